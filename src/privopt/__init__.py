@@ -1,0 +1,7 @@
+"""Differentially private clustering and optimisation."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi. Each is imported on first use, so that a command
+# pays only for the libraries it needs.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

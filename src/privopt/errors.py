@@ -1,0 +1,17 @@
+"""The errors that privopt raises on purpose. No message depends on a value in private data."""
+
+
+class PrivoptError(Exception):
+    """Base class: the message says what went wrong and how to put it right."""
+
+
+class InputError(PrivoptError, ValueError):
+    """A parameter or a file cannot be used as given."""
+
+
+class BudgetExceededError(PrivoptError):
+    """A step would spend more privacy budget than is left."""
+
+
+class UnusableDataError(PrivoptError):
+    """Noisy counts show that most rows cannot be used, so the release stopped early."""

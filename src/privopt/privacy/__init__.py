@@ -1,0 +1,1 @@
+"""The trusted core: budgets, exact noise, the meter, statements and saved releases."""

@@ -1,0 +1,97 @@
+"""The privacy statement: what was protected, how, and at what cost."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from privopt.privacy.budget import epsilon_for
+
+NOISE_NAMES = {
+    "gaussian": "discrete Gaussian noise",
+    "laplace": "discrete Laplace noise",
+    "exponential": "the exponential mechanism",
+}
+NOT_COVERED = "running time, memory use, and anyone who can read the raw data"
+# A budget given as ρ is also shown as ε at this δ, which more readers know.
+ILLUSTRATIVE_DELTA = 1e-6
+
+
+@dataclass(frozen=True)
+class Step:
+    """One use of the meter. `sensitivity` and `scale` are in the statistic's own integers.
+
+    For a selection, `sensitivity` is the width of the range in which the scores' changes lie.
+    """
+
+    what: str
+    mechanism: Literal["gaussian", "laplace", "exponential"]
+    sensitivity: int
+    scale: int
+    share: float
+
+
+@dataclass(frozen=True, repr=False)
+class Statement:
+    """Written from what ran. Print it for a reader; `to_dict` gives the same facts as data."""
+
+    protects: str
+    epsilon: float | None
+    delta: float | None
+    rho: float | None
+    private: bool
+    steps: tuple[Step, ...]
+    public: tuple[str, ...]
+    rules: tuple[str, ...]
+    findings: tuple[str, ...]
+
+    @property
+    def guarantee(self) -> str:
+        if not self.private:
+            return "NOT PRIVATE: made with testing noise, which can be reproduced"
+        if self.rho is None:
+            return f"pure differential privacy with epsilon={self.epsilon:.10g}"
+        if self.epsilon is None:
+            implied = epsilon_for(self.rho, ILLUSTRATIVE_DELTA)
+            return (
+                f"zero-concentrated differential privacy with rho={self.rho:.10g} "
+                f"(about epsilon={implied:.3g} at delta={ILLUSTRATIVE_DELTA:g})"
+            )
+        return (
+            f"differential privacy with epsilon={self.epsilon:.10g}, delta={self.delta:.10g} "
+            f"(accounted as zCDP with rho={self.rho:.4g})"
+        )
+
+    def sections(self) -> dict[str, list[str]]:
+        """The statement in words, under headings."""
+        shares: dict[tuple[str, str], float] = Counter()  # type: ignore[assignment]
+        for step in self.steps:
+            shares[step.what, NOISE_NAMES[step.mechanism]] += step.share
+        sections = {
+            "Guarantee": [self.guarantee],
+            "Protects": [self.protects],
+            "Treated as public": list(self.public),
+            "Rules for rows": list(self.rules),
+            "Budget spent on": [
+                f"{what}: {share:.1%}, with {noise}" for (what, noise), share in shares.items()
+            ],
+            "Noisy findings": list(self.findings),
+            "Not covered": [NOT_COVERED],
+        }
+        return {heading: lines for heading, lines in sections.items() if lines}
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            "\n  ".join([f"{heading}:", *lines]) for heading, lines in self.sections().items()
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Statement":
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in saved.items()
+        }
+        fields["steps"] = tuple(Step(**step) for step in saved["steps"])
+        return cls(**fields)

@@ -1,0 +1,36 @@
+"""Reproducible noise for tests. Whatever is made with it says that it is not private."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import numpy as np
+
+from privopt.privacy.noise import NoiseSource, active_source
+
+
+class SeededNoise(NoiseSource):
+    """The real samplers, fed by a seeded generator instead of the operating system."""
+
+    private = False
+
+    def __init__(self, seed: int) -> None:
+        self._generator = np.random.default_rng(seed)
+
+    def random_bytes(self, count: int) -> bytes:
+        return self._generator.bytes(count)
+
+
+@contextmanager
+def noise_from(source: NoiseSource) -> Iterator[None]:
+    """Make releases started in this block, on this thread, draw from `source`."""
+    source.private = False
+    token = active_source.set(source)
+    try:
+        yield
+    finally:
+        active_source.reset(token)
+
+
+def seeded_noise(seed: int) -> AbstractContextManager[None]:
+    """Make releases started in this block, on this thread, repeatable and NOT private."""
+    return noise_from(SeededNoise(seed))
