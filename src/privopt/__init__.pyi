@@ -1,0 +1,16 @@
+from . import testing as testing
+from .cluster.coreset import Coreset as Coreset
+from .cluster.coreset import Plan as Plan
+from .cluster.estimators import KMeans as KMeans
+from .cluster.estimators import KMedian as KMedian
+from .cluster.question import Estimate as Estimate
+from .cluster.release import coreset as coreset
+from .data.domains import Ball as Ball
+from .data.domains import Box as Box
+from .data.region import Region as Region
+from .errors import BudgetExceededError as BudgetExceededError
+from .errors import InputError as InputError
+from .errors import PrivoptError as PrivoptError
+from .errors import UnusableDataError as UnusableDataError
+from .loading import load as load
+from .privacy.statement import Statement as Statement

@@ -1,0 +1,1 @@
+"""Private coresets, and the questions that they answer."""

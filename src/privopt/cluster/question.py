@@ -1,0 +1,56 @@
+"""Questions about a placement, and their answers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from privopt.arrays import Floats, Labels
+from privopt.cluster.nearest import as_columns, nearest
+from privopt.data.domains import Domain
+
+
+class Estimate(NamedTuple):
+    """A mean per person, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Question:
+    """The mean over people of a score of their distance to the nearest site.
+
+    The score is distance^power or, given a radius, whether the distance is within it. Given
+    `rival` sites, their score is subtracted person by person. Sites are in user coordinates.
+    """
+
+    domain: Domain
+    sites: Floats
+    power: int = 1
+    radius: float | None = None
+    rival: Floats | None = None
+
+    def score(self, distances: Floats) -> Floats:
+        if self.radius is None:
+            return distances**self.power
+        return (distances <= self.radius).astype(np.float64)
+
+    def scores(self, embedded: Floats) -> Floats:
+        """What a person at each of the (n, d) embedded points would add."""
+        scores = self.score(assign(self.domain, embedded, self.sites)[1])
+        if self.rival is not None:
+            scores -= self.score(assign(self.domain, embedded, self.rival)[1])
+        return scores
+
+
+def assign(domain: Domain, embedded: Floats, sites: Floats) -> tuple[Labels, Floats]:
+    """Each embedded point's nearest site, and the domain's distance to it."""
+    targets = domain.embed(sites)
+    columns = as_columns(embedded)
+    origin = columns.mean(axis=1)
+    columns -= origin[:, None]
+    size = float(np.abs(columns).max()) or 1.0
+    labels, squares, _ = nearest(columns / size, np.ascontiguousarray((targets - origin) / size))
+    return labels, domain.distance(np.sqrt(squares, dtype=np.float64) * size)

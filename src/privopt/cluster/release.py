@@ -1,0 +1,109 @@
+"""The private entry points: check the request, read the data once, and run a builder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from privopt.arrays import Floats
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.methods import choose_method
+from privopt.data.domains import Domain
+from privopt.data.inputs import Unstated, open_source
+from privopt.data.probe import Census, probe
+from privopt.data.source import Source
+from privopt.errors import InputError
+from privopt.privacy.budget import parse_budget
+from privopt.privacy.meter import Meter
+from privopt.privacy.statement import Statement
+
+PERSON_RULE = "Each person counts once: their weight is split evenly over their usable rows."
+BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
+
+
+def coreset(
+    data: Any,
+    *,
+    columns: Sequence[str] | None = None,
+    person: str | Unstated | None = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    method: str = "auto",
+) -> Coreset:
+    """Release a private coreset, which answers any number of questions at no further cost.
+
+    data: an (n, d) array, a data frame, or the path of a file.
+    columns: the coordinate columns of a frame or file, in the domain's order.
+    person: the column that identifies a person, or None if each row is a different person.
+    domain: a public Region, Box or Ball. Never derive it from the data.
+    epsilon, delta, rho: the budget. Give epsilon with delta, epsilon alone for pure DP, or rho.
+    method: the builder. "auto" chooses by the number of dimensions.
+    """
+    meter = Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+    builder = choose_method(method, check_domain(domain))
+    run = _begin(data, check_domain(domain), columns, person, meter)
+    summary = builder.summarise(run.source, meter, run.census)
+    return Coreset(summary, run.statement(), None if columns is None else tuple(columns))
+
+
+def private_centers(
+    data: Any,
+    k: int,
+    power: int,
+    *,
+    columns: Sequence[str] | None,
+    person: str | Unstated | None,
+    domain: Domain | None,
+    meter: Meter,
+    method: str,
+) -> tuple[Floats, Statement]:
+    """Spend a whole budget on k centres, which is more accurate than solving a coreset."""
+    domain = check_domain(domain)
+    builder = choose_method(method, domain)
+    run = _begin(data, domain, columns, person, meter)
+    centers = builder.centers(run.source, meter, run.census, k, power)
+    return domain.nearest_inside(centers), run.statement()
+
+
+def check_domain(domain: object) -> Domain:
+    if not isinstance(domain, Domain):
+        raise InputError(
+            "Set domain to public bounds that were not read off the data: "
+            "Region(west=, south=, east=, north=), Box(lower, upper) or Ball(center, radius)."
+        )
+    return domain
+
+
+@dataclass(frozen=True)
+class _Run:
+    source: Source
+    meter: Meter
+    census: Census
+    person: str | None
+
+    def statement(self) -> Statement:
+        domain = self.source.domain
+        if self.person is None:
+            who = "each row being a different person"
+            rules: tuple[str, ...] = ()
+        else:
+            who = f"with all their rows, identified by the column {self.person!r}"
+            rules = (PERSON_RULE, "A row with no identifier is dropped.")
+        return self.meter.statement(
+            protects=f"Adding or removing one person, {who}. The number of people is private too.",
+            public=(repr(domain), "The layout of the table: its format and column names."),
+            rules=(*rules, BAD_ROW_RULE, domain.outside_rule),
+            findings=self.census.findings,
+        )
+
+
+def _begin(
+    data: Any,
+    domain: Domain,
+    columns: Sequence[str] | None,
+    person: str | Unstated | None,
+    meter: Meter,
+) -> _Run:
+    source = open_source(data, domain, columns, person)
+    return _Run(source, meter, probe(source, meter), person if isinstance(person, str) else None)

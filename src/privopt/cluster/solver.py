@@ -1,0 +1,195 @@
+"""One weighted solver for k-median (power 1) and k-means (power 2). It sees only released points.
+
+Each restart seeds by distance sampling and descends by Lloyd or Weiszfeld steps. It then swaps
+sites in batches: open some where the cost is high, descend, close as many of the least useful, and
+descend again, keeping the result if it is better (after Fritzke, "Breathing K-Means").
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Floats, Labels, kernel
+from privopt.cluster.nearest import as_columns, nearest
+from privopt.threads import in_threads
+
+# A descent stops when a step gains less than this share of the cost.
+SEARCH_TOLERANCE = 3e-4
+FINAL_TOLERANCE = 1e-6
+MAX_STEPS = 200
+# Lloyd and Weiszfeld steps still descend when stretched by less than 2, and get there sooner.
+STRETCH = 1.6
+LARGEST_SWAP = 6
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to search: independent restarts, and the swaps that each one tries."""
+
+    restarts: int = 4
+    swaps: int = 12
+
+
+@dataclass(frozen=True)
+class _Problem:
+    columns: Floats
+    weights: Floats
+    power: int
+    fixed: int
+
+    def descend(self, sites: Floats, tolerance: float = SEARCH_TOLERANCE) -> tuple[float, Floats]:
+        sites = sites.copy()
+        return _descend(self.columns, self.weights, sites, self.power, self.fixed, tolerance), sites
+
+    def opened(self, sites: Floats, count: int, rng: np.random.Generator) -> Floats:
+        draws = rng.random((count, 2 + int(np.log(len(sites) + count))))
+        return _open_sites(self.columns, self.weights, sites, self.power, draws)
+
+
+def solve_sites(
+    points: Floats,
+    weights: Floats,
+    k: int,
+    *,
+    power: int,
+    rng: np.random.Generator,
+    effort: Effort = Effort(),
+    fixed: Floats | None = None,
+    start: Floats | None = None,
+) -> Floats:
+    """Place k new sites, as a (k, d) array, to minimise Σ weight · distance^power.
+
+    `points` is (n, d) with n >= 1, and `weights` are non-negative. `fixed` sites serve people but
+    do not move. The first restart begins from `start`, (at most k, d), when it is given.
+    """
+    if weights.max() > 0:
+        points, weights = points[weights > 0], weights[weights > 0]
+    else:
+        weights = np.ones(len(points))
+    weights = weights / weights.sum()
+    origin = weights @ points
+    size = float(np.abs(points - origin).max()) or 1.0
+    held, begun = (
+        np.empty((0, points.shape[1])) if given is None else (given - origin) / size
+        for given in (fixed, start)
+    )
+    problem = _Problem(as_columns((points - origin) / size), weights, power, len(held))
+    generators = rng.spawn(effort.restarts)
+
+    def restart(index: int) -> tuple[float, Floats]:
+        sites = np.vstack([held, begun if index == 0 else begun[:0]])
+        sites = problem.opened(sites, len(held) + k - len(sites), generators[index])
+        return _search(problem, sites, effort.swaps, generators[index])
+
+    _, best = min(in_threads(restart, effort.restarts), key=lambda found: found[0])
+    return problem.descend(best, FINAL_TOLERANCE)[1][len(held) :] * size + origin
+
+
+def _search(
+    problem: _Problem, sites: Floats, swaps: int, rng: np.random.Generator
+) -> tuple[float, Floats]:
+    cost, sites = problem.descend(sites)
+    largest = min(LARGEST_SWAP, 1 + (len(sites) - problem.fixed) // 4)
+    for attempt in range(swaps):
+        count = largest - attempt % largest
+        _, crowded = problem.descend(problem.opened(sites, count, rng), 10 * SEARCH_TOLERANCE)
+        trial_cost, trial = problem.descend(_closed(problem, crowded, count))
+        if trial_cost < cost:
+            cost, sites = trial_cost, trial
+    return cost, sites
+
+
+def _closed(problem: _Problem, sites: Floats, count: int) -> Floats:
+    """Drop the sites whose loss costs least, sparing each one's neighbour, which takes over."""
+    labels, best, second = nearest(problem.columns, sites)
+    extra = second - best if problem.power == 2 else np.sqrt(second) - np.sqrt(best)
+    losses = np.bincount(labels, problem.weights * extra, len(sites))
+    losses[: problem.fixed] = np.inf
+    kept = np.ones(len(sites), np.bool_)
+    for _ in range(count):
+        closing = int(np.argmin(np.where(kept, losses, np.inf)))
+        kept[closing] = False
+        gaps = np.where(kept, ((sites - sites[closing]) ** 2).sum(axis=1), np.inf)
+        losses[np.argmin(gaps)] += 1e30
+    return sites[kept]
+
+
+@kernel
+def _open_sites(
+    columns: Floats, weights: Floats, sites: Floats, power: int, draws: Floats
+) -> Floats:
+    """Add a site for each row of `draws`: the best of a few points drawn by their cost."""
+    dimension, count = columns.shape
+    grown = np.empty((len(sites) + len(draws), dimension))
+    for site in range(len(sites)):
+        for axis in range(dimension):
+            grown[site, axis] = sites[site, axis]
+    costs = nearest(columns, sites)[1]
+    running = np.empty(count)
+    for new in range(len(sites), len(grown)):
+        total = 0.0
+        for row in range(count):
+            each = costs[row] if new else np.float32(1)
+            total += weights[row] * (each if power == 2 else np.sqrt(each))
+            running[row] = total
+        least, chosen, lowered = np.inf, 0, costs
+        for draw in draws[new - len(sites)]:
+            pick = 0
+            for row in range(count - 1):
+                pick += running[row] < draw * total
+            for axis in range(dimension):
+                grown[new, axis] = columns[axis, pick]
+            squares = nearest(columns, grown[new : new + 1])[1]
+            cost = 0.0
+            for row in range(count):
+                squares[row] = min(squares[row], costs[row])
+                cost += weights[row] * (squares[row] if power == 2 else np.sqrt(squares[row]))
+            if cost < least:
+                least, chosen, lowered = cost, pick, squares
+        costs = lowered
+        for axis in range(dimension):
+            grown[new, axis] = columns[axis, chosen]
+    return grown
+
+
+@kernel
+def _descend(
+    columns: Floats, weights: Floats, sites: Floats, power: int, fixed: int, tolerance: float
+) -> float:
+    """Move the sites after the first `fixed`, in place, and return their cost."""
+    pulls = weights.copy()
+    previous = cost = np.inf
+    for _ in range(MAX_STEPS):
+        labels, squares, _ = nearest(columns, sites)
+        cost = 0.0
+        for row in range(len(weights)):
+            cost += weights[row] * (squares[row] if power == 2 else np.sqrt(squares[row]))
+        if previous - cost <= tolerance * cost:
+            break
+        previous = cost
+        if power == 1:
+            # Weiszfeld's weights. The floor lets a site leave a point that it stands on.
+            floor = max(cost * np.sqrt(tolerance), 1e-30)
+            for row in range(len(weights)):
+                pulls[row] = weights[row] / max(np.sqrt(squares[row]), floor)
+        _move(columns, pulls, labels, sites[fixed:], fixed, STRETCH)
+    _move(columns, pulls, labels, sites[fixed:], fixed, 1.0 if power == 2 else 0.0)
+    return cost
+
+
+@kernel
+def _move(
+    columns: Floats, pulls: Floats, labels: Labels, free: Floats, fixed: int, stretch: float
+) -> None:
+    """Move each free site `stretch` times the way to the mean of its points."""
+    dimension, count = columns.shape
+    sums = np.zeros((fixed + len(free), dimension + 1))
+    for row in range(count):
+        site, pull = np.uint32(labels[row]), pulls[row]
+        sums[site, dimension] += pull
+        for axis in range(dimension):
+            sums[site, axis] += pull * columns[axis, row]
+    for site in range(len(free)):  # type: ignore[assignment]
+        mass = sums[fixed + site, dimension]
+        for axis in range(dimension if mass > 0 else 0):
+            free[site, axis] += stretch * (sums[fixed + site, axis] / mass - free[site, axis])

@@ -1,0 +1,1 @@
+TreeSummary = summarise = centers = None

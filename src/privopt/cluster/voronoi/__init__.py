@@ -1,0 +1,1 @@
+VoronoiSummary = summarise = centers = None

@@ -1,0 +1,1 @@
+"""Domains, and sources that turn raw rows into bounded, weighted chunks."""

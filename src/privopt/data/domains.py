@@ -1,0 +1,214 @@
+"""Public domains. A domain says where points may lie, and how far apart they are.
+
+Points have three forms:
+
+- *user* coordinates, as given: shape (n, d).
+- *unit* coordinates, which mechanisms see: the domain's centre is 0, and axis j runs over
+  ±half_widths[j], the longest being ±1.
+- *embedded* coordinates, which solvers see: a Euclidean space in the domain's unit of length,
+  where the nearest point is also the nearest by the domain's own distance.
+"""
+
+from abc import ABC, abstractmethod
+from enum import IntEnum
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from privopt.arrays import Bytes, Floats, kernel
+from privopt.errors import InputError
+
+# Squared distances within these limits neither overflow nor vanish.
+MAX_EXTENT = 1e100
+MIN_EXTENT = 1e-100
+# The second-moment matrix of the high-dimensional builder grows as the square of this.
+MAX_DIMENSION = 4096
+# Rows that were scaled to the boundary in single precision are not reported as clipped.
+EDGE_TOLERANCE = 1 + 1e-6
+
+
+class Fate(IntEnum):
+    """What the fixed rules made of one row. Rows up to CLIPPED are used, and the rest dropped."""
+
+    USABLE = 0
+    CLIPPED = 1
+    OUTSIDE = 2
+    SWAPPED = 3
+    BLANK = 4
+    TEXT = 5
+    NO_PERSON = 6
+
+
+class Domain(ABC):
+    """Unit coordinates are (user - center) * scale."""
+
+    center: Floats
+    scale: Floats
+    half_widths: Floats
+    length_unit: ClassVar[str] = "data units"
+    outside_rule: ClassVar[str] = "A point outside the domain is moved to the nearest point inside."
+
+    @property
+    def dimension(self) -> int:
+        return len(self.center)
+
+    @property
+    def unit_radius(self) -> float:
+        """No point in unit coordinates is farther than this from 0."""
+        return float(np.linalg.norm(self.half_widths))
+
+    @abstractmethod
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        """Unit coordinates of raw (n, d) rows as (d, n) columns, and each row's Fate.
+
+        Every column returned is finite and inside the domain, even for a dropped row, and depends
+        on its own row alone.
+        """
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The constructor's arguments, as JSON values."""
+
+    def from_unit(self, unit: Floats) -> Floats:
+        return unit / self.scale + self.center
+
+    def embed(self, points: Floats) -> Floats:
+        return points - self.center
+
+    def unembed(self, embedded: Floats) -> Floats:
+        return embedded + self.center
+
+    def distance(self, straight: Floats) -> Floats:
+        """The domain's distance between points whose embeddings are `straight` apart."""
+        return straight
+
+    def nearest_inside(self, points: Floats) -> Floats:
+        return self.from_unit(self.clean(points)[0].T)
+
+    def check_points(self, points: ArrayLike, name: str) -> Floats:
+        """Validate public points, such as sites, as an (n, d) array. They may lie outside."""
+        checked = np.atleast_2d(public_numbers(name, points))
+        if checked.ndim != 2 or checked.shape[1] != self.dimension or not len(checked):
+            raise InputError(
+                f"{name} must have one row for each point and {self.dimension} columns, "
+                f"but has shape {np.shape(points)}."
+            )
+        return checked
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value}" for name, value in self.to_dict().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+class Box(Domain):
+    """Each coordinate lies between its bounds. One of the bounds may be a single number."""
+
+    def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        low, high = _vector("lower", lower), _vector("upper", upper)
+        if len(low) != len(high) and np.ndim(lower) and np.ndim(upper):
+            raise InputError("lower and upper must have the same length: one value per column.")
+        self.lower, self.upper = (bound.copy() for bound in np.broadcast_arrays(low, high))
+        halves = (self.upper - self.lower) / 2
+        if halves.min() < 0 or halves.max() < MIN_EXTENT:
+            raise InputError("Each upper bound must be above its lower bound. Are they swapped?")
+        self.center = self.lower + halves
+        self.scale = np.full(len(halves), 1 / halves.max())
+        self.half_widths = halves / halves.max()
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        return clip_to_box(rows, self.center, self.scale, self.half_widths)
+
+    def nearest_inside(self, points: Floats) -> Floats:
+        return np.clip(points, self.lower, self.upper)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"lower": self.lower.tolist(), "upper": self.upper.tolist()}
+
+
+class Ball(Domain):
+    """Points lie within `radius` of `center`."""
+
+    def __init__(self, center: ArrayLike, radius: float) -> None:
+        self.center = _vector("center", center)
+        size = public_numbers("radius", radius)
+        if size.ndim or size < MIN_EXTENT:
+            raise InputError("radius must be one positive number.")
+        self.radius = float(size)
+        self.scale = np.full(self.dimension, 1 / self.radius)
+        self.half_widths = np.ones(self.dimension)
+
+    @property
+    def unit_radius(self) -> float:
+        return 1.0
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        # The wide box only keeps squared lengths finite.
+        columns, fates = clip_to_box(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
+        _clip_to_unit_ball(columns, fates)
+        return columns, fates
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"center": self.center.tolist(), "radius": self.radius}
+
+
+def public_numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        numbers = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must hold only numbers, in rows of equal length.") from None
+    if not (np.abs(numbers) <= MAX_EXTENT).all():
+        raise InputError(f"{name} must be finite, and at most {MAX_EXTENT:g} in size.")
+    return numbers
+
+
+def _vector(name: str, values: ArrayLike) -> Floats:
+    vector = np.atleast_1d(public_numbers(name, values))
+    if vector.ndim != 1 or not 1 <= len(vector) <= MAX_DIMENSION:
+        raise InputError(f"{name} must list one number per column, for 1 to {MAX_DIMENSION}.")
+    return vector
+
+
+@kernel
+def clip_to_box(
+    rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats
+) -> tuple[Floats, Bytes]:
+    """Transpose to unit coordinates within ±limits. A value that is not finite becomes 0."""
+    count, dimension = rows.shape
+    columns = np.empty((dimension, count))
+    fates = np.zeros(count, np.uint8)
+    for axis in range(dimension):
+        column = columns[axis]
+        for row in range(count):
+            column[row] = rows[row, axis]
+        middle, factor, limit = center[axis], scale[axis], limits[axis]
+        for row in range(count):
+            finite = abs(column[row]) < np.inf
+            unit = (column[row] - middle) * factor if finite else 0.0
+            fate = Fate.CLIPPED.value if abs(unit) > limit * EDGE_TOLERANCE else Fate.USABLE.value
+            fates[row] = max(fates[row], np.uint8(fate if finite else Fate.BLANK.value))
+            column[row] = limit if unit > limit else -limit if unit < -limit else unit
+    return columns, fates
+
+
+@kernel
+def _clip_to_unit_ball(columns: Floats, fates: Bytes) -> None:
+    dimension, count = columns.shape
+    factors = np.zeros(count)
+    for axis in range(dimension):
+        for row in range(count):
+            factors[row] += columns[axis, row] * columns[axis, row]
+    for row in range(count):
+        length = np.sqrt(factors[row])
+        if length > EDGE_TOLERANCE and fates[row] == Fate.USABLE.value:
+            fates[row] = Fate.CLIPPED.value
+        factors[row] = 1 / max(length, 1.0)
+    for axis in range(dimension):
+        for row in range(count):
+            columns[axis, row] *= factors[row]

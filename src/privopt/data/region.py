@@ -1,0 +1,125 @@
+"""A longitude and latitude rectangle on the Earth, with distances in kilometres.
+
+Points are projected from the WGS 84 ellipsoid, towards its centre, onto a sphere of the Earth's
+radius in the region. That keeps shapes, and changes lengths only by the spread of that radius over
+the region: next to nothing for a city, and at most 0.17% for the whole world.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from privopt.arrays import Bytes, Floats, kernel
+from privopt.data.domains import Domain, Fate, public_numbers
+from privopt.errors import InputError
+
+EQUATORIAL_KM = 6378.137
+POLAR_KM = 6356.752314245
+SQUASH = (POLAR_KM / EQUATORIAL_KM) ** 2
+# About a centimetre.
+MIN_DEGREES = 1e-7
+
+
+class Region(Domain):
+    """Points are (longitude, latitude) in degrees. With east < west it crosses the antimeridian."""
+
+    length_unit = "km"
+    outside_rule = "A point outside the region is dropped."
+
+    def __init__(self, *, west: float, south: float, east: float, north: float) -> None:
+        edges = public_numbers("west, south, east and north", [west, south, east, north])
+        if edges.ndim != 1:
+            raise InputError("west, south, east and north must each be one number, in degrees.")
+        self.west, self.south, self.east, self.north = west, south, east, north = edges.tolist()
+        if not -90 <= south <= north - MIN_DEGREES <= 90 - MIN_DEGREES:
+            raise InputError(
+                "south and north are latitudes from -90 to 90, with south below north. "
+                "The order is west, south, east, north."
+            )
+        width = east - west if east >= west else east - west + 360
+        if min(west, east) < -180 or max(west, east) > 360 or not MIN_DEGREES <= width <= 360:
+            raise InputError("west and east must be two different longitudes from -180 to 180.")
+        self.center = np.array([west + width / 2, (south + north) / 2])
+        self._half_degrees = np.array([width, north - south]) / 2
+        # A degree of longitude is drawn at its length in the middle, so cells are about square.
+        stretch = np.array([np.cos(np.radians(self.center[1])), 1.0])
+        self.scale = stretch / (self._half_degrees * stretch).max()
+        self.half_widths = np.minimum(self._half_degrees * self.scale, 1.0)
+        extremes = np.radians([np.clip(0, south, north), max(-south, north)])
+        radii = EQUATORIAL_KM - (EQUATORIAL_KM - POLAR_KM) * np.sin(extremes) ** 2
+        self.earth_radius = float(radii.mean())
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        return _clean(rows, self.center, self.scale, self._half_degrees, self.half_widths)
+
+    def from_unit(self, unit: Floats) -> Floats:
+        return _wrapped(super().from_unit(unit))
+
+    def embed(self, points: Floats) -> Floats:
+        longitude, latitude = np.radians(points[..., 0]), np.radians(points[..., 1])
+        across, up = np.cos(latitude), SQUASH * np.sin(latitude)
+        factor = self.earth_radius / np.sqrt(across * across + up * up)
+        across *= factor
+        return np.stack([across * np.cos(longitude), across * np.sin(longitude), up * factor], -1)
+
+    def unembed(self, embedded: Floats) -> Floats:
+        x, y, z = np.moveaxis(embedded, -1, 0)
+        return np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, SQUASH * np.hypot(x, y))], -1))
+
+    def distance(self, straight: Floats) -> Floats:
+        diameter = 2 * self.earth_radius
+        return diameter * np.arcsin(np.minimum(straight / diameter, 1.0))
+
+    def nearest_inside(self, points: Floats) -> Floats:
+        offsets = _wrapped(points - self.center)
+        return _wrapped(self.center + np.clip(offsets, -self._half_degrees, self._half_degrees))
+
+    def check_points(self, points: ArrayLike, name: str) -> Floats:
+        checked = super().check_points(points, name)
+        if (np.abs(checked) > (360, 90)).any():
+            raise InputError(f"{name} must be in degrees, with longitude first, then latitude.")
+        return checked
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"west": self.west, "south": self.south, "east": self.east, "north": self.north}
+
+
+def _wrapped(points: Floats) -> Floats:
+    """The same places, with longitudes from -180 to 180."""
+    wrapped = points.copy()
+    wrapped[..., 0] -= 360 * np.round(points[..., 0] / 360)
+    return wrapped
+
+
+@kernel
+def _offsets(
+    longitude: float, latitude: float, center: Floats, halves: Floats
+) -> tuple[float, float, bool]:
+    """Degrees east and north of the centre, and whether the point is in the region."""
+    east, north = longitude - center[0], latitude - center[1]
+    east -= 360 * np.rint(east / 360)
+    slack = 1e-12  # Keeps a point on the border inside, whichever way the centre was rounded.
+    inside = abs(east) <= halves[0] + slack and abs(north) <= halves[1] + slack
+    return east, north, inside and -180 <= longitude <= 360
+
+
+@kernel
+def _clean(
+    rows: NDArray[Any], center: Floats, scale: Floats, halves: Floats, limits: Floats
+) -> tuple[Floats, Bytes]:
+    columns = np.zeros((2, len(rows)))
+    fates = np.zeros(len(rows), np.uint8)
+    for row in range(len(rows)):
+        longitude, latitude = np.float64(rows[row, 0]), np.float64(rows[row, 1])
+        east, north, inside = _offsets(longitude, latitude, center, halves)
+        if inside:
+            columns[0, row] = min(max(east * scale[0], -limits[0]), limits[0])
+            columns[1, row] = min(max(north * scale[1], -limits[1]), limits[1])
+        elif not (abs(longitude) < np.inf and abs(latitude) < np.inf):
+            fates[row] = Fate.BLANK.value
+        elif _offsets(latitude, longitude, center, halves)[2]:
+            fates[row] = Fate.SWAPPED.value
+        else:
+            fates[row] = Fate.OUTSIDE.value
+    return columns, fates
