@@ -1,1 +1,6 @@
-TreeSummary = summarise = centers = None
+"""The coreset builder for up to three dimensions: an adaptive tree of noisy counts."""
+
+from privopt.cluster.tree.build import centers, summarise
+from privopt.cluster.tree.leaves import TreeSummary
+
+__all__ = ["TreeSummary", "centers", "summarise"]

@@ -1,0 +1,92 @@
+"""Noisy counts of people in a public partition: the only way in which the tree sees the data.
+
+Neighbours: one person added or removed. Each row adds its weight to the one cell that holds its
+key, so the counts have sensitivity UNIT in L1 and L2 (see data/source.py), and cost `share`.
+
+A pass counts finer cells than were asked for, so that it serves later partitions too. Integer sums
+of those counts are exactly what a pass of their own would give, and whether a new pass is needed
+depends on the partitions alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Ints, kernel
+from privopt.cluster.tree.keys import KEY_BITS, Layout
+from privopt.data.source import Chunk, Source
+from privopt.privacy.meter import UNIT, Meter, Noisy
+
+# A pass keeps about this many sums, which fit in a core's cache.
+PASS_CELLS = 2**16
+# A key's first bits index a table that narrows the search for its cell.
+GUIDE_BITS = 14
+
+
+@dataclass(frozen=True)
+class FineCounts:
+    """The weight in each of the 2^levels equal parts of each cell of a partition."""
+
+    layout: Layout
+    starts: Ints
+    shifts: Ints
+    levels: int
+    guide: Ints
+
+    @classmethod
+    def below(cls, layout: Layout, starts: Ints, depths: Ints) -> "FineCounts":
+        levels = max((PASS_CELLS // len(starts)).bit_length() - 1, 0)
+        marks = np.arange(2**GUIDE_BITS + 1) << (KEY_BITS - GUIDE_BITS)
+        guide = np.searchsorted(starts, marks, side="right") - 1
+        return cls(layout, starts, np.maximum(KEY_BITS - depths - levels, 0), levels, guide)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.starts) << self.levels,)
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        keys = self.layout.keys(chunk.columns)
+        _add_keys(keys, chunk.weights, self.starts, self.shifts, self.levels, self.guide, totals)
+
+    def positions(self, keys: Ints) -> Ints | None:
+        """Where the parts that begin at these keys stand, or None if a key is inside a part."""
+        cells = np.searchsorted(self.starts, keys, side="right") - 1
+        parts, rests = np.divmod(keys - self.starts[cells], 1 << self.shifts[cells])
+        return None if rests.any() else (cells << self.levels) + parts
+
+
+class Counter:
+    """Holds exact sums between rounds, and lets them out through the meter alone."""
+
+    def __init__(self, source: Source, meter: Meter, layout: Layout) -> None:
+        self._source, self._meter, self._layout = source, meter, layout
+        self._read(np.zeros(1, np.int64), np.zeros(1, np.int64))
+
+    def noisy(self, starts: Ints, depths: Ints, share: float) -> Noisy:
+        positions = self._fine.positions(starts)
+        if positions is None:
+            self._read(starts, depths)
+            positions = np.arange(len(starts)) << self._fine.levels
+        exact = np.add.reduceat(self._totals, positions)
+        return self._meter.noisy("people in each cell", exact, sensitivity=UNIT, share=share)
+
+    def _read(self, starts: Ints, depths: Ints) -> None:
+        self._fine = FineCounts.below(self._layout, starts, depths)
+        self._totals = self._source.total(self._fine)
+
+
+@kernel
+def _add_keys(
+    keys: Ints, weights: Ints, starts: Ints, shifts: Ints, levels: int, guide: Ints, totals: Ints
+) -> None:
+    for row in range(len(keys)):
+        key = keys[row]
+        mark = key >> (KEY_BITS - GUIDE_BITS)
+        cell = guide[np.uint32(mark)]
+        choices = guide[np.uint32(mark + 1)] - cell + 1
+        while choices > 1:
+            half = choices >> 1
+            cell += half * (starts[np.uint32(cell + half)] <= key)
+            choices -= half
+        part = (key - starts[np.uint32(cell)]) >> shifts[np.uint32(cell)]
+        totals[np.uint32((cell << levels) + part)] += weights[row]
