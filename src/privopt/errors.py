@@ -15,3 +15,7 @@ class BudgetExceededError(PrivoptError):
 
 class UnusableDataError(PrivoptError):
     """Noisy counts show that most rows cannot be used, so the release stopped early."""
+
+
+class LedgerError(InputError):
+    """A ledger is missing, damaged or cannot be written, so nothing may be spent from it."""

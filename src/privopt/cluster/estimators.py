@@ -4,7 +4,9 @@ A fitted estimator holds only publishable values. So it has no `labels_`, `inert
 `score`: each would describe the training rows exactly.
 """
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,8 +20,9 @@ from privopt.cluster.coreset import check_site_count
 from privopt.cluster.release import check_domain, private_centers
 from privopt.data.domains import Domain
 from privopt.data.inputs import Unstated, read_coordinates
-from privopt.privacy.budget import parse_budget
-from privopt.privacy.meter import Meter
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
+from privopt.privacy.storage import FilePath
 
 
 class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -33,6 +36,8 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         epsilon: float | None = None,
         delta: float | None = None,
         rho: float | None = None,
+        ledger: Ledger | FilePath | None = None,
+        share: float | None = None,
         columns: Sequence[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
         method: str = "auto",
@@ -42,22 +47,39 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.epsilon = epsilon
         self.delta = delta
         self.rho = rho
+        self.ledger = ledger
+        self.share = share
         self.columns = columns
         self.person = person
         self.method = method
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # Clones and workers may run in another directory, and must still charge this file.
+        if name == "ledger" and isinstance(value, str | os.PathLike):
+            value = value if Path(value).is_absolute() else str(Path(value).absolute())
+        super().__setattr__(name, value)
+
     def fit(self, X: Any, y: None = None) -> Self:
         """Spend the budget and set `cluster_centers_` and `statement_`. Each call spends anew."""
-        self.cluster_centers_, self.statement_ = private_centers(
-            X,
-            check_site_count("n_clusters", self.n_clusters),
-            self._power,
-            columns=self.columns,
-            person=self.person,
-            domain=self.domain,
-            meter=Meter(parse_budget(epsilon=self.epsilon, delta=self.delta, rho=self.rho)),
-            method=self.method,
-        )
+        k = check_site_count("n_clusters", self.n_clusters)
+        with open_meter(
+            f"{type(self).__name__} with k={k}",
+            epsilon=self.epsilon,
+            delta=self.delta,
+            rho=self.rho,
+            ledger=self.ledger,
+            share=self.share,
+        ) as meter:
+            self.cluster_centers_, self.statement_ = private_centers(
+                X,
+                k,
+                self._power,
+                columns=self.columns,
+                person=self.person,
+                domain=self.domain,
+                meter=meter,
+                method=self.method,
+            )
         self._n_features_out, self.n_features_in_ = self.cluster_centers_.shape
         return self
 

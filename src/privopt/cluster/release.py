@@ -12,9 +12,10 @@ from privopt.data.inputs import Unstated, open_source
 from privopt.data.probe import Census, probe
 from privopt.data.source import Source
 from privopt.errors import InputError
-from privopt.privacy.budget import parse_budget
-from privopt.privacy.meter import Meter
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath
 
 PERSON_RULE = "Each person counts once: their weight is split evenly over their usable rows."
 BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
@@ -29,6 +30,8 @@ def coreset(
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
     method: str = "auto",
 ) -> Coreset:
     """Release a private coreset, which answers any number of questions at no further cost.
@@ -38,13 +41,18 @@ def coreset(
     person: the column that identifies a person, or None if each row is a different person.
     domain: a public Region, Box or Ball. Never derive it from the data.
     epsilon, delta, rho: the budget. Give epsilon with delta, epsilon alone for pure DP, or rho.
+    ledger: a Ledger, or its path, to charge. A release that it cannot afford is refused.
+    share: the part of the ledger's total to spend, in place of epsilon or rho.
     method: the builder. "auto" chooses by the number of dimensions.
     """
-    meter = Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
-    builder = choose_method(method, check_domain(domain))
-    run = _begin(data, check_domain(domain), columns, person, meter)
-    summary = builder.summarise(run.source, meter, run.census)
-    return Coreset(summary, run.statement(), None if columns is None else tuple(columns))
+    domain = check_domain(domain)
+    builder = choose_method(method, domain)
+    with open_meter(
+        "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        run = _begin(data, domain, columns, person, meter)
+        summary = builder.summarise(run.source, meter, run.census)
+        return Coreset(summary, run.statement(), None if columns is None else tuple(columns))
 
 
 def private_centers(

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from numbers import Real
 
 import numpy as np
+from numpy.typing import NDArray
 
-from privopt.arrays import Floats
 from privopt.errors import InputError
 
 # Below these the noise would swamp any population, and outgrow the samplers' integers.
@@ -56,13 +57,14 @@ def parse_budget(
     if epsilon is None:
         raise InputError(
             "A privacy budget is required and has no default. Set epsilon, for example "
-            "epsilon=1 with delta=1e-6, or set rho."
+            "epsilon=1 with delta=1e-6, or set rho, or a share of a ledger."
         )
     exact_epsilon = exact_number("epsilon", epsilon, MIN_EPSILON, MAX_AMOUNT, "1")
     exact_delta = 0 if delta is None else exact_number("delta", delta, 0, Fraction(1, 10), "1e-6")
     if not exact_delta:
         return Budget(exact_epsilon, None, None)
-    return Budget(exact_epsilon, Fraction(exact_delta), rho_for(exact_epsilon, exact_delta))
+    converted, _ = rho_and_order(exact_epsilon, exact_delta)
+    return Budget(exact_epsilon, Fraction(exact_delta), converted)
 
 
 def exact_number(
@@ -79,7 +81,7 @@ def exact_number(
     )
 
 
-def conversion_loss(orders: Floats, delta: Fraction | float) -> Floats:
+def conversion_loss(orders: NDArray[np.float64], delta: Fraction | float) -> NDArray[np.float64]:
     """What to add to a Rényi divergence of each order α to get ε at this δ, rounded up.
 
     Canonne, Kamath and Steinke, "The Discrete Gaussian for Differential Privacy": divergence τ at
@@ -91,14 +93,21 @@ def conversion_loss(orders: Floats, delta: Fraction | float) -> Floats:
     return terms.sum(axis=0) + ROUNDING_MARGIN * np.abs(terms).sum(axis=0)
 
 
-def rho_for(epsilon: Fraction | float, delta: Fraction | float) -> Fraction:
-    """A ρ, rounded down, such that ρ-zCDP implies (ε, δ)-DP. Its divergence at α is αρ."""
+def rho_and_order(epsilon: Fraction | float, delta: Fraction | float) -> tuple[Fraction, Fraction]:
+    """A ρ, rounded down, and an order α at which a divergence of αρ implies (ε, δ)-DP."""
     allowances = float(epsilon) * (1 - ROUNDING_MARGIN) - conversion_loss(ORDERS, delta)
+    best = (allowances / ORDERS).argmax()
     # Nine digits, so that a last-bit difference between maths libraries rarely shows.
-    return Fraction(f"{(allowances / ORDERS).max() * (1 - 1e-8):.9e}")
+    return rounded(allowances[best] / ORDERS[best], 9, up=False), Fraction(ORDERS[best])
 
 
 def epsilon_for(rho: Fraction | float, delta: Fraction | float) -> float:
     """An ε, rounded up, such that ρ-zCDP implies (ε, δ)-DP."""
     divergences = ORDERS * float(rho) * (1 + ROUNDING_MARGIN)
     return max(0.0, float((divergences + conversion_loss(ORDERS, delta)).min()))
+
+
+def rounded(value: Fraction | float, digits: int, *, up: bool) -> Fraction:
+    """Keep this many significant digits."""
+    context = Context(digits, ROUND_CEILING if up else ROUND_FLOOR)
+    return Fraction(context.divide(*value.as_integer_ratio()))

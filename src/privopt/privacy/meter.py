@@ -7,6 +7,9 @@ a Rényi Filter").
 """
 
 import math
+import operator
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
@@ -14,10 +17,13 @@ from typing import Literal
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.errors import BudgetExceededError
-from privopt.privacy.budget import Budget
+from privopt.errors import BudgetExceededError, InputError
+from privopt.privacy.account import Account
+from privopt.privacy.budget import Budget, parse_budget
+from privopt.privacy.ledger import Ledger
 from privopt.privacy.noise import active_source
 from privopt.privacy.statement import Statement, Step
+from privopt.privacy.storage import FilePath
 
 # Statistics are in fixed point, and this is one person. Since nobody adds more than UNIT to any
 # sum, 64 bits hold 2^38 people (275 billion) with their noise.
@@ -37,8 +43,10 @@ class Noisy:
 class Meter:
     """Spends one budget in shares, adds the noise, and records what ran."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, account: Account | None = None) -> None:
         self.budget = budget
+        self._account = account
+        self._closed = False
         self._source = active_source.get()
         self._steps: list[Step] = []
         # For choices that need no secrecy, such as a solver's starting points.
@@ -52,7 +60,7 @@ class Meter:
     @property
     def remaining(self) -> float:
         """The share of the budget not yet spent, exactly."""
-        return 1.0 - sum(step.share for step in self._steps)
+        return 0.0 if self._closed else 1.0 - sum(step.share for step in self._steps)
 
     def deviation(self, share: float) -> float:
         """The noise that a count of people would get for this share. Spends nothing."""
@@ -66,6 +74,7 @@ class Meter:
         costs ρ = Δ₂² / (2σ²) (Canonne, Kamath and Steinke). Scales round up.
         """
         share, cost = self._allow(share)
+        sensitivity = _whole(sensitivity)
         if self.budget.pure:
             step = Step(what, "laplace", sensitivity, math.ceil(sensitivity / cost), share)
             deviation = math.sqrt(2) * step.scale
@@ -85,6 +94,7 @@ class Meter:
         Truncating").
         """
         share, cost = self._allow(share)
+        sensitivity = _whole(sensitivity)
         width = sensitivity if monotone else 2 * sensitivity
         scale = math.ceil(width / cost) if self.budget.pure else _root(width**2 / (8 * cost))
         return int(self._run(Step(what, "exponential", width, scale, share), scores)[0])
@@ -109,7 +119,14 @@ class Meter:
             public=public,
             rules=rules,
             findings=findings,
+            ledger=None if self._account is None else self._account.receipt(),
         )
+
+    def close(self) -> None:
+        """End the release. Nothing more can be spent."""
+        self._closed = True
+        if self._account is not None:
+            self._account.close()
 
     def _allow(self, share: float) -> tuple[float, Fraction]:
         """The share rounded down, and its cost in ε or ρ."""
@@ -123,8 +140,49 @@ class Meter:
     def _run(self, step: Step, exact: Ints) -> Ints:
         if exact.dtype != np.int64:
             raise TypeError("The meter takes int64 statistics: sums of floats are not exact.")
+        if self._account is not None:
+            self._account.pay(Fraction(step.share))
         self._steps.append(step)
         return self._source.answer(step, exact)
+
+
+@contextmanager
+def open_meter(
+    purpose: str,
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Iterator[Meter]:
+    """Turn a caller's privacy parameters into a meter. Enter it before opening any data.
+
+    `purpose` names the release in the ledger, so it must be public.
+    """
+    if share is not None and ledger is None:
+        raise InputError("share is a part of a ledger's total. Set ledger too, or give epsilon.")
+    if share is not None and any(value is not None for value in (epsilon, delta, rho)):
+        raise InputError("Give either share, or epsilon, delta or rho, but not both.")
+    if ledger is None:
+        meter = Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+    else:
+        ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+        allowance = ledger.balance().allowance
+        if share is None:
+            budget = allowance.fitted(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+        else:
+            budget = allowance.portion(share)
+        meter = Meter(budget, Account(ledger, budget, purpose))
+    with closing(meter):
+        yield meter
+
+
+def _whole(sensitivity: int) -> int:
+    """As a Python integer, since a NumPy one would wrap around when squared."""
+    if sensitivity < 1:
+        raise ValueError("A sensitivity must be a positive whole number.")
+    return operator.index(sensitivity)
 
 
 def _root(square: Fraction) -> int:

@@ -1,10 +1,11 @@
 """The privacy statement: what was protected, how, and at what cost."""
 
-from collections import Counter
+import html
+from collections import defaultdict
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, SupportsFloat
 
-from privopt.privacy.budget import epsilon_for
+from privopt.privacy.budget import epsilon_for, rounded
 
 NOISE_NAMES = {
     "gaussian": "discrete Gaussian noise",
@@ -12,6 +13,7 @@ NOISE_NAMES = {
     "exponential": "the exponential mechanism",
 }
 NOT_COVERED = "running time, memory use, and anyone who can read the raw data"
+NO_LEDGER = "None was charged. Other releases about the same people add to the privacy loss."
 # A budget given as ρ is also shown as ε at this δ, which more readers know.
 ILLUSTRATIVE_DELTA = 1e-6
 
@@ -30,6 +32,22 @@ class Step:
     share: float
 
 
+@dataclass(frozen=True)
+class Receipt:
+    """What a ledger was charged. `share` and `spent`, which includes it, are parts of its total."""
+
+    name: str
+    total: str
+    share: float
+    spent: float
+
+    def lines(self) -> list[str]:
+        return [
+            f"Charged {percent(self.share)} of {self.name}, bringing it to {percent(self.spent)}.",
+            f"All its releases together stay within {self.total}.",
+        ]
+
+
 @dataclass(frozen=True, repr=False)
 class Statement:
     """Written from what ran. Print it for a reader; `to_dict` gives the same facts as data."""
@@ -43,6 +61,7 @@ class Statement:
     public: tuple[str, ...]
     rules: tuple[str, ...]
     findings: tuple[str, ...]
+    ledger: Receipt | None = None
 
     @property
     def guarantee(self) -> str:
@@ -51,10 +70,10 @@ class Statement:
         if self.rho is None:
             return f"pure differential privacy with epsilon={self.epsilon:.10g}"
         if self.epsilon is None:
-            implied = epsilon_for(self.rho, ILLUSTRATIVE_DELTA)
+            implied = float(rounded(epsilon_for(self.rho, ILLUSTRATIVE_DELTA), 3, up=True))
             return (
                 f"zero-concentrated differential privacy with rho={self.rho:.10g} "
-                f"(about epsilon={implied:.3g} at delta={ILLUSTRATIVE_DELTA:g})"
+                f"(which implies epsilon={implied:g} at delta={ILLUSTRATIVE_DELTA:g})"
             )
         return (
             f"differential privacy with epsilon={self.epsilon:.10g}, delta={self.delta:.10g} "
@@ -63,7 +82,7 @@ class Statement:
 
     def sections(self) -> dict[str, list[str]]:
         """The statement in words, under headings."""
-        shares: dict[tuple[str, str], float] = Counter()  # type: ignore[assignment]
+        shares: dict[tuple[str, str], float] = defaultdict(float)
         for step in self.steps:
             shares[step.what, NOISE_NAMES[step.mechanism]] += step.share
         sections = {
@@ -74,6 +93,7 @@ class Statement:
             "Budget spent on": [
                 f"{what}: {share:.1%}, with {noise}" for (what, noise), share in shares.items()
             ],
+            "Ledger": [NO_LEDGER] if self.ledger is None else self.ledger.lines(),
             "Noisy findings": list(self.findings),
             "Not covered": [NOT_COVERED],
         }
@@ -83,6 +103,13 @@ class Statement:
         return "\n".join(
             "\n  ".join([f"{heading}:", *lines]) for heading, lines in self.sections().items()
         )
+
+    def _repr_html_(self) -> str:
+        entries = (
+            f"<dt>{heading}</dt>" + "".join(f"<dd>{html.escape(line)}</dd>" for line in lines)
+            for heading, lines in self.sections().items()
+        )
+        return f"<dl>{''.join(entries)}</dl>"
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -94,4 +121,12 @@ class Statement:
             for name, value in saved.items()
         }
         fields["steps"] = tuple(Step(**step) for step in saved["steps"])
-        return cls(**fields)
+        fields["ledger"] = saved["ledger"] and Receipt(**saved["ledger"])
+        statement = cls(**fields)
+        # Wrong types must fail now, and not when the statement is first shown.
+        repr(statement)
+        return statement
+
+
+def percent(share: SupportsFloat) -> str:
+    return f"{float(share) * 100:.4g}%"

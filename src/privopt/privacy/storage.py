@@ -5,14 +5,17 @@ Loading runs no code, and saving writes no time stamp, so equal releases give eq
 
 import io
 import json
+import lzma
 import math
 import os
 import secrets
+import shutil
 import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +27,10 @@ FORMAT = "privopt release"
 VERSION = 1
 HEADER = "release.json"
 MAX_UNPACKED_BYTES = 2**30
+LEDGER_MARK = b"pOpt"
+# What unpacking a damaged archive raises, and what reading well-packed but wrong content does.
+BADLY_PACKED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, TokenError)
 
 FilePath = str | os.PathLike[str]
 
@@ -57,10 +64,17 @@ def write_release(path: FilePath, release: SavedRelease) -> None:
 
 def write_atomically(path: FilePath, content: bytes) -> None:
     """Replace a file in one step, so that an interruption leaves the earlier one whole."""
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        # A pipe or /dev/stdout is written to, never replaced.
+        Path(path).write_bytes(content)
+        return
+    check_not_ledger(path)
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -71,31 +85,41 @@ def write_atomically(path: FilePath, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def check_not_ledger(path: FilePath) -> None:
+    """Writing over a ledger would erase the only record of what was spent."""
+    if Path(path).is_file():
+        with Path(path).open("rb") as file:
+            # SQLite keeps a file's application id at this place in its header.
+            if file.read(72)[68:] == LEDGER_MARK:
+                raise InputError(f"{path} is a ledger. Choose another name for the output.")
+
+
 def read_release(path: FilePath) -> SavedRelease:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to over 1 GiB, more than any release holds.")
-            header = json.loads(archive.read(HEADER))
-            if header["format"] != FORMAT:
-                raise damaged(path)
-            if header["version"] > VERSION:
-                raise InputError(f"{path} was saved by a newer privopt. Upgrade to open it.")
-            arrays = {
-                name.removesuffix(".npy"): _read_array(archive.read(name))
-                for name in archive.namelist()
-                if name != HEADER
-            }
-        statement = Statement.from_dict(header["statement"])
-        return SavedRelease(header["kind"], statement, header["details"], arrays)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *MALFORMED):
-        raise damaged(path) from None
+    with Path(path).open("rb") as file:
+        try:
+            return _unpack(file, path)
+        except InputError:
+            raise
+        except (*BADLY_PACKED, *MALFORMED):
+            raise damaged(path) from None
 
 
-# What reading well-packed but wrong content raises.
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+def _unpack(file: BinaryIO, path: FilePath) -> SavedRelease:
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to over 1 GiB, more than any release holds.")
+        header = json.loads(archive.read(HEADER))
+        if header["format"] != FORMAT:
+            raise damaged(path)
+        if header["version"] > VERSION:
+            raise InputError(f"{path} was saved by a newer privopt. Upgrade to open it.")
+        arrays = {
+            name.removesuffix(".npy"): _read_array(archive.read(name))
+            for name in archive.namelist()
+            if name != HEADER
+        }
+    statement = Statement.from_dict(header["statement"])
+    return SavedRelease(header["kind"], statement, header["details"], arrays)
 
 
 def damaged(path: FilePath) -> InputError:

@@ -1,0 +1,51 @@
+"""How one release pays a ledger.
+
+The first step is a charge of its own, so a release that stops there costs only that step. The same
+commit holds the rest of the budget, so that a rival process cannot strand the release half paid.
+The second step spends all that is held. Each commit comes before the noise that it pays for.
+
+A share s of a budget costs at most s times the whole, since every cost is convex and 0 at 0.
+"""
+
+import secrets
+from datetime import UTC, datetime
+from fractions import Fraction
+
+from privopt.privacy.balance import Charge
+from privopt.privacy.budget import Budget
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.statement import Receipt
+
+
+class Account:
+    def __init__(self, ledger: Ledger, budget: Budget, purpose: str) -> None:
+        """Refuse a budget that the ledger cannot afford in full. Writes nothing."""
+        balance = ledger.balance()
+        self._ledger, self._purpose, self._allowance = ledger, purpose, balance.allowance
+        self._cost = balance.allowance.cost(budget)
+        balance.check_room(self._cost)
+        self._paid = Fraction(0)
+        self._holding: Charge | None = None
+        self._spent = balance.spent
+
+    def pay(self, share: Fraction) -> None:
+        """Commit enough to cover the next step, which takes this share of the budget."""
+        if not self._paid:
+            first = self._cost * share
+            time = datetime.now(UTC).isoformat(timespec="seconds")
+            charge = Charge(secrets.token_hex(16), time, self._purpose, first, self._cost - first)
+            self._spent = self._ledger.add(charge).spent
+            self._paid, self._holding = first, charge if charge.held else None
+        elif self._holding is not None:
+            self._ledger.settle(self._holding, spend=True)
+            self._paid, self._holding = self._cost, None
+
+    def close(self) -> None:
+        """Let go of whatever is held but was never spent. No step may follow."""
+        if self._holding is not None:
+            self._ledger.settle(self._holding, spend=False)
+            self._holding = None
+
+    def receipt(self) -> Receipt:
+        share = float(self._paid / self._allowance.total)
+        return Receipt(self._ledger.path.name, str(self._allowance), share, self._spent)

@@ -1,0 +1,190 @@
+"""The ledger: one SQLite file that every release about a population charges.
+
+A Ledger object holds nothing but an absolute path, and each operation is one transaction on a new
+connection. So copies, pickles, threads and processes all see and charge the same file.
+"""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple
+from fractions import Fraction
+from pathlib import Path
+from typing import Self
+
+from privopt.errors import InputError, LedgerError
+from privopt.privacy.allowance import Allowance
+from privopt.privacy.balance import Balance, Charge
+from privopt.privacy.budget import parse_budget
+from privopt.privacy.storage import LEDGER_MARK, FilePath
+
+APPLICATION_ID = int.from_bytes(LEDGER_MARK)
+VERSION = 1
+WAIT_SECONDS = 60
+# Amounts are exact fractions, written as text.
+SCHEMA = (
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+    "CREATE TABLE allowance"
+    " (epsilon TEXT, delta TEXT, rho TEXT, renyi_order TEXT, delta_reserve TEXT)",
+    "CREATE TABLE charges (key TEXT, time TEXT, purpose TEXT, cost TEXT, held TEXT, delta TEXT)",
+    "CREATE TABLE seal (sha256 TEXT)",
+    "INSERT INTO seal VALUES ('')",
+)
+
+Rows = list[tuple[str, ...]]
+
+
+class Ledger:
+    """A privacy budget that lasts across runs. `Ledger(path)` opens one made by `Ledger.create`."""
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = _absolute(path)
+        self.balance()
+
+    @classmethod
+    def create(
+        cls,
+        path: FilePath,
+        *,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        rho: float | None = None,
+    ) -> Self:
+        """Start a ledger with this total for all its releases together. Never overwrites."""
+        allowance = Allowance.of(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+        target = _absolute(path)
+        try:
+            target.touch(exist_ok=False)
+        except FileExistsError:
+            raise LedgerError(
+                f"{target} already exists, and a ledger never replaces a file. "
+                "Keep using that ledger, or choose another name."
+            ) from None
+        except OSError as error:
+            raise LedgerError(f"Cannot create the ledger {target}: {error.strerror}.") from None
+        with _transaction(target, write=True) as database:
+            for command in SCHEMA:
+                database.execute(command)
+            database.execute("INSERT INTO allowance VALUES (?, ?, ?, ?, ?)", _as_text(allowance))
+            _seal(database)
+        return cls(target)
+
+    def balance(self) -> Balance:
+        """The total and the charges so far. Reading changes nothing."""
+        with _transaction(self.path, write=False) as database:
+            return self._read(database)
+
+    @property
+    def spent(self) -> float:
+        """The share of the total that is gone, from 0 to 1."""
+        return self.balance().spent
+
+    @property
+    def remaining(self) -> float:
+        """The largest `share` that a release can still ask for."""
+        return self.balance().remaining
+
+    def add(self, charge: Charge) -> Balance:
+        """Commit a charge, or raise if it does not fit. For the meter, not for users."""
+        with _transaction(self.path, write=True) as database:
+            before = self._read(database)
+            before.check_room(charge.cost + charge.held, charge.delta)
+            database.execute("INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)", _as_text(charge))
+            _seal(database)
+        return Balance(before.allowance, (*before.charges, charge))
+
+    def settle(self, charge: Charge, *, spend: bool) -> None:
+        """Spend what a charge holds, or let it go. For the meter, not for users."""
+        with _transaction(self.path, write=True) as database:
+            if charge in self._read(database).charges:
+                cost = charge.cost + charge.held if spend else charge.cost
+                database.execute(
+                    "UPDATE charges SET cost = ?, held = '0' WHERE key = ?", (str(cost), charge.key)
+                )
+                _seal(database)
+            elif spend:
+                raise LedgerError(f"{self.path} was replaced during the release. Put it back.")
+
+    def _read(self, database: sqlite3.Connection) -> Balance:
+        if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
+            raise _damaged(self.path)
+        if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+            raise LedgerError(f"{self.path} was made by a newer privopt. Upgrade to use it.")
+        allowance, charges = _contents(database)
+        if database.execute("SELECT * FROM seal").fetchall() != [(_digest(allowance, charges),)]:
+            raise _damaged(self.path)
+        return Balance(
+            Allowance(*(text and Fraction(text) for text in allowance[0])),  # type: ignore[arg-type]
+            tuple(Charge(row[0], row[1], row[2], *map(Fraction, row[3:])) for row in charges),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ledger) and self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def __repr__(self) -> str:
+        return f"Ledger({str(self.path)!r})"
+
+
+@contextmanager
+def _transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
+    """Commit to disk on leaving, or roll back after an error. Writers take turns."""
+    if not path.is_file():
+        raise LedgerError(
+            f"There is no ledger at {path}. Check the path. If nothing was ever released about "
+            "these people, start one with `privopt ledger create` or Ledger.create."
+        )
+    try:
+        # mode=rw never creates a file, and lets a reader undo a killed writer's half-made change.
+        address = f"{path.as_uri()}?mode=rw"
+        with closing(sqlite3.connect(address, WAIT_SECONDS, uri=True)) as database, database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield database
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if not any(cause in name for cause in ("BUSY", "READONLY", "CANTOPEN", "IOERR", "FULL")):
+            raise _damaged(path) from None
+        raise LedgerError(
+            f"Cannot use the ledger {path}: {error}. It and its folder must be writable, "
+            "and no other program may keep it locked."
+        ) from None
+
+
+def _contents(database: sqlite3.Connection) -> tuple[Rows, Rows]:
+    return (
+        database.execute("SELECT * FROM allowance").fetchall(),
+        database.execute("SELECT * FROM charges ORDER BY rowid").fetchall(),
+    )
+
+
+def _digest(allowance: Rows, charges: Rows) -> str:
+    """SQLite would not notice a changed digit or a lost row, which would free spent budget."""
+    return hashlib.sha256(json.dumps([allowance, charges], default=repr).encode()).hexdigest()
+
+
+def _seal(database: sqlite3.Connection) -> None:
+    database.execute("UPDATE seal SET sha256 = ?", (_digest(*_contents(database)),))
+
+
+def _as_text(record: Allowance | Charge) -> list[str | None]:
+    return [None if value is None else str(value) for value in astuple(record)]
+
+
+def _absolute(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("ledger must be a Ledger, or the path of a file made by Ledger.create.")
+    return Path(path).resolve()
+
+
+def _damaged(path: Path) -> LedgerError:
+    return LedgerError(
+        f"{path} is not a privopt ledger, or it is damaged. Give the right file or an up-to-date "
+        "copy. A new ledger would not know what was already spent."
+    )
