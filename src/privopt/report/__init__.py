@@ -1,0 +1,1 @@
+"""Pages and figures, drawn only from a release."""

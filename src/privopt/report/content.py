@@ -1,0 +1,83 @@
+"""What a report says about a placement. Every figure is a free question to the coreset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.arrays import Floats
+from privopt.cluster.coreset import MAX_SITES, Coreset, Plan, check_site_count
+from privopt.cluster.question import Estimate
+from privopt.errors import InputError
+
+DEFAULT_SITES = 8
+# The chart shows every count up to this one, and about as many when it must go further.
+CHART_COUNTS = 12
+# Each point of the chart is a solve, so beyond this many sites it gets only a few.
+QUICK_SITES = 64
+
+
+@dataclass(frozen=True)
+class Content:
+    """`costs` holds the least mean distance found for each number of sites."""
+
+    sites: Floats
+    names: list[str]
+    solved: bool
+    cost: Estimate
+    radius: float
+    coverage: Estimate
+    loads: Floats
+    costs: dict[int, Estimate]
+
+
+def gather(
+    coreset: Coreset,
+    k: int | None,
+    sites: ArrayLike | Plan | None,
+    names: Sequence[str] | None,
+    radius: float | None,
+) -> Content:
+    if k is not None and sites is not None:
+        raise InputError("Give either k, to have sites chosen, or the sites to show, but not both.")
+    if sites is None:
+        shown = coreset.solve(check_site_count("k", DEFAULT_SITES if k is None else k)).sites
+    else:
+        shown = site_array(coreset, sites)
+        check_site_count("The number of sites", len(shown))
+    labels = _names(names, sites, len(shown))
+    cost = coreset.cost(shown)
+    if radius is None and isinstance(sites, Plan):
+        radius = sites.radius
+    if radius is None:
+        radius = float(f"{1.5 * cost.value:.1g}") or 1.0
+    coverage = coreset.coverage(shown, radius)
+
+    counts = _chart_counts(len(shown)) - ({len(shown)} if sites is None else set())
+    costs = {plan.k: plan.cost for plan in coreset.sweep(sorted(counts))}
+    if sites is None:
+        costs = dict(sorted({**costs, len(shown): cost}.items()))
+    loads = coreset.loads(shown)
+    return Content(shown, labels, sites is None, cost, float(radius), coverage, loads, costs)
+
+
+def site_array(coreset: Coreset, sites: ArrayLike | Plan) -> Floats:
+    given = sites.all_sites if isinstance(sites, Plan) else sites
+    return coreset.domain.check_points(given, "sites")
+
+
+def _names(names: Sequence[str] | None, sites: ArrayLike | Plan | None, count: int) -> list[str]:
+    if names is None:
+        new = sites.k if isinstance(sites, Plan) else count
+        return [f"{'Site' if at < new else 'Existing site'} {at + 1}" for at in range(count)]
+    if isinstance(names, str) or len(names) != count:
+        raise InputError(f"names must list one name for each of the {count} sites.")
+    return [str(name) for name in names]
+
+
+def _chart_counts(k: int) -> set[int]:
+    most = min(max(CHART_COUNTS, k + k // 2), MAX_SITES)
+    if k > QUICK_SITES:
+        return {k // 4, k // 2, k, most}
+    return {k, *np.linspace(1, most, CHART_COUNTS).round().astype(int).tolist()}

@@ -1,0 +1,141 @@
+"""Where the people are: a density map, or the coreset's points in projection."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from bokeh import models
+from bokeh.palettes import YlGnBu9, interp_palette
+from bokeh.plotting import figure
+
+from privopt.arrays import Floats
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.tree import TreeSummary
+from privopt.data.region import Region
+from privopt.report.style import BLUE, blank_figure
+from privopt.report.view import View, has_cells, shares
+
+PALETTE = interp_palette(("#ffffff", *YlGnBu9[::-1][1:]), 64)
+TILE_HOST = "https://tile.openstreetmap.org"
+TILE_CREDIT = '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors'
+# The first view leaves out this share of the people on each side, so strays do not shrink it.
+STRAYS = 0.005
+# A plane longer than this for its width would be a sliver if drawn to scale.
+MAX_ASPECT = 8
+
+
+@dataclass(frozen=True)
+class Map:
+    """`decades` are the powers of ten at the ends of the colour scale, if there is one."""
+
+    plot: figure
+    decades: tuple[int, int] | None
+
+
+def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | None = None) -> Map:
+    """The first view takes in the (k, 2) drawn `sites`. `colours` has one for each point."""
+    plot = blank_figure(min_border_top=0, min_border_right=0, toolbar_inner=True)
+    _add_axes(plot, view)
+    _add_tools(plot, view)
+    drawn, weights = view.draw(coreset.points), shares(coreset)
+    decades = None
+    if isinstance(coreset.summary, TreeSummary) and has_cells(coreset):
+        lower, upper, people = coreset.summary.rectangles()
+        density = people / _sizes(coreset, lower, upper)
+        corners = view.draw_unwrapped(lower), view.draw_unwrapped(upper)
+        if view.kind == "line":
+            plot.quad(corners[0][:, 0], corners[1][:, 0], density, 0, color=BLUE)
+            return Map(plot, None)
+        decades = _add_cells(plot, view, *corners, people, density)
+        drawn = np.quantile(drawn, [STRAYS, 1 - STRAYS], 0, weights=weights, method="inverted_cdf")
+    else:
+        # Areas are in proportion to people, and together fill a fixed part of the figure.
+        sizes = np.sqrt(weights) * min(260, 44 / np.sqrt(weights.max()))
+        plot.scatter(*drawn.T, size=sizes, color=colours or BLUE, fill_alpha=0.5, line_alpha=0.7)
+    _frame(plot, view, np.vstack([drawn, sites]))
+    return Map(plot, decades)
+
+
+def _sizes(coreset: Coreset, lower: Floats, upper: Floats) -> Floats:
+    """Each cell's length or area. An axis with no width is left out."""
+    if isinstance(coreset.domain, Region):
+        bands = np.sin(np.radians(upper[:, 1])) - np.sin(np.radians(lower[:, 1]))
+        return coreset.domain.earth_radius**2 * np.radians(upper[:, 0] - lower[:, 0]) * bands
+    return np.where(upper > lower, upper - lower, 1.0).prod(axis=1)
+
+
+def _add_cells(
+    plot: figure, view: View, lower: Floats, upper: Floats, people: Floats, density: Floats
+) -> tuple[int, int] | None:
+    (west, south), (east, north) = lower.min(axis=0), upper.max(axis=0)
+    if view.kind != "mercator":
+        plot.background_fill_color = "#eceff2"
+        plot.quad(west, east, north, south, color="white", level="image")
+    held = people > 0
+    if not held.any():
+        return None
+    logs = np.log10(density[held])
+    low, high = np.quantile(logs, [0.01, 0.99], weights=people[held], method="inverted_cdf")
+    decades = int(np.floor(low - 0.5)), int(np.ceil(high))
+    cells = {
+        "left": lower[held, 0],
+        "right": upper[held, 0],
+        "bottom": lower[held, 1],
+        "top": upper[held, 1],
+        "log": logs.astype(np.float32),
+    }
+    mapper = models.LinearColorMapper(palette=PALETTE, low=decades[0], high=decades[1])
+    colour = {"field": "log", "transform": mapper}
+    # An outline closes the hairline gaps between cells, but would show through a translucent one.
+    look = {"fill_alpha": 0.6, "line_color": None} if view.kind == "mercator" else {}
+    plot.quad(source=models.ColumnDataSource(cells), color=colour, line_width=0.7, **look)
+    return decades
+
+
+def _add_axes(plot: figure, view: View) -> None:
+    plot.grid.visible = False
+    if view.kind == "mercator":
+        plot.axis.visible = False
+        plot.min_border = 0
+        url = TILE_HOST + "/{Z}/{X}/{Y}.png"
+        plot.add_tile(
+            models.WMTSTileSource(url=url, attribution=TILE_CREDIT, max_zoom=19), alpha=0.6
+        )
+    elif view.kind == "degrees":
+        for axis, sides in ((plot.xaxis, "WE"), (plot.yaxis, "SN")):
+            axis.formatter = models.CustomJSTickFormatter(
+                args={"sides": sides},
+                code="""
+                    if (sides === "SN" && Math.abs(tick) > 90) return "";
+                    const angle = +(tick - 360 * Math.round(tick / 360)).toFixed(7);
+                    return `${Math.abs(angle)}°${angle % 180 ? sides[+(angle > 0)] : ""}`;
+                """,
+            )
+            axis.ticker.desired_num_ticks = 4
+        plot.yaxis.major_label_orientation = "vertical"
+    else:
+        # PlainText keeps a column name with dollar signs from being read as TeX.
+        plot.xaxis.axis_label, plot.yaxis.axis_label = map(models.PlainText, view.labels)
+        if view.kind == "line":
+            plot.y_range = models.DataRange1d(range_padding=0.15)
+
+
+def _add_tools(plot: figure, view: View) -> None:
+    along = {"dimensions": "width" if view.kind == "line" else "both"}
+    pan = models.PanTool(visible=False, **along)
+    # A bare wheel scrolls the page. A pinch on a trackpad arrives as Ctrl and the wheel.
+    wheel = models.WheelZoomTool(visible=False, modifiers={"ctrl": True}, **along)
+    zooms = models.ZoomInTool(factor=0.4, **along), models.ZoomOutTool(factor=0.6, **along)
+    plot.add_tools(pan, wheel, *zooms, models.ResetTool(description="Back to the first view"))
+    plot.toolbar.active_drag, plot.toolbar.active_scroll = pan, wheel
+
+
+def _frame(plot: figure, view: View, shown: Floats) -> None:
+    """Start with `shown` in view, and draw both axes to one scale."""
+    low, high = shown.min(axis=0), shown.max(axis=0)
+    frame = plot.quad(low[0], high[0], high[1], low[1], color=None)
+    plot.x_range = models.DataRange1d(renderers=[frame], range_padding=0.15)
+    plot.y_range = models.DataRange1d(renderers=[frame], range_padding=0.15)
+    sides = high - low
+    plot.match_aspect = view.geographic or bool(sides.max() <= MAX_ASPECT * sides.min())
+    if view.kind == "degrees":
+        plot.aspect_scale = max(float(np.cos(np.radians((low[1] + high[1]) / 2))), 0.01)

@@ -1,0 +1,46 @@
+"""Figures and short displays for notebooks."""
+
+import numpy as np
+from bokeh import models
+from bokeh.plotting import figure
+from numpy.typing import ArrayLike
+
+from privopt.cluster.coreset import Coreset, Plan
+from privopt.report.content import site_array
+from privopt.report.maps import PALETTE, draw_map
+from privopt.report.markup import render
+from privopt.report.style import ACCENT
+from privopt.report.view import choose_view
+
+# A display shows no more of a plan's sites and coordinates than this.
+MAX_ROWS, MAX_COLUMNS = 20, 6
+
+
+def plot(coreset: Coreset, sites: ArrayLike | Plan | None = None) -> figure:
+    """The report's map as a Bokeh figure, for `bokeh.io.show` or `bokeh.io.save`."""
+    view = choose_view(coreset)
+    drawn = np.empty((0, 2)) if sites is None else view.draw(site_array(coreset, sites))
+    drawing = draw_map(coreset, view, drawn)
+    result = drawing.plot
+    result.scatter(*drawn.T, size=13, fill_color=ACCENT, line_color="white", line_width=2)
+    if drawing.decades is not None:
+        low, high = 10.0 ** np.array(drawing.decades)
+        legend = models.ColorBar(
+            color_mapper=models.LogColorMapper(palette=PALETTE, low=low, high=high),
+            title="People per km²" if view.geographic else "People per square unit",
+            height=10,
+        )
+        result.add_layout(legend, "below")
+    if not coreset.statement.private:
+        result.title = models.Title(text=coreset.statement.guarantee, text_color=ACCENT)
+    return result
+
+
+def coreset_html(coreset: Coreset) -> str:
+    return render("coreset", coreset=coreset)
+
+
+def plan_html(plan: Plan) -> str:
+    loads = np.concatenate([plan.loads, plan.existing_loads])
+    rows = list(zip(plan.all_sites[:MAX_ROWS, :MAX_COLUMNS], loads, strict=False))
+    return render("plan", plan=plan, rows=rows, has_interval=np.isfinite(plan.cost.low))

@@ -1,0 +1,124 @@
+"""The report: one HTML file that needs no network."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bokeh.embed import components
+from bokeh.models import ColumnDataSource, CustomJS
+from bokeh.palettes import Category10_10
+from bokeh.resources import Resources
+from numpy.typing import ArrayLike
+
+from privopt.cluster.coreset import Coreset, Plan
+from privopt.cluster.question import assign
+from privopt.data.region import SQUASH, Region
+from privopt.errors import InputError
+from privopt.privacy.storage import FilePath, write_atomically
+from privopt.report import maps, view
+from privopt.report.charts import draw_costs
+from privopt.report.content import Content, gather
+from privopt.report.markup import render
+from privopt.report.profiles import profiles
+from privopt.report.style import ACCENT
+from privopt.report.wording import plain_guarantee
+
+
+def write_report(
+    coreset: Coreset,
+    path: FilePath,
+    *,
+    k: int | None = None,
+    sites: ArrayLike | Plan | None = None,
+    names: Sequence[str] | None = None,
+    radius: float | None = None,
+    title: str | None = None,
+    base_map: bool = False,
+) -> None:
+    """Write an interactive page about a placement. It spends no privacy budget.
+
+    k: how many sites to place, for the least mean distance. The default is 8.
+    sites: a (k, d) array or a Plan, to show instead.
+    names: one for each site.
+    radius: the coverage radius at first. The default is about 1.5 times the mean distance.
+    base_map: draw a Region over OpenStreetMap, which the reader's browser then contacts.
+    """
+    if base_map and not isinstance(coreset.domain, Region):
+        raise InputError("A base map needs a release of longitudes and latitudes. Leave it out.")
+    content = gather(coreset, k, sites, names, radius)
+    write_atomically(path, _page(coreset, content, title, base_map).encode())
+
+
+def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool) -> str:
+    domain, statement = coreset.domain, coreset.statement
+    layout = view.choose_view(coreset, base_map)
+    editable = view.has_cells(coreset)
+    drawn = layout.draw(content.sites)
+    colours, point_colours = [ACCENT] * len(drawn), None
+    if not editable:
+        colours = [Category10_10[at % 10] for at in range(len(drawn))]
+        owners = assign(domain, domain.embed(coreset.points), content.sites)[0]
+        point_colours = [colours[owner] for owner in owners]
+
+    drawing = maps.draw_map(coreset, layout, drawn, point_colours)
+    drawing.plot.sizing_mode = "stretch_both"
+    rings = ColumnDataSource({"xs": [], "ys": []})
+    drawing.plot.multi_line(source=rings, color=ACCENT, alpha=0.7, line_dash=[4, 3], width=1.2)
+    marker = ColumnDataSource({"k": [len(drawn)], "value": [content.cost.value]})
+    chart = draw_costs(content.costs, domain.length_unit, marker)
+
+    data = _script_data(coreset, content, layout)
+    data["sites"] = [
+        {"name": name, "at": at, "drawn": position, "colour": colour}
+        for name, at, position, colour in zip(
+            content.names, content.sites.tolist(), drawn.tolist(), colours, strict=True
+        )
+    ]
+    handles = {"plot": drawing.plot, "rings": rings, "marker": marker, "data": data}
+    start = CustomJS(args=handles, code="startReport(plot, rings, marker, data)")
+    drawing.plot.js_on_change("inner_width", start)
+    script, divs = components({"map": drawing.plot, "chart": chart})
+    return render(
+        "page",
+        title=title or ("Where to put the sites" if editable else "Clusters in the data"),
+        bokeh=Resources(mode="inline", components=["bokeh"], log_level="warn").render_js(),
+        script=script,
+        divs=divs,
+        tile_host=maps.TILE_HOST if base_map else "",
+        view=layout,
+        editable=editable,
+        content=content,
+        unit=domain.length_unit,
+        people=coreset.weights.sum(),
+        decades=drawing.decades,
+        palette=maps.PALETTE,
+        profiles=profiles(coreset, content.sites) if domain.dimension > 2 else [],
+        dimension=domain.dimension,
+        colours=colours,
+        statement=statement,
+        meaning=plain_guarantee(statement),
+    )
+
+
+def _script_data(coreset: Coreset, content: Content, layout: view.View) -> dict[str, Any]:
+    domain = coreset.domain
+    data: dict[str, Any] = {
+        "kind": layout.kind,
+        "editable": view.has_cells(coreset),
+        "columns": view.column_names(coreset),
+        "people": float(coreset.weights.sum()),
+        "radius": content.radius,
+        "cost": list(content.cost),
+        "coverage": list(content.coverage),
+        "loads": content.loads.tolist(),
+    }
+    if data["editable"]:
+        data.update(points=coreset.points.ravel(), shares=view.shares(coreset))
+    if isinstance(domain, Region):
+        data["earth"] = {
+            "radius": domain.earth_radius,
+            "squash": SQUASH,
+            "middle": float(domain.center[0]),
+            "mercatorRadius": view.MERCATOR_RADIUS,
+            "mercatorLimit": view.MERCATOR_LIMIT,
+        }
+    return data

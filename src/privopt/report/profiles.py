@@ -1,0 +1,32 @@
+"""Cluster profiles: the columns on which the sites differ most, as a shaded table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.coreset import Coreset
+from privopt.report.view import column_names, shares
+
+MAX_COLUMNS = 12
+MAX_SITES = 40
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One column. `leans` run from -1 to 1: how far each site is below or above the mean."""
+
+    name: str
+    mean: float
+    values: Floats
+    leans: Floats
+
+
+def profiles(coreset: Coreset, sites: Floats) -> list[Profile]:
+    """The columns that most separate the first MAX_SITES sites, most telling first."""
+    sites, names = sites[:MAX_SITES], column_names(coreset)
+    means = shares(coreset) @ coreset.points
+    gaps = sites - means
+    telling = np.argsort(-(gaps**2).sum(axis=0), kind="stable")[:MAX_COLUMNS]
+    widest = float(np.abs(gaps).max()) or 1.0
+    return [Profile(names[at], means[at], sites[:, at], gaps[:, at] / widest) for at in telling]

@@ -1,0 +1,96 @@
+"""How a domain's coordinates are laid out on a flat figure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.tree import TreeSummary
+from privopt.data.region import EQUATORIAL_KM, Region
+
+# Web Mercator, which base maps use, is in metres and stops short of the poles.
+MERCATOR_RADIUS = EQUATORIAL_KM * 1000
+MERCATOR_LIMIT = 85.05112878
+
+
+@dataclass(frozen=True)
+class View:
+    """`kind` is "degrees" or "mercator" for a Region, and "line" or "plane" in one or two
+    dimensions. Above that it is a "projection" onto the (d, 2) `axes`.
+    """
+
+    kind: Literal["degrees", "mercator", "line", "plane", "projection"]
+    labels: tuple[str, str]
+    origin: Floats
+    axes: Floats | None = None
+
+    @property
+    def geographic(self) -> bool:
+        return self.kind in ("degrees", "mercator")
+
+    def draw(self, points: Floats) -> Floats:
+        """The (n, 2) positions of points in user coordinates."""
+        if self.geographic:
+            # Longitudes run on past 180, so that a region across the antimeridian is one piece.
+            turns = np.round((points[:, 0] - self.origin[0]) / 360)
+            points = points - np.outer(turns, [360, 0])
+        return self.draw_unwrapped(points)
+
+    def draw_unwrapped(self, points: Floats) -> Floats:
+        if self.axes is not None:
+            return (points - self.origin) @ self.axes
+        if self.kind == "line":
+            return np.column_stack([points, np.zeros(len(points))])
+        if self.kind == "mercator":
+            latitudes = np.radians(np.clip(points[:, 1], -MERCATOR_LIMIT, MERCATOR_LIMIT))
+            return MERCATOR_RADIUS * np.column_stack(
+                [np.radians(points[:, 0]), np.arcsinh(np.tan(latitudes))]
+            )
+        return points
+
+
+def choose_view(coreset: Coreset, base_map: bool = False) -> View:
+    domain, names = coreset.domain, column_names(coreset)
+    if isinstance(domain, Region):
+        return View("mercator" if base_map else "degrees", ("", ""), domain.center)
+    if domain.dimension == 1:
+        return View("line", (names[0], "People per unit"), domain.center)
+    if domain.dimension == 2:
+        return View("plane", (names[0], names[1]), domain.center)
+    return _principal_view(coreset)
+
+
+def has_cells(coreset: Coreset) -> bool:
+    """Whether the release is a flat map of rectangles, on which sites can be moved about."""
+    return isinstance(coreset.summary, TreeSummary) and coreset.domain.dimension <= 2
+
+
+def column_names(coreset: Coreset) -> list[str]:
+    if coreset.columns is not None:
+        return [str(name) for name in coreset.columns]
+    if isinstance(coreset.domain, Region):
+        return ["lon", "lat"]
+    return [f"x{axis + 1}" for axis in range(coreset.domain.dimension)]
+
+
+def shares(coreset: Coreset) -> Floats:
+    """Each point's share of the people. With nobody in the release, all count alike."""
+    weights = coreset.weights if coreset.weights.any() else np.ones(len(coreset.weights))
+    return weights / weights.sum()
+
+
+def _principal_view(coreset: Coreset) -> View:
+    weights = shares(coreset)
+    mean = weights @ coreset.points
+    spread = (coreset.points - mean) * np.sqrt(weights)[:, None]
+    # A row of zeros ensures two directions even for a coreset of one point.
+    padded = np.vstack([spread, np.zeros_like(mean)])
+    _, lengths, directions = np.linalg.svd(padded, full_matrices=False)
+    explained = lengths**2 / (float(lengths @ lengths) or 1.0)
+    first, second = (
+        f"{name} principal direction ({share:.0%} of the points' variance)"
+        for name, share in zip(("First", "Second"), explained, strict=False)
+    )
+    return View("projection", (first, second), mean, directions[:2].T)

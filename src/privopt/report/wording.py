@@ -1,0 +1,46 @@
+"""Figures and the privacy guarantee, in words for a reader who is no specialist."""
+
+import math
+
+import numpy as np
+
+from privopt.privacy.budget import epsilon_for
+from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
+
+# Past this the bound, a factor of over 20,000, assures nobody of anything.
+WEAK_EPSILON = 10
+
+
+def figure_text(value: float, digits: int = 3) -> str:
+    """A number to so many significant digits, with separators and mostly without an exponent."""
+    rounded = f"{value:.{digits}g}"
+    return f"{float(rounded):,.12g}" if 1e-4 <= abs(value) < 1e12 else rounded
+
+
+def people_text(people: float) -> str:
+    return figure_text(np.round(people))
+
+
+def plain_guarantee(statement: Statement) -> str:
+    """What the guarantee of a private release means for one person."""
+    epsilon, delta = statement.epsilon, statement.delta
+    if epsilon is None:
+        assert statement.rho is not None
+        epsilon, delta = epsilon_for(statement.rho, ILLUSTRATIVE_DELTA), ILLUSTRATIVE_DELTA
+    if epsilon > WEAK_EPSILON:
+        return (
+            f"The privacy parameter, ε = {figure_text(epsilon)}, is so large that the guarantee "
+            "gives a person little or no protection."
+        )
+    # Both figures round to the side that promises less.
+    factor = math.ceil(100 * math.exp(epsilon)) / 100
+    slack = f", plus a chance of {_odds(delta)}" if delta else ""
+    return (
+        "Whatever someone concludes from the release, and whatever else they know, that "
+        f"conclusion is at most {factor:,g} times as likely with any one person's data included "
+        f"as with it left out{slack}."
+    )
+
+
+def _odds(chance: float) -> str:
+    return f"1 in {math.floor(round(1 / max(chance, 1e-15), 3)):,}"
