@@ -1,36 +1,31 @@
 """A released coreset. Nothing here touches raw data, so every question is free."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
-from typing import Self
+from importlib import import_module
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats
 from privopt.cluster.methods import METHODS
-from privopt.cluster.question import Estimate, Question
-from privopt.cluster.solver import solve_sites
+from privopt.cluster.question import Estimate, assign
+from privopt.cluster.siting import answers
+from privopt.cluster.siting.objective import Objective
+from privopt.cluster.siting.plan import Plan as Plan
+from privopt.cluster.siting.planner import make_plans
+from privopt.cluster.siting.problem import MAX_SITES as MAX_SITES
+from privopt.cluster.siting.problem import Options, check_site_counts, pose
+from privopt.cluster.siting.problem import check_site_count as check_site_count
 from privopt.cluster.summary import Summary
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.region import Region
-from privopt.errors import InputError
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease, write_release
 
-POWERS = {"median": 1, "means": 2}
 DOMAINS: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball, "Region": Region}
-MAX_SITES = 2000
-
-
-@dataclass(frozen=True)
-class Plan:
-    """`sites` is a (k, d) array in the domain's coordinates."""
-
-    sites: Floats
-    objective: str
-    cost: Estimate
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,22 +58,85 @@ class Coreset:
         points.flags.writeable = weights.flags.writeable = False
         return points, weights
 
-    def solve(self, k: int, objective: str = "median", *, seed: int = 0) -> Plan:
-        """Place k sites to minimise mean distance ("median") or mean squared distance ("means")."""
-        embedded = solve_sites(
-            self.domain.embed(self.points),
-            self.weights,
-            check_site_count("k", k),
-            power=power_of(objective),
-            rng=np.random.default_rng(seed),
-        )
-        sites = self.domain.unembed(embedded)
-        return Plan(sites, objective, self.cost(sites, objective))
+    def solve(self, k: int, objective: str = "median", **options: Unpack[Options]) -> Plan:
+        """Place k new sites to minimise the objective, which is as for `cost`.
 
-    def cost(self, sites: ArrayLike, objective: str = "median") -> Estimate:
-        """The mean per person of the distance ("median") or its square ("means") to the sites."""
+        radius, quantile: for the objectives "coverage" and "center".
+        existing: (e, d) sites that stay open, in addition to the k.
+        candidates: (c, d) places to choose from. Without them, sites go anywhere in the domain.
+        capacity: the most people that a site may serve: one number, or one for each candidate.
+        existing_capacity: the same for existing sites, if it differs from a single `capacity`.
+        travel: (len(points), c + e) costs to use instead of distance, candidates first.
+        exact: whether to try to prove a choice of candidates optimal. By default, when it is small.
+        time_limit: the seconds allowed for that proof, 60 by default.
+        seed: for the search. It has no bearing on privacy.
+        """
+        return self.sweep([k], objective, **options)[0]
+
+    def sweep(
+        self, ks: Iterable[int], objective: str = "median", **options: Unpack[Options]
+    ) -> list[Plan]:
+        """`solve` for each k, in ascending order. No plan's `coreset_cost` is above the last."""
+        problem = pose(self.domain, self.points, self.weights, objective, **options)
+        return make_plans(self.summary, problem, check_site_counts(ks))
+
+    def cost(
+        self,
+        sites: ArrayLike,
+        objective: str = "median",
+        *,
+        radius: float | None = None,
+        quantile: float | None = None,
+    ) -> Estimate:
+        """The cost of serving each person from the nearest site. Lower is always better.
+
+        "median": the mean distance. "means": the mean squared distance.
+        "coverage": the share of people farther away than `radius`.
+        "center": the distance that reaches the share `quantile` of people, 0.95 by default.
+        """
         checked = self.domain.check_points(sites, "sites")
-        return self.summary.estimate(Question(self.domain, checked, power_of(objective)))
+        goal = Objective.parse(objective, radius, quantile)
+        return answers.estimate_cost(self.summary, checked, goal)
+
+    def compare(
+        self,
+        sites_a: ArrayLike,
+        sites_b: ArrayLike,
+        objective: str = "median",
+        *,
+        radius: float | None = None,
+        quantile: float | None = None,
+    ) -> answers.Comparison:
+        """cost(a) - cost(b), with a `verdict` that may be "too close to call"."""
+        a = self.domain.check_points(sites_a, "sites_a")
+        b = self.domain.check_points(sites_b, "sites_b")
+        goal = Objective.parse(objective, radius, quantile)
+        return answers.estimate_difference(self.summary, a, b, goal)
+
+    def coverage(self, sites: ArrayLike, radius: float) -> Estimate:
+        """The share of people within `radius` of a site."""
+        checked = self.domain.check_points(sites, "sites")
+        goal = Objective.parse("coverage", radius)
+        return answers.estimate_coverage(self.summary, checked, goal.radius)
+
+    def loads(self, sites: ArrayLike) -> Floats:
+        """The estimated number of people for whom each site is the nearest."""
+        checked = self.domain.check_points(sites, "sites")
+        labels, _ = assign(self.domain, self.domain.embed(self.points), checked)
+        return np.bincount(labels, self.weights, len(checked)).astype(np.float64)
+
+    # Presentation lies above this layer and is slow to import, so it is looked up when called.
+
+    def plot(self, sites: ArrayLike | Plan | None = None) -> Any:
+        """A Bokeh figure of the coreset, with the sites if they are given."""
+        return import_module("privopt.report.notebook").plot(self, sites)
+
+    def report(self, path: FilePath, **options: Any) -> None:
+        """Write an interactive page that works offline."""
+        import_module("privopt.report.page").write_report(self, path, **options)
+
+    def _repr_html_(self) -> str:
+        return import_module("privopt.report.notebook").coreset_html(self)
 
     def save(self, path: FilePath) -> None:
         details = {
@@ -101,19 +159,3 @@ class Coreset:
             f"<Coreset of {len(self.weights):,} points for about {self.weights.sum():,.0f} people; "
             f"{self.statement.guarantee}>"
         )
-
-
-def power_of(objective: str) -> int:
-    if objective not in POWERS:
-        raise InputError(f"objective must be one of {list(POWERS)}, not {objective!r}.")
-    return POWERS[objective]
-
-
-def check_site_count(name: str, count: object) -> int:
-    if (
-        isinstance(count, bool)
-        or not isinstance(count, Integral)
-        or not 0 < int(count) <= MAX_SITES
-    ):
-        raise InputError(f"{name} must be a whole number from 1 to {MAX_SITES}, not {count!r}.")
-    return int(count)

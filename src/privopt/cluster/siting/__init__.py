@@ -1,0 +1,1 @@
+"""Free questions on a released coreset. Nothing here touches raw data."""

@@ -1,0 +1,59 @@
+"""A placement that a solver found, and what is known about it."""
+
+import math
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.cluster.question import Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Coordinates are the domain's, and loads are estimated numbers of people.
+
+    sites: (k, d), the new sites, in the candidates' order or else busiest first.
+    cost: the estimate for the real people. Its `low` and `high` are NaN under capacities or the
+        user's own travel costs, which the release's intervals do not describe.
+    measure: what the cost is, in words.
+    coreset_cost: the objective on the coreset's weighted points, which is what was minimised.
+    optimal: whether it is proven that no other choice has a lower `coreset_cost`.
+    chosen: the sites' row numbers in the list of candidates, if there was one.
+    """
+
+    sites: Floats
+    objective: str
+    cost: Estimate
+    measure: str
+    coreset_cost: float = field(repr=False)
+    optimal: bool
+    loads: Floats
+    chosen: Ints | None
+    existing: Floats = field(repr=False)
+    existing_loads: Floats = field(repr=False)
+    radius: float | None = field(repr=False)
+    quantile: float | None = field(repr=False)
+
+    @property
+    def k(self) -> int:
+        return len(self.sites)
+
+    @property
+    def all_sites(self) -> Floats:
+        """The new sites, then the existing ones."""
+        return np.vstack([self.sites, self.existing])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan as JSON values, with None for a missing interval."""
+        values = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in vars(self).items()
+        }
+        cost = {name: None if math.isnan(end) else end for name, end in self.cost._asdict().items()}
+        return {"k": self.k, **values, "cost": cost}
+
+    def _repr_html_(self) -> str:
+        return import_module("privopt.report.notebook").plan_html(self)

@@ -1,0 +1,148 @@
+"""From a checked problem to plans: pick the search, try for a proof, and report the result."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.cluster.question import Estimate, assign
+from privopt.cluster.siting import capacity
+from privopt.cluster.siting.answers import estimate_cost
+from privopt.cluster.siting.anywhere import place
+from privopt.cluster.siting.choice import choose, prove
+from privopt.cluster.siting.geometry import distances, inside
+from privopt.cluster.siting.plan import Plan
+from privopt.cluster.siting.problem import Problem
+from privopt.cluster.siting.table import Table
+from privopt.cluster.siting.transport import share_out
+from privopt.cluster.summary import Summary
+from privopt.errors import InputError
+
+
+@dataclass(frozen=True)
+class ProofLimits:
+    """The most pairs of a point and a site for a proof: tried unasked, and tried on request."""
+
+    unasked: int
+    asked: int
+
+
+PLAIN_PROOF = ProofLimits(1_000_000, 20_000_000)
+CAPACITY_PROOF = ProofLimits(3_000, 300_000)
+UNASKED_SECONDS = 2.0
+
+
+def make_plans(summary: Summary, problem: Problem, counts: list[int]) -> list[Plan]:
+    """A plan for each of the ascending numbers of new sites, each begun from the one before."""
+    for k in counts:
+        problem.check_count(k)
+    rng, plans = np.random.default_rng(problem.seed), []
+    if problem.candidates is None:
+        sites = problem.points[:0]
+        for k in counts:
+            sites = _place(problem, k, sites, rng)
+            plans.append(_describe(summary, problem, inside(problem.domain, sites), None, False))
+        return plans
+    seconds = _time_for_proof(problem, len(problem.candidates))
+    table, chosen = Table.of_candidates(problem, problem.candidates), np.empty(0, np.int64)
+    for k in counts:
+        chosen, optimal = _choose(problem, table, k, chosen, seconds, rng)
+        chosen = np.sort(chosen)
+        plans.append(_describe(summary, problem, problem.candidates[chosen], chosen, optimal))
+    return plans
+
+
+def _time_for_proof(problem: Problem, offered: int) -> float:
+    limits = CAPACITY_PROOF if problem.has_capacities else PLAIN_PROOF
+    pairs = (offered + len(problem.existing)) * len(problem.points)
+    if problem.exact is None:
+        return min(UNASKED_SECONDS, problem.time_limit) if pairs <= limits.unasked else 0.0
+    if problem.exact and pairs > limits.asked:
+        raise InputError(
+            f"On this coreset, exact=True takes at most {limits.asked // len(problem.points):,} "
+            "candidate and existing sites. Shorten the list, or leave exact out."
+        )
+    return problem.time_limit if problem.exact else 0.0
+
+
+def _place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
+    sites = place(problem, k, start, rng)
+    if not problem.has_capacities or not capacity.assign_places(problem, sites).prices.any():
+        return sites
+    starts = [sites, np.vstack([start, sites[len(start) :]])] if len(start) else [sites]
+    return capacity.search_places(problem, starts, rng)
+
+
+def _choose(
+    problem: Problem, table: Table, k: int, start: Ints, seconds: float, rng: np.random.Generator
+) -> tuple[Ints, bool]:
+    if k == table.offered:
+        return np.arange(k), True
+    chosen = choose(table, k, start, rng)
+    if not problem.has_capacities:
+        return prove(table, chosen, seconds) if seconds else (chosen, False)
+    limits = np.append(problem.capacity, problem.existing_capacity)
+    options = capacity.Candidates(table.costs, table.shares, limits, table.offered)
+    nested = np.append(start, np.setdiff1d(chosen, start))[:k]
+    chosen = options.search([chosen, nested] if len(start) else [chosen], rng)
+    if not seconds:
+        return chosen, False
+    from privopt.cluster.siting.exact import best_choice_with_capacities
+
+    found, optimal = best_choice_with_capacities(
+        table.costs, table.shares, limits, table.offered, chosen, time.monotonic() + seconds
+    )
+    if not options.holds_everyone(found):  # HiGHS allows an overload within its tolerance.
+        return chosen, False
+    return min(found, chosen, key=lambda each: options.assign(each).cost), optimal
+
+
+def _describe(
+    summary: Summary, problem: Problem, sites: Floats, chosen: Ints | None, optimal: bool
+) -> Plan:
+    """Work out the plan's figures afresh from its sites, taking nothing from the search."""
+    objective, k, everywhere = problem.objective, len(sites), np.vstack([sites, problem.existing])
+    own_costs = problem.travel is not None
+    coreset_cost, shares = _serve(problem, everywhere, chosen)
+    if own_costs or problem.has_capacities:
+        cost = Estimate(coreset_cost, np.nan, np.nan)
+    else:
+        cost = estimate_cost(summary, everywhere, objective)
+    loads = shares * problem.people
+    order = np.argsort(-loads[:k], kind="stable") if chosen is None else np.arange(k)
+    words = ("travel units", "travel cost") if own_costs else (problem.domain.length_unit,)
+    return Plan(
+        sites=sites[order],
+        objective=objective.name,
+        cost=cost,
+        measure=objective.label(*words),
+        coreset_cost=coreset_cost,
+        optimal=bool(optimal),
+        loads=loads[order],
+        chosen=chosen,
+        existing=problem.existing,
+        existing_loads=loads[k:],
+        radius=objective.radius,
+        quantile=objective.quantile,
+    )
+
+
+def _serve(problem: Problem, everywhere: Floats, chosen: Ints | None) -> tuple[float, Floats]:
+    """The cost on the coreset, and the share of the people that each site serves."""
+    domain, objective, held = problem.domain, problem.objective, len(problem.existing)
+    costs = None
+    if problem.travel is not None and chosen is not None:
+        costs = problem.travel[np.append(chosen, np.arange(-held, 0))]
+    if problem.has_capacities:
+        if costs is None:
+            costs = distances(domain, domain.embed(everywhere), problem.points)
+        rows = np.zeros(len(everywhere) - held, np.int64) if chosen is None else chosen
+        limits = np.append(problem.capacity[rows], problem.existing_capacity)
+        flow = share_out(costs**objective.power, problem.shares, limits)
+        return flow.cost, flow.flows.sum(axis=1)
+    if costs is None:
+        labels, trips = assign(domain, problem.points, everywhere)
+    else:
+        labels, trips = costs.argmin(axis=0), costs.min(axis=0)
+    return objective.of(trips, problem.shares), np.bincount(labels, problem.shares, len(everywhere))

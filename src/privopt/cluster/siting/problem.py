@@ -1,0 +1,204 @@
+"""A siting request, checked once and put in the form that the solvers read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.arrays import Floats
+from privopt.cluster.siting.objective import Objective, positive_number
+from privopt.data.domains import Domain, public_numbers
+from privopt.errors import InputError
+
+MAX_SITES = 2000
+MAX_PLANS = 200
+# Coreset points times candidate and existing sites: a table of 400 MB.
+MAX_PAIRS = 100_000_000
+# Sharing people out takes time in proportion to the square of the number of sites.
+MAX_SITES_WITH_CAPACITY = 200
+# The share that the sites must hold between them, allowing for rounding when the fit is exact.
+EVERYONE = 1 - 1e-12
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Coreset.solve` and `Coreset.sweep`."""
+
+    radius: float | None
+    quantile: float | None
+    existing: ArrayLike | None
+    candidates: ArrayLike | None
+    capacity: ArrayLike | None
+    existing_capacity: ArrayLike | None
+    travel: ArrayLike | None
+    exact: bool | None
+    time_limit: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`points` are embedded, and `shares` are their positive weights, which sum to 1.
+
+    Sites are in user coordinates. `travel` has a row for each candidate, then each existing site.
+    Capacities are in shares: `capacity` has one for each candidate, or one for all free sites.
+    """
+
+    domain: Domain
+    points: Floats
+    shares: Floats
+    people: float
+    objective: Objective
+    existing: Floats
+    candidates: Floats | None
+    travel: Floats | None
+    capacity: Floats
+    existing_capacity: Floats
+    exact: bool | None
+    time_limit: float
+    seed: int
+
+    @property
+    def has_capacities(self) -> bool:
+        return bool(np.isfinite(self.capacity).any() or np.isfinite(self.existing_capacity).any())
+
+    def check_count(self, k: int) -> None:
+        """Refuse a number of new sites for which no plan exists."""
+        if self.candidates is not None and k > len(self.candidates):
+            raise InputError(
+                f"k is {k}, but there are only {len(self.candidates)} candidates. "
+                "Lower k or add candidates."
+            )
+        if not self.has_capacities:
+            return
+        if k + len(self.existing) > MAX_SITES_WITH_CAPACITY:
+            raise InputError(
+                f"Capacities work for at most {MAX_SITES_WITH_CAPACITY} sites, new and existing. "
+                "Lower k or leave the capacities out."
+            )
+        room = np.resize(np.sort(self.capacity)[::-1], k).sum() + self.existing_capacity.sum()
+        if room < EVERYONE:
+            raise InputError(
+                f"With k={k} the sites hold at most {room * self.people:,.0f} people, but the "
+                f"coreset has about {np.ceil(self.people):,.0f}. Raise k or the capacities."
+            )
+
+
+def pose(
+    domain: Domain,
+    points: Floats,
+    weights: Floats,
+    objective: str,
+    *,
+    radius: float | None = None,
+    quantile: float | None = None,
+    existing: ArrayLike | None = None,
+    candidates: ArrayLike | None = None,
+    capacity: ArrayLike | None = None,
+    existing_capacity: ArrayLike | None = None,
+    travel: ArrayLike | None = None,
+    exact: bool | None = None,
+    time_limit: float = 60,
+    seed: int = 0,
+) -> Problem:
+    goal = Objective.parse(objective, radius, quantile)
+    if exact not in (None, True, False):
+        raise InputError(f"exact must be True, False or None, not {exact!r}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    held = np.empty((0, domain.dimension))
+    if existing is not None and public_numbers("existing", existing).size:
+        held = domain.check_points(existing, "existing")
+    offered = None if candidates is None else domain.check_points(candidates, "candidates")
+    if offered is None and (travel is not None or exact):
+        needy = "exact=True" if travel is None else "travel"
+        raise InputError(f"{needy} needs a list of candidates to choose from.")
+    listed = len(held) + (0 if offered is None else len(offered))
+    if listed * len(points) > MAX_PAIRS:
+        raise InputError(
+            f"This coreset takes at most {MAX_PAIRS // len(points):,} candidate and existing "
+            f"sites, not {listed:,}. Thin the list, or leave the candidates out."
+        )
+    limits = _capacities(capacity, existing_capacity, offered, len(held))
+    if not goal.is_mean_distance and np.isfinite(np.concatenate(limits)).any():
+        raise InputError(
+            f"Capacities need the objective 'median' or 'means'. {objective!r} leaves some "
+            "people unserved, so it does not say whom a site must hold."
+        )
+    people = float(weights.sum())
+    weights = weights if people else np.ones(len(weights))
+    used = weights > 0
+    return Problem(
+        domain=domain,
+        points=domain.embed(points[used]),
+        shares=weights[used] / weights.sum(),
+        people=people,
+        objective=goal,
+        existing=held,
+        candidates=offered,
+        travel=None if travel is None else _travel(travel, len(points), listed)[used].T,
+        capacity=limits[0] / max(people, 1.0),
+        existing_capacity=limits[1] / max(people, 1.0),
+        exact=exact,
+        time_limit=positive_number("time_limit", time_limit),
+        seed=int(seed),
+    )
+
+
+def check_site_count(name: str, count: object) -> int:
+    if (
+        isinstance(count, bool)
+        or not isinstance(count, Integral)
+        or not 0 < int(count) <= MAX_SITES
+    ):
+        raise InputError(f"{name} must be a whole number from 1 to {MAX_SITES}, not {count!r}.")
+    return int(count)
+
+
+def check_site_counts(counts: Iterable[int]) -> list[int]:
+    """The distinct values of k, ascending."""
+    listed = counts if isinstance(counts, Iterable) else ()
+    checked = sorted({check_site_count("k", count) for count in listed})
+    if not 0 < len(checked) <= MAX_PLANS:
+        raise InputError(f"Give from 1 to {MAX_PLANS} values of k, such as range(4, 13).")
+    return checked
+
+
+def _travel(travel: ArrayLike, points: int, sites: int) -> Floats:
+    costs = public_numbers("travel (give a large cost where there is no route)", travel)
+    if costs.shape != (points, sites):
+        raise InputError(
+            f"travel must have shape {(points, sites)}, not {costs.shape}: a row for each of the "
+            "coreset's points, and a column for each candidate, then each existing site."
+        )
+    if costs.min() < 0:
+        raise InputError("travel must hold no negative cost.")
+    return costs
+
+
+def _capacities(
+    new: ArrayLike | None, old: ArrayLike | None, candidates: Floats | None, existing: int
+) -> tuple[Floats, Floats]:
+    if old is not None and not existing:
+        raise InputError("existing_capacity needs existing sites.")
+    if candidates is None:
+        limits = _limits("capacity", new, 1, "one number, unless there are candidates")
+    else:
+        limits = _limits("capacity", new, len(candidates), "one number, or one for each candidate")
+    if old is None and existing:
+        if new is not None and np.ndim(new):
+            raise InputError("Give existing_capacity too, since each candidate has its own.")
+        old = new
+    return limits, _limits("existing_capacity", old, existing, "one number, or one for each site")
+
+
+def _limits(name: str, given: ArrayLike | None, count: int, forms: str) -> Floats:
+    try:
+        limits = np.array(np.inf if given is None else given, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        limits = np.array(np.nan)
+    if limits.shape not in ((), (count,)) or not (limits >= 0).all():
+        raise InputError(f"{name} counts people, from 0 to inf, and must be {forms}.")
+    return np.broadcast_to(limits, count)
