@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats
-from privopt.cluster.coreset import MAX_SITES, Coreset, Plan, check_site_count
+from privopt.cluster.coreset import Coreset
 from privopt.cluster.question import Estimate
+from privopt.cluster.siting.plan import Plan
+from privopt.cluster.siting.problem import MAX_SITES, check_site_count
 from privopt.errors import InputError
 
 DEFAULT_SITES = 8

@@ -5,7 +5,8 @@ from bokeh import models
 from bokeh.plotting import figure
 from numpy.typing import ArrayLike
 
-from privopt.cluster.coreset import Coreset, Plan
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.siting.plan import Plan
 from privopt.report.content import site_array
 from privopt.report.maps import PALETTE, draw_map
 from privopt.report.markup import render

@@ -9,8 +9,9 @@ from bokeh.palettes import Category10_10
 from bokeh.resources import Resources
 from numpy.typing import ArrayLike
 
-from privopt.cluster.coreset import Coreset, Plan
+from privopt.cluster.coreset import Coreset
 from privopt.cluster.question import assign
+from privopt.cluster.siting.plan import Plan
 from privopt.data.region import SQUASH, Region
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, write_atomically
