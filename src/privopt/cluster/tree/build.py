@@ -1,40 +1,37 @@
-"""Rounds of noisy counts, each on a partition drawn from the rounds before it."""
+"""The tree's two uses: a coreset for any question, and centres for one k."""
 
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.solver import solve_sites
-from privopt.cluster.tree.cascade import Cascade
-from privopt.cluster.tree.counts import Counter
-from privopt.cluster.tree.keys import Layout
+from privopt.cluster.solver import Effort, solve_sites
 from privopt.cluster.tree.leaves import TreeSummary
+from privopt.cluster.tree.polish import polish
+from privopt.cluster.tree.survey import Detail, survey
 from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
+CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1.5)
+LEAVES_PER_SITE = 32
+POINTS_PER_LEAF = 3
+POLISH_PART = 0.2
+# With this many deviations of people to a site, polishing gains too little to be worth a pass.
+PLENTY = 5000
+EFFORT = Effort(restarts=2, swaps=10)
+
 
 def summarise(source: Source, meter: Meter, census: Census) -> TreeSummary:
-    layout = Layout(source.domain.half_widths)
-    counter, cascade = Counter(source, meter, layout), Cascade(census.people, census.deviation)
-    for part, most in ((0.1, 64), (0.15, 256), (0.3, 1024), (1.0, 3000)):
-        share = meter.remaining * part
-        limit = max(5 * meter.deviation(share), cascade.people[0] / most)
-        cells = cascade.cut(limit, layout.depth)
-        counts = counter.noisy(cascade.starts[cells], cascade.depths[cells], share)
-        cascade.observe(cells, counts)
-    lower, upper = layout.boxes(cascade.starts[cells], cascade.depths[cells])
-    dimension = source.domain.dimension
-    corners = np.arange(2**dimension)[:, None] >> np.arange(dimension) & 1
-    points = lower[:, None] + (upper - lower)[:, None] * (0.25 + corners / 2)
-    weights = np.repeat(cascade.people[cells, None] / len(corners), len(corners), axis=1)
-    return TreeSummary(
-        source.domain, lower, upper, counts.values, counts.deviation, points, weights
-    )
+    return survey(source, meter, census, CORESET_DETAIL)
 
 
 def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
-    points, weights = summarise(source, meter, census).weighted_points()
     domain = source.domain
-    return domain.unembed(
-        solve_sites(domain.embed(points), weights, k, power=power, rng=meter.public_rng)
+    leaves = int(np.clip(LEAVES_PER_SITE * k * 2 ** (domain.dimension - 2), 512, 16_384))
+    detail = Detail(leaves, POINTS_PER_LEAF * leaves, power)
+    reserve = POLISH_PART if census.people < PLENTY * k * meter.deviation(1.0) else 0.0
+    points, weights = survey(source, meter, census, detail, reserve).weighted_points()
+    embedded = solve_sites(
+        domain.embed(points), weights, k, power=power, rng=meter.public_rng, effort=EFFORT
     )
+    sites = domain.unembed(embedded)
+    return polish(source, meter, points, weights, sites, power) if reserve else sites

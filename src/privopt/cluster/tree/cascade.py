@@ -1,110 +1,201 @@
-"""What the noisy counts so far say about where people are. Nothing here sees the data."""
+"""Where the noisy counts so far say that people are. Nothing here sees the data.
+
+Counts are pooled up the tree by inverse variance. Going down, each cell's people are shared between
+its halves by the posterior mean of a cascade prior. That prior leans towards the half with more
+people next door, which is all there is to go by below the cells that were counted.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints, kernel
-from privopt.cluster.tree.keys import KEY_BITS
+from privopt.cluster.tree.keys import KEY_BITS, Layout
 from privopt.privacy.meter import Noisy
 
-QUADRATURE = 16
+Nodes = NDArray[Any]
+NODE = np.dtype(
+    [
+        ("start", np.int64),
+        ("depth", np.int64),
+        ("child", np.int64),  # The lower half, with the upper one after it; 0 for none.
+        ("precision", np.float64),  # Σ 1 / variance over this cell's own counts.
+        ("evidence", np.float64),  # Σ count / variance.
+        ("mean", np.float64),  # Those counts pooled with the ones below.
+        ("variance", np.float64),
+        ("share", np.float64),  # The lower half's share of the people.
+        ("people", np.float64),
+    ]
+)
+
+# The prior on the log-odds of a share is Cauchy. Its centre is LEAN times the log-ratio of the
+# halves' surroundings, and its scale grows as those differ from the cell itself.
+LEAN = 0.75
+CALM_SCALE = 1.0
+ROUGH_SCALE = 0.5
+# Surroundings are densities relative to the cell's own: the neighbour at the half's far end, those
+# at its sides at SIDE_WEIGHT, and BACKGROUND, which also stands in for what lies past the border.
+SIDE_WEIGHT = 0.5
+BACKGROUND = 0.3
+QUADRATURE_POINTS = 16
 
 
 class Cascade:
-    def __init__(self, people: float, deviation: float) -> None:
-        self.starts, self.depths, self.children = np.zeros((3, 1), np.int64)
-        self.precisions = np.array([deviation**-2])
-        self.evidence = people * self.precisions
-        self.people = np.array([max(people, deviation)])
+    """A growing tree. Node 0 is the domain, and a node's halves come after it."""
 
-    def cut(self, limit: float, deepest: int) -> Ints:
-        size = len(self.starts)
-        room = int(4 * self.people[0] / limit) + 4 * KEY_BITS
-        for name in ("starts", "depths", "children", "precisions", "evidence", "people"):
-            setattr(self, name, np.pad(getattr(self, name), (0, room)))
-        cells, size = _cut(
-            self.starts, self.depths, self.children, self.people, size, limit, deepest
-        )
-        for name in ("starts", "depths", "children", "precisions", "evidence", "people"):
-            setattr(self, name, getattr(self, name)[:size])
-        return cells
+    def __init__(self, layout: Layout, total: Noisy) -> None:
+        self._layout = layout
+        self.nodes: Nodes = np.zeros(1, NODE)
+        self.observe(np.zeros(1, np.int64), total)
+
+    @property
+    def people(self) -> float:
+        return float(self.nodes["people"][0])
 
     def observe(self, cells: Ints, counts: Noisy) -> None:
-        self.precisions[cells] += counts.deviation**-2
-        self.evidence[cells] += counts.values * counts.deviation**-2
-        self.people = _infer(self.children, self.precisions, self.evidence, 1.0)
+        self.nodes["precision"][cells] += counts.deviation**-2
+        self.nodes["evidence"][cells] += counts.values * counts.deviation**-2
+        _pool(self.nodes)
+        self._sweep(np.full(self._layout.depth + 1, np.inf))
+
+    def grow(self, limits: Floats, expected: int) -> None:
+        """Halve cells until none at depth t holds over limits[t] people.
+
+        `expected` is about the number of cells that will give, and bounds the growth.
+        """
+        size = len(self.nodes)
+        spare = np.zeros(4 * expected + 8 * KEY_BITS, NODE)
+        # Concatenating plain bytes is far quicker than concatenating records.
+        self.nodes = np.concatenate([self.nodes.view(np.uint8), spare.view(np.uint8)]).view(NODE)
+        # The second sweep sees the new cells' neighbours in full detail.
+        self.nodes = self.nodes[: self._sweep(limits, self._sweep(limits, size))]
+
+    def cut(self, limits: Floats) -> Ints:
+        """The largest cells that are within the limits or have no halves, in key order."""
+        return _cut(self.nodes, limits)
+
+    def _sweep(self, limits: Floats, size: int | None = None) -> int:
+        layout = self._layout
+        return _sweep(self.nodes, size or len(self.nodes), layout.axes, layout.dimension, limits)
 
 
 @kernel
-def _cut(
-    starts: Ints,
-    depths: Ints,
-    children: Ints,
-    people: Floats,
-    size: int,
-    limit: float,
-    deepest: int,
-) -> tuple[Ints, int]:
-    cells, stack = np.empty(len(starts), np.int64), np.zeros(KEY_BITS + 2, np.int64)
+def _pool(nodes: Nodes) -> None:
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        precision, evidence = node.precision, node.evidence
+        if node.child:
+            lower, upper = nodes[node.child], nodes[node.child + 1]
+            precision += 1 / (lower.variance + upper.variance)
+            evidence += (lower.mean + upper.mean) / (lower.variance + upper.variance)
+        node.mean, node.variance = evidence / precision if precision else 0.0, 1 / precision
+    nodes[0].people = max(nodes[0].mean, math.sqrt(nodes[0].variance))
+
+
+@kernel
+def _sweep(nodes: Nodes, size: int, axes: Ints, dimension: int, limits: Floats) -> int:
+    """Share people out a level at a time, adding nodes after the first `size`. Returns the size."""
+    # beside[node, 2 * axis + side] is the smallest neighbour there that is no smaller than it.
+    beside = np.empty((len(nodes), 2 * dimension), np.int64)
+    for face in range(2 * dimension):
+        beside[0, face] = -1
+    queue, first, end = np.zeros(len(nodes), np.int64), 0, 1
+    for depth in range(len(axes)):
+        last = end
+        for at in range(first, last):
+            node = nodes[queue[at]]
+            if not node.child and node.people > limits[depth] and size + 2 <= len(nodes):
+                node.child, node.share = size, 0.5
+                for side in range(2):
+                    half = nodes[size]
+                    half.start = node.start + (side << (KEY_BITS - 1 - depth))
+                    half.depth, half.variance = depth + 1, np.inf
+                    size += 1
+            if node.child:
+                nodes[node.child].people = node.people * node.share
+                nodes[node.child + 1].people = node.people * (1 - node.share)
+                queue[end], queue[end + 1] = node.child, node.child + 1
+                end += 2
+        for at in range(first, last):
+            if nodes[queue[at]].child:
+                _share_out(nodes, beside, queue[at], axes[depth])
+        first = last
+    return size
+
+
+@kernel
+def _share_out(nodes: Nodes, beside: Ints, index: int, axis: int) -> None:
+    """Find the neighbours of a node's halves, and share its people between them."""
+    node = nodes[index]
+    people = max(node.people, 1e-100)
+    lean = roughness = 0.0
+    for side in range(2):
+        around = weights = 0.0
+        for face in range(beside.shape[1]):
+            along = face // 2 == axis
+            if along and face % 2 != side:
+                beside[node.child + side, face] = node.child + 1 - side
+                continue
+            other, density = beside[index, face], BACKGROUND
+            if other >= 0:
+                if nodes[other].depth == node.depth and nodes[other].child:
+                    other = nodes[other].child + (1 - side if along else side)
+                density = 2 * nodes[other].people / people
+                density /= 1 << (node.depth + 1 - nodes[other].depth)
+            beside[node.child + side, face] = other
+            around += density * (1.0 if along else SIDE_WEIGHT)
+            weights += 1.0 if along else SIDE_WEIGHT
+        contrast = math.log((around + BACKGROUND) / (weights + BACKGROUND))
+        lean += LEAN * contrast * (1 - 2 * side)
+        roughness += abs(contrast) / 2
+
+    lower, upper = nodes[node.child], nodes[node.child + 1]
+    if lower.variance < 1e4 * people**2:
+        part = lower.variance / (lower.variance + upper.variance)
+        measured = lower.mean + part * (people - lower.mean - upper.mean)
+        deviation = math.sqrt(part * upper.variance)
+        scale = CALM_SCALE + ROUGH_SCALE * roughness
+        node.share = posterior_share(measured / people, deviation / people, lean, scale)
+    else:
+        node.share = 1 / (1 + math.exp(-lean))
+    lower.people, upper.people = people * node.share, people * (1 - node.share)
+
+
+@kernel
+def posterior_share(measured: float, deviation: float, lean: float, scale: float) -> float:
+    """The mean of a share seen with Gaussian noise, given Cauchy(lean, scale) log-odds."""
+    likeliest = min(max(measured, 0.0), 1.0)
+    edge = min(max(0.01 * deviation, 1e-14), 0.003)
+    reach = 3.5 * deviation + 2 * edge
+    low, high = max(likeliest - reach, edge), min(likeliest + reach, 1 - edge)
+    first = math.log(low / (1 - low))
+    step = (math.log(high / (1 - high)) - first) / QUADRATURE_POINTS
+    odds, growth = math.exp(first + step / 2), math.exp(step)
+    mass = moment = 0.0
+    for point in range(QUADRATURE_POINTS):
+        share = odds / (1 + odds)
+        misfit = (share - likeliest) * (share + likeliest - 2 * measured) / (2 * deviation**2)
+        surprise = (first + (point + 0.5) * step - lean) / scale
+        weight = math.exp(-min(misfit, 500.0)) / (1 + surprise * surprise)
+        mass += weight
+        moment += weight * share
+        odds *= growth
+    return moment / mass
+
+
+@kernel
+def _cut(nodes: Nodes, limits: Floats) -> Ints:
+    cells, stack = np.empty(len(nodes), np.int64), np.zeros(KEY_BITS + 2, np.int64)
     found, height = 0, 1
     while height:
         height -= 1
-        node = stack[height]
-        if people[node] <= limit or depths[node] >= deepest or size + 2 > len(starts):
-            cells[found] = node
+        node = nodes[stack[height]]
+        if node.child and node.people > limits[node.depth]:
+            stack[height], stack[height + 1] = node.child + 1, node.child
+            height += 2
+        else:
+            cells[found] = stack[height]
             found += 1
-            continue
-        if not children[node]:
-            children[node] = size
-            for side in range(2):
-                depths[size] = depths[node] + 1
-                starts[size] = starts[node] + (side << (KEY_BITS - depths[size]))
-                people[size] = people[node] / 2
-                size += 1
-        stack[height], stack[height + 1] = children[node] + 1, children[node]
-        height += 2
-    return cells[:found], size
-
-
-@kernel
-def _infer(children: Ints, precisions: Floats, evidence: Floats, spread: float) -> Floats:
-    size = len(children)
-    means, variances, people = np.empty(size), np.empty(size), np.empty(size)
-    for node in range(size - 1, -1, -1):
-        precision, total, left = precisions[node], evidence[node], children[node]
-        if left:
-            below = 1 / (variances[left] + variances[left + 1])
-            precision += below
-            total += below * (means[left] + means[left + 1])
-        means[node], variances[node] = total / precision, 1 / precision
-    people[0] = max(means[0], math.sqrt(variances[0]))
-    for node in range(size):
-        left, total = children[node], people[node]
-        if left:
-            part = variances[left] / (variances[left] + variances[left + 1])
-            guess = means[left] + part * (total - means[left] - means[left + 1])
-            deviation = math.sqrt(part * variances[left + 1])
-            share = _share(guess / total, deviation / total, spread)
-            people[left], people[left + 1] = total * share, total * (1 - share)
-    return people
-
-
-@kernel
-def _share(guess: float, deviation: float, spread: float) -> float:
-    if deviation > 1e3:
-        return 0.5
-    inside = min(max(guess, 0.0), 1.0)
-    edge = min(0.02 * deviation, 0.01)
-    low, high = max(inside - 3.5 * deviation, edge), min(inside + 3.5 * deviation, 1 - edge)
-    first, last = math.log(low / (1 - low)), math.log(high / (1 - high))
-    step = (last - first) / QUADRATURE
-    mass = moment = 0.0
-    for index in range(QUADRATURE):
-        odds = first + (index + 0.5) * step
-        share = 1 / (1 + math.exp(-odds))
-        misfit = ((share - guess) ** 2 - (inside - guess) ** 2) / (2 * deviation**2)
-        weight = math.exp(-min(misfit, 500.0)) / (1 + (odds / spread) ** 2)
-        mass += weight
-        moment += weight * share
-    return moment / mass
+    return cells[:found]

@@ -20,17 +20,19 @@ class Layout:
 
     axes: (depth,) the axis that each level halves.
     sides: (depth + 1, d) the sides of a cell at each depth, in unit coordinates.
+    diagonals: (depth + 1,) its diagonal.
     """
 
     def __init__(self, half_widths: Floats) -> None:
-        self.half_widths = half_widths
+        self.half_widths, self.dimension = half_widths, len(half_widths)
         sides, axes = [2 * half_widths], []
         while len(axes) < KEY_BITS and axes.count(axis := int(sides[-1].argmax())) < AXIS_BITS:
             axes.append(axis)
             sides.append(sides[-1].copy())
             sides[-1][axis] /= 2
         self.axes, self.sides, self.depth = np.array(axes), np.array(sides), len(axes)
-        places = np.zeros((len(half_widths), AXIS_BITS), np.int64)
+        self.diagonals = np.linalg.norm(self.sides, axis=1)
+        places = np.zeros((self.dimension, AXIS_BITS), np.int64)
         for level, axis in enumerate(axes):
             places[axis, AXIS_BITS - 1 - axes[:level].count(axis)] = 1 << (KEY_BITS - 1 - level)
         digit_bits = np.arange(2**DIGIT_BITS) >> np.arange(DIGIT_BITS)[:, None] & 1

@@ -7,18 +7,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Estimate, Question
+from privopt.cluster.tree.intervals import Evidence, estimate
 from privopt.data.domains import Domain
+
+SAVED = ("lower", "upper", "counts", "deviations", "points", "weights", "leaves")
+# Corners are sums of halved sides, and may round to just past the border.
+BORDER_SLACK = 1e-9
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TreeSummary:
-    """m leaves in unit coordinates, each stood in for by s points.
+    """m leaves and p points, in unit coordinates and in depth-first order.
 
     lower, upper: (m, d) corners. The leaves tile the domain's bounding box.
-    counts: (m,) people plus independent noise of standard deviation `deviation`; may be negative.
-    points, weights: (m, s, d) and (m, s), the best guess at where the people are.
+    counts: (m,) each leaf's people plus independent noise; may be negative.
+    deviations: the standard deviations of a count and of the sum of the weights.
+    points, weights: (p, d) and (p,), the best guess at where the people are.
+    leaves: (p,) each point's leaf. Every leaf has a point, though it may weigh nothing.
     """
 
     method: ClassVar[str] = "tree"
@@ -27,13 +34,14 @@ class TreeSummary:
     lower: Floats
     upper: Floats
     counts: Floats
-    deviation: float
+    deviations: Floats
     points: Floats
     weights: Floats
+    leaves: Ints
 
     def weighted_points(self) -> tuple[Floats, Floats]:
-        points = self.domain.from_unit(self.points.reshape(-1, self.domain.dimension))
-        return self.domain.nearest_inside(points), self.weights.flatten()
+        kept = self.weights > 0
+        return self._inside(self.points[kept]), self.weights[kept]
 
     def rectangles(self) -> tuple[Floats, Floats, Floats]:
         """The leaves' lower and upper corners in user coordinates, and the people in each.
@@ -41,26 +49,45 @@ class TreeSummary:
         Across the antimeridian, longitudes run on past 180, so that lower stays below upper.
         """
         center, scale = self.domain.center, self.domain.scale
-        return self.lower / scale + center, self.upper / scale + center, self.weights.sum(axis=1)
+        people = np.asarray(np.bincount(self.leaves, self.weights), np.float64)
+        return self.lower / scale + center, self.upper / scale + center, people
 
     def estimate(self, question: Question) -> Estimate:
-        scores = question.scores(self._embedded).reshape(self.weights.shape)
-        people = self.weights.sum()
-        value = float((scores * self.weights).sum() / people)
-        margin = float(3 * self.deviation * np.linalg.norm(scores.mean(axis=1) - value) / people)
-        return Estimate(value, value - margin, value + margin)
-
-    @cached_property
-    def _embedded(self) -> Floats:
-        return self.domain.embed(self.weighted_points()[0])
+        return estimate(self._evidence, question)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: np.asarray(getattr(self, name)) for name in SAVED}
+        return {name: getattr(self, name) for name in SAVED}
 
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
-        lower, upper, counts, deviation, points, weights = (arrays[name] for name in SAVED)
-        return cls(domain, lower, upper, counts, float(deviation), points, weights)
+        m, p, d = len(arrays["counts"]), len(arrays["weights"]), domain.dimension
+        for name, shape in zip(SAVED, [(m, d), (m, d), (m,), (2,), (p, d), (p,), (p,)], strict=True):
+            array, dtype = arrays[name], np.int64 if name == "leaves" else np.float64
+            if array.shape != shape or array.dtype != dtype or not np.isfinite(array).all():
+                raise ValueError(f"{name} has the wrong shape or type, or is not finite.")
+        tree = cls(domain, *(arrays[name] for name in SAVED))
+        if not np.array_equal(np.unique(tree.leaves), np.arange(m)):
+            raise ValueError("The points do not match the leaves.")
+        if tree.weights.min() < 0 or tree.weights.max() == 0 or tree.deviations.min() <= 0:
+            raise ValueError("A weight or a deviation is out of range.")
+        outside = np.abs([tree.lower, tree.upper]) > domain.half_widths + BORDER_SLACK
+        astray = (tree.points < tree.lower[tree.leaves] - BORDER_SLACK) | (
+            tree.points > tree.upper[tree.leaves] + BORDER_SLACK
+        )
+        if outside.any() or astray.any():
+            raise ValueError("A leaf is outside the domain, or a point outside its leaf.")
+        return tree
 
+    def _inside(self, unit: Floats) -> Floats:
+        return self.domain.nearest_inside(self.domain.from_unit(unit))
 
-SAVED = ("lower", "upper", "counts", "deviation", "points", "weights")
+    @cached_property
+    def _evidence(self) -> Evidence:
+        domain = self.domain
+        corners = domain.embed(domain.from_unit(np.array([self.lower, self.upper])))
+        middles = domain.embed(domain.from_unit((self.lower + self.upper) / 2))
+        reaches = domain.distance(np.linalg.norm(corners - middles, axis=2).max(axis=0))
+        embedded = domain.embed(self._inside(self.points))
+        return Evidence(
+            embedded, self.weights, self.leaves, reaches[self.leaves], self.counts, *self.deviations
+        )
