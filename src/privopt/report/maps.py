@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from bokeh import models
-from bokeh.palettes import YlGnBu9, interp_palette
+from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 
 from privopt.arrays import Floats
@@ -14,21 +14,26 @@ from privopt.data.region import Region
 from privopt.report.style import BLUE, blank_figure
 from privopt.report.view import View, has_cells, shares
 
-PALETTE = interp_palette(("#ffffff", *YlGnBu9[::-1][1:]), 64)
+PALETTE = interp_palette(("#ffffff", "#e6f0f6", "#b5d9e8", "#5aaed0", "#225ea8", "#0b1f5c"), 64)
 TILE_HOST = "https://tile.openstreetmap.org"
 TILE_CREDIT = '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors'
 # The first view leaves out this share of the people on each side, so strays do not shrink it.
 STRAYS = 0.005
+# The colour scale spans this many powers of ten, at least and at most.
+DECADES = 2, 4.5
 # A plane longer than this for its width would be a sliver if drawn to scale.
 MAX_ASPECT = 8
 
 
 @dataclass(frozen=True)
 class Map:
-    """`decades` are the powers of ten at the ends of the colour scale, if there is one."""
+    """`decades` are the logarithms at the ends of the colour scale, if there is one. `aspect` is
+    the first view's width over its height.
+    """
 
     plot: figure
-    decades: tuple[int, int] | None
+    decades: tuple[float, float] | None
+    aspect: float
 
 
 def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | None = None) -> Map:
@@ -44,15 +49,14 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
         corners = view.draw_unwrapped(lower), view.draw_unwrapped(upper)
         if view.kind == "line":
             plot.quad(corners[0][:, 0], corners[1][:, 0], density, 0, color=BLUE)
-            return Map(plot, None)
+            return Map(plot, None, MAX_ASPECT)
         decades = _add_cells(plot, view, *corners, people, density)
         drawn = np.quantile(drawn, [STRAYS, 1 - STRAYS], 0, weights=weights, method="inverted_cdf")
     else:
         # Areas are in proportion to people, and together fill a fixed part of the figure.
         sizes = np.sqrt(weights) * min(260, 44 / np.sqrt(weights.max()))
         plot.scatter(*drawn.T, size=sizes, color=colours or BLUE, fill_alpha=0.5, line_alpha=0.7)
-    _frame(plot, view, np.vstack([drawn, sites]))
-    return Map(plot, decades)
+    return Map(plot, decades, _frame(plot, view, np.vstack([drawn, sites])))
 
 
 def _sizes(coreset: Coreset, lower: Floats, upper: Floats) -> Floats:
@@ -65,7 +69,7 @@ def _sizes(coreset: Coreset, lower: Floats, upper: Floats) -> Floats:
 
 def _add_cells(
     plot: figure, view: View, lower: Floats, upper: Floats, people: Floats, density: Floats
-) -> tuple[int, int] | None:
+) -> tuple[float, float] | None:
     (west, south), (east, north) = lower.min(axis=0), upper.max(axis=0)
     if view.kind != "mercator":
         plot.background_fill_color = "#eceff2"
@@ -75,7 +79,7 @@ def _add_cells(
         return None
     logs = np.log10(density[held])
     low, high = np.quantile(logs, [0.01, 0.99], weights=people[held], method="inverted_cdf")
-    decades = int(np.floor(low - 0.5)), int(np.ceil(high))
+    decades = float(high - np.clip(high - low + 0.3, *DECADES)), float(high)
     cells = {
         "left": lower[held, 0],
         "right": upper[held, 0],
@@ -110,7 +114,9 @@ def _add_axes(plot: figure, view: View) -> None:
                     return `${Math.abs(angle)}°${angle % 180 ? sides[+(angle > 0)] : ""}`;
                 """,
             )
-            axis.ticker.desired_num_ticks = 4
+            fine = models.AdaptiveTicker(mantissas=[1, 2, 5], max_interval=20)
+            coarse = models.AdaptiveTicker(mantissas=[3, 6], min_interval=30, max_interval=60)
+            axis.ticker = models.CompositeTicker(tickers=[fine, coarse], desired_num_ticks=5)
         plot.yaxis.major_label_orientation = "vertical"
     else:
         # PlainText keeps a column name with dollar signs from being read as TeX.
@@ -126,11 +132,12 @@ def _add_tools(plot: figure, view: View) -> None:
     wheel = models.WheelZoomTool(visible=False, modifiers={"ctrl": True}, **along)
     zooms = models.ZoomInTool(factor=0.4, **along), models.ZoomOutTool(factor=0.6, **along)
     plot.add_tools(pan, wheel, *zooms, models.ResetTool(description="Back to the first view"))
+    plot.toolbar.styles = {"background": "none"}
     plot.toolbar.active_drag, plot.toolbar.active_scroll = pan, wheel
 
 
-def _frame(plot: figure, view: View, shown: Floats) -> None:
-    """Start with `shown` in view, and draw both axes to one scale."""
+def _frame(plot: figure, view: View, shown: Floats) -> float:
+    """Start with `shown` in view, and draw both axes to one scale. Returns the aspect."""
     low, high = shown.min(axis=0), shown.max(axis=0)
     frame = plot.quad(low[0], high[0], high[1], low[1], color=None)
     plot.x_range = models.DataRange1d(renderers=[frame], range_padding=0.15)
@@ -139,3 +146,4 @@ def _frame(plot: figure, view: View, shown: Floats) -> None:
     plot.match_aspect = view.geographic or bool(sides.max() <= MAX_ASPECT * sides.min())
     if view.kind == "degrees":
         plot.aspect_scale = max(float(np.cos(np.radians((low[1] + high[1]) / 2))), 0.01)
+    return float(sides[0] * plot.aspect_scale / sides[1]) if plot.match_aspect and sides[1] else 1.0

@@ -91,6 +91,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
         unit=domain.length_unit,
         people=coreset.weights.sum(),
         decades=drawing.decades,
+        aspect=drawing.aspect,
         palette=maps.PALETTE,
         profiles=profiles(coreset, content.sites) if domain.dimension > 2 else [],
         dimension=domain.dimension,

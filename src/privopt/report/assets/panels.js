@@ -2,9 +2,10 @@
 
 const byId = (id) => document.getElementById(id);
 const rounded = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
-const length = (value) =>
-  value.toLocaleString("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const formatter = (options) => (value, roundingMode) =>
+  value.toLocaleString("en", { ...options, roundingMode });
+const length = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -23,7 +24,7 @@ function showFigure(id, value, text) {
 }
 
 function intervalNote([, low, high], format) {
-  return `95% interval: ${format(low)} to ${format(high)}`;
+  return `95% interval: ${format(low, "floor")} to ${format(high, "ceil")}`;
 }
 
 // `remove` is null if the sites cannot be removed.

@@ -4,9 +4,9 @@ class Placement {
   constructor(geometry, data) {
     this.geometry = geometry;
     this.shares = data.shares;
-    const dimension = data.columns.length;
+    const [flat, dimension] = [Array.from(data.points), data.columns.length];
     this.points = Array.from(data.shares, (_, row) =>
-      geometry.embed(data.points.subarray(dimension * row, dimension * (row + 1))),
+      geometry.embed(flat.slice(dimension * row, dimension * (row + 1))),
     );
     this.owners = new Array(this.points.length);
     this.squares = new Float64Array(this.points.length);
