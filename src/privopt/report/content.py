@@ -11,6 +11,7 @@ from privopt.cluster.coreset import Coreset
 from privopt.cluster.question import Estimate
 from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import MAX_SITES, check_site_count
+from privopt.data.sites import Sites
 from privopt.errors import InputError
 
 DEFAULT_SITES = 8
@@ -70,6 +71,8 @@ def site_array(coreset: Coreset, sites: ArrayLike | Plan) -> Floats:
 
 
 def _names(names: Sequence[str] | None, sites: ArrayLike | Plan | None, count: int) -> list[str]:
+    if names is None and isinstance(sites, Sites):
+        return [f"Site {name}" if name.isdigit() else name for name in sites.names]
     if names is None:
         new = sites.k if isinstance(sites, Plan) else count
         return [f"{'Site' if at < new else 'Existing site'} {at + 1}" for at in range(count)]

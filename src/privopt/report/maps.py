@@ -23,6 +23,7 @@ STRAYS = 0.005
 DECADES = 2, 4.5
 # A plane longer than this for its width would be a sliver if drawn to scale.
 MAX_ASPECT = 8
+BINS = 128
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
     decades = None
     if isinstance(coreset.summary, TreeSummary) and has_cells(coreset):
         lower, upper, people = coreset.summary.rectangles()
+        if view.kind == "line":
+            _add_histogram(plot, lower[:, 0], upper[:, 0], people, sites)
+            return Map(plot, None, MAX_ASPECT)
         density = people / _sizes(coreset, lower, upper)
         corners = view.draw_unwrapped(lower), view.draw_unwrapped(upper)
-        if view.kind == "line":
-            plot.quad(corners[0][:, 0], corners[1][:, 0], density, 0, color=BLUE)
-            return Map(plot, None, MAX_ASPECT)
         decades = _add_cells(plot, view, *corners, people, density)
         drawn = np.quantile(drawn, [STRAYS, 1 - STRAYS], 0, weights=weights, method="inverted_cdf")
     else:
@@ -59,8 +60,21 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
     return Map(plot, decades, _frame(plot, view, np.vstack([drawn, sites])))
 
 
+def _add_histogram(
+    plot: figure, lower: Floats, upper: Floats, people: Floats, sites: Floats
+) -> None:
+    """Equal bins, since one very narrow cell would dwarf the rest."""
+    order = np.argsort(lower)
+    edges = np.linspace(lower.min(), upper.max(), BINS + 1)
+    knots, totals = np.append(edges[0], upper[order]), np.append(0, people[order].cumsum())
+    density = np.diff(np.interp(edges, knots, totals)) / np.diff(edges)
+    plot.quad(edges[:-1], edges[1:], density, 0, color=BLUE, alpha=0.7, line_color=None)
+    plot.scatter(*sites.T, color=None)  # Keeps a site outside the domain in view.
+    plot.y_range = models.DataRange1d(range_padding=0.15)
+
+
 def _sizes(coreset: Coreset, lower: Floats, upper: Floats) -> Floats:
-    """Each cell's length or area. An axis with no width is left out."""
+    """Each cell's area. An axis with no width is left out."""
     if isinstance(coreset.domain, Region):
         bands = np.sin(np.radians(upper[:, 1])) - np.sin(np.radians(lower[:, 1]))
         return coreset.domain.earth_radius**2 * np.radians(upper[:, 0] - lower[:, 0]) * bands
@@ -79,6 +93,7 @@ def _add_cells(
         return None
     logs = np.log10(density[held])
     low, high = np.quantile(logs, [0.01, 0.99], weights=people[held], method="inverted_cdf")
+    high = max(high, low + 1)  # An even spread takes the middle of the scale.
     decades = float(high - np.clip(high - low + 0.3, *DECADES)), float(high)
     cells = {
         "left": lower[held, 0],
@@ -121,8 +136,6 @@ def _add_axes(plot: figure, view: View) -> None:
     else:
         # PlainText keeps a column name with dollar signs from being read as TeX.
         plot.xaxis.axis_label, plot.yaxis.axis_label = map(models.PlainText, view.labels)
-        if view.kind == "line":
-            plot.y_range = models.DataRange1d(range_padding=0.15)
 
 
 def _add_tools(plot: figure, view: View) -> None:

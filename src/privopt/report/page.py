@@ -1,6 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from bokeh.embed import components
@@ -38,11 +39,14 @@ def write_report(
     """Write an interactive page about a placement. It spends no privacy budget.
 
     k: how many sites to place, for the least mean distance. The default is 8.
-    sites: a (k, d) array or a Plan, to show instead.
+    sites: a (k, d) array, a Plan or a list from `read_sites`, to show instead.
     names: one for each site.
     radius: the coverage radius at first. The default is about 1.5 times the mean distance.
     base_map: draw a Region over OpenStreetMap, which the reader's browser then contacts.
     """
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        # This also keeps a slip of the hand from replacing a release, which cannot be made again.
+        raise InputError(f"{path} must end in .html.")
     if base_map and not isinstance(coreset.domain, Region):
         raise InputError("A base map needs a release of longitudes and latitudes. Leave it out.")
     content = gather(coreset, k, sites, names, radius)

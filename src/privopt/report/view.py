@@ -8,6 +8,7 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.tree import TreeSummary
+from privopt.data.export import axis_names
 from privopt.data.region import EQUATORIAL_KM, Region
 
 # Web Mercator, which base maps use, is in metres and stops short of the poles.
@@ -68,11 +69,7 @@ def has_cells(coreset: Coreset) -> bool:
 
 
 def column_names(coreset: Coreset) -> list[str]:
-    if coreset.columns is not None:
-        return [str(name) for name in coreset.columns]
-    if isinstance(coreset.domain, Region):
-        return ["lon", "lat"]
-    return [f"x{axis + 1}" for axis in range(coreset.domain.dimension)]
+    return [str(name) for name in axis_names(coreset.domain, coreset.columns)]
 
 
 def shares(coreset: Coreset) -> Floats:

@@ -57,7 +57,7 @@ function showLoads(sites, loads, remove) {
 
 function downloadSites(sites, columns) {
   // The apostrophe keeps a spreadsheet from running a name as a formula.
-  const cell = (text) => `"${text.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  const cell = (text) => `"${text.replace(/^ *[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
   const rows = [["name", ...columns].map(cell), ...sites.map((site) => [cell(site.name), ...site.at])];
   // The byte order mark tells spreadsheets that the file is UTF-8.
   const file = new Blob(["\ufeff", ...rows.map((row) => `${row.join(",")}\r\n`)], { type: "text/csv" });
