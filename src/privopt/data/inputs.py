@@ -1,14 +1,22 @@
-"""Turning whatever a caller holds into a Source."""
+"""Turning whatever a caller holds into a Source.
 
-from collections.abc import Sequence
+Arrow is imported only for tables, so that plain arrays do not wait for it.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Ints
 from privopt.data.domains import Domain
+from privopt.data.files import File
+from privopt.data.header import Wanted, column_names
 from privopt.data.source import MemorySource, RawRows, Source
+from privopt.errors import InputError
 
 
 class Unstated(Enum):
@@ -17,12 +25,112 @@ class Unstated(Enum):
     PERSON = "unstated"
 
 
-def open_source(
-    data: Any, domain: Domain, columns: Sequence[str] | None, person: str | Unstated | None
-) -> Source:
-    return MemorySource(RawRows(np.asarray(data)), domain)
+# A column's name, each row's identifier, or None if each row is a different person.
+Person: TypeAlias = str | ArrayLike | Unstated | None
+
+
+def open_source(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> Source:
+    return MemorySource(read_rows(data, domain, columns, person), domain)
 
 
 def read_coordinates(data: Any, domain: Domain, columns: Sequence[str] | None) -> Floats:
     """The raw (n, d) coordinates, NaN where a cell holds no number. Not private."""
-    return np.asarray(data)
+    return read_rows(data, domain, columns, None).values.astype(np.float64, copy=False)
+
+
+def read_rows(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> RawRows:
+    """Every row, before any rule is applied. Not private."""
+    wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
+    data = named_files(data, wanted) or data
+    if isinstance(data, File) or _is_frame(data):
+        if person is Unstated.PERSON:
+            raise InputError(
+                "Set person to the column that identifies a person, so that all their rows are "
+                "protected together, or to None if each row is a different person."
+            )
+        if isinstance(data, File) and not isinstance(person, str | None):
+            raise InputError("For a file, person must be the name of a column, or None.")
+        rows = _table_rows(data, wanted)
+    elif isinstance(person, str):
+        raise InputError("An array has no named columns. Set person to each row's identifier.")
+    else:
+        rows = _array_rows(data, domain)
+    if isinstance(person, str | Unstated | None):
+        return rows
+    return RawRows(rows.values, _people(person, len(rows.values)), rows.has_text)
+
+
+def named_files(data: Any, wanted: Wanted) -> File | None:
+    if isinstance(data, File):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return File(data)
+    # With one coordinate and no identifier, a list of strings may be the data itself.
+    paths = str | os.PathLike if wanted.person or wanted.domain.dimension > 1 else os.PathLike
+    listed = isinstance(data, list | tuple) and data and all(isinstance(x, paths) for x in data)
+    return File(*data) if listed and (wanted.columns or wanted.person) else None
+
+
+def _is_frame(data: Any) -> bool:
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    is_column = hasattr(data, "dtype") or hasattr(data, "chunks")
+    is_table = hasattr(data, "__arrow_c_stream__") or hasattr(data, "collect_schema")
+    return isinstance(data, Mapping) or ((is_table or hasattr(data, "iloc")) and not is_column)
+
+
+def _table_rows(data: Any, wanted: Wanted) -> RawRows:
+    from privopt.data import frames, readers, table
+
+    domain = wanted.domain
+    if isinstance(data, File):
+        tables = [
+            readers.read_table(data, path, wanted, domain.dimension, domain)
+            for path in data.paths()
+        ]
+    else:
+        columns = frames.frame_columns(data, wanted)
+        if len(set(map(len, columns))) > 1:
+            raise InputError("The columns must all have the same length.")
+        tables = [table.table_of(columns, readers.decimal_rule(None, domain))]
+    return table.raw_rows(tables, domain.dimension, wanted.person is not None)
+
+
+def _array_rows(data: Any, domain: Domain) -> RawRows:
+    if not isinstance(data, list | tuple):
+        data = _matrix(data, domain.dimension)
+        if data.dtype.kind in "biuf":
+            # Single and double precision are used where they lie.
+            with np.errstate(over="ignore"):
+                values = data if data.dtype == np.float32 else data.astype(np.float64, copy=False)
+            return RawRows(values.filled(np.nan) if hasattr(values, "filled") else values)
+    from privopt.data import frames, readers, table
+
+    columns = frames.row_columns(data, domain.dimension)
+    tables = [table.table_of(columns, readers.decimal_rule(None, domain))]
+    return table.raw_rows(tables, domain.dimension, identified=False)
+
+
+def _matrix(data: Any, dimension: int) -> NDArray[Any]:
+    array = data if type(data).__name__ == "MaskedArray" else np.asarray(data)
+    if array.ndim == 1 and (dimension == 1 or not len(array)):
+        array = array.reshape(-1, dimension)
+    if array.ndim == 0 or array.dtype.kind in "cmM":
+        raise InputError(
+            "data must be a dense array of real numbers, a list of rows, a data frame or a path."
+        )
+    if array.ndim != 2 or array.shape[1] != dimension:
+        # The shape stays out of the message: it holds the number of rows.
+        raise InputError(f"data must have one row for each point and {dimension} columns.")
+    return array
+
+
+def _people(identifiers: Any, count: int) -> Ints:
+    from privopt.data import frames, table
+
+    column = frames.as_column(identifiers)
+    if len(column) != count:
+        raise InputError("person must hold one identifier for each row of the data.")
+    people = table.raw_rows([table.table_of([column])], dimension=0, identified=True).people
+    assert people is not None
+    return people

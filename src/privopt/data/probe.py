@@ -1,16 +1,39 @@
 """The first step of a release: noisy counts of the rows that can and cannot be used.
 
 Mechanism: one histogram over Fate. Each row has one fate, and a person's UNIT is split over all
-their rows, so the sensitivity is UNIT in L1 and L2. It costs PROBE_SHARE of the budget.
+their rows, so the sensitivity is UNIT in L1 and L2. It costs PROBE_SHARE of the budget. Whether the
+release stops, and every word of the findings, follow from the noisy histogram alone.
 """
 
+import math
 from dataclasses import dataclass
 
 from privopt.data.domains import Fate
 from privopt.data.source import Source
+from privopt.errors import UnusableDataError
 from privopt.privacy.meter import UNIT, Meter
 
 PROBE_SHARE = 0.02
+# A count stands out from the noise at this many standard deviations.
+STANDS_OUT = 5
+# With fewer people than this many deviations, not even their number is known to a tenth.
+TOO_FEW = 10
+
+# What the rows have, and what to do about it.
+CAUSES = {
+    Fate.CLIPPED: ("a point outside the domain", "Check the bounds and their units."),
+    Fate.OUTSIDE: (
+        "a point outside the region",
+        "Check the region, and that the columns hold degrees of longitude and latitude.",
+    ),
+    Fate.SWAPPED: ("longitude and latitude swapped", "Name the longitude column first."),
+    Fate.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
+    Fate.TEXT: (
+        "text in place of a number, or the wrong number of cells",
+        "Check that the right columns are named, and set decimal if numbers look like 1,234.",
+    ),
+    Fate.NO_PERSON: ("no identifier", "Check that person names the right column."),
+}
 
 
 @dataclass(frozen=True)
@@ -23,5 +46,36 @@ class Census:
 
 
 def probe(source: Source, meter: Meter) -> Census:
+    """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
     noisy = meter.noisy("usable and bad rows", source.fates(), sensitivity=UNIT, share=PROBE_SHARE)
-    return Census(float(noisy.values[: Fate.CLIPPED + 1].sum()), noisy.deviation * 2**0.5)
+    counts: list[float] = noisy.values.tolist()
+    usable, unusable = sum(counts[: Fate.CLIPPED + 1]), sum(counts[Fate.CLIPPED + 1 :])
+    # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
+    clear = {fate: counts[fate] for fate in CAUSES if counts[fate] > STANDS_OUT * noisy.deviation}
+    whole = max(counts[Fate.USABLE], 0) + sum(clear.values())
+
+    if unusable - usable > STANDS_OUT * noisy.deviation * math.sqrt(len(counts)):
+        worst = max((fate for fate in Fate if fate > Fate.CLIPPED), key=counts.__getitem__)
+        cause, remedy = CAUSES[worst]
+        raise UnusableDataError(
+            f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
+            f"The release stopped after spending {PROBE_SHARE:.0%} of its budget. "
+            "`privopt check` gives the data holder exact details at no cost."
+        )
+
+    findings = [
+        f"About {_percent(count / whole)} of the data has {CAUSES[fate][0]}, and was "
+        + ("moved inside." if fate == Fate.CLIPPED else "dropped.")
+        for fate, count in clear.items()
+    ]
+    deviation = noisy.deviation * math.sqrt(2)
+    if usable < TOO_FEW * deviation:
+        findings.append(
+            f"Too few people for this epsilon: the noisy total is {max(usable, 0):,.0f}, give or "
+            f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise."
+        )
+    return Census(usable, deviation, tuple(findings))
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"

@@ -100,12 +100,20 @@ class MemorySource:
         )
 
         def add(span: slice, totals: Ints) -> None:
-            fates = self._clean(span)[1]
-            if self._rows.has_text is not None:
-                fates[self._rows.has_text[span]] = Fate.TEXT
+            fates = self._fates(span)
             _tally(fates, np.full(len(fates), UNIT) if weights is None else weights[span], totals)
 
         return self._sum(add, (len(Fate),))
+
+    def row_fates(self) -> Bytes:
+        """Each row's Fate, for the data holder's own check. Never part of a release."""
+        return np.concatenate([np.empty(0, np.uint8), *map(self._fates, self._spans)])
+
+    def _fates(self, span: slice) -> Bytes:
+        fates = self._clean(span)[1]
+        if self._rows.has_text is not None:
+            fates[self._rows.has_text[span]] = Fate.TEXT
+        return fates
 
     def _clean(self, span: slice) -> tuple[Floats, Bytes]:
         rows = np.ascontiguousarray(self._rows.values[span]).view()

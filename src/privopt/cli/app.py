@@ -1,0 +1,82 @@
+"""The commands, and the one place where errors become messages."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from privopt.cli import (
+    check,
+    compare,
+    cost,
+    coverage,
+    demo,
+    ledger,
+    place,
+    points,
+    release,
+    statement,
+)
+from privopt.cli.output import note
+from privopt.errors import PrivoptError
+
+# A traceback's local variables would show private rows.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+BEFORE, SPEND, ASK = "Prepare", "Spend privacy budget", "Ask a release, at no privacy cost"
+for command, panel in (
+    (demo.demo, BEFORE),
+    (check.check, BEFORE),
+    (release.release, SPEND),
+    (place.place, ASK),
+    (cost.cost, ASK),
+    (compare.compare, ASK),
+    (coverage.coverage, ASK),
+    (statement.statement, ASK),
+    (points.points, ASK),
+):
+    app.command(rich_help_panel=panel)(command)
+app.add_typer(ledger.app, name="ledger", rich_help_panel=SPEND)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"privopt {version('privopt')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _privopt(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Release one private coreset of where people are, then ask it where sites should go."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="privopt")
+    except Exception as error:
+        note(f"Error: {_message(error)}")
+        sys.exit(1)
+
+
+def _message(error: Exception) -> str:
+    """Only privopt's own messages, and the system's about files, are known to quote no data."""
+    if isinstance(error, PrivoptError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this job."
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"privopt failed unexpectedly, with {type(error).__name__} in {frame.filename}, "
+        f"line {frame.lineno}. Its message is withheld, as it could quote private data."
+    )

@@ -1,0 +1,31 @@
+"""`privopt cost`: how good one placement is."""
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.output import as_dict, in_words, print_json, say
+
+
+def cost(
+    release: options.Release,
+    sites: options.SiteList,
+    objective: options.Objective = options.ObjectiveName.MEDIAN,
+    radius: options.Radius = None,
+    quantile: options.Quantile = None,
+    encoding: options.Encoding = options.UTF8,
+    json: options.Json = False,
+) -> None:
+    """Estimate how far people are from a list of sites."""
+    from privopt.cli.progress import working
+
+    with working("Estimating"):
+        coreset = po.load(release)
+        listed = options.sites_of(sites, coreset, encoding)
+        estimate = coreset.cost(listed, objective.value, radius=radius, quantile=quantile)
+        loads = coreset.loads(listed).tolist()
+    measure = options.measure_of(coreset, objective, radius, quantile)
+    if json:
+        details = {"objective": objective, "measure": measure, "names": listed.names}
+        print_json({**as_dict(estimate), **details, "loads": loads})
+    else:
+        figure = in_words(estimate, share=objective == "coverage")
+        say(f"{len(listed)} {'site' if len(listed) == 1 else 'sites'}, {measure}: {figure}")

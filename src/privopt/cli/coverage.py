@@ -1,0 +1,29 @@
+"""`privopt coverage`: how many people a placement reaches."""
+
+from typing import Annotated
+
+from typer import Option
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.output import as_dict, in_words, print_json, say
+
+
+def coverage(
+    release: options.Release,
+    sites: options.SiteList,
+    radius: Annotated[float, Option(help="In km, or in the data's units.")],
+    encoding: options.Encoding = options.UTF8,
+    json: options.Json = False,
+) -> None:
+    """Estimate the share of people within a radius of some site."""
+    from privopt.cli.progress import working
+
+    with working("Estimating"):
+        coreset = po.load(release)
+        estimate = coreset.coverage(options.sites_of(sites, coreset, encoding), radius)
+    unit = coreset.domain.length_unit
+    if json:
+        print_json({**as_dict(estimate), "radius": radius, "unit": unit})
+    else:
+        say(f"People within {radius:g} {unit} of a site: {in_words(estimate, share=True)}")

@@ -1,0 +1,75 @@
+"""What commands print and write. Results go to standard output, and all else to standard error."""
+
+import json
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from privopt.cluster.question import Estimate
+
+
+def print_json(result: Any) -> None:
+    """Strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None), indent=2))
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Names come from other people's files, and must not reach a terminal as commands."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Aligned columns that are never cut or wrapped, so that they can be copied."""
+    lines = [[cell.replace("\n", " ") for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.rjust, line, widths)))
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
+
+
+def in_words(estimate: "Estimate", share: bool = False) -> str:
+    value, low, high = (
+        f"{figure:.1%}" if share else number(figure)
+        for figure in (estimate.value, estimate.low, estimate.high)
+    )
+    return value if math.isnan(estimate.low) else f"{value} (95% interval {low} to {high})"
+
+
+def as_dict(estimate: "Estimate") -> dict[str, float]:
+    return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+
+
+def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work or spending, a path that is an input or cannot be written."""
+    from privopt.privacy.storage import check_not_ledger
+
+    if path.exists():
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file. Name a file to write.")
+        if any(other and Path(other).exists() and path.samefile(other) for other in inputs):
+            raise InputError(f"{path} is read by this command. Choose another name for the output.")
+        check_not_ledger(path)
+        if not os.access(path, os.W_OK):
+            raise InputError(f"{path} is read-only. Choose another name for the output.")
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

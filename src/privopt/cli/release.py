@@ -1,0 +1,64 @@
+"""`privopt release`: the one command that reads private data and spends budget."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.output import check_output, print_json, say
+from privopt.cli.statement import facts, headline
+from privopt.errors import InputError
+
+
+def release(
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", help="Where to save the coreset.")],
+    columns: options.Columns = None,
+    person: options.Person = None,
+    one_row_per_person: options.OneRow = False,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    region: options.Region = None,
+    box: options.Box = None,
+    ball: options.Ball = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    ledger: options.Ledger = None,
+    share: options.Share = None,
+    method: Annotated[str, Option(help="The builder; auto chooses by dimension.")] = "auto",
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier release.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on a coreset, which then answers any number of questions."""
+    from privopt.cli.progress import working
+
+    names = options.columns_of(columns)
+    domain = options.domain_of(region, box, ball, names)
+    identifier = options.person_of(person, one_row_per_person)
+    table = options.table_of(data, encoding, sheet, decimal)
+    check_output(output, [*table.paths(), ledger])
+    if output.exists() and output.stat().st_size and not overwrite:
+        # An earlier release cannot be made again without spending more.
+        raise InputError(f"{output} exists. Choose another name, or add --overwrite.")
+    with working("Reading the data and measuring it"):
+        coreset = po.coreset(
+            table,
+            columns=names,
+            person=identifier,
+            domain=domain,
+            epsilon=epsilon,
+            delta=delta,
+            rho=rho,
+            ledger=ledger,
+            share=share,
+            method=method,
+        )
+        coreset.save(output)
+    if json:
+        print_json({"output": str(output), **facts(coreset)})
+    else:
+        say(f"Saved {output}: {headline(coreset)}")

@@ -1,0 +1,34 @@
+"""`privopt statement`: what a release protects, and how."""
+
+from typing import Any
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.output import print_json, say
+
+
+def statement(release: options.Release, json: options.Json = False) -> None:
+    """Print a release's privacy statement."""
+    coreset = po.load(release)
+    if json:
+        print_json(facts(coreset))
+    else:
+        say(str(coreset.statement))
+
+
+def facts(coreset: "po.Coreset") -> dict[str, Any]:
+    return {
+        "points": len(coreset.weights),
+        "people": float(coreset.weights.sum()),
+        "guarantee": coreset.statement.guarantee,
+        "statement": coreset.statement.to_dict(),
+    }
+
+
+def headline(coreset: "po.Coreset") -> str:
+    lines = [
+        f"{len(coreset.weights):,} points for about {coreset.weights.sum():,.0f} people.",
+        f"Guarantee: {coreset.statement.guarantee}.",
+        *coreset.statement.findings,
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,163 @@
+"""What a cell means. Each result depends on its own cell alone, and no cell raises an error."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from privopt.arrays import Flags, Floats, Ints
+from privopt.errors import InputError
+
+# How to read a lone mark before three digits. In every other number the marks speak for themselves.
+#   ".":      1,234 is thousands, and 1.234 a fraction.
+#   ",":      1,234 is a fraction, and 1.234 thousands.
+#   "either": both are fractions.
+#   None:     1.234 is a fraction, and 1,234 is not read.
+Decimal = Literal[".", ",", "either"] | None
+
+PADDING = " \t\r\n\"'\u00a0\u202f\u200b\ufeff"
+MISSING = ["", "-", ".", "?", "NA", "N/A", "#N/A", "<NA>", "NAN", "NAT", "NULL", "NONE", "\\N"]
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+NOT_FINITE = r"^[+-]?(INF|INFINITY|NAN)$"
+# Stands for a cell that cannot be turned into text, or told apart from its neighbours.
+UNREADABLE = "(unreadable)"
+
+
+def from_objects(objects: Iterable[object]) -> pa.Array:
+    """Python values as text, since a type inferred for them all would depend on each of them."""
+    return pa.array([_spelling(value) for value in objects], pa.large_string())
+
+
+def _spelling(value: object) -> bytes:
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    elif isinstance(value, bool | np.bool_):
+        value = int(value)
+    elif isinstance(value, float | np.floating):
+        # Whole numbers are written in full, as an integer would be.
+        value = int(value) if float(value).is_integer() else float(value)
+    try:
+        return str(value).encode(errors="backslashreplace")
+    except Exception:
+        return UNREADABLE.encode()
+
+
+def simplified(column: pa.Array) -> pa.Array:
+    """The same cells as integers, floats or valid text."""
+    kind, types = column.type, pa.types
+    if types.is_integer(kind) or types.is_floating(kind):
+        return column
+    if types.is_dictionary(kind):
+        return simplified(column.dictionary).take(column.indices)
+    if isinstance(kind, pa.BaseExtensionType):
+        return simplified(column.storage)
+    if types.is_boolean(kind) or types.is_null(kind):
+        return column.cast(pa.int8())
+    if types.is_decimal(kind):
+        return column.cast(pa.large_string())
+    if types.is_nested(kind) or types.is_temporal(kind):
+        raise InputError("A named column holds dates, times or lists. Name one of numbers or text.")
+    # The copy frees a slice from its parent's bytes, which `_may_hold` would search.
+    raw = pa.concat_arrays([column.cast(pa.large_binary())])
+    try:
+        return raw.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return from_objects(raw.to_pylist())
+
+
+def numbers(column: pa.Array, decimal: Decimal) -> tuple[Floats, Flags]:
+    """Each cell's number or NaN, and whether it held text other than a mark for "missing"."""
+    has_text = np.zeros(len(column), np.bool_)
+    if not is_text(column):
+        return _floats(column), has_text
+    # A shortcut with the same results: the finite numbers that Arrow reads are those of NUMBER.
+    # Failing is slow, so a few cells are tried first.
+    if decimal != ",":
+        with suppress(pa.ArrowInvalid):
+            _floats(column[:16])
+            values = _floats(column)
+            if np.count_nonzero(~np.isfinite(values)) == column.null_count:
+                return values, has_text
+    text = _with_decimal_points(pc.utf8_trim(column, PADDING), decimal)
+    is_number = pc.match_substring_regex(text, NUMBER)
+    values = _floats(pc.if_else(is_number, text, None))
+    others = pc.invert(is_number).fill_null(False)
+    words = pc.ascii_upper(text.filter(others))
+    harmless = pc.or_(_is_missing(words), pc.match_substring_regex(words, NOT_FINITE))
+    has_text[_flags(others)] = ~_flags(harmless)
+    return values, has_text
+
+
+def _with_decimal_points(text: pa.Array, decimal: Decimal) -> pa.Array:
+    """Rewrite numbers as Python writes them."""
+    if _may_hold(text, "\u2212"):
+        text = pc.replace_substring(text, "\u2212", "-")
+    for mark, point in (",", r"\."), (".", ","), (" ", "[.,]"), ("\u00a0", "[.,]"), ("'", "[.,]"):
+        if not _may_hold(text, mark):
+            continue
+        lead, group = r"^[+-]?[1-9]\d{0,2}", rf"([{mark}]\d{{3}})"
+        lone_is_fraction = mark in ".," and decimal in (mark, "either", None)
+        tail = rf"({group}+|{group}*{point}\d*)" + ("" if lone_is_fraction else "?")
+        grouped = pc.match_substring_regex(text, f"{lead}{group}{tail}$")
+        if grouped.true_count:
+            text = pc.if_else(grouped, pc.replace_substring(text, mark, ""), text)
+        if mark == "," and decimal is None:
+            text = pc.if_else(pc.match_substring_regex(text, f"{lead}{group}$"), UNREADABLE, text)
+    return pc.replace_substring(text, ",", ".") if _may_hold(text, ",") else text
+
+
+def is_blank(column: pa.Array) -> Flags:
+    return _flags(pc.equal(pc.utf8_trim(column, PADDING), "").fill_null(True))
+
+
+def identifiers(column: pa.Array) -> pa.Array:
+    """One spelling for each person, and null where there is none.
+
+    Spreadsheets and data frames turn 007 into 7 and 7.0. Were those three people, one person
+    would count three times, so case, padding, leading zeros and a zero fraction are ignored.
+    """
+    if pa.types.is_floating(column.type):
+        values = _floats(column)
+        small = (np.abs(values) < 2**63) & (np.floor(values) == values)
+        if not (small | np.isnan(values)).all():
+            return identifiers(from_objects(values.tolist()))
+        column = pa.array(np.where(small, values, 0).astype(np.int64), mask=~small)
+    text = pc.utf8_upper(pc.utf8_trim(column.cast(pa.large_string()), PADDING))
+    missing = _is_missing(text)
+    if missing.true_count:
+        text = pc.if_else(missing, None, text)
+    if _may_hold(text, ".") or _may_hold(text, ","):
+        text = pc.replace_substring_regex(text, r"[.,]0+$", "")
+    return pc.ascii_ltrim(text, "0")
+
+
+def number_people(spellings: list[pa.Array]) -> Ints:
+    """A number from 0 for each distinct identifier, and -1 for none."""
+    encoded = pa.chunked_array(spellings, pa.large_string()).dictionary_encode()
+    codes = [chunk.indices.fill_null(-1).to_numpy() for chunk in encoded.chunks]
+    return np.concatenate([np.empty(0, np.int64), *codes])
+
+
+def is_text(column: pa.Array) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def _may_hold(text: pa.Array, character: str) -> bool:
+    """False only if no cell has the character. It lets steps that change nothing be skipped."""
+    content = text.buffers()[2]
+    return content is not None and character.encode() in content.to_pybytes()
+
+
+def _is_missing(upper_case: pa.Array) -> pa.Array:
+    return pc.is_in(upper_case, pa.array(MISSING, upper_case.type))
+
+
+def _floats(column: pa.Array) -> Floats:
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _flags(column: pa.Array) -> Flags:
+    return column.to_numpy(zero_copy_only=False)

@@ -1,0 +1,171 @@
+"""Exact diagnostics for the data holder. Nothing here is private, and no release calls it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from privopt.data import delimited
+from privopt.data.cells import from_objects
+from privopt.data.domains import Domain, Fate
+from privopt.data.files import File
+from privopt.data.header import Wanted, column_names
+from privopt.data.inputs import Person, Unstated, named_files, read_rows
+from privopt.data.listing import Scan, scan
+from privopt.data.probe import CAUSES
+from privopt.data.readers import decimal_rule, reading
+from privopt.data.source import MemorySource
+from privopt.data.table import BATCH_ROWS, raw_rows, table_of
+from privopt.errors import InputError
+
+WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."
+EXAMPLES = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """`rows` counts rows by what would become of them, and `examples` shows some that have flaws.
+
+    `people` have at least one usable row. `quoting` lists faults that would void the guarantee.
+    """
+
+    rows: dict[str, int]
+    people: int
+    most_rows: int
+    examples: dict[str, list[str]]
+    layouts: list[str]
+    quoting: list[str]
+
+    @property
+    def ready(self) -> bool:
+        """Whether the quoting is sound and most rows are usable."""
+        usable = self.rows["usable"] + self.rows["clipped"]
+        return not self.quoting and 2 * usable > sum(self.rows.values())
+
+    def __repr__(self) -> str:
+        lines = [WARNING, "", *self.layouts, *self.quoting]
+        if not self.quoting:
+            lines.append(
+                f"{sum(self.rows.values()):,} rows. {self.people:,} people have usable rows, "
+                f"at most {self.most_rows:,} each."
+            )
+        for fate, (cause, remedy) in CAUSES.items():
+            if count := self.rows[fate.name.lower()]:
+                outcome = "moved inside" if fate == Fate.CLIPPED else "dropped"
+                lines.append(f"{count:,} would be {outcome}, for {cause}.")
+                lines += [f"    {example}" for example in self.examples.get(fate.name.lower(), ())]
+                if 10 * count > sum(self.rows.values()):
+                    lines.append(f"    {remedy}")
+        return "\n".join([*lines, "", "Ready to release." if self.ready else "Not ready."])
+
+
+def check(
+    data: Any,
+    *,
+    columns: Sequence[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain,
+) -> Diagnosis:
+    """Say exactly how `coreset` would read the data. It spends nothing, and is NOT private."""
+    wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
+    file = named_files(data, wanted)
+    paths = file.paths() if file else []
+    surveys = [_survey(file, path, wanted) for path in paths if file]
+    layouts = [layout for layout, _ in surveys]
+    quoting = [fault for _, faults in surveys for fault in faults]
+    if quoting:  # The rows below such a fault cannot be told apart.
+        return Diagnosis({fate.name.lower(): 0 for fate in Fate}, 0, 0, {}, layouts, quoting)
+
+    rows = read_rows(data, domain, columns, person)
+    fates = MemorySource(rows, domain).row_fates()
+    counts = np.bincount(fates, minlength=len(Fate))
+    needed = {fate: min(counts[fate], EXAMPLES) for fate in CAUSES if counts[fate]}
+    examples: dict[str, list[str]] = {fate.name.lower(): [] for fate in needed}
+    for fate, example in _flawed_rows(file, wanted) if file and needed else ():
+        if fate in needed:
+            examples[fate.name.lower()].append(example)
+            if len(examples[fate.name.lower()]) == needed[fate]:
+                del needed[fate]
+        if not needed:
+            break
+    usable = fates <= Fate.CLIPPED
+    per_person = np.ones(usable.sum()) if rows.people is None else np.bincount(rows.people[usable])
+    return Diagnosis(
+        rows={fate.name.lower(): int(counts[fate]) for fate in Fate},
+        people=int(np.count_nonzero(per_person)),
+        most_rows=int(per_person.max(initial=0)),
+        examples=examples,
+        layouts=layouts,
+        quoting=quoting,
+    )
+
+
+def _survey(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
+    """A file's layout in words, and its faults of quoting."""
+    with reading(path):
+        try:
+            found = scan(file, path, wanted)
+        except InputError as error:
+            raise InputError(f"{error}{_beginning(file, path)}") from None
+        layout = f"{path}: columns {', '.join(repr(found.header[at]) for at in found.positions)}"
+        if not found.separator:
+            return f"{layout}.", []
+        faults = (
+            f"{path}, line {line}: a quote opens and is not closed, so the rows below become one "
+            'cell. Remove it, or quote the whole cell and double its quotes: "5"" tall".'
+            for line, row in found.rows
+            if any(_holds_rows(cell, found) for cell in row if "\n" in cell or "\r" in cell)
+        )
+        layout += f", on line {found.line}, separated by {found.separator!r}."
+        return layout, list(islice(faults, EXAMPLES))
+
+
+def _holds_rows(cell: str, found: Scan) -> bool:
+    """Whether a cell's later lines look like rows, and not like the rest of a note or address."""
+    for line in cell.splitlines()[1:]:
+        parts = line.split(found.separator)
+        if len(parts) >= len(found.header) and any(map(str.isdigit, parts[found.positions[0]])):
+            return True
+    return False
+
+
+def _beginning(file: File, path: Path) -> str:
+    """The first few lines, which a release may not show."""
+    with suppress(InputError):
+        found = scan(file, path, _AnyHeader())
+        rows = chain([found.header], (row for _, row in islice(found.rows, EXAMPLES)))
+        shown = (repr((found.separator or ",").join(row)[:200]) for row in rows)
+        return "\n    ".join(["\nIt begins (NOT PRIVATE):", *shown])
+    return ""
+
+
+class _AnyHeader:
+    def match(self, header: Sequence[str]) -> list[int]:
+        return []
+
+    def describe(self) -> str:
+        return "any columns"
+
+
+def _flawed_rows(file: File, wanted: Wanted) -> Iterator[tuple[Fate, str]]:
+    for path in file.paths():
+        with reading(path):
+            found = scan(file, path, wanted)
+            rows = ((line, row) for line, row in found.rows if any(map(str.strip, row)))
+            while batch := list(islice(rows, BATCH_ROWS)):
+                picked = [
+                    delimited.pick(row, len(found.header), found.positions, wanted.domain.dimension)
+                    for _, row in batch
+                ]
+                columns = [from_objects(column) for column in zip(*picked, strict=True)]
+                table = table_of(columns, decimal_rule(file, wanted.domain, found.separator))
+                raw = raw_rows([table], wanted.domain.dimension, wanted.person is not None)
+                fates = MemorySource(raw, wanted.domain).row_fates()
+                for at in np.flatnonzero(fates):
+                    line, row = batch[at]
+                    text = (found.separator or ",").join(row)[:120]
+                    yield Fate(fates[at]), f"{path}, {found.place(line)}: {text!r}"

@@ -1,0 +1,107 @@
+"""Reading a table row by row, so that an error can say where it lies."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import isfinite, nan
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from privopt.data import delimited
+from privopt.data.cells import Decimal, from_objects, numbers
+from privopt.data.domains import Domain
+from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
+from privopt.data.header import Selector
+from privopt.data.readers import decimal_rule, read_parquet, read_sheet, reading
+from privopt.errors import InputError
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A public table. Its rows are as wide as the header, and keyed by place, such as "line 3"."""
+
+    header: list[str]
+    positions: list[int]
+    rows: dict[str, list[str]]
+    decimal: Decimal
+
+
+@dataclass(frozen=True, repr=False)
+class Scan:
+    """A header on `line` (0 in Parquet), and the rows below it. Only text has a `separator`."""
+
+    header: list[str]
+    positions: list[int]
+    line: int
+    separator: str
+    rows: Iterator[tuple[int, list[str]]]
+
+    def place(self, number: int) -> str:
+        return f"{'line' if self.separator else 'row'} {number}"
+
+
+def scan(file: File, path: Path, selector: Selector) -> Scan:
+    """Read any format slowly, as numbered rows of text. Use it within `reading(path)`."""
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        header = read_parquet(path, selector)[0]
+        batches = pyarrow.parquet.ParquetFile(path).iter_batches()
+        return Scan(header, selector.match(header) or [], 0, "", enumerate(_texts(batches), 1))
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        sheet, line, header, positions = read_sheet(file, path, selector)
+        rows = enumerate(_texts(sheet[line:].to_batches()), line + 1)
+        return Scan(header, positions, line, "", rows)
+    layout = delimited.find_layout(file, path, selector)
+    numbered = delimited.numbered_rows(file, path, layout)
+    return Scan(layout.header, layout.positions, layout.lines, layout.separator, numbered)
+
+
+def _texts(batches: Iterable[pa.RecordBatch]) -> Iterator[list[str]]:
+    for batch in batches:
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            yield ["" if cell is None else str(cell) for cell in row]
+
+
+def read_listing(file: File, path: Path, wanted: Selector, domain: Domain) -> Listing:
+    """A small public table, whole and without its empty rows. It may have no header."""
+    selector = _HeaderOrNumbers(wanted, domain.dimension)
+    with reading(path):
+        found = scan(file, path, selector)
+        numbered = list(found.rows)
+    header, line, separator = found.header, found.line, found.separator
+    if line and selector.holds_numbers(header):
+        if domain.dimension > 1 and header == list(map(str, range(len(header)))):
+            raise InputError(
+                f"{path} starts with {', '.join(header[:3])}, which may be a header or a site. "
+                "Give it a header of names."
+            )
+        header, numbered = [""] * len(header), [(line, header), *numbered]
+    rows = {}
+    for number, row in numbered:
+        place = found.place(number)
+        if any(map(str.strip, row[len(header) :])):
+            raise InputError(
+                f"{path}, {place} has more cells than the header. "
+                f"Put quotes around a cell that holds {separator!r}."
+            )
+        if any(map(str.strip, row)):
+            rows[place] = row + [""] * (len(header) - len(row))
+    return Listing(header, found.positions, rows, decimal_rule(file, domain, separator))
+
+
+@dataclass(frozen=True)
+class _HeaderOrNumbers:
+    selector: Selector
+    dimension: int
+
+    def holds_numbers(self, line: Sequence[str]) -> bool:
+        values = numbers(from_objects(line), "either")[0] if len(line) == self.dimension else [nan]
+        return all(map(isfinite, values))
+
+    def match(self, header: Sequence[str]) -> list[int] | None:
+        if self.holds_numbers(header):
+            return list(range(self.dimension))
+        return self.selector.match(header)
+
+    def describe(self) -> str:
+        return self.selector.describe()

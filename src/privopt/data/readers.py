@@ -1,0 +1,89 @@
+"""Reading a table from files of any supported format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from privopt.data import delimited
+from privopt.data.cells import Decimal
+from privopt.data.domains import Domain
+from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
+from privopt.data.header import Selector
+from privopt.data.region import Region
+from privopt.data.table import Table, with_witness
+from privopt.errors import InputError
+
+
+def read_table(
+    file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
+) -> Table:
+    """The selected columns, of which the first `dimension` hold numbers."""
+    suffix, decimal = path.suffix.lower(), decimal_rule(file, domain)
+    with reading(path):
+        if suffix in PARQUET_SUFFIXES:
+            return Table(read_parquet(path, wanted)[1], decimal)
+        if suffix in WORKBOOK_SUFFIXES:
+            sheet, line, header, positions = read_sheet(file, path, wanted)
+            columns = sheet[line:].select(with_witness(positions, len(header), dimension))
+        else:
+            layout = delimited.find_layout(file, path, wanted)
+            positions = with_witness(layout.positions, len(layout.header), dimension)
+            columns = delimited.read_columns(file, path, layout, positions, dimension)
+            decimal = decimal_rule(file, domain, layout.separator)
+    return Table(columns, decimal, spreadsheet=True)
+
+
+def decimal_rule(file: File | None, domain: Domain | None, separator: str = "") -> Decimal:
+    """Degrees never run to thousands, and semicolons are chosen to free the comma for decimals."""
+    if isinstance(domain, Region):
+        return "either"
+    return (file and file.decimal) or ("either" if separator == ";" else None)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Replace the errors of parsers, which quote what they read."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError, PermissionError):
+        raise
+    except Exception:
+        raise InputError(
+            f"{path} is damaged, or is not in the format or encoding that its name and the "
+            "options say. Save it again as CSV, Parquet or xlsx."
+        ) from None
+
+
+def read_parquet(path: Path, selector: Selector) -> tuple[list[str], pa.Table]:
+    """All the column names, and the selected columns."""
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as parquet:
+        header = parquet.schema_arrow.names
+        if (positions := selector.match(header)) is None:
+            raise InputError(f"{path} does not have {selector.describe()}. Check the names.")
+        names = [header[position] for position in positions]
+        return header, parquet.read(names).select(names)
+
+
+def read_sheet(
+    file: File, path: Path, selector: Selector
+) -> tuple[pa.Table, int, list[str], list[int]]:
+    """A sheet as text, the header's row number from 1, its names, and the selected positions."""
+    import fastexcel
+
+    workbook = fastexcel.read_excel(path)
+    if file.sheet is not None and file.sheet not in workbook.sheet_names:
+        raise InputError(f"{path} has no sheet called {file.sheet!r}.")
+    loaded = workbook.load_sheet(file.sheet or 0, header_row=None, skip_rows=0, dtypes="string")
+    sheet = pa.table(loaded.to_arrow())
+    for line, row in enumerate(sheet[:HEADER_LINES].to_pylist(), 1):
+        header = [cell or "" for cell in row.values()]
+        if (positions := selector.match(header)) is not None:
+            return sheet, line, header, positions
+    raise InputError(
+        f"{path} has no header with {selector.describe()} in the first {HEADER_LINES} rows of "
+        "the sheet. Check the names, or set sheet to read another."
+    )

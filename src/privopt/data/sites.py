@@ -1,0 +1,173 @@
+"""Reading lists of sites. They are public, so a bad cell is an error that quotes it."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from privopt.arrays import Floats
+from privopt.data.domains import Domain
+from privopt.data.files import File, as_file
+from privopt.data.header import LATITUDE_NAMES, LONGITUDE_NAMES, Names, plain
+from privopt.data.region import Region
+from privopt.errors import InputError
+from privopt.privacy.storage import FilePath
+
+GEOJSON_SUFFIXES = (".geojson", ".json")
+NAME_COLUMNS = ("name", "site", "site name", "label", "id", "site id")
+# Columns that are never coordinates, among them those that privopt writes.
+OTHER_COLUMNS = {*map(plain, NAME_COLUMNS), "capacity", "people", "status", "point", ""}
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """A list of sites, which can stand wherever a (k, d) array of them is expected.
+
+    A site with no name is called by its number from 1. `capacity` is None if the list has no such
+    column, and infinite where its cell is blank.
+    """
+
+    points: Floats
+    names: tuple[str, ...]
+    capacity: Floats | None = None
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.points, dtype=dtype, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+def read_sites(
+    source: File | FilePath, domain: Domain, columns: Sequence[str] | None = None
+) -> Sites:
+    """Read sites from CSV, a workbook, Parquet or GeoJSON.
+
+    Coordinates are found under `columns`, such as a coreset's, or under the usual names for
+    longitude and latitude. A list with no header has only coordinates, in the domain's order.
+    """
+    from privopt.data import cells
+    from privopt.data.listing import Listing, read_listing
+
+    file, selector = as_file(source), _Coordinates(domain, tuple(columns or ()))
+    blocks, names = [], list[str]()
+    limited = False
+    for path in file.paths():
+        if path.suffix.lower() in GEOJSON_SUFFIXES:
+            listing = Listing(*_features(file, path, domain), decimal=None)
+        else:
+            listing = read_listing(file, path, selector, domain)
+        header = Names(listing.header)
+        name_at, capacity_at = header.find(*NAME_COLUMNS), header.find("capacity")
+        limited |= capacity_at is not None
+        block = np.empty((len(listing.rows), domain.dimension + 1))
+        for axis, at in enumerate([*listing.positions, capacity_at]):
+            is_capacity = axis == domain.dimension
+            texts = ["" if at is None else row[at] for row in listing.rows.values()]
+            decimal = file.decimal if is_capacity else listing.decimal
+            values, has_text = cells.numbers(cells.from_objects(texts), decimal)
+            wrong = has_text | (values < 0) if is_capacity else ~np.isfinite(values)
+            if wrong.any():
+                first = int(wrong.argmax())
+                raise InputError(
+                    f"{path}, {list(listing.rows)[first]}: {texts[first][:40]!r} is not a "
+                    f"{'capacity' if is_capacity else 'coordinate'}. Write a plain number, "
+                    "or set decimal if it looks like 1,234."
+                )
+            block[:, axis] = np.where(np.isnan(values), math.inf, values)
+        _refuse_swapped(path, list(listing.rows), block[:, :-1], domain)
+        blocks.append(block)
+        names += ["" if name_at is None else row[name_at].strip() for row in listing.rows.values()]
+    if not names:
+        raise InputError(f"{', '.join(file.patterns)} lists no sites.")
+    numbers = np.vstack(blocks)
+    return Sites(
+        domain.check_points(numbers[:, :-1], f"The sites in {', '.join(file.patterns)}"),
+        tuple(name or str(number) for number, name in enumerate(names, 1)),
+        numbers[:, -1] if limited else None,
+    )
+
+
+@dataclass(frozen=True)
+class _Coordinates:
+    domain: Domain
+    columns: tuple[str, ...]
+
+    def match(self, header: Sequence[str]) -> list[int] | None:
+        names = Names(header)
+        attempts = [[(column, *_synonyms(column)) for column in self.columns]]
+        if isinstance(self.domain, Region):
+            attempts.append([LONGITUDE_NAMES, LATITUDE_NAMES])
+        for attempt in attempts:
+            found = {at: None for choices in attempt if (at := names.find(*choices)) is not None}
+            if len(found) == self.domain.dimension:
+                return list(found)
+        if self.columns or isinstance(self.domain, Region):
+            return None
+        others = [at for at, name in enumerate(header) if plain(name) not in OTHER_COLUMNS]
+        return others if len(others) == self.domain.dimension else None
+
+    def describe(self) -> str:
+        if isinstance(self.domain, Region):
+            return "columns called longitude and latitude"
+        if self.columns:
+            return "the columns " + ", ".join(map(repr, self.columns))
+        return f"exactly {self.domain.dimension} columns of coordinates"
+
+
+def _synonyms(column: str) -> tuple[str, ...]:
+    return next((kin for kin in (LONGITUDE_NAMES, LATITUDE_NAMES) if plain(column) in kin), ())
+
+
+def _features(
+    file: File, path: Path, domain: Domain
+) -> tuple[list[str], list[int], dict[str, list[str]]]:
+    """A GeoJSON file as a header, the positions of the coordinates, and rows."""
+    if domain.dimension != 2:
+        raise InputError(f"{path}: GeoJSON holds two coordinates, not {domain.dimension}. Use CSV.")
+    rows = {}
+    try:
+        with file.open_text(path) as text:
+            content = json.load(text)
+        for number, feature in enumerate(content.get("features", [content]), 1):
+            shape = feature.get("geometry", feature) or {}
+            if shape.get("type") not in ("Point", "MultiPoint"):
+                raise InputError(f"{path}, feature {number}: a site must be a Point.")
+            given = {plain(key): value for key, value in (feature.get("properties") or {}).items()}
+            labels = [*(given.get(plain(key)) for key in NAME_COLUMNS), feature.get("id"), ""]
+            name = next(label for label in labels if label is not None)
+            single = shape["type"] == "Point"
+            for part, point in enumerate(
+                [shape["coordinates"]] if single else shape["coordinates"]
+            ):
+                place = f"feature {number}" + ("" if single else f", point {part + 1}")
+                rows[place] = list(map(str, [point[0], point[1], name, given.get("capacity")]))
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path} is not GeoJSON with Point features ({error}).") from None
+    limited = any(row[3] != "None" for row in rows.values())
+    return ["x", "y", "name", "capacity" if limited else ""], [0, 1], rows
+
+
+def _refuse_swapped(path: Path, places: list[str], points: Floats, domain: Domain) -> None:
+    """A site may lie outside a region, but not far outside when its mirror image is inside."""
+    if not isinstance(domain, Region):
+        return
+
+    def outside_by(points: Floats) -> Floats:
+        gaps = (points - domain.nearest_inside(points) + 180) % 360 - 180
+        return np.abs(gaps * domain.scale).max(axis=1)
+
+    gaps, mirror_inside = outside_by(points), outside_by(points[:, ::-1]) < 1e-6
+    swapped = mirror_inside & ((gaps > 1) | (gaps > 1e-6).all())
+    if swapped.any():
+        raise InputError(
+            f"{path}, {places[int(swapped.argmax())]}: longitude and latitude look swapped. "
+            "Put longitude first, or name the columns longitude and latitude."
+        )
