@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.coreset import check_site_count
 from privopt.cluster.release import check_domain, private_centers
+from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import Domain
 from privopt.data.inputs import Unstated, read_coordinates
+from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
@@ -59,8 +61,16 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             value = value if Path(value).is_absolute() else str(Path(value).absolute())
         super().__setattr__(name, value)
 
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Spend the budget and set `cluster_centers_` and `statement_`. Each call spends anew."""
+    def fit(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Self:
+        """Spend the budget and set `cluster_centers_` and `statement_`. Each call spends anew.
+
+        person: each row's identifier, where X has no column for it.
+        """
+        if not isinstance(self.person, str | Unstated | None):
+            raise InputError(
+                "person must name a column, or be None. Pass an array of identifiers to "
+                "fit(X, person=...), so that the estimator does not keep them."
+            )
         k = check_site_count("n_clusters", self.n_clusters)
         with open_meter(
             f"{type(self).__name__} with k={k}",
@@ -75,7 +85,7 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
                 k,
                 self._power,
                 columns=self.columns,
-                person=self.person,
+                person=self.person if person is None else person,
                 domain=self.domain,
                 meter=meter,
                 method=self.method,
@@ -85,6 +95,9 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def transform(self, X: Any) -> Floats:
         """(n, k) distances to the centres; NaN for a bad row. As sensitive as X itself."""
+        return self._distances(X)
+
+    def _distances(self, X: Any) -> Floats:
         check_is_fitted(self)
         domain = check_domain(self.domain)
         rows = read_coordinates(X, domain, self.columns)
@@ -94,12 +107,12 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre; -1 for a bad row. As sensitive as X itself."""
-        distances = np.asarray(self.transform(X))
+        distances = self._distances(X)
         return np.where(np.isnan(distances[:, 0]), -1, distances.argmin(axis=1))
 
-    def fit_predict(self, X: Any, y: None = None) -> Ints:
+    def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
         """Fit, then label X. The labels are as sensitive as X, and are not kept."""
-        return self.fit(X).predict(X)
+        return self.fit(X, person=person).predict(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

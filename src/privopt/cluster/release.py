@@ -8,7 +8,7 @@ from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method
 from privopt.data.domains import Domain
-from privopt.data.inputs import Unstated, open_source
+from privopt.data.inputs import Person, Unstated, open_source
 from privopt.data.probe import Census, probe
 from privopt.data.source import Source
 from privopt.errors import InputError
@@ -17,7 +17,12 @@ from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath
 
-PERSON_RULE = "Each person counts once: their weight is split evenly over their usable rows."
+PERSON_RULES = (
+    "Each person counts once: their weight is split evenly over their usable rows.",
+    "Identifiers that differ only in case, padding, leading zeros or a zero fraction "
+    "(7, 07, 7.0) are one person.",
+    "A row with no identifier is dropped. The noisy count of bad rows takes it as one person.",
+)
 BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
 
 
@@ -25,7 +30,7 @@ def coreset(
     data: Any,
     *,
     columns: Sequence[str] | None = None,
-    person: str | Unstated | None = Unstated.PERSON,
+    person: Person = Unstated.PERSON,
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -38,7 +43,8 @@ def coreset(
 
     data: an (n, d) array, a data frame, or the path of a file.
     columns: the coordinate columns of a frame or file, in the domain's order.
-    person: the column that identifies a person, or None if each row is a different person.
+    person: the column that identifies a person, or an array of each row's identifier, or None if
+        each row is a different person.
     domain: a public Region, Box or Ball. Never derive it from the data.
     epsilon, delta, rho: the budget. Give epsilon with delta, epsilon alone for pure DP, or rho.
     ledger: a Ledger, or its path, to charge. A release that it cannot afford is refused.
@@ -61,7 +67,7 @@ def private_centers(
     power: int,
     *,
     columns: Sequence[str] | None,
-    person: str | Unstated | None,
+    person: Person,
     domain: Domain | None,
     meter: Meter,
     method: str,
@@ -83,21 +89,22 @@ def check_domain(domain: object) -> Domain:
     return domain
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class _Run:
     source: Source
     meter: Meter
     census: Census
-    person: str | None
+    person: Person
 
     def statement(self) -> Statement:
         domain = self.source.domain
-        if self.person is None:
+        if isinstance(self.person, Unstated | None):
             who = "each row being a different person"
             rules: tuple[str, ...] = ()
         else:
-            who = f"with all their rows, identified by the column {self.person!r}"
-            rules = (PERSON_RULE, "A row with no identifier is dropped.")
+            named = isinstance(self.person, str)
+            by = f"the column {self.person!r}" if named else "the identifiers given"
+            who, rules = f"with all their rows, identified by {by}", PERSON_RULES
         return self.meter.statement(
             protects=f"Adding or removing one person, {who}. The number of people is private too.",
             public=(repr(domain), "The layout of the table: its format and column names."),
@@ -110,8 +117,8 @@ def _begin(
     data: Any,
     domain: Domain,
     columns: Sequence[str] | None,
-    person: str | Unstated | None,
+    person: Person,
     meter: Meter,
 ) -> _Run:
     source = open_source(data, domain, columns, person)
-    return _Run(source, meter, probe(source, meter), person if isinstance(person, str) else None)
+    return _Run(source, meter, probe(source, meter), person)

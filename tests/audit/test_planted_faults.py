@@ -1,0 +1,127 @@
+"""The audit must be able to fail: each fault here is one that it has to catch."""
+
+import logging
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.cluster import release
+from privopt.cluster.methods import METHODS
+from privopt.data import source
+from privopt.privacy.meter import UNIT, Meter, open_meter
+from replay import Leak, audit
+
+VALUES = np.linspace(0, 1, 50)
+NEIGHBOUR = np.r_[VALUES, 3.0]
+
+
+def clipped_sum(meter, values, *, limit=1, sensitivity=UNIT, share=0.5):
+    exact = (np.minimum(values, limit) * UNIT).astype(np.int64).sum(keepdims=True)
+    return meter.noisy("sum", exact, sensitivity=sensitivity, share=share).values
+
+
+def counts(meter, exact, sensitivity=1):
+    return meter.noisy("counts", np.array(exact), sensitivity=sensitivity, share=0.5).values
+
+
+def chained_error(meter, values):
+    try:
+        float(f"cell {values[-1]}")
+    except ValueError as error:
+        raise po.InputError("Bad cell.") from error
+
+
+class SavesCount:
+    """Hides the count from everything but its file."""
+
+    def __init__(self, count):
+        self.save = lambda path: path.write_text(str(count))
+
+    def __reduce__(self):
+        return str, ()
+
+    def __repr__(self):
+        return "release"
+
+
+FAULTS = {
+    "sensitivity one too small": ("sensitivity", lambda m, x: clipped_sum(m, x, sensitivity=UNIT - 1)),
+    "unclipped row": ("sensitivity", lambda m, x: clipped_sum(m, x, limit=np.inf)),
+    "one person in two cells": ("sensitivity", lambda m, x: counts(m, [len(x), len(x)])),
+    "overflow": ("sensitivity", lambda m, x: counts(m, [-(2**63) if len(x) % 2 else 2**63 - 1])),
+    "scores wrongly called monotone": (
+        "sensitivity",
+        lambda m, x: m.select("", np.array([len(x), -len(x)]), sensitivity=1, share=1, monotone=True),
+    ),
+    "mean over the exact count": ("results", lambda m, x: clipped_sum(m, x) / len(x)),
+    "exact count in a file": ("saved bytes", lambda m, x: SavesCount(len(x))),
+    "exact count printed": ("messages", lambda m, x: print(len(x), file=sys.stderr)),
+    "exact count logged": ("messages", lambda m, x: logging.getLogger("privopt").debug(len(x))),
+    "warning on an outlier": ("warnings", lambda m, x: x.max() > 1 and warnings.warn("!", stacklevel=1)),
+    "cell in a chained error": ("errors", chained_error),
+    "extra step on an outlier": ("calls", lambda m, x: x.max() > 1 and clipped_sum(m, x)),
+    "skipped step on an outlier": ("calls", lambda m, x: x.max() <= 1 and clipped_sum(m, x)),
+    "share from the exact count": ("calls", lambda m, x: clipped_sum(m, x, share=1 / len(x))),
+    "only occupied cells": ("calls", lambda m, x: counts(m, np.unique_counts(x // 0.5).counts)),
+    "noise from elsewhere": ("results", lambda m, x: np.random.default_rng().normal()),
+}  # fmt: skip
+
+
+def metered(body, budget):
+    def mechanism(values):
+        with open_meter("test", **budget) as meter:
+            return body(meter, values)
+
+    return mechanism
+
+
+@pytest.mark.parametrize("budget", [{"epsilon": 1}, {"rho": 1}], ids=["pure", "zcdp"])
+class TestSmallMechanisms:
+    def test_a_sound_one_passes(self, budget):
+        assert audit(metered(clipped_sum, budget), VALUES, NEIGHBOUR).result is not None
+
+    @pytest.mark.parametrize(("finding", "body"), FAULTS.values(), ids=FAULTS)
+    def test_a_faulty_one_is_caught(self, finding, body, budget):
+        with pytest.raises(Leak, match=f"The {finding}"):
+            audit(metered(body, budget), VALUES, NEIGHBOUR)
+
+
+@pytest.mark.parametrize("method", METHODS)
+class TestFaultsInRealBuilders:
+    @pytest.fixture
+    def run_audit(self, method, blobs, square):
+        def mechanism(rows):
+            people = np.minimum(np.arange(len(rows)), 1000)
+            return po.coreset(rows, person=people, domain=square, epsilon=1, method=method)
+
+        return lambda: audit(mechanism, blobs[::6], np.vstack([blobs[::6], blobs[:2]]))
+
+    def test_an_understated_sensitivity_after_the_probe(self, run_audit, monkeypatch):
+        honest = Meter.noisy
+
+        def understated(meter, what, exact, *, sensitivity, share):
+            claimed = sensitivity if meter.remaining == 1 else sensitivity * 9 // 10
+            return honest(meter, what, exact, sensitivity=claimed, share=share)
+
+        monkeypatch.setattr(Meter, "noisy", understated)
+        with pytest.raises(Leak, match="The sensitivity"):
+            run_audit()
+
+    def test_a_weight_for_each_row_instead_of_each_person(self, run_audit, monkeypatch):
+        monkeypatch.setattr(source, "_split_evenly", lambda people, counted: UNIT * counted)
+        with pytest.raises(Leak, match="The sensitivity"):
+            run_audit()
+
+    def test_steering_by_the_exact_count(self, run_audit, monkeypatch):
+        honest = release.probe
+
+        def exact_census(rows, meter):
+            return replace(honest(rows, meter), people=float(rows.fates()[0] / UNIT))
+
+        monkeypatch.setattr(release, "probe", exact_census)
+        with pytest.raises(Leak, match=r"The (calls|results)"):
+            run_audit()

@@ -1,0 +1,55 @@
+"""Fixtures that many test files share."""
+
+import multiprocessing
+
+import numpy as np
+import pytest
+
+import privopt as po
+
+
+@pytest.fixture
+def seeded():
+    """Repeatable noise for the whole test."""
+    with po.testing.seeded_noise(0):
+        yield
+
+
+@pytest.fixture
+def square():
+    return po.Box([0, 0], [1, 1])
+
+
+@pytest.fixture
+def blob_centers():
+    return np.array([[0.2, 0.2], [0.5, 0.8], [0.8, 0.3]])
+
+
+@pytest.fixture
+def blobs(blob_centers):
+    """6,000 people in three tight groups inside the unit square."""
+    return np.random.default_rng(0).normal(blob_centers.repeat(2000, axis=0), 0.03)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return po.Ledger.create(tmp_path / "year.ledger", epsilon=3, delta=1e-6)
+
+
+@pytest.fixture
+def unreadable():
+    """Data that fails the test if anything looks at it."""
+
+    class Unreadable:
+        def __getattr__(self, name):
+            pytest.fail(f"The data was read, through {name}.")
+
+    return Unreadable()
+
+
+@pytest.fixture
+def forks():
+    """A multiprocessing context whose children start as copies of this process."""
+    if "fork" not in multiprocessing.get_all_start_methods():
+        pytest.skip("This system cannot fork.")
+    return multiprocessing.get_context("fork")

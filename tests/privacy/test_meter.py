@@ -1,0 +1,102 @@
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import privopt as po
+from privopt.privacy.budget import parse_budget
+from privopt.privacy.meter import UNIT, Meter, open_meter
+from replay import cost_of
+
+ZEROS = np.zeros(3, np.int64)
+each_kind = pytest.mark.parametrize("kind", ["epsilon", "rho"])
+
+
+def steps_of(meter):
+    return meter.statement(protects="one person").steps
+
+
+@each_kind
+@pytest.mark.usefixtures("seeded")
+def test_noise_is_centred_and_has_the_stated_deviation(kind):
+    meter = Meter(parse_budget(**{kind: 0.5}))
+    noisy = meter.noisy("counts", np.full((200, 500), 7 * UNIT), sensitivity=UNIT, share=0.25)
+    assert noisy.deviation == pytest.approx({"epsilon": 8 * math.sqrt(2), "rho": 2}[kind])
+    assert noisy.deviation == pytest.approx(meter.deviation(0.25))
+    assert noisy.values.shape == (200, 500)
+    assert noisy.values.std() == pytest.approx(noisy.deviation, rel=0.015)
+    assert noisy.values.mean() == pytest.approx(7, abs=0.015 * noisy.deviation)
+
+
+@each_kind
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    amount=st.floats(0.01, 1e6),
+    share=st.floats(1e-3, 0.5),
+    sensitivity=st.integers(1, 2**33),
+    monotone=st.booleans(),
+)
+def test_scales_are_the_least_that_the_share_pays_for(kind, amount, share, sensitivity, monotone):
+    meter = Meter(parse_budget(**{kind: amount}))
+    meter.noisy("sum", ZEROS, sensitivity=np.int64(sensitivity), share=share)
+    meter.select("best", ZEROS, sensitivity=sensitivity, share=share, monotone=monotone)
+    assert steps_of(meter)[1].sensitivity == sensitivity * (1 if monotone else 2)
+    for step in steps_of(meter):
+        paid = meter.budget.amount * Fraction(step.share)
+        cost = cost_of(step, pure=meter.budget.pure)
+        assert step.share <= share
+        assert cost <= paid
+        assert cost * step.scale**meter.norm > paid * (step.scale - 1) ** meter.norm
+
+
+@pytest.mark.parametrize("share", [0.7, 0, -0.1, 1e-15])
+def test_a_step_that_does_not_fit_is_refused_and_not_recorded(share):
+    meter = Meter(parse_budget(epsilon=1))
+    meter.noisy("first", ZEROS, sensitivity=1, share=0.4)
+    with pytest.raises(po.BudgetExceededError):
+        meter.noisy("second", ZEROS, sensitivity=1, share=share)
+    assert [step.what for step in steps_of(meter)] == ["first"]
+
+
+def test_the_remaining_share_can_be_spent_exactly():
+    meter = Meter(parse_budget(rho=1))
+    for share in (0.1, 1 / 3, 0.07):
+        meter.noisy("part", ZEROS, sensitivity=1, share=share)
+    meter.noisy("rest", ZEROS, sensitivity=1, share=meter.remaining)
+    assert meter.remaining == 0
+    assert sum(Fraction(step.share) for step in steps_of(meter)) == 1
+
+
+def test_inexact_statistics_and_sensitivities_are_refused():
+    meter = Meter(parse_budget(rho=1))
+    with pytest.raises(TypeError, match="int64"):
+        meter.noisy("floats", np.zeros(3), sensitivity=1, share=0.5)
+    with pytest.raises(TypeError, match="integer"):
+        meter.noisy("counts", ZEROS, sensitivity=1.5, share=0.5)
+    with pytest.raises(ValueError, match="positive"):
+        meter.noisy("counts", ZEROS, sensitivity=0, share=0.5)
+    assert meter.remaining == 1
+
+
+def test_a_meter_spends_nothing_after_its_release_ends():
+    with open_meter("test", epsilon=1) as meter:
+        meter.noisy("first", ZEROS, sensitivity=1, share=0.1)
+    with pytest.raises(po.BudgetExceededError):
+        meter.noisy("late", ZEROS, sensitivity=1, share=0.1)
+
+
+def test_seeded_noise_repeats_says_so_and_ends_with_its_block():
+    def run():
+        meter = Meter(parse_budget(epsilon=1))
+        values = meter.noisy("counts", ZEROS, sensitivity=UNIT, share=1).values
+        return values.tolist(), meter.public_rng.random(), meter.statement(protects="").guarantee
+
+    with po.testing.seeded_noise(1):
+        first = run()
+    with po.testing.seeded_noise(1):
+        assert run() == first
+    assert "NOT PRIVATE" in first[2]
+    assert all(real != seeded for real, seeded in zip(run(), first, strict=True))
