@@ -15,7 +15,9 @@ from privopt.cli import (
     ledger,
     place,
     points,
+    preview,
     release,
+    report,
     statement,
 )
 from privopt.cli.output import note
@@ -28,11 +30,13 @@ BEFORE, SPEND, ASK = "Prepare", "Spend privacy budget", "Ask a release, at no pr
 for command, panel in (
     (demo.demo, BEFORE),
     (check.check, BEFORE),
+    (preview.preview, BEFORE),
     (release.release, SPEND),
     (place.place, ASK),
     (cost.cost, ASK),
     (compare.compare, ASK),
     (coverage.coverage, ASK),
+    (report.report, ASK),
     (statement.statement, ASK),
     (points.points, ASK),
 ):
