@@ -61,7 +61,7 @@ def _privopt(
     """Release one private coreset of where people are, then ask it where sites should go."""
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def run(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="privopt")
     except Exception as error:

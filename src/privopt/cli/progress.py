@@ -4,7 +4,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 
 from numba.core import event
 
@@ -20,6 +21,7 @@ COMPILING = "Compiling for this machine. That happens once, and later runs start
 @contextmanager
 def working(task: str) -> Iterator[None]:
     """Show the task if it takes long, and say so if it has to wait for compilation."""
+    _skip_blas_probe()
     done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(task, done), daemon=True)
     watcher.start()
@@ -29,6 +31,21 @@ def working(task: str) -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
+
+
+def _skip_blas_probe() -> None:
+    """Numba imports scipy.linalg to choose how to compile np.convolve, which no kernel uses.
+
+    That is a fifth of a short command's time, so the answer is made "not available".
+    """
+    probed = "scipy.linalg.cython_blas"
+    if probed not in sys.modules:
+        sys.modules[probed] = None  # type: ignore[assignment]
+        try:
+            with suppress(ImportError):
+                import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[probed]
 
 
 def _watch(task: str, done: threading.Event) -> None:
