@@ -1,8 +1,10 @@
 """The chart of mean distance against the number of sites."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from bokeh import models
+from bokeh.models.annotations.legends import Legend
 from bokeh.plotting import figure
 
 from privopt.cluster.question import Estimate
@@ -21,13 +23,13 @@ def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDa
     plot.xgrid.visible = False
     plot.y_range = models.DataRange1d(start=0, range_padding=0.2)
 
-    line = plot.line("k", "value", source=source, color=BLUE, width=2)
+    line = plot.line("k", "value", source=source, color=BLUE, line_width=2)
     dots = plot.scatter("k", "value", source=source, color=BLUE, size=6)
     band = plot.varea("k", "low", "high", source=source, color=BLUE, alpha=0.18)
     ring = plot.scatter(
         "k", "value", source=marker, size=14, line_color=ACCENT, line_width=2.5, fill_color=None
     )
-    legend = models.Legend(
+    legend = Legend(
         items=[("Best found", [line, dots]), ("95% interval", [band]), ("Sites shown", [ring])],
         location="bottom_left",
         orientation="horizontal",
@@ -45,7 +47,7 @@ def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDa
         ("Mean distance", f"@value{{custom}} {unit}"),
         ("95% interval", "@low{custom} to @high{custom}"),
     ]
-    formatters = dict.fromkeys(("@value", "@low", "@high"), digits)
+    formatters: dict[str, Any] = dict.fromkeys(("@value", "@low", "@high"), digits)
     plot.add_tools(
         models.HoverTool(renderers=[dots], tooltips=tips, formatters=formatters, mode="vline")
     )

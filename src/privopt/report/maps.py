@@ -1,11 +1,13 @@
 """Where the people are: a density map, or the coreset's points in projection."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from bokeh import models
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
+from bokeh.transform import linear_cmap
 
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
@@ -56,7 +58,14 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
     else:
         # Areas are in proportion to people, and together fill a fixed part of the figure.
         sizes = np.sqrt(weights) * min(260, 44 / np.sqrt(weights.max()))
-        plot.scatter(*drawn.T, size=sizes, color=colours or BLUE, fill_alpha=0.5, line_alpha=0.7)
+        plot.scatter(
+            drawn[:, 0],
+            drawn[:, 1],
+            size=sizes,
+            color=colours or BLUE,
+            fill_alpha=0.5,
+            line_alpha=0.7,
+        )
     return Map(plot, decades, _frame(plot, view, np.vstack([drawn, sites])))
 
 
@@ -69,7 +78,7 @@ def _add_histogram(
     knots, totals = np.append(edges[0], upper[order]), np.append(0, people[order].cumsum())
     density = np.diff(np.interp(edges, knots, totals)) / np.diff(edges)
     plot.quad(edges[:-1], edges[1:], density, 0, color=BLUE, alpha=0.7, line_color=None)
-    plot.scatter(*sites.T, color=None)  # Keeps a site outside the domain in view.
+    plot.scatter(sites[:, 0], 0, color=None)  # Keeps a site outside the domain in view.
     plot.y_range = models.DataRange1d(range_padding=0.15)
 
 
@@ -102,11 +111,10 @@ def _add_cells(
         "top": upper[held, 1],
         "log": logs.astype(np.float32),
     }
-    mapper = models.LinearColorMapper(palette=PALETTE, low=decades[0], high=decades[1])
-    colour = {"field": "log", "transform": mapper}
+    colour = linear_cmap("log", PALETTE, *decades)
     # An outline closes the hairline gaps between cells, but would show through a translucent one.
-    look = {"fill_alpha": 0.6, "line_color": None} if view.kind == "mercator" else {}
-    plot.quad(source=models.ColumnDataSource(cells), color=colour, line_width=0.7, **look)
+    alpha, outline = (0.6, 0.0) if view.kind == "mercator" else (1.0, 0.7)
+    plot.quad(source=models.ColumnDataSource(cells), color=colour, alpha=alpha, line_width=outline)
     return decades
 
 
@@ -135,11 +143,12 @@ def _add_axes(plot: figure, view: View) -> None:
         plot.yaxis.major_label_orientation = "vertical"
     else:
         # PlainText keeps a column name with dollar signs from being read as TeX.
-        plot.xaxis.axis_label, plot.yaxis.axis_label = map(models.PlainText, view.labels)
+        for axis, label in zip((plot.xaxis, plot.yaxis), view.labels, strict=True):
+            axis.axis_label = models.PlainText(text=label)
 
 
 def _add_tools(plot: figure, view: View) -> None:
-    along = {"dimensions": "width" if view.kind == "line" else "both"}
+    along: dict[str, Any] = {"dimensions": "width" if view.kind == "line" else "both"}
     pan = models.PanTool(visible=False, **along)
     # A bare wheel scrolls the page. A pinch on a trackpad arrives as Ctrl and the wheel.
     wheel = models.WheelZoomTool(visible=False, modifiers={"ctrl": True}, **along)

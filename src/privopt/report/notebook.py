@@ -2,6 +2,7 @@
 
 import numpy as np
 from bokeh import models
+from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
 from numpy.typing import ArrayLike
 
@@ -23,17 +24,19 @@ def plot(coreset: Coreset, sites: ArrayLike | Plan | None = None) -> figure:
     drawn = np.empty((0, 2)) if sites is None else view.draw(site_array(coreset, sites))
     drawing = draw_map(coreset, view, drawn)
     result = drawing.plot
-    result.scatter(*drawn.T, size=13, fill_color=ACCENT, line_color="white", line_width=2)
+    result.scatter(
+        drawn[:, 0], drawn[:, 1], size=13, fill_color=ACCENT, line_color="white", line_width=2
+    )
     if drawing.decades is not None:
         low, high = 10.0 ** np.array(drawing.decades)
-        legend = models.ColorBar(
+        legend = ColorBar(
             color_mapper=models.LogColorMapper(palette=PALETTE, low=low, high=high),
             title="People per km²" if view.geographic else "People per square unit",
             height=10,
         )
         result.add_layout(legend, "below")
     if not coreset.statement.private:
-        result.title = models.Title(text=coreset.statement.guarantee, text_color=ACCENT)
+        result.title = coreset.statement.guarantee
     return result
 
 

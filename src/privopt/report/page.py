@@ -67,7 +67,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
     drawing = maps.draw_map(coreset, layout, drawn, point_colours)
     drawing.plot.sizing_mode = "stretch_both"
     rings = ColumnDataSource({"xs": [], "ys": []})
-    drawing.plot.multi_line(source=rings, color=ACCENT, alpha=0.7, line_dash=[4, 3], width=1.2)
+    drawing.plot.multi_line(source=rings, color=ACCENT, alpha=0.7, line_dash=[4, 3], line_width=1.2)
     marker = ColumnDataSource({"k": [len(drawn)], "value": [content.cost.value]})
     chart = draw_costs(content.costs, domain.length_unit, marker)
 

@@ -1,0 +1,117 @@
+import re
+
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.data.sites import Sites
+from privopt.report.content import gather
+from privopt.report.maps import draw_map
+from privopt.report.profiles import profiles
+from privopt.report.view import choose_view
+from privopt.report.wording import plain_guarantee
+
+
+@pytest.fixture
+def html(tmp_path):
+    def written(coreset, **options):
+        coreset.report(tmp_path / "page.html", **options)
+        return (tmp_path / "page.html").read_text(encoding="utf-8")
+
+    return written
+
+
+def test_only_a_private_release_claims_privacy(html, release, as_private):
+    testing, real = html(release("town")), html(as_private(release("town")))
+    assert "Not private. Do not publish." in testing
+    assert "<title>NOT PRIVATE" in testing
+    assert "times as likely" not in testing
+    assert "not private" not in real.lower()
+    assert "at most 7.39 times as likely" in real
+
+
+@pytest.mark.parametrize(
+    ("budget", "words"),
+    [
+        ({"epsilon": 1, "delta": 1e-6}, "2.72 times.*1 in 1,000,000"),
+        ({"epsilon": 0.1, "delta": None, "rho": None}, r"1.11 times.*left out\.$"),
+        ({"epsilon": None, "delta": None, "rho": 0.0243}, "2.72 times.*1 in 1,000,000"),
+        ({"epsilon": 1e6}, "little or no protection"),
+    ],
+)
+def test_the_guarantee_in_plain_words(release, as_private, budget, words):
+    assert re.search(words, plain_guarantee(as_private(release("town"), **budget).statement))
+
+
+def test_the_base_map_is_opt_in(html, release):
+    assert "openstreetmap" not in html(release("town")).lower()
+    page = html(release("town"), base_map=True)
+    assert 'img-src data: https://tile.openstreetmap.org">' in page
+    assert "https://tile.openstreetmap.org/{Z}/{X}/{Y}.png" in page
+    assert "contributors" in page
+
+
+@pytest.mark.parametrize("shape", ["town", "line", "cube", "features"])
+def test_a_release_of_nobody_gets_a_page_that_says_so(html, release, shape):
+    assert '<p class="finding">Too few people' in html(release(shape, 0))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 2, "sites": [[50, 50]]}, "not both"),
+        ({"k": 0}, "whole number"),
+        ({"sites": [[50, 50, 50]]}, "2 columns"),
+        ({"k": 2, "names": ["one"]}, "each of the 2 sites"),
+        ({"radius": -1}, "radius"),
+        ({"base_map": True}, "longitudes"),
+    ],
+)
+def test_bad_options_write_nothing(release, tmp_path, options, message):
+    with pytest.raises(po.InputError, match=message):
+        release("plane").report(tmp_path / "page.html", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_report_cannot_replace_a_release(release, tmp_path):
+    release("town").save(tmp_path / "town.coreset")
+    with pytest.raises(po.InputError, match=r"\.html"):
+        release("town").report(tmp_path / "town.coreset")
+    assert po.load(tmp_path / "town.coreset").domain == release("town").domain
+
+
+def test_the_chart_passes_through_the_solved_sites(release):
+    content = gather(release("town"), 5, None, None, None)
+    assert list(content.costs) == list(range(1, 13))
+    assert content.costs[5] == content.cost == release("town").cost(content.sites)
+
+
+def test_plans_and_lists_bring_their_own_details(release):
+    coreset = release("town")
+    plan = coreset.solve(2, "coverage", radius=3, existing=[coreset.domain.center])
+    content = gather(coreset, None, plan, None, None)
+    assert content.names == ["Site 1", "Site 2", "Existing site 3"]
+    assert content.coverage == coreset.coverage(plan.all_sites, 3)
+    listed = Sites(plan.sites, ("North", "2"))
+    assert gather(coreset, None, listed, None, None).names == ["North", "Site 2"]
+
+
+def test_density_is_in_people_per_square_kilometre(seeded):
+    region = po.Region(west=179.5, south=59.5, east=-179.5, north=60.5)
+    rows = region.from_unit(
+        np.random.default_rng(0).uniform(-1, 1, (50_000, 2)) * region.half_widths
+    )
+    coreset = po.coreset(rows, domain=region, epsilon=1, delta=1e-6)
+    plot = draw_map(coreset, choose_view(coreset), np.empty((0, 2))).plot
+    (cells,) = (each.data_source.data for each in plot.renderers if "log" in each.data_source.data)
+    assert 10 ** np.median(cells["log"]) == pytest.approx(50_000 / (55.8 * 111.4), rel=0.1)
+    assert (cells["left"].min(), cells["right"].max()) == pytest.approx((179.5, 180.5))
+
+
+def test_profiles_lead_with_the_column_that_separates_the_sites(release):
+    coreset = release("features")
+    sites = np.tile(np.average(coreset.points, 0, coreset.weights), (2, 1))
+    sites[:, 6] += [2, -1]
+    first = profiles(coreset, sites)[0]
+    assert first.name == "x7"
+    assert first.leans == pytest.approx([1, -0.5])
