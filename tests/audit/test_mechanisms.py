@@ -6,11 +6,11 @@ A new builder is audited as soon as it is in METHODS. A new entry point is a lin
 import numpy as np
 import pyarrow as pa
 import pytest
+from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
 from privopt.cluster.methods import METHODS, choose_method
 from privopt.privacy.budget import parse_budget
-from replay import audit, check_sensitivity, cost_of, record, replay
 
 ENTRY_POINTS = {
     "coreset": po.coreset,

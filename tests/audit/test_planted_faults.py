@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from replay import Leak, audit
 
 import privopt as po
 from privopt.cluster import release
 from privopt.cluster.methods import METHODS
 from privopt.data import source
 from privopt.privacy.meter import UNIT, Meter, open_meter
-from replay import Leak, audit
 
 VALUES = np.linspace(0, 1, 50)
 NEIGHBOUR = np.r_[VALUES, 3.0]
@@ -26,6 +26,11 @@ def clipped_sum(meter, values, *, limit=1, sensitivity=UNIT, share=0.5):
 
 def counts(meter, exact, sensitivity=1):
     return meter.noisy("counts", np.array(exact), sensitivity=sensitivity, share=0.5).values
+
+
+def warn_of_outliers(meter, values):
+    if values.max() > 1:
+        warnings.warn("A value was clipped.", stacklevel=1)
 
 
 def chained_error(meter, values):
@@ -49,26 +54,26 @@ class SavesCount:
 
 
 FAULTS = {
-    "sensitivity one too small": ("sensitivity", lambda m, x: clipped_sum(m, x, sensitivity=UNIT - 1)),
+    "bound too small": ("sensitivity", lambda m, x: clipped_sum(m, x, sensitivity=UNIT - 1)),
     "unclipped row": ("sensitivity", lambda m, x: clipped_sum(m, x, limit=np.inf)),
     "one person in two cells": ("sensitivity", lambda m, x: counts(m, [len(x), len(x)])),
     "overflow": ("sensitivity", lambda m, x: counts(m, [-(2**63) if len(x) % 2 else 2**63 - 1])),
     "scores wrongly called monotone": (
         "sensitivity",
-        lambda m, x: m.select("", np.array([len(x), -len(x)]), sensitivity=1, share=1, monotone=True),
+        lambda m, x: m.select("", np.r_[len(x), -len(x)], sensitivity=1, share=1, monotone=True),
     ),
     "mean over the exact count": ("results", lambda m, x: clipped_sum(m, x) / len(x)),
     "exact count in a file": ("saved bytes", lambda m, x: SavesCount(len(x))),
     "exact count printed": ("messages", lambda m, x: print(len(x), file=sys.stderr)),
     "exact count logged": ("messages", lambda m, x: logging.getLogger("privopt").debug(len(x))),
-    "warning on an outlier": ("warnings", lambda m, x: x.max() > 1 and warnings.warn("!", stacklevel=1)),
+    "warning on an outlier": ("warnings", warn_of_outliers),
     "cell in a chained error": ("errors", chained_error),
     "extra step on an outlier": ("calls", lambda m, x: x.max() > 1 and clipped_sum(m, x)),
     "skipped step on an outlier": ("calls", lambda m, x: x.max() <= 1 and clipped_sum(m, x)),
     "share from the exact count": ("calls", lambda m, x: clipped_sum(m, x, share=1 / len(x))),
     "only occupied cells": ("calls", lambda m, x: counts(m, np.unique_counts(x // 0.5).counts)),
     "noise from elsewhere": ("results", lambda m, x: np.random.default_rng().normal()),
-}  # fmt: skip
+}
 
 
 def metered(body, budget):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from replay import cost_of
 
 import privopt as po
 from privopt.privacy.budget import parse_budget
 from privopt.privacy.meter import UNIT, Meter, open_meter
-from replay import cost_of
 
 ZEROS = np.zeros(3, np.int64)
 each_kind = pytest.mark.parametrize("kind", ["epsilon", "rho"])

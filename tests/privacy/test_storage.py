@@ -74,7 +74,7 @@ def test_saving_keeps_permissions_and_links(saved, tmp_path):
 
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_atomically(tmp_path / "pipe", b"content")
         assert reader.read() == b"content"
 

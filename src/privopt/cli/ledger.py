@@ -1,45 +1,36 @@
 """`privopt ledger`: keep one privacy budget across many releases."""
 
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from privopt.privacy.ledger import Ledger
+import privopt as po
+from privopt.cli import options
+from privopt.cli.output import print_json, say
 
 app = typer.Typer(help="Keep one privacy budget across many releases.", no_args_is_help=True)
 
-LedgerPath = Annotated[Path, typer.Argument(help="The ledger file.", show_default=False)]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+LedgerPath = Annotated[Path, typer.Argument(help="The ledger file.")]
 
 
 @app.command()
 def create(
     path: LedgerPath,
-    epsilon: Annotated[float | None, typer.Option(help="The total for all releases.")] = None,
-    delta: Annotated[float | None, typer.Option(help="Leave out for pure DP.")] = None,
-    rho: Annotated[float | None, typer.Option(help="A zCDP total, in place of epsilon.")] = None,
-    as_json: AsJson = False,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    json: options.Json = False,
 ) -> None:
-    """Start a ledger with a total budget. It never replaces a file."""
-    from privopt.privacy.ledger import Ledger
-
-    _print(Ledger.create(path, epsilon=epsilon, delta=delta, rho=rho), as_json)
+    """Start a ledger with a total for all releases together. It never replaces a file."""
+    show(po.Ledger.create(path, epsilon=epsilon, delta=delta, rho=rho).path, json)
 
 
 @app.command()
-def show(path: LedgerPath, as_json: AsJson = False) -> None:
+def show(path: LedgerPath, json: options.Json = False) -> None:
     """List what was spent and what is left. Changes nothing."""
-    from privopt.privacy.ledger import Ledger
-
-    _print(Ledger(path), as_json)
-
-
-def _print(ledger: "Ledger", as_json: bool) -> None:
-    balance = ledger.balance()
-    if as_json:
-        typer.echo(json.dumps({"path": str(ledger.path), **balance.to_dict()}, indent=2))
+    ledger = po.Ledger(path)
+    if json:
+        print_json({"path": str(ledger.path), **ledger.balance().to_dict()})
     else:
-        typer.echo(f"Ledger {ledger.path}\n{balance!r}")
+        say(f"Ledger {ledger.path}\n{ledger.balance()}")

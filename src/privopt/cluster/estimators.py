@@ -5,7 +5,7 @@ A fitted estimator holds only publishable values. So it has no `labels_`, `inert
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,13 +13,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Flags, Floats, Ints
 from privopt.cluster.release import check_domain, private_centers
 from privopt.cluster.siting.problem import check_site_count
-from privopt.data.domains import Domain
+from privopt.data.domains import MAX_EXTENT, Domain
+from privopt.data.header import Wanted, column_names
 from privopt.data.inputs import Unstated, read_coordinates
 from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
@@ -90,35 +92,61 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
                 meter=meter,
                 method=self.method,
             )
-        self._n_features_out, self.n_features_in_ = self.cluster_centers_.shape
+        self._domain, self._n_features_out = check_domain(self.domain), k
+        self._remember_layout(X)
         return self
 
     def transform(self, X: Any) -> Floats:
         """(n, k) distances to the centres; NaN for a bad row. As sensitive as X itself."""
-        return self._distances(X)
-
-    def _distances(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        domain = check_domain(self.domain)
-        rows = read_coordinates(X, domain, self.columns)
-        usable = np.isfinite(rows).all(axis=1, keepdims=True)
-        embedded = domain.embed(np.where(usable, rows, np.nan))
-        return domain.distance(cdist(embedded, domain.embed(self.cluster_centers_)))
+        rows, usable, centers = self._embed(X)
+        return np.where(usable[:, None], self._domain.distance(cdist(rows, centers)), np.nan)
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre; -1 for a bad row. As sensitive as X itself."""
-        distances = self._distances(X)
-        return np.where(np.isnan(distances[:, 0]), -1, distances.argmin(axis=1))
+        rows, usable, centers = self._embed(X)
+        return np.where(usable, pairwise_distances_argmin(rows, centers) if len(rows) else 0, -1)
 
     def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
         """Fit, then label X. The labels are as sensitive as X, and are not kept."""
         return self.fit(X, person=person).predict(X)
+
+    def _remember_layout(self, X: Any) -> None:
+        """Keep a frame's public column names, so that later frames may have them in any order."""
+        self._columns, self.n_features_in_ = column_names(self.columns), self._domain.dimension
+        vars(self).pop("feature_names_in_", None)
+        header = _header(X)
+        if header is not None:
+            self.feature_names_in_, self.n_features_in_ = np.array(header, object), len(header)
+            person = self.person if isinstance(self.person, str) else None
+            positions = Wanted(self._domain, self._columns, person).match(header)
+            # No match means that the identifier or a coordinate is in a pandas index.
+            if positions is not None:
+                self._columns = tuple(header[at] for at in positions[: self._domain.dimension])
+
+    def _embed(self, X: Any) -> tuple[Floats, Flags, Floats]:
+        """The rows with zeros in place of bad ones, which rows are usable, and the centres."""
+        check_is_fitted(self)
+        rows = read_coordinates(X, self._domain, self._columns)
+        usable = np.isfinite(rows).all(axis=1)
+        finite = np.where(usable[:, None], rows.clip(-MAX_EXTENT, MAX_EXTENT), 0.0)
+        return self._domain.embed(finite), usable, self._domain.embed(self.cluster_centers_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.estimator_type = "clusterer"
         tags.non_deterministic = tags.input_tags.allow_nan = True
         return tags
+
+
+def _header(X: Any) -> tuple[str, ...] | None:
+    """The column names of a table in memory, or None for an array or a file."""
+    if isinstance(X, Mapping):
+        return column_names(list(X))
+    if hasattr(X, "iloc"):
+        return column_names(getattr(X, "columns", None))
+    if hasattr(X, "collect_schema"):
+        return column_names(X.collect_schema().names())
+    return column_names(getattr(X, "column_names", None))
 
 
 class KMeans(_PrivateCenters):

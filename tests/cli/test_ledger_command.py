@@ -1,0 +1,52 @@
+import json
+
+import numpy as np
+import pytest
+
+from privopt.cli import app
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def run(command):
+        with pytest.raises(SystemExit) as stop:
+            app.run(command.split())
+        return stop.value.code, "".join(capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def test_a_budget_is_kept_across_commands(run, blobs, tmp_path):
+    np.savetxt("people.csv", blobs, delimiter=",", header="x,y", comments="")
+    release = "release people.csv --one-row-per-person --box 0:1,0:1 --ledger year --share 0.6 -o"
+    assert run("ledger create year --epsilon 1 --delta 1e-6")[0] == 0
+    assert run(f"{release} first")[0] == 0
+
+    status, text = run(f"{release} second")
+    assert status == 1
+    assert "40% is left" in text
+    assert not (tmp_path / "second").exists()
+
+    assert "coreset: 60%" in run("ledger show year")[1]
+    facts = json.loads(run("ledger show year --json")[1])
+    assert (facts["epsilon"], facts["spent"], facts["remaining"]) == (1, 0.6, 0.4)
+    assert [(entry["purpose"], entry["share"]) for entry in facts["charges"]] == [("coreset", 0.6)]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("ledger create year --epsilon 9", "already exists"),
+        ("ledger create other", "Set epsilon"),
+        ("ledger create other --epsilon nan", "epsilon must be a number"),
+        ("ledger show other", "no ledger at"),
+    ],
+)
+def test_a_mistake_exits_with_a_message_and_changes_nothing(run, tmp_path, command, message):
+    created = run("ledger create year --rho 0.5 --json")
+    status, text = run(command)
+    assert status == 1
+    assert message in text
+    assert run("ledger show year --json") == created
+    assert [path.name for path in tmp_path.iterdir()] == ["year"]
