@@ -29,8 +29,13 @@ def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDa
     ring = plot.scatter(
         "k", "value", source=marker, size=14, line_color=ACCENT, line_width=2.5, fill_color=None
     )
+    items: list[tuple[str, Any]] = [
+        ("Best found", [line, dots]),
+        ("95% interval", [band]),
+        ("Sites shown", [ring]),
+    ]
     legend = Legend(
-        items=[("Best found", [line, dots]), ("95% interval", [band]), ("Sites shown", [ring])],
+        items=items,
         location="bottom_left",
         orientation="horizontal",
         border_line_color=None,
@@ -38,7 +43,8 @@ def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDa
         label_text_color=MUTED,
         label_text_font=FONT,
         label_text_font_size="12px",
-        margin=0,
+        margin=4,
+        spacing=12,
     )
     plot.add_layout(legend, "above")
     digits = models.CustomJSHover(code="return String(+value.toPrecision(3))")

@@ -66,8 +66,6 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
 
     drawing = maps.draw_map(coreset, layout, drawn, point_colours)
     drawing.plot.sizing_mode = "stretch_both"
-    rings = ColumnDataSource({"xs": [], "ys": []})
-    drawing.plot.multi_line(source=rings, color=ACCENT, alpha=0.7, line_dash=[4, 3], line_width=1.2)
     marker = ColumnDataSource({"k": [len(drawn)], "value": [content.cost.value]})
     chart = draw_costs(content.costs, domain.length_unit, marker)
 
@@ -78,8 +76,8 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
             content.names, content.sites.tolist(), drawn.tolist(), colours, strict=True
         )
     ]
-    handles = {"plot": drawing.plot, "rings": rings, "marker": marker, "data": data}
-    start = CustomJS(args=handles, code="startReport(plot, rings, marker, data)")
+    handles = {"plot": drawing.plot, "marker": marker, "data": data}
+    start = CustomJS(args=handles, code="startReport(plot, marker, data)")
     drawing.plot.js_on_change("inner_width", start)
     script, divs = components({"map": drawing.plot, "chart": chart})
     return render(

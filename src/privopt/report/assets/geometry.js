@@ -11,8 +11,8 @@ function flatGeometry(dimension) {
     distance: (straight) => straight,
     draw: ([x, y = 0]) => [x, y],
     locate: (drawn) => drawn.slice(0, dimension),
-    ring: ([x, y], radius) =>
-      dimension === 1 ? [] : ANGLES.map((a) => [x + radius * Math.cos(a), y + radius * Math.sin(a)]),
+    rings: ([x, y], reach) =>
+      dimension === 1 ? [] : [ANGLES.map((a) => [x + reach * Math.cos(a), y + reach * Math.sin(a)])],
   };
 }
 
@@ -38,22 +38,24 @@ function earthGeometry(earth, mercator) {
     return [across * Math.cos(east), across * Math.sin(east), radius * Math.sin(north)];
   }
 
-  function ring([longitude, latitude], reach) {
+  // The circle of this radius, in pieces where it leaves one side of the map for the other.
+  function rings([longitude, latitude], reach) {
     const [north, arc] = [onSphere(latitude), Math.min(reach / radius, Math.PI)];
-    let previous;
-    return ANGLES.flatMap((bearing) => {
+    const pieces = [];
+    let previous = Infinity;
+    for (const bearing of ANGLES) {
       const [ahead, aside] = [Math.sin(arc) * Math.cos(bearing), Math.sin(arc) * Math.sin(bearing)];
       const up = Math.sin(north) * Math.cos(arc) + Math.cos(north) * ahead;
       const out = Math.cos(north) * Math.cos(arc) - Math.sin(north) * ahead;
       const east = wrap(longitude + Math.atan2(aside, out) / RADIANS - middle);
       const point = draw([middle + east, Math.atan2(up, squash * Math.hypot(out, aside)) / RADIANS]);
-      // A gap keeps the line from crossing the whole map where the ring leaves one side.
-      const jumped = Math.abs(east - previous) > 180;
+      if (Math.abs(east - previous) > 180) pieces.push([]);
+      pieces.at(-1).push(point);
       previous = east;
-      return jumped ? [[NaN, NaN], point] : [point];
-    });
+    }
+    return pieces;
   }
 
   const distance = (straight) => 2 * radius * Math.asin(Math.min(straight / (2 * radius), 1));
-  return { embed, distance, draw, locate, ring };
+  return { embed, distance, draw, locate, rings };
 }

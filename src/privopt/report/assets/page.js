@@ -1,13 +1,13 @@
 // Joins the controls to the placement. Bokeh calls startReport each time it lays out the map.
 
-function startReport(plot, rings, marker, data) {
+function startReport(plot, marker, data) {
   if (document.body.dataset.ready) return;
   document.body.dataset.ready = true;
   data.sites.forEach((site, at) => (site.number = at + 1));
-  if (data.editable) return startEditing(plot, rings, marker, data);
+  if (data.editable) return startEditing(plot, marker, data);
   showFirstFigures(data);
   showLoads(data.sites, data.loads, null);
-  new Pins(plot, null, null).show(data.sites);
+  new Pins(plot, null, null).show(data.sites, []);
   byId("download").onclick = () => downloadSites(data.sites, data.columns);
 }
 
@@ -20,7 +20,7 @@ function showFirstFigures({ sites, cost, coverage }) {
   byId("coverage-note").textContent = intervalNote(coverage, percent);
 }
 
-function startEditing(plot, rings, marker, data) {
+function startEditing(plot, marker, data) {
   const geometry = data.earth
     ? earthGeometry(data.earth, data.kind === "mercator")
     : flatGeometry(data.columns.length);
@@ -46,10 +46,7 @@ function startEditing(plot, rings, marker, data) {
     }
     byId("reset").disabled = !edited;
     showLoads(sites, served.map((share) => share * data.people), remove);
-    pins.show(sites);
-    const outlines = sites.map((site) => geometry.ring(site.at, radius));
-    const along = (axis) => outlines.map((outline) => outline.map((point) => point[axis]));
-    rings.data = { xs: along(0), ys: along(1) };
+    pins.show(sites, sites.flatMap((site) => geometry.rings(site.at, radius)));
     marker.data = { k: [sites.length], value: [cost] };
   }
 

@@ -1,5 +1,5 @@
 // The layer over the map. Sites are buttons rather than Bokeh glyphs, so that they work by touch
-// and keyboard, and so that dragging anywhere else still pans the map.
+// and keyboard, a drag elsewhere still pans the map, and moving one repaints none of the cells.
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ARROW_PIXELS = 6;
@@ -8,13 +8,14 @@ const SCALE_PIXELS = 120;
 class Pins {
   // `edits` has move(site, drawn) and remove(site), or is null if the sites are fixed.
   constructor(plot, geometry, edits) {
-    Object.assign(this, { plot, geometry, edits, buttons: new Map() });
+    Object.assign(this, { plot, geometry, edits, buttons: new Map(), rings: [] });
     for (const model of [plot, plot.x_range, plot.y_range]) {
       model.change.connect(() => this.#arrange());
     }
   }
 
-  show(sites) {
+  show(sites, rings) {
+    this.rings = rings;
     const kept = new Set(sites);
     for (const [site, button] of this.buttons) {
       if (kept.has(site)) continue;
@@ -68,11 +69,15 @@ class Pins {
     const { x_range, y_range, inner_width, inner_height } = this.plot;
     // The plot has no border at its top right, where the overlay is anchored.
     Object.assign(byId("overlay").style, { width: `${inner_width}px`, height: `${inner_height}px` });
-    const percent = (range, value) => `${(100 * (value - range.start)) / (range.end - range.start)}%`;
+    const pixels = ([x, y]) => [
+      (inner_width * (x - x_range.start)) / (x_range.end - x_range.start),
+      (inner_height * (y_range.end - y)) / (y_range.end - y_range.start),
+    ];
+    if (!pixels([0, 0]).every(Number.isFinite)) return; // Bokeh has yet to settle the ranges.
     for (const [site, button] of this.buttons) {
-      button.style.left = percent(x_range, site.drawn[0]);
-      button.style.bottom = percent(y_range, site.drawn[1]);
+      [button.style.left, button.style.top] = pixels(site.drawn).map((offset) => `${offset}px`);
     }
+    byId("rings").setAttribute("d", this.rings.map((ring) => `M${ring.map(pixels)}`).join(""));
     if (byId("scale")) this.#drawScale();
   }
 
