@@ -11,7 +11,7 @@ from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
-CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1.5)
+CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1)
 LEAVES_PER_SITE = 32
 POINTS_PER_LEAF = 3
 POLISH_PART = 0.2

@@ -39,6 +39,8 @@ ROUGH_SCALE = 0.5
 # at its sides at SIDE_WEIGHT, and BACKGROUND, which also stands in for what lies past the border.
 SIDE_WEIGHT = 0.5
 BACKGROUND = 0.3
+# The prior's tails count this many times over, since whole areas such as water are truly empty.
+EMPTY_WEIGHT = 2.0
 QUADRATURE_POINTS = 16
 
 
@@ -174,6 +176,13 @@ def posterior_share(measured: float, deviation: float, lean: float, scale: float
     step = (math.log(high / (1 - high)) - first) / QUADRATURE_POINTS
     odds, growth = math.exp(first + step / 2), math.exp(step)
     mass = moment = 0.0
+    for end in range(2):  # Each tail beyond the edge counts as one point.
+        misfit = (end - likeliest) * (end + likeliest - 2 * measured) / (2 * deviation**2)
+        if misfit < 12:
+            beyond = math.log(1 / edge - 1) + lean * (1 - 2 * end)
+            weight = EMPTY_WEIGHT * math.exp(-misfit) * math.atan2(scale, beyond) * scale / step
+            mass += weight
+            moment += weight * abs(end - edge / 10)
     for point in range(QUADRATURE_POINTS):
         share = odds / (1 + odds)
         misfit = (share - likeliest) * (share + likeliest - 2 * measured) / (2 * deviation**2)

@@ -1,34 +1,52 @@
 """95% intervals from the leaves of a tree.
 
-The error of an estimate is Σ people in a leaf × (their mean score - the estimate) / all people.
-The last round's signed counts give that sum without bias, and with a known variance, but for where
+An estimate's error is Σ people in a leaf × (their mean score - the estimate), over all people. The
+last round's signed counts give that sum without bias and with a known variance, but for where
 people stand within each leaf. An allowance covers that, and the flattery of a placement that was
 optimised on the same noise.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, Labels
+from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Estimate, Question, assign
 
 Z = 1.96
-# The allowance, in swings. benchmarks/intervals.py measures the cover that it gives.
-ALLOWANCE = 0.4
+# People spread evenly over a leaf's swing would have a deviation of 0.29 of it.
+ALLOWANCE = 0.3
 
 
-@dataclass(frozen=True)
+class _Service:
+    """How one placement serves each point, and how its score could differ across the leaf."""
+
+    def __init__(self, question: Question, sites: Floats, points: Floats, reaches: Floats) -> None:
+        self.sites = question.domain.embed(sites)
+        self.labels, self.distances = assign(question.domain, points, sites)
+        self.scores = question.score(self.distances)
+        near = question.score(np.maximum(self.distances - reaches, 0))
+        far = question.score(self.distances + reaches)
+        self.swings = near - far
+        self.least, self.most = min(near.min(), far.min()), max(near.max(), far.max())
+
+    def allowance(self, stakes: Floats) -> float:
+        """Errors may cancel among one site's leaves, but an optimiser lines the sites up."""
+        return ALLOWANCE * np.sqrt(np.bincount(self.labels, stakes * self.swings**2)).sum()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Evidence:
-    """m leaves and their p points, as every question needs them.
+    """m leaves and their p points, in the form that questions need.
 
-    embedded, weights, leaves: each point's place, people and leaf.
+    points, weights, leaves: each point's embedded place, people and leaf.
     reaches: (p,) the distance from the middle of the point's leaf to its corners.
-    counts, count_deviation: (m,) signed counts, and their noise.
+    counts, count_deviation: the (m,) signed counts, and their noise.
     total_deviation: the noise in the sum of the weights.
     """
 
-    embedded: Floats
+    points: Floats
     weights: Floats
     leaves: Ints
     reaches: Floats
@@ -36,46 +54,46 @@ class Evidence:
     count_deviation: float
     total_deviation: float
 
-    def __post_init__(self) -> None:
-        pass
-
-
-def estimate(evidence: Evidence, question: Question) -> Estimate:
-    e = evidence
-    total = e.weights.sum()
-    people = np.bincount(e.leaves, e.weights)
-    padded = e.weights + 1e-12 * total
-    shares = padded / np.bincount(e.leaves, padded)[e.leaves]
-    stakes = shares * (people**2 + e.count_deviation**2)[e.leaves]
-
-    def served(sites):
-        labels, distances = assign(question.domain, e.embedded, sites)
-        near, far = np.maximum(distances - e.reaches, 0), distances + e.reaches
-        a, b = question.score(near), question.score(far)
-        return labels, distances, question.score(distances), a, b
-
-    labels, distances, scores, a, b = served(question.sites)
-    swings = (a - b) ** 2
-    least, most = min(a.min(), b.min()), max(a.max(), b.max())
-    if question.rival is None:
-        allowance = np.sqrt(np.bincount(labels, stakes * swings)).sum()
-    else:
-        l2, d2, s2, a2, b2 = served(question.rival)
-        scores = scores - s2
-        least, most = least - max(a2.max(), b2.max()), most - min(a2.min(), b2.min())
-        dom = question.domain
-        gaps = dom.distance(np.linalg.norm(dom.embed(question.sites)[labels] - dom.embed(question.rival)[l2], axis=1))
-        if question.radius is None:
-            stakes = stakes * np.minimum(gaps / (np.minimum(distances, d2) + e.reaches), 1) ** 2
+    def estimate(self, question: Question) -> Estimate:
+        own = _Service(question, question.sites, self.points, self.reaches)
+        if question.rival is None:
+            scores, least, most = own.scores, own.least, own.most
+            allowance = own.allowance(self._stakes)
         else:
-            stakes = stakes * np.minimum(gaps / e.reaches, 1)
-        allowance = np.hypot(np.sqrt(np.bincount(labels, stakes * swings)).sum(), np.sqrt(np.bincount(l2, stakes * (a2 - b2) ** 2)).sum())
-    value = float(e.weights @ scores / total)
-    excess = np.bincount(e.leaves, shares * scores) - value
-    shift = e.counts @ excess
-    noise = e.count_deviation * np.linalg.norm(excess)
-    global LAST
-    LAST = shift / total, noise / total, allowance / total
-    margin = Z * noise + ALLOWANCE * allowance
-    fewest = max(total - Z * e.total_deviation, 1e-9 * total)
-    return Estimate(value, float(max(value + min(shift - margin, 0) / fewest, least)), float(min(value + max(shift + margin, 0) / fewest, most)))
+            rival = _Service(question, question.rival, self.points, self.reaches)
+            scores = own.scores - rival.scores
+            least, most = own.least - rival.most, own.most - rival.least
+            stakes = self._stakes * self._unshared(question, own, rival)
+            allowance = np.hypot(own.allowance(stakes), rival.allowance(stakes))
+
+        total = self.weights.sum()
+        value = float(self.weights @ scores / total)
+        excess = np.bincount(self.leaves, self._shares * scores) - value
+        error = self.counts @ excess
+        margin = Z * self.count_deviation * np.linalg.norm(excess) + allowance
+        # When there may be nobody at all, the interval opens up to every possible score.
+        fewest = total - Z * self.total_deviation
+        if fewest > 0:
+            least = max(least, value + (error - margin) / fewest)
+            most = min(most, value + (error + margin) / fewest)
+        return Estimate(value, float(min(least, value)), float(max(most, value)))
+
+    def _unshared(self, question: Question, own: _Service, rival: _Service) -> Floats:
+        """The part of a point's variance that does not cancel when its two sites stand close."""
+        gaps = np.linalg.norm(own.sites[own.labels] - rival.sites[rival.labels], axis=1)
+        if question.radius is not None:
+            return np.minimum(gaps / self.reaches, 1)
+        nearer = np.minimum(own.distances, rival.distances)
+        return np.minimum(gaps / (nearer + self.reaches), 1) ** 2
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Each point's part of its leaf, even where the leaf is taken to be empty."""
+        padded = self.weights + 1e-12 * self.weights.sum()
+        return padded / np.bincount(self.leaves, padded)[self.leaves]
+
+    @cached_property
+    def _stakes(self) -> Floats:
+        """Each point's part of the square of the number of people that its leaf may hold."""
+        people = np.bincount(self.leaves, self.weights)
+        return self._shares * (people**2 + self.count_deviation**2)[self.leaves]

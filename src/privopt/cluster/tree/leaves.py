@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Estimate, Question
-from privopt.cluster.tree.intervals import Evidence, estimate
+from privopt.cluster.tree.intervals import Evidence
 from privopt.data.domains import Domain
 
 SAVED = ("lower", "upper", "counts", "deviations", "points", "weights", "leaves")
@@ -53,7 +53,7 @@ class TreeSummary:
         return self.lower / scale + center, self.upper / scale + center, people
 
     def estimate(self, question: Question) -> Estimate:
-        return estimate(self._evidence, question)
+        return self._evidence.estimate(question)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in SAVED}
@@ -61,7 +61,9 @@ class TreeSummary:
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
         m, p, d = len(arrays["counts"]), len(arrays["weights"]), domain.dimension
-        for name, shape in zip(SAVED, [(m, d), (m, d), (m,), (2,), (p, d), (p,), (p,)], strict=True):
+        for name, shape in zip(
+            SAVED, [(m, d), (m, d), (m,), (2,), (p, d), (p,), (p,)], strict=True
+        ):
             array, dtype = arrays[name], np.int64 if name == "leaves" else np.float64
             if array.shape != shape or array.dtype != dtype or not np.isfinite(array).all():
                 raise ValueError(f"{name} has the wrong shape or type, or is not finite.")

@@ -41,7 +41,13 @@ def polish(
     # How fast the sum changes as the people move. A clipped residual only turns.
     stiffness = by_site((1 - (lengths > radii[labels]) / domain.dimension) / clipped)
     measured = measure_cells(
-        source, meter, sites, radii, meter.remaining, what="pull on each site", count_part=COUNT_PART
+        source,
+        meter,
+        sites,
+        radii,
+        meter.remaining,
+        what="pull on each site",
+        count_part=COUNT_PART,
     )
     damped = stiffness + DAMPING * measured.sum_deviation / radii
     return domain.from_unit(sites + (measured.sums - expected) / damped[:, None])

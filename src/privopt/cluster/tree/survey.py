@@ -92,7 +92,9 @@ class _Survey:
         count = min(count, detail.points)
         cascade.grow(self._limits(count, detail.power), count)
         ends = cascade.cut(np.zeros(layout.depth + 1))
-        starts, depths, people = (cascade.nodes[name][ends] for name in ("start", "depth", "people"))
+        starts, depths, people = (
+            cascade.nodes[name][ends] for name in ("start", "depth", "people")
+        )
         leaves = np.searchsorted(self._leaves("start"), starts, side="right") - 1
         weights = people * believed[leaves]
         lower, upper = layout.boxes(self._leaves("start"), self._leaves("depth"))
