@@ -13,6 +13,7 @@ def compare(
     radius: options.Radius = None,
     quantile: options.Quantile = None,
     encoding: options.Encoding = options.UTF8,
+    decimal: options.Decimal = None,
     json: options.Json = False,
 ) -> None:
     """Say which of two lists of sites is better, or that it is too close to call."""
@@ -20,7 +21,7 @@ def compare(
 
     with working("Comparing"):
         coreset = po.load(release)
-        first, second = (options.sites_of(path, coreset, encoding) for path in (a, b))
+        first, second = (options.sites_of(path, coreset, encoding, decimal) for path in (a, b))
         name = objective.value
         costs = [coreset.cost(s, name, radius=radius, quantile=quantile) for s in (first, second)]
         difference = coreset.compare(first, second, name, radius=radius, quantile=quantile)

@@ -12,6 +12,7 @@ def cost(
     radius: options.Radius = None,
     quantile: options.Quantile = None,
     encoding: options.Encoding = options.UTF8,
+    decimal: options.Decimal = None,
     json: options.Json = False,
 ) -> None:
     """Estimate how far people are from a list of sites."""
@@ -19,7 +20,7 @@ def cost(
 
     with working("Estimating"):
         coreset = po.load(release)
-        listed = options.sites_of(sites, coreset, encoding)
+        listed = options.sites_of(sites, coreset, encoding, decimal)
         estimate = coreset.cost(listed, objective.value, radius=radius, quantile=quantile)
         loads = coreset.loads(listed).tolist()
     measure = options.measure_of(coreset, objective, radius, quantile)

@@ -14,6 +14,7 @@ def coverage(
     sites: options.SiteList,
     radius: Annotated[float, Option(help="In km, or in the data's units.")],
     encoding: options.Encoding = options.UTF8,
+    decimal: options.Decimal = None,
     json: options.Json = False,
 ) -> None:
     """Estimate the share of people within a radius of some site."""
@@ -21,7 +22,7 @@ def coverage(
 
     with working("Estimating"):
         coreset = po.load(release)
-        estimate = coreset.coverage(options.sites_of(sites, coreset, encoding), radius)
+        estimate = coreset.coverage(options.sites_of(sites, coreset, encoding, decimal), radius)
     unit = coreset.domain.length_unit
     if json:
         print_json({**as_dict(estimate), "radius": radius, "unit": unit})

@@ -78,10 +78,12 @@ def table_of(paths: list[str], encoding: str, sheet: str | None, decimal: Any) -
     return File(*paths, encoding=encoding, sheet=sheet, decimal=decimal)
 
 
-def sites_of(path: str, coreset: "po.Coreset", encoding: str = UTF8) -> "Sites":
+def sites_of(
+    path: str, coreset: "po.Coreset", encoding: str = UTF8, decimal: str | None = None
+) -> "Sites":
     from privopt.data.sites import read_sites
 
-    return read_sites(table_of([path], encoding, None, None), coreset.domain, coreset.columns)
+    return read_sites(table_of([path], encoding, None, decimal), coreset.domain, coreset.columns)
 
 
 def columns_of(text: str | None) -> list[str] | None:

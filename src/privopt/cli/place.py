@@ -41,6 +41,7 @@ def place(
         Option("--output", "-o", help="Save the sites as .csv or .geojson. May be repeated."),
     ] = None,
     encoding: options.Encoding = options.UTF8,
+    decimal: options.Decimal = None,
     json: options.Json = False,
 ) -> None:
     """Place sites where people are. Like every question to a release, it costs no privacy."""
@@ -53,13 +54,15 @@ def place(
     with working("Placing sites"):
         coreset = po.load(release)
         files = [options.table_of([x], encoding, None, None) for x in (existing, candidates) if x]
-        costs = options.table_of([travel], encoding, None, None) if travel else None
+        costs = options.table_of([travel], encoding, None, decimal) if travel else None
         inputs = [path for file in [*files, costs] if file for path in file.paths()]
         for path in output or ():
             check_format(path, coreset.domain)
             check_output(path, [release, *inputs])
-        fixed = None if existing is None else options.sites_of(existing, coreset, encoding)
-        choices = None if candidates is None else options.sites_of(candidates, coreset, encoding)
+        fixed = None if existing is None else options.sites_of(existing, coreset, encoding, decimal)
+        choices = (
+            None if candidates is None else options.sites_of(candidates, coreset, encoding, decimal)
+        )
         settings: dict[str, Any] = {
             "radius": radius,
             "quantile": quantile,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,15 @@ import pyarrow.compute as pc
 from privopt.arrays import Flags, Floats, Ints
 from privopt.errors import InputError
 
-# How to read a lone mark before three digits. In every other number the marks speak for themselves.
-#   ".":      1,234 is thousands, and 1.234 a fraction.
-#   ",":      1,234 is a fraction, and 1.234 thousands.
-#   "either": both are fractions.
-#   None:     1.234 is a fraction, and 1,234 is not read.
-Decimal = Literal[".", ",", "either"] | None
 
+class Marks(NamedTuple):
+    """What the mark means in 1,234 and in 1.234. Every other number speaks for itself."""
+
+    comma: Literal["fraction", "thousands", "unknown"] = "unknown"
+    point: Literal["fraction", "thousands", "unknown"] = "fraction"
+
+
+FRACTIONS = Marks("fraction", "fraction")
 PADDING = " \t\r\n\"'\u00a0\u202f\u200b\ufeff"
 MISSING = ["", "-", ".", "?", "NA", "N/A", "#N/A", "<NA>", "NAN", "NAT", "NULL", "NONE", "\\N"]
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -68,20 +70,20 @@ def simplified(column: pa.Array) -> pa.Array:
         return from_objects(raw.to_pylist())
 
 
-def numbers(column: pa.Array, decimal: Decimal) -> tuple[Floats, Flags]:
+def numbers(column: pa.Array, marks: Marks) -> tuple[Floats, Flags]:
     """Each cell's number or NaN, and whether it held text other than a mark for "missing"."""
     has_text = np.zeros(len(column), np.bool_)
     if not is_text(column):
         return _floats(column), has_text
     # A shortcut with the same results: the finite numbers that Arrow reads are those of NUMBER.
     # Failing is slow, so a few cells are tried first.
-    if decimal != ",":
+    if marks.point == "fraction":
         with suppress(pa.ArrowInvalid):
             _floats(column[:16])
             values = _floats(column)
             if np.count_nonzero(~np.isfinite(values)) == column.null_count:
                 return values, has_text
-    text = _with_decimal_points(pc.utf8_trim(column, PADDING), decimal)
+    text = _with_decimal_points(pc.utf8_trim(column, PADDING), marks)
     is_number = pc.match_substring_regex(text, NUMBER)
     values = _floats(pc.if_else(is_number, text, None))
     others = pc.invert(is_number).fill_null(False)
@@ -91,21 +93,22 @@ def numbers(column: pa.Array, decimal: Decimal) -> tuple[Floats, Flags]:
     return values, has_text
 
 
-def _with_decimal_points(text: pa.Array, decimal: Decimal) -> pa.Array:
+def _with_decimal_points(text: pa.Array, marks: Marks) -> pa.Array:
     """Rewrite numbers as Python writes them."""
     if _may_hold(text, "\u2212"):
         text = pc.replace_substring(text, "\u2212", "-")
-    for mark, point in (",", r"\."), (".", ","), (" ", "[.,]"), ("\u00a0", "[.,]"), ("'", "[.,]"):
+    separators = [(",", ".", marks.comma), (".", ",", marks.point)]
+    separators += [(mark, ".,", "thousands") for mark in " \u00a0\u202f'\u2019"]
+    for mark, point, meaning in separators:
         if not _may_hold(text, mark):
             continue
-        lead, group = r"^[+-]?[1-9]\d{0,2}", rf"([{mark}]\d{{3}})"
-        lone_is_fraction = mark in ".," and decimal in (mark, "either", None)
-        tail = rf"({group}+|{group}*{point}\d*)" + ("" if lone_is_fraction else "?")
-        grouped = pc.match_substring_regex(text, f"{lead}{group}{tail}$")
-        if grouped.true_count:
+        group = rf"([{mark}]\d{{3}})"
+        lone = rf"^[+-]?[1-9]\d{{0,2}}{group}"
+        more = rf"({group}+|{group}*[{point}]\d*)" + ("?" if meaning == "thousands" else "")
+        if (grouped := pc.match_substring_regex(text, f"{lone}{more}$")).true_count:
             text = pc.if_else(grouped, pc.replace_substring(text, mark, ""), text)
-        if mark == "," and decimal is None:
-            text = pc.if_else(pc.match_substring_regex(text, f"{lead}{group}$"), UNREADABLE, text)
+        if meaning == "unknown":
+            text = pc.if_else(pc.match_substring_regex(text, f"{lone}$"), UNREADABLE, text)
     return pc.replace_substring(text, ",", ".") if _may_hold(text, ",") else text
 
 

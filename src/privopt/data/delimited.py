@@ -47,6 +47,8 @@ def records(lines: Iterable[str], separator: str) -> "Reader":
 def find_layout(file: File, path: Path, selector: Selector) -> Layout:
     with file.open_text(path) as text:
         lines = list(islice(text, HEADER_LINES))
+    if not lines:
+        raise InputError(f"{path} is empty. It needs a header with {selector.describe()}.")
     for start in range(len(lines)):
         for separator in SEPARATORS:
             reader = records(lines[start:], separator)

@@ -17,7 +17,7 @@ from privopt.data.header import Wanted, column_names
 from privopt.data.inputs import Person, Unstated, named_files, read_rows
 from privopt.data.listing import Scan, scan
 from privopt.data.probe import CAUSES
-from privopt.data.readers import decimal_rule, reading
+from privopt.data.readers import marks_for, reading
 from privopt.data.source import MemorySource
 from privopt.data.table import BATCH_ROWS, raw_rows, table_of
 from privopt.errors import InputError
@@ -162,7 +162,7 @@ def _flawed_rows(file: File, wanted: Wanted) -> Iterator[tuple[Fate, str]]:
                     for _, row in batch
                 ]
                 columns = [from_objects(column) for column in zip(*picked, strict=True)]
-                table = table_of(columns, decimal_rule(file, wanted.domain, found.separator))
+                table = table_of(columns, marks_for(file, wanted.domain, found.separator))
                 raw = raw_rows([table], wanted.domain.dimension, wanted.person is not None)
                 fates = MemorySource(raw, wanted.domain).row_fates()
                 for at in np.flatnonzero(fates):

@@ -12,12 +12,9 @@ from numpy.typing import ArrayLike
 
 from privopt.data.domains import Domain
 from privopt.data.region import Region
-from privopt.data.sites import GEOJSON_SUFFIXES
+from privopt.data.sites import FORMULA_STARTS, GEOJSON_SUFFIXES
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, write_atomically
-
-# A spreadsheet runs a cell that starts with one of these.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_sites(

@@ -92,7 +92,7 @@ def _table_rows(data: Any, wanted: Wanted) -> RawRows:
         columns = frames.frame_columns(data, wanted)
         if len(set(map(len, columns))) > 1:
             raise InputError("The columns must all have the same length.")
-        tables = [table.table_of(columns, readers.decimal_rule(None, domain))]
+        tables = [table.table_of(columns, readers.marks_for(None, domain))]
     return table.raw_rows(tables, domain.dimension, wanted.person is not None)
 
 
@@ -107,7 +107,7 @@ def _array_rows(data: Any, domain: Domain) -> RawRows:
     from privopt.data import frames, readers, table
 
     columns = frames.row_columns(data, domain.dimension)
-    tables = [table.table_of(columns, readers.decimal_rule(None, domain))]
+    tables = [table.table_of(columns, readers.marks_for(None, domain))]
     return table.raw_rows(tables, domain.dimension, identified=False)
 
 
@@ -126,11 +126,13 @@ def _matrix(data: Any, dimension: int) -> NDArray[Any]:
 
 
 def _people(identifiers: Any, count: int) -> Ints:
-    from privopt.data import frames, table
+    from privopt.data import cells, frames, table
 
     column = frames.as_column(identifiers)
     if len(column) != count:
         raise InputError("person must hold one identifier for each row of the data.")
-    people = table.raw_rows([table.table_of([column])], dimension=0, identified=True).people
+    people = table.raw_rows(
+        [table.table_of([column], cells.Marks())], dimension=0, identified=True
+    ).people
     assert people is not None
     return people

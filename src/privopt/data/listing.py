@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from privopt.data import delimited
-from privopt.data.cells import Decimal, from_objects, numbers
+from privopt.data.cells import FRACTIONS, from_objects, numbers
 from privopt.data.domains import Domain
 from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Selector
-from privopt.data.readers import decimal_rule, read_parquet, read_sheet, reading
+from privopt.data.readers import read_parquet, read_sheet, reading
 from privopt.errors import InputError
 
 
@@ -24,7 +24,7 @@ class Listing:
     header: list[str]
     positions: list[int]
     rows: dict[str, list[str]]
-    decimal: Decimal
+    separator: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,7 +86,7 @@ def read_listing(file: File, path: Path, wanted: Selector, domain: Domain) -> Li
             )
         if any(map(str.strip, row)):
             rows[place] = row + [""] * (len(header) - len(row))
-    return Listing(header, found.positions, rows, decimal_rule(file, domain, separator))
+    return Listing(header, found.positions, rows, separator)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class _HeaderOrNumbers:
     dimension: int
 
     def holds_numbers(self, line: Sequence[str]) -> bool:
-        values = numbers(from_objects(line), "either")[0] if len(line) == self.dimension else [nan]
+        values = numbers(from_objects(line), FRACTIONS)[0] if len(line) == self.dimension else [nan]
         return all(map(isfinite, values))
 
     def match(self, header: Sequence[str]) -> list[int] | None:

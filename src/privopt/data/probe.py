@@ -29,8 +29,8 @@ CAUSES = {
     Fate.SWAPPED: ("longitude and latitude swapped", "Name the longitude column first."),
     Fate.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
     Fate.TEXT: (
-        "text in place of a number, or the wrong number of cells",
-        "Check that the right columns are named, and set decimal if numbers look like 1,234.",
+        "text, an unclear number like 1,234, or too many cells",
+        "Check that the right columns are named, and set decimal to say what 1,234 means.",
     ),
     Fate.NO_PERSON: ("no identifier", "Check that person names the right column."),
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from privopt.data import delimited
-from privopt.data.cells import Decimal
+from privopt.data.cells import FRACTIONS, Marks
 from privopt.data.domains import Domain
 from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Selector
@@ -15,31 +15,48 @@ from privopt.data.region import Region
 from privopt.data.table import Table, with_witness
 from privopt.errors import InputError
 
+MIN_SHEET_SIZE = 1e-4
+
 
 def read_table(
     file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
 ) -> Table:
     """The selected columns, of which the first `dimension` hold numbers."""
-    suffix, decimal = path.suffix.lower(), decimal_rule(file, domain)
+    suffix, marks = path.suffix.lower(), marks_for(file, domain)
     with reading(path):
         if suffix in PARQUET_SUFFIXES:
-            return Table(read_parquet(path, wanted)[1], decimal)
+            return Table(read_parquet(path, wanted)[1], marks)
         if suffix in WORKBOOK_SUFFIXES:
+            if (
+                domain
+                and not isinstance(domain, Region)
+                and domain.scale.max() > 1 / MIN_SHEET_SIZE
+            ):
+                raise InputError(
+                    f"{path}: a workbook's numbers are read to nine decimal places, too few for so "
+                    "small a domain. Save it as CSV."
+                )
+            marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             sheet, line, header, positions = read_sheet(file, path, wanted)
             columns = sheet[line:].select(with_witness(positions, len(header), dimension))
         else:
             layout = delimited.find_layout(file, path, wanted)
             positions = with_witness(layout.positions, len(layout.header), dimension)
             columns = delimited.read_columns(file, path, layout, positions, dimension)
-            decimal = decimal_rule(file, domain, layout.separator)
-    return Table(columns, decimal, spreadsheet=True)
+            marks = marks_for(file, domain, layout.separator)
+    return Table(columns, marks, spreadsheet=True)
 
 
-def decimal_rule(file: File | None, domain: Domain | None, separator: str = "") -> Decimal:
-    """Degrees never run to thousands, and semicolons are chosen to free the comma for decimals."""
+def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> Marks:
+    """Settle numbers like 1,234 from public facts alone. Those left unknown are not read."""
     if isinstance(domain, Region):
-        return "either"
-    return (file and file.decimal) or ("either" if separator == ";" else None)
+        return FRACTIONS
+    if file and file.decimal:
+        return Marks("fraction", "thousands") if file.decimal == "," else Marks("thousands")
+    if domain and (abs(domain.center) + domain.half_widths / domain.scale).max() < 1000:
+        return FRACTIONS
+    # Semicolons are chosen to free the comma for decimals.
+    return Marks("fraction", "unknown") if separator == ";" else Marks()
 
 
 @contextmanager

@@ -19,6 +19,8 @@ from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
+# A spreadsheet runs a cell that starts with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NAME_COLUMNS = ("name", "site", "site name", "label", "id", "site id")
 # Columns that are never coordinates, among them those that privopt writes.
 OTHER_COLUMNS = {*map(plain, NAME_COLUMNS), "capacity", "people", "status", "point", ""}
@@ -53,13 +55,14 @@ def read_sites(
     """
     from privopt.data import cells
     from privopt.data.listing import Listing, read_listing
+    from privopt.data.readers import marks_for
 
     file, selector = as_file(source), _Coordinates(domain, tuple(columns or ()))
     blocks, names = [], list[str]()
     limited = False
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
-            listing = Listing(*_features(file, path, domain), decimal=None)
+            listing = Listing(*_features(file, path, domain))
         else:
             listing = read_listing(file, path, selector, domain)
         header = Names(listing.header)
@@ -69,8 +72,10 @@ def read_sites(
         for axis, at in enumerate([*listing.positions, capacity_at]):
             is_capacity = axis == domain.dimension
             texts = ["" if at is None else row[at] for row in listing.rows.values()]
-            decimal = file.decimal if is_capacity else listing.decimal
-            values, has_text = cells.numbers(cells.from_objects(texts), decimal)
+            marks = marks_for(file, None if is_capacity else domain, listing.separator)
+            if not listing.separator:  # The format has numbers of its own, spelled with a point.
+                marks = marks._replace(point="fraction")
+            values, has_text = cells.numbers(cells.from_objects(texts), marks)
             wrong = has_text | (values < 0) if is_capacity else ~np.isfinite(values)
             if wrong.any():
                 first = int(wrong.argmax())
@@ -82,7 +87,7 @@ def read_sites(
             block[:, axis] = np.where(np.isnan(values), math.inf, values)
         _refuse_swapped(path, list(listing.rows), block[:, :-1], domain)
         blocks.append(block)
-        names += ["" if name_at is None else row[name_at].strip() for row in listing.rows.values()]
+        names += ["" if name_at is None else _name(row[name_at]) for row in listing.rows.values()]
     if not names:
         raise InputError(f"{', '.join(file.patterns)} lists no sites.")
     numbers = np.vstack(blocks)
@@ -91,6 +96,11 @@ def read_sites(
         tuple(name or str(number) for number, name in enumerate(names, 1)),
         numbers[:, -1] if limited else None,
     )
+
+
+def _name(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return cell.strip().removeprefix("'") if cell[1:].startswith(FORMULA_STARTS) else cell.strip()
 
 
 @dataclass(frozen=True)

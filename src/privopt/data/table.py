@@ -22,12 +22,12 @@ class Table:
     """
 
     columns: pa.Table
-    decimal: cells.Decimal = None
+    marks: cells.Marks
     spreadsheet: bool = False
 
 
-def table_of(columns: list[pa.Array], decimal: cells.Decimal = None) -> Table:
-    return Table(pa.table(columns, names=list(map(str, range(len(columns))))), decimal)
+def table_of(columns: list[pa.Array], marks: cells.Marks) -> Table:
+    return Table(pa.table(columns, names=list(map(str, range(len(columns))))), marks)
 
 
 def raw_rows(tables: list[Table], dimension: int, identified: bool) -> RawRows:
@@ -41,7 +41,7 @@ def raw_rows(tables: list[Table], dimension: int, identified: bool) -> RawRows:
         span = slice(starts[index], starts[index + 1])
         columns = [cells.simplified(column) for column in batch.columns]
         for axis, column in enumerate(columns[:dimension]):
-            values[span, axis], text = cells.numbers(column, table.decimal)
+            values[span, axis], text = cells.numbers(column, table.marks)
             has_text[span] |= text
         if table.spreadsheet:
             suspects = np.flatnonzero(np.isnan(values[span, 0]))

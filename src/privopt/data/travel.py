@@ -37,7 +37,7 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
         origin, *others = (
             cells.simplified(column.combine_chunks()) for column in table.columns.columns
         )
-        numbers, has_text = cells.numbers(origin, ".")
+        numbers, has_text = cells.numbers(origin, cells.Marks("thousands"))
         listed = ~np.isnan(numbers) | has_text
         if (wrong := listed & ~np.isin(numbers, np.arange(1, points + 1))).any():
             raise InputError(
@@ -53,13 +53,14 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
         for columns, column in parts:
             used = listed & (columns >= 0)
             pairs = numbers[used].astype(np.int64) - 1, columns[used]
-            costs[pairs] = cells.numbers(column, table.decimal)[0][used]
+            costs[pairs] = cells.numbers(column, table.marks)[0][used]
             np.add.at(given, pairs, 1)
     if (wrong := (given != 1) | ~(np.isfinite(costs) & (costs >= 0))).any():
         point, site = np.unravel_index(wrong.argmax(), wrong.shape)
         raise InputError(
             f"{', '.join(file.patterns)} must give exactly one cost, a number from 0, for point "
-            f"{point + 1} and site {sites[site]!r}. Where there is no route, give a large one."
+            f"{point + 1} and site {sites[site]!r}. Where there is no route, give a large one. "
+            "Set decimal if costs look like 1,234."
         )
     return costs
 

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.data.town import TOWN, homes, visits_text
+
+CITY = po.Region(west=10, south=50, east=11, north=51)
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text, domain=CITY, person="id"):
+        (tmp_path / "a.csv").write_text(text, newline="")
+        return po.check(tmp_path / "a.csv", person=person, domain=domain)
+
+    return run
+
+
+def test_exact_counts_with_their_lines(check):
+    good = '1,10.5,50.5,"Flat 2,\nHigh Street"\n' * 5
+    found = check(f"Title\nid,lon,lat,note\n{good}2,50.5,10.5,\n\n3,Mill Road,1,\n,10.5,50.5,\n")
+    counts = {fate: count for fate, count in found.rows.items() if count}
+    assert counts == {"usable": 5, "swapped": 1, "text": 1, "no_person": 1}
+    assert (found.people, found.most_rows, found.ready) == (1, 5, True)
+    assert found.examples["text"][0].endswith("line 15: '3,Mill Road,1,'")
+    assert str(found).startswith("NOT PRIVATE")
+
+
+@pytest.mark.parametrize("later", ["x", '"a, b"'])
+def test_a_stray_quote_is_found(check, later):
+    found = check(f'id,lon,lat,note\n1,10.5,50.5,"tall\n2,10.5,50.5,x\n3,10.5,50.5,{later}\n')
+    assert not found.ready
+    assert "line 2: a quote opens" in found.quoting[0]
+
+
+def test_an_unmatched_header_is_shown(check):
+    with pytest.raises(po.InputError, match=r"NOT PRIVATE.*\s+'who;east;north'"):
+        check("who;east;north\n1;2;3\n")
+
+
+def test_the_town_is_messy_but_usable(check):
+    found = check(visits_text(2000), TOWN, "patient id")
+    assert 1950 < found.people <= 2000
+    assert min(found.rows[fate] for fate in ("outside", "blank", "text")) > 0
+
+
+def test_the_town_fills_any_region():
+    fiji = po.Region(west=175, south=-21, east=-177, north=-12)
+    assert po.check(homes(1000, fiji), domain=fiji).rows["usable"] == 1000
+    assert not np.array_equal(homes(9, seed=1), homes(9, seed=2))

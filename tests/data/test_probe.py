@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.data.inputs import open_source
+from privopt.data.probe import PROBE_SHARE, probe
+from privopt.privacy.budget import parse_budget
+from privopt.privacy.meter import Meter
+
+pytestmark = pytest.mark.usefixtures("seeded")
+CITY = po.Region(west=10, south=50, east=11, north=51)
+GOOD = [10.5, 50.5]
+
+
+def census(rows, domain=CITY, person=None, delta=1e-6):
+    meter = Meter(parse_budget(epsilon=1, delta=delta, rho=None))
+    found = probe(open_source(rows, domain, None, person), meter)
+    assert meter.remaining == pytest.approx(1 - PROBE_SHARE)
+    return found
+
+
+@pytest.mark.parametrize("delta", [1e-6, None])
+def test_clean_data_has_no_findings(delta):
+    found = census(np.tile(GOOD, (5000, 1)), delta=delta)
+    assert found.findings == ()
+    assert 0 < abs(found.people - 5000) < 5 * found.deviation
+
+
+@pytest.mark.parametrize(
+    ("bad", "person", "cause"),
+    [
+        ([50.5, 10.5], None, "swapped"),
+        ([0, 0], None, "outside the region"),
+        ([np.nan, np.inf], None, "blank"),
+        (["High Street", 1], None, "text"),
+        (GOOD, [None] * 2100, "no identifier"),
+    ],
+)
+def test_mostly_unusable_data_stops_with_its_cause(bad, person, cause):
+    with pytest.raises(po.UnusableDataError, match=cause):
+        census([GOOD] * 100 + [bad] * 2000, person=person)
+
+
+def test_a_smaller_loss_is_a_noisy_share():
+    (finding,) = census(np.repeat([GOOD, [0, 0]], [40_000, 10_000], axis=0)).findings
+    assert finding.startswith("About 20% of the data has a point outside the region")
+
+
+def test_clipped_points_are_reported_but_used():
+    found = census(np.full((3000, 2), 9.0), po.Box([0, 0], [1, 1]))
+    assert "moved inside" in found.findings[0]
+    assert found.people > 2700
+
+
+@pytest.mark.parametrize("rows", [[], np.empty((0, 2)), [[np.nan, 1]] * 20, [GOOD] * 3])
+def test_next_to_nothing_gives_an_ordinary_release(rows):
+    coreset = po.coreset(rows, domain=CITY, epsilon=1, delta=1e-6)
+    assert coreset.statement.findings[-1].startswith("Too few people")
+    assert np.isfinite(coreset.points).all()
