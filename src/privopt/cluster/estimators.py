@@ -113,7 +113,7 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     def _remember_layout(self, X: Any) -> None:
         """Keep a frame's public column names, so that later frames may have them in any order."""
         self._columns, self.n_features_in_ = column_names(self.columns), self._domain.dimension
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         header = _header(X)
         if header is not None:
             self.feature_names_in_, self.n_features_in_ = np.array(header, object), len(header)
@@ -127,7 +127,7 @@ class _PrivateCenters(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         """The rows with zeros in place of bad ones, which rows are usable, and the centres."""
         check_is_fitted(self)
         rows = read_coordinates(X, self._domain, self._columns)
-        usable = np.isfinite(rows).all(axis=1)
+        usable = np.asarray(np.isfinite(rows).all(axis=1))
         finite = np.where(usable[:, None], rows.clip(-MAX_EXTENT, MAX_EXTENT), 0.0)
         return self._domain.embed(finite), usable, self._domain.embed(self.cluster_centers_)
 

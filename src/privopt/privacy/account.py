@@ -4,7 +4,9 @@ The first step is a charge of its own, so a release that stops there costs only 
 commit holds the rest of the budget, so that a rival process cannot strand the release half paid.
 The second step spends all that is held. Each commit comes before the noise that it pays for.
 
-A share s of a budget costs at most s times the whole, since every cost is convex and 0 at 0.
+A share s of a budget costs at most s times the whole, as each of ρ, ε and ε²/2 does.
+Releases that run at the same time compose like those that take turns (Haney and others, "Concurrent
+Composition for Interactive Differential Privacy with Adaptive Privacy-Loss Parameters").
 """
 
 import secrets

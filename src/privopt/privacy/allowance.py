@@ -19,8 +19,8 @@ from privopt.errors import InputError
 from privopt.privacy import budget as budgets
 from privopt.privacy.budget import Budget, exact_number
 
-# The part of δ kept for mechanisms that can fail outright, such as thresholds. It adds about
-# 0.03% to the noise at δ=1e-6.
+# The part of δ kept for mechanisms that can fail outright, such as thresholds. It adds under
+# 0.1% to the noise at δ=1e-6.
 RESERVED = Fraction(1, 100)
 # Shares round down to this grid. Floats that add up to 1 are out by far less than one step of it,
 # so after rounding they add up to at most 1.
