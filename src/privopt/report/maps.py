@@ -139,7 +139,7 @@ def _add_axes(plot: figure, view: View) -> None:
             )
             fine = models.AdaptiveTicker(mantissas=[1, 2, 5], max_interval=20)
             coarse = models.AdaptiveTicker(mantissas=[3, 6], min_interval=30, max_interval=60)
-            axis.ticker = models.CompositeTicker(tickers=[fine, coarse], desired_num_ticks=5)
+            axis.ticker = models.CompositeTicker(tickers=[fine, coarse], desired_num_ticks=4)
         plot.yaxis.major_label_orientation = "vertical"
     else:
         # PlainText keeps a column name with dollar signs from being read as TeX.

@@ -3,6 +3,8 @@
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ARROW_PIXELS = 6;
+// With more sites than this, numbered pins would hide the map, so they shrink to dots.
+const CROWD = 30;
 const SCALE_PIXELS = 120;
 
 class Pins {
@@ -16,6 +18,7 @@ class Pins {
 
   show(sites, rings) {
     this.rings = rings;
+    byId("overlay").classList.toggle("crowded", sites.length > CROWD);
     const kept = new Set(sites);
     for (const [site, button] of this.buttons) {
       if (kept.has(site)) continue;
