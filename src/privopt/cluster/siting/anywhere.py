@@ -1,5 +1,7 @@
 """Placing sites anywhere in the domain, when they have no capacities. Sites are embedded."""
 
+from functools import partial
+
 import numpy as np
 
 from privopt.arrays import Floats, Ints, Labels
@@ -8,11 +10,16 @@ from privopt.cluster.siting.choice import choose
 from privopt.cluster.siting.geometry import inside, recentre
 from privopt.cluster.siting.problem import Problem
 from privopt.cluster.siting.table import Table
-from privopt.cluster.solver import solve_sites
+from privopt.cluster.solver import Effort, solve_sites
 from privopt.data.region import Region
 
 # Chords stand in for arcs when trips are shorter than this share of the Earth's radius.
 FLAT = 0.02
+MAIN_AXES = 48
+SMALL_CORESET = 12_000
+FEW_SITES = 24
+# Points times sites times swaps: about a second for each restart.
+WORK = 300_000_000
 MAX_STEPS = 50
 TOLERANCE = 1e-6
 # Each round of exchanges frees at most this many sites, and offers this many new places.
@@ -27,11 +34,7 @@ SHAKING = 1e7
 def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
     """k new sites that cost no more than the at most k in `start`."""
     domain, objective = problem.domain, problem.objective
-    held = domain.embed(problem.existing)
-    sites = solve_sites(
-        problem.points, problem.shares, k, power=objective.power, rng=rng, fixed=held, start=start
-    )
-    sites = domain.embed(inside(domain, sites))
+    sites = domain.embed(inside(domain, _solve(problem, k, start, rng)))
     if len(start):
         nested = np.vstack([start, sites[len(start) :]])
         sites = min(sites, nested, key=lambda each: _cost(problem, each))
@@ -42,6 +45,38 @@ def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> 
         if problem.shares @ trips**2 > (FLAT * domain.earth_radius) ** 2:
             return _descend(problem, _exchange(problem, _descend(problem, sites), rng, STEPS[:2]))
     return sites
+
+
+def _solve(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
+    """In many dimensions, search along the main axes only, and then finish in the whole space."""
+    points, shares, held = problem.points, problem.shares, problem.domain.embed(problem.existing)
+    solve = partial(solve_sites, weights=shares, k=k, power=problem.objective.power, rng=rng)
+    effort = _effort(len(points), k + len(held))
+    if points.shape[1] > 2 * MAIN_AXES:
+        mean = shares @ points
+        axes = _main_axes((points - mean) * np.sqrt(shares)[:, None], rng)
+        flat, fixed, begun = ((each - mean) @ axes for each in (points, held, start))
+        start = solve(flat, effort=effort, fixed=fixed, start=begun) @ axes.T + mean
+        effort = Effort(restarts=1, swaps=0)
+    return solve(points, effort=effort, fixed=held, start=start)
+
+
+def _effort(points: int, sites: int) -> Effort:
+    """Small coresets can afford more swaps. With many sites, swaps gain more than restarts."""
+    swaps = 12 * min(max(SMALL_CORESET // points, 1), 4)
+    if sites <= FEW_SITES:
+        return Effort(restarts=4, swaps=swaps)
+    return Effort(
+        restarts=2, swaps=max(12, min(swaps * sites // 12, WORK // (points * sites), 200))
+    )
+
+
+def _main_axes(centred: Floats, rng: np.random.Generator) -> Floats:
+    """Orthonormal columns along which the rows spread most, by subspace iteration."""
+    axes = rng.standard_normal((centred.shape[1], MAIN_AXES))
+    for _ in range(3):
+        axes = np.linalg.qr(centred.T @ (centred @ axes)).Q
+    return axes
 
 
 def _trips(problem: Problem, sites: Floats) -> tuple[Labels, Floats]:

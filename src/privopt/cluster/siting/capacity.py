@@ -11,13 +11,13 @@ import numpy as np
 from privopt.arrays import Floats, Ints, Singles
 from privopt.cluster.siting.geometry import distances, recentre
 from privopt.cluster.siting.problem import EVERYONE, Problem
-from privopt.cluster.siting.transport import Transport, share_out
+from privopt.cluster.siting.transport import DUST, Transport, share_out
 
 SAMPLE = 1000
 SAMPLE_PER_SITE = 15
 # Pairs of a site and a point that a search may share out, over all its trials.
 WORK = 2e7
-MAX_SHAKES = 40
+MAX_SHAKES = 80
 FINALISTS = 3
 TRIALS_PER_SITE = 3
 MAX_PASSES = 6
@@ -36,6 +36,13 @@ def _sample(shares: Floats, sites: int) -> tuple[Ints, Floats]:
     return rows, repeats / size
 
 
+def _shake(flow: Transport, k: int, rng: np.random.Generator) -> tuple[int, int]:
+    """A new site, likely one with room, and a point to move it to, likely where prices are high."""
+    strain = (flow.prices + flow.cost + 1e-300) @ flow.flows
+    slot = np.argmin(flow.prices[:k] + 4 * flow.cost * rng.random(k))
+    return int(slot), int(rng.choice(len(strain), p=strain / strain.sum()))
+
+
 @dataclass(frozen=True)
 class Candidates:
     """Rows of `costs` and `limits` past the first `offered` are sites that are always open."""
@@ -51,17 +58,25 @@ class Candidates:
         rows, shares = _sample(self.shares, k)
         sample = replace(self, costs=self.costs[:, rows], shares=shares)
         found = [sample._descend(start) for start in starts]
-        per_descent = 3 * k * len(rows) * (TRIALS_PER_SITE * k + self.offered / 20)
+        per_descent = 3 * len(rows) * (k + self.offered / 30)
         for shake in range(min(MAX_SHAKES, int(WORK / per_descent)) if k < self.offered else 0):
-            chosen = min(found, key=lambda each: each[1].cost)[0].copy()
-            closed = np.setdiff1d(np.arange(self.offered), chosen)
-            count = min(1 + shake % 3, k, len(closed))
-            chosen[rng.choice(k, count, False)] = rng.choice(closed, count, False)
-            found.append(sample._descend(self._with_room(chosen)))
+            chosen, flow = min(found, key=lambda each: each[1].cost)
+            chosen = chosen.copy()
+            for _ in range(1 + shake % 2):
+                slot, point = _shake(flow, k, rng)
+                nearness = sample.costs[: self.offered, point].copy()
+                nearness[chosen] = np.inf
+                chosen[slot] = np.argmin(nearness)
+            chosen = self._with_room(chosen)
+            found.append(sample._relocate(chosen, sample.assign(chosen, flow.prices)))
+        found.append(sample._descend(min(found, key=lambda each: each[1].cost)[0]))
         distinct = {frozenset(chosen.tolist()): (chosen, flow) for chosen, flow in found}
         finalists = sorted(distinct.values(), key=lambda each: each[1].cost)[:FINALISTS]
         finalists += [(start, sample.assign(start)) for start in starts]
-        return min(finalists, key=lambda each: self.assign(each[0], each[1].prices).cost)[0]
+        finished = [
+            self._relocate(chosen, self.assign(chosen, flow.prices)) for chosen, flow in finalists
+        ]
+        return min(finished, key=lambda each: each[1].cost)[0]
 
     def assign(self, chosen: Ints, prices: Floats | None = None) -> Transport:
         rows = self._rows(chosen)
@@ -84,7 +99,7 @@ class Candidates:
         return chosen
 
     def _descend(self, chosen: Ints) -> tuple[Ints, Transport]:
-        best, idle = self.assign(chosen), 0
+        (chosen, best), idle = self._relocate(chosen, self.assign(chosen)), 0
         for turn in range(MAX_PASSES * len(chosen)):
             slot, idle = turn % len(chosen), idle + 1
             if idle > len(chosen):
@@ -94,8 +109,26 @@ class Candidates:
                 trial[slot] = candidate
                 flow = self.assign(trial, best.prices)
                 if flow.cost < best.cost:
-                    chosen, best, idle = trial, flow, 0
+                    (chosen, best), idle = self._relocate(trial, flow), 0
                     break
+        return chosen, best
+
+    def _relocate(self, chosen: Ints, best: Transport) -> tuple[Ints, Transport]:
+        """Move every site to the best candidate that can hold its present people, and repeat."""
+        for _ in range(MAX_STEPS):
+            flows, trial = best.flows[: len(chosen)], chosen.copy()
+            totals = flows.astype(np.float32) @ self.costs[: self.offered].T
+            totals[flows.sum(axis=1)[:, None] > self.limits[: self.offered] + DUST] = np.inf
+            for slot, options in enumerate(totals):
+                options[np.delete(trial, slot)] = np.inf
+                if options.min() < options[trial[slot]]:
+                    trial[slot] = np.argmin(options)
+            if (trial == chosen).all() or not self.holds_everyone(trial):
+                break
+            flow = self.assign(trial, best.prices)
+            if flow.cost >= best.cost:
+                break
+            chosen, best = trial, flow
         return chosen, best
 
     def _promising(self, chosen: Ints, slot: int, now: Transport) -> Ints:
@@ -123,10 +156,7 @@ def assign_places(problem: Problem, sites: Floats, prices: Floats | None = None)
 
 
 def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generator) -> Floats:
-    """Embedded sites that cost no more than any of the starts.
-
-    Sharing out and recentring take turns. A shake moves a site with room to where prices are high.
-    """
+    """Embedded sites that cost no more than any of the starts. Sharing out and recentring take turns."""
     k = len(starts[0])
     sites_in_all = k + len(problem.existing)
     rows, shares = _sample(problem.shares, sites_in_all)
@@ -135,10 +165,8 @@ def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generat
     per_descent = 10 * len(rows) * (sites_in_all + 4 * problem.points.shape[1])
     for _ in range(min(MAX_SHAKES, int(WORK / per_descent))):
         sites, flow = min(found, key=lambda each: each[1].cost)
-        strain = (flow.prices + flow.cost + 1e-300) @ flow.flows
-        sites = sites.copy()
-        moved = np.argmin(flow.prices[:k] + 2 * flow.cost * rng.random(k))
-        sites[moved] = sample.points[rng.choice(len(rows), p=strain / strain.sum())]
+        sites, (slot, point) = sites.copy(), _shake(flow, k, rng)
+        sites[slot] = sample.points[point]
         found.append(_alternate(sample, sites, flow.prices, SEARCH_TOLERANCE))
     sites, flow = min(found, key=lambda each: each[1].cost)
     finished = [_alternate(problem, sites, flow.prices, FINAL_TOLERANCE)]

@@ -51,6 +51,7 @@ def _balance(costs: Floats, supplies: Floats, limits: Floats, prices: Floats) ->
     movers, tolls = np.full((sites, sites), -1, np.int32), np.empty((sites, sites))
     for site in range(sites):
         excess[site] = -limits[site]
+    typical = 1e-250
     for point in range(count):
         home = 0
         for site in range(sites):
@@ -59,12 +60,18 @@ def _balance(costs: Floats, supplies: Floats, limits: Floats, prices: Floats) ->
         flows[home, point], members[home, sizes[home]] = supplies[point], point
         sizes[home] += supplies[point] > 0
         excess[home] += supplies[point]
-    reach, settled, previous = np.empty(sites), np.empty(sites, np.int32), np.empty(sites, np.int32)
+        typical += supplies[point] * costs[point, home]
+    # Of chains that cost the same, the one with the fewest links ranks first. Otherwise a speck of
+    # one point could be passed to and fro without end.
+    reach, rank = np.empty(sites), np.empty(sites)
+    settled, previous = np.empty(sites, np.int32), np.empty(sites, np.int32)
     for source in range(sites):
         while excess[source] > DUST:
-            reach.fill(np.inf)
-            settled.fill(0)
-            reach[source], here = 0.0, source
+            link = DUST * typical
+            for site in range(sites):
+                rank[site], settled[site] = np.inf, 0
+                link = max(link, DUST * prices[site])
+            reach[source], rank[source], here = 0.0, 0.0, source
             while here >= 0 and excess[here] >= 0:
                 settled[here], following = 1, -1
                 for site in range(sites):
@@ -77,10 +84,11 @@ def _balance(costs: Floats, supplies: Floats, limits: Floats, prices: Floats) ->
                             toll = costs[point, site] - costs[point, here]
                             if toll < tolls[here, site]:
                                 tolls[here, site], movers[here, site] = toll, point
-                    way = reach[here] + tolls[here, site] + prices[site] - prices[here]
-                    if way < reach[site]:
-                        reach[site], previous[site] = way, here
-                    if following < 0 or reach[site] < reach[following]:
+                    step = tolls[here, site] + prices[site] - prices[here]
+                    if rank[here] + step + link < rank[site]:
+                        rank[site] = rank[here] + step + link
+                        reach[site], previous[site] = reach[here] + step, here
+                    if following < 0 or rank[site] < rank[following]:
                         following = site
                 here = following
             if here < 0:
