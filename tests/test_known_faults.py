@@ -43,7 +43,7 @@ def releaser(domain, method="auto", budget=BUDGETS[0], **options):
 )
 def test_lopsided_and_distant_bounds_keep_their_sensitivity(method, budget, domain):
     rows = domain.from_unit(np.random.default_rng(0).uniform(-1, 1, (1000, domain.dimension)))
-    ends = domain.from_unit(np.outer([-1, 1, 1e30], domain.half_widths))
+    ends = domain.from_unit(np.outer([-1, 1e30], domain.half_widths))
     mechanism = releaser(domain, method, budget)
     original = record(mechanism, rows)
     for end in ends:

@@ -3,6 +3,9 @@
 A new builder is audited as soon as it is in METHODS. A new entry point is a line in ENTRY_POINTS.
 """
 
+import os
+from itertools import cycle, islice, product
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -36,7 +39,18 @@ def accepts(method, domain):
     return True
 
 
-PAIRS = [(method, name) for method in METHODS for name in DOMAINS if accepts(method, DOMAINS[name])]
+def cases(method):
+    """Each entry point and each domain under each budget, or on request all their combinations."""
+    domains = [name for name, domain in DOMAINS.items() if accepts(method, domain)]
+    assert domains, f"Add a domain that {method} accepts."
+    if os.environ.get("PRIVOPT_FULL_AUDIT"):
+        return list(product([method], domains, ENTRY_POINTS, BUDGETS))
+    entries = cycle(ENTRY_POINTS)
+    return [
+        (method, domain, next(entries), budget)
+        for budget in BUDGETS
+        for domain in islice(cycle(domains), max(len(domains), len(ENTRY_POINTS)))
+    ]
 
 
 def population(domain):
@@ -72,23 +86,22 @@ def check_ordinary(run, budget):
     assert sum(cost_of(step, pure=allowed.pure) for step, _ in run.tape.calls) <= allowed.amount
 
 
-def test_every_builder_is_audited():
-    assert {method for method, _ in PAIRS} == set(METHODS)
-
-
-@pytest.mark.parametrize("budget", BUDGETS.values(), ids=BUDGETS)
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
-@pytest.mark.parametrize(("method", "domain_name"), PAIRS)
+@pytest.mark.parametrize(
+    ("method", "domain", "entry", "budget"),
+    [
+        pytest.param(method, DOMAINS[case[1]], case[2], BUDGETS[case[3]], id="-".join(case))
+        for method in METHODS
+        for case in cases(method)
+    ],
+)
 class TestNeighbours:
-    def test_one_more_row(self, method, domain_name, entry, budget):
-        domain = DOMAINS[domain_name]
+    def test_one_more_row(self, method, domain, entry, budget):
         mechanism, rows = mechanism_for(entry, method, domain, budget), population(domain)
         # The new row goes first, so that every other row changes its place in a chunk.
         neighbours = [np.vstack([row, rows]) for row in odd_rows(domain)]
         check_ordinary(audit(mechanism, rows, *neighbours), budget)
 
-    def test_one_more_person_with_many_rows(self, method, domain_name, entry, budget):
-        domain = DOMAINS[domain_name]
+    def test_one_more_person_with_many_rows(self, method, domain, entry, budget):
         mechanism = mechanism_for(entry, method, domain, budget, by_person=True)
         rows, people = population(domain), np.arange(PEOPLE) // 5 * 3 + np.arange(PEOPLE) % 3
         original = record(mechanism, table(rows, people))
@@ -101,8 +114,7 @@ class TestNeighbours:
         homebody = replay(mechanism, table(rows[[0] * 128], people[[0] * 128]), original)
         assert check_sensitivity(nobody, homebody) > 0.99
 
-    def test_the_first_person(self, method, domain_name, entry, budget):
-        domain = DOMAINS[domain_name]
+    def test_the_first_person(self, method, domain, entry, budget):
         mechanism, rows = mechanism_for(entry, method, domain, budget), population(domain)
         check_ordinary(audit(mechanism, rows[:0], rows[:1]), budget)
 
