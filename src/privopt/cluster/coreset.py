@@ -14,11 +14,9 @@ from privopt.cluster.methods import METHODS
 from privopt.cluster.question import Estimate, assign
 from privopt.cluster.siting import answers
 from privopt.cluster.siting.objective import Objective
-from privopt.cluster.siting.plan import Plan as Plan
+from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.planner import make_plans
-from privopt.cluster.siting.problem import MAX_SITES as MAX_SITES
 from privopt.cluster.siting.problem import Options, check_site_counts, pose
-from privopt.cluster.siting.problem import check_site_count as check_site_count
 from privopt.cluster.summary import Summary
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.region import Region

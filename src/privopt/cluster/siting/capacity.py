@@ -156,7 +156,7 @@ def assign_places(problem: Problem, sites: Floats, prices: Floats | None = None)
 
 
 def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generator) -> Floats:
-    """Embedded sites that cost no more than any of the starts. Sharing out and recentring take turns."""
+    """Embedded sites that cost no more than any of the starts."""
     k = len(starts[0])
     sites_in_all = k + len(problem.existing)
     rows, shares = _sample(problem.shares, sites_in_all)
@@ -180,6 +180,7 @@ def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generat
 def _alternate(
     problem: Problem, sites: Floats, prices: Floats | None, tolerance: float
 ) -> tuple[Floats, Transport]:
+    """Share the people out and recentre the sites, in turns."""
     best = assign_places(problem, sites, prices)
     for _ in range(MAX_STEPS):
         labels, rows = np.nonzero(best.flows)

@@ -18,7 +18,7 @@ class _Model:
 
     def __init__(self, offered: int, k: int, prices: Floats, deadline: float) -> None:
         self._offered, self._k, self._deadline = offered, k, deadline
-        self._highs = highs = highspy.Highs()
+        self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("mip_rel_gap", GAP / 4)
         highs.setOptionValue("mip_abs_gap", 0.0)
@@ -28,7 +28,7 @@ class _Model:
         self.require(columns[None, :offered], 1.0, k, k)
 
     def require(
-        self, columns: ArrayLike, values: ArrayLike, low: ArrayLike, high: ArrayLike
+        self, columns: ArrayLike, values: ArrayLike, low: float | Floats, high: float | Floats
     ) -> None:
         """Add low <= Σ values · x[columns] <= high for each row of the 2-d `columns`."""
         indices, entries = np.broadcast_arrays(np.asarray(columns, np.int32), np.asarray(values))

@@ -33,7 +33,7 @@ def recentre(
     """
     order = np.argsort(labels, kind="stable")[: np.count_nonzero(labels < len(sites))]
     points, shares, labels = points[order], shares[order], labels[order]
-    moving, starts = np.unique(labels, return_index=True)
+    moving, starts = np.unique(labels.astype(np.int64), return_index=True)
     sites = sites.copy()
     for _ in range(0 if not len(order) else 1 if power == 2 else WEISZFELD_STEPS):
         offsets, lengths = _offsets(domain, sites[labels], points)

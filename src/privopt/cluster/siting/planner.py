@@ -145,4 +145,5 @@ def _serve(problem: Problem, everywhere: Floats, chosen: Ints | None) -> tuple[f
         labels, trips = assign(domain, problem.points, everywhere)
     else:
         labels, trips = costs.argmin(axis=0), costs.min(axis=0)
-    return objective.of(trips, problem.shares), np.bincount(labels, problem.shares, len(everywhere))
+    loads = np.bincount(labels, problem.shares, len(everywhere)).astype(np.float64)
+    return objective.of(trips, problem.shares), loads

@@ -8,7 +8,8 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Labels
+from privopt.cluster.question import assign
 from privopt.cluster.siting.objective import Objective, positive_number
 from privopt.data.domains import Domain, public_numbers
 from privopt.errors import InputError
@@ -63,6 +64,11 @@ class Problem:
     @property
     def has_capacities(self) -> bool:
         return bool(np.isfinite(self.capacity).any() or np.isfinite(self.existing_capacity).any())
+
+    def trips(self, sites: Floats) -> tuple[Labels, Floats]:
+        """Each point's nearest site (these embedded ones, then the existing) and its distance."""
+        everywhere = np.vstack([self.domain.unembed(sites), self.existing])
+        return assign(self.domain, self.points, everywhere)
 
     def check_count(self, k: int) -> None:
         """Refuse a number of new sites for which no plan exists."""
