@@ -11,7 +11,7 @@ residual from that centre, over the cell's radius, is clipped to length 1 in the
 Both therefore have sensitivity UNIT (see data/source.py), and together they cost `share`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Cells:
     slacks: Floats
     count_deviation: float
     sum_deviation: float
+    norm: int
+
+    def without_last(self) -> "Cells":
+        return replace(self, counts=self.counts[:-1], sums=self.sums[:-1], slacks=self.slacks[:-1])
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,18 @@ class CellTotals:
     centers: Floats
     radii: Floats
     norm: int
+    reaches: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.centers), self.centers.shape[1] + 2
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        labels = nearest(chunk.columns, self.centers)[0]
+        if self.reaches is None:
+            labels = nearest(chunk.columns, self.centers)[0]
+        else:
+            labels, squares, _ = nearest(chunk.columns, self.centers[:-1])
+            labels[squares > (self.reaches**2)[labels]] = len(self.reaches)
         _add_rows(chunk.columns, chunk.weights, labels, self.centers, self.radii, self.norm, totals)
 
 
@@ -64,20 +73,23 @@ def measure_cells(
     what: str,
     power: int = 2,
     count_part: float = 0.1,
+    reaches: Floats | None = None,
 ) -> Cells:
     """`centers` (m, d) and positive `radii` (m,) are in unit coordinates and the meter's norm.
 
     With power 1 the radii shrink to MEDIAN_RADIUS of their size, and `sums` is then close to minus
     the gradient of the k-median cost. `count_part` of the share goes to the counts.
+
+    With `reaches` (m - 1,), the last cell is for strays: it holds just the rows that are farther
+    from the nearest of the other centres than that centre's reach.
     """
     radii = radii * (MEDIAN_RADIUS if power == 1 else 1.0)
-    totals = source.total(CellTotals(np.ascontiguousarray(centers), radii, meter.norm))
+    totals = source.total(CellTotals(np.ascontiguousarray(centers), radii, meter.norm, reaches))
     left = meter.remaining - share
     counts = meter.noisy(what, totals[:, -1], sensitivity=UNIT, share=share * count_part)
     sums = meter.noisy(what, totals[:, :-1], sensitivity=UNIT, share=meter.remaining - left)
-    return Cells(
-        counts.values, sums.values[:, :-1], sums.values[:, -1], counts.deviation, sums.deviation
-    )
+    residuals, slacks = sums.values[:, :-1], sums.values[:, -1]
+    return Cells(counts.values, residuals, slacks, counts.deviation, sums.deviation, meter.norm)
 
 
 @kernel

@@ -1,0 +1,153 @@
+"""A simulated crowd: the model of the people that each round of noisy measurements corrects.
+
+It is drawn from public randomness and noisy values alone. Coordinates are the frame's. A particle
+has its own place only along the leading axes. Along the rest it shares its cell's mean, and
+carries its squared distance from that mean as one number.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.cluster.nearest import as_columns, nearest
+from privopt.cluster.voronoi.frame import UNCLIPPED, Frame
+from privopt.cluster.voronoi.tuning import O
+
+# Particles for a group of people found outside the model.
+GROUP_PARTICLES = 64
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Particle i is at centers[cells[i]], plus offsets[i] along the leading axes.
+
+    centers (m, d); cells (P,); offsets (P, p); weights (P,) in people; spreads (P,).
+    """
+
+    centers: Floats
+    cells: Ints
+    offsets: Floats
+    weights: Floats
+    spreads: Floats
+
+    @property
+    def leading(self) -> int:
+        return self.offsets.shape[1]
+
+    @cached_property
+    def counts(self) -> Floats:
+        return np.bincount(self.cells, self.weights, len(self.centers))
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each particle's squared distance from its cell's centre."""
+        return np.einsum("ij,ij->i", self.offsets, self.offsets) + self.spreads
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        order = np.argsort(self.cells, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.cells))[:-1])
+
+    def mean(self, values: Floats) -> Floats:
+        """Each cell's weighted mean of the particles' values, (P,) or (P, any)."""
+        shares = self.weights / self.counts[self.cells]
+        return np.array([shares[rows] @ values[rows] for rows in self.members])
+
+    def covariances(self) -> Floats:
+        """(m, p, p), about the centres."""
+        scaled = self.offsets * np.sqrt(self.weights / self.counts[self.cells])[:, None]
+        return np.array([scaled[rows].T @ scaled[rows] for rows in self.members])
+
+    @cached_property
+    def _trailing_axes(self) -> Floats:
+        """The few directions beyond the leading axes in which the centres differ most."""
+        trailing = self.centers[:, self.leading :]
+        trailing = trailing - np.average(trailing, axis=0, weights=self.counts)
+        weighted = trailing * np.sqrt(self.counts)[:, None]
+        return np.linalg.svd(weighted, full_matrices=False)[2][: O.q]
+
+    def sketch(self, points: Floats) -> Floats:
+        """(n, d) points in the few dimensions that matter for choosing centres."""
+        leading, trailing = np.hsplit(points, [self.leading])
+        return np.hstack([leading, trailing @ self._trailing_axes.T])
+
+    @cached_property
+    def sketched_particles(self) -> Floats:
+        particles = self.sketch(self.centers)[self.cells]
+        particles[:, : self.leading] += self.offsets
+        return particles
+
+    def regrouped(self, sites: Floats) -> "Crowd":
+        """The same particles in the Voronoi cells of sketched sites, about the cells' means."""
+        labels = nearest(as_columns(self.sketched_particles), sites)[0]
+        used, cells = np.unique(labels, return_inverse=True)
+        flows = np.zeros((len(used), len(self.centers)))
+        np.add.at(flows, (cells, self.cells), self.weights)
+        places = self.sketched_particles[:, : self.leading]
+        centers = flows / flows.sum(axis=1, keepdims=True) @ self.centers
+        centers[:, : self.leading] = Crowd(centers, cells, places, self.weights, self.spreads).mean(
+            places
+        )
+        offsets = places - centers[cells, : self.leading]
+        return Crowd(centers, cells, offsets, self.weights, self.spreads)
+
+    def resampled(self, particles: int, rng: np.random.Generator) -> "Crowd":
+        """About this many particles, most of them in the cells that cost most."""
+        importance = np.sqrt(self.counts * self.mean(self.squares))
+        sizes = 8 + particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
+        picks, offsets = [], []
+        for rows, size in zip(self.members, sizes.astype(int), strict=True):
+            running = np.cumsum(self.weights[rows])
+            pick = rows[np.searchsorted(running, (np.arange(size) + rng.random()) / size * running[-1])]
+            drawn = self.offsets[pick]
+            if size > len(rows):
+                # Blending with other members parts the copies, and keeps the cell's covariance.
+                blend = 0.6 * (1 - len(rows) / size)
+                signs = rng.choice([-1.0, 1.0], (size, 1))
+                drawn = np.sqrt(1 - blend) * drawn + np.sqrt(blend) * signs * rng.permutation(drawn)
+            picks.append(pick)
+            offsets.append(drawn - drawn.mean(axis=0))
+        chosen = np.concatenate(picks)
+        cells = self.cells[chosen]
+        weights = (self.counts / np.bincount(cells))[cells]
+        return Crowd(self.centers, cells, np.concatenate(offsets), weights, self.spreads[chosen])
+
+    def joined(self, other: "Crowd") -> "Crowd":
+        return Crowd(
+            np.vstack([self.centers, other.centers]),
+            np.concatenate([self.cells, other.cells + len(self.centers)]),
+            np.vstack([self.offsets, other.offsets]),
+            np.concatenate([self.weights, other.weights]),
+            np.concatenate([self.spreads, other.spreads]),
+        )
+
+
+def gaussian_crowd(
+    center: Floats, variances: Floats, people: float, particles: int, rng: np.random.Generator
+) -> Crowd:
+    """One cell. Its particles come in opposite pairs, so that their mean is exact."""
+    leading = min(len(center), O.p)
+    draws = rng.standard_normal((particles // 2, leading))
+    draws *= np.sqrt(variances[:leading] / (draws**2).mean(axis=0))
+    each = np.ones(2 * len(draws))
+    return Crowd(
+        center[None],
+        np.zeros(len(each), np.int64),
+        np.vstack([draws, -draws]),
+        each * (people / len(each)),
+        each * variances[leading:].sum(),
+    )
+
+
+def first_crowd(frame: Frame, people: float, particles: int, rng: np.random.Generator) -> Crowd:
+    """A Gaussian with the frame's variances, and a halo for each far distance that has people."""
+    origin, distances = np.zeros(len(frame.origin)), frame.distances
+    crowd = gaussian_crowd(origin, frame.variances, people, particles, rng)
+    far = (distances.middles > 1.9 * distances.holding(UNCLIPPED)) & (distances.people > 0)
+    shape = np.sqrt(frame.variances) / np.sqrt(frame.variances).sum()
+    if O.tail:
+      for distance, count in zip(distances.middles[far], distances.people[far], strict=True):
+        crowd = crowd.joined(gaussian_crowd(origin, shape * distance**2, count, GROUP_PARTICLES, rng))
+    return crowd

@@ -1,0 +1,125 @@
+"""Finding the people in the domain: their mean, how far they spread, and in which directions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.cells import measure_cells
+from privopt.cluster.voronoi.passes import bin_edges, measure_distances, measure_moments
+from privopt.data.source import Source
+from privopt.privacy.meter import Meter
+from privopt.cluster.voronoi.tuning import O
+
+DISTANCES_SHARE = 0.015
+# Loose bounds need the mean again, each time with a radius nearer the people's own.
+MAX_ZOOMS = 4
+# The error aimed for in the mean, in radii, and the error that will do, in median distances.
+MEAN_ERROR = 0.04
+SETTLED_ERROR = 0.3
+# The share of people inside the radius at which second moments are clipped.
+UNCLIPPED = 0.7
+
+
+@dataclass(frozen=True)
+class Distances:
+    """People by distance from a point, in bins between falling `edges`. Noise-level bins are 0."""
+
+    edges: Floats
+    people: Floats
+
+    @property
+    def middles(self) -> Floats:
+        return np.sqrt(self.edges[1:] * self.edges[:-1])
+
+    def holding(self, share: float) -> float:
+        """The distance within which this share of the people lie."""
+        beyond = np.cumsum([0, *self.people]) / self.people.sum()
+        return float(np.interp(1 - share, beyond, self.edges))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Noisy values, in unit coordinates. The rows of `axes` have falling `variances`.
+
+    `stretch` is a typical residual's length in the meter's norm over its Euclidean length.
+    """
+
+    origin: Floats
+    axes: Floats
+    variances: Floats
+    distances: Distances
+    stretch: float
+
+    @property
+    def effective_dimension(self) -> float:
+        return float(self.variances.sum() ** 2 / (self.variances**2).sum())
+
+    def to_unit(self, points: Floats) -> Floats:
+        return self.origin + points @ self.axes
+
+
+def find_frame(source: Source, meter: Meter, people: float) -> Frame:
+    origin, distances = _locate(source, meter, people)
+    dimension = len(origin)
+    radius = distances.holding(UNCLIPPED)
+    total = float(np.average(np.minimum(distances.middles, radius) ** 2, weights=distances.people))
+    stretch = _stretch(np.ones(dimension), meter)
+    noise = meter.deviation(1) * stretch**2 / people
+    if noise * np.sqrt(dimension) > O.skip:
+        # Even the whole budget would show no direction but an overwhelming one.
+        variances = np.full(dimension, total / dimension)
+        return Frame(origin, np.eye(dimension), variances, distances, stretch)
+    share = float(np.clip(O.cm * noise * dimension, O.cmin, O.cmax))
+    moments = measure_moments(source, meter, origin, radius * stretch, share)
+    factor = (radius * stretch) ** 2 / people
+    values, vectors = np.linalg.eigh((moments.values + moments.values.T) * (factor / 2))
+    blur = moments.deviation * factor * np.sqrt(dimension / 2)
+    variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1]
+    return Frame(origin, axes, variances, distances, _stretch(variances @ axes**2, meter))
+
+
+def _locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distances]:
+    domain = source.domain
+    origin, radius = np.zeros(domain.dimension), domain.unit_radius
+    stretch = np.sqrt(domain.dimension) if meter.norm == 1 else 1.0
+    blur = stretch * np.sqrt(domain.dimension) / people
+    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, 0.005, 0.1))
+    for _ in range(MAX_ZOOMS):
+        radii = np.array([radius * stretch])
+        cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
+        step, error = cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
+        origin = origin + step * max(0, 1 - error**2 / max(step @ step, error**2))
+        edges = bin_edges(2 * domain.unit_radius)
+        counts = measure_distances(source, meter, origin, edges, DISTANCES_SHARE)
+        clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
+        if not clear.any():
+            # Too few people to see: suppose that they fill the domain.
+            return origin, Distances(np.array([0.7, 0.4]) * radius, np.array([people]))
+        distances = Distances(edges, clear)
+        wider, radius = radius, 1.5 * distances.holding(UNCLIPPED)
+        if error < SETTLED_ERROR * distances.holding(0.5) or radius > 0.7 * wider:
+            break
+    return origin, distances
+
+
+def _denoised(values: Floats, blur: float, total: float) -> Floats:
+    """The variance along each eigenvector of a noisy matrix, given their sum.
+
+    Noise alone spreads eigenvalues over ±2·blur. A true eigenvalue θ > blur shows at
+    θ + blur²/θ, and its eigenvector keeps 1 - blur²/θ² of its direction (the spiked model).
+    """
+    above = np.maximum(values - min(total / len(values), 0.3 * blur), 2 * blur)
+    spikes = (above + np.sqrt(above**2 - 4 * blur**2)) / 2
+    clear = spikes - blur**2 / spikes
+    bulk = np.clip(1 + 0.4 * values / blur, 0.1, 2)
+    unexplained = np.clip(total - clear.sum(), 0.1 * blur, blur * len(values))
+    variances = clear + unexplained * bulk / bulk.sum()
+    return variances * (total / variances.sum())
+
+
+def _stretch(variances: Floats, meter: Meter) -> float:
+    """The mean L1 norm of a Gaussian with these variances by column, in its own L2 lengths."""
+    if meter.norm == 2:
+        return 1.0
+    return max(1.0, float(np.sqrt(2 / np.pi * variances / variances.sum()).sum()))

@@ -1,0 +1,52 @@
+"""Empirical Bayes: how far to trust each cell's noisy values, judged from all the cells at once."""
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.voronoi.tuning import O
+
+# Logarithms of a cell's true count over its predicted one, and the priors' widths on them.
+LOG_RATIOS = np.linspace(-6, 6, 241)
+RATIO_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1, 2])
+# Logarithms of a cell's squared shift over its variance.
+LOG_SHIFTS = np.linspace(-9, 4, 27)
+
+
+def posterior(log_likelihoods: Floats, grid: Floats, middles: Floats, widths: Floats) -> Floats:
+    """(cells, grid) probabilities of each cell's value.
+
+    All cells share one Student-t prior, whose middle and width are averaged over by how well they
+    explain the cells. Its heavy tails let a single cell differ from the rest.
+    """
+    scaled = (grid - middles[:, None, None]) / widths[:, None]
+    priors = ((1 + scaled**2 / 3) ** -2).reshape(-1, len(grid))
+    priors /= priors.sum(axis=1, keepdims=True)
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
+    evidence = likelihoods @ priors.T
+    support = np.log(evidence).sum(axis=0)
+    joint = likelihoods * ((np.exp(support - support.max()) / evidence) @ priors)
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def shrunk_counts(noisy: Floats, deviation: float, predicted: Floats) -> tuple[Floats, Floats]:
+    """Each cell's positive count, and the variance left in it."""
+    counts = predicted[:, None] * np.exp(LOG_RATIOS)
+    # The second term allows for the spacing of the grid.
+    fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation**2 + (0.015 * counts) ** 2)
+    chances = posterior(fit, LOG_RATIOS, np.zeros(1), RATIO_WIDTHS)
+    means = (chances * counts).sum(axis=1)
+    variances = (chances * (counts - means[:, None]) ** 2).sum(axis=1)
+    beyond_doubt = noisy > 10 * deviation
+    return np.where(beyond_doubt, noisy, means), np.where(beyond_doubt, deviation**2, variances)
+
+
+def shrunk_shifts(noisy: Floats, noise: Floats, variances: Floats) -> Floats:
+    """(cells, d) shifts, each expected to be some multiple of `variances` in square.
+
+    `noise` (cells,) is the variance of the noise on each coordinate.
+    """
+    signal = np.exp(LOG_SHIFTS)[:, None, None] * variances
+    total = signal + noise[:, None]
+    fit = -0.5 * (np.log(total) + noisy**2 / total).sum(axis=2)
+    chances = posterior(fit.T, LOG_SHIFTS, np.arange(O.amin, 1, 0.5), np.array([0.7]))
+    return noisy * np.einsum("cg,gcd->cd", chances, signal / total)
