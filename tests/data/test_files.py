@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import xlsxwriter
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import privopt as po
 from privopt.data import delimited
@@ -102,13 +104,13 @@ def test_a_person_counts_once_across_files_and_a_file_once(saved, tmp_path):
         b"9," + b"x" * 5000 + b",,\n",
         b'9,"' + b"8,x,10.5,50.5\n" * 500 + b'"\n',
         b"9" + b",x" * 3000 + b"\n",
-        b"end of file,,,,\n9\n",
+        b"end of file,end of file,end of file,end of file\n",
     ],
     ids=lambda row: repr(row[:14]),
 )
 @pytest.mark.parametrize("line", [1, 2, 4])
 def test_no_row_changes_another_or_raises(saved, monkeypatch, capfd, row, line):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", (2**7, 2**16))
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**9)
     lines = CLEAN.encode().splitlines(keepends=True)
     rows = read(saved(b"".join([*lines[:line], row, *lines[line:]])))
     usable = np.isfinite(rows.values).all(axis=1)
@@ -117,6 +119,28 @@ def test_no_row_changes_another_or_raises(saved, monkeypatch, capfd, row, line):
     assert first == third != second
     assert len(rows.values) == 4
     assert capfd.readouterr() == ("", "")
+
+
+# Quoted cells, and unquoted ones in which a quote is an ordinary character.
+CELL = st.from_regex(r'"([a ,\r\n\0]|"")*"a?|([a \ufeff][a "\0]*)?', fullmatch=True)
+
+
+@settings(
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(st.lists(st.tuples(CELL, CELL, CELL).map(",".join), min_size=1, max_size=4))
+def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
+    def cells(*more):
+        path = saved("\n".join(["a,b,c", *lines, *more]))
+        layout = delimited.Layout(",", 1, ["a", "b", "c"], [0, 1, 2])
+        table = delimited.read_columns(po.File(path), path, layout, [0, 1, 2], 2)
+        return [[cell or "" for cell in row.values()] for row in table.to_pylist()]
+
+    assert cells("short") == [*cells(), ["short", "", ""]]
 
 
 def test_a_blank_location_is_somebody_but_an_empty_row_is_not(saved):

@@ -1,6 +1,8 @@
 """The command line. Each command imports the library when it runs, so that help is instant."""
 
 import gc
+import io
+import sys
 
 # Objects made between collections. Imports make hundreds of thousands, and none is garbage.
 COLLECT_EVERY = 500_000
@@ -9,6 +11,8 @@ COLLECT_EVERY = 500_000
 def main() -> None:
     """The `privopt` program. Collecting garbage at its start and end would take a third longer."""
     gc.set_threshold(COLLECT_EVERY)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A site's name may be in any script.
     from privopt.cli.app import run
 
     try:

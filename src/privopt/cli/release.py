@@ -30,7 +30,6 @@ def release(
     ledger: options.Ledger = None,
     share: options.Share = None,
     method: Annotated[str, Option(help="The builder; auto chooses by dimension.")] = "auto",
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier release.")] = False,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a coreset, which then answers any number of questions."""
@@ -41,9 +40,8 @@ def release(
     identifier = options.person_of(person, one_row_per_person)
     table = options.table_of(data, encoding, sheet, decimal)
     check_output(output, [*table.paths(), ledger])
-    if output.exists() and output.stat().st_size and not overwrite:
-        # An earlier release cannot be made again without spending more.
-        raise InputError(f"{output} exists. Choose another name, or add --overwrite.")
+    if output.exists() and output.stat().st_size and not _is_release(output):
+        raise InputError(f"{output} exists and is not a release. Choose another name.")
     with working("Reading the data and measuring it"):
         coreset = po.coreset(
             table,
@@ -62,3 +60,13 @@ def release(
         print_json({"output": str(output), **facts(coreset)})
     else:
         say(f"Saved {output}: {headline(coreset)}")
+
+
+def _is_release(path: Path) -> bool:
+    from privopt.privacy.storage import read_release
+
+    try:
+        read_release(path)
+    except InputError:
+        return False
+    return True

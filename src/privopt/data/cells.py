@@ -47,9 +47,13 @@ def _spelling(value: object) -> bytes:
         return UNREADABLE.encode()
 
 
-def simplified(column: pa.Array) -> pa.Array:
-    """The same cells as integers, floats or valid text."""
+def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The same cells as one array of integers, floats or valid text."""
     kind, types = column.type, pa.types
+    if isinstance(column, pa.ChunkedArray):
+        if kind == pa.large_string() or not column.num_chunks:
+            return simplified(column.combine_chunks())
+        return pa.concat_arrays([simplified(chunk) for chunk in column.chunks])
     if types.is_integer(kind) or types.is_floating(kind):
         return column
     if types.is_dictionary(kind):

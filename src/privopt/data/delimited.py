@@ -1,15 +1,17 @@
 """CSV and its relatives. The separator is whichever one makes a line the header.
 
-Arrow splits the lines below the header. It is given valid UTF-8 and asked only for text, so that
-no cell can fail or change how another is read, provided that the quoting is well formed. A quote
-that is never closed would swallow the rest of the file, and is refused.
+Arrow splits the lines below the header, as text. It refuses a file with a short, long or huge row,
+which the csv module then splits into the same cells, more slowly. So no row can fail or change how
+another is read, provided that the quoting is well formed.
 """
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -25,8 +27,9 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 SEPARATORS = ",;\t|"
-# Arrow needs a block longer than the longest row. The later sizes are for files that have none.
-BLOCK_BYTES = (2**23, 2**27, 2**31 - 1)
+BLOCK_BYTES = 2**23
+SLOW_BATCH_ROWS = 512
+END = "end of file"
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,8 +66,8 @@ def find_layout(file: File, path: Path, selector: Selector) -> Layout:
 
 def numbered_rows(file: File, path: Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, each with its first line's number. Slow, but it can say where."""
-    with file.open_text(path) as text:
-        reader = records(islice(text, layout.lines, None), layout.separator)
+    with _below_header(file, path, layout) as text:
+        reader = records(text, layout.separator)
         line = layout.lines + 1
         for row in reader:
             yield line, row
@@ -82,70 +85,65 @@ def pick(row: list[str], width: int, positions: list[int], dimension: int) -> li
 def read_columns(
     file: File, path: Path, layout: Layout, positions: list[int], dimension: int
 ) -> pa.Table:
-    """The cells at `positions`, of which the first `dimension` are coordinates, in any order."""
-    for size in BLOCK_BYTES:
-        with file.open_text(path) as text:
-            for _ in range(layout.lines):
-                text.readline()
-            try:
-                table, complete = _split(text, layout, positions, dimension, size)
-            except pa.ArrowInvalid:
-                continue
-        if complete:
-            return table
-        break
-    raise InputError(f"{path} has a quote that is never closed. `privopt check` finds it.")
-
-
-def _split(
-    text: IO[str], layout: Layout, positions: list[int], dimension: int, size: int
-) -> tuple[pa.Table, bool]:
-    """The table, and whether a row added at the end came out as a row of its own."""
+    """The cells at `positions`, of which the first `dimension` are coordinates."""
+    schema = pa.schema((str(position), pa.large_string()) for position in positions)
     width = len(layout.header)
-    names = [str(position) for position in positions]
-    ragged: list[list[str]] = []
-    last_row, complete = "end of file" + layout.separator * width, False
+    # A quote that is never closed swallows this row.
+    ending = ["\n", layout.separator.join([END] * width) + "\n"]
+    try:
+        with _below_header(file, path, layout) as text:
+            # A character takes up to four bytes.
+            blocks = iter(partial(text.read, BLOCK_BYTES // 4), "")
+            table = _split_quickly(_spaced(blocks, ending), layout, schema)
+    except pa.ArrowInvalid:
+        with _below_header(file, path, layout) as text:
+            rows = filter(None, records(_spaced(text, ending), layout.separator))
+            picked = (pick(row, width, positions, dimension) for row in rows)
+            batches = []
+            while batch := list(islice(picked, SLOW_BATCH_ROWS)):
+                batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+        table = pa.Table.from_batches(batches, schema)
+    if any(column[-1].as_py() != END for column in table.columns):
+        raise InputError(f"{path} has a quote that is never closed. `privopt check` finds it.")
+    return table[:-1]
 
-    def set_aside(row: pa.csv.InvalidRow) -> str:
-        nonlocal complete
-        if row.text == last_row:
-            complete = True
-            return "skip"
-        found = next(records([row.text], layout.separator))
-        ragged.append(pick(found, width, positions, dimension))
-        return "skip"
 
-    table = pa.csv.read_csv(
-        _Utf8(text, f"\n{last_row}\n"),
-        pa.csv.ReadOptions(column_names=list(map(str, range(width))), block_size=size),
-        pa.csv.ParseOptions(
-            delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=set_aside
-        ),
+@contextmanager
+def _below_header(file: File, path: Path, layout: Layout) -> Iterator[IO[str]]:
+    with file.open_text(path) as text:
+        for _ in range(layout.lines):
+            text.readline()
+        yield text
+
+
+def _spaced(pieces: Iterable[str], ending: list[str]) -> Iterator[str]:
+    """The text with spaces for NUL, which fixed-width exports pad with, and then the ending."""
+    return chain((piece.replace("\0", " ") for piece in pieces), ending)
+
+
+def _split_quickly(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> pa.Table:
+    names = list(map(str, range(len(layout.header))))
+    return pa.csv.read_csv(
+        _Utf8(blocks),
+        pa.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
+        pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
         pa.csv.ConvertOptions(
-            include_columns=names,
-            column_types=dict.fromkeys(names, pa.large_string()),
+            include_columns=schema.names,
+            column_types=schema,
             null_values=[""],
             strings_can_be_null=True,
             check_utf8=False,
         ),
     )
-    if ragged:
-        columns = list(zip(*ragged, strict=True))
-        table = pa.concat_tables([table, pa.table(columns, schema=table.schema)])
-    return table, complete
 
 
 class _Utf8(io.RawIOBase):
-    """Decoded text, and then an ending, as UTF-8."""
-
-    def __init__(self, text: IO[str], ending: str) -> None:
-        self._text, self._ending = text, ending
+    def __init__(self, blocks: Iterator[str]) -> None:
+        # The empty line keeps Arrow from taking the first row's start for a byte order mark.
+        self._blocks = chain(["\n"], blocks)
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
-        # A character takes up to four bytes.
-        if not (block := self._text.read(size // 4)):
-            block, self._ending = self._ending, ""
-        return block.encode(errors="replace")
+        return next(self._blocks, "").encode()

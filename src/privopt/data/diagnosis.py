@@ -118,7 +118,7 @@ def _survey(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
             f"{path}, line {line}: a quote opens and is not closed, so the rows below become one "
             'cell. Remove it, or quote the whole cell and double its quotes: "5"" tall".'
             for line, row in found.rows
-            if any(_holds_rows(cell, found) for cell in row if "\n" in cell or "\r" in cell)
+            if any(_holds_rows(cell, found) for cell in row if "\n" in cell)
         )
         layout += f", on line {found.line}, separated by {found.separator!r}."
         return layout, list(islice(faults, EXAMPLES))

@@ -69,7 +69,7 @@ class File:
     def open_text(self, path: Path) -> IO[str]:
         """A byte that does not decode becomes an escape, so it is no error and stays distinct."""
         opener = UNPACKERS.get(path.suffix.lower(), open)
-        return opener(path, "rt", encoding=self.encoding, errors="backslashreplace", newline="")
+        return opener(path, "rt", encoding=self.encoding, errors="backslashreplace")
 
     def __repr__(self) -> str:
         return f"File({', '.join(map(repr, self.patterns))})"

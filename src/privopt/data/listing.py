@@ -89,18 +89,22 @@ def read_listing(file: File, path: Path, wanted: Selector, domain: Domain) -> Li
     return Listing(header, found.positions, rows, separator)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _HeaderOrNumbers:
+    """Bare numbers do not count below a header that failed to match: its order may be any."""
+
     selector: Selector
     dimension: int
+    passed_header: bool = False
 
     def holds_numbers(self, line: Sequence[str]) -> bool:
         values = numbers(from_objects(line), FRACTIONS)[0] if len(line) == self.dimension else [nan]
         return all(map(isfinite, values))
 
     def match(self, header: Sequence[str]) -> list[int] | None:
-        if self.holds_numbers(header):
+        if not self.passed_header and self.holds_numbers(header):
             return list(range(self.dimension))
+        self.passed_header |= sum(name[:1].isalpha() for name in header) >= self.dimension
         return self.selector.match(header)
 
     def describe(self) -> str:

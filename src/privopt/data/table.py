@@ -31,7 +31,11 @@ def table_of(columns: list[pa.Array], marks: cells.Marks) -> Table:
 
 
 def raw_rows(tables: list[Table], dimension: int, identified: bool) -> RawRows:
-    batches = [(table, batch) for table in tables for batch in table.columns.to_batches(BATCH_ROWS)]
+    batches = [
+        (table, table.columns.slice(start, BATCH_ROWS))
+        for table in tables
+        for start in range(0, len(table.columns), BATCH_ROWS)
+    ]
     starts = np.cumsum([0, *(len(batch) for _, batch in batches)])
     values = np.empty((starts[-1], dimension))
     has_text, empty = np.zeros((2, len(values)), np.bool_)

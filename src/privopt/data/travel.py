@@ -34,9 +34,7 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
     for path in file.paths():
         selector = _Shape(sites)
         table = read_table(file, path, selector, 1, None)
-        origin, *others = (
-            cells.simplified(column.combine_chunks()) for column in table.columns.columns
-        )
+        origin, *others = (cells.simplified(column) for column in table.columns.columns)
         numbers, has_text = cells.numbers(origin, cells.Marks("thousands"))
         listed = ~np.isnan(numbers) | has_text
         if (wrong := listed & ~np.isin(numbers, np.arange(1, points + 1))).any():
