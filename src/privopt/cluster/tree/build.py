@@ -12,12 +12,12 @@ from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
 CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1)
-LEAVES_PER_SITE = 32
+LEAVES_PER_SITE = 64
 POINTS_PER_LEAF = 3
-POLISH_PART = 0.2
+POLISH_PART = 0.3
 # With this many deviations of people to a site, polishing gains too little to be worth a pass.
 PLENTY = 5000
-EFFORT = Effort(restarts=2, swaps=10)
+EFFORT = Effort(restarts=4, swaps=8)
 
 
 def summarise(source: Source, meter: Meter, census: Census) -> TreeSummary:

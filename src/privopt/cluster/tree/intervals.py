@@ -15,8 +15,12 @@ from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Estimate, Question, assign
 
 Z = 1.96
-# People spread evenly over a leaf's swing would have a deviation of 0.29 of it.
-ALLOWANCE = 0.3
+# The allowance, in swings. benchmarks/intervals.py measures the cover that it gives.
+ALLOWANCE = 0.2
+# A coverage optimiser also picks its discs' edges to suit the noise.
+COVERAGE_ALLOWANCE = 0.45
+# Rounded coordinates can put everybody off-centre the same way, by up to this part of a swing.
+DRIFT = 0.04
 
 
 class _Service:
@@ -28,12 +32,12 @@ class _Service:
         self.scores = question.score(self.distances)
         near = question.score(np.maximum(self.distances - reaches, 0))
         far = question.score(self.distances + reaches)
-        self.swings = near - far
+        self.swings = np.abs(near - far)
         self.least, self.most = min(near.min(), far.min()), max(near.max(), far.max())
 
-    def allowance(self, stakes: Floats) -> float:
+    def scatter(self, stakes: Floats) -> float:
         """Errors may cancel among one site's leaves, but an optimiser lines the sites up."""
-        return ALLOWANCE * np.sqrt(np.bincount(self.labels, stakes * self.swings**2)).sum()
+        return np.sqrt(np.bincount(self.labels, stakes * self.swings**2)).sum()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,19 +62,23 @@ class Evidence:
         own = _Service(question, question.sites, self.points, self.reaches)
         if question.rival is None:
             scores, least, most = own.scores, own.least, own.most
-            allowance = own.allowance(self._stakes)
+            scatter, swings = own.scatter(self._stakes), own.swings
         else:
             rival = _Service(question, question.rival, self.points, self.reaches)
             scores = own.scores - rival.scores
             least, most = own.least - rival.most, own.most - rival.least
-            stakes = self._stakes * self._unshared(question, own, rival)
-            allowance = np.hypot(own.allowance(stakes), rival.allowance(stakes))
+            unshared = self._unshared(question, own, rival)
+            stakes = self._stakes * unshared
+            scatter = np.hypot(own.scatter(stakes), rival.scatter(stakes))
+            swings = np.maximum(own.swings, rival.swings) * np.sqrt(unshared)
 
         total = self.weights.sum()
         value = float(self.weights @ scores / total)
         excess = np.bincount(self.leaves, self._shares * scores) - value
         error = self.counts @ excess
-        margin = Z * self.count_deviation * np.linalg.norm(excess) + allowance
+        noise = self.count_deviation * np.linalg.norm(excess)
+        margin = np.hypot(Z * noise, DRIFT * (self.weights @ swings))
+        margin += scatter * (ALLOWANCE if question.radius is None else COVERAGE_ALLOWANCE)
         # When there may be nobody at all, the interval opens up to every possible score.
         fewest = total - Z * self.total_deviation
         if fewest > 0:

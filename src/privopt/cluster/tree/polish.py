@@ -16,7 +16,7 @@ from privopt.privacy.meter import Meter
 # The clipping radius for each power, in root-mean-square residuals.
 RADII = {1: 0.5, 2: 1.5}
 # A site with this many deviations of people takes half a step.
-DAMPING = 3.0
+DAMPING = 5.0
 # The counts go unused.
 COUNT_PART = 0.01
 

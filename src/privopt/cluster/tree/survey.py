@@ -12,6 +12,7 @@ import numpy as np
 from privopt.arrays import Flags, Floats, Ints
 from privopt.cluster.tree.cascade import Cascade
 from privopt.cluster.tree.counts import Counter
+from privopt.cluster.tree.doubt import believed
 from privopt.cluster.tree.keys import Layout
 from privopt.cluster.tree.leaves import TreeSummary
 from privopt.data.probe import Census
@@ -24,11 +25,11 @@ FIRST_CELLS = 64
 FIRST_SHARE = 0.06
 CROWDED = 6
 ZOOM_SHARE = 0.3
-# What each later round takes of the budget that is left, before the last takes the rest.
-MIDDLE_PARTS = (0.08, 0.14, 0.27)
+# What each later round takes of the budget that is left, before the last takes the rest. By the
+# meter's norm: Laplace noise grows faster as a budget is divided, so it gets fewer rounds.
+MIDDLE_PARTS = {1: (0.3,), 2: (0.07, 0.1, 0.15, 0.24)}
 # Halving a cell with fewer people than this many deviations would find only noise.
 FEWEST_TO_HALVE = 1.7
-DOUBT = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ def survey(
     kept = meter.remaining * reserve
     state = _Survey(source, meter, census)
     state.zoom()
-    stages = np.geomspace(FIRST_CELLS, detail.leaves, len(MIDDLE_PARTS) + 2)[1:]
-    for part, cells in zip((*MIDDLE_PARTS, 1.0), stages, strict=True):
+    parts = (*MIDDLE_PARTS[meter.norm], 1.0)
+    stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 1)[1:]
+    for part, cells in zip(parts, stages, strict=True):
         state.count(int(cells), detail.power, (meter.remaining - kept) * part)
     return state.summary(detail)
 
@@ -58,9 +60,10 @@ class _Survey:
         self._domain, self._meter = source.domain, meter
         self._layout = Layout(source.domain.half_widths)
         self._counter = Counter(source, meter, self._layout)
-        # The latest partition, and its counts.
+        # The latest partition, its counts, and which of its cells are not taken to be empty.
         self._cells: Ints = np.zeros(1, np.int64)
         self._counts = Noisy(np.array([census.people]), census.deviation)
+        self._believed: Flags = np.ones(1, np.bool_)
         self._cascade = Cascade(self._layout, self._counts)
 
     def zoom(self) -> None:
@@ -84,10 +87,11 @@ class _Survey:
         self._cells = self._cascade.cut(limits)
         self._counts = self._counter.noisy(self._leaves("start"), self._leaves("depth"), share)
         self._cascade.observe(self._cells, self._counts)
+        self._believed = self._believe()
         return limits
 
     def summary(self, detail: Detail) -> TreeSummary:
-        cascade, layout, believed = self._cascade, self._layout, self._believed()
+        cascade, layout, believed = self._cascade, self._layout, self._believed
         count = max(detail.points * len(self._cells) // detail.leaves, 4 * FIRST_CELLS)
         count = min(count, detail.points)
         cascade.grow(self._limits(count, detail.power), count)
@@ -119,20 +123,12 @@ class _Survey:
         number of cells into which each of today's would fall.
         """
         sizes = self._layout.diagonals**power
-        importance = self._leaves("people") * self._believed() * sizes[self._leaves("depth")]
+        importance = self._leaves("people") * self._believed * sizes[self._leaves("depth")]
         exponent = 1 + power / self._layout.dimension
         # Cells end up between half their limit and all of it, which takes 1 / ln 2 times as many.
         return ((importance ** (1 / exponent)).sum() / (cells * np.log(2))) ** exponent / sizes
 
-    def _believed(self) -> Flags:
-        """The cells that are not to be taken as empty.
-
-        Noise in one huge cell could outweigh a whole city's cost and draw a site to itself. So the
-        more that one deviation of people there would weigh, the further they must stand out.
-        """
-        people, sizes = self._leaves("people"), self._layout.diagonals[self._leaves("depth")]
-        usual = np.quantile(sizes, 0.9, weights=people, method="inverted_cdf")
+    def _believe(self) -> Flags:
+        lower, upper = self._layout.boxes(self._leaves("start"), self._leaves("depth"))
         deviations = np.sqrt(self._leaves("variance"))
-        leverage = deviations * (sizes / usual) ** 2 / self._cascade.people
-        doubtful = people < 2 * np.sqrt(np.log1p(DOUBT * leverage)) * deviations
-        return ~doubtful | (sizes <= usual)
+        return believed(lower, upper, self._leaves("people"), deviations, self._counts)
