@@ -20,6 +20,8 @@ MAX_STEPS = 200
 # Lloyd and Weiszfeld steps still descend when stretched by less than 2, and get there sooner.
 STRETCH = 1.6
 LARGEST_SWAP = 6
+# With no more sites than this, greedy swaps repeat themselves, so every fourth one is blind.
+FEW_SITES = 12
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,10 @@ class _Problem:
         sites = sites.copy()
         return _descend(self.columns, self.weights, sites, self.power, self.fixed, tolerance), sites
 
-    def opened(self, sites: Floats, count: int, rng: np.random.Generator) -> Floats:
-        draws = rng.random((count, 2 + int(np.log(len(sites) + count))))
+    def opened(
+        self, sites: Floats, count: int, rng: np.random.Generator, greedy: bool = True
+    ) -> Floats:
+        draws = rng.random((count, 2 + int(np.log(len(sites) + count)) if greedy else 1))
         return _open_sites(self.columns, self.weights, sites, self.power, draws)
 
 
@@ -91,9 +95,14 @@ def _search(
     cost, sites = problem.descend(sites)
     largest = min(LARGEST_SWAP, 1 + (len(sites) - problem.fixed) // 4)
     for attempt in range(swaps):
-        count = largest - attempt % largest
-        _, crowded = problem.descend(problem.opened(sites, count, rng), 10 * SEARCH_TOLERANCE)
-        trial_cost, trial = problem.descend(_closed(problem, crowded, count))
+        if attempt % 4 == 3 and len(sites) <= FEW_SITES:
+            others = np.delete(sites, rng.integers(problem.fixed, len(sites)), axis=0)
+            trial = problem.opened(others, 1, rng, greedy=False)
+        else:
+            count = largest - attempt % largest
+            _, crowded = problem.descend(problem.opened(sites, count, rng), 10 * SEARCH_TOLERANCE)
+            trial = _closed(problem, crowded, count)
+        trial_cost, trial = problem.descend(trial)
         if trial_cost < cost:
             cost, sites = trial_cost, trial
     return cost, sites

@@ -1,0 +1,112 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from by_hand import OBJECTIVES, SQUARE, cost_of
+from scipy.spatial.distance import cdist
+
+import privopt as po
+from privopt.testing import seeded_noise
+
+PEOPLE = np.random.default_rng(0).beta(2, 4, (20_000, 2)) * 10
+GOOD, POOR = np.array([[2.0, 2], [5, 2], [3, 5]]), np.array([[8.0, 8], [1, 9]])
+
+
+def release(people):
+    with seeded_noise(0):
+        return po.coreset(people, domain=SQUARE, epsilon=1, delta=1e-6)
+
+
+def truth(sites, objective):
+    trips = cdist(PEOPLE, sites).min(axis=1)
+    return cost_of(trips, np.ones(len(trips)), objective, **OBJECTIVES[objective])
+
+
+@pytest.fixture(scope="module")
+def coreset():
+    return release(PEOPLE)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_cost_is_near_the_truth(coreset, objective):
+    value, low, high = coreset.cost(GOOD, objective, **OBJECTIVES[objective])
+    assert low < value < high < 1.5 * low
+    assert abs(value - truth(GOOD, objective)) < high - low
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_compare_gives_a_verdict(coreset, objective):
+    def compare(a, b):
+        return coreset.compare(a, b, objective, **OBJECTIVES[objective])
+
+    difference = truth(GOOD, objective) - truth(POOR, objective)
+    assert compare(GOOD, POOR).value == pytest.approx(difference, rel=0.03)
+    assert compare(GOOD, POOR).verdict == "a is better"
+    assert compare(POOR, GOOD).verdict == "b is better"
+    assert compare(GOOD, GOOD[::-1]).verdict == "too close to call"
+
+
+def test_center_inverts_coverage(coreset):
+    value, low, high = coreset.cost(GOOD, "center", quantile=0.9)
+    assert coreset.coverage(GOOD, value).value == pytest.approx(0.9, abs=0.005)
+    assert coreset.coverage(GOOD, low).high < 0.9 <= coreset.coverage(GOOD, high).low
+
+
+def test_loads_are_near_the_truth(coreset):
+    counts = np.bincount(cdist(PEOPLE, GOOD).argmin(axis=1))
+    assert coreset.loads(GOOD) == pytest.approx(counts, rel=0.03)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_a_plan_reports_the_cost_of_all_its_sites(coreset, objective):
+    plan = coreset.solve(2, objective, existing=POOR, **OBJECTIVES[objective])
+    assert plan.cost == pytest.approx(
+        coreset.cost(plan.all_sites, objective, **OBJECTIVES[objective])
+    )
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_a_release_of_nobody_still_answers(objective):
+    plan = release(np.empty((0, 2))).solve(5, objective, **OBJECTIVES[objective])
+    assert plan.sites.shape == (5, 2)
+    assert np.isfinite(plan.cost).all()
+
+
+def test_a_saved_coreset_gives_the_same_answers(coreset, tmp_path):
+    coreset.save(tmp_path / "city.coreset")
+    loaded = po.load(tmp_path / "city.coreset")
+    assert np.array_equal(loaded.points, coreset.points)
+    assert np.array_equal(loaded.weights, coreset.weights)
+    assert (loaded.domain, loaded.statement) == (coreset.domain, coreset.statement)
+    assert loaded.solve(4).to_dict() == coreset.solve(4).to_dict()
+
+
+def test_a_cut_off_file_is_refused(coreset, tmp_path):
+    path = tmp_path / "city.coreset"
+    coreset.save(path)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(po.InputError, match="damaged"):
+        po.load(path)
+
+
+def test_the_points_cannot_be_changed_by_accident(coreset):
+    with pytest.raises(ValueError, match="read-only"):
+        coreset.points[0] = 0
+
+
+@pytest.mark.parametrize("sites", [[], [[1, 2, 3]], [[1, np.inf]], [["a", "b"]], None])
+def test_bad_sites_are_refused(coreset, sites):
+    for ask in (coreset.cost, coreset.loads, lambda b: coreset.compare(GOOD, b)):
+        with pytest.raises(po.InputError, match="sites"):
+            ask(sites)
+
+
+def test_a_plain_solve_imports_no_heavy_library(coreset, tmp_path):
+    coreset.save(tmp_path / "city.coreset")
+    coreset.solve(2)
+    script = "import sys, privopt; privopt.load(sys.argv[1]).solve(2); print(*sys.modules)"
+    command = [sys.executable, "-c", script, tmp_path / "city.coreset"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "numba" in imported
+    assert not {"scipy.optimize", "scipy.special", "sklearn", "highspy", "bokeh"} & set(imported)
