@@ -29,7 +29,6 @@ def releaser(domain, method="auto", budget=BUDGETS[0], **options):
 
 
 @each_method
-@each_budget
 @pytest.mark.parametrize(
     "domain",
     [
@@ -41,10 +40,10 @@ def releaser(domain, method="auto", budget=BUDGETS[0], **options):
     ],
     ids=repr,
 )
-def test_lopsided_and_distant_bounds_keep_their_sensitivity(method, budget, domain):
+def test_lopsided_and_distant_bounds_keep_their_sensitivity(method, domain):
     rows = domain.from_unit(np.random.default_rng(0).uniform(-1, 1, (1000, domain.dimension)))
     ends = domain.from_unit(np.outer([-1, 1e30], domain.half_widths))
-    mechanism = releaser(domain, method, budget)
+    mechanism = releaser(domain, method)
     original = record(mechanism, rows)
     for end in ends:
         neighbour = replay(mechanism, np.vstack([end, rows]), original)

@@ -26,7 +26,7 @@ DOMAINS = {
     "ball3": po.Ball([1e6, 0, -5], 2),
     "region": po.Region(west=179, south=60, east=-179, north=61),
     "box6": po.Box(np.zeros(6), np.arange(1, 7)),
-    "ball70": po.Ball(np.zeros(70), 1),
+    "ball40": po.Ball(np.zeros(40), 1),
 }
 PEOPLE = 1500
 

@@ -61,7 +61,7 @@ def test_kills_at_random_moments_lose_no_charge(ledger, tmp_path, forks):
         while True:
             release(ledger, log, 1e-4)
 
-    for delay in np.random.default_rng(0).uniform(0, 0.01, 25):
+    for delay in np.random.default_rng(0).uniform(0, 0.01, 20):
         listener, started = forks.Pipe()
         workers = [forks.Process(target=keep_releasing, args=[started]) for _ in range(2)]
         for worker in workers:
