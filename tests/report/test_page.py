@@ -108,10 +108,12 @@ def test_density_is_in_people_per_square_kilometre(seeded):
     assert (cells["left"].min(), cells["right"].max()) == pytest.approx((179.5, 180.5))
 
 
-def test_profiles_lead_with_the_column_that_separates_the_sites(release):
+def test_profiles_rank_columns_and_omit_those_that_hardly_differ(release):
     coreset = release("features")
     sites = np.tile(np.average(coreset.points, 0, coreset.weights), (2, 1))
     sites[:, 6] += [2, -1]
-    first = profiles(coreset, sites)[0]
-    assert first.name == "x7"
+    sites[:, 2] += [0.5, 0]
+    sites[:, 9] += 0.001
+    first, second = profiles(coreset, sites)
+    assert (first.name, second.name) == ("x7", "x3")
     assert first.leans == pytest.approx([1, -0.5])

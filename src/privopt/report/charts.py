@@ -11,14 +11,16 @@ from privopt.cluster.question import Estimate
 from privopt.report.style import ACCENT, BLUE, FONT, MUTED, blank_figure
 
 
-def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDataSource) -> figure:
+def draw_costs(
+    costs: Mapping[int, Estimate], unit: str, noun: str, marker: models.ColumnDataSource
+) -> figure:
     """`marker` has columns k and value, for the sites now on the page."""
     values, lows, highs = zip(*costs.values(), strict=True)
     source = models.ColumnDataSource(
         {"k": list(costs), "value": values, "low": lows, "high": highs}
     )
     plot = blank_figure(toolbar_location=None, height=300, sizing_mode="stretch_width")
-    plot.xaxis.axis_label, plot.yaxis.axis_label = "Number of sites", f"Mean distance ({unit})"
+    plot.xaxis.axis_label, plot.yaxis.axis_label = f"Number of {noun}s", f"Mean distance ({unit})"
     plot.xaxis.ticker = models.BasicTicker(min_interval=1, desired_num_ticks=12)
     plot.xgrid.visible = False
     plot.y_range = models.DataRange1d(start=0, range_padding=0.2)
@@ -32,7 +34,7 @@ def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDa
     items: list[tuple[str, Any]] = [
         ("Best found", [line, dots]),
         ("95% interval", [band]),
-        ("Sites shown", [ring]),
+        ("Shown", [ring]),
     ]
     legend = Legend(
         items=items,
@@ -44,12 +46,12 @@ def draw_costs(costs: Mapping[int, Estimate], unit: str, marker: models.ColumnDa
         label_text_font=FONT,
         label_text_font_size="12px",
         margin=4,
-        spacing=12,
+        spacing=6,
     )
     plot.add_layout(legend, "above")
     digits = models.CustomJSHover(code="return String(+value.toPrecision(3))")
     tips = [
-        ("Sites", "@k"),
+        (f"{noun.capitalize()}s", "@k"),
         ("Mean distance", f"@value{{custom}} {unit}"),
         ("95% interval", "@low{custom} to @high{custom}"),
     ]

@@ -13,6 +13,7 @@ from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import MAX_SITES, check_site_count
 from privopt.data.sites import Sites
 from privopt.errors import InputError
+from privopt.report.view import noun
 
 DEFAULT_SITES = 8
 # The chart shows every count up to this one, and about as many when it must go further.
@@ -49,7 +50,7 @@ def gather(
     else:
         shown = site_array(coreset, sites)
         check_site_count("The number of sites", len(shown))
-    labels = _names(names, sites, len(shown))
+    labels = _names(names, sites, len(shown), noun(coreset))
     cost = coreset.cost(shown)
     if radius is None and isinstance(sites, Plan):
         radius = sites.radius
@@ -70,12 +71,16 @@ def site_array(coreset: Coreset, sites: ArrayLike | Plan) -> Floats:
     return coreset.domain.check_points(given, "sites")
 
 
-def _names(names: Sequence[str] | None, sites: ArrayLike | Plan | None, count: int) -> list[str]:
+def _names(
+    names: Sequence[str] | None, sites: ArrayLike | Plan | None, count: int, word: str
+) -> list[str]:
     if names is None and isinstance(sites, Sites):
-        return [f"Site {name}" if name.isdigit() else name for name in sites.names]
+        return [f"{word.capitalize()} {name}" if name.isdigit() else name for name in sites.names]
     if names is None:
         new = sites.k if isinstance(sites, Plan) else count
-        return [f"{'Site' if at < new else 'Existing site'} {at + 1}" for at in range(count)]
+        return [
+            f"{'' if at < new else 'existing '}{word} {at + 1}".capitalize() for at in range(count)
+        ]
     if isinstance(names, str) or len(names) != count:
         raise InputError(f"names must list one name for each of the {count} sites.")
     return [str(name) for name in names]

@@ -54,10 +54,9 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
         density = people / _sizes(coreset, lower, upper)
         corners = view.draw_unwrapped(lower), view.draw_unwrapped(upper)
         decades = _add_cells(plot, view, *corners, people, density)
-        drawn = np.quantile(drawn, [STRAYS, 1 - STRAYS], 0, weights=weights, method="inverted_cdf")
     else:
         # Areas are in proportion to people, and together fill a fixed part of the figure.
-        sizes = np.sqrt(weights) * min(260, 44 / np.sqrt(weights.max()))
+        sizes = np.sqrt(weights) * min(320, 44 / np.sqrt(weights.max()))
         plot.scatter(
             drawn[:, 0],
             drawn[:, 1],
@@ -66,7 +65,8 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
             fill_alpha=0.5,
             line_alpha=0.7,
         )
-    return Map(plot, decades, _frame(plot, view, np.vstack([drawn, sites])))
+    bulk = np.quantile(drawn, [STRAYS, 1 - STRAYS], 0, weights=weights, method="inverted_cdf")
+    return Map(plot, decades, _frame(plot, view, np.vstack([bulk, sites])))
 
 
 def _add_histogram(

@@ -67,7 +67,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
     drawing = maps.draw_map(coreset, layout, drawn, point_colours)
     drawing.plot.sizing_mode = "stretch_both"
     marker = ColumnDataSource({"k": [len(drawn)], "value": [content.cost.value]})
-    chart = draw_costs(content.costs, domain.length_unit, marker)
+    chart = draw_costs(content.costs, domain.length_unit, view.noun(coreset), marker)
 
     data = _script_data(coreset, content, layout)
     data["sites"] = [
@@ -89,6 +89,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
         tile_host=maps.TILE_HOST if base_map else "",
         view=layout,
         editable=editable,
+        noun=view.noun(coreset),
         content=content,
         unit=domain.length_unit,
         people=coreset.weights.sum(),

@@ -10,6 +10,9 @@ from privopt.report.view import column_names, shares
 
 MAX_COLUMNS = 12
 MAX_SITES = 40
+# Noise is the same size in every column, so one that varies this little beside the first would
+# show mostly noise.
+NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class Profile:
     mean: float
     values: Floats
     leans: Floats
+    decimals: int
+
+    def text(self, value: float) -> str:
+        return f"{value:z,.{self.decimals}f}"
 
 
 def profiles(coreset: Coreset, sites: Floats) -> list[Profile]:
@@ -27,6 +34,11 @@ def profiles(coreset: Coreset, sites: Floats) -> list[Profile]:
     sites, names = sites[:MAX_SITES], column_names(coreset)
     means = shares(coreset) @ coreset.points
     gaps = sites - means
-    telling = np.argsort(-(gaps**2).sum(axis=0), kind="stable")[:MAX_COLUMNS]
+    sizes = np.linalg.norm(gaps, axis=0)
     widest = float(np.abs(gaps).max()) or 1.0
-    return [Profile(names[at], means[at], sites[:, at], gaps[:, at] / widest) for at in telling]
+    decimals = max(2 - int(np.ceil(np.log10(widest / 3))), 0)
+    return [
+        Profile(names[at], means[at], sites[:, at], gaps[:, at] / widest, decimals)
+        for at in np.argsort(-sizes, kind="stable")[:MAX_COLUMNS]
+        if sizes[at] >= NEGLIGIBLE * sizes.max()
+    ]

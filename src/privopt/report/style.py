@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bokeh.models import BasicTickFormatter
 from bokeh.plotting import figure
 
 INK = "#1d2733"
@@ -17,6 +18,7 @@ def blank_figure(**options: Any) -> figure:
     plot.toolbar.logo = None
     plot.grid.grid_line_color = "#eef1f4"
     plot.axis.axis_line_color = plot.axis.major_tick_line_color = RULE
+    plot.axis.formatter = BasicTickFormatter(power_limit_high=9)
     plot.axis.minor_tick_line_color = None
     plot.axis.major_label_text_color = plot.axis.axis_label_text_color = MUTED
     plot.axis.major_label_text_font = plot.axis.axis_label_text_font = FONT

@@ -68,6 +68,10 @@ def has_cells(coreset: Coreset) -> bool:
     return isinstance(coreset.summary, TreeSummary) and coreset.domain.dimension <= 2
 
 
+def noun(coreset: Coreset) -> str:
+    return "site" if has_cells(coreset) else "centre"
+
+
 def column_names(coreset: Coreset) -> list[str]:
     return [str(name) for name in axis_names(coreset.domain, coreset.columns)]
 
@@ -79,15 +83,14 @@ def shares(coreset: Coreset) -> Floats:
 
 
 def _principal_view(coreset: Coreset) -> View:
+    from sklearn.utils.extmath import randomized_svd  # Slow to import, and maps do without it.
+
     weights = shares(coreset)
     mean = weights @ coreset.points
     spread = (coreset.points - mean) * np.sqrt(weights)[:, None]
     # A row of zeros ensures two directions even for a coreset of one point.
     padded = np.vstack([spread, np.zeros_like(mean)])
-    _, lengths, directions = np.linalg.svd(padded, full_matrices=False)
-    explained = lengths**2 / (float(lengths @ lengths) or 1.0)
-    first, second = (
-        f"{name} principal direction ({share:.0%} of the points' variance)"
-        for name, share in zip(("First", "Second"), explained, strict=False)
-    )
-    return View("projection", (first, second), mean, directions[:2].T)
+    _, lengths, directions = randomized_svd(padded, 2, random_state=0)
+    explained = lengths**2 / (float((spread**2).sum()) or 1.0)
+    first, second = (f"Direction {axis + 1} ({explained[axis]:.0%} of variance)" for axis in (0, 1))
+    return View("projection", (first, second), mean, directions.T)
