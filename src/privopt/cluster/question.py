@@ -49,8 +49,10 @@ def assign(domain: Domain, embedded: Floats, sites: Floats) -> tuple[Labels, Flo
     """Each embedded point's nearest site, and the domain's distance to it."""
     targets = domain.embed(sites)
     columns = as_columns(embedded)
-    origin = columns.mean(axis=1)
+    # The search is in single precision, so the origin should be among the bulk of the points.
+    origin = np.median(embedded[:: len(embedded) // 32 + 1], axis=0)
     columns -= origin[:, None]
     size = float(np.abs(columns).max()) or 1.0
-    labels, squares, _ = nearest(columns / size, np.ascontiguousarray((targets - origin) / size))
-    return labels, domain.distance(np.sqrt(squares, dtype=np.float64) * size)
+    labels = nearest(columns / size, np.ascontiguousarray((targets - origin) / size))[0]
+    gaps = embedded - targets.take(labels, axis=0)
+    return labels, domain.distance(np.sqrt(np.einsum("ij,ij->i", gaps, gaps)))

@@ -12,12 +12,13 @@ from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
 CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1)
-LEAVES_PER_SITE = 64
+# Leaves in the plane for k sites, interpolated. Solving takes time in proportion to k × leaves.
+LEAVES = {8: 512, 32: 2048, 1000: 16_384}
 POINTS_PER_LEAF = 3
+# The part of the budget that is kept for polishing.
 POLISH_PART = 0.3
 # With this many deviations of people to a site, polishing gains too little to be worth a pass.
 PLENTY = 5000
-EFFORT = Effort(restarts=4, swaps=8)
 
 
 def summarise(source: Source, meter: Meter, census: Census) -> TreeSummary:
@@ -26,12 +27,14 @@ def summarise(source: Source, meter: Meter, census: Census) -> TreeSummary:
 
 def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
     domain = source.domain
-    leaves = int(np.clip(LEAVES_PER_SITE * k * 2 ** (domain.dimension - 2), 512, 16_384))
+    leaves = int(np.interp(k, list(LEAVES), list(LEAVES.values())) * 2 ** (domain.dimension - 2))
     detail = Detail(leaves, POINTS_PER_LEAF * leaves, power)
     reserve = POLISH_PART if census.people < PLENTY * k * meter.deviation(1.0) else 0.0
     points, weights = survey(source, meter, census, detail, reserve).weighted_points()
+    # With many sites, good and bad luck even out within one restart.
+    effort = Effort(restarts=4 if k <= 64 else 2, swaps=8)
     embedded = solve_sites(
-        domain.embed(points), weights, k, power=power, rng=meter.public_rng, effort=EFFORT
+        domain.embed(points), weights, k, power=power, rng=meter.public_rng, effort=effort
     )
     sites = domain.unembed(embedded)
     return polish(source, meter, points, weights, sites, power) if reserve else sites

@@ -25,7 +25,11 @@ GUIDE_BITS = 14
 
 @dataclass(frozen=True)
 class FineCounts:
-    """The weight in each of the 2^levels equal parts of each cell of a partition."""
+    """The weight in each of the 2^levels equal parts of each cell of a partition.
+
+    A part of cell i is a run of 2^shifts[i] keys. guide[j] is the cell of the first key whose
+    leading GUIDE_BITS are j.
+    """
 
     layout: Layout
     starts: Ints

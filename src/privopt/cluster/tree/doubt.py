@@ -1,7 +1,7 @@
 """Which cells to take as empty.
 
 In a wide domain, a few people's worth of noise far from a city can outweigh the city's whole cost,
-and draw a site to itself. So cells that are very large or very remote must stand out from the noise.
+and draw a site to itself. So very large or very remote cells must stand out from the noise.
 """
 
 import numpy as np

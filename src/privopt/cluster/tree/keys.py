@@ -25,7 +25,8 @@ class Layout:
 
     def __init__(self, half_widths: Floats) -> None:
         self.half_widths, self.dimension = half_widths, len(half_widths)
-        sides, axes = [2 * half_widths], []
+        sides = [2 * half_widths]
+        axes: list[int] = []
         while len(axes) < KEY_BITS and axes.count(axis := int(sides[-1].argmax())) < AXIS_BITS:
             axes.append(axis)
             sides.append(sides[-1].copy())

@@ -15,6 +15,8 @@ from privopt.data.domains import Domain
 SAVED = ("lower", "upper", "counts", "deviations", "points", "weights", "leaves")
 # Corners are sums of halved sides, and may round to just past the border.
 BORDER_SLACK = 1e-9
+# Far above any count of people, and low enough to square.
+LARGEST = 1e30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,13 +62,13 @@ class TreeSummary:
 
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
-        m, p, d = len(arrays["counts"]), len(arrays["weights"]), domain.dimension
+        m, p, d = arrays["counts"].size, arrays["weights"].size, domain.dimension
         for name, shape in zip(
             SAVED, [(m, d), (m, d), (m,), (2,), (p, d), (p,), (p,)], strict=True
         ):
             array, dtype = arrays[name], np.int64 if name == "leaves" else np.float64
-            if array.shape != shape or array.dtype != dtype or not np.isfinite(array).all():
-                raise ValueError(f"{name} has the wrong shape or type, or is not finite.")
+            if array.shape != shape or array.dtype != dtype or not (abs(array) < LARGEST).all():
+                raise ValueError(f"{name} has the wrong shape or type, or a wild value.")
         tree = cls(domain, *(arrays[name] for name in SAVED))
         if not np.array_equal(np.unique(tree.leaves), np.arange(m)):
             raise ValueError("The points do not match the leaves.")

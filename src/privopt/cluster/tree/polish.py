@@ -32,7 +32,7 @@ def polish(
     lengths = np.linalg.norm(residuals, ord=meter.norm, axis=1)
 
     def by_site(values: Floats) -> Floats:
-        return np.bincount(labels, weights * values, k)
+        return np.asarray(np.bincount(labels, weights * values, k), np.float64)
 
     people = np.maximum(by_site(np.ones(len(points))), 1e-9)
     radii = RADII[power] * np.sqrt(by_site(lengths**2) / people) + 1e-12

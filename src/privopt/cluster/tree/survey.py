@@ -20,7 +20,7 @@ from privopt.data.source import Source
 from privopt.privacy.meter import Meter, Noisy
 
 # The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while most people
-# turn out to be in cells that hold CROWDED times what was expected.
+# turn out to be in cells that hold CROWDED times what was expected, for up to ZOOM_SHARE in all.
 FIRST_CELLS = 64
 FIRST_SHARE = 0.06
 CROWDED = 6
@@ -70,6 +70,7 @@ class _Survey:
         """Find the people, however small a corner of the domain they fill."""
         meter, cascade = self._meter, self._cascade
         share, floor = FIRST_SHARE, meter.remaining - ZOOM_SHARE
+        # Many people show up through much noise, which leaves more for the later rounds.
         while share > 1e-3 and meter.deviation(share / 2) < cascade.people / FIRST_CELLS / 4:
             share /= 2
         while meter.remaining - share > floor:
@@ -92,6 +93,7 @@ class _Survey:
 
     def summary(self, detail: Detail) -> TreeSummary:
         cascade, layout, believed = self._cascade, self._layout, self._believed
+        # When noise has kept the leaves few, more points would add nothing.
         count = max(detail.points * len(self._cells) // detail.leaves, 4 * FIRST_CELLS)
         count = min(count, detail.points)
         cascade.grow(self._limits(count, detail.power), count)
