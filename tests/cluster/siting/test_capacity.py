@@ -9,13 +9,13 @@ from privopt.cluster.siting import capacity
 @pytest.mark.parametrize("seed", range(6))
 def test_search_and_proof_match_brute_force(seed, monkeypatch):
     coreset, candidates, existing = scattered(seed, points=16, candidates=7)
-    existing, power = existing[: seed % 2], 1 + seed % 3 // 2
+    existing, power, k = existing[: seed % 2], 1 + seed % 3 // 2, 3 + seed // 4
     limits = np.random.default_rng(seed).uniform(0.2, 0.5, 7 + len(existing))
     limits *= coreset.weights.sum()
     costs = cdist(coreset.points, np.vstack([candidates, existing])) ** power
     best = min(
         shared_out(costs[:, choice], coreset.weights, limits[choice])
-        for choice in every_choice(7, 3, len(existing))
+        for choice in every_choice(7, k, len(existing))
     )
     options = {
         "objective": ["median", "means"][power - 1],
@@ -24,14 +24,14 @@ def test_search_and_proof_match_brute_force(seed, monkeypatch):
         "capacity": limits[:7],
         "existing_capacity": limits[7:] if len(existing) else None,
     }
-    plan = coreset.solve(3, exact=False, **options)
+    plan = coreset.solve(k, exact=False, **options)
     assert plan.coreset_cost == pytest.approx(best, 1e-6)
     assert (plan.loads <= limits[plan.chosen] + 1e-6).all()
     assert (plan.existing_loads <= limits[7:] + 1e-6).all()
     assert plan.loads.sum() + plan.existing_loads.sum() == pytest.approx(coreset.weights.sum())
 
-    monkeypatch.setattr(capacity.Candidates, "search", lambda *_: np.argsort(-limits[:7])[:3])
-    proven = coreset.solve(3, exact=True, **options)
+    monkeypatch.setattr(capacity.Candidates, "search", lambda *_: np.argsort(-limits[:7])[:k])
+    proven = coreset.solve(k, exact=True, **options)
     assert proven.optimal
     assert proven.coreset_cost == pytest.approx(best, 1e-6)
 

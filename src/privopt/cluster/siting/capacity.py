@@ -79,13 +79,13 @@ class Candidates:
         return min(finished, key=lambda each: each[1].cost)[0]
 
     def assign(self, chosen: Ints, prices: Floats | None = None) -> Transport:
-        rows = self._rows(chosen)
+        rows = self.rows(chosen)
         return share_out(self.costs[rows], self.shares, self.limits[rows], prices)
 
     def holds_everyone(self, chosen: Ints) -> bool:
-        return self.limits[self._rows(chosen)].sum() >= EVERYONE
+        return self.limits[self.rows(chosen)].sum() >= EVERYONE
 
-    def _rows(self, chosen: Ints) -> Ints:
+    def rows(self, chosen: Ints) -> Ints:
         return np.append(chosen, np.arange(self.offered, len(self.costs)))
 
     def _with_room(self, chosen: Ints) -> Ints:
@@ -133,7 +133,7 @@ class Candidates:
 
     def _promising(self, chosen: Ints, slot: int, now: Transport) -> Ints:
         """The candidates with the lowest Lagrangian bounds on the cost if they took the slot."""
-        others, prices = np.delete(self._rows(chosen), slot), np.delete(now.prices, slot)
+        others, prices = np.delete(self.rows(chosen), slot), np.delete(now.prices, slot)
         limits, offers = np.minimum(self.limits, 1.0), self.costs[: self.offered]
         elsewhere = (self.costs[others] + prices[:, None]).min(axis=0, initial=1e30)
         bounds = np.full(self.offered, -np.inf)

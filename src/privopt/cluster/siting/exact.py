@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Ints, Singles
+from privopt.cluster.siting.problem import PROOF_GAP
 
-# A choice is called optimal when no other can cost less by more than this share.
-GAP = 1e-6
 MAX_GROUPS = 500
 
 
@@ -20,7 +19,7 @@ class _Model:
         self._offered, self._k, self._deadline = offered, k, deadline
         self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
         highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("mip_rel_gap", GAP / 4)
+        highs.setOptionValue("mip_rel_gap", PROOF_GAP / 4)
         highs.setOptionValue("mip_abs_gap", 0.0)
         columns = np.arange(offered + len(prices), dtype=np.int32)
         highs.addVars(len(columns), np.zeros(len(columns)), np.where(columns < offered, 1, np.inf))
@@ -99,7 +98,7 @@ def best_choice(
             [np.add.reduceat(shares * np.maximum(thresholds - row, 0), starts) for row in costs]
         ).T
         shortfall = levels - slopes @ opening - bounds
-        cut = shortfall > GAP / 4
+        cut = shortfall > PROOF_GAP / 4
         if whole and not cut.any():
             return chosen, False
         model.require(
@@ -113,7 +112,7 @@ def best_choice(
         if len(values):
             chosen = min(chosen, model.opened(values), key=lambda choice: paid(choice).sum())
         opening, bounds = values[:offered], values[offered:]
-        if not finished or bounds.sum() >= (1 - GAP) * paid(chosen).sum():
+        if not finished or bounds.sum() >= (1 - PROOF_GAP) * paid(chosen).sum():
             return chosen, finished
 
 
@@ -125,29 +124,3 @@ def _thresholds(costs: Singles, fallback: Singles, opening: Floats) -> Floats:
     last = (np.cumsum(opening[support][order], axis=1)[:, :-1] < 1 - 1e-7).sum(axis=1)
     rows = np.arange(len(near))
     return np.minimum(near[rows, order[rows, last]], fallback, dtype=np.float64)
-
-
-def best_choice_with_capacities(
-    costs: Singles, shares: Floats, limits: Floats, offered: int, chosen: Ints, deadline: float
-) -> tuple[Ints, bool]:
-    """The textbook model, with a variable for the part of each point that goes to each site.
-
-    Rows of `costs` and `limits` past the first `offered` are sites that are always open.
-    """
-    sites, count = costs.shape
-    held = np.arange(offered, sites)
-    scale = float(shares @ costs[np.append(chosen, held)].min(axis=0)) or 1.0
-    model = _Model(offered, len(chosen), (costs * (shares * count / scale)).ravel(), deadline)
-    parts = offered + np.arange(costs.size).reshape(sites, count)
-    gates, limits = np.arange(offered), np.minimum(limits, 1.0) * count
-    loads = np.tile(shares * count, (offered, 1))
-    model.require(parts.T, 1.0, 1, 1)
-    model.require(parts[held], shares * count, 0, limits[held])
-    model.require(
-        np.column_stack([parts[gates], gates]), np.column_stack([loads, -limits[gates]]), -np.inf, 0
-    )
-    pairs = np.column_stack([parts[gates].ravel(), np.repeat(gates, count)])
-    model.require(pairs, [1.0, -1.0], -np.inf, 0)
-    model.make_whole()
-    values, finished = model.solve(np.bincount(chosen, minlength=offered).astype(np.float64))
-    return (model.opened(values) if len(values) else chosen), finished

@@ -1,7 +1,6 @@
 """From a checked problem to plans: pick the search, try for a proof, and report the result."""
 
-import time
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from privopt.cluster.siting import capacity
 from privopt.cluster.siting.answers import estimate_cost
 from privopt.cluster.siting.anywhere import place
 from privopt.cluster.siting.choice import choose, prove
+from privopt.cluster.siting.enumeration import prove_with_capacities
 from privopt.cluster.siting.geometry import distances, inside
 from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import Problem
@@ -19,17 +19,10 @@ from privopt.cluster.siting.transport import share_out
 from privopt.cluster.summary import Summary
 from privopt.errors import InputError
 
-
-@dataclass(frozen=True)
-class ProofLimits:
-    """The most pairs of a point and a site for a proof: tried unasked, and tried on request."""
-
-    unasked: int
-    asked: int
-
-
-PLAIN_PROOF = ProofLimits(1_000_000, 20_000_000)
-CAPACITY_PROOF = ProofLimits(3_000, 300_000)
+# A proof is tried unasked up to the first size, and on request up to the second. Pairs are points
+# times sites. Choices, the ways to pick k candidates, matter only under capacities.
+PROOF_PAIRS = (1_000_000, 20_000_000)
+PROOF_CHOICES = (1_000, 3_000_000)
 UNASKED_SECONDS = 2.0
 
 
@@ -44,26 +37,29 @@ def make_plans(summary: Summary, problem: Problem, counts: list[int]) -> list[Pl
             sites = _place(problem, k, sites, rng)
             plans.append(_describe(summary, problem, inside(problem.domain, sites), None, False))
         return plans
-    seconds = _time_for_proof(problem, len(problem.candidates))
+    seconds = {k: _time_for_proof(problem, len(problem.candidates), k) for k in counts}
     table, chosen = Table.of_candidates(problem, problem.candidates), np.empty(0, np.int64)
     for k in counts:
-        chosen, optimal = _choose(problem, table, k, chosen, seconds, rng)
+        chosen, optimal = _choose(problem, table, k, chosen, seconds[k], rng)
         chosen = np.sort(chosen)
         plans.append(_describe(summary, problem, problem.candidates[chosen], chosen, optimal))
     return plans
 
 
-def _time_for_proof(problem: Problem, offered: int) -> float:
-    limits = CAPACITY_PROOF if problem.has_capacities else PLAIN_PROOF
+def _time_for_proof(problem: Problem, offered: int, k: int) -> float:
     pairs = (offered + len(problem.existing)) * len(problem.points)
-    if problem.exact is None:
-        return min(UNASKED_SECONDS, problem.time_limit) if pairs <= limits.unasked else 0.0
-    if problem.exact and pairs > limits.asked:
-        raise InputError(
-            f"On this coreset, exact=True takes at most {limits.asked // len(problem.points):,} "
-            "candidate and existing sites. Shorten the list, or leave exact out."
-        )
-    return problem.time_limit if problem.exact else 0.0
+    choices = math.comb(offered, k) if problem.has_capacities else 0
+    if problem.exact is None and pairs <= PROOF_PAIRS[0] and choices <= PROOF_CHOICES[0]:
+        return min(UNASKED_SECONDS, problem.time_limit)
+    if not problem.exact:
+        return 0.0
+    if pairs > PROOF_PAIRS[1]:
+        limit = f"{PROOF_PAIRS[1] // len(problem.points):,} candidate and existing sites here"
+    elif choices > PROOF_CHOICES[1]:
+        limit = f"{PROOF_CHOICES[1]:,} ways to pick k candidates with capacities"
+    else:
+        return problem.time_limit
+    raise InputError(f"exact=True takes at most {limit}. Shorten the list, or leave exact out.")
 
 
 def _place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
@@ -86,16 +82,7 @@ def _choose(
     options = capacity.Candidates(table.costs, table.shares, limits, table.offered)
     nested = np.append(start, np.setdiff1d(chosen, start))[:k]
     chosen = options.search([chosen, nested] if len(start) else [chosen], rng)
-    if not seconds:
-        return chosen, False
-    from privopt.cluster.siting.exact import best_choice_with_capacities
-
-    found, optimal = best_choice_with_capacities(
-        table.costs, table.shares, limits, table.offered, chosen, time.monotonic() + seconds
-    )
-    if not options.holds_everyone(found):  # HiGHS allows an overload within its tolerance.
-        return chosen, False
-    return min(found, chosen, key=lambda each: options.assign(each).cost), optimal
+    return prove_with_capacities(options, chosen, seconds) if seconds else (chosen, False)
 
 
 def _describe(

@@ -22,6 +22,8 @@ MAX_PAIRS = 100_000_000
 MAX_SITES_WITH_CAPACITY = 200
 # The share that the sites must hold between them, allowing for rounding when the fit is exact.
 EVERYONE = 1 - 1e-12
+# A choice is called optimal when no other can cost less by more than this share.
+PROOF_GAP = 1e-6
 
 
 class Options(TypedDict, total=False):

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from privopt.arrays import Floats, Singles
+from privopt.cluster.question import assign
 from privopt.cluster.siting.geometry import distances
 from privopt.cluster.siting.objective import Objective
 from privopt.cluster.siting.problem import Problem
@@ -29,16 +30,22 @@ class Table:
 
     @classmethod
     def of_places(cls, problem: Problem, offered: Floats, held: Floats) -> Self:
-        """The table for embedded sites."""
-        sites, points = np.vstack([offered, held]), problem.points
+        """The table for embedded sites. Without capacities, one row stands for all those held."""
+        domain, points, sites = problem.domain, problem.points, np.vstack([offered, held])
         scale = max(np.abs(sites - points[0]).max(), np.abs(points - points[0]).max())
-        return cls._filled(
+        merged = len(held) > 1 and not (problem.has_capacities and problem.candidates is not None)
+        rows = sites[: len(offered) + 1] if merged else sites
+        table = cls._filled(
             problem,
-            lambda rows: distances(problem.domain, sites[rows], points),
+            lambda block: distances(domain, rows[block], points),
             len(offered),
-            len(held),
+            len(rows) - len(offered),
             scale,
         )
+        if merged:
+            trips = assign(domain, points, domain.unembed(held))[1]
+            table.costs[-1] = (trips / (scale or 1.0)) ** problem.objective.power
+        return table
 
     @classmethod
     def of_candidates(cls, problem: Problem, candidates: Floats) -> Self:
