@@ -110,7 +110,7 @@ def test_a_person_counts_once_across_files_and_a_file_once(saved, tmp_path):
 )
 @pytest.mark.parametrize("line", [1, 2, 4])
 def test_no_row_changes_another_or_raises(saved, monkeypatch, capfd, row, line):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**9)
+    monkeypatch.setattr(delimited, "MAX_BLOCK_BYTES", 2**9)
     lines = CLEAN.encode().splitlines(keepends=True)
     rows = read(saved(b"".join([*lines[:line], row, *lines[line:]])))
     usable = np.isfinite(rows.values).all(axis=1)

@@ -60,9 +60,9 @@ def test_a_box_matches_columns_by_name_and_never_by_guess(saved):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.csv", "lon,lat\n10.5,50.5\n\n10.5,north\n", "line 4: 'north' is not a coordinate"),
+        ("a.csv", "lon,lat\n10.5,50.5\n\n10.5,north\n", "line 4: 'north' is not a number"),
         ("a.csv", "lon,lat\n10,5,50,5\n", "line 2 has more cells"),
-        ("a.csv", "lon;lat;capacity\n10,5;50,5;12.000\n", "'12.000' is not a capacity"),
+        ("a.csv", "lon;lat;capacity\n10,5;50,5;12.000\n", "'12.000' is not a number"),
         ("a.csv", "lon,lat\n", "no sites"),
         ("a.csv", "10.5,50.5\n50.5,10.5\n", "line 2: longitude and latitude look swapped"),
         ("a.csv", "x,y\n500000,5600000\n", "degrees"),

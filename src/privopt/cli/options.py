@@ -33,7 +33,8 @@ Objective = Annotated[
     ObjectiveName,
     Option(
         help="median: mean distance. means: mean squared distance. coverage: the share beyond "
-        "--radius. center: the distance within which --quantile of people live."
+        "--radius. center: the distance within which --quantile of people live.",
+        metavar="NAME",
     ),
 ]
 Radius = Annotated[float | None, Option(help="For coverage: in km, or in the data's units.")]

@@ -35,7 +35,9 @@ def place(
         bool | None, Option(help="Prove the best choice of candidates. By default, if quick.")
     ] = None,
     time_limit: Annotated[float, Option(help="Seconds allowed for that proof.")] = 60,
-    seed: Annotated[int, Option(min=0, help="For the search. It has no effect on privacy.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, metavar="N", help="For the search. It has no effect on privacy.")
+    ] = 0,
     output: Annotated[
         list[Path] | None,
         Option("--output", "-o", help="Save the sites as .csv or .geojson. May be repeated."),

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 SEPARATORS = ",;\t|"
-BLOCK_BYTES = 2**23
+# Blocks that stay in cache are fastest, but a wide table needs room for enough rows.
+BLOCK_BYTES_PER_COLUMN = 2**15
+MIN_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**20, 2**25
 SLOW_BATCH_ROWS = 512
 END = "end of file"
 
@@ -92,9 +94,7 @@ def read_columns(
     ending = ["\n", layout.separator.join([END] * width) + "\n"]
     try:
         with _below_header(file, path, layout) as text:
-            # A character takes up to four bytes.
-            blocks = iter(partial(text.read, BLOCK_BYTES // 4), "")
-            table = _split_quickly(_spaced(blocks, ending), layout, schema)
+            table = _split_quickly(text, ending, layout, schema)
     except pa.ArrowInvalid:
         with _below_header(file, path, layout) as text:
             rows = filter(None, records(_spaced(text, ending), layout.separator))
@@ -121,11 +121,13 @@ def _spaced(pieces: Iterable[str], ending: list[str]) -> Iterator[str]:
     return chain((piece.replace("\0", " ") for piece in pieces), ending)
 
 
-def _split_quickly(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> pa.Table:
+def _split_quickly(text: IO[str], ending: list[str], layout: Layout, schema: pa.Schema) -> pa.Table:
     names = list(map(str, range(len(layout.header))))
+    size = min(max(BLOCK_BYTES_PER_COLUMN * len(names), MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
+    blocks = iter(partial(text.read, size // 4), "")  # A character takes up to four bytes.
     return pa.csv.read_csv(
-        _Utf8(blocks),
-        pa.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
+        _Utf8(_spaced(blocks, ending)),
+        pa.csv.ReadOptions(column_names=names, block_size=size),
         pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
         pa.csv.ConvertOptions(
             include_columns=schema.names,

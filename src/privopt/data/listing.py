@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from math import isfinite, nan
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from privopt.arrays import Floats
 from privopt.data import delimited
-from privopt.data.cells import FRACTIONS, from_objects, numbers
+from privopt.data.cells import FRACTIONS, Marks, from_objects, numbers
 from privopt.data.domains import Domain
 from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Selector
@@ -21,10 +23,23 @@ from privopt.errors import InputError
 class Listing:
     """A public table. Its rows are as wide as the header, and keyed by place, such as "line 3"."""
 
+    path: Path
     header: list[str]
     positions: list[int]
     rows: dict[str, list[str]]
     separator: str = ""
+
+    def numbers(self, position: int, marks: Marks, blank: float | None = None) -> Floats:
+        """A column of finite numbers. A missing one is an error, unless `blank` stands for it."""
+        texts = [row[position] for row in self.rows.values()]
+        values, has_text = numbers(from_objects(texts), marks)
+        if (wrong := ~np.isfinite(values) if blank is None else has_text).any():
+            first = int(wrong.argmax())
+            raise InputError(
+                f"{self.path}, {list(self.rows)[first]}: {texts[first][:40]!r} is not a number. "
+                "Write a plain one, or set decimal to say what 1,234 means."
+            )
+        return values if blank is None else np.where(np.isnan(values), blank, values)
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,7 +101,7 @@ def read_listing(file: File, path: Path, wanted: Selector, domain: Domain) -> Li
             )
         if any(map(str.strip, row)):
             rows[place] = row + [""] * (len(header) - len(row))
-    return Listing(header, found.positions, rows, separator)
+    return Listing(path, header, found.positions, rows, separator)
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Reading lists of sites. They are public, so a bad cell is an error that quotes it."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,40 +52,31 @@ def read_sites(
     Coordinates are found under `columns`, such as a coreset's, or under the usual names for
     longitude and latitude. A list with no header has only coordinates, in the domain's order.
     """
-    from privopt.data import cells
+    # Imported here, so that writing sites does not wait for Arrow.
+    from privopt.data.cells import Marks
     from privopt.data.listing import Listing, read_listing
     from privopt.data.readers import marks_for
 
     file, selector = as_file(source), _Coordinates(domain, tuple(columns or ()))
-    blocks, names = [], list[str]()
-    limited = False
+    blocks, names, limited = [], list[str](), False
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
-            listing = Listing(*_features(file, path, domain))
+            listing = Listing(path, *_features(file, path, domain))
         else:
             listing = read_listing(file, path, selector, domain)
+        marks = marks_for(file, domain, listing.separator)
+        if not listing.separator:  # The format has numbers of its own, spelled with a point.
+            marks = marks._replace(point="fraction")
+        points = np.column_stack([listing.numbers(at, marks) for at in listing.positions])
+        _refuse_swapped(path, list(listing.rows), points, domain)
+
         header = Names(listing.header)
         name_at, capacity_at = header.find(*NAME_COLUMNS), header.find("capacity")
-        limited |= capacity_at is not None
-        block = np.empty((len(listing.rows), domain.dimension + 1))
-        for axis, at in enumerate([*listing.positions, capacity_at]):
-            is_capacity = axis == domain.dimension
-            texts = ["" if at is None else row[at] for row in listing.rows.values()]
-            marks = marks_for(file, None if is_capacity else domain, listing.separator)
-            if not listing.separator:  # The format has numbers of its own, spelled with a point.
-                marks = marks._replace(point="fraction")
-            values, has_text = cells.numbers(cells.from_objects(texts), marks)
-            wrong = has_text | (values < 0) if is_capacity else ~np.isfinite(values)
-            if wrong.any():
-                first = int(wrong.argmax())
-                raise InputError(
-                    f"{path}, {list(listing.rows)[first]}: {texts[first][:40]!r} is not a "
-                    f"{'capacity' if is_capacity else 'coordinate'}. Write a plain number, "
-                    "or set decimal if it looks like 1,234."
-                )
-            block[:, axis] = np.where(np.isnan(values), math.inf, values)
-        _refuse_swapped(path, list(listing.rows), block[:, :-1], domain)
-        blocks.append(block)
+        capacity = np.full(len(points), np.inf)
+        if capacity_at is not None:
+            marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
+            capacity, limited = listing.numbers(capacity_at, marks, blank=np.inf), True
+        blocks.append(np.column_stack([points, capacity]))
         names += ["" if name_at is None else _name(row[name_at]) for row in listing.rows.values()]
     if not names:
         raise InputError(f"{', '.join(file.patterns)} lists no sites.")
