@@ -8,7 +8,7 @@ import sys
 COLLECT_EVERY = 500_000
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     """The `privopt` program. Collecting garbage at its start and end would take a third longer."""
     gc.set_threshold(COLLECT_EVERY)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -16,6 +16,6 @@ def main() -> None:
     from privopt.cli.app import run
 
     try:
-        run()
+        run(arguments)
     finally:
         gc.freeze()
