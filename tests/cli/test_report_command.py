@@ -3,7 +3,7 @@ import json
 import pytest
 
 import privopt as po
-from privopt.cli import main
+from privopt.cli.app import run
 from privopt.data.town import TOWN, homes
 
 
@@ -12,12 +12,12 @@ def privopt(capsys, tmp_path, monkeypatch, seeded):
     monkeypatch.chdir(tmp_path)
     po.coreset(homes(1000), domain=TOWN, epsilon=1).save("town.coreset")
 
-    def run(command):
+    def call(command):
         with pytest.raises(SystemExit) as stop:
-            main(command.split())
+            run(command.split())
         return stop.value.code, *capsys.readouterr()
 
-    return run
+    return call
 
 
 def test_report_shows_a_list_of_sites(privopt, tmp_path):

@@ -40,6 +40,12 @@ def release():
 
 
 @pytest.fixture
+def short_chart(monkeypatch):
+    """Saves the dozen solves behind the chart."""
+    monkeypatch.setattr("privopt.report.content.CHART_COUNTS", 1)
+
+
+@pytest.fixture
 def as_private():
     """Relabels a test release, to see the page that a real one gets."""
 
@@ -62,6 +68,7 @@ def browser():
         "--headless",
         "--no-sandbox",  # Containers run as root, where the sandbox cannot start.
         "--disable-dev-shm-usage",
+        "--disable-gpu",
         "--host-resolver-rules=MAP * ~NOTFOUND",
         "--window-size=1280,1200",
     ):

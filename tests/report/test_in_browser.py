@@ -74,7 +74,7 @@ class Page:
 
 
 @pytest.fixture
-def page(browser, tmp_path):
+def page(browser, tmp_path, short_chart):
     page = Page(browser, tmp_path)
     yield page
     assert page.requests() == {page.path.as_uri()}
@@ -182,4 +182,5 @@ def test_users_text_stays_text(page, release, shape):
     page.open(coreset, sites=coreset.points[:2], names=[text, "=1+1"], title=text)
     assert not page.all("#x")
     assert page.one("h1").text == page.one("#loads .name").text == text
-    assert page.download().names == (text, "'=1+1")
+    assert page.download().names == (text, "=1+1")
+    assert '"\'=1+1"' in (page.folder / "sites.csv").read_text(encoding="utf-8")

@@ -13,7 +13,7 @@ from privopt.report.wording import plain_guarantee
 
 
 @pytest.fixture
-def html(tmp_path):
+def html(tmp_path, short_chart):
     def written(coreset, **options):
         coreset.report(tmp_path / "page.html", **options)
         return (tmp_path / "page.html").read_text(encoding="utf-8")
@@ -86,7 +86,7 @@ def test_the_chart_passes_through_the_solved_sites(release):
     assert content.costs[5] == content.cost == release("town").cost(content.sites)
 
 
-def test_plans_and_lists_bring_their_own_details(release):
+def test_plans_and_lists_bring_their_own_details(release, short_chart):
     coreset = release("town")
     plan = coreset.solve(2, "coverage", radius=3, existing=[coreset.domain.center])
     content = gather(coreset, None, plan, None, None)

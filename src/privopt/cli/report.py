@@ -36,3 +36,5 @@ def report(
         print_json({"output": str(output), "private": coreset.statement.private})
     else:
         say(f"Saved {output}. Open it in a browser.")
+        if base_map:
+            say("OpenStreetMap may refuse tiles to a local file. If so, use a web server.")

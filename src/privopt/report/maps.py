@@ -17,6 +17,8 @@ from privopt.report.style import BLUE, blank_figure
 from privopt.report.view import View, has_cells, shares
 
 PALETTE = interp_palette(("#ffffff", "#e6f0f6", "#b5d9e8", "#5aaed0", "#225ea8", "#0b1f5c"), 64)
+# Over a base map, the emptiest places are left clear.
+TRANSLUCENT = tuple(f"{colour}{min(8 * step, 170):02x}" for step, colour in enumerate(PALETTE))
 TILE_HOST = "https://tile.openstreetmap.org"
 TILE_CREDIT = '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors'
 # The first view leaves out this share of the people on each side, so strays do not shrink it.
@@ -55,6 +57,7 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
         corners = view.draw_unwrapped(lower), view.draw_unwrapped(upper)
         decades = _add_cells(plot, view, *corners, people, density)
     else:
+        plot.yaxis.visible = view.kind != "line"
         # Areas are in proportion to people, and together fill a fixed part of the figure.
         sizes = np.sqrt(weights) * min(320, 44 / np.sqrt(weights.max()))
         plot.scatter(
@@ -111,10 +114,10 @@ def _add_cells(
         "top": upper[held, 1],
         "log": logs.astype(np.float32),
     }
-    colour = linear_cmap("log", PALETTE, *decades)
     # An outline closes the hairline gaps between cells, but would show through a translucent one.
-    alpha, outline = (0.6, 0.0) if view.kind == "mercator" else (1.0, 0.7)
-    plot.quad(source=models.ColumnDataSource(cells), color=colour, alpha=alpha, line_width=outline)
+    palette, outline = (TRANSLUCENT, 0.0) if view.kind == "mercator" else (PALETTE, 0.7)
+    colour = linear_cmap("log", palette, *decades)
+    plot.quad(source=models.ColumnDataSource(cells), color=colour, line_width=outline)
     return decades
 
 

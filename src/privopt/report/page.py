@@ -95,7 +95,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
         people=coreset.weights.sum(),
         decades=drawing.decades,
         aspect=drawing.aspect,
-        palette=maps.PALETTE,
+        palette=maps.TRANSLUCENT if base_map else maps.PALETTE,
         profiles=profiles(coreset, content.sites) if domain.dimension > 2 else [],
         dimension=domain.dimension,
         colours=colours,
