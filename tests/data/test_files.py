@@ -137,10 +137,19 @@ def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
     def cells(*more):
         path = saved("\n".join(["a,b,c", *lines, *more]))
         layout = delimited.Layout(",", 1, ["a", "b", "c"], [0, 1, 2])
-        table = delimited.read_columns(po.File(path), path, layout, [0, 1, 2], 2)
+        (table,) = delimited.read_columns(po.File(path), path, layout, [0, 1, 2], 2)
         return [[cell or "" for cell in row.values()] for row in table.to_pylist()]
 
     assert cells("short") == [*cells(), ["short", "", ""]]
+
+
+@pytest.mark.parametrize("short_row", [0, 333, 999])
+def test_no_row_is_lost_or_repeated_when_the_slow_reader_takes_over(saved, monkeypatch, short_row):
+    monkeypatch.setattr(delimited, "MAX_BLOCK_BYTES", 2**10)
+    monkeypatch.setattr(delimited, "BATCH_ROWS", 100)
+    lines = [f"{at},1,{at}" + ("" if at == short_row else ',"a\n\nb"\n') for at in range(1000)]
+    rows = read(saved("\n".join(["id,lat,lon,note", *lines])))
+    assert rows.values[:, 0].tolist() == rows.people.tolist() == list(range(1000))
 
 
 def test_a_blank_location_is_somebody_but_an_empty_row_is_not(saved):

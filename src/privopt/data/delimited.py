@@ -1,14 +1,14 @@
 """CSV and its relatives. The separator is whichever one makes a line the header.
 
-Arrow splits the lines below the header, as text. It refuses a file with a short, long or huge row,
-which the csv module then splits into the same cells, more slowly. So no row can fail or change how
-another is read, provided that the quoting is well formed.
+Arrow splits the lines below the header, as text. It stops at a short, long or huge row, and the csv
+module splits the rest into the same cells, more slowly. So no row can fail or change how another is
+read, provided that the quoting is well formed.
 """
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -21,6 +21,7 @@ import pyarrow.csv
 from privopt.data.cells import UNREADABLE
 from privopt.data.files import HEADER_LINES, File
 from privopt.data.header import Selector
+from privopt.data.table import BATCH_ROWS
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,26 +87,39 @@ def pick(row: list[str], width: int, positions: list[int], dimension: int) -> li
 
 def read_columns(
     file: File, path: Path, layout: Layout, positions: list[int], dimension: int
-) -> pa.Table:
-    """The cells at `positions`, of which the first `dimension` are coordinates."""
-    schema = pa.schema((str(position), pa.large_string()) for position in positions)
-    width = len(layout.header)
-    # A quote that is never closed swallows this row.
-    ending = ["\n", layout.separator.join([END] * width) + "\n"]
-    try:
-        with _below_header(file, path, layout) as text:
-            table = _split_quickly(text, ending, layout, schema)
-    except pa.ArrowInvalid:
-        with _below_header(file, path, layout) as text:
-            rows = filter(None, records(_spaced(text, ending), layout.separator))
-            picked = (pick(row, width, positions, dimension) for row in rows)
-            batches = []
-            while batch := list(islice(picked, SLOW_BATCH_ROWS)):
-                batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
-        table = pa.Table.from_batches(batches, schema)
-    if any(column[-1].as_py() != END for column in table.columns):
+) -> Iterator[pa.Table]:
+    """Runs of rows, with the cells at `positions`. The first `dimension` are coordinates."""
+    run: list[pa.RecordBatch] = []
+    length = 0
+    for batch in filter(len, _batches(file, path, layout, positions, dimension)):
+        if length + len(batch) > BATCH_ROWS and run:
+            yield pa.Table.from_batches(run)
+            run, length = [], 0
+        run.append(batch)
+        length += len(batch)
+    last = pa.Table.from_batches(run)
+    if any(column[-1].as_py() != END for column in last.columns):
         raise InputError(f"{path} has a quote that is never closed. `privopt check` finds it.")
-    return table[:-1]
+    yield last[:-1]
+
+
+def _batches(
+    file: File, path: Path, layout: Layout, positions: list[int], dimension: int
+) -> Iterator[pa.RecordBatch]:
+    """Every row, and then one of END, which a quote that is never closed swallows."""
+    schema = pa.schema((str(position), pa.large_string()) for position in positions)
+    width, done = len(layout.header), 0
+    ending = ["\n", layout.separator.join([END] * width) + "\n"]
+    with suppress(pa.ArrowInvalid), _below_header(file, path, layout) as text:
+        for batch in _split_quickly(text, ending, layout, schema):
+            done += len(batch)
+            yield batch
+        return
+    with _below_header(file, path, layout) as text:
+        rows = filter(None, records(_spaced(text, ending), layout.separator))
+        picked = (pick(row, width, positions, dimension) for row in islice(rows, done, None))
+        while some := list(islice(picked, SLOW_BATCH_ROWS)):
+            yield pa.record_batch(list(zip(*some, strict=True)), schema=schema)
 
 
 @contextmanager
@@ -121,11 +135,13 @@ def _spaced(pieces: Iterable[str], ending: list[str]) -> Iterator[str]:
     return chain((piece.replace("\0", " ") for piece in pieces), ending)
 
 
-def _split_quickly(text: IO[str], ending: list[str], layout: Layout, schema: pa.Schema) -> pa.Table:
+def _split_quickly(
+    text: IO[str], ending: list[str], layout: Layout, schema: pa.Schema
+) -> Iterable[pa.RecordBatch]:
     names = list(map(str, range(len(layout.header))))
     size = min(max(BLOCK_BYTES_PER_COLUMN * len(names), MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
     blocks = iter(partial(text.read, size // 4), "")  # A character takes up to four bytes.
-    return pa.csv.read_csv(
+    return pa.csv.open_csv(
         _Utf8(_spaced(blocks, ending)),
         pa.csv.ReadOptions(column_names=names, block_size=size),
         pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),

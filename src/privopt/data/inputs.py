@@ -4,8 +4,9 @@ Arrow is imported only for tables, so that plain arrays do not wait for it.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -84,10 +85,10 @@ def _table_rows(data: Any, wanted: Wanted) -> RawRows:
 
     domain = wanted.domain
     if isinstance(data, File):
-        tables = [
-            readers.read_table(data, path, wanted, domain.dimension, domain)
+        tables: Iterable[table.Table] = chain.from_iterable(
+            readers.read_tables(data, path, wanted, domain.dimension, domain)
             for path in data.paths()
-        ]
+        )
     else:
         columns = frames.frame_columns(data, wanted)
         if len(set(map(len, columns))) > 1:

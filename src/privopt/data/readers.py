@@ -18,15 +18,15 @@ from privopt.errors import InputError
 MIN_SHEET_SIZE = 1e-4
 
 
-def read_table(
+def read_tables(
     file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
-) -> Table:
-    """The selected columns, of which the first `dimension` hold numbers."""
+) -> Iterator[Table]:
+    """Runs of rows with the selected columns, of which the first `dimension` hold numbers."""
     suffix, marks = path.suffix.lower(), marks_for(file, domain)
     with reading(path):
         if suffix in PARQUET_SUFFIXES:
-            return Table(read_parquet(path, wanted)[1], marks)
-        if suffix in WORKBOOK_SUFFIXES:
+            yield Table(read_parquet(path, wanted)[1], marks)
+        elif suffix in WORKBOOK_SUFFIXES:
             if (
                 domain
                 and not isinstance(domain, Region)
@@ -39,12 +39,13 @@ def read_table(
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             sheet, line, header, positions = read_sheet(file, path, wanted)
             columns = sheet[line:].select(with_witness(positions, len(header), dimension))
+            yield Table(columns, marks, spreadsheet=True)
         else:
             layout = delimited.find_layout(file, path, wanted)
             positions = with_witness(layout.positions, len(layout.header), dimension)
-            columns = delimited.read_columns(file, path, layout, positions, dimension)
             marks = marks_for(file, domain, layout.separator)
-    return Table(columns, marks, spreadsheet=True)
+            for columns in delimited.read_columns(file, path, layout, positions, dimension):
+                yield Table(columns, marks, spreadsheet=True)
 
 
 def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> Marks:

@@ -1,13 +1,17 @@
 """The wanted columns of a file or frame, and their conversion to raw rows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from privopt.arrays import Flags, Floats
 from privopt.data import cells
 from privopt.data.source import RawRows
-from privopt.threads import in_threads
+from privopt.threads import in_threads, thread_count
 
 # Rows converted at a time: few enough to stay in cache, and to share out among threads.
 BATCH_ROWS = 2**16
@@ -30,34 +34,49 @@ def table_of(columns: list[pa.Array], marks: cells.Marks) -> Table:
     return Table(pa.table(columns, names=list(map(str, range(len(columns))))), marks)
 
 
-def raw_rows(tables: list[Table], dimension: int, identified: bool) -> RawRows:
-    batches = [
-        (table, table.columns.slice(start, BATCH_ROWS))
+def raw_rows(tables: Iterable[Table], dimension: int, identified: bool) -> RawRows:
+    """Convert the tables as they come, so that a file's text is never held whole."""
+    batches = (
+        replace(table, columns=table.columns.slice(start, BATCH_ROWS))
         for table in tables
         for start in range(0, len(table.columns), BATCH_ROWS)
-    ]
-    starts = np.cumsum([0, *(len(batch) for _, batch in batches)])
-    values = np.empty((starts[-1], dimension))
-    has_text, empty = np.zeros((2, len(values)), np.bool_)
+    )
+    parts: list[_Part] = []
+    while group := list(islice(batches, thread_count())):
+        parts += in_threads(lambda at: _convert(group[at], dimension, identified), len(group))
+    people = cells.number_people([part.spellings for part in parts]) if identified else None
 
-    def convert(index: int) -> pa.Array:
-        table, batch = batches[index]
-        span = slice(starts[index], starts[index + 1])
-        columns = [cells.simplified(column) for column in batch.columns]
-        for axis, column in enumerate(columns[:dimension]):
-            values[span, axis], text = cells.numbers(column, table.marks)
-            has_text[span] |= text
-        if table.spreadsheet:
-            suspects = np.flatnonzero(np.isnan(values[span, 0]))
-            for column in reversed(columns):
-                suspects = suspects[cells.is_blank(column.take(suspects))]
-            empty[span][suspects] = True
-        return cells.identifiers(columns[dimension]) if identified else None
+    end = sum(len(part.values) for part in parts)
+    values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
+    while parts:  # Each part is freed as soon as it is copied.
+        part = parts.pop()
+        span = slice(end - len(part.values), end)
+        values[span], has_text[span], end = part.values, part.has_text, span.start
+    return RawRows(values, people, has_text)
 
-    spellings = in_threads(convert, len(batches))
-    people = cells.number_people(spellings) if identified else None
-    kept = ~empty if empty.any() else slice(None)
-    return RawRows(values[kept], None if people is None else people[kept], has_text[kept])
+
+class _Part(NamedTuple):
+    values: Floats
+    has_text: Flags
+    spellings: pa.Array | None
+
+
+def _convert(table: Table, dimension: int, identified: bool) -> _Part:
+    columns = [cells.simplified(column) for column in table.columns.columns]
+    count = len(table.columns)
+    values, has_text = np.empty((count, dimension), order="F"), np.zeros(count, np.bool_)
+    for axis, column in enumerate(columns[:dimension]):
+        values[:, axis], text = cells.numbers(column, table.marks)
+        has_text |= text
+    spellings = cells.identifiers(columns[dimension]) if identified else None
+    if table.spreadsheet:
+        empty = np.flatnonzero(np.isnan(values[:, 0]))
+        for column in reversed(columns):
+            empty = empty[cells.is_blank(column.take(empty))]
+        if len(empty):
+            kept = np.delete(np.arange(count), empty)
+            return _Part(values[kept], has_text[kept], spellings and spellings.take(kept))
+    return _Part(values, has_text, spellings)
 
 
 def with_witness(positions: list[int], width: int, dimension: int) -> list[int]:

@@ -10,7 +10,7 @@ from privopt.arrays import Floats
 from privopt.data import cells
 from privopt.data.files import File, as_file
 from privopt.data.header import Names, plain
-from privopt.data.readers import read_table
+from privopt.data.readers import read_tables
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
 
@@ -33,8 +33,9 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
     given = np.zeros(costs.shape, np.int64)
     for path in file.paths():
         selector = _Shape(sites)
-        table = read_table(file, path, selector, 1, None)
-        origin, *others = (cells.simplified(column) for column in table.columns.columns)
+        runs = list(read_tables(file, path, selector, 1, None))
+        table = pa.concat_tables(run.columns for run in runs)
+        origin, *others = (cells.simplified(column) for column in table.columns)
         numbers, has_text = cells.numbers(origin, cells.Marks("thousands"))
         listed = ~np.isnan(numbers) | has_text
         if (wrong := listed & ~np.isin(numbers, np.arange(1, points + 1))).any():
@@ -51,7 +52,7 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
         for columns, column in parts:
             used = listed & (columns >= 0)
             pairs = numbers[used].astype(np.int64) - 1, columns[used]
-            costs[pairs] = cells.numbers(column, table.marks)[0][used]
+            costs[pairs] = cells.numbers(column, runs[0].marks)[0][used]
             np.add.at(given, pairs, 1)
     if (wrong := (given != 1) | ~(np.isfinite(costs) & (costs >= 0))).any():
         point, site = np.unravel_index(wrong.argmax(), wrong.shape)
