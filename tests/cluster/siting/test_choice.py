@@ -59,16 +59,19 @@ def test_a_proof_out_of_time_is_not_claimed(capacity):
     assert plan.k == 3
 
 
-@pytest.mark.parametrize("objective", ["median", "means"])
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("no_route", [1e4, 1e9, 1e99])
-def test_huge_costs_for_missing_routes_do_not_hide_small_ones(objective, no_route):
+def test_huge_costs_for_missing_routes_do_not_hide_small_ones(objective, no_route, exact):
     coreset, candidates, _ = scattered(1)
     rng = np.random.default_rng(1)
-    travel = np.where(rng.random((40, 9)) < 0.2, no_route, rng.random((40, 9)))
-    plan = coreset.solve(4, objective, candidates=candidates, travel=travel, exact=True)
+    travel = np.where(rng.random((40, 9)) < 0.2, no_route, rng.uniform(0, 9, (40, 9)))
+    travel[np.arange(40), rng.integers(0, 9, 40)] = 0
+    options = {"candidates": candidates, "travel": travel, **OBJECTIVES[objective]}
+    plan = coreset.solve(4, objective, exact=exact, **options)
     assert plan.coreset_cost == pytest.approx(least(travel, coreset.weights, 9, 4, objective))
-    assert plan.coreset_cost < 1
-    assert plan.optimal
+    assert plan.coreset_cost < 81
+    assert plan.optimal == exact
 
 
 def test_a_cost_equal_to_the_radius_is_covered():

@@ -11,8 +11,10 @@ from privopt.cluster.siting.problem import Problem
 from privopt.cluster.solver import Effort, solve_sites
 from privopt.data.region import Region
 
-# Chords stand in for arcs when trips are shorter than this share of the Earth's radius.
+# The solver measures chords, not arcs. As trips grow past these shares of the Earth's radius, that
+# first shifts the sites a little, and then can favour the wrong layout.
 FLAT = 0.02
+CURVED = 0.3
 MAIN_AXES = 48
 SMALL_CORESET = 12_000
 FEW_SITES = 24
@@ -37,8 +39,11 @@ def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> 
         return exchange(problem, sites, rng)
     if isinstance(domain, Region):
         trips = problem.trips(sites)[1]
-        if problem.shares @ trips**2 > (FLAT * domain.earth_radius) ** 2:
-            return _descend(problem, exchange(problem, _descend(problem, sites), rng, STEPS[:2]))
+        bend = np.sqrt(problem.shares @ trips**2) / domain.earth_radius
+        if bend > CURVED:
+            sites = exchange(problem, _descend(problem, sites), rng, STEPS[:2])
+        if bend > FLAT:
+            sites = _descend(problem, sites)
     return sites
 
 

@@ -20,7 +20,7 @@ WORK = 2e7
 MAX_SHAKES = 80
 FINALISTS = 3
 TRIALS_PER_SITE = 3
-MAX_PASSES = 6
+MAX_TURNS = 100
 MAX_STEPS = 60
 SEARCH_TOLERANCE = 5e-4
 FINAL_TOLERANCE = 2e-5
@@ -57,7 +57,7 @@ class Candidates:
         starts, k = [self._with_room(start) for start in starts], len(starts[0])
         rows, shares = _sample(self.shares, k)
         sample = replace(self, costs=self.costs[:, rows], shares=shares)
-        found = [sample._descend(start) for start in starts]
+        found = [sample._relocate(start, sample.assign(start)) for start in starts]
         per_descent = 3 * len(rows) * (k + self.offered / 30)
         for shake in range(min(MAX_SHAKES, int(WORK / per_descent)) if k < self.offered else 0):
             chosen, flow = min(found, key=lambda each: each[1].cost)
@@ -100,7 +100,7 @@ class Candidates:
 
     def _descend(self, chosen: Ints) -> tuple[Ints, Transport]:
         (chosen, best), idle = self._relocate(chosen, self.assign(chosen)), 0
-        for turn in range(MAX_PASSES * len(chosen)):
+        for turn in range(max(len(chosen), MAX_TURNS)):
             slot, idle = turn % len(chosen), idle + 1
             if idle > len(chosen):
                 break
@@ -135,7 +135,7 @@ class Candidates:
         """The candidates with the lowest Lagrangian bounds on the cost if they took the slot."""
         others, prices = np.delete(self.rows(chosen), slot), np.delete(now.prices, slot)
         limits, offers = np.minimum(self.limits, 1.0), self.costs[: self.offered]
-        elsewhere = (self.costs[others] + prices[:, None]).min(axis=0, initial=1e30)
+        elsewhere = (self.costs[others] + prices[:, None]).min(axis=0, initial=1e35)
         bounds = np.full(self.offered, -np.inf)
         for price in {0.0, float(now.prices[slot])}:
             paid = np.minimum(offers, (elsewhere - price).astype(np.float32))

@@ -51,7 +51,7 @@ def _offers(
     reach = objective.radius or (
         objective.of(trips, shares) if objective.quantile else float(shares @ trips)
     )
-    reach = min(reach, float(trips.max())) or 1.0
+    reach = float(np.clip(reach, 1e-6 * trips.max(), trips.max())) or 1.0
     needs = shares * (np.minimum(trips / reach, 1.0) ** 4 + 1e-9)
     far = rng.choice(len(points), int(FAR_OFFERS * step**2), p=needs / needs.sum())
     offers = [points[far]]

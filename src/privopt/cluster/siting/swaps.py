@@ -17,13 +17,14 @@ LARGEST_SHAKE = 5
 LEAST_GAIN = 1e-9
 MAX_PASSES = 100
 # Under coverage, distance breaks ties. It steers across plateaus, and gives spare sites a use.
-TIE_BREAK = 1e-7
+TIE_BREAK = 1e-6
 
 
 class SwapSearch:
     def __init__(self, table: Table, rng: np.random.Generator) -> None:
         self._costs, self._shares, self._rng = table.costs[: table.offered], table.shares, rng
         self._fallback = table.fallback()
+        self._worst = float(self._fallback.max()) or 1.0
         self._floors = np.minimum.reduceat(self._costs, range(0, len(self._shares), RUN), axis=1)
 
     def served(self, chosen: Ints) -> Floats:
@@ -56,7 +57,7 @@ class SwapSearch:
         return chosen
 
     def _descend(self, chosen: Ints, radius: float | None) -> tuple[float, Ints, int]:
-        slope, step = (1.0, np.inf) if radius is None else (TIE_BREAK / max(radius, 1e-3), radius)
+        slope, step = (1.0, np.inf) if radius is None else (TIE_BREAK / self._worst, radius)
         order = self._rng.permutation(len(self._costs))
         cost, spent = _descend(
             self._costs, self._floors, self._fallback, self._shares, chosen, order, slope, step
@@ -136,6 +137,6 @@ def _descend(
             is_open |= chosen[slot] == candidate
             if changes[slot] < changes[closing]:
                 closing = slot
-        if not is_open and changes[closing] - gain < -LEAST_GAIN * total - 1e-15 * losses[closing]:
+        if not is_open and changes[closing] - gain < -LEAST_GAIN * total - 1e-13 * losses[closing]:
             chosen[closing], changed = candidate, closing
     return total, spent

@@ -53,10 +53,11 @@ class Table:
         if travel is None:
             return cls.of_places(problem, embed(candidates), embed(problem.existing))
         # Very large costs stand for missing routes, and must not make the real ones vanish.
-        scale = min(travel.max(), 1e6 * travel.min(axis=0).max() or np.inf)
+        shortest = travel.min(axis=1, where=travel > 0, initial=np.inf)
+        scale = min(float(np.quantile(shortest, 0.25, method="lower")), travel.max())
         return cls._filled(
             problem,
-            lambda rows: np.minimum(travel[rows], 1e6 * scale),
+            lambda rows: np.minimum(travel[rows], 1e15 * scale),
             len(candidates),
             len(problem.existing),
             scale,
