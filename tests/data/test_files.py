@@ -98,19 +98,18 @@ def test_a_person_counts_once_across_files_and_a_file_once(saved, tmp_path):
         b"9\n",
         b"9,x,10.5,50.5,extra,cells\n",
         b"\xff9,\x81,\xfc,\xc3\n",
-        b"9,\0,\0,\0\n",
         b'9,5" tall,text,"1,2"\n',
         b'9,"a\n8,x,10.5,50.5\n""b""",,\n',
         b"9," + b"x" * 5000 + b",,\n",
         b'9,"' + b"8,x,10.5,50.5\n" * 500 + b'"\n',
         b"9" + b",x" * 3000 + b"\n",
-        b"end of file,end of file,end of file,end of file\n",
+        b"\x009,\0,\0,\0\n",
     ],
     ids=lambda row: repr(row[:14]),
 )
 @pytest.mark.parametrize("line", [1, 2, 4])
 def test_no_row_changes_another_or_raises(saved, monkeypatch, capfd, row, line):
-    monkeypatch.setattr(delimited, "MAX_BLOCK_BYTES", 2**9)
+    monkeypatch.setattr(delimited, "MAX_CHARACTERS", 2**5)
     lines = CLEAN.encode().splitlines(keepends=True)
     rows = read(saved(b"".join([*lines[:line], row, *lines[line:]])))
     usable = np.isfinite(rows.values).all(axis=1)
@@ -137,7 +136,7 @@ def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
     def cells(*more):
         path = saved("\n".join(["a,b,c", *lines, *more]))
         layout = delimited.Layout(",", 1, ["a", "b", "c"], [0, 1, 2])
-        (table,) = delimited.read_columns(po.File(path), path, layout, [0, 1, 2], 2)
+        table = pa.concat_tables(delimited.read_columns(po.File(path), path, layout, [0, 1, 2], 2))
         return [[cell or "" for cell in row.values()] for row in table.to_pylist()]
 
     assert cells("short") == [*cells(), ["short", "", ""]]
@@ -145,8 +144,7 @@ def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
 
 @pytest.mark.parametrize("short_row", [0, 333, 999])
 def test_no_row_is_lost_or_repeated_when_the_slow_reader_takes_over(saved, monkeypatch, short_row):
-    monkeypatch.setattr(delimited, "MAX_BLOCK_BYTES", 2**10)
-    monkeypatch.setattr(delimited, "BATCH_ROWS", 100)
+    monkeypatch.setattr(delimited, "MAX_CHARACTERS", 2**8)
     lines = [f"{at},1,{at}" + ("" if at == short_row else ',"a\n\nb"\n') for at in range(1000)]
     rows = read(saved("\n".join(["id,lat,lon,note", *lines])))
     assert rows.values[:, 0].tolist() == rows.people.tolist() == list(range(1000))

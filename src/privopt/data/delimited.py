@@ -1,16 +1,15 @@
 """CSV and its relatives. The separator is whichever one makes a line the header.
 
-Arrow splits the lines below the header, as text. It stops at a short, long or huge row, and the csv
-module splits the rest into the same cells, more slowly. So no row can fail or change how another is
-read, provided that the quoting is well formed.
+Arrow splits the lines below the header as text, a block at a time. A block with a short, long or
+huge row goes to the csv module, which gives the same cells more slowly. So no row can fail or
+change how another is read, provided that the quoting is well formed.
 """
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -21,18 +20,17 @@ import pyarrow.csv
 from privopt.data.cells import UNREADABLE
 from privopt.data.files import HEADER_LINES, File
 from privopt.data.header import Selector
-from privopt.data.table import BATCH_ROWS
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 SEPARATORS = ",;\t|"
-# Blocks that stay in cache are fastest, but a wide table needs room for enough rows.
-BLOCK_BYTES_PER_COLUMN = 2**15
-MIN_BLOCK_BYTES, MAX_BLOCK_BYTES = 2**20, 2**25
+# The size of a block. One that stays in cache is fastest, but a wide table needs enough rows.
+CHARACTERS_PER_COLUMN = 2**15
+MIN_CHARACTERS, MAX_CHARACTERS = 2**21, 2**25
 SLOW_BATCH_ROWS = 512
-END = "end of file"
+END = "\0"
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,37 +87,20 @@ def read_columns(
     file: File, path: Path, layout: Layout, positions: list[int], dimension: int
 ) -> Iterator[pa.Table]:
     """Runs of rows, with the cells at `positions`. The first `dimension` are coordinates."""
-    run: list[pa.RecordBatch] = []
-    length = 0
-    for batch in filter(len, _batches(file, path, layout, positions, dimension)):
-        if length + len(batch) > BATCH_ROWS and run:
-            yield pa.Table.from_batches(run)
-            run, length = [], 0
-        run.append(batch)
-        length += len(batch)
-    last = pa.Table.from_batches(run)
-    if any(column[-1].as_py() != END for column in last.columns):
-        raise InputError(f"{path} has a quote that is never closed. `privopt check` finds it.")
-    yield last[:-1]
-
-
-def _batches(
-    file: File, path: Path, layout: Layout, positions: list[int], dimension: int
-) -> Iterator[pa.RecordBatch]:
-    """Every row, and then one of END, which a quote that is never closed swallows."""
     schema = pa.schema((str(position), pa.large_string()) for position in positions)
-    width, done = len(layout.header), 0
-    ending = ["\n", layout.separator.join([END] * width) + "\n"]
-    with suppress(pa.ArrowInvalid), _below_header(file, path, layout) as text:
-        for batch in _split_quickly(text, ending, layout, schema):
-            done += len(batch)
-            yield batch
-        return
+    width = len(layout.header)
+    size = min(max(CHARACTERS_PER_COLUMN * width, MIN_CHARACTERS), MAX_CHARACTERS)
+    yield schema.empty_table()
     with _below_header(file, path, layout) as text:
-        rows = filter(None, records(_spaced(text, ending), layout.separator))
-        picked = (pick(row, width, positions, dimension) for row in islice(rows, done, None))
-        while some := list(islice(picked, SLOW_BATCH_ROWS)):
-            yield pa.record_batch(list(zip(*some, strict=True)), schema=schema)
+        while block := _spaced(text.read(size) + text.readline()):
+            if (table := _split_quickly(block, layout, schema)) is None:
+                rows = _split_slowly(block, text, layout.separator, path)
+                picked = (pick(row, width, positions, dimension) for row in rows)
+                batches = []
+                while some := list(islice(picked, SLOW_BATCH_ROWS)):
+                    batches.append(pa.record_batch(list(zip(*some, strict=True)), schema=schema))
+                table = pa.Table.from_batches(batches, schema)
+            yield table
 
 
 @contextmanager
@@ -130,38 +111,45 @@ def _below_header(file: File, path: Path, layout: Layout) -> Iterator[IO[str]]:
         yield text
 
 
-def _spaced(pieces: Iterable[str], ending: list[str]) -> Iterator[str]:
-    """The text with spaces for NUL, which fixed-width exports pad with, and then the ending."""
-    return chain((piece.replace("\0", " ") for piece in pieces), ending)
+def _spaced(text: str) -> str:
+    """Fixed-width exports pad cells with NUL. Without it, no cell can pass for END."""
+    return text.replace(END, " ")
 
 
-def _split_quickly(
-    text: IO[str], ending: list[str], layout: Layout, schema: pa.Schema
-) -> Iterable[pa.RecordBatch]:
+def _split_quickly(block: str, layout: Layout, schema: pa.Schema) -> pa.Table | None:
+    """None if a row is irregular, or if the block ends inside quotes and so swallows a last row."""
     names = list(map(str, range(len(layout.header))))
-    size = min(max(BLOCK_BYTES_PER_COLUMN * len(names), MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
-    blocks = iter(partial(text.read, size // 4), "")  # A character takes up to four bytes.
-    return pa.csv.open_csv(
-        _Utf8(_spaced(blocks, ending)),
-        pa.csv.ReadOptions(column_names=names, block_size=size),
-        pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
-        pa.csv.ConvertOptions(
-            include_columns=schema.names,
-            column_types=schema,
-            null_values=[""],
-            strings_can_be_null=True,
-            check_utf8=False,
-        ),
-    )
+    # The empty line keeps the first row's start from being taken for a byte order mark.
+    encoded = f"\n{block}\n{layout.separator.join(END * len(names))}\n".encode()
+    # Arrow's threads abort an exiting interpreter if they hold a Python object, hence the copy.
+    content = pa.allocate_buffer(len(encoded))
+    pa.FixedSizeBufferWriter(content).write(encoded)
+    try:
+        table = pa.csv.read_csv(
+            pa.BufferReader(content),
+            pa.csv.ReadOptions(column_names=names, block_size=max(len(block) // 4, 2**16)),
+            pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values='"' in block),
+            pa.csv.ConvertOptions(
+                include_columns=schema.names,
+                column_types=schema,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table[:-1] if table.column(0)[-1].as_py() == END else None
 
 
-class _Utf8(io.RawIOBase):
-    def __init__(self, blocks: Iterator[str]) -> None:
-        # The empty line keeps Arrow from taking the first row's start for a byte order mark.
-        self._blocks = chain(["\n"], blocks)
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        return next(self._blocks, "").encode()
+def _split_slowly(block: str, rest: IO[str], separator: str, path: Path) -> Iterator[list[str]]:
+    """The rows that start in the block. The last takes as many lines of the rest as it needs."""
+    lines = io.StringIO(block).readlines()
+    reader = records(chain(lines, map(_spaced, rest), END), separator)
+    while reader.line_num < len(lines):
+        if row := next(reader):
+            if row[-1].endswith(END):
+                raise InputError(
+                    f"{path} has a quote that is never closed. `privopt check` finds it."
+                )
+            yield row
