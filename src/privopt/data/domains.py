@@ -26,6 +26,8 @@ MIN_EXTENT = 1e-100
 MAX_DIMENSION = 4096
 # Rows that were scaled to the boundary in single precision are not reported as clipped.
 EDGE_TOLERANCE = 1 + 1e-6
+# Loops vectorise across rows in few dimensions and along a row in many, so storage follows suit.
+FEW_DIMENSIONS = 3
 
 
 class Fate(IntEnum):
@@ -123,7 +125,10 @@ class Box(Domain):
         self.half_widths = halves / halves.max()
 
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
-        return clip_to_box(rows, self.center, self.scale, self.half_widths)
+        if self.dimension <= FEW_DIMENSIONS:
+            return _box_columns(rows, self.center, self.scale, self.half_widths)
+        units, fates = _box_rows(rows, self.center, self.scale, self.half_widths)
+        return units.T, fates
 
     def nearest_inside(self, points: Floats) -> Floats:
         return np.clip(points, self.lower, self.upper)
@@ -150,9 +155,9 @@ class Ball(Domain):
 
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         # The wide box only keeps squared lengths finite.
-        columns, fates = clip_to_box(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
-        _clip_to_unit_ball(columns, fates)
-        return columns, fates
+        units, fates = _box_rows(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
+        _clip_to_unit_ball(units, fates)
+        return np.ascontiguousarray(units.T) if self.dimension <= FEW_DIMENSIONS else units.T, fates
 
     def to_dict(self) -> dict[str, Any]:
         return {"center": self.center.tolist(), "radius": self.radius}
@@ -176,39 +181,58 @@ def _vector(name: str, values: ArrayLike) -> Floats:
 
 
 @kernel
-def clip_to_box(
+def _unit(value: float, middle: float, factor: float, limit: float) -> tuple[float, np.uint8]:
+    """One unit coordinate within ±limit, and its fate. A value that is not finite becomes 0."""
+    finite = abs(value) < np.inf
+    unit = (value - middle) * factor if finite else 0.0
+    fate = Fate.CLIPPED.value if abs(unit) > limit * EDGE_TOLERANCE else Fate.USABLE.value
+    inside = limit if unit > limit else -limit if unit < -limit else unit
+    return inside, np.uint8(fate if finite else Fate.BLANK.value)
+
+
+@kernel
+def _box_columns(
     rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats
 ) -> tuple[Floats, Bytes]:
-    """Transpose to unit coordinates within ±limits. A value that is not finite becomes 0."""
     count, dimension = rows.shape
-    columns = np.empty((dimension, count))
-    fates = np.zeros(count, np.uint8)
+    columns, fates = np.empty((dimension, count)), np.zeros(count, np.uint8)
     for axis in range(dimension):
-        column = columns[axis]
+        column, middle, factor, limit = columns[axis], center[axis], scale[axis], limits[axis]
         for row in range(count):
             column[row] = rows[row, axis]
-        middle, factor, limit = center[axis], scale[axis], limits[axis]
         for row in range(count):
-            finite = abs(column[row]) < np.inf
-            unit = (column[row] - middle) * factor if finite else 0.0
-            fate = Fate.CLIPPED.value if abs(unit) > limit * EDGE_TOLERANCE else Fate.USABLE.value
-            fates[row] = max(fates[row], np.uint8(fate if finite else Fate.BLANK.value))
-            column[row] = limit if unit > limit else -limit if unit < -limit else unit
+            column[row], fate = _unit(column[row], middle, factor, limit)
+            fates[row] = max(fates[row], fate)
     return columns, fates
 
 
 @kernel
-def _clip_to_unit_ball(columns: Floats, fates: Bytes) -> None:
-    dimension, count = columns.shape
-    factors = np.zeros(count)
-    for axis in range(dimension):
-        for row in range(count):
-            factors[row] += columns[axis, row] * columns[axis, row]
+def _box_rows(
+    rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats
+) -> tuple[Floats, Bytes]:
+    units, fates = np.empty(rows.shape), np.empty(len(rows), np.uint8)
+    for row in range(len(rows)):
+        worst = 0
+        for axis in range(rows.shape[1]):
+            value = np.float64(rows[row, axis])
+            units[row, axis], fate = _unit(value, center[axis], scale[axis], limits[axis])
+            worst = max(worst, np.int64(fate))
+        fates[row] = worst
+    return units, fates
+
+
+@kernel
+def _clip_to_unit_ball(units: Floats, fates: Bytes) -> None:
+    count, dimension = units.shape
     for row in range(count):
-        length = np.sqrt(factors[row])
+        # Two running sums, so that one addition need not wait for the other.
+        even, odd = units[row, dimension - 1] ** 2 * (dimension % 2), 0.0
+        for pair in range(dimension // 2):
+            even += units[row, 2 * pair] ** 2
+            odd += units[row, 2 * pair + 1] ** 2
+        length = np.sqrt(even + odd)
         if length > EDGE_TOLERANCE and fates[row] == Fate.USABLE.value:
             fates[row] = Fate.CLIPPED.value
-        factors[row] = 1 / max(length, 1.0)
-    for axis in range(dimension):
-        for row in range(count):
-            columns[axis, row] *= factors[row]
+        factor = 1 / length
+        for axis in range(dimension if length > 1 else 0):
+            units[row, axis] *= factor

@@ -20,7 +20,7 @@ from privopt.threads import in_threads, thread_count
 
 # A chunk of this many values stays in a core's cache between the kernels that read it.
 CHUNK_VALUES = 2**16
-MIN_CHUNK_ROWS = 256
+MIN_CHUNK_ROWS = 1024
 # Starting a thread costs about as much as reading this many chunks.
 CHUNKS_PER_THREAD = 2
 
@@ -31,6 +31,11 @@ class Chunk:
 
     columns: Floats
     weights: Ints
+
+    @property
+    def rows(self) -> Floats:
+        """(n, d) and contiguous. In many dimensions that is how the columns are stored."""
+        return np.ascontiguousarray(self.columns.T)
 
 
 class Statistic(Protocol):
