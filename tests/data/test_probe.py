@@ -27,18 +27,22 @@ def test_clean_data_has_no_findings(delta):
 
 
 @pytest.mark.parametrize(
-    ("bad", "person", "cause"),
+    ("bad", "cause"),
     [
-        ([50.5, 10.5], None, "swapped"),
-        ([0, 0], None, "outside the region"),
-        ([np.nan, np.inf], None, "blank"),
-        (["High Street", 1], None, "text"),
-        (GOOD, [None] * 2100, "no identifier"),
+        ([50.5, 10.5], "swapped"),
+        ([0, 0], "outside the region"),
+        ([np.nan, np.inf], "blank"),
+        (["High Street", 1], "text"),
     ],
 )
-def test_mostly_unusable_data_stops_with_its_cause(bad, person, cause):
+def test_mostly_unusable_data_stops_with_its_cause(bad, cause):
     with pytest.raises(po.UnusableDataError, match=cause):
-        census([GOOD] * 100 + [bad] * 2000, person=person)
+        census([GOOD] * 100 + [bad] * 2000)
+
+
+def test_rows_with_no_identifier_are_not_counted():
+    (finding,) = census([GOOD] * 2000, person=[None] * 2000).findings
+    assert finding.startswith("Too few people")
 
 
 def test_a_smaller_loss_is_a_noisy_share():

@@ -49,6 +49,12 @@ def test_a_person_with_100_000_rows_moves_no_more_than_one_row_can(visits, sprea
         assert 0.99 * UNIT < np.abs(with_them - without).sum() <= UNIT
 
 
+def test_rows_with_no_identifier_move_nothing(visits):
+    rows, people = visits
+    nobodys = statistics(np.vstack([rows, rows]).tolist(), [*people, *[None] * len(rows)])
+    np.testing.assert_equal(nobodys, statistics(rows, people))
+
+
 def test_weight_is_split_over_usable_rows_but_fates_over_all():
     rows = np.array([[10.1, 50.1], [10.9, 50.9], [0, 0], [np.nan, 0], [10.5, 50.5]])
     grid, fates = statistics(rows, ["a", "a", "a", "a", None])
@@ -57,5 +63,4 @@ def test_weight_is_split_over_usable_rows_but_fates_over_all():
         Fate.USABLE: 0.5,
         Fate.OUTSIDE: 0.25,
         Fate.BLANK: 0.25,
-        Fate.NO_PERSON: 1,
     }

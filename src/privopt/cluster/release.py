@@ -21,7 +21,7 @@ PERSON_RULES = (
     "Each person counts once: their weight is split evenly over their usable rows.",
     "Identifiers that differ only in case, padding, leading zeros or a zero fraction "
     "(7, 07, 7.0) are one person.",
-    "A row with no identifier is dropped. The noisy count of bad rows takes it as one person.",
+    "A row with no identifier is dropped, and counts nowhere.",
 )
 BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
 

@@ -2,7 +2,8 @@
 
 Mechanism: one histogram over Fate. Each row has one fate, and a person's UNIT is split over all
 their rows, so the sensitivity is UNIT in L1 and L2. It costs PROBE_SHARE of the budget. Whether the
-release stops, and every word of the findings, follow from the noisy histogram alone.
+release stops, and every word of the findings, follow from the noisy histogram alone. Rows with no
+identifier are left out, since nothing bounds how many of them are one person's.
 """
 
 import math
@@ -47,15 +48,17 @@ class Census:
 
 def probe(source: Source, meter: Meter) -> Census:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
-    noisy = meter.noisy("usable and bad rows", source.fates(), sensitivity=UNIT, share=PROBE_SHARE)
+    exact = source.fates()[: Fate.NO_PERSON]
+    noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=PROBE_SHARE)
     counts: list[float] = noisy.values.tolist()
     usable, unusable = sum(counts[: Fate.CLIPPED + 1]), sum(counts[Fate.CLIPPED + 1 :])
     # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
-    clear = {fate: counts[fate] for fate in CAUSES if counts[fate] > STANDS_OUT * noisy.deviation}
+    flaws = {Fate(fate): count for fate, count in enumerate(counts) if fate != Fate.USABLE}
+    clear = {fate: count for fate, count in flaws.items() if count > STANDS_OUT * noisy.deviation}
     whole = max(counts[Fate.USABLE], 0) + sum(clear.values())
 
     if unusable - usable > STANDS_OUT * noisy.deviation * math.sqrt(len(counts)):
-        worst = max((fate for fate in Fate if fate > Fate.CLIPPED), key=counts.__getitem__)
+        worst = max((fate for fate in flaws if fate > Fate.CLIPPED), key=counts.__getitem__)
         cause, remedy = CAUSES[worst]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
@@ -72,7 +75,8 @@ def probe(source: Source, meter: Meter) -> Census:
     if usable < TOO_FEW * deviation:
         findings.append(
             f"Too few people for this epsilon: the noisy total is {max(usable, 0):,.0f}, give or "
-            f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise."
+            f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. "
+            "Rows with no identifier are not counted; `privopt check` shows them."
         )
     return Census(usable, deviation, tuple(findings))
 

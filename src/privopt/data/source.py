@@ -99,10 +99,8 @@ class MemorySource:
 
     def fates(self) -> Ints:
         people = self._rows.people
-        # A row with no person counts as a person of its own, as it may well be one.
-        weights = (
-            None if people is None else _split_evenly(people, people >= 0) + UNIT * (people < 0)
-        )
+        # A row with no person weighs nothing: there is no limit to how many one person has.
+        weights = None if people is None else _split_evenly(people, people >= 0)
 
         def add(span: slice, totals: Ints) -> None:
             fates = self._fates(span)
