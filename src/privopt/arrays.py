@@ -24,3 +24,8 @@ def kernel(function: Function) -> Function:
     a chunk, and comparisons with NaN are false. The privacy proofs rely on both.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into each kernel that calls it. A call with arrays costs 10 ns a row."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

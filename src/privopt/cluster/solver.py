@@ -15,7 +15,6 @@ from privopt.threads import in_threads
 
 # A descent stops when a step gains less than this share of the cost.
 SEARCH_TOLERANCE = 3e-4
-FINAL_TOLERANCE = 1e-6
 MAX_STEPS = 200
 # Lloyd and Weiszfeld steps still descend when stretched by less than 2, and get there sooner.
 STRETCH = 1.6
@@ -26,10 +25,12 @@ FEW_SITES = 12
 
 @dataclass(frozen=True)
 class Effort:
-    """How hard to search: independent restarts, and the swaps that each one tries."""
+    """How hard to search: independent restarts, the swaps that each one tries, and the share of
+    the cost that a step of the last descent must gain."""
 
     restarts: int = 4
     swaps: int = 12
+    tolerance: float = 1e-6
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,10 @@ class _Problem:
     weights: Floats
     power: int
     fixed: int
+    least_tolerance: float
 
     def descend(self, sites: Floats, tolerance: float = SEARCH_TOLERANCE) -> tuple[float, Floats]:
-        sites = sites.copy()
+        sites, tolerance = sites.copy(), max(tolerance, self.least_tolerance)
         return _descend(self.columns, self.weights, sites, self.power, self.fixed, tolerance), sites
 
     def opened(
@@ -77,7 +79,8 @@ def solve_sites(
         np.empty((0, points.shape[1])) if given is None else (given - origin) / size
         for given in (fixed, start)
     )
-    problem = _Problem(as_columns((points - origin) / size), weights, power, len(held))
+    columns = as_columns((points - origin) / size)
+    problem = _Problem(columns, weights, power, len(held), effort.tolerance)
     generators = rng.spawn(effort.restarts)
 
     def restart(index: int) -> tuple[float, Floats]:
@@ -86,7 +89,7 @@ def solve_sites(
         return _search(problem, sites, effort.swaps, generators[index])
 
     _, best = min(in_threads(restart, effort.restarts), key=lambda found: found[0])
-    return problem.descend(best, FINAL_TOLERANCE)[1][len(held) :] * size + origin
+    return problem.descend(best, effort.tolerance)[1][len(held) :] * size + origin
 
 
 def _search(

@@ -4,23 +4,25 @@ The crowd is measured as the people were, with the same cells and clipping, and 
 is applied. So clipping biases little, and where noise is large the model's own guess stands.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.cells import Cells
-from privopt.cluster.voronoi.crowd import Crowd
+from privopt.cluster.voronoi.crowd import LEAST_COUNT, Crowd
 from privopt.cluster.voronoi.frame import Frame
 from privopt.cluster.voronoi.shrinkage import posterior, shrunk_counts, shrunk_shifts
-from privopt.cluster.voronoi.tuning import O
 
 # Logarithms of a cell's true size over its predicted one, and the priors on them.
-LOG_SCALES = np.linspace(-2, 1.2, 41)
+LOG_SCALES = np.linspace(-2, 1.2, 33)
 SCALE_MIDDLES = np.linspace(-1, 0.3, 27)
 SCALE_WIDTHS = np.array([0.05, 0.1, 0.2, 0.4])
-# Keeps an emptied cell's averages defined.
-LEAST_COUNT = 1e-3
+# The model's relative error in a cell's slack: before its size is known, and at best.
+ROUGH_SLACK_ERROR = 0.25
+LEAST_SLACK_ERROR = 0.02
+# The part of a cell's expected shift that may point any way, whatever the cell's shape.
+ROUNDNESS = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,25 +35,36 @@ class Correction:
 
 def corrected(crowd: Crowd, cells: Cells, radii: Floats, frame: Frame) -> Correction:
     """`cells` measured the crowd's centres, clipping at these Euclidean radii."""
-    variances = crowd.mean(crowd.squares)
-    counts, count_variances = shrunk_counts(cells.counts, cells.count_deviation, crowd.counts)
+    counts, count_variances = _counts(crowd, cells, radii)
     counts = np.maximum(counts, LEAST_COUNT)
     shifts = _shifts(crowd, cells, counts, radii, frame)
     moved = (shifts**2).sum(axis=1)
-    scales = _scales(crowd, cells, counts, count_variances, radii, moved, frame)[crowd.cells]
-    # A light, wide cell can be neither confirmed nor located, and would hold a centre for nobody.
-    width = np.sqrt(variances / np.average(variances, weights=crowd.counts))
-    doubt = O.kill * cells.sum_deviation * np.minimum(width, 4)
-    counts = np.maximum(counts**3 / (counts**2 + doubt**2), LEAST_COUNT)
-    weights = crowd.weights * (counts / crowd.counts)[crowd.cells]
+    scales = _scales(crowd, cells, counts, count_variances, radii, moved)[crowd.cells]
     offsets, spreads = crowd.offsets * scales[:, None], crowd.spreads * scales**2
     # Drawing the particles at random accounts for this much of the shifts.
-    sampling = (variances - crowd.mean(crowd.spreads)) / np.bincount(crowd.cells)
-    surprise = float(counts @ (moved - sampling) / (counts @ variances))
-    return Correction(Crowd(crowd.centers + shifts, crowd.cells, offsets, weights, spreads), surprise)
+    sampling = (crowd.variances - crowd.mean(crowd.spreads)) / np.bincount(crowd.cells)
+    surprise = float(counts @ np.maximum(moved - sampling, 0) / (counts @ radii**2))
+    moved_crowd = replace(crowd, centers=crowd.centers + shifts, offsets=offsets, spreads=spreads)
+    return Correction(moved_crowd.reweighted(counts / crowd.counts), surprise)
 
 
-def clipped_means(crowd: Crowd, radii: Floats, frame: Frame) -> tuple[Floats, Floats]:
+def _counts(crowd: Crowd, cells: Cells, radii: Floats) -> tuple[Floats, Floats]:
+    """Slack is about proportional to the count, and in a light cell it is the better witness."""
+    slack = crowd.mean(_slacks(crowd.squares / (radii**2)[crowd.cells], cells.norm))
+    size = np.maximum(crowd.counts, cells.counts)
+    trust = slack / (cells.sum_deviation**2 + (ROUGH_SLACK_ERROR * size) ** 2)
+    precision = cells.count_deviation**-2 + trust * slack
+    noisy = (cells.counts / cells.count_deviation**2 + trust * cells.slacks) / precision
+    return shrunk_counts(noisy, precision**-0.5, crowd.counts)
+
+
+def _slacks(squares: Floats, norm: int) -> Floats:
+    """The slack of residuals with these squared lengths, in radii."""
+    squares = np.minimum(squares, 1)
+    return np.sqrt(1 - squares) if norm == 2 else 1 - np.sqrt(squares)
+
+
+def _clipped_means(crowd: Crowd, radii: Floats, frame: Frame) -> tuple[Floats, Floats]:
     """Each cell's (m, p) mean clipped offset, and how much of a small shift shows in it."""
     kept = radii[crowd.cells] / np.maximum(np.sqrt(crowd.squares), radii[crowd.cells])
     # A clipped residual does not respond along its own direction.
@@ -61,7 +74,7 @@ def clipped_means(crowd: Crowd, radii: Floats, frame: Frame) -> tuple[Floats, Fl
 
 def _shifts(crowd: Crowd, cells: Cells, counts: Floats, radii: Floats, frame: Frame) -> Floats:
     leading, dimension = crowd.leading, len(frame.origin)
-    predicted, response = clipped_means(crowd, radii, frame)
+    predicted, response = _clipped_means(crowd, radii, frame)
     per_person = radii * frame.stretch / counts
     gaps = cells.sums @ frame.axes.T * per_person[:, None]
     gaps[:, :leading] -= predicted
@@ -71,7 +84,7 @@ def _shifts(crowd: Crowd, cells: Cells, counts: Floats, radii: Floats, frame: Fr
     gaps[:, :leading] = np.einsum("cp,cpq->cq", gaps[:, :leading], directions)
     trailing = frame.variances[leading:] / frame.variances[leading:].sum()
     expected = np.hstack([np.maximum(lengths, 0), np.outer(crowd.mean(crowd.spreads), trailing)])
-    expected = (expected + O.iso * expected.mean(axis=1, keepdims=True)) / (1 + O.iso)
+    expected = (expected + ROUNDNESS * (radii**2)[:, None] / dimension) / (1 + ROUNDNESS)
     shifts = shrunk_shifts(gaps, (cells.sum_deviation * per_person / response) ** 2, expected)
     shifts[:, :leading] = np.einsum("cq,cpq->cp", shifts[:, :leading], directions)
     return shifts
@@ -84,13 +97,11 @@ def _scales(
     count_variances: Floats,
     radii: Floats,
     moved: Floats,
-    frame: Frame,
 ) -> Floats:
     """Each cell's true size over its predicted one, judged from its slack."""
     squares = np.outer(crowd.squares, np.exp(2 * LOG_SCALES)) + moved[crowd.cells, None]
-    squares = np.minimum(squares / (radii**2)[crowd.cells, None], 1)
-    slacks = crowd.mean(np.sqrt(1 - squares) if cells.norm == 2 else 1 - np.sqrt(squares))
+    slacks = crowd.mean(_slacks(squares / (radii**2)[crowd.cells, None], cells.norm))
     noise = cells.sum_deviation**2 + count_variances[:, None] * slacks**2
-    noise += (0.02 * counts[:, None]) ** 2
+    noise += (LEAST_SLACK_ERROR * counts[:, None]) ** 2
     fit = -0.5 * (slacks * counts[:, None] - cells.slacks[:, None]) ** 2 / noise
     return np.exp(posterior(fit, LOG_SCALES, SCALE_MIDDLES, SCALE_WIDTHS) @ LOG_SCALES)

@@ -5,7 +5,7 @@ has its own place only along the leading axes. Along the rest it shares its cell
 carries its squared distance from that mean as one number.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,13 @@ from privopt.cluster.voronoi.tuning import O
 
 # Particles for a group of people found outside the model.
 GROUP_PARTICLES = 64
+# A cell is remote when its neighbours are this many times farther off than is usual.
+REMOTE = 2.0
+# A distance gets a halo when it is this far out, in the radii that clip second moments.
+HALO = 1.9
+# These keep the averages and logarithms of an emptied cell defined.
+LEAST_COUNT = 1e-3
+TINY = 1e-100
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,10 @@ class Crowd:
         return np.einsum("ij,ij->i", self.offsets, self.offsets) + self.spreads
 
     @cached_property
+    def variances(self) -> Floats:
+        return self.mean(self.squares)
+
+    @cached_property
     def members(self) -> list[Ints]:
         order = np.argsort(self.cells, kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.cells))[:-1])
@@ -53,6 +64,8 @@ class Crowd:
     def mean(self, values: Floats) -> Floats:
         """Each cell's weighted mean of the particles' values, (P,) or (P, any)."""
         shares = self.weights / self.counts[self.cells]
+        if values.ndim == 1:
+            return np.bincount(self.cells, shares * values)
         return np.array([shares[rows] @ values[rows] for rows in self.members])
 
     def covariances(self) -> Floats:
@@ -66,7 +79,9 @@ class Crowd:
         trailing = self.centers[:, self.leading :]
         trailing = trailing - np.average(trailing, axis=0, weights=self.counts)
         weighted = trailing * np.sqrt(self.counts)[:, None]
-        return np.linalg.svd(weighted, full_matrices=False)[2][: O.q]
+        # From the small Gram matrix, which is many times quicker than an SVD.
+        mixtures = np.linalg.eigh(weighted @ weighted.T)[1][:, -O.q :]
+        return np.linalg.qr(weighted.T @ mixtures)[0].T
 
     def sketch(self, points: Floats) -> Floats:
         """(n, d) points in the few dimensions that matter for choosing centres."""
@@ -85,22 +100,43 @@ class Crowd:
         used, cells = np.unique(labels, return_inverse=True)
         flows = np.zeros((len(used), len(self.centers)))
         np.add.at(flows, (cells, self.cells), self.weights)
-        places = self.sketched_particles[:, : self.leading]
         centers = flows / flows.sum(axis=1, keepdims=True) @ self.centers
-        centers[:, : self.leading] = Crowd(centers, cells, places, self.weights, self.spreads).mean(
-            places
-        )
-        offsets = places - centers[cells, : self.leading]
-        return Crowd(centers, cells, offsets, self.weights, self.spreads)
+        regrouped = replace(self, centers=centers, cells=cells)
+        places = self.sketched_particles[:, : self.leading]
+        centers[:, : self.leading] = regrouped.mean(places)
+        return replace(regrouped, offsets=places - centers[cells, : self.leading])
+
+    def credibility(self, clear: float) -> Floats:
+        """For each cell, 1, or less if it is remote and too light to tell from noise.
+
+        Such a cell is far more often empty than not, and would hold a centre for nobody. Its
+        remoteness is the squared distance within which it has `clear` people.
+        """
+        centers, variances = self.sketch(self.centers), self.variances
+        lengths = (centers**2).sum(axis=1)
+        gaps = lengths[:, None] + lengths - 2 * centers @ centers.T
+        order = np.argsort(gaps, axis=1)
+        needed = (np.cumsum(self.counts[order[:, :-1]], axis=1) < clear).sum(axis=1)
+        own = np.arange(len(gaps))
+        remoteness = np.where(needed > 0, gaps[own, order[own, needed]] + variances, 0)
+        usual = np.log(np.maximum(remoteness, 2 * variances) + TINY)
+        limit = REMOTE**2 * np.exp(np.average(usual, weights=self.counts))
+        return (limit / np.maximum(remoteness, limit)) ** 2
+
+    def reweighted(self, factors: Floats) -> "Crowd":
+        """With each cell's people multiplied by its factor, though never quite to nobody."""
+        factors = np.maximum(factors, LEAST_COUNT / self.counts)
+        return replace(self, weights=self.weights * factors[self.cells])
 
     def resampled(self, particles: int, rng: np.random.Generator) -> "Crowd":
         """About this many particles, most of them in the cells that cost most."""
-        importance = np.sqrt(self.counts * self.mean(self.squares))
+        importance = np.sqrt(self.counts * self.variances) + TINY
         sizes = 8 + particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
         picks, offsets = [], []
         for rows, size in zip(self.members, sizes.astype(int), strict=True):
             running = np.cumsum(self.weights[rows])
-            pick = rows[np.searchsorted(running, (np.arange(size) + rng.random()) / size * running[-1])]
+            marks = (np.arange(size) + rng.random()) / size * running[-1]
+            pick = rows[np.searchsorted(running[:-1], marks)]
             drawn = self.offsets[pick]
             if size > len(rows):
                 # Blending with other members parts the copies, and keeps the cell's covariance.
@@ -124,7 +160,7 @@ class Crowd:
         )
 
 
-def gaussian_crowd(
+def _gaussian_crowd(
     center: Floats, variances: Floats, people: float, particles: int, rng: np.random.Generator
 ) -> Crowd:
     """One cell. Its particles come in opposite pairs, so that their mean is exact."""
@@ -141,13 +177,19 @@ def gaussian_crowd(
     )
 
 
+def outlying_group(
+    frame: Frame, center: Floats, variance: float, people: float, rng: np.random.Generator
+) -> Crowd:
+    """A small Gaussian crowd. Outliers keep less to the main axes, so it is rounder than most."""
+    shape = np.sqrt(frame.variances) / np.sqrt(frame.variances).sum()
+    return _gaussian_crowd(center, shape * variance, people, GROUP_PARTICLES, rng)
+
+
 def first_crowd(frame: Frame, people: float, particles: int, rng: np.random.Generator) -> Crowd:
     """A Gaussian with the frame's variances, and a halo for each far distance that has people."""
     origin, distances = np.zeros(len(frame.origin)), frame.distances
-    crowd = gaussian_crowd(origin, frame.variances, people, particles, rng)
-    far = (distances.middles > 1.9 * distances.holding(UNCLIPPED)) & (distances.people > 0)
-    shape = np.sqrt(frame.variances) / np.sqrt(frame.variances).sum()
-    if O.tail:
-      for distance, count in zip(distances.middles[far], distances.people[far], strict=True):
-        crowd = crowd.joined(gaussian_crowd(origin, shape * distance**2, count, GROUP_PARTICLES, rng))
+    crowd = _gaussian_crowd(origin, frame.variances, people, particles, rng)
+    far = (distances.middles > HALO * distances.holding(UNCLIPPED)) & (distances.people > 0)
+    for distance, count in zip(distances.middles[far], distances.people[far], strict=True):
+        crowd = crowd.joined(outlying_group(frame, origin, distance**2, count, rng))
     return crowd

@@ -9,9 +9,13 @@ from privopt.cluster.cells import measure_cells
 from privopt.cluster.voronoi.passes import bin_edges, measure_distances, measure_moments
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
-from privopt.cluster.voronoi.tuning import O
 
 DISTANCES_SHARE = 0.015
+# The least and the most that each step gets. It gets more as its noise grows.
+MEAN_SHARES = (0.005, 0.1)
+MOMENT_SHARES = (0.03, 0.35)
+# Noise in the second moments, as a share of the variance, that would hide nearly every direction.
+HOPELESS_NOISE = 0.3
 # Loose bounds need the mean again, each time with a radius nearer the people's own.
 MAX_ZOOMS = 4
 # The error aimed for in the mean, in radii, and the error that will do, in median distances.
@@ -55,6 +59,9 @@ class Frame:
     def effective_dimension(self) -> float:
         return float(self.variances.sum() ** 2 / (self.variances**2).sum())
 
+    def from_unit(self, points: Floats) -> Floats:
+        return (points - self.origin) @ self.axes.T
+
     def to_unit(self, points: Floats) -> Floats:
         return self.origin + points @ self.axes
 
@@ -66,16 +73,15 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
     total = float(np.average(np.minimum(distances.middles, radius) ** 2, weights=distances.people))
     stretch = _stretch(np.ones(dimension), meter)
     noise = meter.deviation(1) * stretch**2 / people
-    if noise * np.sqrt(dimension) > O.skip:
-        # Even the whole budget would show no direction but an overwhelming one.
+    if noise * np.sqrt(dimension) > HOPELESS_NOISE:
         variances = np.full(dimension, total / dimension)
         return Frame(origin, np.eye(dimension), variances, distances, stretch)
-    share = float(np.clip(O.cm * noise * dimension, O.cmin, O.cmax))
+    share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
     moments = measure_moments(source, meter, origin, radius * stretch, share)
     factor = (radius * stretch) ** 2 / people
     values, vectors = np.linalg.eigh((moments.values + moments.values.T) * (factor / 2))
     blur = moments.deviation * factor * np.sqrt(dimension / 2)
-    variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1]
+    variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1].copy()
     return Frame(origin, axes, variances, distances, _stretch(variances @ axes**2, meter))
 
 
@@ -84,14 +90,14 @@ def _locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distan
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
     stretch = np.sqrt(domain.dimension) if meter.norm == 1 else 1.0
     blur = stretch * np.sqrt(domain.dimension) / people
-    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, 0.005, 0.1))
+    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
     for _ in range(MAX_ZOOMS):
         radii = np.array([radius * stretch])
         cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
         step, error = cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
         origin = origin + step * max(0, 1 - error**2 / max(step @ step, error**2))
         edges = bin_edges(2 * domain.unit_radius)
-        counts = measure_distances(source, meter, origin, edges, DISTANCES_SHARE)
+        counts = measure_distances(source, meter, origin, edges[0], DISTANCES_SHARE)
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
         if not clear.any():
             # Too few people to see: suppose that they fill the domain.
@@ -110,7 +116,7 @@ def _denoised(values: Floats, blur: float, total: float) -> Floats:
     θ + blur²/θ, and its eigenvector keeps 1 - blur²/θ² of its direction (the spiked model).
     """
     above = np.maximum(values - min(total / len(values), 0.3 * blur), 2 * blur)
-    spikes = (above + np.sqrt(above**2 - 4 * blur**2)) / 2
+    spikes = (above + np.sqrt((above - 2 * blur) * (above + 2 * blur))) / 2
     clear = spikes - blur**2 / spikes
     bulk = np.clip(1 + 0.4 * values / blur, 0.1, 2)
     unexplained = np.clip(total - clear.sum(), 0.1 * blur, blur * len(values))

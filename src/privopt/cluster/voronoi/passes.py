@@ -5,22 +5,24 @@ the meter's norm, so each has sensitivity UNIT (see data/source.py) and costs it
 
 - Distances: the row adds w to the one bin that holds its distance.
 - Second moments: its residual is clipped and rounded to an integer vector v, and it adds v·vᵀ. In
-  L1 and in L2 that matrix has norm ‖v‖², and `_lattice` checks on the integers that this fits in w.
+  L1 and in L2 that matrix has norm ‖v‖², and ‖v‖ is checked on the integers to be at most √w.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, Singles, kernel
-from privopt.cluster.nearest import nearest
+from privopt.arrays import Floats, Ints, kernel
+from privopt.cluster.clipping import clipped_rows, rounded_residual, LEVELS
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
 BINS = 60
 BINS_PER_HALVING = 3
+# Distances are rounded this much more finely than other residuals, to reach the last bin.
+FINER = 128
 # Each product v·vᵀ counts this many times, so that v is short enough for single precision.
-MULTIPLE = 4
+MULTIPLE = 16
 # Sums of whole numbers are exact in single precision up to here.
 EXACT_SINGLE = 2**24
 
@@ -33,12 +35,11 @@ def bin_edges(farthest: float) -> Floats:
 @dataclass(frozen=True)
 class DistanceCounts:
     origin: Floats
-    edges: Floats
+    farthest: float
     shape = (BINS,)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        squares = nearest(chunk.columns, self.origin[None])[1]
-        np.add.at(totals, np.searchsorted(-(self.edges[1:-1] ** 2), -squares), chunk.weights)
+        _add_distances(chunk.rows, chunk.weights, self.origin, self.farthest, totals)
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,21 @@ class SecondMoments:
         return len(self.origin), len(self.origin)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        vectors = _lattice(chunk.columns, chunk.weights, self.origin, self.radius, self.norm)
-        products = vectors @ vectors.T
+        limits = np.sqrt(chunk.weights // MULTIPLE).astype(np.int64)
+        vectors = clipped_rows(chunk.rows, self.origin, self.radius, limits, self.norm)
+        products = vectors.T @ vectors
         # By Cauchy-Schwarz the diagonal bounds every partial sum. So either product is exact, and
         # no row's part in it depends on another row.
         if products.diagonal().max() >= EXACT_SINGLE:
             wide = vectors.astype(np.float64)
-            products = wide @ wide.T
+            products = wide.T @ wide
         np.add(totals, products, out=totals, dtype=np.int64, casting="unsafe")
 
 
 def measure_distances(
-    source: Source, meter: Meter, origin: Floats, edges: Floats, share: float
+    source: Source, meter: Meter, origin: Floats, farthest: float, share: float
 ) -> Noisy:
-    totals = source.total(DistanceCounts(origin, edges))
+    totals = source.total(DistanceCounts(origin, farthest))
     return meter.noisy("distances from the mean", totals, sensitivity=UNIT, share=share)
 
 
@@ -78,26 +80,11 @@ def measure_moments(
 
 
 @kernel
-def _lattice(columns: Floats, weights: Ints, origin: Floats, radius: float, norm: int) -> Singles:
-    dimension, count = columns.shape
-    factors = np.zeros(count)
-    for axis in range(dimension):
-        for row in range(count):
-            size = abs(columns[axis, row] - origin[axis])
-            factors[row] += size if norm == 1 else size * size
-    for row in range(count):
-        length = factors[row] if norm == 1 else np.sqrt(factors[row])
-        factors[row] = np.sqrt(weights[row] / MULTIPLE) / max(radius, length)
-    vectors = np.empty((dimension, count), np.float32)
-    sizes = np.zeros(count)
-    for axis in range(dimension):
-        for row in range(count):
-            step = np.trunc((columns[axis, row] - origin[axis]) * factors[row])
-            vectors[axis, row] = step
-            sizes[row] += abs(step) if norm == 1 else step * step
-    for row in range(count):
-        square = sizes[row] * sizes[row] if norm == 1 else sizes[row]
-        if not MULTIPLE * square <= weights[row]:
-            for axis in range(dimension):
-                vectors[axis, row] = 0
-    return vectors
+def _add_distances(
+    rows: Floats, weights: Ints, origin: Floats, farthest: float, totals: Ints
+) -> None:
+    steps = np.empty(len(origin), np.int32)
+    for row in range(len(rows)):
+        squares = rounded_residual(rows[row], origin, farthest / FINER, steps)[1]
+        halvings = np.log2((FINER * LEVELS) ** 2 / max(squares, 1)) / 2
+        totals[min(max(int(halvings * BINS_PER_HALVING), 0), BINS - 1)] += weights[row]

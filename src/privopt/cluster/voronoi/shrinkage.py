@@ -3,13 +3,14 @@
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.voronoi.tuning import O
 
 # Logarithms of a cell's true count over its predicted one, and the priors' widths on them.
 LOG_RATIOS = np.linspace(-6, 6, 241)
 RATIO_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1, 2])
-# Logarithms of a cell's squared shift over its variance.
-LOG_SHIFTS = np.linspace(-9, 4, 27)
+# Logarithms of a cell's squared shift over its variance, and the priors on them.
+LOG_SHIFTS = np.linspace(-9, 4, 14)
+SHIFT_MIDDLES = np.arange(-4, 1, 0.5)
+SHIFT_WIDTHS = np.array([0.7])
 
 
 def posterior(log_likelihoods: Floats, grid: Floats, middles: Floats, widths: Floats) -> Floats:
@@ -28,11 +29,11 @@ def posterior(log_likelihoods: Floats, grid: Floats, middles: Floats, widths: Fl
     return joint / joint.sum(axis=1, keepdims=True)
 
 
-def shrunk_counts(noisy: Floats, deviation: float, predicted: Floats) -> tuple[Floats, Floats]:
+def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[Floats, Floats]:
     """Each cell's positive count, and the variance left in it."""
     counts = predicted[:, None] * np.exp(LOG_RATIOS)
     # The second term allows for the spacing of the grid.
-    fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation**2 + (0.015 * counts) ** 2)
+    fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation[:, None] ** 2 + (0.015 * counts) ** 2)
     chances = posterior(fit, LOG_RATIOS, np.zeros(1), RATIO_WIDTHS)
     means = (chances * counts).sum(axis=1)
     variances = (chances * (counts - means[:, None]) ** 2).sum(axis=1)
@@ -45,8 +46,9 @@ def shrunk_shifts(noisy: Floats, noise: Floats, variances: Floats) -> Floats:
 
     `noise` (cells,) is the variance of the noise on each coordinate.
     """
-    signal = np.exp(LOG_SHIFTS)[:, None, None] * variances
-    total = signal + noise[:, None]
-    fit = -0.5 * (np.log(total) + noisy**2 / total).sum(axis=2)
-    chances = posterior(fit.T, LOG_SHIFTS, np.arange(O.amin, 1, 0.5), np.array([0.7]))
-    return noisy * np.einsum("cg,gcd->cd", chances, signal / total)
+    # In units of the noise, which keeps single precision safe.
+    signal, squares = np.clip([variances, noisy**2] / noise[:, None], 0, 1e30).astype(np.float32)
+    total = 1 + np.exp(LOG_SHIFTS, dtype=np.float32)[:, None, None] * signal
+    fit = -0.5 * (np.log(total) + squares / total).sum(axis=2, dtype=np.float64)
+    chances = posterior(fit.T, LOG_SHIFTS, SHIFT_MIDDLES, SHIFT_WIDTHS)
+    return noisy * np.einsum("cg,gcd->cd", chances.astype(np.float32), 1 - 1 / total)

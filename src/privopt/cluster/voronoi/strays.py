@@ -4,50 +4,49 @@ They are measured as one more cell, about the frame's origin. That costs no extr
 row is in one cell. Evidence adds up over rounds until it is clear, and they then join the crowd.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.cells import Cells
-from privopt.cluster.voronoi.crowd import GROUP_PARTICLES, Crowd, gaussian_crowd
-from privopt.cluster.voronoi.frame import Frame
-from privopt.cluster.voronoi.tuning import O
+from privopt.cluster.voronoi.crowd import Crowd, outlying_group
+from privopt.cluster.voronoi.frame import UNCLIPPED, Frame
+
+# The strays' clipping radius, in the radii that clip second moments.
+FAR = 4.0
+# In standard deviations: the evidence needed, and how far the count is discounted. A count that is
+# too high would make a tight group look diffuse.
+CLEAR = 3.0
+COUNT_DISCOUNT = 1.5
 
 
 class Strays:
-    """Precision-weighted sums of the noisy values of the strays' cell since they last joined."""
+    """Precision-weighted sums of the strays' noisy values, since any last joined the crowd."""
 
     def __init__(self, frame: Frame, unit_radius: float) -> None:
         self._frame = frame
-        self.radius = min(O.far * frame.distances.holding(0.7), 2 * unit_radius)
-        self._forget()
-
-    def _forget(self) -> None:
-        self._count, self._count_precision, self._precision = 0.0, 0.0, 0.0
-        self._vector = np.zeros(len(self._frame.origin) + 1)
+        self.radius = min(FAR * frame.distances.holding(UNCLIPPED), 2 * unit_radius)
+        # The residual sum, the slack and the count.
+        self._sums, self._precisions = np.zeros((2, len(frame.origin) + 2))
 
     def group(self, cells: Cells, rng: np.random.Generator) -> Crowd | None:
         """Take in the last of `cells`, and return the strays as particles once they stand out."""
-        self._count += cells.counts[-1] / cells.count_deviation**2
-        self._count_precision += cells.count_deviation**-2
-        self._vector += np.append(cells.sums[-1], cells.slacks[-1]) / cells.sum_deviation**2
-        self._precision += cells.sum_deviation**-2
-        count, vector = self._count / self._count_precision, self._vector / self._precision
-        noise, size = 1 / self._precision, len(vector)
+        size = len(self._sums) - 1
+        precisions = np.append(np.full(size, cells.sum_deviation), cells.count_deviation) ** -2
+        self._sums += precisions * np.append(cells.sums[-1], [cells.slacks[-1], cells.counts[-1]])
+        self._precisions += precisions
+        means, noise, count_noise = self._sums / self._precisions, *self._precisions[-2:] ** -0.5
+        vector, count = means[:-1], means[-1]
         # Wilson and Hilferty: the cube root of a chi-squared value is nearly normal.
-        root = np.cbrt(vector @ vector / noise / size)
-        vector_score = (root - 1 + 2 / (9 * size)) / np.sqrt(2 / (9 * size))
-        count_score = count * np.sqrt(self._count_precision)
-        if max(vector_score, count_score, (vector_score + count_score) / np.sqrt(2)) < O.sig:
+        root, spread = np.cbrt(vector @ vector / noise**2 / size), 2 / (9 * size)
+        scores = np.array([(root - 1 + spread) / np.sqrt(spread), count / count_noise])
+        if max(*scores, scores.sum() / np.sqrt(2)) < CLEAR:
             return None
-        self._forget()
-        signal = max(vector @ vector - size * noise, noise)
-        people = max(count, np.sqrt(signal))
-        sums, slack = vector[:-1] * signal / (signal + size * noise), max(vector[-1], 0) / people
-        frame = self._frame
-        center = frame.axes @ sums * (self.radius * frame.stretch / people)
-        outer = self.radius**2 * (1 - slack**2 if cells.norm == 2 else max(1 - slack, 0) ** 2)
-        variance = max(outer - center @ center, self.radius**2 * min(size * noise / people**2, 1))
-        shape = np.sqrt(frame.variances) / np.sqrt(frame.variances).sum()
-        return gaussian_crowd(center, shape * variance, people, GROUP_PARTICLES, rng)
+        self._sums[:] = self._precisions[:] = 0
+        blur = size * noise**2
+        signal = max(vector @ vector - blur, noise**2)
+        people = max(count - COUNT_DISCOUNT * count_noise, np.sqrt(signal))
+        mean = vector[:-1] * signal / (signal + blur) * self._frame.stretch / people
+        slack = np.clip(vector[-1] / people, 0, 1)
+        outer = 1 - slack**2 if cells.norm == 2 else (1 - slack) ** 2
+        variance = max(outer - mean @ mean, min(blur / people**2, 1)) * self.radius**2
+        center = self._frame.axes @ mean * self.radius
+        return outlying_group(self._frame, center, variance, people, rng)

@@ -1,0 +1,84 @@
+"""Answers from a released crowd, with intervals that add noise to doubt about the model.
+
+Clipped statistics cannot bound what lies beyond the radius, so the allowances for the model are
+calibrated, not proved. docs/voronoi.md gives the cover that they reach.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.voronoi.crowd import Crowd
+
+NORMAL_95 = 1.96
+# How far a cell's variance may be out: at least, and more for each unit of noise per person.
+VARIANCE_DOUBT = 0.08
+VARIANCE_DOUBT_FROM_NOISE = 1.5
+# Of what the modelled shapes of the cells change in an answer, this much may be illusory.
+SHAPE_DOUBT = 0.5
+# Of the people in cells that are not credible, up to this share may be there.
+REMOTE_DOUBT = 0.5
+
+
+@dataclass(frozen=True, repr=False)
+class Drawing:
+    """A crowd in user coordinates. `undrawn` is each cell's variance that its points lack."""
+
+    crowd: Crowd
+    points: Floats
+    centers: Floats
+    variances: Floats
+    undrawn: Floats
+    credibility: Floats
+    deviations: Floats
+
+
+def estimate(drawing: Drawing, question: Question) -> Estimate:
+    crowd, variances = drawing.crowd, drawing.variances
+    shares = crowd.counts * drawing.credibility
+    shares /= shares.sum()
+    count_noise, sum_noise = np.minimum(drawing.deviations[:, None] / crowd.counts, 1)
+    squares = _nearest(question, drawing.points)[1] + drawing.undrawn[crowd.cells]
+
+    def swing(change: Floats) -> Floats:
+        """How each cell's score responds when its people's squared distances change by this."""
+        each = change[..., crowd.cells]
+        return crowd.mean(_scores(question, squares + each) - _scores(question, squares - each)) / 2
+
+    scores = crowd.mean(_scores(question, squares))
+    value = float(shares @ scores)
+    # A mean that is out by e moves squared distances by 2e times the way to the site, and their
+    # difference by 2e times the way between the two sites.
+    sites, gaps = _nearest(question, drawing.centers)
+    way = np.linalg.norm(sites[0] - (drawing.centers if len(sites) == 1 else sites[1]), axis=1)
+    moved = np.zeros_like(gaps)
+    moved[0] = 2 * way * np.sqrt(variances) * sum_noise
+    noise = np.linalg.norm(shares * np.hypot(swing(moved), count_noise * (scores - value)))
+    size_doubt = np.minimum(VARIANCE_DOUBT + VARIANCE_DOUBT_FROM_NOISE * sum_noise, 1)
+    half = (
+        NORMAL_95 * noise
+        + shares @ np.abs(swing(variances * size_doubt))
+        + SHAPE_DOUBT * abs(shares @ _scores(question, gaps + variances) - value)
+        + REMOTE_DOUBT * abs(np.average(scores, weights=crowd.counts) - value)
+    )
+    most = np.inf if question.radius is None else 1.0
+    least = 0.0 if question.rival is None else -most
+    value, low, high = np.clip([value, value - half, value + half], least, most).tolist()
+    return Estimate(value, low, high)
+
+
+def _nearest(question: Question, points: Floats) -> tuple[list[Floats], Floats]:
+    """Each point's nearest site and its squared distance; then the same for any rival sites."""
+    embedded, nearest, squares = question.domain.embed(points), [], []
+    for sites in [question.sites] if question.rival is None else [question.sites, question.rival]:
+        labels, distances = assign(question.domain, embedded, sites)
+        nearest.append(sites[labels])
+        squares.append(distances**2)
+    return nearest, np.array(squares)
+
+
+def _scores(question: Question, squares: Floats) -> Floats:
+    scores = question.score(np.sqrt(np.maximum(squares, 0)))
+    return scores[0] - scores[1:].sum(axis=0)

@@ -1,0 +1,129 @@
+"""Rounds of measurement: divide the crowd into cells, measure the people in them, correct it.
+
+Raw data is reached only through `find_frame` and `measure_cells`. Every centre, radius and share
+comes from earlier noisy values, so the meter's adaptive composition covers the whole survey.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.cells import Cells, measure_cells
+from privopt.cluster.solver import Effort, solve_sites
+from privopt.cluster.voronoi.correction import corrected
+from privopt.cluster.voronoi.crowd import first_crowd
+from privopt.cluster.voronoi.frame import find_frame
+from privopt.cluster.voronoi.strays import Strays
+from privopt.cluster.voronoi.tuning import O
+from privopt.data.probe import Census
+from privopt.data.source import Source
+from privopt.privacy.meter import Meter
+
+# Cells that only explore need not be the best ones.
+ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2)
+# A row is a stray beyond this many cell sizes from its centre.
+REACH = 3.5
+# No cell is measured as if smaller than this share of the typical one.
+SMALLEST = 0.6
+# A count is clear at this many standard deviations.
+CLEAR = 2.0
+
+
+class Survey:
+    """All that has been learned of the people so far. Only noisy values are kept."""
+
+    def __init__(self, source: Source, meter: Meter, census: Census, particles: int) -> None:
+        self._source, self._meter, self._particles = source, meter, particles
+        self.people = max(census.people, census.deviation)
+        self.frame = find_frame(source, meter, self.people)
+        self.crowd = first_crowd(self.frame, self.people, particles, meter.public_rng)
+        self._strays = Strays(self.frame, source.domain.unit_radius)
+        self._centers = self.crowd.centers[:0]
+        self._clear = 0.0
+        self.surprise = 0.3
+
+    def clarity(self, people: Floats | float, share: float) -> Floats:
+        """A cell's size over the error that this share leaves in the mean of so many people."""
+        blur = self._meter.deviation(share) * self.frame.stretch
+        return np.asarray(people) / (blur * np.sqrt(self.frame.effective_dimension))
+
+    def credibility(self) -> Floats:
+        return self.crowd.credibility(self._clear)
+
+    def explore(self, cells: int) -> None:
+        """Divide the crowd roughly. Doubtful parts of it get cells too, which puts them to test."""
+        self._resample()
+        self._divide(cells, ROUGH, 2)
+
+    def place(self, k: int, effort: Effort, power: int, resample: bool = True) -> Floats:
+        """Divide the credible crowd as well as can be. Return at most k sites in unit coordinates."""
+        if resample:
+            self._resample()
+        self.crowd = self.crowd.reweighted(self.credibility())
+        return self.frame.to_unit(self._divide(k, effort, power))
+
+    def measure(self, share: float, widen: float = 1.0) -> Cells:
+        """Spend a share on the crowd's cells, clipping `widen` times as far out as usual."""
+        crowd, frame = self.crowd, self.frame
+        total = frame.variances.sum()
+        typical = np.average(crowd.variances, weights=crowd.counts) + 1e-12 * total
+        # A cell of very few particles says little of its size.
+        variances = np.maximum(crowd.variances, SMALLEST**2 * typical)
+        variances += total / np.bincount(crowd.cells) ** O.few
+        radii = np.sqrt(variances) * widen * self._clipping(share)
+        cells = measure_cells(
+            self._source,
+            self._meter,
+            np.vstack([frame.to_unit(crowd.centers), frame.origin]),
+            np.append(radii, self._strays.radius) * frame.stretch,
+            share,
+            what="counts and sums in Voronoi cells",
+            count_part=min(0.3, 1 / (1 + np.sqrt(len(frame.origin)))),
+            reaches=REACH * np.sqrt(np.maximum(variances, typical)),
+        )
+        correction = corrected(crowd, cells.without_last(), radii, frame)
+        self.crowd, self.surprise = correction.crowd, correction.surprise
+        self._centers, self._clear = self.crowd.centers, CLEAR * cells.count_deviation
+        if (group := self._strays.group(cells, self._meter.public_rng)) is not None:
+            self.crowd = self.crowd.joined(group)
+            self.surprise += float(group.weights @ group.squares / (self.people * typical))
+        return cells
+
+    def _clipping(self, share: float) -> Floats:
+        """Each cell's radius in cell sizes: more as noise falls, and while the model is far off."""
+        # Distances within a cell vary less in many dimensions.
+        variety = min(1, np.sqrt(6 / self.frame.effective_dimension))
+        halvings = np.log2(np.maximum(self.clarity(self.crowd.counts, share) / 3, 1))
+        usual = 0.95 + variety * (O.g1 * halvings - 0.1)
+        return usual * np.sqrt(1 + O.gs * min(self.surprise, 1))
+
+    def _resample(self) -> None:
+        """Draw the particles afresh and, where they have all their coordinates, move them inside."""
+        domain, frame = self._source.domain, self.frame
+        if len(self._centers):
+            self.crowd = self.crowd.resampled(self._particles, self._meter.public_rng)
+        crowd = self.crowd
+        if crowd.leading == domain.dimension:
+            inside = domain.clean(domain.from_unit(frame.to_unit(crowd.sketched_particles)))[0].T
+            offsets = frame.from_unit(inside) - crowd.centers[crowd.cells]
+            self.crowd = replace(crowd, offsets=offsets)
+
+    def _divide(self, count: int, effort: Effort, power: int) -> Floats:
+        crowd = self.crowd
+        # Beyond the leading axes the crowd has no shape, and a median there is the mean.
+        power = power if crowd.spreads.mean() < 0.2 * crowd.squares.mean() else 2
+        sketched = solve_sites(
+            crowd.sketched_particles,
+            crowd.weights,
+            count,
+            power=power,
+            rng=self._meter.public_rng,
+            effort=effort,
+            start=crowd.sketch(self._centers) if len(self._centers) <= count else None,
+        )
+        self.crowd = crowd.regrouped(sketched)
+        sites = self.crowd.centers.copy()
+        if len(sites) == count:
+            sites[:, : crowd.leading] = sketched[:, : crowd.leading]
+        return sites
