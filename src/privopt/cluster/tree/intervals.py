@@ -104,4 +104,4 @@ class Evidence:
     def _stakes(self) -> Floats:
         """Each point's part of the square of the number of people that its leaf may hold."""
         people = np.bincount(self.leaves, self.weights)
-        return self._shares * (people**2 + self.count_deviation**2)[self.leaves]
+        return self._shares * (people**2 + (Z * self.count_deviation) ** 2)[self.leaves]

@@ -19,11 +19,12 @@ from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter, Noisy
 
-# The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while most people
+# The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while MOST people
 # turn out to be in cells that hold CROWDED times what was expected, for up to ZOOM_SHARE in all.
 FIRST_CELLS = 64
 FIRST_SHARE = 0.06
 CROWDED = 6
+MOST = 0.75
 ZOOM_SHARE = 0.3
 # What each later round takes of the budget that is left, before the last takes the rest. By the
 # meter's norm: Laplace noise grows faster as a budget is divided, so it gets fewer rounds.
@@ -77,7 +78,7 @@ class _Survey:
             limits = self.count(FIRST_CELLS, 0, share)
             people, depths = self._leaves("people"), self._leaves("depth")
             crowded = (people > CROWDED * limits[depths]) & (depths < self._layout.depth)
-            if people[crowded].sum() < 0.75 * cascade.people:
+            if people[crowded].sum() < MOST * cascade.people:
                 break
 
     def count(self, cells: int, power: float, share: float) -> Floats:
@@ -92,7 +93,7 @@ class _Survey:
         return limits
 
     def summary(self, detail: Detail) -> TreeSummary:
-        cascade, layout, believed = self._cascade, self._layout, self._believed
+        cascade, layout = self._cascade, self._layout
         # When noise has kept the leaves few, more points would add nothing.
         count = max(detail.points * len(self._cells) // detail.leaves, 4 * FIRST_CELLS)
         count = min(count, detail.points)
@@ -102,7 +103,7 @@ class _Survey:
             cascade.nodes[name][ends] for name in ("start", "depth", "people")
         )
         leaves = np.searchsorted(self._leaves("start"), starts, side="right") - 1
-        weights = people * believed[leaves]
+        weights = people * self._believed[leaves]
         lower, upper = layout.boxes(self._leaves("start"), self._leaves("depth"))
         return TreeSummary(
             self._domain,
