@@ -108,3 +108,9 @@ def test_mistakes_name_the_remedy_and_no_count(data, columns, person, message):
     with pytest.raises(po.InputError, match=message) as caught:
         open_source(data, BOX, columns, person)
     assert "137" not in str(caught.value)
+
+
+def test_a_release_with_numbered_columns_can_be_saved(square, blobs, tmp_path):
+    frame, path = pd.DataFrame(blobs), tmp_path / "a.coreset"
+    po.coreset(frame, columns=np.arange(2), person=None, domain=square, epsilon=1).save(path)
+    assert po.load(path).columns == ("0", "1")

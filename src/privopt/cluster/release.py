@@ -8,6 +8,7 @@ from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method
 from privopt.data.domains import Domain
+from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated, open_source
 from privopt.data.probe import Census, probe
 from privopt.data.source import Source
@@ -52,13 +53,13 @@ def coreset(
     method: the builder. "auto" chooses by the number of dimensions.
     """
     domain = check_domain(domain)
-    builder = choose_method(method, domain)
+    builder, names = choose_method(method, domain), column_names(columns)
     with open_meter(
         "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        run = _begin(data, domain, columns, person, meter)
+        run = _begin(data, domain, names, person, meter)
         summary = builder.summarise(run.source, meter, run.census)
-        return Coreset(summary, run.statement(), None if columns is None else tuple(columns))
+        return Coreset(summary, run.statement(), names)
 
 
 def private_centers(

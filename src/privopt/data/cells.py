@@ -128,7 +128,8 @@ def identifiers(column: pa.Array) -> pa.Array:
     """
     if pa.types.is_floating(column.type):
         values = _floats(column)
-        small = (np.abs(values) < 2**63) & (np.floor(values) == values)
+        with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
+            small = (np.abs(values) < 2**63) & (np.floor(values) == values)
         if not (small | np.isnan(values)).all():
             return identifiers(from_objects(values.tolist()))
         column = pa.array(np.where(small, values, 0).astype(np.int64), mask=~small)

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from privopt.data.cells import UNREADABLE
 from privopt.data.files import HEADER_LINES, File
-from privopt.data.header import Selector
+from privopt.data.header import Selector, ends_search
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,11 +54,15 @@ def find_layout(file: File, path: Path, selector: Selector) -> Layout:
     if not lines:
         raise InputError(f"{path} is empty. It needs a header with {selector.describe()}.")
     for start in range(len(lines)):
+        last = False
         for separator in SEPARATORS:
             reader = records(lines[start:], separator)
             header = [name.strip().strip('"') for name in next(reader)]
             if (positions := selector.match(header)) is not None:
                 return Layout(separator, start + reader.line_num, header, positions)
+            last |= ends_search(selector, header)
+        if last:
+            break
     raise InputError(
         f"{path} has no header with {selector.describe()} in its first {HEADER_LINES} lines. "
         "Check the names. If the file is not UTF-8, set encoding, such as cp1252 or utf-16."
@@ -76,10 +80,13 @@ def numbered_rows(file: File, path: Path, layout: Layout) -> Iterator[tuple[int,
 
 
 def pick(row: list[str], width: int, positions: list[int], dimension: int) -> list[str]:
-    """A short row ends in blanks. In a long one, a stray separator may have shifted the numbers."""
+    """A short row ends in blanks. In a long one, a stray separator may have shifted the cells.
+
+    Another cell in the identifier's place would make one person many, so there it is left blank.
+    """
     picked = [row[at] if at < len(row) else "" for at in positions]
     if any(map(str.strip, row[width:])):
-        picked[:dimension] = [UNREADABLE] * dimension
+        return [UNREADABLE] * dimension + ["" if at else row[0] for at in positions[dimension:]]
     return picked
 
 

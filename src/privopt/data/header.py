@@ -44,16 +44,28 @@ class Wanted:
 
     def match(self, header: Sequence[str]) -> list[int] | None:
         names = Names(header)
-        person = [] if self.person is None else [names.find(self.person)]
+        # A repeated name is an error only in the header, so nothing is looked up before this.
+        if not all(names.has(*choices) for choices in self._choices):
+            return None
+        found = [names.find(*choices) for choices in self._choices]
+        if self.counted:
+            found[:0] = [at for at, name in enumerate(header) if name.strip() and at not in found]
+        positions = {at: None for at in found if at is not None}
+        wanted = self.domain.dimension + (self.person is not None)
+        return list(positions) if len(positions) == len(found) == wanted else None
+
+    @property
+    def counted(self) -> bool:
+        """Whether the coordinates are known by their number alone."""
+        return self.columns is None and not isinstance(self.domain, Region)
+
+    @property
+    def _choices(self) -> list[tuple[str, ...]]:
+        """The names that each named column may have."""
+        person = [] if self.person is None else [(self.person,)]
         if self.columns is not None:
-            found = [names.find(column) for column in self.columns]
-        elif isinstance(self.domain, Region):
-            found = [names.find(*LONGITUDE_NAMES), names.find(*LATITUDE_NAMES)]
-        else:
-            found = [at for at, name in enumerate(header) if name.strip() and at not in person]
-        positions = {at: None for at in found + person if at is not None}
-        complete = len(positions) == len(found + person) == self.domain.dimension + len(person)
-        return list(positions) if complete else None
+            return [*zip(self.columns), *person]
+        return [*person] if self.counted else [LONGITUDE_NAMES, LATITUDE_NAMES, *person]
 
     def describe(self) -> str:
         if self.columns is not None:
@@ -61,7 +73,10 @@ class Wanted:
         elif isinstance(self.domain, Region):
             coordinates = "columns called longitude and latitude (set columns to name others)"
         else:
-            coordinates = f"exactly {self.domain.dimension} coordinates (set columns to name them)"
+            coordinates = (
+                f"exactly {self.domain.dimension} coordinates "
+                "(set columns to name them, or to skip a title)"
+            )
         return coordinates if self.person is None else f"{coordinates} and {self.person!r}"
 
 
@@ -74,6 +89,9 @@ class Names:
         for position, name in enumerate(header):
             self._positions.setdefault(plain(name), []).append(position)
 
+    def has(self, *choices: str) -> bool:
+        return any(plain(name) in self._positions for name in choices)
+
     def find(self, *choices: str) -> int | None:
         """The position of the first choice that is present."""
         for name in choices:
@@ -84,6 +102,18 @@ class Names:
             if found:
                 return found[0]
         return None
+
+
+def ends_search(selector: Selector, line: Sequence[str]) -> bool:
+    """Whether no line below this one may be taken for the header.
+
+    Where columns are only counted, any row with the right number of blanks would pass for it.
+    """
+    if not (isinstance(selector, Wanted) and selector.counted):
+        return False
+    if selector.person is None:
+        return any(character.isalnum() for name in line for character in name)
+    return Names(line).has(selector.person)
 
 
 def plain(name: str) -> str:

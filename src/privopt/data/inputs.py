@@ -102,7 +102,7 @@ def _array_rows(data: Any, domain: Domain) -> RawRows:
         data = _matrix(data, domain.dimension)
         if data.dtype.kind in "biuf":
             # Single and double precision are used where they lie.
-            with np.errstate(over="ignore"):
+            with np.errstate(all="ignore"):
                 values = data if data.dtype == np.float32 else data.astype(np.float64, copy=False)
             return RawRows(values.filled(np.nan) if hasattr(values, "filled") else values)
     from privopt.data import frames, readers, table

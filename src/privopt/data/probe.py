@@ -76,7 +76,8 @@ def probe(source: Source, meter: Meter) -> Census:
         findings.append(
             f"Too few people for this epsilon: the noisy total is {max(usable, 0):,.0f}, give or "
             f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. "
-            "Rows with no identifier are not counted; `privopt check` shows them."
+            "Rows with no identifier are not counted, nor those in which too many cells may have "
+            "shifted it; `privopt check` shows them."
         )
     return Census(usable, deviation, tuple(findings))
 

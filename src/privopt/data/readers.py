@@ -10,7 +10,7 @@ from privopt.data import delimited
 from privopt.data.cells import FRACTIONS, Marks
 from privopt.data.domains import Domain
 from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.header import Selector
+from privopt.data.header import Selector, ends_search
 from privopt.data.region import Region
 from privopt.data.table import Table, with_witness
 from privopt.errors import InputError
@@ -38,11 +38,11 @@ def read_tables(
                 )
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             sheet, line, header, positions = read_sheet(file, path, wanted)
-            columns = sheet[line:].select(with_witness(positions, len(header), dimension))
+            columns = sheet[line:].select(with_witness(positions, header, dimension))
             yield Table(columns, marks, spreadsheet=True)
         else:
             layout = delimited.find_layout(file, path, wanted)
-            positions = with_witness(layout.positions, len(layout.header), dimension)
+            positions = with_witness(layout.positions, layout.header, dimension)
             marks = marks_for(file, domain, layout.separator)
             for columns in delimited.read_columns(file, path, layout, positions, dimension):
                 yield Table(columns, marks, spreadsheet=True)
@@ -67,7 +67,10 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (InputError, MemoryError, ImportError, PermissionError):
         raise
-    except Exception:
+    except BaseException as error:
+        # A panic in the workbook reader is no Exception, and its class cannot be imported.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(
             f"{path} is damaged, or is not in the format or encoding that its name and the "
             "options say. Save it again as CSV, Parquet or xlsx."
@@ -101,6 +104,8 @@ def read_sheet(
         header = [cell or "" for cell in row.values()]
         if (positions := selector.match(header)) is not None:
             return sheet, line, header, positions
+        if ends_search(selector, header):
+            break
     raise InputError(
         f"{path} has no header with {selector.describe()} in the first {HEADER_LINES} rows of "
         "the sheet. Check the names, or set sheet to read another."

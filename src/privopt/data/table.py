@@ -79,7 +79,10 @@ def _convert(table: Table, dimension: int, identified: bool) -> _Part:
     return _Part(values, has_text, spellings)
 
 
-def with_witness(positions: list[int], width: int, dimension: int) -> list[int]:
-    """The columns to read from a spreadsheet of this width: see Table."""
-    others = sorted(set(range(width)) - set(positions))
+def with_witness(positions: list[int], header: list[str], dimension: int) -> list[int]:
+    """The columns to read from a spreadsheet: see Table.
+
+    Only a named column will do. In a workbook, one person's stray cell can add an unnamed one.
+    """
+    others = sorted({at for at, name in enumerate(header) if name.strip()} - set(positions))
     return positions if len(positions) > dimension else positions + others[:1]
