@@ -143,7 +143,8 @@ def _transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
     try:
         # mode=rw never creates a file, and lets a reader undo a killed writer's half-made change.
         address = f"{path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, WAIT_SECONDS, uri=True)) as database, database:
+        database = sqlite3.connect(address, timeout=WAIT_SECONDS, uri=True)
+        with closing(database), database:
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield database
