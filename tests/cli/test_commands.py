@@ -103,6 +103,10 @@ def test_a_bad_output_is_refused_before_anything_is_spent_or_lost(privopt, outpu
         (f"{RELEASE} --box 0:1 -o x", "one of --region"),
         (f"{RELEASE} --encoding klingon -o x", "no text encoding"),
         ("release visits.csv --person id --region 1,2,3 --epsilon 1 -o x", "four numbers"),
+        ("release visits.csv --person id --box 0:1 --rho 1 -o x", "--dimensions"),
+        ("release visits.csv --person id --ball 0,0:1 --columns a --rho 1 -o x", "2 dimensions"),
+        (f"{RELEASE} -o x.csv", "x.coreset"),
+        (f"{RELEASE} -o x/y", "folder that exists"),
         ("place nothing -k 3", "nothing"),
         ("place visits.csv -k 3", "not a privopt release"),
         ("place town.coreset -k 5..3", "rising range"),
@@ -123,6 +127,38 @@ def test_a_mistake_is_one_message(privopt, line, message):
     assert "\n" not in last
     assert not result.out
     assert not list(Path().glob("x*"))
+
+
+@pytest.mark.parametrize("command", ["place town.coreset -k 2", "points town.coreset"])
+def test_sites_replace_only_an_earlier_output(privopt, town, command):
+    Path("map.geojson").write_text('{"features": [{"properties": {"name": "Mine"}}]}')
+    for name in "visits.csv", "existing.csv", "map.geojson":
+        assert "not written by this command" in privopt(f"{command} -o {name}", 1).err
+    assert Path("visits.csv").read_bytes() == town["visits.csv"]
+    for name in 2 * ["new.csv", "new.geojson"]:
+        privopt(f"{command} -o {name}")
+
+
+def test_one_range_can_stand_for_unnamed_columns(privopt):
+    Path("a.csv").write_text("a,b,id,c\n0,0,1,0\n")
+    privopt("release a.csv --person id --box -1:1 --dimensions 3 --rho 1 -o x")
+    assert po.load("x").domain == po.Box([-1] * 3, 1)
+
+
+def test_a_release_says_how_it_read_the_region(privopt):
+    assert "west=-98.65, south=38.4, east=-98.35" in privopt(f"{RELEASE} -o x").out
+
+
+def test_questions_repeat_that_there_are_too_few_people(privopt):
+    po.coreset([[-98.5, 38.5]], domain=TOWN, epsilon=1).save("few")
+    for line in "place few -k 2", "cost few existing.csv", "coverage few existing.csv --radius 1":
+        assert "Too few people" in privopt(line).err
+    assert "Too few" not in privopt("cost town.coreset existing.csv").err
+
+
+def test_a_list_of_k(privopt):
+    plans = privopt("place town.coreset --k 5,2 --json")["plans"]
+    assert [plan["k"] for plan in plans] == [2, 5]
 
 
 def test_a_planted_string_appears_nowhere(privopt, caplog, monkeypatch):
@@ -170,6 +206,10 @@ def test_capacities_come_from_the_list_and_else_from_the_option(privopt):
     assert privopt(f"{line} --capacity 5000 --json")["loads"][0] == pytest.approx(100)
     assert "\x1b" not in privopt(line).out
     privopt(f"{line} --capacity 200", 1)
+    assert "no interval" in privopt(line).out
+    line += " --objective coverage --radius 3"
+    assert "--ignore-capacities" in privopt(line, 1).err
+    assert privopt(f"{line} --ignore-capacities --json")["loads"][0] > 1000
 
 
 def test_travel_costs_for_the_exported_points_steer_the_choice(privopt):

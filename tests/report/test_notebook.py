@@ -30,4 +30,5 @@ def test_a_plan_displays_an_interval_only_if_it_has_one(release):
     shown = coreset.solve(25)._repr_html_()
     assert "95% interval" in shown
     assert "and 5 more" in shown
-    assert "interval" not in coreset.solve(2, capacity=2000)._repr_html_()
+    full = coreset.solve(2, candidates=[[-98.5, 38.5], [-98, 38]], capacity=[100, 1e6])
+    assert "interval" not in full._repr_html_()

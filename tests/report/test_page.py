@@ -90,7 +90,7 @@ def test_plans_and_lists_bring_their_own_details(release, short_chart):
     coreset = release("town")
     plan = coreset.solve(2, "coverage", radius=3, existing=[coreset.domain.center])
     content = gather(coreset, None, plan, None, None)
-    assert content.names == ["Site 1", "Site 2", "Existing site 3"]
+    assert content.names == ["New site 1", "New site 2", "Existing site 1"]
     assert content.coverage == coreset.coverage(plan.all_sites, 3)
     listed = Sites(plan.sites, ("North", "2"))
     assert gather(coreset, None, listed, None, None).names == ["North", "Site 2"]

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+import privopt as po
 from privopt.cli import options
 from privopt.cli.output import print_json, say
 
@@ -17,19 +18,19 @@ def check(
     region: options.Region = None,
     box: options.Box = None,
     ball: options.Ball = None,
+    dimensions: options.Dimensions = None,
     json: options.Json = False,
 ) -> None:
     """Show exactly how a release would read the data. NOT private: for the data holder alone."""
     from privopt.cli.progress import working
-    from privopt.data.diagnosis import check as diagnose
 
     names = options.columns_of(columns)
     with working("Reading the data"):
-        diagnosis = diagnose(
+        diagnosis = po.check(
             options.table_of(data, encoding, sheet, decimal),
             columns=names,
             person=options.person_of(person, one_row_per_person),
-            domain=options.domain_of(region, box, ball, names),
+            domain=options.domain_of(region, box, ball, names, dimensions),
         )
     if json:
         print_json({"private": False, **asdict(diagnosis)})

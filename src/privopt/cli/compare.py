@@ -1,8 +1,7 @@
 """`privopt compare`: which of two placements is better."""
 
-import privopt as po
 from privopt.cli import options
-from privopt.cli.output import as_dict, in_words, print_json, say
+from privopt.cli.output import in_words, print_json, say
 
 
 def compare(
@@ -20,7 +19,7 @@ def compare(
     from privopt.cli.progress import working
 
     with working("Comparing"):
-        coreset = po.load(release)
+        coreset = options.coreset_of(release)
         first, second = (options.sites_of(path, coreset, encoding, decimal) for path in (a, b))
         name = objective.value
         costs = [coreset.cost(s, name, radius=radius, quantile=quantile) for s in (first, second)]
@@ -28,7 +27,9 @@ def compare(
     measure = options.measure_of(coreset, objective, radius, quantile)
     if json:
         details = {"verdict": difference.verdict, "objective": objective, "measure": measure}
-        print_json(as_dict(difference) | details | {"a": as_dict(costs[0]), "b": as_dict(costs[1])})
+        print_json(
+            difference._asdict() | details | {"a": costs[0]._asdict(), "b": costs[1]._asdict()}
+        )
         return
     say(f"Lower is better: {measure}")
     for label, estimate in zip((a, b, "Difference"), (*costs, difference), strict=True):

@@ -1,8 +1,7 @@
 """`privopt cost`: how good one placement is."""
 
-import privopt as po
 from privopt.cli import options
-from privopt.cli.output import as_dict, in_words, print_json, say
+from privopt.cli.output import in_words, print_json, say
 
 
 def cost(
@@ -19,14 +18,14 @@ def cost(
     from privopt.cli.progress import working
 
     with working("Estimating"):
-        coreset = po.load(release)
+        coreset = options.coreset_of(release)
         listed = options.sites_of(sites, coreset, encoding, decimal)
         estimate = coreset.cost(listed, objective.value, radius=radius, quantile=quantile)
         loads = coreset.loads(listed).tolist()
     measure = options.measure_of(coreset, objective, radius, quantile)
     if json:
         details = {"objective": objective, "measure": measure, "names": listed.names}
-        print_json({**as_dict(estimate), **details, "loads": loads})
+        print_json({**estimate._asdict(), **details, "loads": loads})
     else:
         figure = in_words(estimate, share=objective == "coverage")
         say(f"{len(listed)} {'site' if len(listed) == 1 else 'sites'}, {measure}: {figure}")

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-import privopt as po
 from privopt.cli import options
-from privopt.cli.output import as_dict, in_words, print_json, say
+from privopt.cli.output import in_words, print_json, say
 
 
 def coverage(
@@ -21,10 +20,10 @@ def coverage(
     from privopt.cli.progress import working
 
     with working("Estimating"):
-        coreset = po.load(release)
+        coreset = options.coreset_of(release)
         estimate = coreset.coverage(options.sites_of(sites, coreset, encoding, decimal), radius)
     unit = coreset.domain.length_unit
     if json:
-        print_json({**as_dict(estimate), "radius": radius, "unit": unit})
+        print_json({**estimate._asdict(), "radius": radius, "unit": unit})
     else:
         say(f"People within {radius:g} {unit} of a site: {in_words(estimate, share=True)}")

@@ -8,8 +8,8 @@ from typer import Option
 
 import privopt as po
 from privopt.cli import options
-from privopt.cli.output import as_dict, in_words, number, print_json, say
-from privopt.cli.plans import describe, print_plan
+from privopt.cli.output import in_words, number, print_json, say
+from privopt.cli.plans import print_plan
 from privopt.cli.statement import facts, headline
 from privopt.errors import InputError
 
@@ -24,9 +24,9 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Place clinics in a simulated town, and compare the private answers with the truth."""
-    import numpy as np
-
+    from privopt.arrays import Floats
     from privopt.cli.progress import working
+    from privopt.cluster.question import Question
     from privopt.data.town import TOWN, homes, site_lists
 
     if save is not None:
@@ -45,21 +45,20 @@ def demo(
         comparison = coreset.compare(proposals["proposal-a"], proposals["proposal-b"])
     everyone = TOWN.embed(homes(PEOPLE))
 
-    def true_distance(sites: "np.ndarray") -> float:
-        straight = np.linalg.norm(everyone[:, None] - TOWN.embed(sites), axis=2)
-        return float(TOWN.distance(straight.min(axis=1)).mean())
+    def true_distance(sites: Floats) -> float:
+        return float(Question(TOWN, sites).scores(everyone).mean())
 
     true_cost = true_distance(plan.sites)
     true_gap = true_distance(proposals["proposal-a"]) - true_distance(proposals["proposal-b"])
     if json:
-        difference = as_dict(comparison) | {"verdict": comparison.verdict, "truth": true_gap}
+        difference = comparison._asdict() | {"verdict": comparison.verdict, "truth": true_gap}
         plan_facts = plan.to_dict() | {"truth": true_cost}
         print_json({**facts(coreset), "plan": plan_facts, "comparison": difference})
         return
     say(f"A simulated town of {PEOPLE:,} patients has a messy file of their clinic visits.")
     say(f"\n1. Release one private coreset of where they live.\n{headline(coreset)}")
     say(f"\n2. Place {CLINICS} clinics from the coreset alone, at no further privacy cost.")
-    print_plan(coreset, plan, describe(plan))
+    print_plan(coreset, plan)
     say(f"The truth, which only a simulation can show: {number(true_cost)}")
     say(f"\n3. Compare two proposals: {comparison.verdict}.")
     say(f"Mean distance under a, less that under b (km): {in_words(comparison)}")

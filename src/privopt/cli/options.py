@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import privopt as po
+from privopt.cli.output import note
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
     from privopt.data.domains import Domain
-    from privopt.data.files import File
-    from privopt.data.sites import Sites
 
 
 class ObjectiveName(StrEnum):
@@ -65,6 +64,16 @@ Ball = Annotated[
     str | None,
     _in(_DOMAIN, "The centre, or one value for all columns, and radius.", metavar="X,Y:RADIUS"),
 ]
+Dimensions = Annotated[
+    int | None,
+    _in(
+        _DOMAIN,
+        "How many columns one pair or value stands for, if --columns is left out.",
+        min=1,
+        max=100_000,
+        metavar="N",
+    ),
+]
 
 Epsilon = Annotated[float | None, _in("Budget", "Privacy loss. Alone, it means pure DP.")]
 Delta = Annotated[float | None, _in("Budget", "With --epsilon, such as 1e-6.")]
@@ -73,18 +82,21 @@ Ledger = Annotated[Path | None, _in("Budget", "A ledger to charge.")]
 Share = Annotated[float | None, _in("Budget", "A share of the ledger, in place of --epsilon.")]
 
 
-def table_of(paths: list[str], encoding: str, sheet: str | None, decimal: Any) -> "File":
-    from privopt.data.files import File
-
-    return File(*paths, encoding=encoding, sheet=sheet, decimal=decimal)
+def table_of(paths: list[str], encoding: str, sheet: str | None, decimal: Any) -> "po.File":
+    return po.File(*paths, encoding=encoding, sheet=sheet, decimal=decimal)
 
 
-def sites_of(
-    path: str, coreset: "po.Coreset", encoding: str = UTF8, decimal: str | None = None
-) -> "Sites":
-    from privopt.data.sites import read_sites
+def coreset_of(path: Path) -> "po.Coreset":
+    """The release to be asked. Whoever asks may never have seen the warning given to its maker."""
+    coreset = po.load(path)
+    for finding in coreset.statement.findings:
+        if finding.startswith("Too few people"):
+            note(f"Warning: {finding}")
+    return coreset
 
-    return read_sites(table_of([path], encoding, None, decimal), coreset.domain, coreset.columns)
+
+def sites_of(path: str, coreset: "po.Coreset", encoding: str, decimal: str | None) -> "po.Sites":
+    return po.read_sites(table_of([path], encoding, None, decimal), coreset.domain, coreset.columns)
 
 
 def columns_of(text: str | None) -> list[str] | None:
@@ -106,14 +118,18 @@ def person_of(person: str | None, one_row_per_person: bool) -> str | None:
 
 
 def domain_of(
-    region: str | None, box: str | None, ball: str | None, columns: list[str] | None = None
+    region: str | None,
+    box: str | None,
+    ball: str | None,
+    columns: list[str] | None,
+    dimensions: int | None,
 ) -> "Domain":
     """A single range or centre stands for each of the columns."""
     if [region, box, ball].count(None) != 2:
         raise InputError(
             "Give one of --region, --box and --ball: public bounds that were not read off the data."
         )
-    repeats = len(columns or "x")
+    count = dimensions or len(columns or ())
     if region is not None:
         usage = "--region takes four numbers: west,south,east,north."
         west, south, east, north = _numbers(region, ",", usage, 4)
@@ -121,13 +137,27 @@ def domain_of(
     if box is not None:
         usage = "--box takes LOW:HIGH for each column, such as 0:100,-5:5."
         ranges = [_numbers(pair, ":", usage, 2) for pair in box.split(",")]
-        return po.Box(*zip(*(ranges * repeats if len(ranges) == 1 else ranges), strict=True))
+        return po.Box(*zip(*_for_each_column(ranges, count), strict=True))
     usage = "--ball takes the centre and then the radius, such as 0,0:10."
     center_text, _, radius = str(ball).partition(":")
     center = _numbers(center_text, ",", usage)
-    return po.Ball(
-        center * repeats if len(center) == 1 else center, *_numbers(radius, ",", usage, 1)
-    )
+    return po.Ball(_for_each_column(center, count), *_numbers(radius, ",", usage, 1))
+
+
+def _for_each_column(values: list[Any], count: int) -> list[Any]:
+    if len(values) > 1:
+        if count not in (0, len(values)):
+            raise InputError(
+                f"The domain has {len(values)} dimensions, not {count}. Give one value or range "
+                "for each column, or a single one for them all."
+            )
+        return values
+    if not count:
+        raise InputError(
+            "Say which columns the domain is for: name them with --columns, or give their number "
+            "with --dimensions to take all but the person's."
+        )
+    return values * count
 
 
 def _numbers(text: str, separator: str, usage: str, count: int | None = None) -> list[float]:

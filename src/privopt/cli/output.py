@@ -1,15 +1,10 @@
-"""What commands print and write. Results go to standard output, and all else to standard error."""
+"""What commands print. Results go to standard output, and all else to standard error."""
 
 import json
 import math
-import os
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from privopt.errors import InputError
 
 if TYPE_CHECKING:
     from privopt.cluster.question import Estimate
@@ -51,25 +46,3 @@ def in_words(estimate: "Estimate", share: bool = False) -> str:
         for figure in (estimate.value, estimate.low, estimate.high)
     )
     return value if math.isnan(estimate.low) else f"{value} (95% interval {low} to {high})"
-
-
-def as_dict(estimate: "Estimate") -> dict[str, float]:
-    return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
-
-
-def check_output(path: Path, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work or spending, a path that is an input or cannot be written."""
-    from privopt.privacy.storage import check_not_ledger
-
-    if path.exists():
-        if not path.is_file():
-            raise InputError(f"{path} is not a regular file. Name a file to write.")
-        if any(other and Path(other).exists() and path.samefile(other) for other in inputs):
-            raise InputError(f"{path} is read by this command. Choose another name for the output.")
-        check_not_ledger(path)
-        if not os.access(path, os.W_OK):
-            raise InputError(f"{path} is read-only. Choose another name for the output.")
-    try:
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,25 +1,26 @@
 """`privopt place`: where k sites should go."""
 
-import math
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import privopt as po
 from privopt.cli import options
-from privopt.cli.output import check_output, print_json, say
-from privopt.cli.plans import describe, print_plan, print_sweep, save_plan
+from privopt.cli.destinations import check_sites_output
+from privopt.cli.output import print_json, say
+from privopt.cli.plans import DETAILS, print_plan, print_sweep, save_plan
 from privopt.errors import InputError
-
-if TYPE_CHECKING:
-    from privopt.data.sites import Sites
 
 
 def place(
     release: options.Release,
-    k: Annotated[str, Option("-k", help="The number of new sites, or a range such as 4..12.")],
+    k: Annotated[
+        str, Option("-k", "--k", help="The number of new sites, or several: 4..12 or 4,8,16.")
+    ],
     objective: options.Objective = options.ObjectiveName.MEDIAN,
     radius: options.Radius = None,
     quantile: options.Quantile = None,
@@ -28,6 +29,9 @@ def place(
     capacity: Annotated[
         float | None, Option(help="The most people at a site, where its list gives no capacity.")
     ] = None,
+    ignore_capacities: Annotated[
+        bool, Option("--ignore-capacities", help="Set aside the lists' capacity columns.")
+    ] = False,
     travel: Annotated[
         str | None, Option(help="Your own costs from `privopt points` to the listed sites.")
     ] = None,
@@ -48,67 +52,61 @@ def place(
 ) -> None:
     """Place sites where people are. Like every question to a release, it costs no privacy."""
     from privopt.cli.progress import working
-    from privopt.data.export import check_format
 
     counts = _counts(k)
     if output and len(counts) > 1:
         raise InputError("--output saves one plan. Give -k a single number.")
+    if travel is not None and candidates is None:
+        raise InputError("--travel needs --candidates: the sites that the costs lead to.")
     with working("Placing sites"):
-        coreset = po.load(release)
-        files = [options.table_of([x], encoding, None, None) for x in (existing, candidates) if x]
-        costs = options.table_of([travel], encoding, None, decimal) if travel else None
-        inputs = [path for file in [*files, costs] if file for path in file.paths()]
+        coreset = options.coreset_of(release)
+        files = [po.File(pattern) for pattern in (existing, candidates, travel) if pattern]
+        inputs = [release, *(path for file in files for path in file.paths())]
         for path in output or ():
-            check_format(path, coreset.domain)
-            check_output(path, [release, *inputs])
-        fixed = None if existing is None else options.sites_of(existing, coreset, encoding, decimal)
-        choices = (
-            None if candidates is None else options.sites_of(candidates, coreset, encoding, decimal)
-        )
-        settings: dict[str, Any] = {
-            "radius": radius,
-            "quantile": quantile,
-            "existing": fixed,
-            "candidates": choices,
-            "capacity": _capacities(choices, capacity),
-            "existing_capacity": fixed and _capacities(fixed, capacity),
-            "exact": exact,
-            "time_limit": time_limit,
-            "seed": seed,
-        }
-        if costs:
-            from privopt.data.travel import read_travel
+            check_sites_output(path, inputs, coreset.domain, DETAILS)
 
-            if choices is None:
-                raise InputError("--travel needs --candidates: the sites that the costs lead to.")
-            names = choices.names + (fixed.names if fixed else ())
-            settings["travel"] = read_travel(costs, len(coreset.weights), names)
-        if len(counts) == 1:
-            plans = [coreset.solve(counts[0], objective.value, **settings)]
-        else:
-            plans = coreset.sweep(counts, objective.value, **settings)
-    named = [describe(plan, choices, fixed) for plan in plans]
+        def read(path: str) -> "po.Sites":
+            sites = options.sites_of(path, coreset, encoding, decimal)
+            return replace(sites, capacity=None) if ignore_capacities else sites
+
+        choices, fixed = (None if path is None else read(path) for path in (candidates, existing))
+        costs = None
+        if travel is not None:
+            names = [name for sites in (choices, fixed) if sites for name in sites.names]
+            table = options.table_of([travel], encoding, None, decimal)
+            costs = po.read_travel(table, len(coreset.weights), names)
+        plans = coreset.sweep(
+            counts,
+            objective.value,
+            radius=radius,
+            quantile=quantile,
+            existing=fixed,
+            candidates=choices,
+            capacity=capacity,
+            travel=costs,
+            exact=exact,
+            time_limit=time_limit,
+            seed=seed,
+        )
     for path in output or ():
-        save_plan(path, coreset, plans[0], named[0])
+        save_plan(path, coreset, plans[0])
     if json:
-        results = [p.to_dict() | {"names": n["name"]} for p, n in zip(plans, named, strict=True)]
+        results = [plan.to_dict() for plan in plans]
         print_json(results[0] if k.strip().isdecimal() else {"plans": results})
     elif len(plans) > 1:
         print_sweep(plans)
     else:
-        print_plan(coreset, plans[0], named[0])
+        print_plan(coreset, plans[0])
         for path in output or ():
             say(f"Saved {path}.")
 
 
-def _counts(text: str) -> range:
-    found = re.fullmatch(r"(\d{1,9})(?:(?:\.\.|-)(\d{1,9}))?", text.strip())
-    if not found or not (counts := range(int(found[1]), int(found[2] or found[1]) + 1)):
-        raise InputError("-k takes a whole number, or a rising range such as 4..12.")
+def _counts(text: str) -> Sequence[int]:
+    if re.fullmatch(r"\d{1,9}(, *[1-9]\d{0,8})*", text.strip()):
+        return [int(count) for count in text.split(",")]
+    found = re.fullmatch(r"(\d{1,9})(?:\.\.|-)(\d{1,9})", text.strip())
+    if not found or not (counts := range(int(found[1]), int(found[2]) + 1)):
+        raise InputError(
+            "-k takes a whole number, a rising range such as 4..12, or a list such as 4,8,16."
+        )
     return counts
-
-
-def _capacities(sites: "Sites | None", default: float | None) -> Any:
-    if sites is None or sites.capacity is None:
-        return default
-    return [default if default is not None and math.isinf(c) else c for c in sites.capacity]

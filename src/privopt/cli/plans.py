@@ -2,42 +2,27 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import privopt as po
 from privopt.cli.output import in_words, print_table, say
 
-if TYPE_CHECKING:
-    from privopt.data.sites import Sites
-
 # Wider plans are for files.
 MAX_SHOWN_AXES = 8
+# The last columns of a saved plan.
+DETAILS = ("name", "status", "people")
 
 
-def describe(
-    plan: "po.Plan", candidates: "Sites | None" = None, existing: "Sites | None" = None
-) -> dict[str, list[Any]]:
-    """The name, status and load of each of `plan.all_sites`."""
-    if candidates is None or plan.chosen is None:
-        names = [f"new {number + 1}" for number in range(plan.k)]
-    else:
-        names = [candidates.names[row] for row in plan.chosen]
-    return {
-        "name": [*names, *(existing.names if existing else ())],
-        "status": ["new"] * plan.k + ["existing"] * len(plan.existing),
-        "people": [round(float(load)) for load in (*plan.loads, *plan.existing_loads)],
-    }
+def _details(plan: "po.Plan") -> tuple[tuple[str, ...], list[str], list[int]]:
+    statuses = ["new"] * plan.k + ["existing"] * len(plan.existing)
+    return plan.names, statuses, [round(load) for load in (*plan.loads, *plan.existing_loads)]
 
 
-def save_plan(
-    path: Path, coreset: "po.Coreset", plan: "po.Plan", details: dict[str, list[Any]]
-) -> None:
-    from privopt.data.export import write_sites
-
-    write_sites(path, plan.all_sites, coreset.domain, coreset.columns, details)
+def save_plan(path: Path, coreset: "po.Coreset", plan: "po.Plan") -> None:
+    details = dict(zip(DETAILS, _details(plan), strict=True))
+    po.write_sites(path, plan, coreset.domain, coreset.columns, details)
 
 
-def print_plan(coreset: "po.Coreset", plan: "po.Plan", details: dict[str, list[Any]]) -> None:
+def print_plan(coreset: "po.Coreset", plan: "po.Plan") -> None:
     from privopt.data.export import axis_names
 
     axes = axis_names(coreset.domain, coreset.columns)
@@ -45,16 +30,17 @@ def print_plan(coreset: "po.Coreset", plan: "po.Plan", details: dict[str, list[A
     digits = max(0, math.ceil(4 + math.log10(coreset.domain.scale.max())))
     rows = [
         [
-            f"{name} (existing)" if status == "existing" else name,
+            f"{name} (existing)" if status == "existing" and status not in name else name,
             *(f"{value:.{digits}f}" for value in site[:MAX_SHOWN_AXES]),
             f"{people:,}",
         ]
-        for site, name, status, people in zip(plan.all_sites, *details.values(), strict=True)
+        for site, name, status, people in zip(plan.all_sites, *_details(plan), strict=True)
     ]
     print_table(["site", *axes[:MAX_SHOWN_AXES], "people"], rows)
     if len(axes) > MAX_SHOWN_AXES:
         say(f"Showing {MAX_SHOWN_AXES} of {len(axes)} coordinates. --output and --json give all.")
     say(f"\n{plan.measure[0].upper()}{plan.measure[1:]}: {_cost(plan)}")
+    _explain_missing_interval([plan])
     if plan.optimal:
         say("No other choice of candidates does better on this coreset.")
 
@@ -65,6 +51,12 @@ def print_sweep(plans: "list[po.Plan]") -> None:
         for plan in plans
     ]
     print_table(["k", plans[0].measure, "busiest site"], rows)
+    _explain_missing_interval(plans)
+
+
+def _explain_missing_interval(plans: "list[po.Plan]") -> None:
+    if any(math.isnan(plan.cost.low) for plan in plans):
+        say("A cost has no interval when it uses --travel, or when a full site turns people away.")
 
 
 def _cost(plan: "po.Plan") -> str:

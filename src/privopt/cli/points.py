@@ -7,7 +7,8 @@ from typer import Option
 
 import privopt as po
 from privopt.cli import options
-from privopt.cli.output import check_output, print_json, say
+from privopt.cli.destinations import check_sites_output
+from privopt.cli.output import print_json, say
 
 
 def points(
@@ -17,14 +18,13 @@ def points(
 ) -> None:
     """Save a coreset's numbered points and weights, to map them or compute travel costs."""
     from privopt.cli.progress import working
-    from privopt.data.export import write_sites
 
-    check_output(output, [release])
     with working("Saving the points"):
-        coreset = po.load(release)
+        coreset = options.coreset_of(release)
         count = len(coreset.weights)
         properties = {"point": range(1, count + 1), "people": coreset.weights}
-        write_sites(output, coreset.points, coreset.domain, coreset.columns, properties)
+        check_sites_output(output, [release], coreset.domain, list(properties))
+        po.write_sites(output, coreset.points, coreset.domain, coreset.columns, properties)
     if json:
         print_json({"output": str(output), "points": count})
     else:

@@ -7,9 +7,9 @@ from typer import Option
 
 import privopt as po
 from privopt.cli import options
-from privopt.cli.output import check_output, print_json, say
+from privopt.cli.destinations import check_release_output
+from privopt.cli.output import print_json, say
 from privopt.cli.statement import facts, headline
-from privopt.errors import InputError
 
 
 def release(
@@ -24,6 +24,7 @@ def release(
     region: options.Region = None,
     box: options.Box = None,
     ball: options.Ball = None,
+    dimensions: options.Dimensions = None,
     epsilon: options.Epsilon = None,
     delta: options.Delta = None,
     rho: options.Rho = None,
@@ -36,12 +37,10 @@ def release(
     from privopt.cli.progress import working
 
     names = options.columns_of(columns)
-    domain = options.domain_of(region, box, ball, names)
+    domain = options.domain_of(region, box, ball, names, dimensions)
     identifier = options.person_of(person, one_row_per_person)
     table = options.table_of(data, encoding, sheet, decimal)
-    check_output(output, [*table.paths(), ledger])
-    if output.exists() and output.stat().st_size and not _is_release(output):
-        raise InputError(f"{output} exists and is not a release. Choose another name.")
+    check_release_output(output, [*table.paths(), ledger])
     with working("Reading the data and measuring it"):
         coreset = po.coreset(
             table,
@@ -60,13 +59,5 @@ def release(
         print_json({"output": str(output), **facts(coreset)})
     else:
         say(f"Saved {output}: {headline(coreset)}")
-
-
-def _is_release(path: Path) -> bool:
-    from privopt.privacy.storage import read_release
-
-    try:
-        read_release(path)
-    except InputError:
-        return False
-    return True
+        if region is not None:  # Bounds in another order may still make a region, but a vast one.
+            say(f"Covers {domain!r}.")

@@ -5,15 +5,17 @@ from typing import Annotated
 
 from typer import Option
 
-import privopt as po
 from privopt.cli import options
-from privopt.cli.output import check_output, print_json, say
+from privopt.cli.destinations import check_output
+from privopt.cli.output import print_json, say
 
 
 def report(
     release: options.Release,
     output: Annotated[Path, Option("--output", "-o", help="An .html file.")],
-    k: Annotated[int | None, Option("-k", help="How many sites to place, 8 if not set.")] = None,
+    k: Annotated[
+        int | None, Option("-k", "--k", help="How many sites to place, 8 if not set.")
+    ] = None,
     sites: Annotated[str | None, Option(help="A list of sites to show, in place of -k.")] = None,
     radius: options.Radius = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
@@ -22,6 +24,7 @@ def report(
         Option("--base-map", help="Draw over OpenStreetMap, which readers' browsers then contact."),
     ] = False,
     encoding: options.Encoding = options.UTF8,
+    decimal: options.Decimal = None,
     json: options.Json = False,
 ) -> None:
     """Write a page with a map, movable sites and the privacy statement. It works offline."""
@@ -29,8 +32,8 @@ def report(
 
     check_output(output, [release, sites])
     with working("Drawing the report"):
-        coreset = po.load(release)
-        listed = None if sites is None else options.sites_of(sites, coreset, encoding)
+        coreset = options.coreset_of(release)
+        listed = None if sites is None else options.sites_of(sites, coreset, encoding, decimal)
         coreset.report(output, k=k, sites=listed, radius=radius, title=title, base_map=base_map)
     if json:
         print_json({"output": str(output), "private": coreset.statement.private})

@@ -1,18 +1,18 @@
 """A released coreset. Nothing here touches raw data, so every question is free."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import Any, Self, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats
 from privopt.cluster.methods import METHODS
 from privopt.cluster.question import Estimate, assign
 from privopt.cluster.siting import answers
+from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.objective import Objective
 from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.planner import make_plans
@@ -28,7 +28,10 @@ DOMAINS: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball, "Region": Region}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Coreset:
-    """Weighted points that stand in for the people. Made by `coreset` or `load`."""
+    """Weighted points that stand in for the people. Made by `coreset` or `load`.
+
+    Sites may be given as a (k, d) array, a data frame, a `Plan`, `Sites`, or the path of a list.
+    """
 
     summary: Summary
     statement: Statement
@@ -63,6 +66,7 @@ class Coreset:
         existing: (e, d) sites that stay open, in addition to the k.
         candidates: (c, d) places to choose from. Without them, sites go anywhere in the domain.
         capacity: the most people that a site may serve: one number, or one for each candidate.
+            One number applies only where a list gives no capacity of its own.
         existing_capacity: the same for existing sites, if it differs from a single `capacity`.
         travel: (len(points), c + e) costs to use instead of distance, candidates first.
         exact: whether to try to prove a choice of candidates optimal. By default, when it is small.
@@ -75,12 +79,15 @@ class Coreset:
         self, ks: Iterable[int], objective: str = "median", **options: Unpack[Options]
     ) -> list[Plan]:
         """`solve` for each k, in ascending order. No plan's `coreset_cost` is above the last."""
-        problem = pose(self.domain, self.points, self.weights, objective, **options)
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            known = ", ".join(Options.__annotations__)
+            raise TypeError(f"There is no option {unknown[0]!r}. The options are {known}.")
+        problem = pose(self.domain, self.columns, self.points, self.weights, objective, **options)
         return make_plans(self.summary, problem, check_site_counts(ks))
 
     def cost(
         self,
-        sites: ArrayLike,
+        sites: SiteList,
         objective: str = "median",
         *,
         radius: float | None = None,
@@ -92,46 +99,67 @@ class Coreset:
         "coverage": the share of people farther away than `radius`.
         "center": the distance that reaches the share `quantile` of people, 0.95 by default.
         """
-        checked = self.domain.check_points(sites, "sites")
+        checked = self._site_points(sites, "sites")
         goal = Objective.parse(objective, radius, quantile)
         return answers.estimate_cost(self.summary, checked, goal)
 
     def compare(
         self,
-        sites_a: ArrayLike,
-        sites_b: ArrayLike,
+        sites_a: SiteList,
+        sites_b: SiteList,
         objective: str = "median",
         *,
         radius: float | None = None,
         quantile: float | None = None,
     ) -> answers.Comparison:
         """cost(a) - cost(b), with a `verdict` that may be "too close to call"."""
-        a = self.domain.check_points(sites_a, "sites_a")
-        b = self.domain.check_points(sites_b, "sites_b")
+        a = self._site_points(sites_a, "sites_a")
+        b = self._site_points(sites_b, "sites_b")
         goal = Objective.parse(objective, radius, quantile)
         return answers.estimate_difference(self.summary, a, b, goal)
 
-    def coverage(self, sites: ArrayLike, radius: float) -> Estimate:
+    def coverage(self, sites: SiteList, radius: float) -> Estimate:
         """The share of people within `radius` of a site."""
-        checked = self.domain.check_points(sites, "sites")
+        checked = self._site_points(sites, "sites")
         goal = Objective.parse("coverage", radius)
         return answers.estimate_coverage(self.summary, checked, goal.radius)
 
-    def loads(self, sites: ArrayLike) -> Floats:
+    def loads(self, sites: SiteList) -> Floats:
         """The estimated number of people for whom each site is the nearest."""
-        checked = self.domain.check_points(sites, "sites")
+        checked = self._site_points(sites, "sites")
         labels, _ = assign(self.domain, self.domain.embed(self.points), checked)
         return np.bincount(labels, self.weights, len(checked)).astype(np.float64)
 
+    def _site_points(self, sites: SiteList, argument: str) -> Floats:
+        return as_sites(sites, argument, self.domain, self.columns).points
+
     # Presentation lies above this layer and is slow to import, so it is looked up when called.
 
-    def plot(self, sites: ArrayLike | Plan | None = None) -> Any:
+    def plot(self, sites: SiteList | None = None) -> Any:
         """A Bokeh figure of the coreset, with the sites if they are given."""
         return import_module("privopt.report.notebook").plot(self, sites)
 
-    def report(self, path: FilePath, **options: Any) -> None:
-        """Write an interactive page that works offline."""
-        import_module("privopt.report.page").write_report(self, path, **options)
+    def report(
+        self,
+        path: FilePath,
+        *,
+        k: int | None = None,
+        sites: SiteList | None = None,
+        names: Sequence[str] | None = None,
+        radius: float | None = None,
+        title: str | None = None,
+        base_map: bool = False,
+    ) -> None:
+        """Write an interactive page about a placement. It works offline.
+
+        k: how many sites to place, for the least mean distance. The default is 8.
+        sites: a placement to show instead.
+        names: one for each site.
+        radius: the coverage radius at first. The default is about 1.5 times the mean distance.
+        base_map: draw a Region over OpenStreetMap, which the reader's browser then contacts.
+        """
+        write_report = import_module("privopt.report.page").write_report
+        write_report(self, path, k, sites, names, radius, title, base_map)
 
     def _repr_html_(self) -> str:
         return import_module("privopt.report.notebook").coreset_html(self)

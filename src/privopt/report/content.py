@@ -1,17 +1,17 @@
 """What a report says about a placement. Every figure is a free question to the coreset."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.question import Estimate
+from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import MAX_SITES, check_site_count
-from privopt.data.sites import Sites
 from privopt.errors import InputError
 from privopt.report.view import noun
 
@@ -39,18 +39,17 @@ class Content:
 def gather(
     coreset: Coreset,
     k: int | None,
-    sites: ArrayLike | Plan | None,
+    sites: SiteList | None,
     names: Sequence[str] | None,
     radius: float | None,
 ) -> Content:
     if k is not None and sites is not None:
         raise InputError("Give either k, to have sites chosen, or the sites to show, but not both.")
-    if sites is None:
-        shown = coreset.solve(check_site_count("k", DEFAULT_SITES if k is None else k)).sites
-    else:
-        shown = site_array(coreset, sites)
-        check_site_count("The number of sites", len(shown))
-    labels = _names(names, sites, len(shown), noun(coreset))
+    given = coreset.solve(DEFAULT_SITES if k is None else k).sites if sites is None else sites
+    listed = as_sites(given, "sites", coreset.domain, coreset.columns)
+    shown = listed.points
+    check_site_count("The number of sites", len(shown))
+    labels = _names(names, listed.names, noun(coreset))
     cost = coreset.cost(shown)
     if radius is None and isinstance(sites, Plan):
         radius = sites.radius
@@ -66,24 +65,18 @@ def gather(
     return Content(shown, labels, sites is None, cost, float(radius), coverage, loads, costs)
 
 
-def site_array(coreset: Coreset, sites: ArrayLike | Plan) -> Floats:
-    given = sites.all_sites if isinstance(sites, Plan) else sites
-    return coreset.domain.check_points(given, "sites")
-
-
-def _names(
-    names: Sequence[str] | None, sites: ArrayLike | Plan | None, count: int, word: str
-) -> list[str]:
-    if names is None and isinstance(sites, Sites):
-        return [f"{word.capitalize()} {name}" if name.isdigit() else name for name in sites.names]
+def _names(names: Sequence[str] | None, own: Sequence[str], word: str) -> list[str]:
     if names is None:
-        new = sites.k if isinstance(sites, Plan) else count
-        return [
-            f"{'' if at < new else 'existing '}{word} {at + 1}".capitalize() for at in range(count)
-        ]
-    if isinstance(names, str) or len(names) != count:
-        raise InputError(f"names must list one name for each of the {count} sites.")
+        return [_spelt_out(name, word) for name in own]
+    if isinstance(names, str) or len(names) != len(own):
+        raise InputError(f"names must list one name for each of the {len(own)} sites.")
     return [str(name) for name in names]
+
+
+def _spelt_out(name: str, word: str) -> str:
+    """Names that privopt made up, such as "3" and "new 3", become "Site 3" and "New site 3"."""
+    made_up = re.fullmatch(r"(|new |existing )(\d+)", name)
+    return f"{made_up[1]}{word} {made_up[2]}".capitalize() if made_up else name
 
 
 def _chart_counts(k: int) -> set[int]:

@@ -4,11 +4,10 @@ import numpy as np
 from bokeh import models
 from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
-from numpy.typing import ArrayLike
 
 from privopt.cluster.coreset import Coreset
+from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.plan import Plan
-from privopt.report.content import site_array
 from privopt.report.maps import PALETTE, draw_map
 from privopt.report.markup import render
 from privopt.report.style import ACCENT
@@ -18,10 +17,12 @@ from privopt.report.view import choose_view
 MAX_ROWS, MAX_COLUMNS = 20, 6
 
 
-def plot(coreset: Coreset, sites: ArrayLike | Plan | None = None) -> figure:
+def plot(coreset: Coreset, sites: SiteList | None = None) -> figure:
     """The report's map as a Bokeh figure, for `bokeh.io.show` or `bokeh.io.save`."""
     view = choose_view(coreset)
-    drawn = np.empty((0, 2)) if sites is None else view.draw(site_array(coreset, sites))
+    drawn = np.empty((0, 2))
+    if sites is not None:
+        drawn = view.draw(as_sites(sites, "sites", coreset.domain, coreset.columns).points)
     drawing = draw_map(coreset, view, drawn)
     result = drawing.plot
     result.scatter(
@@ -46,5 +47,5 @@ def coreset_html(coreset: Coreset) -> str:
 
 def plan_html(plan: Plan) -> str:
     loads = np.concatenate([plan.loads, plan.existing_loads])
-    rows = list(zip(plan.all_sites[:MAX_ROWS, :MAX_COLUMNS], loads, strict=False))
+    rows = list(zip(plan.names, plan.all_sites[:MAX_ROWS, :MAX_COLUMNS], loads, strict=False))
     return render("plan", plan=plan, rows=rows, has_interval=np.isfinite(plan.cost.low))

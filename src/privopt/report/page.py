@@ -8,11 +8,10 @@ from bokeh.embed import components
 from bokeh.models import ColumnDataSource, CustomJS
 from bokeh.palettes import Category10_10
 from bokeh.resources import Resources
-from numpy.typing import ArrayLike
 
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.question import assign
-from privopt.cluster.siting.plan import Plan
+from privopt.cluster.siting.lists import SiteList
 from privopt.data.region import SQUASH, Region
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, write_atomically
@@ -28,22 +27,14 @@ from privopt.report.wording import plain_guarantee
 def write_report(
     coreset: Coreset,
     path: FilePath,
-    *,
-    k: int | None = None,
-    sites: ArrayLike | Plan | None = None,
-    names: Sequence[str] | None = None,
-    radius: float | None = None,
-    title: str | None = None,
-    base_map: bool = False,
+    k: int | None,
+    sites: SiteList | None,
+    names: Sequence[str] | None,
+    radius: float | None,
+    title: str | None,
+    base_map: bool,
 ) -> None:
-    """Write an interactive page about a placement. It spends no privacy budget.
-
-    k: how many sites to place, for the least mean distance. The default is 8.
-    sites: a (k, d) array, a Plan or a list from `read_sites`, to show instead.
-    names: one for each site.
-    radius: the coverage radius at first. The default is about 1.5 times the mean distance.
-    base_map: draw a Region over OpenStreetMap, which the reader's browser then contacts.
-    """
+    """The work of `Coreset.report`."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         # This also keeps a slip of the hand from replacing a release, which cannot be made again.
         raise InputError(f"{path} must end in .html.")

@@ -3,6 +3,7 @@ import pytest
 from by_hand import coreset_of, every_choice, scattered, shared_out
 from scipy.spatial.distance import cdist
 
+import privopt as po
 from privopt.cluster.siting import capacity
 
 
@@ -41,7 +42,17 @@ def test_free_sites_crowd_where_one_cannot_cope():
     plan = coreset.solve(3, capacity=100)
     assert plan.loads == pytest.approx([100, 100, 100])
     assert plan.cost.value == pytest.approx(50 / 300, abs=0.01)
-    assert np.isnan([plan.cost.low, plan.cost.high]).all()
+
+
+def test_capacities_add_only_their_detours_to_the_estimate(monkeypatch):
+    coreset, sites = coreset_of([[1, 1]], [100]), [[1, 2], [1, 5]]
+    # As in many dimensions, where people lie farther out than the coreset's points.
+    nearest = po.Estimate(7, 6, 8)
+    monkeypatch.setattr(coreset.summary, "estimate", lambda _: nearest)
+    assert coreset.solve(2, candidates=sites, capacity=101).cost == nearest
+    full = coreset.solve(2, candidates=sites, capacity=60).cost
+    assert full.value == pytest.approx(7 + 0.4 * 3)
+    assert np.isnan([full.low, full.high]).all()
 
 
 def test_a_sampled_search_keeps_the_limits_on_the_whole_coreset():

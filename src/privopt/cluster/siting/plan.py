@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Estimate
@@ -16,12 +17,13 @@ class Plan:
     """Coordinates are the domain's, and loads are estimated numbers of people.
 
     sites: (k, d), the new sites, in the candidates' order or else busiest first.
-    cost: the estimate for the real people. Its `low` and `high` are NaN under capacities or the
-        user's own travel costs, which the release's intervals do not describe.
+    cost: the estimate for the real people. Its `low` and `high` are NaN if a capacity turns people
+        away or the costs are the user's own: the release's intervals describe the nearest site.
     measure: what the cost is, in words.
     coreset_cost: the objective on the coreset's weighted points, which is what was minimised.
     optimal: whether it is proven that no other choice has a lower `coreset_cost`.
     chosen: the sites' row numbers in the list of candidates, if there was one.
+    names: one for each of `all_sites`, which are what the plan stands for in place of an array.
     """
 
     sites: Floats
@@ -32,6 +34,7 @@ class Plan:
     optimal: bool
     loads: Floats
     chosen: Ints | None
+    names: tuple[str, ...] = field(repr=False)
     existing: Floats = field(repr=False)
     existing_loads: Floats = field(repr=False)
     radius: float | None = field(repr=False)
@@ -46,6 +49,9 @@ class Plan:
         """The new sites, then the existing ones."""
         return np.vstack([self.sites, self.existing])
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.all_sites, dtype=dtype)
+
     def to_dict(self) -> dict[str, Any]:
         """The plan as JSON values, with None for a missing interval."""
         values = {
@@ -53,7 +59,7 @@ class Plan:
             for name, value in vars(self).items()
         }
         cost = {name: None if math.isnan(end) else end for name, end in self.cost._asdict().items()}
-        return {"k": self.k, **values, "cost": cost}
+        return {"k": self.k, **values, "cost": cost, "names": list(self.names)}
 
     def _repr_html_(self) -> str:
         return import_module("privopt.report.notebook").plan_html(self)

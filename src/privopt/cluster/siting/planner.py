@@ -13,7 +13,7 @@ from privopt.cluster.siting.choice import choose, prove
 from privopt.cluster.siting.enumeration import prove_with_capacities
 from privopt.cluster.siting.geometry import distances, inside
 from privopt.cluster.siting.plan import Plan
-from privopt.cluster.siting.problem import Problem
+from privopt.cluster.siting.problem import PROOF_GAP, Problem
 from privopt.cluster.siting.table import Table
 from privopt.cluster.siting.transport import share_out
 from privopt.cluster.summary import Summary
@@ -92,13 +92,17 @@ def _describe(
     objective, k, everywhere = problem.objective, len(sites), np.vstack([sites, problem.existing])
     own_costs = problem.travel is not None
     coreset_cost, shares = _serve(problem, everywhere, chosen)
-    if own_costs or problem.has_capacities:
+    if own_costs:
         cost = Estimate(coreset_cost, np.nan, np.nan)
     else:
-        cost = estimate_cost(summary, everywhere, objective)
+        cost = _estimate(summary, problem, everywhere, coreset_cost)
     loads = shares * problem.people
     order = np.argsort(-loads[:k], kind="stable") if chosen is None else np.arange(k)
     words = ("travel units", "travel cost") if own_costs else (problem.domain.length_unit,)
+    if chosen is None:
+        names = [f"new {number + 1}" for number in range(k)]
+    else:
+        names = [problem.candidate_names[row] for row in chosen]
     return Plan(
         sites=sites[order],
         objective=objective.name,
@@ -108,11 +112,24 @@ def _describe(
         optimal=bool(optimal),
         loads=loads[order],
         chosen=chosen,
+        names=(*names, *(f"existing {n}" if n.isdigit() else n for n in problem.existing_names)),
         existing=problem.existing,
         existing_loads=loads[k:],
         radius=objective.radius,
         quantile=objective.quantile,
     )
+
+
+def _estimate(summary: Summary, problem: Problem, sites: Floats, coreset_cost: float) -> Estimate:
+    """The release's estimate for the nearest site, plus any detours that capacities force."""
+    nearest = estimate_cost(summary, sites, problem.objective)
+    if not problem.has_capacities:
+        return nearest
+    trips = assign(problem.domain, problem.points, sites)[1]
+    detours = coreset_cost - problem.objective.of(trips, problem.shares)
+    if detours <= PROOF_GAP * coreset_cost:
+        return nearest
+    return Estimate(nearest.value + detours, np.nan, np.nan)
 
 
 def _serve(problem: Problem, everywhere: Floats, chosen: Ints | None) -> tuple[float, Floats]:

@@ -1,6 +1,6 @@
 """A siting request, checked once and put in the form that the solvers read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypedDict
@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Labels
 from privopt.cluster.question import assign
+from privopt.cluster.siting.lists import SiteList, as_sites, site_limits
 from privopt.cluster.siting.objective import Objective, positive_number
 from privopt.data.domains import Domain, public_numbers
+from privopt.data.sites import Sites
 from privopt.errors import InputError
 
 MAX_SITES = 2000
@@ -31,8 +33,8 @@ class Options(TypedDict, total=False):
 
     radius: float | None
     quantile: float | None
-    existing: ArrayLike | None
-    candidates: ArrayLike | None
+    existing: SiteList | None
+    candidates: SiteList | None
     capacity: ArrayLike | None
     existing_capacity: ArrayLike | None
     travel: ArrayLike | None
@@ -55,7 +57,9 @@ class Problem:
     people: float
     objective: Objective
     existing: Floats
+    existing_names: tuple[str, ...]
     candidates: Floats | None
+    candidate_names: tuple[str, ...]
     travel: Floats | None
     capacity: Floats
     existing_capacity: Floats
@@ -96,14 +100,15 @@ class Problem:
 
 def pose(
     domain: Domain,
+    columns: Sequence[str] | None,
     points: Floats,
     weights: Floats,
     objective: str,
     *,
     radius: float | None = None,
     quantile: float | None = None,
-    existing: ArrayLike | None = None,
-    candidates: ArrayLike | None = None,
+    existing: SiteList | None = None,
+    candidates: SiteList | None = None,
     capacity: ArrayLike | None = None,
     existing_capacity: ArrayLike | None = None,
     travel: ArrayLike | None = None,
@@ -116,10 +121,10 @@ def pose(
         raise InputError(f"exact must be True, False or None, not {exact!r}.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
-    held = np.empty((0, domain.dimension))
-    if existing is not None and public_numbers("existing", existing).size:
-        held = domain.check_points(existing, "existing")
-    offered = None if candidates is None else domain.check_points(candidates, "candidates")
+    held = Sites(np.empty((0, domain.dimension)), ())
+    if existing is not None and not (isinstance(existing, Sized) and len(existing) == 0):
+        held = as_sites(existing, "existing", domain, columns)
+    offered = None if candidates is None else as_sites(candidates, "candidates", domain, columns)
     if offered is None and (travel is not None or exact):
         needy = "exact=True" if travel is None else "travel"
         raise InputError(f"{needy} needs a list of candidates to choose from.")
@@ -129,11 +134,12 @@ def pose(
             f"This coreset takes at most {MAX_PAIRS // len(points):,} candidate and existing "
             f"sites, not {listed:,}. Thin the list, or leave the candidates out."
         )
-    limits = _capacities(capacity, existing_capacity, offered, len(held))
+    limits = site_limits(capacity, existing_capacity, offered, held)
     if not goal.is_mean_distance and np.isfinite(np.concatenate(limits)).any():
         raise InputError(
             f"Capacities need the objective 'median' or 'means'. {objective!r} leaves some "
-            "people unserved, so it does not say whom a site must hold."
+            "people unserved, so it does not say whom a site must hold. To set aside a list's "
+            "capacities, pass its `points`, or give --ignore-capacities."
         )
     people = float(weights.sum())
     weights = weights if people else np.ones(len(weights))
@@ -144,8 +150,10 @@ def pose(
         shares=weights[used] / weights.sum(),
         people=people,
         objective=goal,
-        existing=held,
-        candidates=offered,
+        existing=held.points,
+        existing_names=held.names,
+        candidates=None if offered is None else offered.points,
+        candidate_names=() if offered is None else offered.names,
         travel=None if travel is None else _travel(travel, len(points), listed)[used].T,
         capacity=limits[0] / max(people, 1.0),
         existing_capacity=limits[1] / max(people, 1.0),
@@ -184,29 +192,3 @@ def _travel(travel: ArrayLike, points: int, sites: int) -> Floats:
     if costs.min() < 0:
         raise InputError("travel must hold no negative cost.")
     return costs
-
-
-def _capacities(
-    new: ArrayLike | None, old: ArrayLike | None, candidates: Floats | None, existing: int
-) -> tuple[Floats, Floats]:
-    if old is not None and not existing:
-        raise InputError("existing_capacity needs existing sites.")
-    if candidates is None:
-        limits = _limits("capacity", new, 1, "one number, unless there are candidates")
-    else:
-        limits = _limits("capacity", new, len(candidates), "one number, or one for each candidate")
-    if old is None and existing:
-        if new is not None and np.ndim(new):
-            raise InputError("Give existing_capacity too, since each candidate has its own.")
-        old = new
-    return limits, _limits("existing_capacity", old, existing, "one number, or one for each site")
-
-
-def _limits(name: str, given: ArrayLike | None, count: int, forms: str) -> Floats:
-    try:
-        limits = np.array(np.inf if given is None else given, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        limits = np.array(np.nan)
-    if limits.shape not in ((), (count,)) or not (limits >= 0).all():
-        raise InputError(f"{name} counts people, from 0 to inf, and must be {forms}.")
-    return np.broadcast_to(limits, count)

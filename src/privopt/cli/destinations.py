@@ -1,0 +1,84 @@
+"""Checks on an output path, made before any work or spending, so that a slip loses nothing."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from privopt.data.domains import Domain
+
+Inputs = Iterable[str | Path | None]
+
+# A release saved under one of these would open in no program that its name suggests.
+OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".geojson", ".json", ".html")
+LONGEST_HEADER = 2**20
+
+
+def check_output(path: Path, inputs: Inputs) -> None:
+    """Refuse a path that is an input or a ledger, or cannot be written."""
+    from privopt.privacy.storage import check_not_ledger
+
+    if path.exists():
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file. Name a file to write.")
+        if any(other and Path(other).exists() and path.samefile(other) for other in inputs):
+            raise InputError(f"{path} is read by this command. Choose another name for the output.")
+        check_not_ledger(path)
+        if not os.access(path, os.W_OK):
+            raise InputError(f"{path} is read-only. Choose another name for the output.")
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Name a folder that exists and is writable."
+        ) from None
+
+
+def check_release_output(path: Path, inputs: Inputs) -> None:
+    """A release may replace only an earlier one."""
+    from privopt.privacy.storage import read_release
+
+    check_output(path, inputs)
+    if path.suffix.lower() in OTHER_FORMATS:
+        raise InputError(
+            f"A release is not a {path.suffix} file. Name it {path.with_suffix('.coreset')}; "
+            "`privopt points` then exports it as a table."
+        )
+    if _has_content(path):
+        try:
+            read_release(path)
+        except InputError:
+            raise InputError(f"{path} exists and is not a release. Choose another name.") from None
+
+
+def check_sites_output(
+    path: Path, inputs: Inputs, domain: "Domain", details: Sequence[str]
+) -> None:
+    """Sites may replace only a file that ends in the same `details` columns.
+
+    Any other table of that name could be the only copy of the private data.
+    """
+    from privopt.data.export import check_format
+
+    check_format(path, domain)
+    check_output(path, inputs)
+    if not _has_content(path):
+        return
+    with path.open(encoding="utf-8", errors="replace") as file:
+        first_line = file.readline(LONGEST_HEADER)
+    header = "".join(f",(site )?{name}" for name in details) + "$"
+    value = r'("(\\.|[^"\\])*"|[^,"]+)'
+    feature = '"properties": {' + ", ".join(f'"{name}": {value}' for name in details) + "}"
+    if not re.search(f"{header}|{feature}", first_line):
+        raise InputError(
+            f"{path} exists and was not written by this command. Remove it, or choose another name."
+        )
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0

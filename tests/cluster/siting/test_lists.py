@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+from by_hand import coreset_of
+
+import privopt as po
+
+CITY = po.Region(west=9, south=9, east=12, north=12)
+PLACES = np.array([[10.0, 11.0], [10.0, 11.5]])
+
+
+@pytest.fixture
+def coreset():
+    return coreset_of(PLACES[:1], [100], CITY)
+
+
+@pytest.fixture
+def listed(tmp_path):
+    path = tmp_path / "sites.csv"
+    path.write_text("Name,Latitude,Longitude,Capacity\nMill,11,10,30\nFord,11.5,10,\n")
+    return path
+
+
+def test_every_form_of_a_list_gives_the_same_answer(coreset, listed):
+    plan = coreset.solve(1, candidates=PLACES[:1], existing=PLACES[1:])
+    frames = pd.read_csv(listed), pd.read_csv(listed).iloc[:, 1:3], pd.DataFrame(PLACES)
+    for sites in (listed, str(listed), po.read_sites(listed, CITY), plan, *frames):
+        assert coreset.cost(sites).value == pytest.approx(0, abs=1e-6)
+        assert coreset.loads(sites).tolist() == [100, 0]
+
+
+def test_a_list_brings_its_names_and_capacities(coreset, listed):
+    plan = coreset.solve(2, candidates=listed)
+    assert plan.names == ("Mill", "Ford")
+    assert plan.loads == pytest.approx([30, 70])
+    assert coreset.solve(1, existing=listed, candidates=[[9, 9]]).existing_loads[
+        0
+    ] == pytest.approx(30)
+
+
+def test_one_capacity_fills_gaps_and_one_for_each_site_replaces(coreset, listed):
+    with pytest.raises(po.InputError, match="at most 90 people"):
+        coreset.solve(2, candidates=listed, capacity=60)
+    assert coreset.solve(2, candidates=listed, capacity=[80, 80]).loads == pytest.approx([80, 20])
+
+
+def test_a_plan_can_be_saved(coreset, tmp_path):
+    plan = coreset.solve(1, candidates=PLACES[:1], existing=PLACES[1:])
+    po.write_sites(tmp_path / "plan.csv", plan, CITY)
+    assert np.array_equal(po.read_sites(tmp_path / "plan.csv", CITY), PLACES)
+
+
+def test_a_misspelt_option_lists_the_real_ones(coreset):
+    with pytest.raises(TypeError, match=r"no option 'raduis'.*radius"):
+        coreset.solve(1, raduis=2)
