@@ -106,7 +106,7 @@ def _add_rows(
         cell = np.int64(labels[row])
         total, squares = rounded_residual(rows[row], centers[cell], radii[cell], steps)
         if squares > (LEVELS * reaches[cell] / radii[cell]) ** 2:
-            cell = len(centers) - 1
+            cell = np.int64(len(centers) - 1)
             total, squares = rounded_residual(rows[row], centers[cell], radii[cell], steps)
         if norm == 1:
             slack, length = float(max(LEVELS - total, 0)), float(total)

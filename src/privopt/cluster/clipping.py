@@ -21,7 +21,7 @@ INSIDE = 1 - 1e-9
 @inlined
 def rounded_residual(row: Floats, center: Floats, radius: float, steps: Steps) -> tuple[int, int]:
     """Write row - center into `steps`, in LEVELS per radius. Return its L1 and squared L2 norm."""
-    factor, total, squares = LEVELS / radius, 0, 0
+    factor, total, squares = LEVELS / radius, np.int64(0), np.int64(0)
     for axis in range(len(row)):
         level = (row[axis] - center[axis]) * factor
         level = level if level < MAX_LEVEL else MAX_LEVEL
@@ -29,7 +29,7 @@ def rounded_residual(row: Floats, center: Floats, radius: float, steps: Steps) -
         steps[axis] = step
         total += abs(np.int64(step))
         squares += np.int64(step) * np.int64(step)
-    return total, squares
+    return int(total), int(squares)
 
 
 @inlined
@@ -38,7 +38,7 @@ def scale_within(steps: Steps, length: float, limit: int, norm: int) -> None:
 
     Afterwards their norm is at most `limit`, whatever they held: it is checked on the integers.
     """
-    factor, total, squares = INSIDE * limit / max(length, LEVELS), 0, 0
+    factor, total, squares = INSIDE * limit / max(length, LEVELS), np.int64(0), np.int64(0)
     for axis in range(len(steps)):
         step = np.int32(steps[axis] * factor)
         steps[axis] = step

@@ -212,7 +212,7 @@ def _box_rows(
 ) -> tuple[Floats, Bytes]:
     units, fates = np.empty(rows.shape), np.empty(len(rows), np.uint8)
     for row in range(len(rows)):
-        worst = 0
+        worst = np.int64(0)
         for axis in range(rows.shape[1]):
             value = np.float64(rows[row, axis])
             units[row, axis], fate = _unit(value, center[axis], scale[axis], limits[axis])

@@ -8,39 +8,47 @@ from threadpoolctl import ThreadpoolController
 
 from privopt.arrays import Floats
 from privopt.cluster.solver import Effort
+from privopt.cluster.voronoi.crowd import LEADING_AXES
 from privopt.cluster.voronoi.summary import VoronoiSummary
 from privopt.cluster.voronoi.survey import Survey
-from privopt.cluster.voronoi.tuning import O
 from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
+# Rounds for each doubling of clarity. Under pure DP (norm 1) noise grows with their number itself,
+# not with its root.
+ROUNDS_PER_DOUBLING = {1: 0.6, 2: 1.7}
 MAX_ROUNDS = 14
 # A round has no more cells than leaves each with this clarity.
 CELL_CLARITY = 3.0
-# Exploring stops when a round that noise did not blur saves less than this share of the cost.
-CALM = 0.004
-CALM_CLARITY = 8.0
+# Exploring may stop early only where noise cannot have hidden what is left to find.
+STOPPING_CLARITY = 8.0
+NO_SURPRISE = 3e-4
+SEARCH = Effort(restarts=1, swaps=12, tolerance=3e-4)
+TOUCH_UP = Effort(restarts=1, swaps=4, tolerance=2e-4)
+
+PARTICLES = 8192
+MIN_CELLS, MAX_SPARE_CELLS = 32, 512
+# A coreset's rounds are planned as for this many centres.
+CORESET_CENTERS = 16
+CORESET_CELLS = 320
+CORESET_PARTICLES = 4096
 
 
 def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
     """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
+    # In many dimensions cells and particles cost more time, and gain less.
+    multiple, particles = (2, 3072) if source.domain.dimension > LEADING_AXES else (3.5, PARTICLES)
+    cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
     with _one_blas_thread():
-        wide = source.domain.dimension > O.p
-        survey = Survey(source, meter, census, max(O.Pw if wide else O.P, 16 * k))
-        *exploring, rehearsal, _ = _shares(survey, meter, k, O.grow)
-        for share in exploring:
-            cells = max(int((O.overw if wide else O.over) * k), 32)
-            survey.explore(min(cells, _affordable(survey, share)))
-            survey.measure(share)
-            if survey.surprise < CALM and survey.clarity(survey.people / k, share) > CALM_CLARITY:
-                break
-        else:
-            survey.place(min(k, _affordable(survey, rehearsal)), Effort(O.rs, O.swaps, 3e-4), power)
+        survey = Survey(source, meter, census, max(particles, 16 * k))
+        *exploring, rehearsal, _ = _shares(survey, meter, k, growth=1.5)
+        if not _explore_until_settled(survey, exploring, cells, k):
+            survey.place(min(k, _affordable(survey, rehearsal)), SEARCH, power)
             survey.measure(rehearsal)
-        survey.place(k, Effort(1, O.sw2, 3e-4), power)
+        survey.place(k, TOUCH_UP, power)
         survey.measure(meter.remaining)
-        sites = survey.place(k, Effort(1, O.sw3, 1e-4), power, resample=False)
+        sites = survey.place(k, TOUCH_UP, power, resample=False)
     # With fewer distinct places than k, some centres coincide.
     return source.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
 
@@ -48,41 +56,49 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
 def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
     """Explore with as many cells as the noise allows, and release the crowd."""
     with _one_blas_thread():
-        survey = Survey(source, meter, census, O.P)
-        shares = _shares(survey, meter, O.ck, O.cgrow)
-        for index, share in enumerate(shares):
-            survey.explore(min(_affordable(survey, share), O.cmx, 64 * 2**index))
-            last = index == len(shares) - 1
-            cells = survey.measure(meter.remaining, O.cg) if last else survey.measure(share)
-            if last:
-                break
-        credibility = survey.credibility()
-        frame, crowd = survey.frame, survey.crowd.resampled(O.cP, meter.public_rng)
+        survey = Survey(source, meter, census, PARTICLES)
+        shares = _shares(survey, meter, CORESET_CENTERS, growth=3)
+        for done, share in enumerate(shares):
+            survey.explore(min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS))
+            cells = survey.measure(meter.remaining if done == len(shares) - 1 else share)
+        frame, credibility = survey.frame, survey.credibility()
+        crowd = survey.crowd.resampled(CORESET_PARTICLES, meter.public_rng)
     return VoronoiSummary(
-        source.domain,
-        frame.to_unit(crowd.centers),
-        credibility,
-        frame.axes[: crowd.leading],
-        crowd.cells,
-        crowd.offsets,
-        crowd.weights * (survey.people / (crowd.counts @ credibility)),
-        crowd.spreads,
-        np.array([cells.count_deviation, cells.sum_deviation * frame.stretch]),
+        domain=source.domain,
+        centers=frame.to_unit(crowd.centers),
+        credibility=credibility,
+        axes=frame.axes[: crowd.leading],
+        cells=crowd.cells,
+        offsets=crowd.offsets,
+        weights=crowd.weights * (survey.people / (crowd.counts @ credibility)),
+        spreads=crowd.spreads,
+        deviations=np.array([cells.count_deviation, cells.sum_deviation * frame.stretch]),
     )
 
 
+def _explore_until_settled(survey: Survey, shares: list[float], cells: int, k: int) -> bool:
+    """Run a round for each share, and return whether k far-apart groups were found."""
+    for share in shares:
+        survey.explore(min(cells, _affordable(survey, share)))
+        survey.measure(share)
+        if survey.clarity(survey.people / k, share) > STOPPING_CLARITY:
+            if survey.settled(k):
+                return True
+            if survey.surprise < NO_SURPRISE:
+                break
+    return False
+
+
 def _shares(survey: Survey, meter: Meter, k: int, growth: float) -> list[float]:
-    """What is left, split over more rounds the clearer k cells are. The last gets `growth` times
-    the first."""
-    halvings = np.log2(max(float(survey.clarity(survey.people / k, 1)), 1))
-    # Under pure DP noise grows with the number of rounds itself, not with its root.
-    rounds = np.clip(round(1 + (O.t1 if meter.norm == 2 else O.tp) * halvings), 2, MAX_ROUNDS)
+    """Split what is left: more rounds for clearer cells, the last `growth` times the first."""
+    doublings = np.log2(max(float(survey.clarity(survey.people / k, 1)), 1))
+    rounds = np.clip(round(1 + ROUNDS_PER_DOUBLING[meter.norm] * doublings), 2, MAX_ROUNDS)
     shares = growth ** np.linspace(0, 1, rounds)
     return list(shares * meter.remaining / shares.sum())
 
 
 def _affordable(survey: Survey, share: float) -> int:
-    return max(2, int(survey.clarity(survey.people, share) / O.aff))
+    return max(2, int(survey.clarity(survey.people, share) / CELL_CLARITY))
 
 
 def _one_blas_thread() -> AbstractContextManager[object]:

@@ -12,7 +12,12 @@ from privopt.arrays import Floats
 from privopt.cluster.cells import Cells
 from privopt.cluster.voronoi.crowd import LEAST_COUNT, Crowd
 from privopt.cluster.voronoi.frame import Frame
-from privopt.cluster.voronoi.shrinkage import posterior, shrunk_counts, shrunk_shifts
+from privopt.cluster.voronoi.shrinkage import (
+    posterior,
+    shrunk_counts,
+    shrunk_shifts,
+    student_priors,
+)
 
 # Logarithms of a cell's true size over its predicted one, and the priors on them.
 LOG_SCALES = np.linspace(-2, 1.2, 33)
@@ -23,11 +28,16 @@ ROUGH_SLACK_ERROR = 0.25
 LEAST_SLACK_ERROR = 0.02
 # The part of a cell's expected shift that may point any way, whatever the cell's shape.
 ROUNDNESS = 0.3
+# Priors: a cell's squared shift over its variance, and the common pull over the way to the mean.
+OWN_SHIFT = 0.1
+PULL_DEVIATION = 0.15
+# The pull is estimated apart for the axes between these.
+AXIS_BANDS = (2, 4, 8, 16, 32)
 
 
 @dataclass(frozen=True)
 class Correction:
-    """`surprise` is the share of the cost that moving the centres saved."""
+    """`surprise` is the mean squared shift of a centre, over the mean squared radius."""
 
     crowd: Crowd
     surprise: float
@@ -79,14 +89,33 @@ def _shifts(crowd: Crowd, cells: Cells, counts: Floats, radii: Floats, frame: Fr
     gaps = cells.sums @ frame.axes.T * per_person[:, None]
     gaps[:, :leading] -= predicted
     gaps /= response[:, None]
+    noise = (cells.sum_deviation * per_person / response) ** 2
+    common = _common_shifts(crowd, gaps, noise)
+    gaps -= common
     # The model errs most along the directions in which a cell is long.
     lengths, directions = np.linalg.eigh(crowd.covariances())
     gaps[:, :leading] = np.einsum("cp,cpq->cq", gaps[:, :leading], directions)
     trailing = frame.variances[leading:] / frame.variances[leading:].sum()
     expected = np.hstack([np.maximum(lengths, 0), np.outer(crowd.mean(crowd.spreads), trailing)])
     expected = (expected + ROUNDNESS * (radii**2)[:, None] / dimension) / (1 + ROUNDNESS)
-    shifts = shrunk_shifts(gaps, (cells.sum_deviation * per_person / response) ** 2, expected)
+    shifts = shrunk_shifts(gaps, noise, expected)
     shifts[:, :leading] = np.einsum("cq,cpq->cp", shifts[:, :leading], directions)
+    return shifts + common
+
+
+def _common_shifts(crowd: Crowd, gaps: Floats, noise: Floats) -> Floats:
+    """The part of the gaps that all cells share: a pull towards the mean, or a push from it.
+
+    Cells fitted to a finite crowd lie too far out. That is too slight to show in any one cell.
+    """
+    outward = crowd.centers - np.average(crowd.centers, axis=0, weights=crowd.counts)
+    # Each cell's own shift counts as noise here.
+    precisions = 1 / (noise + OWN_SHIFT * crowd.variances / gaps.shape[1])
+    shifts = np.zeros_like(gaps)
+    for axes in np.split(np.arange(gaps.shape[1]), AXIS_BANDS):
+        evidence = precisions @ (outward[:, axes] ** 2).sum(axis=1) + PULL_DEVIATION**-2
+        pull = precisions @ (outward[:, axes] * gaps[:, axes]).sum(axis=1) / evidence
+        shifts[:, axes] = pull * outward[:, axes]
     return shifts
 
 
@@ -104,4 +133,5 @@ def _scales(
     noise = cells.sum_deviation**2 + count_variances[:, None] * slacks**2
     noise += (LEAST_SLACK_ERROR * counts[:, None]) ** 2
     fit = -0.5 * (slacks * counts[:, None] - cells.slacks[:, None]) ** 2 / noise
-    return np.exp(posterior(fit, LOG_SCALES, SCALE_MIDDLES, SCALE_WIDTHS) @ LOG_SCALES)
+    priors = student_priors(LOG_SCALES, SCALE_MIDDLES, SCALE_WIDTHS)
+    return np.exp(posterior(fit, priors) @ LOG_SCALES)

@@ -13,10 +13,14 @@ import numpy as np
 from privopt.arrays import Floats, Ints
 from privopt.cluster.nearest import as_columns, nearest
 from privopt.cluster.voronoi.frame import UNCLIPPED, Frame
-from privopt.cluster.voronoi.tuning import O
 
+LEADING_AXES = 32
+# The solver also sees this many directions, beyond those, in which the centres differ.
+TRAILING_AXES = 16
 # Particles for a group of people found outside the model.
 GROUP_PARTICLES = 64
+# In cell sizes.
+REACH = 3.5
 # A cell is remote when its neighbours are this many times farther off than is usual.
 REMOTE = 2.0
 # A distance gets a halo when it is this far out, in the radii that clip second moments.
@@ -45,7 +49,7 @@ class Crowd:
 
     @cached_property
     def counts(self) -> Floats:
-        return np.bincount(self.cells, self.weights, len(self.centers))
+        return np.asarray(np.bincount(self.cells, self.weights), np.float64)
 
     @cached_property
     def squares(self) -> Floats:
@@ -65,7 +69,7 @@ class Crowd:
         """Each cell's weighted mean of the particles' values, (P,) or (P, any)."""
         shares = self.weights / self.counts[self.cells]
         if values.ndim == 1:
-            return np.bincount(self.cells, shares * values)
+            return np.asarray(np.bincount(self.cells, shares * values), np.float64)
         return np.array([shares[rows] @ values[rows] for rows in self.members])
 
     def covariances(self) -> Floats:
@@ -80,7 +84,7 @@ class Crowd:
         trailing = trailing - np.average(trailing, axis=0, weights=self.counts)
         weighted = trailing * np.sqrt(self.counts)[:, None]
         # From the small Gram matrix, which is many times quicker than an SVD.
-        mixtures = np.linalg.eigh(weighted @ weighted.T)[1][:, -O.q :]
+        mixtures = np.linalg.eigh(weighted @ weighted.T)[1][:, -TRAILING_AXES:]
         return np.linalg.qr(weighted.T @ mixtures)[0].T
 
     def sketch(self, points: Floats) -> Floats:
@@ -95,13 +99,20 @@ class Crowd:
         return particles
 
     def regrouped(self, sites: Floats) -> "Crowd":
-        """The same particles in the Voronoi cells of sketched sites, about the cells' means."""
-        labels = nearest(as_columns(self.sketched_particles), sites)[0]
+        """The same particles in the Voronoi cells of sketched sites, about the cells' means.
+
+        Particles out of reach lose their weight: any people there will be measured as strays.
+        """
+        labels, squares, _ = nearest(as_columns(self.sketched_particles), sites)
         used, cells = np.unique(labels, return_inverse=True)
+        distances = squares + self.spreads
+        grouped = replace(self, cells=cells)
+        limits = reaches(grouped.mean(distances), grouped.counts)[cells] ** 2
+        weights = np.where(distances > limits, LEAST_COUNT * self.weights, self.weights)
         flows = np.zeros((len(used), len(self.centers)))
-        np.add.at(flows, (cells, self.cells), self.weights)
+        np.add.at(flows, (cells, self.cells), weights)
         centers = flows / flows.sum(axis=1, keepdims=True) @ self.centers
-        regrouped = replace(self, centers=centers, cells=cells)
+        regrouped = replace(self, centers=centers, cells=cells, weights=weights)
         places = self.sketched_particles[:, : self.leading]
         centers[:, : self.leading] = regrouped.mean(places)
         return replace(regrouped, offsets=places - centers[cells, : self.leading])
@@ -160,11 +171,16 @@ class Crowd:
         )
 
 
+def reaches(variances: Floats, counts: Floats) -> Floats:
+    """For each cell, the distance from its centre beyond which a person is a stray."""
+    return REACH * np.sqrt(np.maximum(variances, np.average(variances, weights=counts)))
+
+
 def _gaussian_crowd(
     center: Floats, variances: Floats, people: float, particles: int, rng: np.random.Generator
 ) -> Crowd:
     """One cell. Its particles come in opposite pairs, so that their mean is exact."""
-    leading = min(len(center), O.p)
+    leading = min(len(center), LEADING_AXES)
     draws = rng.standard_normal((particles // 2, leading))
     draws *= np.sqrt(variances[:leading] / (draws**2).mean(axis=0))
     each = np.ones(2 * len(draws))

@@ -14,23 +14,24 @@ from privopt.cluster.voronoi.crowd import Crowd
 
 NORMAL_95 = 1.96
 # How far a cell's variance may be out: at least, and more for each unit of noise per person.
-VARIANCE_DOUBT = 0.08
-VARIANCE_DOUBT_FROM_NOISE = 1.5
+VARIANCE_DOUBT = 0.04
+VARIANCE_DOUBT_FROM_NOISE = 0.7
+# Sites fitted to the crowd gain from its errors: this share of a cell's variance at least and most.
+OPTIMISM = (0.04, 0.3)
 # Of what the modelled shapes of the cells change in an answer, this much may be illusory.
-SHAPE_DOUBT = 0.5
+SHAPE_DOUBT = 0.8
 # Of the people in cells that are not credible, up to this share may be there.
 REMOTE_DOUBT = 0.5
 
 
 @dataclass(frozen=True, repr=False)
 class Drawing:
-    """A crowd in user coordinates. `undrawn` is each cell's variance that its points lack."""
+    """A crowd's points, and its cells' centres and variances, in user coordinates."""
 
     crowd: Crowd
     points: Floats
     centers: Floats
     variances: Floats
-    undrawn: Floats
     credibility: Floats
     deviations: Floats
 
@@ -40,7 +41,7 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
     shares = crowd.counts * drawing.credibility
     shares /= shares.sum()
     count_noise, sum_noise = np.minimum(drawing.deviations[:, None] / crowd.counts, 1)
-    squares = _nearest(question, drawing.points)[1] + drawing.undrawn[crowd.cells]
+    squares = _nearest(question, drawing.points)[1]
 
     def swing(change: Floats) -> Floats:
         """How each cell's score responds when its people's squared distances change by this."""
@@ -53,13 +54,15 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
     # difference by 2e times the way between the two sites.
     sites, gaps = _nearest(question, drawing.centers)
     way = np.linalg.norm(sites[0] - (drawing.centers if len(sites) == 1 else sites[1]), axis=1)
-    moved = np.zeros_like(gaps)
-    moved[0] = 2 * way * np.sqrt(variances) * sum_noise
+    sites_only = np.eye(len(sites), 1)
+    moved = sites_only * 2 * way * np.sqrt(variances) * sum_noise
+    optimism = np.clip(sum_noise**2 * question.domain.dimension, *OPTIMISM)
     noise = np.linalg.norm(shares * np.hypot(swing(moved), count_noise * (scores - value)))
     size_doubt = np.minimum(VARIANCE_DOUBT + VARIANCE_DOUBT_FROM_NOISE * sum_noise, 1)
     half = (
         NORMAL_95 * noise
         + shares @ np.abs(swing(variances * size_doubt))
+        + shares @ np.abs(swing(sites_only * variances * optimism))
         + SHAPE_DOUBT * abs(shares @ _scores(question, gaps + variances) - value)
         + REMOTE_DOUBT * abs(np.average(scores, weights=crowd.counts) - value)
     )

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from privopt.arrays import Floats, Ints, kernel
-from privopt.cluster.clipping import clipped_rows, rounded_residual, LEVELS
+from privopt.cluster.clipping import LEVELS, clipped_rows, rounded_residual
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter, Noisy
 

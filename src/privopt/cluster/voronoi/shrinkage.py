@@ -5,23 +5,28 @@ import numpy as np
 from privopt.arrays import Floats
 
 # Logarithms of a cell's true count over its predicted one, and the priors' widths on them.
-LOG_RATIOS = np.linspace(-6, 6, 241)
+LOG_RATIOS = np.linspace(-9, 6, 301)
 RATIO_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1, 2])
+# Further priors hold that these shares of the cells have nobody in them.
+EMPTY_SHARES = (0, 0.1, 0.3, 0.6)
 # Logarithms of a cell's squared shift over its variance, and the priors on them.
 LOG_SHIFTS = np.linspace(-9, 4, 14)
 SHIFT_MIDDLES = np.arange(-4, 1, 0.5)
 SHIFT_WIDTHS = np.array([0.7])
 
 
-def posterior(log_likelihoods: Floats, grid: Floats, middles: Floats, widths: Floats) -> Floats:
-    """(cells, grid) probabilities of each cell's value.
-
-    All cells share one Student-t prior, whose middle and width are averaged over by how well they
-    explain the cells. Its heavy tails let a single cell differ from the rest.
-    """
+def student_priors(grid: Floats, middles: Floats, widths: Floats) -> Floats:
+    """A prior on the grid for each middle and width. Heavy tails let one cell differ from most."""
     scaled = (grid - middles[:, None, None]) / widths[:, None]
     priors = ((1 + scaled**2 / 3) ** -2).reshape(-1, len(grid))
-    priors /= priors.sum(axis=1, keepdims=True)
+    return priors / priors.sum(axis=1, keepdims=True)
+
+
+def posterior(log_likelihoods: Floats, priors: Floats) -> Floats:
+    """(cells, grid) probabilities of each cell's value.
+
+    All cells share one of the priors, which are averaged by how well they explain the cells.
+    """
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
     evidence = likelihoods @ priors.T
     support = np.log(evidence).sum(axis=0)
@@ -34,7 +39,10 @@ def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[
     counts = predicted[:, None] * np.exp(LOG_RATIOS)
     # The second term allows for the spacing of the grid.
     fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation[:, None] ** 2 + (0.015 * counts) ** 2)
-    chances = posterior(fit, LOG_RATIOS, np.zeros(1), RATIO_WIDTHS)
+    occupied = student_priors(LOG_RATIOS, np.zeros(1), RATIO_WIDTHS)
+    empty = np.eye(1, len(LOG_RATIOS))
+    priors = np.vstack([(1 - share) * occupied + share * empty for share in EMPTY_SHARES])
+    chances = posterior(fit, priors)
     means = (chances * counts).sum(axis=1)
     variances = (chances * (counts - means[:, None]) ** 2).sum(axis=1)
     beyond_doubt = noisy > 10 * deviation
@@ -50,5 +58,5 @@ def shrunk_shifts(noisy: Floats, noise: Floats, variances: Floats) -> Floats:
     signal, squares = np.clip([variances, noisy**2] / noise[:, None], 0, 1e30).astype(np.float32)
     total = 1 + np.exp(LOG_SHIFTS, dtype=np.float32)[:, None, None] * signal
     fit = -0.5 * (np.log(total) + squares / total).sum(axis=2, dtype=np.float64)
-    chances = posterior(fit.T, LOG_SHIFTS, SHIFT_MIDDLES, SHIFT_WIDTHS)
+    chances = posterior(fit.T, student_priors(LOG_SHIFTS, SHIFT_MIDDLES, SHIFT_WIDTHS))
     return noisy * np.einsum("cg,gcd->cd", chances.astype(np.float32), 1 - 1 / total)

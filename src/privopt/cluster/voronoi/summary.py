@@ -38,22 +38,32 @@ class VoronoiSummary:
     method: ClassVar[str] = "voronoi"
 
     @cached_property
-    def _drawing(self) -> Drawing:
-        domain = self.domain
-        crowd = Crowd(self.centers, self.cells, self.offsets, self.weights, self.spreads)
-        centers = domain.nearest_inside(domain.from_unit(self.centers))
-        free = domain.from_unit(self.centers[self.cells] + self.offsets @ self.axes)
-        points = domain.nearest_inside(free)
+    def _crowd(self) -> Crowd:
+        return Crowd(self.centers, self.cells, self.offsets, self.weights, self.spreads)
+
+    @cached_property
+    def _means(self) -> Floats:
+        return self.domain.nearest_inside(self.domain.from_unit(self.centers))
+
+    @cached_property
+    def _points(self) -> Floats:
+        free = self.domain.from_unit(self.centers[self.cells] + self.offsets @ self.axes)
         for _ in range(INWARD_TURNS):
-            free += (centers - crowd.mean(points))[self.cells]
-            points = domain.nearest_inside(free)
-        variances = crowd.variances / domain.scale[0] ** 2
-        drawn = crowd.mean(((points - centers[self.cells]) ** 2).sum(axis=1))
-        undrawn = np.maximum(variances - drawn, 0)
-        return Drawing(crowd, points, centers, variances, undrawn, self.credibility, self.deviations)
+            free += (self._means - self._crowd.mean(self.domain.nearest_inside(free)))[self.cells]
+        return self.domain.nearest_inside(free)
+
+    @cached_property
+    def _drawing(self) -> Drawing:
+        """The points, scattered by the variance that they lack. That would mislead a solver."""
+        crowd, points = self._crowd, self._points
+        variances = crowd.variances / self.domain.scale[0] ** 2
+        lacking = variances - crowd.mean(((points - self._means[self.cells]) ** 2).sum(axis=1))
+        deviations = np.sqrt(np.maximum(lacking, 0) / self.domain.dimension)[self.cells, None]
+        scattered = points + deviations * np.random.default_rng(0).choice([-1, 1], points.shape)
+        return Drawing(crowd, scattered, self._means, variances, self.credibility, self.deviations)
 
     def weighted_points(self) -> tuple[Floats, Floats]:
-        return self._drawing.points, self.weights * self.credibility[self.cells]
+        return self._points, self.weights * self.credibility[self.cells]
 
     def estimate(self, question: Question) -> Estimate:
         return estimate(self._drawing, question)

@@ -10,24 +10,26 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.cells import Cells, measure_cells
+from privopt.cluster.nearest import as_columns, nearest
 from privopt.cluster.solver import Effort, solve_sites
 from privopt.cluster.voronoi.correction import corrected
-from privopt.cluster.voronoi.crowd import first_crowd
+from privopt.cluster.voronoi.crowd import TINY, first_crowd, reaches
 from privopt.cluster.voronoi.frame import find_frame
 from privopt.cluster.voronoi.strays import Strays
-from privopt.cluster.voronoi.tuning import O
 from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
 # Cells that only explore need not be the best ones.
 ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2)
-# A row is a stray beyond this many cell sizes from its centre.
-REACH = 3.5
 # No cell is measured as if smaller than this share of the typical one.
 SMALLEST = 0.6
 # A count is clear at this many standard deviations.
-CLEAR = 2.0
+CLEAR = 1.8
+# Groups are settled when merging any costs this many times what splitting any could gain.
+SEPARATION = 8.0
+# What the first model, a single Gaussian, is expected to be out by.
+FIRST_SURPRISE = 0.3
 
 
 class Survey:
@@ -40,8 +42,8 @@ class Survey:
         self.crowd = first_crowd(self.frame, self.people, particles, meter.public_rng)
         self._strays = Strays(self.frame, source.domain.unit_radius)
         self._centers = self.crowd.centers[:0]
-        self._clear = 0.0
-        self.surprise = 0.3
+        self._clear, self._focus = 0.0, 1.0
+        self.surprise = FIRST_SURPRISE
 
     def clarity(self, people: Floats | float, share: float) -> Floats:
         """A cell's size over the error that this share leaves in the mean of so many people."""
@@ -49,7 +51,22 @@ class Survey:
         return np.asarray(people) / (blur * np.sqrt(self.frame.effective_dimension))
 
     def credibility(self) -> Floats:
-        return self.crowd.credibility(self._clear)
+        """For each cell of the crowd, the share of its weight that a placement should heed."""
+        credibility = self.crowd.credibility(self._clear)
+        credibility[-1] *= self._focus
+        return credibility
+
+    def settled(self, k: int) -> bool:
+        """Whether the cells form k groups so far apart that no split could pay for a merge."""
+        crowd, rng = self.crowd, self._meter.public_rng
+        if not 1 < k <= len(crowd.centers):
+            return False
+        counts, centers = crowd.counts * self.credibility(), crowd.sketch(crowd.centers)
+        sites = solve_sites(centers, counts, k, power=2, rng=rng, effort=Effort(1, 2, 1e-2))
+        groups, squares, _ = nearest(as_columns(centers), sites)
+        costs = np.bincount(groups, counts * (crowd.variances + squares), k)
+        gaps = nearest(as_columns(sites), sites)[2]
+        return bool(costs.max() < (np.bincount(groups, counts, k) * gaps).min() / SEPARATION)
 
     def explore(self, cells: int) -> None:
         """Divide the crowd roughly. Doubtful parts of it get cells too, which puts them to test."""
@@ -57,21 +74,21 @@ class Survey:
         self._divide(cells, ROUGH, 2)
 
     def place(self, k: int, effort: Effort, power: int, resample: bool = True) -> Floats:
-        """Divide the credible crowd as well as can be. Return at most k sites in unit coordinates."""
+        """Divide the credible crowd with care. Return at most k sites in unit coordinates."""
         if resample:
             self._resample()
         self.crowd = self.crowd.reweighted(self.credibility())
         return self.frame.to_unit(self._divide(k, effort, power))
 
-    def measure(self, share: float, widen: float = 1.0) -> Cells:
-        """Spend a share on the crowd's cells, clipping `widen` times as far out as usual."""
+    def measure(self, share: float) -> Cells:
+        """Spend a share on the crowd's cells, and correct it."""
         crowd, frame = self.crowd, self.frame
         total = frame.variances.sum()
         typical = np.average(crowd.variances, weights=crowd.counts) + 1e-12 * total
         # A cell of very few particles says little of its size.
         variances = np.maximum(crowd.variances, SMALLEST**2 * typical)
-        variances += total / np.bincount(crowd.cells) ** O.few
-        radii = np.sqrt(variances) * widen * self._clipping(share)
+        variances += total / np.bincount(crowd.cells) ** 2
+        radii = np.sqrt(variances) * self._clipping(share)
         cells = measure_cells(
             self._source,
             self._meter,
@@ -80,13 +97,16 @@ class Survey:
             share,
             what="counts and sums in Voronoi cells",
             count_part=min(0.3, 1 / (1 + np.sqrt(len(frame.origin)))),
-            reaches=REACH * np.sqrt(np.maximum(variances, typical)),
+            reaches=reaches(variances, crowd.counts),
         )
         correction = corrected(crowd, cells.without_last(), radii, frame)
         self.crowd, self.surprise = correction.crowd, correction.surprise
         self._centers, self._clear = self.crowd.centers, CLEAR * cells.count_deviation
         if (group := self._strays.group(cells, self._meter.public_rng)) is not None:
             self.crowd = self.crowd.joined(group)
+            # Strays that lie all around are worth exploring, but not yet worth a centre.
+            away = float((group.centers**2).sum()) + TINY
+            self._focus = away / (away + group.variances[0])
             self.surprise += float(group.weights @ group.squares / (self.people * typical))
         return cells
 
@@ -94,12 +114,12 @@ class Survey:
         """Each cell's radius in cell sizes: more as noise falls, and while the model is far off."""
         # Distances within a cell vary less in many dimensions.
         variety = min(1, np.sqrt(6 / self.frame.effective_dimension))
-        halvings = np.log2(np.maximum(self.clarity(self.crowd.counts, share) / 3, 1))
-        usual = 0.95 + variety * (O.g1 * halvings - 0.1)
-        return usual * np.sqrt(1 + O.gs * min(self.surprise, 1))
+        doublings = np.log2(np.maximum(self.clarity(self.crowd.counts, share) / 3, 1))
+        usual = 0.95 + variety * (0.15 * doublings - 0.1)
+        return usual * np.sqrt(1 + (0.5 + doublings) * min(self.surprise, 0.5))
 
     def _resample(self) -> None:
-        """Draw the particles afresh and, where they have all their coordinates, move them inside."""
+        """Draw the particles afresh and, if they have all their coordinates, move them inside."""
         domain, frame = self._source.domain, self.frame
         if len(self._centers):
             self.crowd = self.crowd.resampled(self._particles, self._meter.public_rng)
@@ -122,7 +142,7 @@ class Survey:
             effort=effort,
             start=crowd.sketch(self._centers) if len(self._centers) <= count else None,
         )
-        self.crowd = crowd.regrouped(sketched)
+        self.crowd, self._focus = crowd.regrouped(sketched), 1.0
         sites = self.crowd.centers.copy()
         if len(sites) == count:
             sites[:, : crowd.leading] = sketched[:, : crowd.leading]
