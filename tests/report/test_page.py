@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+from by_hand import coreset_of
 
 import privopt as po
 from privopt.data.sites import Sites
@@ -84,6 +85,14 @@ def test_the_chart_passes_through_the_solved_sites(release):
     content = gather(release("town"), 5, None, None, None)
     assert list(content.costs) == list(range(1, 13))
     assert content.costs[5] == content.cost == release("town").cost(content.sites)
+
+
+def test_a_projection_follows_the_two_widest_directions():
+    widths = np.append(np.ones(38), [3, 5])
+    points = np.vstack([np.diag(widths), -np.diag(widths)])
+    view = choose_view(coreset_of(points, domain=po.Ball(np.zeros(40), 5)))
+    assert np.abs(view.axes[-2:]) == pytest.approx(np.array([[0, 1], [1, 0]]), abs=1e-3)
+    assert "35% of variance" in view.labels[0]
 
 
 def test_plans_and_lists_bring_their_own_details(release, short_chart):

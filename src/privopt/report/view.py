@@ -7,6 +7,7 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
+from privopt.cluster.siting.geometry import main_axes
 from privopt.cluster.tree import TreeSummary
 from privopt.data.export import axis_names
 from privopt.data.region import EQUATORIAL_KM, Region
@@ -14,6 +15,8 @@ from privopt.data.region import EQUATORIAL_KM, Region
 # Web Mercator, which base maps use, is in metres and stops short of the poles.
 MERCATOR_RADIUS = EQUATORIAL_KM * 1000
 MERCATOR_LIMIT = 85.05112878
+# The two directions that are drawn settle sooner when they are sought among more.
+SEARCHED_AXES = 16
 
 
 @dataclass(frozen=True)
@@ -83,14 +86,12 @@ def shares(coreset: Coreset) -> Floats:
 
 
 def _principal_view(coreset: Coreset) -> View:
-    from sklearn.utils.extmath import randomized_svd  # Slow to import, and maps do without it.
-
     weights = shares(coreset)
     mean = weights @ coreset.points
     spread = (coreset.points - mean) * np.sqrt(weights)[:, None]
-    # A row of zeros ensures two directions even for a coreset of one point.
-    padded = np.vstack([spread, np.zeros_like(mean)])
-    _, lengths, directions = randomized_svd(padded, 2, random_state=0)
-    explained = lengths**2 / (float((spread**2).sum()) or 1.0)
+    axes = main_axes(spread, SEARCHED_AXES, np.random.default_rng(0))
+    along = spread @ axes
+    _, variances, turns = np.linalg.svd(along.T @ along)
+    explained = variances / (float((spread**2).sum()) or 1.0)
     first, second = (f"Direction {axis + 1} ({explained[axis]:.0%} of variance)" for axis in (0, 1))
-    return View("projection", (first, second), mean, directions.T)
+    return View("projection", (first, second), mean, axes @ turns[:2].T)

@@ -6,7 +6,7 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.siting.exchange import STEPS, exchange
-from privopt.cluster.siting.geometry import inside, recentre
+from privopt.cluster.siting.geometry import inside, main_axes, recentre
 from privopt.cluster.siting.problem import Problem
 from privopt.cluster.solver import Effort, solve_sites
 from privopt.data.region import Region
@@ -54,7 +54,7 @@ def _solve(problem: Problem, k: int, start: Floats, rng: np.random.Generator) ->
     effort = _effort(len(points), k + len(held))
     if points.shape[1] > 2 * MAIN_AXES:
         mean = shares @ points
-        axes = _main_axes((points - mean) * np.sqrt(shares)[:, None], rng)
+        axes = main_axes((points - mean) * np.sqrt(shares)[:, None], MAIN_AXES, rng)
         flat, fixed, begun = ((each - mean) @ axes for each in (points, held, start))
         start = solve(flat, effort=effort, fixed=fixed, start=begun) @ axes.T + mean
         effort = Effort(restarts=1, swaps=0)
@@ -69,14 +69,6 @@ def _effort(points: int, sites: int) -> Effort:
     return Effort(
         restarts=2, swaps=max(12, min(swaps * sites // 12, WORK // (points * sites), 200))
     )
-
-
-def _main_axes(centred: Floats, rng: np.random.Generator) -> Floats:
-    """Orthonormal columns along which the rows spread most, by subspace iteration."""
-    axes = rng.standard_normal((centred.shape[1], MAIN_AXES))
-    for _ in range(3):
-        axes = np.linalg.qr(centred.T @ (centred @ axes)).Q
-    return axes
 
 
 def _descend(problem: Problem, sites: Floats) -> Floats:

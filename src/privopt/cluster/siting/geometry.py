@@ -24,6 +24,14 @@ def inside(domain: Domain, embedded: Floats) -> Floats:
     return domain.nearest_inside(domain.unembed(embedded))
 
 
+def main_axes(centred: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Up to `count` orthonormal columns that span the rows' main spread, by subspace iteration."""
+    axes = rng.standard_normal((centred.shape[1], count))
+    for _ in range(3):
+        axes = np.linalg.qr(centred.T @ (centred @ axes)).Q
+    return axes
+
+
 def recentre(
     domain: Domain, sites: Floats, points: Floats, shares: Floats, labels: Labels | Ints, power: int
 ) -> Floats:
