@@ -20,7 +20,9 @@ ALLOWANCE = 0.2
 # A coverage optimiser also picks its discs' edges to suit the noise.
 COVERAGE_ALLOWANCE = 0.45
 # Rounded coordinates can put everybody off-centre the same way, by up to this part of a swing.
-DRIFT = 0.04
+DRIFT = 0.05
+# The value draws on every round, so this part of the margin stays on each side of it.
+LEAST_SIDE = 0.25
 
 
 class _Service:
@@ -82,8 +84,8 @@ class Evidence:
         # When there may be nobody at all, the interval opens up to every possible score.
         fewest = total - Z * self.total_deviation
         if fewest > 0:
-            least = max(least, value + (error - margin) / fewest)
-            most = min(most, value + (error + margin) / fewest)
+            least = max(least, value + min(error - margin, -LEAST_SIDE * margin) / fewest)
+            most = min(most, value + max(error + margin, LEAST_SIDE * margin) / fewest)
         return Estimate(value, float(min(least, value)), float(max(most, value)))
 
     def _unshared(self, question: Question, own: _Service, rival: _Service) -> Floats:
