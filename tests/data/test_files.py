@@ -76,7 +76,7 @@ def test_workbook(tmp_path):
         rows = [["Title"], [], ["ID", "Lon", "Lat"], [7, *POINTS[0]], [], [8, "10,25", 50.75]]
         for number, row in enumerate([*rows, ["007", *POINTS[2]]]):
             sheet.write_row(number, 1, row)
-    assert_clean(read(po.File(path, sheet="Visits")))
+    assert_clean(read(po.File(path, sheet="visits")))
     assert_clean(read(po.File(path, sheet="Visits", decimal=","), domain=po.Box(0, [1e4, 1e4])))
     with pytest.raises(po.InputError, match="set sheet"):
         read(path)

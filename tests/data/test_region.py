@@ -52,3 +52,15 @@ def test_rows_across_the_antimeridian():
 def test_bad_edges_are_refused(edges):
     with pytest.raises(po.InputError):
         region(*edges)
+
+
+def test_an_array_of_swapped_sites_is_refused():
+    city = po.Region(west=-74.3, south=40.5, east=-73.7, north=41)
+    assert city.check_points([[-74, 40.7], [-75, 42]], "sites").shape == (2, 2)
+    with pytest.raises(po.InputError, match="look swapped"):
+        city.check_points([[-74, 40.7], [40.7, -74]], "sites")
+
+
+def test_a_site_just_outside_is_kept_though_its_mirror_image_is_inside():
+    wide = po.Region(west=0, south=0, east=50, north=40)
+    assert wide.check_points([10, 41], "sites").tolist() == [[10, 41]]

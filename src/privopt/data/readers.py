@@ -10,7 +10,7 @@ from privopt.data import delimited
 from privopt.data.cells import FRACTIONS, Marks
 from privopt.data.domains import Domain
 from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.header import Selector, ends_search
+from privopt.data.header import Names, Selector, ends_search
 from privopt.data.region import Region
 from privopt.data.table import Table, with_witness
 from privopt.errors import InputError
@@ -96,9 +96,10 @@ def read_sheet(
     import fastexcel
 
     workbook = fastexcel.read_excel(path)
-    if file.sheet is not None and file.sheet not in workbook.sheet_names:
-        raise InputError(f"{path} has no sheet called {file.sheet!r}.")
-    loaded = workbook.load_sheet(file.sheet or 0, header_row=None, skip_rows=0, dtypes="string")
+    index = 0 if file.sheet is None else Names(workbook.sheet_names).find(str(file.sheet))
+    if index is None:
+        raise InputError(f"{path} has no sheet called {file.sheet!r}. Give the name on its tab.")
+    loaded = workbook.load_sheet(index, header_row=None, skip_rows=0, dtypes="string")
     sheet = pa.table(loaded.to_arrow())
     for line, row in enumerate(sheet[:HEADER_LINES].to_pylist(), 1):
         header = [cell or "" for cell in row.values()]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.arrays import Bytes, Floats, kernel
+from privopt.arrays import Bytes, Flags, Floats, kernel
 from privopt.data.domains import Domain, Fate, public_numbers
 from privopt.errors import InputError
 
@@ -79,7 +79,20 @@ class Region(Domain):
         checked = super().check_points(points, name)
         if (np.abs(checked) > (360, 90)).any():
             raise InputError(f"{name} must be in degrees, with longitude first, then latitude.")
+        if self.look_swapped(checked, whole_list=False).any():
+            raise InputError(f"{name}: longitude and latitude look swapped. Put longitude first.")
         return checked
+
+    def look_swapped(self, points: Floats, *, whole_list: bool) -> Flags:
+        """A site may lie outside, but not far outside when its mirror image is inside.
+
+        In a `whole_list` that has no site inside, any distance is far.
+        """
+        gaps, mirror_inside = self._outside_by(points), self._outside_by(points[:, ::-1]) < 1e-6
+        return mirror_inside & ((gaps > 1) | (whole_list and (gaps > 1e-6).all()))
+
+    def _outside_by(self, points: Floats) -> Floats:
+        return np.abs(_wrapped(points - self.nearest_inside(points)) * self.scale).max(axis=1)
 
     def to_dict(self) -> dict[str, Any]:
         return {"west": self.west, "south": self.south, "east": self.east, "north": self.north}

@@ -156,17 +156,9 @@ def _features(
 
 
 def _refuse_swapped(path: Path, places: list[str], points: Floats, domain: Domain) -> None:
-    """A site may lie outside a region, but not far outside when its mirror image is inside."""
     if not isinstance(domain, Region):
         return
-
-    def outside_by(points: Floats) -> Floats:
-        gaps = (points - domain.nearest_inside(points) + 180) % 360 - 180
-        return np.abs(gaps * domain.scale).max(axis=1)
-
-    gaps, mirror_inside = outside_by(points), outside_by(points[:, ::-1]) < 1e-6
-    swapped = mirror_inside & ((gaps > 1) | (gaps > 1e-6).all())
-    if swapped.any():
+    if (swapped := domain.look_swapped(points, whole_list=True)).any():
         raise InputError(
             f"{path}, {places[int(swapped.argmax())]}: longitude and latitude look swapped. "
             "Put longitude first, or name the columns longitude and latitude."
