@@ -243,3 +243,8 @@ def test_waiting_is_explained(capfd, monkeypatch):
     shown = capfd.readouterr().err
     assert shown.count(progress.COMPILING) == 1
     assert "Adding (" in shown
+
+
+@pytest.mark.parametrize("line", ["place", RELEASE])
+def test_a_missing_argument_is_a_usage_error(privopt, line):
+    assert "Missing" in privopt(line, 2).err
