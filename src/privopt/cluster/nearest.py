@@ -13,24 +13,24 @@ def nearest(columns: Floats, centers: Floats) -> tuple[Labels, Singles, Singles]
     """For (d, n) points and (m, d) centres: each point's nearest centre, the squared distance to
     it, and the squared distance to the second nearest.
 
-    It works in single precision, so centre and scale the coordinates to about 1 first. A point's
-    result depends on that point and the centres alone. Ties go to the first centre.
+    It works in single precision about the first centre, so scale the coordinates to about 1. A
+    point's result depends on that point and the centres alone. Ties go to the first centre.
     """
     dimension, count = columns.shape
     padded = (dimension + 3) // 4 * 4
     sites = np.zeros((len(centers), padded), np.float32)
     for site in range(len(centers)):
         for axis in range(dimension):
-            sites[site, axis] = centers[site, axis]
+            sites[site, axis] = centers[site, axis] - centers[0, axis]
     room = (count + TILE - 1) // TILE * TILE
     labels = np.zeros(room, np.int32)
     best, second = np.full(room, np.inf, np.float32), np.full(room, np.inf, np.float32)
     tile, squares = np.zeros((padded, TILE), np.float32), np.empty(TILE, np.float32)
-    for start in range(0, count, TILE):
+    for start in range(0, count if len(centers) else 0, TILE):
         for axis in range(dimension):
-            values = columns[axis, start : start + TILE]
+            values, origin = columns[axis, start : start + TILE], centers[0, axis]
             for row in range(len(values)):
-                tile[axis, row] = values[row]
+                tile[axis, row] = values[row] - origin
         owner, least, runner_up = labels[start:], best[start:], second[start:]
         for site in range(len(sites)):
             for row in range(TILE):

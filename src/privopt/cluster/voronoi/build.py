@@ -33,6 +33,10 @@ MIN_CELLS, MAX_SPARE_CELLS = 32, 512
 CORESET_CENTERS = 16
 CORESET_CELLS = 320
 CORESET_PARTICLES = 4096
+# Fine cells are each too noisy to show an error that they share, so coarse rounds come between.
+# These are shares of the most cells that a round could have, from the last round backwards.
+FINENESS = (0.15, 1, 0.06, 0.5)
+COARSEST = 12
 
 
 def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
@@ -59,8 +63,10 @@ def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
         survey = Survey(source, meter, census, PARTICLES)
         shares = _shares(survey, meter, CORESET_CENTERS, growth=3)
         for done, share in enumerate(shares):
-            survey.explore(min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS))
-            cells = survey.measure(meter.remaining if done == len(shares) - 1 else share)
+            left = len(shares) - 1 - done
+            finest = min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS)
+            survey.explore(max(int(finest * FINENESS[left % len(FINENESS)]), min(finest, COARSEST)))
+            cells = survey.measure(share if left else meter.remaining)
         frame, credibility = survey.frame, survey.credibility()
         crowd = survey.crowd.resampled(CORESET_PARTICLES, meter.public_rng)
     return VoronoiSummary(

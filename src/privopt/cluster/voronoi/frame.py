@@ -16,8 +16,13 @@ MEAN_SHARES = (0.005, 0.1)
 MOMENT_SHARES = (0.03, 0.35)
 # Noise in the second moments, as a share of the variance, that would hide nearly every direction.
 HOPELESS_NOISE = 0.3
-# Loose bounds need the mean again, each time with a radius nearer the people's own.
-MAX_ZOOMS = 4
+# Loose bounds need the mean again, each time with a radius nearer the people's own, until only
+# this much of the budget is left.
+KEPT_FROM_ZOOMING = 0.7
+# Distances are counted out to this many of the mean's clipping radii.
+FARTHEST = 256
+# Zooming stops here, in unit coordinates: people may all be in one place.
+FINEST = 1e-10
 # The error aimed for in the mean, in radii, and the error that will do, in median distances.
 MEAN_ERROR = 0.04
 SETTLED_ERROR = 0.3
@@ -91,12 +96,12 @@ def _locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distan
     stretch = np.sqrt(domain.dimension) if meter.norm == 1 else 1.0
     blur = stretch * np.sqrt(domain.dimension) / people
     share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
-    for _ in range(MAX_ZOOMS):
+    while True:
         radii = np.array([radius * stretch])
         cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
         step, error = cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
         origin = origin + step * max(0, 1 - error**2 / max(step @ step, error**2))
-        edges = bin_edges(2 * domain.unit_radius)
+        edges = bin_edges(min(2 * domain.unit_radius, FARTHEST * radius))
         counts = measure_distances(source, meter, origin, edges[0], DISTANCES_SHARE)
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
         if not clear.any():
@@ -104,9 +109,9 @@ def _locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distan
             return origin, Distances(np.array([0.7, 0.4]) * radius, np.array([people]))
         distances = Distances(edges, clear)
         wider, radius = radius, 1.5 * distances.holding(UNCLIPPED)
-        if error < SETTLED_ERROR * distances.holding(0.5) or radius > 0.7 * wider:
-            break
-    return origin, distances
+        settled = error < SETTLED_ERROR * distances.holding(0.5) or radius > 0.7 * wider
+        if settled or radius < FINEST or meter.remaining < KEPT_FROM_ZOOMING:
+            return origin, distances
 
 
 def _denoised(values: Floats, blur: float, total: float) -> Floats:

@@ -1,14 +1,19 @@
 """Empirical Bayes: how far to trust each cell's noisy values, judged from all the cells at once."""
 
+from functools import cache
+
 import numpy as np
 
 from privopt.arrays import Floats
 
-# Logarithms of a cell's true count over its predicted one, and the priors' widths on them.
+# Logarithms of a cell's true count over its predicted one, and the priors on them.
 LOG_RATIOS = np.linspace(-9, 6, 301)
+RATIO_MIDDLES = np.array([-1.5, -0.8, -0.4, -0.2, -0.1, 0, 0.05, 0.1, 0.2])
 RATIO_WIDTHS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1, 2])
 # Further priors hold that these shares of the cells have nobody in them.
 EMPTY_SHARES = (0, 0.1, 0.3, 0.6)
+# The fewest cells that judge a prior together.
+STRATUM = 12
 # Logarithms of a cell's squared shift over its variance, and the priors on them.
 LOG_SHIFTS = np.linspace(-9, 4, 14)
 SHIFT_MIDDLES = np.arange(-4, 1, 0.5)
@@ -39,14 +44,21 @@ def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[
     counts = predicted[:, None] * np.exp(LOG_RATIOS)
     # The second term allows for the spacing of the grid.
     fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation[:, None] ** 2 + (0.015 * counts) ** 2)
-    occupied = student_priors(LOG_RATIOS, np.zeros(1), RATIO_WIDTHS)
-    empty = np.eye(1, len(LOG_RATIOS))
-    priors = np.vstack([(1 - share) * occupied + share * empty for share in EMPTY_SHARES])
-    chances = posterior(fit, priors)
+    chances = np.empty_like(fit)
+    # The model errs alike in cells of like weight, often by giving all the light ones too many.
+    for alike in np.array_split(np.argsort(predicted), np.clip(len(predicted) // STRATUM, 1, 3)):
+        chances[alike] = posterior(fit[alike], _count_priors())
     means = (chances * counts).sum(axis=1)
     variances = (chances * (counts - means[:, None]) ** 2).sum(axis=1)
     beyond_doubt = noisy > 10 * deviation
     return np.where(beyond_doubt, noisy, means), np.where(beyond_doubt, deviation**2, variances)
+
+
+@cache
+def _count_priors() -> Floats:
+    occupied = student_priors(LOG_RATIOS, RATIO_MIDDLES, RATIO_WIDTHS)
+    empty = np.eye(1, len(LOG_RATIOS))
+    return np.vstack([(1 - share) * occupied + share * empty for share in EMPTY_SHARES])
 
 
 def shrunk_shifts(noisy: Floats, noise: Floats, variances: Floats) -> Floats:
