@@ -26,6 +26,12 @@ class DataSet:
         distances = pairwise_distances_argmin_min(self.points, sites)[1]
         return float((distances ** (2 if objective == "means" else 1)).sum())
 
+    def median_cost(self, k, epsilon, runs):
+        """The k-means cost of privopt's default, as the median of several runs."""
+        model = po.KMeans(k, domain=self.domain, epsilon=epsilon, delta=DELTA)
+        centers = (model.fit(self.points).cluster_centers_ for _ in range(runs))
+        return float(np.median([self.cost(sites, "means") for sites in centers]))
+
 
 def manifest(folder):
     return json.loads((Path(folder) / "manifest.json").read_text())
