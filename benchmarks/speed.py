@@ -95,7 +95,16 @@ def first_runs(folder):
         table, saved = folder / f"{dimension}.csv", folder / f"{dimension}.coreset"
         header = ",".join(f"x{axis}" for axis in range(dimension))
         np.savetxt(table, blobs(50_000, dimension, 8), delimiter=",", header=header, comments="")
-        release = ["release", table, "--one-row-per-person", "--box=-1:1", "--epsilon", "1"]
+        release = [
+            "release",
+            table,
+            "--one-row-per-person",
+            "--box=-1:1",
+            "--dimensions",
+            str(dimension),
+            "--epsilon",
+            "1",
+        ]
         cache = {"NUMBA_CACHE_DIR": str(folder / f"cache{dimension}")}
         times = [
             once(lambda arguments=arguments, cache=cache: run(COMMAND, *arguments, **cache))

@@ -8,7 +8,6 @@ from threadpoolctl import ThreadpoolController
 
 from privopt.arrays import Floats
 from privopt.cluster.solver import Effort
-from privopt.cluster.voronoi.crowd import LEADING_AXES
 from privopt.cluster.voronoi.summary import VoronoiSummary
 from privopt.cluster.voronoi.survey import Survey
 from privopt.data.probe import Census
@@ -26,7 +25,9 @@ STOPPING_CLARITY = 8.0
 NO_SURPRISE = 3e-4
 SEARCH = Effort(restarts=1, swaps=12, tolerance=3e-4)
 TOUCH_UP = Effort(restarts=1, swaps=4, tolerance=2e-4)
+DESCENT = Effort(restarts=1, swaps=0, tolerance=2e-4)
 
+MANY_DIMENSIONS = 24
 PARTICLES = 8192
 MIN_CELLS, MAX_SPARE_CELLS = 32, 512
 # A coreset's rounds are planned as for this many centres.
@@ -42,17 +43,20 @@ COARSEST = 12
 def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
     """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
     # In many dimensions cells and particles cost more time, and gain less.
-    multiple, particles = (2, 3072) if source.domain.dimension > LEADING_AXES else (3.5, PARTICLES)
+    multiple, particles = (
+        (2, 3072) if source.domain.dimension > MANY_DIMENSIONS else (3.5, PARTICLES)
+    )
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
     with _one_blas_thread():
-        survey = Survey(source, meter, census, max(particles, 16 * k))
+        survey = Survey(source, meter, census, max(particles, min(64 * k, PARTICLES), 16 * k))
         *exploring, rehearsal, _ = _shares(survey, meter, k, growth=1.5)
-        if not _explore_until_settled(survey, exploring, cells, k):
+        settled = _explore_until_settled(survey, exploring, cells, k)
+        if not settled:
             survey.place(min(k, _affordable(survey, rehearsal)), SEARCH, power)
             survey.measure(rehearsal)
-        survey.place(k, TOUCH_UP, power)
+            survey.place(k, TOUCH_UP, power)
         survey.measure(meter.remaining)
-        sites = survey.place(k, TOUCH_UP, power, resample=False)
+        sites = survey.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
     # With fewer distinct places than k, some centres coincide.
     return source.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
 
@@ -88,7 +92,7 @@ def _explore_until_settled(survey: Survey, shares: list[float], cells: int, k: i
         survey.explore(min(cells, _affordable(survey, share)))
         survey.measure(share)
         if survey.clarity(survey.people / k, share) > STOPPING_CLARITY:
-            if survey.settled(k):
+            if survey.settle(k):
                 return True
             if survey.surprise < NO_SURPRISE:
                 break

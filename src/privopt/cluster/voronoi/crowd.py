@@ -23,6 +23,9 @@ GROUP_PARTICLES = 64
 REACH = 3.5
 # A cell is remote when its neighbours are this many times farther off than is usual.
 REMOTE = 2.0
+# Cells huddle when they are this many times nearer each other than to MANY clear counts of people.
+HUDDLED = 3.0
+MANY = 10
 # A distance gets a halo when it is this far out, in the radii that clip second moments.
 HALO = 1.9
 # These keep the averages and logarithms of an emptied cell defined.
@@ -127,12 +130,18 @@ class Crowd:
         lengths = (centers**2).sum(axis=1)
         gaps = lengths[:, None] + lengths - 2 * centers @ centers.T
         order = np.argsort(gaps, axis=1)
-        needed = (np.cumsum(self.counts[order[:, :-1]], axis=1) < clear).sum(axis=1)
-        own = np.arange(len(gaps))
-        remoteness = np.where(needed > 0, gaps[own, order[own, needed]] + variances, 0)
+        people, own = np.cumsum(self.counts[order[:, :-1]], axis=1), np.arange(len(gaps))
+
+        def reaching(count: float) -> Floats:
+            needed = (people < count).sum(axis=1)
+            return np.where(needed > 0, gaps[own, order[own, needed]] + variances, 0)
+
+        remoteness = reaching(clear)
         usual = np.log(np.maximum(remoteness, 2 * variances) + TINY)
-        limit = REMOTE**2 * np.exp(np.average(usual, weights=self.counts))
-        return (limit / np.maximum(remoteness, limit)) ** 2
+        usual = np.exp(np.average(usual, weights=self.counts))
+        # Light cells that huddle far from everyone else are one group, and as clear as their sum.
+        limits = np.maximum(REMOTE**2 * usual, reaching(MANY * clear) / HUDDLED**2)
+        return (limits / np.maximum(remoteness, limits)) ** 2
 
     def reweighted(self, factors: Floats) -> "Crowd":
         """With each cell's people multiplied by its factor, though never quite to nobody."""

@@ -84,8 +84,8 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
     share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
     moments = measure_moments(source, meter, origin, radius * stretch, share)
     factor = (radius * stretch) ** 2 / people
-    values, vectors = np.linalg.eigh((moments.values + moments.values.T) * (factor / 2))
-    blur = moments.deviation * factor * np.sqrt(dimension / 2)
+    values, vectors = np.linalg.eigh(moments.values * factor)
+    blur = moments.deviation * factor * np.sqrt(dimension)
     variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1].copy()
     return Frame(origin, axes, variances, distances, _stretch(variances @ axes**2, meter))
 

@@ -4,8 +4,9 @@ Neighbours: one person added or removed. A row of weight w adds at most w to eit
 the meter's norm, so each has sensitivity UNIT (see data/source.py) and costs its `share`.
 
 - Distances: the row adds w to the one bin that holds its distance.
-- Second moments: its residual is clipped and rounded to an integer vector v, and it adds v·vᵀ. In
-  L1 and in L2 that matrix has norm ‖v‖², and ‖v‖ is checked on the integers to be at most √w.
+- Second moments: its residual is clipped and rounded to an integer vector v, checked on the
+  integers to have ‖v‖² ≤ w / MULTIPLE. In L1 and in L2, MULTIPLE · v·vᵀ then has norm at most w.
+  Only the upper triangle is released, with multiples that give it no greater norm.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ BINS_PER_HALVING = 3
 # Distances are rounded this much more finely than other residuals, to reach the last bin.
 FINER = 128
 # Each product v·vᵀ counts this many times, so that v is short enough for single precision.
-MULTIPLE = 16
+MULTIPLE = 17
+# An entry above the diagonal stands for its mirror image too: 34 = 2 · 17, and 24² ≤ 2 · 17².
+MIRRORED_MULTIPLE = {1: 34, 2: 24}
 # Sums of whole numbers are exact in single precision up to here.
 EXACT_SINGLE = 2**24
 
@@ -74,9 +77,17 @@ def measure_distances(
 def measure_moments(
     source: Source, meter: Meter, origin: Floats, radius: float, share: float
 ) -> Noisy:
-    """The (d, d) sum of u·uᵀ, where u is a residual in radii, clipped to length 1."""
-    totals = source.total(SecondMoments(origin, radius, meter.norm)) * MULTIPLE
-    return meter.noisy("second moments", totals, sensitivity=UNIT, share=share)
+    """The (d, d) sum of u·uᵀ, where u is a residual in radii, clipped to length 1.
+
+    The deviation is that of an entry off the diagonal.
+    """
+    rows, columns = np.triu_indices(len(origin))
+    multiples = np.where(rows == columns, MULTIPLE, MIRRORED_MULTIPLE[meter.norm])
+    totals = source.total(SecondMoments(origin, radius, meter.norm))[rows, columns] * multiples
+    noisy = meter.noisy("second moments", totals, sensitivity=UNIT, share=share)
+    matrix = np.empty((len(origin), len(origin)))
+    matrix[rows, columns] = matrix[columns, rows] = noisy.values * (MULTIPLE / multiples)
+    return Noisy(matrix, noisy.deviation * MULTIPLE / MIRRORED_MULTIPLE[meter.norm])
 
 
 @kernel

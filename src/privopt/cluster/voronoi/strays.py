@@ -10,8 +10,11 @@ from privopt.cluster.cells import Cells
 from privopt.cluster.voronoi.crowd import Crowd, outlying_group
 from privopt.cluster.voronoi.frame import UNCLIPPED, Frame
 
-# The strays' clipping radius, in the radii that clip second moments.
+# The strays' first clipping radius, in the radii that clip second moments.
 FAR = 4.0
+# Strays with less slack than this lie beyond the radius, which then widens to find them.
+CLIPPED_SLACK = 0.3
+WIDENING = 2.5
 # In standard deviations: the evidence needed, and how far the count is discounted. A count that is
 # too high would make a tight group look diffuse.
 CLEAR = 3.0
@@ -23,7 +26,8 @@ class Strays:
 
     def __init__(self, frame: Frame, unit_radius: float) -> None:
         self._frame = frame
-        self.radius = min(FAR * frame.distances.holding(UNCLIPPED), 2 * unit_radius)
+        self._diameter = 2 * unit_radius
+        self.radius = min(FAR * frame.distances.holding(UNCLIPPED), self._diameter)
         # The residual sum, the slack and the count.
         self._sums, self._precisions = np.zeros((2, len(frame.origin) + 2))
 
@@ -49,4 +53,6 @@ class Strays:
         outer = 1 - slack**2 if cells.norm == 2 else (1 - slack) ** 2
         variance = max(outer - mean @ mean, min(blur / people**2, 1)) * self.radius**2
         center = self._frame.axes @ mean * self.radius
+        if slack < CLIPPED_SLACK:
+            self.radius = min(WIDENING * self.radius, self._diameter)
         return outlying_group(self._frame, center, variance, people, rng)

@@ -26,6 +26,8 @@ ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2)
 SMALLEST = 0.6
 # A count is clear at this many standard deviations.
 CLEAR = 1.8
+# A cell has emptied when it holds less than this share of a clear count.
+EMPTIED = 0.3
 # Groups are settled when merging any costs this many times what splitting any could gain.
 SEPARATION = 8.0
 # What the first model, a single Gaussian, is expected to be out by.
@@ -56,8 +58,8 @@ class Survey:
         credibility[-1] *= self._focus
         return credibility
 
-    def settled(self, k: int) -> bool:
-        """Whether the cells form k groups so far apart that no split could pay for a merge."""
+    def settle(self, k: int) -> bool:
+        """Merge the cells into k groups, if those lie so far apart that no split could pay."""
         crowd, rng = self.crowd, self._meter.public_rng
         if not 1 < k <= len(crowd.centers):
             return False
@@ -66,7 +68,10 @@ class Survey:
         groups, squares, _ = nearest(as_columns(centers), sites)
         costs = np.bincount(groups, counts * (crowd.variances + squares), k)
         gaps = nearest(as_columns(sites), sites)[2]
-        return bool(costs.max() < (np.bincount(groups, counts, k) * gaps).min() / SEPARATION)
+        if SEPARATION * costs.max() >= (np.bincount(groups, counts, k) * gaps).min():
+            return False
+        self.crowd, self._focus = crowd.reweighted(self.credibility()).regrouped(sites), 1.0
+        return True
 
     def explore(self, cells: int) -> None:
         """Divide the crowd roughly. Doubtful parts of it get cells too, which puts them to test."""
@@ -101,7 +106,9 @@ class Survey:
         )
         correction = corrected(crowd, cells.without_last(), radii, frame)
         self.crowd, self.surprise = correction.crowd, correction.surprise
-        self._centers, self._clear = self.crowd.centers, CLEAR * cells.count_deviation
+        self._clear = CLEAR * cells.count_deviation
+        # The next division starts from these. An emptied cell's centre is of more use elsewhere.
+        self._centers = self.crowd.centers[self.crowd.counts > EMPTIED * self._clear]
         if (group := self._strays.group(cells, self._meter.public_rng)) is not None:
             self.crowd = self.crowd.joined(group)
             # Strays that lie all around are worth exploring, but not yet worth a centre.
@@ -121,7 +128,7 @@ class Survey:
     def _resample(self) -> None:
         """Draw the particles afresh and, if they have all their coordinates, move them inside."""
         domain, frame = self._source.domain, self.frame
-        if len(self._centers):
+        if self._clear:
             self.crowd = self.crowd.resampled(self._particles, self._meter.public_rng)
         crowd = self.crowd
         if crowd.leading == domain.dimension:
