@@ -118,3 +118,17 @@ def test_travel_costs_wide_or_long(saved, text):
 def test_travel_mistakes(saved, text, message):
     with pytest.raises(po.InputError, match=message):
         po.read_travel(saved(text), 2, ["A"])
+
+
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        ("Clinic,Latitude (deg),Longitude [°],Capacity", "Elm"),
+        ("Clinic name,lat,lon,Floors", "Elm"),
+        ("Clinic,lat,lon,Floors", "1"),
+    ],
+)
+def test_headers_in_peoples_own_words(saved, header, name):
+    sites = po.read_sites(saved(f"{header}\nElm,50.5,10.125,3\n"), CITY)
+    assert sites.points.tolist() == POINTS[:1]
+    assert sites.names == (name,)

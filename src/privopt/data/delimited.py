@@ -65,7 +65,8 @@ def find_layout(file: File, path: Path, selector: Selector) -> Layout:
             break
     raise InputError(
         f"{path} has no header with {selector.describe()} in its first {HEADER_LINES} lines. "
-        "Check the names. If the file is not UTF-8, set encoding, such as cp1252 or utf-16."
+        "Check the names. If the file is not UTF-8, set encoding, such as cp1252 or utf-16. "
+        "If it is a ZIP archive, unpack it."
     )
 
 

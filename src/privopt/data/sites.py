@@ -1,6 +1,7 @@
 """Reading lists of sites. They are public, so a bad cell is an error that quotes it."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ GEOJSON_SUFFIXES = (".geojson", ".json")
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NAME_COLUMNS = ("name", "site", "site name", "label", "id", "site id")
+# As in "Latitude (deg)".
+UNITS = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
 # Columns that are never coordinates, among them those that privopt writes.
 OTHER_COLUMNS = {*map(plain, NAME_COLUMNS), "capacity", "people", "status", "point", ""}
 
@@ -70,8 +73,8 @@ def read_sites(
         points = np.column_stack([listing.numbers(at, marks) for at in listing.positions])
         _refuse_swapped(path, list(listing.rows), points, domain)
 
-        header = Names(listing.header)
-        name_at, capacity_at = header.find(*NAME_COLUMNS), header.find("capacity")
+        name_at = _name_column(listing.header, listing.positions)
+        capacity_at = Names(listing.header).find("capacity")
         capacity = np.full(len(points), np.inf)
         if capacity_at is not None:
             marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
@@ -88,6 +91,19 @@ def read_sites(
     )
 
 
+def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
+    """A column with a usual name, else one like "Clinic name", else the only one left over."""
+    if (usual := Names(header).find(*NAME_COLUMNS)) is not None:
+        return usual
+    spare = [
+        at
+        for at, name in enumerate(header)
+        if at not in coordinates and plain(name) not in OTHER_COLUMNS
+    ]
+    likely = [at for at in spare if plain(header[at]).endswith("name")] or spare
+    return likely[0] if len(likely) == 1 else None
+
+
 def _name(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
     return cell.strip().removeprefix("'") if cell[1:].startswith(FORMULA_STARTS) else cell.strip()
@@ -99,7 +115,7 @@ class _Coordinates:
     columns: tuple[str, ...]
 
     def match(self, header: Sequence[str]) -> list[int] | None:
-        names = Names(header)
+        names = Names([name if name in self.columns else UNITS.sub("", name) for name in header])
         attempts = [[(column, *_synonyms(column)) for column in self.columns]]
         if isinstance(self.domain, Region):
             attempts.append([LONGITUDE_NAMES, LATITUDE_NAMES])

@@ -82,3 +82,12 @@ def test_totals_do_not_depend_on_chunks_or_their_order():
         statistic.add(Chunk(columns[:, rows].copy(), weights[rows]), pieces)
     np.testing.assert_array_equal(whole, pieces)
     assert whole.sum() == weights.sum()
+
+
+def test_cells_out_of_order_are_refused():
+    halves = np.ones(2)
+    layout, points = Layout(halves), scattered(halves)
+    counter = Counter(MemorySource(RawRows(points), po.Box(-halves, halves)), Noiseless(), layout)
+    starts, depths = partition(layout.keys(points.T.copy()), 1000)
+    with pytest.raises(ValueError, match="counted twice"):
+        counter.noisy(starts[::-1], depths[::-1], 0.1)

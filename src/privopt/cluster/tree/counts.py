@@ -71,6 +71,8 @@ class Counter:
         if positions is None:
             self._read(starts, depths)
             positions = np.arange(len(starts)) << self._fine.levels
+        if (np.diff(positions) <= 0).any():
+            raise ValueError("The cells must be in order, or a person would be counted twice.")
         exact = np.add.reduceat(self._totals, positions)
         return self._meter.noisy("people in each cell", exact, sensitivity=UNIT, share=share)
 
