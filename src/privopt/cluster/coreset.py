@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.methods import METHODS
+from privopt.cluster.methods import summary_type
 from privopt.cluster.question import Estimate, assign
 from privopt.cluster.siting import answers
 from privopt.cluster.siting.lists import SiteList, as_sites
@@ -177,7 +177,7 @@ class Coreset:
     def from_saved(cls, saved: SavedRelease) -> Self:
         bounds, columns = dict(saved.details["domain"]), saved.details["columns"]
         domain = DOMAINS[bounds.pop("type")](**bounds)
-        summary = METHODS[saved.details["method"]].summary_type.from_arrays(domain, saved.arrays)
+        summary = summary_type(saved.details["method"]).from_arrays(domain, saved.arrays)
         return cls(summary, saved.statement, None if columns is None else tuple(columns))
 
     def __repr__(self) -> str:

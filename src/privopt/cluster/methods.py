@@ -1,12 +1,12 @@
-"""The coreset builders, by name."""
+"""The coreset builders, and the summaries that a saved coreset may hold. Both load on first use."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Protocol, cast
 
 from privopt.arrays import Floats
-from privopt.cluster import tree, voronoi
 from privopt.cluster.summary import Summary
-from privopt.data.domains import Domain
+from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.probe import Census
 from privopt.data.region import Region
 from privopt.data.source import Source
@@ -17,31 +17,54 @@ from privopt.privacy.meter import Meter
 TREE_DIMENSIONS = 3
 
 
+class Builder(Protocol):
+    """A module with two functions, each of which spends all that the meter has left."""
+
+    def summarise(self, source: Source, meter: Meter, census: Census) -> Summary: ...
+
+    def centers(self, source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+        """(k, d) user coordinates, for the least mean of distance^power."""
+
+
 @dataclass(frozen=True)
 class Method:
-    """Both functions spend all that the meter has left.
+    """Where a builder is, and the domains that it takes."""
 
-    `centers` takes k and the power of the distance, and returns (k, d) user coordinates.
-    """
-
-    summary_type: type[Summary]
-    summarise: Callable[[Source, Meter, Census], Summary]
-    centers: Callable[[Source, Meter, Census, int, int], Floats]
+    module: str
+    dimensions: int = MAX_DIMENSION
+    takes_regions: bool = True
 
 
 METHODS = {
-    "tree": Method(tree.TreeSummary, tree.summarise, tree.centers),
-    "voronoi": Method(voronoi.VoronoiSummary, voronoi.summarise, voronoi.centers),
+    "tree": Method("privopt.cluster.tree", dimensions=TREE_DIMENSIONS),
+    "voronoi": Method("privopt.cluster.voronoi", takes_regions=False),
+}
+
+# By each type's `method`, which is the name that it is saved under.
+SUMMARIES = {
+    "tree": "privopt.cluster.tree:TreeSummary",
+    "voronoi": "privopt.cluster.voronoi:VoronoiSummary",
+    "histogram": "privopt.cluster.histogram:HistogramSummary",
 }
 
 
-def choose_method(name: str, domain: Domain) -> Method:
+def choose_method(name: str, domain: Domain) -> Builder:
     if name == "auto":
         name = "tree" if domain.dimension <= TREE_DIMENSIONS else "voronoi"
     if name not in METHODS:
         raise InputError(f"method must be 'auto' or one of {sorted(METHODS)}, not {name!r}.")
-    if name == "tree" and domain.dimension > TREE_DIMENSIONS:
-        raise InputError(f"The tree takes at most {TREE_DIMENSIONS} columns. Use method='auto'.")
-    if name == "voronoi" and isinstance(domain, Region):
-        raise InputError("Voronoi cells need a Box or a Ball. Use method='auto' for a Region.")
-    return METHODS[name]
+    method = METHODS[name]
+    if domain.dimension > method.dimensions:
+        raise InputError(
+            f"The method {name!r} takes at most {method.dimensions} columns. Use method='auto'."
+        )
+    if isinstance(domain, Region) and not method.takes_regions:
+        raise InputError(
+            f"The method {name!r} needs a Box or a Ball. Use method='auto' for a Region."
+        )
+    return cast(Builder, resolve_name(method.module))
+
+
+def summary_type(name: str) -> type[Summary]:
+    """Raise KeyError if no summary is saved under this name."""
+    return cast(type[Summary], resolve_name(SUMMARIES[name]))

@@ -1,0 +1,130 @@
+"""A noisy histogram over public cells, as a coreset."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.arrays import Floats
+from privopt.cluster.histogram.intervals import estimate, score_cells
+from privopt.cluster.histogram.weights import fit_weights
+from privopt.cluster.question import Estimate, Question
+from privopt.cluster.siting.answers import KM_PER_DEGREE
+from privopt.data.domains import MAX_EXTENT, Domain
+from privopt.data.region import Region
+
+# Noise-free counts are given this deviation, in people, so that they can be weighed.
+LEAST_DEVIATION = 1e-9
+# Points are inside the domain, and radii a few times its size at most.
+LARGEST = 1e3 * MAX_EXTENT
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HistogramSummary:
+    """m cells that hold everybody between them. They may overlap in space, but share no weight.
+
+    points: (m, d) a point for each cell, in user coordinates and inside the domain.
+    counts, deviations: (m,) people plus independent noise, and that noise's standard deviation.
+    radii: (m,) how far from its point a cell's people can be, in the domain's unit of length.
+    spreads: (m,) how far they are likely to be, as a root mean square. It may be 0.
+    weights: (m,) the best guess at each cell's people, never negative.
+    total_deviation: () the noise in the sum of the weights.
+    """
+
+    method: ClassVar[str] = "histogram"
+
+    domain: Domain
+    points: Floats
+    counts: Floats
+    deviations: Floats
+    radii: Floats
+    spreads: Floats
+    weights: Floats
+    total_deviation: Floats
+
+    @classmethod
+    def from_cells(
+        cls,
+        domain: Domain,
+        points: Floats,
+        counts: Floats,
+        deviations: Floats | float,
+        radii: Floats | float,
+        *,
+        spreads: Floats | float = 0.0,
+        total: tuple[float, float] | None = None,
+        weights: Floats | None = None,
+    ) -> Self:
+        """From points, radii and spreads in *unit* coordinates. One number serves for every cell.
+
+        total: an independent estimate of the number of people, and its deviation, which may be 0.
+        weights: the builder's own guess at the people, if it knows more than the counts show.
+        """
+        deviations, radii, spreads = (
+            np.full(len(counts), values, np.float64) for values in (deviations, radii, spreads)
+        )
+        deviations = np.maximum(deviations, LEAST_DEVIATION)
+        people, variance = float(counts.sum()), float(deviations @ deviations)
+        if total is not None:
+            trust = variance / (variance + total[1] ** 2)
+            people, variance = people + trust * (total[0] - people), trust * total[1] ** 2
+        if weights is None:
+            weights = fit_weights(points, counts, deviations, radii, max(people, 1.0))
+        # Moving a point into a convex domain takes it no farther from anybody there.
+        inside = domain.nearest_inside(domain.from_unit(points))
+        lengths = _unit_lengths(domain, inside, radii)
+        return cls(
+            domain,
+            inside,
+            np.array(counts, np.float64),
+            deviations,
+            radii * lengths,
+            spreads * lengths,
+            weights,
+            np.array(np.sqrt(variance)),
+        )
+
+    def weighted_points(self) -> tuple[Floats, Floats]:
+        kept = self.weights > 0
+        return self.points[kept], self.weights[kept]
+
+    def estimate(self, question: Question) -> Estimate:
+        scores = score_cells(question, self._embedded, self.radii, self.spreads)
+        return estimate(
+            scores, self.weights, self.counts, self.deviations, float(self.total_deviation)
+        )
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+
+    @classmethod
+    def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
+        cells = arrays["counts"].size
+        shapes = {"points": (cells, domain.dimension), "total_deviation": ()}
+        names = [field.name for field in fields(cls)[1:]]
+        for name in names:
+            array = arrays[name]
+            if array.shape != shapes.get(name, (cells,)) or array.dtype != np.float64:
+                raise ValueError(f"{name} has the wrong shape or type.")
+            least = -LARGEST if name in ("points", "counts") else 0
+            if not ((array >= least) & (array <= LARGEST)).all():
+                raise ValueError(f"{name} has a value out of range.")
+        if not arrays["weights"].any():
+            raise ValueError("No cell has any weight.")
+        return cls(domain, *(arrays[name] for name in names))
+
+    @cached_property
+    def _embedded(self) -> Floats:
+        return self.domain.embed(self.points)
+
+
+def _unit_lengths(domain: Domain, points: Floats, radii: Floats) -> Floats | float:
+    """The longest that one unit can be, in the domain's unit of length, within each cell."""
+    if not isinstance(domain, Region):
+        return float(1 / domain.scale[0])
+    # Degrees of longitude are longest on the side of the cell that faces the equator.
+    latitudes = np.maximum(np.abs(points[:, 1]) - radii / domain.scale[1], 0)
+    degrees = np.maximum(np.cos(np.radians(latitudes)) / domain.scale[0], 1 / domain.scale[1])
+    return KM_PER_DEGREE * degrees

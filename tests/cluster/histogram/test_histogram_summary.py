@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.cluster.histogram import HistogramSummary
+from privopt.cluster.question import Question
+
+SIDE = 32
+DOMAINS = [po.Box([0, 0], [10, 10]), po.Region(west=0, south=30, east=60, north=70)]
+
+
+def grid_summary(domain, unit, deviation, seed=0):
+    edges = [np.linspace(-half, half, SIDE + 1) for half in domain.half_widths]
+    counts = np.histogramdd(unit, edges)[0].ravel()
+    middles = np.meshgrid(*[(edge[1:] + edge[:-1]) / 2 for edge in edges], indexing="ij")
+    counts += np.random.default_rng(seed).normal(0, deviation, len(counts))
+    points = np.stack(middles, -1).reshape(-1, 2)
+    return HistogramSummary.from_cells(domain, points, counts, deviation, domain.unit_radius / SIDE)
+
+
+def town(people=5000):
+    return np.random.default_rng(1).normal(-0.4, 0.06, (people, 2))
+
+
+def test_empty_cells_get_far_less_than_clamping_gives_them():
+    summary = grid_summary(DOMAINS[0], town(), 10.0)
+    empty = np.linalg.norm(summary.points - 3, axis=1) > 2
+    assert summary.weights.min() >= 0
+    assert summary.weights.sum() == pytest.approx(summary.counts.sum())
+    assert summary.weights[empty].sum() < 0.1 * np.maximum(summary.counts, 0)[empty].sum()
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+@pytest.mark.parametrize("deviation", [0.0, 5.0])
+@pytest.mark.parametrize("unit", [town(), np.full((5000, 2), 1e-6)], ids=["town", "corner"])
+def test_intervals_cover(domain, deviation, unit):
+    rng, people = np.random.default_rng(2), domain.embed(domain.from_unit(unit))
+    hits = []
+    for seed in range(10):
+        summary = grid_summary(domain, unit, deviation, seed)
+        sites, rival = domain.from_unit(rng.normal(unit[0], 0.1, (2, 3, 2)))
+        rival[0] = sites[0]
+        radius = np.median(Question(domain, sites).scores(people)) * 1.01
+        for options in ({"power": 1}, {"power": 2}, {"radius": radius}):
+            for other in (None, rival, sites[:2], sites + 0.01):
+                question = Question(domain, sites, rival=other, **options)
+                _, low, high = summary.estimate(question)
+                hits.append(low - 1e-6 <= question.scores(people).mean() <= high + 1e-6)
+    assert np.mean(hits) >= (0.95 if deviation else 1)
+
+
+def test_a_placement_ties_with_itself():
+    sites = np.array([[3.0, 3.0], [4.0, 2.0]])
+    summary = grid_summary(DOMAINS[0], town(), 5.0)
+    assert summary.estimate(Question(DOMAINS[0], sites, rival=sites)) == (0, 0, 0)
+
+
+def test_coincident_cells_and_a_known_total():
+    counts = np.array([30.0, -10.0, 50.0])
+    summary = HistogramSummary.from_cells(
+        DOMAINS[0], np.zeros((3, 2)), counts, 5.0, 0.0, total=(100, 0)
+    )
+    assert summary.weights == pytest.approx([40, 0, 60])
+    assert summary.total_deviation == 0
+
+
+def test_pure_noise_still_gives_a_point():
+    summary = HistogramSummary.from_cells(DOMAINS[0], np.eye(2), np.array([-3.0, -4.0]), 5.0, 1.0)
+    assert summary.weighted_points()[1].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("weights", np.zeros_like),
+        ("radii", np.negative),
+        ("counts", lambda counts: counts * np.nan),
+        ("points", np.transpose),
+    ],
+)
+def test_damaged_arrays_are_refused(name, spoil):
+    arrays = grid_summary(DOMAINS[0], town(), 5.0).to_arrays()
+    HistogramSummary.from_arrays(DOMAINS[0], arrays)
+    with pytest.raises(ValueError, match=r"range|shape|weight"):
+        HistogramSummary.from_arrays(DOMAINS[0], arrays | {name: spoil(arrays[name])})
