@@ -50,6 +50,7 @@ class CellTotals:
     radii: Floats
     reaches: Floats
     norm: int
+    rule: Callable[[Chunk], Labels] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,7 +58,7 @@ class CellTotals:
 
     @cached_property
     def _labeller(self) -> Callable[[Chunk], Labels]:
-        return labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
+        return self.rule or labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         cells = self.centers, self.radii, self.reaches
@@ -74,14 +75,17 @@ def measure_cells(
     what: str,
     count_part: float = 0.1,
     reaches: Floats | None = None,
+    rule: Callable[[Chunk], Labels] | None = None,
 ) -> Cells:
     """`centers` (m, d) and positive `radii` (m,) are in unit coordinates and the meter's norm.
 
     `count_part` of the share goes to the counts. With Euclidean `reaches` (m - 1,), the last cell
-    holds just the strays: rows beyond the reach of the nearest of the other centres.
+    holds just the strays: rows beyond the reach of the nearest of the other centres. A `rule`
+    gives each row its cell in place of the nearest centre, and must depend on that row alone.
     """
     reaches = np.full(len(centers), np.inf) if reaches is None else reaches
-    totals = source.total(CellTotals(np.ascontiguousarray(centers), radii, reaches, meter.norm))
+    centers = np.ascontiguousarray(centers)
+    totals = source.total(CellTotals(centers, radii, reaches, meter.norm, rule))
     left = meter.remaining - share
     counts = meter.noisy(what, totals[:, -1], sensitivity=UNIT, share=share * count_part)
     sums = meter.noisy(what, totals[:, :-1], sensitivity=UNIT, share=meter.remaining - left)

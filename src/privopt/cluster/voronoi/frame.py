@@ -72,11 +72,11 @@ class Frame:
 
 
 def find_frame(source: Source, meter: Meter, people: float) -> Frame:
-    origin, distances = _locate(source, meter, people)
+    origin, distances = locate(source, meter, people)
     dimension = len(origin)
     radius = distances.holding(UNCLIPPED)
     total = float(np.average(np.minimum(distances.middles, radius) ** 2, weights=distances.people))
-    stretch = _stretch(np.ones(dimension), meter)
+    stretch = typical_stretch(np.ones(dimension), meter)
     noise = meter.deviation(1) * stretch**2 / people
     if noise * np.sqrt(dimension) > HOPELESS_NOISE:
         variances = np.full(dimension, total / dimension)
@@ -87,10 +87,11 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
     values, vectors = np.linalg.eigh(moments.values * factor)
     blur = moments.deviation * factor * np.sqrt(dimension)
     variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1].copy()
-    return Frame(origin, axes, variances, distances, _stretch(variances @ axes**2, meter))
+    return Frame(origin, axes, variances, distances, typical_stretch(variances @ axes**2, meter))
 
 
-def _locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distances]:
+def locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distances]:
+    """The people's noisy mean, in unit coordinates, and their distances from it."""
     domain = source.domain
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
     stretch = np.sqrt(domain.dimension) if meter.norm == 1 else 1.0
@@ -129,7 +130,7 @@ def _denoised(values: Floats, blur: float, total: float) -> Floats:
     return variances * (total / variances.sum())
 
 
-def _stretch(variances: Floats, meter: Meter) -> float:
+def typical_stretch(variances: Floats, meter: Meter) -> float:
     """The mean L1 norm of a Gaussian with these variances by column, in its own L2 lengths."""
     if meter.norm == 2:
         return 1.0
