@@ -38,6 +38,7 @@ class Method:
 METHODS = {
     "tree": Method("privopt.cluster.tree", dimensions=TREE_DIMENSIONS),
     "voronoi": Method("privopt.cluster.voronoi", takes_regions=False),
+    "lsh": Method("privopt.cluster.lsh"),
 }
 
 # By each type's `method`, which is the name that it is saved under.

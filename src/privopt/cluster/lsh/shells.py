@@ -1,0 +1,107 @@
+"""The coreset from a solution: its centres, each weighted by the people nearest to it.
+
+Shells around the centres record how far off those people are, which gives answers their intervals.
+
+Neighbours: one person added or removed. One pass puts each row's weight in one entry of a table,
+by its nearest centre and its distance from it. Three histograms are released: by centre, by
+distance, and by centre and shell, where the shells come from the noisy distances. Each merges
+entries of the table, so it has sensitivity UNIT (see data/source.py). They compose.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.cluster.histogram import HistogramSummary
+from privopt.cluster.nearest import nearest
+from privopt.data.probe import Census
+from privopt.data.source import Chunk, Source
+from privopt.privacy.meter import UNIT, Meter, Noisy
+
+# Distances are binned from the domain's diameter down to a millionth of it.
+BINS, BINS_PER_DOUBLING = 120, 6
+# Parts of the budget for the weights and the distances. The shells get the rest.
+WEIGHTS_PART, DISTANCES_PART = 0.45, 0.1
+# Shells end where they hold these shares of the people whose distances stand out from the noise.
+HOLDING = (0.35, 0.7, 0.93, 1.0)
+CLEAR = 3.0
+
+
+@dataclass(frozen=True)
+class DistanceTable:
+    """People by nearest centre, and by the first of the rising `edges` that reaches them."""
+
+    centers: Floats
+    edges: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.centers), BINS
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        labels, squares, _ = nearest(chunk.columns, self.centers)
+        bins = np.searchsorted(self.edges[:-1] ** 2, squares)
+        np.add.at(totals.reshape(-1), labels * BINS + bins, chunk.weights)
+
+
+def summarise_around(
+    source: Source, meter: Meter, census: Census, centers: Floats
+) -> HistogramSummary:
+    """Spend what is left. The (m, d) centres are in unit coordinates, and inside the domain."""
+    domain, share = source.domain, meter.remaining
+    edges = 2 * domain.unit_radius * np.exp2(np.arange(1 - BINS, 1) / BINS_PER_DOUBLING)
+    table = source.total(DistanceTable(np.ascontiguousarray(centers), edges))
+
+    def release(what: str, exact: Ints, share: float) -> Noisy:
+        return meter.noisy(what, exact, sensitivity=UNIT, share=share)
+
+    weights = release("nearest candidates", table.sum(axis=1), share * WEIGHTS_PART)
+    distances = release("distances from candidates", table.sum(axis=0), share * DISTANCES_PART)
+    ends, squares, shares = _shells(distances, edges)
+    within = np.diff(table.cumsum(axis=1)[:, ends], axis=1, prepend=0)
+    # Those beyond the last shell are few, so they share one cell: the whole domain.
+    exact = np.append(within.T.ravel(), table.sum() - within.sum())
+    shells = release("shells around candidates", exact, meter.remaining)
+
+    # A light centre's own shells are mostly noise, so they lean on everybody's.
+    found = np.maximum(shells.values[:-1].reshape(len(ends), -1), 0)
+    found += CLEAR * shells.deviation * len(ends) * shares[:, None]
+    spreads = np.sqrt(squares @ found / found.sum(axis=0))
+    people, deviation = _total(census, weights)
+    positive = np.maximum(
+        weights.values - weights.deviation**2 / np.maximum(weights.values, weights.deviation), 0
+    )
+    positive = positive if positive.any() else np.ones(len(centers))
+    # Each centre's first shell carries all its weight, so that no point is repeated.
+    others = (0, len(exact) - len(centers))
+    return HistogramSummary.from_cells(
+        domain,
+        np.vstack([np.tile(centers, (len(ends), 1)), np.zeros(domain.dimension)]),
+        shells.values,
+        shells.deviation,
+        np.append(np.repeat(edges[ends], len(centers)), domain.unit_radius),
+        spreads=np.pad(spreads, others),
+        total=(people, deviation),
+        weights=np.pad(positive * (max(people, 1.0) / positive.sum()), others),
+    )
+
+
+def _shells(distances: Noisy, edges: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each shell's last bin, its people's mean squared distance, and its share of them."""
+    people = np.where(distances.values > CLEAR * distances.deviation, distances.values, 0)
+    if not people.any():
+        # Too few people to see: suppose that they are a quarter of the way across the domain.
+        people[-2 * BINS_PER_DOUBLING] = 1
+    running = np.cumsum(people)
+    ends = np.unique(np.searchsorted(running, np.array(HOLDING) * running[-1]))
+    costs = np.cumsum(people * edges**2 / 2 ** (1 / BINS_PER_DOUBLING))
+    counts = np.diff(running[ends], prepend=0)
+    return ends, np.diff(costs[ends], prepend=0) / counts, counts / running[-1]
+
+
+def _total(census: Census, weights: Noisy) -> tuple[float, float]:
+    """The number of people and its deviation, from two independent counts."""
+    precisions = 1 / np.array([census.deviation**2, len(weights.values) * weights.deviation**2])
+    people = np.average([census.people, weights.values.sum()], weights=precisions)
+    return float(people), float(precisions.sum() ** -0.5)
