@@ -1,7 +1,9 @@
+from . import local as local
 from . import testing as testing
 from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans
 from .cluster.estimators import KMedian as KMedian
+from .cluster.merging.merge import merge as merge
 from .cluster.question import Estimate as Estimate
 from .cluster.release import coreset as coreset
 from .cluster.siting.answers import Comparison as Comparison

@@ -11,6 +11,7 @@ NOISE_NAMES = {
     "gaussian": "discrete Gaussian noise",
     "laplace": "discrete Laplace noise",
     "exponential": "the exponential mechanism",
+    "subset": "a random subset of the possible answers",
 }
 NOT_COVERED = "running time, memory use, and anyone who can read the raw data"
 NO_LEDGER = "None was charged. Other releases about the same people add to the privacy loss."
@@ -23,10 +24,11 @@ class Step:
     """One use of the meter. `sensitivity` and `scale` are in the statistic's own integers.
 
     For a selection, `sensitivity` is the width of the range in which the scores' changes lie.
+    For a local report's subset, `sensitivity / scale` is the largest ratio of two probabilities.
     """
 
     what: str
-    mechanism: Literal["gaussian", "laplace", "exponential"]
+    mechanism: Literal["gaussian", "laplace", "exponential", "subset"]
     sensitivity: int
     scale: int
     share: float
@@ -62,13 +64,19 @@ class Statement:
     rules: tuple[str, ...]
     findings: tuple[str, ...]
     ledger: Receipt | None = None
+    parts: tuple[str, ...] = ()  # What a merged release was made from.
+
+    @property
+    def local(self) -> bool:
+        """Whether people randomised their own reports. That hides their data, but not them."""
+        return any(step.mechanism == "subset" for step in self.steps)
 
     @property
     def guarantee(self) -> str:
         if not self.private:
             return "NOT PRIVATE: made with testing noise, which can be reproduced"
         if self.rho is None:
-            return f"pure differential privacy with epsilon={self.epsilon:.10g}"
+            return f"{'local' if self.local else 'pure'} differential privacy with epsilon={self.epsilon:.10g}"
         if self.epsilon is None:
             implied = float(rounded(epsilon_for(self.rho, ILLUSTRATIVE_DELTA), 3, up=True))
             return (
@@ -85,15 +93,17 @@ class Statement:
         shares: dict[tuple[str, str], float] = defaultdict(float)
         for step in self.steps:
             shares[step.what, NOISE_NAMES[step.mechanism]] += step.share
+        no_ledger = [] if self.parts else [NO_LEDGER]
         sections = {
             "Guarantee": [self.guarantee],
-            "Protects": [self.protects],
+            "Protects": self.protects.splitlines(),
+            "Merged from": list(self.parts),
             "Treated as public": list(self.public),
             "Rules for rows": list(self.rules),
             "Budget spent on": [
                 f"{what}: {share:.1%}, with {noise}" for (what, noise), share in shares.items()
             ],
-            "Ledger": [NO_LEDGER] if self.ledger is None else self.ledger.lines(),
+            "Ledger": no_ledger if self.ledger is None else self.ledger.lines(),
             "Noisy findings": list(self.findings),
             "Not covered": [NOT_COVERED],
         }

@@ -35,10 +35,11 @@ def plain_guarantee(statement: Statement) -> str:
     # Both figures round to the side that promises less.
     factor = math.ceil(100 * math.exp(epsilon)) / 100
     slack = f", plus a chance of {_odds(delta)}" if delta else ""
+    instead = "with any other data in its place" if statement.local else "with it left out"
     return (
         "Whatever someone concludes from the release, and whatever else they know, that "
         f"conclusion is at most {factor:,g} times as likely with any one person's data included "
-        f"as with it left out{slack}."
+        f"as {instead}{slack}."
     )
 
 

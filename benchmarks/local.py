@@ -1,0 +1,94 @@
+"""The local model's accuracy, intervals and speed: python benchmarks/local.py [DATA_FOLDER]."""
+
+import argparse
+import time
+
+import numpy as np
+import protocol
+from sklearn.cluster import KMeans
+
+import privopt as po
+from privopt.cluster.question import Question
+
+RING = 0.7 * np.array([[np.cos(turn), np.sin(turn)] for turn in np.arange(8) * np.pi / 4 + 0.3])
+# Costs are measured on this many of the people.
+SAMPLE = 200_000
+
+
+def clusters(people, spread, dimension=2, ratio=1.0):
+    """Eight Gaussian clusters in a cube, each `ratio` times as large as the one before."""
+    rng = np.random.default_rng(0)
+    centers = RING if dimension == 2 else rng.uniform(-0.7, 0.7, (8, dimension))
+    sizes = ratio ** np.arange(8)
+    points = rng.normal(rng.choice(centers, people, p=sizes / sizes.sum()), spread).clip(-1, 1)
+    return points, po.Box(-np.ones(dimension), 1), 8
+
+
+def cases(folder):
+    yield "8 clusters", 2, clusters(10**6, 0.05)
+    yield "8 clusters", 0.5, clusters(10**6, 0.05)
+    yield "8 clusters", 8, clusters(10**6, 0.05)
+    yield "8 clusters", 2, clusters(10**5, 0.05)
+    yield "8 clusters", 2, clusters(10**4, 0.05)
+    yield "tight", 2, clusters(10**6, 0.005)
+    yield "tight", 2, clusters(10**5, 0.005)
+    yield "unequal", 2, clusters(10**6, 0.05, ratio=0.6)
+    yield "unequal", 2, clusters(10**5, 0.05, ratio=0.6)
+    yield "8 clusters", 2, clusters(10**6, 0.05, 3)
+    yield "8 clusters", 2, clusters(10**6, 0.1, 8)
+    yield "8 clusters", 2, clusters(10**5, 0.1, 8)
+    yield "8 clusters", 2, clusters(10**6, 0.1, 32)
+    for name in ("uber_nyc", "houston_crime", "skin", "shuttle") if folder else ():
+        data = protocol.load(folder, name)
+        yield name, 2, (data.points, data.domain, protocol.manifest(folder)[name]["k"])
+
+
+def timed(release, *arguments, **options):
+    began = time.process_time()
+    return release(*arguments, **options), time.process_time() - began
+
+
+def measure(points, domain, k, epsilon, runs):
+    """The median excess cost, the worst, the intervals' cover, seconds, and the default's."""
+    sample = domain.embed(points[:: len(points) // SAMPLE + 1])
+    best = domain.unembed(KMeans(k, n_init=3, random_state=0).fit(sample).cluster_centers_)
+
+    def truth(sites, **question):
+        return Question(domain, sites, **question).scores(sample).mean()
+
+    reference, excesses, covered, seconds = truth(best, power=2), [], [], []
+    radius = np.sqrt(reference)
+    for _ in range(runs):
+        coreset, local = timed(po.local.simulate, points, domain=domain, epsilon=epsilon)
+        seconds.append((local, timed(po.coreset, points, domain=domain, epsilon=epsilon)[1]))
+        sites = coreset.solve(k, "means").sites
+        excesses.append(truth(sites, power=2) / reference - 1)
+        answers = [(coreset.compare(sites, best), truth(sites, rival=best))]
+        for placed in (sites, best, best[: k // 2]):
+            answers += [
+                (coreset.cost(placed, "means"), truth(placed, power=2)),
+                (coreset.cost(placed), truth(placed)),
+                (coreset.coverage(placed, radius), truth(placed, radius=radius)),
+            ]
+        covered += [answer.low <= true <= answer.high for answer, true in answers]
+    return np.median(excesses), max(excesses), np.mean(covered), *np.median(seconds, axis=0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?")
+    parser.add_argument("--runs", type=int, default=9)
+    options = parser.parse_args()
+    print("| Data | d | People | ε | Excess | Worst | Cover | Seconds | × default |")
+    print("|---" * 9 + "|")
+    for name, epsilon, (points, domain, k) in cases(options.folder):
+        excess, worst, cover, local, central = measure(points, domain, k, epsilon, options.runs)
+        print(
+            f"| {name} | {domain.dimension} | {len(points):,} | {epsilon} | {excess:.1%} "
+            f"| {worst:.1%} | {cover:.0%} | {local:.2f} | {local / central:.1f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The local model. Its public names are in `privopt.local`."""

@@ -1,0 +1,106 @@
+"""The person's side: the only code in the local model that sees raw data.
+
+A person's rows become one item, by rules that look at nobody else, and only the randomiser's output
+leaves. So the report is ε-DP for replacing all their rows (see privacy/randomiser.py), whatever the
+question. Whether a question is refused depends on the question and the budget alone.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from privopt.arrays import Flags, Floats, Ints
+from privopt.cluster.local.messages import Question, Reports
+from privopt.cluster.release import check_domain
+from privopt.data.domains import Domain, Fate
+from privopt.data.inputs import read_coordinates
+from privopt.errors import BudgetExceededError
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.randomiser import (
+    charge_report,
+    local_epsilon,
+    noise_is_private,
+    uniform_below,
+)
+from privopt.privacy.storage import FilePath
+
+
+class Client:
+    """One person, who gives one report.
+
+    data: all their rows, as an (n, d) array, a data frame or the path of a file. n may be 0.
+    epsilon: the most that they will spend. A question that asks for more is refused.
+    ledger: their own Ledger, or its path, which keeps to a total across clients and restarts.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        columns: Sequence[str] | None = None,
+        domain: Domain,
+        epsilon: float,
+        ledger: Ledger | FilePath | None = None,
+    ) -> None:
+        self._domain, self._epsilon = check_domain(domain), local_epsilon(epsilon)
+        self._ledger = ledger
+        # A blank row gives even a person with no rows something to be picked.
+        rows = np.vstack([read_coordinates(data, domain, columns), [np.nan] * domain.dimension])
+        self._row = rows[pick_rows(clean(domain, rows)[1], np.zeros(len(rows), np.int64))]
+        self._lock = threading.Lock()
+        self._answered: tuple[str, str] | None = None
+
+    def answer(self, question: str | bytes) -> str:
+        """The JSON report for a JSON question. Asked again, it repeats the same report."""
+        asked = Question.from_json(question, self._domain)
+        if asked.epsilon > self._epsilon:
+            raise BudgetExceededError(
+                f"The question asks for epsilon={float(asked.epsilon):g}, "
+                f"and this person allows {float(self._epsilon):g}."
+            )
+        with self._lock:
+            if self._answered is None:
+                if self._ledger is not None:
+                    charge_report(self._ledger, asked.epsilon)
+                reports = respond(asked, self._row)
+                report = asked.write_report(reports, testing=not noise_is_private())
+                self._answered = asked.name, report
+        name, report = self._answered
+        if name != asked.name:
+            raise BudgetExceededError("This person has already answered another question.")
+        return report
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A Client cannot be copied or pickled, since each copy could answer once.")
+
+
+def respond(question: Question, rows: Floats) -> Reports:
+    """The reports of n people, from one raw row each."""
+    query = question.query
+    columns, usable = clean(question.domain, rows)
+    groups = np.zeros(len(rows), np.int64)
+    if query.groups > 1:
+        groups = uniform_below(query.groups, len(rows))
+    items = np.where(usable, query.answer(columns, groups), query.items)
+    return Reports(groups, *question.randomiser.randomise(items))
+
+
+def clean(domain: Domain, rows: Floats) -> tuple[Floats, Flags]:
+    """(d, n) unit coordinates, and which rows are usable."""
+    rows = np.ascontiguousarray(rows).view()
+    rows.flags.writeable = False  # The array type for which the domains' kernels are compiled.
+    columns, fates = domain.clean(rows)
+    return columns, fates <= Fate.CLIPPED
+
+
+def pick_rows(usable: Flags, people: Ints) -> Ints:
+    """One row of each person, at random among their usable rows if they have any.
+
+    `people` numbers each row's person from 0, or is -1 for a row that belongs to nobody.
+    """
+    lots = uniform_below(2**24, len(people)) + 2**24 * usable
+    best = np.full(people.max(initial=-1) + 2, -1)
+    np.maximum.at(best, people, lots << 38 | np.arange(len(people)))
+    return best[:-1][best[:-1] >= 0] & (2**38 - 1)

@@ -1,0 +1,39 @@
+"""Up to three dimensions: the default builder's tree, grown from a new sample in each round."""
+
+import numpy as np
+
+from privopt.cluster.local.queries import CellQuery
+from privopt.cluster.local.tally import Tally
+from privopt.cluster.local.atlas import Atlas, Detail
+from privopt.cluster.tree.leaves import TreeSummary
+from privopt.data.domains import Domain
+from privopt.privacy.meter import Noisy
+
+# The most leaves in each round, and the power of their size by which they even out people.
+STAGES = ((64, 0), (128, 0), (256, 1), (512, 1), (1024, 1), (2048, 1))
+DETAIL = Detail(leaves=1000, points=10_000, power=1)
+
+
+class LeafSearch:
+    PARTS = (0.05, 0.07, 0.1, 0.13, 0.2, 0.45)
+
+    def __init__(self, domain: Domain, people: int, rng: np.random.Generator) -> None:
+        self._people = people
+        self._atlas = Atlas(domain, Noisy(np.array([float(people)]), people))
+
+    def plan(self, number: int, deviation: float) -> CellQuery:
+        """The query for a round in which a count of people will have about this noise."""
+        self._atlas.plan(*STAGES[number], max(deviation, 1.0))
+        return CellQuery(self._atlas.layout, self._atlas.planned("depth"))
+
+    def observe(self, tally: Tally) -> None:
+        shares, deviations = tally.shares(self._people)
+        counts, deviations = self._people * shares, self._people * deviations
+        self._atlas.observe_total(Noisy(self._people - counts[-1:], deviations[-1]))
+        # Fuller leaves are noisier, so the one figure for all is an average over people.
+        weights = np.maximum(counts[:-1], deviations[:-1])
+        deviation = np.sqrt(np.average(deviations[:-1] ** 2, weights=weights))
+        self._atlas.observe(Noisy(counts[:-1], deviation))
+
+    def summary(self) -> TreeSummary:
+        return self._atlas.summary(DETAIL)

@@ -1,0 +1,163 @@
+"""The server's side. It sees only reports, so nothing here needs to be trusted for privacy."""
+
+from collections import Counter
+from numbers import Integral
+
+import numpy as np
+
+from privopt.arrays import Ints
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.local.centers import CenterSearch
+from privopt.cluster.local.leaves import LeafSearch
+from privopt.cluster.local.messages import Question, Reports
+from privopt.cluster.local.queries import CellQuery, query_type
+from privopt.cluster.local.tally import Tally
+from privopt.cluster.release import BAD_ROW_RULE, check_domain
+from privopt.data.domains import Domain
+from privopt.errors import InputError, UnusableDataError
+from privopt.privacy.randomiser import (
+    LOW,
+    MAX_ITEMS,
+    Randomiser,
+    local_epsilon,
+    noise_is_private,
+    public_generator,
+)
+from privopt.privacy.statement import Statement, Step
+
+ROUNDS = 6
+MAX_PEOPLE = 10**9
+# This many deviations show that some people have no usable row, and that some have one.
+SURELY_UNUSABLE = 5
+SURELY_USABLE = 3
+PROTECTS = (
+    "Replacing all of one person's rows by any others, or by none. "
+    "Each report is protected on its own, even from the server."
+)
+RULES = (
+    "Each person reports once, from one of their usable rows, chosen at random.",
+    "A person with no usable row reports too, under the same protection.",
+    BAD_ROW_RULE,
+)
+
+
+class Server:
+    """Asks `people` persons, numbered from 0, one question each over six rounds.
+
+    In each round, send `question` to everybody `invited`, `receive` their reports, and call
+    `close_round`. When it is `finished`, take the `coreset`. Call it from one thread at a time.
+    """
+
+    def __init__(self, *, domain: Domain, epsilon: float, people: int) -> None:
+        self._domain, self._epsilon = check_domain(domain), local_epsilon(epsilon)
+        if not isinstance(people, Integral) or not 1 <= people <= MAX_PEOPLE:
+            raise InputError(f"people must be the number who take part, from 1 to {MAX_PEOPLE:,}.")
+        self._people, self._private = int(people), noise_is_private()
+        self._rng = public_generator()
+        search = LeafSearch if query_type(domain) is CellQuery else CenterSearch
+        self._search = search(domain, self._people, self._rng)
+        # Rounds are drawn at random, so that each is a fair sample of everybody.
+        ends = np.floor(np.cumsum(search.PARTS[:-1]) * self._people).astype(np.int64)
+        rounds = np.arange(ROUNDS, dtype=np.int8).repeat(np.diff([0, *ends, self._people]))
+        self._rounds = self._rng.permutation(rounds)
+        self._heard = np.zeros(self._people, np.bool_)
+        self._randomiser = Randomiser(MAX_ITEMS, self._epsilon)
+        self._round = 0
+        # Σ share / variance and Σ 1 / variance, for the people with no usable row.
+        self._unusable = np.zeros(2)
+        self.refused: Counter[str] = Counter()
+        self._open_round()
+
+    @property
+    def finished(self) -> bool:
+        return self._round == ROUNDS
+
+    @property
+    def invited(self) -> Ints:
+        """The people to ask in this round."""
+        return np.flatnonzero(self._rounds == self._round)
+
+    @property
+    def question(self) -> str:
+        """This round's question, as JSON."""
+        self._check_open()
+        return self._question_text
+
+    def receive(self, person: int, report: str | bytes) -> bool:
+        """Count a JSON report, or return False and add the reason to `refused`.
+
+        `person` must come from your own authentication, never from the sender's word.
+        """
+        try:
+            known = isinstance(person, Integral) and 0 <= person < self._people
+            if not known or self._rounds[int(person)] != self._round:
+                raise InputError("The person is not invited in this round.")
+            if self._heard[int(person)]:
+                raise InputError("The person has already reported.")
+            numbers = self._question.read_report(report, allow_testing=not self._private)
+        except InputError as reason:
+            self.refused[str(reason)] += 1
+            return False
+        self._count(np.array([int(person)]), Reports(*np.array(numbers)[:, None]))
+        return True
+
+    def close_round(self) -> None:
+        """Go on with the reports that have come. Those that come later are refused."""
+        self._check_open()
+        if self._tally.reports.any():
+            self._search.observe(self._tally)
+            shares, deviations = self._tally.shares(self._people)
+            self._unusable += np.array([shares[-1], 1]) / deviations[-1] ** 2
+        self._round += 1
+        if not self.finished:
+            self._open_round()
+
+    def coreset(self) -> Coreset:
+        """Its weights stand for all the people, those who did not report included."""
+        if not self.finished:
+            raise InputError(f"Close all {ROUNDS} rounds before asking for the coreset.")
+        if not self._heard.any():
+            raise InputError("No report was counted. See the server's `refused` for the reasons.")
+        step = Step("each person's one report", "subset", self._randomiser.high, LOW, 1.0)
+        counted = f"{self._heard.sum():,} reports were counted, of {self._people:,} people invited"
+        statement = Statement(
+            protects=PROTECTS,
+            epsilon=float(self._epsilon),
+            delta=None,
+            rho=None,
+            private=self._private,
+            steps=(step,),
+            public=(repr(self._domain), f"Who takes part, and how many: {counted}."),
+            rules=(*RULES, self._domain.outside_rule),
+            findings=self._findings(),
+        )
+        return Coreset(self._search.summary(), statement, None)
+
+    def _open_round(self) -> None:
+        # Later rounds are planned for as many replies as the earlier ones drew.
+        turnout = (self._heard.sum() + 1) / (np.count_nonzero(self._rounds < self._round) + 1)
+        expected = max(turnout * np.count_nonzero(self._rounds == self._round), 1)
+        variance = self._randomiser.variances[1]
+        query = self._search.plan(self._round, self._people * np.sqrt(variance / expected))
+        self._question = Question(self._rng.bytes(12).hex(), self._domain, self._epsilon, query)
+        self._question_text, self._tally = self._question.to_json(), Tally(self._question)
+
+    def _count(self, people: Ints, reports: Reports) -> None:
+        self._tally.add(reports)
+        self._heard[people] = True
+
+    def _check_open(self) -> None:
+        if self.finished:
+            raise InputError("Every round is closed. Take the coreset.")
+
+    def _findings(self) -> tuple[str, ...]:
+        evidence, precision = self._unusable
+        share, deviation = evidence / precision, precision**-0.5
+        if share < SURELY_UNUSABLE * deviation:
+            return ()
+        if 1 - share < SURELY_USABLE * deviation:
+            raise UnusableDataError(
+                "The reports show nobody with a usable row. Check that the coordinates are "
+                "numbers, in the domain's order and inside it."
+            )
+        return (f"About {share:.0%} of the people have no usable row.",)
