@@ -26,6 +26,15 @@ from privopt.privacy.storage import FilePath, SavedRelease, write_release
 DOMAINS: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball, "Region": Region}
 
 
+def domain_details(domain: Domain) -> dict[str, Any]:
+    return {"type": type(domain).__name__, **domain.to_dict()}
+
+
+def domain_from(details: dict[str, Any]) -> Domain:
+    bounds = dict(details)
+    return DOMAINS[bounds.pop("type")](**bounds)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Coreset:
     """Weighted points that stand in for the people. Made by `coreset` or `load`.
@@ -167,7 +176,7 @@ class Coreset:
     def save(self, path: FilePath) -> None:
         details = {
             "method": self.summary.method,
-            "domain": {"type": type(self.domain).__name__, **self.domain.to_dict()},
+            "domain": domain_details(self.domain),
             "columns": self.columns,
         }
         arrays = self.summary.to_arrays()
@@ -175,8 +184,7 @@ class Coreset:
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
-        bounds, columns = dict(saved.details["domain"]), saved.details["columns"]
-        domain = DOMAINS[bounds.pop("type")](**bounds)
+        domain, columns = domain_from(saved.details["domain"]), saved.details["columns"]
         summary = summary_type(saved.details["method"]).from_arrays(domain, saved.arrays)
         return cls(summary, saved.statement, None if columns is None else tuple(columns))
 

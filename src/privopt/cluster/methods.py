@@ -45,6 +45,7 @@ METHODS = {
 SUMMARIES = {
     "tree": "privopt.cluster.tree:TreeSummary",
     "voronoi": "privopt.cluster.voronoi:VoronoiSummary",
+    "pool": "privopt.cluster.merging:Pool",
     "histogram": "privopt.cluster.histogram:HistogramSummary",
 }
 

@@ -57,7 +57,7 @@ def coreset(
     with open_meter(
         "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        run = _begin(data, domain, names, person, meter)
+        run = begin(data, domain, names, person, meter)
         summary = builder.summarise(run.source, meter, run.census)
         return Coreset(summary, run.statement(), names)
 
@@ -76,7 +76,7 @@ def private_centers(
     """Spend a whole budget on k centres, which is more accurate than solving a coreset."""
     domain = check_domain(domain)
     builder = choose_method(method, domain)
-    run = _begin(data, domain, columns, person, meter)
+    run = begin(data, domain, columns, person, meter)
     centers = builder.centers(run.source, meter, run.census, k, power)
     return domain.nearest_inside(centers), run.statement()
 
@@ -91,35 +91,41 @@ def check_domain(domain: object) -> Domain:
 
 
 @dataclass(frozen=True, repr=False)
-class _Run:
+class Run:
+    """A release whose data is open and whose probe is paid for."""
+
     source: Source
     meter: Meter
     census: Census
     person: Person
 
     def statement(self) -> Statement:
-        domain = self.source.domain
-        if isinstance(self.person, Unstated | None):
-            who = "each row being a different person"
-            rules: tuple[str, ...] = ()
-        else:
-            named = isinstance(self.person, str)
-            by = f"the column {self.person!r}" if named else "the identifiers given"
-            who, rules = f"with all their rows, identified by {by}", PERSON_RULES
-        return self.meter.statement(
-            protects=f"Adding or removing one person, {who}. The number of people is private too.",
-            public=(repr(domain), "The layout of the table: its format and column names."),
-            rules=(*rules, BAD_ROW_RULE, domain.outside_rule),
-            findings=self.census.findings,
-        )
+        return describe(self.meter, self.source.domain, self.person, self.census.findings)
 
 
-def _begin(
+def describe(
+    meter: Meter, domain: Domain, person: Person, findings: tuple[str, ...] = ()
+) -> Statement:
+    if isinstance(person, Unstated | None):
+        who = "each row being a different person"
+        rules: tuple[str, ...] = ()
+    else:
+        by = f"the column {person!r}" if isinstance(person, str) else "the identifiers given"
+        who, rules = f"with all their rows, identified by {by}", PERSON_RULES
+    return meter.statement(
+        protects=f"Adding or removing one person, {who}. The number of people is private too.",
+        public=(repr(domain), "The layout of the table: its format and column names."),
+        rules=(*rules, BAD_ROW_RULE, domain.outside_rule),
+        findings=findings,
+    )
+
+
+def begin(
     data: Any,
     domain: Domain,
     columns: Sequence[str] | None,
     person: Person,
     meter: Meter,
-) -> _Run:
+) -> Run:
     source = open_source(data, domain, columns, person)
-    return _Run(source, meter, probe(source, meter), person)
+    return Run(source, meter, probe(source, meter), person)

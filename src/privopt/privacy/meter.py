@@ -122,6 +122,12 @@ class Meter:
             ledger=None if self._account is None else self._account.receipt(),
         )
 
+    def prepay(self) -> None:
+        """Charge the ledger in full and close, for a mechanism that spends the budget later."""
+        if self._account is not None:
+            self._account.pay(Fraction(1))
+        self.close()
+
     def close(self) -> None:
         """End the release. Nothing more can be spent."""
         self._closed = True

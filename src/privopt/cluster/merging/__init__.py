@@ -1,0 +1,6 @@
+"""Merging releases about disjoint people. It sees only released values, so it costs nothing."""
+
+from privopt.cluster.merging.merge import merge
+from privopt.cluster.merging.pool import Pool
+
+__all__ = ["Pool", "merge"]

@@ -1,0 +1,98 @@
+"""Each kind of summary as a Pool."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.cluster.histogram import HistogramSummary
+from privopt.cluster.merging.pool import DRAWS, Pool
+from privopt.cluster.question import Question
+from privopt.cluster.solver import Effort, solve_sites
+from privopt.cluster.summary import Summary
+from privopt.cluster.tree import TreeSummary
+from privopt.cluster.tree.intervals import DRIFT
+from privopt.data.domains import Domain
+
+# A summary with no counts to show is asked about placements of this many sites.
+TRIAL_SITES = (1, 6, 32)
+TRIAL_POINTS = 1024
+TRIAL_EFFORT = Effort(restarts=1, swaps=0, tolerance=1e-2)
+
+
+def as_pool(summary: Summary) -> Pool:
+    if isinstance(summary, Pool):
+        return summary
+    digest = hashlib.sha256()
+    for _, array in sorted(summary.to_arrays().items()):
+        digest.update(array.tobytes())
+    fingerprint = int.from_bytes(digest.digest()[:8]) >> 1
+    # Different releases have independent noise, and so get independent simulations of it.
+    rng = np.random.default_rng(fingerprint)
+    if isinstance(summary, TreeSummary):
+        pool = _from_tree(summary, rng)
+    elif isinstance(summary, HistogramSummary):
+        pool = _from_histogram(summary, rng)
+    else:
+        pool = _from_answers(summary, rng)
+    return replace(pool, origins=np.array([fingerprint]))
+
+
+def _plain(domain: Domain, points: Floats, weights: Floats) -> Pool:
+    """A pool that admits to no error yet."""
+    zeros, noise = np.zeros(len(weights)), np.zeros((len(weights), DRAWS), np.float32)
+    embedded, origins = domain.embed(points), np.empty(0, np.int64)
+    return Pool(domain, embedded, weights, weights, noise, *[zeros] * 4, np.zeros(()), origins)
+
+
+def _from_tree(tree: TreeSummary, rng: np.random.Generator) -> Pool:
+    domain, leaves, (deviation, total_deviation) = tree.domain, tree.leaves, tree.deviations
+    lower, upper, people = tree.rectangles()
+    middles = domain.embed((lower + upper) / 2)
+    corners = domain.embed(np.array([lower, upper]))
+    reaches = np.linalg.norm(corners - middles, axis=2).max(axis=0)[leaves]
+    padded = tree.weights + 1e-12 * people.sum()
+    shares = padded / np.bincount(leaves, padded)[leaves]
+    noise = rng.standard_normal((len(people), DRAWS), np.float32)[leaves]
+    return replace(
+        _plain(domain, domain.nearest_inside(domain.from_unit(tree.points)), tree.weights),
+        counts=shares * tree.counts[leaves],
+        noise=noise * (shares * deviation).astype(np.float32)[:, None],
+        slacks=2 * DRIFT * reaches,
+        stakes=shares * people[leaves] ** 2 / people.sum(),
+        reaches=reaches,
+        total_deviation=np.array(total_deviation),
+    )
+
+
+def _from_histogram(histogram: HistogramSummary, rng: np.random.Generator) -> Pool:
+    noise = rng.standard_normal((len(histogram.counts), DRAWS)) * histogram.deviations[:, None]
+    return replace(
+        _plain(histogram.domain, histogram.points, histogram.weights),
+        counts=histogram.counts,
+        noise=noise.astype(np.float32),
+        spreads=histogram.spreads,
+        slacks=histogram.radii + histogram.spreads,
+        total_deviation=histogram.total_deviation,
+    )
+
+
+def _from_answers(summary: Summary, rng: np.random.Generator) -> Pool:
+    """Take the spread and slack that reproduce the summary's own widest interval."""
+    domain, pool = summary.domain, _plain(summary.domain, *summary.weighted_points())
+    shares = pool.weights / pool.weights.sum()
+    sample = pool.points[rng.choice(len(shares), TRIAL_POINTS, p=shares)]
+    slack = 0.0
+    for k in TRIAL_SITES:
+        fitted = solve_sites(sample, np.ones(len(sample)), k, power=2, rng=rng, effort=TRIAL_EFFORT)
+        sites = domain.unembed(fitted)
+        value, low, high = summary.estimate(Question(domain, sites))
+        slack = max(slack, value - low, high - value)
+    squares = Question(domain, sites, power=2)
+    lacking = summary.estimate(squares).value - shares @ squares.scores(pool.points)
+    return replace(
+        pool,
+        spreads=np.full(len(shares), np.sqrt(max(lacking, 0))),
+        slacks=np.full(len(shares), slack),
+    )
