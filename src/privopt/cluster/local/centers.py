@@ -3,25 +3,28 @@
 import numpy as np
 
 from privopt.arrays import Floats
+from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.local.queries import DISTANCE_CLIP, LEAST_RADIUS, OFFSET_CLIP, OffsetQuery
 from privopt.cluster.local.tally import Tally
-from privopt.cluster.voronoi import VoronoiSummary
 from privopt.data.domains import Domain
 
 CELLS = 48
 # A cell is split only so far that noise moves each piece's mean by this many radii.
-TOLERATED_NOISE = 0.7
+TOLERATED_NOISE = 0.6
 # Pieces start this many radii from their parent's centre.
 NUDGE = 0.05
 # A cell with fewer people than this many deviations is taken to be empty.
 FEWEST_TO_KEEP = 3.0
-PARTICLES = 64
-PARTICLE_AXES = 32
+# Clipped reports cannot bound a cell's tail, so intervals allow for these shares of its people at
+# up to these many radii. benchmarks/local.py measures the cover that they give.
+SHELL_SHARES = np.array([0.85, 0.13, 0.02])
+SHELL_RADII = np.array([1.5, 3.0, 9.0])
 
 
 class CenterSearch:
     """Cells in unit coordinates. A radius is the root mean square distance from the centre."""
 
+    # The part of the people who are asked in each round.
     PARTS = (0.03, 0.12, 0.15, 0.17, 0.2, 0.33)
 
     def __init__(self, domain: Domain, people: int, rng: np.random.Generator) -> None:
@@ -29,8 +32,7 @@ class CenterSearch:
         self._centers = np.zeros((1, domain.dimension))
         self._radii = np.array([domain.unit_radius / DISTANCE_CLIP])
         self._counts = np.array([float(people)])
-        self._deviations = np.array([people, people], np.float64)
-        self._seed = rng.integers(2**63)
+        self._deviations = self._counts
 
     def plan(self, number: int, deviation: float) -> OffsetQuery:
         """The query for a round in which a count of people will have about this noise."""
@@ -77,25 +79,20 @@ class CenterSearch:
         self._centers = self._inside(query.centers[kept] + shifts * (trust * radii)[:, None])
         self._radii = np.clip(radii * np.sqrt(squares), LEAST_RADIUS, 2 * self._domain.unit_radius)
         self._counts = shares * self._people
-        sum_deviation = np.sqrt(noise / squares / self._domain.dimension) * self._counts
-        self._deviations = np.array([deviations.mean() * self._people, sum_deviation.mean()])
+        self._deviations = deviations * self._people
 
-    def summary(self) -> VoronoiSummary:
-        """Each cell as a round cloud. Its particles come in opposite pairs, to keep the mean."""
-        dimension, count = self._domain.dimension, len(self._radii)
-        leading, cells = min(dimension, PARTICLE_AXES), np.arange(count).repeat(PARTICLES)
-        half = np.random.default_rng(self._seed).normal(size=(count, PARTICLES // 2, leading))
-        half /= np.sqrt((half**2).mean(axis=(1, 2), keepdims=True) * dimension)
-        return VoronoiSummary(
+    def summary(self) -> HistogramSummary:
+        """Each cell is a few shells about its centre. The first carries its weight and its noise."""
+        first = np.arange(len(SHELL_RADII)) == 0
+        reaches = np.minimum(np.outer(SHELL_RADII, self._radii), 2 * self._domain.unit_radius)
+        return HistogramSummary.from_cells(
             self._domain,
-            centers=self._centers,
-            credibility=np.ones(count),
-            axes=np.eye(leading, dimension),
-            cells=cells,
-            offsets=np.hstack([half, -half]).reshape(-1, leading) * self._radii[cells, None],
-            weights=self._counts[cells] / PARTICLES,
-            spreads=self._radii[cells] ** 2 * (1 - leading / dimension),
-            deviations=self._deviations,
+            np.tile(self._centers, (len(first), 1)),
+            np.outer(SHELL_SHARES, self._counts).ravel(),
+            np.outer(first, self._deviations).ravel(),
+            reaches.ravel(),
+            spreads=np.tile(self._radii, len(first)),
+            weights=np.outer(first, self._counts).ravel(),
         )
 
     def _inside(self, unit: Floats) -> Floats:

@@ -4,18 +4,22 @@ import numpy as np
 
 from privopt.cluster.local.queries import CellQuery
 from privopt.cluster.local.tally import Tally
+from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.local.atlas import Atlas, Detail
 from privopt.cluster.tree.leaves import TreeSummary
 from privopt.data.domains import Domain
 from privopt.privacy.meter import Noisy
 
 # The most leaves in each round, and the power of their size by which they even out people.
-STAGES = ((64, 0), (128, 0), (256, 1), (512, 1), (1024, 1), (2048, 1))
+STAGES = ((64, 0), (96, 1), (160, 2), (256, 2), (512, 2), (1024, 1))
 DETAIL = Detail(leaves=1000, points=10_000, power=1)
+# With fewer leaves, whole clusters hide in one, and the tree's intervals would be too narrow.
+FEWEST_LEAVES = 64
 
 
 class LeafSearch:
-    PARTS = (0.05, 0.07, 0.1, 0.13, 0.2, 0.45)
+    # The part of the people who are asked in each round.
+    PARTS = (0.06, 0.08, 0.11, 0.15, 0.2, 0.4)
 
     def __init__(self, domain: Domain, people: int, rng: np.random.Generator) -> None:
         self._people = people
@@ -35,5 +39,22 @@ class LeafSearch:
         deviation = np.sqrt(np.average(deviations[:-1] ** 2, weights=weights))
         self._atlas.observe(Noisy(counts[:-1], deviation))
 
-    def summary(self) -> TreeSummary:
-        return self._atlas.summary(DETAIL)
+    def summary(self) -> TreeSummary | HistogramSummary:
+        tree = self._atlas.summary(DETAIL)
+        return tree if len(tree.counts) >= FEWEST_LEAVES else _with_worst_case_intervals(tree)
+
+
+def _with_worst_case_intervals(tree: TreeSummary) -> HistogramSummary:
+    """The same weighted points. Each stands for an equal part of its leaf, anywhere in it."""
+    leaves, points = tree.leaves, tree.points
+    parts = 1 / np.bincount(leaves)[leaves]
+    corners = np.maximum(points - tree.lower[leaves], tree.upper[leaves] - points)
+    return HistogramSummary.from_cells(
+        tree.domain,
+        points,
+        tree.counts[leaves] * parts,
+        tree.deviations[0] * np.sqrt(parts),
+        np.linalg.norm(corners, axis=1),
+        total=(tree.weights.sum(), tree.deviations[1]),
+        weights=tree.weights,
+    )

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.nearest import nearest
 from privopt.cluster.tree.keys import KEY_BITS, Layout
 from privopt.data.domains import FEW_DIMENSIONS, Domain
@@ -43,7 +43,7 @@ class CellQuery:
 
     def answer(self, columns: Floats, groups: Ints) -> Ints:
         ends = np.cumsum(1 << (KEY_BITS - self.depths))
-        return np.searchsorted(ends, self.layout.keys(columns), side="right")
+        return _leaves(ends, self.layout.keys(columns))
 
     def to_dict(self) -> dict[str, Any]:
         return {"depths": self.depths.tolist()}
@@ -124,3 +124,15 @@ Query = CellQuery | OffsetQuery
 
 def query_type(domain: Domain) -> type[Query]:
     return CellQuery if domain.dimension <= FEW_DIMENSIONS else OffsetQuery
+
+
+@kernel
+def _leaves(ends: Ints, keys: Ints) -> Ints:
+    """np.searchsorted(ends, keys, "right") without its branches, which random keys defeat."""
+    found, choices = np.zeros(len(keys), np.int64), len(ends)
+    while choices > 1:
+        half = choices >> 1
+        for row in range(len(keys)):
+            found[row] += half * (ends[np.uint64(found[row] + half - 1)] <= keys[row])
+        choices -= half
+    return found

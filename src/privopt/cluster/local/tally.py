@@ -5,6 +5,8 @@ import numpy as np
 from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.local.messages import Question, Reports
 
+TILE = 512
+
 
 class Tally:
     """For each group: how many reports came, and how many of them name each item."""
@@ -38,11 +40,16 @@ class Tally:
 
 @kernel
 def _add(groups: Ints, starts: Ints, steps: Ints, width: int, reports: Ints, totals: Ints) -> None:
-    prime = totals.shape[1]
+    prime, flat = totals.shape[1], totals.reshape(-1)
     for report in range(len(groups)):
         reports[groups[report]] += 1
-        mentions, item, step = totals[groups[report]], starts[report], steps[report]
+    # A tile of progressions advances together, so that no addition waits for the one before.
+    for first in range(0, len(groups), TILE):
+        items = starts[first : first + TILE].copy()
+        strides, owners = steps[first : first + TILE], groups[first : first + TILE]
         for _ in range(width):
-            mentions[np.uint32(item)] += 1
-            item += step - prime
-            item += prime & (item >> 63)
+            for at in range(len(items)):
+                flat[np.uint64(owners[at] * prime + items[at])] += 1
+            for at in range(len(items)):
+                item = items[at] + strides[at]
+                items[at] = item - prime if item >= prime else item
