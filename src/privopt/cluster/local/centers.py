@@ -82,7 +82,7 @@ class CenterSearch:
         self._deviations = deviations * self._people
 
     def summary(self) -> HistogramSummary:
-        """Each cell is a few shells about its centre. The first carries its weight and its noise."""
+        """Each cell is a few shells about its centre. The first has its weight and its noise."""
         first = np.arange(len(SHELL_RADII)) == 0
         reaches = np.minimum(np.outer(SHELL_RADII, self._radii), 2 * self._domain.unit_radius)
         return HistogramSummary.from_cells(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.local.queries import CellQuery
 from privopt.cluster.local.tally import Tally
-from privopt.cluster.histogram import HistogramSummary
-from privopt.cluster.local.atlas import Atlas, Detail
+from privopt.cluster.tree.atlas import Atlas, Detail
 from privopt.cluster.tree.leaves import TreeSummary
 from privopt.data.domains import Domain
 from privopt.privacy.meter import Noisy
@@ -13,8 +13,9 @@ from privopt.privacy.meter import Noisy
 # The most leaves in each round, and the power of their size by which they even out people.
 STAGES = ((64, 0), (96, 1), (160, 2), (256, 2), (512, 2), (1024, 1))
 DETAIL = Detail(leaves=1000, points=10_000, power=1)
-# With fewer leaves, whole clusters hide in one, and the tree's intervals would be too narrow.
-FEWEST_LEAVES = 64
+# With fewer people than this many deviations, whole clusters hide within a leaf, and the tree's
+# own intervals would be too narrow.
+FEWEST_PEOPLE = 100
 
 
 class LeafSearch:
@@ -41,7 +42,8 @@ class LeafSearch:
 
     def summary(self) -> TreeSummary | HistogramSummary:
         tree = self._atlas.summary(DETAIL)
-        return tree if len(tree.counts) >= FEWEST_LEAVES else _with_worst_case_intervals(tree)
+        plenty = tree.weights.sum() >= FEWEST_PEOPLE * tree.deviations[0]
+        return tree if plenty else _with_worst_case_intervals(tree)
 
 
 def _with_worst_case_intervals(tree: TreeSummary) -> HistogramSummary:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.nearest import nearest
@@ -75,10 +76,10 @@ class OffsetQuery:
     signs: Floats
 
     @cached_property
-    def directions(self) -> Floats:
-        rows = np.arange(1 << (len(self.signs) - 1).bit_length())
-        odd = np.bitwise_count(rows[:, None] & np.arange(len(self.signs))) & 1
-        return np.where(odd, -self.signs, self.signs)
+    def directions(self) -> NDArray[np.int8]:
+        signs = self.signs.astype(np.int8)
+        rows = np.arange(1 << (len(signs) - 1).bit_length(), dtype=np.uint16)
+        return np.where(np.bitwise_count(rows[:, None] & rows[: len(signs)]) & 1, -signs, signs)
 
     @property
     def groups(self) -> int:

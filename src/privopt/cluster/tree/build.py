@@ -4,9 +4,10 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.solver import Effort, solve_sites
+from privopt.cluster.tree.atlas import Detail
 from privopt.cluster.tree.leaves import TreeSummary
 from privopt.cluster.tree.polish import polish
-from privopt.cluster.tree.survey import Detail, survey
+from privopt.cluster.tree.survey import survey
 from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
