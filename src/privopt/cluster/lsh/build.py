@@ -18,7 +18,7 @@ CANDIDATES_PER_CENTER = 5
 MIN_CANDIDATES, MAX_SPARE_CANDIDATES = 48, 512
 CORESET_CANDIDATES = 400
 # The candidates' part of the budget.
-PART_FOR_CENTERS, PART_FOR_CORESET = 0.6, 0.85
+PART_FOR_CENTERS, PART_FOR_CORESET = 0.7, 0.85
 # Parts of the rest for the steps that move the chosen centres off the candidates.
 LAST_STEPS = (0.45, 1.0)
 SEARCH = Effort(restarts=1, swaps=8, tolerance=1e-4)

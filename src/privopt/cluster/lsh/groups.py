@@ -120,7 +120,7 @@ def measure_means(
 
 
 def _sizes(cells: Cells, people: Floats, radii: Floats, before: Floats, shifts: Floats) -> Floats:
-    """The slack tells how far people were from the old mean. The shift accounts for part of that."""
+    """Slack tells how far people were from the old mean. The shift accounts for part of that."""
     slack = np.clip(cells.slacks / people, 0, 1)
     squares = (1 - slack**2 if cells.norm == 2 else (1 - slack) ** 2) * radii**2
     ratios = (squares - (shifts**2).sum(axis=1)) / before**2

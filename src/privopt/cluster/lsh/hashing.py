@@ -26,7 +26,7 @@ from privopt.privacy.meter import UNIT, Meter
 RADII = 3
 FUNCTIONS = 2
 # The largest width, in deviations of an anchor's people along one direction.
-WIDEST = 4.0
+WIDEST = 3.0
 # The anchors share about 2^TABLE_BITS slots at each radius, and each has at least 2^LEAST_BITS.
 TABLE_BITS, LEAST_BITS = 11, 6
 # A slot is heavy at this many standard deviations above the usual load.
@@ -71,7 +71,7 @@ class Hashes:
         return _slots(chunk.columns, self.nearest_anchor(chunk), *functions, self.bits)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        _tally(self.slots(chunk), chunk.weights, totals)
+        tally(self.slots(chunk), chunk.weights, totals)
 
 
 @dataclass(frozen=True)
@@ -150,10 +150,11 @@ def _slots(
 
 
 @kernel
-def _tally(slots: Labels, weights: Ints, totals: Ints) -> None:
-    for row in range(len(weights)):
-        for radius in range(RADII):
-            totals[radius, np.uint32(slots[radius, row])] += weights[row]
+def tally(slots: Labels, weights: Ints, totals: Ints) -> None:
+    """Add each row's weight to its slot in each of several tables."""
+    for table in range(len(slots)):
+        for row in range(len(weights)):
+            totals[table, np.uint32(slots[table, row])] += weights[row]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Private local search among public candidates (Gupta, Ligett, McSherry, Roth and Talwar).
+"""Private local search among public candidates, in the paper's variant and on released counts.
 
 Neighbours: one person added or removed. A row of weight w pays a whole number from 0 to w for each
 candidate, which depends on that row alone, and for a set of candidates it pays the least of those.
@@ -10,12 +10,12 @@ candidate, which depends on that row alone, and for a set of candidates it pays 
   `search_on_counts` then sees only noisy values, and is free.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, Labels, kernel
+from privopt.arrays import Floats, Ints, kernel
+from privopt.cluster.lsh.metrics import Metric
 from privopt.cluster.siting.choice import choose
 from privopt.cluster.siting.objective import Objective
 from privopt.cluster.siting.table import Table
@@ -27,51 +27,52 @@ BLOCK = 2**18
 # Entries of the table that the free search may read.
 WORK = 2e6
 
-# The (n, m) costs of (n, d) rows for each candidate, from 0 to 1. A row's depend on it alone.
-Costs = Callable[[Floats], Floats]
-
 
 @dataclass(frozen=True)
 class SwapCosts:
     """Entry (i, j) is the total paid when candidate j takes the place of `chosen[i]`."""
 
-    costs: Costs
+    metric: Metric
     chosen: Ints
-    candidates: int
+    power: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.chosen), self.candidates
+        return len(self.chosen), len(self.metric)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        rows, step = chunk.rows, max(BLOCK // self.candidates, 1)
+        rows, step = chunk.rows, max(BLOCK // len(self.metric), 1)
         for start in range(0, len(rows), step):
             block = slice(start, start + step)
-            _add_swaps(self.costs(rows[block]), chunk.weights[block], self.chosen, totals)
+            costs = self.metric.distances(rows[block]) ** self.power
+            _add_swaps(costs, chunk.weights[block], self.chosen, totals)
 
 
 @dataclass(frozen=True)
 class NearestCounts:
-    nearest: Callable[[Chunk], Labels]
-    shape: tuple[int]
+    metric: Metric
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.metric),)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        np.add.at(totals, self.nearest(chunk), chunk.weights)
+        np.add.at(totals, self.metric.nearest(chunk), chunk.weights)
 
 
 def search_by_swaps(
-    source: Source, meter: Meter, costs: Costs, candidates: int, k: int, rounds: int
+    source: Source, meter: Meter, metric: Metric, k: int, power: int, rounds: int
 ) -> Ints:
     """Spend what is left on `rounds` swaps from a random start, then choose among their results."""
     share = meter.remaining / (rounds + 1)
-    chosen = meter.public_rng.choice(candidates, k, replace=False)
+    chosen = meter.public_rng.choice(len(metric), k, replace=False)
     visited, exact_scores = [], []
     for _ in range(rounds):
         # Putting the first site in its own place is the choice of no swap.
-        closed = np.setdiff1d(np.arange(candidates), chosen)
+        closed = np.setdiff1d(np.arange(len(metric)), chosen)
         slots = np.append(0, np.repeat(np.arange(k), len(closed)))
         entrants = np.append(chosen[0], np.tile(closed, k))
-        scores = -source.total(SwapCosts(costs, chosen, candidates))[slots, entrants]
+        scores = -source.total(SwapCosts(metric, chosen, power))[slots, entrants]
         swap = meter.select("swaps", scores, sensitivity=UNIT, share=share, monotone=True)
         chosen = chosen.copy()
         chosen[slots[swap]] = entrants[swap]
@@ -87,11 +88,9 @@ def search_by_swaps(
     return visited[best]
 
 
-def nearest_counts(
-    source: Source, meter: Meter, nearest: Callable[[Chunk], Labels], candidates: int
-) -> Floats:
+def nearest_counts(source: Source, meter: Meter, metric: Metric) -> Floats:
     """Spend what is left on the people nearest to each candidate. The counts may be negative."""
-    exact = source.total(NearestCounts(nearest, (candidates,)))
+    exact = source.total(NearestCounts(metric))
     return meter.noisy("nearest candidates", exact, sensitivity=UNIT, share=meter.remaining).values
 
 
@@ -111,7 +110,7 @@ def _add_swaps(costs: Floats, weights: Ints, chosen: Ints, totals: Ints) -> None
     for row in range(len(weights)):
         weight = weights[row]
         for site in range(candidates):
-            paid[site] = min(max(np.int64(costs[row, site] * weight), 0), weight)
+            paid[site] = min(max(int(costs[row, site] * weight), 0), weight)
         own, least, second = 0, weight, weight
         for slot in range(len(chosen)):
             price = paid[chosen[slot]]

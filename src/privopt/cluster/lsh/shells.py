@@ -14,13 +14,16 @@ import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.histogram import HistogramSummary
+from privopt.cluster.lsh.hashing import tally
 from privopt.cluster.nearest import nearest
 from privopt.data.probe import Census
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
-# Distances are binned from the domain's diameter down to a millionth of it.
-BINS, BINS_PER_DOUBLING = 120, 6
+# Squared distances are binned by their leading bits in single precision: the exponent, and two bits
+# of the fraction. So a bin is about 9% wide in distance, and the first ends a million times nearer
+# than the last.
+BINS, DROPPED_BITS = 160, 21
 # Parts of the budget for the weights and the distances. The shells get the rest.
 WEIGHTS_PART, DISTANCES_PART = 0.45, 0.1
 # Shells end where they hold these shares of the people whose distances stand out from the noise.
@@ -29,11 +32,11 @@ CLEAR = 3.0
 
 
 @dataclass(frozen=True)
-class DistanceTable:
-    """People by nearest centre, and by the first of the rising `edges` that reaches them."""
+class DistanceCounts:
+    """People by nearest centre, and by the bin of their distance. `first` is the first's bits."""
 
     centers: Floats
-    edges: Floats
+    first: int
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,8 +44,8 @@ class DistanceTable:
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         labels, squares, _ = nearest(chunk.columns, self.centers)
-        bins = np.searchsorted(self.edges[:-1] ** 2, squares)
-        np.add.at(totals.reshape(-1), labels * BINS + bins, chunk.weights)
+        bins = ((squares.view(np.int32) >> DROPPED_BITS) - self.first).clip(0, BINS - 1)
+        tally((labels * BINS + bins)[None], chunk.weights, totals.reshape(1, -1))
 
 
 def summarise_around(
@@ -50,8 +53,10 @@ def summarise_around(
 ) -> HistogramSummary:
     """Spend what is left. The (m, d) centres are in unit coordinates, and inside the domain."""
     domain, share = source.domain, meter.remaining
-    edges = 2 * domain.unit_radius * np.exp2(np.arange(1 - BINS, 1) / BINS_PER_DOUBLING)
-    table = source.total(DistanceTable(np.ascontiguousarray(centers), edges))
+    first = int(np.float32(4 * domain.unit_radius**2).view(np.int32) >> DROPPED_BITS) + 1 - BINS
+    limits = (first + 1 + np.arange(BINS, dtype=np.int32)) << DROPPED_BITS
+    edges = np.sqrt(limits.view(np.float32), dtype=np.float64)
+    table = source.total(DistanceCounts(np.ascontiguousarray(centers), first))
 
     def release(what: str, exact: Ints, share: float) -> Noisy:
         return meter.noisy(what, exact, sensitivity=UNIT, share=share)
@@ -69,10 +74,9 @@ def summarise_around(
     found += CLEAR * shells.deviation * len(ends) * shares[:, None]
     spreads = np.sqrt(squares @ found / found.sum(axis=0))
     people, deviation = _total(census, weights)
-    positive = np.maximum(
-        weights.values - weights.deviation**2 / np.maximum(weights.values, weights.deviation), 0
-    )
-    positive = positive if positive.any() else np.ones(len(centers))
+    # Shrinking small counts keeps noise from passing for people. Some weight must always remain.
+    positive = weights.values - weights.deviation**2 / np.maximum(weights.values, weights.deviation)
+    positive = np.maximum(positive, 0) if positive.max() > 0 else np.ones(len(centers))
     # Each centre's first shell carries all its weight, so that no point is repeated.
     others = (0, len(exact) - len(centers))
     return HistogramSummary.from_cells(
@@ -92,10 +96,10 @@ def _shells(distances: Noisy, edges: Floats) -> tuple[Ints, Floats, Floats]:
     people = np.where(distances.values > CLEAR * distances.deviation, distances.values, 0)
     if not people.any():
         # Too few people to see: suppose that they are a quarter of the way across the domain.
-        people[-2 * BINS_PER_DOUBLING] = 1
+        people[np.searchsorted(edges, edges[-1] / 4)] = 1
     running = np.cumsum(people)
     ends = np.unique(np.searchsorted(running, np.array(HOLDING) * running[-1]))
-    costs = np.cumsum(people * edges**2 / 2 ** (1 / BINS_PER_DOUBLING))
+    costs = np.cumsum(people * edges * np.append(0, edges[:-1]))
     counts = np.diff(running[ends], prepend=0)
     return ends, np.diff(costs[ends], prepend=0) / counts, counts / running[-1]
 

@@ -1,0 +1,39 @@
+"""The arguments that every part of a published construction takes, and the run that they open."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypedDict
+
+from privopt.cluster.release import Run, begin
+from privopt.data.domains import Domain
+from privopt.data.header import column_names
+from privopt.data.inputs import Person, Unstated
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
+from privopt.privacy.storage import FilePath
+
+
+class Request(TypedDict, total=False):
+    """Each is as for `coreset`."""
+
+    columns: Sequence[str] | None
+    person: Person
+    epsilon: float | None
+    delta: float | None
+    rho: float | None
+    ledger: Ledger | FilePath | None
+    share: float | None
+
+
+@contextmanager
+def open_run(purpose: str, data: Any, domain: Domain, request: Request) -> Iterator[Run]:
+    """Check the request, open a meter for its budget, then read and probe the data."""
+    if unknown := sorted(request.keys() - Request.__optional_keys__):
+        raise TypeError(f"There is no argument {unknown[0]!r}.")
+    budget: dict[str, Any] = dict(request)
+    columns, person = (
+        column_names(budget.pop("columns", None)),
+        budget.pop("person", Unstated.PERSON),
+    )
+    with open_meter(purpose, **budget) as meter:
+        yield begin(data, domain, columns, person, meter)
