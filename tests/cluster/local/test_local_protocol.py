@@ -99,6 +99,21 @@ def test_a_person_with_no_usable_row_reports_too(rows):
     assert server.receive(server.invited[0], report)
 
 
+@pytest.mark.parametrize("point", [[0.2, 0.7], ("0.2", "0.7"), np.array([0.2, 0.7])])
+def test_one_point_is_one_row(server, square, point):
+    def report(data):
+        with po.testing.seeded_noise(1):
+            return po.local.Client(data, domain=square, epsilon=2).answer(server.question)
+
+    assert report(point) == report(np.array([[0.2, 0.7]])) != report([[np.nan, 0]])
+
+
+@pytest.mark.parametrize("rows", [[0.2], [0.2, 0.7, 1], [[0.2, 0.7, 1]]])
+def test_rows_of_the_wrong_length_are_an_error(square, rows):
+    with pytest.raises(po.InputError, match="2 columns"):
+        po.local.Client(rows, domain=square, epsilon=2)
+
+
 def test_each_person_gets_one_usable_row_at_random():
     people = np.tile([0, 0, 0, 2, -1], 2000) + np.arange(2000).repeat(5) * np.tile(
         [3] * 4 + [0], 2000

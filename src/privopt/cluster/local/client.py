@@ -30,7 +30,7 @@ from privopt.privacy.storage import FilePath
 class Client:
     """One person, who gives one report.
 
-    data: all their rows, as an (n, d) array, a data frame or the path of a file. n may be 0.
+    data: their point, or all their rows: an (n, d) array, a data frame or a path. n may be 0.
     epsilon: the most that they will spend. A question that asks for more is refused.
     ledger: their own Ledger, or its path, which keeps to a total across clients and restarts.
     """
@@ -46,6 +46,7 @@ class Client:
     ) -> None:
         self._domain, self._epsilon = check_domain(domain), local_epsilon(epsilon)
         self._ledger = ledger
+        data = _as_rows(data, domain.dimension) if columns is None else data
         # A blank row gives even a person with no rows something to be picked.
         rows = np.vstack([read_coordinates(data, domain, columns), [np.nan] * domain.dimension])
         self._row = rows[pick_rows(clean(domain, rows)[1], np.zeros(len(rows), np.int64))]
@@ -74,6 +75,14 @@ class Client:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A Client cannot be copied or pickled, since each copy could answer once.")
+
+
+def _as_rows(data: Any, dimension: int) -> Any:
+    """As an array, a list of the wrong shape is an error, and not a person with no usable row."""
+    if not isinstance(data, list | tuple | np.ndarray):
+        return data
+    array = data if isinstance(data, np.ndarray) else np.array(data, object)
+    return array[None] if array.shape == (dimension,) and array.dtype.names is None else array
 
 
 def respond(question: Question, rows: Floats) -> Reports:

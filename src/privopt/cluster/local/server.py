@@ -1,7 +1,6 @@
 """The server's side. It sees only reports, so nothing here needs to be trusted for privacy."""
 
 from collections import Counter
-from numbers import Integral
 
 import numpy as np
 
@@ -50,7 +49,7 @@ class Server:
 
     def __init__(self, *, domain: Domain, epsilon: float, people: int) -> None:
         self._domain, self._epsilon = check_domain(domain), local_epsilon(epsilon)
-        if not isinstance(people, Integral) or not 1 <= people <= MAX_PEOPLE:
+        if not isinstance(people, int | np.integer) or not 1 <= people <= MAX_PEOPLE:
             raise InputError(f"people must be the number who take part, from 1 to {MAX_PEOPLE:,}.")
         self._people, self._private = int(people), noise_is_private()
         self._rng = public_generator()
@@ -89,7 +88,7 @@ class Server:
         `person` must come from your own authentication, never from the sender's word.
         """
         try:
-            known = isinstance(person, Integral) and 0 <= person < self._people
+            known = isinstance(person, int | np.integer) and 0 <= person < self._people
             if not known or self._rounds[int(person)] != self._round:
                 raise InputError("The person is not invited in this round.")
             if self._heard[int(person)]:

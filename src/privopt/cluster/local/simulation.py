@@ -19,7 +19,10 @@ from privopt.data.source import CHUNK_VALUES, MIN_CHUNK_ROWS
 from privopt.errors import InputError
 from privopt.privacy.randomiser import local_epsilon
 
-SIMULATED = "Simulated: the reports were made on one machine, which held everybody's rows."
+SIMULATED = (
+    "Simulated: the reports were made on one machine, which held everybody's rows.",
+    "The table says who takes part. An empty line, or a row with no identifier, is nobody.",
+)
 
 
 def simulate(
@@ -47,7 +50,7 @@ def simulate(
         server.ask(Question.from_json(server.question, domain), rows)
         server.close_round()
     made = server.coreset()
-    statement = replace(made.statement, rules=(SIMULATED, *made.statement.rules))
+    statement = replace(made.statement, rules=(*SIMULATED, *made.statement.rules))
     return Coreset(made.summary, statement, column_names(columns))
 
 
