@@ -9,6 +9,7 @@ from .cluster.question import Estimate as Estimate
 from .cluster.release import coreset as coreset
 from .cluster.siting.answers import Comparison as Comparison
 from .cluster.siting.plan import Plan as Plan
+from .cluster.streams.stream import Stream as Stream
 from .data.diagnosis import Diagnosis as Diagnosis
 from .data.diagnosis import check as check
 from .data.domains import Ball as Ball

@@ -3,19 +3,6 @@ import json
 import numpy as np
 import pytest
 
-from privopt.cli import app
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    def run(command):
-        with pytest.raises(SystemExit) as stop:
-            app.run(command.split())
-        return stop.value.code, "".join(capsys.readouterr())
-
-    monkeypatch.chdir(tmp_path)
-    return run
-
 
 def test_a_budget_is_kept_across_commands(run, blobs, tmp_path):
     np.savetxt("people.csv", blobs, delimiter=",", header="x,y", comments="")

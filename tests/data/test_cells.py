@@ -25,7 +25,7 @@ def read(texts, marks=Marks()):  # noqa: B008
 
 
 def people(column):
-    return cells.number_people([cells.identifiers(cells.simplified(column))]).tolist()
+    return cells.number_people([cells.identifiers(cells.simplified(column))])[0].tolist()
 
 
 @pytest.mark.parametrize(

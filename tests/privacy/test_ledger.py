@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.privacy import ledger as ledger_module
 from privopt.privacy.balance import Charge
 from privopt.privacy.budget import parse_budget
 from privopt.privacy.meter import open_meter
@@ -235,7 +234,7 @@ def test_damaged_bytes_never_change_the_balance(ledger):
 
 
 def test_a_locked_ledger_is_an_error_after_a_wait(ledger, monkeypatch):
-    monkeypatch.setattr(ledger_module, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("privopt.privacy.database.WAIT_SECONDS", 0.01)
     with closing(sqlite3.connect(ledger.path)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(po.LedgerError, match="locked"):

@@ -13,12 +13,14 @@ from privopt.cli import (
     coverage,
     demo,
     ledger,
+    merge,
     place,
     points,
     preview,
     release,
     report,
     statement,
+    stream,
 )
 from privopt.cli.output import note
 from privopt.errors import PrivoptError
@@ -39,8 +41,10 @@ for command, panel in (
     (report.report, ASK),
     (statement.statement, ASK),
     (points.points, ASK),
+    (merge.merge, ASK),
 ):
     app.command(rich_help_panel=panel)(command)
+app.add_typer(stream.app, name="stream", rich_help_panel=SPEND)
 app.add_typer(ledger.app, name="ledger", rich_help_panel=SPEND)
 
 

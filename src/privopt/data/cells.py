@@ -142,11 +142,12 @@ def identifiers(column: pa.Array) -> pa.Array:
     return pc.ascii_ltrim(text, "0")
 
 
-def number_people(spellings: list[pa.Array]) -> Ints:
-    """A number from 0 for each distinct identifier, and -1 for none."""
+def number_people(spellings: list[pa.Array]) -> tuple[Ints, pa.Array]:
+    """A number from 0 for each distinct identifier, or -1 for none; then those identifiers."""
     encoded = pa.chunked_array(spellings, pa.large_string()).dictionary_encode()
     codes = [chunk.indices.fill_null(-1).to_numpy() for chunk in encoded.chunks]
-    return np.concatenate([np.empty(0, np.int64), *codes])
+    names = encoded.chunks[-1].dictionary if codes else pa.array([], pa.large_string())
+    return np.concatenate([np.empty(0, np.int64), *codes]), names
 
 
 def is_text(column: pa.Array) -> bool:

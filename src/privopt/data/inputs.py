@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats
 from privopt.data.domains import Domain
 from privopt.data.files import File
 from privopt.data.header import Wanted, column_names
@@ -58,7 +58,8 @@ def read_rows(data: Any, domain: Domain, columns: Sequence[str] | None, person: 
         rows = _array_rows(data, domain)
     if isinstance(person, str | Unstated | None):
         return rows
-    return RawRows(rows.values, _people(person, len(rows.values)), rows.has_text)
+    identified = _identified(person, len(rows.values))
+    return RawRows(rows.values, identified.people, rows.has_text, identified.names)
 
 
 def named_files(data: Any, wanted: Wanted) -> File | None:
@@ -126,14 +127,10 @@ def _matrix(data: Any, dimension: int) -> NDArray[Any]:
     return array
 
 
-def _people(identifiers: Any, count: int) -> Ints:
+def _identified(identifiers: Any, count: int) -> RawRows:
     from privopt.data import cells, frames, table
 
     column = frames.as_column(identifiers)
     if len(column) != count:
         raise InputError("person must hold one identifier for each row of the data.")
-    people = table.raw_rows(
-        [table.table_of([column], cells.Marks())], dimension=0, identified=True
-    ).people
-    assert people is not None
-    return people
+    return table.raw_rows([table.table_of([column], cells.Marks())], dimension=0, identified=True)

@@ -67,11 +67,13 @@ class RawRows:
     values: (n, d) float32 or float64, with NaN for a cell that holds no number.
     people: (n,) a number from 0 for each row's person, or -1 for none; None if a row is a person.
     has_text: (n,) whether a cell of the row held something other than a number or a blank.
+    names: an Arrow array of each person's identifier, by their number.
     """
 
     values: NDArray[Any]
     people: Ints | None = None
     has_text: Flags | None = None
+    names: Any = None
 
 
 class MemorySource:

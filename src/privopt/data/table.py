@@ -44,7 +44,9 @@ def raw_rows(tables: Iterable[Table], dimension: int, identified: bool) -> RawRo
     parts: list[_Part] = []
     while group := list(islice(batches, thread_count())):
         parts += in_threads(lambda at: _convert(group[at], dimension, identified), len(group))
-    people = cells.number_people([part.spellings for part in parts]) if identified else None
+    people = names = None
+    if identified:
+        people, names = cells.number_people([part.spellings for part in parts])
 
     end = sum(len(part.values) for part in parts)
     values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
@@ -52,7 +54,7 @@ def raw_rows(tables: Iterable[Table], dimension: int, identified: bool) -> RawRo
         part = parts.pop()
         span = slice(end - len(part.values), end)
         values[span], has_text[span], end = part.values, part.has_text, span.start
-    return RawRows(values, people, has_text)
+    return RawRows(values, people, has_text, names)
 
 
 class _Part(NamedTuple):

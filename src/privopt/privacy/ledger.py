@@ -9,7 +9,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import astuple
 from fractions import Fraction
 from pathlib import Path
@@ -19,11 +19,11 @@ from privopt.errors import InputError, LedgerError
 from privopt.privacy.allowance import Allowance
 from privopt.privacy.balance import Balance, Charge
 from privopt.privacy.budget import parse_budget
+from privopt.privacy.database import is_unavailable, transaction
 from privopt.privacy.storage import LEDGER_MARK, FilePath
 
 APPLICATION_ID = int.from_bytes(LEDGER_MARK)
 VERSION = 1
-WAIT_SECONDS = 60
 # Amounts are exact fractions, written as text.
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -141,16 +141,10 @@ def _transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
             "these people, start one with `privopt ledger create` or Ledger.create."
         )
     try:
-        # mode=rw never creates a file, and lets a reader undo a killed writer's half-made change.
-        address = f"{path.as_uri()}?mode=rw"
-        database = sqlite3.connect(address, timeout=WAIT_SECONDS, uri=True)
-        with closing(database), database:
-            database.execute("PRAGMA synchronous = EXTRA")
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with transaction(path, write=write) as database:
             yield database
     except (sqlite3.Error, UnicodeDecodeError) as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if not any(cause in name for cause in ("BUSY", "READONLY", "CANTOPEN", "IOERR", "FULL")):
+        if not is_unavailable(error):
             raise _damaged(path) from None
         raise LedgerError(
             f"Cannot use the ledger {path}: {error}. It and its folder must be writable, "

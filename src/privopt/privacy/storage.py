@@ -28,6 +28,7 @@ VERSION = 1
 HEADER = "release.json"
 MAX_UNPACKED_BYTES = 2**30
 LEDGER_MARK = b"pOpt"
+STREAM_MARK = b"pOps"
 # What unpacking a damaged archive raises, and what reading well-packed but wrong content does.
 BADLY_PACKED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, TokenError)
@@ -86,12 +87,12 @@ def write_atomically(path: FilePath, content: bytes) -> None:
 
 
 def check_not_ledger(path: FilePath) -> None:
-    """Writing over a ledger would erase the only record of what was spent."""
+    """Writing over a ledger or a stream would erase the only record of what was spent."""
     if Path(path).is_file():
         with Path(path).open("rb") as file:
             # SQLite keeps a file's application id at this place in its header.
-            if file.read(72)[68:] == LEDGER_MARK:
-                raise InputError(f"{path} is a ledger. Choose another name for the output.")
+            if kind := {LEDGER_MARK: "ledger", STREAM_MARK: "stream"}.get(file.read(72)[68:]):
+                raise InputError(f"{path} is a {kind}. Choose another name for the output.")
 
 
 def read_release(path: FilePath) -> SavedRelease:

@@ -13,9 +13,10 @@ from privopt.cluster.solver import Effort, solve_sites
 from privopt.cluster.summary import Summary
 from privopt.cluster.tree import TreeSummary
 from privopt.cluster.tree.intervals import DRIFT
+from privopt.cluster.voronoi import VoronoiSummary
 from privopt.data.domains import Domain
 
-# A summary with no counts to show is asked about placements of this many sites.
+# A Voronoi summary is asked about placements of this many sites.
 TRIAL_SITES = (1, 6, 32)
 TRIAL_POINTS = 1024
 TRIAL_EFFORT = Effort(restarts=1, swaps=0, tolerance=1e-2)
@@ -35,7 +36,8 @@ def as_pool(summary: Summary) -> Pool:
     elif isinstance(summary, HistogramSummary):
         pool = _from_histogram(summary, rng)
     else:
-        pool = _from_answers(summary, rng)
+        assert isinstance(summary, VoronoiSummary)
+        pool = _from_voronoi(summary, rng)
     return replace(pool, origins=np.array([fingerprint]))
 
 
@@ -78,7 +80,7 @@ def _from_histogram(histogram: HistogramSummary, rng: np.random.Generator) -> Po
     )
 
 
-def _from_answers(summary: Summary, rng: np.random.Generator) -> Pool:
+def _from_voronoi(summary: VoronoiSummary, rng: np.random.Generator) -> Pool:
     """Take the spread and slack that reproduce the summary's own widest interval."""
     domain, pool = summary.domain, _plain(summary.domain, *summary.weighted_points())
     shares = pool.weights / pool.weights.sum()
@@ -91,8 +93,15 @@ def _from_answers(summary: Summary, rng: np.random.Generator) -> Pool:
         slack = max(slack, value - low, high - value)
     squares = Question(domain, sites, power=2)
     lacking = summary.estimate(squares).value - shares @ squares.scores(pool.points)
+    # The cells say who has the spread that the points lack, and the answer how much there is.
+    cells, deviation = summary.cells, summary.deviations[0]
+    within = pool.weights / np.bincount(cells, pool.weights)[cells]
+    spreads = np.bincount(cells, within * summary.spreads)[cells] + 1e-100
+    noise = rng.standard_normal((len(summary.centers), DRAWS))[cells] * within[:, None]
     return replace(
         pool,
-        spreads=np.full(len(shares), np.sqrt(max(lacking, 0))),
+        noise=(deviation * noise).astype(np.float32),
+        spreads=np.sqrt(max(lacking, 0) * spreads / (shares @ spreads)),
+        total_deviation=np.array(deviation * np.sqrt(len(summary.centers))),
         slacks=np.full(len(shares), slack),
     )

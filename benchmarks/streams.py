@@ -1,0 +1,152 @@
+"""Streams and merges: accuracy, interval cover, speed and size.
+
+Usage: python benchmarks/streams.py FOLDER [accuracy] [moving] [intervals] [speed]
+FOLDER holds the benchmark's data sets.
+"""
+
+import sys
+import tempfile
+import time
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from protocol import DELTA, load
+from sklearn.metrics import pairwise_distances_argmin_min
+
+import privopt as po
+from privopt.cluster.solver import solve_sites
+
+K, RUNS = 16, 3
+ACCURACY = [
+    ("uber_nyc", 64, DELTA),
+    ("uber_nyc", 64, None),
+    ("uber_nyc", 1000, DELTA),
+    ("houston_crime", 64, DELTA),
+    ("california_housing", 64, DELTA),
+    ("shuttle", 12, DELTA),
+    ("covertype", 12, DELTA),
+]
+INTERVALS = [
+    ("uber_nyc", 64),
+    ("houston_crime", 4),
+    ("houston_crime", 100),
+    ("california_housing", 12),
+    ("mopsi_finland", 12),
+    ("skin", 12),
+    ("shuttle", 6),
+    ("covertype", 6),
+    ("clinc_minilm", 3),
+]
+RNG = np.random.default_rng(0)
+SCRATCH, NUMBERS = tempfile.TemporaryDirectory(), count()
+
+
+def streamed(periods, domain, delta=DELTA, people=None):
+    path = Path(SCRATCH.name, str(next(NUMBERS)))
+    anonymous = {"person": None} if people is None else {}
+    stream = po.Stream.create(path, domain=domain, epsilon=1, delta=delta, **anonymous)
+    for at, rows in enumerate(periods):
+        stream.add(rows, period=at, person=people and people[at])
+    return stream
+
+
+def dealt(points, periods):
+    return np.array_split(RNG.permutation(points), periods)
+
+
+def distances(points, sites):
+    return pairwise_distances_argmin_min(points, sites)[1]
+
+
+def excess_over(points):
+    """A coreset's k-median cost above that of the same solver on up to 100,000 raw points."""
+    sample = RNG.permutation(points)[:100_000]
+    best = solve_sites(sample, np.ones(len(sample)), K, power=1, rng=RNG)
+    least = distances(points, best).mean()
+    return lambda coreset: distances(points, coreset.solve(K).sites).mean() / least - 1
+
+
+def accuracy(folder):
+    print("data, periods, delta: excess of the stream, its last period, one release of everything")
+    for name, periods, delta in ACCURACY:
+        data = load(folder, name)
+        excess, figures = excess_over(data.points), []
+        for _ in range(RUNS):
+            stream = streamed(dealt(data.points, periods), data.domain, delta)
+            once = po.coreset(data.points, domain=data.domain, epsilon=1, delta=delta)
+            figures.append([*map(excess, (stream.coreset(), stream.coreset(last=1), once))])
+        medians = ", ".join(f"{figure:.2%}" for figure in np.median(figures, axis=0))
+        print(f"{name}, {periods}, {delta}: {medians}; {stream.path.stat().st_size / 1e6:.1f} MB")
+
+
+def moving(folder):
+    """Halfway through, everybody moves 14 km."""
+    data = load(folder, "uber_nyc")
+    for periods in 64, 512:
+        parts = dealt(data.points, periods)
+        parts[periods // 2 :] = [
+            data.domain.nearest_inside(rows - 10) for rows in parts[periods // 2 :]
+        ]
+        stream = streamed(parts, data.domain)
+        for last in periods, max(size for size in stream.status().windows if size <= periods / 2):
+            excess = excess_over(np.vstack(parts[-last:]))(stream.coreset(last))
+            print(f"moving, {periods} periods, the last {last}: {excess:.2%}")
+
+
+def intervals(folder):
+    print("data, periods: cover of cost, squared cost, comparison, coverage; median half-width")
+    for name, periods in INTERVALS:
+        data, covered, widths = load(folder, name), [], []
+        for _ in range(RUNS):
+            coreset = streamed(dealt(data.points, periods), data.domain).coreset()
+            for k in 1, 4, K:
+                fitted, drawn = coreset.solve(k).sites, RNG.choice(data.points, k)
+                one, other = distances(data.points, fitted), distances(data.points, drawn)
+                for sites, own in (fitted, one), (drawn, other):
+                    radius = np.quantile(own, 0.7)
+                    answers = [
+                        (coreset.cost(sites), own.mean()),
+                        (coreset.cost(sites, "means"), (own**2).mean()),
+                        (coreset.compare(fitted, drawn), (one - other).mean()),
+                        (coreset.coverage(sites, radius), (own <= radius).mean()),
+                    ]
+                    covered.append([low <= truth <= high for (_, low, high), truth in answers])
+                    widths.append((answers[0][0].high - answers[0][0].low) / 2 / own.mean())
+        shares = ", ".join(f"{share:.0%}" for share in np.mean(covered, axis=0))
+        print(f"{name}, {periods}: {shares}; {np.median(widths):.1%}")
+
+
+def seconds(job):
+    """The median processor time, after a run that loads the compiled loops."""
+    times = []
+    for _ in range(RUNS + 1):
+        start = time.process_time()
+        job()
+        times.append(time.process_time() - start)
+    return np.median(times[1:])
+
+
+def timings(dimension, people):
+    domain, centers = po.Box(-1, np.ones(dimension)), RNG.uniform(-0.8, 0.8, (K, dimension))
+    rows = RNG.normal(centers[RNG.integers(K, size=10**6)], 0.05)
+    parts, groups = np.array_split(rows, 4), None if people is None else np.array_split(people, 4)
+    once = seconds(lambda: po.coreset(rows, person=people, domain=domain, epsilon=1, delta=DELTA))
+    whole = seconds(lambda: streamed(parts, domain, people=groups).coreset())
+    small, numbers = np.array_split(rows[:20_000], 40), np.arange(20_000).reshape(40, -1)
+    each = seconds(lambda: streamed(small, domain, people=groups and list(numbers))) / len(small)
+    print(
+        f"d={dimension}, identifiers {people is not None}: one release {once:.3f} s, 4 periods "
+        f"{whole:.3f} s ({whole / once:.1f} times), a period of 500 rows {1000 * each:.0f} ms"
+    )
+
+
+def speed(_):
+    for dimension, people in (2, None), (2, np.arange(10**6)), (16, None):
+        timings(dimension, people)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, moving, intervals, speed)}
+    for name in sys.argv[2:] or parts:
+        parts[name](sys.argv[1])

@@ -1,0 +1,33 @@
+"""`privopt merge`: one release from several about disjoint people."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.destinations import check_release_output
+from privopt.cli.output import print_json, say
+from privopt.cli.statement import facts, headline
+
+Output = Annotated[Path, Option("--output", "-o", help="Where to save the coreset.")]
+
+
+def merge(
+    releases: Annotated[list[Path], Argument(help="Releases with the same domain and columns.")],
+    output: Output,
+    json: options.Json = False,
+) -> None:
+    """Merge releases into one. No person may be in two of them."""
+    check_release_output(output, releases)
+    coreset = po.merge(releases)
+    save(coreset, output, coreset.statement.parts[0], json)
+
+
+def save(coreset: "po.Coreset", output: Path, scope: str, json: bool) -> None:
+    coreset.save(output)
+    if json:
+        print_json({"output": str(output), **facts(coreset)})
+    else:
+        say(f"Saved {output}: {headline(coreset)}\n{scope}")

@@ -1,0 +1,109 @@
+"""What a stream's periods have released. It holds only noisy values and the caller's labels."""
+
+from dataclasses import asdict, astuple, replace
+
+import numpy as np
+
+from privopt.cluster.merging.parts import as_pool
+from privopt.cluster.merging.pool import Pool
+from privopt.cluster.methods import choose_method
+from privopt.cluster.streams.guided import count_guided, tally_pool
+from privopt.cluster.streams.periods import Block, pair_to_join
+from privopt.cluster.streams.store import Arrays, Store
+from privopt.cluster.streams.tally import Tally
+from privopt.cluster.tree import TreeSummary
+from privopt.cluster.tree.keys import Layout
+from privopt.data.domains import Domain
+from privopt.data.probe import Census
+from privopt.data.source import Source
+from privopt.privacy.meter import Meter
+
+# A stored block has this part of the points of a coreset, which draws on several blocks.
+BLOCK_SIZE = 0.5
+# A period whose people do not stand out by this many deviations may be empty. A builder still
+# draws somebody, so that their weights would pile up over many such periods.
+SOMEBODY = 3.0
+FAINT = 1e-3
+GUIDE = "guide"
+
+
+class History:
+    """Each block has a pool of the periods that were built alone, a tally of the rest, or both."""
+
+    def __init__(self, store: Store, domain: Domain) -> None:
+        self._store, self._domain = store, domain
+        saved = store.read_json("blocks")
+        self.blocks = [Block(*block) for block in saved["blocks"]]
+        self._records = set(saved["records"])
+
+    @staticmethod
+    def begin(store: Store) -> None:
+        store.write_json("blocks", {"blocks": [], "records": []})
+
+    @property
+    def periods(self) -> int:
+        return sum(block.length for block in self.blocks)
+
+    def add(self, label: str, source: Source, meter: Meter, census: Census, recent: int) -> None:
+        """Spend all that the meter has left on one more period."""
+        block, guide = Block(self.periods, 1, label), self._tallies([GUIDE])
+        tally = count_guided(source, meter, census, guide[0], block.start + 1) if guide else None
+        if tally is None:
+            summary = choose_method("auto", self._domain).summarise(source, meter, census)
+            pool = as_pool(summary)
+            if isinstance(summary, TreeSummary):
+                tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
+            else:
+                factor = 1 if pool.weights.sum() > SOMEBODY * census.deviation else FAINT
+                deviation = np.array(census.deviation)
+                pool = replace(pool, weights=factor * pool.weights, total_deviation=deviation)
+            self._write(f"pool {block.start}", pool.reduced(BLOCK_SIZE))
+        else:
+            self._write(f"tally {block.start}", tally)
+        if tally is not None:
+            self._write(GUIDE, Tally.of([*guide, tally]))
+        self.blocks.append(block)
+        while (at := pair_to_join(self.blocks, recent)) is not None:
+            self._join(at)
+        blocks = [astuple(block) for block in self.blocks]
+        self._store.write_json("blocks", {"blocks": blocks, "records": sorted(self._records)})
+
+    def pool(self, blocks: list[Block]) -> Pool:
+        pools = self._pools(_names("pool", blocks))
+        if tallies := self._tallies(_names("tally", blocks)):
+            pools.append(tally_pool(Tally.of(tallies), self._domain))
+        return Pool.of(pools).reduced()
+
+    def _join(self, at: int) -> None:
+        older, newer = pair = self.blocks[at : at + 2]
+        pools, tallies = self._pools(_names("pool", pair)), self._tallies(_names("tally", pair))
+        for name in f"pool {newer.start}", f"tally {newer.start}":
+            self._store.delete(name)
+            self._records.discard(name)
+        if pools:
+            self._write(f"pool {older.start}", Pool.of(pools).reduced(BLOCK_SIZE))
+        if tallies:
+            self._write(f"tally {older.start}", Tally.of(tallies))
+        self.blocks[at : at + 2] = [replace(older, length=older.length + newer.length)]
+
+    def _pools(self, names: list[str]) -> list[Pool]:
+        return [Pool.from_arrays(self._domain, arrays) for arrays in self._read(names)]
+
+    def _tallies(self, names: list[str]) -> list[Tally]:
+        return [Tally(**arrays) for arrays in self._read(names)]
+
+    def _read(self, names: list[str]) -> list[Arrays]:
+        return [self._store.read_arrays(name) for name in names if name in self._records]
+
+    def _write(self, name: str, part: Pool | Tally) -> None:
+        if isinstance(part, Pool):
+            # A stream's coresets carry the stream's own fingerprint, and not one for each period.
+            arrays = replace(part, origins=np.zeros(1, np.int64)).to_arrays()
+        else:
+            arrays = asdict(part)
+        self._store.write_arrays(name, arrays)
+        self._records.add(name)
+
+
+def _names(kind: str, blocks: list[Block]) -> list[str]:
+    return [f"{kind} {block.start}" for block in blocks]

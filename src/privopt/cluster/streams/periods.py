@@ -1,0 +1,65 @@
+"""Naming periods, and keeping their summaries in a logarithmic number of blocks."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from numbers import Integral
+
+from privopt.errors import InputError
+
+# At least this many blocks of each length stand between a longer block and the present. So a block
+# of length L is reached only by a window of over 3 (L - 1) periods, and lengthens it by under L.
+BLOCKS_PER_LENGTH = 3
+LONGEST_LABEL = 64
+
+Label = int | str | date
+
+
+@dataclass(frozen=True)
+class Block:
+    """`length` periods from the one at position `start`, whose label is `first`."""
+
+    start: int
+    length: int
+    first: str
+
+
+def next_label(period: Label, latest: str | None) -> str:
+    """Labels must increase, so that the latest alone shows whether a period was added before."""
+    label = str(period).strip()
+    if not (
+        isinstance(period, Integral | str | date)
+        and re.fullmatch(r"(?!-).*\d.*", label)
+        and len(label) <= LONGEST_LABEL
+    ):
+        raise InputError(
+            "period must be a whole number from 0, a date, or a short text with numbers in it "
+            "such as '2027-W05'."
+        )
+    if latest is not None and _numbers(label) <= _numbers(latest):
+        raise InputError(
+            f"The stream has already reached period {latest}, so {label} was not added. Add each "
+            "period once and in order, with the largest unit first, as in 2027-01-31."
+        )
+    return label
+
+
+def _numbers(label: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", label)]
+
+
+def pair_to_join(blocks: Sequence[Block], recent: int) -> int | None:
+    """Where the oldest two blocks of a length that has too many stand, oldest block first."""
+    lengths = [block.length for block in blocks]
+    for length in sorted(set(lengths)):
+        kept = max(recent, BLOCKS_PER_LENGTH) if length == 1 else BLOCKS_PER_LENGTH
+        if lengths.count(length) >= kept + 2:
+            return lengths.index(length)
+    return None
+
+
+def covering(blocks: Sequence[Block], last: int | None) -> list[Block]:
+    """The fewest blocks that hold the last periods, or all of them."""
+    end = blocks[-1].start + blocks[-1].length
+    return [block for block in blocks if last is None or block.start + block.length > end - last]

@@ -1,0 +1,31 @@
+"""A stream's progress. All of it may be published."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from privopt.privacy.statement import Statement
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    """`windows` are the lengths to which `last` is rounded up. `stops` counts the periods that
+    their probe refused. The statement's steps and findings are the latest period's.
+    """
+
+    periods: int
+    latest: str | None
+    windows: tuple[int, ...]
+    stops: int
+    statement: Statement
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "guarantee": self.statement.guarantee}
+
+    def __repr__(self) -> str:
+        lines = [f"Periods: {self.periods:,}" + (f", up to {self.latest}." if self.latest else ".")]
+        if self.windows:
+            lines.append(f"Windows kept: the last {', '.join(map(str, self.windows))}.")
+        if self.stops:
+            lines.append(f"Stopped by the probe: {self.stops}, each costing later periods 2%.")
+        guarantee, protects = self.statement.guarantee, self.statement.protects
+        return "\n".join([*lines, f"Guarantee: {guarantee}.", protects, *self.statement.findings])

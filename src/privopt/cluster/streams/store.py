@@ -1,0 +1,121 @@
+"""A stream's file: a SQLite database, in which each operation is one transaction."""
+
+import io
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.errors import InputError
+from privopt.privacy.database import is_unavailable, transaction
+from privopt.privacy.storage import STREAM_MARK
+
+APPLICATION_ID = int.from_bytes(STREAM_MARK)
+VERSION = 1
+SCHEMA = (
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+    "CREATE TABLE records (name TEXT PRIMARY KEY, content BLOB, crc32 INTEGER)",
+)
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Store:
+    """Named records. One that is missing or altered is an error, as it could free a person."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self._path, self._database = path, database
+
+    def read(self, name: str) -> bytes:
+        query = "SELECT CAST(content AS BLOB), crc32 FROM records WHERE name = ?"
+        content, checksum = self._database.execute(query, (name,)).fetchone() or (None, None)
+        if content is None or zlib.crc32(content) != checksum:
+            raise _damaged(self._path)
+        return content
+
+    def write(self, name: str, content: bytes) -> None:
+        record = name, content, zlib.crc32(content)
+        self._database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", record)
+
+    def delete(self, name: str) -> None:
+        self._database.execute("DELETE FROM records WHERE name = ?", (name,))
+
+    def read_json(self, name: str) -> Any:
+        return json.loads(self.read(name))
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, json.dumps(value).encode())
+
+    def read_arrays(self, name: str) -> Arrays:
+        return dict(np.load(io.BytesIO(self.read(name)), allow_pickle=False))
+
+    def write_arrays(self, name: str, arrays: Arrays) -> None:
+        packed = io.BytesIO()
+        np.savez(packed, **arrays)  # type: ignore[arg-type]
+        self.write(name, packed.getvalue())
+
+
+@contextmanager
+def created(path: Path) -> Iterator[Store]:
+    """A new file that only its owner can read. It is removed if the block fails."""
+    try:
+        path.touch(0o600, exist_ok=False)
+    except FileExistsError:
+        raise InputError(
+            f"{path} already exists, and a stream never replaces a file. "
+            "Keep adding to that stream, or choose another name."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot create the stream {path}: {error.strerror}.") from None
+    try:
+        with _transaction(path, write=True) as database:
+            for command in SCHEMA:
+                database.execute(command)
+            yield Store(path, database)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def opened(path: Path, *, write: bool = False) -> Iterator[Store]:
+    """Commit to disk on leaving, or roll back after an error. Writers take turns."""
+    if not path.is_file():
+        raise InputError(
+            f"There is no stream at {path}. Check the path, or start one with "
+            "`privopt stream create` or Stream.create."
+        )
+    with _transaction(path, write=write) as database:
+        if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
+            raise _damaged(path)
+        if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+            raise InputError(f"{path} was made by a newer privopt. Upgrade to use it.")
+        yield Store(path, database)
+
+
+@contextmanager
+def _transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
+    try:
+        with transaction(path, write=write) as database:
+            yield database
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if not is_unavailable(error):
+            raise _damaged(path) from None
+        raise InputError(
+            f"Cannot use the stream {path}: {error}. It and its folder must be writable, and no "
+            "other program may keep it locked."
+        ) from None
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not a privopt stream, or it is damaged. Give the right file or an up-to-date "
+        "copy. A new stream would spend a new budget."
+    )

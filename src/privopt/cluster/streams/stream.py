@@ -1,0 +1,222 @@
+"""The stream: add a period's rows, and ask for a coreset of what has come so far.
+
+Each `add` is one transaction, which ends before anything is returned or raised. If it is cut short,
+its noise was never seen and may be drawn again. Once it has ended, the period is refused, and
+`coreset` only reads what was stored. terms.py has the proof of the guarantee.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from privopt.cluster.coreset import Coreset, domain_details, domain_from
+from privopt.cluster.release import check_domain, describe
+from privopt.cluster.streams.history import History
+from privopt.cluster.streams.periods import Label, covering, next_label
+from privopt.cluster.streams.status import Status
+from privopt.cluster.streams.store import Store, created, opened
+from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count, check_protection
+from privopt.data.domains import Domain
+from privopt.data.header import column_names
+from privopt.data.inputs import Person, Unstated, read_rows
+from privopt.data.probe import TOO_FEW, probe
+from privopt.data.source import MemorySource, RawRows
+from privopt.errors import InputError, UnusableDataError
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath
+
+LATEST = "In the latest period: "
+TOO_FEW_PEOPLE = "Too few people for this epsilon in these periods, so answers will be rough."
+
+
+class Stream:
+    """Periods of rows under one budget. `Stream(path)` opens one made by `Stream.create`.
+
+    The object holds only what never changes, so copies and other processes share the same file.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path).expanduser().resolve()
+        with opened(self.path) as store:
+            self._terms = Terms(**store.read_json("terms"))
+        self.domain = domain_from(self._terms.domain)
+
+    @classmethod
+    def create(
+        cls,
+        path: FilePath,
+        *,
+        domain: Domain | None = None,
+        columns: Sequence[str] | None = None,
+        person: str | Unstated | None = Unstated.PERSON,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        rho: float | None = None,
+        ledger: Ledger | FilePath | None = None,
+        share: float | None = None,
+        periods_per_person: int = 1,
+        per_period: bool = False,
+        recent: int = 12,
+    ) -> Self:
+        """Start a stream, and charge any ledger once for all its periods. Never overwrites.
+
+        domain, columns and the budget: as for `coreset`.
+        person: the column that identifies a person. Leave it out to give identifiers to each `add`.
+            None promises that each row of each period is a different person.
+        periods_per_person: a person counts in this many periods, their first. Each period gets
+            that part of the budget.
+        per_period: count everybody in every period, and protect them only within one period.
+        recent: windows of up to this many periods are exact.
+        """
+        domain, names = check_domain(domain), column_names(columns)
+        if names is not None and len(names) != domain.dimension:
+            raise InputError(f"Name {domain.dimension} columns: one for each axis of the domain.")
+        check_protection(person, per_period, periods_per_person, ledger)
+        with open_meter(
+            "stream", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+        ) as meter:
+            terms = Terms(
+                domain=domain_details(domain),
+                columns=None if names is None else list(names),
+                person=person if isinstance(person, str) else None,
+                identified=person is not None,
+                per_period=per_period,
+                periods_per_person=int(periods_per_person),
+                recent=check_count("recent", recent, MOST_RECENT),
+                amount=str(meter.budget.amount),
+                pure=meter.budget.pure,
+                salt=meter.public_rng.bytes(16).hex(),
+                origin=int(meter.public_rng.integers(2**63)),
+            )
+            terms.period_budget(stops=0)
+            with created(Path(path).expanduser().resolve()) as store:
+                meter.prepay()
+                single = describe(meter, domain, [] if person is Unstated.PERSON else person)
+                statement = terms.stated(single).to_dict()
+                store.write_json("terms", asdict(terms))
+                store.write_json(
+                    "progress", {"latest": None, "stops": 0, "people": 0, "statement": statement}
+                )
+                History.begin(store)
+        return cls(path)
+
+    def add(self, data: Any, *, period: Label, person: Person = Unstated.PERSON) -> Status:
+        """Add all of one period's rows. There may be none.
+
+        data: as for `coreset`.
+        period: a number, a date or a text such as "2027-W05", later than any added before. Choose
+            where periods end by the clock, never by the rows.
+        person: each row's identifier or their column, unless the stream names the column.
+        """
+        terms, identifiers = self._terms, self._identifiers(person)
+        next_label(period, self.status().latest)  # Refuses a repeat before the data is read.
+        if isinstance(data, list | tuple) and not data:
+            rows = RawRows(np.empty((0, self.domain.dimension)))
+        else:
+            rows = read_rows(data, self.domain, terms.columns, identifiers)
+        with opened(self.path, write=True) as store:
+            progress, history = self._progress(store), History(store, self.domain)
+            label = next_label(period, progress["latest"])
+            meter = Meter(terms.period_budget(progress["stops"]))
+            digests: list[bytes] = []
+            if terms.capped and len(rows.values):
+                from privopt.cluster.streams.people import admit  # Arrow is slow to import.
+
+                earlier = (store.read(f"people {at}") for at in range(progress["people"]))
+                salt = bytes.fromhex(terms.salt)
+                rows, digests = admit(rows, earlier, terms.periods_per_person, salt)
+            source, stop = MemorySource(rows, self.domain), None
+            try:
+                census = probe(source, meter)
+            except UnusableDataError as error:
+                stop, findings = error, []
+                progress["stops"] += 1
+            else:
+                history.add(label, source, meter, census, terms.recent)
+                for piece in digests:
+                    store.write(f"people {progress['people']}", piece)
+                    progress["people"] += 1
+                progress["latest"], findings = label, list(census.findings)
+            progress["statement"] = _updated(progress["statement"], meter, findings)
+            store.write_json("progress", progress)
+        if stop is not None:
+            raise UnusableDataError(f"{stop} Period {label} was not added, and may be tried again.")
+        return _status(progress, history)
+
+    def coreset(self, last: int | None = None) -> Coreset:
+        """A coreset of all the periods, or of the last few. It costs nothing and draws no noise.
+
+        last: a number of periods. Above `recent`, it is rounded up by less than a third.
+        """
+        last = None if last is None else check_count("last", last, sys.maxsize)
+        with opened(self.path) as store:
+            progress, history = self._progress(store), History(store, self.domain)
+            if not history.blocks:
+                raise InputError("The stream has no periods yet. Add one first.")
+            blocks = covering(history.blocks, last)
+            pool = replace(history.pool(blocks), origins=np.array([self._terms.origin]))
+        statement = Statement.from_dict(progress["statement"])
+        held = (
+            f"This coreset holds {sum(block.length for block in blocks):,} of the stream's "
+            f"{history.periods:,} periods, from {blocks[0].first} to {progress['latest']}."
+        )
+        # A period may be too small for itself, and still add to a useful whole.
+        findings = [line for line in statement.findings if not line.startswith(f"{LATEST}Too few")]
+        if pool.weights.sum() < TOO_FEW * pool.total_deviation:
+            findings.append(TOO_FEW_PEOPLE)
+        statement = replace(statement, public=(*statement.public, held), findings=tuple(findings))
+        columns = self._terms.columns
+        return Coreset(pool, statement, None if columns is None else tuple(columns))
+
+    def status(self) -> Status:
+        """How far the stream has come, and what it promises. Reading changes nothing."""
+        with opened(self.path) as store:
+            return _status(self._progress(store), History(store, self.domain))
+
+    def _progress(self, store: Store) -> dict[str, Any]:
+        if Terms(**store.read_json("terms")) != self._terms:
+            raise InputError(f"{self.path} is now another stream. Open it again.")
+        return store.read_json("progress")
+
+    def _identifiers(self, person: Person) -> Person:
+        if not self._terms.identified:
+            if isinstance(person, Unstated | None):
+                return None
+            raise InputError("This stream takes each row as a different person. Leave out person.")
+        if isinstance(person, Unstated) and self._terms.person is not None:
+            return self._terms.person
+        if isinstance(person, Unstated | None):
+            raise InputError(
+                "This stream must know who returns in later periods. Set person to each row's "
+                "identifier or to their column. If nobody ever has two rows, create the stream "
+                "with person=None."
+            )
+        return person
+
+    def __repr__(self) -> str:
+        return f"Stream({str(self.path)!r})"
+
+
+def _updated(saved: dict[str, Any], meter: Meter, findings: list[str]) -> dict[str, Any]:
+    """Testing noise in one period leaves the stream not private for good."""
+    statement, ran = Statement.from_dict(saved), meter.statement(protects="")
+    lasting = (line for line in statement.findings if not line.startswith(LATEST))
+    return replace(
+        statement,
+        private=statement.private and ran.private,
+        steps=tuple(replace(step, what=LATEST + step.what) for step in ran.steps),
+        findings=(*lasting, *(LATEST + line for line in findings)),
+    ).to_dict()
+
+
+def _status(progress: dict[str, Any], history: History) -> Status:
+    windows = tuple(accumulate(block.length for block in reversed(history.blocks)))
+    statement = Statement.from_dict(progress["statement"])
+    return Status(history.periods, progress["latest"], windows, progress["stops"], statement)

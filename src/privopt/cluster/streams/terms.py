@@ -1,0 +1,107 @@
+"""What a stream promises, fixed at its creation, and how each period keeps that promise.
+
+Neighbours: one person added or removed, with their rows in every period. That changes the input of
+at most `periods_per_person` periods (people.py), each of which has that part of the budget. Every
+other period has the same input, and is steered only by earlier noisy values. Both ε and ρ add up
+over the changed periods, even when later rows depend on earlier releases.
+
+A period that stops at its probe is not added, but its message is a release. It is paid for by
+taking the probe's share off the budget of every later period, so that whoever was in the probe and
+counts later still loses no more than the total. Nobody who has reached the cap is in a probe.
+"""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from numbers import Integral
+from typing import Any
+
+from privopt.data.inputs import Unstated
+from privopt.data.probe import PROBE_SHARE
+from privopt.errors import BudgetExceededError, InputError
+from privopt.privacy.budget import MIN_EPSILON, MIN_RHO, Budget
+from privopt.privacy.statement import Statement
+
+MOST_PERIODS_PER_PERSON = 10_000
+MOST_RECENT = 1000
+PER_PERIOD_FINDING = (
+    "The guarantee holds for each period alone: somebody in m periods loses m times the budget."
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`person` names a column, and is None if `identified` by arrays or not at all.
+
+    `amount` is the exact ε, if `pure`, or ρ. `salt` and `origin` are random.
+    """
+
+    domain: dict[str, Any]
+    columns: list[str] | None
+    person: str | None
+    identified: bool
+    per_period: bool
+    periods_per_person: int
+    recent: int
+    amount: str
+    pure: bool
+    salt: str
+    origin: int
+
+    @property
+    def capped(self) -> bool:
+        return self.identified and not self.per_period
+
+    def period_budget(self, stops: int) -> Budget:
+        amount = Fraction(self.amount) / self.periods_per_person
+        amount *= (1 - Fraction(str(PROBE_SHARE))) ** stops
+        if amount < (MIN_EPSILON if self.pure else MIN_RHO):
+            raise BudgetExceededError(
+                "A period's part of the budget buys only noise. Start a stream with a larger "
+                "budget or fewer periods_per_person."
+            )
+        return Budget(amount, None, None) if self.pure else Budget(None, None, amount)
+
+    def stated(self, single: Statement) -> Statement:
+        """The statement of a single release, made true of the stream."""
+        rules = [f"In each period: {rule}" for rule in single.rules]
+        if self.per_period:
+            scope = "PER PERIOD ONLY: a person is protected in each period, not across periods."
+        elif not self.identified:
+            scope = "Over the stream's lifetime, on its holder's word that nobody comes twice."
+        else:
+            cap = self.periods_per_person
+            first = "the first period" if cap == 1 else f"each of the first {cap} periods"
+            scope = "Over the stream's lifetime, however many periods the person appears in."
+            rules.append(f"A person counts in {first} in which they have a row, and in no other.")
+        return replace(
+            single,
+            protects=f"{single.protects}\n{scope}",
+            public=(*single.public, "The periods: their labels, and when each was added."),
+            rules=tuple(rules),
+            findings=(PER_PERIOD_FINDING,) * self.per_period,
+        )
+
+
+def check_protection(person: object, per_period: object, cap: object, ledger: object) -> None:
+    if not isinstance(person, str | Unstated | None):
+        raise InputError("person must be a column's name or None. Give arrays of them to add.")
+    if not isinstance(per_period, bool):
+        raise InputError("per_period must be True or False.")
+    if check_count("periods_per_person", cap, MOST_PERIODS_PER_PERSON) > 1 and (
+        per_period or person is None
+    ):
+        raise InputError(
+            "periods_per_person caps identified people over the stream's lifetime. It goes with "
+            "neither per_period nor one row per person."
+        )
+    if per_period and ledger is not None:
+        raise InputError(
+            "A ledger bounds each person's total loss, and a per_period stream has no such bound. "
+            "Set periods_per_person instead, or leave out the ledger."
+        )
+
+
+def check_count(name: str, value: object, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return int(value)

@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.cluster.merging.groups import group_points
+from privopt.cluster.merging.pool import MOST_POINTS, Pool
+from privopt.cluster.question import assign
+
+pytestmark = pytest.mark.usefixtures("seeded")
+
+
+def town(domain, count, seed):
+    rng = np.random.default_rng(seed)
+    center = rng.uniform(-0.4, 0.4, domain.dimension)
+    return domain.from_unit(
+        rng.normal(center, 0.06, (count, domain.dimension)) * domain.half_widths
+    )
+
+
+def release(domain, **options):
+    """Marked as private, so that statements can be tested on repeatable noise."""
+    made = po.coreset(town(domain, 300, 0), domain=domain, **options)
+    return replace(made, statement=replace(made.statement, private=True))
+
+
+@pytest.mark.parametrize(
+    ("domain", "method", "parts"),
+    [
+        (po.Region(west=179, south=60, east=-179, north=61), "auto", 18),
+        (po.Box([0, 0], [1, 2]), "lsh", 2),
+        (po.Ball(np.zeros(8), 1), "auto", 3),
+    ],
+)
+def test_merged_answers_cover_the_truth(domain, method, parts, tmp_path):
+    towns = [town(domain, 3000 * (1 + at % 3), at % 4) for at in range(parts)]
+    releases = (po.coreset(rows, domain=domain, rho=0.03, method=method) for rows in towns)
+    po.merge(releases).save(tmp_path / "merged")
+    merged, everybody = po.load(tmp_path / "merged"), domain.embed(np.vstack(towns))
+    assert len(merged.points) <= MOST_POINTS
+    assert merged.weights.sum() == pytest.approx(len(everybody), rel=0.02)
+    few, many = merged.solve(1).sites, merged.solve(6).sites
+    far, near = (assign(domain, everybody, sites)[1] for sites in (few, many))
+    radius = np.median(far)
+    for answer, truth in [
+        (merged.cost(few), far.mean()),
+        (merged.cost(many, "means"), (near**2).mean()),
+        (merged.compare(few, many), (far - near).mean()),
+        (merged.coverage(few, radius), 0.5),
+    ]:
+        assert answer.low <= truth <= answer.high
+        assert answer.value == pytest.approx(truth, rel=0.25)
+    assert merged.compare(few, many).verdict == "b is better"
+    assert merged.compare(few, few) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "joint"),
+    [
+        ({"epsilon": 1}, {"epsilon": 2}, (2, None, None)),
+        ({"epsilon": 1}, {"rho": 0.1}, (None, None, 0.5)),
+        ({"epsilon": 0.1}, {"rho": 0.1}, (None, None, 0.1)),
+        ({"epsilon": 2}, {"epsilon": 1, "delta": 1e-6}, (2, 1e-6, 2)),
+        ({"rho": 0.01}, {"epsilon": 1, "delta": 1e-6}, (None, None, 0.024356)),
+    ],
+)
+def test_the_guarantee_is_the_weakest(square, one, other, joint):
+    statement = po.merge([release(square, **one), release(square, **other)]).statement
+    assert (statement.epsilon, statement.delta, statement.rho) == pytest.approx(joint, abs=5e-7)
+    assert statement.private
+    assert "on the word of whoever merged them" in str(statement)
+
+
+def test_taints_and_narrower_promises_carry_over(square, ledger, tmp_path):
+    stream = po.Stream.create(tmp_path / "s", domain=square, person=None, rho=1, per_period=True)
+    stream.add([], period=1)
+    first = po.merge([release(square, ledger=ledger, share=0.1), stream.coreset()])
+    text = str(po.merge([first, release(square, rho=1)]).statement)
+    assert text.startswith("Guarantee:\n  NOT PRIVATE")
+    assert "PER PERIOD ONLY" in text
+    assert "year.ledger" in text
+    assert text.count("on the word of whoever") == 1
+
+
+def test_what_cannot_be_merged(square, tmp_path):
+    a, b = release(square, rho=1), release(square, rho=1)
+    a.save(tmp_path / "a")
+    stream = po.Stream.create(tmp_path / "s", domain=square, person=None, rho=1)
+    stream.add([], period=1)
+    early = stream.coreset()
+    stream.add([], period=2)
+    steps = (replace(a.statement.steps[0], mechanism="subset"),)
+    for releases, words in [
+        ([a, b, tmp_path / "a"], "count twice"),
+        ([po.merge([a, b]), b], "count twice"),
+        ([early, stream.coreset()], "count twice"),
+        ([a, release(po.Box([0, 0], [1, 2]), rho=1)], "another domain"),
+        ([replace(a, columns=("x", "y")), replace(b, columns=("y", "x"))], "same order"),
+        ([replace(a, statement=replace(a.statement, steps=steps))], "local model"),
+        ([a, a.points], "takes coresets"),
+        (a, "a list"),
+        ([], "nothing to merge"),
+    ]:
+        with pytest.raises(po.InputError, match=words):
+            po.merge(releases)
+
+
+def test_reducing_keeps_the_people_and_their_moments(square, blobs):
+    pool = po.merge([po.coreset(blobs, domain=square, rho=1)]).summary
+    small = pool.reduced(1 / 128)
+    assert len(small.points) == 64
+
+    def moments(pool):
+        squares = (pool.points**2).sum(axis=1) + pool.spreads**2
+        return [*pool.weights @ pool.points, pool.weights @ squares, pool.counts.sum()]
+
+    assert moments(small) == pytest.approx(moments(pool), rel=1e-5)
+    with pytest.raises(ValueError, match="out of range"):
+        Pool.from_arrays(square, small.to_arrays() | {"slacks": small.slacks * np.nan})
+
+
+@pytest.mark.parametrize("dimension", [1, 3, 100])
+def test_coinciding_points_are_grouped_first(dimension):
+    places = np.random.default_rng(0).normal(size=(20, dimension))
+    groups = group_points(places.repeat(5, axis=0), np.ones(100), 50).reshape(20, 5)
+    assert (groups == groups[:, :1]).all()
+    assert sorted(groups[:, 0]) == list(range(20))
