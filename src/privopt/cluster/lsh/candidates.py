@@ -23,6 +23,8 @@ HASHING = 0.35
 LEAST_CLARITY = 2.0
 # A repetition is added each time that the population's clarity passes one of these.
 REPEAT_ABOVE = (20, 150)
+# Each repetition may find this many times the candidates of the one before.
+GROWTH = 3.5
 
 
 def find_candidates(
@@ -38,7 +40,7 @@ def find_candidates(
     repetitions = 1 + int(np.searchsorted(REPEAT_ABOVE, people / blur(meter, dimension, share)))
     each = share * (1 - REFINING) / repetitions
     for done in range(1, repetitions + 1):
-        groups = _repeat(source, meter, groups, each, round(count * done / repetitions))
+        groups = _repeat(source, meter, groups, each, round(count / GROWTH ** (repetitions - done)))
     groups, clear = measure_means(
         source, meter, groups, meter.remaining - kept, what="refined candidates"
     )

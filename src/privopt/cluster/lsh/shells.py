@@ -24,6 +24,8 @@ from privopt.privacy.meter import UNIT, Meter, Noisy
 # of the fraction. So a bin is about 9% wide in distance, and the first ends a million times nearer
 # than the last.
 BINS, DROPPED_BITS = 160, 21
+# Bins are joined in pairs each time that the people, in deviations, fall below one of these.
+MERGE_BELOW = (400, 150, 50)
 # Parts of the budget for the weights and the distances. The shells get the rest.
 WEIGHTS_PART, DISTANCES_PART = 0.45, 0.1
 # Shells end where they hold these shares of the people whose distances stand out from the noise.
@@ -53,10 +55,8 @@ def summarise_around(
 ) -> HistogramSummary:
     """Spend what is left. The (m, d) centres are in unit coordinates, and inside the domain."""
     domain, share = source.domain, meter.remaining
-    first = int(np.float32(4 * domain.unit_radius**2).view(np.int32) >> DROPPED_BITS) + 1 - BINS
-    limits = (first + 1 + np.arange(BINS, dtype=np.int32)) << DROPPED_BITS
-    edges = np.sqrt(limits.view(np.float32), dtype=np.float64)
-    table = source.total(DistanceCounts(np.ascontiguousarray(centers), first))
+    clarity = census.people / meter.deviation(share * DISTANCES_PART)
+    table, edges = _count(source, centers, merged=2 ** int(np.sum(clarity < np.array(MERGE_BELOW))))
 
     def release(what: str, exact: Ints, share: float) -> Noisy:
         return meter.noisy(what, exact, sensitivity=UNIT, share=share)
@@ -89,6 +89,16 @@ def summarise_around(
         total=(people, deviation),
         weights=np.pad(positive * (max(people, 1.0) / positive.sum()), others),
     )
+
+
+def _count(source: Source, centers: Floats, merged: int) -> tuple[Ints, Floats]:
+    """The exact table with runs of `merged` bins joined, and the distance at which each ends."""
+    farthest = np.float32((2 * source.domain.unit_radius) ** 2)
+    first = int(farthest.view(np.int32) >> DROPPED_BITS) + 1 - BINS
+    limits = (first + np.arange(merged, BINS + 1, merged, dtype=np.int32)) << DROPPED_BITS
+    table = source.total(DistanceCounts(np.ascontiguousarray(centers), first))
+    edges = np.sqrt(limits.view(np.float32), dtype=np.float64)
+    return table.reshape(len(centers), -1, merged).sum(axis=2), edges
 
 
 def _shells(distances: Noisy, edges: Floats) -> tuple[Ints, Floats, Floats]:
