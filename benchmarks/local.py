@@ -49,20 +49,21 @@ def timed(release, *arguments, **options):
 
 
 def measure(points, domain, k, epsilon, runs):
-    """The median excess cost, the worst, the intervals' cover, seconds, and the default's."""
+    """The table's columns, from Excess on."""
     sample = domain.embed(points[:: len(points) // SAMPLE + 1])
     best = domain.unembed(KMeans(k, n_init=3, random_state=0).fit(sample).cluster_centers_)
 
     def truth(sites, **question):
         return Question(domain, sites, **question).scores(sample).mean()
 
-    reference, excesses, covered, seconds = truth(best, power=2), [], [], []
+    reference, excesses, covered, widths, seconds = truth(best, power=2), [], [], [], []
     radius = np.sqrt(reference)
     for _ in range(runs):
         coreset, local = timed(po.local.simulate, points, domain=domain, epsilon=epsilon)
-        seconds.append((local, timed(po.coreset, points, domain=domain, epsilon=epsilon)[1]))
+        seconds.append(local)
         sites = coreset.solve(k, "means").sites
         excesses.append(truth(sites, power=2) / reference - 1)
+        widths.append(np.ptp(coreset.cost(sites)) / truth(sites))
         answers = [(coreset.compare(sites, best), truth(sites, rival=best))]
         for placed in (sites, best, best[: k // 2]):
             answers += [
@@ -71,7 +72,12 @@ def measure(points, domain, k, epsilon, runs):
                 (coreset.coverage(placed, radius), truth(placed, radius=radius)),
             ]
         covered += [answer.low <= true <= answer.high for answer, true in answers]
-    return np.median(excesses), max(excesses), np.mean(covered), *np.median(seconds, axis=0)
+    central = [timed(po.coreset, points, domain=domain, epsilon=epsilon)[1] for _ in range(3)]
+    return (
+        f"{np.median(excesses):.1%} | {max(excesses):.1%} | {np.mean(covered):.0%} | "
+        f"{np.median(widths):.0%} | {np.median(seconds):.2f} | "
+        f"{np.median(seconds) / np.median(central):.1f}"
+    )
 
 
 def main():
@@ -79,15 +85,11 @@ def main():
     parser.add_argument("folder", nargs="?")
     parser.add_argument("--runs", type=int, default=9)
     options = parser.parse_args()
-    print("| Data | d | People | ε | Excess | Worst | Cover | Seconds | × default |")
-    print("|---" * 9 + "|")
+    print("| Data | d | People | ε | Excess | Worst | Cover | Width | Seconds | × default |")
+    print("|---" * 10 + "|")
     for name, epsilon, (points, domain, k) in cases(options.folder):
-        excess, worst, cover, local, central = measure(points, domain, k, epsilon, options.runs)
-        print(
-            f"| {name} | {domain.dimension} | {len(points):,} | {epsilon} | {excess:.1%} "
-            f"| {worst:.1%} | {cover:.0%} | {local:.2f} | {local / central:.1f} |",
-            flush=True,
-        )
+        figures = measure(points, domain, k, epsilon, options.runs)
+        print(f"| {name} | {domain.dimension} | {len(points):,} | {epsilon} | {figures} |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from privopt.data.domains import Domain
 
 CELLS = 48
 # A cell is split only so far that noise moves each piece's mean by this many radii.
-TOLERATED_NOISE = 0.6
+TOLERATED_NOISE = 0.4
 # Pieces start this many radii from their parent's centre.
 NUDGE = 0.05
 # A cell with fewer people than this many deviations is taken to be empty.

@@ -22,8 +22,8 @@ MAX_CENTERS = 256
 LEAST_RADIUS = 1e-9
 FARTHEST = 1e3
 # In a cell's radii: where an offset along a direction is clipped, and where a distance is.
-OFFSET_CLIP = 1.7
-DISTANCE_CLIP = 1.8
+OFFSET_CLIP = 1.0
+DISTANCE_CLIP = 1.5
 DIRECTIONS_PER_DISTANCE = 4
 THRESHOLDS = 2**16
 
