@@ -1,5 +1,6 @@
 from . import local as local
 from . import lsh as lsh
+from . import rings as rings
 from . import testing as testing
 from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans

@@ -38,6 +38,7 @@ class Method:
 METHODS = {
     "tree": Method("privopt.cluster.tree", dimensions=TREE_DIMENSIONS),
     "voronoi": Method("privopt.cluster.voronoi", takes_regions=False),
+    "rings": Method("privopt.cluster.rings", dimensions=TREE_DIMENSIONS),
     "lsh": Method("privopt.cluster.lsh"),
 }
 

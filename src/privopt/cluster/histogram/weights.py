@@ -21,15 +21,23 @@ def fit_weights(
     points: Floats, counts: Floats, deviations: Floats, radii: Floats, total: float
 ) -> Floats:
     """(m,) weights that add up to a positive `total`, for cells in unit coordinates."""
-    people = _divide(points, counts, deviations**2, total)
+    people = divide(points, counts, deviations**2, total)
+    return without_doubtful(points, people, counts, deviations, radii)
+
+
+def without_doubtful(
+    points: Floats, people: Floats, counts: Floats, deviations: Floats, radii: Floats
+) -> Floats:
+    """Give the people of large or remote cells that may be only noise to the other cells."""
     half_sides = np.maximum(radii, LEAST_RADIUS)[:, None] / np.sqrt(points.shape[1])
     standardised = Noisy(counts / deviations, 1.0)
-    people *= believed(points - half_sides, points + half_sides, people, deviations, standardised)
-    return people * (total / people.sum())
+    lower, upper = points - half_sides, points + half_sides
+    kept = people * believed(lower, upper, people, deviations, standardised)
+    return kept * (people.sum() / kept.sum())
 
 
-def _divide(points: Floats, counts: Floats, variances: Floats, total: float) -> Floats:
-    """Each turn halves every part that holds people and more than one cell."""
+def divide(points: Floats, counts: Floats, variances: Floats, total: float) -> Floats:
+    """Share out `total`. Each turn halves every part with people and more than one cell."""
     weights = np.zeros(len(counts))
     cells, sizes, people = np.arange(len(counts)), np.array([len(counts)]), np.array([total])
     for _ in range(MAX_HALVINGS):
