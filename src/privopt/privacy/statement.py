@@ -76,7 +76,8 @@ class Statement:
         if not self.private:
             return "NOT PRIVATE: made with testing noise, which can be reproduced"
         if self.rho is None:
-            return f"{'local' if self.local else 'pure'} differential privacy with epsilon={self.epsilon:.10g}"
+            kind = "local" if self.local else "pure"
+            return f"{kind} differential privacy with epsilon={self.epsilon:.10g}"
         if self.epsilon is None:
             implied = float(rounded(epsilon_for(self.rho, ILLUSTRATIVE_DELTA), 3, up=True))
             return (

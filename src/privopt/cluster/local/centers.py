@@ -56,6 +56,7 @@ class CenterSearch:
         if not along or not distant:
             return
         shares, deviations = tally.shares(self._people)
+        usable = max(1 - shares[-1], deviations[-1])
         shares, deviations = (
             shares[:-1:2] + shares[1::2],
             np.hypot(deviations[:-1:2], deviations[1::2]),
@@ -78,7 +79,8 @@ class CenterSearch:
 
         self._centers = self._inside(query.centers[kept] + shifts * (trust * radii)[:, None])
         self._radii = np.clip(radii * np.sqrt(squares), LEAST_RADIUS, 2 * self._domain.unit_radius)
-        self._counts = shares * self._people
+        # The people of dropped cells are shared among the rest.
+        self._counts = shares * (usable * self._people / shares.sum())
         self._deviations = deviations * self._people
 
     def summary(self) -> HistogramSummary:
