@@ -31,9 +31,7 @@ def open_run(purpose: str, data: Any, domain: Domain, request: Request) -> Itera
     if unknown := sorted(request.keys() - Request.__optional_keys__):
         raise TypeError(f"There is no argument {unknown[0]!r}.")
     budget: dict[str, Any] = dict(request)
-    columns, person = (
-        column_names(budget.pop("columns", None)),
-        budget.pop("person", Unstated.PERSON),
-    )
+    columns = column_names(budget.pop("columns", None))
+    person = budget.pop("person", Unstated.PERSON)
     with open_meter(purpose, **budget) as meter:
         yield begin(data, domain, columns, person, meter)

@@ -111,14 +111,13 @@ def local_search_in_table(
     Other arguments are as for `local_search`.
     """
     bound, names = positive_number("bound", bound), column_names(request.get("columns"))
-    widths: tuple[int, ...]
-    widths = getattr(distances, "shape", ())[1:] if names is None else (len(names),)
-    if len(widths) != 1 or not 0 < widths[0] <= MAX_CANDIDATES:
+    shape: tuple[int, ...] = getattr(distances, "shape", ())
+    width = len(names) if names is not None else shape[1] if len(shape) == 2 else 0
+    if not 0 < width <= MAX_CANDIDATES:
         raise InputError(
             f"distances needs a column for each of 1 to {MAX_CANDIDATES} candidates. "
             "Give a 2-D array, or name the columns."
         )
-    width = int(widths[0])
     among = None if between is None else public_numbers("between", between)
     if (variant == "counts") != (among is not None):
         raise InputError("Give between with variant='counts', and with no other variant.")
