@@ -28,7 +28,7 @@ from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
 # The axes get the share at which there are this many deviations of people, within these limits.
-AXIS_SIGNAL = 400
+AXIS_SIGNAL = 1000
 AXIS_SHARES = (0.02, 0.25)
 BICRITERIA_SHARE = 0.2
 NET_POINTS, ROUNDS = 1024, 4
@@ -127,7 +127,7 @@ def _count_rings(
     points, people = grid.centroids(labels)
     gaps = np.abs(grid.middles - points.T.take(labels, axis=1))
     radii = np.zeros(len(points))
-    np.maximum.at(radii, labels, lengths(gaps + grid.half_sides))
+    np.maximum.at(radii, labels, lengths(gaps + grid.reaches))
     deviations = np.full(len(points), noisy.deviation)
     summary = HistogramSummary.from_cells(
         grid.domain,

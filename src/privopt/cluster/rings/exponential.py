@@ -21,7 +21,7 @@ from scipy.spatial.distance import cdist
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.histogram import HistogramSummary
-from privopt.cluster.rings.grid import product, steps_along
+from privopt.cluster.rings.grid import add_at, product, steps_along
 from privopt.data.domains import Domain
 from privopt.data.probe import Census
 from privopt.data.source import Chunk, Source
@@ -53,7 +53,7 @@ class GridCounts:
     def add(self, chunk: Chunk, totals: Ints) -> None:
         axes = zip(chunk.columns, self.half_widths, strict=True)
         cells = tuple(steps_along(column, half, self.side) for column, half in axes)
-        np.add.at(totals, cells, chunk.weights)
+        add_at(totals.ravel(), np.ravel_multi_index(cells, self.shape), chunk.weights)
 
 
 def check_tiny(domain: Domain, side: int, size: int, k: int) -> None:

@@ -13,10 +13,11 @@ sensitivity UNIT in L1 and L2 (see data/source.py). The meter composes the label
 import math
 from dataclasses import dataclass
 from functools import reduce
+from itertools import repeat
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.rings.belief import revise
 from privopt.cluster.rings.ranges import Spread, range_tree
 from privopt.data.source import Chunk, Source
@@ -26,10 +27,13 @@ STEPS = 2**18
 # There are this many tiles for each deviation of people, within these limits.
 TILES_PER_DEVIATION = 16
 FEWEST_TILES, MOST_TILES = 2**11, 2**17
-# Slabs follow the people, the root of their density, and the range tree's runs, in these parts.
-SLAB_PARTS = np.array([0.4, 0.45, 0.15])
-# Where a range tree shows nobody, the first guess still puts this part of the people.
-UNSEEN = 0.03
+# The parts of the slabs that follow people, the root of their density, length, and the tree's runs.
+SLAB_PARTS = np.array([0.2, 0.5, 0.15, 0.15])
+# Range trees are opened down to runs of this part of an average slab's people.
+FINEST = 0.1
+# The first guess spreads this many deviations of people over all runs, even those that look empty.
+UNSEEN_DEVIATIONS = 30
+MOST_UNSEEN = 0.03
 # Laplace noise has longer tails than the normal noise that `revise` expects. By the meter's norm.
 TAILS = {1: 1.25, 2: 1.0}
 
@@ -46,7 +50,7 @@ class AxisCounts:
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         for sums, column, half in zip(totals, chunk.columns, self.half_widths, strict=True):
-            np.add.at(sums, steps_along(column, half), chunk.weights)
+            add_at(sums, steps_along(column, half), chunk.weights)
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,8 @@ class TileCounts:
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         axes = zip(self.offsets, chunk.columns, self.half_widths, strict=True)
-        tiles = sum(offsets.take(steps_along(column, half)) for offsets, column, half in axes)
-        np.add.at(totals, tiles, chunk.weights)
+        parts = (offsets.take(steps_along(column, half)) for offsets, column, half in axes)
+        add_at(totals, reduce(np.add, parts), chunk.weights)
 
 
 def axis_spreads(
@@ -83,7 +87,7 @@ class Grid:
     """Holds the tiles' exact sums, and lets them out through the meter alone.
 
     Every public attribute is publishable. For n tiles, in unit coordinates:
-    middles, half_sides: (d, n).
+    middles, reaches: (d, n) where its people are thought to centre, and its farther face.
     guess: (n,) the people thought to be in each, which every count revises.
     spreads: the range tree of each axis, for everybody.
     """
@@ -93,15 +97,17 @@ class Grid:
         halves = self.domain.half_widths
         tiles = TILES_PER_DEVIATION * people / meter.deviation(1.0)
         slabs = int(np.clip(tiles, FEWEST_TILES, MOST_TILES) ** (1 / len(halves)))
-        self.spreads = axis_spreads(source, meter, share, people, 1 / slabs)
+        self.spreads = axis_spreads(source, meter, share, people, FINEST / slabs)
         self._edges = [_slab_edges(spread, slabs) for spread in self.spreads]
         self.shape = tuple(len(edges) - 1 for edges in self._edges)
-        cuts = list(map(coordinates, self._edges, halves))
-        self.slab_middles = [(cut[1:] + cut[:-1]) / 2 for cut in cuts]
+        unseen = min(UNSEEN_DEVIATIONS * meter.deviation(share) / people, MOST_UNSEEN)
+        parts, means = zip(*map(_slabs, self.spreads, self._edges, repeat(unseen)), strict=True)
+        self.slab_middles = list(map(coordinates, means, halves))
         self.middles = product(self.slab_middles)
-        self.half_sides = product([np.diff(cut) / 2 for cut in cuts])
-        self._volumes = self.half_sides[halves > 0].prod(axis=0)
-        parts = map(_slab_parts, self.spreads, self._edges)
+        cuts = list(map(coordinates, self._edges, halves))
+        lower, upper = product([cut[:-1] for cut in cuts]), product([cut[1:] for cut in cuts])
+        self.reaches = np.maximum(upper - self.middles, self.middles - lower)
+        self._volumes = (upper - lower)[halves > 0].prod(axis=0)
         self.guess: Floats = people * reduce(np.multiply.outer, parts).ravel()
         offsets = [
             np.repeat(np.arange(size) * math.prod(self.shape[axis + 1 :]), np.diff(edges))
@@ -138,7 +144,7 @@ class Grid:
 
     def _sums(self, labels: Ints, size: int | None = None) -> Ints:
         sums = np.zeros(size or labels.max() + 1, np.int64)
-        np.add.at(sums, labels, self._exact)
+        add_at(sums, labels, self._exact)
         return sums
 
 
@@ -152,14 +158,25 @@ def steps_along(column: Floats, half_width: float, steps: int = STEPS) -> Ints:
     return scaled.clip(0, steps - 1, out=scaled).astype(np.int64)
 
 
+@kernel
+def add_at(totals: Ints, places: Ints, weights: Ints) -> None:
+    for row in range(len(places)):
+        totals[places[row]] += weights[row]
+
+
 def _slab_edges(spread: Spread, slabs: int) -> Ints:
-    people = spread.people
-    claims = np.array([people, np.sqrt(people * np.diff(spread.edges)), np.ones(len(people))])
+    people, widths = spread.people, np.diff(spread.edges)
+    claims = np.array([people, np.sqrt(people * widths), widths, np.ones(len(people))])
     blend = Spread(spread.edges, SLAB_PARTS / claims.sum(axis=1) @ claims)
     inner = np.rint(blend.quantiles(np.arange(1, slabs) / slabs)).astype(np.int64)
     return np.unique(np.r_[0, inner, STEPS])
 
 
-def _slab_parts(spread: Spread, edges: Ints) -> Floats:
-    seen = (1 - UNSEEN) * spread.people / spread.people.sum()
-    return np.diff(Spread(spread.edges, seen + UNSEEN / len(seen)).below(edges))
+def _slabs(spread: Spread, edges: Ints, unseen: float) -> tuple[Floats, Floats]:
+    """The part of the people that each slab is thought to hold, and their mean step."""
+    runs = spread.people * ((1 - unseen) / spread.people.sum()) + unseen / len(spread.people)
+    cuts = np.union1d(edges, spread.edges)
+    densities = (runs / np.diff(spread.edges))[np.searchsorted(spread.edges, cuts[1:]) - 1]
+    pieces, starts = densities * np.diff(cuts), np.searchsorted(cuts, edges[:-1])
+    parts = np.add.reduceat(pieces, starts)
+    return parts, np.add.reduceat(pieces * (cuts[1:] + cuts[:-1]) / 2, starts) / parts

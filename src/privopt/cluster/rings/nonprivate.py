@@ -96,7 +96,7 @@ def nonprivate_coreset(
 def nonprivate_bicriteria(
     points: ArrayLike, k: int, *, j: int = 0, seed: int | None = None
 ) -> NonPrivateFlats:
-    """Flats of dimension j, more than k of them, whose cost is within a constant of the best k.
+    """More than k flats of dimension j, which aim at a constant times the cost of the best k.
 
     Each round draws flats through j + 1 random survivors, and discards the closer half.
     """
