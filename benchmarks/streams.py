@@ -118,13 +118,13 @@ def intervals(folder):
 
 
 def seconds(job):
-    """The median processor time, after a run that loads the compiled loops."""
+    """The least processor time. The first run loads the compiled loops."""
     times = []
-    for _ in range(RUNS + 1):
+    for _ in range(RUNS):
         start = time.process_time()
         job()
         times.append(time.process_time() - start)
-    return np.median(times[1:])
+    return min(times)
 
 
 def timings(dimension, people):
@@ -133,7 +133,7 @@ def timings(dimension, people):
     parts, groups = np.array_split(rows, 4), None if people is None else np.array_split(people, 4)
     once = seconds(lambda: po.coreset(rows, person=people, domain=domain, epsilon=1, delta=DELTA))
     whole = seconds(lambda: streamed(parts, domain, people=groups).coreset())
-    small, numbers = np.array_split(rows[:20_000], 40), np.arange(20_000).reshape(40, -1)
+    small, numbers = np.array_split(rows[:12_000], 24), np.arange(12_000).reshape(24, -1)
     each = seconds(lambda: streamed(small, domain, people=groups and list(numbers))) / len(small)
     print(
         f"d={dimension}, identifiers {people is not None}: one release {once:.3f} s, 4 periods "

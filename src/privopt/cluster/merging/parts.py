@@ -45,7 +45,17 @@ def _plain(domain: Domain, points: Floats, weights: Floats) -> Pool:
     """A pool that admits to no error yet."""
     zeros, noise = np.zeros(len(weights)), np.zeros((len(weights), DRAWS), np.float32)
     embedded, origins = domain.embed(points), np.empty(0, np.int64)
-    return Pool(domain, embedded, weights, weights, noise, *[zeros] * 4, np.zeros(()), origins)
+    errors = dict.fromkeys(("spreads", "slacks", "stakes", "reaches"), zeros)
+    return Pool(
+        domain,
+        embedded,
+        weights,
+        weights,
+        noise,
+        **errors,
+        total_deviation=np.zeros(()),
+        origins=origins,
+    )
 
 
 def _from_tree(tree: TreeSummary, rng: np.random.Generator) -> Pool:

@@ -146,7 +146,7 @@ class Pool:
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
         pool, count = cls(domain, **arrays), arrays["weights"].size
-        forms = {
+        forms: dict[str, Any] = {
             "points": ((count, domain.embed(domain.center[None]).shape[1]), np.float64),
             "noise": ((count, DRAWS), np.float32),
             "total_deviation": ((), np.float64),

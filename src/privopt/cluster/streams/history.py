@@ -55,8 +55,7 @@ class History:
                 tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
             else:
                 factor = 1 if pool.weights.sum() > SOMEBODY * census.deviation else FAINT
-                deviation = np.array(census.deviation)
-                pool = replace(pool, weights=factor * pool.weights, total_deviation=deviation)
+                pool = replace(pool, weights=factor * pool.weights)
             self._write(f"pool {block.start}", pool.reduced(BLOCK_SIZE))
         else:
             self._write(f"tally {block.start}", tally)

@@ -5,7 +5,6 @@ its noise was never seen and may be drawn again. Once it has ended, the period i
 `coreset` only reads what was stored. terms.py has the proof of the guarantee.
 """
 
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import accumulate
@@ -32,6 +31,7 @@ from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath
 
+LONGEST_WINDOW = 10**9
 LATEST = "In the latest period: "
 TOO_FEW_PEOPLE = "Too few people for this epsilon in these periods, so answers will be rough."
 
@@ -155,7 +155,7 @@ class Stream:
 
         last: a number of periods. Above `recent`, it is rounded up by less than a third.
         """
-        last = None if last is None else check_count("last", last, sys.maxsize)
+        last = None if last is None else check_count("last", last, LONGEST_WINDOW)
         with opened(self.path) as store:
             progress, history = self._progress(store), History(store, self.domain)
             if not history.blocks:

@@ -51,7 +51,8 @@ class Tally:
         starts = reduce(np.union1d, [tally.starts for tally in tallies])
         parts = [tally.on(starts) for tally in tallies]
         counts, variances, total = (
-            sum(getattr(part, name) for part in parts) for name in ("counts", "variances", "total")
+            reduce(np.add, (getattr(part, name) for part in parts))
+            for name in ("counts", "variances", "total")
         )
         joint = cls(starts, counts, variances, total)
         if len(starts) <= MOST_CELLS:
