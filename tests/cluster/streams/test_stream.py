@@ -83,6 +83,8 @@ def test_people_who_return(create, options, counted, words):
         stream.add({"x": rows[:, 0], "y": rows[:, 1], "who": who}, period=at)
     assert people(stream) == pytest.approx(1000 * counted, abs=40)
     assert words in str(stream.coreset().statement)
+    with pytest.raises(po.InputError, match="by the column 'who'"):
+        stream.add(rows, period=3, person=numbers)
 
 
 def test_identifiers_are_required_and_kept_out_of_sight(create, tmp_path):

@@ -190,8 +190,12 @@ class Stream:
             if isinstance(person, Unstated | None):
                 return None
             raise InputError("This stream takes each row as a different person. Leave out person.")
-        if isinstance(person, Unstated) and self._terms.person is not None:
-            return self._terms.person
+        if (column := self._terms.person) is not None:
+            if isinstance(person, Unstated) or (isinstance(person, str) and person == column):
+                return column
+            raise InputError(
+                f"This stream knows people by the column {column!r}. Leave out person."
+            )
         if isinstance(person, Unstated | None):
             raise InputError(
                 "This stream must know who returns in later periods. Set person to each row's "
