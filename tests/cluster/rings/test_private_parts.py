@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from replay import audit, check_sensitivity, cost_of, record, replay
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import privopt as po
@@ -24,7 +25,7 @@ def towns(dimension, people=20_000):
 
 
 def cost(points, sites, power, weights=1):
-    return (weights * cdist(points, sites).min(axis=1) ** power).sum()
+    return (weights * KDTree(sites).query(points)[0] ** power).sum()
 
 
 def best(points, k, power):
@@ -56,7 +57,7 @@ def test_bicriteria_centres_cost_at_most_four_times_the_best(dimension):
     # One net cannot find the small, far town, which would cost far more than the bound.
     rng = np.random.default_rng(0)
     points = rng.normal(np.repeat([0.1, 0.9], [19_900, 100])[:, None], 3e-4, (20_000, dimension))
-    bound, domain = 4 * cost(points, best(points, 2, 1), 1), cube(dimension)
+    bound, domain = 4 * cost(points, np.outer([0.1, 0.9], np.ones(dimension)), 1), cube(dimension)
     centers = po.rings.bicriteria(points, 2, domain=domain, epsilon=200, delta=1e-6).points
     assert cost(points, centers, 1) <= bound
     assert cost(points, po.rings.weak_net(points, 1 / 16, domain=domain, **ROOMY).points, 1) > bound
@@ -93,11 +94,16 @@ def test_the_method_clusters_and_its_coreset_answers(budget, blobs, blob_centers
         assert cdist(blob_centers, found).min(axis=1).max() < 0.015
     po.coreset(blobs, **options).save(tmp_path / "rings.coreset")
     release = po.load(tmp_path / "rings.coreset")
+    assert release.weights.sum() == pytest.approx(len(blobs), rel=0.03)
     sites = release.solve(3).sites
     _, low, high = release.cost(sites)
     assert low <= cost(blobs, sites, 1) / len(blobs) <= high
     assert release.compare(sites, sites[:2]).verdict == "a is better"
-    release.report(tmp_path / "rings.html", k=3)
+
+
+def test_its_coreset_draws_a_report(blobs, square, tmp_path):
+    po.coreset(blobs, domain=square, epsilon=0.1, method="rings").report(tmp_path / "a.html", k=3)
+    assert "<html" in (tmp_path / "a.html").read_text()
 
 
 @pytest.mark.parametrize("objective", ["median", "means"])

@@ -60,7 +60,7 @@ class HistogramSummary:
         """From points, radii and spreads in *unit* coordinates. One number serves for every cell.
 
         total: an independent estimate of the number of people, and its deviation, which may be 0.
-        weights: the builder's own guess at the people, if it knows more than the counts show.
+        weights: the builder's own guess at how the people divide, if it knows more than the counts.
         """
         deviations, radii, spreads = (
             np.full(len(counts), values, np.float64) for values in (deviations, radii, spreads)
@@ -70,8 +70,9 @@ class HistogramSummary:
         if total is not None:
             trust = variance / (variance + total[1] ** 2)
             people, variance = people + trust * (total[0] - people), trust * total[1] ** 2
+        people = max(people, 1.0)
         if weights is None:
-            weights = fit_weights(points, counts, deviations, radii, max(people, 1.0))
+            weights = fit_weights(points, counts, deviations, radii, people)
         # Moving a point into a convex domain takes it no farther from anybody there.
         inside = domain.nearest_inside(domain.from_unit(points))
         lengths = _unit_lengths(domain, inside, radii)
@@ -82,7 +83,7 @@ class HistogramSummary:
             deviations,
             radii * lengths,
             spreads * lengths,
-            weights,
+            weights * (people / weights.sum()),
             np.array(np.sqrt(variance)),
         )
 

@@ -107,7 +107,8 @@ def choose_coreset(
         errors.append(np.abs(np.asarray(claimed, np.int64) - costs).max(axis=1))
     scores = -np.concatenate(errors)
     chosen = meter.select("a coreset", scores, sensitivity=UNIT, share=meter.remaining)
-    return replace(summary, weights=each * np.bincount(candidates[chosen], minlength=len(points)))
+    copies = np.bincount(candidates[chosen], minlength=len(points)).astype(np.float64)
+    return replace(summary, weights=each * copies)
 
 
 def _cost_table(domain: Domain, points: Floats, k: int, power: int) -> Ints:

@@ -122,7 +122,7 @@ class Grid:
         volumes = np.asarray(np.bincount(labels, self._volumes), np.float64)
         deviation = noisy.deviation * TAILS[self.meter.norm]
         revised = revise(middles, volumes, guess, noisy.values, deviation)
-        self.guess = self.guess * (revised / guess).take(labels)
+        self.guess = self.guess * (revised * (self.people / revised.sum()) / guess).take(labels)
         return noisy
 
     def spread(

@@ -1,0 +1,66 @@
+"""The rings' time beside the default's, and the cover and width of their intervals."""
+
+import argparse
+import time
+
+import numpy as np
+import protocol
+
+import privopt as po
+from privopt.cluster.question import Question
+
+RUNS = 10
+
+
+def speed():
+    rng, square = np.random.default_rng(0), po.Box([0, 0], [1, 1])
+    points = rng.normal(rng.uniform(0.1, 0.9, (16, 2))[rng.integers(16, size=10**6)], 0.025)
+    request = {"domain": square, "epsilon": 1, "delta": protocol.DELTA}
+    calls = {
+        "coreset": lambda method: po.coreset(points, method=method, **request),
+        "KMeans": lambda method: po.KMeans(16, method=method, **request).fit(points),
+    }
+    for name, call in calls.items():
+        seconds = {"auto": [], "rings": []}
+        for _ in range(RUNS):
+            for method, times in seconds.items():
+                start = time.process_time()
+                call(method)
+                times.append(time.process_time() - start)
+        default, rings = map(np.median, seconds.values())
+        print(f"{name}: {rings:.3f} s, {rings / default:.1f} times the default")
+
+
+def intervals(data, epsilon):
+    rng, domain = np.random.default_rng(0), data.domain
+    people, covered, widths, errors = domain.embed(data.points), [], [], []
+    for _ in range(RUNS):
+        release = po.coreset(
+            data.points, domain=domain, epsilon=epsilon, delta=protocol.DELTA, method="rings"
+        )
+        for sites in [
+            *(rng.choice(data.points, k) for k in (1, 4, 16, 32)),
+            release.solve(8).sites,
+        ]:
+            true, cost = Question(domain, sites).scores(people).mean(), release.cost(sites)
+            widths.append((cost.high - cost.low) / 2 / true)
+            errors.append(abs(cost.value / true - 1))
+            rival = rng.choice(data.points, len(sites))
+            for options in ({}, {"power": 2}, {"radius": true}, {"rival": rival}):
+                question = Question(domain, sites, **options)
+                _, low, high = release.summary.estimate(question)
+                covered.append(low <= question.scores(people).mean() <= high)
+    print(
+        f"{data.name} ε={epsilon}: cover {np.mean(covered):.1%} of {len(covered)}, "
+        f"median half-width {np.median(widths):.1%}, median error {np.median(errors):.2%}"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", help="as for accuracy.py")
+    folder = parser.parse_args().folder
+    speed()
+    for name in ("houston_crime", "california_housing"):
+        for epsilon in (1, 0.1):
+            intervals(protocol.load(folder, name), epsilon)
