@@ -22,6 +22,9 @@ OPTIMISM = (0.04, 0.3)
 SHAPE_DOUBT = 0.8
 # Of the people in cells that are not credible, up to this share may be there.
 REMOTE_DOUBT = 0.5
+# So many deviations of a count may hide, this many times as far out as the typical person.
+HIDDEN_PEOPLE = 1.5
+HIDDEN_DISTANCE = 3.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,10 +69,25 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
         + SHAPE_DOUBT * abs(shares @ _scores(question, gaps + variances) - value)
         + REMOTE_DOUBT * abs(np.average(scores, weights=crowd.counts) - value)
     )
+    above = 0.0
+    if question.radius is not None:
+        # Each site may have been fitted to chance clumps of points.
+        points = crowd.weights.sum() ** 2 / (crowd.weights**2).sum()
+        half += np.sqrt(len(question.sites) * abs(value * (1 - abs(value))) / points)
+    elif question.rival is None:
+        above = _hidden_cost(drawing, shares, question.power)
     most = np.inf if question.radius is None else 1.0
     least = 0.0 if question.rival is None else -most
-    value, low, high = np.clip([value, value - half, value + half], least, most).tolist()
+    value, low, high = np.clip([value, value - half, value + half + above], least, most).tolist()
     return Estimate(value, low, high)
+
+
+def _hidden_cost(drawing: Drawing, shares: Floats, power: int) -> float:
+    """What outliers too few to be seen could add to a cost."""
+    outward = drawing.centers - shares @ drawing.centers
+    typical = np.sqrt(shares @ (drawing.variances + (outward**2).sum(axis=1)))
+    hidden = min(HIDDEN_PEOPLE * drawing.deviations[0] / drawing.crowd.counts.sum(), 1)
+    return float(hidden * (HIDDEN_DISTANCE * typical) ** power)
 
 
 def _nearest(question: Question, points: Floats) -> tuple[list[Floats], Floats]:
