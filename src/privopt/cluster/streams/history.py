@@ -24,6 +24,8 @@ BLOCK_SIZE = 0.5
 # draws somebody, so that their weights would pile up over many such periods.
 SOMEBODY = 3.0
 FAINT = 1e-3
+# After a period that found its own cells, the earlier ones guide as this many such periods at most.
+MEMORY = 3
 GUIDE = "guide"
 
 
@@ -53,6 +55,7 @@ class History:
             pool = as_pool(summary)
             if isinstance(summary, TreeSummary):
                 tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
+                guide = [old.capped(MEMORY * tally.total[0]) for old in guide]
             else:
                 factor = 1 if pool.weights.sum() > SOMEBODY * census.deviation else FAINT
                 pool = replace(pool, weights=factor * pool.weights)

@@ -69,6 +69,12 @@ class Tally:
     def depths(self) -> Ints:
         return depths_of(self.starts)
 
+    def capped(self, people: float) -> "Tally":
+        """Scaled down, if need be, to this many people."""
+        factor = people / max(self.total[0], people)
+        total = self.total * [factor, factor**2]
+        return Tally(self.starts, factor * self.counts, factor**2 * self.variances, total)
+
     def on(self, starts: Ints) -> "Tally":
         """The same people and noise in other cells."""
         pieces = np.union1d(self.starts, starts)
