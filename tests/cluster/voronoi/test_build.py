@@ -114,3 +114,10 @@ def test_damaged_arrays_are_refused(released, name, damage):
     arrays = summary.to_arrays()
     with pytest.raises(ValueError, match="not a crowd"):
         VoronoiSummary.from_arrays(summary.domain, arrays | {name: damage(arrays[name])})
+
+
+def test_a_cloud_in_very_many_dimensions_keeps_its_size():
+    rows = np.random.default_rng(0).normal(0.03, 0.02, (1000, 200))
+    release = po.coreset(rows, domain=po.Ball(np.zeros(200), 1), rho=1)
+    middle = rows.mean(axis=0)[None]
+    assert release.cost(middle).value == pytest.approx(cost(rows, middle, 1), rel=0.05)

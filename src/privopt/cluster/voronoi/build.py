@@ -70,7 +70,7 @@ def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
             left = len(shares) - 1 - done
             finest = min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS)
             survey.explore(max(int(finest * FINENESS[left % len(FINENESS)]), min(finest, COARSEST)))
-            cells = survey.measure(share if left else meter.remaining)
+            cells = survey.measure(share if left else meter.remaining, sizing=not left)
         frame, credibility = survey.frame, survey.credibility()
         crowd = survey.crowd.resampled(CORESET_PARTICLES, meter.public_rng)
     return VoronoiSummary(

@@ -85,15 +85,19 @@ class Survey:
         self.crowd = self.crowd.reweighted(self.credibility())
         return self.frame.to_unit(self._divide(k, effort, power))
 
-    def measure(self, share: float) -> Cells:
-        """Spend a share on the crowd's cells, and correct it."""
+    def measure(self, share: float, sizing: bool = False) -> Cells:
+        """Spend a share on the crowd's cells, and correct it.
+
+        In many dimensions the radius that is best for the centres clips everybody, and so hides
+        the cells' sizes. `sizing` widens it.
+        """
         crowd, frame = self.crowd, self.frame
         total = frame.variances.sum()
         typical = np.average(crowd.variances, weights=crowd.counts) + 1e-12 * total
         # A cell of very few particles says little of its size.
         variances = np.maximum(crowd.variances, SMALLEST**2 * typical)
         variances += total / np.bincount(crowd.cells) ** 2
-        radii = np.sqrt(variances) * self._clipping(share)
+        radii = np.sqrt(variances) * self._clipping(share, sizing)
         cells = measure_cells(
             self._source,
             self._meter,
@@ -117,12 +121,12 @@ class Survey:
             self.surprise += float(group.weights @ group.squares / (self.people * typical))
         return cells
 
-    def _clipping(self, share: float) -> Floats:
+    def _clipping(self, share: float, sizing: bool) -> Floats:
         """Each cell's radius in cell sizes: more as noise falls, and while the model is far off."""
         # Distances within a cell vary less in many dimensions.
         variety = min(1, np.sqrt(6 / self.frame.effective_dimension))
         doublings = np.log2(np.maximum(self.clarity(self.crowd.counts, share) / 3, 1))
-        usual = 0.95 + variety * (0.15 * doublings - 0.1)
+        usual = 0.95 + variety * (0.15 * doublings - 0.1) + sizing * 0.2 * (1 - variety)
         return usual * np.sqrt(1 + (0.5 + doublings) * min(self.surprise, 0.5))
 
     def _resample(self) -> None:
