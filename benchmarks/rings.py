@@ -1,7 +1,6 @@
-"""The rings' time beside the default's, and the cover and width of their intervals."""
+"""The cover and width of the rings' intervals."""
 
 import argparse
-import time
 
 import numpy as np
 import protocol
@@ -10,25 +9,6 @@ import privopt as po
 from privopt.cluster.question import Question
 
 RUNS = 10
-
-
-def speed():
-    rng, square = np.random.default_rng(0), po.Box([0, 0], [1, 1])
-    points = rng.normal(rng.uniform(0.1, 0.9, (16, 2))[rng.integers(16, size=10**6)], 0.025)
-    request = {"domain": square, "epsilon": 1, "delta": protocol.DELTA}
-    calls = {
-        "coreset": lambda method: po.coreset(points, method=method, **request),
-        "KMeans": lambda method: po.KMeans(16, method=method, **request).fit(points),
-    }
-    for name, call in calls.items():
-        seconds = {"auto": [], "rings": []}
-        for _ in range(RUNS):
-            for method, times in seconds.items():
-                start = time.process_time()
-                call(method)
-                times.append(time.process_time() - start)
-        default, rings = map(np.median, seconds.values())
-        print(f"{name}: {rings:.3f} s, {rings / default:.1f} times the default")
 
 
 def intervals(data, epsilon):
@@ -60,7 +40,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="as for accuracy.py")
     folder = parser.parse_args().folder
-    speed()
     for name in ("houston_crime", "california_housing"):
         for epsilon in (1, 0.1):
             intervals(protocol.load(folder, name), epsilon)

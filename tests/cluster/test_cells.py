@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 import privopt as po
 from privopt.cluster.cells import CellTotals
 from privopt.cluster.clipping import clipped_rows
-from privopt.cluster.labelling import labeller
+from privopt.cluster.labelling import finder, labeller
 from privopt.cluster.nearest import as_columns, nearest
 from privopt.data.source import Chunk, MemorySource, RawRows
 from privopt.privacy.meter import UNIT
@@ -72,3 +72,30 @@ def test_one_far_centre_does_not_blur_the_near_ones():
     centers = np.vstack([rng.normal(0, 1e-4, (6, 100)), np.ones(100)])
     rows = centers + rng.normal(0, 1e-5, centers.shape)
     assert np.array_equal(labeller(centers, smallest_radius=1e-4)(chunk_of(rows)), np.arange(7))
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_few_dimensions_get_the_same_sums_with_and_without_reaches(dimension, norm):
+    rng = np.random.default_rng(0)
+    rows, centers = rng.uniform(-1, 1, (900, dimension)), rng.uniform(-1, 1, (6, dimension))
+    rows[0], radii = np.nan, np.array([1e-12, 1e-3, 0.1, 0.5, 2.0, 1e9])
+    plain, reaching = (
+        totals(rows, CellTotals(centers, radii, np.full(6, reach), norm)) for reach in (np.inf, 9.0)
+    )
+    assert np.array_equal(plain, reaching)
+
+
+@pytest.mark.parametrize("scales", [(1, 1), (1e-3, 1e-3), (1, 0), (0, 0)])
+@pytest.mark.parametrize("outlier", [False, True])
+def test_shortlists_find_the_nearest_and_ignore_other_rows(scales, outlier):
+    rng = np.random.default_rng(0)
+    centers = rng.uniform(-0.5, 0.5, (200, 2)) * scales
+    centers[-1] += 0.5 * outlier
+    rows = np.vstack([rng.uniform(-1, 1, (3000, 2)), rng.normal(centers, 1e-4), [[1, -1]]])
+    find, distances = finder(centers), cdist(rows, centers)
+    labels, squares = find(as_columns(rows))
+    least = pytest.approx(distances.min(axis=1), rel=1e-6, abs=1e-7)
+    assert distances[np.arange(len(rows)), labels] == least
+    assert np.sqrt(squares) == least
+    assert np.array_equal(labels[::20], [find(as_columns(row[None]))[0][0] for row in rows[::20]])

@@ -18,10 +18,14 @@ from functools import cached_property
 import numpy as np
 
 from privopt.arrays import Floats, Ints, Labels, kernel
-from privopt.cluster.clipping import LEVELS, rounded_residual, scale_within
+from privopt.cluster.clipping import INSIDE, LEVELS, MAX_LEVEL, rounded_residual, scale_within
 from privopt.cluster.labelling import labeller
+from privopt.cluster.nearest import TILE
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter
+
+# Up to here a row is too short to fill the vector lanes, so each lane takes a row of its own.
+FEW_DIMENSIONS = 3
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,11 @@ class CellTotals:
         return self.rule or labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        cells = self.centers, self.radii, self.reaches
-        _add_rows(chunk.rows, chunk.weights, self._labeller(chunk), *cells, self.norm, totals)
+        cells = self._labeller(chunk), self.centers, self.radii
+        if len(chunk.columns) <= FEW_DIMENSIONS and np.isinf(self.reaches).all():
+            _add_columns(chunk.columns, chunk.weights, *cells, self.norm, totals)
+        else:
+            _add_rows(chunk.rows, chunk.weights, *cells, self.reaches, self.norm, totals)
 
 
 def measure_cells(
@@ -121,3 +128,50 @@ def _add_rows(
         for axis in range(dimension + 1):
             totals[cell, axis] += steps[axis]
         totals[cell, dimension + 1] += weights[row]
+
+
+@kernel
+def _add_columns(
+    columns: Floats,
+    weights: Ints,
+    labels: Labels,
+    centers: Floats,
+    radii: Floats,
+    norm: int,
+    totals: Ints,
+) -> None:
+    """The same sums as `_add_rows` with no strays, and the same check on the integers."""
+    dimension, count = columns.shape
+    steps, norms = np.empty((dimension + 1, TILE), np.int32), np.empty(TILE, np.int64)
+    values, sizes = np.empty(TILE), np.empty(TILE)
+    for start in range(0, count, TILE):
+        cells, limits = labels[start : start + TILE], weights[start : start + TILE]
+        for row in range(TILE):
+            sizes[row], norms[row] = 0.0, 0
+        for axis in range(dimension):
+            column = columns[axis, start : start + TILE]
+            for row in range(len(cells)):
+                cell = np.uint32(cells[row])
+                values[row] = (column[row] - centers[cell, axis]) * (LEVELS / radii[cell])
+            for row in range(len(cells)):
+                level = values[row] if values[row] < MAX_LEVEL else MAX_LEVEL
+                level = np.rint(level if level > -MAX_LEVEL else -MAX_LEVEL)
+                steps[axis, row] = np.int32(level)
+                sizes[row] += abs(level) if norm == 1 else level * level
+        for row in range(len(cells)):
+            size = sizes[row]
+            length = size if norm == 1 else np.sqrt(size)
+            slack = LEVELS - size if norm == 1 else np.sqrt(LEVELS * LEVELS - size)
+            steps[dimension, row] = np.int32(slack if length < LEVELS else 0.0)
+            values[row] = INSIDE * limits[row] / (length if length > LEVELS else LEVELS)
+        for axis in range(dimension + 1):
+            for row in range(len(cells)):
+                step = np.int32(steps[axis, row] * values[row])
+                steps[axis, row] = step
+                norms[row] += abs(np.int64(step)) if norm == 1 else np.int64(step) * np.int64(step)
+        for row in range(len(cells)):
+            cell, limit = np.uint32(cells[row]), limits[row]
+            if norms[row] <= (limit if norm == 1 else limit * limit):
+                for axis in range(dimension + 1):
+                    totals[cell, axis] += steps[axis, row]
+            totals[cell, dimension + 1] += limit

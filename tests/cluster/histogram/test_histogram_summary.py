@@ -83,3 +83,23 @@ def test_damaged_arrays_are_refused(name, spoil):
     HistogramSummary.from_arrays(DOMAINS[0], arrays)
     with pytest.raises(ValueError, match=r"range|shape|weight"):
         HistogramSummary.from_arrays(DOMAINS[0], arrays | {name: spoil(arrays[name])})
+
+
+@pytest.mark.parametrize(
+    ("domain", "longest"),
+    [
+        (po.Region(west=-180, south=-90, east=180, north=90), 20_040),
+        (po.Box([0, 0], [3, 4]), 5),
+        (po.Ball([7, 7], 2), 4),
+    ],
+)
+def test_no_answer_is_an_impossible_distance(domain, longest):
+    points = np.array([[0.0, 0.0], [-0.5, 0.4]])
+    summary = HistogramSummary.from_cells(domain, points, np.ones(2), 1e4, 3.0, spreads=2.5)
+    sites, rival = domain.from_unit(np.array([[[0.7, 0.4]], [[-0.6, -0.3]]]))
+    for power in (1, 2):
+        cost = summary.estimate(Question(domain, sites, power))
+        assert 0 <= cost.low <= cost.value <= cost.high <= longest**power
+        gap = summary.estimate(Question(domain, sites, power, rival=rival))
+        assert -(longest**power) <= gap.low <= gap.value <= gap.high <= longest**power
+    assert summary.estimate(Question(domain, sites, radius=longest)) == (1, 1, 1)

@@ -12,6 +12,8 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.cluster.question import Estimate, Question, assign
 from privopt.cluster.tree.intervals import Z
+from privopt.data.domains import Ball, Domain
+from privopt.data.region import Region
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +29,9 @@ def score_cells(question: Question, embedded: Floats, radii: Floats, spreads: Fl
     def distances(sites: Floats) -> Floats:
         return assign(question.domain, embedded, sites)[1]
 
+    def possible(sites: Floats, lengths: Floats) -> Floats:
+        return np.minimum(lengths, _farthest(question.domain, sites))
+
     def near(lengths: Floats) -> Floats:
         return question.score(np.maximum(lengths - radii, 0))
 
@@ -36,27 +41,38 @@ def score_cells(question: Question, embedded: Floats, radii: Floats, spreads: Fl
         Only people whose nearest site goes can lose, and by no more than the way to its stand-in.
         """
         sign = 1 if question.radius is None else -1
-        far = question.score(lengths + radii)
+        longest = possible(sites, lengths + radii)
+        far = question.score(longest)
         gaps = assign(question.domain, question.domain.embed(others), sites)[1]
         lost = sign * (far - near(other_lengths))
         if not gaps.any():
             return np.minimum(lost, 0)
         lost = np.minimum(lost, np.maximum(sign * (far - near(distances(others[gaps > 0]))), 0))
         if question.radius is None:
-            return np.minimum(lost, far - near(lengths + 2 * radii - gaps.max()))
+            return np.minimum(lost, far - near(longest + radii - gaps.max()))
         return lost
 
     own = distances(question.sites)
-    likely = question.score(np.hypot(own, spreads))
+    likely = question.score(possible(question.sites, np.hypot(own, spreads)))
     if question.rival is None:
-        ends = near(own), question.score(own + radii)
+        ends = near(own), question.score(possible(question.sites, own + radii))
     else:
         rival = distances(question.rival)
-        likely -= question.score(np.hypot(rival, spreads))
+        likely -= question.score(possible(question.rival, np.hypot(rival, spreads)))
         lost = most_lost(question.sites, own, question.rival, rival)
         gained = most_lost(question.rival, rival, question.sites, own)
         ends = (-gained, lost) if question.radius is None else (-lost, gained)
     return Scores(likely, np.minimum(*ends), np.maximum(*ends))
+
+
+def _farthest(domain: Domain, sites: Floats) -> float:
+    """Nobody in the domain is farther than this from the nearest of the sites."""
+    if isinstance(domain, Region):
+        return float(domain.distance(np.array(np.inf)))
+    offsets = np.abs(sites - domain.center)
+    if isinstance(domain, Ball):
+        return float(np.linalg.norm(offsets, axis=1).min() + domain.radius)
+    return float(np.linalg.norm(offsets + domain.half_widths / domain.scale, axis=1).min())
 
 
 def estimate(

@@ -8,14 +8,16 @@ distance, and by centre and shell, where the shells come from the noisy distance
 entries of the table, so it has sensitivity UNIT (see data/source.py). They compose.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, Labels, Singles
 from privopt.cluster.histogram import HistogramSummary
+from privopt.cluster.labelling import finder
 from privopt.cluster.lsh.hashing import tally
-from privopt.cluster.nearest import nearest
 from privopt.data.probe import Census
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter, Noisy
@@ -44,8 +46,12 @@ class DistanceCounts:
     def shape(self) -> tuple[int, int]:
         return len(self.centers), BINS
 
+    @cached_property
+    def _find(self) -> Callable[[Floats], tuple[Labels, Singles]]:
+        return finder(self.centers)
+
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        labels, squares, _ = nearest(chunk.columns, self.centers)
+        labels, squares = self._find(chunk.columns)
         bins = ((squares.view(np.int32) >> DROPPED_BITS) - self.first).clip(0, BINS - 1)
         tally((labels * BINS + bins)[None], chunk.weights, totals.reshape(1, -1))
 

@@ -48,6 +48,8 @@ def polish(
         meter.remaining,
         what="pull on each site",
         count_part=COUNT_PART,
+        # One pass over few people would not repay compiling a quicker rule.
+        rule=lambda chunk: nearest(chunk.columns, sites)[0],
     )
     damped = stiffness + DAMPING * measured.sum_deviation / radii
     return domain.from_unit(sites + (measured.sums - expected) / damped[:, None])
