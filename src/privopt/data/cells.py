@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +36,7 @@ def from_objects(objects: Iterable[object]) -> pa.Array:
 
 def _spelling(value: object) -> bytes:
     if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
+        value = _decoded(value)
     elif isinstance(value, bool | np.bool_):
         value = int(value)
     elif isinstance(value, float | np.floating):
@@ -45,6 +46,14 @@ def _spelling(value: object) -> bytes:
         return str(value).encode(errors="backslashreplace")
     except Exception:
         return UNREADABLE.encode()
+
+
+def _decoded(raw: bytes) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        # Some libraries hand over a UUID as its bytes, and a CSV file has it as text.
+        return str(UUID(bytes=raw)) if len(raw) == 16 else raw.decode(errors="backslashreplace")
 
 
 def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -58,6 +67,8 @@ def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return column
     if types.is_dictionary(kind):
         return simplified(column.dictionary).take(column.indices)
+    if isinstance(kind, pa.UuidType):
+        return from_objects(column.to_pylist())
     if isinstance(kind, pa.BaseExtensionType):
         return simplified(column.storage)
     if types.is_boolean(kind) or types.is_null(kind):

@@ -2,9 +2,11 @@ import datetime
 import os
 import sqlite3
 import stat
+import uuid
 from contextlib import closing
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import privopt as po
@@ -85,6 +87,15 @@ def test_people_who_return(create, options, counted, words):
     assert words in str(stream.coreset().statement)
     with pytest.raises(po.InputError, match="by the column 'who'"):
         stream.add(rows, period=3, person=numbers)
+
+
+def test_a_uuid_is_one_person_as_text_as_bytes_and_in_its_own_type(create):
+    stream, rng = create(epsilon=20), np.random.default_rng(0)
+    keys = [uuid.UUID(bytes=rng.bytes(16), version=4) for _ in range(500)]
+    raw = [key.bytes for key in keys]
+    for at, who in enumerate([pa.array(raw, pa.uuid()), list(map(str, keys)), raw, keys]):
+        stream.add(group([0.5, 0.5], 500), period=at, person=who)
+    assert people(stream) == pytest.approx(500, abs=40)
 
 
 def test_identifiers_are_required_and_kept_out_of_sight(create, tmp_path):
