@@ -37,6 +37,8 @@ def test_only_a_private_release_claims_privacy(html, release, as_private):
         ({"epsilon": 1, "delta": 1e-6}, "2.72 times.*1 in 1,000,000"),
         ({"epsilon": 0.1, "delta": None, "rho": None}, r"1.11 times.*left out\.$"),
         ({"epsilon": None, "delta": None, "rho": 0.0243}, "2.72 times.*1 in 1,000,000"),
+        ({"per_period": True}, "data from one period.*Each further period"),
+        ({"parts": ("north", "south")}, "weaker for anybody who is in more than one"),
         ({"epsilon": 1e6}, "little or no protection"),
     ],
 )

@@ -65,6 +65,7 @@ class Statement:
     findings: tuple[str, ...]
     ledger: Receipt | None = None
     parts: tuple[str, ...] = ()  # What a merged release was made from.
+    per_period: bool = False  # The figures bound a person's loss in one period of a stream only.
 
     @property
     def local(self) -> bool:
@@ -75,6 +76,10 @@ class Statement:
     def guarantee(self) -> str:
         if not self.private:
             return "NOT PRIVATE: made with testing noise, which can be reproduced"
+        return self._figures + (", for each period alone" if self.per_period else "")
+
+    @property
+    def _figures(self) -> str:
         if self.rho is None:
             kind = "local" if self.local else "pure"
             return f"{kind} differential privacy with epsilon={self.epsilon:.10g}"

@@ -9,6 +9,8 @@ from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
 
 # Past this the bound, a factor of over 20,000, assures nobody of anything.
 WEAK_EPSILON = 10
+ACROSS_PERIODS = " Each further period in which they appear weakens that, without limit."
+ACROSS_PARTS = " It is weaker for anybody who is in more than one of the merged releases."
 
 
 def figure_text(value: float, digits: int = 3) -> str:
@@ -36,10 +38,13 @@ def plain_guarantee(statement: Statement) -> str:
     factor = math.ceil(100 * math.exp(epsilon)) / 100
     slack = f", plus a chance of {_odds(delta)}" if delta else ""
     instead = "with any other data in its place" if statement.local else "with it left out"
+    data = "data from one period" if statement.per_period else "data"
     return (
         "Whatever someone concludes from the release, and whatever else they know, that "
-        f"conclusion is at most {factor:,g} times as likely with any one person's data included "
+        f"conclusion is at most {factor:,g} times as likely with any one person's {data} included "
         f"as {instead}{slack}."
+        + (ACROSS_PERIODS if statement.per_period else "")
+        + (ACROSS_PARTS if statement.parts else "")
     )
 
 

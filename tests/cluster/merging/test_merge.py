@@ -83,6 +83,16 @@ def test_taints_and_narrower_promises_carry_over(square, ledger, tmp_path):
     assert text.count("on the word of whoever") == 1
 
 
+def test_a_guarantee_for_each_period_is_never_shown_as_more(square, tmp_path):
+    stream = po.Stream.create(tmp_path / "s", domain=square, person=None, rho=1, per_period=True)
+    stream.add([], period=1)
+    stream.coreset().save(tmp_path / "periods")
+    other = release(square, rho=1)
+    for coreset in stream.coreset(), po.merge([other, tmp_path / "periods"]):
+        assert replace(coreset.statement, private=True).guarantee.endswith("each period alone")
+    assert "period" not in replace(other.statement, private=True).guarantee
+
+
 def test_what_cannot_be_merged(square, tmp_path):
     a, b = release(square, rho=1), release(square, rho=1)
     a.save(tmp_path / "a")

@@ -119,6 +119,7 @@ def _joint(parts: Sequence[Statement]) -> Statement:
         rules=_distinct(part.rules for part in parts),
         findings=tuple(findings.values()),
         parts=_distinct([[DISJOINT], *(part.parts or [_described(part)] for part in parts)]),
+        per_period=any(part.per_period for part in parts),
     )
 
 

@@ -79,6 +79,7 @@ class Terms:
             public=(*single.public, "The periods: their labels, and when each was added."),
             rules=tuple(rules),
             findings=(PER_PERIOD_FINDING,) * self.per_period,
+            per_period=self.per_period,
         )
 
 
