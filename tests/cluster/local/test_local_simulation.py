@@ -79,6 +79,8 @@ def test_the_statement_and_the_report_describe_the_local_guarantee(blobs, square
     assert coreset.statement.guarantee == "local differential privacy with epsilon=2"
     for words in ("Replacing all of one person's rows", "Who takes part", "Simulated"):
         assert words in str(coreset.statement)
+    assert "Removing them is not hidden" in coreset.statement.protects
+    assert "by none" not in coreset.statement.protects
     coreset.report(tmp_path / "page.html", k=3)
     assert "with any other data in its place" in (tmp_path / "page.html").read_text("utf-8")
     with po.testing.seeded_noise(0):

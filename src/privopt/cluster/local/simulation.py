@@ -19,6 +19,11 @@ from privopt.data.source import CHUNK_VALUES, MIN_CHUNK_ROWS
 from privopt.errors import InputError
 from privopt.privacy.randomiser import local_epsilon
 
+# Somebody with no rows is not in the table, and the number of people shows that.
+PROTECTS = (
+    "Replacing all of one person's rows by any others, usable or not. "
+    "Removing them is not hidden, as the exact number of people is published."
+)
 SIMULATED = (
     "Simulated: the reports were made on one machine, which held everybody's rows.",
     "The table says who takes part. An empty line, or a row with no identifier, is nobody.",
@@ -50,7 +55,8 @@ def simulate(
         server.ask(Question.from_json(server.question, domain), rows)
         server.close_round()
     made = server.coreset()
-    statement = replace(made.statement, rules=(*SIMULATED, *made.statement.rules))
+    rules = (*SIMULATED, *made.statement.rules)
+    statement = replace(made.statement, protects=PROTECTS, rules=rules)
     return Coreset(made.summary, statement, column_names(columns))
 
 
