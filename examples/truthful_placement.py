@@ -18,9 +18,13 @@ EPSILON = 0.1
 SITES = np.linspace(0, 1, 21)
 
 
+def own_costs(reports):
+    """What each person pays at each site: from 0 to 1, even if they claim to live off the road."""
+    return (np.nan_to_num(reports).clip(0, 1)[:, None] - SITES) ** 2
+
+
 def costs(reports):
-    """Each site's total cost. One person adds from 0 to 1."""
-    return ((reports[:, None] - SITES) ** 2).sum(axis=0)
+    return own_costs(reports).sum(axis=0)
 
 
 def best_site(reports):
@@ -42,7 +46,7 @@ def gain_from_lying(chances, others, home):
 
 def draw_site(reports):
     """A changed report is one person removed and one added, so the meter gets half of ε."""
-    scores = -((reports[:, None] - SITES) ** 2 * UNIT).astype(np.int64).sum(axis=0)
+    scores = -(own_costs(reports) * UNIT).astype(np.int64).sum(axis=0)
     with open_meter("one facility", epsilon=EPSILON / 2) as meter:
         return SITES[meter.select("the site", scores, sensitivity=UNIT, share=1, monotone=True)]
 

@@ -8,10 +8,12 @@ import pytest
 
 from privopt.testing import seeded_noise
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
 
 def printed(name, capsys):
     with seeded_noise(0):
-        runpy.run_path(str(Path(__file__).parents[1] / "examples" / name), run_name="__main__")
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
     return capsys.readouterr().out.splitlines()
 
 
@@ -22,6 +24,11 @@ def test_lying_pays_little_under_the_exponential_mechanism(capsys):
     assert plain > 90
     assert drawn == pytest.approx(expected, rel=0.3)
     assert expected < 15
+
+
+def test_a_report_from_off_the_road_moves_the_site_no_more_than_any_other(seeded):
+    draw_site = runpy.run_path(str(EXAMPLES / "truthful_placement.py"))["draw_site"]
+    assert draw_site(np.append(np.full(4000, 0.4), 1e4)) < 0.6
 
 
 def test_additive_error_follows_epsilon_and_not_the_population(capsys):
