@@ -7,7 +7,8 @@ import numpy as np
 
 from privopt.arrays import Floats, Labels
 from privopt.cluster.nearest import as_columns, nearest
-from privopt.data.domains import Domain
+from privopt.data.domains import Ball, Domain
+from privopt.data.region import Region
 
 
 class Estimate(NamedTuple):
@@ -43,6 +44,16 @@ class Question:
         if self.rival is not None:
             scores -= self.score(assign(self.domain, embedded, self.rival)[1])
         return scores
+
+
+def farthest(domain: Domain, sites: Floats) -> float:
+    """Nobody in the domain is farther than this from the nearest of the sites."""
+    if isinstance(domain, Region):
+        return float(domain.distance(np.array(np.inf)))
+    offsets = np.abs(sites - domain.center)
+    if isinstance(domain, Ball):
+        return float(np.linalg.norm(offsets, axis=1).min() + domain.radius)
+    return float(np.linalg.norm(offsets + domain.half_widths / domain.scale, axis=1).min())
 
 
 def assign(domain: Domain, embedded: Floats, sites: Floats) -> tuple[Labels, Floats]:

@@ -10,10 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.question import Estimate, Question, assign, farthest
 from privopt.cluster.tree.intervals import Z
-from privopt.data.domains import Ball, Domain
-from privopt.data.region import Region
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +28,7 @@ def score_cells(question: Question, embedded: Floats, radii: Floats, spreads: Fl
         return assign(question.domain, embedded, sites)[1]
 
     def possible(sites: Floats, lengths: Floats) -> Floats:
-        return np.minimum(lengths, _farthest(question.domain, sites))
+        return np.minimum(lengths, farthest(question.domain, sites))
 
     def near(lengths: Floats) -> Floats:
         return question.score(np.maximum(lengths - radii, 0))
@@ -63,16 +61,6 @@ def score_cells(question: Question, embedded: Floats, radii: Floats, spreads: Fl
         gained = most_lost(question.rival, rival, question.sites, own)
         ends = (-gained, lost) if question.radius is None else (-lost, gained)
     return Scores(likely, np.minimum(*ends), np.maximum(*ends))
-
-
-def _farthest(domain: Domain, sites: Floats) -> float:
-    """Nobody in the domain is farther than this from the nearest of the sites."""
-    if isinstance(domain, Region):
-        return float(domain.distance(np.array(np.inf)))
-    offsets = np.abs(sites - domain.center)
-    if isinstance(domain, Ball):
-        return float(np.linalg.norm(offsets, axis=1).min() + domain.radius)
-    return float(np.linalg.norm(offsets + domain.half_widths / domain.scale, axis=1).min())
 
 
 def estimate(

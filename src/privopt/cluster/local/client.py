@@ -40,11 +40,12 @@ class Client:
         data: Any,
         *,
         columns: Sequence[str] | None = None,
-        domain: Domain,
+        domain: Domain | None = None,
         epsilon: float,
         ledger: Ledger | FilePath | None = None,
     ) -> None:
-        self._domain, self._epsilon = check_domain(domain), local_epsilon(epsilon)
+        domain = check_domain(domain)
+        self._domain, self._epsilon = domain, local_epsilon(epsilon)
         self._ledger = ledger
         data = _as_rows(data, domain.dimension) if columns is None else data
         # A blank row gives even a person with no rows something to be picked.

@@ -47,8 +47,9 @@ class Server:
     `close_round`. When it is `finished`, take the `coreset`. Call it from one thread at a time.
     """
 
-    def __init__(self, *, domain: Domain, epsilon: float, people: int) -> None:
-        self._domain, self._epsilon = check_domain(domain), local_epsilon(epsilon)
+    def __init__(self, *, domain: Domain | None = None, epsilon: float, people: int) -> None:
+        domain = check_domain(domain)
+        self._domain, self._epsilon = domain, local_epsilon(epsilon)
         if not isinstance(people, int | np.integer) or not 1 <= people <= MAX_PEOPLE:
             raise InputError(f"people must be the number who take part, from 1 to {MAX_PEOPLE:,}.")
         self._people, self._private = int(people), noise_is_private()

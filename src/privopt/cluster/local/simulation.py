@@ -35,14 +35,14 @@ def simulate(
     *,
     columns: Sequence[str] | None = None,
     person: Person = Unstated.PERSON,
-    domain: Domain,
+    domain: Domain | None = None,
     epsilon: float,
 ) -> Coreset:
     """The coreset that a Server would get if everybody in `data` ran a Client.
 
     The arguments are as for `privopt.coreset`. The exact number of people is published.
     """
-    check_domain(domain)
+    domain = check_domain(domain)
     local_epsilon(epsilon)
     table = read_rows(data, domain, columns, person)
     rows = table.values

@@ -17,14 +17,14 @@ from privopt.cluster.lsh.shells import summarise_around
 from privopt.cluster.release import Run, check_domain
 from privopt.cluster.request import Request, open_run
 from privopt.cluster.siting.lists import SiteList, as_sites
-from privopt.cluster.siting.objective import positive_number
+from privopt.cluster.siting.objective import distance_power, positive_number
+from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import MAX_DIMENSION, Box, Domain, public_numbers
 from privopt.data.header import column_names
 from privopt.errors import InputError
 from privopt.privacy.statement import Statement
 
-POWERS = {"median": 1, "means": 2}
 VARIANTS = ("exponential", "counts")
 # A table of distances is read as a box with a column for each candidate.
 MAX_CANDIDATES = MAX_DIMENSION
@@ -32,7 +32,7 @@ MAX_ROUNDS = 10_000
 PUBLIC_LIST = "The list of sites, unless it came from a private release."
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Candidates:
     """(m, d) `points` in the domain's coordinates, and the noisy number of people behind each."""
 
@@ -40,13 +40,19 @@ class Candidates:
     weights: Floats
     statement: Statement
 
+    def __repr__(self) -> str:
+        return f"<{len(self.points):,} private candidates; {self.statement.guarantee}>"
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Choice:
     """The positions of the k `chosen` candidates in their list, ascending."""
 
     chosen: Ints
     statement: Statement
+
+    def __repr__(self) -> str:
+        return f"<chosen {self.chosen.tolist()}; {self.statement.guarantee}>"
 
 
 def candidates(
@@ -162,15 +168,13 @@ class _Search:
         k = check_site_count("k", k)
         if k > len(metric):
             raise InputError(f"k is {k}, but there are only {len(metric)} candidates. Lower k.")
-        if objective not in tuple(POWERS):
-            raise InputError(f"objective must be one of {list(POWERS)}, not {objective!r}.")
         if variant not in VARIANTS:
             raise InputError(f"variant must be one of {list(VARIANTS)}, not {variant!r}.")
         if rounds is not None and variant != "exponential":
             raise InputError("rounds belongs to variant='exponential'.")
         if rounds is not None and not (isinstance(rounds, Integral) and 0 < rounds <= MAX_ROUNDS):
             raise InputError(f"rounds must be a whole number from 1 to {MAX_ROUNDS}.")
-        return cls(metric, k, POWERS[objective], variant, rounds)
+        return cls(metric, k, distance_power(objective), variant, rounds)
 
     def choose(self, run: Run) -> Ints:
         source, meter, metric, k = run.source, run.meter, self.metric, self.k
@@ -184,6 +188,11 @@ class _Search:
 
 
 def _sites(given: SiteList, argument: str, domain: Domain, request: Request) -> Floats:
+    if isinstance(getattr(given, "statement", None), Statement) and not isinstance(given, Plan):
+        raise InputError(
+            f"{argument} must be places, not a whole result. Give its .points, or "
+            "candidates[choice.chosen] for a Choice."
+        )
     points = as_sites(given, argument, domain, column_names(request.get("columns"))).points
     if len(points) > MAX_CANDIDATES:
         raise InputError(f"{argument} may list at most {MAX_CANDIDATES} places. Thin the list.")

@@ -16,7 +16,7 @@ from privopt.cluster.rings.cells import check_gamma
 from privopt.cluster.rings.exponential import check_tiny, choose_coreset
 from privopt.cluster.rings.grid import axis_spreads, product
 from privopt.cluster.rings.net import FINEST, net_axes, quantiles_for
-from privopt.cluster.siting.objective import Objective, positive_number
+from privopt.cluster.siting.objective import distance_power, positive_number
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
@@ -39,7 +39,7 @@ class PrivatePoints:
 
 
 def weak_net(
-    data: Any, fraction: float, *, domain: Domain, **request: Unpack[Request]
+    data: Any, fraction: float, *, domain: Domain | None = None, **request: Unpack[Request]
 ) -> PrivatePoints:
     """A weak ε-net for ε = `fraction`: about (2 / fraction)^d points.
 
@@ -59,7 +59,9 @@ def weak_net(
         return _points(run, product(net_axes(spreads, domain.half_widths, quantiles)).T)
 
 
-def bicriteria(data: Any, k: int, *, domain: Domain, **request: Unpack[Request]) -> PrivatePoints:
+def bicriteria(
+    data: Any, k: int, *, domain: Domain | None = None, **request: Unpack[Request]
+) -> PrivatePoints:
     """More than k centres, whose cost is within a constant of the best k, plus an additive error.
 
     The same centres serve k-median and k-means.
@@ -72,7 +74,12 @@ def bicriteria(data: Any, k: int, *, domain: Domain, **request: Unpack[Request])
 
 
 def ring_coreset(
-    data: Any, k: int, *, gamma: float | None = None, domain: Domain, **request: Unpack[Request]
+    data: Any,
+    k: int,
+    *,
+    gamma: float | None = None,
+    domain: Domain | None = None,
+    **request: Unpack[Request],
 ) -> Coreset:
     """A coreset of rings around a bicriteria approximation for k, for k-median and k-means.
 
@@ -93,7 +100,7 @@ def exponential_coreset(
     *,
     side: int,
     size: int,
-    domain: Domain,
+    domain: Domain | None = None,
     **request: Unpack[Request],
 ) -> Coreset:
     """A coreset for k sites, chosen by the exponential mechanism from all those on a tiny grid.
@@ -104,17 +111,16 @@ def exponential_coreset(
     """
     domain, k = check_domain(domain), check_site_count("k", k)
     side, size = check_site_count("side", side), check_site_count("size", size)
-    if objective not in ("median", "means"):
-        raise InputError(f"objective must be 'median' or 'means', not {objective!r}.")
+    power = distance_power(objective)
     check_tiny(domain, side, size, k)
     with open_run("coreset", data, domain, request) as run:
-        power = Objective(objective).power
         summary = choose_coreset(run.source, run.meter, run.census, side, size, k, power)
         return Coreset(summary, run.statement(), column_names(request.get("columns")))
 
 
-def _few_dimensions(domain: Domain) -> Domain:
-    choose_method("rings", check_domain(domain))
+def _few_dimensions(domain: Domain | None) -> Domain:
+    domain = check_domain(domain)
+    choose_method("rings", domain)
     return domain
 
 

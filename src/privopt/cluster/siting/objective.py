@@ -70,6 +70,13 @@ class Objective:
         return f"mean {measure} ({unit})"
 
 
+def distance_power(objective: str) -> int:
+    """For the calls that know only the mean distance and the mean of its square."""
+    if objective not in ("median", "means"):
+        raise InputError(f"objective must be 'median' or 'means', not {objective!r}.")
+    return Objective(objective).power
+
+
 def positive_number(name: str, value: float) -> float:
     number = public_numbers(name, value)
     if isinstance(value, bool) or number.ndim or number <= 0:

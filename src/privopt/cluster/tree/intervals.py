@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.question import Estimate, Question, assign, farthest
 
 Z = 1.96
 # The allowance, in swings. benchmarks/intervals.py measures the cover that it gives.
@@ -35,6 +35,8 @@ class _Service:
         near = question.score(np.maximum(self.distances - reaches, 0))
         far = question.score(self.distances + reaches)
         self.swings = np.abs(near - far)
+        longest = np.minimum(self.distances + reaches, farthest(question.domain, sites))
+        far = question.score(longest)
         self.least, self.most = min(near.min(), far.min()), max(near.max(), far.max())
 
     def scatter(self, stakes: Floats) -> float:
