@@ -22,7 +22,8 @@ def fitted_sites(data, k, objective, budget, options):
 
 def measure(data, entry, options):
     objective, k = options.objective, entry["k"]
-    budget = {"epsilon": entry["epsilon"], "delta": None if options.pure else protocol.DELTA}
+    epsilon = entry["epsilon"] * options.times
+    budget = {"epsilon": epsilon, "delta": None if options.pure else protocol.DELTA}
     ratios = [
         data.cost(fitted_sites(data, k, objective, budget, options), objective)
         / entry["reference"][objective]
@@ -38,7 +39,7 @@ def measure(data, entry, options):
         "dataset": data.name,
         "dimension": data.points.shape[1],
         "k": k,
-        "epsilon": entry["epsilon"],
+        "epsilon": epsilon,
         "ours": ours,
         "worst_run": max(ratios),
         "peer": peer,
@@ -69,6 +70,7 @@ def main():
     parser.add_argument("--coreset", action="store_true", help="release without k, then solve")
     parser.add_argument("--pure", action="store_true", help="pure ε, beside diffprivlib alone")
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--times", type=float, default=1, help="multiply our ε, not the peers'")
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
     options = parser.parse_args()
