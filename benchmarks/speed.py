@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -85,8 +86,10 @@ def questions(folder, runs):
     cost = seconds(lambda: release.cost(sites), 50)
     print(f"cost on {len(release.points):,} points: {cost / query:.1f} times a k-d tree query")
     release.save(saved := folder / "blobs.coreset")
-    imports = seconds(lambda: run(sys.executable, "-c", "import numpy, numba"), runs)
-    place = seconds(lambda: run(COMMAND, "place", saved, "-k", "16"), runs)
+    commands = (sys.executable, "-c", "import numpy, numba"), (COMMAND, "place", saved, "-k", "16")
+    # In turns, since starting a process is sensitive to whatever else the machine is doing.
+    turns = [[once(partial(run, *command)) for command in commands] for _ in range(2 * runs)]
+    imports, place = np.median(turns, axis=0)
     print(f"warm place: {place:.2f} s, {place / imports:.1f} times importing NumPy and Numba")
 
 
@@ -107,7 +110,7 @@ def first_runs(folder):
         ]
         cache = {"NUMBA_CACHE_DIR": str(folder / f"cache{dimension}")}
         times = [
-            once(lambda arguments=arguments, cache=cache: run(COMMAND, *arguments, **cache))
+            once(partial(run, COMMAND, *arguments, **cache))
             for arguments in ([*release, "-o", saved], ["place", saved, "-k", "8"])
         ]
         print(
