@@ -21,11 +21,9 @@ from privopt.arrays import Floats, Ints, Labels, kernel
 from privopt.cluster.clipping import INSIDE, LEVELS, MAX_LEVEL, rounded_residual, scale_within
 from privopt.cluster.labelling import labeller
 from privopt.cluster.nearest import TILE
+from privopt.data.domains import FEW_DIMENSIONS
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter
-
-# Up to here a row is too short to fill the vector lanes, so each lane takes a row of its own.
-FEW_DIMENSIONS = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,10 @@ class Cells:
     count_deviation: float
     sum_deviation: float
     norm: int
+
+    def squared_lengths(self, slacks: Floats) -> Floats:
+        """The squared length, in radii, of residuals that leave these slacks, from 0 to 1."""
+        return 1 - slacks**2 if self.norm == 2 else (1 - slacks) ** 2
 
     def without_last(self) -> "Cells":
         return replace(self, counts=self.counts[:-1], sums=self.sums[:-1], slacks=self.slacks[:-1])
@@ -70,6 +72,11 @@ class CellTotals:
             _add_columns(chunk.columns, chunk.weights, *cells, self.norm, totals)
         else:
             _add_rows(chunk.rows, chunk.weights, *cells, self.reaches, self.norm, totals)
+
+
+def balanced_count_part(dimension: int) -> float:
+    """A `count_part` for a step that uses both counts and sums. Sums need more as d grows."""
+    return min(0.3, 1 / (1 + np.sqrt(dimension)))
 
 
 def measure_cells(

@@ -143,6 +143,13 @@ class MemorySource:
         return totals
 
 
+@kernel
+def add_at(totals: Ints, places: NDArray[np.integer[Any]], weights: Ints) -> None:
+    """Add each row's weight to its place in a histogram."""
+    for row in range(len(places)):
+        totals[np.uint32(places[row])] += weights[row]
+
+
 def _split_evenly(people: Ints, counted: Flags) -> Ints:
     """UNIT // t for each of a person's t counted rows, and 0 for every other row."""
     owners = people[counted]

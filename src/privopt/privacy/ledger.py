@@ -8,8 +8,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import astuple
 from fractions import Fraction
 from pathlib import Path
@@ -19,7 +18,7 @@ from privopt.errors import InputError, LedgerError
 from privopt.privacy.allowance import Allowance
 from privopt.privacy.balance import Balance, Charge
 from privopt.privacy.budget import parse_budget
-from privopt.privacy.database import is_unavailable, transaction
+from privopt.privacy.database import transaction
 from privopt.privacy.storage import LEDGER_MARK, FilePath
 
 APPLICATION_ID = int.from_bytes(LEDGER_MARK)
@@ -132,24 +131,13 @@ class Ledger:
         return f"Ledger({str(self.path)!r})"
 
 
-@contextmanager
-def _transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
-    """Commit to disk on leaving, or roll back after an error. Writers take turns."""
+def _transaction(path: Path, *, write: bool) -> AbstractContextManager[sqlite3.Connection]:
     if not path.is_file():
         raise LedgerError(
             f"There is no ledger at {path}. Check the path. If nothing was ever released about "
             "these people, start one with `privopt ledger create` or Ledger.create."
         )
-    try:
-        with transaction(path, write=write) as database:
-            yield database
-    except (sqlite3.Error, UnicodeDecodeError) as error:
-        if not is_unavailable(error):
-            raise _damaged(path) from None
-        raise LedgerError(
-            f"Cannot use the ledger {path}: {error}. It and its folder must be writable, "
-            "and no other program may keep it locked."
-        ) from None
+    return transaction(path, "ledger", _damaged(path), write=write)
 
 
 def _contents(database: sqlite3.Connection) -> tuple[Rows, Rows]:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from privopt.arrays import Flags, Floats, Ints, Labels
-from privopt.cluster.cells import Cells, measure_cells
+from privopt.cluster.cells import Cells, balanced_count_part, measure_cells
 from privopt.cluster.nearest import as_columns, nearest
 from privopt.cluster.voronoi.frame import typical_stretch
 from privopt.cluster.voronoi.shrinkage import shrunk_shifts
@@ -96,7 +96,6 @@ def measure_means(
     widening = np.log2(np.maximum(clarity / 4, 1)) * min(0.4, 1 / np.sqrt(dimension))
     factors = np.minimum(1.1 + widening, WIDEST) if power == 2 else MEDIAN_RADIUS
     radii = groups.sizes * factors
-    count_part = min(0.3, 1 / (1 + np.sqrt(dimension)))
     cells = measure_cells(
         source,
         meter,
@@ -104,7 +103,7 @@ def measure_means(
         radii * stretch,
         share,
         what=what,
-        count_part=count_part,
+        count_part=balanced_count_part(dimension),
         rule=rule,
     )
     clear = (cells.counts > CLEAR * cells.count_deviation) | (cells.counts == cells.counts.max())
@@ -122,7 +121,7 @@ def measure_means(
 def _sizes(cells: Cells, people: Floats, radii: Floats, before: Floats, shifts: Floats) -> Floats:
     """Slack tells how far people were from the old mean. The shift accounts for part of that."""
     slack = np.clip(cells.slacks / people, 0, 1)
-    squares = (1 - slack**2 if cells.norm == 2 else (1 - slack) ** 2) * radii**2
+    squares = cells.squared_lengths(slack) * radii**2
     ratios = (squares - (shifts**2).sum(axis=1)) / before**2
     noise = 2 * np.hypot(cells.sum_deviation, slack * cells.count_deviation) / people
     trust = 1 / (1 + (noise * (radii / before) ** 2 / SIZE_DOUBT) ** 2)

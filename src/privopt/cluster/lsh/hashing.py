@@ -19,7 +19,7 @@ import numpy as np
 from privopt.arrays import Floats, Ints, Labels, kernel
 from privopt.cluster.labelling import labeller
 from privopt.cluster.nearest import TILE
-from privopt.data.source import Chunk, Source
+from privopt.data.source import Chunk, Source, add_at
 from privopt.privacy.meter import UNIT, Meter
 
 # Each radius is half the one before, and adds this many hash functions.
@@ -71,7 +71,8 @@ class Hashes:
         return _slots(chunk.columns, self.nearest_anchor(chunk), *functions, self.bits)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        tally(self.slots(chunk), chunk.weights, totals)
+        for table, slots in zip(totals, self.slots(chunk), strict=True):
+            add_at(table, slots, chunk.weights)
 
 
 @dataclass(frozen=True)
@@ -147,14 +148,6 @@ def _slots(
                 keys[row] = key ^ (key >> np.uint64(32))
                 found[row] = (owners[row] << bits) + np.int32(key >> shift)
     return slots
-
-
-@kernel
-def tally(slots: Labels, weights: Ints, totals: Ints) -> None:
-    """Add each row's weight to its slot in each of several tables."""
-    for table in range(len(slots)):
-        for row in range(len(weights)):
-            totals[table, np.uint32(slots[table, row])] += weights[row]
 
 
 @kernel

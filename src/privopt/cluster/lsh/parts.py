@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,7 +21,7 @@ from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import MAX_DIMENSION, Box, Domain, public_numbers
 from privopt.data.header import column_names
-from privopt.errors import InputError
+from privopt.errors import InputError, check_count
 from privopt.privacy.statement import Statement
 
 VARIANTS = ("exponential", "counts")
@@ -172,8 +171,7 @@ class _Search:
             raise InputError(f"variant must be one of {list(VARIANTS)}, not {variant!r}.")
         if rounds is not None and variant != "exponential":
             raise InputError("rounds belongs to variant='exponential'.")
-        if rounds is not None and not (isinstance(rounds, Integral) and 0 < rounds <= MAX_ROUNDS):
-            raise InputError(f"rounds must be a whole number from 1 to {MAX_ROUNDS}.")
+        rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
         return cls(metric, k, distance_power(objective), variant, rounds)
 
     def choose(self, run: Run) -> Ints:

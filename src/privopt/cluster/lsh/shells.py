@@ -17,9 +17,8 @@ import numpy as np
 from privopt.arrays import Floats, Ints, Labels, Singles
 from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.labelling import finder
-from privopt.cluster.lsh.hashing import tally
 from privopt.data.probe import Census
-from privopt.data.source import Chunk, Source
+from privopt.data.source import Chunk, Source, add_at
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
 # Squared distances are binned by their leading bits in single precision: the exponent, and two bits
@@ -53,7 +52,7 @@ class DistanceCounts:
     def add(self, chunk: Chunk, totals: Ints) -> None:
         labels, squares = self._find(chunk.columns)
         bins = ((squares.view(np.int32) >> DROPPED_BITS) - self.first).clip(0, BINS - 1)
-        tally((labels * BINS + bins)[None], chunk.weights, totals.reshape(1, -1))
+        add_at(totals.reshape(-1), labels * BINS + bins, chunk.weights)
 
 
 def summarise_around(

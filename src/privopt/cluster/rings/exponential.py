@@ -21,10 +21,10 @@ from scipy.spatial.distance import cdist
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.histogram import HistogramSummary
-from privopt.cluster.rings.grid import add_at, product, steps_along
+from privopt.cluster.rings.grid import product, steps_along
 from privopt.data.domains import Domain
 from privopt.data.probe import Census
-from privopt.data.source import Chunk, Source
+from privopt.data.source import Chunk, Source, add_at
 from privopt.errors import InputError
 from privopt.privacy.meter import UNIT, Meter
 

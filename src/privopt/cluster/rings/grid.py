@@ -17,10 +17,10 @@ from itertools import repeat
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, kernel
+from privopt.arrays import Floats, Ints
 from privopt.cluster.rings.belief import revise
 from privopt.cluster.rings.ranges import Spread, range_tree
-from privopt.data.source import Chunk, Source
+from privopt.data.source import Chunk, Source, add_at
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
 STEPS = 2**18
@@ -156,12 +156,6 @@ def product(axes: list[Floats]) -> Floats:
 def steps_along(column: Floats, half_width: float, steps: int = STEPS) -> Ints:
     scaled = (column + half_width) * (steps / 2 / max(half_width, 1e-200))
     return scaled.clip(0, steps - 1, out=scaled).astype(np.int64)
-
-
-@kernel
-def add_at(totals: Ints, places: Ints, weights: Ints) -> None:
-    for row in range(len(places)):
-        totals[places[row]] += weights[row]
 
 
 def _slab_edges(spread: Spread, slabs: int) -> Ints:

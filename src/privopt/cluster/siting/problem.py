@@ -14,7 +14,7 @@ from privopt.cluster.siting.lists import SiteList, as_sites, site_limits
 from privopt.cluster.siting.objective import Objective, positive_number
 from privopt.data.domains import Domain, public_numbers
 from privopt.data.sites import Sites
-from privopt.errors import InputError
+from privopt.errors import InputError, check_count
 
 MAX_SITES = 2000
 MAX_PLANS = 200
@@ -164,13 +164,7 @@ def pose(
 
 
 def check_site_count(name: str, count: object) -> int:
-    if (
-        isinstance(count, bool)
-        or not isinstance(count, Integral)
-        or not 0 < int(count) <= MAX_SITES
-    ):
-        raise InputError(f"{name} must be a whole number from 1 to {MAX_SITES}, not {count!r}.")
-    return int(count)
+    return check_count(name, count, MAX_SITES)
 
 
 def check_site_counts(counts: Iterable[int]) -> list[int]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.errors import InputError
-from privopt.privacy.database import is_unavailable, transaction
+from privopt.privacy.database import transaction
 from privopt.privacy.storage import STREAM_MARK
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
@@ -75,7 +75,7 @@ def created(path: Path) -> Iterator[Store]:
     except OSError as error:
         raise InputError(f"Cannot create the stream {path}: {error.strerror}.") from None
     try:
-        with _transaction(path, write=True) as database:
+        with transaction(path, "stream", _damaged(path), write=True) as database:
             for command in SCHEMA:
                 database.execute(command)
             yield Store(path, database)
@@ -92,26 +92,12 @@ def opened(path: Path, *, write: bool = False) -> Iterator[Store]:
             f"There is no stream at {path}. Check the path, or start one with "
             "`privopt stream create` or Stream.create."
         )
-    with _transaction(path, write=write) as database:
+    with transaction(path, "stream", _damaged(path), write=write) as database:
         if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
             raise _damaged(path)
         if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
             raise InputError(f"{path} was made by a newer privopt. Upgrade to use it.")
         yield Store(path, database)
-
-
-@contextmanager
-def _transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
-    try:
-        with transaction(path, write=write) as database:
-            yield database
-    except (sqlite3.Error, UnicodeDecodeError) as error:
-        if not is_unavailable(error):
-            raise _damaged(path) from None
-        raise InputError(
-            f"Cannot use the stream {path}: {error}. It and its folder must be writable, and no "
-            "other program may keep it locked."
-        ) from None
 
 
 def _damaged(path: Path) -> InputError:

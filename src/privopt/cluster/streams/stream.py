@@ -19,13 +19,13 @@ from privopt.cluster.streams.history import History
 from privopt.cluster.streams.periods import Label, covering, next_label
 from privopt.cluster.streams.status import Status
 from privopt.cluster.streams.store import Store, created, opened
-from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count, check_protection
+from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_protection
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated, read_rows
 from privopt.data.probe import TOO_FEW, probe
 from privopt.data.source import MemorySource, RawRows
-from privopt.errors import InputError, UnusableDataError
+from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement

@@ -12,12 +12,11 @@ counts later still loses no more than the total. Nobody who has reached the cap 
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from numbers import Integral
 from typing import Any
 
 from privopt.data.inputs import Unstated
 from privopt.data.probe import PROBE_SHARE
-from privopt.errors import BudgetExceededError, InputError
+from privopt.errors import BudgetExceededError, InputError, check_count
 from privopt.privacy.budget import MIN_EPSILON, MIN_RHO, Budget
 from privopt.privacy.statement import Statement
 
@@ -100,9 +99,3 @@ def check_protection(person: object, per_period: object, cap: object, ledger: ob
             "A ledger bounds each person's total loss, and a per_period stream has no such bound. "
             "Set periods_per_person instead, or leave out the ledger."
         )
-
-
-def check_count(name: str, value: object, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return int(value)

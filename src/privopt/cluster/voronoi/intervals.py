@@ -10,9 +10,9 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.tree.intervals import Z
 from privopt.cluster.voronoi.crowd import Crowd
 
-NORMAL_95 = 1.96
 # How far a cell's variance may be out: at least, and more for each unit of noise per person.
 VARIANCE_DOUBT = 0.04
 VARIANCE_DOUBT_FROM_NOISE = 0.7
@@ -63,7 +63,7 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
     noise = np.linalg.norm(shares * np.hypot(swing(moved), count_noise * (scores - value)))
     size_doubt = np.minimum(VARIANCE_DOUBT + VARIANCE_DOUBT_FROM_NOISE * sum_noise, 1)
     half = (
-        NORMAL_95 * noise
+        Z * noise
         + shares @ np.abs(swing(variances * size_doubt))
         + shares @ np.abs(swing(sites_only * variances * optimism))
         + SHAPE_DOUBT * abs(shares @ _scores(question, gaps + variances) - value)

@@ -50,7 +50,7 @@ class Strays:
         people = max(count - COUNT_DISCOUNT * count_noise, np.sqrt(signal))
         mean = vector[:-1] * signal / (signal + blur) * self._frame.stretch / people
         slack = np.clip(vector[-1] / people, 0, 1)
-        outer = 1 - slack**2 if cells.norm == 2 else (1 - slack) ** 2
+        outer = float(cells.squared_lengths(slack))
         variance = max(outer - mean @ mean, min(blur / people**2, 1)) * self.radius**2
         center = self._frame.axes @ mean * self.radius
         if slack < CLIPPED_SLACK:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.cells import Cells, measure_cells
+from privopt.cluster.cells import Cells, balanced_count_part, measure_cells
 from privopt.cluster.nearest import as_columns, nearest
 from privopt.cluster.solver import Effort, solve_sites
 from privopt.cluster.voronoi.correction import corrected
@@ -63,14 +63,15 @@ class Survey:
         crowd, rng = self.crowd, self._meter.public_rng
         if not 1 < k <= len(crowd.centers):
             return False
-        counts, centers = crowd.counts * self.credibility(), crowd.sketch(crowd.centers)
+        credibility = self.credibility()
+        counts, centers = crowd.counts * credibility, crowd.sketch(crowd.centers)
         sites = solve_sites(centers, counts, k, power=2, rng=rng, effort=Effort(1, 2, 1e-2))
         groups, squares, _ = nearest(as_columns(centers), sites)
         costs = np.bincount(groups, counts * (crowd.variances + squares), k)
         gaps = nearest(as_columns(sites), sites)[2]
         if SEPARATION * costs.max() >= (np.bincount(groups, counts, k) * gaps).min():
             return False
-        self.crowd, self._focus = crowd.reweighted(self.credibility()).regrouped(sites), 1.0
+        self.crowd, self._focus = crowd.reweighted(credibility).regrouped(sites), 1.0
         return True
 
     def explore(self, cells: int) -> None:
@@ -105,7 +106,7 @@ class Survey:
             np.append(radii, self._strays.radius) * frame.stretch,
             share,
             what="counts and sums in Voronoi cells",
-            count_part=min(0.3, 1 / (1 + np.sqrt(len(frame.origin)))),
+            count_part=balanced_count_part(len(frame.origin)),
             reaches=reaches(variances, crowd.counts),
         )
         correction = corrected(crowd, cells.without_last(), radii, frame)
