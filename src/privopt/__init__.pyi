@@ -1,3 +1,4 @@
+from . import audit as audit
 from . import local as local
 from . import lsh as lsh
 from . import rings as rings
@@ -6,7 +7,6 @@ from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans
 from .cluster.estimators import KMedian as KMedian
 from .cluster.merging.merge import merge as merge
-from .cluster.question import Estimate as Estimate
 from .cluster.release import coreset as coreset
 from .cluster.siting.answers import Comparison as Comparison
 from .cluster.siting.plan import Plan as Plan
@@ -18,6 +18,9 @@ from .data.domains import Box as Box
 from .data.export import write_sites as write_sites
 from .data.files import File as File
 from .data.region import Region as Region
+from .data.schema import Bins as Bins
+from .data.schema import Range as Range
+from .data.schema import Schema as Schema
 from .data.sites import Sites as Sites
 from .data.sites import read_sites as read_sites
 from .data.travel import read_travel as read_travel
@@ -26,6 +29,7 @@ from .errors import InputError as InputError
 from .errors import LedgerError as LedgerError
 from .errors import PrivoptError as PrivoptError
 from .errors import UnusableDataError as UnusableDataError
+from .estimate import Estimate as Estimate
 from .loading import load as load
 from .previewing import Preview as Preview
 from .previewing import preview as preview

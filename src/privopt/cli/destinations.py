@@ -39,16 +39,18 @@ def check_output(path: Path, inputs: Inputs) -> None:
         ) from None
 
 
-def check_release_output(path: Path, inputs: Inputs) -> None:
+def check_release_output(path: Path, inputs: Inputs, *, coreset: bool = False) -> None:
     """A release may replace only an earlier one."""
     from privopt.privacy.storage import read_release
 
     check_output(path, inputs)
     if path.suffix.lower() in OTHER_FORMATS:
-        raise InputError(
-            f"A release is not a {path.suffix} file. Name it {path.with_suffix('.coreset')}; "
-            "`privopt points` then exports it as a table."
+        remedy = (
+            f"{path.with_suffix('.coreset')}; `privopt points` then exports it as a table"
+            if coreset
+            else path.with_suffix(".release")
         )
+        raise InputError(f"A release is not a {path.suffix} file. Name it {remedy}.")
     if _has_content(path):
         try:
             read_release(path)

@@ -89,6 +89,11 @@ def table_of(paths: list[str], encoding: str, sheet: str | None, decimal: Any) -
 def coreset_of(path: Path) -> "po.Coreset":
     """The release to be asked. Whoever asks may never have seen the warning given to its maker."""
     coreset = po.load(path)
+    if not isinstance(coreset, po.Coreset):
+        raise InputError(
+            f"{path} is not a coreset, but a release of the kind {coreset.KIND!r}. "
+            "Give a file written by `privopt release`."
+        )
     for finding in coreset.statement.findings:
         if finding.startswith("Too few people"):
             note(f"Warning: {finding}")

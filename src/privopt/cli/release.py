@@ -40,7 +40,7 @@ def release(
     domain = options.domain_of(region, box, ball, names, dimensions)
     identifier = options.person_of(person, one_row_per_person)
     table = options.table_of(data, encoding, sheet, decimal)
-    check_release_output(output, [*table.paths(), ledger])
+    check_release_output(output, [*table.paths(), ledger], coreset=True)
     with working("Reading the data and measuring it"):
         coreset = po.coreset(
             table,

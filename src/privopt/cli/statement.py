@@ -9,19 +9,22 @@ from privopt.cli.output import print_json, say
 
 def statement(release: options.Release, json: options.Json = False) -> None:
     """Print a release's privacy statement."""
-    coreset = po.load(release)
+    loaded = po.load(release)
     if json:
-        print_json(facts(coreset))
+        print_json(facts(loaded) if loaded.KIND == "coreset" else statement_facts(loaded.statement))
     else:
-        say(str(coreset.statement))
+        say(str(loaded.statement))
+
+
+def statement_facts(statement: "po.Statement") -> dict[str, Any]:
+    return {"guarantee": statement.guarantee, "statement": statement.to_dict()}
 
 
 def facts(coreset: "po.Coreset") -> dict[str, Any]:
     return {
         "points": len(coreset.weights),
         "people": float(coreset.weights.sum()),
-        "guarantee": coreset.statement.guarantee,
-        "statement": coreset.statement.to_dict(),
+        **statement_facts(coreset.statement),
     }
 
 

@@ -92,7 +92,7 @@ def coreset(
     json: options.Json = False,
 ) -> None:
     """Save a coreset of the periods so far, at no further privacy cost."""
-    check_release_output(output, [path])
+    check_release_output(output, [path], coreset=True)
     release = po.Stream(path).coreset(last)
     save(release, output, release.statement.public[-1], json)
 

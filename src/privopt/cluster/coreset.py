@@ -10,7 +10,7 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.methods import summary_type
-from privopt.cluster.question import Estimate, assign
+from privopt.cluster.question import assign
 from privopt.cluster.siting import answers
 from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.objective import Objective
@@ -18,21 +18,10 @@ from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.planner import make_plans
 from privopt.cluster.siting.problem import Options, check_site_counts, pose
 from privopt.cluster.summary import Summary
-from privopt.data.domains import Ball, Box, Domain
-from privopt.data.region import Region
+from privopt.data.domains import Domain
+from privopt.estimate import Estimate
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease, write_release
-
-DOMAINS: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball, "Region": Region}
-
-
-def domain_details(domain: Domain) -> dict[str, Any]:
-    return {"type": type(domain).__name__, **domain.to_dict()}
-
-
-def domain_from(details: dict[str, Any]) -> Domain:
-    bounds = dict(details)
-    return DOMAINS[bounds.pop("type")](**bounds)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -176,7 +165,7 @@ class Coreset:
     def save(self, path: FilePath) -> None:
         details = {
             "method": self.summary.method,
-            "domain": domain_details(self.domain),
+            "domain": self.domain.to_plain(),
             "columns": self.columns,
         }
         arrays = self.summary.to_arrays()
@@ -184,7 +173,7 @@ class Coreset:
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
-        domain, columns = domain_from(saved.details["domain"]), saved.details["columns"]
+        domain, columns = Domain.from_plain(saved.details["domain"]), saved.details["columns"]
         summary = summary_type(saved.details["method"]).from_arrays(domain, saved.arrays)
         return cls(summary, saved.statement, None if columns is None else tuple(columns))
 

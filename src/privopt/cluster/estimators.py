@@ -18,11 +18,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.arrays import Flags, Floats, Ints
-from privopt.cluster.release import check_domain, private_centers
+from privopt.cluster.release import private_centers
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.header import Wanted, column_names
 from privopt.data.inputs import Unstated, read_coordinates
+from privopt.data.opening import check_domain
 from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter

@@ -1,7 +1,6 @@
 """Questions about a placement, and their answers."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +8,6 @@ from privopt.arrays import Floats, Labels
 from privopt.cluster.nearest import as_columns, nearest
 from privopt.data.domains import Ball, Domain
 from privopt.data.region import Region
-
-
-class Estimate(NamedTuple):
-    """A mean per person, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The private entry points: check the request, read the data once, and run a builder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from privopt.arrays import Floats
@@ -9,22 +8,12 @@ from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
-from privopt.data.inputs import Person, Unstated, open_source
-from privopt.data.probe import Census, probe
-from privopt.data.source import Source
-from privopt.errors import InputError
+from privopt.data.inputs import Person, Unstated
+from privopt.data.opening import begin, check_domain
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath
-
-PERSON_RULES = (
-    "Each person counts once: their weight is split evenly over their usable rows.",
-    "Identifiers that differ only in case, padding, leading zeros or a zero fraction "
-    "(7, 07, 7.0) are one person.",
-    "A row with no identifier is dropped, and counts nowhere.",
-)
-BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
 
 
 def coreset(
@@ -79,53 +68,3 @@ def private_centers(
     run = begin(data, domain, columns, person, meter)
     centers = builder.centers(run.source, meter, run.census, k, power)
     return domain.nearest_inside(centers), run.statement()
-
-
-def check_domain(domain: object) -> Domain:
-    if not isinstance(domain, Domain):
-        raise InputError(
-            "Set domain to public bounds that were not read off the data: "
-            "Region(west=, south=, east=, north=), Box(lower, upper) or Ball(center, radius)."
-        )
-    return domain
-
-
-@dataclass(frozen=True, repr=False)
-class Run:
-    """A release whose data is open and whose probe is paid for."""
-
-    source: Source
-    meter: Meter
-    census: Census
-    person: Person
-
-    def statement(self) -> Statement:
-        return describe(self.meter, self.source.domain, self.person, self.census.findings)
-
-
-def describe(
-    meter: Meter, domain: Domain, person: Person, findings: tuple[str, ...] = ()
-) -> Statement:
-    if isinstance(person, Unstated | None):
-        who = "each row being a different person"
-        rules: tuple[str, ...] = ()
-    else:
-        by = f"the column {person!r}" if isinstance(person, str) else "the identifiers given"
-        who, rules = f"with all their rows, identified by {by}", PERSON_RULES
-    return meter.statement(
-        protects=f"Adding or removing one person, {who}. The number of people is private too.",
-        public=(repr(domain), "The layout of the table: its format and column names."),
-        rules=(*rules, BAD_ROW_RULE, domain.outside_rule),
-        findings=findings,
-    )
-
-
-def begin(
-    data: Any,
-    domain: Domain,
-    columns: Sequence[str] | None,
-    person: Person,
-    meter: Meter,
-) -> Run:
-    source = open_source(data, domain, columns, person)
-    return Run(source, meter, probe(source, meter), person)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypedDict
 
-from privopt.cluster.release import Run, begin
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated
+from privopt.data.opening import Run, begin
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

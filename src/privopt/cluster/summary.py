@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Protocol, Self
 from numpy.typing import NDArray
 
 from privopt.arrays import Floats
-from privopt.cluster.question import Estimate, Question
+from privopt.cluster.question import Question
 from privopt.data.domains import Domain
+from privopt.estimate import Estimate
 
 
 class Summary(Protocol):

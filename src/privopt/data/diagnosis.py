@@ -163,7 +163,7 @@ def _flawed_rows(file: File, wanted: Wanted) -> Iterator[tuple[Fate, str]]:
                 ]
                 columns = [from_objects(column) for column in zip(*picked, strict=True)]
                 table = table_of(columns, marks_for(file, wanted.domain, found.separator))
-                raw = raw_rows([table], wanted.domain.dimension, wanted.person is not None)
+                raw = raw_rows([table], wanted.domain, wanted.person is not None)
                 fates = MemorySource(raw, wanted.domain).row_fates()
                 for at in np.flatnonzero(fates):
                     line, row = batch[at]

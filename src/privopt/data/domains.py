@@ -72,6 +72,18 @@ class Domain(ABC):
     def to_dict(self) -> dict[str, Any]:
         """The constructor's arguments, as JSON values."""
 
+    def to_plain(self) -> dict[str, Any]:
+        """The form in which a release saves its domain."""
+        return {"type": type(self).__name__, **self.to_dict()}
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "Domain":
+        from privopt.data.region import Region
+
+        kinds: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball, "Region": Region}
+        bounds = dict(plain)
+        return kinds[bounds.pop("type")](**bounds)
+
     def from_unit(self, unit: Floats) -> Floats:
         return unit / self.scale + self.center
 

@@ -16,6 +16,7 @@ from privopt.arrays import Floats
 from privopt.data.domains import Domain
 from privopt.data.files import File
 from privopt.data.header import Wanted, column_names
+from privopt.data.schema import Schema
 from privopt.data.source import MemorySource, RawRows, Source
 from privopt.errors import InputError
 
@@ -41,6 +42,8 @@ def read_coordinates(data: Any, domain: Domain, columns: Sequence[str] | None) -
 
 def read_rows(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> RawRows:
     """Every row, before any rule is applied. Not private."""
+    if columns is None and isinstance(domain, Schema):
+        columns = domain.names
     wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
     data = named_files(data, wanted) or data
     if isinstance(data, File) or _is_frame(data):
@@ -95,22 +98,26 @@ def _table_rows(data: Any, wanted: Wanted) -> RawRows:
         if len(set(map(len, columns))) > 1:
             raise InputError("The columns must all have the same length.")
         tables = [table.table_of(columns, readers.marks_for(None, domain))]
-    return table.raw_rows(tables, domain.dimension, wanted.person is not None)
+    return table.raw_rows(tables, domain, wanted.person is not None)
 
 
 def _array_rows(data: Any, domain: Domain) -> RawRows:
+    labelled = isinstance(domain, Schema) and domain.labelled
     if not isinstance(data, list | tuple):
         data = _matrix(data, domain.dimension)
-        if data.dtype.kind in "biuf":
+        if data.dtype.kind in "biuf" and not labelled:
             # Single and double precision are used where they lie.
             with np.errstate(all="ignore"):
                 values = data if data.dtype == np.float32 else data.astype(np.float64, copy=False)
             return RawRows(values.filled(np.nan) if hasattr(values, "filled") else values)
     from privopt.data import frames, readers, table
 
-    columns = frames.row_columns(data, domain.dimension)
+    if isinstance(data, np.ndarray) and data.dtype.kind in "biuf":
+        columns = [frames.as_column(column) for column in data.T]
+    else:
+        columns = frames.row_columns(data, domain.dimension)
     tables = [table.table_of(columns, readers.marks_for(None, domain))]
-    return table.raw_rows(tables, domain.dimension, identified=False)
+    return table.raw_rows(tables, domain, identified=False)
 
 
 def _matrix(data: Any, dimension: int) -> NDArray[Any]:
@@ -133,4 +140,4 @@ def _identified(identifiers: Any, count: int) -> RawRows:
     column = frames.as_column(identifiers)
     if len(column) != count:
         raise InputError("person must hold one identifier for each row of the data.")
-    return table.raw_rows([table.table_of([column], cells.Marks())], dimension=0, identified=True)
+    return table.raw_rows([table.table_of([column], cells.Marks())], None, identified=True)

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 from privopt.data.domains import Fate
+from privopt.data.schema import Schema
 from privopt.data.source import Source
 from privopt.errors import UnusableDataError
 from privopt.privacy.meter import UNIT, Meter
@@ -35,6 +36,16 @@ CAUSES = {
     ),
     Fate.NO_PERSON: ("no identifier", "Check that person names the right column."),
 }
+# A schema's cells are labels and numbers, not coordinates.
+LABEL_CAUSES = CAUSES | {
+    Fate.CLIPPED: ("a number outside its bins or range", "Check the schema and its units."),
+    Fate.OUTSIDE: ("a code outside its column's range", "Codes are whole numbers from 0."),
+    Fate.BLANK: ("a blank cell", "To keep blanks, list None among that column's labels."),
+    Fate.TEXT: (
+        "a label that is not listed, an unclear number, or too many cells",
+        "Check the column names, and that every label is listed as the table spells it.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Census:
 
 def probe(source: Source, meter: Meter) -> Census:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
+    causes = LABEL_CAUSES if isinstance(source.domain, Schema) else CAUSES
     exact = source.fates()[: Fate.NO_PERSON]
     noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=PROBE_SHARE)
     counts: list[float] = noisy.values.tolist()
@@ -59,7 +71,7 @@ def probe(source: Source, meter: Meter) -> Census:
 
     if unusable - usable > STANDS_OUT * noisy.deviation * math.sqrt(len(counts)):
         worst = max((fate for fate in flaws if fate > Fate.CLIPPED), key=counts.__getitem__)
-        cause, remedy = CAUSES[worst]
+        cause, remedy = causes[worst]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
             f"The release stopped after spending {PROBE_SHARE:.0%} of its budget. "
@@ -67,7 +79,7 @@ def probe(source: Source, meter: Meter) -> Census:
         )
 
     findings = [
-        f"About {_percent(count / whole)} of the data has {CAUSES[fate][0]}, and was "
+        f"About {_percent(count / whole)} of the data has {causes[fate][0]}, and was "
         + ("moved inside." if fate == Fate.CLIPPED else "dropped.")
         for fate, count in clear.items()
     ]

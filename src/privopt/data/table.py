@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ import pyarrow as pa
 
 from privopt.arrays import Flags, Floats
 from privopt.data import cells
+from privopt.data.domains import Domain
+from privopt.data.labels import Labeller
+from privopt.data.schema import Schema
 from privopt.data.source import RawRows
 from privopt.threads import in_threads, thread_count
 
@@ -34,8 +38,11 @@ def table_of(columns: list[pa.Array], marks: cells.Marks) -> Table:
     return Table(pa.table(columns, names=list(map(str, range(len(columns))))), marks)
 
 
-def raw_rows(tables: Iterable[Table], dimension: int, identified: bool) -> RawRows:
+def raw_rows(tables: Iterable[Table], domain: Domain | None, identified: bool) -> RawRows:
     """Convert the tables as they come, so that a file's text is never held whole."""
+    dimension = 0 if domain is None else domain.dimension
+    labellers = domain.labellers if isinstance(domain, Schema) else {}
+    convert = partial(_convert, dimension=dimension, labellers=labellers, identified=identified)
     batches = (
         replace(table, columns=table.columns.slice(start, BATCH_ROWS))
         for table in tables
@@ -43,7 +50,7 @@ def raw_rows(tables: Iterable[Table], dimension: int, identified: bool) -> RawRo
     )
     parts: list[_Part] = []
     while group := list(islice(batches, thread_count())):
-        parts += in_threads(lambda at: _convert(group[at], dimension, identified), len(group))
+        parts += in_threads(lambda at: convert(group[at]), len(group))
     people = names = None
     if identified:
         people, names = cells.number_people([part.spellings for part in parts])
@@ -63,16 +70,23 @@ class _Part(NamedTuple):
     spellings: pa.Array | None
 
 
-def _convert(table: Table, dimension: int, identified: bool) -> _Part:
+def _convert(
+    table: Table, dimension: int, labellers: dict[int, Labeller], identified: bool
+) -> _Part:
     columns = [cells.simplified(column) for column in table.columns.columns]
     count = len(table.columns)
     values, has_text = np.empty((count, dimension), order="F"), np.zeros(count, np.bool_)
     for axis, column in enumerate(columns[:dimension]):
-        values[:, axis], text = cells.numbers(column, table.marks)
+        if axis in labellers:
+            values[:, axis], text = labellers[axis].codes(column)
+        else:
+            values[:, axis], text = cells.numbers(column, table.marks)
         has_text |= text
     spellings = cells.identifiers(columns[dimension]) if identified else None
     if table.spreadsheet:
-        empty = np.flatnonzero(np.isnan(values[:, 0]))
+        empty = np.flatnonzero(
+            cells.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])
+        )
         for column in reversed(columns):
             empty = empty[cells.is_blank(column.take(empty))]
         if len(empty):

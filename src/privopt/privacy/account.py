@@ -20,22 +20,35 @@ from privopt.privacy.statement import Receipt
 
 
 class Account:
-    def __init__(self, ledger: Ledger, budget: Budget, purpose: str) -> None:
+    def __init__(
+        self, ledger: Ledger, budget: Budget, purpose: str, *, by_share: bool = False
+    ) -> None:
         """Refuse a budget that the ledger cannot afford in full. Writes nothing."""
-        balance = ledger.balance()
+        self._balance = balance = ledger.balance()
         self._ledger, self._purpose, self._allowance = ledger, purpose, balance.allowance
-        self._cost = balance.allowance.cost(budget)
-        balance.check_room(self._cost)
         self._paid = Fraction(0)
         self._holding: Charge | None = None
         self._spent = balance.spent
+        self.price(budget)
+        # The most that this release may cost if it is spent as ε.
+        self._room = self._cost if by_share else balance.left * balance.allowance.total
+
+    def price(self, budget: Budget) -> None:
+        """Set the budget that is to be paid for, before any of it is."""
+        self._cost = self._allowance.cost(budget)
+        self._delta = (budget.pure and budget.delta) or Fraction(0)
+        self._balance.check_room(self._cost, self._delta)
+
+    def as_epsilon(self, budget: Budget) -> Budget:
+        return self._allowance.as_epsilon(budget, room=self._room)
 
     def pay(self, share: Fraction) -> None:
         """Commit enough to cover the next step, which takes this share of the budget."""
         if not self._paid:
             first = self._cost * share
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            charge = Charge(secrets.token_hex(16), time, self._purpose, first, self._cost - first)
+            held = self._cost - first
+            charge = Charge(secrets.token_hex(16), time, self._purpose, first, held, self._delta)
             self._spent = self._ledger.add(charge).spent
             self._paid, self._holding = first, charge if charge.held else None
         elif self._holding is not None:

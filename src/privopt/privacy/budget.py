@@ -27,7 +27,8 @@ ROUNDING_MARGIN = 1e-12
 class Budget:
     """What one release may spend: pure ε when `rho` is None, and ρ-zCDP otherwise.
 
-    A budget given as (ε, δ) keeps both, and `rho` is then the largest ρ found to imply them.
+    A budget given as (ε, δ) keeps both, and `rho` is then the largest ρ found to imply them. With
+    δ and no ρ, steps add up as under pure DP, and a primitive may fail with probability δ.
     """
 
     epsilon: Fraction | None
@@ -105,6 +106,12 @@ def epsilon_for(rho: Fraction | float, delta: Fraction | float) -> float:
     """An ε, rounded up, such that ρ-zCDP implies (ε, δ)-DP."""
     divergences = ORDERS * float(rho) * (1 + ROUNDING_MARGIN)
     return max(0.0, float((divergences + conversion_loss(ORDERS, delta)).min()))
+
+
+def pure_epsilon(rho: Fraction) -> Fraction:
+    """An ε, rounded down, such that pure ε-DP implies ρ-zCDP: ε²/2 ≤ ρ (Bun and Steinke)."""
+    grid = 10**15
+    return rounded(Fraction(math.isqrt(math.floor(2 * rho * grid**2)), grid), 9, up=False)
 
 
 def rounded(value: Fraction | float, digits: int, *, up: bool) -> Fraction:

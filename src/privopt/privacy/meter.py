@@ -8,20 +8,23 @@ a Rényi Filter").
 
 import math
 import operator
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import os
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import BudgetExceededError, InputError
 from privopt.privacy.account import Account
-from privopt.privacy.budget import Budget, parse_budget
+from privopt.privacy.budget import Budget, parse_budget, pure_epsilon, rounded
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.noise import active_source
+from privopt.privacy.samplers import RandomBytes
 from privopt.privacy.statement import Statement, Step
 from privopt.privacy.storage import FilePath
 
@@ -30,6 +33,9 @@ from privopt.privacy.storage import FilePath
 UNIT = 2**24
 # Shares round down to multiples of 1 / TICKS, so that floats add them without error.
 TICKS = 2**40
+
+# Draws a result that is (ε, δ)-DP, given ε, δ and random bytes.
+Primitive = Callable[[Fraction, Fraction, RandomBytes], Ints]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,9 @@ class Meter:
         self._closed = False
         self._source = active_source.get()
         self._steps: list[Step] = []
+        self._used = 0.0
+        # A meter that outlives its call may meet other threads, or be forked.
+        self._lock, self._process = threading.Lock(), os.getpid()
         # For choices that need no secrecy, such as a solver's starting points.
         self.public_rng = np.random.default_rng(self._source.public_seed())
 
@@ -60,18 +69,44 @@ class Meter:
     @property
     def remaining(self) -> float:
         """The share of the budget not yet spent, exactly."""
-        return 0.0 if self._closed else 1.0 - sum(step.share for step in self._steps)
+        return 0.0 if self._closed else 1.0 - self._used
 
     def deviation(self, share: float) -> float:
         """The noise that a count of people would get for this share. Spends nothing."""
         cost = float(self.budget.amount) * share
         return math.sqrt(2) / cost if self.budget.pure else 1 / math.sqrt(2 * cost)
 
-    def noisy(self, what: str, exact: Ints, *, sensitivity: int, share: float) -> Noisy:
+    def as_epsilon(self) -> Budget:
+        """The ε, and δ if any, that this release would have if it gave up zCDP. Spends nothing.
+
+        Through ρ, a budget of ε=1 and δ=1e-6 would leave a pure mechanism only ε=0.22.
+        """
+        budget = self.budget
+        if budget.pure:
+            return budget
+        if budget.epsilon is None:
+            return Budget(pure_epsilon(budget.amount), None, None)
+        if self._account is None:
+            return Budget(budget.epsilon, budget.delta, None)
+        return self._account.as_epsilon(budget)
+
+    def spend_as_epsilon(self, *, delta: bool = False) -> None:
+        """Switch to `as_epsilon` before the first step, keeping its δ only if asked to."""
+        if self._steps:
+            raise RuntimeError("The kind of budget cannot change once some of it is spent.")
+        direct = self.as_epsilon()
+        self.budget = direct if delta else Budget(direct.epsilon, None, None)
+        if self._account is not None:
+            self._account.price(self.budget)
+
+    def noisy(
+        self, what: str, exact: Ints, *, sensitivity: int, share: float, unit: float = UNIT
+    ) -> Noisy:
         """Release integers that one person moves by at most `sensitivity` in `self.norm`.
 
         Discrete Laplace noise of scale b costs ε = Δ₁ / b, and discrete Gaussian noise of scale σ
-        costs ρ = Δ₂² / (2σ²) (Canonne, Kamath and Steinke). Scales round up.
+        costs ρ = Δ₂² / (2σ²) (Canonne, Kamath and Steinke). Scales round up. The answers are
+        divided by `unit`.
         """
         share, cost = self._allow(share)
         sensitivity = _whole(sensitivity)
@@ -81,7 +116,7 @@ class Meter:
         else:
             step = Step(what, "gaussian", sensitivity, _root(sensitivity**2 / (2 * cost)), share)
             deviation = step.scale
-        return Noisy(self._run(step, exact) / UNIT, deviation / UNIT)
+        return Noisy(self._run(step, exact) / unit, deviation / unit)
 
     def select(
         self, what: str, scores: Ints, *, sensitivity: int, share: float, monotone: bool = False
@@ -98,6 +133,20 @@ class Meter:
         width = sensitivity if monotone else 2 * sensitivity
         scale = math.ceil(width / cost) if self.budget.pure else _root(width**2 / (8 * cost))
         return int(self._run(Step(what, "exponential", width, scale, share), scores)[0])
+
+    def primitive(self, what: str, name: str, sample: Primitive, *, share: float) -> Ints:
+        """Run a mechanism that has a proof of its own. Only privacy.primitives calls this.
+
+        It gets its share of ε and δ or, under zCDP, no δ and the ε that costs its share of ρ.
+        """
+        share, cost = self._allow(share)
+        if self.budget.pure:
+            epsilon, delta = rounded(cost, 9, up=False), (self.budget.delta or 0) * Fraction(share)
+        else:
+            epsilon, delta = pure_epsilon(cost), Fraction(0)
+        step = Step(what, name, epsilon.numerator, epsilon.denominator, share)
+        self._charge(step)
+        return self._source.run(step, lambda random_bytes: sample(epsilon, delta, random_bytes))
 
     def statement(
         self,
@@ -122,17 +171,19 @@ class Meter:
             ledger=None if self._account is None else self._account.receipt(),
         )
 
-    def prepay(self) -> None:
-        """Charge the ledger in full and close, for a mechanism that spends the budget later."""
+    def pay_ahead(self) -> None:
+        """Charge the ledger in full now, for a mechanism that spends the budget later."""
         if self._account is not None:
             self._account.pay(Fraction(1))
-        self.close()
 
     def close(self) -> None:
         """End the release. Nothing more can be spent."""
         self._closed = True
         if self._account is not None:
             self._account.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("This holds a privacy budget, which a copy would spend a second time.")
 
     def _allow(self, share: float) -> tuple[float, Fraction]:
         """The share rounded down, and its cost in ε or ρ."""
@@ -146,14 +197,26 @@ class Meter:
     def _run(self, step: Step, exact: Ints) -> Ints:
         if exact.dtype != np.int64:
             raise TypeError("The meter takes int64 statistics: sums of floats are not exact.")
-        if self._account is not None:
-            self._account.pay(Fraction(step.share))
-        self._steps.append(step)
+        self._charge(step)
         return self._source.answer(step, exact)
 
+    def _charge(self, step: Step) -> None:
+        if os.getpid() != self._process:
+            raise BudgetExceededError("Only the process that opened a budget may spend it.")
+        with self._lock:
+            self._allow(step.share)
+            if self._account is not None:
+                self._account.pay(Fraction(step.share))
+            self._steps.append(step)
+            self._used += step.share
 
-@contextmanager
-def open_meter(
+
+def open_meter(purpose: str, **budget: Any) -> AbstractContextManager[Meter]:
+    """A `new_meter` for one release, closed when it ends. Enter it before opening any data."""
+    return closing(new_meter(purpose, **budget))
+
+
+def new_meter(
     purpose: str,
     *,
     epsilon: float | None = None,
@@ -161,8 +224,8 @@ def open_meter(
     rho: float | None = None,
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
-) -> Iterator[Meter]:
-    """Turn a caller's privacy parameters into a meter. Enter it before opening any data.
+) -> Meter:
+    """Turn a caller's privacy parameters into a meter.
 
     `purpose` names the release in the ledger, so it must be public.
     """
@@ -171,17 +234,14 @@ def open_meter(
     if share is not None and any(value is not None for value in (epsilon, delta, rho)):
         raise InputError("Give either share, or epsilon, delta or rho, but not both.")
     if ledger is None:
-        meter = Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+        return Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+    ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+    allowance = ledger.balance().allowance
+    if share is None:
+        budget = allowance.fitted(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
     else:
-        ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-        allowance = ledger.balance().allowance
-        if share is None:
-            budget = allowance.fitted(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
-        else:
-            budget = allowance.portion(share)
-        meter = Meter(budget, Account(ledger, budget, purpose))
-    with closing(meter):
-        yield meter
+        budget = allowance.portion(share)
+    return Meter(budget, Account(ledger, budget, purpose, by_share=share is not None))
 
 
 def _whole(sensitivity: int) -> int:

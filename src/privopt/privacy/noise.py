@@ -1,6 +1,7 @@
 """The one source of secret randomness."""
 
 import secrets
+from collections.abc import Callable
 from contextvars import ContextVar
 
 from privopt.arrays import Ints
@@ -27,6 +28,10 @@ class NoiseSource:
         gaussian = step.mechanism == "gaussian"
         sample = samplers.discrete_gaussian if gaussian else samplers.discrete_laplace
         return exact + sample(step.scale, exact.size, self.random_bytes).reshape(exact.shape)
+
+    def run(self, step: Step, primitive: Callable[[samplers.RandomBytes], Ints]) -> Ints:
+        """Run a primitive that the meter has charged."""
+        return primitive(self.random_bytes)
 
 
 # Only privopt.testing sets this, and then every statement says that the result is not private.

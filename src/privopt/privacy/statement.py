@@ -3,7 +3,7 @@
 import html
 from collections import defaultdict
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, SupportsFloat
+from typing import Any, SupportsFloat
 
 from privopt.privacy.budget import epsilon_for, rounded
 
@@ -25,10 +25,11 @@ class Step:
 
     For a selection, `sensitivity` is the width of the range in which the scores' changes lie.
     For a local report's subset, `sensitivity / scale` is the largest ratio of two probabilities.
+    For a primitive, it is ε.
     """
 
     what: str
-    mechanism: Literal["gaussian", "laplace", "exponential", "subset"]
+    mechanism: str  # A key of NOISE_NAMES.
     sensitivity: int
     scale: int
     share: float
@@ -80,6 +81,8 @@ class Statement:
 
     @property
     def _figures(self) -> str:
+        if self.rho is None and self.delta is not None:
+            return f"differential privacy with epsilon={self.epsilon:.10g}, delta={self.delta:.10g}"
         if self.rho is None:
             kind = "local" if self.local else "pure"
             return f"{kind} differential privacy with epsilon={self.epsilon:.10g}"

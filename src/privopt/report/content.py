@@ -8,11 +8,11 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.question import Estimate
 from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import MAX_SITES, check_site_count
 from privopt.errors import InputError
+from privopt.estimate import Estimate
 from privopt.report.view import noun
 
 DEFAULT_SITES = 8

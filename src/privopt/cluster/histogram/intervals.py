@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.question import Estimate, Question, assign, farthest
+from privopt.cluster.question import Question, assign, farthest
 from privopt.cluster.tree.intervals import Z
+from privopt.estimate import Estimate
 
 
 @dataclass(frozen=True, repr=False)

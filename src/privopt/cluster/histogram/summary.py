@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from privopt.arrays import Floats
 from privopt.cluster.histogram.intervals import estimate, score_cells
 from privopt.cluster.histogram.weights import fit_weights
-from privopt.cluster.question import Estimate, Question
+from privopt.cluster.question import Question
 from privopt.cluster.siting.answers import KM_PER_DEGREE
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.region import Region
+from privopt.estimate import Estimate
 
 # Noise-free counts are given this deviation, in people, so that they can be weighed.
 LEAST_DEVIATION = 1e-9

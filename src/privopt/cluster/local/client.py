@@ -13,9 +13,9 @@ import numpy as np
 
 from privopt.arrays import Flags, Floats, Ints
 from privopt.cluster.local.messages import Question, Reports
-from privopt.cluster.release import check_domain
 from privopt.data.domains import Domain, Fate
 from privopt.data.inputs import read_coordinates
+from privopt.data.opening import check_domain
 from privopt.errors import BudgetExceededError
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.randomiser import (

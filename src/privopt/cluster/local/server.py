@@ -11,8 +11,8 @@ from privopt.cluster.local.leaves import LeafSearch
 from privopt.cluster.local.messages import Question, Reports
 from privopt.cluster.local.queries import CellQuery, query_type
 from privopt.cluster.local.tally import Tally
-from privopt.cluster.release import BAD_ROW_RULE, check_domain
 from privopt.data.domains import Domain
+from privopt.data.opening import BAD_ROW_RULE, check_domain
 from privopt.errors import InputError, UnusableDataError
 from privopt.privacy.randomiser import (
     LOW,

@@ -11,10 +11,10 @@ from privopt.cluster.coreset import Coreset
 from privopt.cluster.local.client import clean, pick_rows, respond
 from privopt.cluster.local.messages import Question
 from privopt.cluster.local.server import Server
-from privopt.cluster.release import check_domain
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated, read_rows
+from privopt.data.opening import check_domain
 from privopt.data.source import CHUNK_VALUES, MIN_CHUNK_ROWS
 from privopt.errors import InputError
 from privopt.privacy.randomiser import local_epsilon

@@ -13,7 +13,6 @@ from privopt.cluster.lsh.candidates import find_candidates
 from privopt.cluster.lsh.metrics import DistanceTable, Metric, Places
 from privopt.cluster.lsh.search import nearest_counts, search_by_swaps, search_on_counts
 from privopt.cluster.lsh.shells import summarise_around
-from privopt.cluster.release import Run, check_domain
 from privopt.cluster.request import Request, open_run
 from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.objective import distance_power, positive_number
@@ -21,6 +20,7 @@ from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import MAX_DIMENSION, Box, Domain, public_numbers
 from privopt.data.header import column_names
+from privopt.data.opening import Run, check_domain
 from privopt.errors import InputError, check_count
 from privopt.privacy.statement import Statement
 

@@ -76,7 +76,9 @@ def _named(given: object, number: int) -> tuple[str, Coreset]:
     if not isinstance(given, str | PathLike):
         raise InputError("merge takes coresets, or the paths of saved ones.")
     # Loading lies above this layer, as it knows every kind of release.
-    return fspath(given), resolve_name("privopt.loading:load")(given)
+    if not isinstance(loaded := resolve_name("privopt.loading:load")(given), Coreset):
+        raise InputError(f"{given} is not a coreset, and only coresets can be merged.")
+    return fspath(given), loaded
 
 
 def _folded(columns: Sequence[str]) -> list[str]:

@@ -12,9 +12,10 @@ from privopt.arrays import Floats, Ints, Singles
 from privopt.cluster.histogram.intervals import score_cells
 from privopt.cluster.histogram.summary import LARGEST
 from privopt.cluster.merging.groups import group_points, summing
-from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.question import Question, assign
 from privopt.cluster.tree.intervals import ALLOWANCE, COVERAGE_ALLOWANCE, LEAST_SIDE, Z
 from privopt.data.domains import Domain
+from privopt.estimate import Estimate
 
 # Simulated draws of the noise, and Student's 97.5% point for a deviation taken from that many.
 DRAWS = 16

@@ -8,7 +8,6 @@ from typing import Any, Unpack
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method
-from privopt.cluster.release import Run, check_domain
 from privopt.cluster.request import Request, open_run
 from privopt.cluster.rings.bicriteria import bicriteria_centers
 from privopt.cluster.rings.build import Design, assumed_people, open_grid, summarise
@@ -20,6 +19,7 @@ from privopt.cluster.siting.objective import distance_power, positive_number
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
+from privopt.data.opening import Run, check_domain
 from privopt.errors import InputError
 from privopt.privacy.statement import Statement
 

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.question import Question, assign
 from privopt.cluster.siting.objective import Objective
 from privopt.cluster.summary import Summary
 from privopt.data.domains import Domain
 from privopt.data.region import Region
+from privopt.estimate import Estimate
 
 # A quantile is found to this share of itself, which is far inside its interval.
 QUANTILE_PRECISION = 2e-4

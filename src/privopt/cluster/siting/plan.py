@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.question import Estimate
+from privopt.estimate import Estimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.question import Estimate, assign
+from privopt.cluster.question import assign
 from privopt.cluster.siting import capacity
 from privopt.cluster.siting.answers import estimate_cost
 from privopt.cluster.siting.anywhere import place
@@ -18,6 +18,7 @@ from privopt.cluster.siting.table import Table
 from privopt.cluster.siting.transport import share_out
 from privopt.cluster.summary import Summary
 from privopt.errors import InputError
+from privopt.estimate import Estimate
 
 # A proof is tried unasked up to the first size, and on request up to the second. Pairs are points
 # times sites. Choices, the ways to pick k candidates, matter only under capacities.

@@ -13,8 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from privopt.cluster.coreset import Coreset, domain_details, domain_from
-from privopt.cluster.release import check_domain, describe
+from privopt.cluster.coreset import Coreset
 from privopt.cluster.streams.history import History
 from privopt.cluster.streams.periods import Label, covering, next_label
 from privopt.cluster.streams.status import Status
@@ -23,6 +22,7 @@ from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_protection
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated, read_rows
+from privopt.data.opening import check_domain, describe
 from privopt.data.probe import TOO_FEW, probe
 from privopt.data.source import MemorySource, RawRows
 from privopt.errors import InputError, UnusableDataError, check_count
@@ -46,7 +46,7 @@ class Stream:
         self.path = Path(path).expanduser().resolve()
         with opened(self.path) as store:
             self._terms = Terms(**store.read_json("terms"))
-        self.domain = domain_from(self._terms.domain)
+        self.domain = Domain.from_plain(self._terms.domain)
 
     @classmethod
     def create(
@@ -83,7 +83,7 @@ class Stream:
             "stream", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
         ) as meter:
             terms = Terms(
-                domain=domain_details(domain),
+                domain=domain.to_plain(),
                 columns=None if names is None else list(names),
                 person=person if isinstance(person, str) else None,
                 identified=person is not None,
@@ -97,7 +97,7 @@ class Stream:
             )
             terms.period_budget(stops=0)
             with created(Path(path).expanduser().resolve()) as store:
-                meter.prepay()
+                meter.pay_ahead()
                 single = describe(meter, domain, [] if person is Unstated.PERSON else person)
                 statement = terms.stated(single).to_dict()
                 store.write_json("terms", asdict(terms))

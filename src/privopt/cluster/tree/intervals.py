@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.question import Estimate, Question, assign, farthest
+from privopt.cluster.question import Question, assign, farthest
+from privopt.estimate import Estimate
 
 Z = 1.96
 # The allowance, in swings. benchmarks/intervals.py measures the cover that it gives.

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.question import Estimate, Question
+from privopt.cluster.question import Question
 from privopt.cluster.tree.intervals import Evidence
 from privopt.data.domains import Domain
+from privopt.estimate import Estimate
 
 SAVED = ("lower", "upper", "counts", "deviations", "points", "weights", "leaves")
 # Corners are sums of halved sides, and may round to just past the border.

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.question import Estimate, Question, assign
+from privopt.cluster.question import Question, assign
 from privopt.cluster.tree.intervals import Z
 from privopt.cluster.voronoi.crowd import Crowd
+from privopt.estimate import Estimate
 
 # How far a cell's variance may be out: at least, and more for each unit of noise per person.
 VARIANCE_DOUBT = 0.04

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints
-from privopt.cluster.question import Estimate, Question
+from privopt.cluster.question import Question
 from privopt.cluster.voronoi.crowd import Crowd
 from privopt.cluster.voronoi.intervals import Drawing, estimate
 from privopt.data.domains import Domain
+from privopt.estimate import Estimate
 
 # Moving points inside the domain shifts their cell's mean. Each turn undoes about half of that.
 INWARD_TURNS = 4

@@ -1,0 +1,74 @@
+"""How a release from a table of people begins, and what its statement says about the table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from privopt.data.domains import Domain
+from privopt.data.inputs import Person, Unstated, open_source
+from privopt.data.probe import Census, probe
+from privopt.data.schema import Schema
+from privopt.data.source import Source
+from privopt.errors import InputError
+from privopt.privacy.meter import Meter
+from privopt.privacy.statement import Statement
+
+PERSON_RULES = (
+    "Each person counts once: their weight is split evenly over their usable rows.",
+    "Identifiers that differ only in case, padding, leading zeros or a zero fraction "
+    "(7, 07, 7.0) are one person.",
+    "A row with no identifier is dropped, and counts nowhere.",
+)
+BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
+BAD_CELL_RULE = "A row with a blank or unreadable cell is dropped, unless None is a label."
+
+
+def check_domain(domain: object) -> Domain:
+    if not isinstance(domain, Domain) or isinstance(domain, Schema):
+        raise InputError(
+            "Set domain to public bounds that were not read off the data: "
+            "Region(west=, south=, east=, north=), Box(lower, upper) or Ball(center, radius)."
+        )
+    return domain
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A release whose data is open and whose probe is paid for."""
+
+    source: Source
+    meter: Meter
+    census: Census
+    person: Person
+
+    def statement(self) -> Statement:
+        return describe(self.meter, self.source.domain, self.person, self.census.findings)
+
+
+def describe(
+    meter: Meter, domain: Domain, person: Person, findings: tuple[str, ...] = ()
+) -> Statement:
+    if isinstance(person, Unstated | None):
+        who = "each row being a different person"
+        rules: tuple[str, ...] = ()
+    else:
+        by = f"the column {person!r}" if isinstance(person, str) else "the identifiers given"
+        who, rules = f"with all their rows, identified by {by}", PERSON_RULES
+    bad_rows = BAD_CELL_RULE if isinstance(domain, Schema) else BAD_ROW_RULE
+    return meter.statement(
+        protects=f"Adding or removing one person, {who}. The number of people is private too.",
+        public=(repr(domain), "The layout of the table: its format and column names."),
+        rules=(*rules, bad_rows, domain.outside_rule),
+        findings=findings,
+    )
+
+
+def begin(
+    data: Any,
+    domain: Domain,
+    columns: Sequence[str] | None,
+    person: Person,
+    meter: Meter,
+) -> Run:
+    source = open_source(data, domain, columns, person)
+    return Run(source, meter, probe(source, meter), person)

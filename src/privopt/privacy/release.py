@@ -1,0 +1,75 @@
+"""What the results of all problem families share: a statement, saving, and plain data."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self, get_args, get_origin
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath, SavedRelease, write_release
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Release:
+    """Publishable values only. The fields of a subclass are its saved format.
+
+    A field is an array, a plain value, a class with `to_plain` and `from_plain`, or a tuple, dict
+    or dataclass of those. Loading checks them against their annotations.
+    """
+
+    statement: Statement
+
+    KIND: ClassVar[str]
+
+    def save(self, path: FilePath) -> None:
+        """Write a file that `privopt.load` opens."""
+        arrays: dict[str, NDArray[Any]] = {}
+
+        def set_aside(value: Any) -> Any:
+            if not isinstance(value, np.ndarray):
+                return _plain(value)
+            arrays[name := str(len(arrays))] = value
+            return name
+
+        details = msgspec.to_builtins(self._own_fields(), enc_hook=set_aside)
+        # JSON has no infinity, so it is written as text.
+        details = json.loads(json.dumps(details), parse_constant=str)
+        write_release(path, SavedRelease(self.KIND, self.statement, details, arrays))
+
+    @classmethod
+    def from_saved(cls, saved: SavedRelease) -> Self:
+        def restore(annotation: Any, value: Any) -> Any:
+            if hasattr(annotation, "from_plain"):
+                return annotation.from_plain(value)
+            array = saved.arrays[value]
+            if not np.issubdtype(array.dtype, _element_type(annotation)):
+                raise TypeError("An array has the wrong type.")
+            return array
+
+        content = {**saved.details, "statement": saved.statement.to_dict()}
+        return msgspec.convert(content, cls, strict=False, dec_hook=restore)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same facts as plain lists and numbers."""
+        return {
+            "kind": self.KIND,
+            **msgspec.to_builtins(self._own_fields(), enc_hook=_plain),
+            "privacy": self.statement.guarantee,
+            "statement": self.statement.to_dict(),
+        }
+
+    def _own_fields(self) -> dict[str, Any]:
+        names = (field.name for field in fields(self) if field.name != "statement")
+        return {name: getattr(self, name) for name in names}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value.to_plain()
+
+
+def _element_type(annotation: Any) -> Any:
+    scalar = get_args(get_args(annotation)[1])[0]
+    return np.generic if scalar is Any else get_origin(scalar) or scalar

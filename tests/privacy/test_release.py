@@ -1,0 +1,58 @@
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.arrays import Floats, Ints
+from privopt.data.domains import Domain
+from privopt.privacy.meter import new_meter
+from privopt.privacy.release import Release
+from privopt.privacy.storage import read_release
+
+
+@dataclass(frozen=True)
+class Bound:
+    slack: float
+    rows: Ints | None
+
+
+@dataclass(frozen=True, eq=False)
+class Example(Release):
+    x: Floats
+    bound: Bound
+    tables: tuple[Floats, ...]
+    schema: po.Schema
+    domain: Domain
+    value: po.Estimate
+
+    KIND = "example"
+
+
+@pytest.fixture
+def example(square):
+    return Example(
+        np.array([0.5, np.inf]),
+        Bound(math.inf, np.arange(2)),
+        (np.eye(2),),
+        po.Schema({"age": po.Bins([0, 1])}),
+        square,
+        po.Estimate(np.float64(1), 0, 2),
+        statement=new_meter("", epsilon=1).statement(protects="one person"),
+    )
+
+
+def test_every_kind_of_field_is_saved(example, tmp_path):
+    example.save(tmp_path / "a")
+    loaded = Example.from_saved(read_release(tmp_path / "a"))
+    assert loaded.to_dict() == example.to_dict()
+    assert (loaded.statement, loaded.domain) == (example.statement, example.domain)
+    assert loaded.to_dict()["bound"] == {"slack": math.inf, "rows": [0, 1]}
+
+
+@pytest.mark.parametrize("wrong", [{"x": np.array(["a"])}, {"bound": Bound("wide", None)}])
+def test_a_field_of_the_wrong_type_does_not_load(example, wrong, tmp_path):
+    replace(example, **wrong).save(tmp_path / "a")
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        Example.from_saved(read_release(tmp_path / "a"))
