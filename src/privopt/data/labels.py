@@ -49,8 +49,12 @@ def _as_text(numbers: pa.Array) -> pa.Array:
     return cells.from_objects(shortest.to_numpy(zero_copy_only=False).tolist())
 
 
+def _exact(text: pa.Array) -> pa.Array:
+    return text.cast(pa.large_string())
+
+
 def _trimmed(text: pa.Array) -> pa.Array:
-    return pc.utf8_trim(text.cast(pa.large_string()), cells.PADDING)
+    return pc.utf8_trim(_exact(text), cells.PADDING)
 
 
 def _upper(text: pa.Array) -> pa.Array:
@@ -63,7 +67,7 @@ def _loose(text: pa.Array) -> pa.Array:
     return cells.identifiers(pc.replace_substring_regex(text, r"^(-?\d+),(\d\d?)$", r"\1.\2"))
 
 
-SPELLINGS = (lambda text: text.cast(pa.large_string()), _trimmed, _upper, _loose)
+SPELLINGS = (_exact, _trimmed, _upper, _loose)
 
 
 def _lookup(spellings: pa.Array) -> tuple[pa.Array, Floats]:
