@@ -32,13 +32,13 @@ def test_under_zcdp_a_primitive_costs_half_its_epsilon_squared():
     assert delta == 0
 
 
-def test_a_ledger_charges_the_epsilon_that_was_spent(ledger):
+def test_a_ledger_charges_the_same_however_the_budget_is_spent(ledger):
     with open_meter("", epsilon=1, delta=1e-6, ledger=ledger) as meter:
         meter.spend_as_epsilon(delta=True)
         epsilon, delta = granted(meter)
     balance = ledger.balance()
-    assert epsilon == 1
-    assert balance.charges[0].cost == 1 / balance.allowance.order
+    assert ledger.spent == pytest.approx(0.131588, rel=1e-5)
+    assert balance.charges[0].cost == min(epsilon / balance.allowance.order, epsilon**2 / 2)
     assert 0 < delta == balance.charges[0].delta <= 1e-8 * ledger.spent
 
 

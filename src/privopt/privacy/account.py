@@ -20,9 +20,7 @@ from privopt.privacy.statement import Receipt
 
 
 class Account:
-    def __init__(
-        self, ledger: Ledger, budget: Budget, purpose: str, *, by_share: bool = False
-    ) -> None:
+    def __init__(self, ledger: Ledger, budget: Budget, purpose: str) -> None:
         """Refuse a budget that the ledger cannot afford in full. Writes nothing."""
         self._balance = balance = ledger.balance()
         self._ledger, self._purpose, self._allowance = ledger, purpose, balance.allowance
@@ -30,8 +28,6 @@ class Account:
         self._holding: Charge | None = None
         self._spent = balance.spent
         self.price(budget)
-        # The most that this release may cost if it is spent as ε.
-        self._room = self._cost if by_share else balance.left * balance.allowance.total
 
     def price(self, budget: Budget) -> None:
         """Set the budget that is to be paid for, before any of it is."""
@@ -40,7 +36,7 @@ class Account:
         self._balance.check_room(self._cost, self._delta)
 
     def as_epsilon(self, budget: Budget) -> Budget:
-        return self._allowance.as_epsilon(budget, room=self._room)
+        return self._allowance.as_epsilon(budget)
 
     def pay(self, share: Fraction) -> None:
         """Commit enough to cover the next step, which takes this share of the budget."""

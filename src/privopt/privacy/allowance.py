@@ -78,17 +78,15 @@ class Allowance:
         implied = budgets.rounded(budgets.epsilon_for(amount, self.delta), 4, up=True)
         return Budget(min(implied, self.epsilon), self.delta, amount)
 
-    def as_epsilon(self, budget: Budget, *, room: Fraction) -> Budget:
-        """The ε of an (ε, δ) budget if `room` covers it, and else the most that its ρ pays for.
+    def as_epsilon(self, budget: Budget) -> Budget:
+        """The largest ε that costs no more than an (ε, δ) budget does here.
 
         A release gets the part of the δ reserve that it takes of the total, so the reserve lasts.
         """
         assert budget.epsilon is not None
         assert budget.delta is not None
-        epsilon = budget.epsilon
-        if self.cost(Budget(epsilon, None, None)) > room:
-            at_order = budgets.rounded(budget.amount * (self.order or 0), 9, up=False)
-            epsilon = min(epsilon, max(budgets.pure_epsilon(budget.amount), at_order))
+        at_order = budgets.rounded(budget.amount * (self.order or 0), 9, up=False)
+        epsilon = min(budget.epsilon, max(budgets.pure_epsilon(budget.amount), at_order))
         part = self.delta_reserve * self.cost(Budget(epsilon, None, None)) / self.total
         return Budget(epsilon, min(budget.delta, budgets.rounded(part, 3, up=False)) or None, None)
 

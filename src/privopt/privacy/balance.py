@@ -34,20 +34,20 @@ class Balance:
     @property
     def spent(self) -> float:
         """The share of the total that is charged or held."""
-        return float(1 - self.left)
+        return float(1 - self._left)
 
     @property
     def remaining(self) -> float:
         """The largest `share` that a release can still ask for."""
-        return float(round_share(self.left))
+        return float(round_share(self._left))
 
     @property
-    def left(self) -> Fraction:
+    def _left(self) -> Fraction:
         return 1 - sum(charge.cost + charge.held for charge in self.charges) / self.allowance.total
 
     def check_room(self, cost: Fraction, delta: Fraction = Fraction(0)) -> None:
         share = cost / self.allowance.total
-        if share > self.left:
+        if share > self._left:
             raise BudgetExceededError(
                 f"This release needs {percent(share)} of the ledger's total ({self.allowance}), "
                 f"and {self._left_in_words()}. Nothing was charged."
@@ -91,6 +91,6 @@ class Balance:
         if self.remaining < 1e-9:
             return "nothing is left"
         return (
-            f"{percent(self.left)} is left: enough for one release at "
-            f"{self.allowance.affords(self.left)}"
+            f"{percent(self._left)} is left: enough for one release at "
+            f"{self.allowance.affords(self._left)}"
         )

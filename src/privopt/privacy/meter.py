@@ -79,7 +79,8 @@ class Meter:
     def as_epsilon(self) -> Budget:
         """The ε, and δ if any, that this release would have if it gave up zCDP. Spends nothing.
 
-        Through ρ, a budget of ε=1 and δ=1e-6 would leave a pure mechanism only ε=0.22.
+        Through ρ, a budget of ε=1 and δ=1e-6 would leave a pure mechanism only ε=0.22. On a
+        ledger it must, since the same arguments always cost the same there.
         """
         budget = self.budget
         if budget.pure:
@@ -241,7 +242,7 @@ def new_meter(
         budget = allowance.fitted(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
     else:
         budget = allowance.portion(share)
-    return Meter(budget, Account(ledger, budget, purpose, by_share=share is not None))
+    return Meter(budget, Account(ledger, budget, purpose))
 
 
 def _whole(sensitivity: int) -> int:
