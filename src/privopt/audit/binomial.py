@@ -1,0 +1,32 @@
+"""Confidence bounds on a probability, from a count of independent trials."""
+
+from numbers import Real
+
+import numpy as np
+from scipy.special import betaincinv
+
+from privopt.arrays import Floats, Ints
+from privopt.errors import InputError
+
+
+def check_confidence(confidence: float) -> float:
+    if not isinstance(confidence, Real) or not 0.5 <= confidence < 1:
+        raise InputError(
+            f"confidence must be from 0.5 to below 1, such as 0.95, not {confidence!r}."
+        )
+    return float(confidence)
+
+
+def at_least(hits: int, trials: int, failure: float) -> float:
+    """Clopper and Pearson's bound: it exceeds the probability with chance at most `failure`."""
+    return float(betaincinv(hits, trials - hits + 1, failure)) if hits else 0.0
+
+
+def at_most(hits: int, trials: int, failure: float) -> float:
+    return 1 - at_least(trials - hits, trials, failure)
+
+
+def roughly(hits: Ints, trials: int, deviations: float) -> Floats:
+    """Wilson's bound, below the share if `deviations` is negative. Fast, and only for choosing."""
+    spread = deviations * np.sqrt(hits * (1 - hits / trials) + deviations**2 / 4)
+    return ((hits + deviations**2 / 2 + spread) / (trials + deviations**2)).clip(0, 1)
