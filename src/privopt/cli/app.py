@@ -19,6 +19,7 @@ from privopt.cli import (
     preview,
     release,
     report,
+    risk,
     statement,
     stream,
 )
@@ -33,6 +34,7 @@ for command, panel in (
     (demo.demo, BEFORE),
     (check.check, BEFORE),
     (preview.preview, BEFORE),
+    (risk.risk, BEFORE),
     (release.release, SPEND),
     (place.place, ASK),
     (cost.cost, ASK),

@@ -2,19 +2,25 @@
 
 import html
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, SupportsFloat
 
+from privopt.errors import InputError
 from privopt.privacy.budget import epsilon_for, rounded
+from privopt.privacy.risk import Risk, risk_of
 
 NOISE_NAMES = {
     "gaussian": "discrete Gaussian noise",
     "laplace": "discrete Laplace noise",
     "exponential": "the exponential mechanism",
     "subset": "a random subset of the possible answers",
+    "wasserstein": "discrete Laplace noise scaled to a Wasserstein distance",
+    "euclidean": "discrete Laplace noise in Euclidean length",
+    "block-median": "the exponential mechanism on secret blocks of people",
 }
 NOT_COVERED = "running time, memory use, and anyone who can read the raw data"
 NO_LEDGER = "None was charged. Other releases about the same people add to the privacy loss."
+OUTSIDE_LEDGERS = "None can be charged: Pufferfish guarantees do not add up over releases."
 # A budget given as ρ is also shown as ε at this δ, which more readers know.
 ILLUSTRATIVE_DELTA = 1e-6
 
@@ -74,6 +80,24 @@ class Statement:
         return any(step.mechanism == "subset" for step in self.steps)
 
     @property
+    def pufferfish(self) -> bool:
+        """Whether ε is about stated secrets under stated models, and not about neighbours."""
+        return any(step.mechanism == "wasserstein" for step in self.steps)
+
+    def risk(self, *, group: int = 1, releases: int = 1) -> Risk:
+        """What the guarantee lets an attacker do. Arguments are as for `privopt.risk`."""
+        if not self.private:
+            raise InputError("Testing noise protects nothing. Make the release without it.")
+        bounds = risk_of(self.epsilon, self.delta, self.rho, group, releases)
+        if self.pufferfish:
+            if group > 1 or releases > 1:
+                raise InputError("Pufferfish does not extend to groups or repeats. Leave them out.")
+            return replace(bounds, attacker="knows only a true model, and tests a pair of secrets")
+        if self.per_period:
+            return replace(bounds, attacker=f"{bounds.attacker}, in one period only")
+        return bounds
+
+    @property
     def guarantee(self) -> str:
         if not self.private:
             return "NOT PRIVATE: made with testing noise, which can be reproduced"
@@ -81,6 +105,8 @@ class Statement:
 
     @property
     def _figures(self) -> str:
+        if self.pufferfish:
+            return f"Pufferfish privacy with epsilon={self.epsilon:.10g}, NOT differential privacy"
         if self.rho is None and self.delta is not None:
             return f"differential privacy with epsilon={self.epsilon:.10g}, delta={self.delta:.10g}"
         if self.rho is None:
@@ -99,13 +125,17 @@ class Statement:
 
     def sections(self) -> dict[str, list[str]]:
         """The statement in words, under headings."""
+        return self._sections(self.risk().lines() if self.private else [])
+
+    def _sections(self, risk: list[str]) -> dict[str, list[str]]:
         shares: dict[tuple[str, str], float] = defaultdict(float)
         for step in self.steps:
             shares[step.what, NOISE_NAMES[step.mechanism]] += step.share
-        no_ledger = [] if self.parts else [NO_LEDGER]
+        no_ledger = [] if self.parts else [OUTSIDE_LEDGERS if self.pufferfish else NO_LEDGER]
         sections = {
             "Guarantee": [self.guarantee],
             "Protects": self.protects.splitlines(),
+            "Risk": risk,
             "Merged from": list(self.parts),
             "Treated as public": list(self.public),
             "Rules for rows": list(self.rules),
@@ -143,7 +173,7 @@ class Statement:
         fields["ledger"] = saved["ledger"] and Receipt(**saved["ledger"])
         statement = cls(**fields)
         # Wrong types must fail now, and not when the statement is first shown.
-        repr(statement)
+        "".join(line for lines in statement._sections([]).values() for line in lines)
         return statement
 
 
