@@ -1,0 +1,193 @@
+"""Turning whatever a caller holds into an undirected graph on public vertices.
+
+Each row is read by a fixed rule, from that row alone, and none raises an error. So one edge,
+however often and in whichever direction it is listed, changes one pair of the result and no other.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.data.files import File
+from privopt.data.vertices import UNKNOWN, Vertices
+from privopt.errors import InputError
+
+# Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
+WEIGHT_STEPS = 2**16
+MAX_WEIGHT = 2**36
+RULES = (
+    "Direction is ignored, and a pair that is listed more than once is one edge.",
+    "Loops are dropped, and so are rows that do not name two of the public vertices.",
+)
+
+# The names in a header, or the positions from 0, of the two ends and then of any weight.
+Columns = Sequence[str] | Sequence[int] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Edges:
+    """Private. Distinct pairs of vertex positions, with low < high, sorted by (low, high).
+
+    `weights` are positive, or None if unweighted. `strays` counts the distinct pairs that were
+    dropped for naming an unknown vertex.
+    """
+
+    n_vertices: int
+    low: Ints
+    high: Ints
+    weights: Floats | None = None
+    strays: int = 0
+
+    def degrees(self) -> Ints:
+        """The number of edges at each vertex, whatever their weights."""
+        ends = (np.bincount(end, minlength=self.n_vertices) for end in (self.low, self.high))
+        return np.add(*ends, dtype=np.int64)
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """A run of rows: their ends' positions, their weights if wanted, and the unknown pairs."""
+
+    first: Ints
+    second: Ints
+    weights: Floats | None
+    strays: set[frozenset[str]]
+
+
+def read_edges(
+    edges: Any,
+    vertices: Vertices,
+    *,
+    columns: Columns = None,
+    weighted: bool = False,
+    directed: bool = False,
+) -> Edges:
+    """Read an (m, 2) array, a list of pairs, a frame, a sparse matrix, a NetworkX graph or files.
+
+    If `weighted`, a third column holds the weights. Those listed in one direction add up. A pair
+    then takes the larger of its two directions, or their sum if `directed`.
+    """
+    check_columns(columns, weighted)
+    count = vertices.count
+    keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], set()
+    for rows in _rows(edges, vertices, columns, weighted):
+        low, high = np.minimum(rows.first, rows.second), np.maximum(rows.first, rows.second)
+        kept = (low != UNKNOWN) & (low != high)
+        key = low * count + high
+        if rows.weights is not None:
+            with np.errstate(all="ignore"):
+                steps = np.floor(np.minimum(rows.weights, MAX_WEIGHT) * WEIGHT_STEPS + 0.5)
+                kept &= (steps > 0) & np.isfinite(rows.weights)
+            key = 2 * key + (rows.first > rows.second)
+            weights.append(steps[kept] / WEIGHT_STEPS)
+        keys.append(key[kept])
+        strays |= rows.strays
+    key, merged = np.concatenate(keys), None
+    if weighted:
+        key, merged = _merged(key, np.concatenate(weights), np.add)
+        key, merged = _merged(key // 2, merged, np.add if directed else np.maximum)
+    else:
+        key.sort()
+        key = key[np.diff(key, prepend=-1) != 0]
+    return Edges(count, *np.divmod(key, count), merged, len(strays))
+
+
+def check_columns(columns: Columns, weighted: bool) -> None:
+    if columns is None:
+        return
+    listed = list(columns) if isinstance(columns, list | tuple) else []
+    named = all(isinstance(column, str) for column in listed)
+    placed = all(isinstance(column, Integral) and 0 <= int(column) < 1000 for column in listed)
+    if not (named or placed) or not len(listed) == len(set(listed)) == 2 + weighted:
+        example = ["source", "target", "weight"][: 2 + weighted]
+        raise InputError(
+            f"columns must give {len(example)} different names, such as {example}, or positions "
+            "from 0. A third, for the weights, goes with weighted=True."
+        )
+
+
+def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices) -> Rows:
+    """Look up two NumPy or Arrow columns."""
+    one, other = vertices.positions(first), vertices.positions(second)
+    lost = np.flatnonzero(np.minimum(one, other) == UNKNOWN)
+    return Rows(one, other, weights, stray_pairs(first.take(lost), second.take(lost)))
+
+
+def stray_pairs(first: Any, second: Any) -> set[frozenset[str]]:
+    names = ([str(cell).strip().casefold() for cell in end.tolist()] for end in (first, second))
+    return set(map(frozenset, zip(*names, strict=True)))
+
+
+def _merged(keys: Ints, weights: Floats, combine: np.ufunc) -> tuple[Ints, Floats]:
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return keys[order[starts]], np.minimum(combine.reduceat(weights[order], starts), MAX_WEIGHT)
+
+
+def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
+    if hasattr(edges, "tocoo"):
+        yield _matrix_rows(edges, vertices, weighted)
+    elif type(edges) is np.ndarray and edges.dtype.kind in "iuf":
+        yield _array_rows(edges, vertices, columns, weighted)
+    else:
+        from privopt.data import edge_tables
+
+        if isinstance(edges, File | str | os.PathLike):
+            file = edges if isinstance(edges, File) else File(edges)
+            yield from edge_tables.file_rows(file, vertices, columns, weighted)
+        elif hasattr(edges, "is_multigraph"):
+            listed = edges.edges(data="weight", default=1)
+            yield edge_tables.object_rows(listed, vertices, [0, 1, 2][: 2 + weighted])
+        elif _is_frame(edges):
+            yield edge_tables.frame_rows(edges, vertices, columns, weighted)
+        elif isinstance(edges, Iterable) and not isinstance(edges, bytes):
+            yield edge_tables.object_rows(edges, vertices, _places(columns, weighted))
+        else:
+            raise InputError(
+                "edges must be an (m, 2) array, a list of pairs, a data frame, a sparse matrix, "
+                "a NetworkX graph or a path."
+            )
+
+
+def _is_frame(edges: Any) -> bool:
+    if isinstance(edges, np.ndarray):
+        return edges.dtype.names is not None
+    # A NetworkX edge view is a mapping too, from pairs.
+    by_name = isinstance(edges, Mapping) and not hasattr(edges, "isdisjoint")
+    return by_name or any(hasattr(edges, name) for name in ("collect_schema", "iloc", "schema"))
+
+
+def _places(columns: Columns, weighted: bool) -> list[int]:
+    if columns is not None and isinstance(columns[0], str):
+        raise InputError("An array or a list has no named columns. Give their positions from 0.")
+    return [0, 1, 2][: 2 + weighted] if columns is None else list(map(int, columns))
+
+
+def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Rows:
+    places = _places(columns, weighted)
+    if array.shape == (0,):
+        array = array.reshape(0, max(places) + 1)
+    if array.ndim != 2 or array.shape[1] <= max(places) or (not columns and array.shape[1] > 3):
+        # The shape stays out of the message: it holds the number of edges.
+        raise InputError(
+            "An array of edges must have a row for each edge: its two ends, and then its weight "
+            "if weighted. Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
+        )
+    weights = array[:, places[2]].astype(np.float64) if weighted else None
+    return rows_of(array[:, places[0]], array[:, places[1]], weights, vertices)
+
+
+def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
+    """Rows and columns stand for the vertices in their listed order."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError("A sparse matrix must have two dimensions and hold real numbers.")
+    entries = matrix.tocoo()
+    with np.errstate(invalid="ignore"):
+        present = entries.data > 0
+    weights = entries.data[present].astype(np.float64) if weighted else None
+    return rows_of(entries.row[present], entries.col[present], weights, Vertices(vertices.count))

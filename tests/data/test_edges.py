@@ -1,0 +1,141 @@
+import gzip
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+import privopt as po
+from privopt.data.edges import read_edges
+from privopt.data.vertices import public_vertices
+
+ROWS = [(0, 1, 2.5), (3, 1, 1.0), (2, 4, 7.0)]
+PAIRS, WEIGHTS = [(0, 1), (1, 3), (2, 4)], [2.5, 1, 7]
+FRAME = pd.DataFrame(ROWS, columns=["a", "b", "w"])
+
+
+def read(edges, vertices=None, **options):
+    return read_edges(edges, public_vertices(None if vertices else 5, vertices), **options)
+
+
+def pairs(edges):
+    return list(zip(edges.low.tolist(), edges.high.tolist(), strict=True))
+
+
+def saved(folder, text):
+    (folder / "edges.txt").write_bytes(text.encode())
+    return folder / "edges.txt"
+
+
+def networkx_graph():
+    graph = nx.Graph()
+    graph.add_weighted_edges_from(ROWS)
+    return graph
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        ROWS,
+        np.array(ROWS),
+        np.array(ROWS, object),
+        FRAME,
+        FRAME.set_axis(["Source", "Target", "Weight"], axis=1).iloc[:, ::-1],
+        pl.from_pandas(FRAME),
+        FRAME.to_dict("list"),
+        networkx_graph(),
+        networkx_graph().edges(data=True),
+        nx.to_scipy_sparse_array(networkx_graph(), nodelist=range(5)),
+        sparse.coo_matrix(([2.5, 1, 7, 0], ([0, 3, 2, 0], [1, 1, 4, 4]))),
+    ],
+    ids=lambda edges: type(edges).__name__,
+)
+def test_every_container_gives_the_same_graph(edges):
+    assert pairs(read(edges)) == PAIRS
+    assert read(edges, weighted=True).weights.tolist() == WEIGHTS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 1 2.5\n3 1 1\n2 4 7",
+        "# Nodes: 5 Edges: 3\n# FromNodeId\tToNodeId\n0\t1\t2.5\n3\t1\t1\n\n2\t4\t7\n",
+        "% comment\n  0   1  2.5 \n3 1\n# 0 2\n2 4 7 # late, again\n",
+        "\ufeffa,b,c\r\n0, 1, 2.5\r\n3,1,1\r\n,,\r\n2,4,7\r\n",
+        "Calls in May\n\nWeight;To;From\n2,5;1;0\n1;1;3\n7;4;2\n",
+        '"0","1","2.5"\n"3","1","1"\n2,4,7\n"0,2\n',
+        "0 1 {'colour': 'red', 'weight': 2.5}\n3 1 {}\n2 4 {'weight': 7, 'x': 1}\n",
+        "0.0e+00 1.0e+00 2.5e+00\n3.0e+00 1.0e+00 1\n02|4|7\n",
+        FRAME.to_csv(),
+        "Calls from home to work\n# source target\n0,1,2.5,sender,receiver\n3 1 1\n2 4 7",
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    edges = read(saved(tmp_path, text), weighted=True)
+    assert (pairs(edges), edges.weights.tolist()) == (PAIRS, WEIGHTS)
+    assert pairs(read(saved(tmp_path, text))) == PAIRS
+
+
+def test_other_formats_and_chosen_columns(tmp_path):
+    FRAME.to_parquet(tmp_path / "e.parquet")
+    pl.from_pandas(FRAME).write_excel(tmp_path / "e.xlsx")
+    (tmp_path / "e.csv.gz").write_bytes(gzip.compress(FRAME.to_csv(index=False).encode()))
+    for name in ("e.parquet", "e.xlsx", "e.csv.gz"):
+        for columns in (None, ["B", "a", "w"], [1, 0, 2]):
+            edges = read(tmp_path / name, weighted=True, columns=columns)
+            assert (pairs(edges), edges.weights.tolist()) == (PAIRS, WEIGHTS)
+        with pytest.raises(po.InputError, match="'x', 'y'"):
+            read(tmp_path / name, columns=["x", "y"])
+
+
+def test_named_vertices(tmp_path):
+    names = ["New York", "Smith, J", "NA", "a", "A", "from", "to"]
+    text = 'from,to\nnew york ,"Smith, J"\nSmith, J\tNA\na A\nNA,Paris\nparis,NA\n'
+    edges = read(saved(tmp_path, text), names)
+    assert (pairs(edges), edges.strays) == ([(0, 1), (1, 2), (3, 4), (5, 6)], 1)
+    long = [2**62 + 1, 2**62, -3]
+    assert pairs(read(saved(tmp_path, f"{2**62} -3\n"), long)) == [(1, 2)]
+    assert pairs(read(nx.grid_2d_graph(1, 2), [(0, 1), (0, 0)])) == [(0, 1)]
+
+
+@pytest.mark.parametrize("line", ["0;2", "0,,2", ",0,2", '"', "\0", "9 9 9 9", "é 2", "0 2 x", ""])
+def test_no_line_changes_how_another_is_read(tmp_path, line):
+    edges = read(saved(tmp_path, f"{line}\n0 1\n3,1\n2\t4\n"))
+    assert set(pairs(edges)) - {(0, 2)} == set(PAIRS)
+    assert len(edges.low) + edges.strays <= 4
+
+
+def test_repeats_loops_and_bad_values():
+    rows = [(0, 1, 2), (0, 1, 1), (1, 0, 2), (2, 2, 1), (0, 9, 1), (9, 0, 1), (0, 1.5, 1)]
+    rows = np.array([*rows, (1, 2, -1), (1, 3, np.nan), (1, 4, np.inf), (3, 4, 1e300)])
+    edges = read(rows, weighted=True)
+    assert (pairs(edges), edges.weights.tolist(), edges.strays) == ([(0, 1), (3, 4)], [3, 2**36], 2)
+    assert read(rows, weighted=True, directed=True).weights[0] == 5
+    assert read(rows).degrees().tolist() == [1, 4, 1, 2, 2]
+
+
+def test_empty_input_is_an_empty_graph(tmp_path):
+    for empty in ([], np.array([]), nx.Graph(), FRAME[:0], saved(tmp_path, "")):
+        assert pairs(read(empty)) == pairs(read(empty, weighted=True)) == []
+
+
+def test_public_mistakes_are_named():
+    for arguments, message in [
+        ((None, None), "Give either"),
+        ((0, None), "whole number"),
+        ((None, "names.txt"), "list of names"),
+        ((None, ["a", "b", "a"]), "'a' twice"),
+        ((None, range(10**12)), "number of vertices"),
+    ]:
+        with pytest.raises(po.InputError, match=message):
+            public_vertices(*arguments)
+    for edges, options, message in [
+        (np.eye(5), {}, "csr_array"),
+        (3, {}, "must be an"),
+        (ROWS, {"columns": ["a", "b"]}, "no named columns"),
+        (FRAME, {"columns": ["a", "b", "w"]}, "weighted=True"),
+    ]:
+        with pytest.raises(po.InputError, match=message):
+            read(edges, **options)
