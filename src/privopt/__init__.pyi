@@ -1,4 +1,5 @@
 from . import audit as audit
+from . import cover as cover
 from . import local as local
 from . import lsh as lsh
 from . import rings as rings
@@ -38,3 +39,4 @@ from .privacy.risk import Risk as Risk
 from .privacy.risk import budget_for as budget_for
 from .privacy.risk import risk as risk
 from .privacy.statement import Statement as Statement
+from .query.pca.estimator import PCA as PCA

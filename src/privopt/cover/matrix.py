@@ -1,0 +1,148 @@
+"""Who belongs to which set, for some whole people, and the exact counts that can be made of them.
+
+Every count is a sum over people of a term that depends on that person alone, so the counts of
+several matrices with different people add up to the count of them all.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from privopt.arrays import Bytes, Ints, kernel
+from privopt.privacy.primitives.sample import Sample
+
+Indices = NDArray[np.integer[Any]]
+# How often a person is covered is kept in a byte.
+MAX_DEPTH = 255
+
+
+@dataclass(frozen=True, repr=False)
+class Matrix:
+    """Private. Set j holds people[starts[j] : starts[j + 1]], each once.
+
+    names: an Arrow array of large strings that identify the people, or None for their numbers.
+    """
+
+    starts: Ints
+    people: Indices
+    n_people: int
+    names: Any = None
+
+    @classmethod
+    def of(cls, entries: Any) -> Self:
+        """From a people-by-sets array, in which an entry above 0 means that a person belongs."""
+        with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
+            if not scipy.sparse.issparse(entries):
+                return cls._of_flags(scipy.sparse.csc_array(np.ma.filled(entries > 0, False)))
+            if entries.format not in ("csr", "csc"):
+                entries = entries.tocoo()
+                flags = (entries.data > 0, entries.coords)
+                return cls._of_flags(scipy.sparse.csc_array(flags, shape=entries.shape))
+            parts = (entries.data > 0, entries.indices, entries.indptr)
+        if entries.format == "csr":
+            return cls._of_flags(scipy.sparse.csr_array(parts, shape=entries.shape).tocsc())
+        # Tidying works in place, and these indices are the caller's.
+        untidy = not (parts[0].all() and entries.has_canonical_format)
+        if untidy:
+            return cls._of_flags(scipy.sparse.csc_array(parts, shape=entries.shape, copy=True))
+        return cls(entries.indptr.astype(np.int64), entries.indices, entries.shape[0])
+
+    @classmethod
+    def of_pairs(cls, people: Ints, sets: Ints, names: Any, n_sets: int) -> Self:
+        """From rows of a table, which may repeat. Somebody with no row is left out."""
+        present = np.bincount(people, minlength=len(names)) > 0
+        if not present.all():
+            people, names = (np.cumsum(present) - 1)[people], names.filter(present)
+        shape, flags = (len(names), n_sets), np.ones(len(people), np.bool_)
+        places = (people.astype(np.int32), sets.astype(np.int32))
+        return cls._of_flags(scipy.sparse.csc_array((flags, places), shape=shape), names)
+
+    @classmethod
+    def _of_flags(cls, flags: Any, names: Any = None) -> Self:
+        if not flags.data.all():
+            flags.eliminate_zeros()
+        flags.sum_duplicates()
+        return cls(flags.indptr.astype(np.int64), flags.indices, flags.shape[0], names)
+
+    @property
+    def n_sets(self) -> int:
+        return len(self.starts) - 1
+
+    def members(self, chosen: int) -> Indices:
+        return self.people[self.starts[chosen] : self.starts[chosen + 1]]
+
+    def times_covered(self, picks: Ints, depth: int, sample: Sample | None = None) -> Bytes:
+        """For each person, up to `depth`. One outside the sample has that from the start."""
+        times = np.zeros(self.n_people, np.uint8)
+        if sample is not None and self.n_people:
+            times = ~sample.keeps(*self._identifiers()) * np.uint8(depth)
+        self.cover(times, picks, depth)
+        return times
+
+    def cover(self, times: Bytes, picks: Ints, depth: int) -> None:
+        """Count further picks in `times`."""
+        _cover(self.starts, self.people, picks, times, depth)
+
+    def gains(self, sets: Ints, times: Bytes, weights: Ints) -> Ints:
+        """For each of the sets, the sum of weights[times covered] over its members."""
+        return _gains(self.starts, self.people, sets, times, weights)
+
+    def tally(self, times: Bytes, depth: int) -> Ints:
+        """(sets, depth + 1): the members of each set, by times covered."""
+        return _tally(self.starts, self.people, times, depth)
+
+    def overlaps(self, sets: Ints, times: Bytes) -> Ints:
+        """(len(sets), len(sets)): the people not yet covered who belong to both of two sets."""
+        parts = (np.ones(len(self.people), np.bool_), self.people, self.starts)
+        columns = scipy.sparse.csc_array(parts, shape=(self.n_people, self.n_sets))[:, sets]
+        rows = columns.tocsr()[times == 0].astype(np.int64)
+        return (rows.T @ rows).toarray()
+
+    def first_places(self, order: Ints) -> Ints:
+        """For each person, where their first set stands in `order`, or len(order) for none."""
+        places = np.full(self.n_people, len(order))
+        for place in reversed(range(len(order))):
+            places[self.members(order[place])] = place
+        return places
+
+    def _identifiers(self) -> tuple[Ints, Bytes]:
+        if self.names is None:
+            numbers = np.arange(self.n_people, dtype="<u4")
+            return np.arange(0, 4 * self.n_people + 1, 4), numbers.view(np.uint8)
+        _, offsets, text = self.names.buffers()
+        offsets = np.frombuffer(offsets, np.int64, self.n_people + 1, 8 * self.names.offset)
+        return offsets, np.frombuffer(text or b"", np.uint8)
+
+
+# Indices are unsigned in these loops, which spares Numba's check for negative ones.
+
+
+@kernel
+def _cover(starts: Ints, people: Indices, picks: Ints, times: Bytes, depth: int) -> None:
+    for chosen in picks:
+        for person in people[starts[chosen] : starts[chosen + 1]]:
+            times[np.uint32(person)] = min(times[np.uint32(person)] + 1, depth)
+
+
+@kernel
+def _gains(starts: Ints, people: Indices, sets: Ints, times: Bytes, weights: Ints) -> Ints:
+    gains = np.empty(len(sets), np.int64)
+    for at in range(len(sets)):
+        gain = 0
+        for person in people[starts[sets[at]] : starts[sets[at] + 1]]:
+            gain += weights[times[np.uint32(person)]]
+        gains[at] = gain
+    return gains
+
+
+@kernel
+def _tally(starts: Ints, people: Indices, times: Bytes, depth: int) -> Ints:
+    tally = np.zeros((len(starts) - 1, depth + 1), np.int64)
+    for chosen in range(len(tally)):
+        row = tally[chosen]
+        for person in people[starts[chosen] : starts[chosen + 1]]:
+            row[times[np.uint32(person)]] += 1
+    return tally

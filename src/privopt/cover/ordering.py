@@ -1,0 +1,140 @@
+"""Weighted set cover, as an ordering of all the sets or as the prefix that covers enough people.
+
+A list of sets that covers everybody cannot be private: a set with one member would reveal them.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.arrays import Floats, Ints
+from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
+from privopt.cover.request import (
+    COUNT_SHARE,
+    Run,
+    Sets,
+    check_fraction,
+    check_request,
+    prefer_epsilon,
+)
+from privopt.cover.results import Cover, Ordering
+from privopt.privacy.budget import pure_epsilon
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import UNIT, open_meter
+from privopt.privacy.primitives.sparse_vector import above_threshold, noise_scales
+from privopt.privacy.storage import FilePath
+
+STOP_SHARE = 0.25
+
+
+def set_cover(
+    data: Any,
+    *,
+    costs: ArrayLike | None = None,
+    sets: Sets = None,
+    column: str = "set",
+    person: str | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Ordering:
+    """Privately order all the sets, so that it is cheap for everybody to take their first.
+
+    costs: each set's public cost, 1 by default.
+    The other arguments are those of `max_coverage`.
+    """
+    request = check_request(data, sets, column, person)
+    prices = request.costs(costs)
+    request.check_picks(request.n_sets, "List fewer sets.")
+    with open_meter(
+        "set cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        prefer_epsilon(meter)
+        run = request.open(meter)
+        order = _order(run, prices, meter.remaining)
+        return Ordering(order, request.labels_of(order), request.n_sets, statement=run.statement())
+
+
+def partial_cover(
+    data: Any,
+    fraction: float,
+    *,
+    costs: ArrayLike | None = None,
+    confidence: float = 0.95,
+    sets: Sets = None,
+    column: str = "set",
+    person: str | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Cover:
+    """Privately choose cheap sets that cover at least `fraction` of the people.
+
+    costs: each set's public cost, 1 by default.
+    confidence: the least probability of not stopping too soon. If it is never clear that the
+        fraction is reached, every set is returned, and `reached` is False.
+    The other arguments are those of `max_coverage`.
+    """
+    request = check_request(data, sets, column, person)
+    prices = request.costs(costs)
+    fraction = check_fraction("fraction", fraction, 0.0001, 0.9999, 0.9)
+    confidence = check_fraction("confidence", confidence, 0.5, 0.999999, 0.95)
+    request.check_picks(request.n_sets, "List fewer sets.")
+    with open_meter(
+        "partial cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        prefer_epsilon(meter)
+        run = request.open(meter)
+        order = _order(run, prices, meter.remaining - STOP_SHARE - COUNT_SHARE)
+        last = _last_needed(run, order, fraction, confidence)
+        chosen = order if last is None else order[: last + 1]
+        return Cover(
+            chosen,
+            request.labels_of(chosen),
+            request.n_sets,
+            float(prices[chosen].sum()),
+            *run.count(chosen),
+            reached=last is not None,
+            statement=run.statement(),
+        )
+
+
+def _order(run: Run, costs: Floats, share: float) -> Ints:
+    """Take the sets whose gain is worth their cost, at a price that keeps falling.
+
+    Dividing gains by costs would drown them in noise, and shuffle dear sets among cheap ones. Here
+    the noise is a few people for every set, and where it hides the gains, cheap sets come first.
+    """
+    stages = []
+    if costs.min() < costs.max():
+        # Below 0, so that a set whose gain is hidden is taken once its price is small.
+        bar = -math.log(len(costs)) / 2
+        prices = falling_prices(MAX_PRICE / costs[costs > 0].min(), 1 / costs.max())
+        stages = [Stage(price, bar) for price in prices]
+    return greedy(run.members, run.meter, [*stages, Stage()], share=share, costs=costs)
+
+
+def _last_needed(run: Run, order: Ints, fraction: float, confidence: float) -> int | None:
+    """Test each prefix for covered - fraction · people, which a person moves by f or 1 - f.
+
+    A prefix that falls short passes only if its noise less the bar's exceeds `safety`. The bar's
+    is never below minus its scale, and the tests' tails are added up over all prefixes.
+    """
+    meter, people = run.meter, run.members.by_first_place(order)
+    wanted = math.ceil(fraction * UNIT)
+    sensitivity = max(wanted, UNIT - wanted)
+    cost = meter.budget.amount * Fraction(STOP_SHARE)
+    epsilon = cost if meter.budget.pure else pure_epsilon(cost)
+    bar, test = noise_scales(epsilon, sensitivity, 1, monotone=False)
+    safety = math.ceil(bar + test * (math.log(len(order) / (1 - confidence)) - 1))
+    margins = np.cumsum(people[:-1]) * UNIT - people.sum() * wanted - safety
+    return above_threshold(
+        meter, "deciding where to stop", margins, sensitivity=sensitivity, share=STOP_SHARE
+    )

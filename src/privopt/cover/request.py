@@ -1,0 +1,186 @@
+"""What all covering calls share: checking the public arguments, and opening the people."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from privopt.arrays import Floats, Ints
+from privopt.cover.matrix import Matrix
+from privopt.cover.members import Members, matrix_of
+from privopt.data.domains import MIN_EXTENT, public_numbers
+from privopt.data.opening import PERSON_RULES, describe
+from privopt.data.probe import probe
+from privopt.data.schema import Label, Schema
+from privopt.errors import InputError
+from privopt.estimate import Estimate
+from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.statement import Statement
+
+Sets: TypeAlias = int | Iterable[Label] | None
+
+# Every draw looks at every set, so the work grows as their number times the number of picks.
+MAX_SETS = 1_000_000
+MAX_PICKS_TIMES_SETS = 2_500_000_000
+MAX_MATRIX_ROWS = 2**31 - 1
+COUNT_SHARE = 0.04
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    """`data` is a people-by-sets array if there is no `schema`, and otherwise a table."""
+
+    data: Any
+    schema: Schema | None
+    person: str | None
+    n_sets: int
+    labels: tuple[Label, ...] | None
+
+    def costs(self, costs: ArrayLike | None) -> Floats:
+        if costs is None:
+            return np.ones(self.n_sets)
+        checked = public_numbers("costs", costs)
+        if checked.shape != (self.n_sets,) or ((checked != 0) & (checked < MIN_EXTENT)).any():
+            raise InputError(
+                f"costs must list a positive number or 0 for each of the {self.n_sets:,} sets."
+            )
+        return checked
+
+    def check_picks(self, picks: int, remedy: str) -> None:
+        if picks * self.n_sets > MAX_PICKS_TIMES_SETS:
+            raise InputError(
+                f"Up to {picks:,} picks among {self.n_sets:,} sets is too much: their product "
+                f"can be at most {MAX_PICKS_TIMES_SETS:,}. {remedy}"
+            )
+
+    def labels_of(self, sets: Ints) -> tuple[Label, ...] | None:
+        return None if self.labels is None else tuple(self.labels[at] for at in sets)
+
+    def open(self, meter: Meter) -> "Run":
+        if self.schema is None:
+            return Run(self, Members(self.n_sets, Matrix.of(self.data)), meter)
+        from privopt.data.people import open_people
+
+        source = open_people(self.data, self.schema, None, self.person)
+        findings = probe(source, meter).findings
+        data = source if source.whole is None else matrix_of(source.whole, self.n_sets)
+        return Run(self, Members(self.n_sets, data), meter, findings)
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    request: Request
+    members: Members
+    meter: Meter
+    findings: tuple[str, ...] = ()
+
+    def count(self, picks: Ints, depth: int = 1) -> tuple[Estimate, Estimate]:
+        """Spend what is left on the people covered `depth` times, and the others.
+
+        A person is in one of the two counts, so the sensitivity is one person in L1 and L2.
+        """
+        people, meter = self.members.by_times_covered(picks, depth), self.meter
+        exact = np.array([people[-1], people[:-1].sum()]) * UNIT
+        noisy = meter.noisy(
+            "counting who is covered", exact, sensitivity=UNIT, share=meter.remaining
+        )
+        reach = noisy.deviation * (math.log(20) / math.sqrt(2) if meter.budget.pure else 1.96)
+        covered, uncovered = (
+            Estimate(*(max(count + shift, 0.0) for shift in (0, -reach, reach)))
+            for count in noisy.values.tolist()
+        )
+        return covered, uncovered
+
+    def statement(self) -> Statement:
+        request = self.request
+        public = (f"The {request.n_sets:,} sets, with their names and costs.",)
+        if request.schema is None:
+            return self.meter.statement(
+                protects="Adding or removing one person, who is one row of the matrix, with all "
+                "their sets. The number of people is private too.",
+                public=public,
+                rules=("A person belongs to a set if their entry is above 0.",),
+            )
+        table = describe(self.meter, request.schema, request.person)
+        return self.meter.statement(
+            protects=table.protects,
+            public=(*public, *table.public[1:]),
+            rules=(
+                "Each person counts once in each of their sets, however many rows say so.",
+                *PERSON_RULES[1:],
+                "A row whose set is not listed is dropped, and so is a person with no other row.",
+            ),
+            findings=self.findings,
+        )
+
+
+def check_request(data: Any, sets: Sets, column: str, person: str | None) -> Request:
+    """It reads no cell. A matrix's width and type are its public layout."""
+    schema = None if sets is None else _schema(sets, column)
+    listed = None if schema is None else schema.columns[str(column)]
+    labels = listed if isinstance(listed, tuple) else None
+    if person is None:
+        data = as_array(data)
+        n_sets = data.shape[1]
+        if schema is not None and schema.sizes[0] != n_sets:
+            raise InputError(f"sets must name each of the matrix's {n_sets:,} columns.")
+        schema = None
+    elif not isinstance(person, str) or scipy.sparse.issparse(data):
+        raise InputError(
+            "person is the name of a table's column. In a matrix each row is a different person, "
+            "so merge each person's rows and leave person out."
+        )
+    elif schema is None:
+        raise InputError(
+            "Set sets to the public list of the sets' names, or to their number if they are "
+            "numbered from 0. Never read it off the data: a rare set reveals its member."
+        )
+    else:
+        n_sets = schema.sizes[0]
+    if not 1 <= n_sets <= MAX_SETS:
+        raise InputError(f"There must be from 1 to {MAX_SETS:,} sets, not {n_sets:,}.")
+    return Request(data, schema, person, n_sets, labels)
+
+
+def as_array(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        try:
+            data = np.array(data, np.float64)
+        except (TypeError, ValueError, OverflowError):
+            data = None
+    is_array = isinstance(data, np.ndarray) or scipy.sparse.issparse(data)
+    if not is_array or data.ndim != 2 or data.dtype.kind not in "biuf":
+        raise InputError(
+            "Give a sparse or dense array of numbers, with a row for each person and a column for "
+            "each set. For a file or data frame with a row for each person and set, set person and "
+            "column to those columns' names, and sets to the public list of sets."
+        )
+    if data.shape[0] > MAX_MATRIX_ROWS:
+        raise InputError("A matrix must have fewer than 2³¹ rows. Give a table of people and sets.")
+    return data
+
+
+def check_fraction(name: str, value: object, least: float, most: float, example: float) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most:
+        return float(value)
+    raise InputError(
+        f"{name} must be a number from {least:g} to {most:g}, such as {example}, not {value!r}."
+    )
+
+
+def prefer_epsilon(meter: Meter) -> None:
+    """Give up zCDP if that leaves clearly more ε. Under it, a small share buys a better count."""
+    if not meter.budget.pure and meter.as_epsilon().amount ** 2 > 2.2 * meter.budget.amount:
+        meter.spend_as_epsilon()
+
+
+def _schema(sets: int | Iterable[Label], column: str) -> Schema:
+    unordered = isinstance(sets, str | bytes | set | frozenset | dict)
+    if unordered or not isinstance(sets, Integral | Iterable):
+        raise InputError("sets must be a list of the sets' names, or their number.")
+    return Schema({column: sets})

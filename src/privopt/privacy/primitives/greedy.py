@@ -1,0 +1,85 @@
+"""Subsampled greedy: any number of selections for one pure ε.
+
+After Ghazi, Kamath, Kumar, Manurangsi and Sealfon, "Individualized Privacy Accounting via
+Subsampling with Applications in Combinatorial Optimization".
+
+Neighbours differ by adding or removing one person. Keep each person with probability
+p ≤ 1 - e^-ε, once. Then repeatedly take an option with probability proportional to
+exp(η · score / UNIT), where η ≤ ln(1 + e^ε). The `Contest` promises that:
+
+1. The options on offer, and when the run ends, depend only on the options taken so far.
+2. A score is a public number plus a term for each sampled person, which is at least 0 and depends
+   only on that person's data and the options taken so far.
+3. Over any run, one person's terms in the options that were taken add up to at most UNIT.
+
+Proof. Fix everybody else's coins, and let P be the probability of a run without the person. With
+them in the sample, no normaliser shrinks (2), and the numerators grow by at most e^η in all (3), so
+the probability lies in [0, e^η·P]. They are sampled with probability p, which puts it in
+[(1 - p)·P, (1 - p + p·e^η)·P], and that is within [e^-ε·P, e^ε·P].
+
+Scores are costly, so each draw proposes by upper bounds and accepts with probability
+exp(η · (score - bound) / UNIT). Whatever the bounds, an attempt then ends in an option with
+probability proportional to exp(η · score / UNIT), so they have no effect on what is released.
+"""
+
+import math
+from collections.abc import Callable
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from typing import Protocol
+
+import numpy as np
+
+from privopt.arrays import Ints
+from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.primitives.sample import KEY_BYTES, Sample
+from privopt.privacy.samplers import RandomBytes, discrete_laplace, exponential_choice
+
+
+class Contest(Protocol):
+    def offer(self) -> Ints | None:
+        """An upper bound on the score of each option, or None when the run is over."""
+
+    def score(self, option: int) -> int:
+        """The exact score of an option in the last offer."""
+
+    def take(self, option: int) -> int:
+        """Move on, and return the number under which the option is published."""
+
+
+# Makes the contest from the sample, and the score that multiplies a probability by e.
+Start = Callable[[Sample, int], Contest]
+
+
+def subsampled_greedy(meter: Meter, what: str, start: Start, *, share: float) -> Ints:
+    """The options taken, in order."""
+
+    def sample(epsilon: Fraction, _: Fraction, random_bytes: RandomBytes) -> Ints:
+        threshold, scale = calibrate(epsilon)
+        contest = start(Sample(random_bytes(KEY_BYTES), threshold), scale)
+        taken = []
+        while (bounds := contest.offer()) is not None:
+            option = int(exponential_choice(bounds, scale, 1, random_bytes)[0])
+            if _exp_coin(int(bounds[option]) - contest.score(option), scale, random_bytes):
+                taken.append(contest.take(option))
+        return np.array(taken, np.int64)
+
+    return meter.primitive(what, "subsampled-greedy", sample, share=share)
+
+
+def calibrate(epsilon: Fraction) -> tuple[int, int]:
+    """p · 2⁶⁴ rounded down, and UNIT / η rounded up, with a margin for the last of 60 digits."""
+    with localcontext(prec=60):
+        exact = Decimal(epsilon.numerator) / epsilon.denominator
+        dropped, safe = (-exact).exp(), 1 - Decimal("1e-40")
+        eta = exact + (1 + dropped).ln()
+        return math.floor((1 - dropped) * safe * 2**64), math.ceil(UNIT / (eta * safe))
+
+
+def _exp_coin(gap: int, scale: int, random_bytes: RandomBytes) -> bool:
+    """True with probability exp(-gap / scale), the tail of a Laplace draw that is not negative."""
+    if gap <= 0:
+        return True
+    while (draw := int(discrete_laplace(scale, 1, random_bytes)[0])) < 0:
+        pass
+    return draw >= gap
