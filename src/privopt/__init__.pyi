@@ -1,6 +1,7 @@
 from . import audit as audit
 from . import cover as cover
 from . import local as local
+from . import lp as lp
 from . import lsh as lsh
 from . import rings as rings
 from . import testing as testing

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Ints, Singles
 from privopt.cluster.siting.problem import PROOF_GAP
+from privopt.highs import quiet_highs
 
 MAX_GROUPS = 500
 
@@ -17,10 +18,7 @@ class _Model:
 
     def __init__(self, offered: int, k: int, prices: Floats, deadline: float) -> None:
         self._offered, self._k, self._deadline = offered, k, deadline
-        self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("mip_rel_gap", PROOF_GAP / 4)
-        highs.setOptionValue("mip_abs_gap", 0.0)
+        self._highs = highs = quiet_highs(mip_rel_gap=PROOF_GAP / 4, mip_abs_gap=0.0)
         columns = np.arange(offered + len(prices), dtype=np.int32)
         highs.addVars(len(columns), np.zeros(len(columns)), np.where(columns < offered, 1, np.inf))
         highs.changeColsCost(len(prices), columns[offered:], prices)

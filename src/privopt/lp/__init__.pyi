@@ -1,0 +1,2 @@
+from .program import Program as Program
+from .reading import read as read

@@ -1,0 +1,199 @@
+"""A linear program, in the one form that every solver here takes."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from privopt.arrays import Flags, Floats, Ints
+from privopt.errors import InputError
+
+Matrix: TypeAlias = Any  # A scipy.sparse.csr_array of floats.
+Names: TypeAlias = tuple[str, ...] | None
+# Positions from 0, names, patterns such as "demand_*", a slice or a mask. None picks all.
+Pick: TypeAlias = int | str | slice | Iterable[int | str] | Flags | None
+
+
+class Program:
+    """Minimise or maximise c·x + constant, with row_lower ≤ A x ≤ row_upper and lower ≤ x ≤ upper.
+
+    The arguments before `*` are those of scipy.optimize.linprog, and matrices may be sparse.
+    ranges: (A, low, high), for rows with two sides or a lower one.
+    integrality: 1 for each variable that must be whole, and 0 for the others.
+    row_names: for the rows of A_ub, then A_eq, then ranges. Rows are numbered in that order.
+
+    A program holds exact private values, so it is never part of a result.
+    """
+
+    def __init__(
+        self,
+        c: ArrayLike,
+        A_ub: Any = None,
+        b_ub: ArrayLike | None = None,
+        A_eq: Any = None,
+        b_eq: ArrayLike | None = None,
+        bounds: Any = (0, None),
+        *,
+        ranges: tuple[Any, ArrayLike, ArrayLike] | None = None,
+        integrality: ArrayLike | None = None,
+        maximize: bool = False,
+        constant: float = 0.0,
+        row_names: Sequence[str] | None = None,
+        column_names: Sequence[str] | None = None,
+    ) -> None:
+        self.c = np.atleast_1d(numbers("c", c).squeeze())
+        if self.c.ndim != 1 or not len(self.c):
+            raise InputError("c must list one cost for each variable, and there must be some.")
+        width = len(self.c)
+        if ranges is not None and not (isinstance(ranges, tuple | list) and len(ranges) == 3):
+            raise InputError("ranges must be (A, low, high), for low <= A x <= high.")
+        A_ranged, low, high = ranges or (None, None, None)
+        blocks = [
+            row_block("A_ub", "b_ub", A_ub, None if b_ub is None else -np.inf, b_ub, width),
+            row_block("A_eq", "b_eq", A_eq, b_eq, b_eq, width),
+            row_block("The matrix of ranges", "its sides", A_ranged, low, high, width),
+        ]
+        matrices, lows, highs = zip(*blocks, strict=True)
+        self.A: Matrix = sparse.vstack(matrices, format="csr")
+        self.row_lower: Floats = np.concatenate(lows)
+        self.row_upper: Floats = np.concatenate(highs)
+        self.lower, self.upper = _bounds(bounds, width)
+        kinds = spread("integrality", 0 if integrality is None else integrality, width)
+        if not np.isin(kinds, (0, 1)).all():
+            raise InputError(
+                "Variables must be continuous (0) or integer (1). "
+                "Model a semi-continuous one with an extra binary variable."
+            )
+        self.integer: Flags = kinds == 1
+        self.maximize = bool(maximize)
+        self.constant = float(spread("constant", constant, 1)[0])
+        self.row_names = _names("row_names", row_names, len(self.row_lower))
+        self.column_names = _names("column_names", column_names, width)
+        self._check_numbers()
+
+    @property
+    def inequalities(self) -> Flags:
+        """Which rows are not equalities."""
+        return self.row_lower != self.row_upper
+
+    def __repr__(self) -> str:
+        # The number of rows is private when each is a person.
+        return f"Program({'maximize' if self.maximize else 'minimize'}, {len(self.c)} variables)"
+
+    def _check_numbers(self) -> None:
+        """A value with a finite sensitivity is finite in both neighbours or in neither."""
+        for name, values in (("objective", [*self.c, self.constant]), ("matrix", self.A.data)):
+            if not np.isfinite(values).all():
+                raise InputError(f"The {name} must hold only finite numbers. Replace NaN and inf.")
+        if not ((self.row_lower < np.inf) & (self.row_upper > -np.inf)).all():
+            raise InputError(
+                "A right-hand side is NaN, or an infinity that nothing can satisfy. "
+                "Give a number, or inf for no upper limit."
+            )
+
+
+def changed(program: Program, **attributes: Any) -> Program:
+    """A copy with some attributes replaced, unchecked."""
+    result = copy.copy(program)
+    vars(result).update(attributes)
+    return result
+
+
+def only_rows(program: Program, rows: Ints | Flags) -> Program:
+    lower, upper = program.row_lower[rows], program.row_upper[rows]
+    return changed(program, A=program.A[rows], row_lower=lower, row_upper=upper, row_names=None)
+
+
+def picked(kind: str, pick: Pick, names: Names, count: int) -> Ints:
+    """The positions of the chosen rows or columns, in the order given and without repeats."""
+    if pick is None or isinstance(pick, slice):
+        return np.arange(count)[pick or slice(None)]
+    items = list(pick) if isinstance(pick, Iterable) and not isinstance(pick, str) else [pick]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != count:
+            raise InputError(f"A mask of {kind}s must have one entry for each {kind}.")
+        return np.flatnonzero(items)
+    places = {name: at for at, name in enumerate(names or ())}
+    found: list[int] = []
+    for item in items:
+        if isinstance(item, str):
+            matches = [item] if item in places else [n for n in places if fnmatchcase(n, item)]
+            if not matches:
+                remedy = "Check its spelling and case." if names else f"Set {kind}_names."
+                raise InputError(f"The program has no {kind} named {item!r}. {remedy}")
+            found += [places[name] for name in matches]
+        elif isinstance(item, int | np.integer) and 0 <= item < count:
+            found.append(int(item))
+        else:
+            raise InputError(f"The program has no {kind} {item!r}. Give a name, or count from 0.")
+    return np.array(list(dict.fromkeys(found)), np.int64)
+
+
+def numbers(name: str, values: Any) -> Floats:
+    try:
+        return np.array(values).astype(np.float64, casting=_casting(values))
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must hold only real numbers, in rows of equal length.") from None
+
+
+def _casting(values: Any) -> Any:
+    """Complex numbers must fail, and Python's own numbers and None must pass."""
+    return "same_kind" if np.iscomplexobj(values) else "unsafe"
+
+
+def spread(name: str, values: Any, count: int) -> Floats:
+    """One number for each of `count` places, from that many or from one for all."""
+    given = numbers(name, values).squeeze()
+    if given.shape not in ((), (count,)):
+        raise InputError(f"{name} has the wrong length. Give one number for each, or one for all.")
+    return np.broadcast_to(given, count).copy()
+
+
+def as_matrix(name: str, given: Any, width: int) -> Matrix:
+    """A copy with sorted entries, no repeats and no stored zeros."""
+    values = given if sparse.issparse(given) else numbers(name, given)
+    if values.shape == (0,):
+        values = values.reshape(0, width)
+    if values.ndim != 2 or values.shape[1] != width or np.iscomplexobj(values):
+        raise InputError(f"{name} must be a real matrix with {width} columns, one for each cost.")
+    matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def row_block(
+    name: str, sides: str, given: Any, low: Any, high: Any, width: int
+) -> tuple[Matrix, Floats, Floats]:
+    if len({given is None, low is None, high is None}) > 1:
+        raise InputError(f"{name} and {sides} go together. Give all of them, or none.")
+    if given is None:
+        return sparse.csr_array((0, width)), np.empty(0), np.empty(0)
+    matrix = as_matrix(name, given, width)
+    return matrix, spread(sides, low, matrix.shape[0]), spread(sides, high, matrix.shape[0])
+
+
+def _bounds(bounds: Any, width: int) -> tuple[Floats, Floats]:
+    if hasattr(bounds, "lb"):
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+    pairs = numbers("bounds", (0, None) if bounds is None else bounds)
+    if pairs.shape not in ((2,), (1, 2), (width, 2)):
+        raise InputError("bounds must be one (low, high) pair, or one pair for each variable.")
+    pairs = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs)
+    lower, upper = np.broadcast_to(pairs, (width, 2)).T.copy()
+    if ((lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
+        raise InputError("The bounds leave a variable no value. Put the low bound first.")
+    return lower, upper
+
+
+def _names(what: str, given: Sequence[str] | None, count: int) -> Names:
+    if given is None:
+        return None
+    names = tuple(map(str, given))
+    if len(names) != count or len(set(names)) != count:
+        raise InputError(f"{what} must give each one a name of its own.")
+    return names
