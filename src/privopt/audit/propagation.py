@@ -1,0 +1,112 @@
+"""The chance that each bit is 1, given noisy linear equations and inequalities in the bits.
+
+Expectation propagation stands a Gaussian in for each bit's two-point prior and for each inequality,
+and refits them in turn. Unlike least squares it uses the fact that a bit is 0 or 1. The noise level
+and the share of ones are learnt on the way.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, lapack
+from scipy.special import expit, log_ndtr, logit
+
+from privopt.arrays import Floats
+
+ROUNDS = 150
+STEP = 0.4
+SETTLED = 1e-4
+# Limits on a bit's variance and on the noise, which keep the linear algebra well conditioned.
+LEAST_VARIANCE = 1e-6
+LEAST_NOISE = 1e-7
+# An answer further off than this many deviations is taken to have larger noise of its own.
+OUTLYING = 3.0
+# The median of a squared standard normal.
+MEDIAN_SQUARE = 0.455
+# An inequality may fail by about this share of its row's deviation.
+SOFTNESS = 0.1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """rows @ bits ≈ values, with variance `slack` beyond the common noise; sides @ bits ≥ floors."""
+
+    rows: Floats
+    values: Floats
+    slack: Floats
+    sides: Floats
+    floors: Floats
+
+
+def chances(evidence: Evidence) -> Floats:
+    scale = np.sqrt(np.mean(np.square(evidence.rows).sum(axis=1))) if evidence.rows.any() else 1.0
+    rows, values, slack = evidence.rows / scale, evidence.values / scale, evidence.slack / scale**2
+    lengths = np.linalg.norm(evidence.sides, axis=1)
+    used = lengths > 0
+    sides, floors = (
+        evidence.sides[used] / lengths[used, None],
+        evidence.floors[used] / lengths[used],
+    )
+    people = rows.shape[1]
+
+    # Each stand-in is a precision and a precision times a mean.
+    bit_sites = np.array([np.full(people, 4.0), np.full(people, 2.0)])
+    side_sites = np.zeros((2, len(sides)))
+    chance, share = np.full(people, 0.5), 0.5
+    squares = (values - rows @ chance) ** 2
+    noise = max(float(np.median(squares)) if len(rows) else 0.0, 0.01)
+    for _ in range(ROUNDS):
+        weights = 1 / np.maximum(noise + slack, squares / OUTLYING**2)
+        precision = _gram(rows, weights) + _gram(sides, side_sites[0]) + np.diag(bit_sites[0])
+        root = lapack.dtrtri(cholesky(precision), overwrite_c=True)[0]
+        pull = rows.T @ (weights * values) + sides.T @ side_sites[1] + bit_sites[1]
+        mean = root @ (root.T @ pull)
+
+        others = _without(bit_sites, mean, np.square(root).sum(axis=1))
+        before, chance = chance, expit(logit(share) + others[1] - others[0] / 2)
+        share = (chance.sum() + 10) / (people + 20)
+        _refit(bit_sites, others, chance, np.maximum(chance * (1 - chance), LEAST_VARIANCE))
+        if len(sides):
+            others = _without(side_sites, sides @ mean, np.square(sides @ root).sum(axis=1))
+            _refit(side_sites, others, *_moments_above(others, floors))
+        earlier_noise = noise
+        if len(rows):
+            squares = (values - rows @ mean) ** 2
+            noise = _noise(squares, weights, np.square(rows @ root).sum(axis=1), noise)
+        if np.abs(chance - before).max() < SETTLED and abs(noise / earlier_noise - 1) < 0.05:
+            break
+    return chance
+
+
+def _gram(rows: Floats, weights: Floats) -> Floats:
+    scaled = rows * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def _without(sites: Floats, mean: Floats, variance: Floats) -> Floats:
+    """What everything else says about each quantity, once its own stand-in is taken out."""
+    precision = np.maximum(1 / variance - sites[0], 1e-9)
+    return np.array([precision, mean * (precision + sites[0]) - sites[1]])
+
+
+def _refit(sites: Floats, others: Floats, mean: Floats, variance: Floats) -> None:
+    precision = np.maximum(1 / variance - others[0], 1e-3)
+    sites += STEP * (np.array([precision, mean * (precision + others[0]) - others[1]]) - sites)
+
+
+def _moments_above(others: Floats, floors: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of Gaussians that are known to lie above their floors, or nearly."""
+    mean, variance = others[1] / others[0], 1 / others[0]
+    spread = np.sqrt(variance + (SOFTNESS / 2) ** 2)
+    # One inequality that is plainly false must not overrule all the others.
+    margin = np.maximum((mean - floors) / spread, -OUTLYING)
+    hazard = np.exp(-(margin**2) / 2 - log_ndtr(margin)) / np.sqrt(2 * np.pi)
+    shrink = (variance / spread**2) * hazard * (margin + hazard)
+    return mean + variance * hazard / spread, variance * (1 - shrink)
+
+
+def _noise(squares: Floats, weights: Floats, doubt: Floats, noise: float) -> float:
+    """Rescale the noise so that residuals have the size that it predicts, outliers apart."""
+    standard = squares * weights / np.maximum(1 - doubt * weights, 1e-9)
+    factor = min(standard.mean(), 1.5 * np.median(standard) / MEDIAN_SQUARE)
+    return max(noise * float(np.clip(factor, 0.5, 2)), LEAST_NOISE)

@@ -1,0 +1,128 @@
+"""Recovering secret bits from published sums, to see how much a set of answers gives away."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize, sparse
+
+from privopt.arrays import Floats, Ints
+from privopt.audit.propagation import Evidence, chances
+from privopt.errors import InputError
+
+# Propagation takes time in proportion to people² × (people + answers).
+MAX_WORK = 2**33
+MAX_CELLS = 50_000_000
+MAX_PROGRAM_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reconstruction:
+    """A guess at each person's bit. `scores` run from 0 to 1, and `bits` are their rounding."""
+
+    scores: Floats
+    method: str
+
+    @property
+    def bits(self) -> Ints:
+        return (self.scores > 0.5).astype(np.int64)
+
+    def recovered(self, secret: ArrayLike) -> float:
+        """The share of the true bits that were guessed."""
+        truth = finite("secret", secret)
+        if truth.shape != self.scores.shape or not np.isin(truth, (0, 1)).all():
+            raise InputError(f"secret must hold a 0 or 1 for each of {len(self.scores)} people.")
+        return float(np.mean(self.bits == truth))
+
+    def __repr__(self) -> str:
+        return f"Reconstruction({len(self.scores)} bits, method={self.method!r})"
+
+
+def reconstruct(
+    queries: Any, answers: ArrayLike, *, method: Literal["auto", "squares", "absolute"] = "auto"
+) -> Reconstruction:
+    """Guess bits from `answers` ≈ `queries` @ bits. `queries` is (sums, people), dense or sparse.
+
+    "auto" estimates each bit's posterior chance, learning the noise and discounting outliers; on
+    large inputs it is "squares". That and "absolute" minimise the error over [0, 1], then round.
+    """
+    if method not in ("auto", "squares", "absolute"):
+        raise InputError(f"method must be 'auto', 'squares' or 'absolute', not {method!r}.")
+    if sparse.issparse(queries):
+        rows = sparse.csr_array(queries, dtype=np.float64)
+        finite("queries", rows.data)
+    else:
+        rows = finite("queries", queries)
+    values = finite("answers", answers)
+    if rows.ndim != 2 or 0 in rows.shape or values.shape != rows.shape[:1]:
+        raise InputError(
+            "queries must have a row for each answer and a column for each person, but the shapes "
+            f"are {rows.shape} and {values.shape}."
+        )
+    if method == "absolute":
+        return Reconstruction(_least_absolute(sparse.csr_array(rows), values), method)
+    if method == "squares" or not can_propagate(*rows.shape):
+        return Reconstruction(_least_squares(rows, values), "squares")
+    dense = rows.toarray() if sparse.issparse(rows) else rows
+    evidence = Evidence(dense, values, np.zeros_like(values), dense[:0], values[:0])
+    return Reconstruction(chances(evidence), "posterior")
+
+
+def recovery_limit(epsilon: float, delta: float | None = 0.0) -> float:
+    """The largest expected share of fair, independent bits that (ε, δ)-privacy lets anyone guess.
+
+    Flipping one bit must give a neighbouring input.
+    """
+    delta = delta or 0.0
+    if not (isinstance(epsilon, Real) and isinstance(delta, Real) and epsilon >= 0 <= delta < 1):
+        raise InputError("epsilon must be at least 0, and delta from 0 to below 1.")
+    return (1 + delta * math.exp(-epsilon)) / (1 + math.exp(-epsilon))
+
+
+def can_propagate(answers: int, people: int) -> bool:
+    return people**2 * (people + answers) <= MAX_WORK and people * answers <= MAX_CELLS
+
+
+def finite(name: str, values: ArrayLike) -> Floats:
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers.") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite. Leave out what is missing.")
+    return array
+
+
+def _least_squares(rows: Any, values: Floats) -> Floats:
+    scale = float((rows * rows).sum()) / rows.shape[1] or 1.0
+
+    def error(scores: Floats) -> tuple[float, Floats]:
+        residual = rows @ scores - values
+        return residual @ residual / (2 * scale), rows.T @ residual / scale
+
+    start = np.full(rows.shape[1], 0.5)
+    bounds = optimize.Bounds(0, 1)
+    return optimize.minimize(error, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+
+
+def _least_absolute(rows: Any, values: Floats) -> Floats:
+    if rows.nnz > MAX_PROGRAM_CELLS:
+        raise InputError(
+            f"method='absolute' takes at most {MAX_PROGRAM_CELLS:,} non-zero weights. Use 'auto'."
+        )
+    sums, people = rows.shape
+    scale = abs(rows).max() or 1.0
+    identity = sparse.eye_array(sums)
+    solved = optimize.linprog(
+        np.r_[np.zeros(people), np.ones(2 * sums)],
+        A_eq=sparse.hstack([rows / scale, identity, -identity]),
+        b_eq=values / scale,
+        bounds=[(0, 1)] * people + [(0, None)] * (2 * sums),
+        method="highs-ipm",
+    )
+    if not solved.success:
+        raise InputError("The answers are too badly scaled for method='absolute'. Use 'auto'.")
+    return solved.x[:people].clip(0, 1)
