@@ -3,6 +3,7 @@ from . import cover as cover
 from . import local as local
 from . import lp as lp
 from . import lsh as lsh
+from . import query as query
 from . import rings as rings
 from . import testing as testing
 from .cluster.coreset import Coreset as Coreset

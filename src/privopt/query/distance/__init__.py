@@ -1,0 +1,1 @@
+"""Mean distances to any point, and means of Lipschitz functions."""

@@ -1,0 +1,1 @@
+"""Queries and counts that come over time, and multiplicative weights."""
