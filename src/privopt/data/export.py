@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ def write_sites(
         axes = axis_names(domain, columns)
         header = [*axes, *(f"site {name}" if name in axes else name for name in extras)]
         rows = ([*point, *more.values()] for point, more in zip(points, details, strict=True))
-        content = _csv([header, *rows])
+        content = csv_text([header, *rows])
     write_atomically(path, content.encode())
 
 
@@ -55,7 +55,8 @@ def axis_names(domain: Domain, columns: Sequence[str] | None) -> list[str]:
     return list(columns or (f"x{axis + 1}" for axis in range(domain.dimension)))
 
 
-def _csv(rows: list[list[Any]]) -> str:
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """CSV in which a spreadsheet runs no cell as a formula."""
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
     # Excel needs the byte order mark to read UTF-8.

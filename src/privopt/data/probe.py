@@ -57,11 +57,11 @@ class Census:
     findings: tuple[str, ...] = ()
 
 
-def probe(source: Source, meter: Meter) -> Census:
+def probe(source: Source, meter: Meter, share: float = PROBE_SHARE) -> Census:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
     causes = LABEL_CAUSES if isinstance(source.domain, Schema) else CAUSES
     exact = source.fates()[: Fate.NO_PERSON]
-    noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=PROBE_SHARE)
+    noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=share)
     counts: list[float] = noisy.values.tolist()
     usable, unusable = sum(counts[: Fate.CLIPPED + 1]), sum(counts[Fate.CLIPPED + 1 :])
     # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
@@ -74,7 +74,7 @@ def probe(source: Source, meter: Meter) -> Census:
         cause, remedy = causes[worst]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
-            f"The release stopped after spending {PROBE_SHARE:.0%} of its budget. "
+            f"The release stopped after spending {_percent(1 - meter.remaining)} of its budget. "
             "`privopt check` gives the data holder exact details at no cost."
         )
 
