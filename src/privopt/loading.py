@@ -12,6 +12,10 @@ KINDS = {
     "cover-fractional": "privopt.cover.results:FractionalCover",
     "cover-ordering": "privopt.cover.results:Ordering",
     "cover-sets": "privopt.cover.results:Cover",
+    "lp-market": "privopt.lp.allocation_market:Market",
+    "query-block-median": "privopt.query.blocks:BlockMedian",
+    "query-low-rank": "privopt.query.lowrank.release:LowRank",
+    "query-value": "privopt.query.value:NoisyValue",
 }
 
 

@@ -4,8 +4,8 @@ A run goes through stages that are fixed beforehand. In each, a set scores the w
 members less a public price, and competes with the option of moving on to the next stage.
 
 This keeps the promises of privacy/primitives/greedy.py. The offer depends only on what was taken.
-A person adds weights[times covered] ≥ 0 to their own sets and nothing else. And they count in at
-most `depth` of the sets taken, each time with a weight of at most UNIT / depth.
+A person adds weights[times covered] ≥ 0 to their own sets and nothing else. And that weight is at
+most UNIT / depth for each time that taking the set covers them, up to `depth` times in all.
 """
 
 import math
@@ -36,11 +36,13 @@ class Stage:
     price: what a set pays for each unit of its cost.
     bar: the score for moving on, or None to stay until the run ends.
     care: from 0 to 1, how much a person counts by the number of times that they are covered.
+    whole: whether a set is picked `depth` times at once. People then count for all that they lack.
     """
 
     price: float = 0
     bar: float | None = None
     care: tuple[float, ...] = (1,)
+    whole: bool = False
 
 
 def greedy(
@@ -52,7 +54,7 @@ def greedy(
     costs: Floats | None = None,
     most: int | None = None,
 ) -> Ints:
-    """Up to `most` sets in the order picked. A set can be picked once for each level of care."""
+    """Up to `most` sets in the order picked. The depth is the length of each stage's care."""
     listed = list(stages)
     prices = np.ones(members.n_sets) if costs is None else costs
 
@@ -60,7 +62,9 @@ def greedy(
         return LazyContest(members, sample, scale, listed, prices, most)
 
     taken = subsampled_greedy(meter, "choosing sets", start, share=share)
-    return taken[taken != NEXT_STAGE]
+    moved = taken == NEXT_STAGE
+    repeats = np.array([len(stage.care) if stage.whole else 1 for stage in listed])
+    return taken[~moved].repeat(repeats[np.cumsum(moved)[~moved]])
 
 
 class LazyContest:
@@ -116,9 +120,11 @@ class LazyContest:
             self._next_stage()
             return NEXT_STAGE
         chosen = int(self._sets[option])
-        self._gains.pick(chosen)
-        self._left -= 1
-        self._uses[chosen] += 1
+        for _ in range(min(self._repeats, self._depth - self._uses[chosen])):
+            self._gains.pick(chosen)
+            self._left -= 1
+            self._uses[chosen] += 1
+        # At depth 1, a set that gains nobody changes no other gain.
         if self._bounds[option] or self._depth > 1:
             self._stale = self._bounds > 0
         if self._uses[chosen] == self._depth:
@@ -139,14 +145,16 @@ class LazyContest:
         self._bar = None if stage.bar is None else round(stage.bar * self._scale)
         prices = stage.price * self._scale * self._costs[self._sets]
         self._prices = np.minimum(prices, MAX_PRICE).astype(np.int64)
-        care = np.clip([*stage.care, 0], 0, 1)
+        self._repeats = self._depth if stage.whole else 1
         # A bound must hold however often people come to be covered, so care never rises.
-        weights = (np.minimum.accumulate(care) * (UNIT // self._depth)).astype(np.int64)
+        care = np.minimum.accumulate(np.clip([*stage.care, 0], 0, 1))
+        steps = np.minimum(self._repeats, np.arange(self._depth, -1, -1))
+        weights = steps * (care * (UNIT // self._depth)).astype(np.int64)
         if not np.array_equal(weights, self._weights):
             self._weights = weights
             self._refresh(np.arange(len(self._sets)))
 
 
-def falling_prices(highest: float, lowest: float) -> Floats:
-    """Prices from `highest` down to `lowest`, each within a tenth of the one before."""
-    return np.geomspace(highest, lowest, 2 + math.ceil(10 * math.log(highest / lowest)))
+def falling_prices(highest: float, lowest: float, step: float = 0.1) -> Floats:
+    """Prices from `highest` down to `lowest`, whose logarithms are at most `step` apart."""
+    return np.geomspace(highest, lowest, 2 + math.ceil(abs(math.log(highest / lowest)) / step))

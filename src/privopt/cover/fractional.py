@@ -17,10 +17,12 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 
-RATE = 1.0
-LEVEL = 2
+# While pacing, a set of typical cost must gain this many people for each unit of noise.
+LEVEL = 80
+PACE_STEP = 0.25
+# All the sets that gain nobody are together e^-BAR times as likely as moving on.
 BAR = 2
-STEP = 0.5
+# What the dense method spends on guessing how many sets a cover needs.
 GUESS_SHARE = 0.1
 
 
@@ -42,7 +44,7 @@ def fractional_cover(
     """Privately give each set a weight, so that nearly everybody's sets add up to 1 or more.
 
     costs: each set's public cost, 1 by default.
-    alpha: the step in which weights rise. A smaller one costs less and leaves out more people.
+    alpha: the largest step in which weights rise. A smaller one takes longer, and can cost less.
     method: "auto", or "dense" for the published multiplicative weights, which takes no costs.
     The other arguments are those of `max_coverage`.
     """
@@ -62,9 +64,9 @@ def fractional_cover(
         run = request.open(meter)
         part = meter.remaining - COUNT_SHARE
         if method == "auto":
-            picks = greedy(run.members, meter, paced(prices, depth), share=part, costs=prices)
+            picks = greedy(run.members, meter, _paced(prices, depth), share=part, costs=prices)
         else:
-            guess = greedy(run.members, meter, paced(prices, 1), share=GUESS_SHARE)
+            guess = greedy(run.members, meter, _paced(prices, 1), share=GUESS_SHARE)
             size, part = max(len(guess), 1), part - GUESS_SHARE
             picks, depth = dense_weights(run.members, meter, size, depth, part)
         x = np.minimum(np.bincount(picks, minlength=request.n_sets) / depth, 1)
@@ -74,17 +76,27 @@ def fractional_cover(
         )
 
 
-def paced(costs: Floats, depth: int) -> Iterator[Stage]:
+def _paced(costs: Floats, depth: int) -> Iterator[Stage]:
+    """Capped multiplicative weights, with a public pace in place of a fixed total weight.
+
+    A person covered t times counts min(1, e^(pace - t)). The pace rises when no set is worth its
+    price, which holds the total weight in proportion to the optimum without anybody knowing it.
+    Last, sets are taken whole for the people left, who then count enough to be seen in the noise.
+    When that ends, no set's members lack much more than `bar` between them, and so all the sampled
+    people lack at most that times the optimum's size.
+    """
     paid = costs[costs > 0] if costs.any() else np.ones(1)
     noise = math.log(len(costs))
-    bar, level = noise + BAR, LEVEL * (noise + 1) / np.exp(np.log(paid).mean())
+    bar, level = noise + BAR, LEVEL * (noise + 1) / depth / np.exp(np.log(paid).mean())
 
     def care(pace: float) -> tuple[float, ...]:
-        return tuple(np.exp(-RATE * np.maximum(np.arange(depth) - pace, 0)))
+        return tuple(np.exp(np.minimum(pace - np.arange(depth), 0)))
 
     for price in falling_prices(MAX_PRICE / paid.min(), level):
         yield Stage(price, bar, care(0))
-    for pace in np.arange(0, depth - 1, STEP / RATE):
+    for pace in np.arange(0, depth - 1, PACE_STEP):
         yield Stage(level, bar, care(pace))
-    for price in falling_prices(level, 1 / paid.max())[::3]:
-        yield Stage(price, bar, care(depth))
+    for whole in (False, True):
+        # Few steps, since each is a chance for noise to take a set that nobody needs.
+        for price in falling_prices(level, 1 / paid.max(), step=0.4):
+            yield Stage(price, bar, care(depth), whole)

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from privopt.arrays import Bytes, Ints, kernel
+from privopt.arrays import Bytes, Flags, Ints, kernel
 from privopt.privacy.primitives.sample import Sample
 
 Indices = NDArray[np.integer[Any]]
@@ -78,7 +78,7 @@ class Matrix:
         """For each person, up to `depth`. One outside the sample has that from the start."""
         times = np.zeros(self.n_people, np.uint8)
         if sample is not None and self.n_people:
-            times = ~sample.keeps(*self._identifiers()) * np.uint8(depth)
+            times = ~self._sampled(sample) * np.uint8(depth)
         self.cover(times, picks, depth)
         return times
 
@@ -108,13 +108,12 @@ class Matrix:
             places[self.members(order[place])] = place
         return places
 
-    def _identifiers(self) -> tuple[Ints, Bytes]:
+    def _sampled(self, sample: Sample) -> Flags:
         if self.names is None:
-            numbers = np.arange(self.n_people, dtype="<u4")
-            return np.arange(0, 4 * self.n_people + 1, 4), numbers.view(np.uint8)
+            return sample.keeps_numbers(self.n_people)
         _, offsets, text = self.names.buffers()
         offsets = np.frombuffer(offsets, np.int64, self.n_people + 1, 8 * self.names.offset)
-        return offsets, np.frombuffer(text or b"", np.uint8)
+        return sample.keeps(offsets, np.frombuffer(text or b"", np.uint8))
 
 
 # Indices are unsigned in these loops, which spares Numba's check for negative ones.

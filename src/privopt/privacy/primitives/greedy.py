@@ -59,8 +59,8 @@ def subsampled_greedy(meter: Meter, what: str, start: Start, *, share: float) ->
         contest = start(Sample(random_bytes(KEY_BYTES), threshold), scale)
         taken = []
         while (bounds := contest.offer()) is not None:
-            option = int(exponential_choice(bounds, scale, 1, random_bytes)[0])
-            if _exp_coin(int(bounds[option]) - contest.score(option), scale, random_bytes):
+            option, bound = _propose(bounds, scale, random_bytes)
+            if _exp_coin(bound - contest.score(option), scale, random_bytes):
                 taken.append(contest.take(option))
         return np.array(taken, np.int64)
 
@@ -74,6 +74,33 @@ def calibrate(epsilon: Fraction) -> tuple[int, int]:
         dropped, safe = (-exact).exp(), 1 - Decimal("1e-40")
         eta = exact + (1 + dropped).ln()
         return math.floor((1 - dropped) * safe * 2**64), math.ceil(UNIT / (eta * safe))
+
+
+def _propose(bounds: Ints, scale: int, random_bytes: RandomBytes) -> tuple[int, int]:
+    """An option and a bound on it, with probability proportional to exp(bound / scale).
+
+    Rejecting thousands of hopeless options one by one is slow, so those at or below a floor stand
+    as one, with the score floor + b·scale. That one picks any of 2^b slots and keeps it with
+    probability (2/e)^b, which leaves each of them the weight exp(floor / scale).
+    """
+    bits = len(bounds).bit_length()
+    floor = int(bounds.max()) - (bits + 3) * scale
+    near = np.flatnonzero(bounds > floor)
+    scores = np.append(bounds[near], floor + bits * scale)
+    while (at := exponential_choice(scores, scale, 1, random_bytes)[0]) == len(near):
+        slot = int.from_bytes(random_bytes(8)) % 2**bits
+        is_far = slot < len(bounds) and bounds[slot] <= floor
+        if is_far and all(_two_over_e(random_bytes) for _ in range(bits)):
+            return slot, floor
+    return int(near[at]), int(scores[at])
+
+
+def _two_over_e(random_bytes: RandomBytes) -> bool:
+    """Toss coins of bias 1/3, 1/4, ... until one fails. 1 - 1/3 + 1/(3·4) - ... = 2/e."""
+    sides = 3
+    while exponential_choice(np.zeros(sides, np.int64), 1, 1, random_bytes)[0] == 0:
+        sides += 1
+    return sides % 2 == 1
 
 
 def _exp_coin(gap: int, scale: int, random_bytes: RandomBytes) -> bool:

@@ -16,6 +16,7 @@ from privopt.arrays import Bytes, Flags, Ints, inlined, kernel
 KEY_BYTES = 16
 Words = NDArray[np.uint64]
 Word = np.uint64
+State = tuple[Word, Word, Word, Word]
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +29,10 @@ class Sample:
     def keeps(self, offsets: Ints, text: Bytes) -> Flags:
         """Person i's identifier is text[offsets[i] : offsets[i + 1]]. No two may be equal."""
         return hashes(self.key, offsets, text) < np.uint64(self.threshold)
+
+    def keeps_numbers(self, count: int) -> Flags:
+        """The same for people who are known by the four bytes of their number from 0."""
+        return _keeps_numbers(np.frombuffer(self.key, "<u8"), count, np.uint64(self.threshold))
 
 
 def hashes(key: bytes, offsets: Ints, text: Bytes) -> Words:
@@ -42,7 +47,8 @@ def _rotated(word: Word, bits: int) -> Word:
 
 
 @kernel
-def _two_rounds(a: Word, b: Word, c: Word, d: Word) -> tuple[Word, Word, Word, Word]:
+def _two_rounds(state: State) -> State:
+    a, b, c, d = state
     for _ in range(2):
         a, c = a + b, c + d
         b, d = _rotated(b, 13) ^ a, _rotated(d, 16) ^ c
@@ -52,21 +58,44 @@ def _two_rounds(a: Word, b: Word, c: Word, d: Word) -> tuple[Word, Word, Word, W
     return a, b, c, d
 
 
+@inlined
+def _start(key: Words) -> State:
+    a, b = key[0] ^ np.uint64(0x736F6D6570736575), key[1] ^ np.uint64(0x646F72616E646F6D)
+    c, d = key[0] ^ np.uint64(0x6C7967656E657261), key[1] ^ np.uint64(0x7465646279746573)
+    return a, b, c, d
+
+
+@inlined
+def _absorb(state: State, word: Word) -> State:
+    a, b, c, d = _two_rounds((state[0], state[1], state[2], state[3] ^ word))
+    return a ^ word, b, c, d
+
+
+@inlined
+def _finish(state: State) -> Word:
+    marked = (state[0], state[1], state[2] ^ np.uint64(0xFF), state[3])
+    a, b, c, d = _two_rounds(_two_rounds(marked))
+    return a ^ b ^ c ^ d
+
+
 @kernel
 def _siphash(key: Words, offsets: Ints, text: Bytes) -> Words:
     found = np.empty(len(offsets) - 1, np.uint64)
     for person in range(len(found)):
-        start, end = offsets[person], offsets[person + 1]
-        a, b = key[0] ^ np.uint64(0x736F6D6570736575), key[1] ^ np.uint64(0x646F72616E646F6D)
-        c, d = key[0] ^ np.uint64(0x6C7967656E657261), key[1] ^ np.uint64(0x7465646279746573)
+        start, end, state = offsets[person], offsets[person + 1], _start(key)
         for at in range(start, end + 1, 8):
             # The last word, which may hold no text, ends in the length.
             word = np.uint64(0) if at + 8 <= end else np.uint64(end - start) << np.uint64(56)
             for byte in range(min(8, end - at)):
                 word |= np.uint64(text[at + byte]) << np.uint64(8 * byte)
-            a, b, c, d = _two_rounds(a, b, c, d ^ word)
-            a ^= word
-        a, b, c, d = _two_rounds(a, b, c ^ np.uint64(0xFF), d)
-        a, b, c, d = _two_rounds(a, b, c, d)
-        found[person] = a ^ b ^ c ^ d
+            state = _absorb(state, word)
+        found[person] = _finish(state)
     return found
+
+
+@kernel
+def _keeps_numbers(key: Words, count: int, threshold: Word) -> Flags:
+    kept, state = np.empty(count, np.bool_), _start(key)
+    for person in range(count):
+        kept[person] = _finish(_absorb(state, np.uint64(4 << 56 | person))) < threshold
+    return kept
