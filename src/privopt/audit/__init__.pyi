@@ -1,5 +1,13 @@
+from .embedding import close_to_unique_k_center as close_to_unique_k_center
+from .embedding import close_to_vertex_cover as close_to_vertex_cover
+from .embedding import embed as embed
+from .embedding import expand as expand
+from .embedding import unique_vertex_cover as unique_vertex_cover
 from .fits import Fit as Fit
 from .fits import reconstruct_from_fits as reconstruct_from_fits
+from .leaks import Leak as Leak
+from .leaks import clustering_leak as clustering_leak
+from .leaks import vertex_cover_leak as vertex_cover_leak
 from .loss import EpsilonBound as EpsilonBound
 from .loss import epsilon as epsilon
 from .loss import epsilon_from_outputs as epsilon_from_outputs

@@ -1,0 +1,73 @@
+"""Small instances with one optimal solution, and exact checks that an instance has only one."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+from scipy import optimize, sparse
+
+from privopt.arrays import Floats, Ints
+from privopt.errors import InputError
+
+MAX_VERTICES = 200
+SECONDS = 30
+MAX_CHOICES = 1_000_000
+CHOICES_AT_ONCE = 2**12
+NOT_UNIQUE = "The instance has more than one optimal solution. Change it, or leave it out."
+
+
+def planted_graph() -> tuple[Ints, int]:
+    """A ring of six hubs, each of which shares two further vertices with the next."""
+    hubs = np.arange(6)
+    ring = np.column_stack([hubs, np.roll(hubs, 1)])
+    others = np.repeat(np.arange(6, 18), 2)
+    return np.vstack([ring, np.column_stack([np.vstack([ring, ring]).ravel(), others])]), 18
+
+
+def planted_points() -> tuple[Floats, int]:
+    """Three groups, each a centre with five points around it."""
+    petals = np.r_[0, np.exp(2j * np.pi * np.arange(5) / 5 + 0.1j)]
+    points = (np.array([0, 7, 3 + 6j])[:, None] + petals).ravel()
+    return np.column_stack([points.real, points.imag]), 3
+
+
+def unique_cover(edges: Ints, count: int) -> Ints:
+    """The minimum cover, after a second search has shown that every other one is larger."""
+    if count > MAX_VERTICES or not len(edges):
+        raise InputError(f"The graph must have an edge, and at most {MAX_VERTICES} vertices.")
+    rows = np.repeat(np.arange(len(edges)), 2)
+    ends = sparse.csr_array((np.ones(edges.size), (rows, edges.ravel())), (len(edges), count))
+
+    def smallest(*more: optimize.LinearConstraint) -> Floats:
+        solved = optimize.milp(
+            np.ones(count),
+            constraints=[optimize.LinearConstraint(ends, lb=1), *more],
+            integrality=np.ones(count),
+            bounds=optimize.Bounds(0, 1),
+            options={"time_limit": SECONDS},
+        )
+        if not solved.success:
+            raise InputError(f"No minimum cover was proved in {SECONDS} s. Use a smaller graph.")
+        return solved.x.round()
+
+    best = smallest()
+    if smallest(optimize.LinearConstraint(best, ub=best.sum() - 1)).sum() == best.sum():
+        raise InputError(NOT_UNIQUE)
+    return np.flatnonzero(best)
+
+
+def unique_centers(distances: Floats, k: int, summed: bool) -> tuple[Ints, float]:
+    """The best k points, and by how much the next best choice raises the largest or mean distance."""
+    if not 1 < math.comb(len(distances), k) <= MAX_CHOICES:
+        raise InputError(
+            f"There must be from 2 to {MAX_CHOICES:,} ways to choose k of the points, since all "
+            "are tried. Change k, or use fewer points."
+        )
+    choices = np.fromiter(combinations(range(len(distances)), k), np.dtype((np.int16, (k,))))
+    cost = np.mean if summed else np.max
+    blocks = np.split(choices, range(CHOICES_AT_ONCE, len(choices), CHOICES_AT_ONCE))
+    costs = np.concatenate([cost(distances[block].min(axis=1), axis=1) for block in blocks])
+    best, second = np.argpartition(costs, 1)[:2]
+    if costs[second] - costs[best] <= 1e-9 * costs[second]:
+        raise InputError(NOT_UNIQUE)
+    return choices[best].astype(np.int64), float(costs[second] - costs[best])

@@ -1,0 +1,9 @@
+from .centers import Centers as Centers
+from .centers import k_center as k_center
+from .covers import Cover as Cover
+from .covers import CoverSize as CoverSize
+from .covers import cover_size as cover_size
+from .covers import matching_cover as matching_cover
+from .covers import vertex_cover as vertex_cover
+from .satisfiability import Assignment as Assignment
+from .satisfiability import max_e3sat as max_e3sat

@@ -1,0 +1,96 @@
+"""Gonzalez's k-center, and what each form of its answer gives away."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.arrays import Ints
+from privopt.errors import InputError, check_count
+from privopt.leakage.points import Metric, Output, check_forms, distances_from, read_points
+from privopt.leakage.result import Leaky, check_bits, check_number
+
+# Section 3.2 of Beimel, Hallak and Nissim: the bits that must leak, for each point.
+LEAST_BITS = 0.015
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Centers(Leaky):
+    """Sorted indices or coordinates. The order of choice and the radius would leak more."""
+
+    centers: NDArray[Any]
+
+
+def k_center(
+    points: Any,
+    k: int,
+    *,
+    output: Output = "indices",
+    metric: Metric = "euclidean",
+    bits: int | None = None,
+    eta: float = 2.0,
+    columns: Sequence[str] | None = None,
+) -> Centers:
+    """k of the points, such that the largest distance to them is within twice the least possible.
+
+    "indices" is one of C(n, k) sets, and is refused if that could leak more than `bits`.
+    "coordinates" depends only on the set of points, which the `eta`-approximate solutions already
+    reveal if `eta` is at least 2: the greedy rule reaches ratio 2 from any first point.
+    """
+    check_forms(metric, output)
+    if check_number("eta", eta, 1) < 2:
+        raise InputError(
+            "Unless RP = NP, no efficient algorithm reveals only the eta-approximate solutions "
+            "for eta below 2. Use eta=2, which protects nobody, or privopt.coreset."
+        )
+    if bits is not None and output == "coordinates":
+        raise InputError(
+            "No number of bits bounds what coordinates leak, and unless RP = NP any efficient "
+            "algorithm leaks Ω(n). Leave bits out, or use output='indices'."
+        )
+    allowed = math.inf if bits is None else check_bits(bits)
+    points = read_points(points, metric, columns)
+    k = check_count("k", k, len(points))
+    if output == "coordinates":
+        distinct = np.unique(points + 0.0, axis=0)  # Adding 0 turns -0 into 0.
+        return Centers(
+            distinct[_farthest_first(distinct, min(k, len(distinct)), metric)],
+            ratio=2.0,
+            bits=math.inf,
+            reveals="It protects nobody: the centres are the exact coordinates of real points, "
+            "and tend to be outliers. It hides only the order of the points and their repeats.",
+        )
+    leaked = _log_choose(len(points), k)
+    if leaked > allowed:
+        raise InputError(
+            f"These indices can leak {math.ceil(leaked):,} bits, over the {allowed:,} allowed. "
+            f"Unless RP = NP, every efficient algorithm, whatever its ratio, leaks over "
+            f"{LEAST_BITS}·n bits for some k when n is large. Allow more bits, or lower k."
+        )
+    return Centers(
+        _farthest_first(points, k, metric),
+        ratio=2.0,
+        bits=leaked,
+        reveals=f"It reveals which {k:,} of the {len(points):,} points are centres: at most "
+        f"{math.ceil(leaked):,} bits. Those after the first tend to be outliers, and one point can "
+        "change them all.",
+    )
+
+
+def _log_choose(count: int, k: int) -> float:
+    steps = np.arange(min(k, count - k))
+    # Rounded, so that a power of two does not come out a hair over a whole number.
+    return round(float(np.log2((count - steps) / (steps + 1)).sum()), 9)
+
+
+def _farthest_first(points: NDArray[Any], k: int, metric: Metric) -> Ints:
+    """The k + 1 points that it would choose are a radius apart, and two share an optimal centre."""
+    nearest = np.full(len(points), np.inf)
+    for _ in range(k):
+        farthest = int(nearest.argmax())
+        np.minimum(nearest, distances_from(points, farthest, metric), out=nearest)
+        nearest[farthest] = -np.inf
+    return np.flatnonzero(nearest == -np.inf)

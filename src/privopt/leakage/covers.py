@@ -1,0 +1,188 @@
+"""Vertex cover with bounded leakage."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.arrays import Flags, Ints, kernel
+from privopt.data.edges import Columns, Edges, read_edges
+from privopt.data.vertices import Vertices, public_vertices
+from privopt.errors import InputError
+from privopt.leakage.result import Leaky, check_bits, check_number
+
+# Theorem 6 of Beimel, Hallak and Nissim, with the constant of its Lemma 7.
+LEAST_PRODUCT = 0.002
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cover(Leaky):
+    """Vertices that touch every edge, in the order of the public list."""
+
+    cover: NDArray[Any]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CoverSize(Leaky):
+    """At least the size of a minimum vertex cover, and under four times it, or else both are 0."""
+
+    size: int
+
+
+def vertex_cover(
+    edges: Any,
+    *,
+    n_vertices: int | None = None,
+    vertices: Iterable[Any] | None = None,
+    bits: int | None = None,
+    ratio: float | None = None,
+    columns: Columns = None,
+) -> Cover:
+    """A cover within 2·⌈n/bits⌉ of the minimum that leaks at most `bits`. Give either, or both.
+
+    The vertices are cut, in their public order, into `bits` blocks, and the cover is a union of
+    blocks: one of 2^bits sets. Contract each block to a point. The blocks that a minimum cover
+    touches cover that graph, so a 2-approximation there takes at most 2·OPT blocks.
+    """
+    public = public_vertices(n_vertices, vertices)
+    count = public.count
+    blocks = _blocks(count, bits, ratio)
+    graph = read_graph(edges, public, columns)
+    block_of = np.arange(count) * blocks // count
+    low, high = block_of[graph.low], block_of[graph.high]
+    forced = np.zeros(blocks, np.bool_)
+    forced[low[low == high]] = True
+    free = ~(forced[low] | forced[high])
+    contracted = read_edges(np.column_stack([low[free], high[free]]), Vertices(blocks))
+    chosen = forced | _pruned(contracted, _matched(contracted.low, contracted.high, blocks))
+    return Cover(
+        public.labels(np.flatnonzero(chosen[block_of])),
+        ratio=float(_ratio(count, blocks)),
+        bits=float(blocks),
+        reveals=f"It reveals which of {blocks:,} public blocks of vertices are in the cover: at "
+        f"most {blocks:,} bits about the edges. One edge can change it, and no edge joins two "
+        "vertices outside it.",
+    )
+
+
+def matching_cover(
+    edges: Any,
+    *,
+    n_vertices: int | None = None,
+    vertices: Iterable[Any] | None = None,
+    columns: Columns = None,
+) -> Cover:
+    """The ends of the lexicographically first maximal matching, within twice the minimum."""
+    public = public_vertices(n_vertices, vertices)
+    graph = read_graph(edges, public, columns)
+    return Cover(
+        public.labels(np.flatnonzero(_matched(graph.low, graph.high, public.count))),
+        ratio=2.0,
+        bits=float(public.count),
+        reveals="It reveals at most the lexicographically first maximal matching: graphs that "
+        "share it give the same cover. Every vertex in the cover has an edge, and no edge joins "
+        "two vertices outside it.",
+    )
+
+
+def cover_size(
+    edges: Any,
+    *,
+    n_vertices: int | None = None,
+    vertices: Iterable[Any] | None = None,
+    columns: Columns = None,
+) -> CoverSize:
+    """The size of a minimum cover within a factor of 4, leaking one bit beyond that size.
+
+    A maximal matching has from OPT to 2·OPT ends. The next power of two lies in [OPT, 4·OPT),
+    where there are just two.
+    """
+    public = public_vertices(n_vertices, vertices)
+    graph = read_graph(edges, public, columns)
+    ends = int(_matched(graph.low, graph.high, public.count).sum())
+    return CoverSize(
+        1 << (ends - 1).bit_length() if ends else 0,
+        ratio=4.0,
+        bits=1.0,
+        reveals="It reveals at most the size of a minimum vertex cover, and one bit more. One "
+        "edge can change it.",
+    )
+
+
+def read_graph(edges: Any, vertices: Vertices, columns: Columns) -> Edges:
+    """Dropping an edge in silence would leave it uncovered, and no guarantee here needs silence."""
+    graph = read_edges(edges, vertices, columns=columns)
+    if graph.strays:
+        raise InputError(
+            "Some rows do not name two of the vertices. n_vertices means those from 0 to "
+            "n_vertices - 1; give any others as vertices, and name the columns if there is a title."
+        )
+    return graph
+
+
+def _ratio(count: int, blocks: int) -> int:
+    return max(1, min(count, 2 * -(-count // blocks)))
+
+
+def _blocks(count: int, bits: int | None, ratio: float | None) -> int:
+    """The fewest blocks that reach `ratio`, or else as many as `bits` allows."""
+    allowed = None if bits is None else check_bits(bits)
+    if allowed == 0:
+        raise InputError(
+            "Unless RP = NP, no efficient algorithm approximates vertex cover within n^(1-c), for "
+            "any c > 0, and leaks nothing: ratio × bits must grow as n. Allow at least 1 bit."
+        )
+    if ratio is None:
+        if allowed is None:
+            raise InputError("Give bits, the most that may leak, or ratio. Their product is 2n.")
+        return min(allowed, count)
+    wanted = check_number("ratio", ratio, 1)
+    if wanted < min(2, count):
+        raise InputError(
+            "No efficient algorithm is known to reach a ratio below 2, whatever it leaks. Ask for "
+            f"ratio=2, which leaks up to {count:,} bits."
+        )
+    needed = 1 if wanted >= count else -(-count // int(wanted / 2))
+    if allowed is not None and allowed < needed:
+        impossible = wanted * allowed <= LEAST_PRODUCT * count
+        raise InputError(
+            f"Ratio {wanted:g} with {allowed:,} bits is "
+            f"{'impossible in general' if impossible else 'beyond this algorithm'}. Unless "
+            f"RP = NP, ratio × bits must exceed {LEAST_PRODUCT}·n for large n, here "
+            f"{LEAST_PRODUCT * count:,.6g}, and this algorithm needs 2n. Allow {needed:,} bits, "
+            f"or ratio {_ratio(count, allowed):,}."
+        )
+    return needed
+
+
+def _pruned(graph: Edges, chosen: Flags) -> Flags:
+    """Drop each vertex whose neighbours all stay, trying those with the fewest first."""
+    rank = graph.degrees() * graph.n_vertices + np.arange(graph.n_vertices)
+    needed = np.zeros_like(chosen)
+    needed[graph.low[~chosen[graph.high]]] = needed[graph.high[~chosen[graph.low]]] = True
+    spare = chosen & ~needed
+    between = spare[graph.low] & spare[graph.high]
+    low, high = graph.low[between], graph.high[between]
+    first = np.where(rank[low] < rank[high], low, high)
+    order = np.argsort(rank[first])
+    return _kept(first[order], (low + high - first)[order], needed)
+
+
+@kernel
+def _kept(first: Ints, second: Ints, kept: Flags) -> Flags:
+    """Edges come in the order of `first`, so its fate is settled before it is read."""
+    for edge in range(len(first)):
+        if not kept[first[edge]]:
+            kept[second[edge]] = True
+    return kept
+
+
+@kernel
+def _matched(low: Ints, high: Ints, count: int) -> Flags:
+    matched = np.zeros(count, np.bool_)
+    for edge in range(len(low)):
+        if not (matched[low[edge]] or matched[high[edge]]):
+            matched[low[edge]] = matched[high[edge]] = True
+    return matched

@@ -1,0 +1,57 @@
+"""What every bounded-leakage result says about itself.
+
+Two inputs are equivalent if they have the same optimal solutions. An algorithm leaks at most ℓ bits
+if, among equivalent inputs, it has at most 2^ℓ different outputs. The optimal solutions themselves
+are not protected, and nor is any one person.
+"""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from privopt.errors import InputError
+
+WARNING = "This is not differential privacy."
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Leaky:
+    """`ratio` bounds the result against the optimum, and `bits` what it leaks beyond the optimum."""
+
+    ratio: float
+    bits: float
+    reveals: str
+
+    @property
+    def statement(self) -> str:
+        return f"{WARNING} {self.reveals}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same facts as plain lists and numbers."""
+        plain = {
+            field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)
+        }
+        return {**plain, "differentially_private": False, "statement": self.statement}
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(ratio={self.ratio:.4g}, bits={self.bits:.4g}, "
+            "not differentially private)"
+        )
+
+
+def check_bits(bits: object) -> int:
+    if isinstance(bits, bool) or not isinstance(bits, Integral) or int(bits) < 0:
+        raise InputError(f"bits must be a whole number, at least 0, not {bits!r}.")
+    return int(bits)
+
+
+def check_number(name: str, value: object, least: float, most: float = math.inf) -> float:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and least <= number <= most):
+        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+        raise InputError(f"{name} must be a finite number {span}, not {value!r}.")
+    return number

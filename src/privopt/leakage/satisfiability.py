@@ -1,0 +1,118 @@
+"""Max-E3SAT by the best assignment in a short public list, which leaks only its place there.
+
+The list holds x_i = ⟨a, i⟩ ⊕ b, for both bits b and for each seed a in a public set. Write χ_i for
+(-1)^x_i and s for a literal's sign. A clause fails with indicator Π(1 + s·χ_i)/2. Averaged over b,
+its terms of odd degree vanish, leaving 1/8 and three terms ±χ_i·χ_j/8. Over the seeds, χ_i·χ_j has
+mean at most their bias, the largest |mean of (-1)^⟨a, t⟩| for t ≠ 0. So some assignment in the list
+satisfies 7/8 − 3·bias/8 of the clauses.
+
+All seeds together have no bias. By Hoeffding's bound about 2·ln(2n)/bias² random ones will do,
+which gives log log n + 2·log(1/γ) + O(1) bits. The bias of the seeds in use is computed exactly, so
+the ratio rests on no chance.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from privopt.arrays import Flags, Ints, kernel
+from privopt.errors import InputError
+from privopt.leakage.cnf import read_formula
+from privopt.leakage.result import Leaky, check_bits, check_number
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Assignment(Leaky):
+    """`assignment[i]` is variable i + 1. It satisfies at least the share `ratio` of all clauses."""
+
+    assignment: Flags
+
+
+def max_e3sat(
+    formula: Any,
+    *,
+    n_variables: int | None = None,
+    gamma: float | None = None,
+    bits: int | None = None,
+) -> Assignment:
+    """Satisfy 7/8 − `gamma` of the clauses, leaking as few bits as that allows.
+
+    With `bits` alone, it gives the best ratio within them. With neither, the ratio is 7/8 and
+    ⌈log₂ n⌉ + 1 bits leak. `formula` is a DIMACS CNF file, or (m, 3) literals numbered as in one.
+    """
+    slack = None if gamma is None else check_number("gamma", gamma, 0, 3 / 8)
+    allowed = None if bits is None else check_bits(bits)
+    if allowed == 0:
+        raise InputError(
+            "Unless RP = NP, no efficient algorithm approximates 3SAT and leaks nothing. Allow at "
+            "least 1 bit; ratio 7/8 - gamma takes about log2(log2 n) + 2·log2(1/gamma)."
+        )
+    clauses, count = read_formula(formula, n_variables)
+    width = (count - 1).bit_length()
+    seeds, loss = _shortest_list(width, slack, allowed)
+    used = len(seeds).bit_length()
+    if allowed is not None and used > allowed:
+        raise InputError(
+            f"Ratio 7/8 - {slack:g} on {count:,} variables needs {used} bits, not {allowed}. "
+            "Allow them, or raise gamma."
+        )
+    best = int(_failures(clauses, width, seeds).argmin())
+    flipped, place = divmod(best, len(seeds))
+    return Assignment(
+        np.bitwise_count(np.arange(count) & seeds[place]) % 2 != flipped,
+        ratio=7 / 8 - loss,
+        bits=float(used),
+        reveals=f"It reveals which of {2**used:,} public assignments satisfies the most clauses: "
+        f"at most {used} bits about the formula. One clause can change it.",
+    )
+
+
+@lru_cache(maxsize=1)
+def _shortest_list(width: int, slack: float | None, allowed: int | None) -> tuple[Ints, float]:
+    """A power of two of seeds, and the share of clauses that their bias can cost."""
+    size = 1 << width
+    if slack is None:
+        length = size if allowed is None else 1 << min(allowed - 1, width)
+    else:
+        # By Parseval's identity no fewer seeds have so small a bias.
+        fewest = size / (1 + (size - 1) * (8 * slack / 3) ** 2)
+        length = 1 << math.ceil(math.log2(fewest))
+    # NumPy keeps a bit generator's raw stream the same in every version.
+    shuffled = np.argsort(np.random.PCG64(0).random_raw(size if length < size else 0))
+    while length < size:
+        chosen = np.zeros(size, np.int64)
+        chosen[shuffled[:length]] = 1
+        loss = 3 / 8 * int(np.abs(_transform(chosen)[1:]).max()) / length
+        if slack is None or loss <= slack:
+            return np.sort(shuffled[:length]), loss
+        length *= 2
+    return np.arange(size), 0.0
+
+
+def _failures(clauses: Ints, width: int, seeds: Ints) -> Ints:
+    """For b = 0 and 1 and each seed, eight times the number of clauses failed, less a constant."""
+    indices, signs = np.abs(clauses).T - 1, np.sign(clauses).T
+    terms = np.zeros((2, 1 << width), np.int64)
+    for degree in (1, 2, 3):
+        for places in map(list, combinations(range(3), degree)):
+            product = np.bitwise_xor.reduce(indices[places])
+            np.add.at(terms[degree % 2], product, signs[places].prod(axis=0))
+    even, odd = (_transform(row)[seeds] for row in terms)
+    return np.array([even + odd, even - odd])
+
+
+@kernel
+def _transform(values: Ints) -> Ints:
+    """The Walsh–Hadamard transform, in place: entry a becomes Σ values[t]·(-1)^⟨a, t⟩."""
+    half = 1
+    while half < len(values):
+        for start in range(0, len(values), 2 * half):
+            for at in range(start, start + half):
+                one, other = values[at], values[at + half]
+                values[at], values[at + half] = one + other, one - other
+        half *= 2
+    return values
