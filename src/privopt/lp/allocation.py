@@ -11,7 +11,7 @@ at most (1 - confidence) / goods, and each good is rationed as if it did so by e
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -30,11 +30,14 @@ from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath
 
 MAX_GOODS = 100_000
-LEVEL_ROUNDS = 8
+LEVEL_ROUNDS = 9
 # Steps and softness are parts of the highest price.
 FIRST_STEP, LAST_STEP = 0.3, 0.01
 # Settled prices answer a rush of up to this many capacities in full, so that it averages out.
 LARGEST_RUSH = 20
+FASTER, FASTEST = 1.25, 6
+# Prices aim this many deviations of the mean demand above what can be given out.
+AIM = 1.5
 # The chance that noise alone makes a good look oversubscribed while the level is sought.
 FALSE_ALARM = 1e-3
 
@@ -52,7 +55,7 @@ class Schedule:
 # The mean of many Gaussian rounds is as precise as one round with all their budget. That of Laplace
 # rounds is not, so they are few, and half of the budget measures their mean afresh.
 GAUSSIAN = Schedule(seeking=32, seeking_share=0.08, settled=60, settled_share=0.92)
-LAPLACE = Schedule(seeking=20, seeking_share=0.35, settled=12, settled_share=0.15)
+LAPLACE = Schedule(seeking=16, seeking_share=0.3, settled=16, settled_share=0.22)
 
 
 def allocate(
@@ -88,22 +91,33 @@ def allocate(
         return _Auction(agents, supply, meter).run(float(confidence))
 
 
+def _schedule(meter: Meter, supply: Floats) -> Schedule:
+    if not meter.budget.pure:
+        return GAUSSIAN
+    # Where the noise is small beside a typical capacity, more rounds are worth more than it costs.
+    room = float(meter.budget.amount) * float(np.median(supply)) / 500
+    rounds = round(LAPLACE.settled * min(max(math.sqrt(room), 1), 4))
+    return replace(LAPLACE, seeking=rounds, settled=rounds)
+
+
 class _Auction:
     def __init__(self, agents: Agents, supply: Floats, meter: Meter) -> None:
         self._agents, self._supply, self._meter = agents, supply, meter
-        self._schedule = LAPLACE if meter.budget.pure else GAUSSIAN
+        self._schedule = _schedule(meter, supply)
 
     def run(self, confidence: float) -> Market:
         meter, supply, schedule = self._meter, self._supply, self._schedule
         pure = meter.budget.pure
         measuring = 1 - schedule.seeking_share - schedule.settled_share
         tail = self._tail(1 - confidence)
-        # Too much demand is rationed at little loss, and too little is wasted: aim in between.
-        expected = tail * meter.deviation(measuring if pure else schedule.settled_share)
-        target = np.maximum(supply - expected / 2, 0)
+        margin = tail * meter.deviation(measuring if pure else schedule.settled_share)
+        blur = meter.deviation(schedule.settled_share / schedule.settled) / schedule.settled**0.5
+        # Too much demand is rationed at little loss, and too little is wasted, so aim high.
+        target = np.maximum(supply - margin + np.minimum(AIM * blur, supply), 0)
 
         level = self._level()
         prices = np.full(len(supply), level)
+        speed, earlier = np.ones(len(supply)), np.zeros(len(supply))
         history, softness, demands, answers = [], [], [], []
         seeking = np.geomspace(FIRST_STEP, LAST_STEP, schedule.seeking, endpoint=False)
         for turn, part in enumerate([*seeking, *[LAST_STEP] * schedule.settled]):
@@ -115,7 +129,11 @@ class _Auction:
                 demands.append(demand)
                 answers.append(noisy.values)
             excess = (noisy.values - target) / (supply + 2 * noisy.deviation)
-            prices = np.maximum(prices + step * excess.clip(-1, LARGEST_RUSH if settled else 1), 0)
+            # A price that keeps moving the same way is far from where it belongs.
+            speed = np.where(excess * earlier > 0, speed * FASTER, speed / 2)
+            speed, earlier = speed.clip(1, min(FASTEST, FIRST_STEP / part)), excess
+            move = step * speed * excess.clip(-1, LARGEST_RUSH if settled else 1)
+            prices = np.maximum(prices + move, 0)
 
         if pure:
             unit, total = UNIT * schedule.settled, np.sum(demands, axis=0)
@@ -140,18 +158,23 @@ class _Auction:
         )
 
     def _level(self) -> float:
-        """The least price at which, if all goods had it, none would be clearly oversubscribed.
+        """A price for all goods that puts some agents off, and leaves no good clearly crowded.
 
         Halving the range of its logarithm spares the caller a bound on the values.
         """
+
+        def demand_at(price: float) -> Noisy:
+            return self._post(np.full(len(self._supply), price), LAST_STEP * price, False)[1]
+
+        supply, everybody = self._supply, demand_at(1 / LARGEST_VALUE)
+        clear = self._tail(FALSE_ALARM) * everybody.deviation
+        wanted = min(supply.sum(), 0.9 * everybody.values.sum())
+        wanted = max(wanted, clear, 4 * everybody.deviation * math.sqrt(len(supply)))
         low, high = -math.log(LARGEST_VALUE), math.log(LARGEST_VALUE)
-        for _ in range(LEVEL_ROUNDS):
-            price = math.exp(middle := (low + high) / 2)
-            noisy = self._post(np.full(len(self._supply), price), LAST_STEP * price, False)[1]
-            crowded = (noisy.values - self._supply).max() > self._tail(
-                FALSE_ALARM
-            ) * noisy.deviation
-            low, high = (middle, high) if crowded else (low, middle)
+        for _ in range(LEVEL_ROUNDS - 1):
+            demand = demand_at(math.exp(middle := (low + high) / 2)).values
+            cheap = demand.sum() > wanted or (demand - supply).max() > clear
+            low, high = (middle, high) if cheap else (low, middle)
         return math.exp(high)
 
     def _post(self, prices: Floats, softness: float, settled: bool) -> tuple[Ints, Noisy]:
