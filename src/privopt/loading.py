@@ -9,6 +9,9 @@ from privopt.privacy.storage import MALFORMED, FilePath, damaged, read_release
 # Where each kind's class is. Only the one that is needed is imported.
 KINDS = {
     "coreset": "privopt.cluster.coreset:Coreset",
+    "query-answers": "privopt.query.linear.answers:Answers",
+    "query-histogram": "privopt.query.linear.answers:Histogram",
+    "lp-solution": "privopt.lp.solution:Solution",
     "cover-fractional": "privopt.cover.results:FractionalCover",
     "cover-ordering": "privopt.cover.results:Ordering",
     "cover-sets": "privopt.cover.results:Cover",

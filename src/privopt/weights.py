@@ -42,7 +42,7 @@ def normalised(logs: Floats) -> Floats:
     return weights
 
 
-def capped(logs: Floats, total: float, counts: Ints | None = None) -> Floats:
+def capped(logs: Floats, total: float, counts: Ints | Floats | None = None) -> Floats:
     """The dense projection: min(1, c·exp(logs)), with c such that the weights add up to `total`.
 
     Entry i stands for `counts[i]` members (0 is allowed), and the result is the weight of each.

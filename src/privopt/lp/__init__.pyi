@@ -1,4 +1,14 @@
 from .allocation import allocate as allocate
 from .allocation_market import Market as Market
+from .dense import Round as Round
+from .parts import Columns as Columns
+from .parts import Constraints as Constraints
+from .parts import Counts as Counts
+from .parts import Objective as Objective
+from .parts import Rhs as Rhs
+from .parts import Rows as Rows
 from .program import Program as Program
 from .reading import read as read
+from .solution import Guarantee as Guarantee
+from .solution import Solution as Solution
+from .solving import solve as solve

@@ -9,10 +9,8 @@ from scipy import sparse
 from privopt.errors import InputError
 from privopt.highs import quiet_highs
 from privopt.lp.program import Program
+from privopt.lp.solver import ANY_SIZE
 from privopt.privacy.storage import FilePath
-
-# HiGHS would otherwise refuse or drop a coefficient because of its size.
-ANY_SIZE = {"large_matrix_value": np.inf, "infinite_cost": np.inf, "small_matrix_value": 1e-12}
 
 
 def read(path: FilePath) -> Program:

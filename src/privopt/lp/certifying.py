@@ -1,0 +1,145 @@
+"""Solving a tightened program, and checking the answer without trusting the solver.
+
+HiGHS accepts a point that breaks a row by 1e-7, which at a small sensitivity is more than all the
+tightening. So each guard is evaluated here, with a bound on the rounding error, and one that is
+exceeded gets a margin and another solve. Only noisy numbers are involved.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from privopt.arrays import Floats
+from privopt.lp.program import Matrix, Program, changed
+from privopt.lp.solution import Guarantee, Outcome, Status
+from privopt.lp.solver import Solver
+from privopt.lp.tightening import Tightened, with_columns, with_rows
+
+# Parts of a limit, and of its tightening, that are kept spare so that one solve is usually enough.
+SPARE_OF_LIMIT, SPARE_OF_GIVE = 1e-12, 1e-7
+# The least margin that each further solve gives an exceeded guard.
+MARGINS = (0.0, 1e-12, 1e-9, 1e-8, 1e-7, 1e-6)
+# Loosening an inequality costs this much more than missing an equality.
+GUARD_PRICE = 1e3
+
+
+@dataclass(frozen=True, repr=False)
+class _Checked:
+    point: Floats
+    excess: Floats
+    loss: float | None
+
+    @property
+    def violation(self) -> float:
+        return float(self.excess.max(initial=0))
+
+
+def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Outcome:
+    """Try the program as it is, then loosened within the tolerance, then as far as it might be."""
+    status, found = _solve_safely(tight, *_no_slack(tight))
+    if status == "unbounded":
+        return Outcome(status)
+    within = np.minimum(tight.give, tolerance / 2)
+    attempts = ((within, True), (within, False), (tight.give, True))
+    for most, least in attempts:
+        if found is not None and found.violation <= tolerance:
+            break
+        if least:
+            status, slack = _least_slack(tight, most)
+        else:
+            # Slack too small for the solver to see cannot be minimised, so all of it is given.
+            status, slack = "solved", (most, np.minimum(_band(tight), tolerance / 2))
+        if slack is not None:
+            status, loosened = _solve_safely(tight, *slack)
+            if status == "unbounded":
+                return Outcome(status)
+            if loosened is not None and (found is None or loosened.violation < found.violation):
+                found = loosened
+            status = "failed"
+    if found is None:
+        return Outcome(status)
+    point = found.point
+    missed = np.abs(tight.equations @ point - tight.targets) + _rounding(tight.equations, point)
+    missed += tight.doubt + tight.doubts @ np.abs(point)
+    guarantee = Guarantee(
+        confidence, found.violation, 0, float(missed.max(initial=0)), loss=found.loss
+    )
+    return Outcome(
+        "solved" if found.violation <= tolerance else "too tight",
+        point[: len(point) - len(tight.free)],
+        float(tight.public.c @ point + tight.public.constant),
+        guarantee,
+    )
+
+
+def _solve_safely(tight: Tightened, slack: Floats, band: Floats) -> tuple[Status, _Checked | None]:
+    """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded."""
+    give = np.where(np.isfinite(tight.give), tight.give, 0)
+    spare = SPARE_OF_LIMIT * np.abs(tight.limits) + SPARE_OF_GIVE * give
+    limits = tight.limits + np.where(slack > 0, slack, -spare)
+    solver = Solver(_assembled(tight, limits, band))
+    guards = len(tight.public.row_lower) + np.arange(len(limits))
+    best, (status, point) = None, solver.solve()
+    for margin in MARGINS:
+        if point is None:
+            break
+        point[len(point) - len(tight.free) :] = np.abs(point[tight.free])
+        rounding = _rounding(tight.guards, point)
+        excess = np.maximum(tight.guards @ point + rounding - tight.limits, 0)
+        checked = _Checked(point, excess, _loss(tight, solver.duals(), limits, band))
+        if best is None or checked.violation < best.violation:
+            best = checked
+        exceeded = (excess > 0) & (slack == 0)
+        if not exceeded.any():
+            break
+        limits = limits - 2 * rounding - np.where(exceeded, np.maximum(2 * excess, margin), 0)
+        solver.set_rows(guards, np.full(len(limits), -np.inf), limits)
+        solver.sharpen()
+        status, point = solver.solve()
+    return (status if best is None else "solved"), best
+
+
+def _least_slack(tight: Tightened, most: Floats) -> tuple[Status, tuple[Floats, Floats] | None]:
+    """The least loosening of the limits, and width around the targets, that leaves a point."""
+    program = _assembled(tight, tight.limits, np.zeros(len(tight.targets)))
+    height, width = program.A.shape
+    first, count = len(tight.public.row_lower), len(most)
+    rows = sparse.eye_array(height, format="csc")[:, first:]
+    slacks = sparse.hstack([-rows, rows[:, count:]])
+    prices = np.where(np.arange(slacks.shape[1]) < count, GUARD_PRICE, 1.0)
+    upper = np.concatenate([most, _band(tight), _band(tight)])
+    aimless = changed(program, c=np.zeros(width), maximize=False)
+    status, point = Solver(with_columns(aimless, slacks, prices, upper)).solve()
+    if point is None:
+        return status, None
+    # A little more, so that the solver finds the same point feasible again.
+    used = np.minimum(point[width:] * (1 + 1e-6), upper)
+    return status, (used[:count], used[count:].reshape(2, -1).sum(axis=0))
+
+
+def _no_slack(tight: Tightened) -> tuple[Floats, Floats]:
+    return np.zeros(len(tight.limits)), np.zeros(len(tight.targets))
+
+
+def _band(tight: Tightened) -> Floats:
+    """How far from its target an equation may be at a point that meets the true equality."""
+    return np.where(tight.doubts.sum(axis=1) > 0, np.inf, tight.doubt)
+
+
+def _assembled(tight: Tightened, limits: Floats, band: Floats) -> Program:
+    program = with_rows(tight.public, tight.guards, np.full(len(limits), -np.inf), limits)
+    return with_rows(program, tight.equations, tight.targets - band, tight.targets + band)
+
+
+def _rounding(matrix: Matrix, point: Floats) -> Floats:
+    """Twice the error of matrix · point in any order of summation: ours, and a user's check."""
+    return (np.diff(matrix.indptr) + 2) * 2.0**-52 * (abs(matrix) @ np.abs(point))
+
+
+def _loss(tight: Tightened, duals: Floats | None, limits: Floats, band: Floats) -> float | None:
+    """The duals stay feasible for the true right-hand sides, so weak duality bounds the optimum."""
+    moves = np.append(np.maximum(tight.limits + tight.give - limits, 0), _band(tight) + band)
+    if duals is None or not np.isfinite(moves).all():
+        return None
+    return float(np.abs(duals[len(tight.public.row_lower) :]) @ moves)

@@ -1,0 +1,123 @@
+"""Dense multiplicative weights: capped weights on people's constraints, and a private oracle.
+
+A constraint's weight is min(1, c·exp(rate · its violations so far)), with c such that the weights
+total a public h. Given the earlier points, a further person takes a weight of at most 1 and the
+others lose as much (weights.capped). Each constraint is scaled to norm at most 1, so a weighted sum
+of constraints moves by at most 2, as does a weighted sum of their violations once these are clipped
+to [-1, 1]. The oracle sees the weights only through noisy answers of those two kinds, so it cannot
+leak whatever it does. The rounds compose.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from privopt.arrays import Floats, Ints
+from privopt.errors import InputError
+from privopt.lp.crowd import CHECK_SHARE, Crowd
+from privopt.lp.program import Program, changed, numbers
+from privopt.lp.solver import Solver
+from privopt.lp.tightening import with_rows
+from privopt.privacy.meter import UNIT, Meter
+from privopt.weights import capped
+
+ROUNDS, PURE_ROUNDS = 200, 40
+RATE = 8.0
+MAX_TOTAL = 10**6
+# Sums of n floats that total h err by less than 4·n·h·2^-53. For up to 2^26 constraints and
+# MAX_TOTAL, that is below 0.03 for each neighbour.
+SENSITIVITY = 2.07
+# The default total weight, in lengths of the noise that remains in the mean of all rounds.
+CLEAR_OF_NOISE = 40
+
+
+class Round:
+    """What an oracle may ask in one round: one question, which spends that round's budget."""
+
+    def __init__(self, public: Program, ask: Callable[[Floats | None], Floats]) -> None:
+        self.program = public
+        self._questions = [ask]
+
+    def constraint(self) -> tuple[Floats, float]:
+        """A noisy (a, b). Every point that satisfies all the people has a·x ≤ b, but for noise."""
+        answer = self._ask(None)
+        return answer[:-1], float(answer[-1])
+
+    def choose(self, candidates: ArrayLike) -> Floats:
+        """One of these public points, most likely one with a low weighted violation."""
+        points = numbers("candidates", candidates)
+        if points.shape[1:] != self.program.c.shape or not points.size:
+            raise InputError("candidates must have one row for each point, and some rows.")
+        return self._ask(_inside(points, self.program))
+
+    def _ask(self, candidates: Floats | None) -> Floats:
+        if not self._questions:
+            raise InputError("An oracle may ask one question a round. Keep its answer.")
+        return self._questions.pop()(candidates)
+
+
+Oracle = Callable[[Round], ArrayLike]
+
+
+def cheapest(turn: Round) -> Floats:
+    """The default oracle: the best public point that meets the noisy weighted constraint.
+
+    The true optimum meets it too, but for noise, so the optimum's value is never needed.
+    """
+    (normal, limit), program = turn.constraint(), turn.program
+    size = np.abs(normal).max() or 1
+    row = sparse.csr_array(normal[None] / size)
+    point = Solver(with_rows(program, row, np.array([-np.inf]), np.array([limit / size]))).solve()[
+        1
+    ]
+    if point is None:
+        point = Solver(changed(program, c=normal / size, maximize=False)).solve()[1]
+    assert point is not None
+    return point
+
+
+def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle) -> Floats:
+    program, width = crowd.public, len(crowd.half)
+    rounds = PURE_ROUNDS if meter.budget.pure else ROUNDS
+    share, sensitivity = (1 - CHECK_SHARE) / rounds, math.ceil(SENSITIVITY * UNIT) + width + 1
+    noise = SENSITIVITY * meter.deviation(share) * math.sqrt((width + 1) / rounds)
+    total = min(unsatisfied or max(CLEAR_OF_NOISE * noise, 1), MAX_TOTAL)
+    rows, sizes = crowd.normalised(meter.norm, with_limits=True), crowd.weights / UNIT
+    half = np.where(crowd.half > 0, crowd.half, 1)
+    logs, mean = np.zeros(len(sizes)), np.zeros(width)
+
+    def violations(point: Floats) -> Floats:
+        return (rows @ np.append((point - crowd.middle) / half, -1)).clip(-1, 1)
+
+    def ask(candidates: Floats | None) -> Floats:
+        weights = sizes * capped(logs, total, sizes)
+        if candidates is not None:
+            scores = _fixed(np.array([-weights @ violations(point) for point in candidates]))
+            what = "the oracle's choices"
+            return candidates[meter.select(what, scores, sensitivity=sensitivity, share=share)]
+        exact = _fixed(weights @ rows)
+        noisy = meter.noisy("weighted constraints", exact, sensitivity=sensitivity, share=share)
+        normal = noisy.values[:-1] / half / total
+        return np.append(normal, noisy.values[-1] / total + normal @ crowd.middle)
+
+    for _ in range(rounds):
+        point = numbers("The oracle's answer", oracle(Round(program, ask)))
+        if point.shape != (width,):
+            raise InputError("The oracle must return one number for each variable.")
+        point = _inside(point, program)
+        logs += RATE / math.sqrt(rounds) * violations(point)
+        mean += point / rounds
+    return mean.clip(program.lower, program.upper)
+
+
+def _fixed(values: Floats) -> Ints:
+    return np.rint(values * UNIT).astype(np.int64)
+
+
+def _inside(points: Floats, program: Program) -> Floats:
+    if np.isnan(points).any():
+        raise InputError("An oracle's points must hold only numbers, and no NaN.")
+    return points.clip(program.lower, program.upper)

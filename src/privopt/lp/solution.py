@@ -1,0 +1,106 @@
+"""What a private solve publishes."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from privopt.arrays import Floats
+from privopt.privacy.release import Release
+
+Status = Literal["solved", "too tight", "infeasible", "unbounded", "failed"]
+Method = Literal["perturb", "weights", "gradient"]
+
+MESSAGES: dict[Status, str] = {
+    "solved": "Solved.",
+    "too tight": "No point is sure to satisfy the true constraints: they are infeasible, or leave "
+    "less room than the noise needs. `nearest` holds the point that needs the least loosening.",
+    "infeasible": "The program is infeasible, even allowing for the noise. Check its constraints.",
+    "unbounded": "The noisy program is unbounded. Give its variables public bounds.",
+    "failed": "HiGHS could not solve the noisy program. Rescale its rows and variables.",
+}
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """What holds for the true program, with probability at least `confidence`.
+
+    violation: the most by which a private inequality is exceeded, apart from the exceptions.
+    exceptions: how many people may have a constraint that is exceeded by more.
+    equality_violation: the most by which a private equality is missed.
+    loss: the most by which the objective is worse than the optimum, or None if that is not known.
+    """
+
+    confidence: float
+    violation: float = 0.0
+    exceptions: int = 0
+    equality_violation: float = 0.0
+    loss: float | None = None
+
+    def __str__(self) -> str:
+        risk = 1 - self.confidence
+        opening = f"Except with probability {risk:.3g}" if risk else "With certainty"
+        by = f" by more than {_rounded_up(self.violation)}" if self.violation else ""
+        claims = [f"no private inequality is violated{by}"]
+        if self.exceptions:
+            claims = [f"at most {self.exceptions:,} people have a constraint violated{by}"]
+        if self.equality_violation:
+            claims.append(f"private equalities hold to {_rounded_up(self.equality_violation)}")
+        if self.loss is not None:
+            claims.append(f"the objective is at most {_rounded_up(self.loss)} worse than optimal")
+        return f"{opening}: {'; '.join(claims)}."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Outcome:
+    """What a solver found. `point` may come with the status "too tight"."""
+
+    status: Status
+    point: Floats | None = None
+    objective: float | None = None
+    guarantee: Guarantee | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Solution(Release):
+    """A private solution. Every field follows from public or noisy values, the status included.
+
+    x: the value of each variable if the status is "solved", and otherwise None.
+    nearest: if the status is "too tight", the best point after the least loosening.
+    objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
+    guarantee: for `x` or `nearest`.
+    """
+
+    status: Status
+    method: Method
+    x: Floats | None
+    nearest: Floats | None
+    objective: float | None
+    guarantee: Guarantee | None
+    column_names: tuple[str, ...] | None
+
+    KIND: ClassVar[str] = "lp-solution"
+
+    def __post_init__(self) -> None:
+        if (self.x is None) == (self.status == "solved"):
+            raise ValueError("A solution has x exactly when it is solved.")
+        for point in (self.x, self.nearest):
+            if point is not None and point.shape != (len(self.column_names or point.ravel()),):
+                raise ValueError("A solution has one value for each variable.")
+
+    @property
+    def message(self) -> str:
+        return MESSAGES[self.status]
+
+    def __repr__(self) -> str:
+        if self.x is None:
+            return f"Solution({self.status}. {self.message})"
+        return (
+            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}. {self.guarantee})"
+        )
+
+
+def _rounded_up(value: float) -> str:
+    if not 1e-300 < value < 1e300:
+        return f"{value:.3g}"
+    unit = 10.0 ** (math.floor(math.log10(value)) - 2)
+    return f"{math.ceil(value / unit - 1e-9) * unit:.3g}"

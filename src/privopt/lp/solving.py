@@ -1,0 +1,146 @@
+"""The private entry point: check the request, choose a method from public facts, and run it."""
+
+import math
+from numbers import Real
+
+from privopt.errors import InputError, check_count
+from privopt.lp.crowd import Crowd
+from privopt.lp.dense import MAX_TOTAL, Oracle, cheapest, reweigh
+from privopt.lp.descent import descend
+from privopt.lp.entries import Entries
+from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
+from privopt.lp.perturbing import CONFIDENCE, Choice, choose_noise, perturb
+from privopt.lp.primal import plan, solve_primal
+from privopt.lp.program import Program
+from privopt.lp.simplex import Simplex
+from privopt.lp.solution import Method, Outcome, Solution
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath
+
+# Weights cannot win unless one person moves at least this many numbers.
+MANY_ENTRIES = 100
+# They are chosen when their error is this many times smaller than the tightening would be.
+WORTH_OF_FEASIBILITY = 2
+
+
+def solve(
+    program: Program,
+    *,
+    private: Objective | Rhs | Rows | Columns | Constraints,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+    method: str = "auto",
+    confidence: float | None = None,
+    tolerance: float = 1e-7,
+    radius: float | None = None,
+    oracle: Oracle | None = None,
+) -> Solution:
+    """Solve a program of which one part is private, and say how good the answer is.
+
+    private: that part. Everything else in the program is treated as public.
+    epsilon, delta, rho, ledger, share: the budget, as for every release.
+    method: "perturb" or "weights", and for Constraints "gradient" or "weights".
+    confidence: the probability with which the guarantee holds. The default is 1 where delta
+        allows it, and otherwise 0.999999.
+    tolerance: for "perturb", the violation to accept if the constraints leave no room to tighten
+        them. For Constraints, the violation beyond which a person counts as left out.
+    radius: for "weights", a public limit on the sum of the variables above their lower bounds.
+    oracle: for "weights" with Constraints, a function from a Round to a point.
+    """
+    _check(program, private, method, confidence, tolerance)
+    dense = isinstance(private, Constraints) and method != "gradient"
+    if oracle is not None and not (dense and callable(oracle)):
+        raise InputError("oracle must be a function, and is for Constraints with method='weights'.")
+    if radius is not None and (isinstance(private, Constraints) or method == "perturb"):
+        raise InputError("radius is for method='weights' with Rhs, Rows or Columns. Leave it out.")
+    radius = None if radius is None else check_size("radius", radius)
+    budget = {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    with open_meter("linear program", **budget) as meter:
+        if isinstance(private, Constraints):
+            crowd, likely = Crowd(program, private), _below_one(confidence)
+            if method == "weights" or oracle is not None:
+                used: Method = "weights"
+                point = reweigh(meter, crowd, private.unsatisfied, oracle or cheapest)
+            else:
+                used, point = "gradient", descend(meter, crowd, private.unsatisfied)
+            outcome = crowd.outcome(meter, point, float(tolerance), likely)
+            return _published(program, outcome, used, crowd.statement(meter))
+        entries = Entries(program, private)
+        if method == "weights":
+            simplex: Simplex | None = Simplex(entries, radius)
+        else:
+            choice = choose_noise(meter, entries, confidence)
+            wanted = method == "auto" and confidence != 1
+            simplex = _better_simplex(meter, entries, choice, radius) if wanted else None
+        if simplex is None:
+            used, outcome = "perturb", perturb(meter, entries, choice, tolerance)
+        else:
+            used, outcome = "weights", solve_primal(meter, entries, simplex, _below_one(confidence))
+        return _published(program, outcome, used, entries.statement(meter))
+
+
+def _better_simplex(
+    meter: Meter, entries: Entries, choice: Choice, radius: float | None
+) -> Simplex | None:
+    """Weights are a default only where they keep the public constraints, and are clearly better."""
+    if entries.total < MANY_ENTRIES * entries.each:
+        return None
+    try:
+        simplex = Simplex(entries, radius)
+    except InputError:
+        return None
+    error = plan(meter, entries, simplex, min(choice.confidence, CONFIDENCE)).error
+    tightening = 2 * choice.reach * (simplex.extent if simplex.per_row else 1)
+    return simplex if simplex.exact and WORTH_OF_FEASIBILITY * error < tightening else None
+
+
+def _check(
+    program: object, private: object, method: str, confidence: object, tolerance: object
+) -> None:
+    if not isinstance(program, Program):
+        raise InputError("program must be a po.lp.Program(c, ...), or come from po.lp.read(path).")
+    if not isinstance(private, Objective | Rhs | Rows | Columns | Constraints):
+        raise InputError(
+            "private must be one of Objective, Rhs, Rows, Columns and Constraints from po.lp, "
+            "such as po.lp.Rhs(sensitivity=1)."
+        )
+    own = "gradient" if isinstance(private, Constraints) else "perturb"
+    if method not in ("auto", own, "weights"):
+        raise InputError(f"For this private part, method must be 'auto', {own!r} or 'weights'.")
+    if confidence is not None and not _within(confidence, 0.5, 1):
+        raise InputError(f"confidence must be a number from 0.5 to 1, not {confidence!r}.")
+    if not _within(tolerance, 0, math.inf):
+        raise InputError(f"tolerance must be a number, 0 or more, not {tolerance!r}.")
+    if isinstance(private, Constraints) and private.unsatisfied is not None:
+        check_count("unsatisfied", private.unsatisfied, MAX_TOTAL)
+
+
+def _within(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
+
+
+def _below_one(confidence: float | None) -> float:
+    if confidence == 1:
+        raise InputError("Only method='perturb' can be certain. Set a confidence below 1.")
+    return float(confidence or CONFIDENCE)
+
+
+def _published(
+    program: Program, outcome: Outcome, method: Method, statement: Statement
+) -> Solution:
+    solved = outcome.status == "solved"
+    return Solution(
+        status=outcome.status,
+        method=method,
+        x=outcome.point if solved else None,
+        nearest=None if solved else outcome.point,
+        objective=outcome.objective,
+        guarantee=outcome.guarantee,
+        column_names=program.column_names,
+        statement=statement,
+    )
