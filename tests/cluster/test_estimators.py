@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from estimator_checks import DEPARTURES, AnyWidth
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -19,42 +20,13 @@ import privopt as po
 pytestmark = pytest.mark.usefixtures("seeded")
 both = pytest.mark.parametrize("estimator", [po.KMeans, po.KMedian])
 
-WORDING = "It is refused, in other words than scikit-learn's."
-DEPARTURES = {
-    "check_estimators_empty_data_messages": "An error would reveal that the data is empty.",
-    "check_dtype_object": "A cell that holds no number drops its row, without an error.",
-    "check_parameters_default_constructible": "The default of person must differ from None.",
-    "check_complex_data": WORDING,
-    "check_fit2d_predict1d": WORDING,
-    "check_n_features_in_after_fitting": WORDING,
-    "check_estimator_sparse_tag": WORDING,
-    "check_estimator_sparse_array": WORDING,
-    "check_estimator_sparse_matrix": WORDING,
-    "check_fit1d": "A flat array is one column.",
-}
 
-
-class AnyWidth(po.KMeans):
-    """The checks choose their own numbers of columns, and expect a second fit to match."""
-
-    def fit(self, X, y=None, person=None):
-        given = self.domain
-        width = np.shape(X if hasattr(X, "shape") else np.asarray(X))[1:] or 1
-        self.domain = po.Box(np.full(width, -200), 200)
-        try:
-            with po.testing.seeded_noise(0):
-                return super().fit(X)
-        finally:
-            self.domain = given
-
-    def __sklearn_tags__(self):
-        tags = super().__sklearn_tags__()
-        tags.non_deterministic = False
-        return tags
+class AnyWidthKMeans(AnyWidth, po.KMeans):
+    pass
 
 
 @parametrize_with_checks(
-    [AnyWidth(2, epsilon=1, delta=1e-6)], expected_failed_checks=lambda _: DEPARTURES
+    [AnyWidthKMeans(2, epsilon=1, delta=1e-6)], expected_failed_checks=lambda _: DEPARTURES
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.voronoi.passes import MULTIPLE, DistanceCounts, SecondMoments, bin_edges
+from privopt.cluster.moments import MULTIPLE, SecondMoments
+from privopt.cluster.voronoi.passes import DistanceCounts, bin_edges
 from privopt.data.source import MemorySource, RawRows
 from privopt.privacy.meter import UNIT
 

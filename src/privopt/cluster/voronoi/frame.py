@@ -6,7 +6,8 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.cluster.cells import measure_cells
-from privopt.cluster.voronoi.passes import bin_edges, measure_distances, measure_moments
+from privopt.cluster.moments import SecondMoments, measure_moments
+from privopt.cluster.voronoi.passes import bin_edges, measure_distances
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
@@ -82,7 +83,8 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
         variances = np.full(dimension, total / dimension)
         return Frame(origin, np.eye(dimension), variances, distances, stretch)
     share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
-    moments = measure_moments(source, meter, origin, radius * stretch, share)
+    statistic = SecondMoments(origin, radius * stretch, meter.norm)
+    moments = measure_moments(source, meter, statistic, share)
     factor = (radius * stretch) ** 2 / people
     values, vectors = np.linalg.eigh(moments.values * factor)
     blur = moments.deviation * factor * np.sqrt(dimension)
@@ -90,18 +92,14 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
     return Frame(origin, axes, variances, distances, typical_stretch(variances @ axes**2, meter))
 
 
-def locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distances]:
+def locate(
+    source: Source, meter: Meter, people: float, aim: float = MEAN_ERROR
+) -> tuple[Floats, Distances]:
     """The people's noisy mean, in unit coordinates, and their distances from it."""
     domain = source.domain
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
-    stretch = np.sqrt(domain.dimension) if meter.norm == 1 else 1.0
-    blur = stretch * np.sqrt(domain.dimension) / people
-    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
     while True:
-        radii = np.array([radius * stretch])
-        cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
-        step, error = cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
-        origin = origin + step * max(0, 1 - error**2 / max(step @ step, error**2))
+        origin, error = step_to_mean(source, meter, people, origin, radius, aim)
         edges = bin_edges(min(2 * domain.unit_radius, FARTHEST * radius))
         counts = measure_distances(source, meter, origin, edges[0], DISTANCES_SHARE)
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
@@ -113,6 +111,19 @@ def locate(source: Source, meter: Meter, people: float) -> tuple[Floats, Distanc
         settled = error < SETTLED_ERROR * distances.holding(0.5) or radius > 0.7 * wider
         if settled or radius < FINEST or meter.remaining < KEPT_FROM_ZOOMING:
             return origin, distances
+
+
+def step_to_mean(
+    source: Source, meter: Meter, people: float, origin: Floats, radius: float, aim: float
+) -> tuple[Floats, float]:
+    """The noisy mean of people clipped to `radius`, and its error, which is near `aim` radii."""
+    stretch = np.sqrt(len(origin)) if meter.norm == 1 else 1.0
+    blur = stretch * np.sqrt(len(origin)) / people
+    share = float(np.clip((meter.deviation(1) * blur / aim) ** meter.norm, *MEAN_SHARES))
+    radii = np.array([radius * stretch])
+    cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
+    step, error = cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
+    return origin + step * max(0, 1 - error**2 / max(step @ step, error**2)), error
 
 
 def _denoised(values: Floats, blur: float, total: float) -> Floats:

@@ -1,0 +1,101 @@
+"""Private principal component analysis by scikit-learn's conventions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.extmath import svd_flip
+from sklearn.utils.validation import check_is_fitted
+
+from privopt.arrays import Floats
+from privopt.cluster.conventions import PrivateTransformer
+from privopt.data.domains import Ball, Box, Domain
+from privopt.data.inputs import Person, Unstated
+from privopt.data.opening import begin, check_domain
+from privopt.errors import InputError, check_count
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter
+from privopt.privacy.storage import FilePath
+from privopt.query.pca.spectrum import measure_spectrum
+
+
+class PCA(PrivateTransformer):
+    """The directions in which people vary most. Other arguments are as for `coreset`.
+
+    n_components: how many to keep, a share of the variance between 0 and 1, or None for all.
+        Each choice costs the same.
+    whiten: whether `transform` scales each component to a variance of 1.
+    domain: a public Box or Ball.
+    """
+
+    n_components: int | float | None
+    whiten: bool
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        domain: Domain | None = None,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        rho: float | None = None,
+        ledger: Ledger | FilePath | None = None,
+        share: float | None = None,
+        columns: Sequence[str] | None = None,
+        person: str | Unstated | None = Unstated.PERSON,
+        whiten: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def transform(self, X: Any) -> Floats:
+        """(n, k) coordinates along the components; NaN for a bad row. As sensitive as X itself."""
+        rows, usable = self._read(X)
+        rows -= self.mean_
+        return np.where(usable[:, None], rows @ self.components_.T / self._scales(), np.nan)
+
+    def inverse_transform(self, X: ArrayLike) -> Floats:
+        """(n, d) points with these (n, k) coordinates."""
+        check_is_fitted(self)
+        coordinates = np.asarray(X, np.float64)
+        if coordinates.shape[-1:] != (self.n_components_,):
+            raise InputError(f"X must have {self.n_components_} columns, as transform gives.")
+        return coordinates * self._scales() @ self.components_ + self.mean_
+
+    def get_covariance(self) -> Floats:
+        """(d, d), with `noise_variance_` in each direction that was not kept."""
+        check_is_fitted(self)
+        kept = self.components_.T * (self.explained_variance_ - self.noise_variance_)
+        return kept @ self.components_ + self.noise_variance_ * np.eye(len(kept))
+
+    def _scales(self) -> Floats | float:
+        return np.sqrt(self.explained_variance_) if self.whiten else 1.0
+
+    def _purpose(self) -> str:
+        if not isinstance(self.domain, Box | Ball):
+            raise InputError(
+                "Set domain to public bounds that were not read off the data: "
+                "Box(lower, upper) or Ball(center, radius)."
+            )
+        if not isinstance(self.whiten, bool | np.bool_):
+            raise InputError("whiten must be True or False.")
+        wanted = self.n_components
+        if wanted is not None and not (isinstance(wanted, float | np.floating) and 0 < wanted < 1):
+            check_count("n_components, unless a share below 1,", wanted, self.domain.dimension)
+        return "PCA"
+
+    def _spend(self, X: Any, person: Person, meter: Meter) -> int:
+        domain = check_domain(self.domain)
+        run = begin(X, domain, self.columns, person, meter)
+        spectrum = measure_spectrum(run)
+        variances = spectrum.variances / domain.scale**2
+        ratios = spectrum.variances / spectrum.variances.sum()
+        wanted = self.n_components or len(ratios)
+        k = int(wanted if wanted >= 1 else 1 + (np.cumsum(ratios[:-1]) <= wanted).sum())
+        self.components_ = svd_flip(None, spectrum.axes[:k].copy(), u_based_decision=False)[1]
+        self.explained_variance_, self.explained_variance_ratio_ = variances[:k], ratios[:k]
+        self.singular_values_ = np.sqrt(variances[:k] * spectrum.people)
+        self.noise_variance_ = float(variances[k:].mean()) if k < len(ratios) else 0.0
+        self.mean_ = domain.nearest_inside(domain.from_unit(spectrum.mean[None]))[0]
+        self.n_components_, self.statement_ = k, run.statement()
+        return k
