@@ -131,7 +131,7 @@ def risk(
     releases: how many releases, each with this budget, the attacker sees.
     """
     budget = parse_budget(epsilon=epsilon, delta=delta, rho=rho)
-    given = [value and float(value) for value in (budget.epsilon, budget.delta, budget.rho)]
+    given = [float(x) if x else None for x in (budget.epsilon, budget.delta, budget.rho)]
     whole = risk_of(given[0], given[1], given[2], group, releases, PEOPLE)
     if budget.delta is None:
         return whole

@@ -1,0 +1,16 @@
+from .blocks import BlockMedian as BlockMedian
+from .blocks import aggregate as aggregate
+from .combining import combine as combine
+from .lipschitz import evaluate as evaluate
+from .lowrank.release import LowRank as LowRank
+from .lowrank.release import low_rank as low_rank
+from .value import NoisyValue as NoisyValue
+from .wasserstein import pufferfish as pufferfish
+from .linear.answers import Answers as Answers
+from .linear.answers import Histogram as Histogram
+from .linear.planning import Plan as Plan
+from .linear.planning import plan as plan
+from .linear.workloads import Workload as Workload
+from .linear.workloads import prefixes as prefixes
+from .linear.workloads import product as product
+from .linear.workloads import ranges as ranges

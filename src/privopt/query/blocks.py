@@ -1,0 +1,146 @@
+"""Private evaluation of any function of a table, by sample and aggregate.
+
+Neighbours: one person added or removed. The proof is in privacy/primitives/block_median.py. It
+needs each block to show nothing of anybody else, so the function gets a fresh array of the block's
+own rows in their own order, and never a frame, whose index and types depend on other rows.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.data.domains import MAX_EXTENT, Box, public_numbers
+from privopt.data.header import column_names
+from privopt.data.inputs import Person, Unstated, read_rows
+from privopt.data.opening import BAD_ROW_RULE, PERSON_RULES, describe
+from privopt.errors import InputError, UnusableDataError, check_count
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
+from privopt.privacy.primitives.block_median import block_median
+from privopt.privacy.release import Release
+from privopt.privacy.storage import FilePath
+from privopt.query.untrusted import STATELESS, Function, attempt, check_function, silenced
+
+# The answer is one of this many evenly spaced values.
+GRID = 2**16 + 1
+MAX_BLOCKS = 10**6
+FEWEST_BLOCKS = 15
+# By default there are enough blocks that an answer outside all their results has this chance.
+STRAY_CHANCE = 1e-3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BlockMedian(Release):
+    """With 95% confidence, `value` is within `rank_error` places of the blocks' median result."""
+
+    value: float
+    blocks: int
+    rank_error: int
+
+    KIND = "query-block-median"
+
+    def __repr__(self) -> str:
+        return (
+            f"BlockMedian({self.value:.6g}, within {self.rank_error:,} places of the median of "
+            f"{self.blocks:,} blocks)"
+        )
+
+
+def aggregate(
+    function: Function,
+    data: Any,
+    *,
+    bounds: tuple[float, float],
+    columns: Sequence[str] | None = None,
+    person: Person = Unstated.PERSON,
+    blocks: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> BlockMedian:
+    """Release a typical value of function(rows) over random blocks of people.
+
+    It suits a statistic that a sample estimates, such as a mean or a slope, and not a total.
+
+    function: takes an (n, d) array of a block's rows, or (n,) if `data` is flat, and returns a
+        number. It must keep nothing between calls: this is no sandbox.
+    data, columns, person: as for `coreset`. A frame or file must name its numeric columns.
+    bounds: a public range for the answer.
+    blocks: how many blocks. Each needs enough people for the function. The default is 72 / ε.
+    """
+    check_function(function)
+    ends = public_numbers("bounds", bounds)
+    if ends.shape != (2,) or ends[1] - ends[0] < 1 / MAX_EXTENT:
+        raise InputError("bounds must be (low, high), a public range with low below high.")
+    low, step = float(ends[0]), float(ends[1] - ends[0]) / (GRID - 1)
+    names = column_names(columns)
+    if not names and not (isinstance(data, np.ndarray) and data.ndim and not data.dtype.names):
+        raise InputError("Name the columns of a frame or file, or give a NumPy array.")
+    domain = Box(np.full(len(names) if names else (*data.shape, 1)[1], -MAX_EXTENT), MAX_EXTENT)
+    with open_meter(
+        "a function of blocks", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        meter.spend_as_epsilon()
+        count = _count_blocks(blocks, float(meter.budget.amount))
+        raw = read_rows(data, domain, names, person)
+        people = np.arange(len(raw.values)) if raw.people is None else raw.people
+        usable = np.isfinite(raw.values).all(axis=1) & (people >= 0)
+        rows, people = raw.values[usable].astype(np.float64, copy=False), people[usable]
+        rows = rows[:, 0] if not names and data.ndim == 1 else rows
+
+        def vote(draws: Ints) -> Ints:
+            results = _results(function, rows, draws[people], count)
+            places = np.rint((results.clip(*ends) - low) / step).clip(0, GRID - 1)
+            return np.nan_to_num(places, nan=GRID).astype(np.int64)
+
+        chosen = block_median(meter, vote, int(people.max(initial=-1)) + 1, count, GRID)
+        if chosen == GRID:
+            raise UnusableDataError(
+                "By a noisy vote, many blocks had no usable rows or made the function fail. The "
+                "budget is spent. Try the function on made-up rows, and check the columns and "
+                f"that there are enough people for {count:,} blocks."
+            )
+        described = describe(meter, domain, person)
+        statement = replace(
+            described,
+            public=(f"The function, and its bounds {ends.tolist()}.", *described.public[1:]),
+            rules=(*PERSON_RULES[1:] * (raw.people is not None), BAD_ROW_RULE, STATELESS),
+        )
+        error = math.ceil(_rank_error(float(meter.budget.amount), 0.05))
+        return BlockMedian(
+            min(low + chosen * step, float(ends[1])), count, error, statement=statement
+        )
+
+
+def _rank_error(epsilon: float, chance: float) -> float:
+    """How far below the best score the exponential mechanism's choice may be."""
+    return 2 * math.log((GRID + 1) / chance) / epsilon
+
+
+def _count_blocks(blocks: int | None, epsilon: float) -> int:
+    if blocks is None:
+        ample = math.ceil(2 * _rank_error(epsilon, STRAY_CHANCE))
+        blocks = min(max(ample, FEWEST_BLOCKS), MAX_BLOCKS)
+    count, fewest = check_count("blocks", blocks, MAX_BLOCKS), 2 * _rank_error(epsilon, 0.05)
+    if count < fewest:
+        raise InputError(
+            f"With so few blocks the answer could be anywhere. Use at least {math.ceil(fewest):,}, "
+            "or a larger budget."
+        )
+    return count
+
+
+def _results(function: Function, rows: Floats, owners: Ints, blocks: int) -> Floats:
+    """The function's value on each block, or NaN where it fails or has no rows."""
+    order = np.argsort(owners, kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(owners, minlength=blocks))[:-1])
+    with silenced():
+        return np.array(
+            [attempt(function, rows[own]) if len(own) else None for own in members], float
+        )

@@ -1,0 +1,1 @@
+"""Low-rank approximation of a matrix whose entries are private."""

@@ -1,0 +1,59 @@
+"""One noisy number, with the noise that it carries."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import NormalDist
+from typing import Literal
+
+from privopt.estimate import Estimate, check_confidence
+from privopt.privacy.budget import exact_number
+from privopt.privacy.meter import Meter, Noisy
+from privopt.privacy.release import Release
+from privopt.privacy.statement import Statement
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NoisyValue(Release):
+    """`deviation` is the noise's standard deviation. `tag` is random, and tells copies apart."""
+
+    value: float
+    noise: Literal["laplace", "gaussian"]
+    deviation: float
+    tag: str
+
+    KIND = "query-value"
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.value) and 0 < self.deviation < math.inf):
+            raise ValueError("The value must be finite, and its deviation positive.")
+
+    @classmethod
+    def of(cls, origin: float, noisy: Noisy, meter: Meter, statement: Statement) -> "NoisyValue":
+        """The meter's one answer, which was measured from a public origin."""
+        return cls(
+            origin + float(noisy.values[0]),
+            "laplace" if meter.budget.pure else "gaussian",
+            noisy.deviation,
+            meter.public_rng.bytes(16).hex(),
+            statement=statement,
+        )
+
+    def estimate(self, confidence: float = 0.95) -> Estimate:
+        """The value, with an interval that allows for the noise."""
+        reach = self.deviation * deviations_for(self.noise, check_confidence(confidence))
+        return Estimate(self.value, self.value - reach, self.value + reach)
+
+    def __repr__(self) -> str:
+        value, low, high = self.estimate()
+        return f"NoisyValue({value:.6g}, 95% interval {low:.6g} to {high:.6g})"
+
+
+def deviations_for(noise: str, confidence: float) -> float:
+    if noise == "laplace":
+        return -math.log1p(-confidence) / math.sqrt(2)
+    return -NormalDist().inv_cdf((1 - confidence) / 2)
+
+
+def check_scale(name: str, value: float) -> float:
+    return float(exact_number(name, value, Fraction(1, 10**100), 10**100, "1"))
