@@ -1,0 +1,99 @@
+"""`privopt cover`: choose sets from a table of who belongs to which."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.destinations import check_release_output
+from privopt.cli.output import note, number, print_json, print_table, say
+from privopt.errors import InputError
+
+
+def _goal(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Goal (give one)")
+
+
+def cover(
+    data: options.Data,
+    sets: Annotated[
+        str, Option(help="A public list of the sets, under the same column name.", metavar="FILE")
+    ],
+    person: Annotated[str, Option(help="The column that identifies a person.")],
+    column: Annotated[str, Option(help="The column that names a set.")] = "set",
+    cost: Annotated[
+        str | None, Option(help="The list's column of costs, if it is not called cost.")
+    ] = None,
+    k: Annotated[int | None, _goal("The K sets that cover the most people.", "-k")] = None,
+    fraction: Annotated[float | None, _goal("Cheap sets that cover this share of people.")] = None,
+    order: Annotated[bool, _goal("All sets in order; people take their first.", "--order")] = False,
+    fractional: Annotated[bool, _goal("A weight for each set.", "--fractional")] = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the release.")] = None,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    ledger: options.Ledger = None,
+    share: options.Share = None,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on choosing sets, from a table with a row for each person and set."""
+    from privopt.cli.progress import working
+    from privopt.cover.listing import read_sets
+
+    if [k is not None, fraction is not None, order, fractional].count(True) != 1:
+        raise InputError("Give one of -k, --fraction, --order and --fractional.")
+    table = options.table_of(data, encoding, sheet, decimal)
+    public = options.table_of([sets], encoding, None, decimal)
+    if any(path.samefile(other) for path in table.paths() for other in public.paths()):
+        raise InputError("--sets must be a public list that was not read off the data.")
+    listed = read_sets(public, column, cost)
+    if output is not None:
+        check_release_output(output, [*table.paths(), *public.paths(), ledger])
+    if k is not None and listed.costs is not None:
+        note("The costs play no part with -k. Use --fraction to cover people cheaply.")
+    common: dict[str, Any] = {"sets": listed.names, "column": column, "person": person}
+    common |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    result: po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover
+    with working("Reading the data and choosing sets"):
+        if k is not None:
+            result = po.cover.max_coverage(table, k, **common)
+        elif fraction is not None:
+            result = po.cover.partial_cover(table, fraction, costs=listed.costs, **common)
+        elif order:
+            result = po.cover.set_cover(table, costs=listed.costs, **common)
+        else:
+            result = po.cover.fractional_cover(table, costs=listed.costs, **common)
+        if output is not None:
+            result.save(output)
+    if json:
+        print_json({"output": output and str(output), **result.to_dict()})
+        return
+    _show(result)
+    if output is not None:
+        say(f"Saved {output}.")
+
+
+def _show(result: "po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover") -> None:
+    names = list(map(str, result.labels or ()))
+    if isinstance(result, po.cover.FractionalCover):
+        weights = zip(names, result.x.tolist(), strict=True)
+        print_table(["set", "weight"], ([name, number(x)] for name, x in weights if x))
+    else:
+        print_table(["rank", "set"], ([str(rank), name] for rank, name in enumerate(names, 1)))
+    if isinstance(result, po.cover.Ordering):
+        say("Each person takes the first of their sets. Open only the sets that are taken.")
+    else:
+        for word, count in (("Covered", result.covered), ("Not covered", result.uncovered)):
+            value, low, high = (f"{figure:,.0f}" for figure in count)
+            say(f"{word}: about {value} people (95% interval {low} to {high}).")
+        # With -k, the cost is only the number of sets.
+        if getattr(result, "reached", True) is not None:
+            say(f"Cost: {result.cost:,.10g}.")
+        if getattr(result, "reached", None) is False:
+            say("Even all the sets did not clearly reach the fraction. Lower it, or add budget.")
+    say("\n".join([f"Guarantee: {result.statement.guarantee}.", *result.statement.findings]))
