@@ -1,0 +1,150 @@
+"""Released answers to linear queries. Nothing here touches raw data, so every question is free."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from numbers import Real
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.data.schema import Schema
+from privopt.errors import InputError
+from privopt.estimate import Estimate
+from privopt.privacy.release import Release
+from privopt.query.linear.histograms import MAX_PEOPLE, Layout
+from privopt.query.linear.intervals import interval
+from privopt.query.linear.projection import nearest_valid
+from privopt.query.linear.strategy import Strategy
+from privopt.query.linear.workloads import Workload, along, cells_text
+
+# The noisy total is used if it is at most this much worse than a sum of noisy cells would be.
+USABLE_TOTAL = 2
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Fitted(Release):
+    """Estimated cells, from which all answers follow, so that they agree with each other."""
+
+    workload: Workload
+    histogram: Floats
+    schema: Schema | None
+
+    def __post_init__(self) -> None:
+        if self.histogram.shape != self.workload.shape or not np.isfinite(self.histogram).all():
+            raise ValueError("The histogram does not match the workload.")
+        self._layout.check_fits(self.workload.shape)
+
+    @cached_property
+    def answers(self) -> Floats:
+        """One for each query, with an axis for each factor of a product."""
+        return self.workload.answer(self.histogram)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.answers, dtype=dtype, copy=copy)
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.schema.sizes if self.schema else self.workload.shape, self.schema)
+
+    def _box(self, spans: tuple[int | slice, ...]) -> Floats:
+        shape = self._layout.shape
+        box = np.zeros(shape)
+        try:
+            box[tuple(span if isinstance(span, slice) else index(span) for span in spans)] = 1
+        except (IndexError, TypeError, ValueError):
+            raise InputError(
+                f"Give a cell's index or a slice for each axis of the {cells_text(shape)}, "
+                "such as count(slice(10, 20))."
+            ) from None
+        return box
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Histogram(_Fitted):
+    """Non-negative counts, fitted to noisy answers. They are biased, so have no error bars."""
+
+    KIND = "query-histogram"
+
+    def ask(self, query: Any) -> float:
+        """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
+        return float(self._layout.query(query) @ self.histogram.ravel())
+
+    def count(self, *spans: int | slice) -> float:
+        """The people in a box of cells: an index or a slice for each axis."""
+        return self.ask(self._box(spans))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Histogram of about {self.histogram.sum():,.0f} people in "
+            f"{cells_text(self.workload.shape)}; {self.statement.guarantee}>"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Answers(_Fitted):
+    """Unbiased answers. Cells of `histogram` may be negative, and noisy where no query looks.
+
+    rmse: the root mean square of `deviations`.
+    strategies, noise_deviation: what was measured along each axis, and with how much noise.
+    """
+
+    rmse: float
+    strategies: tuple[Strategy, ...]
+    noise_deviation: float
+
+    KIND = "query-answers"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if tuple(strategy.n_cells for strategy in self.strategies) != self.workload.shape:
+            raise ValueError("The strategies do not match the workload.")
+        if not 0 < self.noise_deviation < math.inf:
+            raise ValueError("The noise is out of range.")
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """The standard deviation of each of the `answers`."""
+        self.workload.check_listable()
+        pairs = zip(self.workload.factors, self.strategies, strict=True)
+        variances = (factor.variances(strategy.covariance) for factor, strategy in pairs)
+        return self.noise_deviation * np.sqrt(np.maximum(reduce(np.multiply.outer, variances), 0))
+
+    def ask(self, query: Any) -> Estimate:
+        """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
+        weights = self._layout.query(query).reshape(self.workload.shape)
+        laplace = self.statement.rho is None
+        return interval(float(np.vdot(weights, self.histogram)), self._deviation(weights), laplace)
+
+    def count(self, *spans: int | slice) -> Estimate:
+        """The people in a box of cells: an index or a slice for each axis."""
+        return self.ask(self._box(spans))
+
+    def project(self, total: float | None = None) -> Histogram:
+        """The non-negative histogram whose answers are nearest to these, in L2.
+
+        total: the number of people, only if it is public or already noisy. By default it is this
+            release's own estimate, or left free if the queries say little about it.
+        """
+        if total is None:
+            summed = self.noise_deviation * math.sqrt(self.histogram.size)
+            if self._deviation(np.ones(self.workload.shape)) <= USABLE_TOTAL * summed:
+                total = max(float(self.histogram.sum()), 0)
+        elif not isinstance(total, Real) or not 0 <= total <= MAX_PEOPLE:
+            raise InputError(f"total must be a number of people, from 0 to {MAX_PEOPLE:,}.")
+        cells = nearest_valid(self.workload, self.histogram, total, self.rmse)
+        return Histogram(self.workload, cells, self.schema, statement=self.statement)
+
+    def _deviation(self, weights: Floats) -> float:
+        spread = weights
+        for axis, strategy in enumerate(self.strategies):
+            spread = along(axis, strategy.spread, spread)
+        return self.noise_deviation * math.sqrt(max(np.vdot(weights, spread), 0))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Answers to {self.workload.n_queries:,} queries, with RMSE {self.rmse:.4g}; "
+            f"{self.statement.guarantee}>"
+        )

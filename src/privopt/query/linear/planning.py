@@ -1,0 +1,126 @@
+"""Planning linear queries, which needs no data, and releasing their answers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from privopt.data.inputs import Person, Unstated
+from privopt.errors import InputError
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.storage import FilePath
+from privopt.query.linear.answers import Answers
+from privopt.query.linear.histograms import Layout, SchemaLike
+from privopt.query.linear.measure import FINE, measure, sensitivity, unit_deviation
+from privopt.query.linear.strategy import Design, Designer, designer_for
+from privopt.query.linear.workloads import Workload, as_workload
+
+PURPOSE = "linear queries"
+# Strategies for Laplace noise have more rows than cells, which multiplies up over many axes.
+MAX_MEASUREMENTS = 2**25
+
+
+class Plan:
+    """A strategy for a workload and a budget. Made by `plan`, and free until `release`.
+
+    rmse: the root mean square error that the answers will have, whatever the histogram.
+    lower_bound: no strategy can do better with this kind of noise.
+    noise: "gaussian" or "laplace".
+    """
+
+    def __init__(self, workload: Workload, budget: dict[str, Any]) -> None:
+        self.workload, self._budget = workload, budget
+        self._designers = [designer_for(factor) for factor in workload.factors]
+        with open_meter(PURPOSE, **budget) as meter:
+            designs = choose(meter, self._designers)
+            deviation = unit_deviation(meter.budget) / math.sqrt(workload.n_queries)
+            self.noise = "laplace" if meter.budget.pure else "gaussian"
+            reach = sensitivity([design.strategy for design in designs], meter.norm) / FINE
+        self.rmse = deviation * reach * math.prod(math.sqrt(design.error) for design in designs)
+        self.lower_bound = deviation * math.prod(math.sqrt(design.bound) for design in designs)
+
+    def release(
+        self,
+        data: Any,
+        ledger: Ledger | FilePath | None = None,
+        *,
+        schema: SchemaLike | None = None,
+        person: Person = Unstated.PERSON,
+    ) -> Answers:
+        """Spend the plan's budget, once more at each call.
+
+        data: a histogram of whole counts, in which each person is counted once. With `schema`, a
+            table of people: an array, a frame or a file.
+        ledger: a Ledger, or its path, to charge.
+        schema, person: the table's public columns, in the order of the axes, and its identifier.
+        """
+        layout = Layout.of(data, schema, person)
+        layout.check_fits(self.workload.shape)
+        if ledger is not None and self._budget["share"] is not None:
+            raise InputError("The plan has a share of its own ledger. Leave out ledger here.")
+        budget = self._budget if ledger is None else self._budget | {"ledger": ledger}
+        with open_meter(PURPOSE, **budget) as meter:
+            designs = choose(meter, self._designers)
+            strategies = tuple(design.strategy for design in designs)
+            counted = layout.read(data, meter)
+            counts = counted.counts.reshape(self.workload.shape)
+            cells, deviation = measure(meter, PURPOSE, counts, strategies)
+            error = math.prod(math.sqrt(design.error) for design in designs)
+            return Answers(
+                workload=self.workload,
+                histogram=cells,
+                schema=layout.schema,
+                rmse=deviation * error / math.sqrt(self.workload.n_queries),
+                strategies=strategies,
+                noise_deviation=deviation,
+                statement=counted.statement(meter),
+            )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Plan for {self.workload.n_queries:,} queries: RMSE {self.rmse:.4g} with "
+            f"{self.noise.title()} noise, against a lower bound of {self.lower_bound:.4g}>"
+        )
+
+
+def plan(
+    workload: Any,
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Plan:
+    """Find the strategy that answers the queries with the least squared error. Spends nothing.
+
+    workload: a dense or sparse matrix with a row for each query and a column for each cell, or
+        `ranges(n)`, `prefixes(n)`, or a `product` of any of these.
+    epsilon, delta, rho, ledger, share: the budget that each `release` will spend.
+    """
+    budget = {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    return Plan(as_workload(workload), budget)
+
+
+def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list[Design]:
+    """The designs for the meter's noise, having switched it to pure ε if that is more accurate."""
+    if meter.budget.pure:
+        return _for_laplace(designers)
+    gaussian = [designer.design(2) for designer in designers]
+    penalty = copies * (unit_deviation(meter.as_epsilon()) / unit_deviation(meter.budget)) ** 2
+    if penalty < 1:
+        pairs = zip(laplace := _for_laplace(designers), gaussian, strict=True)
+        if penalty * math.prod(one.error / other.error for one, other in pairs) < 1:
+            meter.spend_as_epsilon()
+            return laplace
+    return gaussian
+
+
+def _for_laplace(designers: Sequence[Designer]) -> list[Design]:
+    designs = [designer.design(1) for designer in designers]
+    if (rows := math.prod(design.strategy.n_rows for design in designs)) > MAX_MEASUREMENTS:
+        raise InputError(
+            f"Laplace noise would need {rows:,} measurements, and the limit is "
+            f"{MAX_MEASUREMENTS:,}. Use fewer cells, or give the budget as rho."
+        )
+    return designs

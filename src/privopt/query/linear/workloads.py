@@ -1,0 +1,212 @@
+"""Workloads: linear queries about a histogram, as a product of one factor for each axis."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from privopt.arrays import Floats, Ints
+from privopt.errors import InputError, check_count
+from privopt.query.linear.matrices import as_matrix, compressed
+
+MAX_CELLS = 2**22
+MAX_AXES = 22
+# The most answers that are listed at once.
+MAX_ANSWERS = 2**26
+# Dense arithmetic is faster once this part of the entries is not zero.
+DENSE = 0.03
+BLOCK = 2**22
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Factor:
+    """Queries along one axis. Listed ones are the rows of a CSR matrix (starts, places, entries).
+
+    Its columns are the cells or, for every kind but "cells", the n + 1 running totals from 0.
+    """
+
+    kind: Literal["ranges", "prefixes", "totals", "cells"]
+    n_cells: int
+    starts: Ints | None = None
+    places: Ints | None = None
+    entries: Floats | None = None
+
+    def __post_init__(self) -> None:
+        check_count("The number of cells", self.n_cells, MAX_CELLS)
+        if self.kind in ("totals", "cells"):
+            self.rows.check_format()
+
+    @property
+    def n_queries(self) -> int:
+        if self.kind == "ranges":
+            return self.n_cells * (self.n_cells + 1) // 2
+        return self.rows.shape[0]
+
+    @property
+    def separate(self) -> bool:
+        """Whether no query involves more than one cell."""
+        return self.kind == "cells" and np.diff(self.rows.indptr).max() <= 1
+
+    @cached_property
+    def rows(self) -> Any:
+        size = self.n_cells + (self.kind != "cells")
+        if self.kind == "ranges":
+            ends = np.column_stack(np.triu_indices(size, 1)).astype(np.int32)
+        elif self.kind == "prefixes":
+            ends = np.outer(np.arange(1, size), [0, 1])
+        else:
+            listed = self.entries, self.places, self.starts
+            return sparse.csr_array(listed, shape=(np.size(self.starts) - 1, size))  # type: ignore[arg-type]
+        signs = np.tile([-1.0, 1.0], len(ends))
+        return sparse.csr_array((signs, ends.ravel(), np.arange(0, ends.size + 1, 2)))
+
+    def answer(self, columns: Array) -> Array:
+        """W times an (n, k) array. With integer columns and whole entries, it is exact."""
+        return self.rows.astype(columns.dtype, copy=False) @ self._as_read(columns)
+
+    def row(self, index: int) -> Floats:
+        row = self.rows[[index]].toarray()[0]
+        return row if self.kind == "cells" else _from_each_on(row)
+
+    def gram(self) -> Floats:
+        """WᵀW, or only its diagonal if the cells are separate."""
+        if self.separate:
+            return np.bincount(self.rows.indices, self.rows.data**2, self.n_cells).astype(float)
+        if self.kind in ("ranges", "prefixes"):
+            place = np.arange(1.0, self.n_cells + 1)
+            ends = np.minimum.outer(place[::-1], place[::-1])
+            return ends * np.minimum.outer(place, place) if self.kind == "ranges" else ends
+        if self._dense:
+            gram = reduce(np.add, (block.T @ block for block in self._blocks()))
+        else:
+            gram = (self.rows.T @ self.rows).toarray()
+        return gram if self.kind == "cells" else _from_each_on(_from_each_on(gram).T)
+
+    def variances(self, covariance: Floats) -> Floats:
+        """Each answer's variance, from the cells' covariance, or their variances if independent."""
+        if covariance.ndim == 1:
+            if self.kind == "cells":
+                return self.rows.power(2) @ covariance
+            covariance = np.diag(covariance)
+        inner = self._as_read(self._as_read(covariance).T)
+        counts = np.diff(self.rows.indptr)
+        if counts.max() > 2:
+            blocks = self._blocks() if self._dense else self._blocks(dense=False)
+            return np.concatenate([(block * (block @ inner)).sum(axis=1) for block in blocks])
+        # Each query is a·e_i + b·e_j, as all ranges are.
+        ends = self.rows.indptr[:-1].clip(max=self.rows.nnz - 1), self.rows.indptr[1:] - 1
+        i, j = (self.rows.indices[end] for end in ends)
+        a, b = (self.rows.data[end] * (counts > at) for at, end in enumerate(ends))
+        return a * a * inner[i, i] + 2 * a * b * inner[i, j] + b * b * inner[j, j]
+
+    @property
+    def _dense(self) -> bool:
+        return self.rows.nnz > DENSE * math.prod(self.rows.shape)
+
+    def _blocks(self, dense: bool = True) -> Iterable[Any]:
+        height = max(BLOCK // self.n_cells, 1)
+        for top in range(0, self.n_queries, height):
+            block = self.rows[top : top + height]
+            yield block.toarray() if dense else block
+
+    def _as_read(self, columns: Array) -> Array:
+        if self.kind == "cells":
+            return columns
+        return np.concatenate([np.zeros_like(columns[:1]), columns.cumsum(axis=0)])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Workload:
+    """Every combination of one query from each factor. Made by `ranges`, `prefixes`, `product`."""
+
+    factors: tuple[Factor, ...]
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.factors) <= MAX_AXES:
+            raise InputError(f"A product takes 1 to {MAX_AXES} workloads, one for each axis.")
+        check_cells(math.prod(self.shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The histogram's shape."""
+        return tuple(factor.n_cells for factor in self.factors)
+
+    @property
+    def n_queries(self) -> int:
+        return math.prod(factor.n_queries for factor in self.factors)
+
+    def answer(self, histogram: Array) -> Array:
+        """The exact answers, with one axis for each factor. It adds no noise."""
+        self.check_listable()
+        # Axes that shrink go first, so that no array is larger than both ends.
+        order = np.argsort([factor.n_queries / factor.n_cells for factor in self.factors])
+        answers = np.reshape(histogram, self.shape)
+        for axis in order.tolist():
+            answers = along(axis, self.factors[axis].answer, answers)
+        return answers
+
+    def check_listable(self, most: int = MAX_ANSWERS) -> None:
+        if self.n_queries > most:
+            raise InputError(
+                f"The workload has {self.n_queries:,} queries, and at most {most:,} can be listed. "
+                "Use prefixes or fewer cells, or ask a release for one at a time with count or ask."
+            )
+
+    def __repr__(self) -> str:
+        return f"<Workload of {self.n_queries:,} queries on {cells_text(self.shape)}>"
+
+
+def ranges(n_cells: int) -> Workload:
+    """Every run of cells [i, j), in order of i and then j, as `numpy.triu_indices(n + 1, 1)`."""
+    return Workload((Factor("ranges", check_count("n_cells", n_cells, MAX_CELLS)),))
+
+
+def prefixes(n_cells: int) -> Workload:
+    """The first cell, the first two, and so on: a cumulative distribution."""
+    return Workload((Factor("prefixes", check_count("n_cells", n_cells, MAX_CELLS)),))
+
+
+def product(*workloads: Any) -> Workload:
+    """The Kronecker product of workloads or matrices, one for each axis of a histogram."""
+    return Workload(tuple(factor for part in workloads for factor in as_workload(part).factors))
+
+
+def as_workload(given: Any) -> Workload:
+    if isinstance(given, Workload):
+        return given
+    matrix = as_matrix(given)
+    check_cells(matrix.shape[1])
+    rows, by_totals = compressed(matrix)
+    listed = rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data
+    return Workload((Factor("totals" if by_totals else "cells", matrix.shape[1], *listed),))
+
+
+def check_cells(count: int, most: int = MAX_CELLS) -> None:
+    if count > most:
+        raise InputError(
+            f"There are {count:,} cells, and the limit is {most:,}. Use fewer columns or wider "
+            "bins. For many columns, use query.marginals."
+        )
+
+
+def cells_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(f"{size:,}" for size in shape) + " cells"
+
+
+def along(axis: int, apply: Callable[[Array], Array], array: Array) -> Array:
+    """Apply a function of (n, k) columns along one axis."""
+    moved = np.moveaxis(array, axis, 0)
+    result = apply(moved.reshape(len(moved), -1))
+    return np.moveaxis(result.reshape(len(result), *moved.shape[1:]), 0, axis)
+
+
+def _from_each_on(by_total: Floats) -> Floats:
+    """Weights on running totals, as weights on cells: a cell is in every total after it."""
+    return by_total[:0:-1].cumsum(axis=0)[::-1]
