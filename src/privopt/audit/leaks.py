@@ -61,8 +61,8 @@ class Leak:
         return (
             f"{basis} leaks at least {self.bits:.1f} bits. These runs could show at most "
             f"{self.ceiling:.1f}, and a low figure proves nothing.\n"
-            f"Its answers held {self.recovered:.0%} of the optimum, were {self.closeness:.2f}-close "
-            f"to it, and equalled it in {self.exact:.0%} of runs."
+            f"Its answers held {self.recovered:.0%} of the optimum, were "
+            f"{self.closeness:.2f}-close to it, and equalled it in {self.exact:.0%} of runs."
         )
 
 
@@ -180,7 +180,7 @@ def _renaming(held: Flags, kept: Ints, size: int, generator: np.random.Generator
 def _coordinates(solver: CenterSolver, points: Floats, k: int) -> set[tuple[float, ...]]:
     answer = solver(points.copy(), k)
     rows = np.asarray(getattr(answer, "centers", answer))
-    centers = set(map(tuple, rows.tolist())) if rows.ndim == 2 else {()}
+    centers: set[Any] = set(map(tuple, rows.tolist())) if rows.ndim == 2 else {()}
     if len(centers) > k or not centers <= set(map(tuple, points.tolist())):
         raise InputError(f"The solver must return at most {k} of the points, exactly as given.")
     return centers
@@ -189,7 +189,7 @@ def _coordinates(solver: CenterSolver, points: Floats, k: int) -> set[tuple[floa
 def _measure(
     draw: Draw, optimal: Flags, runs: int, confidence: float, generator: np.random.Generator
 ) -> Leak:
-    outputs, held, deterministic = set(), [], True
+    outputs, held, deterministic = set(), list[Flags](), True
     while deterministic and len(held) < runs:
         ask = draw()
         output, members = ask()
@@ -223,7 +223,7 @@ def _guessed(
     generator: np.random.Generator,
     held: list[Flags],
 ) -> int:
-    """How often naive Bayes, fitted to `trials` runs, names the instance behind as many new ones."""
+    """How often naive Bayes, fitted to `trials` runs, names the instance behind as many more."""
 
     def run(instance: int) -> tuple[Hashable, ...]:
         output, members = instances[instance]()

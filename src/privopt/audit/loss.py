@@ -73,7 +73,7 @@ def epsilon(
     """Call `mechanism` `runs` times on each of two neighbouring inputs, and bound ε from below.
 
     It may return numbers, arrays or labels, alone or in lists, sets, dicts or dataclasses. Calls
-    must be independent and leave the input unchanged. Use made-up inputs: the result is not private.
+    must be independent and leave the input unchanged. Use made-up inputs: the audit is not private.
     """
     if not callable(mechanism):
         raise InputError(

@@ -2,8 +2,10 @@
 
 import math
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize, sparse
 
 from privopt.arrays import Floats, Ints
@@ -57,13 +59,15 @@ def unique_cover(edges: Ints, count: int) -> Ints:
 
 
 def unique_centers(distances: Floats, k: int, summed: bool) -> tuple[Ints, float]:
-    """The best k points, and by how much the next best choice raises the largest or mean distance."""
+    """The best k points, and how much the next best choice adds to the largest or mean distance."""
     if not 1 < math.comb(len(distances), k) <= MAX_CHOICES:
         raise InputError(
             f"There must be from 2 to {MAX_CHOICES:,} ways to choose k of the points, since all "
             "are tried. Change k, or use fewer points."
         )
-    choices = np.fromiter(combinations(range(len(distances)), k), np.dtype((np.int16, (k,))))
+    choices: NDArray[Any] = np.fromiter(
+        combinations(range(len(distances)), k), np.dtype((np.int16, (k,)))
+    )
     cost = np.mean if summed else np.max
     blocks = np.split(choices, range(CHOICES_AT_ONCE, len(choices), CHOICES_AT_ONCE))
     costs = np.concatenate([cost(distances[block].min(axis=1), axis=1) for block in blocks])

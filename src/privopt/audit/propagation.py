@@ -29,7 +29,7 @@ SOFTNESS = 0.1
 
 @dataclass(frozen=True)
 class Evidence:
-    """rows @ bits ≈ values, with variance `slack` beyond the common noise; sides @ bits ≥ floors."""
+    """rows @ bits ≈ values, with variance `slack` on top of the noise; sides @ bits ≥ floors."""
 
     rows: Floats
     values: Floats

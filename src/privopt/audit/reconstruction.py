@@ -77,7 +77,9 @@ def recovery_limit(epsilon: float, delta: float | None = 0.0) -> float:
     Flipping one bit must give a neighbouring input.
     """
     delta = delta or 0.0
-    if not (isinstance(epsilon, Real) and isinstance(delta, Real) and epsilon >= 0 <= delta < 1):
+    if not (
+        isinstance(epsilon, Real) and isinstance(delta, Real) and epsilon >= 0 and 0 <= delta < 1
+    ):
         raise InputError("epsilon must be at least 0, and delta from 0 to below 1.")
     return (1 + delta * math.exp(-epsilon)) / (1 + math.exp(-epsilon))
 

@@ -6,7 +6,7 @@ are not protected, and nor is any one person.
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,7 +19,7 @@ WARNING = "This is not differential privacy."
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Leaky:
-    """`ratio` bounds the result against the optimum, and `bits` what it leaks beyond the optimum."""
+    """`ratio` bounds the result against the optimum, and `bits` what else it leaks."""
 
     ratio: float
     bits: float
@@ -31,9 +31,7 @@ class Leaky:
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts as plain lists and numbers."""
-        plain = {
-            field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)
-        }
+        plain = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
         return {**plain, "differentially_private": False, "statement": self.statement}
 
     def __repr__(self) -> str:

@@ -1,0 +1,73 @@
+"""The files that the audit commands read. They hold test runs, so an error may quote a cell."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from privopt.arrays import Floats
+from privopt.data.cells import from_objects, numbers
+from privopt.data.domains import Box
+from privopt.data.files import File
+from privopt.data.header import Wanted, plain
+from privopt.data.listing import Listing, read_listing
+from privopt.data.readers import marks_for
+from privopt.errors import InputError
+
+AMBIGUOUS = re.compile(r"\s*[+-]?\d{1,3}[.,]\d{3}\s*")
+
+
+def read_outputs(file: File, columns: Sequence[str] | None) -> Floats | list[list[float | str]]:
+    """One run to a row. A cell is a number, or else a label."""
+    listing = _listing(file, columns)
+    marks = marks_for(file, None, listing.separator)
+    table = []
+    for at in listing.positions:
+        texts = [row[at] for row in listing.rows.values()]
+        values, has_text = numbers(from_objects(texts), marks)
+        cells = values.tolist()
+        for row in np.flatnonzero(has_text):
+            if AMBIGUOUS.fullmatch(texts[row]):
+                raise InputError(f"{listing.path}: set decimal to say what {texts[row]} means.")
+            cells[row] = texts[row].strip()
+        table.append(cells)
+    if any(str in map(type, cells) for cells in table):
+        return list(map(list, zip(*table, strict=True)))
+    return np.array(table).T
+
+
+def read_sums(file: File, answer: str) -> tuple[list[str], Floats, Floats]:
+    """The people, their weights in each sum, and the answers. A blank weight is 0."""
+    listing = _listing(file, [answer])
+    marks = marks_for(file, None, listing.separator)
+    people = {
+        at: name.strip()
+        for at, name in enumerate(listing.header)
+        if name.strip() and at not in listing.positions
+    }
+    if not people or not listing.rows or len(set(map(plain, people.values()))) < len(people):
+        raise InputError(
+            f"{listing.path} must have a row for each sum, and beside {answer!r} one column of "
+            "weights for each person, under a name of their own."
+        )
+    weights = np.column_stack([listing.numbers(at, marks, blank=0.0) for at in people])
+    return list(people.values()), weights, listing.numbers(listing.positions[0], marks)
+
+
+def read_secret(file: File, people: Sequence[str]) -> Floats:
+    listing = _listing(file, ["person", "bit"])
+    name_at, bit_at = listing.positions
+    names = [plain(row[name_at]) for row in listing.rows.values()]
+    if sorted(names) != sorted(map(plain, people)):
+        raise InputError(f"{listing.path} must list each person of the sums once, and no others.")
+    bits = dict(zip(names, listing.numbers(bit_at, marks_for(file, None)), strict=True))
+    return np.array([bits[plain(person)] for person in people])
+
+
+def _listing(file: File, columns: Sequence[str] | None) -> Listing:
+    path, *others = file.paths()
+    if others:
+        raise InputError(f"{file.patterns[0]} matches several files. Name just one.")
+    width = len(columns) if columns else 1
+    shape = Box([0] * width, [1] * width)
+    return read_listing(file, path, Wanted(shape, tuple(columns) if columns else None), shape)

@@ -1,0 +1,96 @@
+"""`privopt audit`: check saved test runs of a mechanism, or a set of published sums."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.output import print_json, print_table, say
+from privopt.errors import InputError
+
+app = typer.Typer(help="Check a mechanism's outputs on made-up data.", no_args_is_help=True)
+
+REFUTED = 3
+
+
+@app.command()
+def epsilon(
+    first: Annotated[str, Argument(help="A table of outputs on one input, a run to a row.")],
+    second: Annotated[str, Argument(help="As many outputs on a neighbouring input.")],
+    columns: Annotated[
+        str | None, Option(help="The output's columns, if there are several.", metavar="A,B")
+    ] = None,
+    delta: Annotated[float, Option(help="The delta that the mechanism claims.")] = 0.0,
+    confidence: Annotated[float, Option(help="The chance that the bound holds.")] = 0.95,
+    claimed: Annotated[
+        float | None, Option(help=f"Exit with status {REFUTED} if this epsilon is refuted.")
+    ] = None,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    json: options.Json = False,
+) -> None:
+    """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
+    from privopt.audit.tables import read_outputs
+
+    if claimed is not None and not claimed >= 0:
+        raise InputError("--claimed must be an epsilon, at least 0.")
+    ours, theirs = (
+        read_outputs(
+            options.table_of([path], encoding, sheet, decimal), options.columns_of(columns)
+        )
+        for path in (first, second)
+    )
+    bound = po.audit.epsilon_from_outputs(ours, theirs, delta=delta, confidence=confidence)
+    refuted = None if claimed is None else bound.epsilon > claimed
+    if json:
+        print_json({**asdict(bound), "refuted": refuted})
+    else:
+        say(str(bound))
+        if claimed is not None:
+            say(f"Epsilon {claimed:g} is {'refuted' if refuted else 'not refuted'}.")
+    if refuted:
+        raise typer.Exit(REFUTED)
+
+
+@app.command()
+def reconstruct(
+    sums: Annotated[
+        str, Argument(help="A table with a row for each sum: its answer, and each person's weight.")
+    ],
+    answer: Annotated[str, Option(help="The column of published answers.")] = "answer",
+    secret: Annotated[
+        str | None, Option(help="The true bits, in columns person and bit, to score the guess.")
+    ] = None,
+    method: Annotated[str, Option(help="auto, squares or absolute.")] = "auto",
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    json: options.Json = False,
+) -> None:
+    """See how many secret bits a set of noisy sums gives away."""
+    from privopt.audit.tables import read_secret, read_sums
+
+    people, weights, answers = read_sums(options.table_of([sums], encoding, sheet, decimal), answer)
+    truth = None
+    if secret is not None:
+        truth = read_secret(options.table_of([secret], encoding, None, decimal), people)
+    settings: dict[str, Any] = {"method": method}
+    guess = po.audit.reconstruct(weights, answers, **settings)
+    recovered = None if truth is None else guess.recovered(truth)
+    bits, scores = guess.bits.tolist(), guess.scores.tolist()
+    if json:
+        facts = {"people": people, "bits": bits, "scores": scores}
+        print_json({"method": guess.method, "recovered": recovered, **facts})
+    elif truth is None:
+        rows = zip(people, map(str, bits), (f"{score:.3f}" for score in scores), strict=True)
+        print_table(["person", "bit", "score"], rows)
+    else:
+        blind = max(truth.mean(), 1 - truth.mean())
+        say(
+            f"Recovered {recovered:.1%} of {len(people):,} bits from {len(answers):,} sums. "
+            f"Guessing the commoner bit gives {blind:.1%}. A low figure proves nothing."
+        )
