@@ -20,6 +20,9 @@ from privopt.lp.tightening import Tightened, with_columns, with_rows
 SPARE_OF_LIMIT, SPARE_OF_GIVE = 1e-12, 1e-7
 # The least margin that each further solve gives an exceeded guard.
 MARGINS = (0.0, 1e-12, 1e-9, 1e-8, 1e-7, 1e-6)
+# The least loosening leaves no room, so a relative and an absolute amount are added until HiGHS
+# finds the point again.
+WIDENINGS = ((1e-6, 0.0), (1e-6, 1e-9), (1e-3, 1e-6), (0.1, 1e-3))
 # Loosening an inequality costs this much more than missing an equality.
 GUARD_PRICE = 1e3
 
@@ -37,26 +40,14 @@ class _Checked:
 
 def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Outcome:
     """Try the program as it is, then loosened within the tolerance, then as far as it might be."""
-    status, found = _solve_safely(tight, *_no_slack(tight))
-    if status == "unbounded":
-        return Outcome(status)
-    within = np.minimum(tight.give, tolerance / 2)
-    attempts = ((within, True), (within, False), (tight.give, True))
-    for most, least in attempts:
+    status, found = _solve_safely(tight, np.zeros(len(tight.limits)), np.zeros(len(tight.targets)))
+    for most in (np.minimum(tight.give, tolerance / 2), tight.give):
+        if status == "unbounded" or (found is not None and not found.violation):
+            break
+        status, loosened = _solve_loosened(tight, most)
+        found = _least_violating(found, loosened)
         if found is not None and found.violation <= tolerance:
             break
-        if least:
-            status, slack = _least_slack(tight, most)
-        else:
-            # Slack too small for the solver to see cannot be minimised, so all of it is given.
-            status, slack = "solved", (most, np.minimum(_band(tight), tolerance / 2))
-        if slack is not None:
-            status, loosened = _solve_safely(tight, *slack)
-            if status == "unbounded":
-                return Outcome(status)
-            if loosened is not None and (found is None or loosened.violation < found.violation):
-                found = loosened
-            status = "failed"
     if found is None:
         return Outcome(status)
     point = found.point
@@ -73,12 +64,16 @@ def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Ou
     )
 
 
-def _solve_safely(tight: Tightened, slack: Floats, band: Floats) -> tuple[Status, _Checked | None]:
+def _solve_safely(
+    tight: Tightened, slack: Floats, band: Floats, sharp: bool = False
+) -> tuple[Status, _Checked | None]:
     """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded."""
     give = np.where(np.isfinite(tight.give), tight.give, 0)
     spare = SPARE_OF_LIMIT * np.abs(tight.limits) + SPARE_OF_GIVE * give
     limits = tight.limits + np.where(slack > 0, slack, -spare)
     solver = Solver(_assembled(tight, limits, band))
+    if sharp:
+        solver.sharpen()
     guards = len(tight.public.row_lower) + np.arange(len(limits))
     best, (status, point) = None, solver.solve()
     for margin in MARGINS:
@@ -87,9 +82,8 @@ def _solve_safely(tight: Tightened, slack: Floats, band: Floats) -> tuple[Status
         point[len(point) - len(tight.free) :] = np.abs(point[tight.free])
         rounding = _rounding(tight.guards, point)
         excess = np.maximum(tight.guards @ point + rounding - tight.limits, 0)
-        checked = _Checked(point, excess, _loss(tight, solver.duals(), limits, band))
-        if best is None or checked.violation < best.violation:
-            best = checked
+        loss = _loss(tight, solver.duals(), limits, band)
+        best = _least_violating(best, _Checked(point, excess, loss))
         exceeded = (excess > 0) & (slack == 0)
         if not exceeded.any():
             break
@@ -100,26 +94,31 @@ def _solve_safely(tight: Tightened, slack: Floats, band: Floats) -> tuple[Status
     return (status if best is None else "solved"), best
 
 
-def _least_slack(tight: Tightened, most: Floats) -> tuple[Status, tuple[Floats, Floats] | None]:
-    """The least loosening of the limits, and width around the targets, that leaves a point."""
+def _solve_loosened(tight: Tightened, most: Floats) -> tuple[Status, _Checked | None]:
+    """Find the least loosening of the limits and targets that leaves a point, and solve there."""
     program = _assembled(tight, tight.limits, np.zeros(len(tight.targets)))
-    height, width = program.A.shape
-    first, count = len(tight.public.row_lower), len(most)
-    rows = sparse.eye_array(height, format="csc")[:, first:]
+    (height, width), count = program.A.shape, len(most)
+    rows = sparse.eye_array(height, format="csc")[:, len(tight.public.row_lower) :]
     slacks = sparse.hstack([-rows, rows[:, count:]])
     prices = np.where(np.arange(slacks.shape[1]) < count, GUARD_PRICE, 1.0)
     upper = np.concatenate([most, _band(tight), _band(tight)])
     aimless = changed(program, c=np.zeros(width), maximize=False)
-    status, point = Solver(with_columns(aimless, slacks, prices, upper)).solve()
+    solver = Solver(with_columns(aimless, slacks, prices, upper))
+    solver.sharpen()
+    status, point = solver.solve()
     if point is None:
         return status, None
-    # A little more, so that the solver finds the same point feasible again.
-    used = np.minimum(point[width:] * (1 + 1e-6), upper)
-    return status, (used[:count], used[count:].reshape(2, -1).sum(axis=0))
+    for part, least in WIDENINGS:
+        used = np.minimum(point[width:] * (1 + part) + least, upper)
+        band = used[count:].reshape(2, -1).max(axis=0)
+        status, found = _solve_safely(tight, used[:count], band, sharp=True)
+        if status in ("solved", "unbounded"):
+            return status, found
+    return "failed", None
 
 
-def _no_slack(tight: Tightened) -> tuple[Floats, Floats]:
-    return np.zeros(len(tight.limits)), np.zeros(len(tight.targets))
+def _least_violating(*points: _Checked | None) -> _Checked | None:
+    return min(filter(None, points), key=lambda checked: checked.violation, default=None)
 
 
 def _band(tight: Tightened) -> Floats:

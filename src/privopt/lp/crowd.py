@@ -20,6 +20,7 @@ from privopt.lp.program import Matrix, Program, only_rows, picked, row_block
 from privopt.lp.solution import Guarantee, Outcome
 from privopt.lp.solver import Solver
 from privopt.lp.tightening import signed
+from privopt.lp.walk import box_of
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY
 from privopt.privacy.statement import Statement
@@ -48,8 +49,7 @@ class Crowd:
         elif part.rows is not None:
             raise InputError("Give Constraints either A_ub and b_ub, or rows, but not both.")
         _check_region(self.public)
-        self.middle = (program.lower + program.upper) / 2
-        self.half = (program.upper - program.lower) / 2
+        self.middle, self.half = box_of(program)
 
         owners = _owners(part, len(lower))
         usable = (owners >= 0) & _finite_rows(matrix)

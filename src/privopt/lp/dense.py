@@ -13,19 +13,19 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
 from privopt.lp.crowd import CHECK_SHARE, Crowd
-from privopt.lp.program import Program, changed, numbers
-from privopt.lp.solver import Solver
-from privopt.lp.tightening import with_rows
+from privopt.lp.program import Program, numbers
+from privopt.lp.walk import AVERAGED, Walk, settled
 from privopt.privacy.meter import UNIT, Meter
 from privopt.weights import capped
 
 ROUNDS, PURE_ROUNDS = 200, 40
-RATE = 8.0
+RATE = 10.0
+# The default oracle's points converge, so their past violations fade by this factor a round.
+MEMORY = 0.8
 MAX_TOTAL = 10**6
 # Sums of n floats that total h err by less than 4·n·h·2^-53. For up to 2^26 constraints and
 # MAX_TOTAL, that is below 0.03 for each neighbour.
@@ -62,24 +62,22 @@ class Round:
 Oracle = Callable[[Round], ArrayLike]
 
 
-def cheapest(turn: Round) -> Floats:
-    """The default oracle: the best public point that meets the noisy weighted constraint.
+def _walking(crowd: Crowd, rounds: int, norm: int, noise: float) -> Oracle:
+    """The default oracle: a short step towards the noisy weighted constraint.
 
-    The true optimum meets it too, but for noise, so the optimum's value is never needed.
+    The best point under that constraint would follow its noise, whereas steps average it away.
     """
-    (normal, limit), program = turn.constraint(), turn.program
-    size = np.abs(normal).max() or 1
-    row = sparse.csr_array(normal[None] / size)
-    point = Solver(with_rows(program, row, np.array([-np.inf]), np.array([limit / size]))).solve()[
-        1
-    ]
-    if point is None:
-        point = Solver(changed(program, c=normal / size, maximize=False)).solve()[1]
-    assert point is not None
-    return point
+    walk = Walk(crowd.public, rounds, norm)
+
+    def oracle(turn: Round) -> Floats:
+        normal, limit = turn.constraint()
+        walk.step(normal * crowd.half, (limit - normal @ walk.point) / noise)
+        return walk.point
+
+    return oracle
 
 
-def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle) -> Floats:
+def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle | None) -> Floats:
     program, width = crowd.public, len(crowd.half)
     rounds = PURE_ROUNDS if meter.budget.pure else ROUNDS
     share, sensitivity = (1 - CHECK_SHARE) / rounds, math.ceil(SENSITIVITY * UNIT) + width + 1
@@ -87,7 +85,8 @@ def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle)
     total = min(unsatisfied or max(CLEAR_OF_NOISE * noise, 1), MAX_TOTAL)
     rows, sizes = crowd.normalised(meter.norm, with_limits=True), crowd.weights / UNIT
     half = np.where(crowd.half > 0, crowd.half, 1)
-    logs, mean = np.zeros(len(sizes)), np.zeros(width)
+    logs, points = np.zeros(len(sizes)), []
+    own = _walking(crowd, rounds, meter.norm, noise * math.sqrt(rounds) / total)
 
     def violations(point: Floats) -> Floats:
         return (rows @ np.append((point - crowd.middle) / half, -1)).clip(-1, 1)
@@ -104,13 +103,13 @@ def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle)
         return np.append(normal, noisy.values[-1] / total + normal @ crowd.middle)
 
     for _ in range(rounds):
-        point = numbers("The oracle's answer", oracle(Round(program, ask)))
+        point = numbers("The oracle's answer", (oracle or own)(Round(program, ask)))
         if point.shape != (width,):
             raise InputError("The oracle must return one number for each variable.")
         point = _inside(point, program)
-        logs += RATE / math.sqrt(rounds) * violations(point)
-        mean += point / rounds
-    return mean.clip(program.lower, program.upper)
+        logs = (1 if oracle else MEMORY) * logs + RATE * violations(point)
+        points.append(point)
+    return settled(points, program, 1 if oracle else AVERAGED)
 
 
 def _fixed(values: Floats) -> Ints:

@@ -16,6 +16,11 @@ STATUSES: dict[highspy.HighsModelStatus, Status] = {
     highspy.HighsModelStatus.kInfeasible: "infeasible",
     highspy.HighsModelStatus.kUnbounded: "unbounded",
 }
+STUCK = (
+    highspy.HighsModelStatus.kNotset,
+    highspy.HighsModelStatus.kUnknown,
+    highspy.HighsModelStatus.kSolveError,
+)
 
 
 class Solver:
@@ -42,6 +47,12 @@ class Solver:
         """The point, if any, is exactly within its bounds, and exactly whole where it must be."""
         program = self.program
         self.highs.run()
+        if self.highs.getModelStatus() in STUCK and not self.highs.getHessianNumNz():
+            # Coefficients of very different sizes can stall the simplex method.
+            self.highs.clearSolver()
+            self.highs.setOptionValue("presolve", "off")
+            self.highs.setOptionValue("solver", "choose" if program.integer.any() else "ipm")
+            self.highs.run()
         found = self.highs.getModelStatus()
         if found == highspy.HighsModelStatus.kUnboundedOrInfeasible and program.c.any():
             status, _ = Solver(changed(program, c=np.zeros(len(program.c)))).solve()

@@ -5,7 +5,7 @@ from numbers import Real
 
 from privopt.errors import InputError, check_count
 from privopt.lp.crowd import Crowd
-from privopt.lp.dense import MAX_TOTAL, Oracle, cheapest, reweigh
+from privopt.lp.dense import MAX_TOTAL, Oracle, reweigh
 from privopt.lp.descent import descend
 from privopt.lp.entries import Entries
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
@@ -65,7 +65,7 @@ def solve(
             crowd, likely = Crowd(program, private), _below_one(confidence)
             if method == "weights" or oracle is not None:
                 used: Method = "weights"
-                point = reweigh(meter, crowd, private.unsatisfied, oracle or cheapest)
+                point = reweigh(meter, crowd, private.unsatisfied, oracle)
             else:
                 used, point = "gradient", descend(meter, crowd, private.unsatisfied)
             outcome = crowd.outcome(meter, point, float(tolerance), likely)
