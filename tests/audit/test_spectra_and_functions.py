@@ -11,6 +11,7 @@ from replay import audit, check_sensitivity, cost_of, record, replay
 import privopt as po
 from privopt.cluster import moments
 from privopt.privacy.budget import parse_budget
+from privopt.query.pca import spectrum
 
 budgets = pytest.mark.parametrize("budget", [{"rho": 0.5}, {"epsilon": 2}], ids=["zcdp", "pure"])
 
@@ -25,14 +26,15 @@ def check_ordinary(run, budget):
 
 @pytest.fixture
 def euclidean_inputs(monkeypatch):
-    """What each call gave to Euclidean noise, in sensitivities. The tape does not see it."""
+    """What each call gave to Euclidean noise, and its sensitivity. The tape does not see it."""
     inputs, real = [], moments.noisy_euclidean
 
     def noting(meter, what, exact, *, sensitivity, share):
         inputs.append((exact.astype(object), sensitivity))
         return real(meter, what, exact, sensitivity=sensitivity, share=share)
 
-    monkeypatch.setattr(moments, "noisy_euclidean", noting)
+    for module in (moments, spectrum):
+        monkeypatch.setattr(module, "noisy_euclidean", noting)
     return inputs
 
 
@@ -46,11 +48,15 @@ def test_pca(budget, domain, euclidean_inputs):
         return po.PCA(2, domain=domain, **budget).fit(data[0], person=data[1])
 
     far, bad = np.full((1, width), 1e300), np.full((1, width), np.nan)
-    newcomers = [far, bad, far.repeat(64, axis=0), np.vstack([rows[::30], far, bad])]
+    newcomers = [far, -far, bad, far.repeat(64, axis=0), np.vstack([rows[::30], far, bad])]
     neighbours = [(np.vstack([new, rows]), np.r_[[-7] * len(new), people]) for new in newcomers]
     check_ordinary(audit(fit, (rows, people), *neighbours), budget)
-    (original, bound), *others = euclidean_inputs
-    assert 0.99 * bound**2 < max(sum((one - original) ** 2) for one, _ in others) <= bound**2
+    calls = len(euclidean_inputs) // (1 + len(neighbours))
+    assert calls >= 2
+    for call in range(calls):
+        (original, bound), *others = euclidean_inputs[call::calls]
+        moved = max(sum((other - original) ** 2) for other, _ in others)
+        assert (0.99 if call in (0, calls - 1) else 0) * bound**2 < moved <= bound**2
     check_ordinary(audit(fit, (rows[:0], people[:0]), (rows[:1], people[:1])), budget)
 
 

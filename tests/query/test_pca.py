@@ -67,6 +67,13 @@ def test_loose_bounds_cost_little(rows):
     assert model.mean_ == pytest.approx(rows.mean(axis=0), abs=0.6)
 
 
+def test_the_statement_says_how_many_components_are_only_noise():
+    rows = np.random.default_rng(0).normal(size=(5000, 40)) * ([1, 1] + [0.01] * 38)
+    model = po.PCA(2, domain=po.Ball(np.zeros(40), 5), epsilon=2)
+    assert not model.fit(rows).statement_.findings
+    assert "Only 2 of the 4" in model.set_params(n_components=4).fit(rows).statement_.findings[0]
+
+
 def test_a_person_with_many_rows_counts_once(rows, tmp_path):
     loud = np.outer(np.resize([1, -1], 20_000), np.eye(6)[0] * 30) + rows.mean(axis=0)
     frame = pd.DataFrame(np.vstack([rows, loud]), columns=list("abcdef"))

@@ -1,6 +1,8 @@
 """Finding the people in the domain: their mean, how far they spread, and in which directions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +31,9 @@ MEAN_ERROR = 0.04
 SETTLED_ERROR = 0.3
 # The share of people inside the radius at which second moments are clipped.
 UNCLIPPED = 0.7
+
+# Given an origin and a clipping radius: the noisy step from there to the mean, and its error.
+MeanStep = Callable[[Floats, float], tuple[Floats, float]]
 
 
 @dataclass(frozen=True)
@@ -93,13 +98,15 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
 
 
 def locate(
-    source: Source, meter: Meter, people: float, aim: float = MEAN_ERROR
+    source: Source, meter: Meter, people: float, mean_step: MeanStep | None = None
 ) -> tuple[Floats, Distances]:
     """The people's noisy mean, in unit coordinates, and their distances from it."""
     domain = source.domain
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
+    mean_step = mean_step or partial(_mean_step, source, meter, people)
     while True:
-        origin, error = step_to_mean(source, meter, people, origin, radius, aim)
+        step, error = mean_step(origin, radius)
+        origin = origin + trusted_part(step, error)
         edges = bin_edges(min(2 * domain.unit_radius, FARTHEST * radius))
         counts = measure_distances(source, meter, origin, edges[0], DISTANCES_SHARE)
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
@@ -113,17 +120,20 @@ def locate(
             return origin, distances
 
 
-def step_to_mean(
-    source: Source, meter: Meter, people: float, origin: Floats, radius: float, aim: float
+def _mean_step(
+    source: Source, meter: Meter, people: float, origin: Floats, radius: float
 ) -> tuple[Floats, float]:
-    """The noisy mean of people clipped to `radius`, and its error, which is near `aim` radii."""
     stretch = np.sqrt(len(origin)) if meter.norm == 1 else 1.0
     blur = stretch * np.sqrt(len(origin)) / people
-    share = float(np.clip((meter.deviation(1) * blur / aim) ** meter.norm, *MEAN_SHARES))
+    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
     radii = np.array([radius * stretch])
     cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
-    step, error = cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
-    return origin + step * max(0, 1 - error**2 / max(step @ step, error**2)), error
+    return cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
+
+
+def trusted_part(step: Floats, error: float) -> Floats:
+    """Shorten a noisy step by the part of its square that the noise explains."""
+    return step * max(0, 1 - error**2 / max(step @ step, error**2))
 
 
 def _denoised(values: Floats, blur: float, total: float) -> Floats:

@@ -12,7 +12,7 @@ from privopt.arrays import Floats
 from privopt.cluster.conventions import PrivateTransformer
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.inputs import Person, Unstated
-from privopt.data.opening import begin, check_domain
+from privopt.data.opening import begin, check_domain, describe
 from privopt.errors import InputError, check_count
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
@@ -97,5 +97,12 @@ class PCA(PrivateTransformer):
         self.singular_values_ = np.sqrt(variances[:k] * spectrum.people)
         self.noise_variance_ = float(variances[k:].mean()) if k < len(ratios) else 0.0
         self.mean_ = domain.nearest_inside(domain.from_unit(spectrum.mean[None]))[0]
-        self.n_components_, self.statement_ = k, run.statement()
+        findings = run.census.findings
+        if spectrum.clear < k:
+            findings += (
+                f"Only {spectrum.clear} of the {k} components stand out from the noise. More "
+                "people, fewer columns or a larger budget would show more"
+                + (", and so would giving delta." if meter.budget.pure else "."),
+            )
+        self.n_components_, self.statement_ = k, describe(meter, domain, person, findings)
         return k

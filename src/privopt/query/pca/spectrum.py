@@ -1,26 +1,30 @@
 """The principal axes of a table of people: centre, choose a radius, and measure second moments.
 
-Neighbours: one person added or removed. The mean and the moments are measured as for clustering.
-The radius is one selection. A candidate's score is minus the weight beyond it, less a public
-penalty, so adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT.
+Neighbours: one person added or removed. The mean and the moments are clustering's statistics
+(cluster/cells.py and cluster/moments.py), always clipped in L2 and given noise to suit. The radius
+is one selection. A candidate's score is minus the weight beyond it, less a public penalty, so
+adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from privopt.arrays import Floats
+from privopt.cluster.cells import CellTotals
 from privopt.cluster.moments import SecondMoments, measure_moments
-from privopt.cluster.voronoi.frame import Distances, locate, step_to_mean
+from privopt.cluster.voronoi.frame import MEAN_SHARES, Distances, locate, trusted_part
 from privopt.cluster.voronoi.passes import DistanceCounts, bin_edges
 from privopt.data.opening import Run
 from privopt.privacy.meter import UNIT
-from privopt.privacy.primitives.euclidean import euclidean_deviation
+from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean
 
-# An error e in the mean adds only e² to an eigenvalue, so it may be this many times the noise.
-MEAN_OVER_NOISE = 6
-ROUGHEST_MEAN = 0.25
+# The mean's error e may be this many times the noise, while e², which it adds to an eigenvalue,
+# stays below this part of the noise.
+MEAN_OVER_NOISE = 5
+MEAN_SQUARE_OVER_NOISE = 0.5
 RADIUS_SHARE = 0.008
 RADII_PER_HALVING = 32
 MOST_HALVINGS = 10
@@ -28,18 +32,24 @@ MOST_HALVINGS = 10
 CLIPPING_OVER_NOISE = 10
 # The selection overshoots by about the ratio of its own noise to the price, so keep that small.
 LEAST_PRICE_IN_DEVIATIONS = 6
+# Noise alone spreads eigenvalues to 2·√d deviations. At this many, half of an eigenvector is true.
+CLEAR = 2.12
 # Rounding costs each coordinate under 1 part in 30,000 of the radius at this fineness.
 FINENESS = 2**10
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """Noisy values, in unit coordinates. The rows of `axes` have falling, positive `variances`."""
+    """Noisy values, in unit coordinates. The rows of `axes` have falling, positive `variances`.
+
+    `clear` of them stand out from the noise.
+    """
 
     mean: Floats
     axes: Floats
     variances: Floats
     people: float
+    clear: int
 
 
 def measure_spectrum(run: Run) -> Spectrum:
@@ -48,11 +58,12 @@ def measure_spectrum(run: Run) -> Spectrum:
     deviation = euclidean_deviation(meter, dimension * (dimension + 1) // 2, 1)
     # The noise's largest eigenvalue, in people at the radius.
     noise = deviation * np.sqrt(2 * dimension)
-    aim = min(MEAN_OVER_NOISE * noise / people, ROUGHEST_MEAN)
-    mean, distances = locate(source, meter, people, aim)
+    aim = min(MEAN_OVER_NOISE * noise / people, np.sqrt(MEAN_SQUARE_OVER_NOISE * noise / people))
+    mean_step = partial(_mean_step, run, people, aim)
+    mean, distances = locate(source, meter, people, mean_step)
     radius = _choose_radius(run, mean, distances, min(CLIPPING_OVER_NOISE * noise, people / 3))
     if radius < source.domain.unit_radius / 2:
-        mean = step_to_mean(source, meter, people, mean, radius, aim)[0]
+        mean = mean + trusted_part(*mean_step(mean, radius))
 
     # Leave room in 64 bits for the sums and their noise.
     fineness = int(np.clip(2**36 / max(people, 2**10 * deviation), 1, FINENESS))
@@ -61,7 +72,21 @@ def measure_spectrum(run: Run) -> Spectrum:
     values, vectors = np.linalg.eigh(moments.values)
     squares = _unspread(values, moments.deviation)[::-1]
     variances = squares * radius**2 / max(people, squares.sum())
-    return Spectrum(mean, vectors.T[::-1], variances, people)
+    clear = int((values > CLEAR * moments.deviation * np.sqrt(dimension)).sum())
+    return Spectrum(mean, vectors.T[::-1], variances, people, clear)
+
+
+def _mean_step(
+    run: Run, people: float, aim: float, origin: Floats, radius: float
+) -> tuple[Floats, float]:
+    """Spend enough for an error of about `aim` radii."""
+    meter, blur = run.meter, np.sqrt(len(origin)) / people
+    least_error = euclidean_deviation(meter, len(origin), 1) * blur
+    share = float(np.clip((least_error / aim) ** meter.norm, *MEAN_SHARES))
+    everybody = CellTotals(origin[None], np.array([radius]), np.array([np.inf]), norm=2)
+    sums = run.source.total(everybody)[0, : len(origin)]
+    noisy = noisy_euclidean(meter, "the mean", sums, sensitivity=UNIT, share=share)
+    return noisy.values * radius / people, noisy.deviation * blur * radius
 
 
 def _unspread(values: Floats, deviation: float) -> Floats:
