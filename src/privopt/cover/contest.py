@@ -128,10 +128,9 @@ class LazyContest:
         if self._bounds[option] or self._depth > 1:
             self._stale = self._bounds > 0
         if self._uses[chosen] == self._depth:
-            columns = (self._sets, self._bounds, self._prices, self._stale)
-            self._sets, self._bounds, self._prices, self._stale = (
-                np.delete(column, option) for column in columns
-            )
+            self._sets, self._stale = np.delete(self._sets, option), np.delete(self._stale, option)
+            self._bounds = np.delete(self._bounds, option)
+            self._prices = np.delete(self._prices, option)
         return chosen
 
     def _refresh(self, options: Ints) -> None:

@@ -55,15 +55,17 @@ def max_coverage(
         divide = k <= FEW_PICKS and max(rate, direct / k) >= LEAST_PART * direct
         if not divide or rate < direct / k:
             prefer_epsilon(meter)
-        run = request.open(meter)
-        part = meter.remaining - COUNT_SHARE
-        if divide:
-            chosen = _one_by_one(run.members, meter, k, part)
-        else:
-            chosen = greedy(run.members, meter, [Stage()], share=part, most=k)
-        counts = run.count(chosen)
-        labels = request.labels_of(chosen)
-        return Cover(chosen, labels, request.n_sets, float(k), *counts, statement=run.statement())
+        with request.open(meter) as run:
+            part = meter.remaining - COUNT_SHARE
+            if divide:
+                chosen = _one_by_one(run.members, meter, k, part)
+            else:
+                chosen = greedy(run.members, meter, [Stage()], share=part, most=k)
+            counts = run.count(chosen)
+            labels = request.labels_of(chosen)
+            return Cover(
+                chosen, labels, request.n_sets, float(k), *counts, statement=run.statement()
+            )
 
 
 def _one_by_one(members: Members, meter: Meter, k: int, share: float) -> Ints:

@@ -26,7 +26,7 @@ from privopt.weights import capped
 MAX_TOTAL = 2**30
 SLACK = UNIT // 256
 MAX_ROUNDS = 5000
-SCALE_SHARE = 0.04
+COUNT_SHARE, SCALE_SHARE = 0.01, 0.04
 
 
 def dense_weights(
@@ -37,23 +37,25 @@ def dense_weights(
     size: a public guess at how many sets a cover needs. There are `depth` rounds for each.
     """
     rounds, classes = min(size * depth, MAX_ROUNDS), min(4 * depth, MAX_DEPTH)
-    part = (share - SCALE_SHARE) / rounds
+    part = (share - SCALE_SHARE - COUNT_SHARE) / rounds
+    exact = members.by_times_covered(np.empty(0, np.int64), 1)[:1] * UNIT
+    everybody = meter.noisy("counting people", exact, sensitivity=UNIT, share=COUNT_SHARE).values[0]
     # The best set holds at least total / size of the weight, which must stand out from the noise.
     noise = meter.deviation(part) * (math.sqrt(2) if meter.budget.pure else 1)
-    total = min(size * noise * (1 + math.log(members.n_sets)) / 2, MAX_TOTAL)
+    # With a total near the number of people, though, all would weigh the same.
+    total = max(min(size * noise * (1 + math.log(members.n_sets)), everybody / 3, MAX_TOTAL), 1)
     picks, logs = np.empty(rounds, np.int64), -np.arange(classes + 1.0)
     for turn in range(rounds):
         shape = (members.n_sets + 1, classes + 1)
         tally = members.total(partial(_tally, picks[:turn], classes), shape)
-        scores = tally[:-1] @ capped(logs, max(total, 1), tally[-1])
+        scores = tally[:-1] @ capped(logs, total, tally[-1])
         picks[turn] = meter.select(
             "choosing sets", (scores * UNIT).astype(np.int64), sensitivity=UNIT + SLACK, share=part
         )
     exact = members.by_times_covered(picks, classes) * UNIT
     people = meter.noisy("scaling the cover", exact, sensitivity=UNIT, share=SCALE_SHARE).values
     # The method promises nothing to fewer people than the total, so a tenth of that may be left.
-    allowed = min(total, people.sum()) / 10
-    return picks, max(int(np.argmax(np.cumsum(people) > allowed)), 1)
+    return picks, max(int(np.argmax(np.cumsum(people) > total / 10)), 1)
 
 
 def _tally(picks: Ints, depth: int, matrix: Matrix) -> Ints:

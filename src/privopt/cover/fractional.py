@@ -22,6 +22,8 @@ LEVEL = 80
 PACE_STEP = 0.25
 # All the sets that gain nobody are together e^-BAR times as likely as moving on.
 BAR = 2
+# What the dearest set still pays at the end, so that noise seldom takes it.
+LAST_PRICE = 3
 # What the dense method spends on guessing how many sets a cover needs.
 GUESS_SHARE = 0.1
 
@@ -61,19 +63,19 @@ def fractional_cover(
     ) as meter:
         if method == "auto":
             prefer_epsilon(meter)
-        run = request.open(meter)
-        part = meter.remaining - COUNT_SHARE
-        if method == "auto":
-            picks = greedy(run.members, meter, _paced(prices, depth), share=part, costs=prices)
-        else:
-            guess = greedy(run.members, meter, _paced(prices, 1), share=GUESS_SHARE)
-            size, part = max(len(guess), 1), part - GUESS_SHARE
-            picks, depth = dense_weights(run.members, meter, size, depth, part)
-        x = np.minimum(np.bincount(picks, minlength=request.n_sets) / depth, 1)
-        counts = run.count(picks, depth)
-        return FractionalCover(
-            x, request.labels, float(prices @ x), *counts, statement=run.statement()
-        )
+        with request.open(meter) as run:
+            part = meter.remaining - COUNT_SHARE
+            if method == "auto":
+                picks = greedy(run.members, meter, _paced(prices, depth), share=part, costs=prices)
+            else:
+                guess = greedy(run.members, meter, _paced(prices, 1), share=GUESS_SHARE)
+                size, part = max(len(guess), 1), part - GUESS_SHARE
+                picks, depth = dense_weights(run.members, meter, size, depth, part)
+            x = np.minimum(np.bincount(picks, minlength=request.n_sets) / depth, 1)
+            counts = run.count(picks, depth)
+            return FractionalCover(
+                x, request.labels, float(prices @ x), *counts, statement=run.statement()
+            )
 
 
 def _paced(costs: Floats, depth: int) -> Iterator[Stage]:
@@ -82,8 +84,8 @@ def _paced(costs: Floats, depth: int) -> Iterator[Stage]:
     A person covered t times counts min(1, e^(pace - t)). The pace rises when no set is worth its
     price, which holds the total weight in proportion to the optimum without anybody knowing it.
     Last, sets are taken whole for the people left, who then count enough to be seen in the noise.
-    When that ends, no set's members lack much more than `bar` between them, and so all the sampled
-    people lack at most that times the optimum's size.
+    When that ends, no set's members lack much more than `bar` and its price between them, so all
+    the sampled people lack at most that times the size of the least fractional cover.
     """
     paid = costs[costs > 0] if costs.any() else np.ones(1)
     noise = math.log(len(costs))
@@ -98,5 +100,5 @@ def _paced(costs: Floats, depth: int) -> Iterator[Stage]:
         yield Stage(level, bar, care(pace))
     for whole in (False, True):
         # Few steps, since each is a chance for noise to take a set that nobody needs.
-        for price in falling_prices(level, 1 / paid.max(), step=0.4):
+        for price in falling_prices(level, LAST_PRICE / paid.max(), step=0.4):
             yield Stage(price, bar, care(depth), whole)

@@ -23,7 +23,7 @@ MAX_DEPTH = 255
 class Matrix:
     """Private. Set j holds people[starts[j] : starts[j + 1]], each once.
 
-    names: an Arrow array of large strings that identify the people, or None for their numbers.
+    names: an Arrow array of strings that identify the people, or None for their numbers.
     """
 
     starts: Ints
@@ -111,8 +111,9 @@ class Matrix:
     def _sampled(self, sample: Sample) -> Flags:
         if self.names is None:
             return sample.keeps_numbers(self.n_people)
-        _, offsets, text = self.names.buffers()
-        offsets = np.frombuffer(offsets, np.int64, self.n_people + 1, 8 * self.names.offset)
+        names = self.names.cast("large_string")
+        _, offsets, text = names.buffers()
+        offsets = np.frombuffer(offsets, np.int64, self.n_people + 1, 8 * names.offset)
         return sample.keeps(offsets, np.frombuffer(text or b"", np.uint8))
 
 

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from privopt.arrays import Ints
 from privopt.cover.matrix import Matrix
-
-if TYPE_CHECKING:
-    from privopt.data.people import People, PeopleSource
+from privopt.data.people import People, PeopleSource
 
 Count = Callable[[Matrix], Ints]
 
@@ -21,7 +18,7 @@ class Members:
     """Private. Whatever it returns is exact, and must go through the meter."""
 
     n_sets: int
-    data: "Matrix | PeopleSource"
+    data: Matrix | PeopleSource
 
     def total(self, count: Count, shape: tuple[int, ...]) -> Ints:
         """`count` may be sent to other machines, so it must pickle."""
@@ -38,7 +35,7 @@ class Members:
         return self.total(partial(_by_first_place, order), (len(order) + 1,))
 
 
-def matrix_of(chunk: "People", n_sets: int) -> Matrix:
+def matrix_of(chunk: People, n_sets: int) -> Matrix:
     return Matrix.of_pairs(chunk.people, chunk.columns[0], chunk.names, n_sets)
 
 
@@ -48,7 +45,7 @@ class _Pass:
     shape: tuple[int, ...]
     n_sets: int
 
-    def add(self, chunk: "People", totals: Ints) -> None:
+    def add(self, chunk: People, totals: Ints) -> None:
         totals += self.count(matrix_of(chunk, self.n_sets))
 
 

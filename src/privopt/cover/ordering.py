@@ -55,9 +55,11 @@ def set_cover(
         "set cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         prefer_epsilon(meter)
-        run = request.open(meter)
-        order = _order(run, prices, meter.remaining)
-        return Ordering(order, request.labels_of(order), request.n_sets, statement=run.statement())
+        with request.open(meter) as run:
+            order = _order(run, prices, meter.remaining)
+            return Ordering(
+                order, request.labels_of(order), request.n_sets, statement=run.statement()
+            )
 
 
 def partial_cover(
@@ -91,19 +93,19 @@ def partial_cover(
         "partial cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         prefer_epsilon(meter)
-        run = request.open(meter)
-        order = _order(run, prices, meter.remaining - STOP_SHARE - COUNT_SHARE)
-        last = _last_needed(run, order, fraction, confidence)
-        chosen = order if last is None else order[: last + 1]
-        return Cover(
-            chosen,
-            request.labels_of(chosen),
-            request.n_sets,
-            float(prices[chosen].sum()),
-            *run.count(chosen),
-            reached=last is not None,
-            statement=run.statement(),
-        )
+        with request.open(meter) as run:
+            order = _order(run, prices, meter.remaining - STOP_SHARE - COUNT_SHARE)
+            last = _last_needed(run, order, fraction, confidence)
+            chosen = order if last is None else order[: last + 1]
+            return Cover(
+                chosen,
+                request.labels_of(chosen),
+                request.n_sets,
+                float(prices[chosen].sum()),
+                *run.count(chosen),
+                reached=last is not None,
+                statement=run.statement(),
+            )
 
 
 def _order(run: Run, costs: Floats, share: float) -> Ints:

@@ -1,7 +1,8 @@
 """What all covering calls share: checking the public arguments, and opening the people."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from privopt.cover.matrix import Matrix
 from privopt.cover.members import Members, matrix_of
 from privopt.data.domains import MIN_EXTENT, public_numbers
 from privopt.data.opening import PERSON_RULES, describe
+from privopt.data.people import open_people
 from privopt.data.probe import probe
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
@@ -61,15 +63,15 @@ class Request:
     def labels_of(self, sets: Ints) -> tuple[Label, ...] | None:
         return None if self.labels is None else tuple(self.labels[at] for at in sets)
 
-    def open(self, meter: Meter) -> "Run":
-        if self.schema is None:
-            return Run(self, Members(self.n_sets, Matrix.of(self.data)), meter)
-        from privopt.data.people import open_people
-
-        source = open_people(self.data, self.schema, None, self.person)
-        findings = probe(source, meter).findings
-        data = source if source.whole is None else matrix_of(source.whole, self.n_sets)
-        return Run(self, Members(self.n_sets, data), meter, findings)
+    @contextmanager
+    def open(self, meter: Meter) -> Iterator["Run"]:
+        if self.schema is None or self.person is None:
+            yield Run(self, Members(self.n_sets, Matrix.of(self.data)), meter)
+            return
+        with closing(open_people(self.data, self.schema, None, self.person)) as source:
+            findings, whole = probe(source, meter).findings, source.whole
+            data = source if whole is None else matrix_of(whole, self.n_sets)
+            yield Run(self, Members(self.n_sets, data), meter, findings)
 
 
 @dataclass(frozen=True, repr=False)
