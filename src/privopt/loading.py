@@ -10,6 +10,7 @@ from privopt.privacy.storage import MALFORMED, FilePath, damaged, read_release
 KINDS = {
     "coreset": "privopt.cluster.coreset:Coreset",
     "query-answers": "privopt.query.linear.answers:Answers",
+    "query-distances": "privopt.query.distance.answers:Distances",
     "query-histogram": "privopt.query.linear.answers:Histogram",
     "lp-solution": "privopt.lp.solution:Solution",
     "cover-fractional": "privopt.cover.results:FractionalCover",
@@ -18,6 +19,8 @@ KINDS = {
     "lp-market": "privopt.lp.allocation_market:Market",
     "query-block-median": "privopt.query.blocks:BlockMedian",
     "query-low-rank": "privopt.query.lowrank.release:LowRank",
+    "query-marginals": "privopt.query.tables.result:Marginals",
+    "query-synthetic": "privopt.query.synthesis.result:Synthetic",
     "query-value": "privopt.query.value:NoisyValue",
 }
 

@@ -1,0 +1,47 @@
+"""The tables that a model may be built from. They are listed from public and noisy facts alone."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import combinations, product
+
+from privopt.query.synthesis.variables import Variable
+from privopt.query.tables.workload import Scope, cells_of
+
+# Of each order. Every set of columns may have one candidate, and further ones fit within these.
+MAX_CANDIDATES = 3000
+MAX_CELLS = 2**21
+# Every pair of columns has a table this small, at its coarsest.
+COARSEST = 25
+# The tables that are chosen most often have about this many deviations of people in a mean cell.
+TYPICAL_CELL = 4
+
+
+def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: float) -> list[Scope]:
+    """Tables of these sets of columns, at the levels of detail that suit the noise.
+
+    `signal` is the number of people, in deviations of one measurement.
+    """
+    sizes = [each.size for each in variables]
+    levels: dict[int, list[int]] = {}
+    for at, each in enumerate(variables):
+        levels.setdefault(each.column, []).append(at)
+    found: list[Scope] = []
+    for order in sorted(set(map(len, sets))):
+        peers = [columns for columns in sets if len(columns) == order]
+        room, count = MAX_CELLS // len(peers), max(1, MAX_CANDIDATES // len(peers))
+        limit = max(COARSEST, min(signal, room))
+        ideal = min(signal / TYPICAL_CELL, limit)
+        for columns in peers:
+            cells = {scope: cells_of(sizes, scope) for scope in product(*map(levels.get, columns))}
+            fitting = (scope for scope in cells if cells[scope] <= limit)
+            found += sorted(fitting, key=lambda scope: abs(math.log(cells[scope] / ideal)))[:count]
+    return found
+
+
+def triples_near(columns: Sequence[int], pairs: Iterable[Scope]) -> list[Scope]:
+    """Where triples are too many to list: chains of two pairs, and then a pair with any column."""
+    pairs = sorted(set(pairs))
+    chains = ({*one, *other} for one, other in combinations(pairs, 2))
+    others = ({*pair, column} for column in columns for pair in pairs)
+    found = dict.fromkeys(tuple(sorted(some)) for some in (*chains, *others) if len(some) == 3)
+    return list(found)[:MAX_CANDIDATES]

@@ -1,0 +1,120 @@
+"""The two methods: measure each column, then choose tables that join them, and fit a model.
+
+They follow MST and AIM (McKenna and others). A column's counts have sensitivity UNIT in L1 and L2,
+and search.py has the other steps. However many rounds there are, the data is read twice here: for
+the columns, and for all candidates. A wide table takes a third pass, for triples.
+"""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from privopt.data.schema import Schema
+from privopt.data.source import Source
+from privopt.privacy.meter import UNIT, Meter
+from privopt.query.synthesis.candidates import MAX_CANDIDATES, triples_near
+from privopt.query.synthesis.junction import Graph
+from privopt.query.synthesis.model import Measurement, Model
+from privopt.query.synthesis.search import Search
+from privopt.query.synthesis.variables import Coder, Variable, column_sizes, variables_of
+from privopt.query.tables.counting import Tables
+
+# The cells that a model may gain. Tables chosen between two fits may overshoot by a factor.
+MODEL_CELLS, OVERSHOOT = 2**17, 3
+MAX_FITS = 24
+ROUND_ITERATIONS, FINAL_ITERATIONS = 50, 600
+ROUNDS = 0
+COLS = 0.8
+
+
+def learn(source: Source, schema: Schema, meter: Meter, people: float, *, tree: bool) -> Model:
+    """Spend what is left of the budget. `people` is a noisy count."""
+    columns = [at for at, size in enumerate(column_sizes(schema)) if size > 1]
+    model = _measure_columns(source, schema, meter, people, alone=len(columns) < 2)
+    if len(columns) >= 2:
+        (_grow_tree if tree else _adapt)(source, model, meter, columns)
+        model.fit(FINAL_ITERATIONS)
+    return model
+
+
+def _measure_columns(
+    source: Source, schema: Schema, meter: Meter, people: float, *, alone: bool
+) -> Model:
+    sizes = column_sizes(schema)
+    plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
+    tables = Tables(sizes, [(column,) for column in range(len(sizes))], Coder(schema, plain))
+    exact = tables.split(source.total(tables))
+    # This split has the least summed L1 error.
+    shares = np.array(sizes, float) ** (meter.norm / (meter.norm + 1))
+    shares *= meter.remaining / shares.sum()
+    if not alone:
+        # The noisier the columns would be with the whole budget, the more of it they need.
+        error = np.dot(sizes, [*map(meter.deviation, shares)]) / len(sizes) / max(people, 1)
+        shares *= np.clip(COLS * np.cbrt(error), 0.05, 0.7)
+    model = Model(plain)
+    for (scope, table), share in zip(exact.items(), shares, strict=True):
+        share = min(share, meter.remaining)
+        noisy = meter.noisy("counts in each column", table, sensitivity=UNIT, share=share)
+        model.add(scope, Measurement(noisy.values, noisy.deviation, np.zeros(len(table))))
+    model.fit(FINAL_ITERATIONS)
+
+    variables: list[Variable] = []
+    measurements = {}
+    for column, each in enumerate(model.measurements.values()):
+        measurements[(len(variables),)] = each
+        variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
+    return Model(variables, measurements)
+
+
+def _grow_tree(source: Source, model: Model, meter: Meter, columns: list[int]) -> None:
+    """Kruskal's algorithm, with each pair scored once against independent columns."""
+    search = Search(source, model, meter, list(combinations(columns, 2)), len(columns) - 1)
+    search.compare()
+    component = np.arange(columns[-1] + 1)
+    for _ in columns[1:]:
+        ends = component[search.columns]
+        chosen = search.choose(ends[:, 0] != ends[:, 1])
+        search.measure(chosen)
+        component[component == ends[chosen, 0]] = ends[chosen, 1]
+
+
+def _adapt(source: Source, model: Model, meter: Meter, columns: list[int]) -> None:
+    rounds = _rounds(len(columns), model.people, meter)
+    sets = [*combinations(columns, 1), *combinations(columns, 2)]
+    if math.comb(len(columns), 3) <= MAX_CANDIDATES:
+        sets += combinations(columns, 3)
+        _run(Search(source, model, meter, sets, rounds), model, range(rounds), rounds)
+        return
+    first = min(len(columns), rounds // 2)
+    _run(Search(source, model, meter, sets, rounds), model, range(first), rounds)
+    joined = [tuple(model.variables[at].column for at in scope) for scope in model.measurements]
+    sets += triples_near(columns, (pair for pair in joined if len(pair) == 2))
+    _run(Search(source, model, meter, sets, rounds - first), model, range(first, rounds), rounds)
+
+
+def _rounds(columns: int, people: float, meter: Meter) -> int:
+    """More tables can be told from the noise as the people or the budget grow."""
+    signal = people / meter.deviation(meter.remaining / columns)
+    per_column = ROUNDS or np.clip((signal / 100) ** (0.4 if meter.norm == 2 else 0.3), 0.7, 6)
+    return min(round(per_column * columns), 4 * math.comb(columns + 1, 3))
+
+
+def _run(search: Search, model: Model, rounds: range, total: int) -> None:
+    """Choose a few tables, fit the model again, and repeat."""
+    graph, least = Graph(model.variables, model.measurements), Graph(model.variables).cells()
+    fits = min(len(rounds), math.ceil(MAX_FITS * len(rounds) / total))
+    for batch in np.array_split(rounds, fits):
+        search.compare()
+        # Room is handed out gradually, so that early choices do not shut out later ones.
+        limit = max(graph.cells(), least + MODEL_CELLS * (batch[-1] + 1) / total)
+        allowed = np.array([graph.cells(scope) <= limit for scope in search.scopes])
+        for _ in batch:
+            chosen = search.choose(allowed)
+            if graph.cells(search.scopes[chosen]) <= least + OVERSHOOT * MODEL_CELLS:
+                search.measure(chosen)
+                graph.join(search.scopes[chosen])
+            # Until the next fit, the scores of tables that overlap this one are out of date.
+            shared = np.isin(search.columns, search.columns[chosen]) & (search.columns >= 0)
+            allowed &= shared.sum(axis=1) < 2
+        model.fit(ROUND_ITERATIONS)

@@ -1,0 +1,90 @@
+"""The entry point for synthetic tables."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from privopt.data.inputs import Person, Unstated
+from privopt.data.opening import begin
+from privopt.data.schema import Schema, as_schema
+from privopt.errors import InputError
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.storage import FilePath
+from privopt.query.synthesis.learn import learn
+from privopt.query.synthesis.result import Synthetic
+from privopt.query.synthesis.variables import column_sizes
+
+MAX_COLUMNS = {"adaptive": 100, "tree": 300}
+MAX_CODES = 2**18
+# A release takes about this many steps for each column, when it has few.
+STEPS_PER_COLUMN = 3
+
+
+def synthesize(
+    data: Any,
+    schema: Schema | Mapping[str, Any] | FilePath,
+    *,
+    method: str = "auto",
+    person: Person = Unstated.PERSON,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Synthetic:
+    """Release a model of a table, from which any number of synthetic rows can be drawn.
+
+    data: a data frame, the path of a file, or an (n, d) array in the schema's order.
+    schema: a public Schema, its mapping, or the path of its JSON file.
+    method: "tree" joins the columns by pairs, quickly. "adaptive" keeps measuring the pairs and
+        triples that its model gets most wrong. "auto" is adaptive for up to 100 columns.
+    person: the column that identifies a person, or an array of each row's identifier, or None if
+        each row is a different person.
+    epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
+    """
+    schema = as_schema(schema)
+    method = _check_method(method, schema)
+    with open_meter(
+        "synthetic table", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        _prefer_laplace(meter, STEPS_PER_COLUMN * len(schema.names))
+        run = begin(data, schema, None, person, meter)
+        model = learn(run.source, schema, meter, run.census.people, tree=method == "tree")
+        return Synthetic(
+            schema,
+            method,
+            model.people,
+            tuple(each.column for each in model.variables),
+            tuple(each.groups for each in model.variables),
+            tuple(model.measurements),
+            model.potentials,
+            statement=run.statement(),
+        )
+
+
+def _prefer_laplace(meter: Meter, steps: int) -> None:
+    """Over a few steps, ε spent directly gives less noise than it does through zCDP."""
+    laplace = math.sqrt(2) * steps / float(meter.as_epsilon().amount)
+    if not meter.budget.pure and laplace < meter.deviation(1 / steps):
+        meter.spend_as_epsilon()
+
+
+def _check_method(method: str, schema: Schema) -> str:
+    columns = len(schema.names)
+    if method == "auto":
+        method = "adaptive" if columns <= MAX_COLUMNS["adaptive"] else "tree"
+    if not isinstance(method, str) or method not in MAX_COLUMNS:
+        raise InputError(f"method must be 'auto', 'adaptive' or 'tree', not {method!r}.")
+    if columns > MAX_COLUMNS[method]:
+        remedy = "Name fewer" if method == "tree" else "Use method='tree', or name fewer"
+        raise InputError(
+            f"The {method} method has a limit of {MAX_COLUMNS[method]} columns. "
+            f"{remedy} in the schema."
+        )
+    if sum(column_sizes(schema)) > MAX_CODES:
+        raise InputError(
+            f"The columns have over {MAX_CODES:,} labels and bins in all, which is the limit. "
+            "Group the labels, or leave out columns such as identifiers."
+        )
+    return method

@@ -1,0 +1,90 @@
+"""A model's variables: each column at its full detail, and with neighbouring codes grouped.
+
+A table of coarse variables has few cells, so it stands out from noise that would drown the full
+one. The groups come from noisy counts, and private selection decides whether they are of use.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints, Labels
+from privopt.data.schema import Range, Schema
+from privopt.query.tables.workload import Scope
+
+RANGE_BINS = 64
+# The numbers of groups. One is used if the column has at least twice as many codes.
+LEVELS = (3, 9, 27, 81)
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """`groups` gives the variable's value for each code of its column."""
+
+    column: int
+    groups: Ints
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.groups[-1]) + 1
+
+    def is_grouping_of(self, codes: int) -> bool:
+        steps = np.diff(self.groups, prepend=-1)
+        return steps.shape == (codes,) and steps[0] == 1 and bool(np.isin(steps, (0, 1)).all())
+
+    def given(self, finer: "Variable") -> Ints:
+        """Its value for each value of a finer variable of the same column."""
+        return self.groups[np.searchsorted(finer.groups, np.arange(finer.size))]
+
+
+@dataclass(frozen=True)
+class Coder:
+    """Turns a chunk's columns into the variables' values, each row by itself."""
+
+    schema: Schema
+    variables: Sequence[Variable]
+
+    def __call__(self, columns: Floats) -> Labels:
+        codes = [
+            np.searchsorted(edges_of(kind)[1:-1], values, side="right")
+            if isinstance(kind, Range)
+            else values.astype(np.intp)
+            for kind, values in zip(self.schema.columns.values(), columns, strict=True)
+        ]
+        return values_of(self.variables, codes)
+
+
+def values_of(variables: Sequence[Variable], codes: Sequence[Ints] | Labels) -> Labels:
+    return np.array([each.groups[codes[each.column]] for each in variables], np.int32)
+
+
+def edges_of(column: Range) -> Floats:
+    return np.linspace(column.low, column.high, RANGE_BINS + 1)
+
+
+def column_sizes(schema: Schema) -> list[int]:
+    return [
+        RANGE_BINS if isinstance(kind, Range) else len(schema.labels(name))
+        for name, kind in schema.columns.items()
+    ]
+
+
+def variables_of(column: int, counts: Floats) -> list[Variable]:
+    """From fine to coarse. Groups are nested, and made by halving the heaviest one each time."""
+    below = np.concatenate([[0], np.cumsum(counts)])
+    cuts, found = np.array([0, len(counts)]), []
+    for level in (level for level in LEVELS if 2 * level <= len(counts)):
+        while len(cuts) <= level:
+            at = int(np.where(np.diff(cuts) > 1, np.diff(below[cuts]), -1).argmax())
+            start, stop = cuts[at : at + 2]
+            gaps = np.abs(below[start + 1 : stop] - (below[start] + below[stop]) / 2)
+            cuts = np.insert(cuts, at + 1, start + 1 + gaps.argmin())
+        found.append(Variable(column, np.repeat(np.arange(level), np.diff(cuts))))
+    return [Variable(column, np.arange(len(counts))), *reversed(found)]
+
+
+def finest(variables: Sequence[Variable], scope: Iterable[int]) -> Scope:
+    """The first variable of each column in a scope, which determines the others."""
+    return tuple(sorted({variables[at].column: at for at in sorted(scope)[::-1]}.values()))

@@ -1,0 +1,1 @@
+"""Marginal tables and conjunctions."""

@@ -1,0 +1,105 @@
+"""The entry points for marginals: check the request, plan, read the data and measure."""
+
+import os
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from privopt.data.inputs import Person, Unstated, open_source
+from privopt.data.opening import Run
+from privopt.data.probe import probe
+from privopt.data.schema import Schema, as_schema
+from privopt.data.source import Source
+from privopt.errors import InputError
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.storage import FilePath
+from privopt.query.tables.measure import measure
+from privopt.query.tables.result import Marginals
+from privopt.query.tables.strategy import choose_strategy
+from privopt.query.tables.workload import Sets, workload_of
+
+# A first probe, which adds 0.05% to Gaussian errors.
+GLANCE_SHARE = 0.001
+# With this many deviations of people, it would show the loss of a tenth of them.
+ENOUGH_PEOPLE = 35
+# In people. The samplers reach four times as far.
+MAX_DEVIATION = 2**26
+
+
+def marginals(
+    data: Any,
+    schema: Schema | Mapping[str, Any] | FilePath,
+    sets: Sets | None = None,
+    *,
+    k: int | None = None,
+    person: Person = Unstated.PERSON,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Marginals:
+    """Release consistent, unbiased tables of counts, with error bars.
+
+    data: a data frame, the path of a file, or an (n, d) array in the schema's order.
+    schema: a public Schema, its mapping, or the path of its JSON file.
+    sets: the tables, such as [("sex", "age"), ("region",)]. As a mapping, it gives each table the
+        weight of its cells' squared errors, which is otherwise 1.
+    k: in place of sets, every table of k columns.
+    person: the column that identifies a person, or an array of each row's identifier, or None if
+        each row is a different person.
+    epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
+    """
+    schema = as_schema(schema)
+    workload = workload_of(schema, sets, k)
+    used = workload.schema
+    read = schema if _is_positional(data) else used
+    with open_meter(
+        "marginals", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        strategy = choose_strategy(workload, meter)
+        if strategy.scales.max() * meter.deviation(1) > MAX_DEVIATION:
+            raise InputError(
+                f"The noise would pass the limit of {MAX_DEVIATION:,} people. "
+                "Raise the budget, ask for fewer tables, or give them more even weights."
+            )
+        run = _begin(open_source(data, read, None, person), meter, person)
+        recode = itemgetter([read.names.index(name) for name in used.names])
+        residuals, deviations = measure(run.source, recode, workload, strategy, meter)
+        parts = tuple(workload.demand)
+        return Marginals(
+            used, workload.sets, parts, residuals, deviations, statement=run.statement()
+        )
+
+
+def marginals_rmse(
+    schema: Schema | Mapping[str, Any] | FilePath,
+    sets: Sets | None = None,
+    *,
+    k: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+) -> float:
+    """The error that `marginals` would have, over the cells of its tables. Needs no data."""
+    workload = workload_of(as_schema(schema), sets, k)
+    with open_meter("marginals", epsilon=epsilon, delta=delta, rho=rho) as meter:
+        return choose_strategy(workload, meter).rmse * meter.deviation(1 - GLANCE_SHARE)
+
+
+def _begin(source: Source, meter: Meter, person: Person) -> Run:
+    """Pay for the full probe only when a cheap one cannot vouch for the table."""
+    census = probe(source, meter, share=GLANCE_SHARE)
+    if census.people < ENOUGH_PEOPLE * census.deviation:
+        census = probe(source, meter)
+    return Run(source, meter, census, person)
+
+
+def _is_positional(data: Any) -> bool:
+    """Whether the columns are known by position, so that none can be left unread."""
+    if isinstance(data, list | tuple):
+        return not (data and isinstance(data[0], str | os.PathLike))
+    return isinstance(data, np.ndarray) and data.dtype.names is None

@@ -1,0 +1,162 @@
+"""Which tables are wanted, and how much each residual matters to them.
+
+A set of columns has a *residual*: its table with the mean taken out along every axis. A table is
+the sum of its subsets' residuals, each spread evenly over the missing axes, and these parts are
+orthogonal (Xiao, He, Zhang and Kifer's ResidualPlanner).
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, islice
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.arrays import Floats
+from privopt.data.schema import Range, Schema
+from privopt.errors import InputError, check_count
+
+# Positions of columns, rising.
+Scope: TypeAlias = tuple[int, ...]
+Sets: TypeAlias = Iterable[str | Sequence[str]] | Mapping[Any, float]
+
+MAX_TABLES = 50_000
+MAX_ORDER = 12
+MAX_SUBSETS = 2**20
+MAX_CELLS = 2**26
+WEIGHTS = (1e-6, 1e6)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The squared error of each cell of a table counts `weights[table]` times."""
+
+    schema: Schema
+    weights: dict[Scope, float]
+    sets: tuple[tuple[str, ...], ...]  # The same tables, as the caller named them.
+
+    def cells(self, scope: Scope) -> int:
+        return cells_of(self.schema.sizes, scope)
+
+    @cached_property
+    def demand(self) -> dict[Scope, float]:
+        """The weighted squared error that noise of variance 1 on each residual would cause."""
+        sizes = self.schema.sizes
+        spread: dict[Scope, float] = defaultdict(float)
+        for table, weight in self.weights.items():
+            per_cell = weight / self.cells(table)
+            for subset in subsets(varying(sizes, table)):
+                spread[subset] += per_cell
+        return {
+            subset: total * math.prod(sizes[at] * (sizes[at] - 1) for at in subset)
+            for subset, total in spread.items()
+        }
+
+    @cached_property
+    def largest(self) -> list[Scope]:
+        """The residuals whose columns are not all in another."""
+        inner = {part for scope in self.demand if scope for part in _one_fewer(scope)}
+        return [scope for scope in self.demand if scope not in inner]
+
+    def rmse(self, variances: Floats) -> float:
+        """Over the cells of all tables, given the variance of each residual's noise."""
+        cells = sum(weight * self.cells(table) for table, weight in self.weights.items())
+        return math.sqrt(np.fromiter(self.demand.values(), float) @ variances / cells)
+
+
+def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> Workload:
+    """Check a request. The workload's schema has only the columns that are in some table."""
+    listed = isinstance(sets, Iterable) and not isinstance(sets, str)
+    if not (listed if k is None else sets is None):
+        raise InputError(
+            "Give either k, for every table of k columns, or sets, a list of tables such as "
+            "[('sex', 'age'), ('region',)]."
+        )
+    if sets is None:
+        names = [name for name, column in schema.columns.items() if not isinstance(column, Range)]
+        if not names:
+            raise InputError("A table counts labels or Bins. Give the schema's columns Bins.")
+        sets = combinations(names, check_count("k", k, len(names)))
+    pairs = sets.items() if isinstance(sets, Mapping) else ((table, 1) for table in sets)
+    asked = [(names_in(schema, table), weight) for table, weight in islice(pairs, MAX_TABLES + 1)]
+    if len(asked) > MAX_TABLES:
+        raise InputError(f"The limit is {MAX_TABLES:,} tables. Lower k, or name fewer columns.")
+    used = {name for table, _ in asked for name in table}
+    if not used:
+        raise InputError("sets must list at least one table with a column.")
+    schema = schema.select(name for name in schema.names if name in used)
+    place = {name: at for at, name in enumerate(schema.names)}
+    weights, named = {}, {}
+    for table, weight in asked:
+        if not isinstance(weight, Real) or not WEIGHTS[0] <= float(weight) <= WEIGHTS[1]:
+            raise InputError(f"A table's weight must be from {WEIGHTS[0]:g} to {WEIGHTS[1]:g}.")
+        scope = tuple(sorted(place[name] for name in table))
+        weights[scope], named[scope] = float(weight), table
+    return _within_limits(Workload(schema, weights, tuple(named.values())))
+
+
+def names_in(schema: Schema, table: str | Iterable[str]) -> tuple[str, ...]:
+    names = tuple(table) if isinstance(table, Iterable) and not isinstance(table, str) else (table,)
+    for name in names:
+        if not isinstance(name, str) or name not in schema.columns:
+            raise InputError(f"There is no column {name!r}. Choose from {', '.join(schema.names)}.")
+    if len(set(names)) < len(names):
+        raise InputError(f"The table {names} names a column twice. Name each one once.")
+    if len(names) > MAX_ORDER:
+        raise InputError(f"A table has at most {MAX_ORDER} columns. Ask for smaller tables.")
+    return names
+
+
+def _within_limits(workload: Workload) -> Workload:
+    if sum(2 ** len(table) for table in workload.weights) > MAX_SUBSETS:
+        raise InputError(
+            f"The tables have over {MAX_SUBSETS:,} margins between them, which is the limit. "
+            "Ask for fewer tables, or fewer columns in each."
+        )
+    if max(sum(map(workload.cells, some)) for some in (workload.weights, workload.demand)) > MAX_CELLS:
+        raise InputError(
+            f"The tables and their margins have over {MAX_CELLS:,} cells, which is the limit. "
+            "Ask for fewer or smaller tables, or use wider bins."
+        )
+    return workload
+
+
+def cells_of(sizes: Sequence[int], scope: Scope) -> int:
+    return math.prod(sizes[at] for at in scope)
+
+
+def varying(sizes: Sequence[int], scope: Iterable[int]) -> Scope:
+    """A column with one value has no residual, and adds nothing to a table."""
+    return tuple(sorted(at for at in scope if sizes[at] > 1))
+
+
+def subsets(scope: Scope) -> list[Scope]:
+    return [part for order in range(len(scope) + 1) for part in combinations(scope, order)]
+
+
+def subsets_among(scope: Scope, family: Container[Scope]) -> list[Scope]:
+    """The subsets that are in a family closed under taking subsets, each after its own subsets."""
+    found: list[Scope] = [()]
+    for at in scope:
+        found += [(*part, at) for part in found if (*part, at) in family]
+    return found
+
+
+def add_margins(known: dict[Scope, NDArray[Any]], scope: Scope, family: Container[Scope]) -> None:
+    """Sum `known[scope]` down to its subsets in the family, each from the least table at hand."""
+    for part in reversed(subsets_among(scope, family)):
+        if part not in known:
+            above = (tuple(sorted((*part, at))) for at in scope if at not in part)
+            parents = (parent for parent in above if parent in known)
+            parent = min(parents, key=lambda parent: known[parent].size, default=scope)
+            axes = tuple(axis for axis, at in enumerate(parent) if at not in part)
+            known[part] = np.asarray(known[parent].sum(axes))
+
+
+def _one_fewer(scope: Scope) -> Iterable[Scope]:
+    return combinations(scope, len(scope) - 1)
