@@ -111,7 +111,7 @@ def epsilon_audit():
     for budget, measure in (({"epsilon": 1}, "epsilon"), ({"rho": 0.025}, "rho")):
         plan = po.query.plan(np.eye(1), **budget)
         zero, one, two = (
-            [plan.release([count]).values for _ in range(10_000)] for count in (100, 101, 102)
+            [plan.release([count]).answers for _ in range(10_000)] for count in (100, 101, 102)
         )
         ours, half = (getattr(po.audit.epsilon_from_outputs(zero, x), measure) for x in (one, two))
         print(f"  {measure} {budget[measure]}: ours {ours:.3g}, half noise {half:.3g}")
@@ -136,7 +136,7 @@ def reconstruction():
         return lambda rows, secret: rows @ secret + generator.normal(0, deviation, len(rows))
 
     def private(**budget):
-        return lambda rows, secret: po.query.plan(rows, **budget).release(secret).values
+        return lambda rows, secret: po.query.plan(rows, **budget).release(secret).answers
 
     print("200 bits from random subset sums: mean share recovered ± its standard error")
     for count, deviation, repeats in ((800, 2, 10), (800, 4, 200), (800, 8, 20), (100, 0, 20)):

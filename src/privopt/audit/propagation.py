@@ -16,8 +16,9 @@ from privopt.arrays import Floats
 ROUNDS = 150
 STEP = 0.4
 SETTLED = 1e-4
-# Limits on a bit's variance and on the noise, which keep the linear algebra well conditioned.
-LEAST_VARIANCE = 1e-6
+# With less doubt than this, a bit that is fixed wrongly early on is never freed.
+LEAST_VARIANCE = 1e-3
+# Keeps the linear algebra well conditioned when the answers are exact.
 LEAST_NOISE = 1e-7
 # An answer further off than this many deviations is taken to have larger noise of its own.
 OUTLYING = 3.0

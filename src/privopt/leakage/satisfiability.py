@@ -48,8 +48,8 @@ def max_e3sat(
     allowed = None if bits is None else check_bits(bits)
     if allowed == 0:
         raise InputError(
-            "Unless RP = NP, no efficient algorithm approximates 3SAT and leaks nothing. Allow at "
-            "least 1 bit; ratio 7/8 - gamma takes about log2(log2 n) + 2·log2(1/gamma)."
+            "Unless RP = NP, no efficient algorithm is sure of a ratio for 3SAT and leaks nothing. "
+            "Allow at least 1 bit, or toss a coin for each variable, which gives 7/8 on average."
         )
     clauses, count = read_formula(formula, n_variables)
     width = (count - 1).bit_length()
