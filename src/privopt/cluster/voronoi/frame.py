@@ -133,7 +133,7 @@ def _mean_step(
 
 def trusted_part(step: Floats, error: float) -> Floats:
     """Shorten a noisy step by the part of its square that the noise explains."""
-    return step * max(0, 1 - error**2 / max(step @ step, error**2))
+    return step * max(0, 1 - error**2 / max(float(step @ step), error**2))
 
 
 def _denoised(values: Floats, blur: float, total: float) -> Floats:
