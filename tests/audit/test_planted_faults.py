@@ -12,7 +12,7 @@ from replay import Leak, audit
 import privopt as po
 from privopt.cluster import release
 from privopt.cluster.methods import METHODS
-from privopt.data import source
+from privopt.data import rules
 from privopt.privacy.meter import UNIT, Meter, open_meter
 
 VALUES = np.linspace(0, 1, 50)
@@ -117,7 +117,7 @@ class TestFaultsInRealBuilders:
             run_audit()
 
     def test_a_weight_for_each_row_instead_of_each_person(self, run_audit, monkeypatch):
-        monkeypatch.setattr(source, "_split_evenly", lambda people, counted: UNIT * counted)
+        monkeypatch.setattr(rules, "_split_evenly", lambda _, fates, __: rules.whole_weights(fates))
         with pytest.raises(Leak, match="The sensitivity"):
             run_audit()
 

@@ -167,7 +167,7 @@ def test_a_planted_string_appears_nowhere(privopt, caplog, monkeypatch):
     result = privopt(f"{RELEASE} -o x")
     assert "Canary" not in result.out + result.err + caplog.text + Path("x").read_text("latin-1")
 
-    monkeypatch.setattr("privopt.data.table.raw_rows", lambda *_: float("Canary"))
+    monkeypatch.setattr("privopt.data.cells.numbers", lambda *_: float("Canary"))
     failure = privopt(f"{RELEASE} -o x", 1).err
     assert "ValueError" in failure
     assert "Canary" not in failure

@@ -136,7 +136,8 @@ def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
     def cells(*more):
         path = saved("\n".join(["a,b,c", *lines, *more]))
         layout = delimited.Layout(",", 1, ["a", "b", "c"], [0, 1, 2])
-        table = pa.concat_tables(delimited.read_columns(po.File(path), path, layout, [0, 1, 2], 2))
+        blocks = delimited.read_blocks(po.File(path), path, layout, [0, 1, 2], 2)
+        table = pa.concat_tables(table for block in blocks for table in block)
         return [[cell or "" for cell in row.values()] for row in table.to_pylist()]
 
     assert cells("short") == [*cells(), ["short", "", ""]]

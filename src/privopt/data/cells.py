@@ -27,6 +27,7 @@ NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 NOT_FINITE = r"^[+-]?(INF|INFINITY|NAN)$"
 # Stands for a cell that cannot be turned into text, or told apart from its neighbours.
 UNREADABLE = "(unreadable)"
+NOT_NUMBERS_OR_TEXT = "A named column holds dates, times or lists. Name one of numbers or text."
 
 
 def from_objects(objects: Iterable[object]) -> pa.Array:
@@ -60,6 +61,8 @@ def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The same cells as one array of integers, floats or valid text."""
     kind, types = column.type, pa.types
     if isinstance(column, pa.ChunkedArray):
+        if column.num_chunks == 1:
+            return simplified(column.chunk(0))
         if kind == pa.large_string() or not column.num_chunks:
             return simplified(column.combine_chunks())
         return pa.concat_arrays([simplified(chunk) for chunk in column.chunks])
@@ -76,7 +79,7 @@ def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if types.is_decimal(kind):
         return column.cast(pa.large_string())
     if types.is_nested(kind) or types.is_temporal(kind):
-        raise InputError("A named column holds dates, times or lists. Name one of numbers or text.")
+        raise InputError(NOT_NUMBERS_OR_TEXT)
     # The copy frees a slice from its parent's bytes, which `_may_hold` would search.
     raw = pa.concat_arrays([column.cast(pa.large_binary())])
     try:
@@ -128,6 +131,8 @@ def _with_decimal_points(text: pa.Array, marks: Marks) -> pa.Array:
 
 
 def is_blank(column: pa.Array) -> Flags:
+    if not is_text(column):
+        return _flags(column.is_null())
     return _flags(pc.equal(pc.utf8_trim(column, PADDING), "").fill_null(True))
 
 
@@ -144,6 +149,8 @@ def identifiers(column: pa.Array) -> pa.Array:
         if not (small | np.isnan(values)).all():
             return identifiers(from_objects(values.tolist()))
         column = pa.array(np.where(small, values, 0).astype(np.int64), mask=~small)
+    if pa.types.is_integer(column.type):
+        return pc.ascii_ltrim(column.cast(pa.large_string()), "0")
     text = pc.utf8_upper(pc.utf8_trim(column.cast(pa.large_string()), PADDING))
     missing = _is_missing(text)
     if missing.true_count:

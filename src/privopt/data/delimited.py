@@ -7,7 +7,7 @@ change how another is read, provided that the quoting is well formed.
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from privopt.data.cells import UNREADABLE
@@ -91,24 +92,45 @@ def pick(row: list[str], width: int, positions: list[int], dimension: int) -> li
     return picked
 
 
-def read_columns(
-    file: File, path: Path, layout: Layout, positions: list[int], dimension: int
-) -> Iterator[pa.Table]:
-    """Runs of rows, with the cells at `positions`. The first `dimension` are coordinates."""
+def read_blocks(
+    file: File,
+    path: Path,
+    layout: Layout,
+    positions: list[int],
+    dimension: int,
+    numeric: Collection[int] = (),
+) -> Iterator[Iterable[pa.Table]]:
+    """Runs of rows, with the cells at `positions`. The first `dimension` are coordinates.
+
+    A block without a quote ends where a row does, so it is split only when iterated, on any thread.
+    The columns counted in `numeric` come as floats from a block in which all are plain numbers or
+    empty, which is a shortcut to what `cells.numbers` makes of their text.
+    """
     schema = pa.schema((str(position), pa.large_string()) for position in positions)
+    kinds = [pa.float64() if at in numeric else pa.large_string() for at in range(len(schema))]
+    typed, plain = pa.schema(zip(schema.names, kinds, strict=True)), bool(numeric)
     width = len(layout.header)
     size = min(max(CHARACTERS_PER_COLUMN * width, MIN_CHARACTERS), MAX_CHARACTERS)
-    yield schema.empty_table()
+
+    def split(block: str, rest: Iterable[str]) -> Iterator[pa.Table]:
+        nonlocal plain
+        table = _split_quickly(block, layout, typed) if plain else None
+        if table is None or not all(_is_finite(table.column(at)) for at in numeric):
+            # A file with one such block mostly has many, and each would be split twice.
+            plain, table = False, _split_quickly(block, layout, schema)
+        if table is None:
+            rows = _split_slowly(block, rest, layout.separator, path)
+            picked = (pick(row, width, positions, dimension) for row in rows)
+            batches = []
+            while some := list(islice(picked, SLOW_BATCH_ROWS)):
+                batches.append(pa.record_batch(list(zip(*some, strict=True)), schema=schema))
+            table = pa.Table.from_batches(batches, schema)
+        yield table
+
+    yield [schema.empty_table()]
     with _below_header(file, path, layout) as text:
         while block := _spaced(text.read(size) + text.readline()):
-            if (table := _split_quickly(block, layout, schema)) is None:
-                rows = _split_slowly(block, text, layout.separator, path)
-                picked = (pick(row, width, positions, dimension) for row in rows)
-                batches = []
-                while some := list(islice(picked, SLOW_BATCH_ROWS)):
-                    batches.append(pa.record_batch(list(zip(*some, strict=True)), schema=schema))
-                table = pa.Table.from_batches(batches, schema)
-            yield table
+            yield list(split(block, text)) if '"' in block else split(block, ())
 
 
 @contextmanager
@@ -124,19 +146,30 @@ def _spaced(text: str) -> str:
     return text.replace(END, " ")
 
 
+def _is_finite(column: pa.ChunkedArray) -> bool:
+    return pc.all(pc.is_finite(column), min_count=0).as_py()
+
+
 def _split_quickly(block: str, layout: Layout, schema: pa.Schema) -> pa.Table | None:
     """None if a row is irregular, or if the block ends inside quotes and so swallows a last row."""
     names = list(map(str, range(len(layout.header))))
+    floats = {field.name for field in schema if field.type == pa.float64()}
+    texts, quoted = [name for name in schema.names if name not in floats], '"' in block
+    if quoted and not texts:
+        return None
+    last = layout.separator.join("" if name in floats else END for name in names) if quoted else ""
     # The empty line keeps the first row's start from being taken for a byte order mark.
-    encoded = f"\n{block}\n{layout.separator.join(END * len(names))}\n".encode()
+    runs = b"\n", block.encode(), f"\n{last}\n".encode()
     # Arrow's threads abort an exiting interpreter if they hold a Python object, hence the copy.
-    content = pa.allocate_buffer(len(encoded))
-    pa.FixedSizeBufferWriter(content).write(encoded)
+    content = pa.allocate_buffer(sum(map(len, runs)))
+    pa.FixedSizeBufferWriter(content).writelines(runs)
+    # A block with a quote is split while the other threads wait, so it uses Arrow's own.
+    size = max(content.size // 4 if quoted else min(content.size, 2**30), 2**16)
     try:
         table = pa.csv.read_csv(
             pa.BufferReader(content),
-            pa.csv.ReadOptions(column_names=names, block_size=max(len(block) // 4, 2**16)),
-            pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values='"' in block),
+            pa.csv.ReadOptions(column_names=names, block_size=size, use_threads=quoted),
+            pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=quoted),
             pa.csv.ConvertOptions(
                 include_columns=schema.names,
                 column_types=schema,
@@ -147,10 +180,14 @@ def _split_quickly(block: str, layout: Layout, schema: pa.Schema) -> pa.Table | 
         )
     except pa.ArrowInvalid:
         return None
-    return table[:-1] if table.column(0)[-1].as_py() == END else None
+    if not quoted:
+        return table
+    return table[:-1] if table[texts[0]][-1].as_py() == END else None
 
 
-def _split_slowly(block: str, rest: IO[str], separator: str, path: Path) -> Iterator[list[str]]:
+def _split_slowly(
+    block: str, rest: Iterable[str], separator: str, path: Path
+) -> Iterator[list[str]]:
     """The rows that start in the block. The last takes as many lines of the rest as it needs."""
     lines = io.StringIO(block).readlines()
     reader = records(chain(lines, map(_spaced, rest), END), separator)

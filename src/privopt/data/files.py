@@ -6,7 +6,10 @@ import gzip
 import io
 import lzma
 import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -18,12 +21,14 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A header is looked for in this many lines from the top.
 HEADER_LINES = 100
+# These mark a Delta or Hudi table, whose folder also holds rows that were replaced or deleted.
+TABLE_LOGS = ("_delta_log", ".hoodie")
 
 
 class File:
     """One table in one or more files, with reading options. A plain path means File(path).
 
-    paths: files or patterns such as "visits/*.csv". A person counts once across all of them.
+    paths: files, folders or patterns such as "visits/*.csv". A person counts once across them all.
     encoding: of a text file. Needed only for UTF-16, or if a wanted column's name is not ASCII.
     sheet: the name of a workbook's sheet; by default the first.
     decimal: "." or ",". Needed only to say whether 1,234 and 1.234 are thousands or fractions.
@@ -55,16 +60,36 @@ class File:
             matches = [str(named)] if named.exists() else glob.glob(str(named), recursive=True)  # noqa: PTH207
             if not matches:
                 raise InputError(f"There is no file {pattern}.")
-            for path in map(Path, sorted(matches)):
+            for path in chain.from_iterable(_files_at(Path(match)) for match in sorted(matches)):
                 if not path.is_file():
-                    raise InputError(
-                        f"{path} is not a regular file. "
-                        "For the files in a folder, give a pattern such as 'folder/*.csv'."
-                    )
+                    raise InputError(f"{path} is not a regular file. Save the table to one first.")
                 status = path.stat()
                 identity = (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
                 found.setdefault(identity, path)
         return list(found.values())
+
+    @contextmanager
+    def unchanged(self) -> Iterator[list[Path]]:
+        """The paths, for one reading. It is an error if any is written to before that ends.
+
+        A row could be read twice as it moved, or a half-written identifier make one person two.
+        """
+        stamps = {path: _stamp(path) for path in self.paths()}
+
+        def check() -> None:
+            for path, stamp in stamps.items():
+                if _stamp(path) != stamp:
+                    raise InputError(
+                        f"{path} changed while it was being read. Wait until it is complete, or "
+                        "release from a copy."
+                    ) from None
+
+        try:
+            yield list(stamps)
+        except InputError:
+            check()
+            raise
+        check()
 
     def open_text(self, path: Path) -> IO[str]:
         """A byte that does not decode becomes an escape, so it is no error and stays distinct."""
@@ -73,6 +98,47 @@ class File:
 
     def __repr__(self) -> str:
         return f"File({', '.join(map(repr, self.patterns))})"
+
+
+def _files_at(path: Path) -> list[Path]:
+    """The path itself or, for a folder, the files at any depth that hold its one table."""
+    if not path.is_dir():
+        return [path]
+    found = list(_files_below(path))
+    kinds = [kind for kind, _ in Counter(map(_kind, found)).most_common()]
+    if not found:
+        raise InputError(f"There is no file in the folder {path}.")
+    if len(kinds) > 1:  # One may be a copy of another, or no table at all.
+        raise InputError(
+            f"The folder {path} holds files of several kinds ({', '.join(map(repr, kinds))}). "
+            f"Choose with a pattern such as '{path / '**' / '*'}{kinds[0]}'."
+        )
+    return found
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    """Without the markers, checksums and unfinished parts that Spark and its like leave."""
+    for path in sorted(folder.iterdir()):
+        if path.name in TABLE_LOGS:
+            raise InputError(
+                f"{folder} is a versioned table, whose files also hold old rows. Read it with "
+                "Spark or its own library, and pass the data frame."
+            )
+        if not path.name.startswith((".", "_", "~$")):
+            yield from _files_below(path) if path.is_dir() else [path]
+
+
+def _kind(path: Path) -> str:
+    packed = path.suffix.lower() in UNPACKERS
+    return ((Path(path.stem).suffix if packed else "") + path.suffix).lower()
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def as_file(source: File | FilePath) -> File:

@@ -15,7 +15,7 @@ def frame_columns(frame: Any, wanted: Wanted) -> list[pa.Array]:
     """The wanted columns. The others are never converted, so they can hold anything."""
     if hasattr(frame, "collect_schema"):  # Polars, eager or lazy.
         names = frame.collect_schema().names()
-        chosen = [names[position] for position in _positions(names, wanted)]
+        chosen = [names[position] for position in positions(names, wanted)]
         eager = frame.lazy().collect()
         columns = [eager.get_column(name) for name in chosen]
     elif hasattr(frame, "iloc"):  # pandas, where a column may have become the index.
@@ -24,21 +24,21 @@ def frame_columns(frame: Any, wanted: Wanted) -> list[pa.Array]:
             names += [name or "" for name in frame.index.names]
         columns = [
             frame.iloc[:, at] if at < width else frame.index.get_level_values(at - width)
-            for at in _positions(names, wanted)
+            for at in positions(names, wanted)
         ]
     elif isinstance(frame, Mapping | np.ndarray):
         names = list(frame if isinstance(frame, Mapping) else frame.dtype.names or ())
-        columns = [frame[names[position]] for position in _positions(names, wanted)]
+        columns = [frame[names[position]] for position in positions(names, wanted)]
     else:
         table = pa.table(frame)
-        columns = table.select(_positions(table.column_names, wanted)).columns
+        columns = table.select(positions(table.column_names, wanted)).columns
     return [as_column(column) for column in columns]
 
 
-def _positions(names: Sequence[object], wanted: Wanted) -> list[int]:
-    if (positions := wanted.match(list(map(str, names)))) is None:
+def positions(names: Sequence[object], wanted: Wanted) -> list[int]:
+    if (found := wanted.match(list(map(str, names)))) is None:
         raise InputError(f"The data frame does not have {wanted.describe()}. Check the names.")
-    return positions
+    return found
 
 
 def as_column(values: Any) -> pa.Array:

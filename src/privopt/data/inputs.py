@@ -4,10 +4,11 @@ Arrow is imported only for tables, so that plain arrays do not wait for it.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from enum import Enum
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +20,11 @@ from privopt.data.header import Wanted, column_names
 from privopt.data.schema import Schema
 from privopt.data.source import MemorySource, RawRows, Source
 from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from privopt.data.snapshot import Grouping, Snapshot
+    from privopt.data.spark import SparkSource
+    from privopt.data.table import Table
 
 
 class Unstated(Enum):
@@ -32,7 +38,51 @@ Person: TypeAlias = str | ArrayLike | Unstated | None
 
 
 def open_source(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> Source:
-    return MemorySource(read_rows(data, domain, columns, person), domain)
+    table, wanted = as_table(data, domain, columns, person)
+    if table is None or not isinstance(person, str | None):
+        return MemorySource(read_rows(data, domain, columns, person), domain)
+    from privopt.data.grouping import weighed
+
+    return open_table(table, wanted, None if person is None else weighed)
+
+
+def as_table(
+    data: Any, domain: Domain, columns: Sequence[str] | None, person: Person
+) -> tuple[Any, Wanted]:
+    """The data as a File or a frame, or None if it is an array; and the columns to read."""
+    if columns is None and isinstance(domain, Schema):
+        columns = domain.names
+    wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
+    data = named_files(data, wanted) or data
+    if not (isinstance(data, File) or is_spark_frame(data) or _is_frame(data)):
+        if isinstance(person, str):
+            raise InputError("An array has no named columns. Set person to each row's identifier.")
+        return None, wanted
+    if person is Unstated.PERSON:
+        raise InputError(
+            "Set person to the column that identifies a person, so that all their rows are "
+            "protected together, or to None if each row is a different person."
+        )
+    if (isinstance(data, File) or is_spark_frame(data)) and not isinstance(person, str | None):
+        kind = "file" if isinstance(data, File) else "Spark frame"
+        raise InputError(f"For a {kind}, person must be the name of a column, or None.")
+    return data, wanted
+
+
+def open_table(table: Any, wanted: Wanted, grouping: "Grouping | None") -> "Snapshot | SparkSource":
+    """Read a File or a frame. One that is already in memory never goes to disk."""
+    if is_spark_frame(table):
+        from privopt.data.spark import SparkSource
+
+        return SparkSource(table, wanted, grouping)
+    from privopt.data.snapshot import Snapshot
+
+    with ExitStack() as on_failure:
+        with _pieces(table, wanted) as pieces:
+            snapshot = Snapshot(pieces, wanted.domain, grouping, spills=isinstance(table, File))
+            on_failure.callback(snapshot.close)
+        on_failure.pop_all()
+    return snapshot
 
 
 def read_coordinates(data: Any, domain: Domain, columns: Sequence[str] | None) -> Floats:
@@ -41,24 +91,15 @@ def read_coordinates(data: Any, domain: Domain, columns: Sequence[str] | None) -
 
 
 def read_rows(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> RawRows:
-    """Every row, before any rule is applied. Not private."""
-    if columns is None and isinstance(domain, Schema):
-        columns = domain.names
-    wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
-    data = named_files(data, wanted) or data
-    if isinstance(data, File) or _is_frame(data):
-        if person is Unstated.PERSON:
-            raise InputError(
-                "Set person to the column that identifies a person, so that all their rows are "
-                "protected together, or to None if each row is a different person."
-            )
-        if isinstance(data, File) and not isinstance(person, str | None):
-            raise InputError("For a file, person must be the name of a column, or None.")
-        rows = _table_rows(data, wanted)
-    elif isinstance(person, str):
-        raise InputError("An array has no named columns. Set person to each row's identifier.")
-    else:
+    """Every row, in memory, before any rule is applied. Not private."""
+    table, wanted = as_table(data, domain, columns, person)
+    if table is None:
         rows = _array_rows(data, domain)
+    else:
+        from privopt.data.table import raw_rows
+
+        with _pieces(table, wanted) as pieces:
+            rows = raw_rows(chain.from_iterable(pieces), domain, wanted.person is not None)
     if isinstance(person, str | Unstated | None):
         return rows
     identified = _identified(person, len(rows.values))
@@ -84,21 +125,32 @@ def _is_frame(data: Any) -> bool:
     return isinstance(data, Mapping) or ((is_table or hasattr(data, "iloc")) and not is_column)
 
 
-def _table_rows(data: Any, wanted: Wanted) -> RawRows:
+def is_spark_frame(data: Any) -> bool:
+    return hasattr(type(data), "mapInArrow")
+
+
+@contextmanager
+def _pieces(data: Any, wanted: Wanted) -> Iterator[Iterable[Iterable["Table"]]]:
+    """A File or a frame, in pieces that several threads can read at once."""
     from privopt.data import frames, readers, table
 
     domain = wanted.domain
     if isinstance(data, File):
-        tables: Iterable[table.Table] = chain.from_iterable(
-            readers.read_tables(data, path, wanted, domain.dimension, domain)
-            for path in data.paths()
-        )
+        with data.unchanged() as paths:
+            yield chain.from_iterable(
+                readers.read_pieces(data, path, wanted, domain.dimension, domain) for path in paths
+            )
+        return
+    if is_spark_frame(data):
+        from privopt.data.spark import collected
+
+        columns = collected(data, wanted)
     else:
         columns = frames.frame_columns(data, wanted)
-        if len(set(map(len, columns))) > 1:
-            raise InputError("The columns must all have the same length.")
-        tables = [table.table_of(columns, readers.marks_for(None, domain))]
-    return table.raw_rows(tables, domain, wanted.person is not None)
+    if len(set(map(len, columns))) > 1:
+        raise InputError("The columns must all have the same length.")
+    whole = table.table_of(columns, readers.marks_for(None, domain))
+    yield ([batch] for batch in table.batches([whole], table.batch_rows(domain.dimension)))
 
 
 def _array_rows(data: Any, domain: Domain) -> RawRows:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
 from privopt.arrays import Floats
 from privopt.data import delimited
@@ -15,7 +14,7 @@ from privopt.data.cells import FRACTIONS, Marks, from_objects, numbers
 from privopt.data.domains import Domain
 from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Selector
-from privopt.data.readers import read_parquet, read_sheet, reading
+from privopt.data.readers import open_parquet, read_sheet, reading
 from privopt.errors import InputError
 
 
@@ -59,9 +58,10 @@ class Scan:
 def scan(file: File, path: Path, selector: Selector) -> Scan:
     """Read any format slowly, as numbered rows of text. Use it within `reading(path)`."""
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        header = read_parquet(path, selector)[0]
-        batches = pyarrow.parquet.ParquetFile(path).iter_batches()
-        return Scan(header, selector.match(header) or [], 0, "", enumerate(_texts(batches), 1))
+        with open_parquet(path, selector) as (parquet, _):
+            header = parquet.schema_arrow.names
+        texts = _texts(_parquet_batches(path, selector))
+        return Scan(header, selector.match(header) or [], 0, "", enumerate(texts, 1))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         sheet, line, header, positions = read_sheet(file, path, selector)
         rows = enumerate(_texts(sheet[line:].to_batches()), line + 1)
@@ -69,6 +69,11 @@ def scan(file: File, path: Path, selector: Selector) -> Scan:
     layout = delimited.find_layout(file, path, selector)
     numbered = delimited.numbered_rows(file, path, layout)
     return Scan(layout.header, layout.positions, layout.lines, layout.separator, numbered)
+
+
+def _parquet_batches(path: Path, selector: Selector) -> Iterator[pa.RecordBatch]:
+    with open_parquet(path, selector) as (parquet, _):
+        yield from parquet.iter_batches()
 
 
 def _texts(batches: Iterable[pa.RecordBatch]) -> Iterator[list[str]]:

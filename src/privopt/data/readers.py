@@ -1,8 +1,10 @@
 """Reading a table from files of any supported format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,20 +14,36 @@ from privopt.data.domains import Domain
 from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Names, Selector, ends_search
 from privopt.data.region import Region
-from privopt.data.table import Table, with_witness
+from privopt.data.schema import Schema
+from privopt.data.table import Table, batch_rows, with_witness
 from privopt.errors import InputError
 
 MIN_SHEET_SIZE = 1e-4
+# A thread takes enough row groups at a time to fill about this many batches.
+PIECE_BATCHES = 32
 
 
 def read_tables(
     file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
 ) -> Iterator[Table]:
     """Runs of rows with the selected columns, of which the first `dimension` hold numbers."""
+    return chain.from_iterable(read_pieces(file, path, wanted, dimension, domain))
+
+
+def read_pieces(
+    file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
+) -> Iterator[Iterable[Table]]:
+    """The runs of `read_tables`, in pieces that several threads can read at once."""
+
+    def piece(runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool) -> Iterator[Table]:
+        with reading(path):
+            yield from (Table(columns, marks, spreadsheet) for columns in runs)
+
     suffix, marks = path.suffix.lower(), marks_for(file, domain)
     with reading(path):
         if suffix in PARQUET_SUFFIXES:
-            yield Table(read_parquet(path, wanted)[1], marks)
+            for runs in _parquet_pieces(path, wanted, batch_rows(dimension)):
+                yield piece(runs, marks, spreadsheet=False)
         elif suffix in WORKBOOK_SUFFIXES:
             if (
                 domain
@@ -39,13 +57,16 @@ def read_tables(
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             sheet, line, header, positions = read_sheet(file, path, wanted)
             columns = sheet[line:].select(with_witness(positions, header, dimension))
-            yield Table(columns, marks, spreadsheet=True)
+            yield piece([columns], marks, spreadsheet=True)
         else:
             layout = delimited.find_layout(file, path, wanted)
             positions = with_witness(layout.positions, layout.header, dimension)
             marks = marks_for(file, domain, layout.separator)
-            for columns in delimited.read_columns(file, path, layout, positions, dimension):
-                yield Table(columns, marks, spreadsheet=True)
+            labelled = domain.labellers if isinstance(domain, Schema) else {}
+            plain = domain is not None and marks.point == "fraction"
+            numeric = {at for at in range(dimension) if plain and at not in labelled}
+            for runs in delimited.read_blocks(file, path, layout, positions, dimension, numeric):
+                yield piece(runs, marks, spreadsheet=True)
 
 
 def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> Marks:
@@ -79,14 +100,38 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_parquet(path: Path, selector: Selector) -> tuple[list[str], pa.Table]:
     """All the column names, and the selected columns."""
-    import pyarrow.parquet
+    with open_parquet(path, selector) as (parquet, names):
+        return parquet.schema_arrow.names, parquet.read(names).select(names)
 
-    with pyarrow.parquet.ParquetFile(path) as parquet:
+
+@contextmanager
+def open_parquet(
+    path: Path, selector: Selector, metadata: object = None
+) -> Iterator[tuple[Any, list[str]]]:
+    """The file, and the selected columns' names. It reads by the page, never a whole row group."""
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path, metadata=metadata, buffer_size=2**16, pre_buffer=False) as parquet:
         header = parquet.schema_arrow.names
         if (positions := selector.match(header)) is None:
             raise InputError(f"{path} does not have {selector.describe()}. Check the names.")
-        names = [header[position] for position in positions]
-        return header, parquet.read(names).select(names)
+        yield parquet, [header[position] for position in positions]
+
+
+def _parquet_pieces(path: Path, selector: Selector, rows: int) -> Iterator[Iterable[pa.Table]]:
+    with open_parquet(path, selector) as (parquet, names):
+        metadata, empty = parquet.metadata, parquet.schema_arrow.empty_table().select(names)
+
+    def read(groups: range) -> Iterator[pa.Table]:
+        with open_parquet(path, selector, metadata) as (parquet, names):
+            for batch in parquet.iter_batches(rows, list(groups), names, use_threads=False):
+                yield pa.Table.from_batches([batch]).select(names)
+
+    yield [empty]
+    groups = range(metadata.num_row_groups)
+    step = max(1, PIECE_BATCHES * rows * len(groups) // max(metadata.num_rows, 1))
+    for first in groups[::step]:
+        yield read(groups[first : first + step])
 
 
 def read_sheet(

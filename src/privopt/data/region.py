@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.arrays import Bytes, Flags, Floats, kernel
+from privopt.arrays import Bytes, Flags, Floats, inlined, kernel
 from privopt.data.domains import Domain, Fate, public_numbers
 from privopt.errors import InputError
 
@@ -105,34 +105,42 @@ def _wrapped(points: Floats) -> Floats:
     return wrapped
 
 
-@kernel
+@inlined
 def _offsets(
-    longitude: float, latitude: float, center: Floats, halves: Floats
+    longitude: float, latitude: float, center: tuple[float, float], halves: tuple[float, float]
 ) -> tuple[float, float, bool]:
     """Degrees east and north of the centre, and whether the point is in the region."""
     east, north = longitude - center[0], latitude - center[1]
     east -= 360 * np.rint(east / 360)
     slack = 1e-12  # Keeps a point on the border inside, whichever way the centre was rounded.
-    inside = abs(east) <= halves[0] + slack and abs(north) <= halves[1] + slack
-    return east, north, inside and -180 <= longitude <= 360
+    inside = (abs(east) <= halves[0] + slack) & (abs(north) <= halves[1] + slack)
+    return east, north, inside & (longitude >= -180) & (longitude <= 360)
 
 
 @kernel
 def _clean(
     rows: NDArray[Any], center: Floats, scale: Floats, halves: Floats, limits: Floats
 ) -> tuple[Floats, Bytes]:
-    columns = np.zeros((2, len(rows)))
-    fates = np.zeros(len(rows), np.uint8)
-    for row in range(len(rows)):
-        longitude, latitude = np.float64(rows[row, 0]), np.float64(rows[row, 1])
-        east, north, inside = _offsets(longitude, latitude, center, halves)
-        if inside:
-            columns[0, row] = min(max(east * scale[0], -limits[0]), limits[0])
-            columns[1, row] = min(max(north * scale[1], -limits[1]), limits[1])
-        elif not (abs(longitude) < np.inf and abs(latitude) < np.inf):
-            fates[row] = Fate.BLANK.value
-        elif _offsets(latitude, longitude, center, halves)[2]:
-            fates[row] = Fate.SWAPPED.value
-        else:
-            fates[row] = Fate.OUTSIDE.value
+    count = len(rows)
+    columns, fates = np.empty((2, count)), np.empty(count, np.uint8)
+    easts, norths = columns[0], columns[1]
+    middle, sizes = (center[0], center[1]), (halves[0], halves[1])
+    across, up, wide, high = scale[0], scale[1], limits[0], limits[1]
+    # With no branch, this loop vectorises. The next one sorts out the rows that are not inside.
+    for row in range(count):
+        east, north, inside = _offsets(
+            np.float64(rows[row, 0]), np.float64(rows[row, 1]), middle, sizes
+        )
+        east, north = east * across, north * up
+        east = wide if east > wide else -wide if east < -wide else east
+        north = high if north > high else -high if north < -high else north
+        easts[row], norths[row] = east if inside else 0.0, north if inside else 0.0
+        fates[row] = Fate.USABLE.value if inside else Fate.OUTSIDE.value
+    for row in range(count):
+        if fates[row]:
+            longitude, latitude = np.float64(rows[row, 0]), np.float64(rows[row, 1])
+            if not (abs(longitude) < np.inf and abs(latitude) < np.inf):
+                fates[row] = Fate.BLANK.value
+            elif _offsets(latitude, longitude, middle, sizes)[2]:
+                fates[row] = Fate.SWAPPED.value
     return columns, fates

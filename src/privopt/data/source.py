@@ -4,6 +4,8 @@ Neighbouring inputs differ by adding or removing one person. A person with t usa
 the weight UNIT // t, so their weights add up to at most UNIT, and nobody else's weights change.
 If a statistic adds, for each row, a vector that depends on that row alone and has norm at most the
 row's weight, then by the triangle inequality its sensitivity is UNIT in that norm.
+
+Every source, in memory, on disk or on Spark, takes its rules for rows from data/rules.py.
 """
 
 from collections.abc import Callable
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from privopt.arrays import Bytes, Flags, Floats, Ints, kernel
 from privopt.data.domains import Domain, Fate
-from privopt.privacy.meter import UNIT
+from privopt.data.rules import Headcount, clean, whole_tally, whole_weights
 from privopt.threads import in_threads, thread_count
 
 # A chunk of this many values stays in a core's cache between the kernels that read it.
@@ -45,7 +47,10 @@ class Statistic(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        """Add the chunk's rows to `totals`. Called from several threads, each with its own."""
+        """Add the chunk's rows to `totals`. Called from several threads, each with its own.
+
+        On Spark the statistic is pickled and sent to the executors.
+        """
 
 
 class Source(Protocol):
@@ -58,6 +63,9 @@ class Source(Protocol):
 
     def fates(self) -> Ints:
         """Weight by Fate, with each person's UNIT split over all their rows, usable or not."""
+
+    def close(self) -> None:
+        """Free any temporary copy of the rows now, and not when the source is collected."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,51 +90,49 @@ class MemorySource:
     def __init__(self, rows: RawRows, domain: Domain) -> None:
         self.domain = domain
         self._rows = rows
-        length = max(CHUNK_VALUES // domain.dimension, MIN_CHUNK_ROWS)
-        self._spans = [slice(at, at + length) for at in range(0, len(rows.values), length)]
-        self._weights = None
+        self._spans = spans(len(rows.values), domain.dimension)
         if rows.people is not None:
-            usable = np.empty(len(rows.people), np.bool_)
-            for span in self._spans:
-                usable[span] = self._clean(span)[1] <= Fate.CLIPPED
-            self._weights = _split_evenly(rows.people, usable)
+            self._fates = self.row_fates()
+            self._headcount = Headcount()
+            self._headcount.add(rows.people, self._fates)
 
     def total(self, statistic: Statistic) -> Ints:
+        people = self._rows.people
+
         def add(span: slice, totals: Ints) -> None:
             columns, fates = self._clean(span)
-            weights = _whole_weights(fates) if self._weights is None else self._weights[span]
+            if people is None:
+                weights = whole_weights(fates)
+            else:
+                weights = self._headcount.weights(people[span], fates)
             statistic.add(Chunk(columns, weights), totals)
 
         return self._sum(add, statistic.shape)
 
     def fates(self) -> Ints:
-        people = self._rows.people
-        # A row with no person weighs nothing: there is no limit to how many one person has.
-        weights = None if people is None else _split_evenly(people, people >= 0)
+        if self._rows.people is not None:
+            return self._headcount.tally(self._rows.people, self._fates)
 
         def add(span: slice, totals: Ints) -> None:
-            fates = self._fates(span)
-            _tally(fates, np.full(len(fates), UNIT) if weights is None else weights[span], totals)
+            totals += whole_tally(self._clean(span)[1])
 
         return self._sum(add, (len(Fate),))
 
-    def row_fates(self) -> Bytes:
-        """Each row's Fate, for the data holder's own check. Never part of a release."""
-        return np.concatenate([np.empty(0, np.uint8), *map(self._fates, self._spans)])
+    def close(self) -> None:
+        """It holds nothing but memory."""
 
-    def _fates(self, span: slice) -> Bytes:
-        fates = self._clean(span)[1]
-        if self._rows.has_text is not None:
-            fates[self._rows.has_text[span]] = Fate.TEXT
-        return fates
+    def row_fates(self) -> Bytes:
+        """Each row's Fate. It is exact, and never part of a release."""
+        return np.concatenate([np.empty(0, np.uint8), *(self._clean(s)[1] for s in self._spans)])
 
     def _clean(self, span: slice) -> tuple[Floats, Bytes]:
-        rows = np.ascontiguousarray(self._rows.values[span]).view()
-        rows.flags.writeable = False  # One array type, so one compilation.
-        columns, fates = self.domain.clean(rows)
-        if self._rows.people is not None:
-            fates[self._rows.people[span] < 0] = Fate.NO_PERSON
-        return columns, fates
+        rows = self._rows
+        return clean(
+            self.domain,
+            np.ascontiguousarray(rows.values[span]),
+            None if rows.has_text is None else rows.has_text[span],
+            None if rows.people is None else rows.people[span] < 0,
+        )
 
     def _sum(self, add: Callable[[slice, Ints], None], shape: tuple[int, ...]) -> Ints:
         threads = max(1, min(thread_count(), len(self._spans) // CHUNKS_PER_THREAD))
@@ -143,33 +149,14 @@ class MemorySource:
         return totals
 
 
+def spans(count: int, dimension: int) -> list[slice]:
+    """This many rows, in chunks."""
+    length = max(CHUNK_VALUES // dimension, MIN_CHUNK_ROWS)
+    return [slice(at, at + length) for at in range(0, count, length)]
+
+
 @kernel
 def add_at(totals: Ints, places: NDArray[np.integer[Any]], weights: Ints) -> None:
     """Add each row's weight to its place in a histogram."""
     for row in range(len(places)):
         totals[np.uint32(places[row])] += weights[row]
-
-
-def _split_evenly(people: Ints, counted: Flags) -> Ints:
-    """UNIT // t for each of a person's t counted rows, and 0 for every other row."""
-    owners = people[counted]
-    weights = np.zeros(len(people), np.int64)
-    weights[counted] = (UNIT // np.maximum(np.bincount(owners), 1))[owners]
-    return weights
-
-
-@kernel
-def _whole_weights(fates: Bytes) -> Ints:
-    weights = np.empty(len(fates), np.int64)
-    for row in range(len(fates)):
-        weights[row] = UNIT if fates[row] <= Fate.CLIPPED.value else 0
-    return weights
-
-
-@kernel
-def _tally(fates: Bytes, weights: Ints, totals: Ints) -> None:
-    for fate in range(len(totals)):
-        total = 0
-        for row in range(len(fates)):
-            total += weights[row] if fates[row] == fate else 0
-        totals[fate] += total
