@@ -1,6 +1,7 @@
 """The errors that privopt raises on purpose. No message depends on a value in private data."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 
 class PrivoptError(Exception):
@@ -28,3 +29,12 @@ def check_count(name: str, value: object, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
     return int(value)
+
+
+def check_number(name: str, value: object, least: float, most: float = math.inf) -> float:
+    """A public parameter that measures something."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and least <= number <= most):
+        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+        raise InputError(f"{name} must be a finite number {span}, not {value!r}.")
+    return number

@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from privopt.errors import InputError
 
+GAUSSIAN_DEVIATIONS = 1.96
+# ln(20) / √2, for a single Laplace draw. Sums of several are closer to a Gaussian.
+LAPLACE_DEVIATIONS = 2.12
+
 
 class Estimate(NamedTuple):
     """A value with its interval, of 95% unless another confidence was asked for."""
@@ -20,3 +24,13 @@ def check_confidence(confidence: float) -> float:
             f"confidence must be from 0.5 to below 1, such as 0.95, not {confidence!r}."
         )
     return float(confidence)
+
+
+def multiplier(laplace: bool) -> float:
+    """Half the width of a 95% interval for a sum of independent noise, in deviations."""
+    return LAPLACE_DEVIATIONS if laplace else GAUSSIAN_DEVIATIONS
+
+
+def interval(value: float, deviation: float, laplace: bool) -> Estimate:
+    margin = multiplier(laplace) * deviation
+    return Estimate(float(value), float(value - margin), float(value + margin))

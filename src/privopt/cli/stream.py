@@ -39,6 +39,9 @@ def create(
         bool, typer.Option("--per-period", help="Protect people only within each period.")
     ] = False,
     recent: Annotated[int, typer.Option(help="Windows of up to N periods are exact.")] = 12,
+    count_share: Annotated[
+        float | None, typer.Option(help="The part of the budget for running counts, such as 0.1.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Start a stream, and spend the budget for all its periods. It never replaces a file."""
@@ -56,6 +59,7 @@ def create(
         periods_per_person=periods_per_person,
         per_period=per_period,
         recent=recent,
+        count_share=count_share,
     )
     show(stream.path, json)
 
@@ -95,6 +99,20 @@ def coreset(
     check_release_output(output, [path], coreset=True)
     release = po.Stream(path).coreset(last)
     save(release, output, release.statement.public[-1], json)
+
+
+@app.command()
+def counts(path: StreamPath, json: options.Json = False) -> None:
+    """List the people seen up to the end of each period, at no further privacy cost."""
+    stream = po.Stream(path)
+    totals, guarantee = stream.running_counts(), stream.status().statement.guarantee
+    if json:
+        rows = [{"period": label, **total._asdict()} for label, total in totals.items()]
+        print_json({"counts": rows, "privacy": guarantee})
+        return
+    for label, (value, low, high) in totals.items():
+        say(f"{label}: {value:z,.0f} people so far (95% interval {low:z,.0f} to {high:z,.0f})")
+    say(f"Guarantee: {guarantee}.")
 
 
 @app.command()

@@ -1,6 +1,9 @@
 from .blocks import BlockMedian as BlockMedian
 from .blocks import aggregate as aggregate
 from .combining import combine as combine
+from .distance.answers import Distances as Distances
+from .distance.functions import mean_of as mean_of
+from .distance.release import distances as distances
 from .linear.answers import Answers as Answers
 from .linear.answers import Histogram as Histogram
 from .linear.planning import Plan as Plan
@@ -28,6 +31,3 @@ from .tables.release import marginals_rmse as marginals_rmse
 from .tables.result import Marginals as Marginals
 from .value import NoisyValue as NoisyValue
 from .wasserstein import pufferfish as pufferfish
-from .distance.answers import Distances as Distances
-from .distance.functions import mean_of as mean_of
-from .distance.release import distances as distances

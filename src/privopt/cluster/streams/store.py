@@ -17,10 +17,9 @@ from privopt.privacy.database import transaction
 from privopt.privacy.storage import STREAM_MARK
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
-VERSION = 1
+VERSION = 2
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
     "CREATE TABLE records (name TEXT PRIMARY KEY, content BLOB, crc32 INTEGER)",
 )
 
@@ -63,7 +62,7 @@ class Store:
 
 
 @contextmanager
-def created(path: Path) -> Iterator[Store]:
+def created(path: Path, version: int) -> Iterator[Store]:
     """A new file that only its owner can read. It is removed if the block fails."""
     try:
         path.touch(0o600, exist_ok=False)
@@ -76,7 +75,7 @@ def created(path: Path) -> Iterator[Store]:
         raise InputError(f"Cannot create the stream {path}: {error.strerror}.") from None
     try:
         with transaction(path, "stream", _damaged(path), write=True) as database:
-            for command in SCHEMA:
+            for command in (*SCHEMA, f"PRAGMA user_version = {version}"):
                 database.execute(command)
             yield Store(path, database)
     except BaseException:

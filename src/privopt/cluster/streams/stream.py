@@ -6,7 +6,7 @@ its noise was never seen and may be drawn again. Once it has ended, the period i
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +14,12 @@ from typing import Any, Self
 import numpy as np
 
 from privopt.cluster.coreset import Coreset
+from privopt.cluster.streams.counts import begin_counts, count_period, read_counts
 from privopt.cluster.streams.history import History
 from privopt.cluster.streams.periods import Label, covering, next_label
 from privopt.cluster.streams.status import Status
 from privopt.cluster.streams.store import Store, created, opened
-from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_protection
+from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count_share, check_protection
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated, read_rows
@@ -26,6 +27,7 @@ from privopt.data.opening import check_domain, describe
 from privopt.data.probe import TOO_FEW, probe
 from privopt.data.source import MemorySource, RawRows
 from privopt.errors import InputError, UnusableDataError, check_count
+from privopt.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
@@ -64,6 +66,7 @@ class Stream:
         periods_per_person: int = 1,
         per_period: bool = False,
         recent: int = 12,
+        count_share: float | None = None,
     ) -> Self:
         """Start a stream, and charge any ledger once for all its periods. Never overwrites.
 
@@ -74,6 +77,7 @@ class Stream:
             that part of the budget.
         per_period: count everybody in every period, and protect them only within one period.
         recent: windows of up to this many periods are exact.
+        count_share: the part of the budget to set aside for `running_counts`, such as 0.1.
         """
         domain, names = check_domain(domain), column_names(columns)
         if names is not None and len(names) != domain.dimension:
@@ -94,17 +98,20 @@ class Stream:
                 pure=meter.budget.pure,
                 salt=meter.public_rng.bytes(16).hex(),
                 origin=int(meter.public_rng.integers(2**63)),
+                count_share=check_count_share(count_share, per_period, periods_per_person),
             )
             terms.period_budget(stops=0)
-            with created(Path(path).expanduser().resolve()) as store:
+            with created(Path(path).expanduser().resolve(), terms.version) as store:
                 meter.pay_ahead()
                 single = describe(meter, domain, [] if person is Unstated.PERSON else person)
                 statement = terms.stated(single).to_dict()
-                store.write_json("terms", asdict(terms))
+                store.write_json("terms", terms.to_dict())
                 store.write_json(
                     "progress", {"latest": None, "stops": 0, "people": 0, "statement": statement}
                 )
                 History.begin(store)
+                if terms.count_share:
+                    begin_counts(store)
         return cls(path)
 
     def add(self, data: Any, *, period: Label, person: Person = Unstated.PERSON) -> Status:
@@ -140,6 +147,8 @@ class Stream:
                 progress["stops"] += 1
             else:
                 history.add(label, source, meter, census, terms.recent)
+                if terms.count_share:
+                    count_period(store, label, source, terms.count_budget())
                 for piece in digests:
                     store.write(f"people {progress['people']}", piece)
                     progress["people"] += 1
@@ -174,6 +183,17 @@ class Stream:
         statement = replace(statement, public=(*statement.public, held), findings=tuple(findings))
         columns = self._terms.columns
         return Coreset(pool, statement, None if columns is None else tuple(columns))
+
+    def running_counts(self) -> dict[str, Estimate]:
+        """For each period's label, the people seen up to its end. It is free and draws no noise."""
+        if not self._terms.count_share:
+            raise InputError(
+                "This stream set no budget aside for running counts. Create one with "
+                "count_share=0.1, or take the rougher sum of its coreset's weights."
+            )
+        with opened(self.path) as store:
+            self._progress(store)
+            return read_counts(store, self._terms.pure)
 
     def status(self) -> Status:
         """How far the stream has come, and what it promises. Reading changes nothing."""

@@ -8,20 +8,23 @@ over the changed periods, even when later rows depend on earlier releases.
 A period that stops at its probe is not added, but its message is a release. It is paid for by
 taking the probe's share off the budget of every later period, so that whoever was in the probe and
 counts later still loses no more than the total. Nobody who has reached the cap is in a probe.
+
+Running counts (counts.py) have `count_share` of the total, and the periods have the rest.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from privopt.data.inputs import Unstated
 from privopt.data.probe import PROBE_SHARE
-from privopt.errors import BudgetExceededError, InputError, check_count
+from privopt.errors import BudgetExceededError, InputError, check_count, check_number
 from privopt.privacy.budget import MIN_EPSILON, MIN_RHO, Budget
-from privopt.privacy.statement import Statement
+from privopt.privacy.statement import Statement, percent
 
 MOST_PERIODS_PER_PERSON = 10_000
 MOST_RECENT = 1000
+LEAST_COUNT_SHARE, MOST_COUNT_SHARE = 0.01, 0.9
 PER_PERIOD_FINDING = (
     "The guarantee holds for each period alone: somebody in m periods loses m times the budget."
 )
@@ -45,19 +48,37 @@ class Terms:
     pure: bool
     salt: str
     origin: int
+    count_share: float = 0.0
 
     @property
     def capped(self) -> bool:
         return self.identified and not self.per_period
 
+    @property
+    def version(self) -> int:
+        """A reader that knows nothing of running counts must not spend their share again."""
+        return 2 if self.count_share else 1
+
+    def to_dict(self) -> dict[str, Any]:
+        saved = asdict(self)
+        if not self.count_share:
+            del saved["count_share"]
+        return saved
+
+    def count_budget(self) -> Budget:
+        return self._budget(Fraction(self.amount) * Fraction(self.count_share))
+
     def period_budget(self, stops: int) -> Budget:
-        amount = Fraction(self.amount) / self.periods_per_person
+        amount = Fraction(self.amount) * (1 - Fraction(self.count_share)) / self.periods_per_person
         amount *= (1 - Fraction(str(PROBE_SHARE))) ** stops
         if amount < (MIN_EPSILON if self.pure else MIN_RHO):
             raise BudgetExceededError(
                 "A period's part of the budget buys only noise. Start a stream with a larger "
                 "budget or fewer periods_per_person."
             )
+        return self._budget(amount)
+
+    def _budget(self, amount: Fraction) -> Budget:
         return Budget(amount, None, None) if self.pure else Budget(None, None, amount)
 
     def stated(self, single: Statement) -> Statement:
@@ -72,6 +93,11 @@ class Terms:
             first = "the first period" if cap == 1 else f"each of the first {cap} periods"
             scope = "Over the stream's lifetime, however many periods the person appears in."
             rules.append(f"A person counts in {first} in which they have a row, and in no other.")
+        if self.count_share:
+            rules.append(
+                f"Running counts of people take {percent(self.count_share)} of the budget, and "
+                "each period's steps share the rest."
+            )
         return replace(
             single,
             protects=f"{single.protects}\n{scope}",
@@ -99,3 +125,14 @@ def check_protection(person: object, per_period: object, cap: object, ledger: ob
             "A ledger bounds each person's total loss, and a per_period stream has no such bound. "
             "Set periods_per_person instead, or leave out the ledger."
         )
+
+
+def check_count_share(share: float | None, per_period: bool, cap: int) -> float:
+    if share is None:
+        return 0.0
+    if per_period or cap > 1:
+        raise InputError(
+            "Running counts need each person to count in one period. Leave out count_share, or "
+            "both per_period and periods_per_person."
+        )
+    return check_number("count_share", share, LEAST_COUNT_SHARE, MOST_COUNT_SHARE)

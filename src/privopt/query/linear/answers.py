@@ -12,10 +12,9 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.data.schema import Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate
+from privopt.estimate import Estimate, interval
 from privopt.privacy.release import Release
 from privopt.query.linear.histograms import MAX_PEOPLE, Layout
-from privopt.query.linear.intervals import interval
 from privopt.query.linear.projection import nearest_valid
 from privopt.query.linear.strategy import Strategy
 from privopt.query.linear.workloads import Workload, along, cells_text
@@ -141,7 +140,7 @@ class Answers(_Fitted):
         spread = weights
         for axis, strategy in enumerate(self.strategies):
             spread = along(axis, strategy.spread, spread)
-        return self.noise_deviation * math.sqrt(max(np.vdot(weights, spread), 0))
+        return self.noise_deviation * math.sqrt(max(float(np.vdot(weights, spread)), 0))
 
     def __repr__(self) -> str:
         return (

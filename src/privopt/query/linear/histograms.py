@@ -78,7 +78,7 @@ class Layout:
             return Counted(whole_counts(data).ravel() * UNIT, self, ())
         run = begin(data, self.schema, None, self.person, meter)
         # The identifiers themselves are private, and are not kept.
-        person = self.person if isinstance(self.person, str | Unstated | None) else []
+        person: Person = self.person if isinstance(self.person, str | Unstated | None) else []
         layout = Layout(self.shape, self.schema, person)
         return Counted(run.source.total(_Count(self.shape)), layout, run.census.findings)
 
@@ -105,7 +105,7 @@ class Layout:
             for label in chosen if several else [chosen]:
                 if label not in labels:
                     raise InputError(
-                        f"The column {name!r} has no label {label!r}. Give one such as {labels[0]!r}."
+                        f"{name!r} has no label {label!r}. Give one such as {labels[0]!r}."
                     )
                 kept[labels.index(label)] = True
             np.moveaxis(matches, self.schema.names.index(name), 0)[~kept] = 0

@@ -1,7 +1,7 @@
 """A good strategy for Laplace noise, whose sensitivity is the largest L1 norm of a column.
 
 The problem is not convex. The search is over the identity with p more non-negative rows Θ, each
-column then scaled to norm 1 (the p-Identity strategies of McKenna, Miklau, Hay and Machanavajjhala).
+column then scaled to norm 1 (the p-Identity strategies of the high-dimensional matrix mechanism).
 It starts from trees of sums, which suit ordered cells, and from random rows. The number of rows is
 not held to the rank, since it is not known that so few are enough.
 """

@@ -28,7 +28,7 @@ Runs = tuple[Ints, Ints, Ints, NDArray[Any]]
 def as_matrix(given: Any) -> Any:
     """A two-dimensional array or CSR matrix of real numbers. One query may be given flat."""
     try:
-        matrix = given if sparse.issparse(given) else np.asarray(given)
+        matrix: Any = given if sparse.issparse(given) else np.asarray(given)
     except ValueError:
         raise InputError("The workload's rows must all have one entry for each cell.") from None
     if matrix.ndim == 1:

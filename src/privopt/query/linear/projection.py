@@ -87,7 +87,7 @@ def _alternate(
         earlier, valid = valid, _valid(moved, total)
         carried = moved - valid
         if done % CHECK_EVERY == 0:
-            apart, step = (np.vdot(weights, turned(valid - x) ** 2) for x in (fit, earlier))
+            apart, step = (float(np.vdot(weights, turned(valid - x) ** 2)) for x in (fit, earlier))
             if max(apart, step) < TOLERANCE**2:
                 break
             factor = float(np.clip((apart / max(step, 1e-300) / BALANCE) ** 0.25, 0.5, 2))

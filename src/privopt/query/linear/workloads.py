@@ -58,7 +58,7 @@ class Factor:
     def rows(self) -> Any:
         size = self.n_cells + (self.kind != "cells")
         if self.kind == "ranges":
-            ends = np.column_stack(np.triu_indices(size, 1)).astype(np.int32)
+            ends: Array = np.column_stack(np.triu_indices(size, 1)).astype(np.int32)
         elif self.kind == "prefixes":
             ends = np.outer(np.arange(1, size), [0, 1])
         else:

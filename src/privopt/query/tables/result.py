@@ -13,10 +13,9 @@ from privopt.arrays import Floats
 from privopt.data.export import csv_text
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate
+from privopt.estimate import Estimate, interval, multiplier
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
-from privopt.query.linear.intervals import interval, multiplier
 from privopt.query.linear.simplex import onto_simplex
 from privopt.query.tables.counting import Tables
 from privopt.query.tables.workload import Scope, names_in, subsets, varying, workload_of

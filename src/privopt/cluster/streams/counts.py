@@ -1,0 +1,60 @@
+"""A stream's running count of people, by the continual counter, with its own part of the budget.
+
+A person counts in one period only, with a weight of at most 1, so the periods are the cells of
+privacy/primitives/cellwise.py. Each run of EPOCH periods has a counter of its own. No person is in
+two runs, so each has the whole of that part.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Ints
+from privopt.cluster.streams.store import Store
+from privopt.data.source import Chunk, Source
+from privopt.encoders import SquareRoot, Tree
+from privopt.estimate import Estimate, interval
+from privopt.privacy.budget import Budget
+from privopt.privacy.meter import Meter
+from privopt.privacy.primitives.cellwise import CellFilter
+
+EPOCH = 1024
+# The first holds exact counts, and is secret. The second holds only noisy totals.
+STATE, TOTALS = "counter", "running counts"
+
+
+def begin_counts(store: Store) -> None:
+    store.write_json(TOTALS, [])
+
+
+def count_period(store: Store, label: str, source: Source, budget: Budget) -> None:
+    totals = store.read_json(TOTALS)
+    step = len(totals) % EPOCH
+    encoder = (Tree if budget.pure else SquareRoot)(EPOCH, float(budget.amount))
+    counts, spent = np.zeros((2, EPOCH), np.int64)
+    if step:
+        saved = store.read_arrays(STATE)
+        counts, spent, encoder.state = saved["counts"], saved["spent"], saved["state"]
+    cells = CellFilter(Meter(budget), "running counts", spent, split=True)
+    counts[step] = source.total(_People())[0]
+    total = encoder.total(step, counts, cells)
+    variance = float(encoder.deviations[step]) ** 2
+    _, before, earlier_variance = totals[-1 - step] if len(totals) > step else ("", 0.0, 0.0)
+    store.write_arrays(STATE, {"counts": counts, "spent": spent, "state": encoder.state})
+    store.write_json(TOTALS, [*totals, [label, before + total, earlier_variance + variance]])
+
+
+def read_counts(store: Store, laplace: bool) -> dict[str, Estimate]:
+    return {
+        label: interval(total, math.sqrt(variance), laplace)
+        for label, total, variance in store.read_json(TOTALS)
+    }
+
+
+@dataclass(frozen=True)
+class _People:
+    shape: tuple[int, ...] = (1,)
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        totals += chunk.weights.sum()

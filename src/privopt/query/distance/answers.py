@@ -1,0 +1,140 @@
+"""Mean distances from noisy counts along lines. Nothing here touches raw data."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.arrays import Floats
+from privopt.data.domains import Ball, Box
+from privopt.estimate import Estimate, multiplier
+from privopt.privacy.release import Release
+from privopt.query.distance.lines import NODES, Lines
+from privopt.query.linear.strategy import Strategy
+
+# Points are answered in blocks of this many places on lines.
+BLOCK = 2**16
+
+
+class _Tables(NamedTuple):
+    """By node, with the reach as 1. The lines' totals have been made to agree.
+
+    sums: (k, NODES) the people's summed distance along each line.
+    nearby: (k, NODES) the most people that may be between the node and the next.
+    variances: of a sum, given the total. slopes: how a sum moves with the total's error.
+    """
+
+    people: float
+    people_deviation: float
+    sums: Floats
+    nearby: Floats
+    variances: Floats
+    slopes: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Distances(Release):
+    """Made by `distances`. `counts` are unbiased, and may be negative."""
+
+    bounds: dict[str, Any]
+    metric: Literal["l1", "l2"]
+    lines: Lines
+    counts: Floats
+    strategy: Strategy
+    noise_deviation: float
+
+    KIND = "query-distances"
+
+    def __post_init__(self) -> None:
+        lines, dimension = self.lines, self.domain.dimension
+        shape = (dimension,) * 2 if lines.directions is None else lines.directions.shape
+        if (*lines.reaches.shape, dimension) != shape or self.counts.shape != lines.shape:
+            raise ValueError("The lines do not match the domain or the counts.")
+        if self.strategy.n_cells != NODES or not np.isfinite(self.counts).all():
+            raise ValueError("The counts are not finite, or do not match the strategy.")
+
+    @cached_property
+    def domain(self) -> Box | Ball:
+        return Ball(**self.bounds) if "radius" in self.bounds else Box(**self.bounds)
+
+    def mean(self, point: ArrayLike) -> Estimate:
+        """The people's mean distance to a point, which may lie outside the domain."""
+        return Estimate(*self.means(np.reshape(point, (1, -1)))[0].tolist())
+
+    def means(self, points: ArrayLike) -> Floats:
+        """For (m, d) points, an (m, 3) array of each one's value, low and high."""
+        domain = self.domain
+        units = (domain.check_points(points, "points") - domain.center) * domain.scale
+        height = max(BLOCK // len(self.counts), 1)
+        blocks = (self._answer(units[top : top + height]) for top in range(0, len(units), height))
+        return np.vstack(list(blocks)) / domain.scale[0]
+
+    def _answer(self, units: Floats) -> Floats:
+        tables, lines = self._tables, self.lines
+        places, lengths = lines.places(units), lines.weight * lines.reaches
+        inside = places.clip(-1, 1)
+        # Beyond the end of a line, everybody is farther by the same amount.
+        beyond = np.abs(places - inside) @ lengths
+        nodes = (inside + 1) * (NODES - 1) / 2
+        lower = np.minimum(nodes.astype(np.int64), NODES - 2)
+        part, each = nodes - lower, np.arange(len(lengths))
+
+        def at(table: Floats) -> Floats:
+            rows = np.broadcast_to(table, self.counts.shape)
+            return (1 - part) * rows[each, lower] + part * rows[each, lower + 1]
+
+        least, most = self._possible(units)
+        people = max(tables.people, 1)
+        mean = at(tables.sums) @ lengths / people
+        value = np.clip(mean + beyond, least, most)
+        deviations = multiplier(self.statement.rho is None)
+        fewest = people - deviations * tables.people_deviation
+        if fewest <= 0:
+            return np.column_stack([value, least, most])
+        variance = at(tables.variances) @ lengths**2
+        variance += ((at(tables.slopes) @ lengths - mean) * tables.people_deviation) ** 2
+        margin = deviations * np.hypot(np.sqrt(variance) / fewest, lines.error * value)
+        # Interpolation overstates the distance only of people between the same two nodes.
+        shares = np.clip(tables.nearby[each, lower] / fewest, 0, 1)
+        overstated = (shares * part * (1 - part) * 4 / (NODES - 1)) @ lengths
+        low, high = value - margin - overstated, value + margin
+        return np.column_stack([value, np.maximum(low, least), np.minimum(high, most)])
+
+    def _possible(self, units: Floats) -> tuple[Floats, Floats]:
+        """Bounds on the distance from each point to anywhere in the domain."""
+        order, halves = int(self.metric[1]), self.domain.half_widths
+        least = np.linalg.norm(np.maximum(np.abs(units) - halves, 0), order, axis=1)
+        if isinstance(self.domain, Ball):
+            radius = math.sqrt(len(halves)) if order == 1 else 1
+            return least, np.linalg.norm(units, order, axis=1) + radius
+        return least, np.linalg.norm(np.abs(units) + halves, order, axis=1)
+
+    @cached_property
+    def _tables(self) -> _Tables:
+        covariance = self.noise_deviation**2 * self.strategy.spread(np.eye(NODES))
+        with_total = covariance.sum(axis=0)
+        moves = with_total / with_total.sum()
+        totals = self.counts.sum(axis=1)
+        counts = self.counts + np.outer(totals.mean() - totals, moves)
+        covariance -= np.outer(moves, with_total)
+        nodes = np.linspace(-1, 1, NODES)
+        gaps = np.abs(nodes[:, None] - nodes)
+        pairs = np.eye(NODES) + np.eye(NODES, k=-1)
+        doubt = 2 * np.sqrt(np.abs(np.sum(pairs * (covariance @ pairs), axis=0)))
+        return _Tables(
+            people=float(totals.mean()),
+            people_deviation=math.sqrt(with_total.sum() / len(totals)),
+            sums=counts @ gaps,
+            nearby=counts @ pairs + doubt,
+            variances=np.abs(np.sum(gaps * (covariance @ gaps), axis=0)),
+            slopes=gaps @ moves,
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.metric.upper()} Distances from about {max(self._tables.people, 0):,.0f} "
+            f"people; {self.statement.guarantee}>"
+        )

@@ -1,0 +1,114 @@
+"""The mean of any Lipschitz function, from a coreset in few dimensions. It costs no privacy.
+
+Everybody in a cell is within its radius of its point, so their value is within the Lipschitz
+constant times that radius of the point's. The signed counts give the sums of those bounds without
+bias. For merged coresets the radii are estimates.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.arrays import Floats
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.histogram import HistogramSummary
+from privopt.cluster.merging.parts import as_pool
+from privopt.cluster.merging.pool import STUDENT
+from privopt.cluster.summary import Summary
+from privopt.cluster.tree import TreeSummary
+from privopt.data.domains import FEW_DIMENSIONS
+from privopt.errors import InputError, check_number
+from privopt.estimate import Estimate, multiplier
+
+# From a weight for each cell to the noise in the weighted sum of counts, at 95%.
+Margin = Callable[[Floats], float]
+# Far more than the rounding error of a distance or a value, relative to its size.
+ROUNDING = 1e-6
+
+
+def mean_of(
+    function: Callable[[Floats], ArrayLike], coreset: Coreset, *, lipschitz: float
+) -> Estimate:
+    """The mean over people of a function of their place.
+
+    function: from (m, d) points, in the domain's coordinates, to m values.
+    lipschitz: the most that it changes over one unit of distance, which is a km for a Region.
+    """
+    if not isinstance(coreset, Coreset) or not callable(function):
+        raise InputError(
+            "Give a function and then a Coreset, from privopt.coreset or privopt.load."
+        )
+    domain = coreset.domain
+    if domain.dimension > FEW_DIMENSIONS:
+        raise InputError(
+            f"A coreset bounds every Lipschitz function in up to {FEW_DIMENSIONS} dimensions, and "
+            f"this has {domain.dimension}. Release fewer columns, or use query.distances."
+        )
+    lipschitz = check_number("lipschitz", lipschitz, 0, 1e50)
+    value = float(np.average(_values(function, coreset.points), weights=coreset.weights))
+    points, radii, counts, margin, total_deviation = _cells(coreset)
+    values = _values(function, points)
+    _check_slope(values, domain.embed(points), domain.distance, lipschitz)
+    least, most = values - lipschitz * radii, values + lipschitz * radii
+    low, high = least.min(), most.max()
+    # When there may be nobody at all, the interval opens up to every possible value.
+    if (fewest := coreset.weights.sum() - multiplier(True) * total_deviation) > 0:
+        below, above = (counts @ gap + margin(gap) for gap in (value - least, most - value))
+        low, high = max(low, value - below / fewest), min(high, value + above / fewest)
+    return Estimate(value, float(min(low, value)), float(max(high, value)))
+
+
+def _cells(coreset: Coreset) -> tuple[Floats, Floats, Floats, Margin, float]:
+    """Points inside the domain, radii, signed counts, their margin, and the total's deviation."""
+    summary: Summary = coreset.summary
+    domain, deviations = summary.domain, multiplier(coreset.statement.rho is None)
+
+    def independent(noise: Floats) -> Margin:
+        return lambda weights: deviations * float(np.linalg.norm(noise * weights))
+
+    if isinstance(summary, HistogramSummary):
+        margin, total = independent(summary.deviations), float(summary.total_deviation)
+        return summary.points, summary.radii, summary.counts, margin, total
+    if isinstance(summary, TreeSummary):
+        lower, upper, _ = summary.rectangles()
+        middles = (lower + upper) / 2
+        gaps = domain.embed(np.array([lower, upper])) - domain.embed(middles)
+        radii = domain.distance(np.linalg.norm(gaps, axis=2).max(axis=0))
+        noise, total = summary.deviations
+        return domain.nearest_inside(middles), radii, summary.counts, independent(noise), total
+    pool = as_pool(summary)
+    return (
+        domain.nearest_inside(domain.unembed(pool.points)),
+        np.maximum(pool.reaches, pool.spreads) + pool.slacks,
+        pool.counts,
+        lambda weights: STUDENT * float(np.sqrt(np.mean((weights @ pool.noise) ** 2))),
+        float(pool.total_deviation),
+    )
+
+
+def _values(function: Callable[[Floats], ArrayLike], points: Floats) -> Floats:
+    values = np.asarray(function(points.copy()))
+    if values.shape != (len(points),) or values.dtype.kind not in "biuf":
+        raise InputError(
+            "The function must take an (m, d) array of points and return m numbers, such as "
+            "lambda points: points[:, 0]."
+        )
+    if not np.isfinite(values).all():
+        raise InputError("The function must be finite everywhere in the domain.")
+    return values.astype(np.float64)
+
+
+def _check_slope(
+    values: Floats, embedded: Floats, distance: Callable[[Floats], Floats], lipschitz: float
+) -> None:
+    """Neighbours in the list are mostly neighbours in space, so they show most false constants."""
+    rises = np.abs(np.diff(values)) - ROUNDING * np.abs(values).max()
+    runs = distance(np.linalg.norm(np.diff(embedded, axis=0), axis=1))
+    # A Region's distances are within 0.2% of other ways to measure the Earth.
+    if (steep := rises > 1.01 * lipschitz * runs).any():
+        slope = (rises[steep] / np.maximum(runs[steep], 1e-300)).max()
+        raise InputError(
+            f"The function changes by {slope:.3g} over a unit of distance, so the interval would "
+            f"be wrong. Set lipschitz to its largest slope, which is above {lipschitz:g}."
+        )

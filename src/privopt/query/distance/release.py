@@ -1,0 +1,102 @@
+"""A release that answers any number of mean-distance queries.
+
+Neighbours: one person added or removed. They put at most UNIT on each of k lines (lines.py), so the
+lines are k copies for the linear-query mechanism, with the strategy for distances between nodes.
+The directions are drawn publicly, and their number follows from the probe's noisy count.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+
+from privopt.data.domains import Ball, Box, Domain
+from privopt.data.header import column_names
+from privopt.data.inputs import Person, Unstated
+from privopt.data.opening import Run, begin
+from privopt.errors import InputError
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
+from privopt.privacy.storage import FilePath
+from privopt.query.distance.answers import Distances
+from privopt.query.distance.lines import FEWEST_LINES, MOST_LINES, NODES, Lines
+from privopt.query.linear.measure import measure
+from privopt.query.linear.planning import choose
+from privopt.query.linear.strategy import Designer, Strategy
+from privopt.query.linear.workloads import as_workload
+
+PURPOSE = "distances"
+# The number of people counts for this much in the strategy, against one node's distances.
+TOTAL_WEIGHT = 2.0
+
+
+def distances(
+    data: Any,
+    *,
+    domain: Domain | None = None,
+    metric: Literal["l1", "l2"] = "l2",
+    columns: Sequence[str] | None = None,
+    person: Person = Unstated.PERSON,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Distances:
+    """Release the people's mean distance to every point at once.
+
+    data, columns, person and the budget: as for `coreset`.
+    domain: a public Box or Ball.
+    metric: "l2" for Euclidean distance, or "l1" for the sum over the axes.
+    """
+    if not isinstance(domain, Box | Ball):
+        raise InputError(
+            "Set domain to a public Box(lower, upper) or Ball(center, radius). For a Region, "
+            "release a coreset and use its cost method."
+        )
+    if metric not in ("l1", "l2"):
+        raise InputError(f"metric must be 'l1' or 'l2', not {metric!r}.")
+    names, by_axis = column_names(columns), metric == "l1" or domain.dimension == 1
+    with open_meter(
+        PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        copies = domain.dimension if by_axis else MOST_LINES
+        strategy = choose(meter, [_designer()], copies)[0].strategy
+        run = begin(data, domain, names, person, meter)
+        lines = (
+            Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(run), meter.public_rng)
+        )
+        count = len(lines.reaches)
+        strategies = Strategy(count, None), strategy
+        cells, deviation = measure(
+            meter, PURPOSE, run.source.total(lines), strategies, copies=count
+        )
+        return Distances(
+            domain.to_dict(), metric, lines, cells, strategy, deviation, statement=run.statement()
+        )
+
+
+@lru_cache(maxsize=1)
+def _designer() -> Designer:
+    """A mean's error does not depend on the part of a query that is the same for everybody."""
+    nodes = np.linspace(-1, 1, NODES)
+    gaps = np.abs(nodes[:, None] - nodes)
+    queries = np.vstack([gaps - gaps.mean(axis=1)[:, None], np.full(NODES, TOTAL_WEIGHT)])
+    return Designer(as_workload(queries).factors[0])
+
+
+def _count(run: Run) -> int:
+    """The directions' relative error falls as 1 / √k, or in the plane as 1 / k².
+
+    Under zCDP the noise does not depend on k, which need only make that error the smaller. Under
+    pure ε it rises as √k, and the two are balanced.
+    """
+    meter, dimension = run.meter, run.source.domain.dimension
+    signal = max(run.census.people, 1) / meter.deviation(meter.remaining) / math.sqrt(dimension)
+    if not meter.budget.pure:
+        count = signal**2
+    else:
+        count = signal**0.4 if dimension == 2 else signal / 16
+    return int(np.clip(count, FEWEST_LINES, MOST_LINES))

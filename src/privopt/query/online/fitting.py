@@ -1,0 +1,62 @@
+"""A histogram fitted to noisy answers by multiplicative weights. It sees only noisy values."""
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.privacy.meter import UNIT, Meter
+from privopt.weights import Weights
+
+# The part of the budget that buys the number of people.
+TOTAL_SHARE = 0.04
+# After each measurement, all of them are gone through again this many times at most.
+SWEEPS = 20
+# An answer within this many deviations of its measurement is left alone.
+CLOSE = 0.5
+LONGEST_STEP = 2.0
+
+
+class Fit:
+    """`cells` is the current guess, in people."""
+
+    def __init__(self, n_cells: int, people: float) -> None:
+        self.people = people
+        self._weights = Weights(n_cells)
+        self._measured: list[tuple[Ints, Floats, float, float]] = []
+
+    @property
+    def cells(self) -> Floats:
+        return self.people * self._weights.current
+
+    def learn(self, query: Floats, answer: float, deviation: float) -> None:
+        """Move towards a noisy answer to a query whose weights are from -1 to 1."""
+        places = np.flatnonzero(query)
+        self._measured.append(
+            (places, query[places], answer / self.people, deviation / self.people)
+        )
+        # The steps are gathered here, so that each touches only its own query's cells.
+        masses, gains, whole = self._weights.current.copy(), np.zeros(len(query)), 1.0
+        for _ in range(SWEEPS):
+            settled = True
+            for places, weights, target, noise in reversed(self._measured):
+                held = masses[places]
+                mean = held @ weights / whole
+                if abs(target - mean) <= CLOSE * noise:
+                    continue
+                # Newton's step: the answer's slope in the rate is the variance of the weights.
+                slope = max(held @ weights**2 / whole - mean**2, abs(target - mean) / LONGEST_STEP)
+                step = (target - mean) / (slope + noise) * weights
+                gains[places] += step
+                masses[places] = moved = held * np.exp(step)
+                whole, settled = whole + moved.sum() - held.sum(), False
+                if not 1e-3 < whole < 1e3:
+                    masses, whole = masses / masses.sum(), 1.0
+            if settled:
+                break
+        self._weights.update(gains, 1)
+
+
+def noisy_people(meter: Meter, counts: Ints) -> float:
+    """Sensitivity UNIT. At least 1, so that there is a histogram to fit."""
+    exact = counts.sum(keepdims=True)
+    noisy = meter.noisy("the number of people", exact, sensitivity=UNIT, share=TOTAL_SHARE)
+    return max(float(noisy.values[0]), 1.0)
