@@ -14,6 +14,7 @@ from privopt.cli import (
     coverage,
     demo,
     ledger,
+    lp,
     merge,
     place,
     points,
@@ -48,6 +49,7 @@ for command, panel in (
     (merge.merge, ASK),
 ):
     app.command(rich_help_panel=panel)(command)
+app.add_typer(lp.app, name="lp", rich_help_panel=SPEND)
 app.add_typer(stream.app, name="stream", rich_help_panel=SPEND)
 app.add_typer(ledger.app, name="ledger", rich_help_panel=SPEND)
 

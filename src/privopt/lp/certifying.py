@@ -16,8 +16,8 @@ from privopt.lp.solution import Guarantee, Outcome, Status
 from privopt.lp.solver import Solver
 from privopt.lp.tightening import Tightened, with_columns, with_rows
 
-# Parts of a limit, and of its tightening, that are kept spare so that one solve is usually enough.
-SPARE_OF_LIMIT, SPARE_OF_GIVE = 1e-12, 1e-7
+# This part of each limit is kept spare, so that one solve is usually enough.
+SPARE = 1e-12
 # The least margin that each further solve gives an exceeded guard.
 MARGINS = (0.0, 1e-12, 1e-9, 1e-8, 1e-7, 1e-6)
 # The least loosening leaves no room, so a relative and an absolute amount are added until HiGHS
@@ -65,14 +65,12 @@ def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Ou
 
 
 def _solve_safely(
-    tight: Tightened, slack: Floats, band: Floats, sharp: bool = False
+    tight: Tightened, slack: Floats, band: Floats, loosened: bool = False
 ) -> tuple[Status, _Checked | None]:
     """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded."""
-    give = np.where(np.isfinite(tight.give), tight.give, 0)
-    spare = SPARE_OF_LIMIT * np.abs(tight.limits) + SPARE_OF_GIVE * give
-    limits = tight.limits + np.where(slack > 0, slack, -spare)
+    limits = tight.limits + (slack if loosened else -SPARE * np.abs(tight.limits))
     solver = Solver(_assembled(tight, limits, band))
-    if sharp:
+    if loosened:
         solver.sharpen()
     guards = len(tight.public.row_lower) + np.arange(len(limits))
     best, (status, point) = None, solver.solve()
@@ -111,7 +109,7 @@ def _solve_loosened(tight: Tightened, most: Floats) -> tuple[Status, _Checked | 
     for part, least in WIDENINGS:
         used = np.minimum(point[width:] * (1 + part) + least, upper)
         band = used[count:].reshape(2, -1).max(axis=0)
-        status, found = _solve_safely(tight, used[:count], band, sharp=True)
+        status, found = _solve_safely(tight, used[:count], band, loosened=True)
         if status in ("solved", "unbounded"):
             return status, found
     return "failed", None

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
 
 from privopt.arrays import Flags, Floats, Ints
 from privopt.data.inputs import read_rows
 from privopt.data.schema import Schema
 from privopt.errors import InputError
+from privopt.lp.margins import margin
 from privopt.lp.parts import Constraints
 from privopt.lp.program import Matrix, Program, only_rows, picked, row_block
 from privopt.lp.solution import Guarantee, Outcome
@@ -86,8 +86,7 @@ class Crowd:
     def outcome(self, meter: Meter, point: Floats, tolerance: float, confidence: float) -> Outcome:
         violated, risk = self.violated(point, tolerance), 1 - confidence
         count, deviation = self.left_out(meter, "the people left out", violated, meter.remaining)
-        tail = -math.log(2 * risk) / math.sqrt(2) if meter.budget.pure else -ndtri(risk)
-        exceptions = max(math.ceil(count + tail * deviation), 0)
+        exceptions = max(math.ceil(count + margin(meter, deviation, risk)), 0)
         objective = float(self.public.c @ point + self.public.constant)
         return Outcome("solved", point, objective, Guarantee(confidence, tolerance, exceptions))
 

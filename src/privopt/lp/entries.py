@@ -25,7 +25,7 @@ NOWHERE = np.empty(0, np.int64)
 class Places:
     """Where the private numbers go, and the program without them.
 
-    `sides` is for right-hand sides: 1 for an upper one, -1 for a lower one, 0 for an equality's.
+    sides: for right-hand sides, 1 for an upper one, -1 for a lower one, 0 for an equality's.
     """
 
     public: Program
@@ -46,10 +46,13 @@ class Entries:
         self.count = count = len(values)
         if not count:
             raise InputError(f"No {part.WHAT} are picked as private. Pick some that are finite.")
-        # Arguments that list a value for each private row apply to both sides of a ranged one.
-        self._owners = np.arange(count)
+        # An argument with one value for each picked row applies to all of that row's sides.
+        self._owners, self._listed = np.arange(count), count
         if isinstance(part, Rhs):
-            self._owners = np.cumsum(np.diff(self.places.rows, prepend=-1) != 0) - 1
+            rows = picked("row", part.rows, program.row_names, len(program.row_lower))
+            order = np.argsort(rows)
+            self._owners = order[np.searchsorted(rows, self.places.rows, sorter=order)]
+            self._listed = len(rows)
         low, high = part.bounds
         self.low = self._each("The low bound", -np.inf if low is None else low)
         self.high = self._each("The high bound", np.inf if high is None else high)
@@ -92,7 +95,7 @@ class Entries:
         self.largest_change = step + ROUNDING * (step * MAX_COUNT + np.abs(self.offset).max())
 
     def _each(self, name: str, given: Any) -> Floats:
-        return spread(name, given, self._owners[-1] + 1)[self._owners]
+        return spread(name, given, self._listed)[self._owners]
 
     def sensitivity(self, norm: int, count: int | None = None) -> float:
         """Of the raw values, or of any `count` of them. L2² is at most L1 times L∞."""

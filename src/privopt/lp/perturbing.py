@@ -14,6 +14,7 @@ from privopt.arrays import Floats
 from privopt.errors import InputError
 from privopt.lp.certifying import solve_tightened
 from privopt.lp.entries import Entries
+from privopt.lp.margins import CONFIDENCE
 from privopt.lp.parts import Objective, Rhs
 from privopt.lp.program import changed
 from privopt.lp.solution import Guarantee, Outcome
@@ -22,7 +23,6 @@ from privopt.lp.tightening import tighten_matrix, tighten_sides
 from privopt.privacy.meter import Meter
 from privopt.privacy.primitives.real_noise import Kind, RealNoise, add_noise
 
-CONFIDENCE = 0.999999
 # Unless told a confidence, certainty is given up only for noise that is this many times smaller.
 WORTH_OF_CERTAINTY = 2
 # The pivots that bounding an objective's loss may take: this many, and a part of the solve's own.

@@ -6,10 +6,11 @@ a row's violation by at most Δ∞ for right-hand sides, or Δ∞·‖x‖₁ fo
 they touch. A row with private coefficients is then released with noise, for as much budget again.
 The rounds compose.
 
-The optimum's value is not needed, because the objective takes part in each selection with the
-fixed score τ. A round that it wins finds no row violated by much more than τ, and the answer is
-the mean over those rounds. Each other round is worse than the optimum by about τ in its own row.
-With τ above the mean regret, that leaves the objective's rounds no more than τ each.
+The optimum's value is not needed, because the objective takes part in each selection with a fixed
+score τ. A round that it wins finds no row violated by much more than τ, and the answer is the mean
+over those rounds. Each other round is worse than the optimum by about τ in its own row, so the
+regret bounds what the objective's rounds lose. A last step releases the answer's largest violation,
+which has the sensitivity of one row's.
 """
 
 import math
@@ -18,8 +19,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammainccinv
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Ints
 from privopt.lp.entries import Entries
+from privopt.lp.margins import margin
 from privopt.lp.simplex import Simplex
 from privopt.lp.solution import Guarantee, Outcome
 from privopt.privacy.meter import Meter
@@ -33,6 +35,11 @@ MAX_WORK = 2 * 10**9
 # least this part of a row's largest value, so that rounding errors are a small part of it.
 FINENESS = 2.0**-20
 MAX_SCORE = 2**52
+CHECK_SHARE = 0.04
+# The selections, the noise on rows, and the last step in each direction.
+RISKS = 4
+# τ, as a part of the error bound. The bound is several times the error that occurs.
+THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,6 @@ class Schedule:
     width: float
     regret: float
     selection_error: float
-    worst_selection: float
     noise_error: float
 
     @property
@@ -55,13 +61,13 @@ class Schedule:
 
 def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> Schedule:
     """The number of rounds with the least error bound. Spends nothing."""
-    risk, choices = (1 - confidence) / 3, len(simplex.rows) + 1
+    risk, choices = (1 - confidence) / RISKS, len(simplex.rows) + 1
     change = entries.largest_change * (simplex.extent if simplex.per_row else 1)
     change = max(change, FINENESS * simplex.magnitude)
     row_change = np.abs(entries.scale).max() * entries.sensitivity(meter.norm, simplex.per_row)
 
     def schedule(rounds: int) -> Schedule:
-        share = meter.remaining / rounds / (2 if simplex.per_row else 1)
+        share = (meter.remaining - CHECK_SHARE) / rounds / (2 if simplex.per_row else 1)
         cost = float(meter.budget.amount) * share
         # A little more than the meter's scale, which allows for rounding in the scores.
         scale = 2.02 * change / (cost if meter.budget.pure else math.sqrt(8 * cost))
@@ -75,7 +81,6 @@ def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) ->
             regret(simplex.size, rounds, width),
             # A selection falls short of the best score by at most scale · (ln choices + Exp(1)).
             scale * (math.log(choices) + gammainccinv(rounds, risk) / rounds),
-            scale * math.log(choices * rounds / risk),
             # Bernstein's inequality, for the noise times the distance from the optimum.
             noise * (2 * math.sqrt(tail / rounds) + tail / rounds),
         )
@@ -92,18 +97,22 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
     # Rounding a score costs a step, and each neighbour's sum errs by 2^-53 of its size a term.
     slop = 2.0**-51 * (simplex.size + 2) * simplex.magnitude
     sensitivity = math.ceil((schedule.change + slop) / step) + 2
-    lattice_limits, threshold = on_lattice(limits, step), schedule.error
+    lattice_limits, threshold = on_lattice(limits, step), THRESHOLD * schedule.error
     costs, cost_unit = simplex.costs(schedule.width)
     weights, rate = Weights(simplex.size), learning_rate(simplex.size, schedule.rounds)
     kept, won, paid, totals = np.zeros(simplex.size), 0, 0.0, np.zeros(simplex.size)
+
+    def scores(distribution: Floats) -> Ints:
+        """A difference of whole floats is exact wherever it is not clipped."""
+        excess = on_lattice(matrix @ simplex.point(distribution), step) - lattice_limits
+        return excess.clip(-MAX_SCORE, MAX_SCORE).astype(np.int64)
+
+    rival = np.array([min(threshold / step, MAX_SCORE)] if cost_unit else [], np.int64)
     for _ in range(schedule.rounds):
         current = weights.current
-        # A difference of whole floats is exact wherever it is not clipped.
-        scores = on_lattice(matrix @ simplex.point(current), step) - lattice_limits
-        scores = np.append(scores, [threshold / step] if cost_unit else [])
         row = meter.select(
             "violated constraints",
-            scores.clip(-MAX_SCORE, MAX_SCORE).astype(np.int64),
+            np.append(scores(current), rival),
             sensitivity=sensitivity,
             share=schedule.share,
         )
@@ -113,20 +122,32 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
             losses = _noisy_row(meter, entries, simplex, raw, row, schedule.share)
         paid, totals = paid + losses @ current, totals + losses
         weights.update(-losses, rate / schedule.width)
+    mean = kept / won if won else weights.average
+    worst = meter.noisy(
+        "the largest violation",
+        scores(mean).max(keepdims=True),
+        sensitivity=sensitivity,
+        share=CHECK_SHARE,
+        unit=1 / step,
+    )
+    doubt = margin(meter, worst.deviation, (1 - confidence) / RISKS) + 2 * step
     # The regret that did occur is public, and usually far below its bound.
     shortfall = paid - totals.min()
     shortfall += schedule.rounds * (schedule.selection_error + schedule.noise_error)
-    if not cost_unit:
-        mean, violation, loss = weights.average, max(shortfall / schedule.rounds, 0), 0.0
-    elif won:
-        gap = min(schedule.selection_error * schedule.rounds / won, schedule.worst_selection)
-        mean, violation = kept / won, threshold + gap
-        loss = max(shortfall - (schedule.rounds - won) * threshold, 0) / won * cost_unit
-    else:
+    if not won and worst.values[0] - doubt > shortfall / schedule.rounds:
         return Outcome("infeasible")
+    loss = None if cost_unit else 0.0
+    if won:
+        loss = float(max(shortfall - (schedule.rounds - won) * threshold, 0) / won * cost_unit)
+    violation = float(max(worst.values[0] + doubt, 0))
+    guarantee = Guarantee(
+        confidence,
+        violation,
+        equality_violation=violation * simplex.has_equalities,
+        public_violation=violation * (not simplex.exact),
+        loss=loss,
+    )
     program, point = entries.places.public, simplex.point(mean)
-    missed = float(violation) if simplex.has_equalities else 0.0
-    guarantee = Guarantee(confidence, float(violation), 0, missed, float(loss))
     return Outcome("solved", point, float(program.c @ point + program.constant), guarantee)
 
 

@@ -86,7 +86,8 @@ class Program:
 
     def _check_numbers(self) -> None:
         """A value with a finite sensitivity is finite in both neighbours or in neither."""
-        for name, values in (("objective", [*self.c, self.constant]), ("matrix", self.A.data)):
+        costs = np.append(self.c, self.constant)
+        for name, values in (("objective", costs), ("matrix", self.A.data)):
             if not np.isfinite(values).all():
                 raise InputError(f"The {name} must hold only finite numbers. Replace NaN and inf.")
         if not ((self.row_lower < np.inf) & (self.row_upper > -np.inf)).all():
@@ -112,6 +113,8 @@ def picked(kind: str, pick: Pick, names: Names, count: int) -> Ints:
     """The positions of the chosen rows or columns, in the order given and without repeats."""
     if pick is None or isinstance(pick, slice):
         return np.arange(count)[pick or slice(None)]
+    if isinstance(pick, np.ndarray) and pick.dtype == np.bool_ and pick.shape == (count,):
+        return np.flatnonzero(pick)
     items = list(pick) if isinstance(pick, Iterable) and not isinstance(pick, str) else [pick]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != count:

@@ -27,6 +27,7 @@ class Guarantee:
     violation: the most by which a private inequality is exceeded, apart from the exceptions.
     exceptions: how many people may have a constraint that is exceeded by more.
     equality_violation: the most by which a private equality is missed.
+    public_violation: the same for the public constraints, beyond the solver's own tolerance.
     loss: the most by which the objective is worse than the optimum, or None if that is not known.
     """
 
@@ -34,6 +35,7 @@ class Guarantee:
     violation: float = 0.0
     exceptions: int = 0
     equality_violation: float = 0.0
+    public_violation: float = 0.0
     loss: float | None = None
 
     def __str__(self) -> str:
@@ -45,8 +47,11 @@ class Guarantee:
             claims = [f"at most {self.exceptions:,} people have a constraint violated{by}"]
         if self.equality_violation:
             claims.append(f"private equalities hold to {_rounded_up(self.equality_violation)}")
+        if self.public_violation:
+            claims.append(f"public constraints hold to {_rounded_up(self.public_violation)}")
         if self.loss is not None:
-            claims.append(f"the objective is at most {_rounded_up(self.loss)} worse than optimal")
+            worse = f"at most {_rounded_up(self.loss)}" if self.loss else "no"
+            claims.append(f"the objective is {worse} worse than optimal")
         return f"{opening}: {'; '.join(claims)}."
 
 

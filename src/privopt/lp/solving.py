@@ -1,15 +1,15 @@
 """The private entry point: check the request, choose a method from public facts, and run it."""
 
 import math
-from numbers import Real
 
-from privopt.errors import InputError, check_count
+from privopt.errors import InputError, check_count, check_number
 from privopt.lp.crowd import Crowd
 from privopt.lp.dense import MAX_TOTAL, Oracle, reweigh
 from privopt.lp.descent import descend
 from privopt.lp.entries import Entries
+from privopt.lp.margins import CONFIDENCE
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
-from privopt.lp.perturbing import CONFIDENCE, Choice, choose_noise, perturb
+from privopt.lp.perturbing import Choice, choose_noise, perturb
 from privopt.lp.primal import plan, solve_primal
 from privopt.lp.program import Program
 from privopt.lp.simplex import Simplex
@@ -112,16 +112,12 @@ def _check(
     own = "gradient" if isinstance(private, Constraints) else "perturb"
     if method not in ("auto", own, "weights"):
         raise InputError(f"For this private part, method must be 'auto', {own!r} or 'weights'.")
-    if confidence is not None and not _within(confidence, 0.5, 1):
-        raise InputError(f"confidence must be a number from 0.5 to 1, not {confidence!r}.")
-    if not _within(tolerance, 0, math.inf):
-        raise InputError(f"tolerance must be a number, 0 or more, not {tolerance!r}.")
+    if confidence is not None:
+        check_number("confidence", confidence, 0.5, 1)
+    if tolerance != math.inf:
+        check_number("tolerance", tolerance, 0)
     if isinstance(private, Constraints) and private.unsatisfied is not None:
         check_count("unsatisfied", private.unsatisfied, MAX_TOTAL)
-
-
-def _within(value: object, low: float, high: float) -> bool:
-    return isinstance(value, Real) and low <= float(value) <= high
 
 
 def _below_one(confidence: float | None) -> float:

@@ -1,0 +1,204 @@
+"""Accuracy and speed of po.lp.solve.
+
+    python benchmarks/lp.py FOLDER
+
+FOLDER holds netlib/*.mps from the Netlib LP collection and setcover/scp41.txt from OR-Library.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+import privopt as po
+
+BUDGET = {"epsilon": 1, "delta": 1e-6}
+DRAWS = 200
+# Netlib's values. e226 includes its objective's constant.
+OPTIMA = {
+    "adlittle": 2.2549496316e05,
+    "afiro": -4.6475314286e02,
+    "boeing2": -3.1501872802e02,
+    "capri": 2.6900129138e03,
+    "e226": -1.1638929066e01,
+    "forplan": -6.6421873953e02,
+    "israel": -8.9664482186e05,
+    "kb2": -1.7499001299e03,
+    "recipe": -2.6661600000e02,
+    "sc105": -5.2202061212e01,
+    "sc50a": -6.4575077059e01,
+    "share2b": -4.1573224074e02,
+}
+
+
+def plain(program):
+    """HiGHS alone, with its own settings: the optimum."""
+    highs, matrix = highspy.Highs(), program.A
+    highs.setOptionValue("output_flag", False)
+    width = len(program.c)
+    highs.addVars(width, program.lower, program.upper)
+    highs.changeColsCost(width, np.arange(width, dtype=np.int32), program.c)
+    sides = program.row_lower, program.row_upper
+    highs.addRows(len(sides[0]), *sides, matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
+    if program.maximize:
+        highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
+    highs.run()
+    return program.c @ np.array(highs.getSolution().col_value)
+
+
+def excess(program, x):
+    """By how much each inequality is violated."""
+    values = program.A @ x
+    return np.maximum(values - program.row_upper, program.row_lower - values)[program.inequalities]
+
+
+def netlib(folder):
+    print("Netlib. Gap: the largest relative one at sensitivity 1e-12, over private inequality")
+    print(
+        f"sides, all sides, and costs. Then {DRAWS} draws with private inequality sides: how many"
+    )
+    print("were solved / violate a true inequality by any amount. With floors, the public bounds")
+    print("are the values less 1% in size, on the safe side, and the sensitivity is 1.")
+    print(f"{'':10}{'gap':>8}{'1e-3':>9}{'1':>9}{'floors':>9}")
+    for name, optimum in OPTIMA.items():
+        program = po.lp.read(folder / "netlib" / f"{name}.mps")
+        rows = program.inequalities
+        parts = po.lp.Rhs(1e-12, rows=rows), po.lp.Rhs(1e-12), po.lp.Objective(1e-12)
+        gap = max(
+            abs(po.lp.solve(program, private=part, **BUDGET).objective / optimum - 1)
+            for part in parts
+        )
+        cells = []
+        for part in (po.lp.Rhs(1e-3, rows=rows), po.lp.Rhs(1, rows=rows), with_floors(program)):
+            points = [po.lp.solve(program, private=part, **BUDGET).x for _ in range(DRAWS)]
+            worst = [excess(program, x).max() for x in points if x is not None]
+            cells.append(f"{len(worst)}/{sum(value > 0 for value in worst)}")
+            if any(value > 0 for value in worst):
+                cells[-1] += f" (by {max(worst):.0e})"
+        print(f"{name:10}{gap:8.0e}" + "".join(f" {cell:>8}" for cell in cells), flush=True)
+
+
+def with_floors(program):
+    """Rows with two sides stay public, since one pair of bounds serves both sides."""
+    below, above = np.isinf(program.row_lower), np.isinf(program.row_upper)
+    rows = below != above
+    values = np.where(below, program.row_upper, program.row_lower)[rows]
+    low = np.where(below[rows], values - 0.01 * np.abs(values), -np.inf)
+    high = np.where(above[rows], values + 0.01 * np.abs(values), np.inf)
+    return po.lp.Rhs(1, rows=rows, bounds=(low, high))
+
+
+def read_set_cover(path):
+    numbers = iter(map(int, path.read_text().split()))
+    height, width = next(numbers), next(numbers)
+    costs, matrix = np.array([next(numbers) for _ in range(width)]), np.zeros((height, width))
+    for row in matrix:
+        row[[next(numbers) - 1 for _ in range(next(numbers))]] = 1
+    return costs, sparse.csr_array(matrix)
+
+
+def packing(path, people=100_000, draws=20):
+    costs, matrix = read_set_cover(path)
+    generator, (height, width) = np.random.default_rng(0), matrix.shape
+    shares, violations = {"promised": [], "counted": [], "objective": [], "counted costs": []}, 0
+    for _ in range(draws):
+        homes = generator.choice(height, people, p=generator.dirichlet(np.full(height, 5)))
+        votes = generator.choice(width, people, p=costs / costs.sum())
+        capacities, values = np.bincount(homes, None, height), np.bincount(votes, None, width)
+        program = po.lp.Program(costs, matrix, capacities, maximize=True)
+        voted = po.lp.Program(values, matrix, capacities, maximize=True)
+        for name, true, part in (
+            ("promised", program, po.lp.Rhs(1)),
+            ("counted", program, po.lp.Rhs(counts=po.lp.Counts(homes))),
+            ("objective", voted, po.lp.Objective(1)),
+            ("counted costs", voted, po.lp.Objective(counts=po.lp.Counts(votes))),
+        ):
+            x = po.lp.solve(true, private=part, **BUDGET).x
+            shares[name].append(true.c @ x / plain(true))
+            violations += true is program and excess(true, x).max() > 0
+    print(f"\nPacking on {path.stem}, {people:,} people, {draws} draws: share of the optimum")
+    for name, label in zip(
+        shares,
+        (
+            "capacities, promised",
+            "capacities, from a table",
+            "costs, promised",
+            "costs, from a table",
+        ),
+        strict=True,
+    ):
+        print(f"  {label:26} mean {np.mean(shares[name]):.3%}, least {min(shares[name]):.3%}")
+    print(f"  draws that exceed a private capacity: {violations}")
+
+
+def timed(function, *arguments, **keywords):
+    start = time.process_time()
+    function(*arguments, **keywords)
+    return time.process_time() - start
+
+
+def speed():
+    print("\nTime over plain HiGHS's, with a million non-zeros")
+    generator = np.random.default_rng(0)
+    scattered = sparse.random_array((100, 20_000), density=0.5, rng=generator)
+    # Independent blocks, which HiGHS solves so fast that everything else shows.
+    blocks = sparse.block_diag(generator.random((1000, 10, 100)))
+    for matrix in (scattered, blocks):
+        height, width = matrix.shape
+        capacities = generator.uniform(500, 1500, height)
+        program = po.lp.Program(generator.uniform(1, 100, width), matrix, capacities, maximize=True)
+        parts = {
+            "Rhs": po.lp.Rhs(1),
+            "Objective": po.lp.Objective(0.01),
+            "Rows": po.lp.Rows(1e-4, pattern=matrix),
+        }
+        base = timed(plain, program)
+        ratios = (
+            f"{name} {timed(po.lp.solve, program, private=part, **BUDGET) / base:.2f}"
+            for name, part in parts.items()
+        )
+        print(f"  {height:,} x {width:,} (HiGHS {base:.1f} s): {', '.join(ratios)}", flush=True)
+
+
+def many_rows(people=100_000, height=4000, width=64):
+    """Each person moves half of the right-hand sides, as in query release."""
+    generator = np.random.default_rng(0)
+    queries = generator.random((height, width)) < 0.5
+    answers = queries @ generator.dirichlet(np.full(width, 0.2))
+    program = po.lp.Program(np.zeros(width), queries, answers, np.ones((1, width)), 1)
+    part = po.lp.Rhs(height / people, per_entry=1 / people, rows=range(height))
+    print(f"\n{height:,} shares of {people:,} people as right-hand sides: largest violation")
+    for budget in (BUDGET, {"epsilon": 1}):
+        for method in ("perturb", "weights"):
+            found = po.lp.solve(program, private=part, method=method, tolerance=np.inf, **budget)
+            error, bound = excess(program, found.x).max(), found.guarantee.violation
+            print(f"  {method:8} {budget}: {error:.3f} (guaranteed {bound:.3f})")
+
+
+def people_as_constraints(people=100_000, width=10):
+    generator = np.random.default_rng(0)
+    rows = generator.random((people, width))
+    limits, costs = generator.uniform(1, 3, people), generator.random(width)
+    optimum = plain(po.lp.Program(costs, rows, limits, bounds=(0, 1), maximize=True))
+    program = po.lp.Program(costs, bounds=(0, 1), maximize=True)
+    print(f"\n{people:,} people's constraints on {width} variables")
+    for method in ("gradient", "weights"):
+        part = po.lp.Constraints(rows, limits)
+        found = po.lp.solve(program, private=part, method=method, **BUDGET)
+        print(
+            f"  {method:8} {np.sum(rows @ found.x > limits)} left out (guaranteed "
+            f"{found.guarantee.exceptions}), objective {found.objective / optimum:.0%} of optimal"
+        )
+
+
+if __name__ == "__main__":
+    data = Path(sys.argv[1])
+    data = data / "optimization" if (data / "optimization").is_dir() else data
+    netlib(data)
+    packing(data / "setcover" / "scp41.txt")
+    speed()
+    many_rows()
+    people_as_constraints()

@@ -1,0 +1,190 @@
+"""`privopt lp`: linear programs of which a part is private."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.destinations import check_release_output
+from privopt.cli.output import print_json, print_table, say
+from privopt.errors import InputError
+
+app = Typer(no_args_is_help=True, help="Solve a linear program of which a part is private.")
+
+
+class Part(StrEnum):
+    RHS = "rhs"
+    OBJECTIVE = "objective"
+    ROWS = "rows"
+    COLUMNS = "columns"
+    CONSTRAINTS = "constraints"
+
+
+_NUMBERS = ("sensitivity", "per-entry", "low", "high", "counts")
+APPLICABLE = {
+    Part.RHS: (*_NUMBERS, "rows", "inequalities"),
+    Part.OBJECTIVE: (*_NUMBERS, "columns"),
+    Part.ROWS: (*_NUMBERS, "rows", "inequalities", "public-zeros"),
+    Part.COLUMNS: (*_NUMBERS, "columns", "public-zeros"),
+    Part.CONSTRAINTS: ("rows", "inequalities", "unsatisfied"),
+}
+
+
+def _part(text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Private part", **more)
+
+
+def _table(text: str, **more: Any) -> Any:
+    return Option(help=text, rich_help_panel="Table", **more)
+
+
+def _solver(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Solver")
+
+
+@app.command()
+def solve(
+    file: Annotated[Path, Argument(help="An MPS or LP file.")],
+    private: Annotated[
+        Part,
+        _part(
+            "rhs, objective, the coefficients in rows or columns, or constraints that are each "
+            "one person's.",
+            case_sensitive=False,
+            metavar="PART",
+        ),
+    ],
+    sensitivity: Annotated[
+        str | None, _part("The most that one person changes them in total.", metavar="NUMBER")
+    ] = None,
+    per_entry: Annotated[float | None, _part("The most that one person changes any one.")] = None,
+    rows: Annotated[str | None, _part("Only these, such as 'a,need_*'.", metavar="A,B")] = None,
+    columns: Annotated[str | None, _part("Only these variables.", metavar="A,B")] = None,
+    inequalities: Annotated[bool, _part("Only the inequality rows.", "--inequalities")] = False,
+    public_zeros: Annotated[
+        bool, _part("Which coefficients are zero is public.", "--public-zeros")
+    ] = False,
+    low: Annotated[float | None, _part("A public lower limit on each private number.")] = None,
+    high: Annotated[float | None, _part("A public upper limit on each private number.")] = None,
+    unsatisfied: Annotated[int | None, _part("How many people may be left out.")] = None,
+    counts: Annotated[
+        list[str] | None, _table("Count the private numbers from this file.", metavar="FILE")
+    ] = None,
+    by: Annotated[str | None, _table("Its column that names a row or variable.")] = None,
+    amount: Annotated[str | None, _table("A column to add up, in place of counting.")] = None,
+    most: Annotated[float | None, _table("The most that one person adds in all.")] = None,
+    scale: Annotated[float | None, _table("Each number is offset + scale x count.")] = None,
+    offset: Annotated[float | None, _table("See --scale.")] = None,
+    person: options.Person = None,
+    one_row_per_person: options.OneRow = False,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    ledger: options.Ledger = None,
+    share: options.Share = None,
+    method: Annotated[str, _solver("auto, perturb, weights or gradient.")] = "auto",
+    confidence: Annotated[float | None, _solver("How surely the guarantee holds.")] = None,
+    tolerance: Annotated[float, _solver("The violation to accept if there is no room.")] = 1e-7,
+    radius: Annotated[float | None, _solver("For weights: a limit on the variables' sum.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the release.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on a solution. The exit code is 3 if there is none."""
+    from privopt.cli.progress import working
+
+    given: dict[str, Any] = {"sensitivity": sensitivity, "per-entry": per_entry, "counts": counts}
+    given |= {"low": low, "high": high, "rows": rows, "columns": columns}
+    given |= {
+        "inequalities": inequalities,
+        "public-zeros": public_zeros,
+        "unsatisfied": unsatisfied,
+    }
+    for name, value in given.items():
+        if value is not None and value is not False and name not in APPLICABLE[private]:
+            raise InputError(f"--{name} does not apply to --private {private}. Leave it out.")
+    if rows is not None and inequalities:
+        raise InputError("Give either --rows or --inequalities, but not both.")
+
+    counted, inputs = None, [file, ledger]
+    sums: dict[str, Any] = {"amount": amount, "most": most, "scale": scale, "offset": offset}
+    sums = {name: value for name, value in sums.items() if value is not None}
+    if counts:
+        table = options.table_of(counts, encoding, sheet, decimal)
+        identifier = options.person_of(person, one_row_per_person)
+        counted = po.lp.Counts(table, options.columns_of(by), person=identifier, **sums)
+        inputs += table.paths()
+    elif sums or by or person or one_row_per_person:
+        raise InputError("--by, --person and the other table options need a table. Set --counts.")
+    if output is not None:
+        check_release_output(output, inputs)
+
+    program = po.lp.read(file)
+    pick: dict[str, Any] = {
+        "rows": program.inequalities if inequalities else options.columns_of(rows)
+    }
+    if private in (Part.OBJECTIVE, Part.COLUMNS):
+        pick = {"columns": options.columns_of(columns)}
+    if public_zeros:
+        pick["pattern"] = program.A
+    part: Any
+    if private is Part.CONSTRAINTS:
+        part = po.lp.Constraints(**pick, unsatisfied=unsatisfied)
+    else:
+        kind = getattr(po.lp, private.capitalize())
+        part = kind(
+            _number(sensitivity), per_entry=per_entry, bounds=(low, high), counts=counted, **pick
+        )
+    with working("Solving"):
+        solution = po.lp.solve(
+            program,
+            private=part,
+            epsilon=epsilon,
+            delta=delta,
+            rho=rho,
+            ledger=ledger,
+            share=share,
+            method=method,
+            confidence=confidence,
+            tolerance=tolerance,
+            radius=radius,
+        )
+        if output is not None:
+            solution.save(output)
+    if json:
+        facts = {"output": output and str(output), "message": solution.message}
+        print_json({**facts, **solution.to_dict()})
+    else:
+        _show(solution)
+        if output is not None:
+            say(f"Saved {output}.")
+    if solution.x is None:
+        raise Exit(3)
+
+
+def _number(text: str | None) -> float | str | None:
+    """Other text is passed on, for the library to refuse with its reason."""
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _show(solution: "po.lp.Solution") -> None:
+    point = solution.nearest if solution.x is None else solution.x
+    if solution.x is None:
+        say(solution.message)
+    if point is not None:
+        # In full, since a rounded value could break a constraint.
+        values = zip(solution.column_names or (), point.tolist(), strict=True)
+        header = ["variable", "nearest" if solution.x is None else "value"]
+        print_table(header, ([name, repr(value)] for name, value in values if value))
+        if not point.all():
+            say("Variables that are not listed are 0.")
+        say(f"Objective: {solution.objective:,.10g}.\n{solution.guarantee}")
+    say("\n".join([f"Guarantee: {solution.statement.guarantee}.", *solution.statement.findings]))

@@ -1,0 +1,180 @@
+"""The replay audit of po.lp.solve.
+
+A replay does not look inside a primitive, so what goes into the noise on floats is compared here,
+and the noise itself is tested in tests/privacy/test_real_noise.py.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from replay import Leak, audit, check_sensitivity, cost_of, record, replay
+
+import privopt as po
+from privopt.lp import (
+    Columns,
+    Constraints,
+    Counts,
+    Objective,
+    Program,
+    Rhs,
+    Rows,
+    dense,
+    descent,
+    perturbing,
+    primal,
+)
+from privopt.privacy.primitives.real_noise import add_noise
+
+BUDGETS = [{"epsilon": 1, "delta": 1e-6}, {"epsilon": 1}, {"rho": 0.1}]
+MATRIX = np.array([[1, 0, 0.5], [0.25, 1, 0], [0, 0.5, 1], [1, 1, 1]])
+STEP = 2.0**-10
+
+pytestmark = pytest.mark.parametrize("budget", BUDGETS)
+
+
+@pytest.fixture(autouse=True)
+def few_rounds(monkeypatch):
+    monkeypatch.setattr(primal, "ROUNDS", np.array([16]))
+    for module in (dense, descent):
+        monkeypatch.setattr(module, "ROUNDS", 8)
+        monkeypatch.setattr(module, "PURE_ROUNDS", 8)
+
+
+@pytest.fixture
+def check(monkeypatch):
+    """Audit a mechanism, and return the largest part of a sensitivity that a neighbour used."""
+    calls = []
+
+    def noted(meter, what, values, kind, *, sensitivity, **more):
+        calls.append((values, 2 if kind == "gaussian" else 1, sensitivity))
+        return add_noise(meter, what, values, kind, sensitivity=sensitivity, **more)
+
+    def check(mechanism, data, *neighbours):
+        original = record(mechanism, data)
+        assert original.observed["errors"] is None
+        statement, own, used = original.result.statement, calls.copy(), 0
+        pure = statement.rho is None
+        spent = sum(cost_of(step, pure=pure) for step in statement.steps)
+        assert spent <= (statement.epsilon if pure else statement.rho)
+        for neighbour in neighbours:
+            calls.clear()
+            used = max(used, check_sensitivity(original, replay(mechanism, neighbour, original)))
+            for (before, power, bound), (after, *same) in zip(own, calls, strict=True):
+                moves = map(lambda a, b: abs(Fraction(a) - Fraction(b)), before, after)
+                part = sum((move / Fraction(bound)) ** power for move in moves)
+                if part > 1 or same != [power, bound]:
+                    raise Leak("The sensitivity of the noise on floats is exceeded.")
+                used = max(used, part)
+        return used
+
+    for module in (perturbing, primal):
+        monkeypatch.setattr(module, "add_noise", noted)
+    return check
+
+
+def program_with(costs=(1, 2, 3), matrix=MATRIX, sides=(1, 1, 1, 2)):
+    """An upper limit, a lower one, both, and an equality."""
+    sides = np.array(sides)
+    ranges = matrix, sides - [np.inf, 0.5, 0.5, 0], [*sides, 0, np.inf, 0.5, 0]
+    return Program(costs, ranges=ranges, bounds=[(0, 2), (-1, 2), (0, None)])
+
+
+def moved(values, step=STEP):
+    """Each entry up and down by the step, in turn."""
+    places = np.eye(np.size(values)).reshape(-1, *np.shape(values))
+    return [values + sign * step * place for place in places for sign in (1, -1)]
+
+
+def test_costs(check, budget):
+    def mechanism(costs):
+        return po.lp.solve(program_with(costs), private=Objective(STEP), **budget)
+
+    assert check(mechanism, [0, 2, 3], *moved([0, 2, 3])) > 0.99
+
+
+@pytest.mark.parametrize("method", ["perturb", "weights"])
+@pytest.mark.parametrize("step", [2.0**-40, STEP, 64])
+def test_right_hand_sides(check, budget, method, step):
+    more = {"method": method, "radius": 4} if method == "weights" else {}
+
+    def mechanism(sides):
+        return po.lp.solve(program_with(sides=sides), private=Rhs(step), **more, **budget)
+
+    used = check(mechanism, [1, 1, 1, 2], *moved([1, 1, 1, 2], step))
+    assert used > 0.99 or (method, step) == ("weights", 2.0**-40)
+
+
+@pytest.mark.parametrize("method", ["perturb", "weights"])
+@pytest.mark.parametrize("part", [Rows, Columns])
+def test_coefficients_and_which_of_them_are_zero(check, budget, method, part):
+    more = {"method": method, "radius": 4} if method == "weights" else {}
+
+    def mechanism(matrix):
+        private = part(STEP, bounds=(-1, 2))
+        return po.lp.solve(program_with(matrix=matrix), private=private, **more, **budget)
+
+    assert check(mechanism, MATRIX, *moved(MATRIX)[::3]) > 0.99
+
+
+@pytest.mark.parametrize("method", ["perturb", "weights"])
+def test_no_size_of_a_private_value_shows(budget, method):
+    def mechanism(sides):
+        program = Program([1, 1], np.eye(2), sides, bounds=(0, 9), maximize=True)
+        private = Rhs(1e-12, bounds=(0, None))
+        return po.lp.solve(program, private=private, method=method, **budget)
+
+    original = record(mechanism, [1, 2])
+    assert original.result.status == "solved"
+    for sides in ([1e308, -1e308], [5e-324, 1e20], [0, -0.0]):
+        replay(mechanism, sides, original)
+
+
+@pytest.mark.parametrize("method", ["perturb", "weights"])
+def test_counts(check, budget, method):
+    def mechanism(rows):
+        table = dict(zip(("who", "row", "kg"), zip(*rows, strict=True), strict=True))
+        counts = Counts(table, "row", person="who", amount="kg", most=3, scale=-2, offset=1e4)
+        program = Program([1, 1], np.eye(2), [len(rows), 0], bounds=(0, 1e4), maximize=True)
+        return po.lp.solve(program, private=Rhs(counts=counts), method=method, **budget)
+
+    rows = [(f"p{at}", at % 2, 1.0) for at in range(50)]
+    extras = [("x", 0, 1e300)], [("x", at % 3, 2.0) for at in range(99)], [("x", 1, np.nan)]
+    assert check(mechanism, rows, *(rows + extra for extra in extras)) > 0.99
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"method": "weights"}, {"oracle": lambda turn: turn.choose([[1, 1], [-1, 0], [0, 9]])}],
+)
+@pytest.mark.parametrize("people", [0, 40])
+def test_constraints(check, budget, more, people):
+    def mechanism(rows):
+        # A constraint's last number is its person.
+        private = Constraints(rows[:, :2], rows[:, 2], person=rows[:, 3], unsatisfied=3)
+        program = Program([1, 2], [[1, 1]], [1.5], bounds=(-1, 1), maximize=True)
+        return po.lp.solve(program, private=private, **more, **budget)
+
+    rows = np.column_stack([np.tile([1.0, 1, 0], (people, 1)), np.arange(people)])
+    extras = (
+        [[-1, -1, -5, 99]],
+        [[1e308, -1e308, -1e308, 99]],
+        [[5e-324, 0, -1, 99]],
+        [[np.nan, 1, 0, 99]],
+        [[np.inf, 1, np.nan, 99]],
+        [[0, 0, -1, 99]],
+        [[-1, 0, -2, 99]] * 30,
+        [[1, 0, -2, np.nan]] * 30,
+    )
+    neighbours = (np.vstack([extra, rows]) for extra in extras)
+    assert check(mechanism, rows, *neighbours) == 1
+
+
+def test_the_audit_sees_a_broken_promise_and_an_undeclared_place(check, budget):
+    def mechanism(sides):
+        return po.lp.solve(program_with(sides=sides), private=Rhs(STEP, rows=[0, 1]), **budget)
+
+    with pytest.raises(Leak, match="sensitivity"):
+        check(mechanism, [1, 1, 1, 2], [1 + 2 * STEP, 1, 1, 2])
+    with pytest.raises(Leak, match="results differ"):
+        audit(mechanism, [1, 1, 1, 2], [1, 1, 1, 2 + STEP])

@@ -1,0 +1,78 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import privopt as po
+
+PLAN = """Maximize
+ obj: 3 a + 2 b
+Subject To
+ north: a <= 900
+ south: b <= 500
+Bounds
+ a <= 1000
+ b <= 1000
+End
+"""
+SOLVE = "lp solve plan.lp --epsilon 1 --delta 1e-6 --private"
+
+
+@pytest.fixture(autouse=True)
+def plan(run, seeded):
+    Path("plan.lp").write_text(PLAN)
+
+
+def test_a_solution_is_printed_in_full_and_saved(run):
+    code, text = run(f"{SOLVE} rhs --sensitivity 1 --rows south -o plan.release")
+    a, b = po.load("plan.release").x.tolist()
+    assert (code, a) == (0, 900)
+    assert 470 < b < 500
+    assert repr(b) in text
+    assert "With certainty" in text
+    assert "promise" in run("statement plan.release")[1]
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "objective --sensitivity 0.01 --columns a",
+        "rows --sensitivity 0.001 --inequalities --public-zeros",
+        "columns --sensitivity 0.001 --columns b --low 0 --high 1",
+        "constraints --rows s* --unsatisfied 5",
+    ],
+)
+def test_every_part_gives_json(run, part):
+    code, text = run(f"{SOLVE} {part} --json")
+    assert (code, json.loads(text)["column_names"]) == (0, ["a", "b"])
+    assert json.loads(text)["x"][0] == pytest.approx(900, abs=30)
+
+
+def test_capacities_are_counted_from_a_table(run):
+    rows = "".join(f"{at};{'North' if at < 300 else 'south'}\n" for at in range(400))
+    Path("people.csv").write_text("id;depot\n" + rows)
+    _, text = run(f"{SOLVE} rhs --counts people.csv --by depot --person id --json")
+    assert json.loads(text)["x"] == pytest.approx([286, 86], abs=14)
+
+
+def test_no_solution_has_an_exit_code_of_its_own(run):
+    code, text = run(f"{SOLVE} rhs --sensitivity 100")
+    assert code == 3
+    assert "less room than the noise needs" in text
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("objective --sensitivity high", "No private method"),
+        ("objective --sensitivity 1 --rows north", "--rows does not apply"),
+        ("rhs --sensitivity one", "Set sensitivity"),
+        ("rhs --sensitivity 1 --rows east", "no row named"),
+        ("rhs --sensitivity 1 --person id", "--counts"),
+        ("rhs --sensitivity 1 -o plan.lp", "read by this command"),
+    ],
+)
+def test_a_mistake_costs_nothing(run, ledger, more, cause):
+    code, text = run(f"{SOLVE} {more} --ledger {ledger.path}")
+    assert (code, ledger.spent) == (1, 0)
+    assert cause in text
