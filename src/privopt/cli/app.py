@@ -15,6 +15,7 @@ from privopt.cli import (
     demo,
     ledger,
     lp,
+    marginals,
     merge,
     place,
     points,
@@ -24,6 +25,7 @@ from privopt.cli import (
     risk,
     statement,
     stream,
+    synthesize,
 )
 from privopt.cli.output import note
 from privopt.errors import PrivoptError
@@ -39,6 +41,8 @@ for command, panel in (
     (risk.risk, BEFORE),
     (release.release, SPEND),
     (cover.cover, SPEND),
+    (marginals.marginals, SPEND),
+    (synthesize.synthesize, SPEND),
     (place.place, ASK),
     (cost.cost, ASK),
     (compare.compare, ASK),

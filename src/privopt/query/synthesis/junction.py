@@ -12,6 +12,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from privopt.arrays import Flags, Floats, Ints, Labels, kernel
+from privopt.query.synthesis.draws import draw_evenly, sorted_by
 from privopt.query.synthesis.variables import Variable, finest
 from privopt.query.tables.workload import Scope
 
@@ -106,23 +107,21 @@ class JunctionTree:
         variables = self._variables
         codes = np.zeros((variables[-1].column + 1, rows), np.int32)
         # Rows that are alike so far stand together, so that they get evenly spread draws.
-        alike = np.zeros(rows, np.int64)
-        known: set[int] = set()
+        order = np.arange(rows)
+        detail = [0] * len(codes)
         for clique, chances in zip(self._cliques, self._conditionals(potentials), strict=True):
             given = np.zeros(rows, np.int64)
             for each in (variables[at] for at in clique.shared):
                 given = given * each.size + each.groups[codes[each.column]]
-            cells = _draw(chances, clique.own, given, alike, rng)
-            values = np.unravel_index(cells, self._shape(clique.axes))
-            for at, value in zip(clique.axes, values, strict=True):
-                if at not in known:
-                    each = variables[at]
+            order = sorted_by(given, order)
+            cells = draw_evenly(chances, clique.own, given[order], rng)
+            for at in clique.axes:
+                each = variables[at]
+                if each.size > detail[each.column]:
                     # A group's first code stands for it until a finer variable is drawn.
-                    first = np.searchsorted(each.groups, np.arange(each.size))
-                    codes[each.column] = first[value]
-                    known |= {o for o in range(at, len(variables)) if variables[o].column == each.column}
-                    if int(alike.max(initial=0)) * each.size < 2**62:
-                        alike = alike * each.size + value
+                    first = each.first_codes[self._places(clique.axes, (at,))]
+                    codes[each.column, order], detail[each.column] = first[cells], each.size
+            order = order[sorted_by(cells, np.arange(rows))]
         return codes[:, rng.permutation(rows)]
 
     def _conditionals(self, potentials: Floats) -> list[Floats]:
@@ -152,33 +151,6 @@ class JunctionTree:
             values = each.given(held[axis]).reshape(-1, *[1] * (len(axes) - axis - 1))
             places = places * each.size + values
         return places.ravel()
-
-
-def _draw(chances: Floats, groups: Ints, given: Ints, alike: Ints, rng: np.random.Generator) -> Ints:
-    """A cell for each row, from those in its given group, by systematic sampling."""
-    cells = np.argsort(groups, kind="stable")
-    ends = np.cumsum(np.bincount(groups))
-    counts = np.bincount(given, minlength=len(ends))
-    spread = np.empty(len(given))
-    spread[np.lexsort((alike, given))] = _spread(len(given), rng)
-    rows = np.argsort(given + spread / 2)
-    group = given[rows]
-    rank = np.arange(len(rows)) - (np.cumsum(counts) - counts)[group]
-    # Each group's chances add up to 1, so their running sum passes g as group g begins.
-    points = group + (rank + rng.random(len(ends))[group]) / counts[group]
-    found = np.searchsorted(np.cumsum(chances[cells]), points, side="right")
-    drawn = np.empty(len(rows), np.int64)
-    drawn[rows] = cells[found.clip(np.append(0, ends)[group], ends[group] - 1)]
-    return drawn
-
-
-def _spread(count: int, rng: np.random.Generator) -> Floats:
-    """Uniform numbers below 1, in which each aligned run of 2ᵏ has one in every 2⁻ᵏ of the range."""
-    points = rng.random(1)
-    while len(points) < count:
-        upper = rng.integers(2, size=len(points))
-        points = np.column_stack([points + upper, points + 1 - upper]).ravel() / 2
-    return points[:count]
 
 
 @kernel

@@ -10,6 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
+from privopt.arrays import Floats
 from privopt.data.schema import Schema
 from privopt.data.source import Source
 from privopt.privacy.meter import UNIT, Meter
@@ -25,7 +26,8 @@ MODEL_CELLS, OVERSHOOT = 2**17, 3
 MAX_FITS = 24
 ROUND_ITERATIONS, FINAL_ITERATIONS = 50, 600
 ROUNDS = 0
-COLS = 0.8
+SMOOTHING = 1.0
+COLS = 0.9
 
 
 def learn(source: Source, schema: Schema, meter: Meter, people: float, *, tree: bool) -> Model:
@@ -56,7 +58,8 @@ def _measure_columns(
     for (scope, table), share in zip(exact.items(), shares, strict=True):
         share = min(share, meter.remaining)
         noisy = meter.noisy("counts in each column", table, sensitivity=UNIT, share=share)
-        model.add(scope, Measurement(noisy.values, noisy.deviation, np.zeros(len(table))))
+        counts = _smoothed(noisy.values, noisy.deviation)
+        model.add(scope, Measurement(counts, noisy.deviation, np.zeros(len(table))))
     model.fit(FINAL_ITERATIONS)
 
     variables: list[Variable] = []
@@ -65,6 +68,20 @@ def _measure_columns(
         measurements[(len(variables),)] = each
         variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
     return Model(variables, measurements)
+
+
+def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
+    """Shrink the differences between neighbours that noise could explain, and keep the others.
+
+    These are Haar wavelets at every shift, under the non-negative garrote.
+    """
+    if 4 * step > len(counts):
+        return counts
+    beside, deviation = np.roll(counts, -step), deviation / math.sqrt(2)
+    gaps, doubt = (counts - beside) / 2, (SMOOTHING * deviation) ** 2
+    gaps *= 1 - doubt / np.maximum(gaps**2, doubt)
+    means = _smoothed((counts + beside) / 2, deviation, 2 * step)
+    return (means + gaps + np.roll(means - gaps, step)) / 2
 
 
 def _grow_tree(source: Source, model: Model, meter: Meter, columns: list[int]) -> None:

@@ -25,7 +25,7 @@ from privopt.query.tables.workload import Scope
 CHOICE_SHARE = 0.15
 # The model's own tables are estimated from its rows: enough to be about as precise as the noise.
 SAMPLE_ROWS = (2**14, 2**17)
-PEN = 1.0
+PEN = 0.5
 KAPPA = 0.5
 
 
@@ -39,7 +39,7 @@ class Search:
         self._model, self._meter, self._rounds = model, meter, rounds
         self._noise = meter.deviation((1 - CHOICE_SHARE) * meter.remaining / rounds)
         variables, signal = model.variables, model.people / self._noise
-        self._rows = int(np.clip(signal**2 / 16, *SAMPLE_ROWS))
+        self._rows = int(np.clip(signal**2 / 32, *SAMPLE_ROWS))
         self.scopes = candidates(variables, sets, signal)
         sizes = [each.size for each in variables]
         self._tables = Tables(sizes, self.scopes, Coder(source.domain, variables))

@@ -30,13 +30,17 @@ class Variable:
     def size(self) -> int:
         return int(self.groups[-1]) + 1
 
+    @property
+    def first_codes(self) -> Ints:
+        return np.searchsorted(self.groups, np.arange(self.size))
+
     def is_grouping_of(self, codes: int) -> bool:
         steps = np.diff(self.groups, prepend=-1)
         return steps.shape == (codes,) and steps[0] == 1 and bool(np.isin(steps, (0, 1)).all())
 
     def given(self, finer: "Variable") -> Ints:
         """Its value for each value of a finer variable of the same column."""
-        return self.groups[np.searchsorted(finer.groups, np.arange(finer.size))]
+        return self.groups[finer.first_codes]
 
 
 @dataclass(frozen=True)

@@ -86,9 +86,9 @@ def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> Workload:
     asked = [(names_in(schema, table), weight) for table, weight in islice(pairs, MAX_TABLES + 1)]
     if len(asked) > MAX_TABLES:
         raise InputError(f"The limit is {MAX_TABLES:,} tables. Lower k, or name fewer columns.")
+    if not asked or not all(table for table, _ in asked):
+        raise InputError("Name at least one table, and at least one column in each.")
     used = {name for table, _ in asked for name in table}
-    if not used:
-        raise InputError("sets must list at least one table with a column.")
     schema = schema.select(name for name in schema.names if name in used)
     place = {name: at for at, name in enumerate(schema.names)}
     weights, named = {}, {}
@@ -106,13 +106,13 @@ def names_in(schema: Schema, table: str | Iterable[str]) -> tuple[str, ...]:
         if not isinstance(name, str) or name not in schema.columns:
             raise InputError(f"There is no column {name!r}. Choose from {', '.join(schema.names)}.")
     if len(set(names)) < len(names):
-        raise InputError(f"The table {names} names a column twice. Name each one once.")
-    if len(names) > MAX_ORDER:
-        raise InputError(f"A table has at most {MAX_ORDER} columns. Ask for smaller tables.")
+        raise InputError(f"{', '.join(names)} names a column twice. Name each one once.")
     return names
 
 
 def _within_limits(workload: Workload) -> Workload:
+    if max(map(len, workload.weights)) > MAX_ORDER:
+        raise InputError(f"A table has at most {MAX_ORDER} columns. Ask for smaller tables.")
     if sum(2 ** len(table) for table in workload.weights) > MAX_SUBSETS:
         raise InputError(
             f"The tables have over {MAX_SUBSETS:,} margins between them, which is the limit. "

@@ -1,0 +1,69 @@
+"""What the commands that release a labelled table share: its schema, and where results go."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import privopt as po
+from privopt.cli import options
+from privopt.cli.destinations import Inputs, check_output, check_release_output
+from privopt.cli.output import say
+from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from privopt.privacy.release import Release
+
+SchemaFile = Annotated[
+    Path,
+    Option(
+        help='Public JSON, such as {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}}.',
+        rich_help_panel="Table",
+    ),
+]
+Columns = Annotated[
+    str | None,
+    Option(help="Use only these of the schema's columns.", metavar="A,B", rich_help_panel="Table"),
+]
+Outputs = Annotated[
+    list[Path] | None,
+    Option("--output", "-o", help="A .csv file to write, or a .release to save. May be repeated."),
+]
+
+
+def schema_of(path: Path, columns: str | None) -> "po.Schema":
+    from privopt.query.tables.workload import names_in
+
+    schema, names = po.Schema.read(path), options.columns_of(columns)
+    return schema if names is None else schema.select(names_in(schema, names))
+
+
+def is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Inputs) -> None:
+    """No table is replaced: nothing tells a synthetic one from the only copy of the real one."""
+    for path in outputs:
+        if not is_csv(path):
+            check_release_output(path, inputs)
+            continue
+        check_output(path, inputs)
+        if path.exists() and path.stat().st_size:
+            raise InputError(f"{path} exists. Remove it, or choose another name.")
+
+
+def write_outputs(
+    release: "Release", outputs: Sequence[Path], write_csv: "Callable[[Path], None]"
+) -> None:
+    """The release goes first, since a table can be made from it again."""
+    for path in sorted(outputs, key=is_csv):
+        (write_csv if is_csv(path) else release.save)(path)
+
+
+def say_outcome(release: "Release", outputs: Sequence[Path], summary: str) -> None:
+    say(f"Saved {' and '.join(map(str, outputs))}: {summary}" if outputs else summary)
+    say("\n".join([f"Guarantee: {release.statement.guarantee}.", *release.statement.findings]))
