@@ -57,6 +57,14 @@ def test_sparse_input_in_other_units_gives_the_same_and_is_left_alone():
     assert np.array_equal(scaled.toarray(), matrix * 8)
 
 
+def test_steps_too_small_to_sample_are_refused_before_any_charge(ledger):
+    with pytest.raises(po.InputError, match="only noise"):
+        po.query.low_rank(
+            np.ones((60, 60)), 50, sensitivity=1, iterations=1000, epsilon=1e-4, ledger=ledger
+        )
+    assert not ledger.spent
+
+
 @pytest.mark.parametrize(
     ("matrix", "options", "remedy"),
     [

@@ -33,7 +33,8 @@ def test_the_distance_is_the_farthest_move_between_sorted_samples():
     [
         (FLU, 2),
         ([({0: 0.1, 1: 0.2, 50: 0.7}, {0: 0.3, 50: 0.7})], 1),
-        ([({0: 1}, {0: 1, 80: 1e-200})], 80),
+        ([({0: Fraction(1, 3), 9: Fraction(2, 3)}, {1: Fraction(2, 6), 9: Fraction(2, 3)})], 1),
+        ([({0: 1}, {0: 1, 80: Fraction(1, 10**400)})], 80),
         ([({0.25: 1}, {0.5: 1}), ({-1.5: 1}, {0: 1})], 1.5),
         ([([*binom.pmf(range(200), 199, 0.3), 0], [0, *binom.pmf(range(200), 199, 0.3)])], 1),
     ],

@@ -21,7 +21,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from privopt.errors import InputError, check_count
+from privopt.errors import InputError, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, open_meter
 from privopt.privacy.storage import FilePath
@@ -33,7 +33,7 @@ from privopt.query.untrusted import (
     check_function,
     silenced,
 )
-from privopt.query.value import NoisyValue, check_scale
+from privopt.query.value import NoisyValue
 
 # The claimed constant is UNIT steps. The rest lets an honest function have rounding errors.
 SLOPE = UNIT + 2
@@ -65,7 +65,7 @@ def evaluate(
     lipschitz: the most, it is claimed, that the function changes when one count changes by 1.
     """
     check_function(function)
-    claimed = check_scale("lipschitz", lipschitz)
+    claimed = check_number("lipschitz", lipschitz, 1e-100, 1e100)
     exact = _as_counts(counts)
     limits = _check_caps(caps, len(exact))
     origin = _at_public_point(function, [cap // 2 for cap in limits])

@@ -2,12 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 from statistics import NormalDist
 from typing import Literal
 
 from privopt.estimate import Estimate, check_confidence
-from privopt.privacy.budget import exact_number
 from privopt.privacy.meter import Meter, Noisy
 from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement
@@ -53,7 +51,3 @@ def deviations_for(noise: str, confidence: float) -> float:
     if noise == "laplace":
         return -math.log1p(-confidence) / math.sqrt(2)
     return -NormalDist().inv_cdf((1 - confidence) / 2)
-
-
-def check_scale(name: str, value: float) -> float:
-    return float(exact_number(name, value, Fraction(1, 10**100), 10**100, "1"))

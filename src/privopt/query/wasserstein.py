@@ -18,9 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.domains import MIN_EXTENT
-from privopt.errors import InputError
-from privopt.privacy.budget import exact_number
+from privopt.data.domains import MAX_EXTENT, MIN_EXTENT
+from privopt.errors import InputError, check_number
 from privopt.privacy.meter import open_meter
 from privopt.query.value import NoisyValue
 
@@ -134,13 +133,11 @@ def _check_pairs(pairs: Any) -> list[tuple[Exact, Exact]]:
 def _exact(distribution: Any) -> Exact:
     """Probabilities are read as the decimals that were typed, so that 0.1 + 0.2 is 0.3."""
     items = distribution.items() if hasattr(distribution, "items") else enumerate(distribution)
-    exact = [
-        (
-            float(exact_number("Each value", value, -(10**100), 10**100, "1")),
-            exact_number("Each probability", chance, 0, 1, "0.5"),
-        )
-        for value, chance in items
-    ]
+    exact: Exact = []
+    for value, chance in items:
+        check_number("Each probability", chance, 0, 1)
+        place = check_number("Each value", value, -MAX_EXTENT, MAX_EXTENT)
+        exact.append((place, chance if isinstance(chance, Fraction) else Fraction(str(chance))))
     if abs(math.fsum(chance for _, chance in exact) - 1) > TOLERANCE:
         raise InputError("Each distribution's probabilities must add up to 1.")
     return sorted((value, chance) for value, chance in exact if chance)

@@ -20,6 +20,7 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 
 from privopt.arrays import Floats, Ints
+from privopt.errors import InputError
 from privopt.privacy.meter import Meter, Noisy
 
 LEVELS = 2**12
@@ -27,6 +28,8 @@ BASIS_LEVELS = 2**16
 # With these, a product stays below 2^(12 + 20) · 2^16 · √(2^24) = 2^60.
 LARGEST_ENTRY = 2**20
 MAX_SIDE = 2**24
+# More noise than this, in sensitivities, could outgrow the samplers' integers.
+MOST_NOISE = 2**22
 # Spare columns catch what a random start misses.
 SPARE = 3
 # The last step's noise stays in the result, and the one before fixes its row space.
@@ -105,7 +108,10 @@ def power_method(entries: Any, k: int, meter: Meter, steps: int) -> Factors:
     # Signs make every row equally long, which needs the least noise.
     basis = meter.public_rng.choice([-1.0, 1.0], start) / math.sqrt(start[0])
     early = steps - len(LAST_SHARES)
-    for step, share in enumerate([(1 - sum(LAST_SHARES)) / early] * early + [LAST_SHARES[0]]):
+    shares = [(1 - sum(LAST_SHARES)) / early] * early + [LAST_SHARES[0]]
+    if meter.deviation(min(shares)) * start[1] ** (1 / meter.norm - 0.5) > MOST_NOISE:
+        raise InputError("Each step would be only noise. Lower k or iterations, or spend more.")
+    for step, share in enumerate(shares):
         product = _multiply(sides[(steps - 1 - step) % 2], basis, meter, share)
         basis = np.linalg.svd(product.values, full_matrices=False)[0]
     basis = basis[:, :k]

@@ -8,14 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Floats
-from privopt.errors import InputError, check_count
+from privopt.errors import InputError, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
 from privopt.query.lowrank import methods
 from privopt.query.lowrank.methods import LARGEST_ENTRY, MAX_SIDE
-from privopt.query.value import check_scale
 
 # The most numbers held densely: the whole matrix, or one factor.
 MAX_DENSE = 2**25
@@ -74,7 +73,7 @@ def low_rank(
     method: "power", "entries" (noise on each), or "auto" for whichever expects less noise.
     iterations: the power method's products. The default grows with the logarithm of the size.
     """
-    size, shape = check_scale("sensitivity", sensitivity), _check_shape(matrix)
+    size, shape = check_number("sensitivity", sensitivity, 1e-100, 1e100), _check_shape(matrix)
     square, dense = shape[0] == shape[1], math.prod(shape) <= MAX_DENSE
     k = check_count("k", k, min(*shape, MAX_DENSE // max(shape)))
     steps = max(math.ceil(0.7 * math.log(max(shape))), 4) if iterations is None else iterations
