@@ -75,9 +75,8 @@ def check(monkeypatch):
 
 def program_with(costs=(1, 2, 3), matrix=MATRIX, sides=(1, 1, 1, 2)):
     """An upper limit, a lower one, both, and an equality."""
-    sides = np.array(sides)
-    ranges = matrix, sides - [np.inf, 0.5, 0.5, 0], [*sides, 0, np.inf, 0.5, 0]
-    return Program(costs, ranges=ranges, bounds=[(0, 2), (-1, 2), (0, None)])
+    low, high = np.subtract(sides, [np.inf, 0.5, 0.5, 0]), np.add(sides, [0, np.inf, 0.5, 0])
+    return Program(costs, ranges=(matrix, low, high), bounds=[(0, 2), (-1, 2), (0, None)])
 
 
 def moved(values, step=STEP):

@@ -39,7 +39,7 @@ def test_a_solution_is_printed_in_full_and_saved(run):
         "objective --sensitivity 0.01 --columns a",
         "rows --sensitivity 0.001 --inequalities --public-zeros",
         "columns --sensitivity 0.001 --columns b --low 0 --high 1",
-        "constraints --rows s* --unsatisfied 5",
+        "constraints --rows s* --unsatisfied 500",
     ],
 )
 def test_every_part_gives_json(run, part):

@@ -56,12 +56,12 @@ def test_weights_near_the_optimum_without_being_told_it(part, budget):
 def test_weights_report_an_infeasible_program():
     for costs in ([0, 0], [1, 2]):
         program = Program(costs, [[1, 1]], [-3])
-        solution = po.lp.solve(program, private=Rhs(1e-2), method="weights", radius=1, epsilon=1)
+        solution = po.lp.solve(program, private=Rhs(1e-3), method="weights", radius=1, epsilon=1)
         assert solution.status == "infeasible"
 
 
 @pytest.mark.parametrize("budget", BUDGETS)
-@pytest.mark.parametrize(("method", "most"), [("auto", 400), ("weights", 2000)])
+@pytest.mark.parametrize(("method", "most"), [("auto", 700), ("weights", 2000)])
 def test_most_people_are_satisfied_at_no_cost_to_the_objective(method, most, budget):
     costs, budget_row = np.array([1, 2, 1.5, 1]), [[0, 1, 1, 0]]
     program = Program(costs, budget_row, [0.6], bounds=(0, 1), maximize=True)

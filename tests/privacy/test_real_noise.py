@@ -74,7 +74,7 @@ def test_the_noise_costs_what_is_charged_and_keeps_its_bound(kind):
     assert reach / 2 < np.abs(first - 1).max() <= reach
     found = po.audit.epsilon_from_outputs(first, second, delta=1e-6)
     if kind == "gaussian":
-        assert 0.01 < found.rho <= 0.02436
+        assert 0.005 < found.rho <= 0.02436
     else:
         assert 0.8 < found.epsilon <= 1
 

@@ -5,6 +5,7 @@ every norm (data/source.py).
 """
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,7 +79,8 @@ class Counter:
         sizes = tuple(axis.size for axis in self._axes)
         places = np.ravel_multi_index(tuple(axis.places for axis in self._axes), sizes)
         keys, order = np.unique(places, return_inverse=True)
-        totals = self._run.source.total(_Tally(keys, sizes, self.most))
+        with closing(self._run.source) as source:
+            totals = source.total(_Tally(keys, sizes, self.most))
         return np.minimum(totals[order], MAX_COUNT * UNIT) / UNIT
 
     def statement(self, public: tuple[str, ...]) -> Statement:

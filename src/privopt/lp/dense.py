@@ -71,7 +71,7 @@ def _walking(crowd: Crowd, rounds: int, norm: int, noise: float) -> Oracle:
 
     def oracle(turn: Round) -> Floats:
         normal, limit = turn.constraint()
-        walk.step(normal * crowd.half, (limit - normal @ walk.point) / noise)
+        walk.step(normal * crowd.half, (limit - float(normal @ walk.point)) / noise)
         return walk.point
 
     return oracle

@@ -59,7 +59,7 @@ class Entries:
         if not ((self.low <= self.high) & (self.low < np.inf) & (self.high > -np.inf)).all():
             raise InputError("bounds must be (low, high), with None for no limit.")
         sides_of_row = np.bincount(self._owners)[self._owners]
-        self._counter = None
+        self._counter: Counter | None = None
         if part.counts is None:
             self.total = float(part.sensitivity or 0)
             self.each = min(float(part.per_entry or np.inf), self.total)

@@ -35,7 +35,7 @@ MAX_WORK = 2 * 10**9
 # least this part of a row's largest value, so that rounding errors are a small part of it.
 FINENESS = 2.0**-20
 MAX_SCORE = 2**52
-CHECK_SHARE = 0.04
+CHECK_SHARE = 0.12
 # The selections, the noise on rows, and the last step in each direction.
 RISKS = 4
 # τ, as a part of the error bound. The bound is several times the error that occurs.
@@ -120,7 +120,7 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
             losses, kept, won = costs, kept + current, won + 1
         else:
             losses = _noisy_row(meter, entries, simplex, raw, row, schedule.share)
-        paid, totals = paid + losses @ current, totals + losses
+        paid, totals = paid + float(losses @ current), totals + losses
         weights.update(-losses, rate / schedule.width)
     mean = kept / won if won else weights.average
     worst = meter.noisy(

@@ -55,7 +55,7 @@ class Program:
         blocks = [
             row_block("A_ub", "b_ub", A_ub, None if b_ub is None else -np.inf, b_ub, width),
             row_block("A_eq", "b_eq", A_eq, b_eq, b_eq, width),
-            row_block("The matrix of ranges", "its sides", A_ranged, low, high, width),
+            row_block("The matrix of ranges", "each side of ranges", A_ranged, low, high, width),
         ]
         matrices, lows, highs = zip(*blocks, strict=True)
         self.A: Matrix = sparse.vstack(matrices, format="csr")

@@ -31,12 +31,17 @@ class Solver:
         self.highs = quiet_highs(infinite_bound=np.inf, **ANY_SIZE)
         matrix = program.A
         self.highs.passModel(
-            *matrix.shape[::-1],
+            len(program.c),
+            len(program.row_lower),
             matrix.nnz,
             highspy.MatrixFormat.kRowwise.value,
             -1 if program.maximize else 1,
             0.0,
-            *(program.c, program.lower, program.upper, program.row_lower, program.row_upper),
+            program.c,
+            program.lower,
+            program.upper,
+            program.row_lower,
+            program.row_upper,
             matrix.indptr.astype(np.int32),
             matrix.indices.astype(np.int32),
             matrix.data,
@@ -75,7 +80,7 @@ class Solver:
         sides = self.program.row_lower.copy(), self.program.row_upper.copy()
         sides[0][rows], sides[1][rows] = lower, upper
         self.program = changed(self.program, row_lower=sides[0], row_upper=sides[1])
-        self.highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)
+        self.highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)  # type: ignore[attr-defined]
 
     def sharpen(self) -> None:
         for option in ("primal_feasibility_tolerance", "mip_feasibility_tolerance"):
