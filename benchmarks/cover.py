@@ -137,11 +137,13 @@ def fractional(name, rows, people, costs=None, method="auto", alpha=0.2):
         max(np.count_nonzero(matrix @ result.x < least - 1e-9) for result, _ in runs)
         for least in (1, 1 - alpha)
     )
+    lack = max(np.maximum(1 - matrix @ result.x, 0).sum() for result, _ in runs)
     bound = size**2 * math.sqrt(math.log(1e6)) / alpha**2
     print(
         f"  {name}, {method}: cost {np.mean([r.cost for r, _ in runs]) / optimum:.2f} of the "
         f"optimum; at most {short:,} below 1 and {far:,} below 1 - alpha (the talk's bound, with "
-        f"constant 1: {bound:,.0f}); {min(seconds for _, seconds in runs):.2f} s"
+        f"constant 1: {bound:,.0f}); total lack {lack:,.0f}; "
+        f"{min(seconds for _, seconds in runs):.2f} s"
     )
 
 

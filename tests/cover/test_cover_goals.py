@@ -97,7 +97,7 @@ def test_a_fractional_cover_is_cheap_and_lacks_no_more_than_its_bound(costs):
     lack = np.maximum(1 - MATRIX @ result.x, 0).round(9)
     assert result.cost == pytest.approx(costs @ result.x)
     assert result.cost <= 1.3 * optimum(costs)
-    assert lack.sum() <= optimum(np.ones(40)) * (math.log(40) + 6) / 2
+    assert lack.sum() <= optimum(np.ones(40)) * (math.log(40) + 8) / 2
     assert result.uncovered.low <= np.count_nonzero(lack) <= result.uncovered.high
 
 

@@ -145,7 +145,7 @@ def test_a_ledger_is_charged_its_share(goal, ledger):
         ("set_cover", scipy.sparse.csr_array((1, 60_000)), {}, "List fewer"),
         ("set_cover", MATRIX, {"costs": -COSTS}, "positive"),
         ("set_cover", MATRIX, {"costs": [1, 2]}, "each of the 40"),
-        ("partial_cover", MATRIX, {"fraction": 90}, "such as 0.9"),
+        ("partial_cover", MATRIX, {"fraction": 90}, "to 0.9999"),
         ("partial_cover", MATRIX, {"fraction": 0.5, "confidence": 1}, "confidence"),
         ("fractional_cover", MATRIX, {"alpha": 0}, "alpha"),
         ("fractional_cover", MATRIX, {"method": "best"}, "'auto' or 'dense'"),

@@ -91,7 +91,7 @@ def test_small_capacities_are_pointed_out():
         (VALUES, -SUPPLY, {}, "from 0 up"),
         (VALUES, [], {}, "from 0 up"),
         (VALUES, [1, 2, 3, np.nan], {}, "finite"),
-        (VALUES, SUPPLY, {"confidence": 99}, "Try 0.99"),
+        (VALUES, SUPPLY, {"confidence": 99}, "below 1"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_charge(values, supply, options, remedy, ledger):

@@ -56,6 +56,8 @@ def cover(
         check_release_output(output, [*table.paths(), *public.paths(), ledger])
     if k is not None and listed.costs is not None:
         note("The costs play no part with -k. Use --fraction to cover people cheaply.")
+    if k is None and listed.costs is None:
+        note("The list has no column called cost, so each set costs 1. --cost names another.")
     common: dict[str, Any] = {"sets": listed.names, "column": column, "person": person}
     common |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
     result: po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from privopt.arrays import Floats
 from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.dense import dense_weights
-from privopt.cover.request import COUNT_SHARE, Sets, check_fraction, check_request, prefer_epsilon
+from privopt.cover.request import COUNT_SHARE, Sets, check_request, prefer_epsilon
 from privopt.cover.results import FractionalCover
-from privopt.errors import InputError
+from privopt.errors import InputError, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
@@ -52,7 +52,7 @@ def fractional_cover(
     """
     request = check_request(data, sets, column, person)
     prices = request.costs(costs)
-    depth = math.ceil(round(1 / check_fraction("alpha", alpha, 0.02, 1, 0.2), 9))
+    depth = math.ceil(round(1 / check_number("alpha", alpha, 0.02, 1), 9))
     if method not in ("auto", "dense"):
         raise InputError(f"method must be 'auto' or 'dense', not {method!r}.")
     if method == "dense" and costs is not None:

@@ -26,7 +26,7 @@ def read_sets(file: File, column: str, cost: str | None) -> SetList:
     listing = read_listing(file, path, Wanted(schema, (column,)), schema)
     places: dict[str, str] = {}
     for place, row in listing.rows.items():
-        if not (name := row[listing.positions[0]].strip()):
+        if not (name := row[listing.positions[0]].replace("\0", " ").strip()):
             raise InputError(f"{path}, {place} has no name under {column!r}. Give it one.")
         if name in places:
             raise InputError(f"{path} lists one set at {places[name]} and {place}. List it once.")

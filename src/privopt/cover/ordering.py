@@ -16,11 +16,12 @@ from privopt.cover.request import (
     COUNT_SHARE,
     Run,
     Sets,
-    check_fraction,
     check_request,
     prefer_epsilon,
 )
 from privopt.cover.results import Cover, Ordering
+from privopt.errors import check_number
+from privopt.estimate import check_confidence
 from privopt.privacy.budget import pure_epsilon
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, open_meter
@@ -86,8 +87,8 @@ def partial_cover(
     """
     request = check_request(data, sets, column, person)
     prices = request.costs(costs)
-    fraction = check_fraction("fraction", fraction, 0.0001, 0.9999, 0.9)
-    confidence = check_fraction("confidence", confidence, 0.5, 0.999999, 0.95)
+    fraction = check_number("fraction", fraction, 0.0001, 0.9999)
+    confidence = check_confidence(confidence)
     request.check_picks(request.n_sets, "List fewer sets.")
     with open_meter(
         "partial cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share

@@ -1,10 +1,9 @@
 """What all covering calls share: checking the public arguments, and opening the people."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,7 +19,7 @@ from privopt.data.people import open_people
 from privopt.data.probe import probe
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate
+from privopt.estimate import Estimate, interval
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
 
@@ -91,10 +90,11 @@ class Run:
         noisy = meter.noisy(
             "counting who is covered", exact, sensitivity=UNIT, share=meter.remaining
         )
-        reach = noisy.deviation * (math.log(20) / math.sqrt(2) if meter.budget.pure else 1.96)
         covered, uncovered = (
-            Estimate(*(max(count + shift, 0.0) for shift in (0, -reach, reach)))
-            for count in noisy.values.tolist()
+            Estimate(
+                *(max(end, 0.0) for end in interval(count, noisy.deviation, meter.budget.pure))
+            )
+            for count in noisy.values
         )
         return covered, uncovered
 
@@ -165,14 +165,6 @@ def as_array(data: Any) -> Any:
     if data.shape[0] > MAX_MATRIX_ROWS:
         raise InputError("A matrix must have fewer than 2³¹ rows. Give a table of people and sets.")
     return data
-
-
-def check_fraction(name: str, value: object, least: float, most: float, example: float) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most:
-        return float(value)
-    raise InputError(
-        f"{name} must be a number from {least:g} to {most:g}, such as {example}, not {value!r}."
-    )
 
 
 def prefer_epsilon(meter: Meter) -> None:

@@ -12,7 +12,6 @@ at most (1 - confidence) / goods, and each good is rationed as if it did so by e
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from scipy.special import ndtri
 from privopt.arrays import Floats, Ints
 from privopt.data.domains import public_numbers
 from privopt.errors import InputError
+from privopt.estimate import check_confidence
 from privopt.lp.allocation_agents import LARGEST_VALUE, Agents, check_values
 from privopt.lp.allocation_market import Market
 from privopt.privacy.ledger import Ledger
@@ -82,13 +82,12 @@ def allocate(
     supply = public_numbers("capacities", capacities)
     if supply.ndim != 1 or not 1 <= len(supply) <= MAX_GOODS or supply.min() < 0:
         raise InputError(f"capacities must list a number from 0 up for 1 to {MAX_GOODS:,} goods.")
-    if not (isinstance(confidence, Real) and 0.5 <= float(confidence) < 1):
-        raise InputError(f"confidence must be from 0.5 to below 1, not {confidence!r}. Try 0.99.")
+    confidence = check_confidence(confidence)
     with open_meter(
         "allocation", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         agents = Agents.of(check_values(values, len(supply)))
-        return _Auction(agents, supply, meter).run(float(confidence))
+        return _Auction(agents, supply, meter).run(confidence)
 
 
 def _schedule(meter: Meter, supply: Floats) -> Schedule:
