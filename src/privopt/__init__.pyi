@@ -1,5 +1,6 @@
 from . import audit as audit
 from . import cover as cover
+from . import graph as graph
 from . import leakage as leakage
 from . import local as local
 from . import lp as lp

@@ -9,6 +9,14 @@ from privopt.privacy.storage import MALFORMED, FilePath, damaged, read_release
 # Where each kind's class is. Only the one that is needed is imported.
 KINDS = {
     "coreset": "privopt.cluster.coreset:Coreset",
+    "graph-blocks": "privopt.graph.block_model:BlockModel",
+    "graph-edge-count": "privopt.graph.counting:EdgeCount",
+    "graph-filter": "privopt.graph.heavy:HeavyEdges",
+    "graph-flips": "privopt.graph.pairs:FlippedPairs",
+    "graph-order": "privopt.graph.ordering:VertexOrder",
+    "graph-pairs": "privopt.graph.pairs:NoisyPairs",
+    "graph-projection": "privopt.graph.projection:Projection",
+    "graph-weights": "privopt.graph.listed:ListedCuts",
     "query-answers": "privopt.query.linear.answers:Answers",
     "query-distances": "privopt.query.distance.answers:Distances",
     "query-histogram": "privopt.query.linear.answers:Histogram",

@@ -119,6 +119,13 @@ def public_vertices(n_vertices: int | None, vertices: Iterable[Any] | None) -> V
     return Vertices(len(names), ascending if isinstance(vertices, set | frozenset) else names)
 
 
+def check_names(names: NDArray[Any] | None, count: int) -> None:
+    """For a vertex set that comes from a saved file."""
+    named = names is None or (names.shape == (count,) and names.dtype.kind in "iU")
+    if not (named and 1 <= count <= MAX_VERTICES):
+        raise ValueError("The names do not match the vertices.")
+
+
 def _names(given: list[Any]) -> NDArray[Any]:
     if all(issubclass(kind, Integral) for kind in set(map(type, given))):
         with suppress(OverflowError):

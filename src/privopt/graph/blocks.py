@@ -1,0 +1,144 @@
+"""A block model for large sparse graphs: each vertex's block, and its weight to every block.
+
+1. Degrees, of which an edge moves two. They put the vertices in order, largest first.
+2. In that order, each vertex counts its earlier neighbours by block, and joins the block in which
+   it has the most beyond chance. See privacy/primitives/neighbour_counts.py.
+3. Each vertex counts its later neighbours by block. An edge moves one count, at its earlier end.
+4. The weight between each two blocks. An edge moves one.
+
+Everything else is post-processing. If degrees are too small for blocks to show through the noise,
+the rest of the budget goes to degrees too.
+"""
+
+import math
+
+import numpy as np
+
+from privopt.arrays import Floats, Ints
+from privopt.graph.block_model import BlockModel, by_block
+from privopt.graph.census import EDGE, amounts, sensitivity, sums_at
+from privopt.graph.result import Job
+from privopt.graph.shrinkage import shrink
+from privopt.privacy.meter import Noisy
+from privopt.privacy.primitives.neighbour_counts import earlier_neighbour_counts
+
+DEGREES, JOINING, TOTALS = 0.08, 0.67, 0.04
+MIN_BLOCKS, MAX_BLOCKS, MAX_COUNTS = 4, 32, 2**23
+BATCHES = 250
+# In deviations of a count's noise: a typical edge's end needs FAINT edges for any block to show,
+# and a vertex needs AMPLE for its community to settle on one of many blocks.
+FAINT, AMPLE = 8, 30
+OPEN_BLOCKS = 4
+
+
+class Joining:
+    """Chooses blocks from noisy counts, by modularity.
+
+    A community settles on a block only once a chance majority is amplified, which faint counts
+    cannot do among many. So then few blocks are open to newcomers, and each closes as it fills.
+    """
+
+    def __init__(self, degrees: Floats, blocks: int, deviation: float) -> None:
+        self.degrees, self.total, self.deviation = degrees, degrees.sum(), deviation
+        self.volumes = np.zeros(blocks)
+        self.opened = blocks if degrees.mean() > AMPLE * deviation else min(OPEN_BLOCKS, blocks)
+        self.open = np.arange(self.opened)
+
+    def __call__(self, first: int, counts: Floats) -> Ints:
+        degrees, blocks = self.degrees[first : first + len(counts)], len(self.volumes)
+        scores = counts - 1.5 * np.outer(degrees, self.volumes / self.total)
+        scores[:, self.open] += 1.2 * self.deviation
+        chosen = scores[:, : self.opened].argmax(axis=1)
+        self.volumes += np.bincount(chosen, degrees, blocks)
+        for slot, block in enumerate(self.open):
+            if self.volumes[block] > 0.55 * self.total / blocks and self.opened < blocks:
+                self.open[slot], self.opened = self.opened, self.opened + 1
+        return chosen
+
+
+def fit_blocks(job: Job) -> BlockModel:
+    meter, laplace = job.meter, job.meter.budget.pure
+    measured = _degrees(job, DEGREES)
+    degrees = _plausible(job, measured)
+    if degrees @ degrees < FAINT * meter.deviation(JOINING) * degrees.sum():
+        measured = _pooled(measured, _degrees(job, meter.remaining))
+        degrees = _plausible(job, measured)
+        blocks, links = np.zeros(len(degrees), np.int64), degrees[:, None]
+        links = links * max(measured.values.sum(), 0) / links.sum()
+    else:
+        blocks, links = _blocks_and_links(job, np.argsort(-measured.values), degrees)
+    return BlockModel(
+        blocks=blocks,
+        links=links.astype(np.float32),
+        degrees=measured.values,
+        deviation=measured.deviation,
+        laplace=laplace,
+        n_edges=job.census.edges,
+        **job.common_fields(),
+    )
+
+
+def _degrees(job: Job, share: float) -> Noisy:
+    graph, sizes = job.graph, amounts(job.graph)
+    exact = sums_at(graph.low, sizes, graph.n_vertices)
+    np.add.at(exact, graph.high, sizes)
+    return job.meter.noisy(
+        "each vertex's degree", exact, sensitivity=sensitivity(job.meter, 2), share=share, unit=EDGE
+    )
+
+
+def _plausible(job: Job, measured: Noisy) -> Floats:
+    degrees = shrink(measured.values, measured.deviation, job.meter.budget.pure)
+    return np.clip(degrees, 1e-6, job.vertices.count if job.graph.weights is None else None)
+
+
+def _pooled(one: Noisy, other: Noisy) -> Noisy:
+    weight = other.deviation**2 / (one.deviation**2 + other.deviation**2)
+    values = weight * one.values + (1 - weight) * other.values
+    return Noisy(values, one.deviation * math.sqrt(weight))
+
+
+def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Floats]:
+    graph, meter, sizes, laplace = job.graph, job.meter, amounts(job.graph), job.meter.budget.pure
+    count, ranks, degrees = len(order), np.argsort(order), degrees[order]
+    width = min(max(min(MAX_COUNTS // count, count // 25), MIN_BLOCKS), MAX_BLOCKS)
+    earlier, later = np.sort([ranks[graph.low], ranks[graph.high]], axis=0)
+
+    # The primitive's noise is Laplace under any budget.
+    deviation = meter.deviation(JOINING) * (1 if laplace else math.sqrt(2))
+    joining = Joining(degrees, width, deviation)
+    back, blocks = earlier_neighbour_counts(
+        meter,
+        (earlier, later),
+        sizes,
+        unit=EDGE,
+        groups=meter.public_rng.integers(joining.opened, size=count),
+        n_groups=width,
+        batches=np.unique(np.append(0, np.geomspace(1, count, BATCHES).round())).astype(np.int64),
+        choose=joining,
+        share=JOINING,
+    )
+
+    def tally(what: str, rows: Ints, height: int, columns: Ints, share: float) -> Noisy:
+        exact = sums_at(rows * width + columns, sizes, height * width).reshape(height, width)
+        return meter.noisy(what, exact, sensitivity=EDGE, share=share, unit=EDGE)
+
+    totals = tally("the weight between blocks", blocks[later], width, blocks[earlier], TOTALS)
+    ahead = tally("each vertex's later neighbours", earlier, count, blocks[later], meter.remaining)
+    between = shrink(totals.values, totals.deviation, laplace) + 1e-6
+
+    # A vertex's edges lead to earlier vertices about as often as those hold the edges' ends.
+    seen = (np.cumsum(degrees) - degrees / 2) / degrees.sum()
+    links = shrink(back, deviation, True, _spread(between, blocks, degrees * seen))
+    expected = _spread(between.T, blocks, degrees * (1 - seen))
+    links += shrink(ahead.values, ahead.deviation, laplace, expected) + 1e-9
+    degrees = 0.4 * degrees + 0.6 * links.sum(axis=1)
+    for _ in range(5):
+        links *= (degrees / links.sum(axis=1))[:, None]
+        links *= ((between + between.T) / (by_block(links, blocks) + 1e-12))[blocks]
+    return blocks[ranks], links[ranks]
+
+
+def _spread(between: Floats, blocks: Ints, sizes: Floats) -> Floats:
+    """Each block's row of weights, shared out among its vertices by size."""
+    return between[blocks] * (sizes / np.bincount(blocks, sizes)[blocks])[:, None]

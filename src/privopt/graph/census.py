@@ -1,0 +1,115 @@
+"""What every edge-private release starts with: the kind of noise, and a noisy look at the graph.
+
+Neighbours differ in one edge, or by at most 1 in one pair's weight.
+
+The census is one vector. A pair of names is either an edge or a stray, and moves that count by at
+most 1. In a weighted graph it also moves the total and the light weight by at most 1 each. Whether
+the release stops, and every word of the findings, follow from the noisy vector alone.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.arrays import Ints
+from privopt.data.edges import RULES, WEIGHT_STEPS, Edges
+from privopt.data.probe import STANDS_OUT
+from privopt.errors import InputError, UnusableDataError
+from privopt.privacy.meter import Meter
+from privopt.privacy.statement import Statement
+
+# Statistics are in fixed point, and this is one edge, or a weight of 1.
+EDGE = WEIGHT_STEPS
+CENSUS_SHARE = 0.01
+CHECK_VERTICES = "Check the columns, and that the vertex set is complete: n_vertices counts from 0."
+
+
+@dataclass(frozen=True)
+class Census:
+    """Noisy totals, none below zero. `light` is about the weight that a filter would erase."""
+
+    edges: float
+    weight: float
+    light: float
+    deviation: float
+    findings: tuple[str, ...]
+
+
+def check_method(method: str, methods: Collection[str]) -> None:
+    if not isinstance(method, str) or method not in {"auto", *methods}:
+        raise InputError(f"method must be one of auto, {', '.join(methods)}, not {method!r}.")
+
+
+def use_quieter_noise(meter: Meter, moved: int = 1) -> None:
+    """Give up zCDP if Laplace noise is smaller, for a statistic of which `moved` cells move."""
+    if math.sqrt(2 * moved) / meter.as_epsilon().amount <= meter.deviation(1):
+        meter.spend_as_epsilon()
+
+
+def amounts(graph: Edges) -> Ints:
+    """Each edge's weight in fixed point."""
+    if graph.weights is None:
+        return np.full(len(graph.low), EDGE, np.int64)
+    return (graph.weights * EDGE).astype(np.int64)
+
+
+def sums_at(cells: Ints, values: Ints, size: int) -> Ints:
+    """As np.bincount, but exact."""
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, cells, values)
+    return totals
+
+
+def sensitivity(meter: Meter, moved: int, by: int = EDGE) -> int:
+    """In the meter's norm, if `moved` cells each move by at most `by`."""
+    return moved * by if meter.norm == 1 else math.isqrt(moved * by**2 - 1) + 1
+
+
+def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
+    """Raise UnusableDataError if the pairs that were dropped clearly outnumber the edges."""
+    exact = [graph.strays * EDGE, len(graph.low) * EDGE]
+    if graph.weights is not None:
+        sizes, fade = amounts(graph), round(2 * threshold * EDGE)
+        light = np.minimum(sizes, np.maximum(fade - sizes, 0))
+        exact[1:] = np.minimum(sizes, EDGE).sum(), sizes.sum(), light.sum()
+    noisy = meter.noisy(
+        "counts of usable and dropped edges",
+        np.array(exact, np.int64),
+        sensitivity=sensitivity(meter, len(exact) - 1),
+        share=CENSUS_SHARE,
+        unit=EDGE,
+    )
+    strays, edges, *weights = np.maximum(noisy.values, 0).tolist()
+    clear = STANDS_OUT * noisy.deviation
+    if strays - edges > clear * math.sqrt(2):
+        raise UnusableDataError(
+            f"By a noisy count, most rows name an unknown vertex. {CHECK_VERTICES} "
+            f"The release stopped after spending {CENSUS_SHARE:.0%} of its budget."
+        )
+    findings = []
+    if strays > clear:
+        findings.append(
+            f"About {strays / (strays + edges):.1%} of the pairs name an unknown vertex, and were "
+            f"dropped. {CHECK_VERTICES}"
+        )
+    elif max([edges, *weights]) < 2 * noisy.deviation:
+        findings.append(
+            f"A rough count, good to about {2 * noisy.deviation:,.0f}, could not tell the number "
+            "of edges from zero. If there should be more, check the columns and the vertices."
+        )
+    weight, erased = weights or (edges, edges)
+    return Census(edges, weight, erased, noisy.deviation, tuple(findings))
+
+
+def describe(meter: Meter, graph: Edges, census: Census, public: tuple[str, ...] = ()) -> Statement:
+    change = "adding or removing one edge"
+    if graph.weights is not None:
+        change = "changing the weight between one pair of vertices by at most 1"
+    return meter.statement(
+        protects=f"Each edge: {change}.\nA vertex with many edges is not hidden as a whole.",
+        public=(f"The {graph.n_vertices:,} vertices.", *public),
+        rules=RULES,
+        findings=census.findings,
+    )

@@ -1,0 +1,141 @@
+"""The number of edges, under node privacy: neighbours differ in all the edges of one vertex.
+
+After Kasiviswanathan, Nissim, Raskhodnikova and Smith. Give each edge a weight from 0 to 1, at most
+D in all at any vertex, and let F(D) be twice the largest total. It is the maximum flow through two
+copies of the vertices, each with capacity D, joined by the edges. At most 2D of it passes through
+one vertex's copies. So F lies between its value without that vertex's edges and 2D more, whatever
+those edges are, and has sensitivity 2D. If no degree exceeds D, F is twice the number of edges.
+
+D is chosen by the generalised exponential mechanism of Raskhodnikova and Smith. With g(D) = F(D)
+less a public multiple of D, the score of D is the least of (g(D) - g(E)) / (2D + 2E) over all
+candidates E. Each such ratio has sensitivity 1, and so has the least.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import maximum_flow
+
+from privopt.data.edges import RULES, Columns, Edges, check_columns, read_edges
+from privopt.data.vertices import MAX_VERTICES, public_vertices
+from privopt.errors import check_count
+from privopt.estimate import Estimate, interval
+from privopt.graph.census import use_quieter_noise
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.release import Release
+from privopt.privacy.storage import FilePath
+
+CHOICE_SHARE = 0.5
+# Flows and scores are in fixed point, and this is 1.
+ONE = 2**8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EdgeCount(Release):
+    """The number of edges if no vertex counts for more than `max_degree`, with its 95% interval.
+
+    That is the true number if no degree is larger, and otherwise less.
+    """
+
+    estimate: Estimate
+    max_degree: int
+
+    KIND = "graph-edge-count"
+
+    def __repr__(self) -> str:
+        value, low, high = self.estimate
+        return (
+            f"<EdgeCount {value:,.0f} (95% interval {low:,.0f} to {high:,.0f}), counting at most "
+            f"{self.max_degree:,} at a vertex: {self.statement.guarantee}>"
+        )
+
+
+def edge_count(
+    edges: Any,
+    *,
+    n_vertices: int | None = None,
+    vertices: Iterable[Any] | None = None,
+    columns: Columns = None,
+    max_degree: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> EdgeCount:
+    """Count the edges while protecting each vertex, with all of its edges.
+
+    max_degree: the most edges that a vertex counts for. Noise grows in proportion to it. If it is
+        not given, half of the budget goes to choosing it. Other arguments are as for vertex_cover.
+    """
+    public = public_vertices(n_vertices, vertices)
+    check_columns(columns, weighted=False)
+    if max_degree is not None:
+        max_degree = min(check_count("max_degree", max_degree, MAX_VERTICES), public.count)
+    with open_meter(
+        "edge count", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        use_quieter_noise(meter)
+        graph = read_edges(edges, public, columns=columns)
+        cap, flow = (
+            (max_degree, capped_flow(graph, max_degree)) if max_degree else _choose(graph, meter)
+        )
+        noisy = meter.noisy(
+            "the number of edges",
+            np.array([flow * ONE], np.int64),
+            sensitivity=2 * cap * ONE,
+            share=meter.remaining,
+            unit=2 * ONE,
+        )
+        statement = meter.statement(
+            protects="Each vertex: adding, removing or changing any or all of its edges.",
+            public=(f"The {public.count:,} vertices, but not which of them have edges.",),
+            rules=(*RULES, f"A vertex counts for at most {cap:,} edges."),
+        )
+    found = interval(noisy.values[0], noisy.deviation, meter.budget.pure)
+    return EdgeCount(Estimate(*(max(figure, 0.0) for figure in found)), cap, statement=statement)
+
+
+def capped_flow(graph: Edges, cap: int) -> int:
+    """F(cap). Not private."""
+    over = graph.degrees() > cap
+    hubs = int(over.sum())
+    number = np.cumsum(over) - 1
+    both = over[graph.low] & over[graph.high]
+    low, high = number[graph.low[both]], number[graph.high[both]]
+    # Some best weighting fills a hub from its edges to other vertices first, as they cost it alone.
+    touching = graph.degrees()[over] - np.bincount(np.append(low, high), minlength=hubs)
+    room = np.maximum(cap - touching, 0)
+    free = len(graph.low) - len(low) - int(np.maximum(touching - cap, 0).sum())
+    left, source, sink = np.arange(hubs), 2 * hubs, 2 * hubs + 1
+    tails = np.concatenate([low, high, np.full(hubs, source), left + hubs])
+    heads = np.concatenate([high + hubs, low + hubs, left, np.full(hubs, sink)])
+    capacities = np.concatenate([np.ones(2 * len(low)), room, room]).astype(np.int32)
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+    network = sparse.csr_array((capacities, ends), shape=(sink + 1, sink + 1))
+    return 2 * free + int(maximum_flow(network, source, sink).flow_value)
+
+
+def _choose(graph: Edges, meter: Meter) -> tuple[int, int]:
+    """A cap among the powers of two, and its flow."""
+    caps = [min(2**power, graph.n_vertices) for power in range(graph.n_vertices.bit_length() + 1)]
+    caps = sorted(set(caps))
+    flows = [capped_flow(graph, cap) for cap in caps]
+    # Large caps tie with one another, and this makes each of them unlikely.
+    penalty = round(2 * ONE * meter.deviation(CHOICE_SHARE) * math.log(4 * len(caps)) * 2)
+    gains = [(flow * ONE - penalty * cap, cap) for flow, cap in zip(flows, caps, strict=True)]
+    scores = [
+        min((gain - rival) // (2 * (cap + other)) for rival, other in gains) for gain, cap in gains
+    ]
+    at = meter.select(
+        "the most edges that a vertex counts for",
+        np.array(scores, np.int64),
+        sensitivity=ONE,
+        share=CHOICE_SHARE,
+    )
+    return caps[at], flows[at]

@@ -1,0 +1,119 @@
+"""Vertex cover under edge privacy.
+
+A private list of vertices that always covers must hold all but one of them. So what is published
+is an ordering, and each edge is covered by whichever of its ends comes first.
+
+By degree: an edge moves two degrees by 1 each. Sorting the noisy degrees is post-processing.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.arrays import Ints
+from privopt.data.edges import Columns, Edges, check_columns, read_edges
+from privopt.data.vertices import Vertices, check_names, public_vertices
+from privopt.graph.census import (
+    EDGE,
+    check_method,
+    describe,
+    sensitivity,
+    take_census,
+    use_quieter_noise,
+)
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.primitives.vertex_order import draw_vertex_order
+from privopt.privacy.release import Release
+from privopt.privacy.storage import FilePath
+
+METHODS = ("degree", "gupta")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class VertexOrder(Release):
+    """Every vertex, in order. Each edge is covered by its earlier end.
+
+    `ratio` bounds the expected size of that cover over the smallest, if the method has a bound.
+    """
+
+    order: NDArray[Any]
+    method: str
+    ratio: float | None
+    vertices: NDArray[Any] | None  # Their names, as they were listed.
+
+    KIND = "graph-order"
+
+    def __post_init__(self) -> None:
+        if self.order.ndim != 1 or self.order.dtype.kind not in "iU":
+            raise ValueError("An order is a list of vertices.")
+        check_names(self.vertices, len(self.order))
+
+    def induced_cover(self, edges: Any, *, columns: Columns = None) -> NDArray[Any]:
+        """The vertices that cover these edges. NOT private: it is as sensitive as they are."""
+        vertices = Vertices(len(self.order), self.vertices)
+        graph = read_edges(edges, vertices, columns=columns)
+        ranks = np.argsort(vertices.listed(self.order, "order"))
+        used = np.zeros(vertices.count, np.bool_)
+        used[np.minimum(ranks[graph.low], ranks[graph.high])] = True
+        return self.order[used]
+
+    def __repr__(self) -> str:
+        return f"<VertexOrder of {len(self.order):,} vertices: {self.statement.guarantee}>"
+
+
+def vertex_cover(
+    edges: Any,
+    *,
+    n_vertices: int | None = None,
+    vertices: Iterable[Any] | None = None,
+    columns: Columns = None,
+    method: str = "auto",
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> VertexOrder:
+    """Order the vertices so that few of them come first on some edge. Each edge is protected.
+
+    edges: an (m, 2) array, a list of pairs, a frame, a sparse matrix, a NetworkX graph or a file.
+    n_vertices, vertices: the public vertex set, as a count from 0 or as a list of names.
+    columns: the names or positions of the two ends, if they are not the first two.
+    method: "degree", which "auto" means, gives the smaller covers in practice. "gupta" has a
+        proven ratio.
+    """
+    public = public_vertices(n_vertices, vertices)
+    check_columns(columns, weighted=False)
+    check_method(method, METHODS)
+    method = "degree" if method == "auto" else method
+    with open_meter(
+        "vertex cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        use_quieter_noise(meter, 2 if method == "degree" else 1)
+        graph = read_edges(edges, public, columns=columns)
+        census = take_census(graph, meter)
+        if method == "degree":
+            order = _by_degree(graph, meter)
+        else:
+            order = draw_vertex_order(
+                meter, public.count, graph.low, graph.high, share=meter.remaining
+            )
+        statement = describe(meter, graph, census)
+    step = statement.steps[-1]
+    # Gupta et al. prove 2 + 2·mean(w). The mean of √(n/r) is below 2, and rounding adds a little.
+    ratio = 2.002 + 16 * step.scale / step.sensitivity if method == "gupta" else None
+    return VertexOrder(public.labels(order), method, ratio, public.names, statement=statement)
+
+
+def _by_degree(graph: Edges, meter: Meter) -> Ints:
+    noisy = meter.noisy(
+        "each vertex's degree",
+        graph.degrees() * EDGE,
+        sensitivity=sensitivity(meter, 2),
+        share=meter.remaining,
+    )
+    return np.argsort(-noisy.values)
