@@ -13,6 +13,7 @@ from privopt.cli import (
     cover,
     coverage,
     demo,
+    graph,
     ledger,
     lp,
     marginals,
@@ -54,6 +55,7 @@ for command, panel in (
 ):
     app.command(rich_help_panel=panel)(command)
 app.add_typer(lp.app, name="lp", rich_help_panel=SPEND)
+app.add_typer(graph.app, name="graph", rich_help_panel=SPEND)
 app.add_typer(stream.app, name="stream", rich_help_panel=SPEND)
 app.add_typer(ledger.app, name="ledger", rich_help_panel=SPEND)
 

@@ -147,8 +147,11 @@ class EdgeList(Cuts):
 
 def members(vertices: Vertices, chosen: Iterable[Any], what: str) -> Flags:
     """A list of vertices, or an array with a flag for each, as flags."""
-    if getattr(getattr(chosen, "dtype", None), "kind", "") == "b":
-        if np.shape(flags := np.asarray(chosen)) != (vertices.count,):
+    typed = getattr(getattr(chosen, "dtype", None), "kind", "") == "b"
+    if typed or (
+        isinstance(chosen, list | tuple) and chosen and type(chosen[0]) in (bool, np.bool_)
+    ):
+        if np.shape(flags := np.asarray(chosen, np.bool_)) != (vertices.count,):
             raise InputError(f"{what} must be a list of vertices, or one flag for each of them.")
         return flags
     flags = np.zeros(vertices.count, np.bool_)

@@ -1,0 +1,202 @@
+"""`privopt graph`: releases about a graph with public vertices and private edges."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+from typer import Argument, Option
+
+import privopt as po
+from privopt.cli import graph_options, options
+from privopt.cli.destinations import check_output, check_release_output
+from privopt.cli.graph_options import LIST_HELP, graph_of, vertex_list
+from privopt.cli.output import in_words, note, print_json, say
+from privopt.cli.statement import statement_facts
+from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from privopt.privacy.release import Release
+
+app = typer.Typer(help="Vertex covers, cuts and synthetic graphs.", no_args_is_help=True)
+
+Result = TypeVar("Result", bound="Release")
+Output = Annotated[Path | None, Option("--output", "-o", help="Where to save the release.")]
+Saved = Annotated[Path, Argument(help="A file written by `privopt graph release`.")]
+
+
+@app.command()
+def vertex_cover(
+    edges: graph_options.EdgeList,
+    n_vertices: graph_options.NVertices = None,
+    vertices: graph_options.VertexList = None,
+    method: Annotated[str, Option(help="degree, or gupta for a proven ratio.")] = "auto",
+    columns: graph_options.EdgeColumns = None,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    ledger: options.Ledger = None,
+    share: options.Share = None,
+    output: Output = None,
+    json: options.Json = False,
+) -> None:
+    """Print the vertices in an order in which each edge is covered by its earlier end."""
+    file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet)
+    given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    result = _spend(po.graph.vertex_cover, file, output, method=method, **given)
+    if json:
+        print_json({"output": output and str(output), **result.to_dict()})
+    else:
+        say("\n".join(map(str, result.order.tolist())))
+        note(_guarantee(result))
+
+
+@app.command()
+def count(
+    edges: graph_options.EdgeList,
+    n_vertices: graph_options.NVertices = None,
+    vertices: graph_options.VertexList = None,
+    max_degree: Annotated[
+        int | None, Option(help="The most edges that a vertex counts for. Else chosen privately.")
+    ] = None,
+    columns: graph_options.EdgeColumns = None,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    ledger: options.Ledger = None,
+    share: options.Share = None,
+    output: Output = None,
+    json: options.Json = False,
+) -> None:
+    """Count the edges while protecting each vertex, with all of its edges."""
+    file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet)
+    given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    result = _spend(po.graph.edge_count, file, output, max_degree=max_degree, **given)
+    if json:
+        found = {**result.estimate._asdict(), "max_degree": result.max_degree}
+        print_json({"output": output and str(output), **found, **statement_facts(result.statement)})
+    else:
+        say(f"Edges: {in_words(result.estimate)}.")
+        say(f"A vertex counts for at most {result.max_degree:,}, so there may be more.")
+        say(_guarantee(result))
+
+
+@app.command()
+def release(
+    edges: graph_options.EdgeList,
+    output: Annotated[Path, Option("--output", "-o", help="Where to save the release.")],
+    n_vertices: graph_options.NVertices = None,
+    vertices: graph_options.VertexList = None,
+    weighted: Annotated[bool, Option("--weighted", help="A third column holds weights.")] = False,
+    directed: Annotated[
+        bool, Option("--directed", help="Add the two directions' weights, not take the larger.")
+    ] = False,
+    side: Annotated[
+        list[str] | None,
+        Option(help=f"The vertices on one side of a cut that matters: {LIST_HELP}. Repeat it."),
+    ] = None,
+    method: Annotated[
+        str, Option(help="pairs, flips, filter, blocks, weights or projection.")
+    ] = "auto",
+    columns: graph_options.EdgeColumns = None,
+    encoding: options.Encoding = options.UTF8,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    rho: options.Rho = None,
+    ledger: options.Ledger = None,
+    share: options.Share = None,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on a release, which then answers cuts and gives synthetic graphs."""
+    file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet, decimal)
+    given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    given |= {"weighted": weighted, "directed": directed, "method": method}
+    sides = [vertex_list(text, encoding, file.paths()) for text in side] if side else None
+    result = _spend(po.graph.cuts, file, output, sides=sides, **given)
+    if json:
+        found = {"output": str(output), "method": result.method, "n_vertices": result.n_vertices}
+        print_json(found | statement_facts(result.statement))
+    else:
+        say(f"Saved {output}: {result.n_vertices:,} vertices, by the method {result.method}.")
+        say(_guarantee(result))
+
+
+@app.command()
+def cut(
+    saved: Saved,
+    side: Annotated[str, Argument(help=f"The vertices on one side: {LIST_HELP}.")],
+    other: Annotated[str | None, Argument(help="The other side, if not all the rest.")] = None,
+    encoding: options.Encoding = options.UTF8,
+    json: options.Json = False,
+) -> None:
+    """Estimate the weight of the edges between two sets of vertices. It costs no privacy."""
+    result = _cuts_of(saved)
+    estimate = result.cut(*(vertex_list(text, encoding) for text in (side, other) if text))
+    if json:
+        print_json({**estimate._asdict(), "guarantee": result.statement.guarantee})
+    else:
+        say(f"Cut: {in_words(estimate)}.")
+
+
+@app.command()
+def synthesize(
+    saved: Saved,
+    output: Annotated[Path, Option("--output", "-o", help="A new CSV file for the edges.")],
+    omit: Annotated[
+        float, Option(help="The share of a block model's least certain edges to leave out.")
+    ] = 0,
+    signed: Annotated[
+        bool, Option("--signed", help="For pairs and flips: every pair's unbiased weight.")
+    ] = False,
+    seed: Annotated[int, Option(help="For the drawing. It has no effect on privacy.")] = 0,
+    json: options.Json = False,
+) -> None:
+    """Write a synthetic graph from a release. It costs no privacy."""
+    from privopt.data.export import csv_text
+    from privopt.privacy.storage import write_atomically
+
+    # An edge list of that name could be the only copy of the private graph.
+    if output.exists() or output.suffix.lower() != ".csv":
+        raise InputError(f"{output} must end in .csv and not exist yet. Choose another name.")
+    check_output(output, [saved])
+    result = _cuts_of(saved)
+    edges, weights = result.synthetic(seed=seed, omit=omit, signed=signed)
+    columns = {"source": edges[:, 0].tolist(), "target": edges[:, 1].tolist()}
+    if result.weighted or (weights != 1).any():
+        columns["weight"] = weights.tolist()
+    write_atomically(output, csv_text([columns, *zip(*columns.values(), strict=True)]).encode())
+    if json:
+        found = {"output": str(output), "edges": len(edges)}
+        print_json({**found, "guarantee": result.statement.guarantee})
+    else:
+        say(f"Saved {output}: {len(edges):,} synthetic edges.\n{_guarantee(result)}")
+
+
+def _spend(
+    call: Callable[..., Result], file: "po.File", output: Path | None, **given: Any
+) -> Result:
+    from privopt.cli.progress import working
+
+    if output is not None:
+        check_release_output(output, [*file.paths(), given["ledger"]])
+    with working("Reading the graph and measuring it"):
+        result = call(file, **given)
+        if output is not None:
+            result.save(output)
+    return result
+
+
+def _cuts_of(path: Path) -> "po.graph.Cuts":
+    if not isinstance(result := po.load(path), po.graph.Cuts):
+        raise InputError(f"{path} holds no cuts. Give a file written by `privopt graph release`.")
+    return result
+
+
+def _guarantee(result: "Release") -> str:
+    return "\n".join([f"Guarantee: {result.statement.guarantee}.", *result.statement.findings])
