@@ -74,7 +74,8 @@ class Tree:
         self._width = _width(n_steps, depth)
         self._trust = _block_variances(self._width, depth)
         self._scale = math.ceil(SPARE * TREE_ONE * depth / epsilon)
-        self.deviations = np.sqrt(2 * _tree_variances(n_steps, depth)) * SPARE / epsilon
+        each = self._scale / TREE_ONE / depth
+        self.deviations = each * np.sqrt(2 * _tree_variances(n_steps, depth))
         # At each level, the sum of the blocks that are not yet part of a longer one.
         self.state = np.zeros(depth)
 

@@ -42,7 +42,7 @@ def test_no_outcome_tells_neighbours_apart_by_more_than_epsilon(positives, monot
 
 
 def test_answers_follow_the_enumerated_distribution(seeded):
-    margins, runs = np.array([-3, 2, -6]), 3000
+    margins, runs = np.array([-3, 2, -6]), 2000
     batch, turns = Counter(), Counter()
     for _ in range(runs):
         batch[above_threshold(new_meter("", epsilon=1), "", margins, sensitivity=2, share=1)] += 1

@@ -28,16 +28,16 @@ PURPOSE = "multiplicative weights"
 MAX_CELLS = 2**18
 # Of what is left after the total. Measurements need less, having no threshold to clear.
 TEST_SHARE = 0.8
-# By default the guess may be out by this many of a test's deviations. Noise alone then calls for
-# an update in about one test in 500.
-TOLERANCE = 5
+# By default the guess may at first be out by this many of a test's deviations. Noise alone then
+# calls for an update in about one test in 200.
+TOLERANCE = 4
 # An error this many deviations past the tolerance passes its test at most one time in 20.
 UNNOTICED = 2
 FEWEST_UPDATES = 10
 
 
 class Guesser(Holder):
-    """Made by `multiplicative_weights`. Errors below `tolerance`, in people, are let pass."""
+    """Made by `multiplicative_weights`."""
 
     def __init__(
         self, counted: Counted, meter: Meter, updates: int | None, tolerance: float | None
@@ -52,8 +52,17 @@ class Guesser(Holder):
         self._filter = CellFilter(meter, "corrections", np.zeros_like(counted.counts), split=True)
         each = self._filter.amount / updates / (1 + 1e-6)
         self._scale = math.ceil(UNIT / (each if self._filter.laplace else math.sqrt(2 * each)))
-        self.tolerance = TOLERANCE * self._tests.deviation if tolerance is None else tolerance
+        self._updates, self._tolerance = updates, tolerance
         self.statement = counted.statement(meter)
+
+    @property
+    def tolerance(self) -> float:
+        """Errors below this, in people, are let pass. By default it widens as updates are used."""
+        if self._tolerance is not None:
+            return self._tolerance
+        return (
+            TOLERANCE * self._tests.deviation * math.sqrt(self._updates / max(self._tests.left, 1))
+        )
 
     @property
     def updates_left(self) -> int:
@@ -107,7 +116,8 @@ def multiplicative_weights(
     data, schema, person: a histogram or a table, as for `Plan.release`.
     updates: the answers end after the guess has been corrected this many times. By default
         it follows from the noisy number of people.
-    tolerance: the error, in people, that calls for a correction. By default, just above the noise.
+    tolerance: the error, in people, that calls for a correction. By default it starts just above
+        the noise, and widens so that the updates last.
     """
     if updates is not None:
         updates = check_count("updates", updates, MAX_POSITIVES)

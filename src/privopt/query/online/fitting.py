@@ -8,8 +8,9 @@ from privopt.weights import Weights
 
 # The part of the budget that buys the number of people.
 TOTAL_SHARE = 0.04
-# After each measurement, all of them are gone through again this many times at most.
-SWEEPS = 20
+# After each measurement, all of them are gone through again, until about WORK cells have been
+# visited. Starting on a query costs as much as OVERHEAD cells.
+MOST_SWEEPS, WORK, OVERHEAD = 20, 4_000_000, 2000
 # An answer within this many deviations of its measurement is left alone.
 CLOSE = 0.5
 LONGEST_STEP = 2.0
@@ -35,7 +36,8 @@ class Fit:
         )
         # The steps are gathered here, so that each touches only its own query's cells.
         masses, gains, whole = self._weights.current.copy(), np.zeros(len(query)), 1.0
-        for _ in range(SWEEPS):
+        each = sum(len(measured[0]) + OVERHEAD for measured in self._measured)
+        for _ in range(min(1 + WORK // each, MOST_SWEEPS)):
             settled = True
             for places, weights, target, noise in reversed(self._measured):
                 held = masses[places]

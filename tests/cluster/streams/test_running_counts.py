@@ -1,0 +1,60 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.cluster.streams import counts
+
+pytestmark = pytest.mark.usefixtures("seeded")
+
+
+def version(stream):
+    with closing(sqlite3.connect(stream.path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.mark.parametrize("budget", [{"rho": 500}, {"epsilon": 300}])
+def test_each_person_is_counted_once_across_restarts_and_epochs(
+    budget, tmp_path, square, monkeypatch
+):
+    monkeypatch.setattr(counts, "EPOCH", 3)
+    stream = po.Stream.create(tmp_path / "s", domain=square, count_share=0.2, **budget)
+    assert stream.running_counts() == {}
+    for period in range(7):
+        people = np.arange(30) // 2 + 10 * period
+        po.Stream(stream.path).add(np.full((30, 2), 0.5), period=period, person=people)
+    totals = stream.running_counts()
+    assert list(totals) == list("0123456")
+    assert [total.value for total in totals.values()] == pytest.approx(range(15, 76, 10), abs=0.6)
+    assert totals["6"].high - totals["6"].low > 1.4 * (totals["0"].high - totals["0"].low)
+    assert stream.running_counts() == totals
+    assert version(stream) == 2
+    assert "Running counts of people take 20%" in repr(stream.status().statement)
+
+
+def test_a_stream_without_counts_keeps_the_first_format(tmp_path, square):
+    stream = po.Stream.create(tmp_path / "s", domain=square, rho=1)
+    assert version(stream) == 1
+    assert b"count_share" not in stream.path.read_bytes()
+    with pytest.raises(po.InputError, match="count_share"):
+        stream.running_counts()
+
+
+def test_a_saved_counter_goes_on(tmp_path):
+    stream = po.Stream(shutil.copy(Path(__file__).parents[2] / "saved" / "v2.stream", tmp_path))
+    stream.add(np.full((100, 1), 0.5), period=3)
+    totals = [total.value for total in stream.running_counts().values()]
+    assert totals == pytest.approx([100, 200, 300], abs=15)
+
+
+@pytest.mark.parametrize(
+    "options", [{"count_share": 1}, {"per_period": True}, {"periods_per_person": 2}]
+)
+def test_bad_terms_leave_no_file(options, tmp_path, square):
+    with pytest.raises(po.InputError, match="count_share"):
+        po.Stream.create(tmp_path / "s", domain=square, rho=1, **{"count_share": 0.1, **options})
+    assert not list(tmp_path.iterdir())
