@@ -190,4 +190,8 @@ def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
     with np.errstate(invalid="ignore"):
         present = entries.data > 0
     weights = entries.data[present].astype(np.float64) if weighted else None
-    return rows_of(entries.row[present], entries.col[present], weights, Vertices(vertices.count))
+    rows = rows_of(entries.row[present], entries.col[present], weights, Vertices(vertices.count))
+    if vertices.rows is None:
+        return rows
+    positions = np.append(vertices.rows, UNKNOWN)
+    return Rows(positions[rows.first], positions[rows.second], weights, rows.strays)

@@ -21,10 +21,22 @@ UNKNOWN = -1
 
 
 class Vertices:
-    """The numbers from 0 to count - 1, or `names` at those positions: integers or text."""
+    """The numbers from 0 to count - 1, or `names` at those positions: integers or text.
 
-    def __init__(self, count: int, names: NDArray[Any] | None = None) -> None:
-        self.count, self.names = count, names
+    `rows` has the position for each row of an adjacency matrix, unless that is the row's number.
+    """
+
+    def __init__(
+        self, count: int, names: NDArray[Any] | None = None, rows: Ints | None = None
+    ) -> None:
+        self.count, self.names, self.rows = count, names, rows
+
+    def in_sorted_order(self) -> "Vertices":
+        """The same set. A list such as a NetworkX graph's nodes follows the order of its edges."""
+        if self.names is None:
+            return self
+        order, ascending = self._sorted
+        return Vertices(self.count, ascending, np.argsort(order))
 
     def labels(self, positions: Ints) -> NDArray[Any]:
         """The vertices at these positions, as the caller knows them."""

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from privopt.arrays import Ints
 from privopt.data.edges import Columns, Edges, check_columns, read_edges
 from privopt.data.vertices import Vertices, check_names, public_vertices
+from privopt.errors import InputError
 from privopt.graph.census import (
     EDGE,
     check_method,
@@ -43,23 +44,20 @@ class VertexOrder(Release):
     order: NDArray[Any]
     method: str
     ratio: float | None
-    vertices: NDArray[Any] | None  # Their names, as they were listed.
+    named: bool
 
     KIND = "graph-order"
 
     def __post_init__(self) -> None:
-        if self.order.ndim != 1 or self.order.dtype.kind not in "iU":
-            raise ValueError("An order is a list of vertices.")
-        check_names(self.vertices, len(self.order))
+        check_names(self.order, self.order.size)
 
     def induced_cover(self, edges: Any, *, columns: Columns = None) -> NDArray[Any]:
         """The vertices that cover these edges. NOT private: it is as sensitive as they are."""
-        vertices = Vertices(len(self.order), self.vertices)
-        graph = read_edges(edges, vertices, columns=columns)
-        ranks = np.argsort(vertices.listed(self.order, "order"))
-        used = np.zeros(vertices.count, np.bool_)
-        used[np.minimum(ranks[graph.low], ranks[graph.high])] = True
-        return self.order[used]
+        count = len(self.order)
+        if hasattr(edges, "tocoo") and self.named:
+            raise InputError("A matrix does not name its vertices. Give a list of named edges.")
+        ranked = Vertices(count, self.order, np.argsort(self.order))
+        return self.order[np.unique(read_edges(edges, ranked, columns=columns).low)]
 
     def __repr__(self) -> str:
         return f"<VertexOrder of {len(self.order):,} vertices: {self.statement.guarantee}>"
@@ -86,7 +84,7 @@ def vertex_cover(
     method: "degree", which "auto" means, gives the smaller covers in practice. "gupta" has a
         proven ratio.
     """
-    public = public_vertices(n_vertices, vertices)
+    public = public_vertices(n_vertices, vertices).in_sorted_order()
     check_columns(columns, weighted=False)
     check_method(method, METHODS)
     method = "degree" if method == "auto" else method
@@ -106,7 +104,9 @@ def vertex_cover(
     step = statement.steps[-1]
     # Gupta et al. prove 2 + 2·mean(w). The mean of √(n/r) is below 2, and rounding adds a little.
     ratio = 2.002 + 16 * step.scale / step.sensitivity if method == "gupta" else None
-    return VertexOrder(public.labels(order), method, ratio, public.names, statement=statement)
+    return VertexOrder(
+        public.labels(order), method, ratio, vertices is not None, statement=statement
+    )
 
 
 def _by_degree(graph: Edges, meter: Meter) -> Ints:

@@ -63,7 +63,7 @@ def cuts(
         the budget, the number of vertices, `sides` and a noisy count of the edges.
     Other arguments are as for vertex_cover.
     """
-    public = public_vertices(n_vertices, vertices)
+    public = public_vertices(n_vertices, vertices).in_sorted_order()
     weighted = bool(weighted)
     check_columns(columns, weighted)
     flags = None if sides is None else _flags(sides, public)

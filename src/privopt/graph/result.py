@@ -64,7 +64,7 @@ class Cuts(Release):
     """Answers any number of cut queries, and draws synthetic graphs, at no further privacy cost."""
 
     n_vertices: int
-    vertices: NDArray[Any] | None  # Their names, unless they are numbered from 0.
+    vertices: NDArray[Any] | None  # Their names in sorted order, unless they are numbered from 0.
     weighted: bool
 
     def __post_init__(self) -> None:
@@ -146,11 +146,13 @@ class EdgeList(Cuts):
 
 
 def members(vertices: Vertices, chosen: Iterable[Any], what: str) -> Flags:
-    """A list of vertices, or an array with a flag for each, as flags."""
+    """A list of vertices or, if they are numbered from 0, a flag for each, as flags."""
     typed = getattr(getattr(chosen, "dtype", None), "kind", "") == "b"
     if typed or (
         isinstance(chosen, list | tuple) and chosen and type(chosen[0]) in (bool, np.bool_)
     ):
+        if vertices.names is not None:
+            raise InputError(f"{what} must be a list of the vertices' names, and not flags.")
         if np.shape(flags := np.asarray(chosen, np.bool_)) != (vertices.count,):
             raise InputError(f"{what} must be a list of vertices, or one flag for each of them.")
         return flags

@@ -1,0 +1,62 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import privopt as po
+
+pytestmark = pytest.mark.usefixtures("seeded")
+
+
+@pytest.fixture
+def star(run):
+    names = ["=hub", *(f"leaf {number}" for number in range(40))]
+    Path("names.txt").write_text("\n".join(names))
+    Path("hub.txt").write_text("=hub\n")
+    Path("edges.csv").write_text("day,a,b,w\n" + "".join(f"1,=hub,{n},90\n" for n in names[1:]))
+    return "edges.csv --vertices names.txt --epsilon 50 --columns a,b"
+
+
+def test_vertex_cover_and_count(run, star):
+    status, text = run(f"graph vertex-cover {star} -o order.release")
+    assert (status, text.splitlines()[0], po.load("order.release").order[0]) == (0, "=hub", "=hub")
+    assert "Guarantee" in text
+    found = json.loads(run(f"graph count {star} --max-degree 10 --json")[1])
+    assert found["value"] == pytest.approx(10, abs=2)
+    assert "holds no cuts" in run("graph cut order.release hub.txt")[1]
+
+
+def test_release_cut_and_synthesize(run, star):
+    text = run(f"graph release {star},w --weighted --delta 1e-6 --method filter -o g.release")[1]
+    assert "41 vertices, by the method filter" in text
+    found = json.loads(run("graph cut g.release hub.txt --json")[1])
+    assert found["value"] == pytest.approx(3600, abs=2)
+    assert "40 synthetic edges" in run("graph synthesize g.release -o fake.csv")[1]
+    assert Path("fake.csv").read_text().startswith("source,target,weight\n'=hub,leaf 0,")
+    assert (
+        "method weights" in run(f"graph release {star} --side hub.txt -o g.release --epsilon 1")[1]
+    )
+
+
+def test_numbered_vertices(run):
+    Path("edges.txt").write_text("".join(f"5 {leaf}\n" for leaf in range(1, 10)))
+    Path("ids.csv").write_text("id\n" + "\n".join(map(str, range(1, 10))))
+    for vertices in ("--vertices 1:9", "--vertices ids.csv", "--n-vertices 10"):
+        found = json.loads(run(f"graph vertex-cover edges.txt {vertices} --epsilon 50 --json")[1])
+        assert found["order"][0] == 5
+
+
+def test_slips_lose_nothing(run, star):
+    before = Path("edges.csv").read_bytes()
+    run(f"graph release {star} -o g.release")
+    for command, message in [
+        (f"release {star} -o edges.csv", "read by this command"),
+        ("synthesize g.release -o edges.csv", "not exist yet"),
+        ("count edges.csv --epsilon 1", "--n-vertices"),
+        ("count edges.csv --epsilon 1 --vertices edges.csv", "private edges"),
+        ("cut g.release 1:3", "not one of the vertices"),
+    ]:
+        status, text = run(f"graph {command}")
+        assert status == 1
+        assert message in text
+    assert Path("edges.csv").read_bytes() == before
