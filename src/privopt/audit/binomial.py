@@ -1,20 +1,9 @@
 """Confidence bounds on a probability, from a count of independent trials."""
 
-from numbers import Real
-
 import numpy as np
 from scipy.special import betaincinv
 
 from privopt.arrays import Floats, Ints
-from privopt.errors import InputError
-
-
-def check_confidence(confidence: float) -> float:
-    if not isinstance(confidence, Real) or not 0.5 <= confidence < 1:
-        raise InputError(
-            f"confidence must be from 0.5 to below 1, such as 0.95, not {confidence!r}."
-        )
-    return float(confidence)
 
 
 def at_least(hits: int, trials: int, failure: float) -> float:

@@ -14,10 +14,9 @@ from scipy.spatial.distance import cdist
 from privopt.arrays import Floats, Ints
 from privopt.data.domains import MAX_EXTENT
 from privopt.data.vertices import MAX_VERTICES, Vertices, public_vertices
-from privopt.errors import InputError, check_count
+from privopt.errors import InputError, check_count, check_number
 from privopt.leakage.covers import read_graph
 from privopt.leakage.points import Metric, check_forms, read_points
-from privopt.leakage.result import check_number
 
 # Called with (m, 2) sorted edges and the number of vertices.
 CoverSolver = Callable[[Ints, int], Any]

@@ -17,10 +17,11 @@ import numpy as np
 
 from privopt.arrays import Flags, Floats, Ints
 from privopt.audit import embedding, optima
-from privopt.audit.binomial import at_least, check_confidence
+from privopt.audit.binomial import at_least
 from privopt.audit.embedding import CenterSolver, CoverSolver, Objective, Seed
 from privopt.data.vertices import MAX_VERTICES
 from privopt.errors import InputError, check_count
+from privopt.estimate import check_confidence
 from privopt.leakage.points import Metric, Output, check_forms, read_points
 
 MAX_RUNS = 100_000

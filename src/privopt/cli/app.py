@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from privopt.cli import (
+    audit,
     check,
     compare,
     cost,
@@ -14,6 +15,7 @@ from privopt.cli import (
     coverage,
     demo,
     graph,
+    leakage,
     ledger,
     lp,
     marginals,
@@ -58,6 +60,9 @@ app.add_typer(lp.app, name="lp", rich_help_panel=SPEND)
 app.add_typer(graph.app, name="graph", rich_help_panel=SPEND)
 app.add_typer(stream.app, name="stream", rich_help_panel=SPEND)
 app.add_typer(ledger.app, name="ledger", rich_help_panel=SPEND)
+UNPROTECTED = "Not differentially private"
+app.add_typer(audit.app, name="audit", rich_help_panel=UNPROTECTED)
+app.add_typer(leakage.app, name="leakage", rich_help_panel=UNPROTECTED)
 
 
 def _print_version(asked: bool) -> None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from privopt.arrays import Flags, Ints, kernel
 from privopt.data.edges import Columns, Edges, read_edges
 from privopt.data.vertices import Vertices, public_vertices
-from privopt.errors import InputError
-from privopt.leakage.result import Leaky, check_bits, check_number
+from privopt.errors import InputError, check_number
+from privopt.leakage.result import Leaky, check_bits
 
 # Theorem 6 of Beimel, Hallak and Nissim, with the constant of its Lemma 7.
 LEAST_PRODUCT = 0.002

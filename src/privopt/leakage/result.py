@@ -5,9 +5,8 @@ if, among equivalent inputs, it has at most 2^ℓ different outputs. The optimal
 are not protected, and nor is any one person.
 """
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -45,11 +44,3 @@ def check_bits(bits: object) -> int:
     if isinstance(bits, bool) or not isinstance(bits, Integral) or int(bits) < 0:
         raise InputError(f"bits must be a whole number, at least 0, not {bits!r}.")
     return int(bits)
-
-
-def check_number(name: str, value: object, least: float, most: float = math.inf) -> float:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (math.isfinite(number) and least <= number <= most):
-        span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
-        raise InputError(f"{name} must be a finite number {span}, not {value!r}.")
-    return number

@@ -20,9 +20,9 @@ from typing import Any
 import numpy as np
 
 from privopt.arrays import Flags, Ints, kernel
-from privopt.errors import InputError
+from privopt.errors import InputError, check_number
 from privopt.leakage.cnf import read_formula
-from privopt.leakage.result import Leaky, check_bits, check_number
+from privopt.leakage.result import Leaky, check_bits
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,0 +1,47 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "answer"),
+    [
+        ("vertex-cover in.txt --n-vertices 8 --bits 4", "0 1\n1 2\n", "0\n1\n"),
+        ("matching-cover in.txt --vertices 1:3", "source,target\n3,2\n2,1\n", "1\n2\n"),
+        ("cover-size in.txt --n-vertices 6", "0 1\n2 3\n4 5\n", "8\n"),
+        ("k-center in.txt --columns x,y -k 1 --as coordinates", "x,y\n2,2\n1,0\n", "1.0,0.0\n"),
+        ("max-e3sat in.txt --bits 1", "p cnf 3 1\n-1 -2 -3 0\n", "-1\n-2\n-3\n"),
+    ],
+)
+def test_each_leakage_command_answers_and_warns(run, command, text, answer):
+    Path("in.txt").write_text(text)
+    status, printed = run(f"leakage {command}")
+    assert status == 0
+    assert printed.startswith(f"{answer}Guaranteed ratio")
+    assert "not differential privacy" in printed
+    assert json.loads(run(f"leakage {command} --json")[1])["differentially_private"] is False
+
+
+@pytest.mark.parametrize("spell", [str, lambda value: "high" if value > 0.5 else "low"])
+def test_a_refuted_claim_sets_the_exit_status(run, spell):
+    for count, noise in enumerate(np.random.default_rng(0).laplace(0, 0.3, (2, 1000))):
+        Path(f"{count}.csv").write_text("\n".join(["out", *map(spell, noise + count)]))
+    status, printed = run("audit epsilon 0.csv 1.csv --claimed 1 --json")
+    assert (status, json.loads(printed)["refuted"]) == (3, True)
+    assert run("audit epsilon 0.csv 1.csv --claimed 3.4")[0] == 0
+
+
+def test_an_unclear_number_is_not_taken_for_a_label(run):
+    Path("0.csv").write_text('a,b\n"1,234",1\n')
+    assert "set decimal" in run("audit epsilon 0.csv 0.csv --columns a,b")[1]
+
+
+def test_reconstruction_matches_the_secret_by_name(run):
+    Path("sums.csv").write_text("Sums\nann;bo;cy;Answer\n1;1;;1,1\n;1;1;0,9\n\n1;0;1;2,1\n")
+    Path("secret.csv").write_text("person,bit\nBo,0\ncy,1\nann,1\n")
+    found = json.loads(run("audit reconstruct sums.csv --secret secret.csv --json")[1])
+    assert (found["bits"], found["recovered"]) == ([1, 0, 1], 1)
+    Path("secret.csv").write_text("person,bit\nbo,0\n")
+    assert "each person" in run("audit reconstruct sums.csv --secret secret.csv")[1]
