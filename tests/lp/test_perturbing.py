@@ -64,6 +64,19 @@ def test_values_far_beyond_the_lattice_are_solved(size, sensitivity):
     assert solution.objective == pytest.approx(optimum, rel=1e-6, abs=1000 * sensitivity)
 
 
+@pytest.mark.parametrize("size", [1e-14, 1e16, 1e60])
+def test_rows_and_costs_of_any_size_are_solved(size):
+    matrix = np.array([[size, 2 * size], [3, 1]])
+    program = Program([2 * size, 3 * size], matrix, [4 * size, 7], maximize=True)
+    for part in (Rhs(1e-30), Rows(1e-30), Objective(1e-30)):
+        assert solve(program, part).x == pytest.approx([2, 1])
+
+
+def test_a_value_beyond_the_largest_is_never_trusted():
+    solution = solve(Program([1], [[-1]], [-1e250]), Rhs(1))
+    assert solution.x is None
+
+
 def test_a_violation_that_the_solver_would_accept_is_removed():
     # HiGHS sees no difference between these limits, and takes whichever row comes first.
     for limits in ([1, 1 - 3e-8], [1 - 3e-8, 1]):

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Floats
-from privopt.lp.program import Matrix, Program, changed
+from privopt.lp.editing import changed, with_columns, with_rows
+from privopt.lp.program import Matrix, Program
 from privopt.lp.solution import Guarantee, Outcome, Status
 from privopt.lp.solver import Solver
-from privopt.lp.tightening import Tightened, with_columns, with_rows
+from privopt.lp.tightening import Tightened
 
 # This part of each limit is kept spare, so that one solve is usually enough.
 SPARE = 1e-12
@@ -35,7 +36,7 @@ class _Checked:
 
     @property
     def violation(self) -> float:
-        return float(self.excess.max(initial=0))
+        return _largest(self.excess)
 
 
 def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Outcome:
@@ -53,9 +54,7 @@ def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Ou
     point = found.point
     missed = np.abs(tight.equations @ point - tight.targets) + _rounding(tight.equations, point)
     missed += tight.doubt + tight.doubts @ np.abs(point)
-    guarantee = Guarantee(
-        confidence, found.violation, 0, float(missed.max(initial=0)), loss=found.loss
-    )
+    guarantee = Guarantee(confidence, found.violation, 0, _largest(missed), loss=found.loss)
     return Outcome(
         "solved" if found.violation <= tolerance else "too tight",
         point[: len(point) - len(tight.free)],
@@ -117,6 +116,10 @@ def _solve_loosened(tight: Tightened, most: Floats) -> tuple[Status, _Checked | 
 
 def _least_violating(*points: _Checked | None) -> _Checked | None:
     return min(filter(None, points), key=lambda checked: checked.violation, default=None)
+
+
+def _largest(amounts: Floats) -> float:
+    return float(np.where(np.isnan(amounts), np.inf, amounts).max(initial=0))
 
 
 def _band(tight: Tightened) -> Floats:

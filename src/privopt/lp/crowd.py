@@ -14,12 +14,12 @@ from privopt.arrays import Flags, Floats, Ints
 from privopt.data.inputs import read_rows
 from privopt.data.schema import Schema
 from privopt.errors import InputError
+from privopt.lp.editing import only_rows, row_sizes, scale_rows
 from privopt.lp.margins import margin
 from privopt.lp.parts import Constraints
-from privopt.lp.program import Matrix, Program, only_rows, picked, row_block
+from privopt.lp.program import Matrix, Program, picked, row_block
 from privopt.lp.solution import Guarantee, Outcome
 from privopt.lp.solver import Solver
-from privopt.lp.tightening import signed
 from privopt.lp.walk import box_of
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY
@@ -55,7 +55,7 @@ class Crowd:
         usable = (owners >= 0) & _finite_rows(matrix)
         limits = np.column_stack([-lower, upper])
         rows, upward = np.nonzero(np.isfinite(limits) & usable[:, None])
-        self._matrix, self._limits = signed(matrix[rows], 2 * upward - 1), limits[rows, upward]
+        self._matrix, self._limits = scale_rows(matrix[rows], 2 * upward - 1), limits[rows, upward]
         self._owners, self._identified = owners[rows], part.person is not None
         self.weights: Ints = UNIT // np.bincount(self._owners)[self._owners]
 
@@ -81,7 +81,7 @@ class Crowd:
                 matrix = sparse.hstack([matrix, limits.clip(-span, span)[:, None]], format="csr")
             matrix, _ = _at_most_one(matrix, limits)
             lengths = (abs(matrix) ** norm @ np.ones(matrix.shape[1])) ** (1 / norm)
-            return signed(matrix, NEARLY_ONE / np.maximum(lengths, 1))
+            return scale_rows(matrix, NEARLY_ONE / np.maximum(lengths, 1))
 
     def outcome(self, meter: Meter, point: Floats, tolerance: float, confidence: float) -> Outcome:
         violated, risk = self.violated(point, tolerance), 1 - confidence
@@ -105,11 +105,9 @@ def _finite_rows(matrix: Matrix) -> Flags:
 
 def _at_most_one(matrix: Matrix, limits: Floats) -> tuple[Matrix, Floats]:
     """Divide each row by its largest coefficient, so that no size overflows or vanishes."""
-    lengths = np.diff(matrix.indptr)
-    largest = np.zeros(len(lengths))
-    np.maximum.at(largest, np.repeat(np.arange(len(lengths)), lengths), np.abs(matrix.data))
+    largest = row_sizes(matrix, np.maximum)
     largest[largest == 0] = 1
-    data = matrix.data / np.repeat(largest, lengths)
+    data = matrix.data / np.repeat(largest, np.diff(matrix.indptr))
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape), limits / largest
 
 

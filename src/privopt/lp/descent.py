@@ -10,7 +10,7 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.lp.crowd import CHECK_SHARE, Crowd
-from privopt.lp.tightening import signed
+from privopt.lp.editing import scale_rows
 from privopt.lp.walk import Walk, settled
 from privopt.privacy.meter import UNIT, Meter
 
@@ -28,7 +28,7 @@ def descend(meter: Meter, crowd: Crowd, unsatisfied: int | None) -> Floats:
     noise = meter.deviation(for_direction) * math.sqrt((len(crowd.half) + 4) / rounds)
     target = unsatisfied or max(CLEAR_OF_NOISE * noise, 1)
     # Casting rounds towards zero, which keeps each row's norm within its weight.
-    normals = signed(crowd.normalised(meter.norm, with_limits=False), crowd.weights)
+    normals = scale_rows(crowd.normalised(meter.norm, with_limits=False), crowd.weights)
     normals = normals.astype(np.int64)
     walk, points = Walk(crowd.public, rounds, meter.norm), []
     for _ in range(rounds):

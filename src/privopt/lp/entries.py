@@ -10,8 +10,9 @@ from scipy import sparse
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
 from privopt.lp.counting import MAX_COUNT, Axis, Counter
+from privopt.lp.editing import changed
 from privopt.lp.parts import Columns, Numbers, Objective, Rhs, Rows
-from privopt.lp.program import Matrix, Program, as_matrix, changed, picked, spread
+from privopt.lp.program import Matrix, Program, as_matrix, picked, spread
 from privopt.privacy.meter import Meter
 from privopt.privacy.primitives.real_noise import LARGEST, MAX_SENSITIVITY, MAX_VALUES
 from privopt.privacy.statement import Statement
@@ -115,7 +116,9 @@ class Entries:
         middle = self.offset + self.scale * noisy
         radius = np.abs(self.scale) * reach
         radius += ROUNDING * (radius + np.abs(middle) + np.abs(self.offset))
-        low, high = (middle - radius), (middle + radius)
+        # A value near the largest may have been clipped to it.
+        low = np.where(middle < -LARGEST / 2, -np.inf, middle - radius)
+        high = np.where(middle > LARGEST / 2, np.inf, middle + radius)
         return low.clip(self.low, self.high), high.clip(self.low, self.high)
 
     def matrix(self, values: Floats) -> Matrix:

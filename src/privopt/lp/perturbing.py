@@ -13,10 +13,10 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.errors import InputError
 from privopt.lp.certifying import solve_tightened
+from privopt.lp.editing import changed
 from privopt.lp.entries import Entries
 from privopt.lp.margins import CONFIDENCE
 from privopt.lp.parts import Objective, Rhs
-from privopt.lp.program import changed
 from privopt.lp.solution import Guarantee, Outcome
 from privopt.lp.solver import Solver
 from privopt.lp.tightening import tighten_matrix, tighten_sides
@@ -79,10 +79,12 @@ def perturb(meter: Meter, entries: Entries, choice: Choice, tolerance: float) ->
         share=meter.remaining,
         risk=1 - choice.confidence,
     )
-    if isinstance(entries.part, Objective):
-        return _solve_noisy_costs(entries, noisy, reach, choice.confidence)
-    tighten = tighten_sides if isinstance(entries.part, Rhs) else tighten_matrix
-    return solve_tightened(tighten(entries, noisy, reach), tolerance, choice.confidence)
+    # Numbers near the limits of floats end as the status "failed" or as an infinite bound.
+    with np.errstate(all="ignore"):
+        if isinstance(entries.part, Objective):
+            return _solve_noisy_costs(entries, noisy, reach, choice.confidence)
+        tighten = tighten_sides if isinstance(entries.part, Rhs) else tighten_matrix
+        return solve_tightened(tighten(entries, noisy, reach), tolerance, choice.confidence)
 
 
 def _solve_noisy_costs(entries: Entries, noisy: Floats, reach: float, confidence: float) -> Outcome:

@@ -1,6 +1,5 @@
 """A linear program, in the one form that every solver here takes."""
 
-import copy
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
@@ -95,18 +94,6 @@ class Program:
                 "A right-hand side is NaN, or an infinity that nothing can satisfy. "
                 "Give a number, or inf for no upper limit."
             )
-
-
-def changed(program: Program, **attributes: Any) -> Program:
-    """A copy with some attributes replaced, unchecked."""
-    result = copy.copy(program)
-    vars(result).update(attributes)
-    return result
-
-
-def only_rows(program: Program, rows: Ints | Flags) -> Program:
-    lower, upper = program.row_lower[rows], program.row_upper[rows]
-    return changed(program, A=program.A[rows], row_lower=lower, row_upper=upper, row_names=None)
 
 
 def picked(kind: str, pick: Pick, names: Names, count: int) -> Ints:

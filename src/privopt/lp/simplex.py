@@ -9,11 +9,11 @@ from scipy import sparse
 
 from privopt.arrays import Flags, Floats, Ints
 from privopt.errors import InputError
+from privopt.lp.editing import changed, only_rows, scale_rows, with_rows
 from privopt.lp.entries import Entries, sides_of
 from privopt.lp.parts import Objective, Rhs
-from privopt.lp.program import Matrix, Program, changed, only_rows
+from privopt.lp.program import Matrix, Program
 from privopt.lp.solver import Solver
-from privopt.lp.tightening import signed, with_rows
 from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY, MIN_SENSITIVITY
 
 SAME = 1e-9
@@ -53,7 +53,7 @@ class Simplex:
         # An equality becomes two rows, and a public row that always holds becomes none.
         order = np.append(np.arange(len(rows)), np.flatnonzero(sides == 0))
         signs = np.append(np.where(sides == 0, 1, sides), np.full(len(order) - len(rows), -1))
-        matrix, limits = signed(program.A[rows[order]], signs), signs * limits[order]
+        matrix, limits = scale_rows(program.A[rows[order]], signs), signs * limits[order]
         highest = matrix @ self.lower + self.radius * self._extreme(matrix, 1)
         needed: Flags = private[order] | (highest > limits + SAME * np.abs(limits))
         self.exact = bool(private[order][needed].all())
@@ -83,7 +83,7 @@ class Simplex:
             return self.matrix, limits
         private = self._entries.matrix(values)
         private.resize(len(self._starts) - 1, private.shape[1])
-        return self.matrix + signed(private[self.rows], self.signs), self._limits
+        return self.matrix + scale_rows(private[self.rows], self.signs), self._limits
 
     def entries_in(self, row: int) -> Ints:
         """Which private coefficients a row of `matrix` lacks."""

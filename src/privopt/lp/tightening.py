@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Floats, Ints
+from privopt.lp.editing import only_rows, scale_rows, with_columns, with_rows
 from privopt.lp.entries import ROUNDING, Entries, sides_of
-from privopt.lp.program import Matrix, Program, changed, only_rows
+from privopt.lp.program import Matrix, Program
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +43,7 @@ def tighten_sides(entries: Entries, noisy: Floats, reach: float) -> Tightened:
     equations = program.A[places.rows[equal]]
     return Tightened(
         public=_without(program, places.rows),
-        guards=signed(program.A[places.rows[~equal]], sides[~equal]),
+        guards=scale_rows(program.A[places.rows[~equal]], sides[~equal]),
         limits=np.where(sides > 0, low, -high)[~equal],
         give=(high - low)[~equal],
         equations=equations,
@@ -90,33 +91,6 @@ def tighten_matrix(entries: Entries, noisy: Floats, reach: float) -> Tightened:
         doubt=np.zeros(equal.sum()),
         doubts=widened(entries.matrix(radius)),
         free=free,
-    )
-
-
-def signed(matrix: Matrix, signs: Ints | Floats) -> Matrix:
-    """Each row times its factor. What is stored stays in its place."""
-    data = matrix.data * np.repeat(signs, np.diff(matrix.indptr))
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def with_rows(program: Program, matrix: Matrix, lower: Floats, upper: Floats) -> Program:
-    return changed(
-        program,
-        A=sparse.vstack([program.A, matrix], format="csr"),
-        row_lower=np.append(program.row_lower, lower),
-        row_upper=np.append(program.row_upper, upper),
-    )
-
-
-def with_columns(program: Program, matrix: Matrix, costs: Floats, upper: Floats) -> Program:
-    """Further continuous variables, from 0 to `upper`."""
-    return changed(
-        program,
-        A=sparse.hstack([program.A, matrix], format="csr"),
-        c=np.append(program.c, costs),
-        lower=np.append(program.lower, np.zeros(len(costs))),
-        upper=np.append(program.upper, upper),
-        integer=np.append(program.integer, np.zeros(len(costs), np.bool_)),
     )
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Floats
-from privopt.lp.program import Program, changed
+from privopt.lp.editing import changed
+from privopt.lp.program import Program
 from privopt.lp.solver import Solver
 
 # Steps shrink geometrically between these parts of the box's half diagonal.
