@@ -39,7 +39,7 @@ Objective = Annotated[
 Radius = Annotated[float | None, Option(help="For coverage: in km, or in the data's units.")]
 Quantile = Annotated[float | None, Option(help="For center: a share of people, 0.95 if not set.")]
 
-Data = Annotated[list[str], Argument(help="CSV, Parquet or xlsx files, or patterns for them.")]
+Data = Annotated[list[str], Argument(help="CSV, Parquet or xlsx files, folders or patterns.")]
 Columns = Annotated[
     str | None, _in("Table", "The coordinate columns, longitude first.", metavar="A,B")
 ]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from privopt.arrays import Bytes, Floats, Ints
+from privopt.arrays import Bytes, Flags, Floats, Ints
 from privopt.data import rules
 from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.data.schema import Range, Schema
@@ -69,19 +69,27 @@ Block: TypeAlias = Rows | People
 
 def cleaned(tables: Iterable[Table], domain: Domain, identified: bool) -> Iterator[Rows]:
     """The tables in chunks, less the rows with no identifier, which count nowhere."""
+    for rows in every_row(tables, domain, identified):
+        nobodys = _nobodys(rows.names)
+        yield rows if nobodys is None else rows.take(np.flatnonzero(~nobodys))
+
+
+def every_row(tables: Iterable[Table], domain: Domain, identified: bool) -> Iterator[Rows]:
     stored = _narrowest_type(domain)
     for part in converted(tables, domain, identified):
         for span in spans(len(part.values), domain.dimension):
-            values, names, nobodys = part.values[span], None, None
+            values = part.values[span]
             if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
                 values = np.ascontiguousarray(values)
-            if part.spellings is not None:
-                names = part.spellings[span]
-                if names.null_count:
-                    nobodys = names.is_null().to_numpy(zero_copy_only=False)
-            columns, fates = rules.clean(domain, values, part.has_text[span], nobodys)
-            rows = Rows(columns.astype(stored, copy=False), fates, names)
-            yield rows if nobodys is None else rows.take(np.flatnonzero(~nobodys))
+            names = None if part.spellings is None else part.spellings[span]
+            columns, fates = rules.clean(domain, values, part.has_text[span], _nobodys(names))
+            yield Rows(columns.astype(stored, copy=False), fates, names)
+
+
+def _nobodys(names: pa.Array | None) -> Flags | None:
+    if names is None or not names.null_count:
+        return None
+    return names.is_null().to_numpy(zero_copy_only=False)
 
 
 def _narrowest_type(domain: Domain) -> np.dtype[Any]:

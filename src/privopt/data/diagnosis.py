@@ -1,7 +1,7 @@
 """Exact diagnostics for the data holder. Nothing here is private, and no release calls it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -9,16 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from privopt.arrays import Ints
 from privopt.data import delimited
-from privopt.data.cells import from_objects
+from privopt.data.blocks import every_row
+from privopt.data.cells import from_objects, number_people
 from privopt.data.domains import Domain, Fate
 from privopt.data.files import File
-from privopt.data.header import Wanted, column_names
-from privopt.data.inputs import Person, Unstated, named_files, read_rows
+from privopt.data.grouping import Buckets, gathered
+from privopt.data.header import Wanted
+from privopt.data.inputs import Person, Unstated, as_table, read_rows, table_pieces
 from privopt.data.listing import Scan, scan
 from privopt.data.probe import CAUSES
 from privopt.data.readers import marks_for, reading
-from privopt.data.source import MemorySource
+from privopt.data.rules import usable
+from privopt.data.snapshot import MEMORY
+from privopt.data.source import MemorySource, RawRows
 from privopt.data.table import BATCH_ROWS, raw_rows, table_of
 from privopt.errors import InputError
 
@@ -43,8 +48,8 @@ class Diagnosis:
     @property
     def ready(self) -> bool:
         """Whether the quoting is sound and most rows are usable."""
-        usable = self.rows["usable"] + self.rows["clipped"]
-        return not self.quoting and 2 * usable > sum(self.rows.values())
+        used = self.rows["usable"] + self.rows["clipped"]
+        return not self.quoting and 2 * used > sum(self.rows.values())
 
     def __repr__(self) -> str:
         lines = [WARNING, "", *self.layouts, *self.quoting]
@@ -71,8 +76,8 @@ def check(
     domain: Domain,
 ) -> Diagnosis:
     """Say exactly how `coreset` would read the data. It spends nothing, and is NOT private."""
-    wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
-    file = named_files(data, wanted)
+    table, wanted = as_table(data, domain, columns, person)
+    file = table if isinstance(table, File) else None
     paths = file.paths() if file else []
     surveys = [_survey(file, path, wanted) for path in paths if file]
     layouts = [layout for layout, _ in surveys]
@@ -80,9 +85,10 @@ def check(
     if quoting:  # The rows below such a fault cannot be told apart.
         return Diagnosis({fate.name.lower(): 0 for fate in Fate}, 0, 0, {}, layouts, quoting)
 
-    rows = read_rows(data, domain, columns, person)
-    fates = MemorySource(rows, domain).row_fates()
-    counts = np.bincount(fates, minlength=len(Fate))
+    if file and isinstance(person, str | None):
+        counts, people, most_rows = _count_file(file, wanted)
+    else:
+        counts, people, most_rows = _count_rows(read_rows(data, domain, columns, person), domain)
     needed = {fate: min(counts[fate], EXAMPLES) for fate in CAUSES if counts[fate]}
     examples: dict[str, list[str]] = {fate.name.lower(): [] for fate in needed}
     for fate, example in _flawed_rows(file, wanted) if file and needed else ():
@@ -92,16 +98,45 @@ def check(
                 del needed[fate]
         if not needed:
             break
-    usable = fates <= Fate.CLIPPED
-    per_person = np.ones(usable.sum()) if rows.people is None else np.bincount(rows.people[usable])
     return Diagnosis(
         rows={fate.name.lower(): int(counts[fate]) for fate in Fate},
-        people=int(np.count_nonzero(per_person)),
-        most_rows=int(per_person.max(initial=0)),
+        people=people,
+        most_rows=most_rows,
         examples=examples,
         layouts=layouts,
         quoting=quoting,
     )
+
+
+def _count_rows(rows: RawRows, domain: Domain) -> tuple[Ints, int, int]:
+    """The rows by Fate, the people with a usable row, and the most that any of them has."""
+    fates = MemorySource(rows, domain).row_fates()
+    counts = np.bincount(fates, minlength=len(Fate))
+    if rows.people is None:
+        return _one_each(counts)
+    each = np.bincount(rows.people[usable(fates)])
+    return counts, int(np.count_nonzero(each)), int(each.max(initial=0))
+
+
+def _count_file(file: File, wanted: Wanted) -> tuple[Ints, int, int]:
+    """The same, in bounded memory."""
+    counts, identified = np.zeros(len(Fate), np.int64), wanted.person is not None
+    people = most = 0
+    with closing(Buckets(MEMORY)) as buckets:
+        with table_pieces(file, wanted) as pieces:
+            for rows in every_row(chain.from_iterable(pieces), wanted.domain, identified):
+                counts += np.bincount(rows.fates, minlength=len(Fate))
+                if identified:
+                    buckets.add(rows.take(np.flatnonzero(usable(rows.fates))))
+        for bucket in gathered([buckets]):
+            each = np.bincount(number_people([rows.names for rows in bucket])[0])
+            people, most = people + len(each), max(most, int(each.max(initial=0)))
+    return (counts, people, most) if identified else _one_each(counts)
+
+
+def _one_each(counts: Ints) -> tuple[Ints, int, int]:
+    people = int(counts[: Fate.CLIPPED + 1].sum())
+    return counts, people, min(people, 1)
 
 
 def _survey(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:

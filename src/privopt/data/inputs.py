@@ -78,7 +78,7 @@ def open_table(table: Any, wanted: Wanted, grouping: "Grouping | None") -> "Snap
     from privopt.data.snapshot import Snapshot
 
     with ExitStack() as on_failure:
-        with _pieces(table, wanted) as pieces:
+        with table_pieces(table, wanted) as pieces:
             snapshot = Snapshot(pieces, wanted.domain, grouping, spills=isinstance(table, File))
             on_failure.callback(snapshot.close)
         on_failure.pop_all()
@@ -98,7 +98,7 @@ def read_rows(data: Any, domain: Domain, columns: Sequence[str] | None, person: 
     else:
         from privopt.data.table import raw_rows
 
-        with _pieces(table, wanted) as pieces:
+        with table_pieces(table, wanted) as pieces:
             rows = raw_rows(chain.from_iterable(pieces), domain, wanted.person is not None)
     if isinstance(person, str | Unstated | None):
         return rows
@@ -130,7 +130,7 @@ def is_spark_frame(data: Any) -> bool:
 
 
 @contextmanager
-def _pieces(data: Any, wanted: Wanted) -> Iterator[Iterable[Iterable["Table"]]]:
+def table_pieces(data: Any, wanted: Wanted) -> Iterator[Iterable[Iterable["Table"]]]:
     """A File or a frame, in pieces that several threads can read at once."""
     from privopt.data import frames, readers, table
 
