@@ -1,6 +1,6 @@
 """What the commands that release a labelled table share: its schema, and where results go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,13 +8,11 @@ from typer import Option
 
 import privopt as po
 from privopt.cli import options
-from privopt.cli.destinations import Inputs, check_output, check_release_output
+from privopt.cli.destinations import OTHER_FORMATS, Inputs, check_output, check_release_output
 from privopt.cli.output import say
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from privopt.privacy.release import Release
 
 SchemaFile = Annotated[
@@ -48,6 +46,8 @@ def is_csv(path: Path) -> bool:
 def check_outputs(outputs: Sequence[Path], inputs: Inputs) -> None:
     """No table is replaced: nothing tells a synthetic one from the only copy of the real one."""
     for path in outputs:
+        if not is_csv(path) and path.suffix.lower() in OTHER_FORMATS:
+            raise InputError(f"Cannot write {path}. Name a .csv file, or a .release.")
         if not is_csv(path):
             check_release_output(path, inputs)
             continue
@@ -57,7 +57,7 @@ def check_outputs(outputs: Sequence[Path], inputs: Inputs) -> None:
 
 
 def write_outputs(
-    release: "Release", outputs: Sequence[Path], write_csv: "Callable[[Path], None]"
+    release: "Release", outputs: Sequence[Path], write_csv: Callable[[Path], None]
 ) -> None:
     """The release goes first, since a table can be made from it again."""
     for path in sorted(outputs, key=is_csv):

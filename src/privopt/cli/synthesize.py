@@ -66,4 +66,6 @@ def synthesize(
         print_json({"output": [*map(str, output)], **facts, **statement_facts(release.statement)})
     else:
         model = f"the {release.method} model of about {release.people:,.0f} people."
-        schema_options.say_outcome(release, output, f"{written:,} rows from {model}" if written else model)
+        schema_options.say_outcome(
+            release, output, f"{written:,} rows from {model}" if written else model
+        )

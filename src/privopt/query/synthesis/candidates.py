@@ -10,9 +10,9 @@ from privopt.query.tables.workload import Scope, cells_of
 # Of each order. Every set of columns may have one candidate, and further ones fit within these.
 MAX_CANDIDATES = 3000
 MAX_CELLS = 2**21
-# Every pair of columns has a table this small, at its coarsest.
-COARSEST = 25
-# The tables that are chosen most often have about this many deviations of people in a mean cell.
+# Cells in one table. Every pair of columns has a table as small as the first.
+COARSEST, LARGEST = 25, 2**16
+# Where not all can be listed, tables with this many deviations of people a cell come first.
 TYPICAL_CELL = 4
 
 
@@ -29,10 +29,11 @@ def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: flo
     for order in sorted(set(map(len, sets))):
         peers = [columns for columns in sets if len(columns) == order]
         room, count = MAX_CELLS // len(peers), max(1, MAX_CANDIDATES // len(peers))
-        limit = max(COARSEST, min(signal, room))
+        limit = max(COARSEST, min(signal, room, LARGEST))
         ideal = min(signal / TYPICAL_CELL, limit)
         for columns in peers:
-            cells = {scope: cells_of(sizes, scope) for scope in product(*map(levels.get, columns))}
+            scopes = product(*(levels[column] for column in columns))
+            cells = {scope: cells_of(sizes, scope) for scope in scopes}
             fitting = (scope for scope in cells if cells[scope] <= limit)
             found += sorted(fitting, key=lambda scope: abs(math.log(cells[scope] / ideal)))[:count]
     return found

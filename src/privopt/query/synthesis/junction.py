@@ -17,7 +17,6 @@ from privopt.query.synthesis.variables import Variable, finest
 from privopt.query.tables.workload import Scope
 
 
-
 class Graph:
     """Joins the variables that share a table."""
 
@@ -83,7 +82,9 @@ class JunctionTree:
             axes = finest(variables, members)
             shared = () if parent is None else finest(variables, members & cliques[parent][0])
             above = self._places(() if parent is None else self._cliques[parent].axes, shared)
-            self._cliques.append(_Clique(axes, parent, shared, self._places(axes, shared), above, []))
+            self._cliques.append(
+                _Clique(axes, parent, shared, self._places(axes, shared), above, [])
+            )
         start = 0
         for scope in scopes:
             homes = (self._cliques[at] for at, each in enumerate(cliques) if each[0] >= set(scope))

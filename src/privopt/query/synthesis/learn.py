@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from privopt.arrays import Floats
+from privopt.data.opening import Run
 from privopt.data.schema import Schema
-from privopt.data.source import Source
 from privopt.privacy.meter import UNIT, Meter
 from privopt.query.synthesis.candidates import MAX_CANDIDATES, triples_near
 from privopt.query.synthesis.junction import Graph
@@ -25,36 +25,34 @@ from privopt.query.tables.counting import Tables
 MODEL_CELLS, OVERSHOOT = 2**17, 3
 MAX_FITS = 24
 ROUND_ITERATIONS, FINAL_ITERATIONS = 50, 600
-ROUNDS = 0
-SMOOTHING = 1.0
-COLS = 0.9
+# By the noise's norm: the signal that earns one round for each column, and the power by which
+# rounds grow with it. Laplace noise rises faster with the rounds, so it earns fewer.
+ROUNDS = {1: (2500, 0.2), 2: (70, 0.4)}
 
 
-def learn(source: Source, schema: Schema, meter: Meter, people: float, *, tree: bool) -> Model:
-    """Spend what is left of the budget. `people` is a noisy count."""
+def learn(run: Run, schema: Schema, *, tree: bool) -> Model:
+    """Spend what is left of the budget."""
     columns = [at for at, size in enumerate(column_sizes(schema)) if size > 1]
-    model = _measure_columns(source, schema, meter, people, alone=len(columns) < 2)
+    model = _measure_columns(run, schema, alone=len(columns) < 2)
     if len(columns) >= 2:
-        (_grow_tree if tree else _adapt)(source, model, meter, columns)
+        (_grow_tree if tree else _adapt)(run, model, columns)
         model.fit(FINAL_ITERATIONS)
     return model
 
 
-def _measure_columns(
-    source: Source, schema: Schema, meter: Meter, people: float, *, alone: bool
-) -> Model:
-    sizes = column_sizes(schema)
+def _measure_columns(run: Run, schema: Schema, *, alone: bool) -> Model:
+    sizes, meter, people = column_sizes(schema), run.meter, run.census.people
     plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
     tables = Tables(sizes, [(column,) for column in range(len(sizes))], Coder(schema, plain))
-    exact = tables.split(source.total(tables))
+    exact = tables.split(run.source.total(tables))
     # This split has the least summed L1 error.
     shares = np.array(sizes, float) ** (meter.norm / (meter.norm + 1))
     shares *= meter.remaining / shares.sum()
     if not alone:
         # The noisier the columns would be with the whole budget, the more of it they need.
         error = np.dot(sizes, [*map(meter.deviation, shares)]) / len(sizes) / max(people, 1)
-        shares *= np.clip(COLS * np.cbrt(error), 0.05, 0.7)
-    model = Model(plain)
+        shares *= np.clip(np.cbrt(error), 0.05, 0.7)
+    model = Model(schema, plain)
     for (scope, table), share in zip(exact.items(), shares, strict=True):
         share = min(share, meter.remaining)
         noisy = meter.noisy("counts in each column", table, sensitivity=UNIT, share=share)
@@ -67,7 +65,7 @@ def _measure_columns(
     for column, each in enumerate(model.measurements.values()):
         measurements[(len(variables),)] = each
         variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
-    return Model(variables, measurements)
+    return Model(schema, variables, measurements)
 
 
 def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
@@ -78,15 +76,15 @@ def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
     if 4 * step > len(counts):
         return counts
     beside, deviation = np.roll(counts, -step), deviation / math.sqrt(2)
-    gaps, doubt = (counts - beside) / 2, (SMOOTHING * deviation) ** 2
+    gaps, doubt = (counts - beside) / 2, deviation**2
     gaps *= 1 - doubt / np.maximum(gaps**2, doubt)
     means = _smoothed((counts + beside) / 2, deviation, 2 * step)
     return (means + gaps + np.roll(means - gaps, step)) / 2
 
 
-def _grow_tree(source: Source, model: Model, meter: Meter, columns: list[int]) -> None:
+def _grow_tree(run: Run, model: Model, columns: list[int]) -> None:
     """Kruskal's algorithm, with each pair scored once against independent columns."""
-    search = Search(source, model, meter, list(combinations(columns, 2)), len(columns) - 1)
+    search = Search(run, model, list(combinations(columns, 2)), len(columns) - 1)
     search.compare()
     component = np.arange(columns[-1] + 1)
     for _ in columns[1:]:
@@ -96,28 +94,30 @@ def _grow_tree(source: Source, model: Model, meter: Meter, columns: list[int]) -
         component[component == ends[chosen, 0]] = ends[chosen, 1]
 
 
-def _adapt(source: Source, model: Model, meter: Meter, columns: list[int]) -> None:
-    rounds = _rounds(len(columns), model.people, meter)
+def _adapt(run: Run, model: Model, columns: list[int]) -> None:
+    rounds = _rounds(len(columns), model.people, run.meter)
     sets = [*combinations(columns, 1), *combinations(columns, 2)]
     if math.comb(len(columns), 3) <= MAX_CANDIDATES:
         sets += combinations(columns, 3)
-        _run(Search(source, model, meter, sets, rounds), model, range(rounds), rounds)
+        _refine(Search(run, model, sets, rounds), model, range(rounds), rounds)
         return
     first = min(len(columns), rounds // 2)
-    _run(Search(source, model, meter, sets, rounds), model, range(first), rounds)
+    _refine(Search(run, model, sets, rounds), model, range(first), rounds)
     joined = [tuple(model.variables[at].column for at in scope) for scope in model.measurements]
     sets += triples_near(columns, (pair for pair in joined if len(pair) == 2))
-    _run(Search(source, model, meter, sets, rounds - first), model, range(first, rounds), rounds)
+    _refine(Search(run, model, sets, rounds - first), model, range(first, rounds), rounds)
 
 
 def _rounds(columns: int, people: float, meter: Meter) -> int:
     """More tables can be told from the noise as the people or the budget grow."""
     signal = people / meter.deviation(meter.remaining / columns)
-    per_column = ROUNDS or np.clip((signal / 100) ** (0.4 if meter.norm == 2 else 0.3), 0.7, 6)
-    return min(round(per_column * columns), 4 * math.comb(columns + 1, 3))
+    unit, power = ROUNDS[meter.norm]
+    per_column = min(max((signal / unit) ** power, 0.8), 5)
+    # A few columns have few tables to choose from.
+    return min(round(per_column * columns), 2 * math.comb(columns + 1, 3))
 
 
-def _run(search: Search, model: Model, rounds: range, total: int) -> None:
+def _refine(search: Search, model: Model, rounds: range, total: int) -> None:
     """Choose a few tables, fit the model again, and repeat."""
     graph, least = Graph(model.variables, model.measurements), Graph(model.variables).cells()
     fits = min(len(rounds), math.ceil(MAX_FITS * len(rounds) / total))

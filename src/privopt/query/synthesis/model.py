@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from privopt.arrays import Floats, Labels
+from privopt.data.schema import Schema
 from privopt.query.synthesis.junction import JunctionTree
 from privopt.query.synthesis.variables import Variable
 from privopt.query.tables.workload import Scope
@@ -39,9 +40,12 @@ class Measurement:
 
 class Model:
     def __init__(
-        self, variables: Sequence[Variable], measurements: dict[Scope, Measurement] | None = None
+        self,
+        schema: Schema,
+        variables: Sequence[Variable],
+        measurements: dict[Scope, Measurement] | None = None,
     ) -> None:
-        self.variables, self.measurements = variables, measurements or {}
+        self.schema, self.variables, self.measurements = schema, variables, measurements or {}
         self._tree: JunctionTree | None = None
 
     @property
@@ -81,8 +85,8 @@ class Model:
         expected = np.concatenate([each.expected for each in tables])
         sizes = np.maximum(np.maximum(counts, expected), SMALLEST_CELL * noise)
         penalty = noise**2 / (PRIOR_VARIANCE * sizes)
-        # Small cells have little curvature and take longer steps. Making up for all of it is slower.
-        pace = (noise.min() / noise) ** 2 / np.sqrt(people * sizes)
+        # Small cells have little curvature, so they take longer steps.
+        pace = (noise.min() / noise) ** 2 / np.sqrt(people * np.maximum(sizes, 1))
 
         def assess(potentials: Floats) -> tuple[Floats, float]:
             """The errors, and the gradient's length, which any short enough step reduces."""
@@ -103,7 +107,9 @@ class Model:
                 step, streak = step * 1.05, streak + 1
             else:
                 step, streak = step * (0.8 if streak else 0.5), 0
-        for each, potentials in zip(tables, np.split(current, np.cumsum(lengths)[:-1]), strict=True):
+        for each, potentials in zip(
+            tables, np.split(current, np.cumsum(lengths)[:-1]), strict=True
+        ):
             each.potentials = potentials
 
     def sample(self, rows: int, rng: np.random.Generator) -> Labels:

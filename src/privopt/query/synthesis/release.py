@@ -50,7 +50,7 @@ def synthesize(
     ) as meter:
         _prefer_laplace(meter, STEPS_PER_COLUMN * len(schema.names))
         run = begin(data, schema, None, person, meter)
-        model = learn(run.source, schema, meter, run.census.people, tree=method == "tree")
+        model = learn(run, schema, tree=method == "tree")
         return Synthetic(
             schema,
             method,

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from privopt.arrays import Flags
-from privopt.data.source import Source
-from privopt.privacy.meter import UNIT, Meter
+from privopt.data.opening import Run
+from privopt.privacy.meter import UNIT
 from privopt.query.synthesis.candidates import candidates
 from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.variables import Coder, values_of
@@ -25,25 +25,22 @@ from privopt.query.tables.workload import Scope
 CHOICE_SHARE = 0.15
 # The model's own tables are estimated from its rows: enough to be about as precise as the noise.
 SAMPLE_ROWS = (2**14, 2**17)
-PEN = 0.5
-KAPPA = 0.5
 
 
 class Search:
     """Holds the candidates' exact tables, from one pass. They leave it only through the meter."""
 
-    def __init__(
-        self, source: Source, model: Model, meter: Meter, sets: Sequence[Scope], rounds: int
-    ) -> None:
+    def __init__(self, run: Run, model: Model, sets: Sequence[Scope], rounds: int) -> None:
         """What is left of the budget is for this many `rounds`, which may end in another search."""
-        self._model, self._meter, self._rounds = model, meter, rounds
+        meter = self._meter = run.meter
+        self._model, self._rounds = model, rounds
         self._noise = meter.deviation((1 - CHOICE_SHARE) * meter.remaining / rounds)
         variables, signal = model.variables, model.people / self._noise
         self._rows = int(np.clip(signal**2 / 32, *SAMPLE_ROWS))
         self.scopes = candidates(variables, sets, signal)
         sizes = [each.size for each in variables]
-        self._tables = Tables(sizes, self.scopes, Coder(source.domain, variables))
-        self._exact = source.total(self._tables)
+        self._tables = Tables(sizes, self.scopes, Coder(model.schema, variables))
+        self._exact = run.source.total(self._tables)
         self._orders = np.array([len(scope) for scope in self.scopes])
         # Each candidate's columns, padded with -1.
         self.columns = np.array([each.column for each in variables] + [-1])[self._tables.axes]
@@ -56,9 +53,10 @@ class Search:
         guess = np.zeros(tables.shape, np.int64)
         tables.add_codes(values, np.full(self._rows, round(per_row * UNIT)), guess)
         self._expected = guess / UNIT
-        noise = np.sqrt(self._noise**2 + KAPPA * per_row * self._expected)
-        # The fit shrinks a small cell toward the model, so its error stays near its size at most.
-        errors = np.minimum(math.sqrt(2 / math.pi) * noise, PEN * self._expected)
+        # Even draws have about half the variance of independent ones.
+        noise = np.sqrt(self._noise**2 + per_row * self._expected / 2)
+        # The fit shrinks a small cell toward the model, so its error stays below its size.
+        errors = np.minimum(math.sqrt(2 / math.pi) * noise, self._expected / 2)
         penalty = np.rint(np.add.reduceat(errors, starts) * UNIT).astype(np.int64)
         distance = np.add.reduceat(np.abs(self._exact - guess), starts)
         self._scores = (distance - penalty) * self._orders

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from operator import itemgetter
 from typing import Any
 
@@ -66,9 +67,10 @@ def marginals(
                 f"The noise would pass the limit of {MAX_DEVIATION:,} people. "
                 "Raise the budget, ask for fewer tables, or give them more even weights."
             )
-        run = _begin(open_source(data, read, None, person), meter, person)
         recode = itemgetter([read.names.index(name) for name in used.names])
-        residuals, deviations = measure(run.source, recode, workload, strategy, meter)
+        with closing(open_source(data, read, None, person)) as source:
+            run = _begin(source, meter, person)
+            residuals, deviations = measure(source, recode, workload, strategy, meter)
         parts = tuple(workload.demand)
         return Marginals(
             used, workload.sets, parts, residuals, deviations, statement=run.statement()

@@ -138,7 +138,11 @@ class Marginals(Release):
             digits = max(0, 2 - math.floor(math.log10(table.deviation)))
             for *labels, count, low, high in table.rows():
                 cells = dict(zip(columns, labels, strict=True))
-                yield [title, *map(cells.get, names), *(round(x, digits) for x in (count, low, high))]
+                yield [
+                    title,
+                    *map(cells.get, names),
+                    *(round(x, digits) for x in (count, low, high)),
+                ]
 
     @cached_property
     def _parts(self) -> dict[Scope, tuple[Floats, float]]:

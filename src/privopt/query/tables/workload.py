@@ -118,7 +118,10 @@ def _within_limits(workload: Workload) -> Workload:
             f"The tables have over {MAX_SUBSETS:,} margins between them, which is the limit. "
             "Ask for fewer tables, or fewer columns in each."
         )
-    if max(sum(map(workload.cells, some)) for some in (workload.weights, workload.demand)) > MAX_CELLS:
+    if (
+        max(sum(map(workload.cells, some)) for some in (workload.weights, workload.demand))
+        > MAX_CELLS
+    ):
         raise InputError(
             f"The tables and their margins have over {MAX_CELLS:,} cells, which is the limit. "
             "Ask for fewer or smaller tables, or use wider bins."

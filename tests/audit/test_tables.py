@@ -1,0 +1,64 @@
+"""Marginals and synthetic tables, under both kinds of noise."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from replay import audit, check_sensitivity, cost_of, record, replay
+
+import privopt as po
+from privopt.privacy.budget import parse_budget
+
+SCHEMA = {"kind": ["x", "y", None], "age": po.Bins(range(0, 101, 5)), "code": 7, "flag": 2}
+BUDGETS = {"zcdp": {"rho": 0.3}, "pure": {"epsilon": 2}}
+MECHANISMS = {
+    "pairs": partial(po.query.marginals, k=2),
+    "weighted": partial(po.query.marginals, sets={("kind", "age", "code"): 1, "flag": 9}),
+    "tree": partial(po.query.synthesize, method="tree"),
+    "adaptive": partial(po.query.synthesize, method="adaptive"),
+}
+
+
+def table(rows):
+    columns = zip(["id", *SCHEMA], zip(*rows, strict=True) if rows else [()] * 5, strict=True)
+    return pa.table({name: pa.array(map(str, cells), pa.string()) for name, cells in columns})
+
+
+def population():
+    codes = np.random.default_rng(0).integers(0, 6, 600)
+    return [(at, "xy"[code % 2], 15 * code, code, at % 2) for at, code in enumerate(codes)]
+
+
+@pytest.mark.parametrize("budget", BUDGETS)
+@pytest.mark.parametrize("name", MECHANISMS)
+def test_one_person_moves_nothing_past_its_sensitivity(name, budget):
+    def mechanism(data):
+        return MECHANISMS[name](data, po.Schema(SCHEMA), person="id", **BUDGETS[budget])
+
+    rows = population()
+    others = [
+        [("new", "", 1e300, 6, 1)],
+        [("new", "unlisted", "text", -1, 0.5)],
+        [("new", "xy"[at % 2], at, at % 7, at % 2) for at in range(97)],
+    ]
+    run = audit(mechanism, table(rows), table(rows[1:]), *(table(rows + new) for new in others))
+    assert run.observed["errors"] is None
+    spent = sum(cost_of(step, pure=budget == "pure") for step, _ in run.tape.calls)
+    allowed = parse_budget(**BUDGETS[budget]).amount
+    assert 0.999 * allowed < spent <= allowed
+    # Nor does anything show that a table is empty.
+    replay(mechanism, table([]), run)
+
+
+@pytest.mark.parametrize("budget", BUDGETS)
+def test_every_step_of_the_marginals_reaches_its_sensitivity(budget):
+    def mechanism(data):
+        return po.query.marginals(data, {"a": 2, "b": 3, "c": 40}, k=2, **BUDGETS[budget])
+
+    empty = record(mechanism, np.empty((0, 3)))
+    first = replay(mechanism, np.array([[1, 2, 39]]), empty)
+    assert check_sensitivity(empty, first) == pytest.approx(1)
+    for (step, _), moved in zip(first.tape.calls, first.tape.statistics, strict=True):
+        length = np.linalg.norm(moved, 1 if budget == "pure" else 2)
+        assert length == pytest.approx(step.sensitivity, rel=1e-5)

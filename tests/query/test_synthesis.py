@@ -1,0 +1,180 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.query.synthesis import learn
+from privopt.query.synthesis.candidates import triples_near
+from privopt.query.synthesis.junction import Graph, JunctionTree
+from privopt.query.synthesis.variables import variables_of
+
+pytestmark = pytest.mark.usefixtures("seeded")
+
+SIZES = [20, 2, 7, 3, 1, 2]
+
+
+def drawn(release, rows=None):
+    return np.column_stack(list(release.sample(rows).values()))
+
+
+def distance(one, other, sizes, columns):
+    shape = [sizes[at] for at in columns]
+    first, second = (
+        np.bincount(np.ravel_multi_index(rows[:, columns].T, shape), minlength=np.prod(shape))
+        for rows in (one, other)
+    )
+    return np.abs(first / len(one) - second / len(other)).sum() / 2
+
+
+def random_model(seed):
+    """Variables, scopes with cycles and mixed detail, potentials, and what brute force gives."""
+    rng = np.random.default_rng(seed)
+    variables = [v for at, size in enumerate(SIZES) for v in variables_of(at, rng.random(size))]
+    possible = [
+        scope
+        for order in (1, 2, 3)
+        for scope in combinations(range(len(variables)), order)
+        if len({variables[at].column for at in scope}) == order
+    ]
+    scopes = [possible[at] for at in rng.choice(len(possible), 2 + seed, replace=False)]
+    grid, places, potentials = np.indices(SIZES).reshape(len(SIZES), -1), [], []
+    for scope in scopes:
+        held = [variables[at] for at in scope]
+        values = [each.groups[grid[each.column]] for each in held]
+        places.append(np.ravel_multi_index(values, [each.size for each in held]))
+        potentials.append(rng.normal(size=places[-1].max() + 1))
+    joint = np.exp(sum(table[at] for table, at in zip(potentials, places, strict=True)))
+    return JunctionTree(variables, scopes), np.concatenate(potentials), places, joint / joint.sum()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_inference_and_sampling_agree_with_brute_force(seed):
+    tree, potentials, places, joint = random_model(seed)
+    exact = np.concatenate([np.bincount(at, joint) for at in places])
+    assert tree.marginals(potentials) == pytest.approx(exact)
+    rows = 40_000
+    codes = tree.sample(potentials, rows, np.random.default_rng(0))
+    counts = np.bincount(np.ravel_multi_index(codes, SIZES), minlength=joint.size)
+    # Independent draws would give 1.
+    assert np.mean((counts - rows * joint) ** 2 / (rows * joint)) < 1
+
+
+def test_columns_that_the_model_leaves_independent_are_drawn_so():
+    variables = [variables_of(at, np.ones(2))[0] for at in range(40)]
+    tree = JunctionTree(variables, [(at,) for at in range(40)])
+    codes = tree.sample(np.zeros(80), 2000, np.random.default_rng(0))
+    assert (codes.sum(axis=1) == 1000).all()
+    assert np.abs(np.corrcoef(codes) - np.eye(40)).max() < 0.1
+
+
+def test_a_heavy_code_gets_a_group_to_itself():
+    counts = np.ones(20)
+    counts[7] = 100
+    fine, middle, coarse = variables_of(0, counts)
+    assert (fine.size, middle.size) == (20, 9)
+    assert coarse.groups.tolist() == [0] * 7 + [1] + [2] * 12
+
+
+@pytest.mark.parametrize("budget", [{"rho": 0.1}, {"epsilon": 2}])
+@pytest.mark.parametrize("method", ["tree", "adaptive"])
+def test_a_chain_of_columns_is_recovered(method, budget):
+    steps = np.random.default_rng(0).choice([0, 1], (6000, 4), p=[0.8, 0.2])
+    rows, sizes = (steps.cumsum(axis=1) + np.arange(6000)[:, None]) % 5, [5] * 4
+    release = po.query.synthesize(rows, dict.fromkeys("abcd", 5), method=method, **budget)
+    assert release.people == pytest.approx(6000, abs=100)
+    assert distance(rows, drawn(release), sizes, [0, 1, 2, 3]) < 0.07
+    assert sum(step.share for step in release.statement.steps) == 1
+    assert method != "tree" or set(release.tables) == {("a", "b"), ("b", "c"), ("c", "d")}
+
+
+def test_only_the_adaptive_model_finds_a_relation_among_three_columns():
+    rows = np.random.default_rng(0).integers(2, size=(3000, 5))
+    rows[:, 4] = rows[:, 0] ^ rows[:, 2]
+    tree, adaptive = (
+        drawn(po.query.synthesize(rows, dict.fromkeys("abcde", 2), method=method, rho=0.1))
+        for method in ("tree", "adaptive")
+    )
+    assert distance(rows, adaptive, [2] * 5, [0, 2, 4]) < 0.03
+    assert distance(rows, tree, [2] * 5, [0, 2, 4]) > 0.4
+
+
+def test_a_wide_table_takes_its_triples_from_the_pairs_and_keeps_the_model_small(monkeypatch):
+    assert triples_near(range(4), [(0, 1), (1, 3)])[:2] == [(0, 1, 3), (0, 1, 2)]
+    monkeypatch.setattr(learn, "MAX_CANDIDATES", 10)
+    monkeypatch.setattr(learn, "MODEL_CELLS", 150)
+    monkeypatch.setattr(learn, "MAX_FITS", 4)
+    rng = np.random.default_rng(0)
+    rows = rng.binomial(2, rng.random((3000, 1)), (3000, 8))
+    release = po.query.synthesize(rows, dict.fromkeys("abcdefgh", 3), rho=0.1)
+    assert max(map(len, release.tables)) == 3
+    assert Graph(release._variables, release.scopes).cells() <= 24 + learn.OVERSHOOT * 150
+
+
+def test_smoothing_removes_noise_and_keeps_a_spike():
+    truth = np.full(100, 20.0)
+    truth[40] = 1000
+    noisy = np.random.default_rng(0).normal(truth, 10)
+    smoothed = learn._smoothed(noisy, 10)
+    assert np.abs(smoothed - truth).sum() < 0.6 * np.abs(noisy - truth).sum()
+    assert smoothed[40] == pytest.approx(noisy[40], abs=10)
+
+
+def test_rows_hold_labels_and_numbers_that_fit_the_schema(tmp_path):
+    schema = {
+        "pet": ["=cat()", "dög", None],
+        "age": po.Bins([0, 18, 120]),
+        "pay": po.Range(-1, 1),
+        "owner": [False, True],
+    }
+    frame = {"pet": ["=cat()", None], "age": [5, 40], "pay": [-0.5, 7], "owner": [True, False]}
+    frame = {name: values * 500 for name, values in frame.items()}
+    release = po.query.synthesize(frame, schema, method="tree", person=None, rho=50)
+    table = release.sample(200)
+    cats = table["pet"] == "=cat()"
+    assert cats.sum() == pytest.approx(100, abs=2)
+    assert (table["age"].dtype, table["owner"].dtype) == (np.int64, np.bool_)
+    assert np.mean((table["age"] < 18) == cats) > 0.98
+    assert np.mean(np.abs(table["pay"] - np.where(cats, -0.5, 1)) < 1 / 32) > 0.97
+    assert (release.sample(200)["age"] == table["age"]).all()
+    assert (release.sample(200, seed=1)["age"] != table["age"]).any()
+
+    release.to_csv(path := tmp_path / "rows.csv", 200)
+    assert path.read_text("utf-8-sig").count("\n'=cat(),") == cats.sum()
+    again = po.query.marginals(path, schema, ["pet"], person=None, rho=1e9)
+    assert again.count({"pet": "=cat()"}).value == pytest.approx(cats.sum(), abs=0.01)
+
+
+@pytest.mark.parametrize("schema", [{"a": 1}, {"a": 40}, {"a": 1, "b": 3}, {"a": 9, "b": 3}])
+@pytest.mark.parametrize("budget", [{"epsilon": 1e-4}, {"rho": 1e12}])
+def test_empty_input_gives_an_ordinary_release(schema, budget):
+    release = po.query.synthesize(np.empty((0, len(schema))), schema, **budget)
+    assert (drawn(release, 5) < list(schema.values())).all()
+
+
+@pytest.mark.parametrize(
+    ("schema", "method", "message"),
+    [
+        ({"a": 2}, "mst", "'adaptive' or 'tree'"),
+        (dict.fromkeys(map(str, range(101)), 2), "adaptive", "limit of 100 columns"),
+        (dict.fromkeys(map(str, range(301)), 2), "auto", "limit of 300 columns"),
+        ({"a": 10**9}, "auto", "262,144 labels"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_charge(schema, method, message, ledger, unreadable):
+    with pytest.raises(po.InputError, match=message):
+        po.query.synthesize(unreadable, schema, method=method, ledger=ledger, share=0.5)
+    assert ledger.spent == 0
+
+
+def test_a_model_is_saved_and_checked(tmp_path):
+    release = po.query.synthesize(np.zeros((50, 2)), {"a": 20, "b": 2}, rho=1)
+    release.save(tmp_path / "a")
+    assert (drawn(po.load(tmp_path / "a")) == drawn(release)).all()
+    with pytest.raises(po.InputError, match="rows"):
+        release.sample(10**9)
+    groups = (release.groups[0][::-1], *release.groups[1:])
+    for wrong in ({"potentials": release.potentials[1:]}, {"groups": groups}, {"scopes": ((9,),)}):
+        with pytest.raises(ValueError, match="does not match"):
+            replace(release, **wrong)
