@@ -204,7 +204,7 @@ def test_a_stream_is_never_overwritten_or_misread(create, tmp_path):
     for change, words in [
         ("UPDATE records SET content = zeroblob(144) WHERE name = 'people 0'", "damaged"),
         ("DELETE FROM records WHERE name = 'people 0'", "damaged"),
-        ("PRAGMA user_version = 2", "newer"),
+        ("PRAGMA user_version = 3", "newer"),
     ]:
         with closing(sqlite3.connect(stream.path)) as database, database:
             database.execute(change)

@@ -149,8 +149,9 @@ def test_multiplicative_weights_learn_and_their_intervals_hold(budget):
 
 
 def test_multiplicative_weights_stop_when_the_updates_run_out():
-    guesser = q.multiplicative_weights([0, 1000], updates=1, tolerance=5, rho=100)
-    assert guesser.ask([1, 0]).value == pytest.approx(0, abs=2)
+    guesser = q.multiplicative_weights([0, 1000], updates=1, tolerance=0, rho=100)
+    while guesser.updates_left:
+        assert guesser.ask([1, 0]).value == pytest.approx(0, abs=2)
     with pytest.raises(po.BudgetExceededError, match="more updates"):
         guesser.ask([1, 0])
 

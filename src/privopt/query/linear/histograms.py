@@ -86,7 +86,7 @@ class Layout:
         """One weight for each cell, from an array or from {column: a label or a list of them}."""
         if isinstance(given, Mapping):
             return self._conjunction(given)
-        weights = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
+        weights = _array(given.toarray() if hasattr(given, "toarray") else given)
         if weights.dtype.kind not in "biuf" or not (np.abs(weights, dtype=float) < 1e50).all():
             raise InputError("A query must hold a finite number for each cell.")
         self.check_fits(weights.shape)
@@ -140,11 +140,15 @@ def whole_counts(data: Any) -> Ints:
     return counts.astype(np.int64)
 
 
-def _numbers(data: Any) -> Any:
+def _array(given: Any) -> Any:
     try:
-        counts = np.atleast_1d(data)
+        return np.atleast_1d(given)
     except ValueError:
-        counts = np.empty(0)
+        raise InputError("The rows of a histogram or a query must have equal lengths.") from None
+
+
+def _numbers(data: Any) -> Any:
+    counts = _array(data)
     if counts.dtype.kind not in "biuf" or not counts.size or np.ma.is_masked(counts):
         raise InputError(
             "A histogram is an array of counts, with one for each cell. For a table of people, "

@@ -56,8 +56,8 @@ class Plan:
         """
         layout = Layout.of(data, schema, person)
         layout.check_fits(self.workload.shape)
-        if ledger is not None and self._budget["share"] is not None:
-            raise InputError("The plan has a share of its own ledger. Leave out ledger here.")
+        if ledger is not None and self._budget["ledger"] not in (None, ledger):
+            raise InputError("The plan already names a ledger to charge. Leave out ledger here.")
         budget = self._budget if ledger is None else self._budget | {"ledger": ledger}
         with open_meter(PURPOSE, **budget) as meter:
             designs = choose(meter, self._designers)

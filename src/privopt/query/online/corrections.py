@@ -20,13 +20,13 @@ from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.histograms import MAX_PEOPLE, Counted, Layout, SchemaLike
-from privopt.query.online.fitting import Fit, noisy_people
+from privopt.query.online.fitting import first_fit
 from privopt.query.online.holder import Holder
 from privopt.query.online.thresholds import MAX_POSITIVES, Tests, choose_budget, counting_query
 
 PURPOSE = "multiplicative weights"
 MAX_CELLS = 2**18
-# Of what is left after the total. Measurements need less, having no threshold to clear.
+# Of what is left after the first guess. Measurements need less, having no threshold to clear.
 TEST_SHARE = 0.8
 # By default the guess may at first be out by this many of a test's deviations. Noise alone then
 # calls for an update in about one test in 200.
@@ -44,7 +44,7 @@ class Guesser(Holder):
     ) -> None:
         super().__init__()
         self._counted = counted
-        self._fit = Fit(len(counted.counts), noisy_people(meter, counted.counts))
+        self._fit = first_fit(meter, counted.counts.reshape(counted.layout.shape))
         if updates is None:
             signal = self._fit.people / meter.deviation(1)
             updates = int(np.clip(math.sqrt(signal), FEWEST_UPDATES, MAX_POSITIVES))

@@ -1,4 +1,4 @@
-"""A histogram fitted to noisy answers by multiplicative weights. It sees only noisy values."""
+"""A histogram fitted to noisy answers by multiplicative weights."""
 
 import numpy as np
 
@@ -6,8 +6,9 @@ from privopt.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.weights import Weights
 
-# The part of the budget that buys the number of people.
-TOTAL_SHARE = 0.04
+# The parts of the budget that buy the first guess.
+TOTAL_SHARE, MARGINS_SHARE = 0.03, 0.12
+FLOOR = 0.2
 # After each measurement, all of them are gone through again, until about WORK cells have been
 # visited. Starting on a query costs as much as OVERHEAD cells.
 MOST_SWEEPS, WORK, OVERHEAD = 20, 4_000_000, 2000
@@ -17,11 +18,11 @@ LONGEST_STEP = 2.0
 
 
 class Fit:
-    """`cells` is the current guess, in people."""
+    """`cells` is the current guess, in people. It sees only noisy values."""
 
-    def __init__(self, n_cells: int, people: float) -> None:
+    def __init__(self, prior: Floats, people: float) -> None:
         self.people = people
-        self._weights = Weights(n_cells)
+        self._weights = Weights(len(prior), np.maximum(prior, 1e-300))
         self._measured: list[tuple[Ints, Floats, float, float]] = []
 
     @property
@@ -57,8 +58,18 @@ class Fit:
         self._weights.update(gains, 1)
 
 
-def noisy_people(meter: Meter, counts: Ints) -> float:
-    """Sensitivity UNIT. At least 1, so that there is a histogram to fit."""
-    exact = counts.sum(keepdims=True)
-    noisy = meter.noisy("the number of people", exact, sensitivity=UNIT, share=TOTAL_SHARE)
-    return max(float(noisy.values[0]), 1.0)
+def first_fit(meter: Meter, counts: Ints) -> Fit:
+    """Start from the noisy total and each axis's noisy margin, taken as independent.
+
+    Each is a histogram of the people, so has the sensitivity UNIT.
+    """
+    exact = counts.sum().reshape(1)
+    total = meter.noisy("the number of people", exact, sensitivity=UNIT, share=TOTAL_SHARE)
+    prior, axes = np.ones(1), range(counts.ndim)
+    for axis in axes:
+        exact = counts.sum(axis=tuple(other for other in axes if other != axis))
+        margin = meter.noisy("margins", exact, sensitivity=UNIT, share=MARGINS_SHARE / counts.ndim)
+        # A cell that may be empty must still be able to grow.
+        guess = np.maximum(margin.values - margin.deviation, 0) + FLOOR * margin.deviation
+        prior = np.outer(prior, guess / guess.sum()).ravel()
+    return Fit(prior, max(float(total.values[0]), 1.0))

@@ -2,7 +2,7 @@
 
 The workload's entries are -1, 0 or 1, so its answers are exact integers, and one person moves each
 by at most UNIT. So too the distance from the guess, which is public. The steps are the meter's: a
-total, and then a selection and a measurement in each round.
+first guess, and then a selection and a measurement in each round.
 """
 
 import math
@@ -20,7 +20,7 @@ from privopt.query.linear.answers import Histogram
 from privopt.query.linear.histograms import Layout, SchemaLike
 from privopt.query.linear.workloads import Factor, as_workload
 from privopt.query.online.corrections import MAX_CELLS
-from privopt.query.online.fitting import Fit, noisy_people
+from privopt.query.online.fitting import first_fit
 
 MAX_QUERIES = 2**24
 MAX_ROUNDS = 1000
@@ -60,7 +60,7 @@ def mwem(
     ) as meter:
         counted = layout.read(data, meter)
         exact = queries.answer(counted.counts)
-        fit = Fit(len(counted.counts), noisy_people(meter, counted.counts))
+        fit = first_fit(meter, counted.counts.reshape(max(layout.shape, queries.shape, key=len)))
         for left in range(rounds or _rounds(meter, fit.people, queries.n_queries), 0, -1):
             guesses = np.rint(queries.answer(fit.cells) * UNIT).astype(np.int64)
             errors, part = np.abs(exact - guesses).ravel(), SELECTION_SHARE * meter.remaining / left
