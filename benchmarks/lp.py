@@ -57,12 +57,10 @@ def excess(program, x):
 
 def netlib(folder):
     print("Netlib. Gap: the largest relative one at sensitivity 1e-12, over private inequality")
-    print(
-        f"sides, all sides, and costs. Then {DRAWS} draws with private inequality sides: how many"
-    )
+    print(f"sides, all sides, and costs. Then {DRAWS} draws with inequality sides at 1: how many")
     print("were solved / violate a true inequality by any amount. With floors, the public bounds")
-    print("are the values less 1% in size, on the safe side, and the sensitivity is 1.")
-    print(f"{'':10}{'gap':>8}{'1e-3':>9}{'1':>9}{'floors':>9}")
+    print("are the values less 1% in size, on the safe side.")
+    print(f"{'':10}{'gap':>8}{'plain':>9}{'floors':>9}")
     for name, optimum in OPTIMA.items():
         program = po.lp.read(folder / "netlib" / f"{name}.mps")
         rows = program.inequalities
@@ -72,7 +70,7 @@ def netlib(folder):
             for part in parts
         )
         cells = []
-        for part in (po.lp.Rhs(1e-3, rows=rows), po.lp.Rhs(1, rows=rows), with_floors(program)):
+        for part in (po.lp.Rhs(1, rows=rows), with_floors(program)):
             points = [po.lp.solve(program, private=part, **BUDGET).x for _ in range(DRAWS)]
             worst = [excess(program, x).max() for x in points if x is not None]
             cells.append(f"{len(worst)}/{sum(value > 0 for value in worst)}")

@@ -15,6 +15,8 @@ ANY_SIZE = {"large_matrix_value": np.inf, "infinite_cost": np.inf, "small_matrix
 FINEST_TOLERANCE = 1e-10
 # HiGHS's own scaling and absolute tolerances cope with rows and costs of these sizes.
 SMALL, LARGE = 2.0**-14, 2.0**30
+# A row that still has such a coefficient after scaling is beyond any solver.
+HUGE = 1e30
 PRIMAL_SIMPLEX = 4
 STATUSES: dict[highspy.HighsModelStatus, Status] = {
     highspy.HighsModelStatus.kOptimal: "solved",
@@ -33,10 +35,18 @@ class Solver:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.highs = quiet_highs(infinite_bound=np.inf, **ANY_SIZE)
+        # Its integer solver crashes on numbers beyond its own limits, so there they stay.
+        whole = program.integer.any()
+        self.highs = quiet_highs() if whole else quiet_highs(infinite_bound=np.inf, **ANY_SIZE)
         self._row_units = _units(program.A)
         self._cost_unit = _units(sparse.csr_array(program.c[None]))
         matrix = scale_rows(program.A, 1 / self._row_units)
+        sides = [
+            _in_units(side, self._row_units) for side in (program.row_lower, program.row_upper)
+        ]
+        limits = np.concatenate([*sides, program.lower, program.upper])
+        limits = limits[None, np.isfinite(limits) & ~whole]
+        self._unit = _units(sparse.csr_array(limits))
         loaded = self.highs.passModel(
             len(program.c),
             len(program.row_lower),
@@ -45,16 +55,16 @@ class Solver:
             -1 if program.maximize else 1,
             0.0,
             program.c / self._cost_unit,
-            program.lower,
-            program.upper,
-            _in_units(program.row_lower, self._row_units),
-            _in_units(program.row_upper, self._row_units),
+            _in_units(program.lower, self._unit),
+            _in_units(program.upper, self._unit),
+            _in_units(sides[0], self._unit),
+            _in_units(sides[1], self._unit),
             matrix.indptr.astype(np.int32),
             matrix.indices.astype(np.int32),
             matrix.data,
             program.integer.astype(np.int32),
         )
-        self._usable = loaded != highspy.HighsStatus.kError and np.isfinite(matrix.data).all()
+        self._usable = loaded != highspy.HighsStatus.kError and (abs(matrix.data) < HUGE).all()
 
     def solve(self) -> tuple[Status, Floats | None]:
         """The point, if any, is exactly within its bounds, and exactly whole where it must be."""
@@ -74,7 +84,7 @@ class Solver:
             return "unbounded" if status == "solved" else status, None
         if found != highspy.HighsModelStatus.kOptimal:
             return STATUSES.get(found, "failed"), None
-        point = np.clip(self.highs.getSolution().col_value, program.lower, program.upper)
+        point = (self.highs.getSolution().col_value * self._unit).clip(program.lower, program.upper)
         if not np.isfinite(point).all():
             return "failed", None
         return "solved", np.where(program.integer, np.rint(point), point) + 0.0
@@ -94,7 +104,8 @@ class Solver:
         sides = self.program.row_lower.copy(), self.program.row_upper.copy()
         sides[0][rows], sides[1][rows] = lower, upper
         self.program = changed(self.program, row_lower=sides[0], row_upper=sides[1])
-        lower, upper = (_in_units(side, self._row_units[rows]) for side in (lower, upper))
+        units = self._row_units[rows] * self._unit
+        lower, upper = _in_units(lower, units), _in_units(upper, units)
         self.highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)  # type: ignore[attr-defined]
 
     def sharpen(self) -> None:
