@@ -95,7 +95,7 @@ def _subgradients(fit: Fit) -> tuple[Floats, Floats]:
         )
     features, responses = _both_ways(fit)
     theta = finite("coefficients", fit.coefficients).ravel()
-    if len(theta) != features.shape[2]:
+    if not 0 < len(theta) == features.shape[2]:
         raise InputError(
             f"A fit has {len(theta)} coefficients for {features.shape[2]} features. An intercept "
             "needs a column of ones, and with a public response the secret's coefficient is last."

@@ -9,7 +9,7 @@ Likewise ρ-zCDP bounds the Rényi divergence of order α between the two coins 
 divergence only grows as p and q move apart from p₀ > q₀.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ from privopt.errors import InputError, check_count
 from privopt.estimate import check_confidence
 
 MIN_RUNS = 20
-MAX_RUNS = 10_000_000
+MAX_RUNS = 1_000_000
 THRESHOLDS = 200
 # Events are compared by bounds this wide, so that a rare one seldom wins by luck.
 CAUTION = 3.0
@@ -124,9 +124,12 @@ def epsilon_from_outputs(
 
 
 def _listed(outputs: Any) -> Any:
-    if isinstance(outputs, str | bytes) or not isinstance(outputs, Iterable):
+    if isinstance(outputs, str | bytes | Set | Mapping) or not isinstance(outputs, Iterable):
         raise InputError("Give the outputs on each input as a list or an array, one to a row.")
-    return np.asarray(outputs) if hasattr(outputs, "__array__") else list(outputs)
+    if hasattr(outputs, "__array__"):
+        return np.atleast_1d(outputs)
+    listed = list(outputs)
+    return np.array(listed) if all(isinstance(each, Real) for each in listed) else listed
 
 
 def _is_numeric(outputs: Any) -> bool:

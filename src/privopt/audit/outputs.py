@@ -38,6 +38,8 @@ def _walk(value: Any, name: str) -> Iterator[tuple[str, Floats]]:
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from _walk(item, f"{name}[{_spelled(key)}]")
+    elif hasattr(value, "to_plain"):
+        yield from _walk(value.to_plain(), name)
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
             yield from _walk(getattr(value, field.name), f"{name}.{field.name}")

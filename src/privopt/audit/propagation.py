@@ -15,7 +15,7 @@ from privopt.arrays import Floats
 
 ROUNDS = 150
 STEP = 0.4
-SETTLED = 1e-4
+SETTLED = 5e-3
 # With less doubt than this, a bit that is fixed wrongly early on is never freed.
 LEAST_VARIANCE = 1e-3
 # Keeps the linear algebra well conditioned when the answers are exact.

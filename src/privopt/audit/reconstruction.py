@@ -17,6 +17,7 @@ from privopt.errors import InputError
 MAX_WORK = 2**33
 MAX_CELLS = 50_000_000
 MAX_PROGRAM_CELLS = 2_000_000
+LARGEST = 1e50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +94,8 @@ def finite(name: str, values: ArrayLike) -> Floats:
         array = np.asarray(values, np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of numbers.") from None
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} must be finite. Leave out what is missing.")
+    if not (np.abs(array) < LARGEST).all():
+        raise InputError(f"{name} must be finite and below 1e50. Leave out what is missing.")
     return array
 
 

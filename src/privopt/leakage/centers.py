@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from privopt.arrays import Ints
 from privopt.errors import InputError, check_count, check_number
 from privopt.leakage.points import Metric, Output, check_forms, distances_from, read_points
-from privopt.leakage.result import Leaky, check_bits
+from privopt.leakage.result import Leaky, check_bits, in_bits
 
 # Section 3.2 of Beimel, Hallak and Nissim: the bits that must leak, for each point.
 LEAST_BITS = 0.015
@@ -66,7 +66,7 @@ def k_center(
     leaked = _log_choose(len(points), k)
     if leaked > allowed:
         raise InputError(
-            f"These indices can leak {math.ceil(leaked):,} bits, over the {allowed:,} allowed. "
+            f"These indices can leak {in_bits(math.ceil(leaked))}, over the {allowed:,} allowed. "
             f"Unless RP = NP, every efficient algorithm, whatever its ratio, leaks over "
             f"{LEAST_BITS}·n bits for some k when n is large. Allow more bits, or lower k."
         )
@@ -75,7 +75,7 @@ def k_center(
         ratio=2.0,
         bits=leaked,
         reveals=f"It reveals which {k:,} of the {len(points):,} points are centres: at most "
-        f"{math.ceil(leaked):,} bits. Those after the first tend to be outliers, and one point can "
+        f"{in_bits(math.ceil(leaked))}. Those after the first tend to be outliers, and one point can "
         "change them all.",
     )
 

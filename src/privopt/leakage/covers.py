@@ -11,7 +11,7 @@ from privopt.arrays import Flags, Ints, kernel
 from privopt.data.edges import Columns, Edges, read_edges
 from privopt.data.vertices import Vertices, public_vertices
 from privopt.errors import InputError, check_number
-from privopt.leakage.result import Leaky, check_bits
+from privopt.leakage.result import Leaky, check_bits, in_bits
 
 # Theorem 6 of Beimel, Hallak and Nissim, with the constant of its Lemma 7.
 LEAST_PRODUCT = 0.002
@@ -62,7 +62,7 @@ def vertex_cover(
         ratio=float(_ratio(count, blocks)),
         bits=float(blocks),
         reveals=f"It reveals which of {blocks:,} public blocks of vertices are in the cover: at "
-        f"most {blocks:,} bits about the edges. One edge can change it, and no edge joins two "
+        f"most {in_bits(blocks)} about the edges. One edge can change it, and no edge joins two "
         "vertices outside it.",
     )
 
@@ -148,7 +148,7 @@ def _blocks(count: int, bits: int | None, ratio: float | None) -> int:
     if allowed is not None and allowed < needed:
         impossible = wanted * allowed <= LEAST_PRODUCT * count
         raise InputError(
-            f"Ratio {wanted:g} with {allowed:,} bits is "
+            f"Ratio {wanted:g} with {in_bits(allowed)} is "
             f"{'impossible in general' if impossible else 'beyond this algorithm'}. Unless "
             f"RP = NP, ratio × bits must exceed {LEAST_PRODUCT}·n for large n, here "
             f"{LEAST_PRODUCT * count:,.6g}, and this algorithm needs 2n. Allow {needed:,} bits, "

@@ -40,6 +40,10 @@ class Leaky:
         )
 
 
+def in_bits(count: int) -> str:
+    return "1 bit" if count == 1 else f"{count:,} bits"
+
+
 def check_bits(bits: object) -> int:
     if isinstance(bits, bool) or not isinstance(bits, Integral) or int(bits) < 0:
         raise InputError(f"bits must be a whole number, at least 0, not {bits!r}.")

@@ -22,7 +22,7 @@ import numpy as np
 from privopt.arrays import Flags, Ints, kernel
 from privopt.errors import InputError, check_number
 from privopt.leakage.cnf import read_formula
-from privopt.leakage.result import Leaky, check_bits
+from privopt.leakage.result import Leaky, check_bits, in_bits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,7 +67,7 @@ def max_e3sat(
         ratio=7 / 8 - loss,
         bits=float(used),
         reveals=f"It reveals which of {2**used:,} public assignments satisfies the most clauses: "
-        f"at most {used} bits about the formula. One clause can change it.",
+        f"at most {in_bits(used)} about the formula. One clause can change it.",
     )
 
 
