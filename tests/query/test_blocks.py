@@ -66,3 +66,11 @@ def test_a_bad_request_is_refused_before_any_charge(options, remedy, ledger):
     with pytest.raises(po.InputError, match=remedy):
         po.query.aggregate(**request, ledger=ledger, share=0.5)
     assert not ledger.spent
+
+
+def test_a_series_is_flat_and_other_shapes_are_refused():
+    series = pd.Series(np.full(2000, 3.0))
+    assert po.query.aggregate(np.ndim, series, bounds=(0, 4), epsilon=2).value == 1
+    for wrong in (np.ones((9, 0)), np.ones((9, 2, 2)), series.to_frame()):
+        with pytest.raises(po.InputError, match="Name the columns"):
+            po.query.aggregate(np.mean, wrong, bounds=(0, 4), epsilon=2)

@@ -80,9 +80,8 @@ def aggregate(
         raise InputError("bounds must be (low, high), a public range with low below high.")
     low, step = float(ends[0]), float(ends[1] - ends[0]) / (GRID - 1)
     names = column_names(columns)
-    if not names and not (isinstance(data, np.ndarray) and data.ndim and not data.dtype.names):
-        raise InputError("Name the columns of a frame or file, or give a NumPy array.")
-    domain = Box(np.full(len(names) if names else (*data.shape, 1)[1], -MAX_EXTENT), MAX_EXTENT)
+    row_shape = (len(names),) if names else _row_shape(data)
+    domain = Box(np.full(math.prod(row_shape), -MAX_EXTENT), MAX_EXTENT)
     with open_meter(
         "a function of blocks", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
@@ -92,7 +91,7 @@ def aggregate(
         people = np.arange(len(raw.values)) if raw.people is None else raw.people
         usable = np.isfinite(raw.values).all(axis=1) & (people >= 0)
         rows, people = raw.values[usable].astype(np.float64, copy=False), people[usable]
-        rows = rows[:, 0] if not names and data.ndim == 1 else rows
+        rows = rows.reshape(len(rows), *row_shape)
 
         def vote(draws: Ints) -> Ints:
             results = _results(function, rows, draws[people], count)
@@ -116,6 +115,16 @@ def aggregate(
         return BlockMedian(
             min(low + chosen * step, float(ends[1])), count, error, statement=statement
         )
+
+
+def _row_shape(data: Any) -> tuple[int, ...]:
+    """The shape of one row of an array or a series."""
+    dtype, shape = getattr(data, "dtype", None), getattr(data, "shape", ())
+    if dtype is None or getattr(dtype, "names", None) or len(shape) not in (1, 2) or 0 in shape[1:]:
+        raise InputError(
+            "Name the columns of a frame or file, or give a series or a 1-D or 2-D NumPy array."
+        )
+    return tuple(shape[1:])
 
 
 def _rank_error(epsilon: float, chance: float) -> float:

@@ -4,12 +4,15 @@ It stops the ways in which a careless function leaks: errors, warnings, prints a
 stop one that keeps state between calls, writes files or signals through its running time.
 """
 
+import ctypes
 import logging
 import math
 import os
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,8 @@ STATELESS = (
     "The function was trusted to keep nothing between calls and to have no side effects. "
     "It did not run in a sandbox."
 )
+# The streams belong to the whole process, so one thread must not restore them under another.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def check_function(function: object) -> None:
@@ -31,14 +36,16 @@ def check_function(function: object) -> None:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    disabled = logging.root.manager.disable
     with (
+        _ONE_AT_A_TIME,
         Path(os.devnull).open("w", encoding="utf-8", errors="ignore") as sink,
+        _descriptors_sent_to(sink.fileno()),
         redirect_stdout(sink),
         redirect_stderr(sink),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):
+        disabled = logging.root.manager.disable
         logging.disable(logging.CRITICAL)
         try:
             yield
@@ -46,11 +53,36 @@ def silenced() -> Iterator[None]:
             logging.disable(disabled)
 
 
+@contextmanager
+def _descriptors_sent_to(sink: int) -> Iterator[None]:
+    """Compiled code and child processes print past sys.stdout, as LAPACK does on a bad fit."""
+    _flush()
+    with ExitStack() as undo:
+        for descriptor in (1, 2):
+            with suppress(OSError):  # It is closed.
+                kept = os.dup(descriptor)
+                undo.callback(os.close, kept)
+                undo.callback(os.dup2, kept, descriptor)
+                os.dup2(sink, descriptor)
+        undo.callback(_flush)
+        yield
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        if stream is not None:
+            with suppress(OSError, ValueError):
+                stream.flush()
+    ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
+
+
 def attempt(function: Function, argument: Any) -> float | None:
     """The function's value, or None if it fails or gives anything but one finite number."""
     try:
         value = as_number(function(argument))
-    except (Exception, SystemExit):
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # An exit, a cancellation or a Rust panic may quote the argument too.
         return None
     return value if math.isfinite(value) else None
 
