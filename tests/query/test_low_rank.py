@@ -82,3 +82,9 @@ def test_a_bad_request_is_refused_before_any_charge(matrix, options, remedy, led
     with pytest.raises(po.InputError, match=remedy):
         po.query.low_rank(matrix, **{"k": 1, "sensitivity": 1} | options, ledger=ledger, share=1)
     assert not ledger.spent
+
+
+def test_masked_entries_count_as_zero():
+    matrix = np.ma.array(np.full((5, 4), 1e3), mask=np.arange(20).reshape(5, 4) >= 4)
+    found = po.query.low_rank(matrix, 1, sensitivity=1, epsilon=1e4)
+    assert found.toarray() == pytest.approx(matrix.filled(0), abs=0.1)

@@ -51,7 +51,8 @@ class Factors(NamedTuple):
 
 def on_lattice(matrix: Any, sensitivity: float, symmetric: bool) -> Any:
     with np.errstate(all="ignore"):
-        entries = sparse.csr_array(matrix.astype(np.float64))
+        shown = matrix.filled(0) if np.ma.isMaskedArray(matrix) else matrix
+        entries = sparse.csr_array(shown.astype(np.float64))
         entries.sum_duplicates()
         clipped = np.nan_to_num(entries.data / sensitivity).clip(-LARGEST_ENTRY, LARGEST_ENTRY)
     entries.data = np.rint(clipped * LEVELS).astype(np.int64)
