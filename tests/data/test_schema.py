@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,3 +74,30 @@ def test_an_unusable_column_is_refused(column):
 def test_a_schema_is_no_domain_for_a_coreset():
     with pytest.raises(po.InputError, match="Box"):
         po.coreset(np.zeros((1, 4)), domain=SCHEMA, epsilon=1)
+
+
+def test_the_order_of_columns_tells_schemas_apart():
+    schema = po.Schema({"a": 2, "b": 3})
+    assert schema == po.Schema(schema.to_dict())
+    assert hash(schema) == hash(po.Schema(schema.to_dict()))
+    assert schema != po.Schema({"b": 3, "a": 2})
+
+
+def test_the_ends_of_a_range_are_numbers_however_they_are_given():
+    assert cleaned(np.array([[11.0]]), po.Schema({"a": {"range": ["0", "10"]}})) == [[10]]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [Fraction(1, 2)],
+        np.array(["2020-01-01"], "M8[ns]"),
+        np.array(3),
+        range(10**12),
+        frozenset("ab"),
+    ],
+    ids=["unsavable", "dates", "no axis", "too many", "no order"],
+)
+def test_labels_that_could_not_be_matched_or_saved_are_refused(labels):
+    with pytest.raises(po.InputError, match="labels"):
+        po.Schema({"a": labels})

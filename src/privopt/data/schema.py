@@ -1,11 +1,14 @@
 """A public domain for labelled tables: what each column may hold."""
 
 import json
+import math
+import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from privopt.data.labels import Labeller
 
 MAX_CODES = 2**31
+MAX_LABELS = 2**24
 Label: TypeAlias = str | int | float | bool | None
 
 
@@ -48,6 +52,8 @@ class Range:
         ends = public_numbers("The ends of a Range", [self.low, self.high])
         if ends.shape != (2,) or ends[0] >= ends[1]:
             raise InputError("Range needs a low end below its high end, such as Range(0, 10).")
+        object.__setattr__(self, "low", float(ends[0]))
+        object.__setattr__(self, "high", float(ends[1]))
 
 
 Column: TypeAlias = int | tuple[Label, ...] | Bins | Range
@@ -148,6 +154,13 @@ class Schema(Domain):
         fates[~finite.all(axis=0)] = Fate.BLANK
         return columns, fates
 
+    def __eq__(self, other: object) -> bool:
+        """The order counts: it gives an array's columns their meaning."""
+        return isinstance(other, Schema) and (*self.columns.items(),) == (*other.columns.items(),)
+
+    def __hash__(self) -> int:
+        return hash(self.names)
+
     def __repr__(self) -> str:
         return f"Schema({', '.join(f'{name}: {_brief(c)}' for name, c in self.columns.items())})"
 
@@ -156,7 +169,7 @@ def as_schema(schema: "Schema | Mapping[str, Any] | FilePath") -> Schema:
     """A Schema, its mapping, or the path of its JSON file."""
     if isinstance(schema, Schema):
         return schema
-    return Schema.read(schema) if isinstance(schema, str | Path) else Schema(schema)  # type: ignore[arg-type]
+    return Schema.read(schema) if isinstance(schema, str | os.PathLike) else Schema(schema)
 
 
 def _column(name: str, given: Any) -> Column:
@@ -169,8 +182,13 @@ def _column(name: str, given: Any) -> Column:
             return Range(low, high)
         case Integral():
             return check_count(f"The number of codes in {name!r}", given, MAX_CODES)
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | set):
-        labels = tuple(item.item() if isinstance(item, np.generic) else item for item in given)
+    if np.iterable(given) and not isinstance(given, str | bytes | Mapping | set | frozenset):
+        if operator.length_hint(given) > MAX_LABELS:
+            raise InputError(
+                f"The column {name!r} lists over {MAX_LABELS:,} labels. Give a number of codes."
+            )
+        scalars = np.number, np.bool_, np.str_
+        labels = tuple(item.item() if isinstance(item, scalars) else item for item in given)
         if labels and all(_is_label(label) for label in labels):
             texts = {"" if label is None else str(label).strip() for label in labels}
             if len(texts) == len(set(labels)) == len(labels):
@@ -183,7 +201,8 @@ def _column(name: str, given: Any) -> Column:
 
 
 def _is_label(label: Any) -> bool:
-    return isinstance(label, str | None) or (isinstance(label, Real) and abs(label) < np.inf)  # type: ignore[operator]
+    """Only what JSON holds, or the release could not be saved."""
+    return math.isfinite(label) if isinstance(label, float) else isinstance(label, str | int | None)
 
 
 def _largest(column: Column) -> float:
@@ -196,7 +215,7 @@ def _largest(column: Column) -> float:
 
 def _plain(column: Column) -> Any:
     if isinstance(column, Range):
-        return {"range": [float(column.low), float(column.high)]}
+        return {"range": [column.low, column.high]}
     if isinstance(column, Bins):
         return {"bins": list(column.edges)}
     return column if isinstance(column, int) else list(column)
