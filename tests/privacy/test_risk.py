@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import privopt as po
 from privopt.privacy.meter import open_meter
@@ -120,3 +121,16 @@ def test_testing_noise_has_no_bound(seeded):
     assert "Risk" not in made.sections()
     with pytest.raises(po.InputError, match="protects nothing"):
         made.risk()
+
+
+@pytest.mark.parametrize("delta", [1e-9, 1e-3])
+def test_many_releases_with_delta_add_up_as_a_root(delta):
+    # The most revealing (ε, δ) mechanism: randomised response, or with chance δ the truth.
+    right, kept = 1 / (1 + math.exp(-0.05)), (1 - delta) ** 100
+    without, present = (binom.pmf(np.arange(101), 100, chance) for chance in (1 - right, right))
+    alarms, found = best_attack(without, present)
+    alarms, found = kept * alarms, 1 - kept + kept * found
+    risk = po.risk(epsilon=0.05, delta=delta, releases=100)
+    check_bounds(risk, alarms, found)
+    assert risk.advantage < 1.3 * (found - alarms).max()
+    assert po.budget_for(advantage=risk.advantage, delta=delta, releases=100).epsilon >= 0.0499

@@ -55,7 +55,9 @@ def risk(
         if release is None:
             found, lines = po.risk(epsilon=epsilon, delta=delta, rho=rho, **scope), []
         else:
-            statement = po.load(release).statement
+            from privopt.privacy.storage import read_release
+
+            statement = read_release(release).statement
             found = statement.risk(**scope)
             lines = [f"Guarantee: {statement.guarantee}.", f"Protects: {statement.protects}"]
         facts = found.to_dict(false_alarms)

@@ -6,6 +6,9 @@ on the two inputs, the detection rate t and the false alarm rate f, obey:
 
 - (ε, δ): t ≤ e^ε·f + δ and 1 - f ≤ e^ε·(1 - t) + δ.
 - ρ: the Rényi divergence of order α between coins of bias t and f is at most αρ, both ways round.
+- r releases that add up to (ε, δ): but for a chance of δ, each is pure at ε/r (Kairouz, Oh and
+  Viswanath, "The Composition Theorem for Differential Privacy"). So the rule for ρ = ε²/2r holds
+  between (t - δ) / (1 - δ) and f / (1 - δ).
 
 Nothing is assumed about the noise, so the bounds hold for discrete noise and for selection. The
 pairs (f, t) that pass form a convex set, which is its own mirror image under (f, t) → (1 - t,
@@ -55,6 +58,7 @@ class Risk:
     delta: float | None
     rho: float | None
     attacker: str  # What they know and see, in words.
+    releases: int = 1
     with_zcdp: "Risk | None" = None
 
     def detection(self, false_alarms: float = FALSE_ALARMS) -> float:
@@ -108,13 +112,21 @@ class Risk:
             factor, slack = math.exp(self.epsilon) * (1 + ROUNDING_MARGIN), self.delta or 0.0
             if found > factor * alarms + slack or 1 - alarms > factor * (1 - found) + slack:
                 return False
-        if self.rho is None:
-            return True
-        # Indexed by coin, side and order.
-        logs = np.log([[found, 1 - found], [alarms, 1 - alarms]])[:, :, None]
-        terms = logs + (ORDERS - 1) * (logs - logs[::-1])
-        allowed = ORDERS * ((ORDERS - 1) * self.rho * (1 + ROUNDING_MARGIN) + ROUNDING_MARGIN)
-        return bool((np.logaddexp(terms[:, 0], terms[:, 1]) <= allowed).all())
+        if self.epsilon and self.delta and self.releases > 1 and found - self.delta > alarms:
+            rest, rho = 1 - self.delta, self.epsilon**2 / (2 * self.releases)
+            if not _zcdp_allows(rho, alarms / rest, (found - self.delta) / rest):
+                return False
+        return self.rho is None or _zcdp_allows(self.rho, alarms, found)
+
+
+def _zcdp_allows(rho: float, alarms: float, found: float) -> bool:
+    if found >= 1:
+        return True
+    # Indexed by coin, side and order.
+    logs = np.log([[found, 1 - found], [alarms, 1 - alarms]])[:, :, None]
+    terms = logs + (ORDERS - 1) * (logs - logs[::-1])
+    allowed = ORDERS * ((ORDERS - 1) * rho * (1 + ROUNDING_MARGIN) + ROUNDING_MARGIN)
+    return bool((np.logaddexp(terms[:, 0], terms[:, 1]) <= allowed).all())
 
 
 def risk(
@@ -164,6 +176,7 @@ def risk_of(
         delta and min(delta * releases, 1.0),
         rho and rho * group**2 * releases,
         f"{seen}knows everything but whether {secrets[group > 1].format(group)}",
+        releases,
     )
 
 
