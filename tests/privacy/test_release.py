@@ -56,3 +56,11 @@ def test_a_field_of_the_wrong_type_does_not_load(example, wrong, tmp_path):
     replace(example, **wrong).save(tmp_path / "a")
     with pytest.raises(ValueError, match=next(iter(wrong))):
         Example.from_saved(read_release(tmp_path / "a"))
+
+
+def test_a_release_by_a_later_mechanism_asks_for_an_upgrade(tmp_path):
+    made = po.query.evaluate(max, [1], caps=1, lipschitz=1, epsilon=1)
+    steps = (replace(made.statement.steps[0], mechanism="later"),)
+    replace(made, statement=replace(made.statement, steps=steps)).save(tmp_path / "later.release")
+    with pytest.raises(po.InputError, match="newer privopt"):
+        po.load(tmp_path / "later.release")

@@ -71,3 +71,11 @@ def test_a_forked_meter_spends_nothing(forks):
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+def test_no_delta_can_be_taken_after_the_ledger_is_paid(ledger):
+    meter = new_meter("", ledger=ledger, share=0.5)
+    meter.pay_ahead()
+    with pytest.raises(RuntimeError):
+        meter.spend_as_epsilon(delta=True)
+    assert not meter.budget.pure

@@ -31,6 +31,8 @@ class Account:
 
     def price(self, budget: Budget) -> None:
         """Set the budget that is to be paid for, before any of it is."""
+        if self._paid:
+            raise RuntimeError("The kind of budget cannot change once the ledger is charged.")
         self._cost = self._allowance.cost(budget)
         self._delta = (budget.pure and budget.delta) or Fraction(0)
         self._balance.check_room(self._cost, self._delta)

@@ -96,9 +96,10 @@ class Meter:
         if self._steps:
             raise RuntimeError("The kind of budget cannot change once some of it is spent.")
         direct = self.as_epsilon()
-        self.budget = direct if delta else Budget(direct.epsilon, None, None)
+        budget = direct if delta else Budget(direct.epsilon, None, None)
         if self._account is not None:
-            self._account.price(self.budget)
+            self._account.price(budget)
+        self.budget = budget
 
     def noisy(
         self, what: str, exact: Ints, *, sensitivity: int, share: float, unit: float = UNIT

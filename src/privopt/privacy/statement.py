@@ -179,6 +179,9 @@ class Statement:
             for name, value in saved.items()
         }
         fields["steps"] = tuple(Step(**step) for step in saved["steps"])
+        unknown = [step.mechanism for step in fields["steps"] if step.mechanism not in NOISE_NAMES]
+        if unknown and isinstance(unknown[0], str):
+            raise InputError("This release used a mechanism that needs a newer privopt. Upgrade.")
         fields["ledger"] = saved["ledger"] and Receipt(**saved["ledger"])
         statement = cls(**fields)
         # Wrong types must fail now, and not when the statement is first shown.
