@@ -144,7 +144,9 @@ def distances():
         box, line = po.Box(0, np.ones(dimension)), f"  d={dimension:<4}{people:>9,} people"
         for metric, name in ("l1", "cityblock"), ("l2", "euclidean"):
             truth = cdist(asked, points, name).mean(axis=1)
-            runs = [timed(q.distances, points, domain=box, metric=metric, **BUDGET) for _ in "123"]
+            options = {"domain": box, "metric": metric, **BUDGET}
+            repeats = range(40 if metric == "l1" else 5)
+            runs = [timed(q.distances, points, **options) for _ in repeats]
             value, low, high = np.array([run[0].means(asked) for run in runs]).transpose(2, 0, 1)
             cover, seconds = np.mean((low <= truth) & (truth <= high)), min(s for _, s in runs)
             line += f"   {metric} {rms(value / truth - 1):.3%} {cover:4.0%} {seconds:.2f}"
@@ -154,8 +156,9 @@ def distances():
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     files = sorted(folder.glob("hist-*-4096.csv"))
-    planning()
-    counting()
-    projection({path.stem[5:-5]: np.loadtxt(path, skiprows=1) for path in files})
-    online(folder)
-    distances()
+    with po.testing.seeded_noise(0):
+        planning()
+        counting()
+        projection({path.stem[5:-5]: np.loadtxt(path, skiprows=1) for path in files})
+        online(folder)
+        distances()

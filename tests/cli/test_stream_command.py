@@ -39,3 +39,13 @@ def test_merge(run):
     assert json.loads(run("merge a b -o both --json")[1])["people"] == pytest.approx(8000, abs=200)
     assert "a holds the same release" in run("merge both a -o more")[1]
     assert "is read by this command" in run("merge a b -o a")[1]
+
+
+@pytest.mark.usefixtures("files")
+def test_running_counts(run):
+    run(f"{CREATE} --count-share 0.1")
+    run("stream add s a.csv --period 1")
+    run("stream add s b.csv --period 2")
+    counts = json.loads(run("stream counts s --json")[1])["counts"]
+    assert [row["value"] for row in counts] == pytest.approx([4000, 6000], abs=120)
+    assert f"2: {counts[1]['value']:,.0f} people so far" in run("stream counts s")[1]

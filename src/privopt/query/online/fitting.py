@@ -1,5 +1,7 @@
 """A histogram fitted to noisy answers by multiplicative weights."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from privopt.arrays import Floats, Ints
@@ -12,9 +14,23 @@ FLOOR = 0.2
 # After each measurement, all of them are gone through again, until about WORK cells have been
 # visited. Starting on a query costs as much as OVERHEAD cells.
 MOST_SWEEPS, WORK, OVERHEAD = 20, 4_000_000, 2000
-# An answer within this many deviations of its measurement is left alone.
-CLOSE = 0.5
+# At the fit, a query's cells are scaled by exp(TRUST × its residual, in deviations). Noisy answers
+# contradict each other, and following them all the way would drive weights to nothing.
+TRUST = 1.0
+# A query within this many deviations of that balance is left alone.
+CLOSE = 0.1
 LONGEST_STEP = 2.0
+
+
+@dataclass
+class _Measured:
+    """A query's cells and weights; its answer and noise, as parts of the people; and its rate."""
+
+    places: Ints
+    weights: Floats
+    target: float
+    noise: float
+    rate: float = 0.0
 
 
 class Fit:
@@ -23,7 +39,7 @@ class Fit:
     def __init__(self, prior: Floats, people: float) -> None:
         self.people = people
         self._weights = Weights(len(prior), np.maximum(prior, 1e-300))
-        self._measured: list[tuple[Ints, Floats, float, float]] = []
+        self._measured: list[_Measured] = []
 
     @property
     def cells(self) -> Floats:
@@ -32,24 +48,25 @@ class Fit:
     def learn(self, query: Floats, answer: float, deviation: float) -> None:
         """Move towards a noisy answer to a query whose weights are from -1 to 1."""
         places = np.flatnonzero(query)
-        self._measured.append(
-            (places, query[places], answer / self.people, deviation / self.people)
-        )
+        shares = answer / self.people, deviation / self.people
+        self._measured.append(_Measured(places, query[places], *shares))
         # The steps are gathered here, so that each touches only its own query's cells.
         masses, gains, whole = self._weights.current.copy(), np.zeros(len(query)), 1.0
-        each = sum(len(measured[0]) + OVERHEAD for measured in self._measured)
+        each = sum(len(one.places) + OVERHEAD for one in self._measured)
         for _ in range(min(1 + WORK // each, MOST_SWEEPS)):
             settled = True
-            for places, weights, target, noise in reversed(self._measured):
-                held = masses[places]
-                mean = held @ weights / whole
-                if abs(target - mean) <= CLOSE * noise:
+            for one in reversed(self._measured):
+                held, give = masses[one.places], one.noise / TRUST
+                mean = held @ one.weights / whole
+                gap = one.target - mean - give * one.rate
+                if abs(gap) <= CLOSE * one.noise:
                     continue
                 # Newton's step: the answer's slope in the rate is the variance of the weights.
-                slope = max(held @ weights**2 / whole - mean**2, abs(target - mean) / LONGEST_STEP)
-                step = (target - mean) / (slope + noise) * weights
-                gains[places] += step
-                masses[places] = moved = held * np.exp(step)
+                slope = held @ one.weights**2 / whole - mean**2 + give
+                step = gap / max(slope, abs(gap) / LONGEST_STEP)
+                one.rate += step
+                gains[one.places] += step * one.weights
+                masses[one.places] = moved = held * np.exp(step * one.weights)
                 whole, settled = whole + moved.sum() - held.sum(), False
                 if not 1e-3 < whole < 1e3:
                     masses, whole = masses / masses.sum(), 1.0
