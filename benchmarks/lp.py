@@ -176,19 +176,21 @@ def many_rows(people=100_000, height=4000, width=64):
             print(f"  {method:8} {budget}: {error:.3f} (guaranteed {bound:.3f})")
 
 
-def people_as_constraints(people=100_000, width=10):
+def people_as_constraints(people=100_000, width=10, draws=8):
     generator = np.random.default_rng(0)
     rows = generator.random((people, width))
     limits, costs = generator.uniform(1, 3, people), generator.random(width)
     optimum = plain(po.lp.Program(costs, rows, limits, bounds=(0, 1), maximize=True))
     program = po.lp.Program(costs, bounds=(0, 1), maximize=True)
-    print(f"\n{people:,} people's constraints on {width} variables")
+    print(f"\n{people:,} people's constraints on {width} variables, {draws} draws")
     for method in ("gradient", "weights"):
         part = po.lp.Constraints(rows, limits)
-        found = po.lp.solve(program, private=part, method=method, **BUDGET)
+        found = [po.lp.solve(program, private=part, method=method, **BUDGET) for _ in range(draws)]
+        left_out = [np.sum(rows @ one.x > limits) for one in found]
+        shares = [one.objective / optimum for one in found]
         print(
-            f"  {method:8} {np.sum(rows @ found.x > limits)} left out (guaranteed "
-            f"{found.guarantee.exceptions}), objective {found.objective / optimum:.0%} of optimal"
+            f"  {method:8} {min(left_out)} to {max(left_out)} left out, "
+            f"objective {min(shares):.2f} to {max(shares):.2f} of the optimum"
         )
 
 

@@ -21,8 +21,6 @@ from privopt.privacy.storage import FilePath
 
 # Weights cannot win unless one person moves at least this many numbers.
 MANY_ENTRIES = 100
-# They are chosen when their error is this many times smaller than the tightening would be.
-WORTH_OF_FEASIBILITY = 2
 
 
 def solve(
@@ -87,7 +85,10 @@ def solve(
 def _better_simplex(
     meter: Meter, entries: Entries, choice: Choice, radius: float | None
 ) -> Simplex | None:
-    """Weights are a default only where they keep the public constraints, and are clearly better."""
+    """Weights are a default only where they keep the public constraints, and are clearly better.
+
+    The tightening does occur, whereas the weights' error is a fraction of its bound.
+    """
     if entries.total < MANY_ENTRIES * entries.each:
         return None
     try:
@@ -96,7 +97,7 @@ def _better_simplex(
         return None
     error = plan(meter, entries, simplex, min(choice.confidence, CONFIDENCE)).error
     tightening = 2 * choice.reach * (simplex.extent if simplex.per_row else 1)
-    return simplex if simplex.exact and WORTH_OF_FEASIBILITY * error < tightening else None
+    return simplex if simplex.exact and error < tightening else None
 
 
 def _check(
