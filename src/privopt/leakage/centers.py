@@ -75,8 +75,8 @@ def k_center(
         ratio=2.0,
         bits=leaked,
         reveals=f"It reveals which {k:,} of the {len(points):,} points are centres: at most "
-        f"{in_bits(math.ceil(leaked))}. Those after the first tend to be outliers, and one point can "
-        "change them all.",
+        f"{in_bits(math.ceil(leaked))}. Those after the first tend to be outliers, and "
+        "one point can change them all.",
     )
 
 
