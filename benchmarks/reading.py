@@ -25,10 +25,10 @@ VISITS = """
 """
 
 
-def seconds(task):
+def seconds(task, runs=RUNS):
     """The best wall-clock and processor times."""
     times = []
-    for _ in range(RUNS):
+    for _ in range(runs):
         wall, processor = time.perf_counter(), time.process_time()
         task()
         times.append((time.perf_counter() - wall, time.process_time() - processor))

@@ -9,7 +9,7 @@ from privopt.cluster.summary import Summary
 from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.probe import Census
 from privopt.data.region import Region
-from privopt.data.source import Source
+from privopt.data.source import FirstPass, Source
 from privopt.errors import InputError
 from privopt.privacy.meter import Meter
 
@@ -66,6 +66,11 @@ def choose_method(name: str, domain: Domain) -> Builder:
             f"The method {name!r} needs a Box or a Ball. Use method='auto' for a Region."
         )
     return cast(Builder, resolve_name(method.module))
+
+
+def first_pass(builder: Builder) -> FirstPass | None:
+    """A builder has one if that pass often serves the whole release."""
+    return getattr(builder, "first_pass", None)
 
 
 def summary_type(name: str) -> type[Summary]:

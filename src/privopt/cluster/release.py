@@ -5,7 +5,7 @@ from typing import Any
 
 from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.methods import choose_method
+from privopt.cluster.methods import choose_method, first_pass
 from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated
@@ -46,7 +46,7 @@ def coreset(
     with open_meter(
         "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        run = begin(data, domain, names, person, meter)
+        run = begin(data, domain, names, person, meter, first_pass(builder))
         summary = builder.summarise(run.source, meter, run.census)
         return Coreset(summary, run.statement(), names)
 
@@ -65,6 +65,6 @@ def private_centers(
     """Spend a whole budget on k centres, which is more accurate than solving a coreset."""
     domain = check_domain(domain)
     builder = choose_method(method, domain)
-    run = begin(data, domain, columns, person, meter)
+    run = begin(data, domain, columns, person, meter, first_pass(builder))
     centers = builder.centers(run.source, meter, run.census, k, power)
     return domain.nearest_inside(centers), run.statement()

@@ -30,7 +30,7 @@ SUMS = "content binary"
 
 def prepare(domain: Domain, batches: Batches) -> Iterator[pa.RecordBatch]:
     """From cells to BLOCKS, where each row is a different person."""
-    return _stored(snapshot.ungrouped(cleaned(_tables(batches, domain), domain, identified=False)))
+    return _stored(_ungrouped(domain, batches))
 
 
 def scatter(domain: Domain, count: int, batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -55,15 +55,26 @@ def group(grouping: snapshot.Grouping, batches: Batches) -> Iterator[pa.RecordBa
 
 def add_up(statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
     """From BLOCKS to SUMS: the statistic's totals, and then the checksum of what it read."""
-    checksum = np.zeros(1, np.int64)
+    checksums: list[int] = []
 
     def blocks() -> Iterator[Block]:
         for batch in batches:
-            checksum[:] += np.array(batch["checksum"].to_pylist(), np.int64).sum()
+            checksums.extend(batch["checksum"].to_pylist())
             yield from _items([batch])
 
-    totals = snapshot.summed(statistic, blocks())
-    yield pa.record_batch({"content": _contents([np.append(totals, checksum)])})
+    yield _sums(snapshot.summed(statistic, blocks()), checksums)
+
+
+def add_up_cells(domain: Domain, statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
+    """`prepare` and `add_up` in one step. The weight by Fate comes before the checksum."""
+    checksums: list[int] = []
+
+    def blocks() -> Iterator[Tallied]:
+        for block, tally in _ungrouped(domain, batches):
+            checksums.append(checksum(block))
+            yield block, tally
+
+    yield _sums(np.append(*snapshot.tallied(statistic, blocks())), checksums)
 
 
 def merge(size: int, batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -72,7 +83,19 @@ def merge(size: int, batches: Batches) -> Iterator[pa.RecordBatch]:
 
 
 def merged(size: int, batches: Batches) -> Ints:
-    return sum(_items(batches), np.zeros(size, np.int64))
+    totals = np.zeros(size, np.int64)
+    for sums in _items(batches):
+        totals += sums
+    return totals
+
+
+def _sums(totals: Ints, checksums: list[int]) -> pa.RecordBatch:
+    wrapped = np.array(checksums, np.int64).sum()
+    return pa.record_batch({"content": _contents([np.append(totals, wrapped)])})
+
+
+def _ungrouped(domain: Domain, batches: Batches) -> Iterator[Tallied]:
+    return snapshot.ungrouped(cleaned(_tables(batches, domain), domain, identified=False))
 
 
 def _tables(batches: Batches, domain: Domain) -> Iterator[Table]:
@@ -108,7 +131,7 @@ def _items(batches: Batches) -> Iterator[Any]:
             yield unpacked(np.frombuffer(content.as_buffer(), np.uint8).copy())
 
 
-def checksum(block: Block) -> np.int64:
+def checksum(block: Block) -> int:
     """A hash of each row, summed modulo 2⁶⁴, so that order and partitioning do not matter."""
     chunk = block.chunk()
     if isinstance(chunk, People):
@@ -117,7 +140,7 @@ def checksum(block: Block) -> np.int64:
         states = chunk.weights.astype(np.uint64)
     for column in chunk.columns:
         _stir(states, np.ascontiguousarray(column))
-    return states.view(np.int64).sum()
+    return int(states.view(np.int64).sum())
 
 
 @kernel

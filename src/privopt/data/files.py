@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NamedTuple, TypeAlias
 
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
@@ -23,6 +23,15 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HEADER_LINES = 100
 # These mark a Delta or Hudi table, whose folder also holds rows that were replaced or deleted.
 TABLE_LOGS = ("_delta_log", ".hoodie")
+
+
+class Stamp(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+
+
+Stamps: TypeAlias = dict[Path, Stamp]
 
 
 class File:
@@ -68,28 +77,9 @@ class File:
                 found.setdefault(identity, path)
         return list(found.values())
 
-    @contextmanager
-    def unchanged(self) -> Iterator[list[Path]]:
-        """The paths, for one reading. It is an error if any is written to before that ends.
-
-        A row could be read twice as it moved, or a half-written identifier make one person two.
-        """
-        stamps = {path: _stamp(path) for path in self.paths()}
-
-        def check() -> None:
-            for path, stamp in stamps.items():
-                if _stamp(path) != stamp:
-                    raise InputError(
-                        f"{path} changed while it was being read. Wait until it is complete, or "
-                        "release from a copy."
-                    ) from None
-
-        try:
-            yield list(stamps)
-        except InputError:
-            check()
-            raise
-        check()
+    def stamps(self) -> Stamps:
+        """The paths, with what shows whether each is later written to."""
+        return {path: _stamp(path) for path in self.paths()}
 
     def open_text(self, path: Path) -> IO[str]:
         """A byte that does not decode becomes an escape, so it is no error and stays distinct."""
@@ -133,12 +123,32 @@ def _kind(path: Path) -> str:
     return ((Path(path.stem).suffix if packed else "") + path.suffix).lower()
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+@contextmanager
+def unchanged(stamps: Stamps) -> Iterator[None]:
+    """For one reading. It is an error if a file has been written to by the time that it ends.
+
+    A row could be read twice as it moved, or a half-written identifier make one person two.
+    """
+
+    def check() -> None:
+        for path, stamp in stamps.items():
+            if not path.exists() or _stamp(path) != stamp:
+                raise InputError(
+                    f"{path} changed while it was being read. Wait until it is complete, or "
+                    "release from a copy."
+                ) from None
+
     try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+        yield
+    except InputError:
+        check()
+        raise
+    check()
+
+
+def _stamp(path: Path) -> Stamp:
+    status = path.stat()
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def as_file(source: File | FilePath) -> File:

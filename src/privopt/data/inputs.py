@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from privopt.arrays import Floats
 from privopt.data.domains import Domain
-from privopt.data.files import File
+from privopt.data.files import File, unchanged
 from privopt.data.header import Wanted, column_names
 from privopt.data.schema import Schema
-from privopt.data.source import MemorySource, RawRows, Source
+from privopt.data.source import FirstPass, MemorySource, RawRows, Source
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,12 +37,27 @@ class Unstated(Enum):
 Person: TypeAlias = str | ArrayLike | Unstated | None
 
 
-def open_source(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> Source:
+def open_source(
+    data: Any,
+    domain: Domain,
+    columns: Sequence[str] | None,
+    person: Person,
+    first: FirstPass | None = None,
+) -> Source:
+    """With `first`, the caller expects few other passes, so large data may go uncopied."""
     table, wanted = as_table(data, domain, columns, person)
     if table is None or not isinstance(person, str | None):
         return MemorySource(read_rows(data, domain, columns, person), domain)
     from privopt.data.grouping import weighed
+    from privopt.data.rereading import Rereading, is_worth_rereading
 
+    if first is not None and person is None:
+        if is_spark_frame(table):
+            from privopt.data.spark import SparkSource
+
+            return SparkSource(table, wanted, None, first(domain))
+        if isinstance(table, File) and is_worth_rereading(stamps := table.stamps()):
+            return Rereading(table, stamps, wanted, first(domain))
     return open_table(table, wanted, None if person is None else weighed)
 
 
@@ -136,7 +151,7 @@ def table_pieces(data: Any, wanted: Wanted) -> Iterator[Iterable[Iterable["Table
 
     domain = wanted.domain
     if isinstance(data, File):
-        with data.unchanged() as paths:
+        with unchanged(paths := data.stamps()):
             yield chain.from_iterable(
                 readers.read_pieces(data, path, wanted, domain.dimension, domain) for path in paths
             )

@@ -8,7 +8,7 @@ from privopt.data.domains import Domain
 from privopt.data.inputs import Person, Unstated, open_source
 from privopt.data.probe import Census, probe
 from privopt.data.schema import Schema
-from privopt.data.source import Source
+from privopt.data.source import FirstPass, Source
 from privopt.errors import InputError
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
@@ -69,6 +69,7 @@ def begin(
     columns: Sequence[str] | None,
     person: Person,
     meter: Meter,
+    first: FirstPass | None = None,
 ) -> Run:
-    source = open_source(data, domain, columns, person)
+    source = open_source(data, domain, columns, person, first)
     return Run(source, meter, probe(source, meter), person)

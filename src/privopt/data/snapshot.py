@@ -38,6 +38,8 @@ class Snapshot:
     With no `grouping`, each row is a different person.
     """
 
+    ahead = None
+
     def __init__(
         self,
         pieces: Iterable[Iterable[Table]],
@@ -133,3 +135,12 @@ def summed(statistic: Any, blocks: Iterable[Block]) -> Ints:
     for block in blocks:
         statistic.add(block.chunk(), totals)
     return totals
+
+
+def tallied(statistic: Any, blocks: Iterable[Tallied]) -> tuple[Ints, Ints]:
+    """The statistic's totals, and the weight by Fate."""
+    totals, fates = np.zeros(statistic.shape, np.int64), np.zeros(len(Fate), np.int64)
+    for block, tally in blocks:
+        statistic.add(block.chunk(), totals)
+        fates += tally
+    return totals, fates

@@ -10,7 +10,7 @@ Every source, in memory, on disk or on Spark, takes its rules for rows from data
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,11 +53,19 @@ class Statistic(Protocol):
         """
 
 
+# Makes the statistic that a builder would ask for first, if each pass were slow.
+FirstPass: TypeAlias = Callable[[Domain], Statistic]
+
+
 class Source(Protocol):
     """Everything that a source returns is exact, and must go through the meter."""
 
     @property
     def domain(self) -> Domain: ...
+
+    @property
+    def ahead(self) -> tuple[Statistic, Ints] | None:
+        """The first pass and its totals, if the source chose to run it as it read the fates."""
 
     def total(self, statistic: Statistic) -> Ints: ...
 
@@ -86,6 +94,8 @@ class RawRows:
 
 class MemorySource:
     """Rows held in memory. They are cleaned a chunk at a time, so they are never copied whole."""
+
+    ahead = None
 
     def __init__(self, rows: RawRows, domain: Domain) -> None:
         self.domain = domain

@@ -12,7 +12,7 @@ also sums a checksum of its rows, and returns nothing unless that equals the fir
 import math
 import uuid
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -25,14 +25,16 @@ from pyspark.sql import DataFrame, SparkSession, functions, types
 from privopt.arrays import Ints
 from privopt.data import executors
 from privopt.data.cells import NOT_NUMBERS_OR_TEXT
+from privopt.data.domains import Fate
 from privopt.data.frames import positions
 from privopt.data.header import Wanted
 from privopt.data.snapshot import CLOSED, Grouping
+from privopt.data.source import Statistic
 from privopt.errors import InputError, PrivoptError
 
 # The driver, or a task that merges, takes at most this many sums, and about this many bytes.
-FAN_IN = 32
-FAN_IN_BYTES = 2**28
+MIN_FAN_IN, FAN_IN = 2, 32
+FAN_IN_BYTES = 40 * 2**20
 # Twice as many buckets as shuffle partitions fill them fairly evenly.
 MIN_BUCKETS, MAX_BUCKETS = 64, 4096
 # Without this, a cached shuffle keeps all its partitions, and each costs every pass a task.
@@ -47,11 +49,21 @@ READABLE = (
 
 
 class SparkSource:
-    """With no `grouping`, each row is a different person."""
+    """With no `grouping`, each row is a different person.
+
+    Then a `first` pass may be given. It reads the frame itself, and only a second fills the cache.
+    """
 
     whole = None
+    ahead: tuple[Statistic, Ints] | None = None
 
-    def __init__(self, frame: DataFrame, wanted: Wanted, grouping: Grouping | None) -> None:
+    def __init__(
+        self,
+        frame: DataFrame,
+        wanted: Wanted,
+        grouping: Grouping | None,
+        first: Statistic | None = None,
+    ) -> None:
         self.domain = domain = wanted.domain
         cells, session = _selected(frame, wanted), frame.sparkSession
         with _running():
@@ -67,8 +79,14 @@ class SparkSource:
             with _setting(session, COALESCE_CACHED, "true"):
                 self._blocks.persist(StorageLevel.MEMORY_AND_DISK)
         self._release = weakref.finalize(self, _uncache, self._blocks)
+        self._partitions: int | None = None
         try:
-            self._fates, self._checksum, self._partitions = _survey(self._blocks)
+            if first is None:
+                self._fates, self._checksum, self._partitions = _survey(self._blocks)
+            else:
+                size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
+                sums, self._checksum = self._run(cells, add, size + len(Fate))
+                self.ahead, self._fates = (first, sums[:size].reshape(first.shape)), sums[size:]
         except BaseException:
             self.close()
             raise
@@ -76,31 +94,39 @@ class SparkSource:
     def total(self, statistic: Any) -> Ints:
         if not self._release.alive:
             raise InputError(CLOSED)
-        size = math.prod(statistic.shape) + 1
-        fan_in, count = min(max(FAN_IN_BYTES // (8 * size), 2), FAN_IN), self._partitions
-        with _running():
-            blocks = self._blocks.select("content", "checksum")
-            sums = blocks.mapInArrow(partial(executors.add_up, statistic), executors.SUMS)
-            while count > fan_in:
-                count = math.ceil(count / fan_in)
-                # By a key, so that a task that is run again sends its sums the same way.
-                keyed = sums.withColumn("task", functions.spark_partition_id())
-                sums = keyed.repartition(count, "task").mapInArrow(
-                    partial(executors.merge, size), executors.SUMS
-                )
-            totals = executors.merged(size, sums.toArrow().to_batches())
-        if int(totals[-1]) % 2**64 != self._checksum:
+        totals, checksum = self._run(
+            self._blocks.select("content", "checksum"),
+            partial(executors.add_up, statistic),
+            math.prod(statistic.shape),
+        )
+        if checksum != self._checksum:
             raise InputError(
                 "The Spark frame changed during the release, or gives other rows each time that it "
                 "is computed. Write it to files that nothing else changes, and release from those."
             )
-        return totals[:-1].reshape(statistic.shape)
+        return totals.reshape(statistic.shape)
 
     def fates(self) -> Ints:
         return self._fates.copy()
 
     def close(self) -> None:
         self._release()
+
+    def _run(self, frame: DataFrame, add: Callable[..., Any], size: int) -> tuple[Ints, int]:
+        """One job: this many totals, merged in a tree, and the checksum."""
+        fan_in = min(max(FAN_IN_BYTES // (8 * max(size, 1)), MIN_FAN_IN), FAN_IN)
+        # Asking how many partitions a frame has may compute it. Unasked, the tree gets two levels.
+        count = self._partitions or fan_in**2
+        with _running():
+            sums = frame.mapInArrow(add, executors.SUMS)
+            while count > fan_in:
+                count = math.ceil(count / fan_in)
+                # By a key, so that a task that is run again sends its sums the same way.
+                keyed = sums.withColumn("task", functions.spark_partition_id())
+                merge = partial(executors.merge, size + 1)
+                sums = keyed.repartition(count, "task").mapInArrow(merge, executors.SUMS)
+            totals = executors.merged(size + 1, sums.toArrow().to_batches())
+        return totals[:-1], int(totals[-1]) % 2**64
 
 
 def collected(frame: DataFrame, wanted: Wanted) -> list[pa.ChunkedArray]:

@@ -14,11 +14,14 @@ import numpy as np
 
 from privopt.arrays import Ints, kernel
 from privopt.cluster.tree.keys import KEY_BITS, Layout
+from privopt.data.domains import Domain
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
 # A pass keeps about this many sums, which fit in a core's cache.
 PASS_CELLS = 2**16
+# Where passes are slow, the first keeps this many: enough for most releases to need no other.
+SLOW_PASS_CELLS = 2**20
 # A key's first bits index a table that narrows the search for its cell.
 GUIDE_BITS = 14
 
@@ -38,8 +41,10 @@ class FineCounts:
     guide: Ints
 
     @classmethod
-    def below(cls, layout: Layout, starts: Ints, depths: Ints) -> "FineCounts":
-        levels = max((PASS_CELLS // len(starts)).bit_length() - 1, 0)
+    def below(
+        cls, layout: Layout, starts: Ints, depths: Ints, cells: int = PASS_CELLS
+    ) -> "FineCounts":
+        levels = max((cells // len(starts)).bit_length() - 1, 0)
         marks = np.arange(2**GUIDE_BITS + 1) << (KEY_BITS - GUIDE_BITS)
         guide = np.searchsorted(starts, marks, side="right") - 1
         return cls(layout, starts, np.maximum(KEY_BITS - depths - levels, 0), levels, guide)
@@ -59,12 +64,24 @@ class FineCounts:
         return None if rests.any() else (cells << self.levels) + parts
 
 
+def first_pass(domain: Domain) -> FineCounts:
+    return FineCounts.below(Layout(domain.half_widths), *_whole_domain(), SLOW_PASS_CELLS)
+
+
+def _whole_domain() -> tuple[Ints, Ints]:
+    return np.zeros(1, np.int64), np.zeros(1, np.int64)
+
+
 class Counter:
     """Holds exact sums between rounds, and lets them out through the meter alone."""
 
     def __init__(self, source: Source, meter: Meter, layout: Layout) -> None:
         self._source, self._meter, self._layout = source, meter, layout
-        self._read(np.zeros(1, np.int64), np.zeros(1, np.int64))
+        match source.ahead:
+            case (FineCounts() as fine, totals):
+                self._fine, self._totals = fine, totals
+            case _:
+                self._read(*_whole_domain())
 
     def noisy(self, starts: Ints, depths: Ints, share: float) -> Noisy:
         positions = self._fine.positions(starts)

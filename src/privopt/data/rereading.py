@@ -1,0 +1,65 @@
+"""Large Parquet files with one row to a person, read again for each pass.
+
+For a builder that needs few passes, that is quicker than a copy, and takes no space. Weights depend
+on no other row, so the sensitivity holds whatever the files hold in each pass. A pass is refused
+all the same if they have changed, since the release would mix two tables.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from privopt.arrays import Ints
+from privopt.data.blocks import cleaned
+from privopt.data.files import PARQUET_SUFFIXES, File, Stamps, unchanged
+from privopt.data.header import Wanted
+from privopt.data.readers import read_pieces
+from privopt.data.sharing import share_out
+from privopt.data.snapshot import MAX_THREADS, tallied, ungrouped
+from privopt.data.source import Statistic
+from privopt.data.table import Table
+from privopt.threads import thread_count
+
+# Smaller files are copied into memory.
+MIN_BYTES = 2**26
+
+
+def is_worth_rereading(stamps: Stamps) -> bool:
+    parquet = all(path.suffix.lower() in PARQUET_SUFFIXES for path in stamps)
+    return parquet and sum(stamp.size for stamp in stamps.values()) >= MIN_BYTES
+
+
+class Rereading:
+    """A Source."""
+
+    def __init__(self, file: File, stamps: Stamps, wanted: Wanted, first: Statistic) -> None:
+        self.domain = wanted.domain
+        self._file, self._stamps, self._wanted = file, stamps, wanted
+        totals, self._fates = self._read(first)
+        self.ahead = first, totals
+
+    def total(self, statistic: Statistic) -> Ints:
+        return self._read(statistic)[0]
+
+    def fates(self) -> Ints:
+        return self._fates.copy()
+
+    def close(self) -> None:
+        """It holds no rows."""
+
+    def _read(self, statistic: Statistic) -> tuple[Ints, Ints]:
+        domain = self.domain
+
+        def add(taken: Iterator[Iterable[Table]]) -> tuple[Ints, Ints]:
+            chunks = cleaned(chain.from_iterable(taken), domain, identified=False)
+            return tallied(statistic, ungrouped(chunks))
+
+        with unchanged(self._stamps):
+            pieces = chain.from_iterable(
+                read_pieces(self._file, path, self._wanted, domain.dimension, domain)
+                for path in self._stamps
+            )
+            (totals, fates), *others = share_out(pieces, add, min(thread_count(), MAX_THREADS))
+        for more_totals, more_fates in others:
+            totals += more_totals
+            fates += more_fates
+        return totals, fates

@@ -1,0 +1,179 @@
+"""Spark gives exactly what the same rows give on one machine."""
+
+import os
+import signal
+import traceback
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import privopt as po
+from covering import names_of, table_of, towns
+from privopt.data.inputs import open_source
+from visits import CITY, Grid, saved_bytes, sums, visits
+
+BUDGET = {"epsilon": 1, "delta": 1e-6}
+PLACES = {"columns": ["lon", "lat"], "domain": CITY, **BUDGET}
+
+
+@pytest.fixture
+def frame(spark, tmp_path_factory):
+    """Makes a frame of a table's rows, in another order and so many partitions."""
+
+    def make(rows, partitions=2):
+        folder = tmp_path_factory.mktemp("frame")
+        order = np.random.default_rng(partitions).permutation(len(rows))
+        for at, some in enumerate(np.array_split(order, partitions)):
+            pq.write_table(rows.take(some), folder / f"{at}.parquet")
+        spark.conf.set("spark.sql.files.minPartitionNum", partitions)
+        schema = spark.createDataFrame(rows[:0]).schema
+        return spark.read.schema(schema).parquet(str(folder))
+
+    return make
+
+
+def cached(spark):
+    return len(spark.sparkContext._jsc.getPersistentRDDs())
+
+
+def test_an_array_a_file_and_spark_release_the_same_bytes(spark, frame, tmp_path):
+    rows = visits()
+    pq.write_table(rows, tmp_path / "visits.parquet", row_group_size=700)
+    expected = saved_bytes(po.coreset, np.column_stack([rows["lon"], rows["lat"]]), **PLACES)
+    for data in (tmp_path, frame(rows, 3)):
+        assert saved_bytes(po.coreset, data, person=None, **PLACES) == expected
+    assert not cached(spark)
+
+
+def test_sums_merge_in_a_tree(frame, monkeypatch):
+    from privopt.data import executors, spark
+
+    def merged(size, batches):
+        received.append(sum(map(len, batches)))
+        return honest(size, batches)
+
+    honest, received, rows = executors.merged, [], visits()
+    monkeypatch.setattr(spark, "FAN_IN", 2)
+    monkeypatch.setattr(executors, "merged", merged)
+    np.testing.assert_equal(sums(frame(rows, 5), None), sums(rows, None))
+    assert max(received) <= 2
+
+
+def test_estimators_and_cells_of_other_types(frame):
+    rows = visits(3000)
+    text = pa.array([str(lon).replace(".", ",") for lon in rows["lon"].to_pylist()])
+    rows = pa.table({"Lon": text, "a.b`c": rows["lat"].cast(pa.float32()), "other": [[1]] * 3000})
+    model = po.KMeans(3, person=None, **PLACES | {"columns": ["lon", "a.b`c"]})
+
+    def fitted(data):
+        with po.testing.seeded_noise(0):
+            return model.fit(data).cluster_centers_.tobytes(), np.bincount(model.predict(data))
+
+    np.testing.assert_equal(fitted(frame(rows)), fitted(rows))
+
+
+def test_marginals(frame):
+    rng = np.random.default_rng(0)
+    rows = pa.table(
+        {
+            "id": rng.integers(2000, size=5000),
+            "sex": rng.choice(["F", "m", "other"], 5000, p=[0.45, 0.45, 0.1]),
+            "age": rng.uniform(0, 130, 5000),
+        }
+    )
+    schema = {"sex": ["F", "M"], "age": po.Bins([0, 18, 65, 120])}
+    found, expected = (
+        saved_bytes(po.query.marginals, data, schema, k=2, person="id", **BUDGET)
+        for data in (frame(rows), rows)
+    )
+    assert found == expected
+
+
+def test_coverage(frame):
+    matrix = towns(2000, 12)
+    options = {"sets": names_of(matrix), "column": "set", "person": "person", "epsilon": 1}
+    found, expected = (
+        saved_bytes(po.cover.max_coverage, data, 9, **options)
+        for data in (frame(table_of(matrix)), table_of(matrix))
+    )
+    assert found == expected
+
+
+def test_no_rows_are_an_ordinary_source(frame):
+    np.testing.assert_equal(sums(frame(visits(9)).limit(0), "id"), sums(visits()[:0], "id"))
+
+
+def test_a_frame_that_changes_between_passes_is_refused(spark, tmp_path):
+    path = tmp_path / "latitude"
+    path.write_text("50.5")
+
+    def located(batches):
+        for _ in batches:
+            yield pa.record_batch({"lon": [10.5], "lat": [float(path.read_text())]})
+
+    changing = spark.range(1, numPartitions=1).mapInArrow(located, "lon double, lat double")
+    source = open_source(changing, CITY, None, None)
+    path.write_text("50.50000001")
+    assert source.total(Grid()).any()
+    spark.catalog.clearCache()  # As the loss of every executor would.
+    with pytest.raises(po.InputError, match="changed during the release"):
+        source.total(Grid())
+
+
+def test_errors_quote_no_cell_and_leave_no_cache(spark, capfd, caplog):
+    secret = "concat('Can', 'ary', id)"
+    broken = spark.range(1, numPartitions=1).selectExpr(f"double({secret}) lon", "id lat")
+    with pytest.raises(po.PrivoptError, match="Spark's log") as caught:
+        po.coreset(broken, person=None, **PLACES)
+    shown = [*traceback.format_exception(caught.value), *capfd.readouterr(), caplog.text]
+    assert "Canary" not in "".join(shown)
+    assert not cached(spark)
+
+
+def test_mistakes_are_refused_before_any_job(spark):
+    rows = spark.range(1).selectExpr("id lon", "id lat", "current_date() day")
+    for options, message in [
+        ({}, "Set person"),
+        ({"person": [1]}, "name of a column"),
+        ({"person": "patient"}, "does not have"),
+        ({"person": "day"}, "dates"),
+    ]:
+        with pytest.raises(po.InputError, match=message):
+            po.coreset(rows, **options, **PLACES)
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="It finds the executor through /proc.")
+def test_people_count_once_when_an_executor_is_killed(spark, frame, monkeypatch, tmp_path):
+    from privopt.data.spark import SparkSource
+
+    killed = tmp_path / "killed"
+
+    class Fatal:
+        """Adds a chunk and then, just once, kills the executor that it runs on."""
+
+        def __init__(self, statistic):
+            self.statistic, self.shape = statistic, statistic.shape
+
+        def add(self, chunk, totals):
+            self.statistic.add(chunk, totals)
+            try:
+                killed.touch(exist_ok=False)
+            except FileExistsError:
+                return
+            # A worker's parent is PySpark's daemon, and the daemon's is the executor.
+            daemon = Path(f"/proc/{os.getppid()}/stat").read_text()
+            executor = int(daemon.rpartition(")")[2].split()[1])
+            assert b"CoarseGrainedExecutorBackend" in Path(f"/proc/{executor}/cmdline").read_bytes()
+            os.kill(executor, signal.SIGKILL)
+            killed.write_text("done")
+
+    total = SparkSource.total
+    monkeypatch.setattr(SparkSource, "total", lambda self, statistic: total(self, Fatal(statistic)))
+    rows = visits()
+    found = saved_bytes(po.coreset, frame(rows, 3), person="id", **PLACES)
+    assert killed.read_text() == "done"
+    assert found == saved_bytes(po.coreset, rows, person="id", **PLACES)
+    assert not cached(spark)
