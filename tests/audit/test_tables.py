@@ -62,3 +62,18 @@ def test_every_step_of_the_marginals_reaches_its_sensitivity(budget):
     for (step, _), moved in zip(first.tape.calls, first.tape.statistics, strict=True):
         length = np.linalg.norm(moved, 1 if budget == "pure" else 2)
         assert length == pytest.approx(step.sensitivity, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["tree", "adaptive"])
+def test_a_choice_of_table_reaches_its_sensitivity(method):
+    def mechanism(data):
+        return po.query.synthesize(data, dict.fromkeys("abc", 2), method=method, rho=1)
+
+    # The new person joins a cell that the model has too few in, and one that it has too many in.
+    rows = np.repeat([[0, 0, 0], [1, 1, 1]], 100, axis=0)
+    one = record(mechanism, rows)
+    other = replay(mechanism, np.vstack([rows, [0, 0, 1]]), one)
+    check_sensitivity(one, other)
+    at = [step.mechanism for step, _ in one.tape.calls].index("exponential")
+    moved = other.tape.statistics[at] - one.tape.statistics[at]
+    assert np.ptp(moved) >= 2 / 3 * one.tape.calls[at][0].sensitivity

@@ -1,7 +1,8 @@
 import math
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,10 +81,12 @@ def test_a_large_budget_gives_the_true_counts_in_the_order_asked(budget):
 
 
 @pytest.mark.parametrize("budget", BUDGETS)
-def test_answers_are_consistent_and_unbiased_with_the_stated_errors(budget):
+def test_answers_are_consistent_and_unbiased_with_the_stated_errors(budget, monkeypatch):
     sizes = {"a": 2, "b": 3, "c": 12}
     rows, errors, covered = people(200, sizes), [], []
     truth = full_table(rows, sizes)
+    plan = laplace_strategy(workload_of(po.Schema(sizes), None, 2))
+    monkeypatch.setattr("privopt.query.tables.strategy.laplace_strategy", lambda _: plan)
     for _ in range(400):
         release = po.query.marginals(rows, sizes, k=2, **BUDGETS[budget])
         table, count = release.table("b", "c"), release.count({"a": 1, "c": range(5)})
@@ -146,6 +149,17 @@ def test_an_array_keeps_all_the_schemas_columns():
 def test_mostly_unlisted_labels_stop_the_release():
     with pytest.raises(po.UnusableDataError, match="not listed"):
         po.query.marginals({"sex": ["female"] * 300}, SURVEY, ["sex"], person=None, rho=0.5)
+
+
+@pytest.mark.parametrize(("count", "warned"), [(5, True), (400, False)])
+@pytest.mark.parametrize("release", [partial(po.query.marginals, k=1), po.query.synthesize])
+def test_too_few_people_is_judged_by_the_tables_noise_and_not_the_probes(release, count, warned):
+    assert bool(release(people(count), SIZES, epsilon=1).statement.findings) == warned
+
+
+def test_a_release_of_the_first_version_opens():
+    release = po.load(Path(__file__).parents[1] / "saved" / "v1-query-marginals.release")
+    assert release.count({"b": "x", "a": "[1, 2)"}).value == pytest.approx(40, abs=5)
 
 
 def test_nonnegative_counts_are_closer_in_a_sparse_table():

@@ -20,6 +20,7 @@ from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.search import Search
 from privopt.query.synthesis.variables import Coder, Variable, column_sizes, variables_of
 from privopt.query.tables.counting import Tables
+from privopt.query.tables.workload import Scope
 
 # The cells that a model may gain. Tables chosen between two fits may overshoot by a factor.
 MODEL_CELLS, OVERSHOOT = 2**17, 3
@@ -61,7 +62,7 @@ def _measure_columns(run: Run, schema: Schema, *, alone: bool) -> Model:
     model.fit(FINAL_ITERATIONS)
 
     variables: list[Variable] = []
-    measurements = {}
+    measurements: dict[Scope, Measurement] = {}
     for column, each in enumerate(model.measurements.values()):
         measurements[(len(variables),)] = each
         variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))

@@ -14,6 +14,7 @@ from privopt.privacy.storage import FilePath
 from privopt.query.synthesis.learn import learn
 from privopt.query.synthesis.result import Synthetic
 from privopt.query.synthesis.variables import column_sizes
+from privopt.query.tables.probing import statement_of
 
 MAX_COLUMNS = {"adaptive": 100, "tree": 300}
 MAX_CODES = 2**18
@@ -51,6 +52,7 @@ def synthesize(
         _prefer_laplace(meter, STEPS_PER_COLUMN * len(schema.names))
         run = begin(data, schema, None, person, meter)
         model = learn(run, schema, tree=method == "tree")
+        noise = max(each.deviation for each in model.measurements.values())
         return Synthetic(
             schema,
             method,
@@ -59,7 +61,7 @@ def synthesize(
             tuple(each.groups for each in model.variables),
             tuple(model.measurements),
             model.potentials,
-            statement=run.statement(),
+            statement=statement_of(run, model.people, noise),
         )
 
 

@@ -9,23 +9,17 @@ from typing import Any
 import numpy as np
 
 from privopt.data.inputs import Person, Unstated, open_source
-from privopt.data.opening import Run
-from privopt.data.probe import probe
 from privopt.data.schema import Schema, as_schema
-from privopt.data.source import Source
 from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.tables.measure import measure
+from privopt.query.tables.probing import GLANCE_SHARE, begin_cheaply, statement_of
 from privopt.query.tables.result import Marginals
 from privopt.query.tables.strategy import choose_strategy
 from privopt.query.tables.workload import Sets, workload_of
 
-# A first probe, which adds 0.05% to Gaussian errors.
-GLANCE_SHARE = 0.001
-# With this many deviations of people, it would show the loss of a tenth of them.
-ENOUGH_PEOPLE = 35
 # In people. The samplers reach four times as far.
 MAX_DEVIATION = 2**26
 
@@ -69,12 +63,13 @@ def marginals(
             )
         recode = itemgetter([read.names.index(name) for name in used.names])
         with closing(open_source(data, read, None, person)) as source:
-            run = _begin(source, meter, person)
+            run = begin_cheaply(source, meter, person)
             residuals, deviations = measure(source, recode, workload, strategy, meter)
         parts = tuple(workload.demand)
-        return Marginals(
-            used, workload.sets, parts, residuals, deviations, statement=run.statement()
-        )
+        # The first residual, of no columns, is the number of people.
+        noise = max(deviations[0], strategy.rmse * meter.deviation(1))
+        statement = statement_of(run, residuals[0], noise)
+        return Marginals(used, workload.sets, parts, residuals, deviations, statement=statement)
 
 
 def marginals_rmse(
@@ -90,14 +85,6 @@ def marginals_rmse(
     workload = workload_of(as_schema(schema), sets, k)
     with open_meter("marginals", epsilon=epsilon, delta=delta, rho=rho) as meter:
         return choose_strategy(workload, meter).rmse * meter.deviation(1 - GLANCE_SHARE)
-
-
-def _begin(source: Source, meter: Meter, person: Person) -> Run:
-    """Pay for the full probe only when a cheap one cannot vouch for the table."""
-    census = probe(source, meter, share=GLANCE_SHARE)
-    if census.people < ENOUGH_PEOPLE * census.deviation:
-        census = probe(source, meter)
-    return Run(source, meter, census, person)
 
 
 def _is_positional(data: Any) -> bool:

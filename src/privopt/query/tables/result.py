@@ -49,7 +49,8 @@ class Table:
             yield *labels, count, count - self.margin, count + self.margin
 
     def __repr__(self) -> str:
-        return f"Table({' × '.join(self.columns)}, ±{self.margin:.3g})\n{self.counts.round(1)}"
+        counts = np.array2string(self.counts, formatter={"float_kind": "{:z9.1f}".format})
+        return f"Table({' × '.join(self.columns)}, ±{self.margin:.3g})\n{counts}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

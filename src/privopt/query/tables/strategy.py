@@ -61,7 +61,8 @@ def gaussian_strategy(workload: Workload) -> Strategy:
 
 def laplace_strategy(workload: Workload) -> Strategy:
     """The best of several sets of plain tables that hold the wanted ones. It is not optimal."""
-    return min((_split(workload, cover) for cover in covers(workload)), key=lambda one: one.rmse)
+    distinct = {frozenset(cover): cover for cover in covers(workload)}.values()
+    return min((_split(workload, cover) for cover in distinct), key=lambda one: one.rmse)
 
 
 def _split(workload: Workload, scopes: list[Scope]) -> Strategy:
@@ -73,15 +74,15 @@ def _split(workload: Workload, scopes: list[Scope]) -> Strategy:
     """
     demand = np.fromiter(workload.demand.values(), float)
     precision = _precision(workload, scopes)
-    shares = np.full(len(scopes), 1 / len(scopes))
+    transposed, shares = precision.T, np.full(len(scopes), 1 / len(scopes))
     for _ in range(SPLIT_ROUNDS):
-        shares = np.cbrt(shares**4 * (precision.T @ (demand / (precision @ shares**2) ** 2)))
+        shares = np.cbrt(shares**4 * (transposed @ (demand / (precision @ shares**2) ** 2)))
         shares = np.maximum(shares / shares.sum(), NEGLIGIBLE**2 / len(scopes))
     kept = shares > NEGLIGIBLE / len(scopes)
     # Whatever supplies a large part of some residual's precision stays, however small its share.
     supplied = sparse.diags_array(1 / (precision @ shares**2)) @ precision
     kept |= supplied.max(axis=0).toarray().ravel() * shares**2 > NEGLIGIBLE
-    kept |= precision.T @ (precision @ kept == 0) > 0
+    kept |= transposed @ (precision @ kept == 0) > 0
     scales = _on_grid(1 / shares[kept])
     scales *= (1 / scales).sum()
     rmse = workload.rmse(1 / (precision[:, kept] @ scales**-2))
