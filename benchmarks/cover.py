@@ -159,7 +159,7 @@ def dual_bound(values, supply, prices):
 
 
 def allocation(agents=20_000):
-    print("Welfare of 20,000 agents at epsilon=1, as a share of a bound on the optimum (5 draws)")
+    print("Welfare of 20,000 agents at epsilon=1, as a share of a bound on the optimum (10 draws)")
     tastes = rng.random((agents, 1)) + rng.random(10) + rng.normal(0, 0.1, (agents, 10))
     markets = {
         "10 goods of 1,000, uniform values": (rng.random((agents, 10)), np.full(10, 1000)),
@@ -168,18 +168,29 @@ def allocation(agents=20_000):
             rng.random((agents, 20)) * rng.uniform(0.3, 1, 20),
             rng.uniform(300, 1500, 20),
         ),
+        "10 goods of 700, log-normal values": (
+            rng.lognormal(0, 1, (agents, 10)) * rng.uniform(0.3, 1, 10),
+            np.full(10, 700),
+        ),
         "20 goods of 500, uniform values": (rng.random((agents, 20)), np.full(20, 500)),
         "50 goods of 300, uniform values": (rng.random((agents, 50)), np.full(50, 300)),
     }
+    settings = [
+        {"delta": 1e-6},
+        {"delta": 1e-6, "confidence": 1},
+        {},
+        {"confidence": 0.99},
+    ]
+    print(f"  With each of {settings}")
     for name, (values, supply) in markets.items():
         bound = dual_bound(values, supply, po.lp.allocate(values, supply, rho=1e6).prices)
         figures = []
-        for delta in (1e-6, 0):
-            draws = (po.lp.allocate(values, supply, epsilon=1, delta=delta) for _ in range(5))
+        for options in settings:
+            draws = (po.lp.allocate(values, supply, epsilon=1, **options) for _ in range(10))
             bundles = [market.bundle(values) for market in draws]
             welfare = np.mean([(shares * values).sum() for shares in bundles]) / bound
             over = sum((shares.sum(axis=0) > supply).any() for shares in bundles)
-            figures.append(f"delta={delta:g}: {welfare:.1%}, {over} over capacity")
+            figures.append(f"{welfare:.1%}, {over} over capacity")
         print(f"  {name}: {'; '.join(figures)}")
 
 

@@ -18,6 +18,7 @@ from privopt.privacy.primitives.sample import Sample
 MATRIX = towns(900, 12)
 COSTS = np.linspace(1, 3, 12)
 BUDGETS = [{"epsilon": 2}, {"rho": 0.5}, {"epsilon": 1, "delta": 1e-6}]
+CERTAIN = {"epsilon": 1, "delta": 1e-6, "confidence": 1}
 GOALS = {
     "few": (po.cover.max_coverage, {"k": 3}),
     "many": (po.cover.max_coverage, {"k": 12}),
@@ -121,7 +122,7 @@ def test_an_ordering_shows_no_more_than_its_epsilon(seeded):
     assert 0.4 < po.audit.epsilon_from_outputs(*firsts).epsilon <= 1.5
 
 
-@pytest.mark.parametrize("budget", BUDGETS)
+@pytest.mark.parametrize("budget", [*BUDGETS, CERTAIN])
 def test_allocation(budget):
     values = np.random.default_rng(0).random((400, 4))
     rows = [[1e300, 0, 0, 0], [5, 5, 5, 5], [np.nan, np.inf, -np.inf, np.inf], [0, 0, 0, 0]]
@@ -134,3 +135,39 @@ def test_allocation(budget):
     check_cost(run.result.statement)
     assert check_sensitivity(run, replay(mechanism, neighbours[0], run)) == 1
     audit(mechanism, values[:0], values[:1])
+    audit(mechanism, [], values[:1].tolist())
+
+
+@pytest.mark.parametrize("budget", BUDGETS[:2])
+@pytest.mark.parametrize("good", [None, "good"])
+def test_allocation_from_a_table(good, budget):
+    rng = np.random.default_rng(0)
+    table = {"who": list(range(1, 301)) * 2, "good": ["a"] * 300 + ["b"] * 300}
+    table |= {name: rng.random(600).tolist() for name in ("a", "b", "value")}
+    newcomers = [
+        [(0.5, "a", 9, 9, 9), (0.5, "b", 9, 9, 9)] * 20,
+        [("x", "c", "text", None, 1), ("x", "a", np.inf, -1, np.inf), (None, "a", 9, 9, 9)],
+    ]
+    neighbours = [
+        {name: [row[at] for row in rows] + table[name] for at, name in enumerate(table)}
+        for rows in newcomers
+    ]
+
+    def mechanism(data):
+        return po.lp.allocate(data, {"a": 50, "b": 80}, person="who", good=good, **budget)
+
+    check_cost(audit(mechanism, table, *neighbours).result.statement)
+
+
+def test_the_demand_under_truncated_noise_keeps_its_sensitivity(monkeypatch):
+    """A replay does not see what a primitive is given."""
+    calls, values = [], np.random.default_rng(0).random((400, 2))
+
+    def add_noise(meter, what, exact, kind, *, sensitivity, share, risk):
+        calls.append((exact, sensitivity))
+        return np.zeros(2), 1.0
+
+    monkeypatch.setattr("privopt.lp.allocation_auction.add_noise", add_noise)
+    audit(lambda data: po.lp.allocate(data, [50, 80], **CERTAIN), values, np.r_[values, [[9, 9]]])
+    (before, sensitivity), (after, _) = calls
+    assert 0.999 < np.abs(after - before).sum() <= sensitivity

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from privopt.arrays import Floats, Ints, kernel
+from privopt.arrays import Flags, Floats, Ints, kernel
 from privopt.errors import InputError
 from privopt.privacy.meter import UNIT
 
@@ -47,6 +47,14 @@ class Agents:
         _respond(self.starts, self.goods, self.values, prices, softness, self.goods, totals)
         return totals
 
+    def favourites(self, offered: Flags) -> tuple[Ints, Floats]:
+        """The best good on offer and its value, for each agent who wants any."""
+        values, sizes = np.where(offered[self.goods], self.values, 0), np.diff(self.starts)
+        firsts = self.starts[:-1][sizes > 0]
+        best = np.maximum.reduceat(values, firsts)
+        tops = np.where(values == best.repeat(sizes[sizes > 0]), self.goods, 0)
+        return np.maximum.reduceat(tops, firsts)[best > 0], best[best > 0]
+
     def mean_shares(self, history: Floats, softness: Floats) -> Floats:
         """Over several rounds, for each of the values."""
         places, totals = np.arange(len(self.goods)), np.zeros(len(self.goods), np.int64)
@@ -59,15 +67,14 @@ def check_values(values: Any, n_goods: int) -> Any:
     """It reads no cell of an array, whose width and type are its public layout."""
     if isinstance(values, list | tuple):
         try:
-            values = np.array(values, np.float64)
+            values = np.array(values, np.float64) if values else np.empty((0, n_goods))
         except (TypeError, ValueError, OverflowError):
             values = None
     is_array = isinstance(values, np.ndarray) or scipy.sparse.issparse(values)
     if not is_array or values.shape[1:] != (n_goods,) or values.dtype.kind not in "biuf":
         raise InputError(
             f"values must be a dense or sparse array of numbers with {n_goods:,} columns, one for "
-            "each capacity, and one row for each agent. For a data frame in which each row is a "
-            "different agent, give frame[goods].to_numpy(float)."
+            "each capacity, and one row for each agent. It may also be a file or a data frame."
         )
     return values
 
