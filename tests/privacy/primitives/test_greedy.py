@@ -18,8 +18,20 @@ KEY = bytes(range(16))
 
 
 def test_the_hash_gives_the_published_vectors():
-    found = hashes(KEY, np.array([0, 0, 15]), np.arange(15, dtype=np.uint8))
-    assert found.tolist() == [0x726FDB47DD0E0E31, 0xA129CA6149BE45E5]
+    """By the length of the message 00 01 02 ..., on both sides of each word's end."""
+    vectors = {
+        0: 0x726FDB47DD0E0E31,
+        1: 0x74F839C593DC67FD,
+        4: 0xCF2794E0277187B7,
+        7: 0xAB0200F58B01D137,
+        8: 0x93F5F5799A932462,
+        9: 0x9E0082DF0BA9E4B0,
+        15: 0xA129CA6149BE45E5,
+        16: 0x3F2ACC7F57C29BDB,
+        63: 0x958A324CEB064572,
+    }
+    text = np.concatenate([np.arange(length, dtype=np.uint8) for length in vectors])
+    assert hashes(KEY, np.cumsum([0, *vectors]), text).tolist() == list(vectors.values())
 
 
 def test_numbers_are_sampled_as_their_bytes_are_and_at_the_stated_rate():
