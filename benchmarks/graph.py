@@ -105,7 +105,7 @@ class Judge:
     def intervals(self, **options):
         sides = self.communities[self.communities.any(axis=1)]
         truth = (self.truth @ sides.T.astype(float) * ~sides.T).sum(axis=0)[:, None]
-        releases = [self.release(epsilon=1, **options) for _ in range(3)]
+        releases = [self.release(epsilon=1, **options) for _ in range(5)]
         value, low, high = np.array([list(map(each.cut, sides)) for each in releases]).T
         print(
             f"  {self.name:16}{releases[0].method:11}{abs(value - truth).max(axis=0).mean():9,.0f}"

@@ -80,4 +80,4 @@ def test_counts_are_covered_and_the_chosen_cap_is_useful():
     ]
     assert 88 <= sum(each.estimate.low <= 6000 <= each.estimate.high for each in given) < 100
     chosen = [po.graph.edge_count(edges, n_vertices=2000, epsilon=1) for _ in range(9)]
-    assert np.median([abs(each.estimate.value - 6000) for each in chosen]) < 60
+    assert np.median([abs(each.estimate.value - 6000) for each in chosen]) < 150

@@ -19,7 +19,7 @@ from privopt.arrays import Flags, Floats, Ints, Singles
 from privopt.estimate import Estimate, interval
 from privopt.graph.result import Cuts, Drawn, Wish
 
-REWIRING_ROUNDS = 30
+REWIRING_ROUNDS = 15
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -79,7 +79,10 @@ class BlockModel(Cuts):
             else:
                 sides = ((members[one], other), (members[other], one))
                 ends = np.array([self._ends(*side, count, wish.rng) for side in sides])
-            parts.append(ends if self.weighted else _rewired(ends, self.n_vertices, wish.rng))
+            if not self.weighted:
+                _rewire(ends, self.n_vertices, wish.rng)
+                _scatter(ends, (members[one], members[other]), self.n_vertices, wish.rng)
+            parts.append(ends)
         keys = _keys(*np.hstack(parts), count=self.n_vertices)
         keys, copies = np.unique(keys[keys >= 0], return_counts=True)
         weights = copies * unit if self.weighted else np.ones(len(keys))
@@ -117,15 +120,19 @@ def _keys(first: Ints, second: Ints, *, count: int) -> Ints:
     return np.where(first == second, -1, keys)
 
 
-def _rewired(ends: Ints, count: int, rng: np.random.Generator) -> Ints:
+def _repeats(ends: Ints, count: int) -> tuple[Ints, Ints]:
+    """Which edges are loops or repeat another, and all the keys in order."""
+    keys = _keys(*ends, count=count)
+    order = np.argsort(keys)
+    return order[np.diff(keys[order], prepend=-1) == 0], keys[order]
+
+
+def _rewire(ends: Ints, count: int, rng: np.random.Generator) -> None:
     """Swap the ends of loops and repeated pairs with other edges', which keeps every degree."""
     first, second = ends
     for _ in range(REWIRING_ROUNDS):
-        keys = _keys(first, second, count=count)
-        order = np.argsort(keys)
-        keys = keys[order]
-        bad = order[(np.diff(keys, prepend=-1) == 0)]
-        if len(bad) <= len(keys) // 10_000:
+        bad, keys = _repeats(ends, count)
+        if len(bad) <= len(keys) // 1000:
             break
         partners = rng.choice(len(keys), len(bad), replace=False)
         usable = ~np.isin(partners, bad)
@@ -134,4 +141,12 @@ def _rewired(ends: Ints, count: int, rng: np.random.Generator) -> Ints:
             usable &= (new >= 0) & (keys[np.searchsorted(keys, new) % len(keys)] != new)
         bad, partners = bad[usable], partners[usable]
         second[bad], second[partners] = second[partners], second[bad]
-    return ends
+
+
+def _scatter(ends: Ints, members: tuple[Ints, Ints], count: int, rng: np.random.Generator) -> None:
+    """Where no simple graph has those degrees, move the edges left over within their blocks."""
+    for turn in range(REWIRING_ROUNDS):
+        bad, keys = _repeats(ends, count)
+        if len(bad) <= len(keys) // 100:
+            break
+        ends[turn % 2, bad] = rng.choice(members[turn % 2], len(bad))

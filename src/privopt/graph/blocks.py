@@ -125,7 +125,9 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
 
     totals = tally("the weight between blocks", blocks[later], width, blocks[earlier], TOTALS)
     ahead = tally("each vertex's later neighbours", earlier, count, blocks[later], meter.remaining)
-    between = shrink(totals.values, totals.deviation, laplace) + 1e-6
+    used = np.ix_(np.unique(blocks), np.unique(blocks))
+    between = np.zeros((width, width))
+    between[used] = shrink(totals.values[used], totals.deviation, laplace) + 1e-6
 
     # A vertex's edges lead to earlier vertices about as often as those hold the edges' ends.
     seen = (np.cumsum(degrees) - degrees / 2) / degrees.sum()

@@ -6,9 +6,9 @@ copies of the vertices, each with capacity D, joined by the edges. At most 2D of
 one vertex's copies. So F lies between its value without that vertex's edges and 2D more, whatever
 those edges are, and has sensitivity 2D. If no degree exceeds D, F is twice the number of edges.
 
-D is chosen by the generalised exponential mechanism of Raskhodnikova and Smith. With g(D) = F(D)
-less a public multiple of D, the score of D is the least of (g(D) - g(E)) / (2D + 2E) over all
-candidates E. Each such ratio has sensitivity 1, and so has the least.
+D is chosen by the exponential mechanism. Let q(D) be the least k such that at most k vertices have
+a degree above D + k. One vertex changes every other degree by at most 1, so k + 1 serves for a
+neighbour, and q has sensitivity 1. The score of D is -q(D), less a public penalty for its size.
 """
 
 import math
@@ -30,7 +30,9 @@ from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
 
-CHOICE_SHARE = 0.5
+CHOICE_SHARE = 0.35
+# The ratio between one candidate cap and the next.
+GROWTH = 1.25
 # Flows and scores are in fixed point, and this is 1.
 ONE = 2**8
 
@@ -71,7 +73,7 @@ def edge_count(
     """Count the edges while protecting each vertex, with all of its edges.
 
     max_degree: the most edges that a vertex counts for. Noise grows in proportion to it. If it is
-        not given, half of the budget goes to choosing it. Other arguments are as for vertex_cover.
+        not given, 35% of the budget goes to choosing it. Other arguments are as for vertex_cover.
     """
     public = public_vertices(n_vertices, vertices)
     check_columns(columns, weighted=False)
@@ -82,12 +84,10 @@ def edge_count(
     ) as meter:
         use_quieter_noise(meter)
         graph = read_edges(edges, public, columns=columns)
-        cap, flow = (
-            (max_degree, capped_flow(graph, max_degree)) if max_degree else _choose(graph, meter)
-        )
+        cap = max_degree or _choose_cap(graph, meter)
         noisy = meter.noisy(
             "the number of edges",
-            np.array([flow * ONE], np.int64),
+            np.array([capped_flow(graph, cap) * ONE], np.int64),
             sensitivity=2 * cap * ONE,
             share=meter.remaining,
             unit=2 * ONE,
@@ -103,13 +103,14 @@ def edge_count(
 
 def capped_flow(graph: Edges, cap: int) -> int:
     """F(cap). Not private."""
-    over = graph.degrees() > cap
+    degrees = graph.degrees()
+    over = degrees > cap
     hubs = int(over.sum())
     number = np.cumsum(over) - 1
     both = over[graph.low] & over[graph.high]
     low, high = number[graph.low[both]], number[graph.high[both]]
     # Some best weighting fills a hub from its edges to other vertices first, as they cost it alone.
-    touching = graph.degrees()[over] - np.bincount(np.append(low, high), minlength=hubs)
+    touching = degrees[over] - np.bincount(np.append(low, high), minlength=hubs)
     room = np.maximum(cap - touching, 0)
     free = len(graph.low) - len(low) - int(np.maximum(touching - cap, 0).sum())
     left, source, sink = np.arange(hubs), 2 * hubs, 2 * hubs + 1
@@ -121,21 +122,16 @@ def capped_flow(graph: Edges, cap: int) -> int:
     return 2 * free + int(maximum_flow(network, source, sink).flow_value)
 
 
-def _choose(graph: Edges, meter: Meter) -> tuple[int, int]:
-    """A cap among the powers of two, and its flow."""
-    caps = [min(2**power, graph.n_vertices) for power in range(graph.n_vertices.bit_length() + 1)]
-    caps = sorted(set(caps))
-    flows = [capped_flow(graph, cap) for cap in caps]
-    # Large caps tie with one another, and this makes each of them unlikely.
-    penalty = round(2 * ONE * meter.deviation(CHOICE_SHARE) * math.log(4 * len(caps)) * 2)
-    gains = [(flow * ONE - penalty * cap, cap) for flow, cap in zip(flows, caps, strict=True)]
-    scores = [
-        min((gain - rival) // (2 * (cap + other)) for rival, other in gains) for gain, cap in gains
-    ]
-    at = meter.select(
-        "the most edges that a vertex counts for",
-        np.array(scores, np.int64),
-        sensitivity=ONE,
-        share=CHOICE_SHARE,
-    )
-    return caps[at], flows[at]
+def _choose_cap(graph: Edges, meter: Meter) -> int:
+    """A cap that only a few vertices exceed: then bias and noise are about as large."""
+    scale = max(math.sqrt(2) * meter.deviation(CHOICE_SHARE), 0.5)
+    steps = max(math.ceil(math.log(graph.n_vertices / scale, GROWTH)), 1)
+    caps = np.ceil(2 * scale * GROWTH ** np.arange(steps))
+    # The degree of rank k, less k, falls with k. q(D) is the number of these that exceed D.
+    slacks = np.sort(graph.degrees()) - np.arange(graph.n_vertices)[::-1]
+    excesses = graph.n_vertices - np.searchsorted(slacks, caps, side="right")
+    scores = -excesses * ONE - math.ceil(scale * ONE / 2) * np.arange(steps)
+    what = "the most edges that a vertex counts for"
+    at = meter.select(what, scores.astype(np.int64), sensitivity=ONE, share=CHOICE_SHARE)
+    # The choice tolerates a q of a few scales, and that may be the excess of every vertex.
+    return min(int(caps[at] + 4 * scale), graph.n_vertices)

@@ -133,7 +133,8 @@ def _fitted(table: Singles, measured: Floats, deviation: float, total: float) ->
     if not table.size:
         return np.zeros(table.shape[1])
     targets = np.clip(measured / total, 0, 1)
-    ridge = min(deviation / total, 1) / 10
+    # Many noisy measurements contradict one another, and each must then count for less.
+    ridge = min(deviation / total, 1) * max(len(table) / 1000, 0.1)
     scales = 1 / np.sqrt(np.maximum(targets, table.mean(axis=1)) + ridge)
 
     def logs(steps: Floats) -> Floats:
