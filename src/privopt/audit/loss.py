@@ -127,7 +127,7 @@ def _listed(outputs: Any) -> Any:
     if isinstance(outputs, str | bytes | Set | Mapping) or not isinstance(outputs, Iterable):
         raise InputError("Give the outputs on each input as a list or an array, one to a row.")
     if hasattr(outputs, "__array__"):
-        return np.atleast_1d(outputs)
+        return np.atleast_1d(np.asarray(outputs))
     listed = list(outputs)
     return np.array(listed) if all(isinstance(each, Real) for each in listed) else listed
 
