@@ -11,6 +11,7 @@ from replay import audit, check_sensitivity, cost_of, record, replay
 import privopt as po
 from privopt.cluster import moments
 from privopt.privacy.budget import parse_budget
+from privopt.privacy.meter import Meter
 from privopt.query.pca import spectrum
 
 budgets = pytest.mark.parametrize("budget", [{"rho": 0.5}, {"epsilon": 2}], ids=["zcdp", "pure"])
@@ -24,23 +25,39 @@ def check_ordinary(run, budget):
     assert sum(cost_of(step, pure=allowed.pure) for step, _ in run.tape.calls) <= allowed.amount
 
 
+def length_squared(change):
+    return sum(change.astype(object) ** 2)
+
+
+def trace_squared(change):
+    assert np.linalg.eigvalsh(change)[0] >= -1e-12 * change.trace()
+    return int(change.trace()) ** 2
+
+
 @pytest.fixture
-def euclidean_inputs(monkeypatch):
-    """What each call gave to Euclidean noise, and its sensitivity. The tape does not see it."""
-    inputs, real = [], moments.noisy_euclidean
+def measured(monkeypatch):
+    """The mean's and the moments' exact values, norms and bounds. The tape misses a primitive's."""
+    inputs = []
 
-    def noting(meter, what, exact, *, sensitivity, share):
-        inputs.append((exact.astype(object), sensitivity))
-        return real(meter, what, exact, sensitivity=sensitivity, share=share)
+    def watch(owner, name, wanted, norm, bound):
+        real = getattr(owner, name)
 
-    for module in (moments, spectrum):
-        monkeypatch.setattr(module, "noisy_euclidean", noting)
+        def noting(meter, what, exact, **options):
+            if what == wanted:
+                inputs.append((exact.copy(), norm, options[bound]))
+            return real(meter, what, exact, **options)
+
+        monkeypatch.setattr(owner, name, noting)
+
+    watch(spectrum, "noisy_euclidean", "the mean", length_squared, "sensitivity")
+    watch(Meter, "noisy", "second moments", length_squared, "sensitivity")
+    watch(moments, "noisy_wishart", "second moments", trace_squared, "trace")
     return inputs
 
 
 @budgets
 @pytest.mark.parametrize("domain", [po.Ball([5, 5], 9), po.Box(np.zeros(12), 300)], ids=["2", "12"])
-def test_pca(budget, domain, euclidean_inputs):
+def test_pca(budget, domain, measured):
     rng, width = np.random.default_rng(0), domain.dimension
     rows, people = rng.normal(5, 1, (3000, width)), np.arange(3000) // 2
 
@@ -51,11 +68,11 @@ def test_pca(budget, domain, euclidean_inputs):
     newcomers = [far, -far, bad, far.repeat(64, axis=0), np.vstack([rows[::30], far, bad])]
     neighbours = [(np.vstack([new, rows]), np.r_[[-7] * len(new), people]) for new in newcomers]
     check_ordinary(audit(fit, (rows, people), *neighbours), budget)
-    calls = len(euclidean_inputs) // (1 + len(neighbours))
+    calls = len(measured) // (1 + len(neighbours))
     assert calls >= 2
     for call in range(calls):
-        (original, bound), *others = euclidean_inputs[call::calls]
-        moved = max(sum((other - original) ** 2) for other, _ in others)
+        (original, norm, bound), *others = measured[call::calls]
+        moved = max(norm(other - original) for other, *_ in others)
         assert (0.99 if call in (0, calls - 1) else 0) * bound**2 < moved <= bound**2
     check_ordinary(audit(fit, (rows[:0], people[:0]), (rows[:1], people[:1])), budget)
 

@@ -31,7 +31,7 @@ def rows():
 
 
 @pytest.mark.parametrize(
-    ("budget", "floor"), [({"epsilon": 1, "delta": 1e-9}, 0.999), ({"epsilon": 1}, 0.97)]
+    ("budget", "floor"), [({"epsilon": 1, "delta": 1e-9}, 0.999), ({"epsilon": 1}, 0.998)]
 )
 def test_it_captures_nearly_all_that_exact_components_do(budget, floor):
     rows = np.random.default_rng(1).normal(size=(10_000, 50))
@@ -65,6 +65,13 @@ def test_loose_bounds_cost_little(rows):
     model = po.PCA(3, domain=po.Ball(np.zeros(6), 1e5), epsilon=2, delta=1e-6).fit(rows)
     assert model.explained_variance_ == pytest.approx([81, 36, 16], rel=0.15)
     assert model.mean_ == pytest.approx(rows.mean(axis=0), abs=0.6)
+
+
+def test_clipping_leaves_the_variances_of_a_small_table_under_pure_epsilon():
+    rows = np.random.default_rng(0).normal(size=(3000, 8)) / np.arange(1, 9)
+    model = po.PCA(1, domain=po.Box(np.full(8, -6), 10), epsilon=1)
+    found = [model.fit(rows).explained_variance_[0] for _ in range(9)]
+    assert np.median(found) == pytest.approx(1, abs=0.12)
 
 
 def test_the_statement_says_how_many_components_are_only_noise():

@@ -5,6 +5,9 @@ an integer vector v, checked on the integers to have ‖v‖² ≤ F·w / MULTIP
 In L1 or in L2, whichever v was clipped in, MULTIPLE · v·vᵀ then has norm at most F·w. Only the
 upper triangle is released, with multiples that give it no greater norm. So the sensitivity is
 F · UNIT (see data/source.py), and the measurement costs its `share`.
+
+Under pure ε, rows clipped in L2 get Wishart noise instead. A person adds a sum of v·vᵀ, which is
+positive semidefinite, with a whole trace of at most F · UNIT / MULTIPLE.
 """
 
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from privopt.arrays import Floats, Ints
 from privopt.cluster.clipping import clipped_rows
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter, Noisy
-from privopt.privacy.primitives.euclidean import noisy_euclidean
+from privopt.privacy.primitives.wishart import noisy_wishart
 
 # Each product v·vᵀ counts this many times, so that v is short enough for single precision.
 MULTIPLE = 17
@@ -56,14 +59,14 @@ def measure_moments(source: Source, meter: Meter, moments: SecondMoments, share:
 
     The norm is 2 or the meter's own. The deviation is that of an entry off the diagonal.
     """
+    what, totals, bound = "second moments", source.total(moments), UNIT * moments.fineness
+    if moments.norm != meter.norm:
+        return noisy_wishart(meter, what, totals, trace=bound // MULTIPLE, share=share)
     rows, columns = np.triu_indices(len(moments.origin))
-    mirrored, bound = MIRRORED_MULTIPLE[moments.norm], UNIT * moments.fineness
+    mirrored = MIRRORED_MULTIPLE[moments.norm]
     multiples = np.where(rows == columns, MULTIPLE, mirrored)
-    what, totals = "second moments", source.total(moments)[rows, columns] * multiples
-    if moments.norm == 2:
-        noisy = noisy_euclidean(meter, what, totals, sensitivity=bound, share=share)
-    else:
-        noisy = meter.noisy(what, totals, sensitivity=bound, share=share, unit=bound)
+    upper = totals[rows, columns] * multiples
+    noisy = meter.noisy(what, upper, sensitivity=bound, share=share, unit=bound)
     matrix = np.empty(moments.shape)
     matrix[rows, columns] = matrix[columns, rows] = noisy.values * (MULTIPLE / multiples)
     return Noisy(matrix, noisy.deviation * MULTIPLE / mirrored)

@@ -25,6 +25,7 @@ NOISE_NAMES = {
     "neighbour-counts": "discrete Laplace noise on counts of earlier neighbours",
     "wasserstein": "discrete Laplace noise scaled to a Wasserstein distance",
     "euclidean": "discrete Laplace noise in Euclidean length",
+    "wishart": "the difference of two Wishart matrices",
     "block-median": "the exponential mechanism on secret blocks of people",
 }
 NOT_COVERED = "running time, memory use, and anyone who can read the raw data"

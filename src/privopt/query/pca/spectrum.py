@@ -20,12 +20,14 @@ from privopt.cluster.voronoi.passes import DistanceCounts, bin_edges
 from privopt.data.opening import Run
 from privopt.privacy.meter import UNIT
 from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean
+from privopt.privacy.primitives.wishart import wishart_deviation
 
 # The mean's error e may be this many times the noise, while e², which it adds to an eigenvalue,
 # stays below this part of the noise.
 MEAN_OVER_NOISE = 5
 MEAN_SQUARE_OVER_NOISE = 0.5
-RADIUS_SHARE = 0.008
+# The least and the most for the radius. A small share would force more clipping than pays.
+RADIUS_SHARES = (0.008, 0.05)
 RADII_PER_HALVING = 32
 MOST_HALVINGS = 10
 # Clipping mostly shortens the axes, where noise turns them. So it may be this many times the size.
@@ -34,6 +36,8 @@ CLIPPING_OVER_NOISE = 10
 LEAST_PRICE_IN_DEVIATIONS = 6
 # Noise alone spreads eigenvalues to 2·√d deviations. At this many, half of an eigenvector is true.
 CLEAR = 2.12
+# Wishart noise spreads them to 2.36·√d, and varies more.
+CLEAR_OF_WISHART = 2.6
 # Rounding costs each coordinate under 1 part in 30,000 of the radius at this fineness.
 FINENESS = 2**10
 
@@ -55,7 +59,9 @@ class Spectrum:
 def measure_spectrum(run: Run) -> Spectrum:
     source, meter, dimension = run.source, run.meter, run.source.domain.dimension
     people = max(run.census.people, run.census.deviation, 1.0)
-    deviation = euclidean_deviation(meter, dimension * (dimension + 1) // 2, 1)
+    pure = meter.budget.pure
+    # On the diagonal.
+    deviation = np.sqrt(2) * wishart_deviation(meter, dimension, 1) if pure else meter.deviation(1)
     # The noise's largest eigenvalue, in people at the radius.
     noise = deviation * np.sqrt(2 * dimension)
     aim = min(MEAN_OVER_NOISE * noise / people, np.sqrt(MEAN_SQUARE_OVER_NOISE * noise / people))
@@ -72,8 +78,8 @@ def measure_spectrum(run: Run) -> Spectrum:
     values, vectors = np.linalg.eigh(moments.values)
     squares = _unspread(values, moments.deviation)[::-1]
     variances = squares * radius**2 / max(people, squares.sum())
-    clear = int((values > CLEAR * moments.deviation * np.sqrt(dimension)).sum())
-    return Spectrum(mean, vectors.T[::-1], variances, people, clear)
+    edge = (CLEAR_OF_WISHART if pure else CLEAR) * moments.deviation * np.sqrt(dimension)
+    return Spectrum(mean, vectors.T[::-1], variances, people, int((values > edge).sum()))
 
 
 def _mean_step(
@@ -109,10 +115,12 @@ def _choose_radius(run: Run, mean: Floats, distances: Distances, price: float) -
     bins = max(int(RADII_PER_HALVING * np.log2(farthest / least)), 1)
     counts = source.total(DistanceCounts(mean, farthest, bins, RADII_PER_HALVING))
     radii = bin_edges(farthest, bins, RADII_PER_HALVING)[:-1]
-    price = max(price, LEAST_PRICE_IN_DEVIATIONS * meter.deviation(RADIUS_SHARE))
+    needed = (LEAST_PRICE_IN_DEVIATIONS * meter.deviation(1) / price) ** meter.norm
+    share = float(np.clip(needed, *RADIUS_SHARES))
+    price = max(price, LEAST_PRICE_IN_DEVIATIONS * meter.deviation(share))
     penalties = (2 * price * UNIT * np.log(radii / radii[-1])).astype(np.int64)
     scores = counts - np.cumsum(counts) - penalties
     chosen = meter.select(
-        "the clipping radius", scores, sensitivity=UNIT, share=RADIUS_SHARE, monotone=True
+        "the clipping radius", scores, sensitivity=UNIT, share=share, monotone=True
     )
     return float(radii[chosen])
