@@ -40,7 +40,7 @@ from .previewing import Preview as Preview
 from .previewing import preview as preview
 from .privacy.ledger import Ledger as Ledger
 from .privacy.risk import Risk as Risk
-from .privacy.risk import budget_for as budget_for
 from .privacy.risk import risk as risk
 from .privacy.statement import Statement as Statement
+from .privacy.targets import budget_for as budget_for
 from .query.pca.estimator import PCA as PCA

@@ -23,15 +23,8 @@ from typing import Any
 
 import numpy as np
 
-from privopt.errors import InputError, check_count
-from privopt.privacy.budget import (
-    MIN_EPSILON,
-    MIN_RHO,
-    ROUNDING_MARGIN,
-    exact_number,
-    parse_budget,
-    rounded,
-)
+from privopt.errors import check_count
+from privopt.privacy.budget import ROUNDING_MARGIN, exact_number, parse_budget, rounded
 
 # Each order gives a valid bound, so the grid affects only tightness.
 ORDERS = 1 + np.exp2(np.arange(-10 * 16, 24 * 16) / 16)
@@ -64,12 +57,12 @@ class Risk:
     def detection(self, false_alarms: float = FALSE_ALARMS) -> float:
         """The most often that an attack can succeed, if it would by chance at this rate."""
         rate = float(exact_number("false_alarms", false_alarms, FEWEST_ALARMS, 1, "0.01"))
-        return _largest(lambda found: self._allows(rate, found), rate)
+        return largest(lambda found: allows(self, rate, found), rate)
 
     @property
     def accuracy(self) -> float:
         """The most often that a guess between two equally likely neighbours can be right."""
-        return _largest(lambda right: self._allows(1 - right, right), 0.5)
+        return largest(lambda right: allows(self, 1 - right, right), 0.5)
 
     @property
     def advantage(self) -> float:
@@ -106,17 +99,18 @@ class Risk:
     def __repr__(self) -> str:
         return "\n".join(self.lines())
 
-    def _allows(self, alarms: float, found: float) -> bool:
-        """False only if no attack can have these rates, where 0 < alarms ≤ found < 1."""
-        if self.epsilon is not None and self.epsilon < LARGEST_EXPONENT:
-            factor, slack = math.exp(self.epsilon) * (1 + ROUNDING_MARGIN), self.delta or 0.0
-            if found > factor * alarms + slack or 1 - alarms > factor * (1 - found) + slack:
-                return False
-        if self.epsilon and self.delta and self.releases > 1 and found - self.delta > alarms:
-            rest, rho = 1 - self.delta, self.epsilon**2 / (2 * self.releases)
-            if not _zcdp_allows(rho, alarms / rest, (found - self.delta) / rest):
-                return False
-        return self.rho is None or _zcdp_allows(self.rho, alarms, found)
+
+def allows(bounds: Risk, alarms: float, found: float) -> bool:
+    """False only if no attack can have these rates, where 0 < alarms ≤ found < 1."""
+    if bounds.epsilon is not None and bounds.epsilon < LARGEST_EXPONENT:
+        factor, slack = math.exp(bounds.epsilon) * (1 + ROUNDING_MARGIN), bounds.delta or 0.0
+        if found > factor * alarms + slack or 1 - alarms > factor * (1 - found) + slack:
+            return False
+    if bounds.epsilon and bounds.delta and bounds.releases > 1 and found - bounds.delta > alarms:
+        rest, rho = 1 - bounds.delta, bounds.epsilon**2 / (2 * bounds.releases)
+        if not _zcdp_allows(rho, alarms / rest, (found - bounds.delta) / rest):
+            return False
+    return bounds.rho is None or _zcdp_allows(bounds.rho, alarms, found)
 
 
 def _zcdp_allows(rho: float, alarms: float, found: float) -> bool:
@@ -180,77 +174,7 @@ def risk_of(
     )
 
 
-@dataclass(frozen=True, repr=False)
-class Budgets:
-    """Two budgets, either of which meets a target. Each is None if it would buy only noise."""
-
-    epsilon: float | None
-    delta: float | None
-    rho: float | None
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    def __repr__(self) -> str:
-        delta = f", delta={self.delta:g}" if self.delta else ""
-        choices = [f"rho={self.rho:g}"] if self.rho else []
-        choices += [f"epsilon={self.epsilon:g}{delta}"] if self.epsilon else []
-        return f"Give each release {' or '.join(choices)}."
-
-
-def budget_for(
-    *,
-    advantage: float | None = None,
-    detection: float | None = None,
-    false_alarms: float = FALSE_ALARMS,
-    delta: float | None = None,
-    group: int = 1,
-    releases: int = 1,
-) -> Budgets:
-    """The largest ε (at `delta`) and the largest ρ, to three digits, whose `risk` meets a target.
-
-    advantage: the most by which an attack's detection rate may exceed its false alarm rate.
-    detection: or the most that an attack may detect at `false_alarms`.
-    """
-    if (advantage is None) == (detection is None):
-        raise InputError("Give one target: advantage, such as 0.1, or detection, such as 0.02.")
-    if detection is None:
-        found = (1 + float(exact_number("advantage", advantage, 0, 1, "0.1"))) / 2
-        alarms = 1 - found
-    else:
-        alarms = float(exact_number("false_alarms", false_alarms, FEWEST_ALARMS, 1, "0.01"))
-        found = float(exact_number("detection", detection, 0, 1, "0.02"))
-    if not alarms < found < 1:
-        raise InputError(
-            "The target must lie between chance and certainty: an advantage above 0, or a "
-            "detection rate above false_alarms, and either below 1."
-        )
-    delta = float(parse_budget(epsilon=1, delta=delta).delta or 0) or None
-
-    def most(least: Fraction, spent: Callable[[float], Risk]) -> float | None:
-        def amount(position: float) -> float:
-            return float(least) * 1e15**position
-
-        def safe(position: float) -> bool:
-            return not spent(amount(position))._allows(alarms, found)
-
-        if not safe(0):
-            return None
-        return float(max(rounded(amount(_largest(safe, 0) - 2**-40), 3, up=False), least))
-
-    budgets = Budgets(
-        most(MIN_EPSILON, lambda epsilon: risk_of(epsilon, delta, None, group, releases)),
-        delta,
-        most(MIN_RHO, lambda rho: risk_of(None, None, rho, group, releases)),
-    )
-    if budgets.epsilon is None and budgets.rho is None:
-        raise InputError(
-            "Even the least budget misses this target. Allow more risk, or fewer releases."
-        )
-    return budgets
-
-
-def _largest(holds: Callable[[float], bool], low: float) -> float:
+def largest(holds: Callable[[float], bool], low: float) -> float:
     """Just above the point, between `low` and 1, at which `holds` stops holding."""
     high = 1.0
     for _ in range(HALVINGS):
