@@ -146,6 +146,14 @@ def test_an_array_keeps_all_the_schemas_columns():
     assert release.table("c").counts == pytest.approx(np.bincount(rows[:, 2]), abs=1e-3)
 
 
+def test_a_file_too_large_to_copy_gives_the_same_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr("privopt.data.rereading.is_worth_rereading", lambda _: True)
+    rows, path = people(100), tmp_path / "people.csv"
+    np.savetxt(path, rows, "%d", ",", header="a,b,c", comments="")
+    release = po.query.marginals(path, SIZES, k=3, person=None, rho=1e10)
+    assert release.table(*SIZES).counts == pytest.approx(full_table(rows), abs=1e-3)
+
+
 def test_mostly_unlisted_labels_stop_the_release():
     with pytest.raises(po.UnusableDataError, match="not listed"):
         po.query.marginals({"sex": ["female"] * 300}, SURVEY, ["sex"], person=None, rho=0.5)

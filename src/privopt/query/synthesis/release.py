@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from privopt.data.inputs import Person, Unstated
@@ -51,7 +52,8 @@ def synthesize(
     ) as meter:
         _prefer_laplace(meter, STEPS_PER_COLUMN * len(schema.names))
         run = begin(data, schema, None, person, meter)
-        model = learn(run, schema, tree=method == "tree")
+        with closing(run.source):
+            model = learn(run, schema, tree=method == "tree")
         noise = max(each.deviation for each in model.measurements.values())
         return Synthetic(
             schema,

@@ -1,4 +1,4 @@
-"""The mechanism: noisy estimates of a workload's residuals, from one pass over the data.
+"""The mechanism: noisy estimates of a workload's residuals, from its exact tables.
 
 Neighbours differ by one person, who moves each table by a vector of L1 norm at most UNIT.
 
@@ -17,33 +17,30 @@ Tables that share a noise scale are one step, whose sensitivity is the norm of t
 """
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints
-from privopt.data.source import Source
 from privopt.privacy.meter import TICKS, UNIT, Meter
 from privopt.query.tables.counting import Tables
 from privopt.query.tables.strategy import Strategy
 from privopt.query.tables.workload import Scope, Workload, add_margins
 
-Recode = Callable[[Floats], NDArray[Any]]
 # A table or a residual, and the standard deviation of the noise on each of its cells.
 Measured = tuple[Scope, Floats, float]
 
 
 def measure(
-    source: Source, recode: Recode, workload: Workload, strategy: Strategy, meter: Meter
+    exact: dict[Scope, Ints], workload: Workload, strategy: Strategy, meter: Meter
 ) -> tuple[Floats, Floats]:
-    """Spend what is left on the residuals, end to end, and give the deviation of each."""
+    """Spend what is left on the residuals, end to end, and give the deviation of each.
+
+    `exact` has the strategy's `counted` tables.
+    """
     sizes, pure = workload.schema.sizes, meter.budget.pure
-    counted = Tables(sizes, strategy.scopes if pure else workload.largest, recode)
-    exact = counted.split(source.total(counted))
     if not pure:
-        for scope in workload.largest:
+        for scope in strategy.counted:
             add_margins(exact, scope, workload.demand)
 
     layout = Tables(sizes, list(workload.demand))

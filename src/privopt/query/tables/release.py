@@ -14,6 +14,7 @@ from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
+from privopt.query.tables.counting import Tables
 from privopt.query.tables.measure import measure
 from privopt.query.tables.probing import GLANCE_SHARE, begin_cheaply, statement_of
 from privopt.query.tables.result import Marginals
@@ -62,9 +63,12 @@ def marginals(
                 "Raise the budget, ask for fewer tables, or give them more even weights."
             )
         recode = itemgetter([read.names.index(name) for name in used.names])
-        with closing(open_source(data, read, None, person)) as source:
+        tables = Tables(used.sizes, strategy.counted, recode)
+        # Data that is slow to read is counted as it is probed, and so read only once.
+        with closing(open_source(data, read, None, person, lambda _: tables)) as source:
             run = begin_cheaply(source, meter, person)
-            residuals, deviations = measure(source, recode, workload, strategy, meter)
+            exact = source.ahead[1] if source.ahead else source.total(tables)
+        residuals, deviations = measure(tables.split(exact), workload, strategy, meter)
         parts = tuple(workload.demand)
         # The first residual, of no columns, is the number of people.
         noise = max(deviations[0], strategy.rmse * meter.deviation(1))

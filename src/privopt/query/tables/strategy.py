@@ -27,6 +27,7 @@ class Strategy:
     `scales` and `rmse` are multiples of the noise that one count would get for the whole budget.
     """
 
+    counted: list[Scope]  # The tables that all the scopes are margins of.
     scopes: list[Scope]
     scales: Floats
     rmse: float
@@ -56,7 +57,7 @@ def gaussian_strategy(workload: Workload) -> Strategy:
     costs = np.array([math.prod(1 - 1 / sizes[at] for at in scope) for scope in scopes], float)
     scales = _on_grid((costs / np.fromiter(workload.demand.values(), float)) ** 0.25)
     scales *= math.sqrt(costs @ scales**-2)
-    return Strategy(scopes, scales, workload.rmse(scales**2))
+    return Strategy(workload.largest, scopes, scales, workload.rmse(scales**2))
 
 
 def laplace_strategy(workload: Workload) -> Strategy:
@@ -86,7 +87,8 @@ def _split(workload: Workload, scopes: list[Scope]) -> Strategy:
     scales = _on_grid(1 / shares[kept])
     scales *= (1 / scales).sum()
     rmse = workload.rmse(1 / (precision[:, kept] @ scales**-2))
-    return Strategy([scopes[at] for at in np.flatnonzero(kept)], scales, rmse)
+    scopes = [scopes[at] for at in np.flatnonzero(kept)]
+    return Strategy(scopes, scopes, scales, rmse)
 
 
 def _precision(workload: Workload, scopes: list[Scope]) -> sparse.csc_array:
