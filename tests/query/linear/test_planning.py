@@ -97,6 +97,8 @@ def test_a_table_counts_each_person_once(tmp_path):
     assert release.ask({"sex": "F", "age": ["[0, 18)"]}).value == pytest.approx(0.5, abs=1e-3)
     with pytest.raises(po.InputError, match="no label 'f'"):
         release.ask({"sex": "f"})
+    with pytest.raises(po.InputError, match="each of the 3 x 2 cells"):
+        release.ask(np.ones((2, 3)))
     with pytest.raises(po.InputError, match="in that order"):
         plan.release(table, schema=schema.select(["sex", "age"]), person="who")
     with pytest.raises(po.UnusableDataError):

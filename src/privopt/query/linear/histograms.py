@@ -62,9 +62,7 @@ class Layout:
         return cls(shape)
 
     def check_fits(self, shape: tuple[int, ...]) -> None:
-        """An axis of one may be several neighbouring axes of the other, in row-major order."""
-        own, other = ({1, *accumulate(sizes, mul)} for sizes in (self.shape, shape))
-        if max(own) != max(other) or not (own <= other or other <= own):
+        if not _alike(self.shape, shape):
             # A table's row count would be private, so a histogram's shape stays out.
             found = "" if self.schema is None else f", but the schema has {cells_text(self.shape)}"
             raise InputError(
@@ -89,7 +87,10 @@ class Layout:
         weights = _array(given.toarray() if hasattr(given, "toarray") else given)
         if weights.dtype.kind not in "biuf" or not (np.abs(weights, dtype=float) < 1e50).all():
             raise InputError("A query must hold a finite number for each cell.")
-        self.check_fits(weights.shape)
+        if not _alike(self.shape, weights.shape):
+            raise InputError(
+                f"Give one query, with a weight for each of the {cells_text(self.shape)}."
+            )
         return weights.astype(np.float64).ravel()
 
     def _conjunction(self, wanted: Mapping[str, Any]) -> Floats:
@@ -138,6 +139,12 @@ def whole_counts(data: Any) -> Ints:
             "Count each person once, and do not weight or normalise the counts."
         )
     return counts.astype(np.int64)
+
+
+def _alike(*shapes: tuple[int, ...]) -> bool:
+    """An axis of one may be several neighbouring axes of the other, in row-major order."""
+    one, other = ({1, *accumulate(sizes, mul)} for sizes in shapes)
+    return max(one) == max(other) and 0 not in other and (one <= other or other <= one)
 
 
 def _array(given: Any) -> Any:

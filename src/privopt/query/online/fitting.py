@@ -63,7 +63,7 @@ class Fit:
                     continue
                 # Newton's step: the answer's slope in the rate is the variance of the weights.
                 slope = held @ one.weights**2 / whole - mean**2 + give
-                step = gap / max(slope, abs(gap) / LONGEST_STEP)
+                step = float(gap / max(slope, abs(gap) / LONGEST_STEP))
                 one.rate += step
                 gains[one.places] += step * one.weights
                 masses[one.places] = moved = held * np.exp(step * one.weights)
