@@ -62,7 +62,7 @@ class Model:
         """The tables' totals, weighted by their precision. At least 1."""
         tables = self.measurements.values()
         weights = [1 / (len(each.counts) * each.deviation**2) for each in tables]
-        return max(float(np.average([each.counts.sum() for each in tables], weights=weights)), 1)
+        return max(float(np.average([each.counts.sum() for each in tables], weights=weights)), 1.0)
 
     def add(self, scope: Scope, new: Measurement) -> None:
         """A table that is measured again is averaged with what was known of it."""
