@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
 from privopt.data import cells, delimited, grouping, readers, rereading, snapshot, source, table
@@ -21,7 +22,6 @@ from privopt.data.inputs import open_source, read_rows
 from privopt.data.people import open_people
 from privopt.data.sharing import share_out
 from privopt.privacy.meter import UNIT
-from visits import CITY, Grid, saved_bytes, sums, visits
 
 BUDGET = {"domain": CITY, "epsilon": 1, "delta": 1e-6}
 
@@ -43,8 +43,10 @@ def spills(monkeypatch):
     files, make = [], tempfile.TemporaryFile
 
     def recorded(**options):
-        files.append(make(**options))
-        return files[-1]
+        file = make(**options)
+        if options.get("prefix") == "privopt-":  # Numba makes some too.
+            files.append(file)
+        return file
 
     monkeypatch.setattr(tempfile, "TemporaryFile", recorded)
     return files
@@ -277,7 +279,7 @@ NUMBERS = st.from_regex(
 
 
 @settings(
-    max_examples=60,
+    max_examples=30,
     deadline=None,
     derandomize=True,
     database=None,

@@ -3,7 +3,6 @@ import shutil
 from importlib.util import find_spec
 
 import pytest
-
 from local_cluster import local_cluster
 
 # These jobs are over before the optimising compiler would pay.

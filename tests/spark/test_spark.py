@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from covering import names_of, table_of, towns
+from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
-from covering import names_of, table_of, towns
 from privopt.data.inputs import open_source
-from visits import CITY, Grid, saved_bytes, sums, visits
 
 BUDGET = {"epsilon": 1, "delta": 1e-6}
 PLACES = {"columns": ["lon", "lat"], "domain": CITY, **BUDGET}
@@ -52,7 +52,7 @@ def test_sums_merge_in_a_tree(frame, monkeypatch):
     from privopt.data import executors, spark
 
     def merged(size, batches):
-        received.append(sum(map(len, batches)))
+        received.append(np.bincount(pa.Table.from_batches(batches)["piece"]).max())
         return honest(size, batches)
 
     honest, received, rows = executors.merged, [], visits()

@@ -1,6 +1,7 @@
 """The private entry points: check the request, read the data once, and run a builder."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from privopt.arrays import Floats
@@ -47,7 +48,8 @@ def coreset(
         "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         run = begin(data, domain, names, person, meter, first_pass(builder))
-        summary = builder.summarise(run.source, meter, run.census)
+        with closing(run.source):
+            summary = builder.summarise(run.source, meter, run.census)
         return Coreset(summary, run.statement(), names)
 
 
@@ -66,5 +68,6 @@ def private_centers(
     domain = check_domain(domain)
     builder = choose_method(method, domain)
     run = begin(data, domain, columns, person, meter, first_pass(builder))
-    centers = builder.centers(run.source, meter, run.census, k, power)
+    with closing(run.source):
+        centers = builder.centers(run.source, meter, run.census, k, power)
     return domain.nearest_inside(centers), run.statement()

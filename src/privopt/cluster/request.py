@@ -1,7 +1,7 @@
 """The arguments that every part of a published construction takes, and the run that they open."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypedDict
 
 from privopt.data.domains import Domain
@@ -34,4 +34,6 @@ def open_run(purpose: str, data: Any, domain: Domain, request: Request) -> Itera
     columns = column_names(budget.pop("columns", None))
     person = budget.pop("person", Unstated.PERSON)
     with open_meter(purpose, **budget) as meter:
-        yield begin(data, domain, columns, person, meter)
+        run = begin(data, domain, columns, person, meter)
+        with closing(run.source):
+            yield run

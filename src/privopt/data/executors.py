@@ -25,7 +25,9 @@ Batches = Iterable[pa.RecordBatch]
 FATES = [fate.name.lower() for fate in Fate]
 BLOCKS = ", ".join(["content binary", "checksum long", *(f"{fate} long" for fate in FATES)])
 BUCKETS = "content binary, bucket long"
-SUMS = "content binary"
+SUMS = "content binary, piece long"
+# Sums travel in pieces of this many, so that no batch of them is large. Zeros stay behind.
+PIECE = 256
 
 
 def prepare(domain: Domain, batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -79,19 +81,27 @@ def add_up_cells(domain: Domain, statistic: Any, batches: Batches) -> Iterator[p
 
 def merge(size: int, batches: Batches) -> Iterator[pa.RecordBatch]:
     """From many SUMS to one."""
-    yield pa.record_batch({"content": _contents([merged(size, batches)])})
+    yield _in_pieces(merged(size, batches))
 
 
 def merged(size: int, batches: Batches) -> Ints:
-    totals = np.zeros(size, np.int64)
-    for sums in _items(batches):
-        totals += sums
-    return totals
+    totals = np.zeros((-(-size // PIECE), PIECE), np.int64)
+    for batch in batches:
+        content = np.frombuffer(b"".join(batch["content"].to_pylist()), np.int64)
+        for piece, sums in zip(batch["piece"].to_pylist(), content.reshape(-1, PIECE), strict=True):
+            totals[piece] += sums
+    return totals.ravel()[:size]
 
 
 def _sums(totals: Ints, checksums: list[int]) -> pa.RecordBatch:
-    wrapped = np.array(checksums, np.int64).sum()
-    return pa.record_batch({"content": _contents([np.append(totals, wrapped)])})
+    return _in_pieces(np.append(totals, np.array(checksums, np.int64).sum()))
+
+
+def _in_pieces(totals: Ints) -> pa.RecordBatch:
+    pieces = np.pad(totals, (0, -len(totals) % PIECE)).reshape(-1, PIECE)
+    kept = np.flatnonzero(pieces.any(axis=1))
+    content = pa.array([pieces[at].tobytes() for at in kept], pa.binary())
+    return pa.record_batch({"content": content, "piece": pa.array(kept, pa.int64())})
 
 
 def _ungrouped(domain: Domain, batches: Batches) -> Iterator[Tallied]:

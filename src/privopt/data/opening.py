@@ -72,4 +72,8 @@ def begin(
     first: FirstPass | None = None,
 ) -> Run:
     source = open_source(data, domain, columns, person, first)
-    return Run(source, meter, probe(source, meter), person)
+    try:
+        return Run(source, meter, probe(source, meter), person)
+    except BaseException:
+        source.close()  # A traceback would keep its temporary files for as long as it is kept.
+        raise

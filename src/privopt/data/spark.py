@@ -38,7 +38,12 @@ FAN_IN_BYTES = 40 * 2**20
 # Twice as many buckets as shuffle partitions fill them fairly evenly.
 MIN_BUCKETS, MAX_BUCKETS = 64, 4096
 # Without this, a cached shuffle keeps all its partitions, and each costs every pass a task.
-COALESCE_CACHED = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
+COALESCE_CACHED = {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}
+# For short rows. With any other limit on bytes, Spark measures a batch after every row.
+LONG_BATCHES = {
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": str(2**15),
+}
 READABLE = (
     types.NumericType,
     types.StringType,
@@ -76,7 +81,7 @@ class SparkSource:
             # Spark shares a cache between equal plans, and another release's may be out of date.
             vars(last)["release"] = uuid.uuid4()
             self._blocks = cells.mapInArrow(last, executors.BLOCKS)
-            with _setting(session, COALESCE_CACHED, "true"):
+            with _settings(session, COALESCE_CACHED):
                 self._blocks.persist(StorageLevel.MEMORY_AND_DISK)
         self._release = weakref.finalize(self, _uncache, self._blocks)
         self._partitions: int | None = None
@@ -85,7 +90,8 @@ class SparkSource:
                 self._fates, self._checksum, self._partitions = _survey(self._blocks)
             else:
                 size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
-                sums, self._checksum = self._run(cells, add, size + len(Fate))
+                with _settings(session, LONG_BATCHES):
+                    sums, self._checksum = self._run(cells, add, size + len(Fate))
                 self.ahead, self._fates = (first, sums[:size].reshape(first.shape)), sums[size:]
         except BaseException:
             self.close()
@@ -169,13 +175,15 @@ def _bucket_count(session: SparkSession) -> int:
 
 
 @contextmanager
-def _setting(session: SparkSession, name: str, value: str) -> Iterator[None]:
-    before = session.conf.get(name)
-    session.conf.set(name, value)
+def _settings(session: SparkSession, settings: dict[str, str]) -> Iterator[None]:
+    before = {name: str(session.conf.get(name)) for name in settings}
     try:
+        for name, value in settings.items():
+            session.conf.set(name, value)
         yield
     finally:
-        session.conf.set(name, str(before))
+        for name, value in before.items():
+            session.conf.set(name, value)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import numpy as np
 from privopt.arrays import Ints, kernel
 from privopt.cluster.tree.keys import KEY_BITS, Layout
 from privopt.data.domains import Domain
-from privopt.data.source import Chunk, Source
+from privopt.data.source import Chunk, Source, add_at
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
 # A pass keeps about this many sums, which fit in a core's cache.
@@ -55,7 +55,12 @@ class FineCounts:
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         keys = self.layout.keys(chunk.columns)
-        _add_keys(keys, chunk.weights, self.starts, self.shifts, self.levels, self.guide, totals)
+        if len(self.starts) == 1:  # With no search, many additions can wait for memory at once.
+            keys >>= self.shifts[0]
+            add_at(totals, keys, chunk.weights)
+        else:
+            cells = self.starts, self.shifts, self.levels, self.guide
+            _add_keys(keys, chunk.weights, *cells, totals)
 
     def positions(self, keys: Ints) -> Ints | None:
         """Where the parts that begin at these keys stand, or None if a key is inside a part."""
