@@ -117,12 +117,12 @@ def cuts(graphs):
     facebook, email, *others = (Judge(*named) for named in graphs.items())
     airports = Judge("USairport500", load("USairport500", weighted=True))
     print("Synthetic graphs: error on single vertices, random cuts, communities, the worst found")
-    facebook.report(epsilon=1, omits=(0, 0.1, 0.2))
+    facebook.report(epsilon=1, omits=(0, 0.1, 0.25))
     for epsilon in (2, 4):
-        facebook.report(epsilon=epsilon, runs=2)
+        facebook.report(epsilon=epsilon, runs=3)
     facebook.report(epsilon=1, sides=facebook.communities, runs=1)
     for judge in (email, *others):
-        judge.report(epsilon=1, omits=(0, 0.2), runs=3)
+        judge.report(epsilon=1, omits=(0, 0.25), runs=3)
     airports.report(epsilon=1, delta=1e-6)
     airports.report(epsilon=1)
     print("Community cuts at epsilon=1: largest error, median interval width, coverage")

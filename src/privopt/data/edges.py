@@ -94,7 +94,8 @@ def read_edges(
     else:
         key.sort()
         key = key[np.diff(key, prepend=-1) != 0]
-    return Edges(count, *np.divmod(key, count), merged, len(strays))
+    low, high = np.divmod(key, count)
+    return Edges(count, low, high, merged, len(strays))
 
 
 def check_columns(columns: Columns, weighted: bool) -> None:

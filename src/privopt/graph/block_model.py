@@ -8,6 +8,7 @@ degrees alone, and are wide.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -61,13 +62,14 @@ class BlockModel(Cuts):
 
     def _draw(self, wish: Wish) -> Drawn:
         """Give each vertex its share of the ends between two blocks, and pair them at random."""
-        between = _without_background(self._between, wish.omit)
+        sizes = np.bincount(self.blocks, minlength=self.links.shape[1])
+        between = _without_background(self._between, sizes, wish.omit)
         unit = 1.0
         if self.weighted:
             unit = max(between.sum() / 2 / max(self.n_edges, self.n_vertices), 1)
         members = [np.flatnonzero(self.blocks == block) for block in range(len(between))]
         parts = [np.empty((2, 0), np.int64)]
-        for one, other in zip(*np.triu_indices(len(between)), strict=True):
+        for one, other in combinations_with_replacement(range(len(between)), 2):
             wanted = between[one, other] / unit / (1 + (one == other))
             most = len(members[one]) * len(members[other])
             if not (
@@ -86,7 +88,8 @@ class BlockModel(Cuts):
         keys = _keys(*np.hstack(parts), count=self.n_vertices)
         keys, copies = np.unique(keys[keys >= 0], return_counts=True)
         weights = copies * unit if self.weighted else np.ones(len(keys))
-        return *np.divmod(keys, self.n_vertices), weights
+        low, high = np.divmod(keys, self.n_vertices)
+        return low, high, weights.astype(np.float64)
 
     def _ends(self, members: Ints, block: int, count: int, rng: np.random.Generator) -> Ints:
         """Each member as often as its share of `count`, rounded up or down, in random order."""
@@ -102,16 +105,16 @@ def by_block(links: NDArray[Any], blocks: Ints) -> Floats:
     return sparse.csc_array(entries, shape=(links.shape[1], count)) @ links
 
 
-def _without_background(between: Floats, share: float) -> Floats:
-    """Take off the multiple of what degrees alone predict that removes this share of the weight."""
+def _without_background(between: Floats, sizes: Ints, share: float) -> Floats:
+    """Take the same density off every pair of blocks, so as to remove this share of the weight."""
     if not share or (total := between.sum()) <= 0:
         return between
-    background = np.outer(between.sum(axis=1), between.sum(axis=1)) / total
+    even = np.outer(sizes + 1, sizes + 1) * (total / float(sizes.sum()) ** 2)
 
     def excess(times: float) -> float:
-        return np.minimum(between, times * background).sum() / total - share
+        return np.minimum(between, times * even).sum() / total - share
 
-    return np.maximum(between - brentq(excess, 0, 4 * len(between)) * background, 0)
+    return np.maximum(between - brentq(excess, 0, (between / even).max()) * even, 0)
 
 
 def _keys(first: Ints, second: Ints, *, count: int) -> Ints:

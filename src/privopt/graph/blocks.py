@@ -28,7 +28,9 @@ BATCHES = 250
 # In deviations of a count's noise: a typical edge's end needs FAINT edges for any block to show,
 # and a vertex needs AMPLE for its community to settle on one of many blocks.
 FAINT, AMPLE = 8, 30
-OPEN_BLOCKS = 4
+OPEN_BLOCKS = 2
+# An open block's head start, in deviations, and the part of an even share at which it closes.
+HEAD_START, FULL = 1.2, 0.55
 
 
 class Joining:
@@ -46,12 +48,12 @@ class Joining:
 
     def __call__(self, first: int, counts: Floats) -> Ints:
         degrees, blocks = self.degrees[first : first + len(counts)], len(self.volumes)
-        scores = counts - 1.5 * np.outer(degrees, self.volumes / self.total)
-        scores[:, self.open] += 1.2 * self.deviation
+        scores = counts - np.outer(degrees, self.volumes / self.total)
+        scores[:, self.open] += HEAD_START * self.deviation
         chosen = scores[:, : self.opened].argmax(axis=1)
         self.volumes += np.bincount(chosen, degrees, blocks)
         for slot, block in enumerate(self.open):
-            if self.volumes[block] > 0.55 * self.total / blocks and self.opened < blocks:
+            if self.volumes[block] > FULL * self.total / blocks and self.opened < blocks:
                 self.open[slot], self.opened = self.opened, self.opened + 1
         return chosen
 
@@ -125,9 +127,7 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
 
     totals = tally("the weight between blocks", blocks[later], width, blocks[earlier], TOTALS)
     ahead = tally("each vertex's later neighbours", earlier, count, blocks[later], meter.remaining)
-    used = np.ix_(np.unique(blocks), np.unique(blocks))
-    between = np.zeros((width, width))
-    between[used] = shrink(totals.values[used], totals.deviation, laplace) + 1e-6
+    between = _between(job, totals, ahead, blocks)
 
     # A vertex's edges lead to earlier vertices about as often as those hold the edges' ends.
     seen = (np.cumsum(degrees) - degrees / 2) / degrees.sum()
@@ -139,6 +139,18 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
         links *= (degrees / links.sum(axis=1))[:, None]
         links *= ((between + between.T) / (by_block(links, blocks) + 1e-12))[blocks]
     return blocks[ranks], links[ranks]
+
+
+def _between(job: Job, totals: Noisy, ahead: Noisy, blocks: Ints) -> Floats:
+    """The weight from each block's vertices to each block's earlier ones, from both measurements."""
+    used, sizes = np.unique(blocks, return_counts=True)
+    cells, between = np.ix_(used, used), np.zeros(totals.values.shape)
+    direct, summed = totals.deviation**-2, ahead.deviation**-2 / sizes
+    pooled = direct * totals.values[cells] + summed * by_block(ahead.values, blocks).T[cells]
+    deviations = (direct + summed) ** -0.5
+    between[cells] = shrink(pooled * deviations, 1, job.meter.budget.pure) * deviations + 1e-6
+    # The census knows the total better than a sum of many cells does.
+    return between * max(job.census.weight, 1e-6) / between.sum()
 
 
 def _spread(between: Floats, blocks: Ints, sizes: Floats) -> Floats:

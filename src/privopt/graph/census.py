@@ -23,6 +23,8 @@ from privopt.privacy.statement import Statement
 # Statistics are in fixed point, and this is one edge, or a weight of 1.
 EDGE = WEIGHT_STEPS
 CENSUS_SHARE = 0.01
+# Laplace noise passes this many deviations about once in a million.
+LAPLACE_STANDS_OUT = 9
 CHECK_VERTICES = "Check the columns, and that the vertex set is complete: n_vertices counts from 0."
 
 
@@ -82,7 +84,7 @@ def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
         unit=EDGE,
     )
     strays, edges, *weights = np.maximum(noisy.values, 0).tolist()
-    clear = STANDS_OUT * noisy.deviation
+    clear = (LAPLACE_STANDS_OUT if meter.budget.pure else STANDS_OUT) * noisy.deviation
     if strays - edges > clear * math.sqrt(2):
         raise UnusableDataError(
             f"By a noisy count, most rows name an unknown vertex. {CHECK_VERTICES} "

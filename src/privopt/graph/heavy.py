@@ -30,12 +30,12 @@ class HeavyEdges(EdgeList):
 
     def _cut(self, first: Flags, second: Flags) -> Estimate:
         crossings, most = self._crossings(first, second), 1 + int((first & second).sum() > 1)
-        value, outside = crossings @ self.weights, most - crossings
+        value, outside = float(crossings @ self.weights), most - crossings
         below = self.deviation * math.sqrt(crossings @ crossings)
         above = math.hypot(
             self.deviation * math.sqrt(outside @ outside), most * self.total_deviation
         )
-        high = most * self.total - outside @ self.weights + LAPLACE_DEVIATIONS * above
+        high = most * self.total - float(outside @ self.weights) + LAPLACE_DEVIATIONS * above
         return Estimate(value, value - LAPLACE_DEVIATIONS * below, high)
 
 

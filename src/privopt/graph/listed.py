@@ -50,7 +50,7 @@ class ListedCuts(EdgeList):
             same = [(self.sides == np.packbits(side)).all(axis=1) for side in (first, second)]
             if len(found := self.answers[same[0] | same[1]]):
                 return Estimate(found[0], found[0] - self.margin, found[0] + self.margin)
-        value = self._crossings(first, second) @ self.weights
+        value = float(self._crossings(first, second) @ self.weights)
         return Estimate(value, 0, self.most * (1 + (first & second).any()))
 
 

@@ -40,8 +40,8 @@ class NoisyPairs(Cuts):
         value = 0.0
         for vertex in np.flatnonzero(first | second):
             row, later = self.values[starts[vertex] : starts[vertex + 1]], slice(vertex + 1, None)
-            value += row @ second[later] if first[vertex] else 0
-            value += row @ first[later] if second[vertex] else 0
+            value += float(row @ second[later]) if first[vertex] else 0
+            value += float(row @ first[later]) if second[vertex] else 0
         return interval(value, self.deviation * _spread(first, second), self.laplace)
 
     def _draw(self, wish: Wish) -> Drawn:

@@ -36,5 +36,5 @@ def flip_bits(meter: Meter, count: int, ones: Ints, *, share: float) -> tuple[Fl
 
 def flipping_tickets(epsilon: Fraction) -> int:
     """p · TICKETS, rounded up by far more than the error of these few operations."""
-    chance = 1 / (1 + math.exp(min(epsilon, 100)))
+    chance = 1 / (1 + math.exp(min(float(epsilon), 100)))
     return min(math.ceil(TICKETS * chance * (1 + 1e-12)), TICKETS // 2)
