@@ -28,9 +28,11 @@ BATCHES = 250
 # In deviations of a count's noise: a typical edge's end needs FAINT edges for any block to show,
 # and a vertex needs AMPLE for its community to settle on one of many blocks.
 FAINT, AMPLE = 8, 30
-OPEN_BLOCKS = 2
+OPEN_BLOCKS = 4
 # An open block's head start, in deviations, and the part of an even share at which it closes.
 HEAD_START, FULL = 1.2, 0.55
+# Modularity's resolution. Above 1 it keeps large communities from sharing a block.
+RESOLUTION = 1.5
 
 
 class Joining:
@@ -48,7 +50,7 @@ class Joining:
 
     def __call__(self, first: int, counts: Floats) -> Ints:
         degrees, blocks = self.degrees[first : first + len(counts)], len(self.volumes)
-        scores = counts - np.outer(degrees, self.volumes / self.total)
+        scores = counts - RESOLUTION * np.outer(degrees, self.volumes / self.total)
         scores[:, self.open] += HEAD_START * self.deviation
         chosen = scores[:, : self.opened].argmax(axis=1)
         self.volumes += np.bincount(chosen, degrees, blocks)
@@ -142,7 +144,7 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
 
 
 def _between(job: Job, totals: Noisy, ahead: Noisy, blocks: Ints) -> Floats:
-    """The weight from each block's vertices to each block's earlier ones, from both measurements."""
+    """The weight from each block to each block's earlier vertices, by both measurements."""
     used, sizes = np.unique(blocks, return_counts=True)
     cells, between = np.ix_(used, used), np.zeros(totals.values.shape)
     direct, summed = totals.deviation**-2, ahead.deviation**-2 / sizes
