@@ -24,7 +24,8 @@ def test_ratio_and_leakage_hold_for_every_placing_on_a_line():
         assert len(result.centers) == 2
         assert radius(distances, result.centers) <= 2 * least_radius(distances, 2)
         outputs.add(tuple(result.centers))
-    assert math.log2(len(outputs)) <= result.bits == pytest.approx(math.log2(6))
+    assert math.log2(len(outputs)) == pytest.approx(result.bits)
+    assert po.leakage.k_center(range(9), 1, bits=0).centers.tolist() == [0]
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
@@ -59,10 +60,10 @@ def test_a_file_may_have_a_title_and_empty_rows(tmp_path):
 @pytest.mark.parametrize(
     ("points", "asked", "message"),
     [
-        (range(100), {"bits": 3}, "13 bits.*0.015·n"),
+        (range(100), {"bits": 3}, "7 bits.*0.015·n"),
         (range(9), {"output": "coordinates", "eta": 1.9}, "eta below 2"),
         (range(9), {"output": "coordinates", "bits": 50}, "Ω"),
-        ([0, 1, np.nan], {}, "Point 2"),
+        ([0, 1, np.nan], {}, "^A point lacks"),
         ([[0, 1], [2, 0]], {"metric": "precomputed"}, "symmetric"),
         ([0], {}, "k must be"),
         ("homes.csv", {}, "columns"),

@@ -1,7 +1,8 @@
 from collections import defaultdict
 from functools import cache
-from itertools import combinations, compress, product
+from itertools import combinations, compress, permutations, product
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -91,9 +92,30 @@ def test_a_request_out_of_reach_is_refused_before_reading(asked, message, unread
         po.leakage.vertex_cover(unreadable, n_vertices=100_000, **asked)
 
 
-def test_an_edge_off_the_list_is_never_left_uncovered():
-    with pytest.raises(po.InputError, match="do not name two of the vertices"):
-        po.leakage.matching_cover([(0, 1), (2, 3)], n_vertices=3)
+def test_an_edge_off_the_list_is_never_left_uncovered_and_never_described():
+    messages = set()
+    for edges in [(0, 1), (2, 3)], [(7, 8), (0, 9), (1, 2)]:
+        with pytest.raises(po.InputError, match="do not name two of the vertices") as raised:
+            po.leakage.matching_cover(edges, n_vertices=3)
+        messages.add(str(raised.value))
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "asked"), [("vertex_cover", {"bits": 2}), ("matching_cover", {}), ("cover_size", {})]
+)
+def test_the_order_of_a_graphs_nodes_reveals_nothing(name, asked):
+    """NetworkX lists nodes in the order in which the edges named them."""
+    results = set()
+    for edges in permutations(["ab", "bc", "cd"]):
+        graph = nx.Graph(map(tuple, edges))
+        results.add(str(getattr(po.leakage, name)(graph, vertices=graph, **asked).to_dict()))
+    assert len(results) == 1
+
+
+def test_a_matrix_follows_the_listed_order():
+    star = nx.to_scipy_sparse_array(nx.star_graph(3))
+    assert po.leakage.vertex_cover(star, vertices=list("cdab"), bits=4).cover.tolist() == ["c"]
 
 
 def test_a_result_says_what_it_reveals_and_takes_no_budget():

@@ -60,8 +60,8 @@ def test_dimacs_as_people_write_it(tmp_path):
     ("text", "asked", "message"),
     [
         ("1 2 3 0", {}, "no line 'p cnf"),
-        ("p cnf 3 2\n1 2 3 0\n1 2 0", {}, "Clause 2 .* exactly three"),
-        ("p cnf 3 1\n1 2 -1 0", {}, "Clause 1 repeats"),
+        ("p cnf 3 2\n1 2 3 0\n1 2 0", {}, "^A clause of .* exactly three"),
+        ("p cnf 3 1\n1 2 -1 0", {}, "^A clause repeats"),
         ("p cnf 3 1\n1 2 4 0", {}, "outside 1 to 3"),
         ("p cnf 3 2\n1 2 3 0", {}, "cut short"),
         ("p cnf 3 1\n1,2,3,0", {}, "whole numbers"),

@@ -36,7 +36,8 @@ def k_center(
 ) -> Centers:
     """k of the points, such that the largest distance to them is within twice the least possible.
 
-    "indices" is one of C(n, k) sets, and is refused if that could leak more than `bits`.
+    "indices" always holds 0, so it is one of C(n − 1, k − 1) sets, and is refused if that could
+    leak more than `bits`.
     "coordinates" depends only on the set of points, which the `eta`-approximate solutions already
     reveal if `eta` is at least 2: the greedy rule reaches ratio 2 from any first point.
     """
@@ -63,7 +64,7 @@ def k_center(
             reveals="It protects nobody: the centres are the exact coordinates of real points, "
             "and tend to be outliers. It hides only the order of the points and their repeats.",
         )
-    leaked = _log_choose(len(points), k)
+    leaked = _log_choose(len(points) - 1, k - 1)
     if leaked > allowed:
         raise InputError(
             f"These indices can leak {in_bits(math.ceil(leaked))}, over the {allowed:,} allowed. "

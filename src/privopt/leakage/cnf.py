@@ -30,11 +30,11 @@ def read_formula(formula: Any, n_variables: int | None) -> tuple[Ints, int]:
         clauses = _array(formula)
     variables = np.abs(clauses)
     _refuse(
-        ((variables < 1) | (variables > n_variables)).any(axis=1),
+        ((variables < 1) | (variables > n_variables)),
         f"has a variable outside 1 to {n_variables:,}. Number them from 1, as in DIMACS.",
     )
     _refuse(
-        (variables == np.roll(variables, 1, axis=1)).any(axis=1),
+        (variables == np.roll(variables, 1, axis=1)),
         "repeats a variable. The ratio 7/8 needs three different ones in every clause.",
     )
     return clauses, n_variables
@@ -42,7 +42,7 @@ def read_formula(formula: Any, n_variables: int | None) -> tuple[Ints, int]:
 
 def _refuse(wrong: Any, fault: str) -> None:
     if wrong.any():
-        raise InputError(f"Clause {int(wrong.argmax()) + 1:,} {fault}")
+        raise InputError(f"A clause {fault}")
 
 
 def _array(formula: Any) -> Ints:

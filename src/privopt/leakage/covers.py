@@ -19,7 +19,7 @@ LEAST_PRODUCT = 0.002
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cover(Leaky):
-    """Vertices that touch every edge, in the order of the public list."""
+    """Vertices that touch every edge, in sorted order."""
 
     cover: NDArray[Any]
 
@@ -42,11 +42,12 @@ def vertex_cover(
 ) -> Cover:
     """A cover within 2·⌈n/bits⌉ of the minimum that leaks at most `bits`. Give either, or both.
 
-    The vertices are cut, in their public order, into `bits` blocks, and the cover is a union of
-    blocks: one of 2^bits sets. Contract each block to a point. The blocks that a minimum cover
-    touches cover that graph, so a 2-approximation there takes at most 2·OPT blocks.
+    The vertices are cut, in sorted order, into `bits` blocks, and the cover is a union of blocks:
+    one of 2^bits sets. Contract each block to a point. The blocks that a minimum cover touches
+    cover that graph, so a 2-approximation there takes at most 2·OPT blocks. Dropping blocks that
+    are not needed leaves a union of blocks, and a smaller one, so both bounds stand.
     """
-    public = public_vertices(n_vertices, vertices)
+    public = public_vertices(n_vertices, vertices).in_sorted_order()
     count = public.count
     blocks = _blocks(count, bits, ratio)
     graph = read_graph(edges, public, columns)
@@ -75,7 +76,7 @@ def matching_cover(
     columns: Columns = None,
 ) -> Cover:
     """The ends of the lexicographically first maximal matching, within twice the minimum."""
-    public = public_vertices(n_vertices, vertices)
+    public = public_vertices(n_vertices, vertices).in_sorted_order()
     graph = read_graph(edges, public, columns)
     return Cover(
         public.labels(np.flatnonzero(_matched(graph.low, graph.high, public.count))),
@@ -99,7 +100,7 @@ def cover_size(
     A maximal matching has from OPT to 2·OPT ends. The next power of two lies in [OPT, 4·OPT),
     where there are just two.
     """
-    public = public_vertices(n_vertices, vertices)
+    public = public_vertices(n_vertices, vertices).in_sorted_order()
     graph = read_graph(edges, public, columns)
     ends = int(_matched(graph.low, graph.high, public.count).sum())
     return CoverSize(
@@ -112,7 +113,7 @@ def cover_size(
 
 
 def read_graph(edges: Any, vertices: Vertices, columns: Columns) -> Edges:
-    """Dropping an edge in silence would leave it uncovered, and no guarantee here needs silence."""
+    """An edge dropped in silence would stay uncovered. The error says nothing of which it was."""
     graph = read_edges(edges, vertices, columns=columns)
     if graph.strays:
         raise InputError(

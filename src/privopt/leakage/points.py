@@ -29,10 +29,10 @@ def read_points(data: Any, metric: Metric, columns: Sequence[str] | None = None)
     """(n, d) coordinates, or (n, n) distances if they are precomputed."""
     names = column_names(columns)
     points = _array(data) if names is None else _table(data, names)
-    if not (usable := (np.abs(points) < MAX_EXTENT).all(axis=1)).all():
+    if not (np.abs(points) < MAX_EXTENT).all():
         raise InputError(
-            f"Point {int(usable.argmin())}, counting from 0, lacks a number below 1e100. Remove or "
-            "mend it, or set decimal to say what 1,234 means."
+            "A point lacks a number below 1e100. Remove or mend rows with blanks or text, or set "
+            "decimal to say what 1,234 means."
         )
     if metric == "precomputed" and not (
         points.shape[0] == points.shape[1]

@@ -3,6 +3,9 @@
 Two inputs are equivalent if they have the same optimal solutions. An algorithm leaks at most ℓ bits
 if, among equivalent inputs, it has at most 2^ℓ different outputs. The optimal solutions themselves
 are not protected, and nor is any one person.
+
+An input that is no instance is refused. The error names the kind of fault, and never its place or
+its value, which would reveal more.
 """
 
 from dataclasses import dataclass
