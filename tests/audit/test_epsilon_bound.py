@@ -88,6 +88,13 @@ def test_a_mechanism_without_noise_reaches_the_ceiling_even_if_it_reuses_its_arr
     assert sorted(bound.hits) == [0, 100]
 
 
+def test_runs_that_share_their_seeds_are_no_leak(generator):
+    outputs = generator.normal(size=(1000, 30))
+    assert po.audit.epsilon_from_outputs(outputs, outputs).epsilon == 0
+    labels = generator.integers(3000, size=(8000, 1)) * [1, -1]
+    assert po.audit.epsilon_from_outputs(labels, labels).epsilon == 0
+
+
 def test_sorted_outputs_are_no_leak(generator):
     first, second = np.sort(generator.normal(size=(2, 2000)))
     assert po.audit.epsilon_from_outputs(first, second[::-1]).epsilon == 0

@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import privopt as po
+from privopt.audit.leaks import _measure
 from privopt.audit.optima import planted_graph, planted_points
 
 STAR = [(0, 1), (0, 2), (0, 3)]
@@ -53,6 +54,16 @@ def test_randomness_is_not_taken_for_a_leak_and_does_not_hide_one():
     honest = po.audit.vertex_cover_leak(padded(hubs), runs=200)
     assert (honest.deterministic, honest.bits) == (False, 0)
     assert po.audit.vertex_cover_leak(padded(networkx_cover), runs=200).bits > 4
+
+
+def test_a_coin_that_repeats_by_luck_is_not_taken_for_a_leak():
+    generator = np.random.default_rng(0)
+
+    def draw():
+        return lambda: ((int(generator.integers(2)),), np.ones(1, bool))
+
+    leaks = [_measure(draw, np.ones(1, bool), 2, 0.95, generator) for _ in range(400)]
+    assert np.mean([leak.bits > 0 for leak in leaks]) <= 0.05
 
 
 @pytest.mark.parametrize(("objective", "cost"), [("center", np.max), ("median", np.mean)])

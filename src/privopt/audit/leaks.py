@@ -5,6 +5,10 @@ leaks ℓ bits has at most 2^ℓ distributions of outputs among them. If it is d
 outputs. If not, take M instances and a rule that guesses the instance from the output: with 2^ℓ
 distributions, it is right for a uniformly drawn instance with chance at most 2^ℓ/M. The rule is
 fitted first, and that chance is bounded from below on fresh runs.
+
+Chance alone could make a solver seem deterministic, so each new output must recur r times running.
+The count exceeds 2^ℓ only if one distribution gave two new outputs. Their chances p and q add up to
+at most 1, so both recur with chance (pq)^r ≤ 4^-r.
 """
 
 import math
@@ -38,8 +42,8 @@ Draw = Callable[[], Callable[[], Answer]]
 class Leak:
     """The solver leaks at least `bits`; these runs could have shown at most `ceiling`.
 
-    deterministic: whether each repeated call gave the same answer. If not, `bits` holds with
-        the stated `confidence`.
+    deterministic: whether each repeated call gave the same answer. `bits` is certain if the solver
+        really is deterministic, and holds with the stated `confidence` for any solver.
     recovered: the mean share of the optimum that the answer included.
     closeness: the mean share of the small instance on which the answer and the optimum agree.
     exact: the share of answers that were the optimum, once the padding was removed.
@@ -77,7 +81,7 @@ def vertex_cover_leak(
     confidence: float = 0.95,
     seed: Seed = 0,
 ) -> Leak:
-    """Test `solver(edges, n_vertices)`, which returns a cover's vertices, in about 2·`runs` calls.
+    """Test `solver(edges, n_vertices)`, which returns a cover's vertices, on `runs` instances.
 
     The graph, a built-in one by default, must have one minimum cover. It is embedded among `size`
     vertices, 100 times its own by default, with the cover's set of names held fixed.
@@ -118,7 +122,7 @@ def clustering_leak(
     confidence: float = 0.95,
     seed: Seed = 0,
 ) -> Leak:
-    """Test `solver(points, k)`, which returns some of the points, in about 2·`runs` calls.
+    """Test `solver(points, k)`, which returns some of the points, on `runs` instances.
 
     The instance, a built-in one by default, must have one optimum. It gains 9n centres and 9n
     points, too far off for a solver within `ratio` to skip, and is reordered with the optimum's set
@@ -190,17 +194,20 @@ def _coordinates(solver: CenterSolver, points: Floats, k: int) -> set[tuple[floa
 def _measure(
     draw: Draw, optimal: Flags, runs: int, confidence: float, generator: np.random.Generator
 ) -> Leak:
-    outputs, held, deterministic = set(), list[Flags](), True
+    failure = (1 - confidence) / (1 + len(GROUPS))
+    repeats = math.ceil(-math.log(failure, 4))
+    outputs, held, deterministic = set[int](), list[Flags](), True
     while deterministic and len(held) < runs:
         ask = draw()
         output, members = ask()
-        deterministic = ask()[0] == output
+        checks = 1 if hash(output) in outputs else repeats
+        deterministic = all(ask()[0] == output for _ in range(checks))
         outputs.add(hash(output))  # A collision can only lower the bound.
         held.append(members)
     if deterministic:
         classes, ceiling = len(outputs), runs
     else:
-        trials, failure = -(-runs // 2), (1 - confidence) / len(GROUPS)
+        trials = -(-runs // 2)
         classes = ceiling = 1
         for group in GROUPS:
             right = _guessed([draw() for _ in range(group)], trials, generator, held)

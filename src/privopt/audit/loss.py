@@ -105,21 +105,15 @@ def epsilon_from_outputs(
     if len(ours) != len(theirs):
         raise InputError(f"Give equally many outputs, not {len(ours):,} and {len(theirs):,}.")
     _check_runs(len(ours))
-    # Outputs may have been saved in sorted order.
-    generator = np.random.default_rng(0)
-    orders = [generator.permutation(len(ours)) for _ in range(2)]
+    # Outputs may have been saved in sorted order. Both sides take the same shuffle, since runs in
+    # the same row may share a seed, and then one must not be fitted while the other is counted.
+    order = np.random.default_rng(0).permutation(len(ours))
     if _is_numeric(ours) and _is_numeric(theirs) and ours.shape == theirs.shape:
         width = ours[0].size
         check_size(len(ours), width)
-        rows = [
-            side.reshape(len(side), width)[order].astype(np.float64)
-            for side, order in zip((ours, theirs), orders, strict=True)
-        ]
+        rows = [side.reshape(-1, width)[order].astype(np.float64) for side in (ours, theirs)]
         return _bound(rows[0], rows[1], Layout({"output": width}).names[1:], delta, confidence)
-    parts = [
-        [parts_of(side[at]) for at in order]
-        for side, order in zip((ours, theirs), orders, strict=True)
-    ]
+    parts = [[parts_of(side[at]) for at in order] for side in (ours, theirs)]
     return _bound(*_tabulate(*parts), delta, confidence)
 
 
