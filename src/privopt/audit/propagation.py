@@ -26,6 +26,8 @@ OUTLYING = 3.0
 MEDIAN_SQUARE = 0.455
 # An inequality may fail by about this share of its row's deviation.
 SOFTNESS = 0.1
+# An answer is weighed afresh only once its weight is out by this share.
+STALE = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,27 +58,55 @@ def chances(evidence: Evidence) -> Floats:
     chance, share = np.full(people, 0.5), 0.5
     squares = (values - rows @ chance) ** 2
     noise = max(float(np.median(squares)) if len(rows) else 0.0, 0.01)
+    answers = _Answers(rows)
     for _ in range(ROUNDS):
-        weights = 1 / np.maximum(noise + slack, squares / OUTLYING**2)
-        precision = _gram(rows, weights) + _gram(sides, side_sites[0]) + np.diag(bit_sites[0])
-        root = lapack.dtrtri(cholesky(precision), overwrite_c=True)[0]
+        answers.weigh(noise / np.maximum(noise + slack, squares / OUTLYING**2))
+        weights, precision = answers.trust / noise, answers.gram / noise
+        precision.flat[:: people + 1] += bit_sites[0]
+        if len(sides):
+            precision += _gram(sides, side_sites[0])
+        # The transpose is the same matrix in LAPACK's order, so nothing is copied.
+        factor = cholesky(precision.T, overwrite_a=True, check_finite=False)
+        root = lapack.dtrtri(factor, overwrite_c=True)[0]
         pull = rows.T @ (weights * values) + sides.T @ side_sites[1] + bit_sites[1]
         mean = root @ (root.T @ pull)
 
-        others = _without(bit_sites, mean, np.square(root).sum(axis=1))
+        variance = np.einsum("ij,ij->i", root, root)
+        # All leverages add up to the number of bits. The answers have what the stand-ins leave.
+        leverage = people - bit_sites[0] @ variance
+        others = _without(bit_sites, mean, variance)
         before, chance = chance, expit(logit(share) + others[1] - others[0] / 2)
         share = (chance.sum() + 10) / (people + 20)
         _refit(bit_sites, others, chance, np.maximum(chance * (1 - chance), LEAST_VARIANCE))
         if len(sides):
-            others = _without(side_sites, sides @ mean, np.square(sides @ root).sum(axis=1))
+            variance = np.square(sides @ root).sum(axis=1)
+            leverage -= side_sites[0] @ variance
+            others = _without(side_sites, sides @ mean, variance)
             _refit(side_sites, others, *_moments_above(others, floors))
         earlier_noise = noise
         if len(rows):
             squares = (values - rows @ mean) ** 2
-            noise = _noise(squares, weights, np.square(rows @ root).sum(axis=1), noise)
+            noise = _noise(squares * weights / max(1 - leverage / len(rows), 1e-9), noise)
         if np.abs(chance - before).max() < SETTLED and abs(noise / earlier_noise - 1) < 0.05:
             break
     return chance
+
+
+class _Answers:
+    """Σ trust·row·rowᵀ. Most answers keep their trust from round to round, and so cost nothing."""
+
+    def __init__(self, rows: Floats) -> None:
+        self.rows, self.trust = rows, np.ones(len(rows))
+        self.gram = rows.T @ rows
+
+    def weigh(self, trust: Floats) -> None:
+        stale = np.flatnonzero(np.abs(trust - self.trust) > STALE * self.trust)
+        change = trust[stale] - self.trust[stale]
+        self.trust[stale] = trust[stale]
+        if 4 * len(stale) > len(trust):
+            self.gram = _gram(self.rows, self.trust)
+        elif len(stale):
+            self.gram += (self.rows[stale].T * change) @ self.rows[stale]
 
 
 def _gram(rows: Floats, weights: Floats) -> Floats:
@@ -106,8 +136,7 @@ def _moments_above(others: Floats, floors: Floats) -> tuple[Floats, Floats]:
     return mean + variance * hazard / spread, variance * (1 - shrink)
 
 
-def _noise(squares: Floats, weights: Floats, doubt: Floats, noise: float) -> float:
-    """Rescale the noise so that residuals have the size that it predicts, outliers apart."""
-    standard = squares * weights / np.maximum(1 - doubt * weights, 1e-9)
+def _noise(standard: Floats, noise: float) -> float:
+    """Rescale the noise so that standardised squared residuals average 1, outliers apart."""
     factor = min(standard.mean(), 1.5 * np.median(standard) / MEDIAN_SQUARE)
     return max(noise * float(np.clip(factor, 0.5, 2)), LEAST_NOISE)
