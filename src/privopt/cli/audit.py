@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 import privopt as po
 from privopt.cli import options
-from privopt.cli.output import print_json, print_table, say
+from privopt.cli.json_files import JsonOutput, check_json_output, deliver
+from privopt.cli.output import print_table, say
 from privopt.errors import InputError
 
 app = typer.Typer(help="Check a mechanism's outputs on made-up data.", no_args_is_help=True)
@@ -31,11 +32,13 @@ def epsilon(
     encoding: options.Encoding = options.UTF8,
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
+    output: JsonOutput = None,
     json: options.Json = False,
 ) -> None:
     """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
     from privopt.audit.tables import read_outputs
 
+    check_json_output(output)
     if claimed is not None and not claimed >= 0:
         raise InputError("--claimed must be an epsilon, at least 0.")
     ours, theirs = (
@@ -46,12 +49,11 @@ def epsilon(
     )
     bound = po.audit.epsilon_from_outputs(ours, theirs, delta=delta, confidence=confidence)
     refuted = None if claimed is None else bound.epsilon > claimed
-    if json:
-        print_json({**asdict(bound), "refuted": refuted})
-    else:
+    if not json:
         say(str(bound))
         if claimed is not None:
             say(f"Epsilon {claimed:g} is {'refuted' if refuted else 'not refuted'}.")
+    deliver("audit epsilon", {**asdict(bound), "refuted": refuted}, output, json)
     if refuted:
         raise typer.Exit(REFUTED)
 
@@ -69,11 +71,13 @@ def reconstruct(
     encoding: options.Encoding = options.UTF8,
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
+    output: JsonOutput = None,
     json: options.Json = False,
 ) -> None:
     """See how many secret bits a set of noisy sums gives away."""
     from privopt.audit.tables import read_secret, read_sums
 
+    check_json_output(output)
     people, weights, answers = read_sums(options.table_of([sums], encoding, sheet, decimal), answer)
     truth = None
     if secret is not None:
@@ -82,10 +86,11 @@ def reconstruct(
     guess = po.audit.reconstruct(weights, answers, **settings)
     recovered = None if truth is None else guess.recovered(truth)
     bits, scores = guess.bits.tolist(), guess.scores.tolist()
+    facts = {"recovered": recovered, "people": people, "bits": bits, "scores": scores}
+    deliver("audit reconstruct", {"method": guess.method, **facts}, output, json)
     if json:
-        facts = {"people": people, "bits": bits, "scores": scores}
-        print_json({"method": guess.method, "recovered": recovered, **facts})
-    elif truth is None:
+        return
+    if truth is None:
         rows = zip(people, map(str, bits), (f"{score:.3f}" for score in scores), strict=True)
         print_table(["person", "bit", "score"], rows)
     else:

@@ -11,8 +11,12 @@ if TYPE_CHECKING:
 
 
 def print_json(result: Any) -> None:
+    print(json_text(result))
+
+
+def json_text(result: Any) -> str:
     """Strict JSON, in which a number that is not finite is null."""
-    print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None), indent=2))
+    return json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None), indent=2)
 
 
 def say(text: str = "") -> None:
