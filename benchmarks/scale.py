@@ -58,6 +58,7 @@ def contest(data, person, query, runs):
 
     def yardstick():
         with duckdb.connect(config={"threads": thread_count()}) as database:
+            database.execute("set enable_progress_bar = false")
             database.sql(query.format(f"'{data}/*{first.suffix}'")).to_arrow_table()
 
     theirs = seconds(yardstick, runs)

@@ -70,7 +70,7 @@ def test_estimators_and_cells_of_other_types(frame):
 
     def fitted(data):
         with po.testing.seeded_noise(0):
-            return model.fit(data).cluster_centers_.tobytes(), np.bincount(model.predict(data))
+            return model.fit(data).cluster_centers_.tobytes(), np.sort(model.predict(data))
 
     np.testing.assert_equal(fitted(frame(rows)), fitted(rows))
 

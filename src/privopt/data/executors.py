@@ -5,7 +5,6 @@ They draw no noise and keep nothing between calls, so running one twice changes 
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,8 @@ def group(grouping: snapshot.Grouping, batches: Batches) -> Iterator[pa.RecordBa
     with closing(Buckets(snapshot.MEMORY)) as buckets:
         for rows in _items(batches):
             buckets.add(rows)
-        yield from _stored(chain.from_iterable(map(grouping, gathered([buckets]))))
+        for bucket in gathered([buckets]):
+            yield from _stored(grouping(bucket, snapshot.MEMORY))
 
 
 def add_up(statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:

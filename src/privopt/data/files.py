@@ -21,8 +21,8 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A header is looked for in this many lines from the top.
 HEADER_LINES = 100
-# These mark a Delta or Hudi table, whose folder also holds rows that were replaced or deleted.
-TABLE_LOGS = ("_delta_log", ".hoodie")
+# These mark a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted rows.
+TABLE_LOGS = ("_delta_log", ".hoodie", ".metadata.json")
 
 
 class Stamp(NamedTuple):
@@ -109,9 +109,9 @@ def _files_at(path: Path) -> list[Path]:
 def _files_below(folder: Path) -> Iterator[Path]:
     """Without the markers, checksums and unfinished parts that Spark and its like leave."""
     for path in sorted(folder.iterdir()):
-        if path.name in TABLE_LOGS:
+        if path.name.endswith(TABLE_LOGS):
             raise InputError(
-                f"{folder} is a versioned table, whose files also hold old rows. Read it with "
+                f"{folder} belongs to a versioned table, whose files also hold old rows. Read it with "
                 "Spark or its own library, and pass the data frame."
             )
         if not path.name.startswith((".", "_", "~$")):

@@ -98,10 +98,10 @@ class _Numbered(NamedTuple):
         return sum(array.nbytes for array in self)
 
 
-def weighed(bucket: Iterable[Rows]) -> Iterator[Tallied]:
+def weighed(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
     """Chunks with weights. Memory grows with the bucket's people, however many rows they have."""
     headcount, known = rules.Headcount(), pa.array([], pa.large_string())
-    with closing(Shelf[_Numbered](2 * RUN_BYTES)) as numbered:
+    with closing(Shelf[_Numbered](memory)) as numbered:
         for run in long_runs(bucket):
             # Numbers follow first appearances, so those already known keep theirs.
             people, names = cells.number_people([known, run.names])
@@ -115,8 +115,8 @@ def weighed(bucket: Iterable[Rows]) -> Iterator[Tallied]:
                 yield rows, headcount.tally(people[span], fates[span])
 
 
-def whole_people(bucket: Iterable[Rows]) -> Iterator[Tallied]:
-    """The bucket as one chunk, without those who have no usable row."""
+def whole_people(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
+    """The bucket as one chunk, even past `memory`, without those who have no usable row."""
     if pieces := list(bucket):
         run, headcount = joined(pieces), rules.Headcount()
         people, names = cells.number_people([run.names])

@@ -136,10 +136,10 @@ def _clean(
         north = high if north > high else -high if north < -high else north
         easts[row], norths[row] = east if inside else 0.0, north if inside else 0.0
         fates[row] = Fate.USABLE.value if inside else Fate.OUTSIDE.value
-    for row in np.nonzero(fates)[0]:
-        longitude, latitude = np.float64(rows[row, 0]), np.float64(rows[row, 1])
+    for at in np.nonzero(fates)[0]:
+        longitude, latitude = np.float64(rows[at, 0]), np.float64(rows[at, 1])
         if not (abs(longitude) < np.inf and abs(latitude) < np.inf):
-            fates[row] = Fate.BLANK.value
+            fates[at] = Fate.BLANK.value
         elif _offsets(latitude, longitude, middle, sizes)[2]:
-            fates[row] = Fate.SWAPPED.value
+            fates[at] = Fate.SWAPPED.value
     return columns, fates

@@ -28,8 +28,8 @@ MEMORY = 2**28
 MAX_THREADS = 8
 CLOSED = "The release has ended, and its copy of the data is gone."
 
-# Turns all the rows of some people into blocks.
-Grouping: TypeAlias = Callable[[Iterable[Rows]], Iterator[Tallied]]
+# Turns all the rows of some people into blocks, holding about this many bytes of them meanwhile.
+Grouping: TypeAlias = Callable[[Iterable[Rows], int], Iterator[Tallied]]
 
 
 class Snapshot:
@@ -59,7 +59,8 @@ class Snapshot:
                 )
             else:
                 with ExitStack() as stack:
-                    self._fates = self._keep(gathered(self._sort(pieces, stack)), grouping)
+                    buckets = gathered(self._sort(pieces, stack))
+                    self._fates = self._keep(buckets, lambda rows: grouping(rows, self._memory))
         except BaseException:
             self.close()
             raise

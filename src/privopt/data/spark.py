@@ -30,6 +30,7 @@ from privopt.data.frames import positions
 from privopt.data.header import Wanted
 from privopt.data.snapshot import CLOSED, Grouping
 from privopt.data.source import Statistic
+from privopt.data.table import batch_rows
 from privopt.errors import InputError, PrivoptError
 
 # The driver, or a task that merges, takes at most this many sums, and about this many bytes.
@@ -39,11 +40,6 @@ FAN_IN_BYTES = 40 * 2**20
 MIN_BUCKETS, MAX_BUCKETS = 64, 4096
 # Without this, a cached shuffle keeps all its partitions, and each costs every pass a task.
 COALESCE_CACHED = {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}
-# For short rows. With any other limit on bytes, Spark measures a batch after every row.
-LONG_BATCHES = {
-    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
-    "spark.sql.execution.arrow.maxRecordsPerBatch": str(2**15),
-}
 READABLE = (
     types.NumericType,
     types.StringType,
@@ -90,7 +86,7 @@ class SparkSource:
                 self._fates, self._checksum, self._partitions = _survey(self._blocks)
             else:
                 size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
-                with _settings(session, LONG_BATCHES):
+                with _settings(session, _long_batches(domain.dimension)):
                     sums, self._checksum = self._run(cells, add, size + len(Fate))
                 self.ahead, self._fates = (first, sums[:size].reshape(first.shape)), sums[size:]
         except BaseException:
@@ -166,6 +162,14 @@ def _survey(blocks: DataFrame) -> tuple[Ints, int, int]:
         )
     weights = np.array([weight or 0 for weight in fates], np.int64)
     return weights, int(checksum or 0) % 2**64, (last or 0) + 1
+
+
+def _long_batches(dimension: int) -> dict[str, str]:
+    """Limit batches by their rows alone. With a limit on bytes, Spark measures after every row."""
+    return {
+        "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+        "spark.sql.execution.arrow.maxRecordsPerBatch": str(batch_rows(dimension)),
+    }
 
 
 def _bucket_count(session: SparkSession) -> int:

@@ -39,8 +39,9 @@ def packed(item: object) -> list[memoryview]:
     outline = pickle.dumps(item, protocol=5, buffer_callback=arrays.append)
     runs = [memoryview(outline), *(buffer.raw() for buffer in arrays)]
     sizes = struct.pack(f"<{len(runs) + 1}q", len(runs), *map(len, runs))
-    padded = ((run, bytes(-len(run) % ALIGNMENT)) for run in (sizes, *runs))
-    return [memoryview(run) for pair in padded for run in pair if len(run)]
+    padding = memoryview(bytes(ALIGNMENT))
+    padded = ((run, padding[: -len(run) % ALIGNMENT]) for run in (memoryview(sizes), *runs))
+    return [run for pair in padded for run in pair]
 
 
 def unpacked(content: Any) -> Any:
