@@ -109,11 +109,17 @@ def test_no_line_changes_how_another_is_read(tmp_path, line):
 
 def test_repeats_loops_and_bad_values():
     rows = [(0, 1, 2), (0, 1, 1), (1, 0, 2), (2, 2, 1), (0, 9, 1), (9, 0, 1), (0, 1.5, 1)]
-    rows = np.array([*rows, (1, 2, -1), (1, 3, np.nan), (1, 4, np.inf), (3, 4, 1e300)])
+    rows = np.array([*rows, (1, 2, -1), (1, 3, 0), (1, 4, np.inf), (3, 4, 1e300)])
     edges = read(rows, weighted=True)
     assert (pairs(edges), edges.weights.tolist(), edges.strays) == ([(0, 1), (3, 4)], [3, 2**36], 2)
     assert read(rows, weighted=True, directed=True).weights[0] == 5
     assert read(rows).degrees().tolist() == [1, 4, 1, 2, 2]
+
+
+def test_a_missing_weight_is_one_and_an_infinite_one_is_dropped(tmp_path):
+    rows = [(0, 1, np.nan), (1, 2, np.inf)]
+    for edges in (rows, np.array(rows), pd.DataFrame(rows), saved(tmp_path, "0,1,\n1,2,Inf")):
+        assert read(edges, weighted=True).weights.tolist() == [1]
 
 
 def test_empty_input_is_an_empty_graph(tmp_path):

@@ -246,4 +246,10 @@ def _weights(columns: list[pa.Array], marks: cells.Marks) -> Floats | None:
     if len(columns) == 2:
         return None
     values, has_text = cells.numbers(columns[2], marks)
-    return np.where(np.isnan(values) & ~has_text, 1.0, values)
+    blank = np.flatnonzero(np.isnan(values) & ~has_text)
+    if cells.is_text(columns[2]):
+        infinite = pc.match_substring(columns[2].take(blank), "inf", ignore_case=True)
+        blank = blank[~infinite.fill_null(False).to_numpy(zero_copy_only=False)]
+    weights = values.copy()
+    weights[blank] = 1
+    return weights

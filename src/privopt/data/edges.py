@@ -180,6 +180,8 @@ def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool
             "if weighted. Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
         )
     weights = array[:, places[2]].astype(np.float64) if weighted else None
+    if weights is not None:
+        weights[np.isnan(weights)] = 1  # As for a blank cell.
     return rows_of(array[:, places[0]], array[:, places[1]], weights, vertices)
 
 
