@@ -59,8 +59,9 @@ def netlib(folder):
     print("Netlib. Gap: the largest relative one at sensitivity 1e-12, over private inequality")
     print(f"sides, all sides, and costs. Then {DRAWS} draws with inequality sides at 1: how many")
     print("were solved / violate a true inequality by any amount. With floors, the public bounds")
-    print("are the values less 1% in size, on the safe side.")
-    print(f"{'':10}{'gap':>8}{'plain':>9}{'floors':>9}")
+    print("are the values less 1% in size, on the safe side. First comes the gap at 1e-6, with all")
+    print("sides private, and last the most by which all inequalities can be tightened at once.")
+    print(f"{'':10}{'at 1e-6':>8}{'gap':>8}{'plain':>9}{'floors':>9}{'room':>9}")
     for name, optimum in OPTIMA.items():
         program = po.lp.read(folder / "netlib" / f"{name}.mps")
         rows = program.inequalities
@@ -69,6 +70,7 @@ def netlib(folder):
             abs(po.lp.solve(program, private=part, **BUDGET).objective / optimum - 1)
             for part in parts
         )
+        coarse = po.lp.solve(program, private=po.lp.Rhs(1e-6), **BUDGET).objective / optimum - 1
         cells = []
         for part in (po.lp.Rhs(1, rows=rows), with_floors(program)):
             points = [po.lp.solve(program, private=part, **BUDGET).x for _ in range(DRAWS)]
@@ -76,7 +78,27 @@ def netlib(folder):
             cells.append(f"{len(worst)}/{sum(value > 0 for value in worst)}")
             if any(value > 0 for value in worst):
                 cells[-1] += f" (by {max(worst):.0e})"
-        print(f"{name:10}{gap:8.0e}" + "".join(f" {cell:>8}" for cell in cells), flush=True)
+        cells.append(f"{room(program):.3g}")
+        line = f"{name:10}{abs(coarse):8.0e}{gap:8.0e}"
+        print(line + "".join(f" {cell:>8}" for cell in cells), flush=True)
+
+
+def room(program, most=1000):
+    """Empty rows aside, since they hold at every point or at none."""
+    rows = program.inequalities & (np.diff(program.A.indptr) > 0)
+    guards = sparse.vstack([program.A[rows], -program.A[rows]])
+    limits = np.append(program.row_upper[rows], -program.row_lower[rows])
+    equal = ~program.inequalities
+    widened = po.lp.Program(
+        np.append(0 * program.c, 1),
+        sparse.hstack([guards, np.ones((len(limits), 1))]),
+        limits,
+        sparse.hstack([program.A[equal], np.zeros((equal.sum(), 1))]),
+        program.row_upper[equal],
+        [*zip(program.lower, program.upper, strict=True), (0, most)],
+        maximize=True,
+    )
+    return plain(widened)
 
 
 def with_floors(program):

@@ -4,6 +4,7 @@ A replay does not look inside a primitive, so what goes into the noise on floats
 and the noise itself is tested in tests/privacy/test_real_noise.py.
 """
 
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -51,6 +52,7 @@ def check(monkeypatch):
         return add_noise(meter, what, values, kind, sensitivity=sensitivity, **more)
 
     def check(mechanism, data, *neighbours):
+        calls.clear()
         original = record(mechanism, data)
         assert original.observed["errors"] is None
         statement, own, used = original.result.statement, calls.copy(), 0
@@ -129,6 +131,41 @@ def test_no_size_of_a_private_value_shows(budget, method):
         replay(mechanism, sides, original)
 
 
+def test_whether_two_private_sides_are_equal_does_not_show(check, budget, tmp_path):
+    def from_arrays(width):
+        program = Program([1], ranges=([[1]], [5 - width], [5]))
+        return po.lp.solve(program, private=Rhs(STEP), **budget)
+
+    def from_file(width):
+        text = f"NAME\nROWS\n N c\n L r\nCOLUMNS\n x c 1 r 1\nRHS\n R r 5\nRANGES\n R r {width}\n"
+        (tmp_path / "a.mps").write_text(text + "ENDATA\n")
+        program = po.lp.read(tmp_path / "a.mps")
+        return po.lp.solve(program, private=Rhs(STEP, rows=program.inequalities), **budget)
+
+    for mechanism in (from_arrays, from_file):
+        assert check(mechanism, 0, STEP, 1e-30) > 0
+
+
+@pytest.mark.parametrize("part", [Objective, Rows])
+def test_a_zero_that_a_file_leaves_out_does_not_show(check, budget, tmp_path, part):
+    def mechanism(term):
+        terms = (term, "") if part is Objective else ("", term)
+        text = "Max\n obj: {} b\nst\n r: {} c + b <= 1\n s: b + c + a <= 2\nEnd\n".format(*terms)
+        (tmp_path / "a.lp").write_text(text)
+        return po.lp.solve(po.lp.read(tmp_path / "a.lp"), private=part(STEP), **budget)
+
+    assert check(mechanism, "", "0 a +", f"{STEP} a +") > 0.99
+
+
+def test_a_coefficient_that_the_reader_drops_moves_no_further(check, budget, tmp_path):
+    def mechanism(value):
+        (tmp_path / "a.lp").write_text(f"Max\n obj: a + b\nst\n r: {value} a + b <= 1\nEnd\n")
+        return po.lp.solve(po.lp.read(tmp_path / "a.lp"), private=Rows(1e-13), **budget)
+
+    check(mechanism, 0.99e-12, 1.01e-12)
+    assert check(mechanism, 3e-12, 3.0999e-12) > 0.99
+
+
 @pytest.mark.parametrize("method", ["perturb", "weights"])
 def test_counts(check, budget, method):
     def mechanism(rows):
@@ -167,6 +204,19 @@ def test_constraints(check, budget, more, people):
     )
     neighbours = (np.vstack([extra, rows]) for extra in extras)
     assert check(mechanism, rows, *neighbours) == 1
+
+
+def test_an_oracle_learns_nothing_from_the_program_it_is_shown(budget):
+    def mechanism(people):
+        def oracle(turn):
+            print(pickle.dumps(turn.program))
+            return [0.5]
+
+        names = ["own", *(f"p{at}" for at in range(people))]
+        program = Program([1], np.ones((people + 1, 1)), 1, bounds=(0, 1), row_names=names)
+        return po.lp.solve(program, private=Constraints(rows="p*"), oracle=oracle, **budget)
+
+    assert audit(mechanism, 3, 4).result.status == "solved"
 
 
 def test_the_audit_sees_a_broken_promise_and_an_undeclared_place(check, budget):

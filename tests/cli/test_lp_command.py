@@ -56,6 +56,7 @@ def test_capacities_are_counted_from_a_table(run):
 
 
 def test_no_solution_has_an_exit_code_of_its_own(run):
+    Path("plan.lp").write_text(PLAN.replace("Bounds", " need: a >= 800\nBounds"))
     code, text = run(f"{SOLVE} rhs --sensitivity 100")
     assert code == 3
     assert "less room than the noise needs" in text

@@ -72,10 +72,12 @@ def test_most_people_are_satisfied_at_no_cost_to_the_objective(method, most, bud
     assert solution.x[1:3].sum() < 0.6 + 1e-6
 
 
-def test_the_number_left_out_follows_the_request():
+@pytest.mark.parametrize("method", ["gradient", "weights"])
+def test_the_number_left_out_follows_the_request(method):
     program = Program(np.ones(4), NEEDS, LIMITS, bounds=(0, 1), maximize=True)
-    x = po.lp.solve(program, private=Constraints(unsatisfied=1000), rho=0.1).x
-    assert np.sum(NEEDS @ x > LIMITS) == pytest.approx(1000, rel=0.15)
+    for _ in range(2):
+        x = po.lp.solve(program, private=Constraints(unsatisfied=1000), method=method, rho=0.1).x
+        assert np.sum(NEEDS @ x > LIMITS) == pytest.approx(1000, rel=0.15)
 
 
 def test_an_oracle_of_single_sets_finds_a_fractional_cover():

@@ -108,15 +108,41 @@ def test_gaussian_noise_is_chosen_when_a_person_is_spread_thin():
 
 
 def test_without_room_there_is_no_x_unless_a_floor_or_a_tolerance_gives_some():
-    program = Program([1, 1], [[1, 0], [0, 1]], [2, 100], maximize=True)
-    tight = solve(program, Rhs(1))
-    assert (tight.status, tight.x) == ("too tight", None)
+    program = Program([1, 1], [[1, 0], [0, 1], [-1, 0]], [2, 100, -1], maximize=True)
+    tight = solve(program, Rhs(1, rows=[0, 1]))
+    assert (tight.status, tight.x, tight.tight_rows) == ("too tight", None, ("0",))
+    assert "Rows short of room: 0." in tight.message
     assert tight.nearest[0] - 2 <= tight.guarantee.violation < 28
     assert solve(program, Rhs(1), tolerance=np.inf).status == "solved"
-    floored = solve(program, Rhs(1, bounds=([1.5, 0], None)))
+    floored = solve(program, Rhs(1, rows=[0, 1], bounds=([1.5, 0], None)))
     assert floored.x[0] == pytest.approx(1.5)
     assert floored.guarantee.violation == 0
     assert solve(program, Rhs(1, rows=[1])).x[0] == 2
+
+
+@pytest.mark.parametrize("integrality", [0, 1])
+def test_a_row_without_room_is_held_at_its_least_value(integrality):
+    # A small capacity, an empty row and a demand that takes all there is, beside a row with room.
+    matrix, bounds = [[0.3, 0, 0], [0, 0, 0], [0, -1, 0], [1, 1, 1]], [(0, None), (0, 7), (0, None)]
+    program = Program(
+        [3, -1, 1], matrix, [2, 0, -7, 500], bounds=bounds, maximize=True, integrality=integrality
+    )
+    solution = solve(program, Rhs(1))
+    assert solution.x[:2].tolist() == [0, 7]
+    assert holds_exactly(program, solution.x)
+    assert solution.guarantee.violation == 0
+    assert "if the true program is feasible" in str(solution.guarantee)
+    optimum = 20 - 7 + 493 - 20 / 3
+    assert integrality or optimum - solution.objective <= solution.guarantee.loss < 400
+    assert not solve(program, Rhs(1, rows=3)).guarantee.if_feasible
+
+
+def test_inequalities_that_amount_to_an_equality_may_be_missed_beside_a_private_one():
+    program = Program([1, 1], [[1, -1], [-1, 1]], [0, 0], [[1, 1]], [2])
+    solution = solve(program, Rhs(1e-6))
+    assert abs(solution.x[0] - solution.x[1]) <= solution.guarantee.violation < 1e-4
+    assert solve(program, Rhs(1e-6, rows=program.inequalities)).x is None
+    assert solve(program, Rhs(1e-3)).x is None
 
 
 def test_a_program_with_no_interior_reaches_its_optimum_and_says_how_nearly():

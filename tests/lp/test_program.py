@@ -69,6 +69,7 @@ def test_files_keep_every_feature(tmp_path, name):
         ("a.lp", LP.replace("4.5", "4,5"), "not a valid LP"),
         ("a.lp", LP.replace("+ 4", "+ [ x^2 ] / 2"), "quadratic"),
         ("a.lp", LP.replace("General", "Semi-continuous"), "semi-continuous"),
+        ("a.mps", MPS.replace("4.5", "4,5"), "not a valid MPS"),
         ("a.mps", MPS[:150], "not a valid MPS"),
         ("a.mps", MPS.replace("y link 1", "y top 4.5"), "repeated"),
     ],
@@ -85,6 +86,25 @@ def test_coefficients_of_any_size_are_read(tmp_path):
     (tmp_path / "a.lp").write_text(LP.replace("x + y", "1e25 x + 1e-14 y").replace("3 x", "1e22 x"))
     program = po.lp.read(tmp_path / "a.lp")
     assert (program.A[0, 0], program.c[0]) == (1e25, 1e22)
+
+
+def test_a_row_with_a_range_is_no_equality_even_in_fixed_columns(tmp_path):
+    (tmp_path / "a.mps").write_text(
+        "NAME\nROWS\n N  cost\n L  a b\n E  c d\nCOLUMNS\n"
+        "    x y       a b       1.0            c d       1.0\n"
+        "RHS\n    R         a b       1.0\nRANGES\n    R         a b       0.0\nENDATA\n"
+    )
+    assert po.lp.read(tmp_path / "a.mps").inequalities.tolist() == [True, False]
+
+
+def test_an_lp_files_variables_are_sorted_with_all_that_belongs_to_them(tmp_path):
+    (tmp_path / "a.lp").write_text(
+        LP.replace(" x", " x10").replace(" y", " x9").replace(" z", " w")
+    )
+    program = po.lp.read(tmp_path / "a.lp")
+    assert (program.column_names, program.c.tolist()) == (("w", "x9", "x10"), [-1, 2, 3])
+    assert program.A.toarray().tolist() == [[0, 1, 1], [-1, 1, 0]]
+    assert (program.upper[2], program.integer.tolist()) == (3, [False, False, True])
 
 
 def test_arrays_are_taken_as_linprog_takes_them():

@@ -90,7 +90,7 @@ def solve(
     share: options.Share = None,
     method: Annotated[str, _solver("auto, perturb, weights or gradient.")] = "auto",
     confidence: Annotated[float | None, _solver("How surely the guarantee holds.")] = None,
-    tolerance: Annotated[float, _solver("The violation to accept if there is no room.")] = 1e-7,
+    tolerance: Annotated[float | None, _solver("The violation to accept for lack of room.")] = None,
     radius: Annotated[float | None, _solver("For weights: a limit on the variables' sum.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the release.")] = None,
     json: options.Json = False,

@@ -15,8 +15,11 @@ from privopt.lp.editing import changed, with_columns, with_rows
 from privopt.lp.program import Matrix, Program
 from privopt.lp.solution import Guarantee, Outcome, Status
 from privopt.lp.solver import Solver
-from privopt.lp.tightening import Tightened
+from privopt.lp.tightening import Tightened, above_floor
 
+# The violation to accept where there is no room. Beside private equalities, which are missed
+# anyway, inequalities that amount to an equality may be missed by more.
+TOLERANCE, TOLERANCE_WITH_EQUALITIES = 1e-7, 1e-4
 # This part of each limit is kept spare, so that one solve is usually enough.
 SPARE = 1e-12
 # The least margin that each further solve gives an exceeded guard.
@@ -39,8 +42,10 @@ class _Checked:
         return _largest(self.excess)
 
 
-def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Outcome:
+def solve_tightened(tight: Tightened, tolerance: float | None, confidence: float) -> Outcome:
     """Try the program as it is, then loosened within the tolerance, then as far as it might be."""
+    if tolerance is None:
+        tolerance = TOLERANCE_WITH_EQUALITIES if len(tight.targets) else TOLERANCE
     status, found = _solve_safely(tight, np.zeros(len(tight.limits)), np.zeros(len(tight.targets)))
     for most in (np.minimum(tight.give, tolerance / 2), tight.give):
         if status == "unbounded" or (found is not None and not found.violation):
@@ -54,12 +59,19 @@ def solve_tightened(tight: Tightened, tolerance: float, confidence: float) -> Ou
     point = found.point
     missed = np.abs(tight.equations @ point - tight.targets) + _rounding(tight.equations, point)
     missed += tight.doubt + tight.doubts @ np.abs(point)
-    guarantee = Guarantee(confidence, found.violation, 0, _largest(missed), loss=found.loss)
+    guarantee = Guarantee(
+        confidence,
+        found.violation,
+        equality_violation=_largest(missed),
+        loss=found.loss,
+        if_feasible=bool(tight.floored.any()),
+    )
     return Outcome(
         "solved" if found.violation <= tolerance else "too tight",
         point[: len(point) - len(tight.free)],
         float(tight.public.c @ point + tight.public.constant),
         guarantee,
+        tuple(np.unique(tight.rows[~(found.excess <= tolerance)]).tolist()),
     )
 
 
@@ -67,7 +79,7 @@ def _solve_safely(
     tight: Tightened, slack: Floats, band: Floats, loosened: bool = False
 ) -> tuple[Status, _Checked | None]:
     """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded."""
-    limits = tight.limits + (slack if loosened else -SPARE * np.abs(tight.limits))
+    limits = tight.limits + (slack if loosened else -SPARE * np.abs(tight.limits) * ~tight.floored)
     solver = Solver(_assembled(tight, limits, band))
     if loosened:
         solver.sharpen()
@@ -79,12 +91,14 @@ def _solve_safely(
         point[len(point) - len(tight.free) :] = np.abs(point[tight.free])
         rounding = _rounding(tight.guards, point)
         excess = np.maximum(tight.guards @ point + rounding - tight.limits, 0)
+        excess[tight.floored] = above_floor(tight.guards[tight.floored], tight.public, point)
         loss = _loss(tight, solver.duals(), limits, band)
         best = _least_violating(best, _Checked(point, excess, loss))
-        exceeded = (excess > 0) & (slack == 0)
+        exceeded = (excess > 0) & (slack == 0) & ~tight.floored
         if not exceeded.any():
             break
-        limits = limits - 2 * rounding - np.where(exceeded, np.maximum(2 * excess, margin), 0)
+        cuts = 2 * rounding + np.where(exceeded, np.maximum(2 * excess, margin), 0)
+        limits = limits - np.where(tight.floored, 0, cuts)
         solver.set_rows(guards, np.full(len(limits), -np.inf), limits)
         solver.sharpen()
         status, point = solver.solve()

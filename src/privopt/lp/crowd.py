@@ -27,6 +27,8 @@ from privopt.privacy.statement import Statement
 
 # The last step counts the people who are left out, for the guarantee.
 CHECK_SHARE = 0.1
+# The part of a round's budget that counts them on the way.
+COUNT_SHARE = 0.15
 # Rows are scaled to a norm of this, which leaves room for the rounding error in their norms.
 NEARLY_ONE = 1 - 2.0**-20
 
@@ -68,6 +70,11 @@ class Crowd:
         people = np.count_nonzero(np.bincount(self._owners[violated]))
         noisy = meter.noisy(what, np.array([people * UNIT]), sensitivity=UNIT, share=share)
         return np.append(noisy.values, noisy.deviation)
+
+    def ease(self, meter: Meter, violated: Flags, target: float, share: float) -> float:
+        """About 1 if nobody is left out, 0 if `target` people are, and negative if more are."""
+        count, deviation = self.left_out(meter, "counts of violations", violated, share)
+        return float((target - count) / (target + deviation))
 
     def normalised(self, norm: int, *, with_limits: bool) -> Matrix:
         """Each constraint a·y ≤ b as a, or as (a, b), scaled to a norm below 1."""

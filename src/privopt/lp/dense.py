@@ -5,7 +5,8 @@ total a public h. Given the earlier points, a further person takes a weight of a
 others lose as much (weights.capped). Each constraint is scaled to norm at most 1, so a weighted sum
 of constraints moves by at most 2, as does a weighted sum of their violations once these are clipped
 to [-1, 1]. The oracle sees the weights only through noisy answers of those two kinds, so it cannot
-leak whatever it does. The rounds compose.
+leak whatever it does. The default oracle also gets a noisy count of the people left out. The rounds
+compose.
 """
 
 import math
@@ -16,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
-from privopt.lp.crowd import CHECK_SHARE, Crowd
+from privopt.lp.crowd import CHECK_SHARE, COUNT_SHARE, Crowd
 from privopt.lp.program import Program, numbers
 from privopt.lp.walk import AVERAGED, Walk, settled
 from privopt.privacy.meter import UNIT, Meter
@@ -32,6 +33,8 @@ MAX_TOTAL = 10**6
 SENSITIVITY = 2.07
 # The default total weight, in lengths of the noise that remains in the mean of all rounds.
 CLEAR_OF_NOISE = 40
+# The default oracle aims to leave out people who hold this part of the total weight.
+LEFT_OUT = 0.25
 
 
 class Round:
@@ -62,16 +65,19 @@ class Round:
 Oracle = Callable[[Round], ArrayLike]
 
 
-def _walking(crowd: Crowd, rounds: int, norm: int, noise: float) -> Oracle:
+def _walking(meter: Meter, crowd: Crowd, rounds: int, target: float, share: float) -> Oracle:
     """The default oracle: a short step towards the noisy weighted constraint.
 
     The best point under that constraint would follow its noise, whereas steps average it away.
+    Its slack is mostly noise too, so the objective's price follows a count of the people left out.
     """
-    walk = Walk(crowd.public, rounds, norm)
+    walk = Walk(crowd.public, rounds, meter.norm)
 
     def oracle(turn: Round) -> Floats:
-        normal, limit = turn.constraint()
-        walk.step(normal * crowd.half, (limit - float(normal @ walk.point)) / noise)
+        normal, _ = turn.constraint()
+        ease = crowd.ease(meter, crowd.violated(walk.point), target, share)
+        # The weights always total the same, so unscaled they would let the point swing.
+        walk.step(normal * crowd.half * max(1 - ease, 0), ease)
         return walk.point
 
     return oracle
@@ -81,12 +87,14 @@ def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle 
     program, width = crowd.public, len(crowd.half)
     rounds = PURE_ROUNDS if meter.budget.pure else ROUNDS
     share, sensitivity = (1 - CHECK_SHARE) / rounds, math.ceil(SENSITIVITY * UNIT) + width + 1
+    for_count = 0 if oracle else share * COUNT_SHARE
+    share -= for_count
     noise = SENSITIVITY * meter.deviation(share) * math.sqrt((width + 1) / rounds)
     total = min(unsatisfied or max(CLEAR_OF_NOISE * noise, 1), MAX_TOTAL)
     rows, sizes = crowd.normalised(meter.norm, with_limits=True), crowd.weights / UNIT
     half = np.where(crowd.half > 0, crowd.half, 1)
     logs, points = np.zeros(len(sizes)), []
-    own = _walking(crowd, rounds, meter.norm, noise * math.sqrt(rounds) / total)
+    own = _walking(meter, crowd, rounds, unsatisfied or LEFT_OUT * total, for_count)
 
     def violations(point: Floats) -> Floats:
         return (rows @ np.append((point - crowd.middle) / half, -1)).clip(-1, 1)

@@ -9,14 +9,13 @@ import math
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.lp.crowd import CHECK_SHARE, Crowd
+from privopt.lp.crowd import CHECK_SHARE, COUNT_SHARE, Crowd
 from privopt.lp.editing import scale_rows
 from privopt.lp.walk import Walk, settled
 from privopt.privacy.meter import UNIT, Meter
 
 # Under pure ε the noise grows with the rounds, and under zCDP only with their root.
 ROUNDS, PURE_ROUNDS = 400, 80
-COUNT_SHARE = 0.15
 # The default number left out, in lengths of the noise that remains in the mean of all rounds.
 CLEAR_OF_NOISE = 10
 
@@ -33,11 +32,11 @@ def descend(meter: Meter, crowd: Crowd, unsatisfied: int | None) -> Floats:
     walk, points = Walk(crowd.public, rounds, meter.norm), []
     for _ in range(rounds):
         violated = crowd.violated(walk.point)
-        count, deviation = crowd.left_out(meter, "counts of violations", violated, for_count)
+        ease = crowd.ease(meter, violated, target, for_count)
         exact = normals[violated].sum(axis=0)
         noisy = meter.noisy(
             "directions of violations", exact, sensitivity=UNIT, share=for_direction
         )
-        walk.step(noisy.values / target, (target - count) / (target + deviation))
+        walk.step(noisy.values / target, ease)
         points.append(walk.point)
     return settled(points, crowd.public)

@@ -9,6 +9,8 @@ from scipy import sparse
 from privopt.arrays import Flags, Floats, Ints
 from privopt.lp.program import Matrix, Program
 
+BY_ROW = ("A", "row_lower", "row_upper", "inequalities")
+
 
 def changed(program: Program, **attributes: Any) -> Program:
     """A copy with some attributes replaced."""
@@ -18,8 +20,8 @@ def changed(program: Program, **attributes: Any) -> Program:
 
 
 def only_rows(program: Program, rows: Ints | Flags) -> Program:
-    lower, upper = program.row_lower[rows], program.row_upper[rows]
-    return changed(program, A=program.A[rows], row_lower=lower, row_upper=upper, row_names=None)
+    kept = {name: getattr(program, name)[rows] for name in BY_ROW}
+    return changed(program, **kept, row_names=None)
 
 
 def scale_rows(matrix: Matrix, factors: Ints | Floats) -> Matrix:
@@ -34,6 +36,7 @@ def with_rows(program: Program, matrix: Matrix, lower: Floats, upper: Floats) ->
         A=sparse.vstack([program.A, matrix], format="csr"),
         row_lower=np.append(program.row_lower, lower),
         row_upper=np.append(program.row_upper, upper),
+        inequalities=np.append(program.inequalities, lower != upper),
     )
 
 

@@ -61,12 +61,18 @@ class Entries:
             raise InputError("bounds must be (low, high), with None for no limit.")
         sides_of_row = np.bincount(self._owners)[self._owners]
         self._counter: Counter | None = None
+        self._blur = 0.0
         if part.counts is None:
             self.total = float(part.sensitivity or 0)
             self.each = min(float(part.per_entry or np.inf), self.total)
             self.total = min(self.total, self.each * count * (1 + ROUNDING))
             # Halving both sides of a ranged row makes them count as one change between them.
             self.scale, self.offset = sides_of_row.astype(np.float64), np.zeros(count)
+            if isinstance(part, Rows | Columns):
+                # A reader that drops tiny coefficients turns a small change into a jump. Moving all
+                # of them as far towards zero closes the gap.
+                self._blur = program._resolution
+                values = values - values.clip(-self._blur, self._blur)
             self._raw = values.clip(self.low, self.high) / self.scale
             self.largest_change = self.each
         elif (sides_of_row > 1).any():
@@ -114,7 +120,7 @@ class Entries:
     def interval(self, noisy: Floats, reach: float) -> tuple[Floats, Floats]:
         """Where the true numbers lie, if no raw one is further than `reach` from `noisy`."""
         middle = self.offset + self.scale * noisy
-        radius = np.abs(self.scale) * reach
+        radius = np.abs(self.scale) * reach + self._blur
         radius += ROUNDING * (radius + np.abs(middle) + np.abs(self.offset))
         # A value near the largest may have been clipped to it.
         low = np.where(middle < -LARGEST / 2, -np.inf, middle - radius)
@@ -142,9 +148,12 @@ class Entries:
         )
 
 
-def sides_of(program: Program, rows: Ints) -> tuple[Ints, Ints, Floats]:
-    """The row, side and value of each finite right-hand side. An equality has one, of side 0."""
-    equal = ~program.inequalities[rows]
+def sides_of(program: Program, rows: Ints, *, private: bool = False) -> tuple[Ints, Ints, Floats]:
+    """The row, side and value of each finite right-hand side. An equality has one, of side 0.
+
+    Private sides must not be compared, so they make an equality only if they were given as one.
+    """
+    equal = (~program.inequalities if private else program.row_lower == program.row_upper)[rows]
     limits = np.column_stack([program.row_lower[rows], program.row_upper[rows]])
     limits[equal, 0] = -np.inf
     at, upper = np.nonzero(np.isfinite(limits))
@@ -161,7 +170,7 @@ def _locate(program: Program, part: Numbers) -> tuple[Places, Floats]:
         costs[columns] = 0
         return Places(changed(program, c=costs), NOWHERE, columns, NOWHERE), program.c[columns]
     if isinstance(part, Rhs):
-        rows, sides, values = sides_of(program, rows)
+        rows, sides, values = sides_of(program, rows, private=True)
         _check_count(len(rows))
         lower, upper = program.row_lower.copy(), program.row_upper.copy()
         lower[rows], upper[rows] = -np.inf, np.inf

@@ -66,7 +66,7 @@ def choose_noise(meter: Meter, entries: Entries, confidence: float | None) -> Ch
     return min(options, key=lambda option: option[0])[1]
 
 
-def perturb(meter: Meter, entries: Entries, choice: Choice, tolerance: float) -> Outcome:
+def perturb(meter: Meter, entries: Entries, choice: Choice, tolerance: float | None) -> Outcome:
     if choice.kind != "gaussian":
         meter.spend_as_epsilon(delta=choice.kind == "truncated")
     exact = entries.raw(meter)

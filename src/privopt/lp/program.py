@@ -21,7 +21,8 @@ class Program:
     """Minimise or maximise c·x + constant, with row_lower ≤ A x ≤ row_upper and lower ≤ x ≤ upper.
 
     The arguments before `*` are those of scipy.optimize.linprog, and matrices may be sparse.
-    ranges: (A, low, high), for rows with two sides or a lower one.
+    ranges: (A, low, high), for rows with two sides or a lower one. Sides that happen to be equal
+        are still two, since that they are equal may be private.
     integrality: 1 for each variable that must be whole, and 0 for the others.
     row_names: for the rows of A_ub, then A_eq, then ranges. Rows are numbered in that order.
 
@@ -60,6 +61,10 @@ class Program:
         self.A: Matrix = sparse.vstack(matrices, format="csr")
         self.row_lower: Floats = np.concatenate(lows)
         self.row_upper: Floats = np.concatenate(highs)
+        # Which rows were not given as equalities. Unlike the values of their sides, this is public.
+        self.inequalities: Flags = np.repeat([True, False, True], [len(low) for low in lows])
+        # The size up to which a coefficient may have been read as zero.
+        self._resolution = 0.0
         self.lower, self.upper = _bounds(bounds, width)
         kinds = spread("integrality", 0 if integrality is None else integrality, width)
         if not np.isin(kinds, (0, 1)).all():
@@ -73,11 +78,6 @@ class Program:
         self.row_names = _names("row_names", row_names, len(self.row_lower))
         self.column_names = _names("column_names", column_names, width)
         self._check_numbers()
-
-    @property
-    def inequalities(self) -> Flags:
-        """Which rows are not equalities."""
-        return self.row_lower != self.row_upper
 
     def __repr__(self) -> str:
         # The number of rows is private when each is a person.

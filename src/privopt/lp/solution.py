@@ -10,10 +10,13 @@ from privopt.privacy.release import Release
 Status = Literal["solved", "too tight", "infeasible", "unbounded", "failed"]
 Method = Literal["perturb", "weights", "gradient"]
 
+ROWS_SHOWN = 5
 MESSAGES: dict[Status, str] = {
     "solved": "Solved.",
     "too tight": "No point is sure to satisfy the true constraints: they are infeasible, or leave "
-    "less room than the noise needs. `nearest` holds the point that needs the least loosening.",
+    "less room than the noise needs. `nearest` holds the point that needs the least loosening. To "
+    "have it as x, raise tolerance. For a safe point, give the private numbers public bounds, keep "
+    "rows that involve nobody's data public, or spend more.",
     "infeasible": "The program is infeasible, even allowing for the noise. Check its constraints.",
     "unbounded": "The noisy program is unbounded. Give its variables public bounds.",
     "failed": "HiGHS could not solve the noisy program. Rescale its rows and variables.",
@@ -29,6 +32,7 @@ class Guarantee:
     equality_violation: the most by which a private equality is missed.
     public_violation: the same for the public constraints, beyond the solver's own tolerance.
     loss: the most by which the objective is worse than the optimum, or None if that is not known.
+    if_feasible: whether all this assumes that some point satisfies the true program.
     """
 
     confidence: float
@@ -37,10 +41,12 @@ class Guarantee:
     equality_violation: float = 0.0
     public_violation: float = 0.0
     loss: float | None = None
+    if_feasible: bool = False
 
     def __str__(self) -> str:
         risk = 1 - self.confidence
         opening = f"Except with probability {risk:.3g}" if risk else "With certainty"
+        opening += ", if the true program is feasible" * self.if_feasible
         by = f" by more than {_rounded_up(self.violation)}" if self.violation else ""
         claims = [f"no private inequality is violated{by}"]
         if self.exceptions:
@@ -63,6 +69,7 @@ class Outcome:
     point: Floats | None = None
     objective: float | None = None
     guarantee: Guarantee | None = None
+    tight_rows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,6 +80,7 @@ class Solution(Release):
     nearest: if the status is "too tight", the best point after the least loosening.
     objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
     guarantee: for `x` or `nearest`.
+    tight_rows: the rows that `nearest` may violate, by name, or by number if they have none.
     """
 
     status: Status
@@ -82,6 +90,7 @@ class Solution(Release):
     objective: float | None
     guarantee: Guarantee | None
     column_names: tuple[str, ...] | None
+    tight_rows: tuple[str, ...]
 
     KIND: ClassVar[str] = "lp-solution"
 
@@ -94,7 +103,11 @@ class Solution(Release):
 
     @property
     def message(self) -> str:
-        return MESSAGES[self.status]
+        if not self.tight_rows:
+            return MESSAGES[self.status]
+        shown, others = self.tight_rows[:ROWS_SHOWN], len(self.tight_rows) - ROWS_SHOWN
+        more = f" and {others:,} more" if others > 0 else ""
+        return f"{MESSAGES[self.status]} Rows short of room: {', '.join(shown)}{more}."
 
     def __repr__(self) -> str:
         if self.x is None:

@@ -3,6 +3,7 @@
 import math
 
 from privopt.errors import InputError, check_count, check_number
+from privopt.lp.certifying import TOLERANCE
 from privopt.lp.crowd import Crowd
 from privopt.lp.dense import MAX_TOTAL, Oracle, reweigh
 from privopt.lp.descent import descend
@@ -34,7 +35,7 @@ def solve(
     share: float | None = None,
     method: str = "auto",
     confidence: float | None = None,
-    tolerance: float = 1e-7,
+    tolerance: float | None = None,
     radius: float | None = None,
     oracle: Oracle | None = None,
 ) -> Solution:
@@ -46,7 +47,8 @@ def solve(
     confidence: the probability with which the guarantee holds. The default is 1 where delta
         allows it, and otherwise 0.999999.
     tolerance: for "perturb", the violation to accept if the constraints leave no room to tighten
-        them. For Constraints, the violation beyond which a person counts as left out.
+        them. For Constraints, the violation beyond which a person counts as left out. The default
+        is 1e-7, or 1e-4 if some equalities are private.
     radius: for "weights", a public limit on the sum of the variables above their lower bounds.
     oracle: for "weights" with Constraints, a function from a Round to a point.
     """
@@ -66,7 +68,8 @@ def solve(
                 point = reweigh(meter, crowd, private.unsatisfied, oracle)
             else:
                 used, point = "gradient", descend(meter, crowd, private.unsatisfied)
-            outcome = crowd.outcome(meter, point, float(tolerance), likely)
+            allowed = TOLERANCE if tolerance is None else float(tolerance)
+            outcome = crowd.outcome(meter, point, allowed, likely)
             return _published(program, outcome, used, crowd.statement(meter))
         entries = Entries(program, private)
         if method == "weights":
@@ -115,7 +118,7 @@ def _check(
         raise InputError(f"For this private part, method must be 'auto', {own!r} or 'weights'.")
     if confidence is not None:
         check_number("confidence", confidence, 0.5, 1)
-    if tolerance != math.inf:
+    if tolerance is not None and tolerance != math.inf:
         check_number("tolerance", tolerance, 0)
     if isinstance(private, Constraints) and private.unsatisfied is not None:
         check_count("unsatisfied", private.unsatisfied, MAX_TOTAL)
@@ -130,7 +133,7 @@ def _below_one(confidence: float | None) -> float:
 def _published(
     program: Program, outcome: Outcome, method: Method, statement: Statement
 ) -> Solution:
-    solved = outcome.status == "solved"
+    solved, names = outcome.status == "solved", program.row_names
     return Solution(
         status=outcome.status,
         method=method,
@@ -139,5 +142,6 @@ def _published(
         objective=outcome.objective,
         guarantee=outcome.guarantee,
         column_names=program.column_names,
+        tight_rows=tuple(names[row] if names else str(row) for row in outcome.tight_rows),
         statement=statement,
     )

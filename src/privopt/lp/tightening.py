@@ -2,6 +2,9 @@
 
 All of this is post-processing of the noisy numbers. An inequality takes the worst end of each
 interval. An equality has no safe side, so it takes the noisy numbers as they are.
+
+A limit is never tightened below the least value that its row takes within the variables' bounds. A
+point that gives the row that value satisfies it if any point does.
 """
 
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Flags, Floats, Ints
 from privopt.lp.editing import only_rows, scale_rows, with_columns, with_rows
 from privopt.lp.entries import ROUNDING, Entries, sides_of
 from privopt.lp.program import Matrix, Program
@@ -19,6 +22,8 @@ from privopt.lp.program import Matrix, Program
 class Tightened:
     """The `public` program, with guards · x ≤ limits and equations · x = targets.
 
+    rows: the row of the original program that each guard stands for.
+    floored: the guards whose limit is the least value that they can take.
     give: how far each limit may be from the true one.
     doubt, doubts: a true equality misses by at most doubt + doubts · |x| more than its equation.
     free: variables of either sign. Each has an extra variable, at the end, for its absolute value.
@@ -27,6 +32,8 @@ class Tightened:
     public: Program
     guards: Matrix
     limits: Floats
+    rows: Ints
+    floored: Flags
     give: Floats
     equations: Matrix
     targets: Floats
@@ -41,11 +48,18 @@ def tighten_sides(entries: Entries, noisy: Floats, reach: float) -> Tightened:
     (low, high), middle = entries.interval(noisy, reach), entries.value(noisy)
     equal = sides == 0
     equations = program.A[places.rows[equal]]
+    guards = scale_rows(program.A[places.rows[~equal]], sides[~equal])
+    safe, hopeful = np.where(sides > 0, [low, high], [-high, -low])[:, ~equal]
+    floors = -above_floor(guards, program, np.zeros(len(program.c)))
+    floored = (safe < floors) & (floors <= hopeful)
+    limits = np.where(floored, floors, safe)
     return Tightened(
         public=_without(program, places.rows),
-        guards=scale_rows(program.A[places.rows[~equal]], sides[~equal]),
-        limits=np.where(sides > 0, low, -high)[~equal],
-        give=(high - low)[~equal],
+        guards=guards,
+        limits=limits,
+        rows=places.rows[~equal],
+        floored=floored,
+        give=hopeful - limits,
         equations=equations,
         targets=middle[equal],
         doubt=np.maximum(high - middle, middle - low)[equal],
@@ -85,6 +99,8 @@ def tighten_matrix(entries: Entries, noisy: Floats, reach: float) -> Tightened:
         public=_with_absolute_values(_without(program, private), free),
         guards=guards,
         limits=np.concatenate([side * limits[sides == side] for side in present]),
+        rows=np.concatenate([rows[sides == side] for side in present]),
+        floored=np.zeros(guards.shape[0], np.bool_),
         give=np.full(guards.shape[0], np.inf),
         equations=widened(program.A + entries.matrix(middle)),
         targets=limits[equal],
@@ -92,6 +108,14 @@ def tighten_matrix(entries: Entries, noisy: Floats, reach: float) -> Tightened:
         doubts=widened(entries.matrix(radius)),
         free=free,
     )
+
+
+def above_floor(matrix: Matrix, program: Program, point: Floats) -> Floats:
+    """How far each row is above its least value within the bounds: exactly 0 where it is at it."""
+    columns = matrix.indices
+    least = np.where(matrix.data > 0, program.lower[columns], program.upper[columns])
+    terms = matrix.data * (point[columns] - least)
+    return sparse.csr_array((terms, columns, matrix.indptr), matrix.shape) @ np.ones(len(point))
 
 
 def _without(program: Program, rows: Ints) -> Program:
