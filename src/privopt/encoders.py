@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.privacy.primitives.cellwise import CellFilter
+from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT, CellFilter
 
-# Together, within the filter's largest weight.
 KERNEL_ONE, BOOST_ONE = 2**16, 2**11
+# Only the last of over 10,000 steps would be boosted by more.
+LARGEST_BOOST = LARGEST_WEIGHT // KERNEL_ONE
 TREE_ONE = 2**24
 # Leaves room for the filter's rounding up.
 SPARE = 1 + 1e-6
@@ -31,7 +32,8 @@ class SquareRoot:
         ratios = np.append(1, 1 - 1 / (2 * np.arange(1, n_steps)))
         self._kernel = np.rint(KERNEL_ONE * ratios.cumprod()).astype(np.int64)
         lengths = np.sqrt((self._kernel**2).cumsum())[::-1]
-        self._boosts = np.floor(BOOST_ONE * lengths[0] / lengths).astype(np.int64)
+        boosts = np.floor(BOOST_ONE * lengths[0] / lengths).astype(np.int64)
+        self._boosts = np.minimum(boosts, LARGEST_BOOST)
         self._scale = math.ceil(SPARE * BOOST_ONE * lengths[0] / math.sqrt(2 * rho))
         self._backwards = self._kernel[::-1].astype(np.float64)
         # The boosted counts, as decoded.

@@ -100,3 +100,15 @@ def test_a_region_has_its_slope_in_kilometres(blobs):
 def test_a_function_that_breaks_its_promise_is_refused(function, message, blobs, square):
     with pytest.raises(po.InputError, match=message):
         q.mean_of(function, po.coreset(blobs, domain=square, rho=1), lipschitz=1)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_the_least_budget_on_the_most_axes_is_refused_before_any_charge_or_works(metric, tmp_path):
+    ledger = po.Ledger.create(tmp_path / "ledger", epsilon=1)
+    options = {"domain": po.Box(0, np.ones(4096)), "epsilon": 1e-4, "ledger": ledger}
+    if metric == "l2":
+        assert np.isfinite(q.distances(np.zeros((3, 4096)), **options).mean(np.ones(4096))).all()
+        return
+    with pytest.raises(po.InputError, match="larger budget or fewer columns"):
+        q.distances(np.zeros((3, 4096)), metric=metric, **options)
+    assert ledger.spent == 0

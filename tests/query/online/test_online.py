@@ -2,9 +2,14 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import privopt as po
+from privopt.encoders import SquareRoot
+from privopt.privacy.meter import new_meter
+from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.query.online.belief import Belief
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -177,3 +182,46 @@ def test_a_domain_that_is_too_large_is_refused_before_the_data_is_read(unreadabl
     for start in q.session, q.sparse_vector, q.multiplicative_weights:
         with pytest.raises(po.InputError, match="the limit is"):
             start(unreadable, schema={"a": 10**4, "b": 10**4}, person=None, rho=1)
+
+
+@pytest.mark.parametrize("budget", BUDGETS)
+@pytest.mark.parametrize("size", [5e-324, 1e-305, 1e-200, 1e40])
+def test_a_query_of_any_size_is_paid_for_and_spoils_nothing(size, budget):
+    session, cell = q.session(COUNTS, **budget), np.eye(64)[20]
+    assert np.isfinite(session.ask(size * cell, rmse=max(20 * size, 1))).all()
+    assert 0 < session.spent < 0.1
+    assert session.ask(cell, rmse=5).value == pytest.approx(3000, abs=50)
+    with pytest.raises(po.BudgetExceededError):
+        session.ask(cell, rmse=0.5)
+
+
+@pytest.mark.parametrize(("weight", "scale"), [(-(2**63), 2**50), (1, -1), (1, 2**60), (0.5, 9)])
+def test_no_measurement_out_of_range_changes_what_is_spent(weight, scale):
+    cells = CellFilter(new_meter("test", epsilon=1), "test", np.zeros(1, np.int64), split=False)
+    with pytest.raises((OverflowError, TypeError)):
+        cells.measure(np.array([weight]), np.array([3]), scale)
+    assert not cells.spent.any()
+
+
+def test_the_longest_counter_can_take_its_last_step():
+    cells = CellFilter(new_meter("test", rho=0.5), "test", np.zeros(2**16, np.int64), split=False)
+    SquareRoot(2**16, 0.5).total(2**16 - 1, np.ones(2**16, np.int64), cells)
+    assert 0.8 < cells.spent[-1] <= 1
+
+
+@pytest.mark.parametrize("count", ["5", None, 1.5, -1, np.nan, 2**70, [1, [2]]])
+def test_a_bad_count_takes_no_step(count):
+    counter = q.counter(2, rho=1)
+    with pytest.raises(po.InputError, match="one step's count"):
+        counter.add(count)
+    assert counter.steps == 0
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pa.table, lambda x: pd.Series(x["a"]).value_counts()]
+)
+def test_a_frame_is_never_taken_for_a_histogram(form, ledger):
+    """Its shape would be published, and it is the number of people or of occupied cells."""
+    with pytest.raises(po.InputError, match="set schema and person"):
+        q.session(form({"a": [3, 3, 7]}), ledger=ledger, share=0.5)
+    assert ledger.spent == 0

@@ -7,6 +7,11 @@ would cost a person wholly in each cell. Each cell's costs are added up, whether
 there, and a measurement that would take any past the budget is refused. That is a privacy filter
 for every pair of neighbours, and holds for measurements chosen from earlier answers and for counts
 that arrive later (Feldman and Zrnic, "Individual Privacy Accounting via a Rényi Filter").
+
+In fixed point the sum is rounded down, so it moves by less than Σ w|q| + 1. That is a mean of the
+|q| + 1 and of 1, and every cell in the measurement is charged for |q| + 1, even where q is 0. Cells
+outside it are charged nothing. So a caller may measure only some of the cells only if each person
+is in a single cell, as in a counter: a measurement without that cell then does not move at all.
 """
 
 import os
@@ -19,6 +24,7 @@ from privopt.arrays import Floats, Ints
 from privopt.errors import BudgetExceededError
 from privopt.privacy.meter import TICKS, UNIT, Meter
 from privopt.privacy.noise import active_source
+from privopt.privacy.samplers import MAX_SCALE
 from privopt.privacy.statement import Step
 
 # With fewer than 2^34 people, weights up to this keep a measurement within 62 bits.
@@ -49,8 +55,7 @@ class CellFilter:
 
     def costs(self, weights: Ints, scale: int) -> Floats:
         """The part of the budget that a measurement would take from each cell, rounded up."""
-        # In fixed point the sum is rounded down, which may add 1 to any change.
-        ratios = (np.abs(weights) + self._split) / scale
+        ratios = (np.abs(weights, dtype=np.float64) + self._split) / scale
         costs = (ratios if self.laplace else ratios**2 / 2) / self.amount
         return np.ceil(np.minimum(costs * MARGIN, 2) * TICKS) / TICKS
 
@@ -58,9 +63,12 @@ class CellFilter:
         """weights · counts, in people, plus noise. Both are for the cells from `first` on."""
         if os.getpid() != self._process:
             raise BudgetExceededError("Only the process that opened a budget may spend it.")
-        largest = int(np.abs(weights).max())
-        if largest > LARGEST_WEIGHT:
-            raise OverflowError("A measurement's weights are out of range.")
+        if weights.dtype != np.int64 or counts.dtype != np.int64:
+            raise TypeError("A measurement takes int64 weights and counts: floats are not exact.")
+        # Not np.abs, under which the least int64 stays negative.
+        largest = max(int(weights.max()), -int(weights.min()))
+        if largest > LARGEST_WEIGHT or not 1 <= scale <= MAX_SCALE:
+            raise OverflowError("A measurement's weights or scale are out of range.")
         with self._lock:
             cells = slice(first, first + len(weights))
             spent = self._spent[cells] + (self.costs(weights, scale) * TICKS).astype(np.int64)

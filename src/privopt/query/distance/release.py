@@ -16,13 +16,14 @@ from privopt.data.domains import Ball, Box, Domain
 from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.opening import Run, begin
+from privopt.data.probe import PROBE_SHARE
 from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.distance.answers import Distances
 from privopt.query.distance.lines import FEWEST_LINES, MOST_LINES, NODES, Lines
-from privopt.query.linear.measure import measure
+from privopt.query.linear.measure import check_noise, measure
 from privopt.query.linear.planning import choose
 from privopt.query.linear.strategy import Designer, Strategy
 from privopt.query.linear.workloads import as_workload
@@ -64,6 +65,8 @@ def distances(
     ) as meter:
         copies = domain.dimension if by_axis else MOST_LINES
         strategy = choose(meter, [_designer()], copies)[0].strategy
+        if by_axis:  # MOST_LINES are within the sampler's range at any budget.
+            check_noise(meter, (Strategy(copies, None), strategy), copies, 1 - PROBE_SHARE)
         run = begin(data, domain, names, person, meter)
         lines = (
             Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(run), meter.public_rng)
@@ -73,8 +76,9 @@ def distances(
         cells, deviation = measure(
             meter, PURPOSE, run.source.total(lines), strategies, copies=count
         )
+        statement = run.statement(run.census.unjudged())
         return Distances(
-            domain.to_dict(), metric, lines, cells, strategy, deviation, statement=run.statement()
+            domain.to_dict(), metric, lines, cells, strategy, deviation, statement=statement
         )
 
 

@@ -57,6 +57,13 @@ class Layout:
                 "Without a schema, the data is a histogram: an array of counts in which each "
                 "person is counted once. For a table of people, set schema and person."
             )
+        # A frame's rows are likely to be people, and value_counts has only the cells with somebody
+        # in them, in order of size. Either way the shape would be private.
+        if hasattr(data, "columns") or hasattr(data, "iloc"):
+            raise InputError(
+                "For a frame or a series of people, set schema and person. If it holds counts, in "
+                "cells whose number and order do not depend on the data, give it as a NumPy array."
+            )
         shape = _numbers(data).shape
         check_cells(math.prod(shape), most)
         return cls(shape)

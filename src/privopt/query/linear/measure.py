@@ -16,8 +16,10 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.arrays import Floats, Ints
+from privopt.errors import InputError
 from privopt.privacy.budget import Budget
 from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.samplers import MAX_SCALE
 from privopt.query.linear.strategy import BITS, ONE, Norm, Strategy
 from privopt.query.linear.workloads import along
 
@@ -53,6 +55,15 @@ def sensitivity(strategies: Sequence[Strategy], norm: Norm, copies: int = 1) -> 
     if norm == 1:
         return exact + rounding
     return sum(math.isqrt(square - 1) + 1 for square in (exact, rounding) if square)
+
+
+def check_noise(meter: Meter, strategies: Sequence[Strategy], copies: int, share: float) -> None:
+    """Refuse, before anything is spent, if `measure` could not draw its noise with this share."""
+    if sensitivity(strategies, meter.norm, copies) * meter.deviation(share) > MAX_SCALE:
+        raise InputError(
+            f"Spread over {copies:,} axes, this budget buys only noise. Use a larger budget or "
+            "fewer columns."
+        )
 
 
 def unit_deviation(budget: Budget) -> float:

@@ -4,6 +4,8 @@ Neighbours: one event added or removed, which changes one step's count by 1. The
 of privacy/primitives/cellwise.py, which has the proof.
 """
 
+from numbers import Real
+
 import numpy as np
 
 from privopt.arrays import Floats
@@ -14,7 +16,7 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.storage import FilePath
-from privopt.query.linear.histograms import MAX_PEOPLE, whole_counts
+from privopt.query.linear.histograms import MAX_PEOPLE
 from privopt.query.online.holder import Holder
 
 PURPOSE = "running totals"
@@ -49,8 +51,8 @@ class Counter(Holder):
 
     def add(self, count: int) -> Estimate:
         """Add the next step's number of events, and return the total so far."""
-        if np.ndim(count):
-            raise InputError("Add one step's count at a time.")
+        if not isinstance(count, Real | np.bool_) or not 0 <= count < MAX_PEOPLE or count % 1:
+            raise InputError("Add one step's count at a time, as a whole number from 0.")
         with self._turn:
             step = self.steps
             if step == self.n_steps:
@@ -58,7 +60,7 @@ class Counter(Holder):
                     f"The counter has had all its {self.n_steps:,} steps. Start another for the "
                     "later events only, and add its totals to this one's last."
                 )
-            self._counts[step] = whole_counts([count])[0]
+            self._counts[step] = count
             if self._counts.sum() >= MAX_PEOPLE:
                 raise InputError(f"A counter holds fewer than {MAX_PEOPLE:,} events in all.")
             total = self._encoder.total(step, self._counts, self._filter)

@@ -65,8 +65,11 @@ class Session(Holder):
 
         query: a weight for each cell, or {column: labels} if there is a schema.
         """
-        weights = self._layout.query(query)
-        wanted = (check_number("rmse", rmse, 1e-50, 1e50) * SLACK) ** 2
+        given = self._layout.query(query)
+        # Worked with a largest weight of 1, since the squares of tiny ones would vanish.
+        size = float(np.abs(given).max()) or 1.0
+        weights = given / size
+        wanted = (min(check_number("rmse", rmse, 1e-50, 1e50) / size, 1e50) * SLACK) ** 2
         with self._turn:
             known, new = self._belief.split(weights)
             value, variance = self._belief.estimate(known)
@@ -74,9 +77,9 @@ class Session(Holder):
                 self._measure(self._options(weights, new, variance, wanted))
                 value, variance = self._belief.estimate(self._belief.split(weights)[0])
             if len(weights) <= MAX_AXIS:
-                self._asked.append(sparse.csr_array(weights[None]))
-            self._variance += variance
-        return interval(value, math.sqrt(variance), self._filter.laplace)
+                self._asked.append(sparse.csr_array(given[None]))
+            self._variance += variance * size**2
+        return interval(value * size, math.sqrt(variance) * size, self._filter.laplace)
 
     def ratio(self) -> float:
         """The RMSE of the answers given, over that of a `plan` for them with the budget `spent`."""
