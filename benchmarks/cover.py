@@ -174,6 +174,7 @@ def allocation(agents=20_000):
         ),
         "20 goods of 500, uniform values": (rng.random((agents, 20)), np.full(20, 500)),
         "50 goods of 300, uniform values": (rng.random((agents, 50)), np.full(50, 300)),
+        "20 goods of 50, uniform values": (rng.random((agents, 20)), np.full(20, 50)),
     }
     settings = [
         {"delta": 1e-6},

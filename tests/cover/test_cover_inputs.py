@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse
@@ -177,3 +178,17 @@ def test_assign_gives_the_first_chosen_set_or_none():
 def test_saved_files_keep_opening(kind, field, expected):
     release = po.load(Path(__file__).parents[1] / "saved" / f"v1-{kind}.release")
     assert getattr(release, field) == expected
+
+
+@pytest.mark.parametrize(
+    "costs", [{"b": 1, "a": 100}, pd.Series({"b": 1, "a": 100}), pd.Series([100, 1])]
+)
+def test_costs_that_are_named_go_by_name(costs):
+    ordering = po.cover.set_cover(np.ones((900, 2)), sets=["a", "b"], costs=costs, epsilon=1)
+    assert ordering.labels == ("b", "a")
+
+
+@pytest.mark.parametrize("costs", [{1: 5}, pd.Series([100, 1]), pd.Series({"a": 1, "b": 2})])
+def test_costs_whose_names_are_missing_or_unclear_are_refused(costs):
+    with pytest.raises(po.InputError, match="in the order of the sets"):
+        po.cover.set_cover(np.ones((9, 2)), sets=[1, 0], costs=costs, epsilon=1)

@@ -79,6 +79,12 @@ def test_a_few_agents_are_never_priced_out(budget):
     assert min(market.bundle(VALUES[:100]).sum() for market in markets) > 99
 
 
+def test_goods_smaller_than_the_margin_are_still_mostly_given_out():
+    market = po.lp.allocate(VALUES, [10] * 4, epsilon=1, delta=1e-6)
+    given = market.bundle(VALUES).sum(axis=0)
+    assert ((given > 7) & (given <= 10)).all()
+
+
 def test_a_small_market_finds_the_scale_of_its_values():
     markets = [po.lp.allocate(VALUES[:2500], [300] * 4, epsilon=1) for _ in range(9)]
     assert np.median([market.prices[0] for market in markets]) > 0.3

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats
 from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.dense import dense_weights
-from privopt.cover.request import COUNT_SHARE, Sets, check_request, prefer_epsilon
+from privopt.cover.request import COUNT_SHARE, Costs, Sets, check_request, prefer_epsilon
 from privopt.cover.results import FractionalCover
 from privopt.errors import InputError, check_number
 from privopt.privacy.ledger import Ledger
@@ -31,7 +30,7 @@ GUESS_SHARE = 0.1
 def fractional_cover(
     data: Any,
     *,
-    costs: ArrayLike | None = None,
+    costs: Costs = None,
     alpha: float = 0.2,
     method: Literal["auto", "dense"] = "auto",
     sets: Sets = None,
@@ -45,7 +44,7 @@ def fractional_cover(
 ) -> FractionalCover:
     """Privately give each set a weight, so that nearly everybody's sets add up to 1 or more.
 
-    costs: each set's public cost, 1 by default.
+    costs: each set's public cost, as a list or by name; 1 by default.
     alpha: the largest step in which weights rise. A smaller one takes longer, and can cost less.
     method: "auto", or "dense" for the published multiplicative weights, which takes no costs.
     The other arguments are those of `max_coverage`.

@@ -8,12 +8,12 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Ints
 from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.request import (
     COUNT_SHARE,
+    Costs,
     Run,
     Sets,
     check_request,
@@ -34,7 +34,7 @@ STOP_SHARE = 0.25
 def set_cover(
     data: Any,
     *,
-    costs: ArrayLike | None = None,
+    costs: Costs = None,
     sets: Sets = None,
     column: str = "set",
     person: str | None = None,
@@ -46,7 +46,7 @@ def set_cover(
 ) -> Ordering:
     """Privately order all the sets, so that it is cheap for everybody to take their first.
 
-    costs: each set's public cost, 1 by default.
+    costs: each set's public cost, as a list or by name; 1 by default.
     The other arguments are those of `max_coverage`.
     """
     request = check_request(data, sets, column, person)
@@ -67,7 +67,7 @@ def partial_cover(
     data: Any,
     fraction: float,
     *,
-    costs: ArrayLike | None = None,
+    costs: Costs = None,
     confidence: float = 0.95,
     sets: Sets = None,
     column: str = "set",
@@ -80,7 +80,7 @@ def partial_cover(
 ) -> Cover:
     """Privately choose cheap sets that cover at least `fraction` of the people.
 
-    costs: each set's public cost, 1 by default.
+    costs: each set's public cost, as a list or by name; 1 by default.
     confidence: the least probability of not stopping too soon. If it is never clear that the
         fraction is reached, every set is returned, and `reached` is False.
     The other arguments are those of `max_coverage`.

@@ -1,6 +1,6 @@
 """What all covering calls share: checking the public arguments, and opening the people."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
@@ -24,6 +24,7 @@ from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
 
 Sets: TypeAlias = int | Iterable[Label] | None
+Costs: TypeAlias = ArrayLike | Mapping[Any, float] | None
 
 # Every draw looks at every set, so the work grows as their number times the number of picks.
 MAX_SETS = 1_000_000
@@ -42,15 +43,33 @@ class Request:
     n_sets: int
     labels: tuple[Label, ...] | None
 
-    def costs(self, costs: ArrayLike | None) -> Floats:
+    def costs(self, costs: Costs) -> Floats:
         if costs is None:
             return np.ones(self.n_sets)
-        checked = public_numbers("costs", costs)
+        checked = public_numbers("costs", self._in_order(costs))
         if checked.shape != (self.n_sets,) or ((checked != 0) & (checked < MIN_EXTENT)).any():
             raise InputError(
                 f"costs must list a positive number or 0 for each of the {self.n_sets:,} sets."
             )
         return checked
+
+    def _in_order(self, costs: Any) -> Any:
+        """A mapping goes by name, and so does a pandas column that the sets' names index."""
+        if not hasattr(costs, "keys"):
+            return costs
+        names, keys = list(self.labels or range(self.n_sets)), list(costs.keys())
+        named = set(keys) == set(names)
+        if not isinstance(costs, Mapping):
+            # An index of numbers may as well be the row numbers of some frame.
+            textual = self.labels is not None and all(isinstance(key, str) for key in keys)
+            if keys == names or not (named or textual):
+                return costs
+            named = named and textual
+        if not named:
+            raise InputError(
+                "Give costs as a list in the order of the sets, or as a dict with each set's name."
+            )
+        return [costs[name] for name in names]
 
     def check_picks(self, picks: int, remedy: str) -> None:
         if picks * self.n_sets > MAX_PICKS_TIMES_SETS:

@@ -19,6 +19,9 @@ FIRST_STEP, LAST_STEP = 0.2, 0.01
 # Settled prices answer a rush of up to this many capacities in full, so that it averages out.
 LARGEST_RUSH = 20
 FASTER, FASTEST = 1.25, 6
+# Rationing wastes margin / (demand + margin) of a good. So where agents are plentiful, even a small
+# good is priced to draw this many margins of demand.
+LEAST_DEMAND = 5
 # One agent, and more than floats can add in rounding the demand of 2^38 of them.
 FLOAT_SENSITIVITY = 1 + 2**-12
 
@@ -75,7 +78,9 @@ class Auction:
 
         share = self._left * schedule.opening_share
         level, first = opening(self._agents, supply, self._meter, share)
-        prices = np.full(len(supply), first)
+        if first > level / 2:
+            target = np.maximum(target, LEAST_DEMAND * self.margin * (supply > 0))
+        prices, sizes = np.full(len(supply), first), np.maximum(supply, target)
         speed, earlier = np.ones(len(supply)), np.zeros(len(supply))
         history, softness, demands, answers = [], [], [], []
         seeking = np.geomspace(FIRST_STEP, schedule.last_step, schedule.seeking, endpoint=False)
@@ -88,7 +93,7 @@ class Auction:
                 softness.append(soft)
                 demands.append(demand)
                 answers.append(noisy)
-            excess = (noisy.values - target) / (supply + 2 * noisy.deviation)
+            excess = (noisy.values - target) / (sizes + 2 * noisy.deviation)
             # A price that keeps moving the same way is far from where it belongs.
             speed = np.where(excess * earlier > 0, speed * FASTER, speed / 2)
             speed, earlier = speed.clip(1, min(FASTEST, FIRST_STEP / part)), excess
