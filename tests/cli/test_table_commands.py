@@ -74,3 +74,13 @@ def test_a_slip_costs_nothing(run, ledger, command, message):
     code, text = run(f"{name} {data} {rest}")
     assert (code, ledger.spent) == (1, 0)
     assert message in text
+
+
+def test_check_takes_a_schema(run):
+    Path("dogs.json").write_text('{"pet": ["dog"], "count": 100}')
+    code, text = run("check people.csv --schema dogs.json --person id")
+    assert code == 1
+    assert "300 would be dropped, for a label that is not listed" in text
+    code, text = run("check people.csv --schema dogs.json --columns count --person id --json")
+    assert (code, json.loads(text)["people"]) == (0, 400)
+    assert "one of --region" in run("check people.csv --schema dogs.json --box 0:1 --person id")[1]

@@ -48,3 +48,18 @@ def test_the_town_fills_any_region():
     fiji = po.Region(west=175, south=-21, east=-177, north=-12)
     assert po.check(homes(1000, fiji), domain=fiji).rows["usable"] == 1000
     assert not np.array_equal(homes(9, seed=1), homes(9, seed=2))
+
+
+def test_a_labelled_table_is_checked_against_its_schema(tmp_path):
+    (path := tmp_path / "a.csv").write_text("sex,age\nF,30\nfemale,40\nM,\nM,130\n")
+    schema = {"sex": ["F", "M"], "age": po.Bins([0, 18, 120])}
+    found = po.check(path, schema=schema, person=None)
+    counts = {fate: count for fate, count in found.rows.items() if count}
+    assert counts == {"usable": 1, "clipped": 1, "blank": 1, "text": 1}
+    assert found.examples["text"][0].endswith("line 3: 'female,40'")
+    assert "a label that is not listed" in str(found)
+    assert "coordinate" not in str(found)
+    assert po.check(path, schema=schema, columns=["sex"], person=None).people == 3
+    for wrong in {}, {"schema": schema, "domain": CITY}, {"schema": schema, "columns": ["x"]}:
+        with pytest.raises(po.InputError, match=r"either domain|no column 'x'"):
+            po.check(path, person=None, **wrong)

@@ -61,3 +61,12 @@ def test_next_to_nothing_gives_an_ordinary_release(rows):
     coreset = po.coreset(rows, domain=CITY, epsilon=1, delta=1e-6)
     assert coreset.statement.findings[-1].startswith("Too few people")
     assert np.isfinite(coreset.points).all()
+
+
+def test_the_probe_does_not_judge_a_release_that_may_be_more_precise_than_it():
+    (finding,) = census(np.zeros((300, 1)), po.Schema({"a": 2}), delta=None).findings
+    assert "up to about 354 people would not show" in finding
+    points = census([GOOD] * 300, delta=None)
+    assert points.findings[0].startswith("Too few people")
+    assert "Too few" not in str([points.unjudged().findings, points.recounted(300, 2).findings])
+    assert "noisy total is 12, give or take 4" in points.recounted(12, 2).findings[0]

@@ -105,7 +105,7 @@ def test_answers_are_consistent_and_unbiased_with_the_stated_errors(budget, monk
     assert release.rmse**2 == pytest.approx(np.average(variances, weights=[6, 24, 36]))
 
 
-@pytest.mark.parametrize(("count", "cost"), [(5000, 1), (50, 1.0102)])
+@pytest.mark.parametrize(("count", "cost"), [(50_000, 1), (50, 1.0102)])
 def test_the_error_is_known_beforehand_and_only_few_people_pay_for_the_full_probe(count, cost):
     release = po.query.marginals(people(count), SIZES, k=2, rho=0.5)
     assert release.rmse == pytest.approx(cost * po.query.marginals_rmse(SIZES, k=2, rho=0.5), 1e-4)
@@ -159,10 +159,28 @@ def test_mostly_unlisted_labels_stop_the_release():
         po.query.marginals({"sex": ["female"] * 300}, SURVEY, ["sex"], person=None, rho=0.5)
 
 
-@pytest.mark.parametrize(("count", "warned"), [(5, True), (400, False)])
+@pytest.mark.parametrize(
+    ("count", "finding"), [(5, "Too few people"), (400, "354 people would not show")]
+)
 @pytest.mark.parametrize("release", [partial(po.query.marginals, k=1), po.query.synthesize])
-def test_too_few_people_is_judged_by_the_tables_noise_and_not_the_probes(release, count, warned):
-    assert bool(release(people(count), SIZES, epsilon=1).statement.findings) == warned
+def test_too_few_people_is_judged_by_the_tables_noise_and_not_the_probes(release, count, finding):
+    (found,) = release(people(count), SIZES, epsilon=1).statement.findings
+    assert finding in found
+
+
+@pytest.mark.parametrize("budget", [{"epsilon": 1}, {"epsilon": 0.3, "delta": 1e-9}])
+def test_the_loss_of_one_row_in_a_hundred_shows(budget):
+    rows = people(100_000).astype(float)
+    assert not po.query.marginals(rows, SIZES, k=1, **budget).statement.findings
+    rows[::100, 1] = np.nan
+    assert "of the data has a blank cell" in repr(po.query.marginals(rows, SIZES, k=1, **budget))
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist])
+def test_an_unused_column_of_an_array_drops_no_row(container):
+    rows = np.array([[np.nan, 1, 3], [7, 2, 0]])
+    release = po.query.marginals(container(rows), SIZES, ["c"], rho=1e10)
+    assert release.table("c").counts == pytest.approx([1, 0, 0, 1], abs=1e-3)
 
 
 def test_a_release_of_the_first_version_opens():

@@ -15,13 +15,11 @@ from privopt.errors import InputError
 if TYPE_CHECKING:
     from privopt.privacy.release import Release
 
-SchemaFile = Annotated[
-    Path,
-    Option(
-        help='Public JSON, such as {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}}.',
-        rich_help_panel="Table",
-    ),
-]
+SCHEMA = Option(
+    help='Public JSON, such as {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}}.',
+    rich_help_panel="Table",
+)
+SchemaFile = Annotated[Path, SCHEMA]
 Columns = Annotated[
     str | None,
     Option(help="Use only these of the schema's columns.", metavar="A,B", rich_help_panel="Table"),
@@ -33,10 +31,8 @@ Outputs = Annotated[
 
 
 def schema_of(path: Path, columns: str | None) -> "po.Schema":
-    from privopt.query.tables.workload import names_in
-
     schema, names = po.Schema.read(path), options.columns_of(columns)
-    return schema if names is None else schema.select(names_in(schema, names))
+    return schema if names is None else schema.select(names)
 
 
 def is_csv(path: Path) -> bool:

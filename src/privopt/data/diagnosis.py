@@ -1,8 +1,8 @@
 """Exact diagnostics for the data holder. Nothing here is private, and no release calls it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,18 @@ from privopt.data.cells import from_objects, number_people
 from privopt.data.domains import Domain, Fate
 from privopt.data.files import File
 from privopt.data.grouping import Buckets, gathered
-from privopt.data.header import Wanted
+from privopt.data.header import Wanted, column_names
 from privopt.data.inputs import Person, Unstated, as_table, read_rows, table_pieces
 from privopt.data.listing import Scan, scan
-from privopt.data.probe import CAUSES
+from privopt.data.probe import CAUSES, causes_for
 from privopt.data.readers import marks_for, reading
 from privopt.data.rules import usable
+from privopt.data.schema import Schema, as_schema
 from privopt.data.snapshot import MEMORY
 from privopt.data.source import MemorySource, RawRows
 from privopt.data.table import BATCH_ROWS, raw_rows, table_of
 from privopt.errors import InputError
+from privopt.privacy.storage import FilePath
 
 WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."
 EXAMPLES = 3
@@ -44,6 +46,11 @@ class Diagnosis:
     examples: dict[str, list[str]]
     layouts: list[str]
     quoting: list[str]
+    domain: InitVar[Domain | None] = None
+
+    def __post_init__(self, domain: Domain | None) -> None:
+        self._causes: dict[Fate, tuple[str, str]]
+        object.__setattr__(self, "_causes", causes_for(domain) if domain else CAUSES)
 
     @property
     def ready(self) -> bool:
@@ -58,7 +65,7 @@ class Diagnosis:
                 f"{sum(self.rows.values()):,} rows. {self.people:,} people have usable rows, "
                 f"at most {self.most_rows:,} each."
             )
-        for fate, (cause, remedy) in CAUSES.items():
+        for fate, (cause, remedy) in self._causes.items():
             if count := self.rows[fate.name.lower()]:
                 outcome = "moved inside" if fate == Fate.CLIPPED else "dropped"
                 lines.append(f"{count:,} would be {outcome}, for {cause}.")
@@ -73,9 +80,22 @@ def check(
     *,
     columns: Sequence[str] | None = None,
     person: Person = Unstated.PERSON,
-    domain: Domain,
+    domain: Domain | None = None,
+    schema: Schema | Mapping[str, Any] | FilePath | None = None,
 ) -> Diagnosis:
-    """Say exactly how `coreset` would read the data. It spends nothing, and is NOT private."""
+    """Say exactly how a release would read the data. It spends nothing, and is NOT private.
+
+    Give the `domain` of points, or the `schema` of a labelled table. With a schema, `columns` names
+    the part of it to use.
+    """
+    if schema is not None and domain is None:
+        domain = as_schema(schema)
+        if names := column_names(columns):
+            domain, columns = domain.select(names), None
+    elif schema is not None or not isinstance(domain, Domain):
+        raise InputError(
+            "Give either domain, such as Box(lower, upper), or the schema of a labelled table."
+        )
     table, wanted = as_table(data, domain, columns, person)
     file = table if isinstance(table, File) else None
     paths = file.paths() if file else []
@@ -105,6 +125,7 @@ def check(
         examples=examples,
         layouts=layouts,
         quoting=quoting,
+        domain=domain,
     )
 
 

@@ -55,13 +55,14 @@ def as_column(values: Any) -> pa.Array:
     return cells.from_objects(values.tolist() if hasattr(values, "tolist") else values)
 
 
+def cells_of(row: Any, dimension: int) -> Sequence[object]:
+    """A row of another length counts as text."""
+    found = row.tolist() if hasattr(row, "tolist") else row
+    found = found if isinstance(found, list | tuple) else [found]
+    return found if len(found) == dimension else [cells.UNREADABLE] * dimension
+
+
 def row_columns(rows: Iterable[Any], dimension: int) -> list[pa.Array]:
-    """The columns of a list of rows. A row of another length counts as text."""
-
-    def cells_of(row: Any) -> Sequence[object]:
-        found = row.tolist() if hasattr(row, "tolist") else row
-        found = found if isinstance(found, list | tuple) else [found]
-        return found if len(found) == dimension else [cells.UNREADABLE] * dimension
-
-    even = [cells_of(row) for row in rows]
+    """The columns of a list of rows."""
+    even = [cells_of(row, dimension) for row in rows]
     return [cells.from_objects(row[axis] for row in even) for axis in range(dimension)]

@@ -171,7 +171,7 @@ def table_pieces(data: Any, wanted: Wanted) -> Iterator[Iterable[Iterable["Table
 def _array_rows(data: Any, domain: Domain) -> RawRows:
     labelled = isinstance(domain, Schema) and domain.labelled
     if not isinstance(data, list | tuple):
-        data = _matrix(data, domain.dimension)
+        data = as_matrix(data, domain.dimension)
         if data.dtype.kind in "biuf" and not labelled:
             # Single and double precision are used where they lie.
             with np.errstate(all="ignore"):
@@ -187,7 +187,7 @@ def _array_rows(data: Any, domain: Domain) -> RawRows:
     return table.raw_rows(tables, domain, identified=False)
 
 
-def _matrix(data: Any, dimension: int) -> NDArray[Any]:
+def as_matrix(data: Any, dimension: int) -> NDArray[Any]:
     array = data if type(data).__name__ == "MaskedArray" else np.asarray(data)
     if array.ndim == 1 and (dimension == 1 or not len(array)):
         array = array.reshape(-1, dimension)

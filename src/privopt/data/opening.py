@@ -41,8 +41,10 @@ class Run:
     census: Census
     person: Person
 
-    def statement(self) -> Statement:
-        return describe(self.meter, self.source.domain, self.person, self.census.findings)
+    def statement(self, census: Census | None = None) -> Statement:
+        """With the findings of `census`, if the release has revised the probe's."""
+        findings = (census or self.census).findings
+        return describe(self.meter, self.source.domain, self.person, findings)
 
 
 def describe(

@@ -7,9 +7,9 @@ identifier are left out, since nothing bounds how many of them are one person's.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from privopt.data.domains import Fate
+from privopt.data.domains import Domain, Fate
 from privopt.data.schema import Schema
 from privopt.data.source import Source
 from privopt.errors import UnusableDataError
@@ -20,6 +20,8 @@ PROBE_SHARE = 0.02
 STANDS_OUT = 5
 # With fewer people than this many deviations, not even their number is known to a tenth.
 TOO_FEW = 10
+# A precise release says so if this share of its people could be dropped unseen.
+UNSEEN_SHARE = 0.02
 
 # What the rows have, and what to do about it.
 CAUSES = {
@@ -40,7 +42,10 @@ CAUSES = {
 LABEL_CAUSES = CAUSES | {
     Fate.CLIPPED: ("a number outside its bins or range", "Check the schema and its units."),
     Fate.OUTSIDE: ("a code outside its column's range", "Codes are whole numbers from 0."),
-    Fate.BLANK: ("a blank cell", "To keep blanks, list None among that column's labels."),
+    Fate.BLANK: (
+        "a blank cell",
+        "To keep blanks, list None among that column's labels, or fill them in.",
+    ),
     Fate.TEXT: (
         "a label that is not listed, an unclear number, or too many cells",
         "Check the column names, and that every label is listed as the table spells it.",
@@ -48,18 +53,60 @@ LABEL_CAUSES = CAUSES | {
 }
 
 
+UNCOUNTED = (
+    "Rows with no identifier are not counted, nor those in which too many cells may have "
+    "shifted it; `privopt check` shows them."
+)
+
+
 @dataclass(frozen=True)
 class Census:
-    """The noisy weight of usable rows, which may be negative, and what stood out from the noise."""
+    """The noisy weight of usable rows, which may be negative, and what stood out from the noise.
+
+    The probe has a small part of the budget. Its noise is like that of a coreset's many cells, but
+    far above that of a release of a few counts, whose accuracy it therefore cannot judge.
+    """
 
     people: float
     deviation: float
-    findings: tuple[str, ...] = ()
+    losses: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return (*self.losses, *self.caveats)
+
+    @property
+    def unseen(self) -> float:
+        """The most people that one cause could drop without standing out."""
+        return STANDS_OUT * self.deviation / math.sqrt(2)
+
+    def unjudged(self) -> "Census":
+        """For a release that states its own error: only whether the rows could be checked."""
+        rough = self.people < TOO_FEW * self.deviation
+        return replace(self, caveats=(f"{self._blind_spot()} {UNCOUNTED}",) if rough else ())
+
+    def recounted(self, people: float, deviation: float) -> "Census":
+        """For a release that has its own count of the people, and this noise in its answers."""
+        caveats = _too_few(people, deviation)
+        if not caveats and self.unseen > UNSEEN_SHARE * people:
+            caveats = (f"{self._blind_spot()} `privopt check` counts them exactly.",)
+        return replace(self, caveats=caveats)
+
+    def _blind_spot(self) -> str:
+        return (
+            "Bad rows are dropped, and at this budget the loss of up to about "
+            f"{math.ceil(self.unseen):,} people would not show."
+        )
+
+
+def causes_for(domain: Domain) -> dict[Fate, tuple[str, str]]:
+    return LABEL_CAUSES if isinstance(domain, Schema) else CAUSES
 
 
 def probe(source: Source, meter: Meter, share: float = PROBE_SHARE) -> Census:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
-    causes = LABEL_CAUSES if isinstance(source.domain, Schema) else CAUSES
+    causes = causes_for(source.domain)
     exact = source.fates()[: Fate.NO_PERSON]
     noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=share)
     counts: list[float] = noisy.values.tolist()
@@ -78,20 +125,23 @@ def probe(source: Source, meter: Meter, share: float = PROBE_SHARE) -> Census:
             "`privopt check` gives the data holder exact details at no cost."
         )
 
-    findings = [
+    losses = tuple(
         f"About {_percent(count / whole)} of the data has {causes[fate][0]}, and was "
         + ("moved inside." if fate == Fate.CLIPPED else "dropped.")
         for fate, count in clear.items()
-    ]
+    )
     deviation = noisy.deviation * math.sqrt(2)
-    if usable < TOO_FEW * deviation:
-        findings.append(
-            f"Too few people for this epsilon: the noisy total is {max(usable, 0):,.0f}, give or "
-            f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. "
-            "Rows with no identifier are not counted, nor those in which too many cells may have "
-            "shifted it; `privopt check` shows them."
-        )
-    return Census(usable, deviation, tuple(findings))
+    census = Census(usable, deviation, losses, _too_few(usable, deviation))
+    return census.unjudged() if isinstance(source.domain, Schema) else census
+
+
+def _too_few(people: float, deviation: float) -> tuple[str, ...]:
+    if people >= TOO_FEW * deviation:
+        return ()
+    return (
+        f"Too few people for this epsilon: the noisy total is {max(people, 0):,.0f}, give or "
+        f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. {UNCOUNTED}",
+    )
 
 
 def _percent(share: float) -> str:

@@ -120,7 +120,11 @@ class Schema(Domain):
 
     def select(self, names: Iterable[str]) -> Self:
         """Only these columns, so that a flaw in another one drops no row."""
-        return type(self)({name: self.columns[name] for name in names})
+        try:
+            return type(self)({name: self.columns[name] for name in names})
+        except KeyError as name:
+            choices = ", ".join(self.names)
+            raise InputError(f"There is no column {name}. Choose from {choices}.") from None
 
     @cached_property
     def labellers(self) -> "dict[int, Labeller]":

@@ -15,7 +15,6 @@ from privopt.privacy.storage import FilePath
 from privopt.query.synthesis.learn import learn
 from privopt.query.synthesis.result import Synthetic
 from privopt.query.synthesis.variables import column_sizes
-from privopt.query.tables.probing import statement_of
 
 MAX_COLUMNS = {"adaptive": 100, "tree": 300}
 MAX_CODES = 2**18
@@ -63,7 +62,7 @@ def synthesize(
             tuple(each.groups for each in model.variables),
             tuple(model.measurements),
             model.potentials,
-            statement=statement_of(run, model.people, noise),
+            statement=run.statement(run.census.recounted(model.people, noise)),
         )
 
 

@@ -84,10 +84,11 @@ class Synthetic(Release):
         return [Variable(*each) for each in zip(self.columns, self.groups, strict=True)]
 
     def __repr__(self) -> str:
-        return (
+        summary = (
             f"Synthetic({self.method} model of {len(self.schema.names)} columns and about "
             f"{self.people:,.0f} people; {self.statement.guarantee})"
         )
+        return "\n".join([summary, *self.statement.findings])
 
 
 def most_rows(schema: Schema) -> int:

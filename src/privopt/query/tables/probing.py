@@ -1,32 +1,21 @@
-"""The probe for bad rows, where a release is often far more precise than it is."""
-
-from dataclasses import replace
+"""The probe for bad rows, at no more cost than it takes to show a small loss."""
 
 from privopt.data.inputs import Person
 from privopt.data.opening import Run
-from privopt.data.probe import TOO_FEW, probe
+from privopt.data.probe import PROBE_SHARE, probe
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
-from privopt.privacy.statement import Statement
 
 # A first probe, which adds 0.05% to Gaussian errors.
 GLANCE_SHARE = 0.001
-# With this many deviations of people, it would show the loss of a tenth of them.
-ENOUGH_PEOPLE = 35
+# The share of people that may go unseen. A loss of 1% is then two deviations past showing.
+TOLERATED = 0.007
 
 
 def begin_cheaply(source: Source, meter: Meter, person: Person) -> Run:
-    """Pay for the full probe only when a cheap one cannot vouch for the table."""
+    """Pay for a second probe only when a cheap one cannot vouch for the table."""
     census = probe(source, meter, share=GLANCE_SHARE)
-    if census.people < ENOUGH_PEOPLE * census.deviation:
-        census = probe(source, meter)
+    excess = census.unseen / (TOLERATED * max(census.people - 2 * census.deviation, 1))
+    if excess > 1:
+        census = probe(source, meter, share=min(GLANCE_SHARE * excess**meter.norm, PROBE_SHARE))
     return Run(source, meter, census, person)
-
-
-def statement_of(run: Run, people: float, deviation: float) -> Statement:
-    """Without the probe's warning of too few people, if they stand out from the tables' noise."""
-    statement = run.statement()
-    if people < TOO_FEW * deviation:
-        return statement
-    findings = (line for line in statement.findings if not line.startswith("Too few people"))
-    return replace(statement, findings=tuple(findings))

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Mapping
 from contextlib import closing
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from privopt.data.inputs import Person, Unstated, open_source
+from privopt.data.inputs import Person, Unstated, as_matrix, open_source
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
@@ -16,7 +15,7 @@ from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.tables.counting import Tables
 from privopt.query.tables.measure import measure
-from privopt.query.tables.probing import GLANCE_SHARE, begin_cheaply, statement_of
+from privopt.query.tables.probing import GLANCE_SHARE, begin_cheaply
 from privopt.query.tables.result import Marginals
 from privopt.query.tables.strategy import choose_strategy
 from privopt.query.tables.workload import Sets, workload_of
@@ -52,7 +51,6 @@ def marginals(
     schema = as_schema(schema)
     workload = workload_of(schema, sets, k)
     used = workload.schema
-    read = schema if _is_positional(data) else used
     with open_meter(
         "marginals", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
@@ -62,17 +60,18 @@ def marginals(
                 f"The noise would pass the limit of {MAX_DEVIATION:,} people. "
                 "Raise the budget, ask for fewer tables, or give them more even weights."
             )
-        recode = itemgetter([read.names.index(name) for name in used.names])
-        tables = Tables(used.sizes, strategy.counted, recode)
+        tables = Tables(used.sizes, strategy.counted)
+        if used != schema and _is_positional(data):
+            data = _only(data, [*map(schema.names.index, used.names)], len(schema.names))
         # Data that is slow to read is counted as it is probed, and so read only once.
-        with closing(open_source(data, read, None, person, lambda _: tables)) as source:
+        with closing(open_source(data, used, None, person, lambda _: tables)) as source:
             run = begin_cheaply(source, meter, person)
             exact = source.ahead[1] if source.ahead else source.total(tables)
         residuals, deviations = measure(tables.split(exact), workload, strategy, meter)
         parts = tuple(workload.demand)
         # The first residual, of no columns, is the number of people.
         noise = max(deviations[0], strategy.rmse * meter.deviation(1))
-        statement = statement_of(run, residuals[0], noise)
+        statement = run.statement(run.census.recounted(residuals[0], noise))
         return Marginals(used, workload.sets, parts, residuals, deviations, statement=statement)
 
 
@@ -92,7 +91,16 @@ def marginals_rmse(
 
 
 def _is_positional(data: Any) -> bool:
-    """Whether the columns are known by position, so that none can be left unread."""
+    """Whether the columns are known by position, and not by name."""
     if isinstance(data, list | tuple):
         return not (data and isinstance(data[0], str | os.PathLike))
     return isinstance(data, np.ndarray) and data.dtype.names is None
+
+
+def _only(data: Any, kept: list[int], width: int) -> Any:
+    """These columns, so that a flaw in another drops no row. A row of another width is spoilt."""
+    if isinstance(data, np.ndarray):
+        return as_matrix(data, width)[:, kept]
+    from privopt.data.frames import cells_of
+
+    return [[cells[at] for at in kept] for cells in (cells_of(row, width) for row in data)]

@@ -180,10 +180,11 @@ class Marginals(Release):
         return chosen
 
     def __repr__(self) -> str:
-        return (
+        summary = (
             f"Marginals({len(self.sets):,} tables of about {self.total.value:,.0f} people, "
             f"RMSE {self.rmse:.4g}; {self.statement.guarantee})"
         )
+        return "\n".join([summary, *self.statement.findings])
 
 
 def check_csv_size(schema: Schema, sets: Iterable[Sequence[str]]) -> None:
