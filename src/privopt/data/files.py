@@ -111,8 +111,8 @@ def _files_below(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.endswith(TABLE_LOGS):
             raise InputError(
-                f"{folder} belongs to a versioned table, whose files also hold old rows. Read it with "
-                "Spark or its own library, and pass the data frame."
+                f"{folder} belongs to a versioned table, whose files also hold old rows. Read it "
+                "with Spark or its own library, and pass the data frame."
             )
         if not path.name.startswith((".", "_", "~$")):
             yield from _files_below(path) if path.is_dir() else [path]

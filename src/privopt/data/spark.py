@@ -9,7 +9,9 @@ is lost, Spark rebuilds its part of the cache from the frame, which may have cha
 also sums a checksum of its rows, and returns nothing unless that equals the first.
 """
 
+import logging
 import math
+import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
@@ -20,6 +22,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel
+from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession, functions, types
 
 from privopt.arrays import Ints
@@ -36,10 +39,14 @@ from privopt.errors import InputError, PrivoptError
 # The driver, or a task that merges, takes at most this many sums, and about this many bytes.
 MIN_FAN_IN, FAN_IN = 2, 32
 FAN_IN_BYTES = 40 * 2**20
+# The tasks that merge the sums of an unknown number of partitions.
+BLIND_MERGERS = 4
 # Twice as many buckets as shuffle partitions fill them fairly evenly.
 MIN_BUCKETS, MAX_BUCKETS = 64, 4096
 # Without this, a cached shuffle keeps all its partitions, and each costs every pass a task.
 COALESCE_CACHED = {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}
+# PySpark writes an error to these before it raises it.
+ERROR_LOGGERS = ("DataFrameQueryContextLogger", "SQLQueryContextLogger")
 READABLE = (
     types.NumericType,
     types.StringType,
@@ -118,7 +125,7 @@ class SparkSource:
         """One job: this many totals, merged in a tree, and the checksum."""
         fan_in = min(max(FAN_IN_BYTES // (8 * max(size, 1)), MIN_FAN_IN), FAN_IN)
         # Asking how many partitions a frame has may compute it. Unasked, the tree gets two levels.
-        count = self._partitions or fan_in**2
+        count = self._partitions or fan_in * min(fan_in, BLIND_MERGERS)
         with _running():
             sums = frame.mapInArrow(add, executors.SUMS)
             while count > fan_in:
@@ -192,7 +199,14 @@ def _settings(session: SparkSession, settings: dict[str, str]) -> Iterator[None]
 
 @contextmanager
 def _running() -> Iterator[None]:
-    """Replace Spark's errors, which quote the cells that caused them."""
+    """Replace Spark's errors, which quote the cells that caused them, and mute Python's log."""
+    loggers, thread = [*map(PySparkLogger.getLogger, ERROR_LOGGERS)], threading.get_ident()
+
+    def from_elsewhere(record: logging.LogRecord) -> bool:
+        return threading.get_ident() != thread
+
+    for logger in loggers:
+        logger.addFilter(from_elsewhere)
     try:
         yield
     except MemoryError:
@@ -202,6 +216,9 @@ def _running() -> Iterator[None]:
             "A Spark job failed. Its message is in Spark's log, since it may quote the data. Check "
             "that the frame can be computed, and that every executor has this version of privopt."
         ) from None
+    finally:
+        for logger in loggers:
+            logger.removeFilter(from_elsewhere)
 
 
 def _uncache(blocks: DataFrame) -> None:
