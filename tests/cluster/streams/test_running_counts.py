@@ -36,6 +36,21 @@ def test_each_person_is_counted_once_across_restarts_and_epochs(
     assert "Running counts of people take 20%" in repr(stream.status().statement)
 
 
+def test_counts_once_given_survive_a_repeat_and_an_add_cut_short(tmp_path, square, monkeypatch):
+    stream = po.Stream.create(tmp_path / "s", domain=square, rho=1, person=None, count_share=0.2)
+    stream.add([], period=1)
+    given = stream.running_counts()
+    with pytest.raises(po.InputError):
+        po.Stream(stream.path).add([], period=1)
+    with monkeypatch.context() as patch:
+        patch.setattr("privopt.cluster.streams.stream._updated", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            stream.add([], period=2)
+    assert stream.running_counts() == given
+    stream.add([], period=2)
+    assert stream.running_counts()["1"] == given["1"]
+
+
 def test_a_stream_without_counts_keeps_the_first_format(tmp_path, square):
     stream = po.Stream.create(tmp_path / "s", domain=square, rho=1)
     assert version(stream) == 1

@@ -173,3 +173,15 @@ def test_the_first_saved_format_opens(kind):
     release = po.load(Path(__file__).parents[2] / "saved" / f"v1-query-{kind}.release")
     assert release.answers.shape == (6, 2)
     assert release.answers[2, 0] == pytest.approx(300, abs=15)
+
+
+@pytest.mark.parametrize(
+    "spans", [(), (-1,), (slice(1, 5), 2), (slice(None, None, 2), slice(1, 3))]
+)
+@pytest.mark.parametrize("workload", [q.product(q.ranges(6), np.eye(3)), q.prefixes(18)])
+def test_a_box_is_counted_as_its_weights_are(workload, spans):
+    people, box = np.random.default_rng(0).integers([6, 3], size=(500, 2)), np.zeros((6, 3))
+    box[spans] = 1
+    release = q.plan(workload, rho=1).release(people, schema={"a": 6, "b": 3})
+    assert release.count(*spans) == pytest.approx(release.ask(box))
+    assert release.project().count(*spans) == pytest.approx(release.project().ask(box))

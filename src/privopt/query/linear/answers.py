@@ -48,17 +48,26 @@ class _Fitted(Release):
     def _layout(self) -> Layout:
         return Layout(self.schema.sizes if self.schema else self.workload.shape, self.schema)
 
-    def _box(self, spans: tuple[int | slice, ...]) -> Floats:
+    def _sides(self, spans: tuple[int | slice, ...]) -> list[Floats]:
+        """A box of cells, as 0 or 1 for each place on each axis."""
         shape = self._layout.shape
-        box = np.zeros(shape)
+        sides = [np.zeros(size) for size in shape]
         try:
-            box[tuple(span if isinstance(span, slice) else index(span) for span in spans)] = 1
+            whole = [slice(None)] * (len(shape) - len(spans))
+            for side, span in zip(sides, (*spans, *whole), strict=True):
+                side[span if isinstance(span, slice) else index(span)] = 1
         except (IndexError, TypeError, ValueError):
             raise InputError(
                 f"Give a cell's index or a slice for each axis of the {cells_text(shape)}, "
                 "such as count(slice(10, 20))."
             ) from None
-        return box
+        return sides
+
+    def _within(self, sides: list[Floats]) -> float:
+        cells = self.histogram
+        for side in sides:
+            cells = side @ cells.reshape(len(side), -1)
+        return float(cells[0])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,7 +82,7 @@ class Histogram(_Fitted):
 
     def count(self, *spans: int | slice) -> float:
         """The people in a box of cells: an index or a slice for each axis."""
-        return self.ask(self._box(spans))
+        return self._within(self._sides(spans))
 
     def __repr__(self) -> str:
         return (
@@ -119,7 +128,14 @@ class Answers(_Fitted):
 
     def count(self, *spans: int | slice) -> Estimate:
         """The people in a box of cells: an index or a slice for each axis."""
-        return self.ask(self._box(spans))
+        sides = self._sides(spans)
+        if self._layout.shape != self.workload.shape:
+            return self.ask(reduce(np.multiply.outer, sides))
+        # A box is a product, as the strategy is, so each axis gives a factor of its variance.
+        pairs = zip(sides, self.strategies, strict=True)
+        variance = math.prod(float(side @ strategy.spread(side)) for side, strategy in pairs)
+        deviation = self.noise_deviation * math.sqrt(max(variance, 0))
+        return interval(self._within(sides), deviation, self.statement.rho is None)
 
     def project(self, total: float | None = None) -> Histogram:
         """The non-negative histogram whose answers are nearest to these, in L2.

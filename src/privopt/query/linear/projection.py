@@ -26,6 +26,8 @@ BALANCE = 300
 
 def nearest_valid(workload: Workload, cells: Floats, total: float | None, rmse: float) -> Floats:
     """Non-negative cells that add up to `total`, if it is given."""
+    if cells.size == 1:  # Isotonic regression would have nothing to fit.
+        return _valid(cells, total)
     first = workload.factors[0]
     if total is not None and len(workload.factors) == 1 and first.kind in ("ranges", "prefixes"):
         return _in_order(cells, total, first.kind == "ranges")
