@@ -11,6 +11,7 @@ import multiprocessing
 import shutil
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -19,7 +20,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from reading import seconds
 
 import privopt as po
 from privopt.data.town import TOWN, homes
@@ -42,6 +42,16 @@ def write_visits(folder, rows):
 
 def release(data, person=None):
     return po.coreset(data, person=person, domain=TOWN, epsilon=1, delta=1e-6)
+
+
+def seconds(task, runs):
+    """The best wall-clock and processor times."""
+    times = []
+    for _ in range(runs):
+        wall, processor = time.perf_counter(), time.process_time()
+        task()
+        times.append((time.perf_counter() - wall, time.process_time() - processor))
+    return [min(clock) for clock in zip(*times, strict=True)]
 
 
 def peak_megabytes():

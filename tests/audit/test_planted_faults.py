@@ -10,9 +10,8 @@ import pytest
 from replay import Leak, audit
 
 import privopt as po
-from privopt.cluster import release
 from privopt.cluster.methods import METHODS
-from privopt.data import rules
+from privopt.data import opening, rules
 from privopt.privacy.meter import UNIT, Meter, open_meter
 
 VALUES = np.linspace(0, 1, 50)
@@ -122,11 +121,11 @@ class TestFaultsInRealBuilders:
             run_audit()
 
     def test_steering_by_the_exact_count(self, run_audit, monkeypatch):
-        honest = release.probe
+        honest = opening.probe
 
         def exact_census(rows, meter):
             return replace(honest(rows, meter), people=float(rows.fates()[0] / UNIT))
 
-        monkeypatch.setattr(release, "probe", exact_census)
+        monkeypatch.setattr(opening, "probe", exact_census)
         with pytest.raises(Leak, match=r"The (calls|results)"):
             run_audit()
