@@ -24,6 +24,7 @@ from privopt.privacy.account import Account
 from privopt.privacy.budget import Budget, parse_budget, pure_epsilon, rounded
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.noise import active_source
+from privopt.privacy.samplers import MAX_SCALE as MAX_SCALE
 from privopt.privacy.samplers import RandomBytes
 from privopt.privacy.statement import Statement, Step
 from privopt.privacy.storage import FilePath

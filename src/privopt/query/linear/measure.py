@@ -18,8 +18,7 @@ import numpy as np
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
 from privopt.privacy.budget import Budget
-from privopt.privacy.meter import UNIT, Meter
-from privopt.privacy.samplers import MAX_SCALE
+from privopt.privacy.meter import MAX_SCALE, UNIT, Meter
 from privopt.query.linear.strategy import BITS, ONE, Norm, Strategy
 from privopt.query.linear.workloads import along
 
