@@ -52,14 +52,18 @@ def distances_from(points: Floats, index: int, metric: Metric) -> Floats:
 
 def _array(data: Any) -> Floats:
     try:
+        if np.iscomplexobj(data):
+            raise TypeError
         points = np.asarray(data, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         points = np.empty(0)
     if points.ndim not in (1, 2) or not points.size:
         raise InputError(
-            "points must be an array of numbers with a row for each point. For a file or a table, "
-            "name the coordinates with columns."
+            "points must be an array of real numbers with a row for each point. For a file or a "
+            "table, name the coordinates with columns."
         )
+    if np.ma.is_masked(data):
+        points = np.where(data.mask, np.nan, points)
     return np.ascontiguousarray(points.reshape(len(points), -1))
 
 
