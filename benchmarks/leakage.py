@@ -11,6 +11,7 @@ from itertools import combinations
 from pathlib import Path
 
 import networkx as nx
+import numba
 import numpy as np
 from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.svm import SVC
@@ -149,6 +150,41 @@ def reconstruction():
         print(f"  800 sums, ours at epsilon 1, delta {delta}: {found}; limit {limit:.1%}")
 
 
+@numba.njit
+def posterior(gram, field, bits, uniforms):
+    """Gibbs sampling from exp(field·x − x·gram·x/2): each bit's chance of being 1."""
+    total = np.zeros(len(bits))
+    field -= (gram * bits).sum(axis=1)
+    for sweep in uniforms:
+        for at in range(len(bits)):
+            chance = 1 / (1 + np.exp(-field[at] - gram[at, at] * (bits[at] - 0.5)))
+            total[at] += chance
+            change = int(sweep[at] < chance) - bits[at]
+            if change != 0:
+                bits[at] += change
+                field -= change * gram[at]
+    return total / len(uniforms)
+
+
+def best_possible(repeats=100):
+    """No guess does better on average than rounding the true posterior, given the true noise."""
+    generator, gains = np.random.default_rng(0), []
+    for _ in range(repeats):
+        rows, secret = 1.0 * generator.integers(2, size=(800, 200)), generator.integers(2, size=200)
+        answers = rows @ secret + generator.normal(0, 4, 800)
+        guess = po.audit.reconstruct(rows, answers)
+        uniforms = generator.random((5000, 200))
+        best = posterior(rows.T @ rows / 16, answers @ rows / 16, guess.bits, uniforms) > 0.5
+        gains.append(100 * (np.mean(best == secret) - guess.recovered(secret)))
+    error = np.std(gains) / repeats**0.5
+    print(f"  At deviation 4 the exact posterior gains {np.mean(gains):.2f} ± {error:.2f} points")
+    rows = generator.integers(2, size=(4000, 1200))
+    answers = rows @ generator.integers(2, size=1200) + generator.normal(0, 9, 4000)
+    ours = timed(lambda: po.audit.reconstruct(rows, answers))[1]
+    theirs = timed(lambda: np.linalg.lstsq(rows, answers))[1]
+    print(f"  1,200 bits from 4,000 sums: {ours / theirs:.1f} times the time of NumPy's lstsq")
+
+
 def published_models():
     def hinge(features, secret):
         model = SVC(kernel="linear", tol=1e-6).fit(features[:, :-1], secret)
@@ -185,4 +221,5 @@ if __name__ == "__main__":
     with po.testing.seeded_noise(0):
         epsilon_audit()
         reconstruction()
+    best_possible()
     published_models()
