@@ -84,21 +84,31 @@ def variation(rows, others, sizes, k):
     return np.mean([np.abs(gap).sum() / 2 for gap in gaps])
 
 
-def synthetic(path, schema, rows, runs):
+def chain(people, columns, size):
+    """Each column is a relabelling of the one before, for nine people in ten."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(size, size=(people, columns))
+    for at in range(1, columns):
+        kept = rng.random(people) < 0.9
+        rows[kept, at] = rng.permutation(size)[rows[kept, at - 1]]
+    return rows, dict.fromkeys(map(str, range(columns)), size), rows
+
+
+def synthetic(name, data, schema, rows, runs):
     def make(method):
-        release = po.query.synthesize(path, schema, method=method, person=None, **SYNTHETIC_BUDGET)
+        release = po.query.synthesize(data, schema, method=method, person=None, **SYNTHETIC_BUDGET)
         return np.column_stack(list(release.sample().values()))
 
     sizes, rng = list(schema.values()), np.random.default_rng(0)
     shuffled = variation(rows, rng.permuted(rows, axis=0), sizes, 3)
-    print(f"{path.stem} with columns shuffled, not private: 3-way variation {shuffled:.4f}")
+    print(f"{name} with columns shuffled, not private: 3-way variation {shuffled:.4f}")
     times = []
     for method in ("tree", "adaptive"):
         made = [timed(make, method) for _ in range(runs)]
         pairs, triples = ([variation(rows, each, sizes, k) for each, _ in made] for k in (2, 3))
         times.append(np.mean([seconds for _, seconds in made]))
         print(
-            f"{path.stem} {method}: variation 2-way {np.mean(pairs):.4f}, 3-way "
+            f"{name} {method}: variation 2-way {np.mean(pairs):.4f}, 3-way "
             f"{np.mean(triples):.4f} (worst {max(triples):.4f}); {times[-1]:.2f} s, "
             f"{times[-1] / times[0]:.1f} times the tree's"
         )
@@ -115,8 +125,9 @@ def main():
     for budget in ({"rho": 0.5}, {"epsilon": 1}):
         for name, k in (("adult", 2), ("adult", 3), ("mushroom", 3)):
             marginals(*tables[name], k, budget)
-    for table in tables.values():
-        synthetic(*table, options.runs)
+    tables |= {"long chain": chain(5000, 30, 3), "sparse chain": chain(20_000, 5, 30)}
+    for name, table in tables.items():
+        synthetic(name, *table, options.runs)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,29 @@ def test_a_chain_of_columns_is_recovered(method, budget):
     assert method != "tree" or set(release.tables) == {("a", "b"), ("b", "c"), ("c", "d")}
 
 
+def copies(count, columns, size):
+    """Each column is a relabelling of the one before, for nine people in ten."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(size, size=(count, columns))
+    for at in range(1, columns):
+        kept = rng.random(count) < 0.9
+        rows[kept, at] = rng.permutation(size)[rows[kept, at - 1]]
+    return rows, dict.fromkeys(map(str, range(columns)), size)
+
+
+def test_a_small_budget_still_earns_the_rounds_to_join_every_column():
+    rows, schema = copies(6000, 12, 3)
+    made = drawn(po.query.synthesize(rows, schema, method="adaptive", epsilon=1))
+    assert max(distance(rows, made, [3] * 12, [at, at + 1]) for at in range(11)) < 0.2
+
+
+@pytest.mark.parametrize("method", ["tree", "adaptive"])
+def test_columns_of_many_labels_that_nearly_determine_each_other_stay_so(method):
+    rows, schema = copies(10_000, 4, 30)
+    made = drawn(po.query.synthesize(rows, schema, method=method, epsilon=1))
+    assert np.mean([distance(rows, made, [30] * 4, [at, at + 1]) for at in range(3)]) < 0.3
+
+
 def test_only_the_adaptive_model_finds_a_relation_among_three_columns():
     rows = np.random.default_rng(0).integers(2, size=(3000, 5))
     rows[:, 4] = rows[:, 0] ^ rows[:, 2]

@@ -14,6 +14,9 @@ MAX_CELLS = 2**21
 COARSEST, LARGEST = 25, 2**16
 # Where not all can be listed, tables with this many deviations of people a cell come first.
 TYPICAL_CELL = 4
+# Where one column nearly determines another, the people are in about the root of a table's cells.
+# If those would hold this many deviations each, the table may be this many times larger.
+SPARSE_CELL, SPARSE_GROWTH = 16, 8
 
 
 def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: float) -> list[Scope]:
@@ -26,10 +29,11 @@ def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: flo
     for at, each in enumerate(variables):
         levels.setdefault(each.column, []).append(at)
     found: list[Scope] = []
+    most = min(max((signal / SPARSE_CELL) ** 2, signal), SPARSE_GROWTH * signal)
     for order in sorted(set(map(len, sets))):
         peers = [columns for columns in sets if len(columns) == order]
         room, count = MAX_CELLS // len(peers), max(1, MAX_CANDIDATES // len(peers))
-        limit = max(COARSEST, min(signal, room, LARGEST))
+        limit = max(COARSEST, min(most, room, LARGEST))
         ideal = min(signal / TYPICAL_CELL, limit)
         for columns in peers:
             scopes = product(*(levels[column] for column in columns))

@@ -113,9 +113,9 @@ def _rounds(columns: int, people: float, meter: Meter) -> int:
     """More tables can be told from the noise as the people or the budget grow."""
     signal = people / meter.deviation(meter.remaining / columns)
     unit, power = ROUNDS[meter.norm]
-    per_column = min(max((signal / unit) ** power, 0.8), 5)
-    # A few columns have few tables to choose from.
-    return min(round(per_column * columns), 2 * math.comb(columns + 1, 3))
+    earned = round(min((signal / unit) ** power, 5) * columns)
+    # There are enough to join all the columns, as the tree does. A few have few tables to choose.
+    return min(max(earned, columns - 1), 2 * math.comb(columns + 1, 3))
 
 
 def _refine(search: Search, model: Model, rounds: range, total: int) -> None:

@@ -1,10 +1,10 @@
 """Choosing tables privately and measuring them.
 
 Neighbours differ by one person, who moves any table by at most UNIT in L1 and L2: that is the
-sensitivity of a measurement. A candidate's score is the L1 distance, in integers, from its exact
-table to a public one, less a public penalty, times its number of columns w. So one person moves it
-by at most w·UNIT, and 64 bits hold the scores of 2³⁵ people. The candidates, the public tables, the
-penalties and the shares all follow from earlier noisy answers.
+sensitivity of a measurement. A candidate's score is the larger of two L1 distances, in integers,
+from its exact table to a public one, each less a public penalty, times its number of columns w. So
+one person moves it by at most w·UNIT, and 64 bits hold the scores of 2³⁵ people. The candidates,
+the public tables, the penalties and the shares all follow from earlier noisy answers.
 """
 
 import math
@@ -25,6 +25,8 @@ from privopt.query.tables.workload import Scope
 CHOICE_SHARE = 0.15
 # The model's own tables are estimated from its rows: enough to be about as precise as the noise.
 SAMPLE_ROWS = (2**14, 2**17)
+# A table whose people are in few cells has its penalty for noise divided by this.
+SPARSE_RELIEF = 4
 
 
 class Search:
@@ -59,7 +61,12 @@ class Search:
         errors = np.minimum(math.sqrt(2 / math.pi) * noise, self._expected / 2)
         penalty = np.rint(np.add.reduceat(errors, starts) * UNIT).astype(np.int64)
         distance = np.add.reduceat(np.abs(self._exact - guess), starts)
-        self._scores = (distance - penalty) * self._orders
+        # If the people are in few cells, the others have little error to leave. This is twice the
+        # people by whom cells exceed the model and the noise, as the two totals nearly agree.
+        margin = np.rint(noise * UNIT).astype(np.int64)
+        excess = np.add.reduceat(np.abs(self._exact - guess - margin) - margin, starts)
+        self._scores = np.maximum(distance - penalty, excess - penalty // SPARSE_RELIEF)
+        self._scores *= self._orders
 
     def choose(self, allowed: Flags) -> int:
         """Begin a round."""
