@@ -7,6 +7,8 @@ import numpy as np
 
 from privopt.privacy.noise import NoiseSource, active_source
 
+__all__ = ["seeded_noise"]
+
 
 class SeededNoise(NoiseSource):
     """The real samplers, fed by a seeded generator instead of the operating system."""
