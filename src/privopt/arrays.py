@@ -1,6 +1,8 @@
 """Array type aliases, and the one way in which loops are compiled."""
 
+import warnings
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,7 +25,23 @@ def kernel(function: Function) -> Function:
     Fast-math stays off: without it every row gets the same IEEE arithmetic wherever it stands in
     a chunk, and comparisons with NaN are false. The privacy proofs rely on both.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:
+        # No folder is writable. A shared temporary one would let others choose the code to run.
+        _warn_of_no_cache()
+        return cast(Function, jit()(function))
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warnings.warn(
+        "privopt cannot save its compiled code, so every run compiles again. "
+        "Set NUMBA_CACHE_DIR to a folder that only you can write.",
+        RuntimeWarning,
+        stacklevel=1,
+    )
 
 
 def inlined(function: Function) -> Function:
