@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from scipy import integrate, stats
 
 import privopt as po
+from privopt.data.domains import Fate
 from privopt.data.inputs import open_source
-from privopt.data.probe import PROBE_SHARE, probe
+from privopt.data.probe import PROBE_SHARE, STANDS_OUT, STOPS, probe
 from privopt.privacy.budget import parse_budget
 from privopt.privacy.meter import Meter
 
@@ -65,8 +67,25 @@ def test_next_to_nothing_gives_an_ordinary_release(rows):
 
 def test_the_probe_does_not_judge_a_release_that_may_be_more_precise_than_it():
     (finding,) = census(np.zeros((300, 1)), po.Schema({"a": 2}), delta=None).findings
-    assert "up to about 354 people would not show" in finding
+    assert "up to about 637 people would not show" in finding
     points = census([GOOD] * 300, delta=None)
     assert points.findings[0].startswith("Too few people")
     assert "Too few" not in str([points.unjudged().findings, points.recounted(300, 2).findings])
     assert "noisy total is 12, give or take 4" in points.recounted(12, 2).findings[0]
+
+
+@pytest.mark.parametrize("cells", [2, int(Fate.NO_PERSON)])
+def test_noise_alone_all_but_never_stops_a_release(cells):
+    """At worst there are no rows. A sum of Laplace draws is a difference of two gamma draws."""
+    gamma, limit = stats.gamma(cells), STOPS[1] * np.sqrt(2 * cells)
+    tail, _ = integrate.quad(lambda x: gamma.pdf(x) * gamma.sf(limit + x), 0, 60, epsabs=0)
+    # A graph's two counts are raised to zero first, which leaves the tail of one draw.
+    chance = stats.laplace.sf(limit) if cells == 2 else tail
+    assert max(chance, stats.norm.sf(STOPS[2])) < 1e-8
+    assert max(stats.laplace.sf(STANDS_OUT[1] * np.sqrt(2)), stats.norm.sf(STANDS_OUT[2])) < 2e-6
+
+
+def test_laplace_noise_invents_no_losses():
+    source = open_source(np.tile(GOOD, (3, 1)), CITY, None, None)
+    meters = (Meter(parse_budget(epsilon=1, delta=None, rho=None)) for _ in range(1500))
+    assert not any(probe(source, meter).losses for meter in meters)

@@ -160,7 +160,7 @@ def test_mostly_unlisted_labels_stop_the_release():
 
 
 @pytest.mark.parametrize(
-    ("count", "finding"), [(5, "Too few people"), (400, "354 people would not show")]
+    ("count", "finding"), [(5, "Too few people"), (400, "637 people would not show")]
 )
 @pytest.mark.parametrize("release", [partial(po.query.marginals, k=1), po.query.synthesize])
 def test_too_few_people_is_judged_by_the_tables_noise_and_not_the_probes(release, count, finding):
@@ -168,7 +168,7 @@ def test_too_few_people_is_judged_by_the_tables_noise_and_not_the_probes(release
     assert finding in found
 
 
-@pytest.mark.parametrize("budget", [{"epsilon": 1}, {"epsilon": 0.3, "delta": 1e-9}])
+@pytest.mark.parametrize("budget", [{"epsilon": 1}, {"rho": 0.002}])
 def test_the_loss_of_one_row_in_a_hundred_shows(budget):
     rows = people(100_000).astype(float)
     assert not po.query.marginals(rows, SIZES, k=1, **budget).statement.findings

@@ -16,8 +16,10 @@ from privopt.errors import UnusableDataError
 from privopt.privacy.meter import UNIT, Meter
 
 PROBE_SHARE = 0.02
-# A count stands out from the noise at this many standard deviations.
-STANDS_OUT = 5
+# In standard deviations, by the meter's norm: Laplace noise has the longer tail. Noise alone makes
+# a count stand out about once in a million, and stops a release less than once in 100 million.
+STANDS_OUT = {1: 9, 2: 5}
+STOPS = {1: 9, 2: 6}
 # With fewer people than this many deviations, not even their number is known to a tenth.
 TOO_FEW = 10
 # A precise release says so if this share of its people could be dropped unseen.
@@ -71,6 +73,7 @@ class Census:
     deviation: float
     losses: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    stands_out: float = STANDS_OUT[2]
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -79,7 +82,7 @@ class Census:
     @property
     def unseen(self) -> float:
         """The most people that one cause could drop without standing out."""
-        return STANDS_OUT * self.deviation / math.sqrt(2)
+        return self.stands_out * self.deviation / math.sqrt(2)
 
     def unjudged(self) -> "Census":
         """For a release that states its own error: only whether the rows could be checked."""
@@ -113,10 +116,11 @@ def probe(source: Source, meter: Meter, share: float = PROBE_SHARE) -> Census:
     usable, unusable = sum(counts[: Fate.CLIPPED + 1]), sum(counts[Fate.CLIPPED + 1 :])
     # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
     flaws = {Fate(fate): count for fate, count in enumerate(counts) if fate != Fate.USABLE}
-    clear = {fate: count for fate, count in flaws.items() if count > STANDS_OUT * noisy.deviation}
+    stands_out = STANDS_OUT[meter.norm]
+    clear = {fate: count for fate, count in flaws.items() if count > stands_out * noisy.deviation}
     whole = max(counts[Fate.USABLE], 0) + sum(clear.values())
 
-    if unusable - usable > STANDS_OUT * noisy.deviation * math.sqrt(len(counts)):
+    if unusable - usable > STOPS[meter.norm] * noisy.deviation * math.sqrt(len(counts)):
         worst = max((fate for fate in flaws if fate > Fate.CLIPPED), key=counts.__getitem__)
         cause, remedy = causes[worst]
         raise UnusableDataError(
@@ -131,7 +135,7 @@ def probe(source: Source, meter: Meter, share: float = PROBE_SHARE) -> Census:
         for fate, count in clear.items()
     )
     deviation = noisy.deviation * math.sqrt(2)
-    census = Census(usable, deviation, losses, _too_few(usable, deviation))
+    census = Census(usable, deviation, losses, _too_few(usable, deviation), stands_out)
     return census.unjudged() if isinstance(source.domain, Schema) else census
 
 

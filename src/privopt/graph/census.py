@@ -15,7 +15,7 @@ import numpy as np
 
 from privopt.arrays import Ints
 from privopt.data.edges import RULES, WEIGHT_STEPS, Edges
-from privopt.data.probe import STANDS_OUT
+from privopt.data.probe import STANDS_OUT, STOPS
 from privopt.errors import InputError, UnusableDataError
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
@@ -23,9 +23,10 @@ from privopt.privacy.statement import Statement
 # Statistics are in fixed point, and this is one edge, or a weight of 1.
 EDGE = WEIGHT_STEPS
 CENSUS_SHARE = 0.01
-# Laplace noise passes this many deviations about once in a million.
-LAPLACE_STANDS_OUT = 9
-CHECK_VERTICES = "Check the columns, and that the vertex set is complete: n_vertices counts from 0."
+CHECK_VERTICES = (
+    "Check the columns and the encoding, and that the vertex set is complete: n_vertices means "
+    "the numbers from 0, so if the numbering has gaps it must exceed the largest possible one."
+)
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,13 @@ def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
         unit=EDGE,
     )
     strays, edges, *weights = np.maximum(noisy.values, 0).tolist()
-    clear = (LAPLACE_STANDS_OUT if meter.budget.pure else STANDS_OUT) * noisy.deviation
-    if strays - edges > clear * math.sqrt(2):
+    if strays - edges > STOPS[meter.norm] * noisy.deviation * math.sqrt(2):
         raise UnusableDataError(
             f"By a noisy count, most rows name an unknown vertex. {CHECK_VERTICES} "
             f"The release stopped after spending {CENSUS_SHARE:.0%} of its budget."
         )
     findings = []
-    if strays > clear:
+    if strays > STANDS_OUT[meter.norm] * noisy.deviation:
         findings.append(
             f"About {strays / (strays + edges):.1%} of the pairs name an unknown vertex, and were "
             f"dropped. {CHECK_VERTICES}"
@@ -106,12 +106,13 @@ def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
 
 
 def describe(meter: Meter, graph: Edges, census: Census, public: tuple[str, ...] = ()) -> Statement:
-    change = "adding or removing one edge"
+    change, rules = "adding or removing one edge", RULES
     if graph.weights is not None:
         change = "changing the weight between one pair of vertices by at most 1"
+        rules += ("Each row's weight is first rounded to a multiple of 1/65,536.",)
     return meter.statement(
         protects=f"Each edge: {change}.\nA vertex with many edges is not hidden as a whole.",
         public=(f"The {graph.n_vertices:,} vertices.", *public),
-        rules=RULES,
+        rules=rules,
         findings=census.findings,
     )
