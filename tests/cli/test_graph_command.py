@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import privopt as po
+from privopt.cli.graph_options import vertex_list
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -60,3 +61,11 @@ def test_slips_lose_nothing(run, star):
         assert status == 1
         assert message in text
     assert Path("edges.csv").read_bytes() == before
+
+
+def test_a_table_of_labels_lists_the_vertices_but_a_copy_of_the_edges_does_not(tmp_path):
+    (tmp_path / "labels.txt").write_text("# By department\n0 1\n7 1\n12 21\n")
+    (tmp_path / "copy.txt").write_text("0 7\n0 12\n")
+    assert vertex_list(str(tmp_path / "labels.txt"), "utf-8") == [0, 7, 12]
+    with pytest.raises(po.InputError, match="list of edges"):
+        vertex_list(str(tmp_path / "copy.txt"), "utf-8")

@@ -145,3 +145,48 @@ def test_public_mistakes_are_named():
     ]:
         with pytest.raises(po.InputError, match=message):
             read(edges, **options)
+
+
+@pytest.mark.parametrize(
+    "line", ["from,to", ",zed,yan", "8,9,sender,receiver", "ann\tbob\t,from,to", "zed,yan,weight,3"]
+)
+@pytest.mark.parametrize("at", [0, 1, 3])
+def test_no_row_is_taken_for_a_header_at_the_others_expense(tmp_path, line, at):
+    lines = ["ann,bob", "bob,cy", "ann,cy"]
+    lines.insert(at, line)
+    edges = read(saved(tmp_path, "\n".join(lines)), ["ann", "bob", "cy"])
+    assert pairs(edges) == [(0, 1), (0, 2), (1, 2)]
+
+
+@pytest.mark.parametrize("above", [0, 99, 100, 400])
+@pytest.mark.parametrize("columns", [None, ["from", "to"]])
+def test_the_edges_above_a_header_do_not_decide_whether_it_is_one(
+    tmp_path, monkeypatch, above, columns
+):
+    monkeypatch.setattr("privopt.data.edge_tables.BLOCK_CHARACTERS", 2000)
+    text = "0,1,sender\n" * above + "id,From,To\n" + "0,2,4\n" * 400
+    expected = [(0, 1)] * (above > 0 and not columns) + [(2, 4)]
+    assert pairs(read(saved(tmp_path, text), columns=columns)) == expected
+
+
+def test_an_edge_does_not_stand_in_for_a_named_header(tmp_path):
+    for text in ("b,c\n", "a,b\nb,c\n"):
+        with pytest.raises(po.InputError, match="no header"):
+            read(saved(tmp_path, text), list("abc"), columns=["a", "b"])
+
+
+def test_weights_are_found_wherever_they_are_named(tmp_path):
+    frame = FRAME.assign(time=100, weight=FRAME.w).drop(columns="w")
+    commented = "Parcels by their weight\n0,1,2.5 # first\n3,1 # light\n2\t4\t7"
+    assert read(saved(tmp_path, commented), weighted=True).weights.tolist() == WEIGHTS
+    views = [networkx_graph().edges, nx.MultiGraph(networkx_graph()).edges]
+    for edges in (frame, saved(tmp_path, frame.to_csv(index=False)), *views):
+        assert read(edges, weighted=True).weights.tolist() == WEIGHTS
+
+
+def test_matrices_are_read_as_scipy_means_them():
+    matrix = sparse.coo_array(([2, -2, 1, 1], ([0, 0, 1, 1], [1, 1, 2, 2])))
+    assert (pairs(read(matrix)), matrix.nnz) == ([(1, 2)], 4)
+    for dense in (pd.DataFrame(np.eye(5)), sparse.csr_matrix(np.eye(5)).todense()):
+        with pytest.raises(po.InputError, match="csr_array"):
+            read(dense)

@@ -12,6 +12,7 @@ from privopt.cli import options
 from privopt.errors import InputError
 
 LIST_HELP = "a file with one on each line, or FIRST:LAST for a run of numbers"
+_NUMBERS = r"\d+([\t;|, ]+-?[\d.]+)+"
 _PANEL = "Public vertices (give one)"
 
 EdgeList = Annotated[
@@ -57,7 +58,10 @@ def graph_of(
 
 
 def vertex_list(text: str, encoding: str, private: Sequence[Path] = ()) -> Sequence[int | str]:
-    """A public list. One of whole numbers may have a header, and in any a line may be `# text`."""
+    """A public list. Whole numbers may have a header and more numbers beside them, such as labels.
+
+    In any list, a line may be `# text`.
+    """
     if run := re.fullmatch(r"(\d{1,18}):(\d{1,18})", text):
         if int(run[1]) > int(run[2]):
             raise InputError(f"{text} is empty. Put the smaller number first.")
@@ -73,7 +77,16 @@ def vertex_list(text: str, encoding: str, private: Sequence[Path] = ()) -> Seque
     names = [line for line in lines if line and not line.startswith("# ")]
     if any("\0" in name for name in names):
         raise InputError(f"{text} must be text with a vertex on each line. Check --encoding.")
+    if len(names) > 1 and all(re.fullmatch(_NUMBERS, name) for name in names[1:]):
+        names = _first_column(names, text)
     whole = [re.fullmatch(r"0|-?[1-9]\d{0,18}", name) is not None for name in names]
     if any(whole) and all(whole[1:]) and (whole[0] or not names[0].isdecimal()):
         return list(map(int, names[not whole[0] :]))
+    return names
+
+
+def _first_column(lines: list[str], path: str) -> list[str]:
+    names = [re.split(r"[\t;|, ]", line)[0] for line in lines]
+    if len(set(names)) < len(names):
+        raise InputError(f"{path} looks like a list of edges. Give a public list of vertices.")
     return names

@@ -2,14 +2,13 @@
 
 An edge list often has no header, so nothing about its layout may be learnt from its first lines:
 they are private edges. Instead each line is split on its own, by the first separator that yields
-two public vertices. A header counts only if no edge could be taken for it.
+two public vertices. A header counts only if no edge could be taken for it: see edge_header.py.
 """
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,9 @@ import pyarrow.compute as pc
 
 from privopt.arrays import Floats
 from privopt.data import cells, frames, readers
+from privopt.data.edge_header import EdgeColumns
 from privopt.data.edges import Columns, Rows, rows_of, stray_pairs
-from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
+from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Names
 from privopt.data.vertices import UNKNOWN, Vertices
 from privopt.errors import InputError
@@ -28,59 +28,15 @@ from privopt.errors import InputError
 SEPARATORS = "\t;|, "
 COMMENT = "^[#%]+"
 BLOCK_CHARACTERS = 2**22
-END_NAMES = (
-    ("source", "target"),
-    ("source", "destination"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("sender", "recipient"),
-    ("sender", "receiver"),
-    ("origin", "destination"),
-    ("node1", "node2"),
-    ("fromnodeid", "tonodeid"),
-)
-WEIGHT_NAMES = ("weight", "weights", "value", "count")
 # How NetworkX writes an edge's attributes: 1 2 {'weight': 3, 'colour': 'red'}
 ATTRIBUTES = r"\{(?:.*'weight': (?:np\.\w+\()?([^,})]*))?.*\}$"
 
-
-@dataclass(frozen=True)
-class EdgeColumns:
-    """Finds the two ends and any weight. In a `frame`, the first columns do if no name is known."""
-
-    columns: Columns
-    weighted: bool
-    frame: bool = False
-
-    @property
-    def named(self) -> bool:
-        return self.columns is not None and isinstance(self.columns[0], str)
-
-    @property
-    def places(self) -> list[int]:
-        """Where the columns are when no header says."""
-        return list(map(int, self.columns or range(2 + self.weighted)))
-
-    def match(self, header: Sequence[str]) -> list[int] | None:
-        names = Names(header)
-        for wanted in [tuple(map(str, self.columns))] if self.columns else END_NAMES:
-            if (self.named or not self.columns) and all(map(names.has, wanted)):
-                found = [at for at in map(names.find, wanted) if at is not None]
-                if self.weighted and not self.columns:
-                    weight = names.find(*WEIGHT_NAMES)
-                    found.append(max(found) + 1 if weight is None else weight)
-                return found if max(found) < len(header) or not self.frame else None
-        fits = self.frame and not self.named and max(self.places) < len(header)
-        return self.places if fits else None
-
-    def describe(self) -> str:
-        if self.columns:
-            return "the columns " + ", ".join(map(repr, self.columns))
-        return "columns for an edge's two ends" + " and its weight" * self.weighted
+# A header's line number, and the places that it gives the columns.
+Header = tuple[int, list[int]]
 
 
 def frame_rows(frame: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Rows:
-    wanted: Any = EdgeColumns(columns, weighted, frame=True)
+    wanted: Any = EdgeColumns(columns, weighted, vertices, frame=True)
     found = frames.frame_columns(frame, wanted)
     if len(set(map(len, found))) > 1:
         raise InputError("The columns must all have the same length.")
@@ -105,19 +61,19 @@ def object_rows(rows: Iterable[Any], vertices: Vertices, places: list[int]) -> R
 
 
 def file_rows(file: File, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
-    wanted, marks = EdgeColumns(columns, weighted), readers.marks_for(file, None)
+    wanted, marks = EdgeColumns(columns, weighted, vertices), readers.marks_for(file, None)
     for path in file.paths():
         with readers.reading(path):
             if path.suffix.lower() in PARQUET_SUFFIXES:
-                table = readers.read_parquet(path, EdgeColumns(columns, weighted, frame=True))[1]
+                table = readers.read_parquet(path, replace(wanted, frame=True))[1]
                 yield _column_rows(table.columns, vertices, marks)
             elif path.suffix.lower() in WORKBOOK_SUFFIXES:
-                yield _sheet_rows(file, path, wanted, vertices)
+                yield from _sheet_rows(file, path, wanted)
             else:
-                yield from _text_rows(file, path, wanted, vertices)
+                yield from _text_rows(file, path, wanted)
 
 
-def _sheet_rows(file: File, path: Path, wanted: EdgeColumns, vertices: Vertices) -> Rows:
+def _sheet_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
     import fastexcel
 
     workbook = fastexcel.read_excel(path)
@@ -125,66 +81,73 @@ def _sheet_rows(file: File, path: Path, wanted: EdgeColumns, vertices: Vertices)
     if index is None:
         raise InputError(f"{path} has no sheet called {file.sheet!r}. Give the name on its tab.")
     sheet = pa.table(workbook.load_sheet(index, header_row=None, dtypes="string").to_arrow())
-    top = ([[cell or "" for cell in row.values()]] for row in sheet[:HEADER_LINES].to_pylist())
-    skip, places = _find_header(top, wanted, vertices, path)
-    blank = pa.nulls(len(sheet), pa.large_string())
-    found = [(sheet.column(at) if at < sheet.num_columns else blank)[skip:] for at in places]
-    return _column_rows(found, vertices, readers.marks_for(file, None)._replace(point="fraction"))
+    texts = [cells.simplified(column).fill_null("") for column in sheet.columns]
+    tab, nothing = pa.scalar("\t", pa.large_string()), pa.array([], pa.large_string())
+    lines = pc.binary_join_element_wise(*texts, tab) if texts else nothing
+    header = _find_header(lines, wanted)
+    if header is None and wanted.named:
+        raise _no_header(path, wanted)
+    marks = readers.marks_for(file, None)._replace(point="fraction")
+    for span, places in _parts(header, wanted):
+        blank = pa.nulls(len(sheet), pa.large_string())
+        found = [(texts[at] if at < len(texts) else blank)[span] for at in places]
+        yield _column_rows(found, wanted.vertices, marks)
 
 
-def _text_rows(file: File, path: Path, wanted: EdgeColumns, vertices: Vertices) -> Iterator[Rows]:
+def _text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
+    header = None
     with file.open_text(path) as text:
-        top = [line.strip(" \n") for line in islice(text, HEADER_LINES)]
-    skip, places = _find_header((_as_header(line, wanted) for line in top), wanted, vertices, path)
-    with file.open_text(path) as text:
-        for _ in range(skip):
-            text.readline()
         while block := text.read(BLOCK_CHARACTERS) + text.readline():
             whole = pa.array([block.encode(errors="backslashreplace")], pa.large_string())
             lines = pc.ascii_trim(pc.split_pattern(whole, "\n").flatten(), " ")
-            if 0 not in places[:2]:  # Otherwise a comment fails to name a vertex.
-                lines = lines.filter(pc.invert(pc.match_substring_regex(lines, COMMENT)))
-            if "{" in block:
-                lines = pc.replace_substring_regex(lines, ATTRIBUTES, r"\1")
-            yield from _line_rows(lines, block, places, vertices, file)
+            header = (-1, header[1]) if header else _find_header(lines, wanted)
+            for span, places in _parts(header, wanted):
+                rows = _without_notes(lines[span], block, places, wanted.vertices)
+                yield from _line_rows(rows, block, places, wanted.vertices, file)
+    if header is None and wanted.named:
+        raise _no_header(path, wanted)
 
 
-def _as_header(line: str, wanted: EdgeColumns) -> list[list[str]]:
-    """The ways to split a line into names. "Calls from home to work" is a title, and no header."""
-    if wanted.named:
-        return [_cells(re.sub(COMMENT, "", line), mark) for mark in SEPARATORS]
-    if re.match(COMMENT, line):
-        return []
-    *splits, words = (_cells(line, mark) for mark in SEPARATORS)
-    places = wanted.match(words)
-    return [*splits, words] if places and abs(places[0] - places[1]) == 1 else splits
+def _find_header(lines: pa.Array, wanted: EdgeColumns) -> Header | None:
+    if (wanted.columns and not wanted.named) or not len(lines):
+        return None
+    hinted = np.flatnonzero(pc.match_substring_regex(lines, wanted.hint, ignore_case=True))
+    # Only for speed, where every edge has such a word: `in_line` would pass over these too.
+    for separator in SEPARATORS * (len(hinted) > 100):
+        ends = _split(lines.take(hinted), separator, [0, 1], quotes=True)
+        hinted = hinted[np.minimum(*map(wanted.vertices.positions, ends)) == UNKNOWN]
+    for at in hinted:
+        line = lines[int(at)].as_py()
+        if re.match(COMMENT, line) and not wanted.named:
+            continue
+        splits = [_cells(re.sub(COMMENT, "", line), mark) for mark in SEPARATORS]
+        if (places := wanted.in_line(line, splits)) is not None:
+            return int(at), places
+    return None
 
 
-def _find_header(
-    lines: Iterable[list[list[str]]], wanted: EdgeColumns, vertices: Vertices, path: Path
-) -> tuple[int, list[int]]:
-    """How many lines to skip, and the columns' places. Each line comes split in several ways."""
-    for number, splits in enumerate(lines, 1):
-        for header in splits:
-            places = wanted.match(header)
-            if places is None and not wanted.columns and _has_index(header):
-                places = [at + 1 for at in wanted.places]
-            if places is not None and (
-                wanted.named or (vertices.positions(cells.from_objects(header)) == UNKNOWN).all()
-            ):
-                return number, places
-    if wanted.named:
-        raise InputError(
-            f"{path} has no header with {wanted.describe()} in its first {HEADER_LINES} lines. "
-            "Check the names and the encoding, or give the columns' positions from 0."
-        )
-    return 0, wanted.places
+def _parts(header: Header | None, wanted: EdgeColumns) -> Iterator[tuple[slice, list[int]]]:
+    """Runs of lines, and their columns. Those above a header are read as if there were none."""
+    if not wanted.named and (header is None or header[0] > 0):
+        yield slice(header and header[0]), wanted.places
+    if header is not None:
+        yield slice(header[0] + 1, None), header[1]
 
 
-def _has_index(header: list[str]) -> bool:
-    """Whether this is how pandas and R head a table whose first column numbers the rows."""
-    words = [name for name in header[1:3] if name[:1].isalpha()]
-    return header[:1] == [""] and len({name.upper() for name in words} - {*cells.MISSING}) == 2
+def _no_header(path: Path, wanted: EdgeColumns) -> InputError:
+    return InputError(
+        f"{path} has no header with {wanted.describe()}, or only one that names two vertices. "
+        "Check the names and the encoding, or give the columns' positions from 0."
+    )
+
+
+def _without_notes(lines: pa.Array, block: str, places: list[int], vertices: Vertices) -> pa.Array:
+    """Take out comments and NetworkX's attributes. `block` only shows which steps to skip."""
+    if 0 not in places[:2]:  # Otherwise a comment fails to name a vertex.
+        lines = lines.filter(pc.invert(pc.match_substring_regex(lines, COMMENT)))
+    if " #" in block and not vertices.textual and max(places) < len(places):
+        lines = pc.replace_substring_regex(lines, " +#.*", "")
+    return pc.replace_substring_regex(lines, ATTRIBUTES, r"\1") if "{" in block else lines
 
 
 def _line_rows(

@@ -20,7 +20,7 @@ from privopt.errors import InputError
 # Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
 WEIGHT_STEPS = 2**16
 MAX_WEIGHT = 2**36
-RULES = (
+RULES: tuple[str, ...] = (
     "Direction is ignored, and a pair that is listed more than once is one edge.",
     "Loops are dropped, and so are rows that do not name two of the public vertices.",
 )
@@ -133,16 +133,17 @@ def _merged(keys: Ints, weights: Floats, combine: np.ufunc) -> tuple[Ints, Float
 def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
     if hasattr(edges, "tocoo"):
         yield _matrix_rows(edges, vertices, weighted)
-    elif type(edges) is np.ndarray and edges.dtype.kind in "iuf":
-        yield _array_rows(edges, vertices, columns, weighted)
+    elif type(edges) in (np.ndarray, np.matrix) and edges.dtype.kind in "iuf":
+        yield _array_rows(np.asarray(edges), vertices, columns, weighted)
     else:
         from privopt.data import edge_tables
 
         if isinstance(edges, File | str | os.PathLike):
             file = edges if isinstance(edges, File) else File(edges)
             yield from edge_tables.file_rows(file, vertices, columns, weighted)
-        elif hasattr(edges, "is_multigraph"):
-            listed = edges.edges(data="weight", default=1)
+        elif hasattr(edges, "is_multigraph") or (isinstance(edges, Mapping) and callable(edges)):
+            # A NetworkX graph or its edge view, in which a multigraph's third cell is no weight.
+            listed = getattr(edges, "edges", edges)(data="weight", default=1)
             yield edge_tables.object_rows(listed, vertices, [0, 1, 2][: 2 + weighted])
         elif _is_frame(edges):
             yield edge_tables.frame_rows(edges, vertices, columns, weighted)
@@ -158,9 +159,8 @@ def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> I
 def _is_frame(edges: Any) -> bool:
     if isinstance(edges, np.ndarray):
         return edges.dtype.names is not None
-    # A NetworkX edge view is a mapping too, from pairs.
-    by_name = isinstance(edges, Mapping) and not hasattr(edges, "isdisjoint")
-    return by_name or any(hasattr(edges, name) for name in ("collect_schema", "iloc", "schema"))
+    frames = ("collect_schema", "iloc", "schema")
+    return isinstance(edges, Mapping) or any(hasattr(edges, name) for name in frames)
 
 
 def _places(columns: Columns, weighted: bool) -> list[int]:
@@ -190,6 +190,11 @@ def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError("A sparse matrix must have two dimensions and hold real numbers.")
     entries = matrix.tocoo()
+    if matrix.format == "coo" and not matrix.has_canonical_format:
+        # An entry is the sum of its repeats, which may cancel. The caller's matrix stays as it is.
+        entries = type(matrix)((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
+        with np.errstate(all="ignore"):
+            entries.sum_duplicates()
     with np.errstate(invalid="ignore"):
         present = entries.data > 0
     weights = entries.data[present].astype(np.float64) if weighted else None

@@ -31,6 +31,10 @@ class Vertices:
     ) -> None:
         self.count, self.names, self.rows = count, names, rows
 
+    @property
+    def textual(self) -> bool:
+        return self.names is not None and self.names.dtype.kind == "U"
+
     def in_sorted_order(self) -> "Vertices":
         """The same set. A list such as a NetworkX graph's nodes follows the order of its edges."""
         if self.names is None:
@@ -44,7 +48,7 @@ class Vertices:
 
     def positions(self, column: Any) -> Ints:
         """Each cell's vertex or UNKNOWN, from that cell alone. Takes NumPy or Arrow columns."""
-        if self.names is not None and self.names.dtype.kind == "U":
+        if self.textual:
             return self._named(column)
         numbers, whole = _whole_numbers(column)
         if self.names is None:

@@ -24,7 +24,7 @@ from privopt.data.edges import RULES, Columns, Edges, check_columns, read_edges
 from privopt.data.vertices import MAX_VERTICES, public_vertices
 from privopt.errors import check_count
 from privopt.estimate import Estimate, interval
-from privopt.graph.census import use_quieter_noise
+from privopt.graph.census import CHECK_VERTICES, use_quieter_noise
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release
@@ -35,6 +35,8 @@ CHOICE_SHARE = 0.35
 GROWTH = 1.25
 # Flows and scores are in fixed point, and this is 1.
 ONE = 2**8
+# One vertex could have any number of dropped rows, so even a noisy count of them would expose it.
+UNCHECKED = f"Rows that name an unknown vertex are dropped without being counted. {CHECK_VERTICES}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -96,6 +98,7 @@ def edge_count(
             protects="Each vertex: adding, removing or changing any or all of its edges.",
             public=(f"The {public.count:,} vertices, but not which of them have edges.",),
             rules=(*RULES, f"A vertex counts for at most {cap:,} edges."),
+            findings=(UNCHECKED,),
         )
     found = interval(noisy.values[0], noisy.deviation, meter.budget.pure)
     return EdgeCount(Estimate(*(max(figure, 0.0) for figure in found)), cap, statement=statement)
@@ -116,6 +119,7 @@ def capped_flow(graph: Edges, cap: int) -> int:
     left, source, sink = np.arange(hubs), 2 * hubs, 2 * hubs + 1
     tails = np.concatenate([low, high, np.full(hubs, source), left + hubs])
     heads = np.concatenate([high + hubs, low + hubs, left, np.full(hubs, sink)])
+    # SciPy works in 32 bits and would wrap silently. No capacity exceeds MAX_VERTICES.
     capacities = np.concatenate([np.ones(2 * len(low)), room, room]).astype(np.int32)
     ends = tails.astype(np.int32), heads.astype(np.int32)
     network = sparse.csr_array((capacities, ends), shape=(sink + 1, sink + 1))
