@@ -9,6 +9,7 @@ import sys
 from contextlib import nullcontext
 from functools import reduce
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 import typer
@@ -68,13 +69,14 @@ def follow(tmp_path, monkeypatch):
 
     def run(page):
         seeded = page.name not in NEEDS_REAL_NOISE
-        names = {"__name__": "__main__"}
+        module = ModuleType("examples")  # So that their classes can be pickled.
+        monkeypatch.setitem(sys.modules, module.__name__, module)
         with po.testing.seeded_noise(0) if seeded else nullcontext():
             for number, (language, code) in enumerate(examples(page), 1):
                 if language == "sh":
                     run_shell(code, SEEDED_PROGRAM if seeded else PROGRAM)
                 else:
-                    exec(compile(code, f"{page.name}, example {number}", "exec"), names)
+                    exec(compile(code, f"{page.name}, example {number}", "exec"), vars(module))
 
     return run
 
