@@ -10,7 +10,7 @@ import pytest
     [
         ("vertex-cover in.txt --n-vertices 8 --bits 4", "0 1\n1 2\n", "0\n1\n"),
         ("matching-cover in.txt --vertices 1:3", "source,target\n3,2\n2,1\n", "1\n2\n"),
-        ("cover-size in.txt --n-vertices 6", "0 1\n2 3\n4 5\n", "8\n"),
+        ("cover-size in.txt --n-vertices 6", "0 1\n2 3\n4 5\n", "6\n"),
         ("k-center in.txt --columns x,y -k 1 --as coordinates", "x,y\n2,2\n1,0\n", "1.0,0.0\n"),
         ("max-e3sat in.txt", "p cnf 3 1\n-1 -2 -3 0\n", "-1\n-2\n-3\n"),
     ],

@@ -98,13 +98,13 @@ def cover_size(
     """The size of a minimum cover within a factor of 4, leaking one bit beyond that size.
 
     A maximal matching has from OPT to 2·OPT ends. The next power of two lies in [OPT, 4·OPT),
-    where there are just two.
+    where there are just two. Stopping at the public number of vertices adds no third value.
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     graph = read_graph(edges, public, columns)
     ends = int(_matched(graph.low, graph.high, public.count).sum())
     return CoverSize(
-        1 << (ends - 1).bit_length() if ends else 0,
+        min(1 << (ends - 1).bit_length(), public.count) if ends else 0,
         ratio=4.0,
         bits=1.0,
         reveals="It reveals at most the size of a minimum vertex cover, and one bit more. One "
