@@ -23,26 +23,27 @@ RUNS = 3
 
 
 def processor_seconds():
-    """Of this process and all that descend from it: the JVMs and their Python workers."""
+    """By process, since idle workers exit: this one, the JVMs and their Python workers."""
     parents, ticks = {}, {}
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             process, fields = int(path.parent.name), path.read_text().rpartition(")")[2].split()
-            parents[process], ticks[process] = int(fields[1]), sum(map(int, fields[11:15]))
+            parents[process], ticks[process] = int(fields[1]), sum(map(int, fields[11:13]))
 
     def descends(process):
         return process == os.getpid() or (process in parents and descends(parents[process]))
 
-    return sum(ticks[process] for process in ticks if descends(process)) / os.sysconf("SC_CLK_TCK")
+    return {at: ticks[at] / os.sysconf("SC_CLK_TCK") for at in ticks if descends(at)}
 
 
 def compare(name, ours, theirs, runs):
     """The best times of each, taken in turns so that both find the JVMs equally warm."""
     best = {ours: (1e9, 1e9), theirs: (1e9, 1e9)}
     for task in [theirs, ours] * runs:
-        wall, processor = time.perf_counter(), processor_seconds()
+        wall, before = time.perf_counter(), processor_seconds()
         task()
-        taken = time.perf_counter() - wall, processor_seconds() - processor
+        spent = (now - before.get(process, 0) for process, now in processor_seconds().items())
+        taken = time.perf_counter() - wall, sum(spent)
         best[task] = tuple(map(min, best[task], taken))
     (wall, processor), (their_wall, their_processor) = best[ours], best[theirs]
     print(
