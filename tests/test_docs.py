@@ -15,7 +15,7 @@ import pytest
 import typer
 
 import privopt as po
-from privopt.cli.app import app
+from privopt.cli.app import app, run
 from privopt.loading import KINDS
 
 ROOT = Path(__file__).parents[1]
@@ -62,27 +62,40 @@ def run_shell(code, program):
     os.chdir(folder)
 
 
+def run_in_process(code, _):
+    """Plain commands only, without the seconds that each takes to start."""
+    for line in code.replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "cd":
+            os.chdir(*arguments)
+            continue
+        assert program == "privopt"
+        with pytest.raises(SystemExit) as stop:
+            run(arguments)
+        assert stop.value.code == 0, line
+
+
 @pytest.fixture
 def follow(tmp_path, monkeypatch):
     """Runs a page's examples in order, in an empty folder."""
     monkeypatch.chdir(tmp_path)
 
-    def run(page):
+    def run_page(page, shell=run_shell):
         seeded = page.name not in NEEDS_REAL_NOISE
         module = ModuleType("examples")  # So that their classes can be pickled.
         monkeypatch.setitem(sys.modules, module.__name__, module)
         with po.testing.seeded_noise(0) if seeded else nullcontext():
             for number, (language, code) in enumerate(examples(page), 1):
                 if language == "sh":
-                    run_shell(code, SEEDED_PROGRAM if seeded else PROGRAM)
+                    shell(code, SEEDED_PROGRAM if seeded else PROGRAM)
                 else:
                     exec(compile(code, f"{page.name}, example {number}", "exec"), vars(module))
 
-    return run
+    return run_page
 
 
 def test_the_tutorial_does_the_whole_job(follow, capsys):
-    follow(DOCS / "tutorial.md")
+    follow(DOCS / "tutorial.md", run_in_process)
     printed = capsys.readouterr().out
     assert "proposal-b.csv is better." in printed
     assert "\nb is better\n" in printed
@@ -92,14 +105,14 @@ def test_the_tutorial_does_the_whole_job(follow, capsys):
 
 
 @pytest.mark.slow
-@each_page([page for page in PAGES if examples(page) and page.name != "tutorial.md"])
+@each_page([page for page in PAGES if examples(page)])
 def test_the_examples_run(page, follow):
     follow(page)
 
 
 def test_a_failing_command_fails_its_page(follow):
-    Path("page.md").write_text("```sh\nprivopt no-such-command | cat\ntrue\n```\n")
-    with pytest.raises(AssertionError, match="no-such-command"):
+    Path("page.md").write_text("```sh\nfalse | cat\ntrue\n```\n")
+    with pytest.raises(AssertionError, match="false"):
         follow(Path("page.md"))
 
 
