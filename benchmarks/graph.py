@@ -50,15 +50,15 @@ def greedy_cover_size(graph):
 
 
 def covers(graphs):
-    print("Induced cover over non-private greedy's, at epsilon=1: by degree, by Gupta et al.")
+    print("Induced cover over non-private greedy's, at epsilon=1: greedy, degree, gupta")
     for name, graph in graphs.items():
         edges, greedy = np.array(graph.edges), greedy_cover_size(graph)
         ratios = []
-        for method in ("degree", "gupta"):
+        for method in ("greedy", "degree", "gupta"):
             options = {"n_vertices": len(graph), "method": method, "epsilon": 1}
-            orders = [po.graph.vertex_cover(edges, **options) for _ in range(RUNS)]
+            orders = [po.graph.vertex_cover(edges, **options) for _ in range(10 * RUNS)]
             ratios.append(np.mean([len(order.induced_cover(edges)) for order in orders]) / greedy)
-        print(f"  {name:16}{ratios[0]:8.3f}{ratios[1]:8.3f}")
+        print(f"  {name:16}" + "".join(f"{ratio:8.4f}" for ratio in ratios))
 
 
 class Judge:
@@ -161,6 +161,7 @@ def speed():
         jobs = {
             "vertex cover": lambda: po.graph.vertex_cover(edges, **given),
             "  from a CSV file": lambda: po.graph.vertex_cover(path, **given),
+            "  by degree": lambda: po.graph.vertex_cover(edges, method="degree", **given),
             "  by Gupta et al.": lambda: po.graph.vertex_cover(edges, method="gupta", **given),
             "edge count": lambda: po.graph.edge_count(edges, **given),
         }

@@ -17,7 +17,8 @@ WEIGHTED = np.column_stack([PAIRS, RNG.uniform(0.1, 12, len(PAIRS)).round(2)])
 BUDGETS = {"pure": {"epsilon": 2}, "zcdp": {"rho": 2}, "delta": {"epsilon": 2, "delta": 1e-6}}
 SIDES = np.column_stack([RNG.random((900, N - 2)) < 0.5, np.tile([True, False], (900, 1))])
 CALLS = {
-    "degree": po.graph.vertex_cover,
+    "greedy": po.graph.vertex_cover,
+    "degree": partial(po.graph.vertex_cover, method="degree"),
     "gupta": partial(po.graph.vertex_cover, method="gupta"),
     "auto": po.graph.cuts,
     "flips": partial(po.graph.cuts, method="flips"),

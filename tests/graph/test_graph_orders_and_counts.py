@@ -16,10 +16,42 @@ STARS = np.array([(hub, 10 + 60 * hub + leaf) for hub in range(10) for leaf in r
 
 @pytest.mark.parametrize("budget", [{"epsilon": 1}, {"epsilon": 1, "delta": 1e-6}, {"rho": 0.2}])
 def test_hubs_come_first_by_degree(budget):
-    result = po.graph.vertex_cover(STARS, n_vertices=700, **budget)
+    result = po.graph.vertex_cover(STARS, n_vertices=700, method="degree", **budget)
     assert sorted(result.order) == list(range(700))
     assert sorted(result.induced_cover(STARS)) == list(range(10))
     assert result.statement.steps[-1].mechanism == ("gaussian" if "rho" in budget else "laplace")
+
+
+@pytest.mark.parametrize(
+    ("budget", "method"),
+    [
+        ({"epsilon": 1}, "greedy"),
+        ({"epsilon": 1, "delta": 1e-6}, "greedy"),
+        ({"rho": 0.2}, "degree"),
+        ({"rho": 2}, "greedy"),
+    ],
+)
+def test_the_budget_chooses_the_ordering(budget, method):
+    result = po.graph.vertex_cover(STARS, n_vertices=700, **budget)
+    assert result.method == method
+    assert sorted(result.order) == list(range(700))
+    assert sorted(result.induced_cover(STARS)) == list(range(10))
+
+
+def test_greedy_beats_degrees_where_they_are_alike():
+    edges = np.array(nx.random_regular_graph(4, 2000, 0).edges)
+    greedy, degree = (
+        po.graph.vertex_cover(edges, n_vertices=2000, method=method, epsilon=2).induced_cover(edges)
+        for method in ("greedy", "degree")
+    )
+    assert len(greedy) < 0.92 * len(degree)
+
+
+@pytest.mark.parametrize(("count", "epsilon"), [(1, 1), (2, 1e12), (30, 1e-4)])
+def test_an_empty_graph_is_ordered(count, epsilon):
+    assert sorted(po.graph.vertex_cover([], n_vertices=count, epsilon=epsilon).order) == [
+        *range(count)
+    ]
 
 
 def test_the_weighted_draws_meet_their_ratio():

@@ -30,7 +30,7 @@ def vertex_cover(
     edges: graph_options.EdgeList,
     n_vertices: graph_options.NVertices = None,
     vertices: graph_options.VertexList = None,
-    method: Annotated[str, Option(help="degree, or gupta for a proven ratio.")] = "auto",
+    method: Annotated[str, Option(help="greedy, degree, or gupta for a proven ratio.")] = "auto",
     columns: graph_options.EdgeColumns = None,
     encoding: options.Encoding = options.UTF8,
     sheet: options.Sheet = None,

@@ -27,11 +27,14 @@ from privopt.graph.census import (
 )
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.primitives.noisy_greedy import draw_greedy_order
 from privopt.privacy.primitives.vertex_order import draw_vertex_order
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
 
-METHODS = ("degree", "gupta")
+METHODS = ("greedy", "degree", "gupta")
+# From this ε on, greedy beats even the Gaussian noise on degrees that zCDP allows.
+AMPLE_EPSILON = 1.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -81,25 +84,27 @@ def vertex_cover(
     edges: an (m, 2) array, a list of pairs, a frame, a sparse matrix, a NetworkX graph or a file.
     n_vertices, vertices: the public vertex set, as a count from 0 or as a list of names.
     columns: the names or positions of the two ends, if they are not the first two.
-    method: "degree", which "auto" means, gives the smaller covers in practice. "gupta" has a
-        proven ratio.
+    method: "greedy" and "degree" give the smaller covers in practice, and "auto" chooses one of
+        them from the budget. "gupta" has a proven ratio.
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     check_columns(columns, weighted=False)
     check_method(method, METHODS)
-    method = "degree" if method == "auto" else method
     with open_meter(
         "vertex cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        use_quieter_noise(meter, 2 if method == "degree" else 1)
+        if method == "auto" and meter.as_epsilon().amount >= AMPLE_EPSILON:
+            method = "greedy"
+        use_quieter_noise(meter, 2 if method in ("auto", "degree") else 1)
+        if method == "auto":
+            method = "greedy" if meter.budget.pure else "degree"
         graph = read_edges(edges, public, columns=columns)
         census = take_census(graph, meter)
         if method == "degree":
             order = _by_degree(graph, meter)
         else:
-            order = draw_vertex_order(
-                meter, public.count, graph.low, graph.high, share=meter.remaining
-            )
+            draw = draw_greedy_order if method == "greedy" else draw_vertex_order
+            order = draw(meter, public.count, graph.low, graph.high, share=meter.remaining)
         statement = describe(meter, graph, census)
     step = statement.steps[-1]
     # Gupta et al. prove 2 + 2·mean(w). The mean of √(n/r) is below 2, and rounding adds a little.

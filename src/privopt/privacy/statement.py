@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, SupportsFloat
 
 from privopt.errors import InputError
-from privopt.privacy.budget import epsilon_for, rounded
+from privopt.privacy.budget import MAX_AMOUNT, epsilon_for, rounded
 from privopt.privacy.risk import Risk, risk_of
 
 NOISE_NAMES = {
@@ -16,6 +16,7 @@ NOISE_NAMES = {
     "subsampled-greedy": "the exponential mechanism on a secret sample of people",
     "subset": "a random subset of the possible answers",
     "sparse-vector": "the sparse vector technique",
+    "noisy-greedy": "noisy greedy choices on a secret sample of edges",
     "vertex-order": "draws weighted by the edges still uncovered",
     "real-laplace": "discrete Laplace noise",
     "real-truncated": "truncated discrete Laplace noise",
@@ -185,6 +186,12 @@ class Statement:
             raise InputError("This release used a mechanism that needs a newer privopt. Upgrade.")
         fields["ledger"] = saved["ledger"] and Receipt(**saved["ledger"])
         statement = cls(**fields)
+        figures = statement.epsilon, statement.delta, statement.rho
+        in_range = all(figure is None or 0 <= figure <= MAX_AMOUNT**2 for figure in figures)
+        if not (in_range and (statement.epsilon or statement.rho) and (statement.delta or 0) < 1):
+            raise ValueError("The budget is out of range.")
+        if not isinstance(statement.private, bool):
+            raise TypeError("Only True may say that a release is private.")
         # Wrong types must fail now, and not when the statement is first shown.
         "".join(line for lines in statement._sections([]).values() for line in lines)
         return statement
