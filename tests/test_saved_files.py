@@ -1,32 +1,93 @@
 """Files of every released format version, made from simulated people, must keep opening."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
+from saved_files import QUESTIONS, RELEASES, SAVED, contents
 
 import privopt as po
 from privopt.cluster.methods import SUMMARIES
+from privopt.loading import KINDS
 
-SAVED = Path(__file__).with_name("saved")
 # The points, the people and the mean distance to the domain's centre, when each was saved.
-RELEASES = {
+CORESETS = {
     "v1-tree": (296, 418.571, 6.69598),
     "v1-histogram": (37, 372.547, 5.29311),
     "v1-pool": (574, 827.304, 10.0943),
     "v1-voronoi": (167, 354.727, 0.179048),
 }
+# The graphs are complete on a to h, without the edges at h, and were released at ε=1000.
+CUT = (lambda cuts: cuts.cut(["a", "b"]).value, pytest.approx(10, rel=0.3))
+FITTED = (lambda fitted: fitted.answers[2, 0], pytest.approx(300, abs=15))
+# For each of the other files, a question and its answer.
+ANSWERS = {
+    "v1-cover-fractional": (lambda cover: cover.cost, 2),
+    "v1-cover-ordering": (lambda ordering: ordering.labels, ("b", "a", "c")),
+    "v1-cover-sets": (lambda cover: cover.labels, ("b",)),
+    "v1-graph-blocks": CUT,
+    "v1-graph-edge-count": (lambda count: count.estimate.value, pytest.approx(21, abs=0.5)),
+    "v1-graph-filter": CUT,
+    "v1-graph-flips": CUT,
+    "v1-graph-order": (lambda order: order.order[-1], "h"),
+    "v1-graph-pairs": CUT,
+    "v1-graph-projection": CUT,
+    "v1-graph-weights": CUT,
+    "v1-lp-market": (
+        lambda market: market.bundle([0.9, 0.1]),
+        pytest.approx([0.983025, 0], abs=1e-6),
+    ),
+    "v1-lp-solution": (
+        lambda solution: (solution.column_names, solution.guarantee.confidence, solution.x[1]),
+        (("a", "b"), 1, pytest.approx(485, abs=15)),
+    ),
+    "v1-lsh-candidates": (lambda found: found.weights, pytest.approx([300, 300], abs=5)),
+    "v1-lsh-choice": (lambda choice: choice.chosen.tolist(), [0, 1]),
+    "v1-query-answers": FITTED,
+    "v1-query-block-median": (lambda median: (median.blocks, median.rank_error), (72, 29)),
+    "v1-query-distances": (
+        lambda distances: distances.mean([0]).value,
+        pytest.approx(0.25, abs=0.01),
+    ),
+    "v1-query-histogram": FITTED,
+    "v1-query-low-rank": (
+        lambda factors: np.linalg.norm(factors.toarray()),
+        pytest.approx(136.8207),
+    ),
+    "v1-query-marginals": (
+        lambda marginals: marginals.count({"b": "x", "a": "[1, 2)"}).value,
+        pytest.approx(40, abs=5),
+    ),
+    "v1-query-synthetic": (
+        lambda model: (((rows := model.sample())["b"] == "x") & (rows["a"] == 1)).sum(),
+        pytest.approx(40, abs=8),
+    ),
+    "v1-query-value": (lambda value: value.estimate().value, pytest.approx(39.86114)),
+    "v1-rings-points": (lambda net: net.points[0], pytest.approx([0.1809254, 0.1788807])),
+}
 
 
-def test_every_kind_of_summary_has_a_saved_file():
-    assert {name.partition("-")[2] for name in RELEASES} == set(SUMMARIES)
+def test_every_kind_of_release_and_of_summary_has_a_saved_file():
+    assert {name.partition("-")[2] for name in CORESETS} == SUMMARIES.keys()
+    assert {po.load(path).KIND for path in RELEASES.values()} == KINDS.keys() == QUESTIONS.keys()
 
 
 @pytest.mark.parametrize("name", RELEASES)
-def test_a_release_opens_whole(name):
-    release = po.load(SAVED / f"{name}.coreset")
-    points, people, distance = RELEASES[name]
+def test_saving_a_file_again_loses_nothing(name, tmp_path):
+    po.load(RELEASES[name]).save(tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(RELEASES[name])
+
+
+@pytest.mark.parametrize("name", [name for name in RELEASES if name not in CORESETS])
+def test_a_release_gives_the_answer_that_it_gave(name):
+    question, answer = ANSWERS[name]
+    assert question(po.load(RELEASES[name])) == answer
+
+
+@pytest.mark.parametrize("name", CORESETS)
+def test_a_coreset_gives_the_answers_that_it_gave(name):
+    release = po.load(RELEASES[name])
+    points, people, distance = CORESETS[name]
     assert len(release.points) == points
     assert release.weights.sum() == pytest.approx(people, rel=1e-5)
     assert release.cost([release.domain.center]).value == pytest.approx(distance, rel=0.01)
@@ -45,3 +106,11 @@ def test_a_stream_keeps_its_periods_and_knows_its_people(tmp_path):
     assert stream.coreset().weights.sum() == pytest.approx(378.637, rel=1e-5)
     stream.add(np.full((400, 2), [10.9, 50.9]), period=2, person=np.arange(400))
     assert stream.coreset().weights.sum() < 550
+
+
+@pytest.mark.usefixtures("seeded")
+def test_a_stream_goes_on_with_its_running_counts(tmp_path):
+    stream = po.Stream(shutil.copy(SAVED / "v2.stream", tmp_path))
+    stream.add(np.full((100, 1), 0.5), period=3)
+    totals = [total.value for total in stream.running_counts().values()]
+    assert totals == pytest.approx([100, 200, 300], abs=15)

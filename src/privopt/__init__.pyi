@@ -44,3 +44,5 @@ from .privacy.risk import risk as risk
 from .privacy.statement import Statement as Statement
 from .privacy.targets import budget_for as budget_for
 from .query.pca.estimator import PCA as PCA
+
+__version__: str

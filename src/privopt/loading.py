@@ -9,6 +9,9 @@ from privopt.privacy.storage import MALFORMED, FilePath, damaged, read_release
 # Where each kind's class is. Only the one that is needed is imported.
 KINDS = {
     "coreset": "privopt.cluster.coreset:Coreset",
+    "cover-fractional": "privopt.cover.results:FractionalCover",
+    "cover-ordering": "privopt.cover.results:Ordering",
+    "cover-sets": "privopt.cover.results:Cover",
     "graph-blocks": "privopt.graph.block_model:BlockModel",
     "graph-edge-count": "privopt.graph.counting:EdgeCount",
     "graph-filter": "privopt.graph.heavy:HeavyEdges",
@@ -17,19 +20,19 @@ KINDS = {
     "graph-pairs": "privopt.graph.pairs:NoisyPairs",
     "graph-projection": "privopt.graph.projection:Projection",
     "graph-weights": "privopt.graph.listed:ListedCuts",
+    "lp-market": "privopt.lp.allocation_market:Market",
+    "lp-solution": "privopt.lp.solution:Solution",
+    "lsh-candidates": "privopt.cluster.lsh.parts:Candidates",
+    "lsh-choice": "privopt.cluster.lsh.parts:Choice",
     "query-answers": "privopt.query.linear.answers:Answers",
+    "query-block-median": "privopt.query.blocks:BlockMedian",
     "query-distances": "privopt.query.distance.answers:Distances",
     "query-histogram": "privopt.query.linear.answers:Histogram",
-    "lp-solution": "privopt.lp.solution:Solution",
-    "cover-fractional": "privopt.cover.results:FractionalCover",
-    "cover-ordering": "privopt.cover.results:Ordering",
-    "cover-sets": "privopt.cover.results:Cover",
-    "lp-market": "privopt.lp.allocation_market:Market",
-    "query-block-median": "privopt.query.blocks:BlockMedian",
     "query-low-rank": "privopt.query.lowrank.release:LowRank",
     "query-marginals": "privopt.query.tables.result:Marginals",
     "query-synthetic": "privopt.query.synthesis.result:Synthetic",
     "query-value": "privopt.query.value:NoisyValue",
+    "rings-points": "privopt.cluster.rings.parts:PrivatePoints",
 }
 
 

@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from replay import Leak, audit
 from scipy import stats
 
 import privopt as po
@@ -156,3 +157,22 @@ def test_whole_reports_hide_any_row(seeded, monkeypatch, dimension, query, fault
         samples.append((groups * 5 + starts) * 5 + steps)
     bound = max(epsilon_at_least(first, second) for first, second in product(samples, samples))
     assert bound > 1 if fault else 0.6 < bound <= 1
+
+
+@pytest.mark.parametrize("dimension", [2, 4])
+def test_rows_reach_a_report_or_a_coreset_only_through_the_randomiser(monkeypatch, dimension):
+    domain = po.Ball(np.zeros(dimension), 1)
+
+    def blind(question, rows):
+        return respond(question, np.zeros_like(rows))
+
+    def mechanism(value):
+        question = po.local.Server(domain=domain, epsilon=1, people=9).question
+        print(po.local.Client([[value] * dimension], domain=domain, epsilon=1).answer(question))
+        return po.local.simulate(np.full((900, dimension), value), domain=domain, epsilon=1)
+
+    with pytest.raises(Leak):
+        audit(mechanism, 0.3, np.nan, -0.3)
+    for module in ("client", "simulation"):
+        monkeypatch.setattr(f"privopt.cluster.local.{module}.respond", blind)
+    assert audit(mechanism, 0.3, np.nan, 1e300, -0.3).observed["errors"] is None

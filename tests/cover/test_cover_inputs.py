@@ -1,7 +1,6 @@
 """Matrices, tables and passes; refusals; and saved results."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -165,19 +164,6 @@ def test_assign_gives_the_first_chosen_set_or_none():
     assert result.assign([[1, 0, 1], [1, 1, 0], [0, 1, 0]]).tolist() == [2, 0, -1]
     with pytest.raises(po.InputError, match="3 columns"):
         result.assign([[1, 0]])
-
-
-@pytest.mark.parametrize(
-    ("kind", "field", "expected"),
-    [
-        ("cover-sets", "labels", ("b",)),
-        ("cover-ordering", "labels", ("b", "a", "c")),
-        ("cover-fractional", "cost", 2),
-    ],
-)
-def test_saved_files_keep_opening(kind, field, expected):
-    release = po.load(Path(__file__).parents[1] / "saved" / f"v1-{kind}.release")
-    assert getattr(release, field) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import dataclasses
 import tracemalloc
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 import privopt as po
 from privopt.graph.release import METHODS
-from privopt.loading import KINDS
 
 pytestmark = pytest.mark.usefixtures("seeded")
 N = 120
@@ -167,15 +165,3 @@ def test_a_projection_refuses_what_it_cannot_answer():
     for ask in (release.synthetic, lambda: release.cut([1], [2])):
         with pytest.raises(po.InputError, match="projection"):
             ask()
-
-
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind.startswith("graph-")])
-def test_saved_files_keep_opening(kind):
-    """They are of a complete graph on a to h, without the edges at h, at ε=1000."""
-    release = po.load(Path(__file__).parents[1] / "saved" / f"v1-{kind}.release")
-    if kind == "graph-order":
-        assert release.order[-1] == "h"
-    elif kind == "graph-edge-count":
-        assert release.estimate.value == pytest.approx(21, abs=0.5)
-    else:
-        assert release.cut(["a", "b"]).value == pytest.approx(10, rel=0.3)

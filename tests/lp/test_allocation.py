@@ -1,7 +1,5 @@
 """Jointly private allocation."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -194,8 +192,3 @@ def test_a_bad_request_is_refused_before_any_charge(values, supply, options, rem
     with pytest.raises(po.InputError, match=remedy):
         po.lp.allocate(values, supply, ledger=ledger, share=0.5, **options)
     assert ledger.balance() == before
-
-
-def test_a_saved_market_keeps_giving_the_same_bundles():
-    market = po.load(Path(__file__).parents[1] / "saved" / "v1-lp-market.release")
-    assert market.bundle([0.9, 0.1]) == pytest.approx([0.983025, 0], abs=1e-6)

@@ -245,12 +245,6 @@ def test_a_solution_charges_a_ledger_and_saves(ledger, tmp_path):
     assert po.load(tmp_path / "a.release").to_dict() == solution.to_dict()
 
 
-def test_the_first_saved_format_opens():
-    solution = po.load(Path(__file__).parents[1] / "saved" / "v1-lp-solution.release")
-    assert (solution.column_names, solution.guarantee.confidence) == (("a", "b"), 1)
-    assert 470 < solution.x[1] < 500
-
-
 def test_the_reconstruction_shows_both_rates(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "lp_reconstruction.py"))
     lines = capsys.readouterr().out.splitlines()

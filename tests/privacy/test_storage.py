@@ -2,6 +2,7 @@ import io
 import json
 import os
 import signal
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -150,6 +151,33 @@ def test_a_small_file_cannot_claim_much_memory(saved, monkeypatch):
     repack(saved, extra=claim.getvalue())
     with pytest.raises(po.InputError, match="damaged"):
         po.load(saved)
-    monkeypatch.setattr(storage, "MAX_UNPACKED_BYTES", 100)
-    with pytest.raises(po.InputError, match="unpacks to over"):
+    monkeypatch.setattr(storage, "MAX_GROWTH_BYTES", 0)
+    with pytest.raises(po.InputError, match="unpacks to far more"):
         po.load(saved)
+
+
+def test_a_member_that_understates_its_size_is_not_unpacked_in_full(saved):
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(storage.HEADER, bytes(2**24))
+        archive.getinfo(storage.HEADER).file_size = 100
+    tracemalloc.start()
+    with pytest.raises(po.InputError, match="damaged"):
+        po.load(saved)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
+
+
+def test_a_release_too_large_for_the_memory_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(np.lib.format, "read_array", lambda *_, **__: np.empty(2**59))
+    with pytest.raises(po.InputError, match="free memory"):
+        po.load(saved)
+
+
+@pytest.mark.slow
+def test_an_array_of_over_2_gib_is_saved_and_opens(saved):
+    values, statement = np.broadcast_to(1.0, 2**28 + 1), po.load(saved).statement
+    write_release(saved, SavedRelease("test", statement, {}, {"values": values}))
+    opened = read_release(saved).arrays["values"]
+    saved.unlink()
+    assert opened.sum() == len(values)

@@ -2,7 +2,6 @@ import math
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,11 +180,6 @@ def test_an_unused_column_of_an_array_drops_no_row(container):
     rows = np.array([[np.nan, 1, 3], [7, 2, 0]])
     release = po.query.marginals(container(rows), SIZES, ["c"], rho=1e10)
     assert release.table("c").counts == pytest.approx([1, 0, 0, 1], abs=1e-3)
-
-
-def test_a_release_of_the_first_version_opens():
-    release = po.load(Path(__file__).parents[1] / "saved" / "v1-query-marginals.release")
-    assert release.count({"b": "x", "a": "[1, 2)"}).value == pytest.approx(40, abs=5)
 
 
 def test_nonnegative_counts_are_closer_in_a_sparse_table():

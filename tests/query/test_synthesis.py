@@ -1,6 +1,5 @@
 from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,11 +189,6 @@ def test_a_bad_request_is_refused_before_any_charge(schema, method, message, led
     with pytest.raises(po.InputError, match=message):
         po.query.synthesize(unreadable, schema, method=method, ledger=ledger, share=0.5)
     assert ledger.spent == 0
-
-
-def test_a_model_of_the_first_version_opens():
-    rows = po.load(Path(__file__).parents[1] / "saved" / "v1-query-synthetic.release").sample()
-    assert ((rows["b"] == "x") & (rows["a"] == 1)).sum() == pytest.approx(40, abs=8)
 
 
 def test_a_model_is_saved_and_checked(tmp_path):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import privopt as po
 from privopt.cli import (
     audit,
     check,
@@ -67,9 +68,7 @@ app.add_typer(leakage.app, name="leakage", rich_help_panel=UNPROTECTED)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"privopt {version('privopt')}")
+        print(f"privopt {po.__version__}")
         raise typer.Exit
 
 

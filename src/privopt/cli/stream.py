@@ -108,7 +108,7 @@ def counts(path: StreamPath, json: options.Json = False) -> None:
     totals, guarantee = stream.running_counts(), stream.status().statement.guarantee
     if json:
         rows = [{"period": label, **total._asdict()} for label, total in totals.items()]
-        print_json({"counts": rows, "privacy": guarantee})
+        print_json({"counts": rows, "guarantee": guarantee})
         return
     for label, (value, low, high) in totals.items():
         say(f"{label}: {value:z,.0f} people so far (95% interval {low:z,.0f} to {high:z,.0f})")

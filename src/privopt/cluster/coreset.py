@@ -162,6 +162,18 @@ class Coreset:
     def _repr_html_(self) -> str:
         return import_module("privopt.report.notebook").coreset_html(self)
 
+    def to_dict(self) -> dict[str, Any]:
+        """The points and weights as plain lists. Intervals need more, which `save` keeps."""
+        return {
+            "kind": self.KIND,
+            "domain": self.domain.to_plain(),
+            "columns": self.columns,
+            "points": self.points.tolist(),
+            "weights": self.weights.tolist(),
+            "guarantee": self.statement.guarantee,
+            "statement": self.statement.to_dict(),
+        }
+
     def save(self, path: FilePath) -> None:
         details = {
             "method": self.summary.method,
@@ -174,6 +186,8 @@ class Coreset:
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
         domain, columns = Domain.from_plain(saved.details["domain"]), saved.details["columns"]
+        if columns is not None and [type(name) for name in columns] != [str] * domain.dimension:
+            raise ValueError("There must be one name for each column.")
         summary = summary_type(saved.details["method"]).from_arrays(domain, saved.arrays)
         return cls(summary, saved.statement, None if columns is None else tuple(columns))
 

@@ -23,7 +23,7 @@ class Marks(NamedTuple):
 FRACTIONS = Marks("fraction", "fraction")
 PADDING = " \t\r\n\"'\u00a0\u202f\u200b\ufeff"
 MISSING = ["", "-", ".", "?", "NA", "N/A", "#N/A", "<NA>", "NAN", "NAT", "NULL", "NONE", "\\N"]
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER = r"^[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?$"
 NOT_FINITE = r"^[+-]?(INF|INFINITY|NAN)$"
 # Stands for a cell that cannot be turned into text, or told apart from its neighbours.
 UNREADABLE = "(unreadable)"

@@ -4,6 +4,7 @@ import json
 import math
 import operator
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,12 +88,13 @@ class Schema(Domain):
     def read(cls, path: FilePath) -> Self:
         """From JSON: {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}, "code": 5}."""
         try:
-            return cls.from_plain(json.loads(Path(path).read_bytes()))
-        except (json.JSONDecodeError, UnicodeError, RecursionError):
+            plain = json.loads(Path(path).read_bytes())
+        except (ValueError, RecursionError):
             raise InputError(
                 f"{path} is not valid JSON. A schema looks like "
                 '{"sex": ["F", "M"], "age": {"bins": [0, 18, 65, 120]}}.'
             ) from None
+        return cls.from_plain(plain)
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
@@ -206,7 +208,9 @@ def _column(name: str, given: Any) -> Column:
 
 def _is_label(label: Any) -> bool:
     """Only what JSON holds, or the release could not be saved."""
-    return math.isfinite(label) if isinstance(label, float) else isinstance(label, str | int | None)
+    if isinstance(label, str):
+        return label.isascii() or not re.search("[\ud800-\udfff]", label)
+    return math.isfinite(label) if isinstance(label, float) else isinstance(label, int | None)
 
 
 def _largest(column: Column) -> float:

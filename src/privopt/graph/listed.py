@@ -42,8 +42,8 @@ class ListedCuts(EdgeList):
     KIND = "graph-weights"
 
     def _well_formed(self) -> bool:
-        shape = (len(self.answers), -(-self.n_vertices // 8))
-        return super()._well_formed() and self.sides.shape == shape
+        shape = (*self.answers.shape, -(-self.n_vertices // 8))
+        return super()._well_formed() and self.sides.shape == shape and self.sides.ndim == 2
 
     def _cut(self, first: Flags, second: Flags) -> Estimate:
         if (first != second).all():

@@ -20,6 +20,7 @@ from privopt.errors import InputError
 from privopt.estimate import Estimate
 from privopt.graph.census import EDGE, amounts, sensitivity, sums_at
 from privopt.graph.result import Cuts, Drawn, Job, Wish
+from privopt.privacy.release import Deviation
 
 ROWS = 128
 MAX_VERTICES = 10**6
@@ -30,7 +31,7 @@ class Projection(Cuts):
     """A noisy (n, rows) sketch, less its mean over the vertices, which is all noise."""
 
     sketch: Singles
-    deviation: float
+    deviation: Deviation
     laplace: bool
 
     KIND = "graph-projection"

@@ -14,7 +14,7 @@ from privopt.highs import quiet_highs
 from privopt.lp.editing import changed
 from privopt.lp.program import Program
 from privopt.lp.solver import ANY_SIZE
-from privopt.privacy.storage import FilePath
+from privopt.privacy.storage import BADLY_PACKED, FilePath
 
 # Just above the size up to which HiGHS drops a coefficient. A power of two subtracts exactly.
 RESOLUTION = 2.0**-39
@@ -89,7 +89,10 @@ def _sort_key(name: str) -> tuple[str, str]:
 def _given_a_range(path: Path, row_names: list[str]) -> Flags:
     """HiGHS makes an equality of a row whose range is 0, and that number may be private."""
     text = path.read_bytes()
-    section = RANGES.search(gzip.decompress(text) if text.startswith(b"\x1f\x8b") else text)
+    try:
+        section = RANGES.search(gzip.decompress(text) if text.startswith(b"\x1f\x8b") else text)
+    except BADLY_PACKED:
+        raise InputError(f"{path} is damaged or cut short. Compress or copy it again.") from None
     names: set[bytes] = set()
     for line in section[1].splitlines() if section else ():
         if not line.startswith(b"*"):

@@ -1,8 +1,8 @@
 """What a private solve publishes."""
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
 
 from privopt.arrays import Floats
 from privopt.privacy.release import Release
@@ -97,9 +97,15 @@ class Solution(Release):
     def __post_init__(self) -> None:
         if (self.x is None) == (self.status == "solved"):
             raise ValueError("A solution has x exactly when it is solved.")
+        if self.x is not None and self.objective is None:
+            raise ValueError("A solution with x has an objective.")
         for point in (self.x, self.nearest):
             if point is not None and point.shape != (len(self.column_names or point.ravel()),):
                 raise ValueError("A solution has one value for each variable.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """In every result's dict, "guarantee" is about privacy. This one's is "accuracy"."""
+        return {**super().to_dict(), "accuracy": self.guarantee and asdict(self.guarantee)}
 
     @property
     def message(self) -> str:

@@ -82,6 +82,14 @@ def exact_number(
     )
 
 
+def saved_fraction(text: str) -> Fraction:
+    """Read what `str` wrote. Fraction itself also takes exponents, and would expand any."""
+    fraction = Fraction(*map(int, text.split("/")))
+    if fraction < 0:
+        raise ValueError("An amount cannot be negative.")
+    return fraction
+
+
 def conversion_loss(orders: NDArray[np.float64], delta: Fraction | float) -> NDArray[np.float64]:
     """What to add to a Rényi divergence of each order α to get ε at this δ, rounded up.
 

@@ -10,16 +10,15 @@ import os
 import sqlite3
 from contextlib import AbstractContextManager
 from dataclasses import astuple
-from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
 from privopt.errors import InputError, LedgerError
 from privopt.privacy.allowance import Allowance
 from privopt.privacy.balance import Balance, Charge
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.budget import parse_budget, saved_fraction
 from privopt.privacy.database import transaction
-from privopt.privacy.storage import LEDGER_MARK, FilePath
+from privopt.privacy.storage import LEDGER_MARK, MALFORMED, FilePath
 
 APPLICATION_ID = int.from_bytes(LEDGER_MARK)
 VERSION = 1
@@ -116,10 +115,10 @@ class Ledger:
         allowance, charges = _contents(database)
         if database.execute("SELECT * FROM seal").fetchall() != [(_digest(allowance, charges),)]:
             raise _damaged(self.path)
-        return Balance(
-            Allowance(*(text and Fraction(text) for text in allowance[0])),  # type: ignore[arg-type]
-            tuple(Charge(row[0], row[1], row[2], *map(Fraction, row[3:])) for row in charges),
-        )
+        try:
+            return _parsed(allowance, charges)
+        except MALFORMED:
+            raise _damaged(self.path) from None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Ledger) and self.path == other.path
@@ -144,6 +143,21 @@ def _contents(database: sqlite3.Connection) -> tuple[Rows, Rows]:
     return (
         database.execute("SELECT * FROM allowance").fetchall(),
         database.execute("SELECT * FROM charges ORDER BY rowid").fetchall(),
+    )
+
+
+def _parsed(allowance: Rows, charges: Rows) -> Balance:
+    [terms] = allowance
+    limits = Allowance(*(None if text is None else saved_fraction(text) for text in terms))
+    if not (limits.epsilon or limits.rho) or limits.total <= 0 or limits.delta_reserve >= 1:
+        raise ValueError("The ledger has no total.")
+    if limits.delta is not None and not (0 < limits.delta < 1 and limits.epsilon and limits.rho):
+        raise ValueError("A ledger with δ has ε and ρ.")
+    if (limits.delta is None) != (limits.order is None) or limits.order == 0:
+        raise ValueError("A ledger with δ has an order.")
+    return Balance(
+        limits,
+        tuple(Charge(row[0], row[1], row[2], *map(saved_fraction, row[3:])) for row in charges),
     )
 
 

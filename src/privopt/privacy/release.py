@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -11,13 +11,17 @@ from numpy.typing import NDArray
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease, write_release
 
+# Far beyond any count or its noise, and small enough to square.
+LARGEST_FIGURE = 1e100
+Deviation = Annotated[float, msgspec.Meta(ge=0, le=LARGEST_FIGURE)]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Release:
     """Publishable values only. The fields of a subclass are its saved format.
 
     A field is an array, a plain value, a class with `to_plain` and `from_plain`, or a tuple, dict
-    or dataclass of those. Loading checks them against their annotations.
+    or dataclass of those. Loading checks them against their annotations, and refuses NaN in arrays.
     """
 
     statement: Statement
@@ -47,6 +51,8 @@ class Release:
             array = saved.arrays[value]
             if not np.issubdtype(array.dtype, _element_type(annotation)):
                 raise TypeError("An array has the wrong type.")
+            if array.dtype.kind == "f" and np.isnan(array).any():
+                raise ValueError("An array holds NaN.")
             return array
 
         content = {**saved.details, "statement": saved.statement.to_dict()}
@@ -57,7 +63,7 @@ class Release:
         return {
             "kind": self.KIND,
             **msgspec.to_builtins(self._own_fields(), enc_hook=_plain),
-            "privacy": self.statement.guarantee,
+            "guarantee": self.statement.guarantee,
             "statement": self.statement.to_dict(),
         }
 

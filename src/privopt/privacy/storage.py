@@ -1,11 +1,11 @@
 """The saved form of a release: a ZIP archive of one JSON header and plain NumPy arrays.
 
 Loading runs no code, and saving writes no time stamp, so equal releases give equal bytes.
+Nothing is compressed, so loading can refuse a file that claims much more than its own size.
 """
 
 import io
 import json
-import lzma
 import math
 import os
 import secrets
@@ -26,11 +26,12 @@ from privopt.privacy.statement import Statement
 FORMAT = "privopt release"
 VERSION = 1
 HEADER = "release.json"
-MAX_UNPACKED_BYTES = 2**30
+# How far an archive may outgrow its file, if another program has compressed it.
+MAX_GROWTH_BYTES = 2**24
 LEDGER_MARK = b"pOpt"
 STREAM_MARK = b"pOps"
 # What unpacking a damaged archive raises, and what reading well-packed but wrong content does.
-BADLY_PACKED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
+BADLY_PACKED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError)
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, TokenError)
 
 FilePath = str | os.PathLike[str]
@@ -58,7 +59,10 @@ def write_release(path: FilePath, release: SavedRelease) -> None:
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1, allow_nan=False))
         for name, array in release.arrays.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            # Told the size ahead, zipfile switches to the form that holds over 2 GiB.
+            entry.file_size = array.nbytes
+            with archive.open(entry, "w") as member:
                 np.save(member, array, allow_pickle=False)
     write_atomically(path, packed.getvalue())
 
@@ -103,38 +107,63 @@ def read_release(path: FilePath) -> SavedRelease:
             raise
         except (*BADLY_PACKED, *MALFORMED):
             raise damaged(path) from None
+        except MemoryError:
+            raise InputError(f"{path} is too large for the free memory. Free some up.") from None
 
 
 def _unpack(file: BinaryIO, path: FilePath) -> SavedRelease:
-    with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise InputError(f"{path} unpacks to over 1 GiB, more than any release holds.")
-        header = json.loads(archive.read(HEADER))
+    with open_archive(file, path) as archive:
+        with archive.open(HEADER) as member:
+            header = json.loads(member.read(archive.getinfo(HEADER).file_size))
         if header["format"] != FORMAT:
             raise damaged(path)
         if header["version"] > VERSION:
             raise InputError(f"{path} was saved by a newer privopt. Upgrade to open it.")
-        arrays = {
-            name.removesuffix(".npy"): _read_array(archive.read(name))
-            for name in archive.namelist()
-            if name != HEADER
-        }
+        arrays = read_arrays(archive)
     statement = Statement.from_dict(header["statement"])
     return SavedRelease(header["kind"], statement, header["details"], arrays)
+
+
+def open_archive(file: BinaryIO, path: FilePath) -> zipfile.ZipFile:
+    most = file.seek(0, os.SEEK_END) + MAX_GROWTH_BYTES
+    archive = zipfile.ZipFile(file)
+    entries = archive.infolist()
+    if sum(max(entry.file_size, entry.compress_size) for entry in entries) > most:
+        raise InputError(
+            f"{path} unpacks to far more than its size, so it is damaged or was compressed again. "
+            "Give the file as privopt saved it."
+        )
+    # zipfile stops at the stated size only for these methods, and only if a read gives a length.
+    if {entry.compress_type for entry in entries} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise zipfile.BadZipFile
+    return archive
+
+
+def read_arrays(archive: zipfile.ZipFile) -> dict[str, NDArray[Any]]:
+    size = sum(entry.file_size for entry in archive.infolist())
+    return {
+        entry.filename.removesuffix(".npy"): _read_array(archive, entry, size)
+        for entry in archive.infolist()
+        if entry.filename != HEADER
+    }
 
 
 def damaged(path: FilePath) -> InputError:
     return InputError(
         f"{path} is not a privopt release, or it is damaged. "
-        "Give a file written by `privopt release` or by a release's save method."
+        "Give a file written by a privopt command or by a release's save method."
     )
 
 
-def _read_array(content: bytes) -> NDArray[Any]:
-    """Like np.load, but a header cannot claim more memory than the file has bytes."""
-    stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    if math.prod(shape) * dtype.itemsize > len(content):
-        raise ValueError("truncated array")
-    return np.load(io.BytesIO(content), allow_pickle=False)
+def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> NDArray[Any]:
+    """Like np.load, but a header cannot claim more than the file has, even for an empty array."""
+    with archive.open(entry) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        # The checksum is tested only on reaching the end, so no bytes may be left over.
+        exact = member.tell() + math.prod(shape) * dtype.itemsize == entry.file_size
+        if not exact or math.prod(max(length, 1) for length in shape) > most:
+            raise ValueError("An array does not have the size that it claims.")
+        member.seek(0)
+        array = np.lib.format.read_array(member, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)

@@ -1,7 +1,5 @@
-import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,13 +55,6 @@ def test_a_stream_without_counts_keeps_the_first_format(tmp_path, square):
     assert b"count_share" not in stream.path.read_bytes()
     with pytest.raises(po.InputError, match="count_share"):
         stream.running_counts()
-
-
-def test_a_saved_counter_goes_on(tmp_path):
-    stream = po.Stream(shutil.copy(Path(__file__).parents[2] / "saved" / "v2.stream", tmp_path))
-    stream.add(np.full((100, 1), 0.5), period=3)
-    totals = [total.value for total in stream.running_counts().values()]
-    assert totals == pytest.approx([100, 200, 300], abs=15)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -55,8 +53,6 @@ def test_it_is_saved_whole(tmp_path, square, blobs):
     release = q.distances(blobs, domain=square, rho=1)
     release.save(tmp_path / "d.release")
     assert po.load(tmp_path / "d.release").mean([0, 0]) == release.mean([0, 0])
-    first = po.load(Path(__file__).parents[2] / "saved" / "v1-query-distances.release")
-    assert first.mean([0.0]).value == pytest.approx(0.25, abs=0.01)
 
 
 def test_bad_arguments_are_refused_before_the_data_is_read(unreadable, square):

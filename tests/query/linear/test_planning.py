@@ -1,5 +1,4 @@
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -166,13 +165,6 @@ def test_releases_are_saved_whole(tmp_path):
         assert np.array_equal(loaded.answers, one.answers)
         assert loaded.count(slice(1, 3)) == one.count(slice(1, 3))
     assert np.array_equal(loaded.deviations, release.deviations)
-
-
-@pytest.mark.parametrize("kind", ["answers", "histogram"])
-def test_the_first_saved_format_opens(kind):
-    release = po.load(Path(__file__).parents[2] / "saved" / f"v1-query-{kind}.release")
-    assert release.answers.shape == (6, 2)
-    assert release.answers[2, 0] == pytest.approx(300, abs=15)
 
 
 @pytest.mark.parametrize(

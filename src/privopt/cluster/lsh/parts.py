@@ -22,6 +22,7 @@ from privopt.data.domains import MAX_DIMENSION, Box, Domain, public_numbers
 from privopt.data.header import column_names
 from privopt.data.opening import Run, check_domain
 from privopt.errors import InputError, check_count
+from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement
 
 VARIANTS = ("exponential", "counts")
@@ -32,23 +33,33 @@ PUBLIC_LIST = "The list of sites, unless it came from a private release."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Candidates:
+class Candidates(Release):
     """(m, d) `points` in the domain's coordinates, and the noisy number of people behind each."""
 
     points: Floats
     weights: Floats
-    statement: Statement
+
+    KIND = "lsh-candidates"
+
+    def __post_init__(self) -> None:
+        if self.points.ndim != 2 or self.weights.shape != self.points.shape[:1]:
+            raise ValueError("There must be one weight for each point.")
 
     def __repr__(self) -> str:
         return f"<{len(self.points):,} private candidates; {self.statement.guarantee}>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Choice:
+class Choice(Release):
     """The positions of the k `chosen` candidates in their list, ascending."""
 
     chosen: Ints
-    statement: Statement
+
+    KIND = "lsh-choice"
+
+    def __post_init__(self) -> None:
+        if self.chosen.ndim != 1 or (self.chosen < 0).any():
+            raise ValueError("The choice must be a list of positions.")
 
     def __repr__(self) -> str:
         return f"<chosen {self.chosen.tolist()}; {self.statement.guarantee}>"
@@ -65,7 +76,7 @@ def candidates(
     with open_run("LSH candidates", data, domain, request) as run:
         groups = find_candidates(run.source, run.meter, run.census, count, 1.0)
         points = domain.nearest_inside(domain.from_unit(groups.means))
-        return Candidates(points, groups.people, run.statement())
+        return Candidates(points, groups.people, statement=run.statement())
 
 
 def local_search(
@@ -92,7 +103,7 @@ def local_search(
     places = Places.of(domain, _sites(candidates, "candidates", domain, request))
     search = _Search.checked(places, k, objective, variant, rounds)
     with open_run(f"local search with k={search.k}", data, domain, request) as run:
-        return Choice(search.choose(run), _with_public_list(run.statement()))
+        return Choice(search.choose(run), statement=_with_public_list(run.statement()))
 
 
 def local_search_in_table(
@@ -133,7 +144,7 @@ def local_search_in_table(
     with open_run(f"local search with k={search.k}", distances, domain, request) as run:
         chosen, statement = search.choose(run), run.statement()
     limits = f"The {width} candidates, and that distances are clipped to between 0 and {bound:g}."
-    return Choice(chosen, replace(statement, public=(limits, *statement.public[1:])))
+    return Choice(chosen, statement=replace(statement, public=(limits, *statement.public[1:])))
 
 
 def coreset_around(

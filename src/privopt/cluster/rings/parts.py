@@ -21,18 +21,23 @@ from privopt.data.domains import Domain
 from privopt.data.header import column_names
 from privopt.data.opening import Run, check_domain
 from privopt.errors import InputError
-from privopt.privacy.statement import Statement
+from privopt.privacy.release import Release
 
 MOST_NET_POINTS = 2**20
 MOST_ROUND_POINTS = 2**16
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PrivatePoints:
+class PrivatePoints(Release):
     """(m, d) publishable points in the domain's coordinates. None is anybody's real location."""
 
     points: Floats
-    statement: Statement
+
+    KIND = "rings-points"
+
+    def __post_init__(self) -> None:
+        if self.points.ndim != 2:
+            raise ValueError("There must be a row for each point.")
 
     def __repr__(self) -> str:
         return f"<{len(self.points):,} private points; {self.statement.guarantee}>"
@@ -126,4 +131,4 @@ def _few_dimensions(domain: Domain | None) -> Domain:
 
 def _points(run: Run, unit: Floats) -> PrivatePoints:
     domain = run.source.domain
-    return PrivatePoints(domain.nearest_inside(domain.from_unit(unit)), run.statement())
+    return PrivatePoints(domain.nearest_inside(domain.from_unit(unit)), statement=run.statement())

@@ -7,11 +7,14 @@ two runs, so each has the whole of that part.
 
 import math
 from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from privopt.arrays import Ints
-from privopt.cluster.streams.store import Store
+from privopt.cluster.streams.store import Arrays, Store
 from privopt.data.source import Chunk, Source
 from privopt.encoders import SquareRoot, Tree
 from privopt.estimate import Estimate, interval
@@ -22,6 +25,8 @@ from privopt.privacy.primitives.cellwise import CellFilter
 EPOCH = 1024
 # The first holds exact counts, and is secret. The second holds only noisy totals.
 STATE, TOTALS = "counter", "running counts"
+# Each period's label, total and variance.
+Totals = list[tuple[str, float, Annotated[float, Meta(ge=0)]]]
 
 
 def begin_counts(store: Store) -> None:
@@ -29,12 +34,13 @@ def begin_counts(store: Store) -> None:
 
 
 def count_period(store: Store, label: str, source: Source, budget: Budget) -> None:
-    totals = store.read_json(TOTALS)
+    totals = store.read_json(TOTALS, Totals)
     step = len(totals) % EPOCH
     encoder = (Tree if budget.pure else SquareRoot)(EPOCH, float(budget.amount))
     counts, spent = np.zeros((2, EPOCH), np.int64)
     if step:
-        saved = store.read_arrays(STATE)
+        fresh = {"counts": counts, "spent": spent, "state": encoder.state}
+        saved = store.read_arrays(STATE, partial(_formed_like, fresh))
         counts, spent, encoder.state = saved["counts"], saved["spent"], saved["state"]
     cells = CellFilter(Meter(budget), "running counts", spent, split=True)
     counts[step] = source.total(_People())[0]
@@ -48,8 +54,17 @@ def count_period(store: Store, label: str, source: Source, budget: Budget) -> No
 def read_counts(store: Store, laplace: bool) -> dict[str, Estimate]:
     return {
         label: interval(total, math.sqrt(variance), laplace)
-        for label, total, variance in store.read_json(TOTALS)
+        for label, total, variance in store.read_json(TOTALS, Totals)
     }
+
+
+def _formed_like(fresh: Arrays, saved: Arrays) -> Arrays:
+    for name, array in fresh.items():
+        if (saved[name].shape, saved[name].dtype) != (array.shape, array.dtype):
+            raise ValueError(f"{name} has the wrong shape or type.")
+        if not np.isfinite(saved[name]).all() or (name != "state" and saved[name].min() < 0):
+            raise ValueError(f"{name} has a value out of range.")
+    return saved
 
 
 @dataclass(frozen=True)

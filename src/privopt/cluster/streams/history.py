@@ -1,6 +1,8 @@
 """What a stream's periods have released. It holds only noisy values and the caller's labels."""
 
-from dataclasses import asdict, astuple, replace
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from privopt.cluster.merging.pool import Pool
 from privopt.cluster.methods import choose_method
 from privopt.cluster.streams.guided import count_guided, tally_pool
 from privopt.cluster.streams.periods import Block, pair_to_join
-from privopt.cluster.streams.store import Arrays, Store
+from privopt.cluster.streams.store import Arrays, Record, Store
 from privopt.cluster.streams.tally import Tally
 from privopt.cluster.tree import TreeSummary
 from privopt.cluster.tree.keys import Layout
@@ -29,14 +31,26 @@ MEMORY = 3
 GUIDE = "guide"
 
 
+@dataclass(frozen=True)
+class _Contents:
+    blocks: list[tuple[int, int, str]]
+    records: set[str]
+
+    def __post_init__(self) -> None:
+        end = 0
+        for start, length, _ in self.blocks:
+            if start != end or length < 1 or not {f"pool {start}", f"tally {start}"} & self.records:
+                raise ValueError("The blocks must follow each other, and each have a record.")
+            end += length
+
+
 class History:
     """Each block has a pool of the periods that were built alone, a tally of the rest, or both."""
 
     def __init__(self, store: Store, domain: Domain) -> None:
         self._store, self._domain = store, domain
-        saved = store.read_json("blocks")
-        self.blocks = [Block(*block) for block in saved["blocks"]]
-        self._records = set(saved["records"])
+        saved = store.read_json("blocks", _Contents)
+        self.blocks, self._records = [Block(*block) for block in saved.blocks], saved.records
 
     @staticmethod
     def begin(store: Store) -> None:
@@ -89,13 +103,13 @@ class History:
         self.blocks[at : at + 2] = [replace(older, length=older.length + newer.length)]
 
     def _pools(self, names: list[str]) -> list[Pool]:
-        return [Pool.from_arrays(self._domain, arrays) for arrays in self._read(names)]
+        return self._read(names, partial(Pool.from_arrays, self._domain))
 
     def _tallies(self, names: list[str]) -> list[Tally]:
-        return [Tally(**arrays) for arrays in self._read(names)]
+        return self._read(names, Tally.from_arrays)
 
-    def _read(self, names: list[str]) -> list[Arrays]:
-        return [self._store.read_arrays(name) for name in names if name in self._records]
+    def _read(self, names: list[str], build: Callable[[Arrays], Record]) -> list[Record]:
+        return [self._store.read_arrays(name, build) for name in names if name in self._records]
 
     def _write(self, name: str, part: Pool | Tally) -> None:
         if isinstance(part, Pool):

@@ -1,9 +1,14 @@
 """A stream's progress. All of it may be published."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from privopt.privacy.statement import Statement
+
+# Each stop shrinks the budget, and none is left after this many.
+MOST_STOPS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,3 +34,16 @@ class Status:
             lines.append(f"Stopped by the probe: {self.stops}, each costing later periods 2%.")
         guarantee, protects = self.statement.guarantee, self.statement.protects
         return "\n".join([*lines, f"Guarantee: {guarantee}.", protects, *self.statement.findings])
+
+
+@dataclass
+class Progress:
+    """The record that each `add` rewrites. `people` counts the records of people's digests."""
+
+    latest: str | None
+    stops: Annotated[int, Meta(ge=0, le=MOST_STOPS)]
+    people: Annotated[int, Meta(ge=0)]
+    statement: Statement
+
+    def __post_init__(self) -> None:
+        Statement.from_dict(self.statement.to_dict())

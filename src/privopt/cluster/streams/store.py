@@ -4,17 +4,18 @@ import io
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from privopt.errors import InputError
 from privopt.privacy.database import transaction
-from privopt.privacy.storage import STREAM_MARK
+from privopt.privacy.storage import BADLY_PACKED, MALFORMED, STREAM_MARK, open_archive, read_arrays
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
 VERSION = 2
@@ -24,6 +25,7 @@ SCHEMA = (
 )
 
 Arrays = dict[str, NDArray[Any]]
+Record = TypeVar("Record")
 
 
 class Store:
@@ -46,19 +48,31 @@ class Store:
     def delete(self, name: str) -> None:
         self._database.execute("DELETE FROM records WHERE name = ?", (name,))
 
-    def read_json(self, name: str) -> Any:
-        return json.loads(self.read(name))
+    def read_json(self, name: str, form: type[Record]) -> Record:
+        content = self.read(name)
+        with self._checking():
+            return msgspec.convert(json.loads(content), form)
 
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value).encode())
 
-    def read_arrays(self, name: str) -> Arrays:
-        return dict(np.load(io.BytesIO(self.read(name)), allow_pickle=False))
+    def read_arrays(self, name: str, build: Callable[[Arrays], Record]) -> Record:
+        """`build` checks the arrays, and raises ValueError if they are wrong."""
+        content = io.BytesIO(self.read(name))
+        with self._checking(), open_archive(content, self._path) as archive:
+            return build(read_arrays(archive))
 
     def write_arrays(self, name: str, arrays: Arrays) -> None:
         packed = io.BytesIO()
         np.savez(packed, **arrays)  # type: ignore[arg-type]
         self.write(name, packed.getvalue())
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        try:
+            yield
+        except (*BADLY_PACKED, *MALFORMED, msgspec.ValidationError):
+            raise _damaged(self._path) from None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ its noise was never seen and may be drawn again. Once it has ended, the period i
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from privopt.cluster.coreset import Coreset
 from privopt.cluster.streams.counts import begin_counts, count_period, read_counts
 from privopt.cluster.streams.history import History
 from privopt.cluster.streams.periods import Label, covering, next_label
-from privopt.cluster.streams.status import Status
+from privopt.cluster.streams.status import Progress, Status
 from privopt.cluster.streams.store import Store, created, opened
 from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count_share, check_protection
 from privopt.data.domains import Domain
@@ -47,7 +47,7 @@ class Stream:
     def __init__(self, path: FilePath) -> None:
         self.path = Path(path).expanduser().resolve()
         with opened(self.path) as store:
-            self._terms = Terms(**store.read_json("terms"))
+            self._terms = store.read_json("terms", Terms)
         self.domain = Domain.from_plain(self._terms.domain)
 
     @classmethod
@@ -104,11 +104,8 @@ class Stream:
             with created(Path(path).expanduser().resolve(), terms.version) as store:
                 meter.pay_ahead()
                 single = describe(meter, domain, [] if person is Unstated.PERSON else person)
-                statement = terms.stated(single).to_dict()
                 store.write_json("terms", terms.to_dict())
-                store.write_json(
-                    "progress", {"latest": None, "stops": 0, "people": 0, "statement": statement}
-                )
+                store.write_json("progress", asdict(Progress(None, 0, 0, terms.stated(single))))
                 History.begin(store)
                 if terms.count_share:
                     begin_counts(store)
@@ -130,13 +127,13 @@ class Stream:
             rows = read_rows(data, self.domain, terms.columns, identifiers)
         with opened(self.path, write=True) as store:
             progress, history = self._progress(store), History(store, self.domain)
-            label = next_label(period, progress["latest"])
-            meter = Meter(terms.period_budget(progress["stops"]))
+            label = next_label(period, progress.latest)
+            meter = Meter(terms.period_budget(progress.stops))
             digests: list[bytes] = []
             if terms.capped and len(rows.values):
                 from privopt.cluster.streams.people import admit  # Arrow is slow to import.
 
-                earlier = (store.read(f"people {at}") for at in range(progress["people"]))
+                earlier = (store.read(f"people {at}") for at in range(progress.people))
                 salt = bytes.fromhex(terms.salt)
                 rows, digests = admit(rows, earlier, terms.periods_per_person, salt)
             source, stop = MemorySource(rows, self.domain), None
@@ -144,17 +141,17 @@ class Stream:
                 census = probe(source, meter)
             except UnusableDataError as error:
                 stop, findings = error, []
-                progress["stops"] += 1
+                progress.stops += 1
             else:
                 history.add(label, source, meter, census, terms.recent)
                 if terms.count_share:
                     count_period(store, label, source, terms.count_budget())
                 for piece in digests:
-                    store.write(f"people {progress['people']}", piece)
-                    progress["people"] += 1
-                progress["latest"], findings = label, list(census.findings)
-            progress["statement"] = _updated(progress["statement"], meter, findings)
-            store.write_json("progress", progress)
+                    store.write(f"people {progress.people}", piece)
+                    progress.people += 1
+                progress.latest, findings = label, list(census.findings)
+            progress.statement = _updated(progress.statement, meter, findings)
+            store.write_json("progress", asdict(progress))
         if stop is not None:
             raise UnusableDataError(f"{stop} Period {label} was not added, and may be tried again.")
         return _status(progress, history)
@@ -171,10 +168,10 @@ class Stream:
                 raise InputError("The stream has no periods yet. Add one first.")
             blocks = covering(history.blocks, last)
             pool = replace(history.pool(blocks), origins=np.array([self._terms.origin]))
-        statement = Statement.from_dict(progress["statement"])
+        statement = progress.statement
         held = (
             f"This coreset holds {sum(block.length for block in blocks):,} of the stream's "
-            f"{history.periods:,} periods, from {blocks[0].first} to {progress['latest']}."
+            f"{history.periods:,} periods, from {blocks[0].first} to {progress.latest}."
         )
         # A period may be too small for itself, and still add to a useful whole.
         findings = [line for line in statement.findings if not line.startswith(f"{LATEST}Too few")]
@@ -200,10 +197,10 @@ class Stream:
         with opened(self.path) as store:
             return _status(self._progress(store), History(store, self.domain))
 
-    def _progress(self, store: Store) -> dict[str, Any]:
-        if Terms(**store.read_json("terms")) != self._terms:
+    def _progress(self, store: Store) -> Progress:
+        if store.read_json("terms", Terms) != self._terms:
             raise InputError(f"{self.path} is now another stream. Open it again.")
-        return store.read_json("progress")
+        return store.read_json("progress", Progress)
 
     def _identifiers(self, person: Person) -> Person:
         if not self._terms.identified:
@@ -228,19 +225,18 @@ class Stream:
         return f"Stream({str(self.path)!r})"
 
 
-def _updated(saved: dict[str, Any], meter: Meter, findings: list[str]) -> dict[str, Any]:
+def _updated(statement: Statement, meter: Meter, findings: list[str]) -> Statement:
     """Testing noise in one period leaves the stream not private for good."""
-    statement, ran = Statement.from_dict(saved), meter.statement(protects="")
+    ran = meter.statement(protects="")
     lasting = (line for line in statement.findings if not line.startswith(LATEST))
     return replace(
         statement,
         private=statement.private and ran.private,
         steps=tuple(replace(step, what=LATEST + step.what) for step in ran.steps),
         findings=(*lasting, *(LATEST + line for line in findings)),
-    ).to_dict()
+    )
 
 
-def _status(progress: dict[str, Any], history: History) -> Status:
+def _status(progress: Progress, history: History) -> Status:
     windows = tuple(accumulate(block.length for block in reversed(history.blocks)))
-    statement = Statement.from_dict(progress["statement"])
-    return Status(history.periods, progress["latest"], windows, progress["stops"], statement)
+    return Status(history.periods, progress.latest, windows, progress.stops, progress.statement)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from privopt.arrays import Flags, Floats, Ints
+from privopt.cluster.streams.store import Arrays
 from privopt.cluster.tree import TreeSummary
 from privopt.cluster.tree.keys import KEY_BITS, Layout
+from privopt.cluster.tree.leaves import LARGEST
 
 END = 1 << KEY_BITS
 # Down to this depth, floats hold the cells' keys exactly.
@@ -33,6 +35,19 @@ class Tally:
     counts: Floats
     variances: Floats
     total: Floats
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        tally, cells = cls(**arrays), (arrays["starts"].size,)
+        forms: dict[str, Any] = {"starts": (cells, np.int64), "total": ((2,), np.float64)}
+        for name, array in arrays.items():
+            fits = (array.shape, array.dtype) == forms.get(name, (cells, np.float64))
+            if not (fits and (np.abs(array) < LARGEST).all()):
+                raise ValueError(f"{name} has the wrong shape or type, or a wild value.")
+        tiled = tally.starts[0] == 0 and tally.starts.min() == 0 and tally.sizes.min() > 0
+        if not tiled or min(tally.variances.min(), tally.total[1]) < 0:
+            raise ValueError("The cells are out of order, or a variance is negative.")
+        return tally
 
     @classmethod
     def of_tree(cls, tree: TreeSummary, layout: Layout) -> Self:

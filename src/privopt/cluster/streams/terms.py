@@ -16,10 +16,11 @@ from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from privopt.data.domains import Domain
 from privopt.data.inputs import Unstated
 from privopt.data.probe import PROBE_SHARE
 from privopt.errors import BudgetExceededError, InputError, check_count, check_number
-from privopt.privacy.budget import MIN_EPSILON, MIN_RHO, Budget
+from privopt.privacy.budget import MAX_AMOUNT, MIN_EPSILON, MIN_RHO, Budget, saved_fraction
 from privopt.privacy.statement import Statement, percent
 
 MOST_PERIODS_PER_PERSON = 10_000
@@ -49,6 +50,20 @@ class Terms:
     salt: str
     origin: int
     count_share: float = 0.0
+
+    def __post_init__(self) -> None:
+        """They may come from a file."""
+        check_count("periods_per_person", self.periods_per_person, MOST_PERIODS_PER_PERSON)
+        check_count("recent", self.recent, MOST_RECENT)
+        check_number("count_share", self.count_share, 0, MOST_COUNT_SHARE)
+        dimension = Domain.from_plain(self.domain).dimension
+        if not (
+            0 < saved_fraction(self.amount) <= MAX_AMOUNT
+            and bytes.fromhex(self.salt)
+            and 0 <= self.origin < 2**63
+            and (self.columns is None or len(self.columns) == dimension)
+        ):
+            raise ValueError("The terms are out of range.")
 
     @property
     def capped(self) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from privopt.arrays import Floats
 from privopt.data.domains import Ball, Box
 from privopt.estimate import Estimate, multiplier
-from privopt.privacy.release import Release
+from privopt.privacy.release import Deviation, Release
 from privopt.query.distance.lines import NODES, Lines
 from privopt.query.linear.strategy import Strategy
 
@@ -44,7 +44,7 @@ class Distances(Release):
     lines: Lines
     counts: Floats
     strategy: Strategy
-    noise_deviation: float
+    noise_deviation: Deviation
 
     KIND = "query-distances"
 
@@ -53,6 +53,8 @@ class Distances(Release):
         shape = (dimension,) * 2 if lines.directions is None else lines.directions.shape
         if (*lines.reaches.shape, dimension) != shape or self.counts.shape != lines.shape:
             raise ValueError("The lines do not match the domain or the counts.")
+        if not (len(self.counts) and (lines.reaches > 0).all()):
+            raise ValueError("There must be lines, each with a length.")
         if self.strategy.n_cells != NODES or not np.isfinite(self.counts).all():
             raise ValueError("The counts are not finite, or do not match the strategy.")
 

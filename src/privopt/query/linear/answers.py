@@ -13,7 +13,7 @@ from privopt.arrays import Floats
 from privopt.data.schema import Schema
 from privopt.errors import InputError
 from privopt.estimate import Estimate, interval
-from privopt.privacy.release import Release
+from privopt.privacy.release import LARGEST_FIGURE, Deviation, Release
 from privopt.query.linear.histograms import MAX_PEOPLE, Layout
 from privopt.query.linear.projection import nearest_valid
 from privopt.query.linear.strategy import Strategy
@@ -32,7 +32,8 @@ class _Fitted(Release):
     schema: Schema | None
 
     def __post_init__(self) -> None:
-        if self.histogram.shape != self.workload.shape or not np.isfinite(self.histogram).all():
+        bounded = (np.abs(self.histogram) <= LARGEST_FIGURE).all()
+        if self.histogram.shape != self.workload.shape or not bounded:
             raise ValueError("The histogram does not match the workload.")
         self._layout.check_fits(self.workload.shape)
 
@@ -99,9 +100,9 @@ class Answers(_Fitted):
     strategies, noise_deviation: what was measured along each axis, and with how much noise.
     """
 
-    rmse: float
+    rmse: Deviation
     strategies: tuple[Strategy, ...]
-    noise_deviation: float
+    noise_deviation: Deviation
 
     KIND = "query-answers"
 

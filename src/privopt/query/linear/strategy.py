@@ -58,10 +58,10 @@ class Strategy:
             return np.ones(self.n_cells)
         real = self.matrix / ONE
         triangular = len(real) == self.n_cells and not np.tril(self.matrix, -1).any()
-        upper = real if triangular else linalg.cholesky(real.T @ real)
+        upper, singular = (real, 0) if triangular else linalg.lapack.dpotrf(real.T @ real)
         half, failed = linalg.lapack.dpotri(upper)
-        if failed:
-            raise ValueError("A strategy does not have full rank.")
+        if singular or failed:
+            raise InputError("A strategy lacks full rank, so its file is damaged. Use a good copy.")
         return half + np.triu(half, 1).T
 
     def spread(self, columns: Floats) -> Floats:

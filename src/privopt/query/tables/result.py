@@ -14,7 +14,7 @@ from privopt.data.export import csv_text
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
 from privopt.estimate import Estimate, interval, multiplier
-from privopt.privacy.release import Release
+from privopt.privacy.release import LARGEST_FIGURE, Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.linear.simplex import onto_simplex
 from privopt.query.tables.counting import Tables
@@ -76,6 +76,7 @@ class Marginals(Release):
             or sorted(self.parts) != sorted(workload.demand)
             or self.residuals.shape != (sum(map(workload.cells, self.parts)),)
             or self.deviations.shape != (len(self.parts),)
+            or np.abs(self.deviations).max() > LARGEST_FIGURE
         ):
             raise ValueError("The residuals do not match the tables.")
 
@@ -136,7 +137,7 @@ class Marginals(Release):
         for columns in self.sets:
             table, title = self.table(*columns), " & ".join(columns)
             # Digits far below the noise say nothing.
-            digits = max(0, 2 - math.floor(math.log10(table.deviation)))
+            digits = max(0, 2 - math.floor(math.log10(table.deviation or 1)))
             for *labels, count, low, high in table.rows():
                 cells = dict(zip(columns, labels, strict=True))
                 yield [
