@@ -190,3 +190,27 @@ def test_matrices_are_read_as_scipy_means_them():
     for dense in (pd.DataFrame(np.eye(5)), sparse.csr_matrix(np.eye(5)).todense()):
         with pytest.raises(po.InputError, match="csr_array"):
             read(dense)
+
+
+def test_a_name_matches_in_any_unicode_form(tmp_path):
+    assert pairs(read(saved(tmp_path, "Zoe\u0308,Bob\u00a0Li"), ["Zo\u00eb", "Bob Li"])) == [(0, 1)]
+
+
+def test_the_loss_of_unclear_weights_is_noticed(tmp_path, seeded):
+    path = saved(tmp_path, "".join(f'0,{end},"1,200"\n' for end in range(1, 60)))
+    with pytest.raises(po.UnusableDataError, match="Set decimal"):
+        po.graph.cuts(path, n_vertices=60, weighted=True, epsilon=1000)
+    assert read(po.File(path, decimal="."), weighted=True).weights.tolist() == [1200] * 4
+
+
+@pytest.mark.parametrize("names", [range(9), [str(number) for number in range(9)]])
+def test_one_odd_row_of_a_list_does_not_change_the_others(names):
+    rows = [(0, 1, 2), (8, 1, 2**60 + 1), (-1, 3, 1), (3, 70, 1)]
+    clean, odd = (read(each, names, weighted=True) for each in (rows, [*rows, ("x", 2**70, 0.5)]))
+    assert (pairs(odd), odd.weights.tolist()) == (pairs(clean), clean.weights.tolist())
+    assert (clean.strays, odd.strays) == (2, 3)
+
+
+def test_names_may_fill_more_than_one_of_arrows_chunks():
+    names = [f"{number:x>9000}" for number in range(2000)]
+    assert pairs(read([(names[1], names[-1])], names)) == [(1, 1999)]

@@ -50,10 +50,9 @@ class EdgeColumns:
         """Where the columns are when no header says, unless they are `named`."""
         return list(map(int, self.columns or range(2 + self.weighted)))
 
-    @property
-    def hint(self) -> str:
-        """A pattern that finds the few lines worth testing as a header, in any letter case."""
-        words = [str(self.columns[0])] if self.columns else [first for first, _ in END_NAMES]
+    def hint(self, end: int) -> str:
+        """A header matches this pattern for both ends, in any letter case. Few other lines do."""
+        words = [str(self.columns[end])] if self.columns else [pair[end] for pair in END_NAMES]
         words += WEIGHT_NAMES[:2] if self.weighted and not self.columns else []
         loose = ["[ _]*".join(map(re.escape, plain(word))) for word in words]
         named = rf"(^|{APART})({'|'.join([*loose, re.escape(words[0])])})($|{APART})"

@@ -8,6 +8,7 @@ two public vertices. A header counts only if no edge could be taken for it: see 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -45,19 +46,23 @@ def frame_rows(frame: Any, vertices: Vertices, columns: Columns, weighted: bool)
 
 def object_rows(rows: Iterable[Any], vertices: Vertices, places: list[int]) -> Rows:
     """Python rows. The weight may be a NetworkX dictionary of attributes."""
-
-    def cell(row: Any, at: int) -> object:
-        value = row[at] if isinstance(row, list | tuple) and at < len(row) else None
-        return value.get("weight") if isinstance(value, Mapping) else value
-
-    def plain(row: Any) -> Any:
-        if isinstance(row, set | frozenset):
-            return list(row)
-        return row.tolist() if hasattr(row, "tolist") else row
-
-    listed = list(map(plain, rows))
-    found = [cells.from_objects(cell(row, at) for row in listed) for at in places]
+    listed = [row if type(row) in (tuple, list) else _plain(row) for row in rows]
+    found = [_column([row[at] if at < len(row) else None for row in listed]) for at in places]
     return _column_rows(found, vertices, cells.Marks())
+
+
+def _plain(row: Any) -> Sequence[Any]:
+    row = row.tolist() if hasattr(row, "tolist") else row
+    return list(row) if isinstance(row, list | tuple | set | frozenset) else []
+
+
+def _column(values: list[Any]) -> pa.Array:
+    if set(map(type, values)) == {int}:  # A shortcut with the same results.
+        with suppress(OverflowError):
+            return pa.array(np.array(values, np.int64))
+    return cells.from_objects(
+        value.get("weight") if isinstance(value, Mapping) else value for value in values
+    )
 
 
 def file_rows(file: File, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
@@ -111,7 +116,9 @@ def _text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
 def _find_header(lines: pa.Array, wanted: EdgeColumns) -> Header | None:
     if (wanted.columns and not wanted.named) or not len(lines):
         return None
-    hinted = np.flatnonzero(pc.match_substring_regex(lines, wanted.hint, ignore_case=True))
+    hinted = np.flatnonzero(pc.match_substring_regex(lines, wanted.hint(0), ignore_case=True))
+    both = pc.match_substring_regex(lines.take(hinted), wanted.hint(1), ignore_case=True)
+    hinted = hinted[np.flatnonzero(both)]
     # Only for speed, where every edge has such a word: `in_line` would pass over these too.
     for separator in SEPARATORS * (len(hinted) > 100):
         ends = _split(lines.take(hinted), separator, [0, 1], quotes=True)
@@ -162,7 +169,7 @@ def _line_rows(
         found = _split(some.filter(has), separator, places, '"' in block)
         first, second = vertices.positions(found[0]), vertices.positions(found[1])
         marks = readers.marks_for(file, None, separator)
-        yield Rows(first, second, _weights(found, marks), set())
+        yield Rows(first, second, _weights(found, marks), np.empty(0, np.int64))
         failed = np.minimum(first, second) == UNKNOWN
         fresh = np.flatnonzero(failed & ~tried[left[has]])
         strays[separator] = left[has][fresh], found[0].take(fresh), found[1].take(fresh)

@@ -34,7 +34,7 @@ class Edges:
     """Private. Distinct pairs of vertex positions, with low < high, sorted by (low, high).
 
     `weights` are positive, or None if unweighted. `strays` counts the distinct pairs that were
-    dropped for naming an unknown vertex.
+    dropped for naming an unknown vertex, or for a weight that is not a clear number.
     """
 
     n_vertices: int
@@ -51,12 +51,12 @@ class Edges:
 
 @dataclass(frozen=True, repr=False)
 class Rows:
-    """A run of rows: their ends' positions, their weights if wanted, and the unknown pairs."""
+    """A run of rows: their ends' positions, their weights if wanted, and the `stray_pairs`."""
 
     first: Ints
     second: Ints
     weights: Floats | None
-    strays: set[frozenset[str]]
+    strays: Ints
 
 
 def read_edges(
@@ -74,7 +74,7 @@ def read_edges(
     """
     check_columns(columns, weighted)
     count = vertices.count
-    keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], set()
+    keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], [np.empty(0, np.int64)]
     for rows in _rows(edges, vertices, columns, weighted):
         low, high = np.minimum(rows.first, rows.second), np.maximum(rows.first, rows.second)
         kept = (low != UNKNOWN) & (low != high)
@@ -83,19 +83,19 @@ def read_edges(
             with np.errstate(all="ignore"):
                 steps = np.floor(np.minimum(rows.weights, MAX_WEIGHT) * WEIGHT_STEPS + 0.5)
                 kept &= (steps > 0) & np.isfinite(rows.weights)
+            strays.append(key[(low != UNKNOWN) & np.isnan(rows.weights)])
             key = 2 * key + (rows.first > rows.second)
             weights.append(steps[kept] / WEIGHT_STEPS)
         keys.append(key[kept])
-        strays |= rows.strays
+        strays.append(rows.strays)
     key, merged = np.concatenate(keys), None
     if weighted:
         key, merged = _merged(key, np.concatenate(weights), np.add)
         key, merged = _merged(key // 2, merged, np.add if directed else np.maximum)
     else:
-        key.sort()
-        key = key[np.diff(key, prepend=-1) != 0]
+        key = _distinct(key)
     low, high = np.divmod(key, count)
-    return Edges(count, low, high, merged, len(strays))
+    return Edges(count, low, high, merged, len(_distinct(np.concatenate(strays))))
 
 
 def check_columns(columns: Columns, weighted: bool) -> None:
@@ -119,9 +119,19 @@ def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices)
     return Rows(one, other, weights, stray_pairs(first.take(lost), second.take(lost)))
 
 
-def stray_pairs(first: Any, second: Any) -> set[frozenset[str]]:
-    names = ([str(cell).strip().casefold() for cell in end.tolist()] for end in (first, second))
-    return set(map(frozenset, zip(*names, strict=True)))
+def stray_pairs(first: Any, second: Any) -> Ints:
+    """A hash of each unordered pair. Even if two collide, one pair adds at most one new value."""
+    one, other = (
+        np.fromiter((hash(str(cell).strip().casefold()) for cell in end.tolist()), np.int64)
+        for end in (first, second)
+    )
+    return (3 * np.minimum(one, other) + np.maximum(one, other)) & (2**63 - 1)
+
+
+def _distinct(keys: Ints) -> Ints:
+    """As np.unique for keys from 0, which it sorts in place, and several times faster."""
+    keys.sort()
+    return keys[np.diff(keys, prepend=-1) != 0]
 
 
 def _merged(keys: Ints, weights: Floats, combine: np.ufunc) -> tuple[Ints, Floats]:

@@ -86,20 +86,18 @@ class Vertices:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        from privopt.data.cells import identifiers
-
-        exact = pa.array(self.names, pa.large_string())
-        loose = identifiers(exact)
+        assert self.names is not None
+        # From NumPy, Arrow would make a chunked array of a long list.
+        exact = pa.array(self.names.tolist(), pa.large_string())
+        loose = _loosely(exact)
         counts = pc.value_counts(loose)
         shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
         return exact, pc.if_else(pc.is_in(loose, shared), None, loose)
 
     def _named(self, column: Any) -> Ints:
-        """A name is matched exactly, or else without regard to case and padding."""
+        """A name is matched exactly, or else without regard to case, padding and Unicode form."""
         import pyarrow as pa
         import pyarrow.compute as pc
-
-        from privopt.data.cells import identifiers
 
         exact, loose = self._spellings
         column = pa.array(column) if isinstance(column, np.ndarray) else column
@@ -107,7 +105,7 @@ class Vertices:
         found = pc.index_in(text, exact).fill_null(UNKNOWN).to_numpy().astype(np.int64)
         if len(missed := np.flatnonzero(found == UNKNOWN)):
             trimmed = pc.index_in(pc.utf8_trim_whitespace(text.take(missed)), exact)
-            similar = pc.index_in(identifiers(column.take(missed)), loose, skip_nulls=True)
+            similar = pc.index_in(_loosely(column.take(missed)), loose, skip_nulls=True)
             found[missed] = pc.coalesce(trimmed, similar).fill_null(UNKNOWN).to_numpy()
         return found
 
@@ -140,6 +138,14 @@ def check_names(names: NDArray[Any] | None, count: int) -> None:
     named = names is None or (names.shape == (count,) and names.dtype.kind in "iU")
     if not (named and 1 <= count <= MAX_VERTICES):
         raise ValueError("The names do not match the vertices.")
+
+
+def _loosely(column: Any) -> Any:
+    import pyarrow.compute as pc
+
+    from privopt.data.cells import identifiers
+
+    return pc.utf8_normalize(identifiers(column), "NFKD")
 
 
 def _names(given: list[Any]) -> NDArray[Any]:

@@ -3,8 +3,9 @@
 Neighbours differ in one edge, or by at most 1 in one pair's weight.
 
 The census is one vector. A pair of names is either an edge or a stray, and moves that count by at
-most 1. In a weighted graph it also moves the total and the light weight by at most 1 each. Whether
-the release stops, and every word of the findings, follow from the noisy vector alone.
+most 1. In a weighted graph it also moves the total and the light weight by at most 1 each, and a
+row whose weight is text moves only the strays. Whether the release stops, and every word of the
+findings, follow from the noisy vector alone.
 """
 
 import math
@@ -85,16 +86,20 @@ def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
         unit=EDGE,
     )
     strays, edges, *weights = np.maximum(noisy.values, 0).tolist()
+    cause, remedy = "name an unknown vertex", CHECK_VERTICES
+    if graph.weights is not None:
+        cause += " or have text for a weight"
+        remedy += " Set decimal to say what a weight like 1,234 means."
     if strays - edges > STOPS[meter.norm] * noisy.deviation * math.sqrt(2):
         raise UnusableDataError(
-            f"By a noisy count, most rows name an unknown vertex. {CHECK_VERTICES} "
+            f"By a noisy count, most rows {cause}. {remedy} "
             f"The release stopped after spending {CENSUS_SHARE:.0%} of its budget."
         )
     findings = []
     if strays > STANDS_OUT[meter.norm] * noisy.deviation:
         findings.append(
-            f"About {strays / (strays + edges):.1%} of the pairs name an unknown vertex, and were "
-            f"dropped. {CHECK_VERTICES}"
+            f"About {strays / (strays + edges):.1%} of the pairs {cause}, and were "
+            f"dropped. {remedy}"
         )
     elif max([edges, *weights]) < 2 * noisy.deviation:
         findings.append(
