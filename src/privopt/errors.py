@@ -1,6 +1,7 @@
 """The errors that privopt raises on purpose. No message depends on a value in private data."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 
@@ -22,6 +23,13 @@ class UnusableDataError(PrivoptError):
 
 class LedgerError(InputError):
     """A ledger is missing, damaged or cannot be written, so nothing may be spent from it."""
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    """A public parameter that is one of a few words."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices[:-1]))
+        raise InputError(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}.")
 
 
 def check_count(name: str, value: object, most: int) -> int:

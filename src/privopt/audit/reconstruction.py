@@ -11,7 +11,7 @@ from scipy import optimize, sparse
 
 from privopt.arrays import Floats, Ints
 from privopt.audit.propagation import Evidence, chances
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 
 # Propagation takes time in proportion to people² × (people + answers).
 MAX_WORK = 2**33
@@ -50,8 +50,7 @@ def reconstruct(
     "auto" estimates each bit's posterior chance, learning the noise and discounting outliers; on
     large inputs it is "squares". That and "absolute" minimise the error over [0, 1], then round.
     """
-    if method not in ("auto", "squares", "absolute"):
-        raise InputError(f"method must be 'auto', 'squares' or 'absolute', not {method!r}.")
+    check_choice("method", method, ("auto", "squares", "absolute"))
     if sparse.issparse(queries):
         rows = sparse.csr_array(queries, dtype=np.float64)
         finite("queries", rows.data)

@@ -11,7 +11,7 @@ from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.dense import dense_weights
 from privopt.cover.request import COUNT_SHARE, Costs, Sets, check_request, prefer_epsilon
 from privopt.cover.results import FractionalCover
-from privopt.errors import InputError, check_number
+from privopt.errors import InputError, check_choice, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
@@ -52,8 +52,7 @@ def fractional_cover(
     request = check_request(data, sets, column, person)
     prices = request.costs(costs)
     depth = math.ceil(round(1 / check_number("alpha", alpha, 0.02, 1), 9))
-    if method not in ("auto", "dense"):
-        raise InputError(f"method must be 'auto' or 'dense', not {method!r}.")
+    check_choice("method", method, ("auto", "dense"))
     if method == "dense" and costs is not None:
         raise InputError("method='dense' takes no costs. Leave out one or the other.")
     request.check_picks(depth * request.n_sets, "Raise alpha, or list fewer sets.")

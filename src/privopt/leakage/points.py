@@ -10,17 +10,15 @@ from privopt.arrays import Floats
 from privopt.data.domains import MAX_EXTENT, Box
 from privopt.data.header import Wanted, column_names
 from privopt.data.inputs import named_files, read_rows
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 
 Metric = Literal["euclidean", "cityblock", "chebyshev", "precomputed"]
 Output = Literal["indices", "coordinates"]
 
 
 def check_forms(metric: Metric, output: Output) -> None:
-    if metric not in get_args(Metric):
-        raise InputError(f"metric must be one of {', '.join(get_args(Metric))}, not {metric!r}.")
-    if output not in get_args(Output):
-        raise InputError(f"output must be 'indices' or 'coordinates', not {output!r}.")
+    check_choice("metric", metric, get_args(Metric))
+    check_choice("output", output, get_args(Output))
     if (metric, output) == ("precomputed", "coordinates"):
         raise InputError("A matrix of distances has no coordinates. Use output='indices'.")
 

@@ -2,7 +2,7 @@
 
 import math
 
-from privopt.errors import InputError, check_count, check_number
+from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.lp.certifying import TOLERANCE
 from privopt.lp.crowd import Crowd
 from privopt.lp.dense import MAX_TOTAL, Oracle, reweigh
@@ -114,8 +114,7 @@ def _check(
             "such as po.lp.Rhs(sensitivity=1)."
         )
     own = "gradient" if isinstance(private, Constraints) else "perturb"
-    if method not in ("auto", own, "weights"):
-        raise InputError(f"For this private part, method must be 'auto', {own!r} or 'weights'.")
+    check_choice("For this private part, method", method, ("auto", own, "weights"))
     if confidence is not None:
         check_number("confidence", confidence, 0.5, 1)
     if tolerance is not None and tolerance != math.inf:

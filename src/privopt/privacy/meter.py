@@ -47,18 +47,33 @@ class Noisy:
     deviation: float
 
 
-class Meter:
+class Spender:
+    """Holds a budget, and guards it against other threads, forks and copies."""
+
+    def __init__(self) -> None:
+        self._lock, self._process = threading.Lock(), os.getpid()
+
+    def _turn(self) -> AbstractContextManager[object]:
+        """Hold this while spending."""
+        if os.getpid() != self._process:
+            raise BudgetExceededError("Only the process that opened a budget may spend it.")
+        return self._lock
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("This holds a privacy budget, which a copy would spend a second time.")
+
+
+class Meter(Spender):
     """Spends one budget in shares, adds the noise, and records what ran."""
 
     def __init__(self, budget: Budget, account: Account | None = None) -> None:
+        super().__init__()
         self.budget = budget
         self._account = account
         self._closed = False
         self._source = active_source.get()
         self._steps: list[Step] = []
         self._used = 0.0
-        # A meter that outlives its call may meet other threads, or be forked.
-        self._lock, self._process = threading.Lock(), os.getpid()
         # For choices that need no secrecy, such as a solver's starting points.
         self.public_rng = np.random.default_rng(self._source.public_seed())
 
@@ -101,6 +116,12 @@ class Meter:
         if self._account is not None:
             self._account.price(budget)
         self.budget = budget
+
+    def use_quieter_noise(self, moved: int = 1) -> None:
+        """Give up zCDP if Laplace noise is smaller, when one person moves `moved` counts by 1."""
+        laplace = math.sqrt(2 * moved) / self.as_epsilon().amount
+        if not self.budget.pure and laplace < self.deviation(1):
+            self.spend_as_epsilon()
 
     def noisy(
         self, what: str, exact: Ints, *, sensitivity: int, share: float, unit: float = UNIT
@@ -185,9 +206,6 @@ class Meter:
         if self._account is not None:
             self._account.close()
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("This holds a privacy budget, which a copy would spend a second time.")
-
     def _allow(self, share: float) -> tuple[float, Fraction]:
         """The share rounded down, and its cost in ε or ρ."""
         share = math.floor(share * TICKS) / TICKS
@@ -204,9 +222,7 @@ class Meter:
         return self._source.answer(step, exact)
 
     def _charge(self, step: Step) -> None:
-        if os.getpid() != self._process:
-            raise BudgetExceededError("Only the process that opened a budget may spend it.")
-        with self._lock:
+        with self._turn():
             self._allow(step.share)
             if self._account is not None:
                 self._account.pay(Fraction(step.share))

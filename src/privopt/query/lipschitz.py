@@ -79,9 +79,7 @@ def evaluate(
     with open_meter(
         "a function of counts", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        # Whichever gives one number less noise.
-        if math.sqrt(2) / meter.as_epsilon().amount < meter.deviation(1):
-            meter.spend_as_epsilon()
+        meter.use_quieter_noise()
         meter.pay_ahead()
         point = tuple(min(max(count, 0), cap) for count, cap in zip(exact, limits, strict=True))
         with silenced():

@@ -14,15 +14,11 @@ outside it are charged nothing. So a caller may measure only some of the cells o
 is in a single cell, as in a counter: a measurement without that cell then does not move at all.
 """
 
-import os
-import threading
-from typing import NoReturn
-
 import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import BudgetExceededError
-from privopt.privacy.meter import TICKS, UNIT, Meter
+from privopt.privacy.meter import TICKS, UNIT, Meter, Spender
 from privopt.privacy.noise import active_source
 from privopt.privacy.samplers import MAX_SCALE
 from privopt.privacy.statement import Step
@@ -33,7 +29,7 @@ LARGEST_WEIGHT = 2**28
 MARGIN = 1 + 1e-12
 
 
-class CellFilter:
+class CellFilter(Spender):
     """Takes all that a meter has left, and lets each cell spend that much.
 
     Counts are whole people or, if `split`, in fixed point with UNIT for a person. `spent` has
@@ -41,12 +37,12 @@ class CellFilter:
     """
 
     def __init__(self, meter: Meter, what: str, spent: Ints, *, split: bool) -> None:
+        super().__init__()
         self.laplace = meter.budget.pure
         self.amount = float(meter.budget.amount) * meter.remaining
         meter.noisy(what, np.empty(0, np.int64), sensitivity=1, share=meter.remaining)
         self._what, self._split, self._source = what, split, active_source.get()
         self._spent = spent
-        self._lock, self._process = threading.Lock(), os.getpid()
 
     @property
     def spent(self) -> Floats:
@@ -61,15 +57,13 @@ class CellFilter:
 
     def measure(self, weights: Ints, counts: Ints, scale: int, first: int = 0) -> int:
         """weights · counts, in people, plus noise. Both are for the cells from `first` on."""
-        if os.getpid() != self._process:
-            raise BudgetExceededError("Only the process that opened a budget may spend it.")
         if weights.dtype != np.int64 or counts.dtype != np.int64:
             raise TypeError("A measurement takes int64 weights and counts: floats are not exact.")
         # Not np.abs, under which the least int64 stays negative.
         largest = max(int(weights.max()), -int(weights.min()))
         if largest > LARGEST_WEIGHT or not 1 <= scale <= MAX_SCALE:
             raise OverflowError("A measurement's weights or scale are out of range.")
-        with self._lock:
+        with self._turn():
             cells = slice(first, first + len(weights))
             spent = self._spent[cells] + (self.costs(weights, scale) * TICKS).astype(np.int64)
             if spent.max() > TICKS:
@@ -79,9 +73,6 @@ class CellFilter:
         noise = "laplace" if self.laplace else "gaussian"
         step = Step(self._what, noise, largest + self._split, scale, 0.0)
         return int(self._source.answer(step, np.array([exact], np.int64))[0])
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("This holds a privacy budget, which a copy would spend a second time.")
 
 
 def people_weighted(weights: Ints, counts: Ints) -> int:

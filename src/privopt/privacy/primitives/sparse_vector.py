@@ -13,16 +13,13 @@ raised, so it needs no lower tail, and has half the variance of Laplace noise.
 """
 
 import math
-import os
-import threading
 from fractions import Fraction
-from typing import NoReturn
 
 import numpy as np
 
 from privopt.arrays import Ints
 from privopt.errors import BudgetExceededError
-from privopt.privacy.meter import Meter
+from privopt.privacy.meter import Meter, Spender
 from privopt.privacy.samplers import RandomBytes, discrete_laplace
 
 NAME = "sparse-vector"
@@ -50,7 +47,7 @@ def above_threshold(
     return int(found[0]) if len(found) else None
 
 
-class SparseVector:
+class SparseVector(Spender):
     """The same for queries that come over time. The whole share is charged at once."""
 
     def __init__(
@@ -67,23 +64,18 @@ class SparseVector:
             self._bar = _Bar(noise_scales(epsilon, sensitivity, positives, monotone), random_bytes)
             return np.empty(0, np.int64)
 
+        super().__init__()
         self.positives_left = positives
-        self._lock, self._process = threading.Lock(), os.getpid()
         meter.primitive(what, NAME, sample, share=share)
 
     def first_above(self, margins: Ints) -> int | None:
         """Test the margins in turn, up to the first positive."""
-        if os.getpid() != self._process:
-            raise BudgetExceededError("Only the process that opened a budget may spend it.")
-        with self._lock:
+        with self._turn():
             if self.positives_left < 1:
                 raise BudgetExceededError("The sparse vector has given all its positive answers.")
             found = self._bar.first_over(margins)
             self.positives_left -= len(found)
         return int(found[0]) if len(found) else None
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("This holds a secret threshold, which a copy would use a second time.")
 
 
 def noise_scales(

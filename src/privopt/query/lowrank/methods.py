@@ -59,11 +59,10 @@ def on_lattice(matrix: Any, sensitivity: float, symmetric: bool) -> Any:
     return (sparse.triu(entries) + sparse.triu(entries, 1).T).tocsr() if symmetric else entries
 
 
-def entry_deviation(meter: Meter, moved: int) -> tuple[float, bool]:
-    """The least noise on each entry when this many move, and whether it comes of spending as ε."""
+def entry_deviation(meter: Meter, moved: int) -> float:
+    """The least noise on each entry when this many move."""
     direct = math.sqrt(2) * moved / float(meter.as_epsilon().amount)
-    as_given = meter.deviation(1) * moved ** (1 / meter.norm)
-    return min(direct, as_given), direct < as_given
+    return min(direct, meter.deviation(1) * moved ** (1 / meter.norm))
 
 
 def prefers_entries(meter: Meter, shape: tuple[int, int], k: int, steps: int, moved: int) -> bool:
@@ -72,7 +71,7 @@ def prefers_entries(meter: Meter, shape: tuple[int, int], k: int, steps: int, mo
     row = COHERENCE * math.sqrt((columns + 2 * math.log(short)) / short)
     longest = min(row, 1) * (math.sqrt(columns) if meter.norm == 1 else 1)
     power = meter.deviation(1 / steps) * longest * (1 + (short == long)) ** (1 / meter.norm)
-    return entry_deviation(meter, moved)[0] * (1 + math.sqrt(short / long)) <= power
+    return entry_deviation(meter, moved) * (1 + math.sqrt(short / long)) <= power
 
 
 def noisy_entries(entries: Any, k: int, meter: Meter, moved: int, symmetric: bool) -> Factors:

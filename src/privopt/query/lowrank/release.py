@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Floats
-from privopt.errors import InputError, check_count, check_number
+from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.release import Release
@@ -81,8 +81,7 @@ def low_rank(
         raise InputError("iterations must be at least 3.")
     if symmetric not in (False, square):
         raise InputError("symmetric must be False, or True for a square matrix.")
-    if method not in ("auto", "power", "entries"):
-        raise InputError("method must be 'auto', 'power' or 'entries'.")
+    check_choice("method", method, ("auto", "power", "entries"))
     if method == "entries" and not dense:
         raise InputError(f"method='entries' takes up to {MAX_DENSE:,} entries. Use 'power'.")
     moved = 2 if square and not symmetric else 1
@@ -97,8 +96,7 @@ def low_rank(
         if method == "power":
             u, s, vt, noise = methods.power_method(entries, k, meter, steps)
         else:
-            if methods.entry_deviation(meter, moved)[1]:
-                meter.spend_as_epsilon()
+            meter.use_quieter_noise(moved)
             u, s, vt, noise = methods.noisy_entries(entries, k, meter, moved, symmetric)
         mirror = ", together with its mirror image" if square else ""
         rules = [f"NaN counts as 0, and entries are clipped to {size * LARGEST_ENTRY:.4g} in size."]

@@ -1,6 +1,5 @@
 """The entry point for synthetic tables."""
 
-import math
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 from privopt.data.inputs import Person, Unstated
 from privopt.data.opening import begin
 from privopt.data.schema import Schema, as_schema
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.synthesis.learn import learn
 from privopt.query.synthesis.result import Synthetic
@@ -49,7 +48,7 @@ def synthesize(
     with open_meter(
         "synthetic table", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        _prefer_laplace(meter, STEPS_PER_COLUMN * len(schema.names))
+        meter.use_quieter_noise(STEPS_PER_COLUMN * len(schema.names))
         run = begin(data, schema, None, person, meter)
         with closing(run.source):
             model = learn(run, schema, tree=method == "tree")
@@ -66,19 +65,11 @@ def synthesize(
         )
 
 
-def _prefer_laplace(meter: Meter, steps: int) -> None:
-    """Over a few steps, ε spent directly gives less noise than it does through zCDP."""
-    laplace = math.sqrt(2) * steps / float(meter.as_epsilon().amount)
-    if not meter.budget.pure and laplace < meter.deviation(1 / steps):
-        meter.spend_as_epsilon()
-
-
 def _check_method(method: str, schema: Schema) -> str:
+    check_choice("method", method, ("auto", *MAX_COLUMNS))
     columns = len(schema.names)
     if method == "auto":
         method = "adaptive" if columns <= MAX_COLUMNS["adaptive"] else "tree"
-    if not isinstance(method, str) or method not in MAX_COLUMNS:
-        raise InputError(f"method must be 'auto', 'adaptive' or 'tree', not {method!r}.")
     if columns > MAX_COLUMNS[method]:
         remedy = "Name fewer" if method == "tree" else "Use method='tree', or name fewer"
         raise InputError(
