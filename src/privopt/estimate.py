@@ -1,6 +1,8 @@
 """A noisy figure with its uncertainty."""
 
+import math
 from numbers import Real
+from statistics import NormalDist
 from typing import NamedTuple
 
 from privopt.errors import InputError
@@ -24,6 +26,11 @@ def check_confidence(confidence: float) -> float:
             f"confidence must be from 0.5 to below 1, such as 0.95, not {confidence!r}."
         )
     return float(confidence)
+
+
+def tail_deviations(risk: float, laplace: bool) -> float:
+    """The deviations that one draw exceeds, on a given side, with probability `risk` ≤ 1/2."""
+    return -math.log(2 * risk) / math.sqrt(2) if laplace else -NormalDist().inv_cdf(risk)
 
 
 def multiplier(laplace: bool) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
-from scipy.special import ndtri
 
 from privopt.arrays import Floats, Ints
+from privopt.estimate import tail_deviations
 from privopt.lp.allocation_agents import Agents
 from privopt.lp.allocation_start import opening
 from privopt.privacy.budget import Budget
@@ -66,7 +66,7 @@ class Auction:
         if self._certain:
             self.margin = _reach(meter.budget, self._left * share)
         else:
-            self._tail = _tail(meter, 1 - confidence, len(supply))
+            self._tail = tail_deviations((1 - confidence) / len(supply), meter.budget.pure)
             self.margin = self._tail * meter.deviation(self._left * share)
 
     def run(self) -> tuple[Floats, Floats, Floats]:
@@ -145,12 +145,6 @@ def _schedule(meter: Meter, supply: Floats) -> Schedule:
     room = float(meter.budget.amount) * float(np.median(supply)) / 1000
     rounds = round(LAPLACE.settled * min(max(math.sqrt(room), 1), 4))
     return replace(LAPLACE, seeking=rounds, settled=rounds)
-
-
-def _tail(meter: Meter, chance: float, n_goods: int) -> float:
-    """The deviations that some good's noise exceeds, on one side, with at most this chance."""
-    each = chance / n_goods
-    return -math.log(2 * each) / math.sqrt(2) if meter.budget.pure else float(-ndtri(each))
 
 
 def _reach(budget: Budget, share: float) -> float:

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 from privopt.arrays import Floats
 from privopt.data.domains import MIN_EXTENT, public_numbers
 from privopt.errors import InputError
-from privopt.estimate import Estimate, check_confidence
-from privopt.query.value import NoisyValue, deviations_for
+from privopt.estimate import Estimate, check_confidence, tail_deviations
+from privopt.query.value import NoisyValue
 
 # The likelihood is negligible this many deviations out.
 REACH = 30
@@ -49,7 +49,7 @@ def combine(
     precision = float(precisions.sum())
     mean = float(precisions @ values[gaussian]) / precision if precision else 0.0
     if gaussian.all():
-        reach = deviations_for("gaussian", confidence) / math.sqrt(precision)
+        reach = tail_deviations((1 - confidence) / 2, laplace=False) / math.sqrt(precision)
         found = mean, mean - reach, mean + reach
     else:
         rates = math.sqrt(2) / deviations[~gaussian]

@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal
 
-from privopt.estimate import Estimate, check_confidence
+from privopt.estimate import Estimate, check_confidence, tail_deviations
 from privopt.privacy.meter import Meter, Noisy
 from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement
@@ -39,15 +38,10 @@ class NoisyValue(Release):
 
     def estimate(self, confidence: float = 0.95) -> Estimate:
         """The value, with an interval that allows for the noise."""
-        reach = self.deviation * deviations_for(self.noise, check_confidence(confidence))
+        risk = (1 - check_confidence(confidence)) / 2
+        reach = self.deviation * tail_deviations(risk, self.noise == "laplace")
         return Estimate(self.value, self.value - reach, self.value + reach)
 
     def __repr__(self) -> str:
         value, low, high = self.estimate()
         return f"NoisyValue({value:.6g}, 95% interval {low:.6g} to {high:.6g})"
-
-
-def deviations_for(noise: str, confidence: float) -> float:
-    if noise == "laplace":
-        return -math.log1p(-confidence) / math.sqrt(2)
-    return -NormalDist().inv_cdf((1 - confidence) / 2)

@@ -13,9 +13,9 @@ import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Question, assign, farthest
-from privopt.estimate import Estimate
+from privopt.estimate import GAUSSIAN_DEVIATIONS, Estimate
 
-Z = 1.96
+Z = GAUSSIAN_DEVIATIONS
 # The allowance, in swings. benchmarks/intervals.py measures the cover that it gives.
 ALLOWANCE = 0.2
 # A coverage optimiser also picks its discs' edges to suit the noise.

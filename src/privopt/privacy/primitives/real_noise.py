@@ -26,6 +26,7 @@ from typing import Literal
 import numpy as np
 
 from privopt.arrays import Floats, Ints
+from privopt.estimate import tail_deviations
 from privopt.privacy import samplers
 from privopt.privacy.meter import Meter
 from privopt.privacy.samplers import RandomBytes
@@ -70,9 +71,7 @@ class RealNoise:
         elif self.kind == "laplace":
             steps = self.scale * math.log(count / risk)
         else:
-            from scipy.special import ndtri
-
-            steps = self.scale * -ndtri(risk / (2 * count))
+            steps = self.scale * tail_deviations(risk / (2 * count), laplace=False)
         # A discrete tail is within a step of the continuous one, and the lattice adds half a step.
         return float((steps + 2) * self.step)
 
