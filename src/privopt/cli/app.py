@@ -78,7 +78,7 @@ def _privopt(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Release one private coreset of where people are, then ask it where sites should go."""
+    """Differentially private siting, linear programs, covers, graphs and tables of counts."""
 
 
 def run(arguments: Sequence[str] | None = None) -> None:
