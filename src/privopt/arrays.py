@@ -44,6 +44,15 @@ def _warn_of_no_cache() -> None:
     )
 
 
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that makes and returns no array, and so need not count references to any.
+
+    Where short kernels pass an array to each other, that counting takes half of the time.
+    """
+    options = {"cache": True, "nogil": True, "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
 def inlined(function: Function) -> Function:
     """Compile a helper into each kernel that calls it. A call with arrays costs 10 ns a row."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from privopt.arrays import Bytes, Ints, kernel
+from privopt.arrays import Bytes, Ints, lean_kernel
 
 RandomBytes = Callable[[int], bytes]
 
@@ -56,7 +56,7 @@ def _draw(
     return draws
 
 
-@kernel
+@lean_kernel
 def _fill(pool: Bytes, out: Ints, scale: int, gaussian: bool) -> tuple[int, int]:
     """Return how many draws were finished, and how many bytes they used.
 
@@ -83,7 +83,7 @@ def _fill(pool: Bytes, out: Ints, scale: int, gaussian: bool) -> tuple[int, int]
     return done, used
 
 
-@kernel
+@lean_kernel
 def _choose(pool: Bytes, out: Ints, gaps: Ints, scale: int) -> tuple[int, int]:
     """Propose an index uniformly, and keep it with probability exp(-gap / scale)."""
     done = used = at = 0
@@ -100,7 +100,7 @@ def _choose(pool: Bytes, out: Ints, gaps: Ints, scale: int) -> tuple[int, int]:
     return done, used
 
 
-@kernel
+@lean_kernel
 def _gaussian_coin(pool: Bytes, at: int, distance: int, scale: int) -> tuple[bool, int]:
     """True with probability exp(-(q + f)² / 2), where q + f = distance / scale and 0 <= f < 1.
 
@@ -116,7 +116,7 @@ def _gaussian_coin(pool: Bytes, at: int, distance: int, scale: int) -> tuple[boo
     return keep, at
 
 
-@kernel
+@lean_kernel
 def _exp_coin(pool: Bytes, at: int, top: int, bottom: int, half_square: bool) -> tuple[bool, int]:
     """True with probability exp(-g), where g is f = top / bottom <= 1, or f²/2 if `half_square`.
 
@@ -135,7 +135,7 @@ def _exp_coin(pool: Bytes, at: int, top: int, bottom: int, half_square: bool) ->
         toss += 1
 
 
-@kernel
+@lean_kernel
 def _coin(pool: Bytes, at: int, top: int, bottom: int) -> tuple[bool, int]:
     """True with probability top / bottom: compare it with a uniform number, digit by digit."""
     while 0 < top < bottom:
@@ -146,7 +146,7 @@ def _coin(pool: Bytes, at: int, top: int, bottom: int) -> tuple[bool, int]:
     return top > 0, at
 
 
-@kernel
+@lean_kernel
 def _uniform(pool: Bytes, at: int, limit: int) -> tuple[int, int]:
     """A uniform integer below `limit`: draw just enough bits, and reject what is too large."""
     mask = limit - 1
