@@ -6,11 +6,12 @@ descend again, keeping the result if it is better (after Fritzke, "Breathing K-M
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from privopt.arrays import Floats, Labels, kernel
-from privopt.cluster.nearest import as_columns, nearest
+from privopt.arrays import Floats, Ints, Labels, Singles, kernel
+from privopt.cluster.nearest import TILE, as_columns, nearest
 from privopt.threads import in_threads
 
 # A descent stops when a step gains less than this share of the cost.
@@ -41,6 +42,14 @@ class _Problem:
     fixed: int
     least_tolerance: float
 
+    @cached_property
+    def tiles(self) -> Singles:
+        """The columns as (tiles, axes, TILE), with zeros up to whole tiles and a multiple of 4."""
+        dimension, count = self.columns.shape
+        padded = np.zeros((dimension + -dimension % 4, count + -count % TILE), np.float32)
+        padded[:dimension, :count] = self.columns
+        return padded.reshape(len(padded), -1, TILE).swapaxes(0, 1).copy()
+
     def descend(self, sites: Floats, tolerance: float = SEARCH_TOLERANCE) -> tuple[float, Floats]:
         sites, tolerance = sites.copy(), max(tolerance, self.least_tolerance)
         return _descend(self.columns, self.weights, sites, self.power, self.fixed, tolerance), sites
@@ -49,7 +58,12 @@ class _Problem:
         self, sites: Floats, count: int, rng: np.random.Generator, greedy: bool = True
     ) -> Floats:
         draws = rng.random((count, 2 + int(np.log(len(sites) + count)) if greedy else 1))
-        return _open_sites(self.columns, self.weights, sites, self.power, draws)
+        costs = np.zeros(self.tiles.shape[0] * TILE, np.float32)
+        costs[: len(self.weights)] = nearest(self.columns, sites)[1]
+        weights = np.zeros(len(costs))
+        weights[: len(self.weights)] = self.weights
+        picks = _open_sites(self.tiles, weights, costs, not len(sites), self.power, draws)
+        return np.vstack([sites, self.columns.T[picks]])
 
 
 def solve_sites(
@@ -128,40 +142,60 @@ def _closed(problem: _Problem, sites: Floats, count: int) -> Floats:
 
 @kernel
 def _open_sites(
-    columns: Floats, weights: Floats, sites: Floats, power: int, draws: Floats
-) -> Floats:
-    """Add a site for each row of `draws`: the best of a few points drawn by their cost."""
-    dimension, count = columns.shape
-    grown = np.empty((len(sites) + len(draws), dimension))
-    for site in range(len(sites)):
-        for axis in range(dimension):
-            grown[site, axis] = sites[site, axis]
-    costs = nearest(columns, sites)[1]
-    running = np.empty(count)
-    for new in range(len(sites), len(grown)):
+    tiles: Singles, weights: Floats, costs: Singles, first: bool, power: int, draws: Floats
+) -> Ints:
+    """Pick a point for each row of `draws`: the best of a few drawn by their cost.
+
+    `costs` are the squared distances to the sites so far. The `first` site is drawn by weight.
+    """
+    picks, tried = np.empty(len(draws), np.int64), np.empty(draws.shape[1], np.int64)
+    lowered = np.empty((len(tried), len(costs)), np.float32)
+    # Each lane has its own sum, so that the sums are vectorised.
+    lanes, running = np.empty((len(tried), TILE)), np.empty(len(costs))
+    for new in range(len(draws)):
         total = 0.0
-        for row in range(count):
-            each = costs[row] if new else np.float32(1)
+        for row in range(len(costs)):
+            each = np.float32(1) if first and new == 0 else costs[row]
             total += weights[row] * (each if power == 2 else np.sqrt(each))
             running[row] = total
-        least, chosen, lowered = np.inf, 0, costs
-        for draw in draws[new - len(sites)]:
-            pick = 0
-            for row in range(count - 1):
-                pick += running[row] < draw * total
-            for axis in range(dimension):
-                grown[new, axis] = columns[axis, pick]
-            squares = nearest(columns, grown[new : new + 1])[1]
+        for draw in range(len(tried)):
+            mark, pick = draws[new, draw] * total, 0
+            for row in range(len(costs) - 1):
+                pick += running[row] < mark
+            tried[draw] = pick
+            for row in range(TILE):
+                lanes[draw, row] = 0
+        for tile in range(len(tiles)):
+            points, start = tiles[tile], tile * TILE
+            so_far, people = costs[start:], weights[start:]
+            for draw in range(len(tried)):
+                home, at = tiles[tried[draw] // TILE], tried[draw] % TILE
+                squares, sums = lowered[draw, start:], lanes[draw]
+                for row in range(TILE):
+                    squares[row] = 0
+                for group in range(len(points) // 4):
+                    axis = 4 * group
+                    a, b = home[axis, at], home[axis + 1, at]
+                    c, d = home[axis + 2, at], home[axis + 3, at]
+                    for row in range(TILE):
+                        p, q = points[axis, row] - a, points[axis + 1, row] - b
+                        r, s = points[axis + 2, row] - c, points[axis + 3, row] - d
+                        squares[row] += (p * p + q * q) + (r * r + s * s)
+                for row in range(TILE):
+                    square = squares[row] if squares[row] < so_far[row] else so_far[row]
+                    squares[row] = square
+                    sums[row] += people[row] * (square if power == 2 else np.sqrt(square))
+        least, best = np.inf, 0
+        for draw in range(len(tried)):
             cost = 0.0
-            for row in range(count):
-                squares[row] = min(squares[row], costs[row])
-                cost += weights[row] * (squares[row] if power == 2 else np.sqrt(squares[row]))
+            for row in range(TILE):
+                cost += lanes[draw, row]
             if cost < least:
-                least, chosen, lowered = cost, pick, squares
-        costs = lowered
-        for axis in range(dimension):
-            grown[new, axis] = columns[axis, chosen]
-    return grown
+                least, best = cost, draw
+        picks[new] = tried[best]
+        for row in range(len(costs)):
+            costs[row] = lowered[best, row]
+    return picks
 
 
 @kernel

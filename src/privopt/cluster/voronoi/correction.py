@@ -69,9 +69,11 @@ def _counts(crowd: Crowd, cells: Cells, radii: Floats) -> tuple[Floats, Floats]:
 
 
 def _slacks(squares: Floats, norm: int) -> Floats:
-    """The slack of residuals with these squared lengths, in radii."""
-    squares = np.minimum(squares, 1)
-    return np.sqrt(1 - squares) if norm == 2 else 1 - np.sqrt(squares)
+    """The slack of residuals with these squared lengths, in radii, which it overwrites."""
+    np.minimum(squares, 1, out=squares)
+    if norm == 2:
+        return np.sqrt(np.subtract(1, squares, out=squares), out=squares)
+    return np.subtract(1, np.sqrt(squares, out=squares), out=squares)
 
 
 def _clipped_means(crowd: Crowd, radii: Floats, frame: Frame) -> tuple[Floats, Floats]:
@@ -128,8 +130,9 @@ def _scales(
     moved: Floats,
 ) -> Floats:
     """Each cell's true size over its predicted one, judged from its slack."""
-    squares = np.outer(crowd.squares, np.exp(2 * LOG_SCALES)) + moved[crowd.cells, None]
-    slacks = crowd.mean(_slacks(squares / (radii**2)[crowd.cells, None], cells.norm))
+    parts = np.column_stack([crowd.squares, moved[crowd.cells]]) / (radii**2)[crowd.cells, None]
+    factors = np.vstack([np.exp(2 * LOG_SCALES), np.ones(len(LOG_SCALES))])
+    slacks = crowd.mean(_slacks(parts @ factors, cells.norm))
     noise = cells.sum_deviation**2 + count_variances[:, None] * slacks**2
     noise += (LEAST_SLACK_ERROR * counts[:, None]) ** 2
     fit = -0.5 * (slacks * counts[:, None] - cells.slacks[:, None]) ** 2 / noise

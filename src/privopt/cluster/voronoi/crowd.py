@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.nearest import as_columns, nearest
 from privopt.cluster.voronoi.frame import UNCLIPPED, Frame
 
@@ -73,7 +73,9 @@ class Crowd:
         shares = self.weights / self.counts[self.cells]
         if values.ndim == 1:
             return np.asarray(np.bincount(self.cells, shares * values), np.float64)
-        return np.array([shares[rows] @ values[rows] for rows in self.members])
+        sums = np.zeros((len(self.counts), values.shape[1]))
+        _add_by_cell(self.cells, shares, np.ascontiguousarray(values), sums)
+        return sums
 
     def covariances(self) -> Floats:
         """(m, p, p), about the centres."""
@@ -152,23 +154,24 @@ class Crowd:
         """About this many particles, most of them in the cells that cost most."""
         importance = np.sqrt(self.counts * self.variances) + TINY
         sizes = 8 + particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
-        picks, offsets = [], []
-        for rows, size in zip(self.members, sizes.astype(int), strict=True):
-            running = np.cumsum(self.weights[rows])
-            marks = (np.arange(size) + rng.random()) / size * running[-1]
-            pick = rows[np.searchsorted(running[:-1], marks)]
-            drawn = self.offsets[pick]
-            if size > len(rows):
-                # Blending with other members parts the copies, and keeps the cell's covariance.
-                blend = 0.6 * (1 - len(rows) / size)
-                signs = rng.choice([-1.0, 1.0], (size, 1))
-                drawn = np.sqrt(1 - blend) * drawn + np.sqrt(blend) * signs * rng.permutation(drawn)
-            picks.append(pick)
-            offsets.append(drawn - drawn.mean(axis=0))
-        chosen = np.concatenate(picks)
-        cells = self.cells[chosen]
-        weights = (self.counts / np.bincount(cells))[cells]
-        return Crowd(self.centers, cells, np.concatenate(offsets), weights, self.spreads[chosen])
+        sizes, before = sizes.astype(int), np.bincount(self.cells)
+        cells, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
+        # Evenly spaced marks on a line where each cell has length 1, shared out by weight.
+        order, ends = np.argsort(self.cells, kind="stable"), np.cumsum(before)[cells]
+        running = np.cumsum((self.weights / self.counts[self.cells])[order])
+        ranks = np.arange(len(cells)) - starts[cells] + rng.random(len(sizes))[cells]
+        found = np.searchsorted(running, cells + ranks / sizes[cells])
+        chosen = order[found.clip(ends - before[cells], ends - 1)]
+        # Blending with other members parts the copies, and keeps the cell's covariance.
+        blend = 0.6 * np.maximum(1 - before / sizes, 0)[cells, None]
+        shuffled = chosen[np.argsort(cells + rng.random(len(cells)) / 2)]
+        offsets, others = self.offsets[chosen], self.offsets[shuffled]
+        offsets *= np.sqrt(1 - blend)
+        others *= np.sqrt(blend) * rng.choice([-1.0, 1.0], blend.shape)
+        offsets += others
+        offsets -= (np.add.reduceat(offsets, starts) / sizes[:, None])[cells]
+        weights = (self.counts / sizes)[cells]
+        return Crowd(self.centers, cells, offsets, weights, self.spreads[chosen])
 
     def joined(self, other: "Crowd") -> "Crowd":
         return Crowd(
@@ -178,6 +181,14 @@ class Crowd:
             np.concatenate([self.weights, other.weights]),
             np.concatenate([self.spreads, other.spreads]),
         )
+
+
+@kernel
+def _add_by_cell(cells: Ints, shares: Floats, values: Floats, sums: Floats) -> None:
+    for row in range(len(cells)):
+        cell, share = cells[row], shares[row]
+        for column in range(values.shape[1]):
+            sums[cell, column] += share * values[row, column]
 
 
 def reaches(variances: Floats, counts: Floats) -> Floats:
