@@ -3,9 +3,12 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from privopt.arrays import Floats
+
+# Rows that are checked at a time, so that they stay in the cache.
+BLOCK = 64
 
 
 class Gram:
@@ -47,8 +50,10 @@ def _inverse_band(gram: Floats) -> tuple[Floats, Floats] | None:
         return None
     off = -beside / minors
     main = (1 - np.append(0, off * beside) - np.append(off * beside, 0)) / own
-    product = main[:, None] * gram
-    product[1:] += off[:, None] * gram[:-1]
-    product[:-1] += off[:, None] * gram[1:]
-    product.flat[:: len(gram) + 1] -= 1
-    return (main, off) if np.abs(product).max() < 1e-7 else None
+    inverse = sparse.diags_array([off, main, off], offsets=[-1, 0, 1], format="csr")
+    for top in range(0, len(gram), BLOCK):
+        product = inverse[top : top + BLOCK] @ gram
+        product.flat[top :: len(gram) + 1] -= 1
+        if not np.abs(product).max() < 1e-7:
+            return None
+    return main, off

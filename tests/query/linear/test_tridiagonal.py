@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+import privopt as po
+from privopt.query.linear import gaussian
+from privopt.query.linear.gram import Gram
+from privopt.query.linear.tridiagonal import BLOCK, InverseRoot
+
+
+@pytest.mark.parametrize("size", [3, BLOCK, 2 * BLOCK + 1])
+def test_the_inverse_root_matches_the_eigenvectors(size):
+    rng = np.random.default_rng(size)
+    off = rng.normal(size=size - 1) * (rng.random(size - 1) < 0.97)
+    main = np.abs(np.append(off, 0)) + np.abs(np.append(0, off)) + 1e-3 * rng.random(size)
+    values, vectors = np.linalg.eigh(np.diag(main) + np.diag(off, 1) + np.diag(off, -1))
+    expected = vectors / np.sqrt(values) @ vectors.T
+    root = InverseRoot(main, off, values[0])
+    assert root.diagonal == pytest.approx(np.diag(expected), rel=1e-7)
+    assert np.abs(root.lower() - np.tril(expected)).max() < 1e-7 * expected.max()
+
+
+def test_a_band_gives_the_strategy_and_bound_of_the_general_method():
+    matrix = po.query.prefixes(150).factors[0].gram()
+    banded, general = Gram(matrix), Gram(matrix)
+    assert banded.band is not None
+    general.band = None
+    (strategy, bound), (_, other_bound) = gaussian.optimise(banded), gaussian.optimise(general)
+    error = np.vdot(np.linalg.inv(strategy.T @ strategy), matrix)
+    assert max(bound, other_bound) <= error <= bound * (1 + gaussian.TOLERANCE)
