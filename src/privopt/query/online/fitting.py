@@ -1,10 +1,8 @@
 """A histogram fitted to noisy answers by multiplicative weights."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, Labels, kernel
 from privopt.privacy.meter import UNIT, Meter
 from privopt.weights import Weights
 
@@ -22,24 +20,17 @@ CLOSE = 0.1
 LONGEST_STEP = 2.0
 
 
-@dataclass
-class _Measured:
-    """A query's cells and weights; its answer and noise, as parts of the people; and its rate."""
-
-    places: Ints
-    weights: Floats
-    target: float
-    noise: float
-    rate: float = 0.0
-
-
 class Fit:
     """`cells` is the current guess, in people. It sees only noisy values."""
 
     def __init__(self, prior: Floats, people: float) -> None:
         self.people = people
         self._weights = Weights(len(prior), np.maximum(prior, 1e-300))
-        self._measured: list[_Measured] = []
+        # Query i has the cells and weights from starts[i] to starts[i + 1].
+        self._starts = np.zeros(1, np.int64)
+        self._places, self._entries = np.empty(0, np.int32), np.empty(0)
+        # A row for each query: its answer and noise, as parts of the people, and its rate.
+        self._measured = np.empty((0, 3))
 
     @property
     def cells(self) -> Floats:
@@ -48,31 +39,58 @@ class Fit:
     def learn(self, query: Floats, answer: float, deviation: float) -> None:
         """Move towards a noisy answer to a query whose weights are from -1 to 1."""
         places = np.flatnonzero(query)
+        start, end = self._starts[-1], self._starts[-1] + len(places)
+        if end > len(self._places):
+            self._places = np.resize(self._places, end + end // 4)
+            self._entries = np.resize(self._entries, end + end // 4)
+        self._places[start:end], self._entries[start:end] = places, query[places]
+        self._starts = np.append(self._starts, end)
         shares = answer / self.people, deviation / self.people
-        self._measured.append(_Measured(places, query[places], *shares))
+        self._measured = np.vstack([self._measured, (*shares, 0)])
         # The steps are gathered here, so that each touches only its own query's cells.
-        masses, gains, whole = self._weights.current.copy(), np.zeros(len(query)), 1.0
-        each = sum(len(one.places) + OVERHEAD for one in self._measured)
-        for _ in range(min(1 + WORK // each, MOST_SWEEPS)):
-            settled = True
-            for one in reversed(self._measured):
-                held, give = masses[one.places], one.noise / TRUST
-                mean = held @ one.weights / whole
-                gap = one.target - mean - give * one.rate
-                if abs(gap) <= CLOSE * one.noise:
-                    continue
-                # Newton's step: the answer's slope in the rate is the variance of the weights.
-                slope = held @ one.weights**2 / whole - mean**2 + give
-                step = float(gap / max(slope, abs(gap) / LONGEST_STEP))
-                one.rate += step
-                gains[one.places] += step * one.weights
-                masses[one.places] = moved = held * np.exp(step * one.weights)
-                whole, settled = whole + moved.sum() - held.sum(), False
-                if not 1e-3 < whole < 1e3:
-                    masses, whole = masses / masses.sum(), 1.0
-            if settled:
+        masses, gains = self._weights.current.copy(), np.zeros(len(query))
+        sweeps = min(1 + WORK // (end + OVERHEAD * len(self._measured)), MOST_SWEEPS)
+        for _ in range(sweeps):
+            if _sweep(self._starts, self._places, self._entries, self._measured, masses, gains):
                 break
         self._weights.update(gains, 1)
+
+
+@kernel
+def _sweep(
+    starts: Ints, places: Labels, entries: Floats, measured: Floats, masses: Floats, gains: Floats
+) -> bool:
+    """Step towards each answer, the latest first. Return whether none needed it."""
+    settled, whole = True, masses.sum()
+    for query in range(len(measured) - 1, -1, -1):
+        cells = places[starts[query] : starts[query + 1]]
+        weights = entries[starts[query] : starts[query + 1]]
+        target, noise, rate = measured[query, 0], measured[query, 1], measured[query, 2]
+        first = second = 0.0
+        for at in range(len(cells)):
+            part = masses[np.uint32(cells[at])] * weights[at]
+            first += part
+            second += part * weights[at]
+        mean, give = first / whole, noise / TRUST
+        gap = target - mean - give * rate
+        if abs(gap) <= CLOSE * noise:
+            continue
+        # Newton's step: the answer's slope in the rate is the variance of the weights.
+        step = gap / max(second / whole - mean * mean + give, abs(gap) / LONGEST_STEP)
+        measured[query, 2], settled = rate + step, False
+        rise = np.exp(step)
+        for at in range(len(cells)):
+            cell, weight = np.uint32(cells[at]), weights[at]
+            factor = rise if weight == 1 else 1 / rise if weight == -1 else np.exp(step * weight)
+            gains[cell] += step * weight
+            whole += masses[cell] * (factor - 1)
+            masses[cell] *= factor
+        if not 1e-3 < whole < 1e3:
+            whole = masses.sum()
+            for at in range(len(masses)):
+                masses[at] /= whole
+            whole = 1.0
+    return settled
 
 
 def first_fit(meter: Meter, counts: Ints) -> Fit:
