@@ -37,8 +37,9 @@ def unique_cover(edges: Ints, count: int) -> Ints:
     """The minimum cover, after a second search has shown that every other one is larger."""
     if count > MAX_VERTICES or not len(edges):
         raise InputError(f"The graph must have an edge, and at most {MAX_VERTICES} vertices.")
-    rows = np.repeat(np.arange(len(edges)), 2)
-    ends = sparse.csr_array((np.ones(edges.size), (rows, edges.ravel())), (len(edges), count))
+    # SciPy 1.14's solver takes only 32-bit indices.
+    places = np.array([np.repeat(np.arange(len(edges)), 2), edges.ravel()], np.int32)
+    ends = sparse.csr_array((np.ones(edges.size), tuple(places)), (len(edges), count))
 
     def smallest(*more: optimize.LinearConstraint) -> Floats:
         solved = optimize.milp(
