@@ -1,3 +1,4 @@
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -101,3 +102,10 @@ def test_the_ends_of_a_range_are_numbers_however_they_are_given():
 def test_labels_that_could_not_be_matched_or_saved_are_refused(labels):
     with pytest.raises(po.InputError, match="labels"):
         po.Schema({"a": labels})
+
+
+def test_a_pickled_schema_carries_no_arrow_memory():
+    schema = po.Schema({"kind": ["x", "y", None]})
+    cleaned({"kind": ["y"]}, schema)
+    assert b"pyarrow" not in pickle.dumps(schema)
+    assert pickle.loads(pickle.dumps(schema)) == schema

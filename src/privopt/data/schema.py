@@ -103,6 +103,10 @@ class Schema(Domain):
     def to_plain(self) -> dict[str, Any]:
         return self.to_dict()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Arrow's spare bits hold whatever was in memory before, which may be private rows."""
+        return {name: value for name, value in vars(self).items() if name != "labellers"}
+
     def to_dict(self) -> dict[str, Any]:
         return {name: _plain(column) for name, column in self.columns.items()}
 

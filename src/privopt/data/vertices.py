@@ -31,6 +31,10 @@ class Vertices:
     ) -> None:
         self.count, self.names, self.rows = count, names, rows
 
+    def __getstate__(self) -> dict[str, Any]:
+        """As for a Schema, Arrow's memory stays out of a pickled release."""
+        return {name: value for name, value in vars(self).items() if name != "_spellings"}
+
     @property
     def textual(self) -> bool:
         return self.names is not None and self.names.dtype.kind == "U"
