@@ -1,5 +1,6 @@
 """The subsampled greedy primitive: its calibration, its sample and its draws."""
 
+import decimal
 import math
 from collections import Counter
 from fractions import Fraction
@@ -15,6 +16,13 @@ from privopt.privacy.primitives.sample import Sample, hashes
 from privopt.testing import SeededNoise
 
 KEY = bytes(range(16))
+
+
+@pytest.mark.parametrize("epsilon", [Fraction(1, 3), Fraction(10**9)])
+def test_calibration_ignores_the_callers_decimal_context(epsilon):
+    expected = greedy.calibrate(epsilon)
+    with decimal.localcontext(Emax=5, traps=[decimal.Inexact, decimal.Underflow]):
+        assert greedy.calibrate(epsilon) == expected
 
 
 def test_the_hash_gives_the_published_vectors():

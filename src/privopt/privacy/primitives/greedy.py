@@ -24,7 +24,7 @@ probability proportional to exp(η · score / UNIT), so they have no effect on w
 
 import math
 from collections.abc import Callable
-from decimal import Decimal, localcontext
+from decimal import MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
 from typing import Protocol
 
@@ -69,7 +69,7 @@ def subsampled_greedy(meter: Meter, what: str, start: Start, *, share: float) ->
 
 def calibrate(epsilon: Fraction) -> tuple[int, int]:
     """p · 2⁶⁴ rounded down, and UNIT / η rounded up, with a margin for the last of 60 digits."""
-    with localcontext(prec=60):
+    with localcontext(Context(60, Emin=MIN_EMIN, traps=[])):
         exact = Decimal(epsilon.numerator) / epsilon.denominator
         dropped, safe = (-exact).exp(), 1 - Decimal("1e-40")
         eta = exact + (1 + dropped).ln()
