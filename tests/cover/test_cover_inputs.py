@@ -52,6 +52,16 @@ def test_every_form_of_matrix_gives_the_same_release_and_is_left_as_it_was():
     assert np.array_equal(forms[3].toarray(), odd, equal_nan=True)
 
 
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.csc_array])
+@pytest.mark.parametrize("as_coo", [False, True])
+def test_repeated_entries_add_up_without_wrapping_around(form, as_coo):
+    data = np.array([1, -1, 100, 100, 2, -1], np.int8)
+    entries = form((data, [0, 0, 1, 1, 2, 2], [0, 2, 4, 6]))
+    matrix = Matrix.of(entries.tocoo() if as_coo else entries)
+    assert [matrix.members(at).tolist() for at in range(3)] == [[], [1], [2]]
+    assert entries.data.tolist() == [1, -1, 100, 100, 2, -1]
+
+
 @pytest.mark.parametrize("goal", GOALS)
 def test_a_table_gives_the_same_release_in_any_order_with_repeats_and_from_a_file(goal, tmp_path):
     table = table_of(MATRIX)

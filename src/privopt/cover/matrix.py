@@ -37,8 +37,11 @@ class Matrix:
         with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
             if not scipy.sparse.issparse(entries):
                 return cls._of_flags(scipy.sparse.csc_array(np.ma.filled(entries > 0, False)))
-            if entries.format not in ("csr", "csc"):
-                entries = entries.tocoo()
+            entries = entries if entries.format in ("csr", "csc") else entries.tocoo()
+            if entries.dtype.kind in "if" and not (entries.data >= 0).all():
+                # An entry is the sum of its repeats, which may then cancel.
+                entries = _summed(entries.tocoo())
+            if entries.format == "coo":
                 flags = (entries.data > 0, entries.coords)
                 return cls._of_flags(scipy.sparse.csc_array(flags, shape=entries.shape))
             parts = (entries.data > 0, entries.indices, entries.indptr)
@@ -115,6 +118,15 @@ class Matrix:
         _, offsets, text = names.buffers()
         offsets = np.frombuffer(offsets, np.int64, self.n_people + 1, 8 * names.offset)
         return sample.keeps(offsets, np.frombuffer(text or b"", np.uint8))
+
+
+def _summed(entries: Any) -> Any:
+    """In floats, since a sum that wrapped around would let one person's row change another's."""
+    data = entries.data.astype(np.result_type(entries.dtype, np.float64))
+    summed = scipy.sparse.coo_array((data, entries.coords), shape=entries.shape, copy=True)
+    with np.errstate(all="ignore"):
+        summed.sum_duplicates()
+    return summed
 
 
 # Indices are unsigned in these loops, which spares Numba's check for negative ones.
