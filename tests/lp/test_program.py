@@ -7,6 +7,7 @@ from scipy.optimize import Bounds
 
 import privopt as po
 from privopt.lp.program import picked
+from privopt.lp.solver import Solver
 
 LP = """Maximize
  obj: 3 x + 2 y - z + 4
@@ -147,3 +148,9 @@ def test_rows_are_picked_in_many_ways():
     for pick in ("need", 3, -1, [True], 0.5):
         with pytest.raises(po.InputError):
             picked("row", pick, names, 3)
+
+
+def test_sides_that_highs_refuses_do_not_leave_the_old_program_solved():
+    solver = Solver(po.lp.Program([-1], [[1]], [1], integrality=1))
+    solver.set_rows(np.array([0]), np.array([-np.inf]), np.array([-1e25]))
+    assert solver.solve() == ("failed", None)

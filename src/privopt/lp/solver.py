@@ -106,7 +106,9 @@ class Solver:
         self.program = changed(self.program, row_lower=sides[0], row_upper=sides[1])
         units = self._row_units[rows] * self._unit
         lower, upper = _in_units(lower, units), _in_units(upper, units)
-        self.highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)  # type: ignore[attr-defined]
+        status = self.highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)  # type: ignore[attr-defined]
+        # HiGHS keeps the old sides if it refuses the new, and would solve another program.
+        self._usable &= status != highspy.HighsStatus.kError
 
     def sharpen(self) -> None:
         for option in ("primal_feasibility_tolerance", "mip_feasibility_tolerance"):
