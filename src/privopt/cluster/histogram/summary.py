@@ -12,6 +12,7 @@ from privopt.cluster.histogram.intervals import estimate, score_cells
 from privopt.cluster.histogram.weights import fit_weights
 from privopt.cluster.question import Question
 from privopt.cluster.siting.answers import KM_PER_DEGREE
+from privopt.cluster.summary import SavedAsFields, check_array
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.region import Region
 from privopt.estimate import Estimate
@@ -23,7 +24,7 @@ LARGEST = 1e3 * MAX_EXTENT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class HistogramSummary:
+class HistogramSummary(SavedAsFields):
     """m cells that hold everybody between them. They may overlap in space, but share no weight.
 
     points: (m, d) a point for each cell, in user coordinates and inside the domain.
@@ -98,21 +99,14 @@ class HistogramSummary:
             scores, self.weights, self.counts, self.deviations, float(self.total_deviation)
         )
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
         cells = arrays["counts"].size
         shapes = {"points": (cells, domain.dimension), "total_deviation": ()}
         names = [field.name for field in fields(cls)[1:]]
         for name in names:
-            array = arrays[name]
-            if array.shape != shapes.get(name, (cells,)) or array.dtype != np.float64:
-                raise ValueError(f"{name} has the wrong shape or type.")
-            least = -LARGEST if name in ("points", "counts") else 0
-            if not ((array >= least) & (array <= LARGEST)).all():
-                raise ValueError(f"{name} has a value out of range.")
+            signed = name in ("points", "counts")
+            check_array(arrays[name], shapes.get(name, (cells,)), largest=LARGEST, signed=signed)
         if not arrays["weights"].any():
             raise ValueError("No cell has any weight.")
         return cls(domain, *(arrays[name] for name in names))

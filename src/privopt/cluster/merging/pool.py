@@ -1,7 +1,7 @@
 """A summary that can be added to another and made smaller, and still knows its own errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from privopt.cluster.histogram.intervals import score_cells
 from privopt.cluster.histogram.summary import LARGEST
 from privopt.cluster.merging.groups import group_points, summing
 from privopt.cluster.question import Question, assign
+from privopt.cluster.summary import SavedAsFields, check_array
 from privopt.cluster.tree.intervals import ALLOWANCE, COVERAGE_ALLOWANCE, LEAST_SIDE, Z
 from privopt.data.domains import Domain
 from privopt.estimate import Estimate
@@ -32,7 +33,7 @@ PER_POINT = ("points", "weights", "counts", "noise", "spreads", "slacks", "stake
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Pool:
+class Pool(SavedAsFields):
     """m weighted points. Lengths are in the domain's unit.
 
     points: (m, e) in embedded coordinates.
@@ -141,9 +142,6 @@ class Pool:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], self.points.shape)
         return self.points + signs * self.spreads[:, None] / np.sqrt(self.points.shape[1])
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
         pool, count = cls(domain, **arrays), arrays["weights"].size
@@ -154,11 +152,9 @@ class Pool:
             "origins": ((pool.origins.size,), np.int64),
         }
         for name, array in arrays.items():
-            if (array.shape, array.dtype) != forms.get(name, ((count,), np.float64)):
-                raise ValueError(f"{name} has the wrong shape or type.")
+            shape, dtype = forms.get(name, ((count,), np.float64))
             signed = name in ("points", "counts", "noise", "origins")
-            if not float(np.abs(array).max()) <= LARGEST or (not signed and array.min() < 0):
-                raise ValueError(f"{name} has a value out of range.")
-        if not pool.weights.any():
-            raise ValueError("No point has any weight.")
+            check_array(array, shape, dtype, largest=LARGEST, signed=signed)
+        if not pool.weights.any() or not pool.origins.size:
+            raise ValueError("No point has any weight, or the pool has no origin.")
         return pool

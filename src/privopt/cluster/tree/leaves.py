@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Question
+from privopt.cluster.summary import SavedAsFields, check_array
 from privopt.cluster.tree.intervals import Evidence
 from privopt.data.domains import Domain
 from privopt.estimate import Estimate
@@ -21,7 +22,7 @@ LARGEST = 1e30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TreeSummary:
+class TreeSummary(SavedAsFields):
     """m leaves and p points, in unit coordinates and in depth-first order.
 
     lower, upper: (m, d) corners. The leaves tile the domain's bounding box.
@@ -58,18 +59,14 @@ class TreeSummary:
     def estimate(self, question: Question) -> Estimate:
         return self._evidence.estimate(question)
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: getattr(self, name) for name in SAVED}
-
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
         m, p, d = arrays["counts"].size, arrays["weights"].size, domain.dimension
         for name, shape in zip(
             SAVED, [(m, d), (m, d), (m,), (2,), (p, d), (p,), (p,)], strict=True
         ):
-            array, dtype = arrays[name], np.int64 if name == "leaves" else np.float64
-            if array.shape != shape or array.dtype != dtype or not (abs(array) < LARGEST).all():
-                raise ValueError(f"{name} has the wrong shape or type, or a wild value.")
+            dtype = np.int64 if name == "leaves" else np.float64
+            check_array(arrays[name], shape, dtype, largest=LARGEST)
         tree = cls(domain, *(arrays[name] for name in SAVED))
         if not np.array_equal(np.unique(tree.leaves), np.arange(m)):
             raise ValueError("The points do not match the leaves.")

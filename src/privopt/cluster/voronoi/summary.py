@@ -1,6 +1,6 @@
 """The released crowd, as weighted points inside the domain."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.question import Question
+from privopt.cluster.summary import SavedAsFields, check_array
 from privopt.cluster.voronoi.crowd import Crowd
 from privopt.cluster.voronoi.intervals import Drawing, estimate
 from privopt.data.domains import Domain
@@ -20,7 +21,7 @@ MAX_POINT_VALUES = 2**25
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class VoronoiSummary:
+class VoronoiSummary(SavedAsFields):
     """A `Crowd` whose centres (m, d) and leading `axes` (p, d) are in unit coordinates.
 
     `deviations` is the last round's noise, in people: on a count, and on a sum in cell sizes.
@@ -69,9 +70,6 @@ class VoronoiSummary:
     def estimate(self, question: Question) -> Estimate:
         return estimate(self._drawing, question)
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
         summary = cls(domain, **arrays)
@@ -83,14 +81,12 @@ class VoronoiSummary:
             "offsets": (count, leading),
             "deviations": (2,),
         }
-        well_formed = count * domain.dimension <= MAX_POINT_VALUES and all(
-            array.shape == shapes.get(name, (count,))
-            and array.dtype == (np.int64 if name == "cells" else np.float64)
-            and np.isfinite(array).all()
-            for name, array in arrays.items()
-        )
+        for name, array in arrays.items():
+            check_array(
+                array, shapes.get(name, (count,)), np.int64 if name == "cells" else np.float64
+            )
         if not (
-            well_formed
+            count * domain.dimension <= MAX_POINT_VALUES
             and np.array_equal(np.unique(summary.cells), np.arange(cells))
             and min(summary.weights.min(), summary.credibility.min()) > 0
             and min(summary.spreads.min(), summary.deviations.min()) >= 0
