@@ -9,6 +9,7 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import check_release_output
 from privopt.cli.output import note, number, print_json, print_table, say
+from privopt.cli.statement import guarantee_text
 from privopt.errors import InputError
 
 
@@ -98,4 +99,4 @@ def _show(result: "po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover
             say(f"Cost: {result.cost:,.10g}.")
         if getattr(result, "reached", None) is False:
             say("Even all the sets did not clearly reach the fraction. Lower it, or add budget.")
-    say("\n".join([f"Guarantee: {result.statement.guarantee}.", *result.statement.findings]))
+    say(guarantee_text(result.statement))

@@ -12,7 +12,7 @@ from privopt.cli import graph_options, options
 from privopt.cli.destinations import check_output, check_release_output
 from privopt.cli.graph_options import LIST_HELP, graph_of, vertex_list
 from privopt.cli.output import in_words, note, print_json, say
-from privopt.cli.statement import statement_facts
+from privopt.cli.statement import guarantee_text, statement_facts
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def vertex_cover(
         print_json({"output": output and str(output), **result.to_dict()})
     else:
         say("\n".join(map(str, result.order.tolist())))
-        note(_guarantee(result))
+        note(guarantee_text(result.statement))
 
 
 @app.command()
@@ -82,7 +82,7 @@ def count(
     else:
         say(f"Edges: {in_words(result.estimate)}.")
         say(f"A vertex counts for at most {result.max_degree:,}, so there may be more.")
-        say(_guarantee(result))
+        say(guarantee_text(result.statement))
 
 
 @app.command()
@@ -124,7 +124,7 @@ def release(
         print_json(found | statement_facts(result.statement))
     else:
         say(f"Saved {output}: {result.n_vertices:,} vertices, by the method {result.method}.")
-        say(_guarantee(result))
+        say(guarantee_text(result.statement))
 
 
 @app.command()
@@ -175,7 +175,7 @@ def synthesize(
         found = {"output": str(output), "edges": len(edges)}
         print_json({**found, "guarantee": result.statement.guarantee})
     else:
-        say(f"Saved {output}: {len(edges):,} synthetic edges.\n{_guarantee(result)}")
+        say(f"Saved {output}: {len(edges):,} synthetic edges.\n{guarantee_text(result.statement)}")
 
 
 def _spend(
@@ -196,7 +196,3 @@ def _cuts_of(path: Path) -> "po.graph.Cuts":
     if not isinstance(result := po.load(path), po.graph.Cuts):
         raise InputError(f"{path} holds no cuts. Give a file written by `privopt graph release`.")
     return result
-
-
-def _guarantee(result: "Release") -> str:
-    return "\n".join([f"Guarantee: {result.statement.guarantee}.", *result.statement.findings])

@@ -10,6 +10,7 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import check_release_output
 from privopt.cli.output import print_json, print_table, say
+from privopt.cli.statement import guarantee_text
 from privopt.errors import InputError
 
 app = Typer(no_args_is_help=True, help="Solve a linear program of which a part is private.")
@@ -187,4 +188,4 @@ def _show(solution: "po.lp.Solution") -> None:
         if not point.all():
             say("Variables that are not listed are 0.")
         say(f"Objective: {solution.objective:,.10g}.\n{solution.guarantee}")
-    say("\n".join([f"Guarantee: {solution.statement.guarantee}.", *solution.statement.findings]))
+    say(guarantee_text(solution.statement))

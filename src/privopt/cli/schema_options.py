@@ -10,6 +10,7 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import OTHER_FORMATS, Inputs, check_output, check_release_output
 from privopt.cli.output import say
+from privopt.cli.statement import guarantee_text
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,4 +63,4 @@ def write_outputs(
 
 def say_outcome(release: "Release", outputs: Sequence[Path], summary: str) -> None:
     say(f"Saved {' and '.join(map(str, outputs))}: {summary}" if outputs else summary)
-    say("\n".join([f"Guarantee: {release.statement.guarantee}.", *release.statement.findings]))
+    say(guarantee_text(release.statement))

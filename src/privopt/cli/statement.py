@@ -20,6 +20,10 @@ def statement_facts(statement: "po.Statement") -> dict[str, Any]:
     return {"guarantee": statement.guarantee, "statement": statement.to_dict()}
 
 
+def guarantee_text(statement: "po.Statement") -> str:
+    return "\n".join([f"Guarantee: {statement.guarantee}.", *statement.findings])
+
+
 def facts(coreset: "po.Coreset") -> dict[str, Any]:
     return {
         "points": len(coreset.weights),
@@ -29,9 +33,5 @@ def facts(coreset: "po.Coreset") -> dict[str, Any]:
 
 
 def headline(coreset: "po.Coreset") -> str:
-    lines = [
-        f"{len(coreset.weights):,} points for about {coreset.weights.sum():,.0f} people.",
-        f"Guarantee: {coreset.statement.guarantee}.",
-        *coreset.statement.findings,
-    ]
-    return "\n".join(lines)
+    size = f"{len(coreset.weights):,} points for about {coreset.weights.sum():,.0f} people."
+    return f"{size}\n{guarantee_text(coreset.statement)}"

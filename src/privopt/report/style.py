@@ -5,7 +5,6 @@ from typing import Any
 from bokeh.models import BasicTickFormatter
 from bokeh.plotting import figure
 
-INK = "#1d2733"
 MUTED = "#5a6675"
 RULE = "#dde2e8"
 BLUE = "#225ea8"
