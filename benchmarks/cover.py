@@ -9,13 +9,13 @@ setcover/scp41.txt and setcover/scpa1.txt.
 import heapq
 import math
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 from scipy.optimize import linprog, minimize
 from scipy.spatial.distance import cdist
+from timing import timed
 
 import privopt as po
 
@@ -77,11 +77,6 @@ def lazy_greedy(matrix, k, costs=None):
 
 def covered(matrix, sets):
     return np.count_nonzero(matrix[:, sets].sum(axis=1))
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def max_coverage(matrix):

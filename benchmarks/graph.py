@@ -7,7 +7,6 @@ USairport500.txt. Errors are means over the runs of the largest absolute error i
 import heapq
 import sys
 import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from scipy import sparse
+from timing import seconds
 
 import privopt as po
 
@@ -139,12 +139,6 @@ def counts(graphs):
         found = [po.graph.edge_count(edges, n_vertices=len(graph), epsilon=1) for _ in range(RUNS)]
         errors = [abs(each.estimate.value / len(edges) - 1) for each in found]
         print(f"  {name:16}{np.median(errors):8.1%}")
-
-
-def seconds(job):
-    start = time.process_time()
-    job()
-    return time.process_time() - start
 
 
 def speed():

@@ -5,7 +5,6 @@ DATA holds graphs/ca-GrQc.txt (SNAP) and cnf/*.cnf (SATLIB). It needs NetworkX.
 
 import math
 import sys
-import time
 from collections import defaultdict
 from itertools import combinations
 from pathlib import Path
@@ -15,6 +14,7 @@ import numba
 import numpy as np
 from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.svm import SVC
+from timing import timed
 
 import privopt as po
 
@@ -23,11 +23,6 @@ generator = np.random.default_rng(2007)
 
 def networkx_cover(edges, _):
     return nx.approximation.min_weighted_vertex_cover(nx.Graph(edges.tolist()))
-
-
-def timed(call):
-    start = time.process_time()
-    return call(), time.process_time() - start
 
 
 def enumeration(n=6):

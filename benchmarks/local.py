@@ -1,11 +1,11 @@
 """The local model's accuracy, intervals and speed: python benchmarks/local.py [DATA_FOLDER]."""
 
 import argparse
-import time
 
 import numpy as np
 import protocol
 from sklearn.cluster import KMeans
+from timing import timed
 
 import privopt as po
 from privopt.cluster.question import Question
@@ -41,11 +41,6 @@ def cases(folder):
     for name in ("uber_nyc", "houston_crime", "skin", "shuttle") if folder else ():
         data = protocol.load(folder, name)
         yield name, 2, (data.points, data.domain, protocol.manifest(folder)[name]["k"])
-
-
-def timed(release, *arguments, **options):
-    began = time.process_time()
-    return release(*arguments, **options), time.process_time() - began
 
 
 def measure(points, domain, k, epsilon, runs):

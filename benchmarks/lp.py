@@ -6,12 +6,12 @@ FOLDER holds netlib/*.mps from the Netlib LP collection and setcover/scp41.txt f
 """
 
 import sys
-import time
 from pathlib import Path
 
 import highspy
 import numpy as np
 from scipy import sparse
+from timing import seconds
 
 import privopt as po
 
@@ -154,12 +154,6 @@ def packing(path, people=100_000, draws=20):
     print(f"  draws that exceed a private capacity: {violations}")
 
 
-def timed(function, *arguments, **keywords):
-    start = time.process_time()
-    function(*arguments, **keywords)
-    return time.process_time() - start
-
-
 def speed():
     print("\nTime over plain HiGHS's, with a million non-zeros")
     generator = np.random.default_rng(0)
@@ -175,9 +169,9 @@ def speed():
             "Objective": po.lp.Objective(0.01),
             "Rows": po.lp.Rows(1e-4, pattern=matrix),
         }
-        base = timed(plain, program)
+        base = seconds(plain, program)
         ratios = (
-            f"{name} {timed(po.lp.solve, program, private=part, **BUDGET) / base:.2f}"
+            f"{name} {seconds(po.lp.solve, program, private=part, **BUDGET) / base:.2f}"
             for name, part in parts.items()
         )
         print(f"  {height:,} x {width:,} (HiGHS {base:.1f} s): {', '.join(ratios)}", flush=True)

@@ -9,11 +9,11 @@ that gives every column's number of codes.
 import argparse
 import json
 import math
-import time
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from timing import timed
 
 import privopt as po
 
@@ -32,11 +32,6 @@ def count(rows, sizes, columns):
     shape = [sizes[at] for at in columns]
     cells = np.ravel_multi_index(rows[:, columns].T, shape)
     return np.bincount(cells, minlength=math.prod(shape))
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def optimal_rmse(sizes, k):

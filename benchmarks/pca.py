@@ -7,7 +7,6 @@ DATA is the folder that holds points/ and optimization/. Without it only simulat
 
 import statistics
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.decomposition import PCA
+from timing import timed
 
 import privopt as po
 from privopt.query.lipschitz import filtered
@@ -22,11 +22,6 @@ from privopt.query.lipschitz import filtered
 BUDGETS = {"ε=1, δ=1e-9": {"epsilon": 1, "delta": 1e-9}, "ε=1": {"epsilon": 1}}
 TABLES = {"letter": 3, "gas_turbine": 3, "covertype": 5, "mnist": 10}
 rng = np.random.default_rng(0)
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def spiked(people):

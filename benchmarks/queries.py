@@ -8,23 +8,18 @@ ranges takes 5 GB of memory.
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
+from timing import timed
 
 import privopt as po
 
 q = po.query
 BUDGET = {"epsilon": 1, "delta": 1e-9}
 rng = np.random.default_rng(0)
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def rms(errors):

@@ -5,7 +5,6 @@ Usage: python benchmarks/siting.py FOLDER, where FOLDER/pmed holds pmed1.txt and
 
 import argparse
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import shortest_path
+from timing import timed
 
 import privopt as po
 
@@ -59,11 +59,6 @@ def with_highs(travel, k):
         ],
     )
     return round(result.fun)
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def main():
