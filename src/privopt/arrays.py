@@ -25,7 +25,19 @@ def kernel(function: Function) -> Function:
     Fast-math stays off: without it every row gets the same IEEE arithmetic wherever it stands in
     a chunk, and comparisons with NaN are false. The privacy proofs rely on both.
     """
-    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    return _compiled(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that makes and returns no array, and so need not count references to any.
+
+    Where short kernels pass an array to each other, that counting takes half of the time.
+    """
+    return _compiled(function, forceinline=True, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, jit(cache=True)(function))
     except RuntimeError:
@@ -42,15 +54,6 @@ def _warn_of_no_cache() -> None:
         RuntimeWarning,
         stacklevel=1,
     )
-
-
-def lean_kernel(function: Function) -> Function:
-    """A `kernel` that makes and returns no array, and so need not count references to any.
-
-    Where short kernels pass an array to each other, that counting takes half of the time.
-    """
-    options = {"cache": True, "nogil": True, "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def inlined(function: Function) -> Function:
