@@ -90,8 +90,8 @@ def test_the_belief_is_weighted_least_squares():
     rng = np.random.default_rng(0)
     queries = rng.normal(size=(12, 5)) @ rng.normal(size=(5, 8))
     values, deviations, belief = rng.normal(size=12), rng.uniform(0.1, 9, 12), Belief(8)
-    for measured in zip(queries, values, deviations, strict=True):
-        belief.observe(*measured)
+    for query, *measured in zip(queries, values, deviations, strict=True):
+        belief.observe(*belief.split(query), *measured)
     asked = queries[0] - queries[7]
     weights = asked @ np.linalg.pinv(queries / deviations[:, None])
     expected = weights @ (values / deviations), weights @ weights

@@ -40,8 +40,8 @@ class Belief:
         spread = known @ self._root
         return float(known @ self._mean), float(spread @ spread)
 
-    def observe(self, query: Floats, value: float, deviation: float) -> None:
-        known, new = self.split(query)
+    def observe(self, known: Floats, new: Floats | None, value: float, deviation: float) -> None:
+        """Take in a query as `split` gave it. The direction of `new` becomes the last axis."""
         surprise, spread = value - known @ self._mean, known @ self._root
         if new is None:
             # Potter's square-root form of the Kalman update.

@@ -74,8 +74,9 @@ class Session(Holder):
             known, new = self._belief.split(weights)
             value, variance = self._belief.estimate(known)
             if new is not None or variance > wanted * SLACK:
-                self._measure(self._options(weights, new, variance, wanted))
-                value, variance = self._belief.estimate(self._belief.split(weights)[0])
+                self._measure(self._options(weights, new, variance, wanted), known, new)
+                known = known if new is None else np.append(known, np.linalg.norm(new))
+                value, variance = self._belief.estimate(known)
             if len(weights) <= MAX_AXIS:
                 self._asked.append(sparse.csr_array(given[None]))
             self._variance += variance * size**2
@@ -113,7 +114,7 @@ class Session(Holder):
         scale = min(max(math.sqrt(variance) / self._per_scale * unit, 1), LARGEST_SCALE)
         return _Measurement(query, np.rint(query * unit).astype(np.int64), int(scale), unit)
 
-    def _measure(self, options: list[_Measurement]) -> None:
+    def _measure(self, options: list[_Measurement], known: Floats, new: Floats | None) -> None:
         def strain(option: _Measurement) -> tuple[bool, float]:
             after = self._filter.spent + self._filter.costs(option.weights, option.scale)
             # A high power stands in for the largest, and also spares cells that are nearly so.
@@ -126,8 +127,9 @@ class Session(Holder):
                 "the budget is spent in the busiest cell). Nothing was spent. Allow a larger rmse."
             )
         noisy = self._filter.measure(best.weights, self._counts, best.scale)
+        known = np.zeros_like(known) if best.query is new else known
         self._belief.observe(
-            best.query, noisy / best.unit, best.scale * self._per_scale / best.unit
+            known, new, noisy / best.unit, best.scale * self._per_scale / best.unit
         )
 
     def __repr__(self) -> str:
