@@ -4,6 +4,7 @@ Valid histograms are a convex set. If the true one is in it, projecting cannot m
 farther from the truth, and for few people in many cells it brings them much closer.
 """
 
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import linalg, optimize
 
 from privopt.arrays import Floats
 from privopt.query.linear.simplex import onto_simplex
-from privopt.query.linear.workloads import Factor, Workload, along
+from privopt.query.linear.workloads import Factor, Workload
 
 # Rounds stop once answers move by this part of their error.
 TOLERANCE = 1e-4
@@ -35,7 +36,13 @@ def nearest_valid(workload: Workload, cells: Floats, total: float | None, rmse: 
     weights = reduce(np.multiply.outer, values) / workload.n_queries
     if all(basis is None for basis in bases) and np.ptp(weights) == 0:
         return _valid(cells, total)
-    return _alternate(cells, total, weights / rmse**2, bases)
+    work = cells.size * (200 + sum(len(basis) for basis in bases if basis is not None))
+    rounds = int(np.clip(WORK / work, FEWEST_ROUNDS, MOST_ROUNDS))
+    # So few rounds leave more error than single precision does, unless the cells' noise far
+    # exceeds the answers', as it can for a listed workload.
+    ordered = all(one.separate or one.kind in ("ranges", "prefixes") for one in workload.factors)
+    precision = np.float32 if ordered and rounds == FEWEST_ROUNDS else np.float64
+    return _alternate(cells, total, weights / rmse**2, _turner(bases, precision), rounds)
 
 
 def _valid(cells: Floats, total: float | None) -> Floats:
@@ -68,23 +75,33 @@ def _spectrum(factor: Factor) -> tuple[Floats, Floats | None]:
     return np.maximum(values, 0), vectors
 
 
-def _alternate(
-    cells: Floats, total: float | None, weights: Floats, bases: tuple[Floats | None, ...]
-) -> Floats:
-    """ADMM: fit the answers in the eigenbasis, make the cells valid, and carry the difference."""
+def _turner(bases: Sequence[Floats | None], precision: type) -> Callable[..., Floats]:
+    """The change to the eigenbasis, or back from it."""
+    rounded = [None if basis is None else basis.astype(precision, copy=False) for basis in bases]
 
     def turned(array: Floats, back: bool = False) -> Floats:
-        for axis, basis in enumerate(bases):
+        shape, array = array.shape, array.astype(precision, copy=False)
+        # Each step moves the first axis to the end, so that no product needs a copy.
+        for size, basis in zip(shape, rounded, strict=True):
+            array = array.reshape(size, -1).T
             if basis is not None:
-                array = along(axis, (basis if back else basis.T).__matmul__, array)
-        return array
+                array = array @ (basis.T if back else basis)
+        return np.ascontiguousarray(array, np.float64).reshape(shape)
 
-    work = cells.size * (200 + sum(len(basis) for basis in bases if basis is not None))
-    target, valid, carried = turned(cells), _valid(cells, total), np.zeros_like(cells)
+    return turned
+
+
+def _alternate(
+    cells: Floats, total: float | None, weights: Floats, turned: Callable[..., Floats], rounds: int
+) -> Floats:
+    """ADMM: fit the answers in the eigenbasis, make the cells valid, and carry the difference."""
+    valid, carried = _valid(cells, total), np.zeros_like(cells)
     pull = float(np.exp(np.log(weights[weights > 1e-14 * weights.max()]).mean()))
-    for done in range(1, int(np.clip(WORK / work, FEWEST_ROUNDS, MOST_ROUNDS)) + 1):
-        near = turned(valid - carried)
-        fit = turned(near + weights / (weights + pull) * (target - near), back=True)
+    kept = weights / (weights + pull)
+    for done in range(1, rounds + 1):
+        near = valid - carried
+        # Only differences are turned, so that rounding errs by a part of the noise.
+        fit = near + turned(kept * turned(cells - near), back=True)
         moved = valid + RELAXATION * (fit - valid) + carried
         earlier, valid = valid, _valid(moved, total)
         carried = moved - valid
@@ -94,4 +111,5 @@ def _alternate(
                 break
             factor = float(np.clip((apart / max(step, 1e-300) / BALANCE) ** 0.25, 0.5, 2))
             pull, carried = pull * factor, carried / factor
+            kept = weights / (weights + pull)
     return valid
