@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, Labels
 
 
-def draw_evenly(chances: Floats, groups: Ints, given: Ints, rng: np.random.Generator) -> Ints:
+def draw_evenly(chances: Floats, groups: Labels, given: Ints, rng: np.random.Generator) -> Ints:
     """A cell for each row, from its `given` group, by systematic sampling. `given` is sorted.
 
     Each cell is in one of `groups`, whose chances add up to 1. It gets its expected number of rows
@@ -24,7 +24,7 @@ def draw_evenly(chances: Floats, groups: Ints, given: Ints, rng: np.random.Gener
     return drawn
 
 
-def sorted_by(keys: Ints, order: Ints) -> Ints:
+def sorted_by(keys: Ints | Labels, order: Ints) -> Ints:
     """`order`, stably sorted by its members' keys. NumPy sorts short integers in linear time."""
     short = keys[order].astype(np.min_scalar_type(keys.max()))
     return order[np.argsort(short, kind="stable")]

@@ -66,9 +66,10 @@ class _Clique:
     axes: Scope
     parent: int | None
     shared: Scope
-    own: Ints
-    above: Ints
-    tables: list[tuple[slice, Ints]]
+    n_shared: int
+    own: Labels
+    above: Labels
+    tables: list[tuple[slice, Labels]]
 
 
 class JunctionTree:
@@ -82,9 +83,8 @@ class JunctionTree:
             axes = finest(variables, members)
             shared = () if parent is None else finest(variables, members & cliques[parent][0])
             above = self._places(() if parent is None else self._cliques[parent].axes, shared)
-            self._cliques.append(
-                _Clique(axes, parent, shared, self._places(axes, shared), above, [])
-            )
+            size, own = math.prod(self._shape(shared)), self._places(axes, shared)
+            self._cliques.append(_Clique(axes, parent, shared, size, own, above, []))
         start = 0
         for scope in scopes:
             homes = (self._cliques[at] for at, each in enumerate(cliques) if each[0] >= set(scope))
@@ -95,12 +95,14 @@ class JunctionTree:
     def marginals(self, potentials: Floats) -> Floats:
         """Each scope's table of probabilities, end to end."""
         beliefs = self._conditionals(potentials)
-        tables = np.empty_like(potentials)
+        tables = np.zeros_like(potentials)
         for clique, belief in zip(self._cliques, beliefs, strict=True):
             if clique.parent is not None:
-                belief *= np.bincount(clique.above, beliefs[clique.parent])[clique.own]
+                shared = np.zeros(clique.n_shared)
+                _scatter(beliefs[clique.parent], clique.above, shared)
+                _scale(belief, clique.own, shared)
             for span, places in clique.tables:
-                tables[span] = np.bincount(places, belief)
+                _scatter(belief, places, tables[span])
         return tables
 
     def sample(self, potentials: Floats, rows: int, rng: np.random.Generator) -> Labels:
@@ -130,28 +132,55 @@ class JunctionTree:
         logs = [np.zeros(len(clique.own)) for clique in self._cliques]
         for clique, belief in zip(reversed(self._cliques), reversed(logs), strict=True):
             for span, places in clique.tables:
-                belief += potentials[span][places]
+                _gather(belief, places, potentials[span])
             belief -= belief.max()
             # The floor keeps every sum positive, and the arithmetic clear of slow subnormals.
             np.exp(np.maximum(belief, -300, out=belief), out=belief)
-            sums = np.bincount(clique.own, belief)
-            belief /= sums[clique.own]
+            sums = np.zeros(clique.n_shared)
+            _scatter(belief, clique.own, sums)
+            _scale(belief, clique.own, 1 / sums)
             if clique.parent is not None:
-                logs[clique.parent] += np.log(sums)[clique.above]
+                _gather(logs[clique.parent], clique.above, np.log(sums))
         return logs
 
     def _shape(self, scope: Scope) -> list[int]:
         return [self._variables[at].size for at in scope]
 
-    def _places(self, axes: Scope, scope: Scope) -> Ints:
+    def _places(self, axes: Scope, scope: Scope) -> Labels:
         """For each cell of a clique, its cell in the table of a scope that the clique holds."""
         held = [self._variables[at] for at in axes]
-        places = np.zeros(self._shape(axes), np.int64)
+        places = np.zeros([1] * len(axes), np.int64)
         for each in (self._variables[at] for at in scope):
             axis = [other.column for other in held].index(each.column)
             values = each.given(held[axis]).reshape(-1, *[1] * (len(axes) - axis - 1))
             places = places * each.size + values
-        return places.ravel()
+        return np.broadcast_to(places, self._shape(axes)).astype(np.int32, order="C").ravel()
+
+
+@kernel
+def _gather(cells: Floats, places: Labels, table: Floats) -> None:
+    """cells += table[places]"""
+    for at in range(len(cells)):
+        cells[at] += table[np.uint32(places[at])]
+
+
+@kernel
+def _scale(cells: Floats, places: Labels, table: Floats) -> None:
+    """cells *= table[places]"""
+    for at in range(len(cells)):
+        cells[at] *= table[np.uint32(places[at])]
+
+
+@kernel
+def _scatter(cells: Floats, places: Labels, table: Floats) -> None:
+    """Add each cell to its place. Neighbours often share one, so far-apart cells take turns."""
+    stride = len(cells) // 4
+    for first in range(stride):
+        for turn in range(4):
+            at = np.uint32(first + turn * stride)
+            table[np.uint32(places[at])] += cells[at]
+    for last in range(4 * stride, len(cells)):
+        table[np.uint32(places[last])] += cells[last]
 
 
 @kernel
