@@ -27,6 +27,15 @@ def discrete_laplace(scale: int, count: int, random_bytes: RandomBytes) -> Ints:
     return _draw(lambda pool, out: _fill(pool, out, scale, False), scale, count, random_bytes)
 
 
+def geometric(scale: int, count: int, random_bytes: RandomBytes) -> Ints:
+    """Independent integers k ≥ 0 with P(k) proportional to exp(-k / scale).
+
+    Folding a Laplace draw of -1 - k onto k multiplies each probability by the same factor.
+    """
+    draws = discrete_laplace(scale, count, random_bytes)
+    return np.maximum(draws, -1 - draws)
+
+
 def discrete_gaussian(scale: int, count: int, random_bytes: RandomBytes) -> Ints:
     """Independent integers with P(x) proportional to exp(-x² / (2 scale²))."""
     return _draw(lambda pool, out: _fill(pool, out, scale, True), scale, count, random_bytes)

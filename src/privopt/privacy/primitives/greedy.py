@@ -33,7 +33,7 @@ import numpy as np
 from privopt.arrays import Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.sample import KEY_BYTES, Sample
-from privopt.privacy.samplers import RandomBytes, discrete_laplace, exponential_choice
+from privopt.privacy.samplers import RandomBytes, exponential_choice, geometric
 
 
 class Contest(Protocol):
@@ -104,9 +104,5 @@ def _two_over_e(random_bytes: RandomBytes) -> bool:
 
 
 def _exp_coin(gap: int, scale: int, random_bytes: RandomBytes) -> bool:
-    """True with probability exp(-gap / scale), the tail of a Laplace draw that is not negative."""
-    if gap <= 0:
-        return True
-    while (draw := int(discrete_laplace(scale, 1, random_bytes)[0])) < 0:
-        pass
-    return draw >= gap
+    """True with probability exp(-gap / scale), the tail of a geometric draw."""
+    return gap <= 0 or int(geometric(scale, 1, random_bytes)[0]) >= gap

@@ -26,7 +26,7 @@ from scipy import sparse
 from privopt.arrays import Ints, kernel
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.greedy import calibrate
-from privopt.privacy.samplers import RandomBytes, discrete_laplace
+from privopt.privacy.samplers import RandomBytes, geometric
 
 # The first stage's floor, in scales of the noise. Few vertices reach it by noise alone.
 HUBS = 5.5
@@ -39,10 +39,9 @@ def draw_greedy_order(meter: Meter, count: int, low: Ints, high: Ints, *, share:
     def sample(epsilon: Fraction, _: Fraction, random_bytes: RandomBytes) -> Ints:
         threshold, scale = calibrate(epsilon)
         kept = np.frombuffer(random_bytes(4 * len(low)), np.uint32) < threshold >> 32
-        # Folding -1, -2, ... onto 0, 1, ... leaves a geometric distribution.
-        noise = discrete_laplace(scale, 2 * count, random_bytes).reshape(2, count)
+        noise = geometric(scale, 2 * count, random_bytes).reshape(2, count)
         plan = stages(epsilon, scale)
-        return greedy_order(low[kept], high[kept], np.maximum(noise, ~noise), plan)
+        return greedy_order(low[kept], high[kept], noise, plan)
 
     return meter.primitive("the order of the vertices", "noisy-greedy", sample, share=share)
 

@@ -20,7 +20,7 @@ import numpy as np
 from privopt.arrays import Ints
 from privopt.errors import BudgetExceededError
 from privopt.privacy.meter import Meter, Spender
-from privopt.privacy.samplers import RandomBytes, discrete_laplace
+from privopt.privacy.samplers import RandomBytes, geometric
 
 NAME = "sparse-vector"
 
@@ -100,6 +100,4 @@ class _Bar:
         return np.flatnonzero(noisy >= self._height)[:1].astype(np.int64)
 
     def _noise(self, scale: int, count: int) -> Ints:
-        # Folding -1 - k onto k leaves P(k) ∝ exp(-k / scale).
-        draws = discrete_laplace(scale, count, self._random_bytes)
-        return np.maximum(draws, -1 - draws) - scale
+        return geometric(scale, count, self._random_bytes) - scale
