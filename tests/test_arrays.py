@@ -17,7 +17,7 @@ def test_kernels_run_with_one_warning_when_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(caching.os, "makedirs", refuse)
     arrays._warn_of_no_cache.cache_clear()
     with pytest.warns(RuntimeWarning, match="NUMBA_CACHE_DIR") as caught:
-        kernels = [arrays.kernel(double), arrays.kernel(double)]
+        kernels = [arrays.kernel(double), arrays.lean_kernel(double)]
     monkeypatch.undo()
     assert len(caught) == 1
-    assert kernels[1](21) == 42
+    assert [each(21) for each in kernels] == [42, 42]
