@@ -76,7 +76,7 @@ def _at(gram: Gram, logs: Floats) -> _Point:
         main, off = gram.band
         # The inverse's least eigenvalue is at least 1 over the trace of V^½ G V^½.
         least = 1 / (weights @ np.diag(gram.matrix))
-        root = InverseRoot(main / weights, off / roots[1:] / roots[:-1], least)
+        root = InverseRoot(main / weights, off / roots[1:] / roots[:-1], float(least))
         bound, loads = float(root.diagonal.sum() ** 2) * (1 - BANDED_DOUBT), root.diagonal / weights
         return _Point(logs, bound, loads, lambda: _scaled(root.lower(), 1 / roots))
     weighted = gram.root * roots

@@ -6,6 +6,7 @@ farther from the truth, and for few people in many cells it brings them much clo
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize
@@ -77,7 +78,9 @@ def _spectrum(factor: Factor) -> tuple[Floats, Floats | None]:
 
 def _turner(bases: Sequence[Floats | None], precision: type) -> Callable[..., Floats]:
     """The change to the eigenbasis, or back from it."""
-    rounded = [None if basis is None else basis.astype(precision, copy=False) for basis in bases]
+    rounded: list[Any] = [
+        None if basis is None else basis.astype(precision, copy=False) for basis in bases
+    ]
 
     def turned(array: Floats, back: bool = False) -> Floats:
         shape, array = array.shape, array.astype(precision, copy=False)
