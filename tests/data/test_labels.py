@@ -1,7 +1,11 @@
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from privopt.data.cells import simplified
+from privopt.data.frames import as_column
 from privopt.data.labels import Labeller
 
 
@@ -10,8 +14,25 @@ from privopt.data.labels import Labeller
     [
         ([1, 2.5, 250], ["2.50", " 2,50", "1.0", "250", "25"], [1, 1, 0, 2, np.nan]),
         (["1.1", "1.10"], ["1.10", "1.1", "1.100"], [1, 0, np.nan]),
+        (["Caf\u00e9", "Cafe", "n\u0303"], ["Cafe\u0301", " CAFE\u0301", "\u00d1"], [0, 0, 2]),
+        (["\u00e9", "e\u0301"], ["e\u0301", "\u00e9", "\u00c9"], [1, 0, np.nan]),
         (["=x", "-1"], ["'=x", "'-1"], [0, 1]),
     ],
 )
 def test_a_cell_takes_the_only_label_that_it_resembles(labels, cells, codes):
     np.testing.assert_equal(Labeller(labels).codes(pa.array(cells))[0], codes)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [pa.array([None, b"None"]), pa.array([None, b"None", b"\xff"]), [None, "None"]],
+    ids=["valid", "beside a bad byte", "objects"],
+)
+def test_a_null_is_blank_and_not_the_word_none(column):
+    codes, _ = Labeller(["None", "Private", None]).codes(simplified(as_column(column)))
+    assert codes[:2].tolist() == [2, 0]
+
+
+def test_a_decimal_zero_of_any_scale_is_zero():
+    column = pa.array(map(Decimal, ["0", "1", "2.5"]), pa.decimal128(38, 10))
+    assert Labeller([0, 1, 2.5]).codes(simplified(column))[0].tolist() == [0, 1, 2]

@@ -213,6 +213,20 @@ def test_temporary_files_go_when_a_release_ends_or_stops(spills, tmp_path):
     assert all(file.closed for file in spills)
 
 
+def test_temporary_files_go_when_a_pass_is_interrupted(spills, monkeypatch, tmp_path):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(snapshot, "summed", interrupt)
+    write_parts(visits(), tmp_path, ".parquet", 2)
+    options = BUDGET | {"domain": po.Box([10, 50], [11, 51]), "person": "id"}
+    with pytest.raises(KeyboardInterrupt) as held:
+        po.PCA(1, **options).fit(tmp_path)
+    assert held.traceback
+    assert spills
+    assert all(file.closed for file in spills)
+
+
 def test_a_full_disk_names_the_remedy_and_spends_nothing(spills, monkeypatch, tmp_path, ledger):
     def full(**options):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -254,6 +268,7 @@ def test_a_change_during_the_reading_is_refused(spills, monkeypatch, tmp_path, c
         (["_SUCCESS"], "no file in the folder"),
         (["a.csv", "b.csv", "a.parquet"], r"several kinds.*\*\.csv"),
         (["a.parquet", "old/_delta_log/0.json"], "versioned table"),
+        (["a.parquet", "_spark_metadata/0"], "versioned table"),
     ],
 )
 def test_a_folder_that_may_not_be_one_table_is_refused(tmp_path, names, message):
@@ -262,6 +277,32 @@ def test_a_folder_that_may_not_be_one_table_is_refused(tmp_path, names, message)
         (tmp_path / name).touch()
     with pytest.raises(po.InputError, match=message):
         sums(tmp_path, None)
+
+
+def test_a_pattern_does_not_reach_into_unfinished_parts(tmp_path):
+    for folder in ("day=1", "_temporary/0/day=1"):
+        (tmp_path / folder).mkdir(parents=True)
+        pq.write_table(visits(50), tmp_path / folder / "part-0.parquet")
+    np.testing.assert_equal(sums(tmp_path / "*", None), sums(visits(50), None))
+    np.testing.assert_equal(sums(tmp_path / "_temporary", None), sums(visits(50), None))
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(po.InputError, match="versioned table"):
+        sums(tmp_path / "*", None)
+
+
+def test_other_columns_of_a_parquet_file_may_be_of_any_type(tmp_path):
+    rows = visits(50)
+    keys = pa.ExtensionArray.from_storage(pa.uuid(), pa.array([bytes(16)] * 50, pa.binary(16)))
+    more = rows.append_column("keys", pa.ListArray.from_arrays(range(51), keys))
+    pq.write_table(more, tmp_path / "a.parquet")
+    np.testing.assert_equal(sums(tmp_path, "id"), sums(rows, "id"))
+
+
+def test_a_person_weighs_no_more_if_an_array_changes_between_passes():
+    points = np.array([[10.5, 50.5], *[[np.nan, np.nan]] * 9])
+    opened = open_source(points, CITY, None, [7] * 10)
+    points[:] = points[0]  # As a write to a memory-mapped file would.
+    assert opened.total(Grid()).sum() == UNIT
 
 
 @pytest.mark.parametrize("count", [0, 1])

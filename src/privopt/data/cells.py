@@ -35,7 +35,9 @@ def from_objects(objects: Iterable[object]) -> pa.Array:
     return pa.array([_spelling(value) for value in objects], pa.large_string())
 
 
-def _spelling(value: object) -> bytes:
+def _spelling(value: object) -> bytes | None:
+    if value is None:  # The word could be a label.
+        return None
     if isinstance(value, bytes):
         value = _decoded(value)
     elif isinstance(value, bool | np.bool_):
@@ -76,8 +78,8 @@ def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return simplified(column.storage)
     if types.is_boolean(kind) or types.is_null(kind):
         return column.cast(pa.int8())
-    if types.is_decimal(kind):
-        return column.cast(pa.large_string())
+    if types.is_decimal(kind):  # With many decimal places, Arrow spells zero as 0E-10.
+        return pc.replace_substring_regex(column.cast(pa.large_string()), r"^0E.*", "0")
     if types.is_nested(kind) or types.is_temporal(kind):
         raise InputError(NOT_NUMBERS_OR_TEXT)
     # The copy frees a slice from its parent's bytes, which `_may_hold` would search.

@@ -21,8 +21,9 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A header is looked for in this many lines from the top.
 HEADER_LINES = 100
-# These mark a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted rows.
-TABLE_LOGS = ("_delta_log", ".hoodie", ".metadata.json")
+# These mark a Delta, Hudi or Iceberg table, or the output of a Spark stream. Such a folder also
+# holds rows that were replaced, deleted or never committed.
+TABLE_LOGS = ("_delta_log", ".hoodie", ".metadata.json", "_spark_metadata")
 
 
 class Stamp(NamedTuple):
@@ -66,10 +67,10 @@ class File:
         found: dict[object, Path] = {}
         for pattern in self.patterns:
             named = Path(pattern).expanduser()
-            matches = [str(named)] if named.exists() else glob.glob(str(named), recursive=True)  # noqa: PTH207
+            matches = [named] if named.exists() else _matches(named)
             if not matches:
                 raise InputError(f"There is no file {pattern}.")
-            for path in chain.from_iterable(_files_at(Path(match)) for match in sorted(matches)):
+            for path in chain.from_iterable(map(_files_at, matches)):
                 if not path.is_file():
                     raise InputError(f"{path} is not a regular file. Save the table to one first.")
                 status = path.stat()
@@ -90,6 +91,11 @@ class File:
         return f"File({', '.join(map(repr, self.patterns))})"
 
 
+def _matches(pattern: Path) -> list[Path]:
+    found = map(Path, sorted(glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+    return [path for path in found if not path.is_dir() or _holds_rows(path)]
+
+
 def _files_at(path: Path) -> list[Path]:
     """The path itself or, for a folder, the files at any depth that hold its one table."""
     if not path.is_dir():
@@ -107,15 +113,18 @@ def _files_at(path: Path) -> list[Path]:
 
 
 def _files_below(folder: Path) -> Iterator[Path]:
-    """Without the markers, checksums and unfinished parts that Spark and its like leave."""
-    for path in sorted(folder.iterdir()):
-        if path.name.endswith(TABLE_LOGS):
-            raise InputError(
-                f"{folder} belongs to a versioned table, whose files also hold old rows. Read it "
-                "with Spark or its own library, and pass the data frame."
-            )
-        if not path.name.startswith((".", "_", "~$")):
-            yield from _files_below(path) if path.is_dir() else [path]
+    for path in filter(_holds_rows, sorted(folder.iterdir())):
+        yield from _files_below(path) if path.is_dir() else [path]
+
+
+def _holds_rows(path: Path) -> bool:
+    """False for the markers, checksums and unfinished parts that Spark and its like leave."""
+    if path.name.endswith(TABLE_LOGS):
+        raise InputError(
+            f"{path.parent} belongs to a versioned table, whose files also hold old rows. Read it "
+            "with Spark or its own library, and pass the data frame."
+        )
+    return not path.name.startswith((".", "_", "~$"))
 
 
 def _kind(path: Path) -> str:

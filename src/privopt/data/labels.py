@@ -26,7 +26,8 @@ class Labeller:
         """Each cell's code or NaN, and whether it held something that is not listed."""
         encoded = column.dictionary_encode(null_encoding="encode")
         distinct = encoded.dictionary
-        text = distinct if cells.is_text(distinct) else _as_text(distinct)
+        # An empty cell of a CSV file is null or "", according to which reader its block needed.
+        text = (distinct if cells.is_text(distinct) else _as_text(distinct)).fill_null("")
         codes = np.full(len(text), np.nan)
         for spelling, (keys, found) in zip(SPELLINGS, self._tiers, strict=True):
             if len(left := np.flatnonzero(np.isnan(codes))):
@@ -54,7 +55,8 @@ def _exact(text: pa.Array) -> pa.Array:
 
 
 def _trimmed(text: pa.Array) -> pa.Array:
-    return pc.utf8_trim(_exact(text), cells.PADDING)
+    """An accent may be part of its letter or follow it."""
+    return pc.utf8_normalize(pc.utf8_trim(_exact(text), cells.PADDING), "NFD")
 
 
 def _upper(text: pa.Array) -> pa.Array:

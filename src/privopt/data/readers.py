@@ -16,7 +16,7 @@ from privopt.data.header import Names, Selector, ends_search
 from privopt.data.region import Region
 from privopt.data.schema import Schema
 from privopt.data.table import Table, batch_rows, with_witness
-from privopt.errors import InputError
+from privopt.errors import InputError, within_memory
 
 MIN_SHEET_SIZE = 1e-4
 # A thread takes enough row groups at a time to fill about this many batches.
@@ -85,8 +85,9 @@ def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> 
 def reading(path: Path) -> Iterator[None]:
     """Replace the errors of parsers, which quote what they read."""
     try:
-        yield
-    except (InputError, MemoryError, ImportError, PermissionError):
+        with within_memory(path):
+            yield
+    except (InputError, ImportError, PermissionError):
         raise
     except BaseException as error:
         # A panic in the workbook reader is no Exception, and its class cannot be imported.
@@ -120,7 +121,9 @@ def open_parquet(
 
 def _parquet_pieces(path: Path, selector: Selector, rows: int) -> Iterator[Iterable[pa.Table]]:
     with open_parquet(path, selector) as (parquet, names):
-        metadata, empty = parquet.metadata, parquet.schema_arrow.empty_table().select(names)
+        metadata, schema = parquet.metadata, parquet.schema_arrow
+    # Not by `empty_table`, which fails on some types.
+    empty = pa.Table.from_batches([], schema).select(names)
 
     def read(groups: range) -> Iterator[pa.Table]:
         with open_parquet(path, selector, metadata) as (parquet, names):

@@ -1,8 +1,8 @@
 """Large Parquet files with one row to a person, read again for each pass.
 
 For a builder that needs few passes, that is quicker than a copy, and takes no space. Weights depend
-on no other row, so the sensitivity holds whatever the files hold in each pass. A pass is refused
-all the same if they have changed, since the release would mix two tables.
+on no other row, so the sensitivity holds in each pass that meets no row twice. A pass is refused if
+the files have changed, since a row could have moved from one to another.
 """
 
 from collections.abc import Iterable, Iterator

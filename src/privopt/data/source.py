@@ -114,7 +114,8 @@ class MemorySource:
             if people is None:
                 weights = whole_weights(fates)
             else:
-                weights = self._headcount.weights(people[span], fates)
+                # By the fates that were counted, in case the caller's array has since changed.
+                weights = self._headcount.weights(people[span], self._fates[span])
             statistic.add(Chunk(columns, weights), totals)
 
         return self._sum(add, statistic.shape)

@@ -7,6 +7,7 @@ The directions are drawn publicly, and their number follows from the probe's noi
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -68,14 +69,13 @@ def distances(
         if by_axis:  # MOST_LINES are within the sampler's range at any budget.
             check_noise(meter, (Strategy(copies, None), strategy), copies, 1 - PROBE_SHARE)
         run = begin(data, domain, names, person, meter)
-        lines = (
-            Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(run), meter.public_rng)
-        )
+        with closing(run.source) as source:
+            rng = meter.public_rng
+            lines = Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(run), rng)
+            exact = source.total(lines)
         count = len(lines.reaches)
         strategies = Strategy(count, None), strategy
-        cells, deviation = measure(
-            meter, PURPOSE, run.source.total(lines), strategies, copies=count
-        )
+        cells, deviation = measure(meter, PURPOSE, exact, strategies, copies=count)
         statement = run.statement(run.census.unjudged())
         return Distances(
             domain.to_dict(), metric, lines, cells, strategy, deviation, statement=statement

@@ -7,6 +7,7 @@ with all cells moving the same way.
 import math
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul
@@ -85,7 +86,8 @@ class Layout:
         # The identifiers themselves are private, and are not kept.
         person: Person = self.person if isinstance(self.person, str | Unstated | None) else []
         layout = Layout(self.shape, self.schema, person)
-        return Counted(run.source.total(_Count(self.shape)), layout, run.census.findings)
+        with closing(run.source) as source:
+            return Counted(source.total(_Count(self.shape)), layout, run.census.findings)
 
     def query(self, given: Any) -> Floats:
         """One weight for each cell, from an array or from {column: a label or a list of them}."""

@@ -1,6 +1,7 @@
 """Private principal component analysis by scikit-learn's conventions."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,8 @@ class PCA(PrivateTransformer):
     def _spend(self, X: Any, person: Person, meter: Meter) -> int:
         domain = check_domain(self.domain)
         run = begin(X, domain, self.columns, person, meter)
-        spectrum = measure_spectrum(run)
+        with closing(run.source):
+            spectrum = measure_spectrum(run)
         variances = spectrum.variances / domain.scale**2
         ratios = spectrum.variances / spectrum.variances.sum()
         wanted = self.n_components or len(ratios)
