@@ -116,6 +116,12 @@ def test_repeats_loops_and_bad_values():
     assert read(rows).degrees().tolist() == [1, 4, 1, 2, 2]
 
 
+def test_repeats_in_a_compressed_matrix_add_up():
+    matrix = sparse.csr_array(([2, 3, 1, -1], [1, 1, 2, 2], [0, 4, 4, 4, 4, 4]), (5, 5))
+    assert pairs(read(matrix)) == [(0, 1)]
+    assert read(matrix, weighted=True).weights.tolist() == [5]
+
+
 def test_a_missing_weight_is_one_and_an_infinite_one_is_dropped(tmp_path):
     rows = [(0, 1, np.nan), (1, 2, np.inf)]
     for edges in (rows, np.array(rows), pd.DataFrame(rows), saved(tmp_path, "0,1,\n1,2,Inf")):

@@ -200,9 +200,9 @@ def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError("A sparse matrix must have two dimensions and hold real numbers.")
     entries = matrix.tocoo()
-    if matrix.format == "coo" and not matrix.has_canonical_format:
+    if not getattr(matrix, "has_canonical_format", True):
         # An entry is the sum of its repeats, which may cancel. The caller's matrix stays as it is.
-        entries = type(matrix)((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
+        entries = type(entries)((entries.data.astype(np.float64), entries.coords), matrix.shape)
         with np.errstate(all="ignore"):
             entries.sum_duplicates()
     with np.errstate(invalid="ignore"):
