@@ -15,6 +15,8 @@ from visits import CITY, Grid, saved_bytes, sums, visits
 import privopt as po
 from privopt.data.inputs import open_source
 
+pytestmark = pytest.mark.slow
+
 BUDGET = {"epsilon": 1, "delta": 1e-6}
 PLACES = {"columns": ["lon", "lat"], "domain": CITY, **BUDGET}
 
@@ -106,7 +108,13 @@ def test_no_rows_are_an_ordinary_source(frame):
     np.testing.assert_equal(sums(frame(visits(9)).limit(0), "id"), sums(visits()[:0], "id"))
 
 
-def test_a_frame_that_changes_between_passes_is_refused(spark, tmp_path):
+def test_a_partition_with_no_identifier_is_no_error(spark):
+    rows = spark.range(2, numPartitions=2).selectExpr("nullif(id, 0) id", "10.5 lon", "50.5 lat")
+    np.testing.assert_equal(sums(rows, "id"), sums({"id": [1], "lon": [10.5], "lat": [50.5]}, "id"))
+
+
+@pytest.mark.parametrize("first", [None, lambda domain: Grid()], ids=["cached", "read ahead"])
+def test_only_a_cache_that_is_rebuilt_with_other_rows_is_refused(spark, tmp_path, first):
     path = tmp_path / "latitude"
     path.write_text("50.5")
 
@@ -115,12 +123,35 @@ def test_a_frame_that_changes_between_passes_is_refused(spark, tmp_path):
             yield pa.record_batch({"lon": [10.5], "lat": [float(path.read_text())]})
 
     changing = spark.range(1, numPartitions=1).mapInArrow(located, "lon double, lat double")
-    source = open_source(changing, CITY, None, None)
-    path.write_text("50.50000001")
-    assert source.total(Grid()).any()
+    source = open_source(changing, CITY, None, None, first)
+    for latitude in ("50.50000001", "50.50000002"):  # As a mean does, summed in another order.
+        path.write_text(latitude)
+        assert source.total(Grid()).any()
     spark.catalog.clearCache()  # As the loss of every executor would.
     with pytest.raises(po.InputError, match="changed during the release"):
         source.total(Grid())
+
+
+def test_a_task_that_is_retried_counts_once(frame):
+    class Flaky(Grid):
+        def add(self, chunk, totals):
+            from pyspark import TaskContext
+
+            super().add(chunk, totals)
+            if TaskContext.get().attemptNumber() == 0:
+                raise RuntimeError
+
+    rows = visits(2000)
+    source = open_source(frame(rows), CITY, None, None, lambda domain: Flaky())
+    np.testing.assert_equal((source.ahead[1], source.fates()), sums(rows, None))
+
+
+def test_bytes_that_are_no_text_are_no_error(spark):
+    rows = spark.range(3, numPartitions=1).selectExpr(
+        "string(unhex('ff')) id", "if(id = 0, string(unhex('fe')), '10.5') lon", "50.5 lat"
+    )
+    same = {"id": [b"\xff"] * 3, "lon": [b"\xfe", "10.5", "10.5"], "lat": [50.5] * 3}
+    np.testing.assert_equal(sums(rows, "id"), sums(same, "id"))
 
 
 def test_errors_quote_no_cell_and_leave_no_cache(spark, capfd, caplog):

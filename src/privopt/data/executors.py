@@ -68,15 +68,8 @@ def add_up(statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
 
 
 def add_up_cells(domain: Domain, statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """`prepare` and `add_up` in one step. The weight by Fate comes before the checksum."""
-    checksums: list[int] = []
-
-    def blocks() -> Iterator[Tallied]:
-        for block, tally in _ungrouped(domain, batches):
-            checksums.append(checksum(block))
-            yield block, tally
-
-    yield _sums(np.append(*snapshot.tallied(statistic, blocks())), checksums)
+    """From cells to SUMS: the statistic's totals, the weight by Fate, and a checksum of 0."""
+    yield _sums(np.append(*snapshot.tallied(statistic, _ungrouped(domain, batches))), [])
 
 
 def merge(size: int, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -6,7 +6,10 @@ is retried or duplicated, so nothing counts twice. Noise is drawn by the caller,
 
 A person's rows are all weighed in one task, so the sensitivity holds in each pass. If an executor
 is lost, Spark rebuilds its part of the cache from the frame, which may have changed. So each pass
-also sums a checksum of its rows, and returns nothing unless that equals the first.
+over the cache also sums a checksum of its rows, and returns nothing unless that equals the first.
+
+A pass over the frame itself is not compared with them. Two computations of an ordinary frame, such
+as each person's mean place, can differ in their last bits, and whether they do depends on the data.
 """
 
 import logging
@@ -88,13 +91,14 @@ class SparkSource:
                 self._blocks.persist(StorageLevel.MEMORY_AND_DISK)
         self._release = weakref.finalize(self, _uncache, self._blocks)
         self._partitions: int | None = None
+        self._checksum: int | None = None
         try:
             if first is None:
                 self._fates, self._checksum, self._partitions = _survey(self._blocks)
             else:
                 size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
                 with _settings(session, _long_batches(domain.dimension)):
-                    sums, self._checksum = self._run(cells, add, size + len(Fate))
+                    sums, _ = self._run(cells, add, size + len(Fate))
                 self.ahead, self._fates = (first, sums[:size].reshape(first.shape)), sums[size:]
         except BaseException:
             self.close()
@@ -108,7 +112,9 @@ class SparkSource:
             partial(executors.add_up, statistic),
             math.prod(statistic.shape),
         )
-        if checksum != self._checksum:
+        if self._checksum is None:
+            self._checksum = checksum
+        elif checksum != self._checksum:
             raise InputError(
                 "The Spark frame changed during the release, or gives other rows each time that it "
                 "is computed. Write it to files that nothing else changes, and release from those."
@@ -209,7 +215,7 @@ def _running() -> Iterator[None]:
         logger.addFilter(from_elsewhere)
     try:
         yield
-    except MemoryError:
+    except (MemoryError, ImportError):
         raise
     except Exception:
         raise PrivoptError(
