@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from privopt.arrays import Ints
-from privopt.data import delimited
+from privopt.data import delimited, snapshot
 from privopt.data.blocks import every_row
 from privopt.data.cells import from_objects, number_people
 from privopt.data.domains import Domain, Fate
@@ -23,7 +23,6 @@ from privopt.data.probe import CAUSES, causes_for
 from privopt.data.readers import marks_for, reading
 from privopt.data.rules import usable
 from privopt.data.schema import Schema, as_schema
-from privopt.data.snapshot import MEMORY
 from privopt.data.source import MemorySource, RawRows
 from privopt.data.table import BATCH_ROWS, raw_rows, table_of
 from privopt.errors import InputError
@@ -143,7 +142,7 @@ def _count_file(file: File, wanted: Wanted) -> tuple[Ints, int, int]:
     """The same, in bounded memory."""
     counts, identified = np.zeros(len(Fate), np.int64), wanted.person is not None
     people = most = 0
-    with closing(Buckets(MEMORY)) as buckets:
+    with closing(Buckets(snapshot.MEMORY)) as buckets:
         with table_pieces(file, wanted) as pieces:
             for rows in every_row(chain.from_iterable(pieces), wanted.domain, identified):
                 counts += np.bincount(rows.fates, minlength=len(Fate))
