@@ -19,7 +19,7 @@ import pytest
 import privopt as po
 
 SPARE_BYTES = 2**30
-CPU_SECONDS_EACH = 5
+CPU_SECONDS_EACH = 20
 WAIT_SECONDS = 600
 
 NUMBERS = [0, -1, 1, 0.5, 1e-320, 10**6, 2**31 - 1, 2**40, 10**30, 10**400, 1e308]

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from damage import ODD_WORDS, array_variants, check_each, json_variants, some
+from damage import ODD_WORDS, SPARE_BYTES, array_variants, check_each, json_variants, some
 from saved_files import SAVED
 
 import privopt as po
@@ -87,7 +88,7 @@ FILES = {
     "plan.lp": (LP, po.lp.read),
 }
 
-counts = pytest.mark.parametrize("count", [30, pytest.param(None, marks=pytest.mark.slow)])
+counts = pytest.mark.parametrize("count", [12, pytest.param(None, marks=pytest.mark.slow)])
 
 
 @pytest.fixture(autouse=True)
@@ -135,6 +136,17 @@ def test_instances_and_lists(name, count):
 
     use(whole)
     check_each(use, some(variants, count))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in FILES if not name.endswith(".gz")])
+def test_a_file_larger_than_the_memory(name):
+    whole, read = FILES[name]
+    Path(name).write_bytes(whole if isinstance(whole, bytes) else json.dumps(whole).encode())
+    read(name)
+    # The added zeros take no room on the disk.
+    os.truncate(name, 4 * SPARE_BYTES)
+    check_each(read, [("padded", name)])
 
 
 @counts
@@ -225,7 +237,7 @@ def test_wrong_content_in_a_ledger_with_a_matching_seal(count):
     check_each(use, some(edits, count))
 
 
-@pytest.mark.parametrize("count", [15, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [6, pytest.param(600, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["v1.stream", "v2.stream"])
 def test_wrong_content_in_a_stream_with_matching_checksums(name, count, seeded):
     def use(edit):

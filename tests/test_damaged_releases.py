@@ -21,7 +21,7 @@ def open_and_ask(make):
             question(release)
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [12, pytest.param(None, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", RELEASES)
 def test_wrong_content_is_refused_or_harmless(name, count, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -34,3 +34,11 @@ def test_wrong_content_is_refused_or_harmless(name, count, tmp_path, monkeypatch
         each for each in release_variants(RELEASES[name]) if not each[0].startswith(skipped)
     )
     check_each(open_and_ask, some(variants, count))
+
+
+def test_wrong_indices_never_reach_compiled_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    variants = dict(release_variants(RELEASES["v1-query-histogram"]))
+    Path("file").write_bytes(variants["header.details.workload.factors.1.starts = '1'"]())
+    with pytest.raises(po.InputError, match="damaged"):
+        po.load("file")

@@ -1,7 +1,8 @@
 """The errors that privopt raises on purpose. No message depends on a value in private data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 
@@ -30,6 +31,22 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices[:-1]))
         raise InputError(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}.")
+
+
+class TooLargeError(InputError, MemoryError):
+    """A file needs more memory than there is."""
+
+
+@contextmanager
+def within_memory(path: object) -> Iterator[None]:
+    """Name the file whose reading ran out of memory."""
+    try:
+        yield
+    except MemoryError:
+        raise TooLargeError(
+            f"{path} is too large for the free memory. Check that it is the right file and "
+            "undamaged, or free some up."
+        ) from None
 
 
 def check_count(name: str, value: object, most: int) -> int:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from privopt.arrays import Bytes, Floats
 from privopt.data.domains import MAX_DIMENSION, Domain, Fate, public_numbers
-from privopt.errors import InputError, check_count
+from privopt.errors import InputError, check_count, within_memory
 from privopt.privacy.storage import FilePath
 
 if TYPE_CHECKING:
@@ -87,14 +87,15 @@ class Schema(Domain):
     @classmethod
     def read(cls, path: FilePath) -> Self:
         """From JSON: {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}, "code": 5}."""
-        try:
-            plain = json.loads(Path(path).read_bytes())
-        except (ValueError, RecursionError):
-            raise InputError(
-                f"{path} is not valid JSON. A schema looks like "
-                '{"sex": ["F", "M"], "age": {"bins": [0, 18, 65, 120]}}.'
-            ) from None
-        return cls.from_plain(plain)
+        with within_memory(path):
+            try:
+                plain = json.loads(Path(path).read_bytes())
+            except (ValueError, RecursionError):
+                raise InputError(
+                    f"{path} is not valid JSON. A schema looks like "
+                    '{"sex": ["F", "M"], "age": {"bins": [0, 18, 65, 120]}}.'
+                ) from None
+            return cls.from_plain(plain)
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:

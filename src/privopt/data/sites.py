@@ -15,7 +15,7 @@ from privopt.data.domains import Domain
 from privopt.data.files import File, as_file
 from privopt.data.header import LATITUDE_NAMES, LONGITUDE_NAMES, Names, plain
 from privopt.data.region import Region
-from privopt.errors import InputError
+from privopt.errors import InputError, within_memory
 from privopt.privacy.storage import FilePath
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
@@ -64,7 +64,8 @@ def read_sites(
     blocks, names, limited = [], list[str](), False
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
-            listing = Listing(path, *_features(file, path, domain))
+            with within_memory(path):
+                listing = Listing(path, *_features(file, path, domain))
         else:
             listing = read_listing(file, path, selector, domain)
         marks = marks_for(file, domain, listing.separator)

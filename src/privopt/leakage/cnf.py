@@ -8,7 +8,7 @@ import numpy as np
 
 from privopt.arrays import Ints
 from privopt.data.files import File, as_file
-from privopt.errors import InputError, check_count
+from privopt.errors import InputError, check_count, within_memory
 
 MAX_VARIABLES = 2**24
 HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+(\d{1,18})[ \t]+(\d{1,18})[ \t]*$", re.M | re.I)
@@ -22,7 +22,8 @@ def read_formula(formula: Any, n_variables: int | None) -> tuple[Ints, int]:
     if n_variables is not None:
         n_variables = check_count("n_variables", n_variables, MAX_VARIABLES)
     if isinstance(formula, File | str | os.PathLike):
-        clauses, declared = _read_file(as_file(formula))
+        with within_memory(formula):
+            clauses, declared = _read_file(as_file(formula))
         n_variables = n_variables or check_count("The number of variables", declared, MAX_VARIABLES)
     elif n_variables is None:
         raise InputError("Give n_variables. Reading it off the clauses would reveal more of them.")
@@ -67,7 +68,7 @@ def _read_file(file: File) -> tuple[Ints, int]:
     try:
         with file.open_text(path) as stream:
             text = stream.read()
-    except PermissionError:
+    except (PermissionError, MemoryError):
         raise
     except Exception:  # Each unpacker has errors of its own.
         raise InputError(f"{path} is damaged, or not in the encoding given.") from None

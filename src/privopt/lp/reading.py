@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Flags
-from privopt.errors import InputError
+from privopt.errors import InputError, within_memory
 from privopt.highs import quiet_highs
 from privopt.lp.editing import changed
 from privopt.lp.program import Program
@@ -35,6 +35,11 @@ def read(path: FilePath) -> Program:
         raise InputError(f"{path} must be named .mps or .lp, to say which format it is in.")
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the name and the folder.")
+    with within_memory(path):
+        return _parse(path)
+
+
+def _parse(path: Path) -> Program:
     is_lp = path.name.lower().removesuffix(".gz").endswith(".lp")
     highs = quiet_highs(output_flag=True, log_to_console=False, **ANY_SIZE)
     log: list[str] = []

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.errors import InputError
+from privopt.errors import InputError, within_memory
 from privopt.privacy.statement import Statement
 
 FORMAT = "privopt release"
@@ -100,15 +100,13 @@ def check_not_ledger(path: FilePath) -> None:
 
 
 def read_release(path: FilePath) -> SavedRelease:
-    with Path(path).open("rb") as file:
+    with Path(path).open("rb") as file, within_memory(path):
         try:
             return _unpack(file, path)
         except InputError:
             raise
         except (*BADLY_PACKED, *MALFORMED):
             raise damaged(path) from None
-        except MemoryError:
-            raise InputError(f"{path} is too large for the free memory. Free some up.") from None
 
 
 def _unpack(file: BinaryIO, path: FilePath) -> SavedRelease:

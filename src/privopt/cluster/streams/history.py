@@ -39,7 +39,8 @@ class _Contents:
     def __post_init__(self) -> None:
         end = 0
         for start, length, _ in self.blocks:
-            if start != end or length < 1 or not {f"pool {start}", f"tally {start}"} & self.records:
+            kept = {f"pool {start}", f"tally {start}"} & self.records
+            if start != end or not 1 <= length < 2**32 or not kept:
                 raise ValueError("The blocks must follow each other, and each have a record.")
             end += length
 

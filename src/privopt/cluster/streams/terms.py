@@ -55,7 +55,7 @@ class Terms:
         """They may come from a file."""
         check_count("periods_per_person", self.periods_per_person, MOST_PERIODS_PER_PERSON)
         check_count("recent", self.recent, MOST_RECENT)
-        check_number("count_share", self.count_share, 0, MOST_COUNT_SHARE)
+        check_count_share(self.count_share or None, self.per_period, self.periods_per_person)
         dimension = Domain.from_plain(self.domain).dimension
         if not (
             0 < saved_fraction(self.amount) <= MAX_AMOUNT

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError, check_count
-from privopt.query.linear.matrices import LARGEST, as_matrix, compressed
+from privopt.query.linear.matrices import LARGEST, SMALLEST, as_matrix, compressed
 
 MAX_CELLS = 2**22
 MAX_AXES = 22
@@ -42,8 +42,8 @@ class Factor:
         check_count("The number of cells", self.n_cells, MAX_CELLS)
         if self.kind in ("totals", "cells"):
             # SciPy checks a matrix's indices only if it has entries, and crashes on wrong ones.
-            if self.rows.nnz < 1 or np.abs(self.rows.data).max() > LARGEST:
-                raise ValueError("The queries have no entries, or one is too large.")
+            if self.rows.nnz < 1 or not SMALLEST <= np.abs(self.rows.data).max() <= LARGEST:
+                raise ValueError("The queries have no entries, or theirs are out of range.")
             self.rows.check_format()
 
     @property
