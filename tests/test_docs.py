@@ -197,8 +197,9 @@ def test_every_command_is_listed():
     assert listed == set(commands(typer.main.get_command(app)))
 
 
-def test_every_saved_kind_is_described():
-    assert not set(KINDS) - first_column(DOCS / "formats.md")
+def test_every_saved_kind_is_described_once():
+    named = [name for row in rows(DOCS / "formats.md") for name in quoted(row[0])]
+    assert sorted(name for name in named if name in KINDS) == sorted(KINDS)
 
 
 def test_each_result_of_the_papers_names_real_functions_and_tests():
