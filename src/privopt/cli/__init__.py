@@ -8,6 +8,15 @@ import sys
 COLLECT_EVERY = 500_000
 
 
+class _WithoutPandas:
+    """No command needs pandas, but PyArrow imports it if it can, in a third of a short command."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        # Bokeh only asks whether it is installed, and must get an answer.
+        if name == "pandas" and "bokeh" not in sys.modules:
+            raise ModuleNotFoundError("The privopt program does not load pandas.", name=name)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """The `privopt` program. Collecting garbage at its start and end would take a third longer."""
     gc.set_threshold(COLLECT_EVERY)
@@ -15,7 +24,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A site's name may be in any script.
     from privopt.cli.app import run
 
+    sys.meta_path.insert(0, finder := _WithoutPandas())
     try:
         run(arguments)
     finally:
+        sys.meta_path.remove(finder)
         gc.freeze()

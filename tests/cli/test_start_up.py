@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+from saved_files import SAVED
+
+SCRIPT = """
+import atexit, sys
+from privopt.cli import main
+atexit.register(lambda: print("pyarrow" in sys.modules, "pandas.core" in sys.modules))
+main()
+"""
+
+
+def test_reading_a_table_does_not_import_pandas(tmp_path):
+    table = tmp_path / "rows.csv"
+    table.write_text("x,y\n" + "0.5,0.5\n" * 3000)
+    options = ["--one-row-per-person", "--columns", "x,y", "--box", "0:1"]
+    command = [sys.executable, "-c", SCRIPT, "check", table, *options]
+    assert subprocess.check_output(command, encoding="utf-8").endswith("True False\n")
+
+
+def test_a_report_is_drawn_all_the_same(tmp_path):
+    page = tmp_path / "page.html"
+    command = [sys.executable, "-c", SCRIPT, "report", SAVED / "v1-tree.coreset", "-k", "1"]
+    subprocess.run([*command, "-o", page], check=True, capture_output=True)
+    assert page.stat().st_size > 0
