@@ -110,7 +110,7 @@ class Answers(_Fitted):
         super().__post_init__()
         if tuple(strategy.n_cells for strategy in self.strategies) != self.workload.shape:
             raise ValueError("The strategies do not match the workload.")
-        if not 0 < self.noise_deviation < math.inf:
+        if not (0 < self.noise_deviation < math.inf and self.rmse >= 1 / LARGEST_FIGURE):
             raise ValueError("The noise is out of range.")
 
     @cached_property
