@@ -8,12 +8,17 @@ identifier are left out, since nothing bounds how many of them are one person's.
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+from typing import Protocol
 
+from privopt.arrays import Ints
 from privopt.data.domains import Domain, Fate
 from privopt.data.schema import Schema
-from privopt.data.source import Source
 from privopt.errors import UnusableDataError
 from privopt.privacy.meter import UNIT, Meter
+
+if TYPE_CHECKING:
+    from privopt.data.people import PeopleSource
 
 PROBE_SHARE = 0.02
 # In standard deviations, by the meter's norm: Laplace noise has the longer tail. Noise alone makes
@@ -59,6 +64,15 @@ UNCOUNTED = (
     "Rows with no identifier are not counted, nor those in which too many cells may have "
     "shifted it; `privopt check` shows them."
 )
+
+
+class Probed(Protocol):
+    """What the probe needs of a source of rows, or of people."""
+
+    @property
+    def domain(self) -> Domain: ...
+
+    def fates(self) -> Ints: ...
 
 
 @dataclass(frozen=True)
@@ -107,7 +121,7 @@ def causes_for(domain: Domain) -> dict[Fate, tuple[str, str]]:
     return LABEL_CAUSES if isinstance(domain, Schema) else CAUSES
 
 
-def probe(source: Source, meter: Meter, share: float = PROBE_SHARE) -> Census:
+def probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Census:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
     causes = causes_for(source.domain)
     exact = source.fates()[: Fate.NO_PERSON]
