@@ -8,7 +8,6 @@ identifier are left out, since nothing bounds how many of them are one person's.
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 from typing import Protocol
 
 from privopt.arrays import Ints
@@ -16,9 +15,6 @@ from privopt.data.domains import Domain, Fate
 from privopt.data.schema import Schema
 from privopt.errors import UnusableDataError
 from privopt.privacy.meter import UNIT, Meter
-
-if TYPE_CHECKING:
-    from privopt.data.people import PeopleSource
 
 PROBE_SHARE = 0.02
 # In standard deviations, by the meter's norm: Laplace noise has the longer tail. Noise alone makes
