@@ -283,8 +283,8 @@ def test_a_pattern_does_not_reach_into_unfinished_parts(tmp_path):
     for folder in ("day=1", "_temporary/0/day=1"):
         (tmp_path / folder).mkdir(parents=True)
         pq.write_table(visits(50), tmp_path / folder / "part-0.parquet")
-    np.testing.assert_equal(sums(tmp_path / "*", None), sums(visits(50), None))
-    np.testing.assert_equal(sums(tmp_path / "_temporary", None), sums(visits(50), None))
+    for pattern in ("*", "**/*.parquet", "_temporary", "_temporary/**/*.parquet"):
+        np.testing.assert_equal(sums(tmp_path / pattern, None), sums(visits(50), None))
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(po.InputError, match="versioned table"):
         sums(tmp_path / "*", None)

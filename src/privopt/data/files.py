@@ -23,6 +23,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HEADER_LINES = 100
 # These mark a Delta, Hudi or Iceberg table, or the output of a Spark stream. Such a folder also
 # holds rows that were replaced, deleted or never committed.
+UNFINISHED = "_temporary"
 TABLE_LOGS = ("_delta_log", ".hoodie", ".metadata.json", "_spark_metadata")
 
 
@@ -93,7 +94,9 @@ class File:
 
 def _matches(pattern: Path) -> list[Path]:
     found = map(Path, sorted(glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
-    return [path for path in found if not path.is_dir() or _holds_rows(path)]
+    # Spark's unfinished attempts repeat rows, which would count their people twice.
+    finished = (path for path in found if UNFINISHED not in {*path.parts} - {*pattern.parts})
+    return [path for path in finished if not path.is_dir() or _holds_rows(path)]
 
 
 def _files_at(path: Path) -> list[Path]:
