@@ -21,9 +21,9 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A header is looked for in this many lines from the top.
 HEADER_LINES = 100
+UNFINISHED = "_temporary"
 # These mark a Delta, Hudi or Iceberg table, or the output of a Spark stream. Such a folder also
 # holds rows that were replaced, deleted or never committed.
-UNFINISHED = "_temporary"
 TABLE_LOGS = ("_delta_log", ".hoodie", ".metadata.json", "_spark_metadata")
 
 
