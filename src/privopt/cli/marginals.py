@@ -75,7 +75,9 @@ def marginals(
     tables = [] if outputs else [release.table(*names) for names in release.sets]
     if json:
         facts = {"people": release.total._asdict(), "rmse": release.rmse}
-        result = {"output": [*map(str, outputs)]} if outputs else {"tables": [*map(_plain, tables)]}
+        result = (
+            {"outputs": [*map(str, outputs)]} if outputs else {"tables": [*map(_plain, tables)]}
+        )
         print_json({**result, **facts, **statement_facts(release.statement)})
         return
     for each in tables:

@@ -63,7 +63,7 @@ def synthesize(
     written = count if any(map(schema_options.is_csv, output)) else 0
     if json:
         facts = {"rows": written, "people": release.people, "method": release.method}
-        print_json({"output": [*map(str, output)], **facts, **statement_facts(release.statement)})
+        print_json({"outputs": [*map(str, output)], **facts, **statement_facts(release.statement)})
     else:
         model = f"the {release.method} model of about {release.people:,.0f} people."
         schema_options.say_outcome(
