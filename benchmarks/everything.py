@@ -18,7 +18,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
-from everything_inputs import BUDGET, COLUMNS, SIZES, SQUARE, Inputs, cube, stream
+from everything_inputs import BUDGET, COLUMNS, SQUARE, Inputs, cube, stream
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse.linalg import svds
@@ -310,14 +310,19 @@ def cases():
         yield f"privopt {name}", ours, label, script(code), sized
 
 
+def figure(value):
+    return np.format_float_positional(value, 2, fractional=False, trim="-")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a pattern in the cases' names")
     parser.add_argument("--only", choices=["small", "large"])
+    parser.add_argument("--cpu", action="store_true", help="ratios of CPU time, not of wall time")
     options = parser.parse_args()
+    clock = 0 if options.cpu else 1
     warnings.simplefilter("ignore")
-    print(", ".join(f"{name} {small:,} and {large:,}" for name, (small, large) in SIZES.items()))
-    print("\n| Case | Beside | Small: wall | CPU | Ratio | Large: wall | CPU | Ratio |")
+    print("| Case | Beside | Small: wall | CPU | Ratio | Large: wall | CPU | Ratio |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         sizes = {"small": Inputs(False, Path(first)), "large": Inputs(True, Path(second))}
@@ -336,9 +341,9 @@ def main():
                 if options.only not in (None, size) or (size == "large" and not sized):
                     cells += [""] * 3
                     continue
-                cpu, wall = seconds(ours, size)
-                ratio = f"{wall / seconds(theirs, size)[1]:,.2f}" if theirs else ""
-                cells += [f"{wall:.3f}", f"{cpu:.3f}", ratio]
+                cpu, wall = times = seconds(ours, size)
+                ratio = figure(times[clock] / seconds(theirs, size)[clock]) if theirs else ""
+                cells += [figure(wall), figure(cpu), ratio]
             print("|", " | ".join(cells), "|", flush=True)
 
 
