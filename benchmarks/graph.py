@@ -53,10 +53,10 @@ def covers(graphs):
     print("Induced cover over non-private greedy's, at epsilon=1: greedy, degree, gupta")
     for name, graph in graphs.items():
         edges, greedy = np.array(graph.edges), greedy_cover_size(graph)
-        ratios = []
+        ratios, runs = [], 2 * RUNS * max(200_000 // len(edges), 1)
         for method in ("greedy", "degree", "gupta"):
             options = {"n_vertices": len(graph), "method": method, "epsilon": 1}
-            orders = [po.graph.vertex_cover(edges, **options) for _ in range(10 * RUNS)]
+            orders = [po.graph.vertex_cover(edges, **options) for _ in range(runs)]
             ratios.append(np.mean([len(order.induced_cover(edges)) for order in orders]) / greedy)
         print(f"  {name:16}" + "".join(f"{ratio:8.4f}" for ratio in ratios))
 
@@ -117,12 +117,12 @@ def cuts(graphs):
     facebook, email, *others = (Judge(*named) for named in graphs.items())
     airports = Judge("USairport500", load("USairport500", weighted=True))
     print("Synthetic graphs: error on single vertices, random cuts, communities, the worst found")
-    facebook.report(epsilon=1, omits=(0, 0.1, 0.25))
+    facebook.report(epsilon=1, omits=(0, 0.1), runs=2 * RUNS)
     for epsilon in (2, 4):
         facebook.report(epsilon=epsilon, runs=3)
     facebook.report(epsilon=1, sides=facebook.communities, runs=1)
     for judge in (email, *others):
-        judge.report(epsilon=1, omits=(0, 0.25), runs=3)
+        judge.report(epsilon=1, runs=3)
     airports.report(epsilon=1, delta=1e-6)
     airports.report(epsilon=1)
     print("Community cuts at epsilon=1: largest error, median interval width, coverage")

@@ -63,7 +63,7 @@ class BlockModel(Cuts):
     def _draw(self, wish: Wish) -> Drawn:
         """Give each vertex its share of the ends between two blocks, and pair them at random."""
         sizes = np.bincount(self.blocks, minlength=self.links.shape[1])
-        between = _without_background(self._between, sizes, wish.omit)
+        between = without_background(self._between, sizes, wish.omit)
         unit = 1.0
         if self.weighted:
             unit = max(between.sum() / 2 / max(self.n_edges, self.n_vertices), 1)
@@ -105,7 +105,7 @@ def by_block(links: NDArray[Any], blocks: Ints) -> Floats:
     return sparse.csc_array(entries, shape=(links.shape[1], count)) @ links
 
 
-def _without_background(between: Floats, sizes: Ints, share: float) -> Floats:
+def without_background(between: Floats, sizes: Ints, share: float) -> Floats:
     """Take the same density off every pair of blocks, so as to remove this share of the weight."""
     if not share or (total := between.sum()) <= 0:
         return between

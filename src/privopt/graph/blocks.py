@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.graph.block_model import BlockModel, by_block
+from privopt.graph.block_model import BlockModel, by_block, without_background
 from privopt.graph.census import EDGE, amounts, sensitivity, sums_at
 from privopt.graph.result import Job
 from privopt.graph.shrinkage import shrink
@@ -31,8 +31,13 @@ FAINT, AMPLE = 8, 30
 OPEN_BLOCKS = 4
 # An open block's head start, in deviations, and the part of an even share at which it closes.
 HEAD_START, FULL = 1.2, 0.55
+# Nor does it close before its degrees add up to this many deviations: a majority grows slowly.
+SETTLED = 1400
 # Modularity's resolution. Above 1 it keeps large communities from sharing a block.
 RESOLUTION = 1.5
+# The part of the faint vertices' weight that is taken to be misplaced, the most that is moved in
+# all, and the most at one vertex, in deviations of its noisy degree.
+MISPLACED, MOST_MOVED, LEEWAY = 0.8, 0.35, 1.5
 
 
 class Joining:
@@ -45,6 +50,7 @@ class Joining:
     def __init__(self, degrees: Floats, blocks: int, deviation: float) -> None:
         self.degrees, self.total, self.deviation = degrees, degrees.sum(), deviation
         self.volumes = np.zeros(blocks)
+        self.full = max(FULL * self.total / blocks, SETTLED * deviation)
         self.opened = blocks if degrees.mean() > AMPLE * deviation else min(OPEN_BLOCKS, blocks)
         self.open = np.arange(self.opened)
 
@@ -55,7 +61,7 @@ class Joining:
         chosen = scores[:, : self.opened].argmax(axis=1)
         self.volumes += np.bincount(chosen, degrees, blocks)
         for slot, block in enumerate(self.open):
-            if self.volumes[block] > FULL * self.total / blocks and self.opened < blocks:
+            if self.volumes[block] > self.full and self.opened < blocks:
                 self.open[slot], self.opened = self.opened, self.opened + 1
         return chosen
 
@@ -70,7 +76,9 @@ def fit_blocks(job: Job) -> BlockModel:
         blocks, links = np.zeros(len(degrees), np.int64), degrees[:, None]
         links = links * max(measured.values.sum(), 0) / links.sum()
     else:
+        faint = AMPLE * meter.deviation(JOINING)
         blocks, links = _blocks_and_links(job, np.argsort(-measured.values), degrees)
+        links = sharpened(links, blocks, faint, LEEWAY * measured.deviation)
     return BlockModel(
         blocks=blocks,
         links=links.astype(np.float32),
@@ -80,6 +88,23 @@ def fit_blocks(job: Job) -> BlockModel:
         n_edges=job.census.edges,
         **job.common_fields(),
     )
+
+
+def sharpened(links: Floats, blocks: Ints, faint: float, leeway: float) -> Floats:
+    """Move weight from the sparsest pairs of blocks to the others, and keep the total.
+
+    A vertex with a degree below `faint` is often in the wrong block. Its edges then show as a thin
+    background between communities, and make each one's cut too large. They err less inside dense
+    blocks. The price is that degrees drift towards those blocks, by about `leeway` at most.
+    """
+    degrees, between = links.sum(axis=1), by_block(links, blocks)
+    share = min(MISPLACED * degrees[degrees < faint].sum() / degrees.sum(), MOST_MOVED)
+    kept = without_background(between, np.bincount(blocks, minlength=len(between)), share)
+    changes = links * (kept / (1 - share) / (between + 1e-12) - 1)[blocks]
+    links = links + changes * np.minimum(leeway / (abs(changes).sum(axis=1) + 1e-12), 1)[:, None]
+    between = by_block(links, blocks)
+    links *= ((between + between.T) / (between + 1e-12))[blocks]
+    return links * (degrees.sum() / links.sum())
 
 
 def _degrees(job: Job, share: float) -> Noisy:
