@@ -149,7 +149,8 @@ def synthesize(
     saved: Saved,
     output: Annotated[Path, Option("--output", "-o", help="A new CSV file for the edges.")],
     omit: Annotated[
-        float, Option(help="The share of a block model's least certain edges to leave out.")
+        float,
+        Option(help="The share of a block model's edges to leave out, for smaller worst errors."),
     ] = 0,
     signed: Annotated[
         bool, Option("--signed", help="For pairs and flips: every pair's unbiased weight.")

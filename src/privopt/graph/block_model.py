@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import brentq
 
 from privopt.arrays import Flags, Floats, Ints, Singles
 from privopt.estimate import Estimate, interval
@@ -62,8 +61,7 @@ class BlockModel(Cuts):
 
     def _draw(self, wish: Wish) -> Drawn:
         """Give each vertex its share of the ends between two blocks, and pair them at random."""
-        sizes = np.bincount(self.blocks, minlength=self.links.shape[1])
-        between = without_background(self._between, sizes, wish.omit)
+        between = self._between * (1 - wish.omit)
         unit = 1.0
         if self.weighted:
             unit = max(between.sum() / 2 / max(self.n_edges, self.n_vertices), 1)
@@ -103,18 +101,6 @@ def by_block(links: NDArray[Any], blocks: Ints) -> Floats:
     count = len(blocks)
     entries = np.ones(count), blocks, np.arange(count + 1)
     return sparse.csc_array(entries, shape=(links.shape[1], count)) @ links
-
-
-def without_background(between: Floats, sizes: Ints, share: float) -> Floats:
-    """Take the same density off every pair of blocks, so as to remove this share of the weight."""
-    if not share or (total := between.sum()) <= 0:
-        return between
-    even = np.outer(sizes + 1, sizes + 1) * (total / float(sizes.sum()) ** 2)
-
-    def excess(times: float) -> float:
-        return np.minimum(between, times * even).sum() / total - share
-
-    return np.maximum(between - brentq(excess, 0, (between / even).max()) * even, 0)
 
 
 def _keys(first: Ints, second: Ints, *, count: int) -> Ints:

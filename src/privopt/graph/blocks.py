@@ -13,9 +13,10 @@ the rest of the budget goes to degrees too.
 import math
 
 import numpy as np
+from scipy.optimize import brentq
 
 from privopt.arrays import Floats, Ints
-from privopt.graph.block_model import BlockModel, by_block, without_background
+from privopt.graph.block_model import BlockModel, by_block
 from privopt.graph.census import EDGE, amounts, sensitivity, sums_at
 from privopt.graph.result import Job
 from privopt.graph.shrinkage import shrink
@@ -99,12 +100,24 @@ def sharpened(links: Floats, blocks: Ints, faint: float, leeway: float) -> Float
     """
     degrees, between = links.sum(axis=1), by_block(links, blocks)
     share = min(MISPLACED * degrees[degrees < faint].sum() / degrees.sum(), MOST_MOVED)
-    kept = without_background(between, np.bincount(blocks, minlength=len(between)), share)
+    kept = _without_background(between, np.bincount(blocks, minlength=len(between)), share)
     changes = links * (kept / (1 - share) / (between + 1e-12) - 1)[blocks]
     links = links + changes * np.minimum(leeway / (abs(changes).sum(axis=1) + 1e-12), 1)[:, None]
     between = by_block(links, blocks)
     links *= ((between + between.T) / (between + 1e-12))[blocks]
     return links * (degrees.sum() / links.sum())
+
+
+def _without_background(between: Floats, sizes: Ints, share: float) -> Floats:
+    """Take the same density off every pair of blocks, so as to remove this share of the weight."""
+    if not share or (total := between.sum()) <= 0:
+        return between
+    even = np.outer(sizes + 1, sizes + 1) * (total / float(sizes.sum()) ** 2)
+
+    def excess(times: float) -> float:
+        return np.minimum(between, times * even).sum() / total - share
+
+    return np.maximum(between - brentq(excess, 0, (between / even).max()) * even, 0)
 
 
 def _degrees(job: Job, share: float) -> Noisy:

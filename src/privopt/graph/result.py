@@ -92,12 +92,12 @@ class Cuts(Release):
     def synthetic(self, *, seed: int = 0, omit: float = 0, signed: bool = False) -> SyntheticGraph:
         """A graph on the same vertices whose cuts are close to the true ones.
 
-        omit: the share of a block model's edges to leave out, those in its sparsest parts first.
+        omit: the share of a block model's edges to leave out.
             Misplaced edges make tight communities look loose, so this lowers the worst errors.
         signed: for "pairs" and "flips", give every pair its unbiased weight, even if negative.
         """
         if not isinstance(omit, Real) or not 0 <= omit <= 0.5:
-            raise InputError(f"omit must be a share from 0 to 0.5, such as 0.25, not {omit!r}.")
+            raise InputError(f"omit must be a share from 0 to 0.5, such as 0.1, not {omit!r}.")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
         first, second, weights = self._draw(Wish(np.random.default_rng(seed), omit, signed))
