@@ -80,7 +80,8 @@ def _at(gram: Gram, logs: Floats) -> _Point:
         bound, loads = float(root.diagonal.sum() ** 2) * (1 - BANDED_DOUBT), root.diagonal / weights
         return _Point(logs, bound, loads, lambda: _scaled(root.lower(), 1 / roots))
     weighted = gram.root * roots
-    values, vectors = linalg.eigh(weighted @ weighted.T, driver="evd")
+    # NumPy's, as the products are: SciPy has other BLAS threads, which would fight with them.
+    values, vectors = np.linalg.eigh(weighted @ weighted.T)
     # An eigenvalue is known only to within this, which must not count towards the bound.
     doubt = 8 * np.finfo(float).eps * values[-1]
     trace = np.sqrt(np.maximum(values - doubt, 0)).sum()

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg, optimize
+from threadpoolctl import threadpool_limits
 
 from privopt.arrays import Floats
 from privopt.query.linear.gram import Gram
@@ -28,7 +29,9 @@ def optimise(gram: Gram, queries: Floats | None) -> Floats:
     if gram.band is None or gram.size <= 4 * CELLS_PER_ROW:
         shape = max(gram.size // CELLS_PER_ROW, min(gram.size, 4)), gram.size
         starts.append(np.random.default_rng(0).random(shape))
-    found = [(float(gram.size), identity[:0]), *(_descend(rows, gram) for rows in starts)]
+    # NumPy and SciPy each have BLAS threads, which fight for the cores when small calls alternate.
+    with threadpool_limits(1, "blas"):
+        found = [(float(gram.size), identity[:0]), *(_descend(rows, gram) for rows in starts)]
     least, rows = min(found, key=lambda pair: pair[0])
     strategy = np.vstack([identity, rows[rows.any(axis=1)]]) / (1 + rows.sum(axis=0))
     if queries is not None:
