@@ -60,17 +60,20 @@ def test_a_lasting_meter_is_paid_once_and_cannot_be_copied(ledger):
         copy.deepcopy(meter)
 
 
-def test_a_forked_meter_spends_nothing(forks):
-    meter = new_meter("", epsilon=1)
+def test_a_forked_meter_spends_nothing_and_frees_nothing(forks, ledger):
+    meter = new_meter("", ledger=ledger, share=0.5)
+    granted(meter, 0.1)
 
     def spend():
         with pytest.raises(po.BudgetExceededError):
-            granted(meter)
+            granted(meter, 0.1)
+        meter.close()
 
     child = forks.Process(target=spend)
     child.start()
     child.join()
     assert child.exitcode == 0
+    assert ledger.spent == pytest.approx(0.5)
 
 
 def test_no_delta_can_be_taken_after_the_ledger_is_paid(ledger):

@@ -203,7 +203,8 @@ class Meter(Spender):
     def close(self) -> None:
         """End the release. Nothing more can be spent."""
         self._closed = True
-        if self._account is not None:
+        # A forked child must not let go of what its parent holds.
+        if self._account is not None and os.getpid() == self._process:
             self._account.close()
 
     def _allow(self, share: float) -> tuple[float, Fraction]:
