@@ -141,7 +141,7 @@ def test_an_empty_graph_gives_an_ordinary_release(method, count, epsilon):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "best"}, "one of auto"),
+        ({"method": "best"}, "method must be 'auto'"),
         ({"method": "pairs", "n_vertices": 10_001}, "at most 10,000"),
         ({"method": "flips", "weighted": True}, "no weights"),
         ({"method": "filter"}, "erases"),

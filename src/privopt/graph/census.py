@@ -9,7 +9,6 @@ findings, follow from the noisy vector alone.
 """
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 from privopt.arrays import Ints
 from privopt.data.edges import RULES, WEIGHT_STEPS, Edges
 from privopt.data.probe import STANDS_OUT, STOPS
-from privopt.errors import InputError, UnusableDataError
+from privopt.errors import UnusableDataError
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
 
@@ -39,17 +38,6 @@ class Census:
     light: float
     deviation: float
     findings: tuple[str, ...]
-
-
-def check_method(method: str, methods: Collection[str]) -> None:
-    if not isinstance(method, str) or method not in {"auto", *methods}:
-        raise InputError(f"method must be one of auto, {', '.join(methods)}, not {method!r}.")
-
-
-def use_quieter_noise(meter: Meter, moved: int = 1) -> None:
-    """Give up zCDP if Laplace noise is smaller, for a statistic of which `moved` cells move."""
-    if math.sqrt(2 * moved) / meter.as_epsilon().amount <= meter.deviation(1):
-        meter.spend_as_epsilon()
 
 
 def amounts(graph: Edges) -> Ints:

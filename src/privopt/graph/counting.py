@@ -24,7 +24,7 @@ from privopt.data.edges import RULES, Columns, Edges, check_columns, read_edges
 from privopt.data.vertices import MAX_VERTICES, public_vertices
 from privopt.errors import check_count
 from privopt.estimate import Estimate, interval
-from privopt.graph.census import CHECK_VERTICES, use_quieter_noise
+from privopt.graph.census import CHECK_VERTICES
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release
@@ -84,7 +84,7 @@ def edge_count(
     with open_meter(
         "edge count", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        use_quieter_noise(meter)
+        meter.use_quieter_noise()
         graph = read_edges(edges, public, columns=columns)
         cap = max_degree or _choose_cap(graph, meter)
         noisy = meter.noisy(

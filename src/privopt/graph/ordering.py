@@ -16,14 +16,12 @@ from numpy.typing import NDArray
 from privopt.arrays import Ints
 from privopt.data.edges import Columns, Edges, check_columns, read_edges
 from privopt.data.vertices import Vertices, check_names, public_vertices
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 from privopt.graph.census import (
     EDGE,
-    check_method,
     describe,
     sensitivity,
     take_census,
-    use_quieter_noise,
 )
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -89,13 +87,13 @@ def vertex_cover(
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     check_columns(columns, weighted=False)
-    check_method(method, METHODS)
+    check_choice("method", method, ("auto", *METHODS))
     with open_meter(
         "vertex cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         if method == "auto" and meter.as_epsilon().amount >= AMPLE_EPSILON:
             method = "greedy"
-        use_quieter_noise(meter, 2 if method in ("auto", "degree") else 1)
+        meter.use_quieter_noise(2 if method in ("auto", "degree") else 1)
         if method == "auto":
             method = "greedy" if meter.budget.pure else "degree"
         graph = read_edges(edges, public, columns=columns)

@@ -10,9 +10,9 @@ import numpy as np
 from privopt.arrays import Flags
 from privopt.data.edges import Columns, check_columns, read_edges
 from privopt.data.vertices import Vertices, public_vertices
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 from privopt.graph import blocks, heavy, listed, pairs, projection
-from privopt.graph.census import Census, check_method, take_census, use_quieter_noise
+from privopt.graph.census import Census, take_census
 from privopt.graph.result import Cuts, Job, members
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -93,7 +93,7 @@ def _flags(sides: Iterable[Iterable[Any]], vertices: Vertices) -> Flags:
 
 
 def _check_request(method: str, count: int, weighted: bool, flags: Flags | None) -> None:
-    check_method(method, METHODS)
+    check_choice("method", method, ("auto", *METHODS))
     if count > MOST_VERTICES:
         raise InputError(f"Cuts take at most {MOST_VERTICES:,} vertices. Merge some, or split up.")
     if count > MAX_VERTICES.get(method, count):
@@ -120,9 +120,9 @@ def _set_noise(meter: Meter, method: str, weighted: bool, flags: Flags | None) -
             "delta. Without one, leave method out."
         )
     elif method == "weights" and flags is not None:
-        use_quieter_noise(meter, len(flags))
+        meter.use_quieter_noise(len(flags))
     else:
-        use_quieter_noise(meter, 2 if method == "projection" else 1)
+        meter.use_quieter_noise(2 if method == "projection" else 1)
 
 
 def _on_all_pairs(meter: Meter, weighted: bool) -> tuple[str, float]:
