@@ -1,11 +1,18 @@
 """Fixtures that many test files share."""
 
 import multiprocessing
+import os
 
 import numpy as np
 import pytest
 
 import privopt as po
+
+
+def pytest_configure():
+    # For the workers, which start after this. Waiting BLAS threads spin, and starve each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture
