@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from privopt.arrays import Floats, Ints
 from privopt.data.domains import MAX_EXTENT
 from privopt.data.vertices import MAX_VERTICES, Vertices, public_vertices
-from privopt.errors import InputError, check_count, check_number
+from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.leakage.covers import read_graph
 from privopt.leakage.points import Metric, check_forms, read_points
 
@@ -147,8 +147,7 @@ def renamed_edges(pairs: Ints, names: Ints) -> Ints:
 
 def padded_points(points: Floats, ratio: float, objective: Objective, metric: Metric) -> Floats:
     """With 9n points so far off that a solver within `ratio` must make each one a centre."""
-    if objective not in ("center", "median"):
-        raise InputError(f"objective must be 'center' or 'median', not {objective!r}.")
+    check_choice("objective", objective, ("center", "median"))
     # A sum of distances may reach n diameters.
     spread = len(points) if objective == "median" else 1
     far = 2 * spread * check_number("ratio", ratio, 1)

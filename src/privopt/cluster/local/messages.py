@@ -45,7 +45,7 @@ class Question:
             QUESTION,
             id=self.name,
             epsilon=float(self.epsilon),
-            domain=_describe(self.domain),
+            domain=self.domain.to_plain(),
             kind=self.query.kind,
             **self.query.to_dict(),
         )
@@ -54,7 +54,7 @@ class Question:
     def from_json(cls, text: str | bytes, domain: Domain) -> Self:
         """Trusts nothing in the text. `domain` is the reader's own."""
         fields, expected = _read(QUESTION, text), query_type(domain)
-        if fields.get("domain") != _describe(domain):
+        if fields.get("domain") != domain.to_plain():
             raise InputError(f"The question is not about {domain!r}. Use the server's domain.")
         try:
             name, query = fields["id"], expected.from_dict(domain, fields)
@@ -80,10 +80,6 @@ class Question:
         if fields.get("testing") is not False and not allow_testing:
             raise InputError("The report does not say that it was made with real noise.")
         return fields["group"], fields["start"], fields["step"]
-
-
-def _describe(domain: Domain) -> dict[str, Any]:
-    return {"type": type(domain).__name__, **domain.to_dict()}
 
 
 def _write(form: str, **fields: Any) -> str:

@@ -18,7 +18,7 @@ from privopt.data.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.opening import Run, begin
 from privopt.data.probe import PROBE_SHARE
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
@@ -58,8 +58,7 @@ def distances(
             "Set domain to a public Box(lower, upper) or Ball(center, radius). For a Region, "
             "release a coreset and use its cost method."
         )
-    if metric not in ("l1", "l2"):
-        raise InputError(f"metric must be 'l1' or 'l2', not {metric!r}.")
+    check_choice("metric", metric, ("l1", "l2"))
     names, by_axis = column_names(columns), metric == "l1" or domain.dimension == 1
     with open_meter(
         PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
