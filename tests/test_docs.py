@@ -106,7 +106,9 @@ def test_the_tutorial_does_the_whole_job(follow, capsys):
 
 @pytest.mark.slow
 @each_page([page for page in PAGES if examples(page)])
-def test_the_examples_run(page, follow):
+def test_the_examples_run(page, follow, request):
+    if any("pyspark" in code for _, code in examples(page)):
+        request.getfixturevalue("spark")
     follow(page)
 
 
