@@ -77,13 +77,13 @@ def test_the_margins_of_a_partial_cover_keep_their_sensitivity(fraction, monkeyp
     calls = []
     monkeypatch.setattr("privopt.cover.ordering._order", lambda *_: np.arange(12))
     monkeypatch.setattr(
-        "privopt.cover.ordering.above_threshold",
-        lambda _, __, margins, sensitivity, share: calls.append((margins, sensitivity)),
+        "privopt.cover.stopping.above_threshold",
+        lambda _, __, margins, **options: calls.append((margins, options["sensitivity"])),
     )
     for data in (MATRIX, joined(np.eye(12)[4])):
         po.cover.partial_cover(data, fraction, epsilon=1)
-    (before, sensitivity), (after, _) = calls
-    assert np.abs(after - before).max() == sensitivity
+    for (before, sensitivity), (after, _) in zip(calls[:2], calls[2:], strict=True):
+        assert np.ptp([0, *(after - before)]) == sensitivity
 
 
 @pytest.mark.parametrize("stages", [[Stage()], list(_paced(COSTS, 4))[-45:]])

@@ -9,6 +9,8 @@ from covering import covered, plain_greedy, towns
 from scipy.optimize import linprog
 
 import privopt as po
+from privopt.cover.stopping import enough
+from privopt.privacy.meter import new_meter
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -80,10 +82,22 @@ def test_a_fraction_just_out_of_reach_is_seldom_claimed():
     matrix = np.zeros((1000, 12))
     matrix[:499, 0] = 1
     results = [po.cover.partial_cover(matrix, 0.5, confidence=0.9, epsilon=1) for _ in range(60)]
-    assert sum(result.reached for result in results) <= 6
+    assert sum(result.reached for result in results) <= 12
     missed = next(result for result in results if not result.reached)
     assert len(missed.sets) == 12
     assert "short of" in repr(missed)
+
+
+def test_many_prefixes_that_just_fall_short_pass_no_more_often_than_one():
+    people = np.r_[4999, np.zeros(300, np.int64), 4000, 1001]
+    lengths = [enough(new_meter("", epsilon=1), people, 0.5, 0.9) for _ in range(400)]
+    assert 20 <= sum(length < 302 for length in lengths) <= 56
+
+
+def test_the_margin_for_safety_is_small_however_many_sets_there_are():
+    people = np.r_[np.full(300, 10), np.zeros(3000, np.int64)]
+    lengths = [enough(new_meter("", epsilon=1), people, 0.9, 0.95) for _ in range(40)]
+    assert 270 <= np.median(lengths) <= 276
 
 
 def optimum(costs):

@@ -4,10 +4,7 @@ A list of sets that covers everybody cannot be private: a set with one member wo
 """
 
 import math
-from fractions import Fraction
 from typing import Any
-
-import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
@@ -20,15 +17,16 @@ from privopt.cover.request import (
     prefer_epsilon,
 )
 from privopt.cover.results import Cover, Ordering
+from privopt.cover.stopping import GUESS_SHARE, TEST_SHARE, enough
 from privopt.errors import check_number
 from privopt.estimate import check_confidence
-from privopt.privacy.budget import pure_epsilon
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import UNIT, open_meter
-from privopt.privacy.primitives.sparse_vector import above_threshold, noise_scales
+from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 
-STOP_SHARE = 0.25
+# The score for lowering the price, in logarithms of the number of sets. To cover everybody, a set
+# whose gain is hidden should be taken once its price is small. A partial cover can pass it over.
+BAR_FOR_ALL, BAR_FOR_MOST = -0.5, 0.15
 
 
 def set_cover(
@@ -57,7 +55,7 @@ def set_cover(
     ) as meter:
         prefer_epsilon(meter)
         with request.open(meter) as run:
-            order = _order(run, prices, meter.remaining)
+            order = _order(run, prices, BAR_FOR_ALL, meter.remaining)
             return Ordering(
                 order, request.labels_of(order), request.n_sets, statement=run.statement()
             )
@@ -95,21 +93,22 @@ def partial_cover(
     ) as meter:
         prefer_epsilon(meter)
         with request.open(meter) as run:
-            order = _order(run, prices, meter.remaining - STOP_SHARE - COUNT_SHARE)
-            last = _last_needed(run, order, fraction, confidence)
-            chosen = order if last is None else order[: last + 1]
+            part = meter.remaining - GUESS_SHARE - TEST_SHARE - COUNT_SHARE
+            order = _order(run, prices, BAR_FOR_MOST, part)
+            length = enough(meter, run.members.by_first_place(order), fraction, confidence)
+            chosen = order[:length]
             return Cover(
                 chosen,
                 request.labels_of(chosen),
                 request.n_sets,
                 float(prices[chosen].sum()),
                 *run.count(chosen),
-                reached=last is not None,
+                reached=length is not None,
                 statement=run.statement(),
             )
 
 
-def _order(run: Run, costs: Floats, share: float) -> Ints:
+def _order(run: Run, costs: Floats, bar: float, share: float) -> Ints:
     """Take the sets whose gain is worth their cost, at a price that keeps falling.
 
     Dividing gains by costs would drown them in noise, and shuffle dear sets among cheap ones. Here
@@ -117,27 +116,6 @@ def _order(run: Run, costs: Floats, share: float) -> Ints:
     """
     stages = []
     if costs.min() < costs.max():
-        # Below 0, so that a set whose gain is hidden is taken once its price is small.
-        bar = -math.log(len(costs)) / 2
         prices = falling_prices(MAX_PRICE / costs[costs > 0].min(), 1 / costs.max())
-        stages = [Stage(price, bar) for price in prices]
+        stages = [Stage(price, bar * math.log(len(costs))) for price in prices]
     return greedy(run.members, run.meter, [*stages, Stage()], share=share, costs=costs)
-
-
-def _last_needed(run: Run, order: Ints, fraction: float, confidence: float) -> int | None:
-    """Test each prefix for covered - fraction · people, which a person moves by f or 1 - f.
-
-    A prefix that falls short passes only if its noise less the bar's exceeds `safety`. The bar's
-    is never below minus its scale, and the tests' tails are added up over all prefixes.
-    """
-    meter, people = run.meter, run.members.by_first_place(order)
-    wanted = math.ceil(fraction * UNIT)
-    sensitivity = max(wanted, UNIT - wanted)
-    cost = meter.budget.amount * Fraction(STOP_SHARE)
-    epsilon = cost if meter.budget.pure else pure_epsilon(cost)
-    bar, test = noise_scales(epsilon, sensitivity, 1, monotone=False)
-    safety = math.ceil(bar + test * (math.log(len(order) / (1 - confidence)) - 1))
-    margins = np.cumsum(people[:-1]) * UNIT - people.sum() * wanted - safety
-    return above_threshold(
-        meter, "deciding where to stop", margins, sensitivity=sensitivity, share=STOP_SHARE
-    )

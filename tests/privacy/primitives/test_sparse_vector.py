@@ -33,6 +33,7 @@ def test_no_outcome_tells_neighbours_apart_by_more_than_epsilon(positives, monot
     step = 20
     scales = noise_scales(Fraction(1), step, positives, monotone)
     moves = np.array(list(itertools.product([0, step] if monotone else [-step, step], repeat=4)))
+    moves = np.vstack([moves, moves - step // 4]) if monotone else moves
     worst = 0
     for margins, move in itertools.product([[0, 0, -150, -150], [30, -9, 200, 0], [0] * 4], moves):
         for answers in outcomes(4, positives):

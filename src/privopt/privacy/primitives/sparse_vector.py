@@ -8,8 +8,8 @@ Proof, as in Lyu, Su and Li, "Understanding the Sparse Vector Technique for Diff
 Take any noise that gives some answers on one input. On its neighbour, raising r by Δ and the ν of
 each positive by 2Δ gives the same answers, and so the same later queries. That map is one to one,
 and lowers the probability by the factor exp(-Δ / bar's scale - 2cΔ / test's scale) ≥ exp(-ε). If
-all margins move the same way, Δ does for 2Δ: when they fall, r need not move. Noise is only ever
-raised, so it needs no lower tail, and has half the variance of Laplace noise.
+the margins' changes lie between a - Δ and a, for some a from 0 to Δ, then Δ does for 2Δ: raise r by
+a. Noise is only ever raised, so it needs no lower tail, and has half the variance of Laplace noise.
 """
 
 import math
@@ -36,7 +36,8 @@ def above_threshold(
 ) -> int | None:
     """The index of the first margin that is noisily above 0, or None. |margins| < 2^61.
 
-    `monotone` promises that one person moves all margins the same way.
+    `monotone` promises that one person's changes to the margins, and 0, lie within `sensitivity` of
+    each other, as they do if all move the same way.
     """
 
     def sample(epsilon: Fraction, _: Fraction, random_bytes: RandomBytes) -> Ints:
