@@ -80,6 +80,17 @@ def test_a_vertex_is_hidden_in_the_count(budget, cap):
     check_cost(original, BUDGETS[budget])
 
 
+@pytest.mark.parametrize("hub", [N - 1, 500], ids=["public", "unknown"])
+@pytest.mark.parametrize("line", ["{},{}", "{1}.0;0{0}", "{} {} 0,{}"])
+def test_a_vertex_is_hidden_among_the_dropped_rows(hub, line, tmp_path):
+    def mechanism(ends):
+        lines = [line.format(hub, end, end) for end in ends] + ["0,1", "2,600", "601,602"]
+        (tmp_path / "edges.txt").write_text("\n".join(lines))
+        return po.graph.edge_count(tmp_path / "edges.txt", n_vertices=N, epsilon=2)
+
+    audit(mechanism, [], range(2 * N))
+
+
 def test_no_line_of_a_file_shows(tmp_path):
     def mechanism(first_line):
         (tmp_path / "edges.txt").write_text(f"{first_line}\n0 1\n1,2\n")

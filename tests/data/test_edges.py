@@ -29,6 +29,17 @@ def saved(folder, text):
     return folder / "edges.txt"
 
 
+@pytest.mark.parametrize("kind", [np.ndarray.tolist, list, lambda matrix: matrix > 0])
+def test_a_dense_adjacency_matrix_is_refused(kind):
+    with pytest.raises(po.InputError, match="adjacency matrix"):
+        read(kind(np.eye(5, k=1)))
+
+
+def test_wide_rows_are_edges_if_any_is_narrow_or_columns_are_set():
+    assert pairs(read([(0, 1, 9, 9, 9), (2, 3)])) == [(0, 1), (2, 3)]
+    assert pairs(read([(0, 1, 9, 9, 9)] * 5, columns=[0, 1])) == [(0, 1)]
+
+
 def networkx_graph():
     graph = nx.Graph()
     graph.add_weighted_edges_from(ROWS)

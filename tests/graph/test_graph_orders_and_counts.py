@@ -113,3 +113,19 @@ def test_counts_are_covered_and_the_chosen_cap_is_useful():
     assert 88 <= sum(each.estimate.low <= 6000 <= each.estimate.high for each in given) < 100
     chosen = [po.graph.edge_count(edges, n_vertices=2000, epsilon=1) for _ in range(9)]
     assert np.median([abs(each.estimate.value - 6000) for each in chosen]) < 150
+
+
+@pytest.mark.parametrize("budget", [{"epsilon": 1}, {"rho": 0.1}])
+def test_a_count_stops_if_many_vertices_are_missing(budget):
+    edges = np.array(nx.random_regular_graph(6, 1000, 0).edges)
+    with pytest.raises(po.UnusableDataError, match="unknown vertices"):
+        po.graph.edge_count(edges, n_vertices=800, **budget)
+    named = [(f"Dr {one}", f"Dr {other}") for one, other in edges]
+    with pytest.raises(po.UnusableDataError, match="unknown vertices"):
+        po.graph.edge_count(named, vertices=[f"Dr {each}" for each in range(800)], **budget)
+
+
+def test_a_count_reports_missing_vertices_that_are_a_small_share():
+    edges = np.arange(60_400).reshape(2, -1).T
+    result = po.graph.edge_count(edges, n_vertices=60_000, epsilon=1)
+    assert "or more unknown vertices, whose edges were dropped" in result.statement.findings[0]

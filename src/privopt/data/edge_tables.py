@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from privopt.arrays import Floats
 from privopt.data import cells, frames, readers
 from privopt.data.edge_header import EdgeColumns
-from privopt.data.edges import Columns, Rows, rows_of, stray_pairs
+from privopt.data.edges import AS_SPARSE, NO_PAIRS, Columns, Rows, rows_of, stray_ends
 from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Names
 from privopt.data.vertices import UNKNOWN, Vertices
@@ -44,9 +44,16 @@ def frame_rows(frame: Any, vertices: Vertices, columns: Columns, weighted: bool)
     return _column_rows(found, vertices, cells.Marks())
 
 
-def object_rows(rows: Iterable[Any], vertices: Vertices, places: list[int]) -> Rows:
+def object_rows(
+    rows: Iterable[Any], vertices: Vertices, places: list[int], may_be_matrix: bool = False
+) -> Rows:
     """Python rows. The weight may be a NetworkX dictionary of attributes."""
     listed = [row if type(row) in (tuple, list) else _plain(row) for row in rows]
+    # Like an array's, the width that all rows have is public. Their number is not.
+    if may_be_matrix and min(map(len, listed), default=0) >= max(vertices.count, 4):
+        raise InputError(
+            f"Every row has a cell for each vertex. {AS_SPARSE} If the rows are edges, set columns."
+        )
     found = [_column([row[at] if at < len(row) else None for row in listed]) for at in places]
     return _column_rows(found, vertices, cells.Marks())
 
@@ -169,7 +176,7 @@ def _line_rows(
         found = _split(some.filter(has), separator, places, '"' in block)
         first, second = vertices.positions(found[0]), vertices.positions(found[1])
         marks = readers.marks_for(file, None, separator)
-        yield Rows(first, second, _weights(found, marks), np.empty(0, np.int64))
+        yield Rows(first, second, _weights(found, marks), NO_PAIRS)
         failed = np.minimum(first, second) == UNKNOWN
         fresh = np.flatnonzero(failed & ~tried[left[has]])
         strays[separator] = left[has][fresh], found[0].take(fresh), found[1].take(fresh)
@@ -179,8 +186,19 @@ def _line_rows(
     for numbers, first, second in strays.values():
         comments = pc.match_substring_regex(lines.take(numbers), COMMENT)
         lost = np.isin(numbers, left) & ~comments.to_numpy(zero_copy_only=False)
-        none = np.empty(0, np.int64)
-        yield Rows(none, none, None, stray_pairs(first.filter(lost), second.filter(lost)))
+        if lost.any():
+            yield _stray_rows(first.filter(lost), second.filter(lost), vertices)
+
+
+def _stray_rows(first: pa.Array, second: pa.Array, vertices: Vertices) -> Rows:
+    """A cell with a separator that no name has may come of a wrong split, so it is marked."""
+    marks = vertices.marks_unused(SEPARATORS) + '"'
+    unclear = [
+        pc.match_substring_regex(pc.utf8_trim_whitespace(end.fill_null("")), f"[{marks}]")
+        for end in (first, second)
+    ]
+    ends, none = stray_ends(first, second, vertices), NO_PAIRS[0]
+    return Rows(none, none, None, np.where(np.array(unclear), ~ends, ends))
 
 
 def _split(lines: pa.Array, separator: str, places: list[int], quotes: bool) -> list[pa.Array]:

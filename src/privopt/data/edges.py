@@ -6,7 +6,7 @@ however often and in whichever direction it is listed, changes one pair of the r
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +20,8 @@ from privopt.errors import InputError
 # Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
 WEIGHT_STEPS = 2**16
 MAX_WEIGHT = 2**36
+NO_PAIRS: Ints = np.empty((2, 0), np.int64)
+AS_SPARSE = "Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
 RULES: tuple[str, ...] = (
     "Direction is ignored, and a pair that is listed more than once is one edge.",
     "Loops are dropped, and so are rows that do not name two of the public vertices.",
@@ -33,15 +35,22 @@ Columns = Sequence[str] | Sequence[int] | None
 class Edges:
     """Private. Distinct pairs of vertex positions, with low < high, sorted by (low, high).
 
-    `weights` are positive, or None if unweighted. `strays` counts the distinct pairs that were
-    dropped for naming an unknown vertex, or for a weight that is not a clear number.
+    `weights` are positive, or None if unweighted. `stray_ends` has the rows that were dropped for
+    naming an unknown vertex, or for a weight that is not a clear number. A negative end is a cell
+    that may hold several names.
     """
 
     n_vertices: int
     low: Ints
     high: Ints
     weights: Floats | None = None
-    strays: int = 0
+    stray_ends: Ints = field(default_factory=NO_PAIRS.copy)
+
+    @property
+    def strays(self) -> int:
+        """How many distinct pairs were dropped. Even if two collide, one adds at most one."""
+        one, other = self.stray_ends
+        return len(_distinct((3 * np.minimum(one, other) + np.maximum(one, other)) & (2**63 - 1)))
 
     def degrees(self) -> Ints:
         """The number of edges at each vertex, whatever their weights."""
@@ -51,7 +60,7 @@ class Edges:
 
 @dataclass(frozen=True, repr=False)
 class Rows:
-    """A run of rows: their ends' positions, their weights if wanted, and the `stray_pairs`."""
+    """A run of rows: their ends' positions, their weights if wanted, and the `stray_ends`."""
 
     first: Ints
     second: Ints
@@ -74,7 +83,7 @@ def read_edges(
     """
     check_columns(columns, weighted)
     count = vertices.count
-    keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], [np.empty(0, np.int64)]
+    keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], [NO_PAIRS]
     for rows in _rows(edges, vertices, columns, weighted):
         low, high = np.minimum(rows.first, rows.second), np.maximum(rows.first, rows.second)
         kept = (low != UNKNOWN) & (low != high)
@@ -83,7 +92,8 @@ def read_edges(
             with np.errstate(all="ignore"):
                 steps = np.floor(np.minimum(rows.weights, MAX_WEIGHT) * WEIGHT_STEPS + 0.5)
                 kept &= (steps > 0) & np.isfinite(rows.weights)
-            strays.append(key[(low != UNKNOWN) & np.isnan(rows.weights)])
+            unread = (low != UNKNOWN) & np.isnan(rows.weights)
+            strays.append(np.array([low[unread], high[unread]]))
             key = 2 * key + (rows.first > rows.second)
             weights.append(steps[kept] / WEIGHT_STEPS)
         keys.append(key[kept])
@@ -95,7 +105,7 @@ def read_edges(
     else:
         key = _distinct(key)
     low, high = np.divmod(key, count)
-    return Edges(count, low, high, merged, len(_distinct(np.concatenate(strays))))
+    return Edges(count, low, high, merged, np.hstack(strays))
 
 
 def check_columns(columns: Columns, weighted: bool) -> None:
@@ -116,16 +126,14 @@ def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices)
     """Look up two NumPy or Arrow columns."""
     one, other = vertices.positions(first), vertices.positions(second)
     lost = np.flatnonzero(np.minimum(one, other) == UNKNOWN)
-    return Rows(one, other, weights, stray_pairs(first.take(lost), second.take(lost)))
+    return Rows(one, other, weights, stray_ends(first.take(lost), second.take(lost), vertices))
 
 
-def stray_pairs(first: Any, second: Any) -> Ints:
-    """A hash of each unordered pair. Even if two collide, one pair adds at most one new value."""
-    one, other = (
-        np.fromiter((hash(str(cell).strip().casefold()) for cell in end.tolist()), np.int64)
-        for end in (first, second)
-    )
-    return (3 * np.minimum(one, other) + np.maximum(one, other)) & (2**63 - 1)
+def stray_ends(first: Any, second: Any, vertices: Vertices) -> Ints:
+    """(2, rows) numbers from 0, the same for every spelling of one vertex, public or not."""
+    if not len(first):
+        return NO_PAIRS
+    return np.array([vertices.identities(first), vertices.identities(second)])
 
 
 def _distinct(keys: Ints) -> Ints:
@@ -158,7 +166,8 @@ def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> I
         elif _is_frame(edges):
             yield edge_tables.frame_rows(edges, vertices, columns, weighted)
         elif isinstance(edges, Iterable) and not isinstance(edges, bytes):
-            yield edge_tables.object_rows(edges, vertices, _places(columns, weighted))
+            places = _places(columns, weighted)
+            yield edge_tables.object_rows(edges, vertices, places, may_be_matrix=not columns)
         else:
             raise InputError(
                 "edges must be an (m, 2) array, a list of pairs, a data frame, a sparse matrix, "
@@ -187,7 +196,7 @@ def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool
         # The shape stays out of the message: it holds the number of edges.
         raise InputError(
             "An array of edges must have a row for each edge: its two ends, and then its weight "
-            "if weighted. Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
+            f"if weighted. {AS_SPARSE}"
         )
     weights = array[:, places[2]].astype(np.float64) if weighted else None
     if weights is not None:

@@ -61,6 +61,20 @@ class Vertices:
         at = np.minimum(np.searchsorted(ascending, numbers), self.count - 1)
         return np.where(whole & (ascending[at] == numbers), order[at], UNKNOWN)
 
+    def identities(self, column: Any) -> Ints:
+        """As `positions`, with a hash of the name in place of UNKNOWN."""
+        found = self.positions(column)
+        unknown = np.flatnonzero(found == UNKNOWN)
+        cells = column.take(unknown)
+        names = (cells if isinstance(cells, np.ndarray) else _loosely(cells)).tolist()
+        found[unknown] = np.fromiter(map(hash, map(str, names)), np.int64) & (2**63 - 1)
+        return found
+
+    def marks_unused(self, marks: str) -> str:
+        """Those of the characters that are in no vertex's name."""
+        names = "".join(self.names.tolist()) if self.names is not None and self.textual else ""
+        return "".join(mark for mark in marks if mark not in names)
+
     def listed(self, chosen: Iterable[Any], what: str) -> Ints:
         """The positions of vertices that a caller names in public, so an error may quote them."""
         if isinstance(chosen, str | bytes) or not isinstance(chosen, Iterable):

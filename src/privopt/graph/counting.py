@@ -9,6 +9,11 @@ those edges are, and has sensitivity 2D. If no degree exceeds D, F is twice the 
 D is chosen by the exponential mechanism. Let q(D) be the least k such that at most k vertices have
 a degree above D + k. One vertex changes every other degree by at most 1, so k + 1 serves for a
 neighbour, and q has sensitivity 1. The score of D is -q(D), less a public penalty for its size.
+
+One vertex may have any number of the rows that name an unknown vertex, so those cannot be counted.
+But they form a graph too, and its F(1) / 2, which one vertex moves by at most 1 whether public or
+not, is about the number of vertices that are missing. Cells that may hold several names are left
+out of it, and two names with one hash only make a larger vertex.
 """
 
 import math
@@ -21,8 +26,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
 from privopt.data.edges import RULES, Columns, Edges, check_columns, read_edges
-from privopt.data.vertices import MAX_VERTICES, public_vertices
-from privopt.errors import check_count
+from privopt.data.probe import STANDS_OUT
+from privopt.data.vertices import MAX_VERTICES, Vertices, public_vertices
+from privopt.errors import UnusableDataError, check_count
 from privopt.estimate import Estimate, interval
 from privopt.graph.census import CHECK_VERTICES
 from privopt.privacy.ledger import Ledger
@@ -35,8 +41,12 @@ CHOICE_SHARE = 0.35
 GROWTH = 1.25
 # Flows and scores are in fixed point, and this is 1.
 ONE = 2**8
-# One vertex could have any number of dropped rows, so even a noisy count of them would expose it.
-UNCHECKED = f"Rows that name an unknown vertex are dropped without being counted. {CHECK_VERTICES}"
+# A glance at the missing vertices, and a closer look if they stand this many deviations out.
+GLANCE_SHARE, SUSPECT, LOOK_SHARE = 0.05, 2, 0.25
+# Titles and headers are rows with unknown vertices too.
+TITLES = 5
+# The release stops if the missing vertices are more than this share of the public ones.
+TOLERATED = 0.01
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,6 +96,7 @@ def edge_count(
     ) as meter:
         meter.use_quieter_noise()
         graph = read_edges(edges, public, columns=columns)
+        finding = _check_vertices(graph, meter)
         cap = max_degree or _choose_cap(graph, meter)
         noisy = meter.noisy(
             "the number of edges",
@@ -98,7 +109,7 @@ def edge_count(
             protects="Each vertex: adding, removing or changing any or all of its edges.",
             public=(f"The {public.count:,} vertices, but not which of them have edges.",),
             rules=(*RULES, f"A vertex counts for at most {cap:,} edges."),
-            findings=(UNCHECKED,),
+            findings=(f"{finding} {CHECK_VERTICES}",),
         )
     found = interval(noisy.values[0], noisy.deviation, meter.budget.pure)
     return EdgeCount(Estimate(*(max(figure, 0.0) for figure in found)), cap, statement=statement)
@@ -124,6 +135,36 @@ def capped_flow(graph: Edges, cap: int) -> int:
     ends = tails.astype(np.int32), heads.astype(np.int32)
     network = sparse.csr_array((capacities, ends), shape=(sink + 1, sink + 1))
     return 2 * free + int(maximum_flow(network, source, sink).flow_value)
+
+
+def _check_vertices(graph: Edges, meter: Meter) -> str:
+    """Raise UnusableDataError if many vertices are missing, or else say what could be."""
+    ends = graph.stray_ends[:, (graph.stray_ends >= 0).all(axis=0)]
+    names, numbers = np.unique(ends.ravel(), return_inverse=True)
+    pairs = read_edges(numbers.reshape(2, -1).T, Vertices(len(names) + 1))
+    exact = np.array([capped_flow(pairs, 1) * ONE], np.int64)
+
+    def measure(share: float) -> tuple[float, float]:
+        what = "the vertices that are missing"
+        noisy = meter.noisy(what, exact, sensitivity=2 * ONE, share=share, unit=2 * ONE)
+        return float(noisy.values[0]), noisy.deviation
+
+    missing, deviation = measure(GLANCE_SHARE)
+    unseen = TITLES + 2 * SUSPECT * deviation
+    if missing > TITLES + SUSPECT * deviation:
+        missing, deviation = measure(LOOK_SHARE)
+        if missing > TITLES + STANDS_OUT[meter.norm] * deviation:
+            lost = f"By a noisy count, the rows name {missing:,.0f} or more unknown vertices"
+            if missing > TOLERATED * graph.n_vertices:
+                raise UnusableDataError(
+                    f"{lost}, so the count would be too low. {CHECK_VERTICES} The release stopped "
+                    f"after spending {GLANCE_SHARE + LOOK_SHARE:.0%} of its budget."
+                )
+            return f"{lost}, whose edges were dropped."
+    return (
+        "Rows that name an unknown vertex are dropped, and at this budget up to about "
+        f"{math.ceil(unseen):,} such vertices would not show."
+    )
 
 
 def _choose_cap(graph: Edges, meter: Meter) -> int:
