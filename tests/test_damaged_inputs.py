@@ -18,6 +18,7 @@ from damage import ODD_WORDS, SPARE_BYTES, array_variants, check_each, json_vari
 from saved_files import SAVED
 
 import privopt as po
+from privopt.audit.tables import read_sums
 from privopt.cli.graph_options import vertex_list
 from privopt.cover.listing import read_sets
 from privopt.data.edges import read_edges
@@ -147,6 +148,37 @@ def test_a_file_larger_than_the_memory(name):
     # The added zeros take no room on the disk.
     os.truncate(name, 4 * SPARE_BYTES)
     check_each(read, [("padded", name)])
+
+
+def test_an_endless_line_is_refused_before_memory_runs_out(monkeypatch):
+    monkeypatch.setattr("privopt.data.files.MAX_LINE_BYTES", 2**21)
+    readers = {name: read for name, (_, read) in FILES.items() if not name.endswith(("json", "gz"))}
+    readers["points.csv"] = lambda path: po.coreset(path, domain=CITY, person=None, epsilon=1)
+    readers["sums.csv"] = lambda path: read_sums(po.File(path), "lat")
+    endless = gzip.compress(b"1" * 2**22) * (4 * SPARE_BYTES // 2**22)
+
+    def use(name):
+        top = FILES[name][0] if name in FILES else b"lon,lat\n"
+        Path(f"{name}.gz").write_bytes(gzip.compress(top) + endless)
+        with pytest.raises(po.InputError, match="has a line of over 2 MiB"):
+            readers[name](f"{name}.gz")
+
+    check_each(use, [(name, name) for name in readers])
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\n"])
+@pytest.mark.parametrize("before", [0, 7, 99])
+def test_the_limit_on_a_line_does_not_depend_on_the_lines_above(before, end, monkeypatch):
+    monkeypatch.setattr("privopt.data.files.MAX_LINE_BYTES", 100)
+
+    def read(length):
+        Path("lines").write_bytes(b"a" * before + end + b"b" * length + end + b"c")
+        with po.File("lines").open_text(Path("lines")) as text:
+            return text.read()
+
+    assert read(100) == "a" * before + "\n" + "b" * 100 + "\nc"
+    with pytest.raises(po.InputError, match="has a line of over"):
+        read(101)
 
 
 @counts

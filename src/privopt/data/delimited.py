@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from privopt.data.cells import UNREADABLE
-from privopt.data.files import HEADER_LINES, File
+from privopt.data.files import HEADER_CHARACTERS, HEADER_LINES, File
 from privopt.data.header import Selector, ends_search
 from privopt.errors import InputError
 
@@ -51,8 +51,11 @@ def records(lines: Iterable[str], separator: str) -> "Reader":
 
 def find_layout(file: File, path: Path, selector: Selector) -> Layout:
     with file.open_text(path) as text:
-        lines = list(islice(text, HEADER_LINES))
-    if not lines:
+        top = text.read(HEADER_CHARACTERS)
+        # A line that is cut short could pass for a narrower header.
+        whole = top[: top.rfind("\n") + 1] if text.readline() else top
+    lines = list(islice(io.StringIO(whole), HEADER_LINES))
+    if not top:
         raise InputError(f"{path} is empty. It needs a header with {selector.describe()}.")
     for start in range(len(lines)):
         last = False

@@ -19,8 +19,9 @@ from privopt.privacy.storage import FilePath
 UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# A header is looked for in this many lines from the top.
-HEADER_LINES = 100
+# A header is looked for in this many lines from the top, within this many characters.
+HEADER_LINES, HEADER_CHARACTERS = 100, 2**20
+MAX_LINE_BYTES = 2**26
 UNFINISHED = "_temporary"
 # These mark a Delta, Hudi or Iceberg table, or the output of a Spark stream. Such a folder also
 # holds rows that were replaced, deleted or never committed.
@@ -86,10 +87,39 @@ class File:
     def open_text(self, path: Path) -> IO[str]:
         """A byte that does not decode becomes an escape, so it is no error and stays distinct."""
         opener = UNPACKERS.get(path.suffix.lower(), open)
-        return opener(path, "rt", encoding=self.encoding, errors="backslashreplace")
+        content = io.BufferedReader(ShortLines(opener(path, "rb"), path))
+        return io.TextIOWrapper(content, self.encoding, "backslashreplace")
 
     def __repr__(self) -> str:
         return f"File({', '.join(map(repr, self.patterns))})"
+
+
+class ShortLines(io.RawIOBase):
+    """Passes bytes on, and refuses a line past the limit before it can fill the memory."""
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile, path: Path) -> None:
+        self._stream, self._path, self._length = stream, path, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        # No more than completes the longest line, so one that is too long has no end in it.
+        part = self._stream.read(min(len(buffer), MAX_LINE_BYTES + 1 - self._length))
+        last = part.rfind(b"\n")
+        last = max(last, part.rfind(b"\r", last + 1))
+        self._length = len(part) - last - 1 + (self._length if last < 0 else 0)
+        if self._length > MAX_LINE_BYTES:
+            raise InputError(
+                f"{self._path} has a line of over {MAX_LINE_BYTES // 2**20} MiB. Check that it is "
+                "the right file and undamaged, or break the line up."
+            )
+        buffer[: len(part)] = part
+        return len(part)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
 
 
 def _matches(pattern: Path) -> list[Path]:

@@ -68,7 +68,7 @@ def _read_file(file: File) -> tuple[Ints, int]:
     try:
         with file.open_text(path) as stream:
             text = stream.read()
-    except (PermissionError, MemoryError):
+    except (InputError, PermissionError, MemoryError):
         raise
     except Exception:  # Each unpacker has errors of its own.
         raise InputError(f"{path} is damaged, or not in the encoding given.") from None

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Flags
+from privopt.data.files import ShortLines
 from privopt.errors import InputError, within_memory
 from privopt.highs import quiet_highs
 from privopt.lp.editing import changed
@@ -41,6 +42,7 @@ def read(path: FilePath) -> Program:
 
 def _parse(path: Path) -> Program:
     is_lp = path.name.lower().removesuffix(".gz").endswith(".lp")
+    text = _content(path)
     highs = quiet_highs(output_flag=True, log_to_console=False, **ANY_SIZE)
     log: list[str] = []
     highs.cbLogging.subscribe(lambda event: log.append(event.message))
@@ -83,7 +85,7 @@ def _parse(path: Path) -> Program:
     )
     inequalities = program.row_lower != program.row_upper
     if row_names and not is_lp:
-        inequalities |= _given_a_range(path, row_names)
+        inequalities |= _given_a_range(text, row_names)
     return changed(program, inequalities=inequalities, _resolution=RESOLUTION)
 
 
@@ -91,13 +93,21 @@ def _sort_key(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
-def _given_a_range(path: Path, row_names: list[str]) -> Flags:
+def _content(path: Path) -> bytes:
+    """Unpacked as HiGHS would, which has no limit on a line's length."""
+    with path.open("rb") as file:
+        packed = file.peek(2).startswith(b"\x1f\x8b")
+        try:
+            return ShortLines(gzip.open(file) if packed else file, path).readall()
+        except BADLY_PACKED:
+            raise InputError(
+                f"{path} is damaged or cut short. Compress or copy it again."
+            ) from None
+
+
+def _given_a_range(text: bytes, row_names: list[str]) -> Flags:
     """HiGHS makes an equality of a row whose range is 0, and that number may be private."""
-    text = path.read_bytes()
-    try:
-        section = RANGES.search(gzip.decompress(text) if text.startswith(b"\x1f\x8b") else text)
-    except BADLY_PACKED:
-        raise InputError(f"{path} is damaged or cut short. Compress or copy it again.") from None
+    section = RANGES.search(text)
     names: set[bytes] = set()
     for line in section[1].splitlines() if section else ():
         if not line.startswith(b"*"):
