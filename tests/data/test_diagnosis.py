@@ -26,6 +26,16 @@ def test_exact_counts_with_their_lines(check):
     assert str(found).startswith("NOT PRIVATE")
 
 
+def test_flaws_keep_their_lines_below_empty_rows_and_in_later_blocks(check, monkeypatch):
+    monkeypatch.setattr("privopt.data.delimited.MAX_CHARACTERS", 200)
+    found = check("id,lon,lat\n" + "1,10.5,50.5\n\n,,\n \n" * 50 + "2,,50\n" * 5 + "3,x,50\n")
+    lines = {
+        fate: [text.split(", line ")[1][:3] for text in found.examples[fate]]
+        for fate in found.examples
+    }
+    assert lines == {"blank": ["202", "203", "204"], "text": ["207"]}
+
+
 @pytest.mark.parametrize("later", ["x", '"a, b"'])
 def test_a_stray_quote_is_found(check, later):
     found = check(f'id,lon,lat,note\n1,10.5,50.5,"tall\n2,10.5,50.5,x\n3,10.5,50.5,{later}\n')

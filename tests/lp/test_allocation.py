@@ -7,7 +7,7 @@ import scipy.sparse
 from scipy.optimize import minimize
 
 import privopt as po
-from privopt.lp.allocation_agents import Agents
+from privopt.lp.allocation_agents import Agents, Shortlist
 from privopt.privacy.meter import UNIT
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -101,6 +101,15 @@ def test_a_response_is_the_best_one():
         )
         demand = Agents.of(values[None]).demand(prices, softness)
         assert demand / UNIT == pytest.approx(best.x, abs=1e-4)
+
+
+def test_a_shortlist_gives_the_same_demand_as_all_the_values():
+    rng = np.random.default_rng(2)
+    agents = Agents.of(rng.random((500, 6)) - 0.2)
+    shortlist, prices = Shortlist(agents), np.array([0.5] * 5 + [np.inf])
+    for step in np.repeat([0.1, 0.002, 0.3, 0.005], 15):
+        prices = np.maximum(prices + step * rng.normal([1, 0, 0, 0, -1, 0]), 0)
+        assert np.array_equal(shortlist.demand(prices, 0.01), agents.demand(prices, 0.01))
 
 
 def test_a_bundle_needs_only_the_saved_release_and_the_agents_own_values(tmp_path):

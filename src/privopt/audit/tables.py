@@ -50,7 +50,7 @@ def read_sums(file: File, answer: str) -> tuple[list[str], Floats, Floats]:
             f"{listing.path} must have a row for each sum, and beside {answer!r} one column of "
             "weights for each person, under a name of their own."
         )
-    weights = np.column_stack([listing.numbers(at, marks, blank=0.0) for at in people])
+    weights = listing.matrix(list(people), marks, blank=0.0)
     return list(people.values()), weights, listing.numbers(listing.positions[0], marks)
 
 

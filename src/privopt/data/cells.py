@@ -32,7 +32,11 @@ NOT_NUMBERS_OR_TEXT = "A named column holds dates, times or lists. Name one of n
 
 def from_objects(objects: Iterable[object]) -> pa.Array:
     """Python values as text, since a type inferred for them all would depend on each of them."""
-    return pa.array([_spelling(value) for value in objects], pa.large_string())
+    values = list(objects)
+    if set(map(type, values)) == {str}:  # A shortcut with the same results.
+        with suppress(UnicodeError):
+            return pa.array(values, pa.large_string())
+    return pa.array(list(map(_spelling, values)), pa.large_string())
 
 
 def _spelling(value: object) -> bytes | None:

@@ -84,6 +84,16 @@ def numbered_rows(file: File, path: Path, layout: Layout) -> Iterator[tuple[int,
             line = layout.lines + reader.line_num + 1
 
 
+def may_wrap(file: File, path: Path, separator: str) -> bool:
+    """False if every quote that opens a cell is closed on its line. Far quicker than the rows."""
+    still_open = rf'(?m)(^|[{separator}])"([^"\n]|"")*$'
+    with file.open_text(path) as text:
+        while block := text.read(MIN_CHARACTERS) + text.readline():
+            if '"' in block and pc.match_substring_regex(block, still_open).as_py():
+                return True
+    return False
+
+
 def pick(row: list[str], width: int, positions: list[int], dimension: int) -> list[str]:
     """A short row ends in blanks. In a long one, a stray separator may have shifted the cells.
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, replace
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from privopt.arrays import Ints
 from privopt.data import delimited, snapshot
 from privopt.data.blocks import every_row
-from privopt.data.cells import from_objects, number_people
+from privopt.data.cells import number_people
 from privopt.data.domains import Domain, Fate
 from privopt.data.files import File
 from privopt.data.grouping import Buckets, gathered
@@ -20,11 +21,10 @@ from privopt.data.header import Wanted, column_names
 from privopt.data.inputs import Person, Unstated, as_table, read_rows, table_pieces
 from privopt.data.listing import Scan, scan
 from privopt.data.probe import CAUSES, causes_for
-from privopt.data.readers import marks_for, reading
+from privopt.data.readers import read_tables, reading
 from privopt.data.rules import usable
 from privopt.data.schema import Schema, as_schema
 from privopt.data.source import MemorySource, RawRows
-from privopt.data.table import BATCH_ROWS, raw_rows, table_of
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
 
@@ -108,20 +108,11 @@ def check(
         counts, people, most_rows = _count_file(file, wanted)
     else:
         counts, people, most_rows = _count_rows(read_rows(data, domain, columns, person), domain)
-    needed = {fate: min(counts[fate], EXAMPLES) for fate in CAUSES if counts[fate]}
-    examples: dict[str, list[str]] = {fate.name.lower(): [] for fate in needed}
-    for fate, example in _flawed_rows(file, wanted) if file and needed else ():
-        if fate in needed:
-            examples[fate.name.lower()].append(example)
-            if len(examples[fate.name.lower()]) == needed[fate]:
-                del needed[fate]
-        if not needed:
-            break
     return Diagnosis(
         rows={fate.name.lower(): int(counts[fate]) for fate in Fate},
         people=people,
         most_rows=most_rows,
-        examples=examples,
+        examples=_examples(file, wanted, counts),
         layouts=layouts,
         quoting=quoting,
         domain=domain,
@@ -169,10 +160,11 @@ def _survey(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
         layout = f"{path}: columns {', '.join(repr(found.header[at]) for at in found.positions)}"
         if not found.separator:
             return f"{layout}.", []
+        rows = found.rows if delimited.may_wrap(file, path, found.separator) else ()
         faults = (
             f"{path}, line {line}: a quote opens and is not closed, so the rows below become one "
             'cell. Remove it, or quote the whole cell and double its quotes: "5"" tall".'
-            for line, row in found.rows
+            for line, row in rows
             if any(_holds_rows(cell, found) for cell in row if "\n" in cell)
         )
         layout += f", on line {found.line}, separated by {found.separator!r}."
@@ -206,21 +198,34 @@ class _AnyHeader:
         return "any columns"
 
 
-def _flawed_rows(file: File, wanted: Wanted) -> Iterator[tuple[Fate, str]]:
-    for path in file.paths():
+def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list[str]]:
+    """Flaws are found by the quick reader. The slow one, which knows the lines, only follows it."""
+    examples: dict[Fate, list[str]] = {fate: [] for fate in CAUSES if counts[fate]}
+    needed = np.minimum(counts, EXAMPLES) * np.isin(range(len(Fate)), list(examples))
+    paths = file.paths() if file else []
+    while file and paths and needed.any():
+        path = paths.pop(0)
         with reading(path):
-            found = scan(file, path, wanted)
-            rows = ((line, row) for line, row in found.rows if any(map(str.strip, row)))
-            while batch := list(islice(rows, BATCH_ROWS)):
-                picked = [
-                    delimited.pick(row, len(found.header), found.positions, wanted.domain.dimension)
-                    for _, row in batch
-                ]
-                columns = [from_objects(column) for column in zip(*picked, strict=True)]
-                table = table_of(columns, marks_for(file, wanted.domain, found.separator))
-                raw = raw_rows([table], wanted.domain, wanted.person is not None)
-                fates = MemorySource(raw, wanted.domain).row_fates()
-                for at in np.flatnonzero(fates):
-                    line, row = batch[at]
+            found, passed = scan(file, path, wanted), 0
+            rows = filter(itemgetter(1), found.rows)
+            for number, fate in _flaws(file, path, wanted, needed):
+                line, row = next(islice(rows, number - passed, None))
+                passed = number + 1
+                if needed[fate] and any(map(str.strip, row)):
                     text = (found.separator or ",").join(row)[:120]
-                    yield Fate(fates[at]), f"{path}, {found.place(line)}: {text!r}"
+                    examples[fate].append(f"{path}, {found.place(line)}: {text!r}")
+                    needed[fate] -= 1
+    return {fate.name.lower(): shown for fate, shown in examples.items()}
+
+
+def _flaws(file: File, path: Path, wanted: Wanted, needed: Ints) -> Iterator[tuple[int, Fate]]:
+    """The rows whose fate is still `needed`, numbered from 0 among all but the empty lines."""
+    domain, first = wanted.domain, 0
+    tables = read_tables(file, path, wanted, domain.dimension, domain)
+    whole = (replace(table, spreadsheet=False) for table in tables)
+    for rows in every_row(whole, domain, wanted.person is not None):
+        for at in np.flatnonzero(needed[rows.fates]).tolist():
+            yield first + at, Fate(rows.fates[at])
+        if not needed.any():
+            return
+        first += len(rows.fates)

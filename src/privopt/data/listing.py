@@ -30,15 +30,21 @@ class Listing:
 
     def numbers(self, position: int, marks: Marks, blank: float | None = None) -> Floats:
         """A column of finite numbers. A missing one is an error, unless `blank` stands for it."""
-        texts = [row[position] for row in self.rows.values()]
+        return self.matrix([position], marks, blank)[:, 0]
+
+    def matrix(self, positions: Sequence[int], marks: Marks, blank: float | None = None) -> Floats:
+        """(rows, positions): the same for several columns."""
+        texts = [row[at] for row in self.rows.values() for at in positions]
         values, has_text = numbers(from_objects(texts), marks)
         if (wrong := ~np.isfinite(values) if blank is None else has_text).any():
             first = int(wrong.argmax())
+            place = list(self.rows)[first // len(positions)]
             raise InputError(
-                f"{self.path}, {list(self.rows)[first]}: {texts[first][:40]!r} is not a number. "
+                f"{self.path}, {place}: {texts[first][:40]!r} is not a number. "
                 "Write a plain one, or set decimal to say what 1,234 means."
             )
-        return values if blank is None else np.where(np.isnan(values), blank, values)
+        values = values if blank is None else np.where(np.isnan(values), blank, values)
+        return values.reshape(-1, len(positions))
 
 
 @dataclass(frozen=True, repr=False)

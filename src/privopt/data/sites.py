@@ -71,7 +71,7 @@ def read_sites(
         marks = marks_for(file, domain, listing.separator)
         if not listing.separator:  # The format has numbers of its own, spelled with a point.
             marks = marks._replace(point="fraction")
-        points = np.column_stack([listing.numbers(at, marks) for at in listing.positions])
+        points = listing.matrix(listing.positions, marks)
         _refuse_swapped(path, list(listing.rows), points, domain)
 
         name_at = _name_column(listing.header, listing.positions)

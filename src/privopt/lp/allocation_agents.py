@@ -20,6 +20,8 @@ from privopt.privacy.meter import UNIT
 
 # Prices are sought between the inverse of this and itself, and a larger value counts as this.
 LARGEST_VALUE = 2.0**32
+# A shortlist reaches this many times the softness or the last move of the prices.
+REACH = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,11 +35,14 @@ class Agents:
     @classmethod
     def of(cls, values: Any) -> Self:
         with np.errstate(all="ignore"):
-            if scipy.sparse.issparse(values):
-                rows = scipy.sparse.csr_array(values, dtype=np.float64, copy=True)
-                rows.sum_duplicates()
-            else:
-                rows = scipy.sparse.csr_array(np.ma.filled(values.astype(np.float64), 0))
+            if not scipy.sparse.issparse(values):
+                cells = np.asarray(np.ma.filled(values, 0), np.float64)
+                wanted = cells > 0
+                goods = np.broadcast_to(np.arange(cells.shape[1]), cells.shape)[wanted]
+                starts = np.append(0, np.count_nonzero(wanted, axis=1).cumsum())
+                return cls(starts, goods, np.minimum(cells[wanted], LARGEST_VALUE))
+            rows = scipy.sparse.csr_array(values, dtype=np.float64, copy=True)
+            rows.sum_duplicates()
             rows.data = np.where(rows.data > 0, np.minimum(rows.data, LARGEST_VALUE), 0)
         rows.eliminate_zeros()
         return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
@@ -63,6 +68,35 @@ class Agents:
         return totals / (UNIT * len(history))
 
 
+class Shortlist:
+    """The same demand, round after round, from the values that are near each agent's best.
+
+    A good gets a share only if its surplus is within the softness of the best, and of 0. No such
+    gap moves by more than the range of the prices' changes, so one beyond `reach` stays out.
+    """
+
+    def __init__(self, agents: Agents) -> None:
+        self._agents = self._near = agents
+        self._reach = 0.0
+        self._listed_at: Floats | None = None
+        self._last: Floats | None = None
+
+    def demand(self, prices: Floats, softness: float) -> Ints:
+        reach = REACH * max(softness, _moved(self._last, prices))
+        if not softness + _moved(self._listed_at, prices) < self._reach < 2 * reach:
+            agents, self._reach, self._listed_at = self._agents, reach, prices
+            self._near = Agents(*_near(agents.starts, agents.goods, agents.values, prices, reach))
+        self._last = prices
+        return self._near.demand(prices, softness)
+
+
+def _moved(before: Floats | None, after: Floats) -> float:
+    if before is None:
+        return 0
+    offered = np.isfinite(after)
+    return float(np.ptp(np.append(after[offered] - before[offered], 0)))
+
+
 def check_values(values: Any, n_goods: int) -> Any:
     """It reads no cell of an array, whose width and type are its public layout."""
     if isinstance(values, list | tuple):
@@ -77,6 +111,26 @@ def check_values(values: Any, n_goods: int) -> Any:
             "each capacity, and one row for each agent. It may also be a file or a data frame."
         )
     return values
+
+
+@kernel
+def _near(
+    starts: Ints, goods: Ints, values: Floats, prices: Floats, reach: float
+) -> tuple[Ints, Ints, Floats]:
+    """The values whose surplus is within `reach` of the best and of 0, and who has any."""
+    ends, kept_goods, kept = np.zeros_like(starts), np.empty_like(goods), np.empty_like(values)
+    agents = count = 0
+    for agent in range(len(starts) - 1):
+        best = 0.0
+        for entry in range(starts[agent], starts[agent + 1]):
+            best = max(best, values[entry] - prices[np.uint32(goods[entry])])
+        for entry in range(starts[agent], starts[agent + 1]):
+            kept_goods[count], kept[count] = goods[entry], values[entry]
+            count += best - (values[entry] - prices[np.uint32(goods[entry])]) < reach
+        if count > ends[agents]:
+            agents += 1
+            ends[agents] = count
+    return ends[: agents + 1], kept_goods[:count], kept[:count]
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.estimate import tail_deviations
-from privopt.lp.allocation_agents import Agents
+from privopt.lp.allocation_agents import Agents, Shortlist
 from privopt.lp.allocation_start import opening
 from privopt.privacy.budget import Budget
 from privopt.privacy.meter import UNIT, Meter, Noisy
@@ -59,6 +59,7 @@ class Auction:
 
     def __init__(self, agents: Agents, supply: Floats, meter: Meter, confidence: float) -> None:
         self._agents, self._supply, self._meter = agents, supply, meter
+        self._shortlist = Shortlist(agents)
         self._schedule = schedule = _schedule(meter, supply)
         self._left, self._certain = meter.remaining, confidence == 1
         share = schedule.measuring_share if meter.budget.pure else schedule.settled_share
@@ -125,7 +126,7 @@ class Auction:
 
     def _post(self, prices: Floats, softness: float, settled: bool) -> tuple[Ints, Noisy]:
         what = "demand at settled prices" if settled else "seeking prices"
-        demand = self._agents.demand(self._posted(prices), softness)
+        demand = self._shortlist.demand(self._posted(prices), softness)
         return demand, self._meter.noisy(what, demand, sensitivity=UNIT, share=self._share(settled))
 
     def _share(self, settled: bool) -> float:
