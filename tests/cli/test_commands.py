@@ -248,3 +248,24 @@ def test_waiting_is_explained(capfd, monkeypatch):
 @pytest.mark.parametrize("line", ["place", RELEASE])
 def test_a_missing_argument_is_a_usage_error(privopt, line):
     assert "Missing" in privopt(line, 2).err
+
+
+@pytest.mark.parametrize("command", ["", "place", "stream add", "graph release"])
+def test_help_gives_a_flag_no_value(privopt, command):
+    shown = privopt(f"{command} -h").out
+    assert "Show this message" in shown
+    assert "bool" not in shown.lower()
+
+
+def test_a_paid_release_is_not_replaced_by_another_command(privopt, town):
+    Path("edges.txt").write_text("0 1\n")
+    count = "graph count edges.txt --n-vertices 2 --epsilon 1 -o"
+    merge = "merge north -o"
+    Path("north").write_bytes(town["town.coreset"])
+    po.Stream.create("s", domain=TOWN, person=None, epsilon=1).add([], period=1)
+    for line in count, merge, "stream coreset s -o":
+        assert "would be lost" in privopt(f"{line} town.coreset", 1).err
+    assert Path("town.coreset").read_bytes() == town["town.coreset"]
+    for line in 2 * [f"{count} edges", f"{merge} all", "stream coreset s -o so-far"]:
+        privopt(line)
+    assert "would be lost" in privopt(f"{RELEASE} -o edges", 1).err

@@ -24,3 +24,9 @@ def test_a_report_is_drawn_all_the_same(tmp_path):
     command = [sys.executable, "-c", SCRIPT, "report", SAVED / "v1-tree.coreset", "-k", "1"]
     subprocess.run([*command, "-o", page], check=True, capture_output=True)
     assert page.stat().st_size > 0
+
+
+def test_a_statement_is_printed_without_numba():
+    script = SCRIPT.replace('"pyarrow"', '"numba"')
+    command = [sys.executable, "-c", script, "statement", SAVED / "v1-tree.coreset"]
+    assert subprocess.check_output(command, encoding="utf-8").endswith("False False\n")

@@ -128,3 +128,15 @@ def test_profiles_rank_columns_and_omit_those_that_hardly_differ(release):
     first, second = profiles(coreset, sites)
     assert (first.name, second.name) == ("x7", "x3")
     assert first.leans == pytest.approx([1, -0.5])
+
+
+def test_a_report_replaces_only_a_report(release, tmp_path, short_chart):
+    page = tmp_path / "index.html"
+    page.write_text("<h1>Our practice</h1>")
+    with pytest.raises(po.InputError, match="not a report"):
+        release("town").report(page, k=1)
+    assert page.read_text() == "<h1>Our practice</h1>"
+    page.write_text("")
+    for title in "First", "Second":
+        release("town").report(page, k=2, title=title)
+    assert "<h1>Second</h1>" in page.read_text(encoding="utf-8")

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.main import get_command
 
 import privopt as po
 from privopt.cli import (
@@ -82,11 +83,23 @@ def _privopt(
 
 
 def run(arguments: Sequence[str] | None = None) -> None:
+    program = get_command(app)
+    _show_flags_bare(program)
     try:
-        app(arguments, prog_name="privopt")
+        program(arguments, prog_name="privopt")
     except Exception as error:
         note(f"Error: {_message(error)}")
         sys.exit(1)
+
+
+def _show_flags_bare(command: Any, parent: Any = None) -> None:
+    """Typer's help puts <bool> after a flag, as if it took a value."""
+    context = command.context_class(command, parent=parent, **command.context_settings)
+    for parameter in command.get_params(context):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _show_flags_bare(subcommand, context)
 
 
 def _message(error: Exception) -> str:

@@ -39,8 +39,13 @@ def check_output(path: Path, inputs: Inputs) -> None:
         ) from None
 
 
-def check_release_output(path: Path, inputs: Inputs, *, coreset: bool = False) -> None:
-    """A release may replace only an earlier one."""
+def check_release_output(
+    path: Path, inputs: Inputs, *, coreset: bool = False, free: bool = False
+) -> None:
+    """A release may replace only an earlier one like it, since none can be made again for free.
+
+    A `free` one is pooled from others, or from a stream, and replaces none that was paid for.
+    """
     from privopt.privacy.storage import read_release
 
     check_output(path, inputs)
@@ -51,11 +56,17 @@ def check_release_output(path: Path, inputs: Inputs, *, coreset: bool = False) -
             else path.with_suffix(".release")
         )
         raise InputError(f"A release is not a {path.suffix} file. Name it {remedy}.")
-    if _has_content(path):
-        try:
-            read_release(path)
-        except InputError:
-            raise InputError(f"{path} exists and is not a release. Choose another name.") from None
+    if not _has_content(path):
+        return
+    try:
+        saved = read_release(path)
+    except InputError:
+        raise InputError(f"{path} exists and is not a release. Choose another name.") from None
+    if (saved.kind == "coreset") != coreset or (free and saved.details.get("method") != "pool"):
+        raise InputError(
+            f"{path} holds a release from another command, which would be lost. "
+            "Remove it, or choose another name."
+        )
 
 
 def check_sites_output(

@@ -20,7 +20,7 @@ def merge(
     json: options.Json = False,
 ) -> None:
     """Merge releases into one. No person may be in two of them."""
-    check_release_output(output, releases, coreset=True)
+    check_release_output(output, releases, coreset=True, free=True)
     coreset = po.merge(releases)
     save(coreset, output, coreset.statement.parts[0], json)
 

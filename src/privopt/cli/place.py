@@ -19,13 +19,20 @@ from privopt.errors import InputError
 def place(
     release: options.Release,
     k: Annotated[
-        str, Option("-k", "--k", help="The number of new sites, or several: 4..12 or 4,8,16.")
+        str,
+        Option(
+            "-k", "--k", metavar="K", help="The number of new sites, or several: 4..12 or 4,8,16."
+        ),
     ],
     objective: options.Objective = options.ObjectiveName.MEDIAN,
     radius: options.Radius = None,
     quantile: options.Quantile = None,
-    existing: Annotated[str | None, Option(help="A list of sites that stay as they are.")] = None,
-    candidates: Annotated[str | None, Option(help="A list of sites to choose from.")] = None,
+    existing: Annotated[
+        str | None, Option(metavar="FILE", help="A list of sites that stay as they are.")
+    ] = None,
+    candidates: Annotated[
+        str | None, Option(metavar="FILE", help="A list of sites to choose from.")
+    ] = None,
     capacity: Annotated[
         float | None, Option(help="The most people at a site, where its list gives no capacity.")
     ] = None,
@@ -33,7 +40,8 @@ def place(
         bool, Option("--ignore-capacities", help="Set aside the lists' capacity columns.")
     ] = False,
     travel: Annotated[
-        str | None, Option(help="Your own costs from `privopt points` to the listed sites.")
+        str | None,
+        Option(metavar="FILE", help="Your own costs from `privopt points` to the listed sites."),
     ] = None,
     exact: Annotated[
         bool | None, Option(help="Prove the best choice of candidates. By default, if quick.")
@@ -44,7 +52,7 @@ def place(
     ] = 0,
     output: Annotated[
         list[Path] | None,
-        Option("--output", "-o", help="Save the sites as .csv or .geojson. May be repeated."),
+        Option("--output", "-o", metavar="FILE", help="Save as .csv or .geojson. May be repeated."),
     ] = None,
     encoding: options.Encoding = options.UTF8,
     decimal: options.Decimal = None,

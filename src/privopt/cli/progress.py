@@ -15,7 +15,7 @@ from privopt.cli.output import note
 QUIET_SECONDS = 1.0
 # How often a log, which cannot show a spinner, gets a line.
 LOG_SECONDS = 30.0
-COMPILING = "Compiling for this machine. That happens once, and later runs start at once."
+COMPILING = "Compiling a step that has not run on this machine. Later runs will reuse it."
 
 
 @contextmanager

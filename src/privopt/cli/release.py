@@ -1,4 +1,4 @@
-"""`privopt release`: the one command that reads private data and spends budget."""
+"""`privopt release`: spend budget on a coreset."""
 
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +30,9 @@ def release(
     rho: options.Rho = None,
     ledger: options.Ledger = None,
     share: options.Share = None,
-    method: Annotated[str, Option(help="The builder; auto chooses by dimension.")] = "auto",
+    method: Annotated[
+        str, Option(help="tree, voronoi, rings or lsh; auto goes by dimension.")
+    ] = "auto",
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a coreset, which then answers any number of questions."""

@@ -16,7 +16,9 @@ def report(
     k: Annotated[
         int | None, Option("-k", "--k", help="How many sites to place, 8 if not set.")
     ] = None,
-    sites: Annotated[str | None, Option(help="A list of sites to show, in place of -k.")] = None,
+    sites: Annotated[
+        str | None, Option(metavar="FILE", help="A list of sites to show, in place of -k.")
+    ] = None,
     radius: options.Radius = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     base_map: Annotated[

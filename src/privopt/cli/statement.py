@@ -1,19 +1,29 @@
 """`privopt statement`: what a release protects, and how."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
 
 import privopt as po
 from privopt.cli import options
 from privopt.cli.output import print_json, say
 
 
-def statement(release: options.Release, json: options.Json = False) -> None:
+def statement(
+    release: Annotated[Path, Argument(help="A saved release of any kind.")],
+    json: options.Json = False,
+) -> None:
     """Print a release's privacy statement."""
-    loaded = po.load(release)
-    if json:
-        print_json(facts(loaded) if loaded.KIND == "coreset" else statement_facts(loaded.statement))
+    from privopt.privacy.storage import read_release
+
+    saved = read_release(release)  # Unlike `load`, it does not import the release's family.
+    if not json:
+        say(str(saved.statement))
+    elif saved.kind == "coreset":
+        print_json(facts(po.load(release)))
     else:
-        say(str(loaded.statement))
+        print_json(statement_facts(saved.statement))
 
 
 def statement_facts(statement: "po.Statement") -> dict[str, Any]:

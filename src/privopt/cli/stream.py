@@ -96,7 +96,7 @@ def coreset(
     json: options.Json = False,
 ) -> None:
     """Save a coreset of the periods so far, at no further privacy cost."""
-    check_release_output(output, [path], coreset=True)
+    check_release_output(output, [path], coreset=True, free=True)
     release = po.Stream(path).coreset(last)
     save(release, output, release.statement.public[-1], json)
 

@@ -23,6 +23,9 @@ from privopt.report.profiles import profiles
 from privopt.report.style import ACCENT
 from privopt.report.wording import plain_guarantee
 
+# The script that starts the page. It also tells an earlier report from somebody's own page.
+START = "startReport(plot, marker, data)"
+
 
 def write_report(
     coreset: Coreset,
@@ -35,13 +38,18 @@ def write_report(
     base_map: bool,
 ) -> None:
     """The work of `Coreset.report`."""
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        # This also keeps a slip of the hand from replacing a release, which cannot be made again.
-        raise InputError(f"{path} must end in .html.")
+    _check_path(Path(path))
     if base_map and not isinstance(coreset.domain, Region):
         raise InputError("A base map needs a release of longitudes and latitudes. Leave it out.")
     content = gather(coreset, k, sites, names, radius)
     write_atomically(path, _page(coreset, content, title, base_map).encode())
+
+
+def _check_path(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} must end in .html.")
+    if path.is_file() and path.stat().st_size and START.encode() not in path.read_bytes():
+        raise InputError(f"{path} exists and is not a report. Remove it, or choose another name.")
 
 
 def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool) -> str:
@@ -68,7 +76,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
         )
     ]
     handles = {"plot": drawing.plot, "marker": marker, "data": data}
-    start = CustomJS(args=handles, code="startReport(plot, marker, data)")
+    start = CustomJS(args=handles, code=START)
     drawing.plot.js_on_change("inner_width", start)
     script, divs = components({"map": drawing.plot, "chart": chart})
     return render(
