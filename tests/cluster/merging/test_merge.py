@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.merging.groups import group_points
+from privopt.cluster.groups import group_points
 from privopt.cluster.merging.pool import MOST_POINTS, Pool
 from privopt.cluster.question import assign
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints, Singles
+from privopt.cluster.groups import group_points, summing
 from privopt.cluster.histogram.intervals import score_cells
 from privopt.cluster.histogram.summary import LARGEST
-from privopt.cluster.merging.groups import group_points, summing
 from privopt.cluster.question import Question, assign
 from privopt.cluster.summary import SavedAsFields, check_array
 from privopt.cluster.tree.intervals import ALLOWANCE, COVERAGE_ALLOWANCE, LEAST_SIDE, Z

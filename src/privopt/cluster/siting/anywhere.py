@@ -1,5 +1,6 @@
 """Placing sites anywhere in the domain, when they have no capacities. Sites are embedded."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.cluster.siting.exchange import STEPS, exchange
 from privopt.cluster.siting.geometry import inside, main_axes, recentre
-from privopt.cluster.siting.problem import Problem
+from privopt.cluster.siting.problem import GROUPS, Problem
 from privopt.cluster.solver import Effort, solve_sites
 from privopt.data.region import Region
 
@@ -18,6 +19,9 @@ CURVED = 0.3
 MAIN_AXES = 48
 SMALL_CORESET = 12_000
 FEW_SITES = 24
+GROUPED_SITES = 16
+GROUPED_DIMENSIONS = 3
+DESCENT = Effort(restarts=1, swaps=0)
 # Points times sites times swaps: about a second for each restart.
 WORK = 300_000_000
 MAX_STEPS = 50
@@ -48,17 +52,33 @@ def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> 
 
 
 def _solve(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
-    """In many dimensions, search along the main axes only, and then finish in the whole space."""
+    """Search along the main axes, or on groups of points, where that does; finish on the whole."""
     points, shares, held = problem.points, problem.shares, problem.domain.embed(problem.existing)
     solve = partial(solve_sites, weights=shares, k=k, power=problem.objective.power, rng=rng)
-    effort = _effort(len(points), k + len(held))
+    sites = k + len(held)
+    effort = _effort(len(points), sites)
     if points.shape[1] > 2 * MAIN_AXES:
         mean = shares @ points
         axes = main_axes((points - mean) * np.sqrt(shares)[:, None], MAIN_AXES, rng)
         flat, fixed, begun = ((each - mean) @ axes for each in (points, held, start))
         start = solve(flat, effort=effort, fixed=fixed, start=begun) @ axes.T + mean
-        effort = Effort(restarts=1, swaps=0)
+        effort = DESCENT
+    elif _groups_will_do(problem, sites):
+        means, masses = problem.groups
+        effort = replace(effort, swaps=effort.swaps + sites)
+        start = solve(means, weights=masses, effort=effort, fixed=held, start=start)
+        effort = DESCENT
     return solve(points, effort=effort, fixed=held, start=start)
+
+
+def _groups_will_do(problem: Problem, sites: int) -> bool:
+    """With more sites or dimensions, the groups are coarse enough to favour a worse layout."""
+    return (
+        problem.objective.is_mean_distance
+        and sites <= GROUPED_SITES
+        and problem.domain.dimension <= GROUPED_DIMENSIONS
+        and len(problem.points) >= 2 * GROUPS
+    )
 
 
 def _effort(points: int, sites: int) -> Effort:

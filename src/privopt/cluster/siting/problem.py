@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import TypedDict
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Labels
+from privopt.cluster.groups import group_points
 from privopt.cluster.question import assign
 from privopt.cluster.siting.lists import SiteList, as_sites, site_limits
 from privopt.cluster.siting.objective import Objective, positive_number
@@ -26,6 +28,8 @@ MAX_SITES_WITH_CAPACITY = 200
 EVERYONE = 1 - 1e-12
 # A choice is called optimal when no other can cost less by more than this share.
 PROOF_GAP = 1e-6
+# A search for a few sites on a map runs on this many groups of the points.
+GROUPS = 1024
 
 
 class Options(TypedDict, total=False):
@@ -70,6 +74,14 @@ class Problem:
     @property
     def has_capacities(self) -> bool:
         return bool(np.isfinite(self.capacity).any() or np.isfinite(self.existing_capacity).any())
+
+    @cached_property
+    def groups(self) -> tuple[Floats, Floats]:
+        """The means and shares of at most GROUPS groups of nearby points."""
+        groups = group_points(self.points, self.shares, GROUPS)
+        shares = np.bincount(groups, self.shares).astype(np.float64)
+        sums = np.column_stack([np.bincount(groups, self.shares * axis) for axis in self.points.T])
+        return sums / shares[:, None], shares
 
     def trips(self, sites: Floats) -> tuple[Labels, Floats]:
         """Each point's nearest site (these embedded ones, then the existing) and its distance."""

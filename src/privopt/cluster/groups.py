@@ -1,7 +1,8 @@
 """Grouping weighted points, in any dimension, by halving the most scattered groups."""
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse import csc_array
 
 from privopt.arrays import Floats, Ints
 
@@ -13,8 +14,10 @@ COSTLY = 1 / 4
 LEAST_SIZE = 1e-12
 
 
-def summing(groups: Ints) -> csc_array:
-    """The matrix that adds up the rows of each group."""
+def summing(groups: Ints) -> Any:
+    """The sparse matrix that adds up the rows of each group."""
+    from scipy.sparse import csc_array  # Slow to import, and questions to a coreset never need it.
+
     return csc_array((np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1)))
 
 
