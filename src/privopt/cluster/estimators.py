@@ -1,7 +1,7 @@
 """Private k-means and k-median by scikit-learn's conventions."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +71,13 @@ class _PrivateCenters(PrivateTransformer):
     def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
         """Fit, then label X. The labels are as sensitive as X, and are not kept."""
         return self.fit(X, person=person).predict(X)
+
+    @property
+    def labels_(self) -> NoReturn:
+        raise AttributeError(
+            "labels_ is not kept, as it describes the training rows exactly. Call predict(X), "
+            "whose result is as sensitive as X."
+        )
 
     def _embed(self, X: Any) -> tuple[Floats, Flags, Floats]:
         rows, usable = self._read(X)

@@ -72,6 +72,11 @@ class Wanted:
             coordinates = "the columns " + ", ".join(map(repr, self.columns))
         elif isinstance(self.domain, Region):
             coordinates = "columns called longitude and latitude (set columns to name others)"
+        elif self.domain.dimension == 1:
+            coordinates = (
+                "exactly 1 coordinate (set columns to name it; for d of them, give the domain a "
+                "value for each, as in Box([0] * d, 1))"
+            )
         else:
             coordinates = (
                 f"exactly {self.domain.dimension} coordinates "

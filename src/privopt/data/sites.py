@@ -22,6 +22,8 @@ GEOJSON_SUFFIXES = (".geojson", ".json")
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NAME_COLUMNS = ("name", "site", "site name", "label", "id", "site id")
+# How data frames spell a blank.
+MISSING_CELLS = ("None", "nan", "<NA>")
 # As in "Latitude (deg)".
 UNITS = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
 # Columns that are never coordinates, among them those that privopt writes.
@@ -90,6 +92,24 @@ def read_sites(
         tuple(name or str(number) for number, name in enumerate(names, 1)),
         numbers[:, -1] if limited else None,
     )
+
+
+def frame_sites(frame: Any, points: Floats, domain: Domain, columns: Sequence[str] | None) -> Sites:
+    """A data frame's `points`, with the names and capacities that it would have as a file."""
+    keys = list(getattr(frame, "column_names", frame.columns))
+    header = list(map(str, keys))
+    names, capacity = [""] * len(points), None
+    if (positions := _Coordinates(domain, tuple(columns or ())).match(header)) is not None:
+        if (at := _name_column(header, positions)) is not None:
+            cells = np.asarray(frame[keys[at]], dtype=object)
+            names = ["" if str(cell) in MISSING_CELLS else str(cell).strip() for cell in cells]
+        if (at := Names(header).find("capacity")) is not None and at not in positions:
+            try:
+                capacity = np.asarray(frame[keys[at]], dtype=np.float64)
+            except (TypeError, ValueError):
+                raise InputError("The capacity column must hold numbers, or blanks.") from None
+            capacity = np.where(np.isnan(capacity), np.inf, capacity)
+    return Sites(points, tuple(name or str(row) for row, name in enumerate(names, 1)), capacity)
 
 
 def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:

@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow.csv
 import pytest
 from by_hand import coreset_of
 
@@ -53,3 +55,24 @@ def test_a_plan_can_be_saved(coreset, tmp_path):
 def test_a_misspelt_option_lists_the_real_ones(coreset):
     with pytest.raises(TypeError, match=r"no option 'raduis'.*radius"):
         coreset.solve(1, raduis=2)
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv, pyarrow.csv.read_csv])
+def test_a_frame_brings_what_its_file_would(coreset, listed, read):
+    plan = coreset.solve(2, candidates=read(listed))
+    assert plan.names == ("Mill", "Ford")
+    assert plan.loads == pytest.approx([30, 70])
+
+
+def test_a_frame_with_blank_names_or_worded_capacities(coreset, listed):
+    frame = pd.read_csv(listed).assign(Name=["Mill", None])
+    assert coreset.solve(2, candidates=frame).names == ("Mill", "2")
+    with pytest.raises(po.InputError, match="capacity column"):
+        coreset.solve(2, candidates=frame.assign(Capacity="plenty"))
+
+
+def test_a_plan_is_printed_and_written_with_its_names(coreset, listed, tmp_path):
+    plan = coreset.solve(2, candidates=listed)
+    assert repr(plan).endswith("Ford: [10.  11.5], about 70 people")
+    po.write_sites(tmp_path / "plan.csv", plan, CITY)
+    assert po.read_sites(tmp_path / "plan.csv", CITY).names == ("Mill", "Ford")

@@ -13,7 +13,7 @@ from privopt.cluster.siting.plan import Plan
 from privopt.data.domains import Domain
 from privopt.data.files import File
 from privopt.data.inputs import read_coordinates
-from privopt.data.sites import Sites, read_sites
+from privopt.data.sites import Sites, frame_sites, read_sites
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
 
@@ -30,8 +30,10 @@ def as_sites(
         return Sites(domain.check_points(given, argument), given.names, given.capacity)
     if isinstance(given, Plan):
         return Sites(domain.check_points(given, argument), given.names)
-    numbers = _coordinates(given, domain, columns) if hasattr(given, "columns") else given
-    points = domain.check_points(numbers, argument)
+    if hasattr(given, "columns"):
+        points = domain.check_points(_coordinates(given, domain, columns), argument)
+        return frame_sites(given, points, domain, columns)
+    points = domain.check_points(given, argument)
     return Sites(points, tuple(str(row + 1) for row in range(len(points))))
 
 

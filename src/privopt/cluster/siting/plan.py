@@ -1,7 +1,7 @@
 """A placement that a solver found, and what is known about it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -11,8 +11,10 @@ from numpy.typing import DTypeLike, NDArray
 from privopt.arrays import Floats, Ints
 from privopt.estimate import Estimate
 
+SHOWN_SITES = 20
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Plan:
     """Coordinates are the domain's, and loads are estimated numbers of people.
 
@@ -30,15 +32,15 @@ class Plan:
     objective: str
     cost: Estimate
     measure: str
-    coreset_cost: float = field(repr=False)
+    coreset_cost: float
     optimal: bool
     loads: Floats
     chosen: Ints | None
-    names: tuple[str, ...] = field(repr=False)
-    existing: Floats = field(repr=False)
-    existing_loads: Floats = field(repr=False)
-    radius: float | None = field(repr=False)
-    quantile: float | None = field(repr=False)
+    names: tuple[str, ...]
+    existing: Floats
+    existing_loads: Floats
+    radius: float | None
+    quantile: float | None
 
     @property
     def k(self) -> int:
@@ -60,6 +62,18 @@ class Plan:
         }
         cost = {name: None if math.isnan(end) else end for name, end in self.cost._asdict().items()}
         return {"k": self.k, **values, "cost": cost, "names": list(self.names)}
+
+    def __repr__(self) -> str:
+        value, low, high = self.cost
+        interval = "" if math.isnan(low) else f" (95% interval {low:.4g} to {high:.4g})"
+        lines = [f"Plan with k={self.k}; {self.measure}: {value:.4g}{interval}"]
+        loads = np.append(self.loads, self.existing_loads)[:SHOWN_SITES]
+        for name, site, load in zip(self.names, self.all_sites, loads, strict=False):
+            place = np.array2string(site, precision=5, threshold=6, max_line_width=200)
+            lines.append(f"  {name}: {place}, about {load:,.0f} people")
+        if len(self.names) > SHOWN_SITES:
+            lines.append(f"  and {len(self.names) - SHOWN_SITES:,} more")
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         return import_module("privopt.report.notebook").plan_html(self)
