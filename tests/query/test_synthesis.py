@@ -3,11 +3,15 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import privopt as po
-from privopt.query.synthesis import learn
+from privopt.query.synthesis import learn, model, search
 from privopt.query.synthesis.candidates import triples_near
-from privopt.query.synthesis.junction import Graph, JunctionTree
+from privopt.query.synthesis.draws import draw_evenly
+from privopt.query.synthesis.graph import Graph
+from privopt.query.synthesis.junction import JunctionTree
+from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.variables import variables_of
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -46,19 +50,95 @@ def random_model(seed):
         places.append(np.ravel_multi_index(values, [each.size for each in held]))
         potentials.append(rng.normal(size=places[-1].max() + 1))
     joint = np.exp(sum(table[at] for table, at in zip(potentials, places, strict=True)))
-    return JunctionTree(variables, scopes), np.concatenate(potentials), places, joint / joint.sum()
+    return variables, scopes, np.concatenate(potentials), places, joint / joint.sum()
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_inference_and_sampling_agree_with_brute_force(seed):
-    tree, potentials, places, joint = random_model(seed)
-    exact = np.concatenate([np.bincount(at, joint) for at in places])
-    assert tree.marginals(potentials) == pytest.approx(exact)
+def test_sampling_agrees_with_brute_force(seed):
+    variables, scopes, potentials, _, joint = random_model(seed)
     rows = 40_000
-    codes = tree.sample(potentials, rows, np.random.default_rng(0))
+    codes = JunctionTree(variables, scopes).sample(potentials, rows, np.random.default_rng(0))
     counts = np.bincount(np.ravel_multi_index(codes, SIZES), minlength=joint.size)
     # Independent draws would give 1.
     assert np.mean((counts - rows * joint) ** 2 / (rows * joint)) < 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_each_table_of_a_sweep_sees_all_the_changes_before_it(seed):
+    variables, scopes, potentials, places, joint = random_model(seed)
+    starts = np.cumsum([0, *(at.max() + 1 for at in places)]).tolist()
+    rng, seen = np.random.default_rng(0), []
+
+    def ratios(span, chances):
+        at = places[starts.index(span.start)]
+        assert chances / chances.sum() == pytest.approx(np.bincount(at, joint) / joint.sum())
+        factors = rng.lognormal(size=len(chances))
+        joint[:] *= factors[at]
+        seen.append(span.start)
+        return factors
+
+    sweeps = JunctionTree(variables, scopes).sweeps(potentials, ratios)
+    next(sweeps), next(sweeps)
+    assert sorted(seen) == sorted(2 * starts[:-1])
+
+
+@pytest.mark.parametrize("seed", [2, 5, 7])
+def test_a_fit_reaches_the_minimum_for_the_least_squares_tables(seed, monkeypatch):
+    monkeypatch.setattr(model, "AGREEMENTS", 100)
+    monkeypatch.setattr(model, "TOLERANCE", 1e-4)
+    variables, scopes, _, places, joint = random_model(seed)
+    rng, fitted = np.random.default_rng(0), Model(None, variables)
+    for scope, at in zip(scopes, places, strict=True):
+        fitted.add(scope, Measurement(rng.normal(2000 * np.bincount(at, joint), 10), 10))
+    fitted.fit(1000)
+    tables, people = fitted.measurements.values(), fitted.people
+    queries = np.vstack([np.eye(at.max() + 1)[:, at] for at in places])
+    gram = queries @ queries.T
+    counts = np.concatenate([e.counts + (people - e.counts.sum()) / len(e.counts) for e in tables])
+    counts = gram @ np.linalg.lstsq(gram, counts, rcond=1e-9)[0]
+    penalty = 100 / (model.PRIOR_VARIANCE * np.maximum(counts, 10 * model.SMALLEST_CELL))
+    pulls = np.concatenate([each.pulls for each in tables])
+    for theta in (pulls, fitted.potentials):
+        found = people * queries @ softmax(theta @ queries)
+        assert counts - found == pytest.approx(penalty * pulls, abs=0.05)
+
+
+def test_potentials_that_cancel_between_cliques_may_be_vast():
+    variables = [variables_of(at, np.ones(2))[0] for at in range(3)]
+    potentials = np.array([0, 900, 0, 900, 0, 0, -900, -900.0])
+    codes = JunctionTree(variables, [(0, 1), (1, 2)]).sample(
+        potentials, 80, np.random.default_rng(0)
+    )
+    assert codes.sum(axis=1).tolist() == [40] * 3
+
+
+def test_even_draws_give_each_cell_its_rows_to_within_one():
+    rng = np.random.default_rng(0)
+    groups, given = np.arange(30, dtype=np.int32) % 3, rng.integers(3, size=999, dtype=np.int32)
+    chances, order = rng.dirichlet(np.ones(10), 3).T.ravel(), rng.permutation(999).astype(np.int32)
+    cells, after = draw_evenly(chances, groups, given, order, rng)
+    assert (groups[cells] == given).all()
+    assert np.abs(np.bincount(cells, minlength=30) - chances * np.bincount(given)[groups]).max() < 1
+    assert (after == order[np.argsort(cells[order], kind="stable")]).all()
+
+
+def test_scores_agree_with_numpy():
+    rng = np.random.default_rng(0)
+    exact, counts = rng.integers(99, size=60), rng.integers(9, size=(8, 5))
+    by_count, firsts = rng.integers(99, size=(9, 3)), rng.integers(55, size=8)
+    guess, margin, errors = by_count.T[:, counts]
+    gaps, penalty = exact[firsts[:, None] + np.arange(5)] - guess, errors.sum(axis=1)
+    excess = (np.abs(gaps - margin) - margin).sum(axis=1) - penalty // search.SPARSE_RELIEF
+    scores = search._scores(exact, firsts, counts.ravel(), 5 * np.arange(9), by_count)
+    assert (scores == np.maximum(np.abs(gaps).sum(axis=1) - penalty, excess)).all()
+
+
+def test_each_scope_is_tried_in_the_graph_by_itself():
+    variables, scopes, *_ = random_model(7)
+    padded = np.array([(*scope, -1, -1)[:3] for scope in scopes], np.int32)
+    alone = [Graph(variables, [*scopes[:3], scope]).cells() for scope in scopes]
+    assert Graph(variables, scopes[:3]).cells_with_each(padded).tolist() == alone
+    assert len(set(alone)) > 2
 
 
 def test_columns_that_the_model_leaves_independent_are_drawn_so():
@@ -132,7 +212,8 @@ def test_a_wide_table_takes_its_triples_from_the_pairs_and_keeps_the_model_small
     rows = rng.binomial(2, rng.random((3000, 1)), (3000, 8))
     release = po.query.synthesize(rows, dict.fromkeys("abcdefgh", 3), rho=0.1)
     assert max(map(len, release.tables)) == 3
-    assert Graph(release._variables, release.scopes).cells() <= 24 + learn.OVERSHOOT * 150
+    assert Graph(release._variables, release.scopes).cells() <= 24 + 150
+    assert sum(step.share for step in release.statement.steps) == 1
 
 
 def test_smoothing_removes_noise_and_keeps_a_spike():

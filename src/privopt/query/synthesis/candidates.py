@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 
 from privopt.query.synthesis.variables import Variable
-from privopt.query.tables.workload import Scope, cells_of
+from privopt.query.tables.workload import Scope
 
 # Of each order. Every set of columns may have one candidate, and further ones fit within these.
 MAX_CANDIDATES = 3000
@@ -37,7 +37,8 @@ def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: flo
         ideal = min(signal / TYPICAL_CELL, limit)
         for columns in peers:
             scopes = product(*(levels[column] for column in columns))
-            cells = {scope: cells_of(sizes, scope) for scope in scopes}
+            shapes = product(*([sizes[at] for at in levels[column]] for column in columns))
+            cells = dict(zip(scopes, map(math.prod, shapes), strict=True))
             fitting = (scope for scope in cells if cells[scope] <= limit)
             found += sorted(fitting, key=lambda scope: abs(math.log(cells[scope] / ideal)))[:count]
     return found

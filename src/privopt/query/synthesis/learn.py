@@ -10,22 +10,24 @@ from itertools import combinations
 
 import numpy as np
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Ints
 from privopt.data.opening import Run
 from privopt.data.schema import Schema
 from privopt.privacy.meter import UNIT, Meter
 from privopt.query.synthesis.candidates import MAX_CANDIDATES, triples_near
-from privopt.query.synthesis.junction import Graph
+from privopt.query.synthesis.graph import Graph
 from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.search import Search
 from privopt.query.synthesis.variables import Coder, Variable, column_sizes, variables_of
 from privopt.query.tables.counting import Tables
 from privopt.query.tables.workload import Scope
 
-# The cells that a model may gain. Tables chosen between two fits may overshoot by a factor.
-MODEL_CELLS, OVERSHOOT = 2**17, 3
+# The cells that a model may gain.
+MODEL_CELLS = 2**18
+# The power by which a candidate's score is marked down for the room that it would take.
+THRIFT = 0.4
 MAX_FITS = 24
-ROUND_ITERATIONS, FINAL_ITERATIONS = 50, 600
+ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
 # By the noise's norm: the signal that earns one round for each column, and the power by which
 # rounds grow with it. Laplace noise rises faster with the rounds, so it earns fewer.
 ROUNDS = {1: (2500, 0.2), 2: (70, 0.4)}
@@ -37,7 +39,7 @@ def learn(run: Run, schema: Schema, *, tree: bool) -> Model:
     model = _measure_columns(run, schema, alone=len(columns) < 2)
     if len(columns) >= 2:
         (_grow_tree if tree else _adapt)(run, model, columns)
-        model.fit(FINAL_ITERATIONS)
+        model.fit(FINAL_SWEEPS)
     return model
 
 
@@ -58,15 +60,18 @@ def _measure_columns(run: Run, schema: Schema, *, alone: bool) -> Model:
         share = min(share, meter.remaining)
         noisy = meter.noisy("counts in each column", table, sensitivity=UNIT, share=share)
         counts = _smoothed(noisy.values, noisy.deviation)
-        model.add(scope, Measurement(counts, noisy.deviation, np.zeros(len(table))))
-    model.fit(FINAL_ITERATIONS)
+        model.add(scope, Measurement(counts, noisy.deviation))
+    model.fit(FINAL_SWEEPS)
 
     variables: list[Variable] = []
     measurements: dict[Scope, Measurement] = {}
     for column, each in enumerate(model.measurements.values()):
         measurements[(len(variables),)] = each
         variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
-    return Model(schema, variables, measurements)
+    model = Model(schema, variables)
+    for scope, each in measurements.items():
+        model.add(scope, each)
+    return model
 
 
 def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
@@ -86,7 +91,7 @@ def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
 def _grow_tree(run: Run, model: Model, columns: list[int]) -> None:
     """Kruskal's algorithm, with each pair scored once against independent columns."""
     search = Search(run, model, list(combinations(columns, 2)), len(columns) - 1)
-    search.compare()
+    search.compare(np.arange(len(search.scopes)), 1)
     component = np.arange(columns[-1] + 1)
     for _ in columns[1:]:
         ends = component[search.columns]
@@ -123,16 +128,29 @@ def _refine(search: Search, model: Model, rounds: range, total: int) -> None:
     graph, least = Graph(model.variables, model.measurements), Graph(model.variables).cells()
     fits = min(len(rounds), math.ceil(MAX_FITS * len(rounds) / total))
     for batch in np.array_split(rounds, fits):
-        search.compare()
+        progress = (batch[-1] + 1) / total
         # Room is handed out gradually, so that early choices do not shut out later ones.
-        limit = max(graph.cells(), least + MODEL_CELLS * (batch[-1] + 1) / total)
-        allowed = np.array([graph.cells(scope) <= limit for scope in search.scopes])
+        limit = max(graph.cells(), least + MODEL_CELLS * progress)
+        weights = _weights(graph, search, search.shortlist(), limit, total)
+        search.compare(np.flatnonzero(weights), progress)
         for _ in batch:
-            chosen = search.choose(allowed)
-            if graph.cells(search.scopes[chosen]) <= least + OVERSHOOT * MODEL_CELLS:
-                search.measure(chosen)
-                graph.join(search.scopes[chosen])
+            chosen = search.choose(weights)
+            if graph.cells(search.scopes[chosen]) > limit:
+                # It fitted alone, but not with those chosen since.
+                weights = _weights(graph, search, np.flatnonzero(weights), limit, total)
+                chosen = search.choose(weights)
+            search.measure(chosen)
+            graph.join(search.scopes[chosen])
             # Until the next fit, the scores of tables that overlap this one are out of date.
             shared = np.isin(search.columns, search.columns[chosen]) & (search.columns >= 0)
-            allowed &= shared.sum(axis=1) < 2
-        model.fit(ROUND_ITERATIONS)
+            weights[shared.sum(axis=1) >= 2] = 0
+        model.fit(ROUND_SWEEPS)
+
+
+def _weights(graph: Graph, search: Search, options: Ints, limit: float, rounds: int) -> Floats:
+    """Near 1 for an option that takes little of a round's room, and 0 if there is none for it."""
+    cells = graph.cells_with_each(search.axes[options])
+    growth = np.maximum(cells - graph.cells(), 0) / (MODEL_CELLS / rounds)
+    weights = np.zeros(len(search.scopes))
+    weights[options] = (cells <= limit) * (1 + growth) ** -THRIFT
+    return weights

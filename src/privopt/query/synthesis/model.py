@@ -1,51 +1,59 @@
 """Fitting a distribution to noisy tables. It sees nothing else of the data.
 
-The fit is the distribution of greatest entropy that nearly matches the tables: it minimises
-N·log Z(θ) - θ·y + Σ λθ²/2, which is smooth and convex, and at whose minimum each cell has
-y - Nμ = λθ. If θ had a Gaussian prior of variance τ², a cell of about m people measured with noise
-σ would have λ = σ² / (τ²m) at the posterior's mode. So large cells follow their measurements, and
-those lost in the noise follow the rest of the model.
+The tables y are first made to agree by least squares. The fit is the distribution of greatest
+entropy that nearly matches them: it minimises N·log Z(θ) - θ·y + Σ λθ²/2, which is smooth and
+convex, and at whose minimum each cell has y - Nμ = λθ. If θ had a Gaussian prior of variance τ², a
+cell of about m people measured with noise σ would have λ = σ² / (τ²m) at the posterior's mode. So
+large cells follow their measurements, and those lost in the noise follow the rest of the model.
+
+The minimum is found one block of θ at a time, with each cell's *target* y - λθ kept in step:
+
+- One table's part, which is proportional fitting: its counts Nμ and its targets meet.
+- Changes that cancel among the tables that share a margin. They leave μ alone, so only λ curves
+  them, and other steps would take very long to make them. The best makes the targets agree on that
+  margin. These parts of θ can be vast, and are left out of the potentials.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from privopt.arrays import Floats, Labels
+from privopt.arrays import Floats, Labels, kernel
 from privopt.data.schema import Schema
 from privopt.query.synthesis.junction import JunctionTree
-from privopt.query.synthesis.variables import Variable
+from privopt.query.synthesis.overlaps import Overlaps
+from privopt.query.synthesis.variables import Variable, spans_of
 from privopt.query.tables.workload import Scope
 
-PRIOR_VARIANCE = 4.0
+PRIOR_VARIANCE = 3.0
 # No cell is taken to be smaller than this many deviations.
-SMALLEST_CELL = 0.5
-# A fit stops when it is within about this many deviations of the best one.
+SMALLEST_CELL = 2.0
+# Passes over the shared margins, which bring the tables close to their least-squares agreement.
+AGREEMENTS = 3
+# A fit stops when a typical cell is within this many deviations of its target.
 TOLERANCE = 0.02
 
 
 @dataclass
 class Measurement:
-    """Noisy counts, and the counts that were expected before they were seen."""
+    """Noisy counts and their fit so far. `pulls` is all of θ, with the parts that cancel."""
 
     counts: Floats
     deviation: float
-    expected: Floats
     potentials: Floats = field(init=False)
+    pulls: Floats = field(init=False)
 
     def __post_init__(self) -> None:
-        self.potentials = np.zeros(len(self.counts))
+        self.potentials, self.pulls = np.zeros((2, len(self.counts)))
 
 
 class Model:
-    def __init__(
-        self,
-        schema: Schema,
-        variables: Sequence[Variable],
-        measurements: dict[Scope, Measurement] | None = None,
-    ) -> None:
-        self.schema, self.variables, self.measurements = schema, variables, measurements or {}
+    def __init__(self, schema: Schema, variables: Sequence[Variable]) -> None:
+        self.schema, self.variables = schema, variables
+        self.measurements: dict[Scope, Measurement] = {}
+        self._overlaps = Overlaps(variables)
         self._tree: JunctionTree | None = None
 
     @property
@@ -72,45 +80,65 @@ class Model:
             old.deviation = sum(precisions) ** -0.5
         else:
             self.measurements[scope], self._tree = new, None
+            self._overlaps.add(scope, len(new.counts))
 
-    def fit(self, iterations: int) -> None:
-        """Improve the potentials by proximal gradient steps with momentum, from the last ones."""
+    def fit(self, sweeps: int) -> None:
+        """Improve the potentials, from the last ones."""
         tables, people = list(self.measurements.values()), self.people
-        lengths = [len(each.counts) for each in tables]
         # The model's total is fixed, so each table is moved to it by least squares.
         counts = np.concatenate(
             [each.counts + (people - each.counts.sum()) / len(each.counts) for each in tables]
         )
-        noise = np.repeat([each.deviation for each in tables], lengths)
-        expected = np.concatenate([each.expected for each in tables])
-        sizes = np.maximum(np.maximum(counts, expected), SMALLEST_CELL * noise)
-        penalty = noise**2 / (PRIOR_VARIANCE * sizes)
-        # Small cells have little curvature, so they take longer steps.
-        pace = (noise.min() / noise) ** 2 / np.sqrt(people * np.maximum(sizes, 1))
+        noise = np.concatenate([np.full(len(each.counts), each.deviation) for each in tables])
+        for _ in range(AGREEMENTS):
+            self._overlaps.reconcile(counts, noise**2)
+        penalty = noise**2 / (PRIOR_VARIANCE * np.maximum(counts, SMALLEST_CELL * noise))
+        targets = counts - penalty * np.concatenate([each.pulls for each in tables])
+        potentials, found = self.potentials, np.empty(len(counts))
 
-        def assess(potentials: Floats) -> tuple[Floats, float]:
-            """The errors, and the gradient's length, which any short enough step reduces."""
-            errors = people * self.tree.marginals(potentials) - counts
-            return errors, pace @ (errors + penalty * potentials) ** 2
+        def ratios(span: slice, chances: Floats) -> Floats:
+            found[span] = chances
+            return _meet(chances, people, targets[span], penalty[span], potentials[span])
 
-        current = previous = self.potentials
-        errors, slope = assess(current)
-        step, streak, settled = 1.0, 0, pace @ (TOLERANCE * noise) ** 2
-        for _ in range(iterations):
-            if slope <= settled:
+        steps = self.tree.sweeps(potentials, ratios)
+        for _ in range(sweeps):
+            self._overlaps.reconcile(targets, penalty)
+            next(steps)
+            if np.mean(((people * found - targets) / noise) ** 2) <= TOLERANCE**2:
                 break
-            trial = current + streak / (streak + 3) * (current - previous) - step * pace * errors
-            trial /= 1 + step * pace * penalty
-            trial_errors, trial_slope = assess(trial)
-            if trial_slope < slope:
-                previous, current, errors, slope = current, trial, trial_errors, trial_slope
-                step, streak = step * 1.05, streak + 1
-            else:
-                step, streak = step * (0.8 if streak else 0.5), 0
-        for each, potentials in zip(
-            tables, np.split(current, np.cumsum(lengths)[:-1]), strict=True
-        ):
-            each.potentials = potentials
+        pulls = (counts - targets) / penalty
+        for each, span in zip(tables, spans_of(self.variables, self.measurements), strict=True):
+            each.potentials, each.pulls = potentials[span], pulls[span]
 
     def sample(self, rows: int, rng: np.random.Generator) -> Labels:
         return self.tree.sample(self.potentials, rows, rng)
+
+
+@kernel
+def _meet(
+    chances: Floats, people: float, targets: Floats, penalty: Floats, potentials: Floats
+) -> Floats:
+    """Move one table's potentials until its counts near its targets, and give the counts' ratios.
+
+    Each cell solves count·exp(δ) = target - λδ, by Newton's steps cut short so as not to overshoot.
+    """
+    total = wanted = slack = 0.0
+    for at in range(len(chances)):
+        total += chances[at]
+        wanted += targets[at]
+        slack += penalty[at]
+    # A constant added to θ leaves μ alone, and brings the targets to the right total.
+    level = (wanted - people) / slack
+    ratios = np.empty(len(chances))
+    for at in range(len(chances)):
+        target, count, ratio = targets[at] - level * penalty[at], people * chances[at] / total, 1.0
+        for _ in range(30):
+            step = (target - count * ratio) / (count * ratio + penalty[at])
+            factor = 1 + step if step > 0 else 1 / (1 - step)
+            move = math.log(factor)
+            ratio, target = ratio * factor, target - penalty[at] * move
+            potentials[at] += move
+            if abs(step) < 0.3:
+                break
+        targets[at], ratios[at] = target, ratio / total
+    return ratios

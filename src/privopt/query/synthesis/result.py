@@ -14,7 +14,8 @@ from privopt.data.schema import Bins, Column, Range, Schema
 from privopt.errors import check_count
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
-from privopt.query.synthesis.junction import Graph, JunctionTree
+from privopt.query.synthesis.graph import Graph
+from privopt.query.synthesis.junction import JunctionTree
 from privopt.query.synthesis.variables import LEVELS, Variable, column_sizes, edges_of
 from privopt.query.tables.workload import cells_of
 

@@ -2,9 +2,10 @@
 
 Neighbours differ by one person, who moves any table by at most UNIT in L1 and L2: that is the
 sensitivity of a measurement. A candidate's score is the larger of two L1 distances, in integers,
-from its exact table to a public one, each less a public penalty, times its number of columns w. So
-one person moves it by at most w·UNIT, and 64 bits hold the scores of 2³⁵ people. The candidates,
-the public tables, the penalties and the shares all follow from earlier noisy answers.
+from its exact table to a public one, each less a public penalty. So one person moves it by at most
+UNIT. Divided by STEPS, rounded down and multiplied by a whole weight w ≤ 3·STEPS, it moves by at
+most w·UNIT/STEPS, and 64 bits hold the scores of 2³⁵ people. The candidates, the public tables, the
+penalties, the weights and the shares all follow from earlier noisy answers and public randomness.
 """
 
 import math
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from privopt.arrays import Flags
+from privopt.arrays import Flags, Floats, Ints, kernel
 from privopt.data.opening import Run
 from privopt.privacy.meter import UNIT
 from privopt.query.synthesis.candidates import candidates
@@ -27,6 +28,10 @@ CHOICE_SHARE = 0.15
 SAMPLE_ROWS = (2**14, 2**17)
 # A table whose people are in few cells has its penalty for noise divided by this.
 SPARSE_RELIEF = 4
+# The triples that are compared at one time. Many are nearly as good as the best.
+TRIPLES = 600
+# A score's weight is a whole number of steps, of which this many make 1. It divides UNIT.
+STEPS = 64
 
 
 class Search:
@@ -40,54 +45,76 @@ class Search:
         variables, signal = model.variables, model.people / self._noise
         self._rows = int(np.clip(signal**2 / 32, *SAMPLE_ROWS))
         self.scopes = candidates(variables, sets, signal)
-        sizes = [each.size for each in variables]
-        self._tables = Tables(sizes, self.scopes, Coder(model.schema, variables))
+        self._sizes = [each.size for each in variables]
+        self._tables = Tables(self._sizes, self.scopes, Coder(model.schema, variables))
         self._exact = run.source.total(self._tables)
+        self._scores = np.zeros(len(self.scopes), np.int64)
         self._orders = np.array([len(scope) for scope in self.scopes])
-        # Each candidate's columns, padded with -1.
-        self.columns = np.array([each.column for each in variables] + [-1])[self._tables.axes]
+        # Each candidate's variables and columns, padded with -1.
+        self.axes = self._tables.axes
+        self.columns = np.array([each.column for each in variables] + [-1])[self.axes]
 
-    def compare(self) -> None:
-        """Score each candidate by the model's error on it, less what would stay if measured."""
-        model, tables, starts = self._model, self._tables, self._tables.starts[:-1]
-        values = values_of(model.variables, model.sample(self._rows, self._meter.public_rng))
-        per_row = model.people / self._rows
-        guess = np.zeros(tables.shape, np.int64)
-        tables.add_codes(values, np.full(self._rows, round(per_row * UNIT)), guess)
-        self._expected = guess / UNIT
+    def shortlist(self) -> Ints:
+        """The columns and pairs, and some triples at random."""
+        triples = self._meter.public_rng.permutation(np.flatnonzero(self._orders == 3))
+        return np.append(np.flatnonzero(self._orders < 3), triples[:TRIPLES])
+
+    def compare(self, options: Ints, progress: float) -> None:
+        """Score these candidates by the model's error on them, less what would stay if measured."""
+        # Early errors are large, so fewer rows show them.
+        model, rows = self._model, int(self._rows * max(progress, 1 / 4))
+        values = values_of(model.variables, model.sample(rows, self._meter.public_rng))
+        tables = Tables(self._sizes, [self.scopes[at] for at in options])
+        drawn = np.zeros(tables.shape, np.int64)
+        tables.add_codes(values, np.ones(rows, np.int64), drawn)
+        per_row = model.people / rows
+        expected = per_row * np.arange(rows + 1)
         # Even draws have about half the variance of independent ones.
-        noise = np.sqrt(self._noise**2 + per_row * self._expected / 2)
+        noise = np.sqrt(self._noise**2 + per_row * expected / 2)
         # The fit shrinks a small cell toward the model, so its error stays below its size.
-        errors = np.minimum(math.sqrt(2 / math.pi) * noise, self._expected / 2)
-        penalty = np.rint(np.add.reduceat(errors, starts) * UNIT).astype(np.int64)
-        distance = np.add.reduceat(np.abs(self._exact - guess), starts)
-        # If the people are in few cells, the others have little error to leave. This is twice the
-        # people by whom cells exceed the model and the noise, as the two totals nearly agree.
-        margin = np.rint(noise * UNIT).astype(np.int64)
-        excess = np.add.reduceat(np.abs(self._exact - guess - margin) - margin, starts)
-        self._scores = np.maximum(distance - penalty, excess - penalty // SPARSE_RELIEF)
-        self._scores *= self._orders
+        errors = np.minimum(math.sqrt(2 / math.pi) * noise, expected / 2)
+        by_count = np.rint(np.column_stack([expected, noise, errors]) * UNIT).astype(np.int64)
+        firsts = self._tables.starts[options]
+        self._scores[options] = _scores(self._exact, firsts, drawn, tables.starts, by_count)
 
-    def choose(self, allowed: Flags) -> int:
-        """Begin a round."""
-        self._share = self._meter.remaining / self._rounds
-        self._rounds -= 1
-        options = np.flatnonzero(allowed)
+    def choose(self, weights: Floats | Flags) -> int:
+        """Scores count by these weights, from 0 to 1, times their columns. 0 rules one out."""
+        options = np.flatnonzero(weights)
+        steps = np.ceil(STEPS * self._orders[options] * weights[options]).astype(np.int64)
         at = self._meter.select(
             "choosing tables",
-            self._scores[options],
-            sensitivity=int(self._orders[options].max()) * UNIT,
-            share=CHOICE_SHARE * self._share,
+            self._scores[options] // STEPS * steps,
+            sensitivity=int(steps.max()) * (UNIT // STEPS),
+            share=CHOICE_SHARE * self._meter.remaining / self._rounds,
         )
         return int(options[at])
 
     def measure(self, chosen: int) -> None:
-        """End a round. If it is skipped, later rounds get its share."""
+        """End a round, leaving each later one enough for a choice and as good a measurement."""
+        self._rounds -= 1
         noisy = self._meter.noisy(
             "the chosen tables",
             self._tables.table(self._exact, chosen).ravel(),
             sensitivity=UNIT,
-            share=(1 - CHOICE_SHARE) * self._share if self._rounds else self._meter.remaining,
+            share=self._meter.remaining / (1 + self._rounds / (1 - CHOICE_SHARE)),
         )
-        expected = self._tables.table(self._expected, chosen).flatten()
-        self._model.add(self.scopes[chosen], Measurement(noisy.values, noisy.deviation, expected))
+        self._model.add(self.scopes[chosen], Measurement(noisy.values, noisy.deviation))
+
+
+@kernel
+def _scores(exact: Ints, firsts: Ints, drawn: Ints, starts: Ints, by_count: Ints) -> Ints:
+    """`by_count` gives a cell's guess, margin and error from the number of rows `drawn` in it."""
+    scores = np.empty(len(firsts), np.int64)
+    for table in range(len(firsts)):
+        distance = excess = penalty = 0
+        counts, cells = drawn[starts[table] : starts[table + 1]], exact[firsts[table] :]
+        for cell in range(len(counts)):
+            count = np.uint32(counts[cell])
+            gap, margin = cells[cell] - by_count[count, 0], by_count[count, 1]
+            distance += abs(gap)
+            # If the people are in few cells, the others have little error to leave. This is twice
+            # the people by whom cells exceed the model and the noise, as the totals nearly agree.
+            excess += abs(gap - margin) - margin
+            penalty += by_count[count, 2]
+        scores[table] = max(distance - penalty, excess - penalty // SPARSE_RELIEF)
+    return scores

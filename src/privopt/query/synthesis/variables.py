@@ -7,12 +7,13 @@ one. The groups come from noisy counts, and private selection decides whether th
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
 from privopt.arrays import Floats, Ints, Labels
 from privopt.data.schema import Range, Schema
-from privopt.query.tables.workload import Scope
+from privopt.query.tables.workload import Scope, cells_of
 
 RANGE_BINS = 64
 # The numbers of groups. One is used if the column has at least twice as many codes.
@@ -30,7 +31,7 @@ class Variable:
     def size(self) -> int:
         return int(self.groups[-1]) + 1
 
-    @property
+    @cached_property
     def first_codes(self) -> Ints:
         return np.searchsorted(self.groups, np.arange(self.size))
 
@@ -92,3 +93,26 @@ def variables_of(column: int, counts: Floats) -> list[Variable]:
 def finest(variables: Sequence[Variable], scope: Iterable[int]) -> Scope:
     """The first variable of each column in a scope, which determines the others."""
     return tuple(sorted({variables[at].column: at for at in sorted(scope)[::-1]}.values()))
+
+
+def spans_of(variables: Sequence[Variable], scopes: Iterable[Scope]) -> list[slice]:
+    """Where each table is, when they stand end to end."""
+    sizes = [each.size for each in variables]
+    starts = accumulate((cells_of(sizes, scope) for scope in scopes), initial=0)
+    return list(starmap(slice, pairwise(starts)))
+
+
+def places_in(variables: Sequence[Variable], axes: Scope, scope: Scope) -> Labels:
+    """For each cell in the table of `axes`, its cell in that of a scope which they determine."""
+    strides, stride = {}, 1
+    for each in (variables[at] for at in reversed(scope)):
+        strides[each.column] = each, stride
+        stride *= each.size
+    places = np.zeros(1, np.int32)
+    for held in (variables[at] for at in reversed(axes)):
+        if held.column in strides:
+            each, stride = strides[held.column]
+            places = ((each.given(held) * stride).astype(np.int32)[:, None] + places).ravel()
+        else:
+            places = places[None].repeat(held.size, axis=0).ravel()
+    return places

@@ -5,6 +5,7 @@ and L2 (data/source.py).
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from privopt.arrays import Floats, Ints, Labels, kernel
 from privopt.data.source import Chunk
-from privopt.query.tables.workload import Scope, cells_of
+from privopt.query.tables.workload import Scope
 
 
 class Tables:
@@ -29,11 +30,12 @@ class Tables:
     ) -> None:
         self.scopes, self._recode = scopes, recode
         self._sizes = np.array(sizes, np.int32)
-        self.starts = np.cumsum([0, *(cells_of(sizes, scope) for scope in scopes)])
+        orders = np.fromiter(map(len, scopes), int)
+        # Each table's columns, padded with -1.
+        self.axes = np.full((len(scopes), orders.max(initial=0)), -1, np.int32)
+        self.axes[np.arange(self.axes.shape[1]) < orders[:, None]] = [*chain(*scopes)]
+        self.starts = np.append(0, np.append(sizes, 1)[self.axes].prod(axis=1).cumsum())
         self.shape = (int(self.starts[-1]),)
-        self.axes = np.full((len(scopes), max(map(len, scopes), default=0)), -1, np.int32)
-        for axes, scope in zip(self.axes, scopes, strict=True):
-            axes[: len(scope)] = scope
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         self.add_codes(self._recode(chunk.columns), chunk.weights, totals)
