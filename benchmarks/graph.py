@@ -136,7 +136,8 @@ def counts(graphs):
     print("Node-private edge count at epsilon=1: median relative error")
     for name, graph in graphs.items():
         edges = np.array(graph.edges)
-        found = [po.graph.edge_count(edges, n_vertices=len(graph), epsilon=1) for _ in range(RUNS)]
+        given = {"n_vertices": len(graph), "epsilon": 1}
+        found = [po.graph.edge_count(edges, **given) for _ in range(20 * RUNS)]
         errors = [abs(each.estimate.value / len(edges) - 1) for each in found]
         print(f"  {name:16}{np.median(errors):8.1%}")
 

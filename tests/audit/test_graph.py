@@ -61,6 +61,18 @@ def test_a_unit_of_weight_is_hidden(method, budget):
 
 
 @pytest.mark.parametrize("budget", ["pure", "zcdp"])
+@pytest.mark.parametrize("inside", [0.9, 0], ids=["communities", "none"])
+def test_blocks_are_kept_only_if_they_are_communities(inside, budget, seeded):
+    graph = nx.planted_partition_graph(4, 100, inside, 0.01 if inside else 0.6, seed=0)
+    edges = np.array(graph.edges)
+    mechanism = partial(po.graph.cuts, n_vertices=400, method="blocks", **BUDGETS[budget])
+    original = audit(mechanism, edges, edges[1:])
+    assert "the weight between blocks" in str(original.result.statement.steps)
+    assert (original.result.links.shape[1] > 1) == bool(inside)
+    check_cost(original, BUDGETS[budget])
+
+
+@pytest.mark.parametrize("budget", ["pure", "zcdp"])
 def test_a_sparse_graph_gets_degrees_alone(budget):
     mechanism = partial(po.graph.cuts, n_vertices=2000, method="blocks", **BUDGETS[budget])
     original = audit(mechanism, PAIRS[:0], PAIRS[:1])

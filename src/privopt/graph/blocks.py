@@ -3,11 +3,11 @@
 1. Degrees, of which an edge moves two. They put the vertices in order, largest first.
 2. In that order, each vertex counts its earlier neighbours by block, and joins the block in which
    it has the most beyond chance. See privacy/primitives/neighbour_counts.py.
-3. Each vertex counts its later neighbours by block. An edge moves one count, at its earlier end.
-4. The weight between each two blocks. An edge moves one.
+3. The weight between each two blocks. An edge moves one.
+4. Each vertex counts its later neighbours by block. An edge moves one count, at its earlier end.
 
 Everything else is post-processing. If degrees are too small for blocks to show through the noise,
-the rest of the budget goes to degrees too.
+or step 3 shows that the blocks are no communities, the rest of the budget goes to degrees too.
 """
 
 import math
@@ -28,7 +28,9 @@ MIN_BLOCKS, MAX_BLOCKS, MAX_COUNTS = 4, 32, 2**23
 BATCHES = 250
 # In deviations of a count's noise: a typical edge's end needs FAINT edges for any block to show,
 # and a vertex needs AMPLE for its community to settle on one of many blocks.
-FAINT, AMPLE = 8, 30
+FAINT, AMPLE = 15, 30
+# Joining reaches about this modularity in a graph with no communities at all.
+LEAST_MODULARITY = 0.05
 OPEN_BLOCKS = 4
 # An open block's head start, in deviations, and the part of an even share at which it closes.
 HEAD_START, FULL = 1.2, 0.55
@@ -71,14 +73,15 @@ def fit_blocks(job: Job) -> BlockModel:
     meter, laplace = job.meter, job.meter.budget.pure
     measured = _degrees(job, DEGREES)
     degrees = _plausible(job, measured)
-    if degrees @ degrees < FAINT * meter.deviation(JOINING) * degrees.sum():
+    clear = degrees @ degrees >= FAINT * meter.deviation(JOINING) * degrees.sum()
+    found = _blocks_and_links(job, np.argsort(-measured.values), degrees) if clear else None
+    if found is None:
         measured = _pooled(measured, _degrees(job, meter.remaining))
         degrees = _plausible(job, measured)
         blocks, links = np.zeros(len(degrees), np.int64), degrees[:, None]
         links = links * max(measured.values.sum(), 0) / links.sum()
     else:
-        faint = AMPLE * meter.deviation(JOINING)
-        blocks, links = _blocks_and_links(job, np.argsort(-measured.values), degrees)
+        (blocks, links), faint = found, AMPLE * meter.deviation(JOINING)
         links = sharpened(links, blocks, faint, LEEWAY * measured.deviation)
     return BlockModel(
         blocks=blocks,
@@ -140,7 +143,7 @@ def _pooled(one: Noisy, other: Noisy) -> Noisy:
     return Noisy(values, one.deviation * math.sqrt(weight))
 
 
-def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Floats]:
+def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Floats] | None:
     graph, meter, sizes, laplace = job.graph, job.meter, amounts(job.graph), job.meter.budget.pure
     count, ranks, degrees = len(order), np.argsort(order), degrees[order]
     width = min(max(min(MAX_COUNTS // count, count // 25), MIN_BLOCKS), MAX_BLOCKS)
@@ -166,6 +169,8 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
         return meter.noisy(what, exact, sensitivity=EDGE, share=share, unit=EDGE)
 
     totals = tally("the weight between blocks", blocks[later], width, blocks[earlier], TOTALS)
+    if _modularity(totals.values, job.census.weight) < LEAST_MODULARITY:
+        return None
     ahead = tally("each vertex's later neighbours", earlier, count, blocks[later], meter.remaining)
     between = _between(job, totals, ahead, blocks)
 
@@ -179,6 +184,12 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
         links *= (degrees / links.sum(axis=1))[:, None]
         links *= ((between + between.T) / (by_block(links, blocks) + 1e-12))[blocks]
     return blocks[ranks], links[ranks]
+
+
+def _modularity(between: Floats, weight: float) -> float:
+    """The share of the weight that lies within blocks, less the share that would by chance."""
+    shares = (between + between.T) / max(2 * weight, 1)
+    return float(np.trace(shares) - (shares.sum(axis=1) ** 2).sum())
 
 
 def _between(job: Job, totals: Noisy, ahead: Noisy, blocks: Ints) -> Floats:
