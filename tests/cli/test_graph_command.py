@@ -69,3 +69,18 @@ def test_a_table_of_labels_lists_the_vertices_but_a_copy_of_the_edges_does_not(t
     assert vertex_list(str(tmp_path / "labels.txt"), "utf-8") == [0, 7, 12]
     with pytest.raises(po.InputError, match="list of edges"):
         vertex_list(str(tmp_path / "copy.txt"), "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('Staff list\n""\nName\nAnn\nLee, Bo\n', ["Ann", "Lee, Bo"]),
+        ('name,team\n"Lee, Bo",east\n\nAnn,west\n', ["Lee, Bo", "Ann"]),
+        ("sep=;\nNode ID;remark\n0;new\n7;old\n", [0, 7]),
+        ("key\n0.0\n7.0\n", [0, 7]),
+        ("word\nname\nid\n", ["word", "name", "id"]),
+    ],
+)
+def test_a_list_of_vertices_may_be_a_table(text, expected, tmp_path):
+    (tmp_path / "list.csv").write_text(text)
+    assert vertex_list(str(tmp_path / "list.csv"), "utf-8") == expected

@@ -63,6 +63,12 @@ def test_an_unclear_number_is_not_taken_for_a_label(run):
     assert "set decimal" in run("audit epsilon 0.csv 0.csv --columns a,b")[1]
 
 
+@pytest.mark.parametrize("text", ["Test runs\n\nout\n1\n2\n", "out,note\n1,a\n2,b\n"])
+def test_a_header_or_a_second_column_is_not_taken_for_outputs(run, text):
+    Path("0.csv").write_text(text)
+    assert "Set columns" in run("audit epsilon 0.csv 0.csv")[1]
+
+
 def test_reconstruction_matches_the_secret_by_name(run):
     Path("sums.csv").write_text("Sums\nann;bo;cy;Answer\n1;1;;1,1\n;1;1;0,9\n\n1;0;1;2,1\n")
     Path("secret.csv").write_text("person,bit\nBo,0\ncy,1\nann,1\n")

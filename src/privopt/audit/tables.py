@@ -7,6 +7,7 @@ import numpy as np
 
 from privopt.arrays import Floats
 from privopt.data.cells import from_objects, numbers
+from privopt.data.delimited import SEPARATORS
 from privopt.data.domains import Box
 from privopt.data.files import File
 from privopt.data.header import Wanted, plain
@@ -15,6 +16,7 @@ from privopt.data.readers import marks_for
 from privopt.errors import InputError
 
 AMBIGUOUS = re.compile(r"\s*[+-]?\d{1,3}[.,]\d{3}\s*")
+TITLE_LINES = 5
 
 
 def read_outputs(file: File, columns: Sequence[str] | None) -> Floats | list[list[float | str]]:
@@ -22,6 +24,9 @@ def read_outputs(file: File, columns: Sequence[str] | None) -> Floats | list[lis
     listing = _listing(file, columns)
     marks = marks_for(file, None, listing.separator)
     table = []
+    name_them = "Set columns to the names of the output's columns."
+    if not columns and any(mark in listing.header[listing.positions[0]] for mark in SEPARATORS):
+        raise InputError(f"{listing.path} has several columns, or a title. {name_them}")
     for at in listing.positions:
         texts = [row[at] for row in listing.rows.values()]
         values, has_text = numbers(from_objects(texts), marks)
@@ -30,6 +35,12 @@ def read_outputs(file: File, columns: Sequence[str] | None) -> Floats | list[lis
             if AMBIGUOUS.fullmatch(texts[row]):
                 raise InputError(f"{listing.path}: set decimal to say what {texts[row]} means.")
             cells[row] = texts[row].strip()
+        labels = int(has_text.sum())
+        if not columns and 0 < labels < min(len(cells), TITLE_LINES) and has_text[:labels].all():
+            raise InputError(
+                f"{listing.path}, {list(listing.rows)[labels - 1]}: {cells[labels - 1][:40]!r} may "
+                f"be a header below a title, or an output. {name_them}"
+            )
         table.append(cells)
     if any(str in map(type, cells) for cells in table):
         return list(map(list, zip(*table, strict=True)))

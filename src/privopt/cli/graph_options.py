@@ -1,5 +1,6 @@
 """The arguments that name a graph, and their conversion for the library."""
 
+import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,10 @@ from privopt.errors import InputError
 
 LIST_HELP = "a file with one on each line, or FIRST:LAST for a run of numbers"
 _NUMBERS = r"\d+([\t;|, ]+-?[\d.]+)+"
+_HEADER = re.compile(
+    r'"?(?:(?:vertex|node)[ _]?)?(?:id|name|vertex|node)"? *(?:([\t;|,]).*)?', re.IGNORECASE
+)
+_TITLE_LINES = 5
 _PANEL = "Public vertices (give one)"
 
 EdgeList = Annotated[
@@ -58,9 +63,9 @@ def graph_of(
 
 
 def vertex_list(text: str, encoding: str, private: Sequence[Path] = ()) -> Sequence[int | str]:
-    """A public list. Whole numbers may have a header and more numbers beside them, such as labels.
+    """A public list, or the first column of a table that heads it with a word like id or name.
 
-    In any list, a line may be `# text`.
+    Whole numbers may have any header, and more numbers beside them. A line may be `# text`.
     """
     if run := re.fullmatch(r"(\d{1,18}):(\d{1,18})", text):
         if int(run[1]) > int(run[2]):
@@ -73,16 +78,30 @@ def vertex_list(text: str, encoding: str, private: Sequence[Path] = ()) -> Seque
         if any(map(path.samefile, private)):
             raise InputError(f"{path} holds the private edges. Give a public list of vertices.")
         with reading(path), file.open_text(path) as opened:
-            lines += [line.strip().strip(",;").strip('"') for line in opened]
-    names = [line for line in lines if line and not line.startswith("# ")]
+            lines += _below_header([line for line in map(str.strip, opened) if line[:2] != "# "])
+    names = list(filter(None, lines))
     if any("\0" in name for name in names):
         raise InputError(f"{text} must be text with a vertex on each line. Check --encoding.")
     if len(names) > 1 and all(re.fullmatch(_NUMBERS, name) for name in names[1:]):
         names = _first_column(names, text)
-    whole = [re.fullmatch(r"0|-?[1-9]\d{0,18}", name) is not None for name in names]
-    if any(whole) and all(whole[1:]) and (whole[0] or not names[0].isdecimal()):
-        return list(map(int, names[not whole[0] :]))
+    whole = [re.fullmatch(r"(0|-?[1-9]\d{0,18})(\.0+)?", name) is not None for name in names]
+    if any(whole) and all(whole[1:]) and (whole[0] or not names[0][0].isdecimal()):
+        return [int(name.partition(".")[0]) for name in names[not whole[0] :]]
     return names
+
+
+def _below_header(lines: list[str]) -> list[str]:
+    """A header comes first, or below a title and an empty line. Elsewhere its word is a vertex."""
+    bare = [line.strip(",;").strip('"') for line in lines]
+    gap = bare.index("") if "" in bare[:_TITLE_LINES] else 0
+    for start in (int(bare[:1] == ["sep="]), gap):
+        at = next((at for at in range(start, len(bare)) if bare[at]), None)
+        if at is not None and (header := _HEADER.fullmatch(lines[at])):
+            if not header[1]:
+                return bare[at + 1 :]
+            rows = csv.reader(lines[at + 1 :], delimiter=header[1])
+            return [row[0].strip() for row in rows if row]
+    return bare
 
 
 def _first_column(lines: list[str], path: str) -> list[str]:
