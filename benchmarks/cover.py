@@ -108,9 +108,9 @@ def set_cover(name, matrix, costs):
     firsts = np.minimum.reduceat(places[matrix.indices], matrix.indptr[:-1])
     whole = costs[order].sum()
     most = costs[order][: np.quantile(firsts, 0.9, method="higher") + 1].sum()
-    orders = [po.cover.set_cover(matrix, costs=costs, epsilon=1) for _ in range(5)]
+    orders = [po.cover.set_cover(matrix, costs=costs, epsilon=1) for _ in range(20)]
     paid = np.mean([costs[np.unique(ordering.assign(matrix))].sum() for ordering in orders])
-    parts = [po.cover.partial_cover(matrix, 0.9, costs=costs, epsilon=1) for _ in range(5)]
+    parts = [po.cover.partial_cover(matrix, 0.9, costs=costs, epsilon=1) for _ in range(20)]
     least = min(covered(matrix, part.sets) for part in parts) / matrix.shape[0]
     print(
         f"  {name}: ordering {paid / whole:.2f}; 90% cover "
@@ -196,7 +196,7 @@ def main(folder):
     max_coverage(places[residents].tocsc())
     speed()
     scp41, scpa1 = or_library(folder, "scp41"), or_library(folder, "scpa1")
-    print("Cost at epsilon=1 over greedy's (5 draws)")
+    print("Cost at epsilon=1 over greedy's (20 draws)")
     set_cover("500 sites, 100,000 people", places[residents], np.ones(500))
     for name, (rows, costs), count in (("scp41", scp41, PEOPLE), ("scpa1", scpa1, 3000)):
         set_cover(f"{name}, {count:,} people", rows[drawn(rows, count)], costs)
