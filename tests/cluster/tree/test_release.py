@@ -52,6 +52,16 @@ def test_a_small_far_group_keeps_its_site():
     assert excess(points, model.cluster_centers_, [*centers, 700 + centers[0]]) < 0.1
 
 
+@pytest.mark.parametrize("budget", BUDGETS)
+def test_small_towns_far_apart_are_each_pinned_down(budget):
+    rng = np.random.default_rng(0)
+    centers = rng.uniform(0, 1, (6, 2))
+    points = rng.normal(centers.repeat([20_000, 3000, 2000, 1500, 1000, 1000], axis=0), 3e-4)
+    released = po.coreset(points, domain=po.Box([0, 0], 1), **budget)
+    near = np.linalg.norm(released.points[:, None] - centers, axis=2).min(axis=1) < 1.5e-3
+    assert released.weights[near].sum() > 0.97 * len(points)
+
+
 def test_points_stay_inside_a_ball():
     points = np.random.default_rng(0).normal(size=(5000, 3))
     released = po.coreset(points, domain=po.Ball([0, 0, 0], 1), epsilon=1)

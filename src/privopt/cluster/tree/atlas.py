@@ -91,14 +91,23 @@ class Atlas:
         """A field of the cascade's nodes, for the cells last counted."""
         return self._cascade.nodes[field][self._cells]
 
+    def crowded_part(self, limits: Floats, power: float) -> float:
+        """The part of people × size^power in cells that are over their limit and can be halved."""
+        depths, importance = self.leaves("depth"), self._importance(power)
+        crowded = (self.leaves("people") > limits[depths]) & (depths < self.layout.depth)
+        return float(importance[crowded].sum() / importance.sum())
+
+    def _importance(self, power: float) -> Floats:
+        sizes = self.layout.diagonals[self.leaves("depth")]
+        return self.leaves("people") * self._believed * sizes**power
+
     def _limits(self, cells: int, power: float) -> Floats:
         """People allowed in a cell of each depth, for about this many cells of equal importance.
 
         A halving divides the importance, people × size^power, by 2^(1 + power / d). That gives the
         number of cells into which each of today's would fall.
         """
-        sizes = self.layout.diagonals**power
-        importance = self.leaves("people") * self._believed * sizes[self.leaves("depth")]
+        sizes, importance = self.layout.diagonals**power, self._importance(power)
         exponent = 1 + power / self.layout.dimension
         # Cells end up between half their limit and all of it, which takes 1 / ln 2 times as many.
         return ((importance ** (1 / exponent)).sum() / (cells * np.log(2))) ** exponent / sizes

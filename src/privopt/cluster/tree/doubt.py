@@ -18,7 +18,7 @@ DOUBT = 0.8
 RING_SURE = 3.0
 CELL_SURE = 5.5
 # Rings this close in are taken to hold somebody.
-INNER_RINGS = 3
+INNER_RINGS = 2
 
 
 def believed(

@@ -23,7 +23,13 @@ MOST = 0.75
 ZOOM_SHARE = 0.3
 # What each later round takes of the budget that is left, before the last takes the rest. By the
 # meter's norm: Laplace noise grows faster as a budget is divided, so it gets fewer rounds.
-MIDDLE_PARTS = {1: (0.3,), 2: (0.07, 0.1, 0.15, 0.24)}
+MIDDLE_PARTS = {1: (0.27,), 2: (0.07, 0.1, 0.15, 0.24)}
+# A small, far group takes many rounds to pin down. So up to CHASES more come before the last, each
+# for CHASE_PART, while UNSETTLED of the cost is in cells that hold PACKED times what was expected.
+CHASES = 5
+CHASE_PART = 0.1
+UNSETTLED = 0.15
+PACKED = 4
 
 
 def survey(
@@ -33,10 +39,15 @@ def survey(
     kept = meter.remaining * reserve
     state = _Survey(source, meter, census)
     state.zoom()
-    parts = (*MIDDLE_PARTS[meter.norm], 1.0)
-    stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 1)[1:]
+    parts, chase = MIDDLE_PARTS[meter.norm], (meter.remaining - kept) * CHASE_PART
+    stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 2)[1:-1].astype(int).tolist()
     for part, cells in zip(parts, stages, strict=True):
-        state.count(int(cells), detail.power, (meter.remaining - kept) * part)
+        limits = state.count(cells, detail.power, (meter.remaining - kept) * part)
+    for _ in range(CHASES if meter.norm == 1 else 0):
+        if state.atlas.crowded_part(PACKED * limits, detail.power) < UNSETTLED:
+            break
+        limits = state.count(stages[-1], detail.power, chase)
+    state.count(detail.leaves, detail.power, meter.remaining - kept)
     return state.atlas.summary(detail)
 
 
@@ -55,9 +66,7 @@ class _Survey:
             share /= 2
         while meter.remaining - share > floor:
             limits = self.count(FIRST_CELLS, 0, share)
-            people, depths = atlas.leaves("people"), atlas.leaves("depth")
-            crowded = (people > CROWDED * limits[depths]) & (depths < atlas.layout.depth)
-            if people[crowded].sum() < MOST * atlas.people:
+            if atlas.crowded_part(CROWDED * limits, 0) < MOST:
                 break
 
     def count(self, cells: int, power: float, share: float) -> Floats:
