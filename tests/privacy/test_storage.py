@@ -86,6 +86,25 @@ def test_a_save_never_replaces_a_ledger(saved, ledger):
     assert ledger.remaining == 1
 
 
+def test_a_save_replaces_a_release_of_any_name_but_never_data(saved, tmp_path):
+    release, table = po.load(saved), tmp_path / "visits.csv"
+    table.write_text("lon,lat\n1,2\n")
+    with pytest.raises(po.InputError, match="may be data"):
+        release.save(table)
+    assert table.read_text() == "lon,lat\n1,2\n"
+    for name, before in {"a.zip": saved.read_bytes(), "b.tmp": b"", "c.coreset": b"cut"}.items():
+        (tmp_path / name).write_bytes(before)
+        release.save(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == saved.read_bytes()
+
+
+def test_a_ledger_or_stream_given_as_a_release_is_named(ledger, square, tmp_path):
+    po.Stream.create(tmp_path / "a.stream", domain=square, person=None, epsilon=1)
+    for kind, path in {"ledger": ledger.path, "stream": tmp_path / "a.stream"}.items():
+        with pytest.raises(po.InputError, match=f"is a {kind}, not a release"):
+            po.load(path)
+
+
 def test_a_missing_file_or_folder_is_named(saved, tmp_path):
     with pytest.raises(FileNotFoundError, match="absent"):
         po.load(tmp_path / "absent")

@@ -15,7 +15,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ HEADER = "release.json"
 MAX_GROWTH_BYTES = 2**24
 LEDGER_MARK = b"pOpt"
 STREAM_MARK = b"pOps"
+USUAL_SUFFIXES = (".coreset", ".release")
 # What unpacking a damaged archive raises, and what reading well-packed but wrong content does.
 BADLY_PACKED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError)
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, TokenError)
@@ -48,6 +49,11 @@ class SavedRelease:
 
 
 def write_release(path: FilePath, release: SavedRelease) -> None:
+    if _file_kind(path) == "other" and Path(path).suffix.lower() not in USUAL_SUFFIXES:
+        raise InputError(
+            f"{path} exists and is not a release, so it may be data. "
+            "Save under a name that ends in .coreset or .release."
+        )
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -92,11 +98,21 @@ def write_atomically(path: FilePath, content: bytes) -> None:
 
 def check_not_ledger(path: FilePath) -> None:
     """Writing over a ledger or a stream would erase the only record of what was spent."""
-    if Path(path).is_file():
-        with Path(path).open("rb") as file:
-            # SQLite keeps a file's application id at this place in its header.
-            if kind := {LEDGER_MARK: "ledger", STREAM_MARK: "stream"}.get(file.read(72)[68:]):
-                raise InputError(f"{path} is a {kind}. Choose another name for the output.")
+    if (kind := _file_kind(path)) in ("ledger", "stream"):
+        raise InputError(f"{path} is a {kind}. Choose another name for the output.")
+
+
+def _file_kind(path: FilePath) -> Literal["release", "ledger", "stream", "other", "none"]:
+    if not Path(path).is_file():
+        return "none"
+    with Path(path).open("rb") as file:
+        start = file.read(72)
+    # ZIP names its first member at byte 30, and SQLite keeps an application id at byte 68.
+    if start.startswith(b"PK") and start.startswith(HEADER.encode(), 30):
+        return "release"
+    if start[68:] in (LEDGER_MARK, STREAM_MARK):
+        return "ledger" if start[68:] == LEDGER_MARK else "stream"
+    return "other" if start else "none"
 
 
 def read_release(path: FilePath) -> SavedRelease:
@@ -147,6 +163,12 @@ def read_arrays(archive: zipfile.ZipFile) -> dict[str, NDArray[Any]]:
 
 
 def damaged(path: FilePath) -> InputError:
+    remedies = {
+        "ledger": "Open it with Ledger or `privopt ledger show`.",
+        "stream": "Take its coreset first, with Stream.coreset or `privopt stream coreset`.",
+    }
+    if (kind := _file_kind(path)) in remedies:
+        return InputError(f"{path} is a {kind}, not a release. {remedies[kind]}")
     return InputError(
         f"{path} is not a privopt release, or it is damaged. "
         "Give a file written by a privopt command or by a release's save method."
