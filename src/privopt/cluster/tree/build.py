@@ -16,9 +16,8 @@ CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1)
 # Leaves in the plane for k sites, interpolated. Solving takes time in proportion to k × leaves.
 LEAVES = {8: 512, 32: 2048, 1000: 16_384}
 POINTS_PER_LEAF = 3
-# The part of the budget that is kept for polishing, by the meter's norm. Under pure ε, it would add
-# more noise to the counts than the polish could make up for.
-POLISH_PARTS = {1: 0.0, 2: 0.3}
+# The part of the budget that is kept for polishing.
+POLISH_PART = 0.3
 # With this many deviations of people to a site, polishing gains too little to be worth a pass.
 PLENTY = 5000
 
@@ -32,7 +31,8 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
     leaves = int(np.interp(k, list(LEAVES), list(LEAVES.values())) * 2 ** (domain.dimension - 2))
     detail = Detail(leaves, POINTS_PER_LEAF * leaves, power)
     plenty = census.people >= PLENTY * k * meter.deviation(1.0)
-    reserve = 0.0 if plenty else POLISH_PARTS[meter.norm]
+    # Under pure ε, the part kept back would add more noise than the polish could make up for.
+    reserve = 0.0 if plenty or meter.budget.pure else POLISH_PART
     points, weights = survey(source, meter, census, detail, reserve).weighted_points()
     # With many sites, good and bad luck even out within one restart.
     effort = Effort(restarts=4 if k <= 64 else 2, swaps=8)
