@@ -29,7 +29,7 @@ from sklearn.decomposition import PCA
 
 import privopt as po
 from privopt import audit, cover, graph, leakage, lp, lsh, query, rings
-from privopt.query.linear.strategy import _remembered
+from privopt.query.linear.design import _remembered
 
 PLANE = {"domain": SQUARE, **BUDGET}
 TABLE = {"person": None, **BUDGET}

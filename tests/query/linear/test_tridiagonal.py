@@ -16,14 +16,14 @@ def test_the_inverse_root_matches_the_eigenvectors(size):
     expected = vectors / np.sqrt(values) @ vectors.T
     root = InverseRoot(main, off, values[0])
     assert root.diagonal == pytest.approx(np.diag(expected), rel=1e-7)
-    assert np.abs(root.lower() - np.tril(expected)).max() < 1e-7 * expected.max()
+    lower, ridged = root.factor(0.01), expected + 0.01 * np.diag(np.diag(expected))
+    assert np.abs(lower - np.linalg.cholesky(ridged)).max() < 1e-6 * lower.max()
 
 
 def test_a_band_gives_the_strategy_and_bound_of_the_general_method():
-    matrix = po.query.prefixes(150).factors[0].gram()
-    banded, general = Gram(matrix), Gram(matrix)
+    factor = po.query.prefixes(150).factors[0]
+    banded, general = Gram(factor), Gram(factor)
     assert banded.band is not None
     general.band = None
-    (strategy, bound), (_, other_bound) = gaussian.optimise(banded), gaussian.optimise(general)
-    error = np.vdot(np.linalg.inv(strategy.T @ strategy), matrix)
+    (_, error, bound), (*_, other_bound) = gaussian.optimise(banded), gaussian.optimise(general)
     assert max(bound, other_bound) <= error <= bound * (1 + gaussian.TOLERANCE)

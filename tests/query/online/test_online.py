@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import optimize
 
 import privopt as po
 from privopt.encoders import SquareRoot
 from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.query.online.belief import Belief
+from privopt.query.online.fitting import Fit
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query
@@ -91,11 +93,33 @@ def test_the_belief_is_weighted_least_squares():
     queries = rng.normal(size=(12, 5)) @ rng.normal(size=(5, 8))
     values, deviations, belief = rng.normal(size=12), rng.uniform(0.1, 9, 12), Belief(8)
     for query, *measured in zip(queries, values, deviations, strict=True):
-        belief.observe(*belief.split(query), *measured)
+        found = belief.observe(belief.split(query), *measured)
+        assert found == pytest.approx((belief.split(query).value, belief.split(query).variance))
     asked = queries[0] - queries[7]
     weights = asked @ np.linalg.pinv(queries / deviations[:, None])
     expected = weights @ (values / deviations), weights @ weights
-    assert belief.estimate(belief.split(asked)[0]) == pytest.approx(expected)
+    assert (belief.split(asked).value, belief.split(asked).variance) == pytest.approx(expected)
+
+
+def test_nearly_equal_queries_leave_their_sums_in_the_span():
+    places, belief = np.linspace(0, 1, 9000), Belief(9000)
+    queries = np.exp(-((places - np.linspace(0, 1, 40)[:, None]) ** 2) * 200)
+    for query in queries:
+        belief.observe(belief.split(query), query @ places, 1.0)
+    split = belief.split(queries.sum(axis=0))
+    assert split.new is None
+    assert split.value == pytest.approx(queries.sum(axis=0) @ places)
+
+
+@pytest.mark.parametrize("weights", [[0, 1], [-1, 0, 1], [0, 0.3, 1]])
+def test_a_fit_scales_each_cell_by_its_weight(weights):
+    rng = np.random.default_rng(0)
+    prior, query = rng.dirichlet(np.ones(300)), rng.choice(weights, 300) * (np.arange(300) > 140)
+    fit, wanted = Fit(prior, 1000.0), 1000 * query @ prior + 100
+    fit.learn(query, wanted, 0.01)
+    rate = optimize.brentq(lambda x: (1000 * query - wanted) @ (prior * np.exp(x * query)), -9, 9)
+    expected = prior * np.exp(rate * query)
+    assert fit.cells == pytest.approx(1000 * expected / expected.sum(), rel=1e-3)
 
 
 def test_a_session_pays_only_for_what_it_lacks():

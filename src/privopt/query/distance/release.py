@@ -24,9 +24,10 @@ from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.distance.answers import Distances
 from privopt.query.distance.lines import FEWEST_LINES, MOST_LINES, NODES, Lines
+from privopt.query.linear.design import Designer
 from privopt.query.linear.measure import check_noise, measure
 from privopt.query.linear.planning import choose
-from privopt.query.linear.strategy import Designer, Strategy
+from privopt.query.linear.strategy import Strategy
 from privopt.query.linear.workloads import as_workload
 
 PURPOSE = "distances"

@@ -1,6 +1,7 @@
 """Released answers to linear queries. Nothing here touches raw data, so every question is free."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from numbers import Real
@@ -132,11 +133,7 @@ class Answers(_Fitted):
         sides = self._sides(spans)
         if self._layout.shape != self.workload.shape:
             return self.ask(reduce(np.multiply.outer, sides))
-        # A box is a product, as the strategy is, so each axis gives a factor of its variance.
-        pairs = zip(sides, self.strategies, strict=True)
-        variance = math.prod(float(side @ strategy.spread(side)) for side, strategy in pairs)
-        deviation = self.noise_deviation * math.sqrt(max(variance, 0))
-        return interval(self._within(sides), deviation, self.statement.rho is None)
+        return interval(self._within(sides), self._box_deviation(sides), self.statement.rho is None)
 
     def project(self, total: float | None = None) -> Histogram:
         """The non-negative histogram whose answers are nearest to these, in L2.
@@ -146,12 +143,18 @@ class Answers(_Fitted):
         """
         if total is None:
             summed = self.noise_deviation * math.sqrt(self.histogram.size)
-            if self._deviation(np.ones(self.workload.shape)) <= USABLE_TOTAL * summed:
+            if self._box_deviation(map(np.ones, self.workload.shape)) <= USABLE_TOTAL * summed:
                 total = max(float(self.histogram.sum()), 0)
         elif not isinstance(total, Real) or not 0 <= total <= MAX_PEOPLE:
             raise InputError(f"total must be a number of people, from 0 to {MAX_PEOPLE:,}.")
         cells = nearest_valid(self.workload, self.histogram, total, self.rmse)
         return Histogram(self.workload, cells, self.schema, statement=self.statement)
+
+    def _box_deviation(self, sides: Iterable[Floats]) -> float:
+        """A box is a product, as the strategy is, so each axis gives a factor of its variance."""
+        pairs = zip(sides, self.strategies, strict=True)
+        variances = (np.vdot(side, strategy.spread(side[:, None])) for side, strategy in pairs)
+        return self.noise_deviation * math.sqrt(max(math.prod(variances), 0))
 
     def _deviation(self, weights: Floats) -> float:
         spread = weights

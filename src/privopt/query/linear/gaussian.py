@@ -6,14 +6,17 @@ The X that attains it is V^-½ (V^½ G V^½)^½ V^-½. Weight moves to the cells
 is too large, until the bound meets the error of X made feasible.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from scipy import linalg
 
 from privopt.arrays import Floats
 from privopt.query.linear.gram import Gram
+from privopt.query.linear.strategy import Strategy
 from privopt.query.linear.tridiagonal import InverseRoot
 from privopt.weights import normalised
 
@@ -32,23 +35,42 @@ BANDED_DOUBT = 1e-6
 BANDED_RISE = 1e-6
 
 
+# A feasible X's scaled error, and what makes its strategy and gives that strategy's own error.
+_Candidate = tuple[float, Callable[[], tuple[Strategy, float]]]
+
+
 @dataclass(frozen=True)
 class _Point:
-    """Weights, as logarithms; their bound; X's diagonal; and what makes X's lower triangle."""
+    """Weights, as logarithms; their bound; X's diagonal; and ways to give X a unit diagonal."""
 
     logs: Floats
     bound: float
     loads: Floats
-    lower: Callable[[], Floats]
+    feasible: Callable[[], Iterator[_Candidate]]
 
 
-def optimise(gram: Gram) -> tuple[Floats, float]:
-    """A triangular strategy with unit columns, and a lower bound on any one's squared error."""
+def optimise(gram: Gram) -> tuple[Strategy, float, float]:
+    """A triangular strategy with unit columns, its squared error, and a bound on any other's."""
+    best: list[_Candidate] = []
+    for point in _settled(gram):
+        for candidate in point.feasible():
+            best = [min([*best, candidate], key=itemgetter(0))]
+            if best[0][0] <= (1 + TOLERANCE) * point.bound:
+                return *best[0][1](), point.bound * gram.scale
+    return *best[0][1](), point.bound * gram.scale
+
+
+def bound(gram: Gram) -> float:
+    """The bound alone."""
+    return next(_settled(gram)).bound * gram.scale
+
+
+def _settled(gram: Gram) -> Iterator[_Point]:
+    """The points at which the bound has all but stopped rising, and the last."""
     rounds = int(np.clip(WORK / (gram.size * gram.rank**2), FEWEST_ROUNDS, MOST_ROUNDS))
     rounds, slow = (rounds, 4 * TOLERANCE) if gram.band is None else (MOST_ROUNDS, BANDED_RISE)
     point = _at(gram, np.zeros(gram.size))
-    drift, power = np.zeros(gram.size), 2.0
-    best, least, due = np.empty(0), np.inf, 0
+    drift, power, due = np.zeros(gram.size), 2.0, 0
     for done in range(1, rounds + 1):
         step = power * np.log(np.maximum(point.loads / point.loads.max(), 1e-9))
         trial = _at(gram, point.logs + step + MOMENTUM * drift)
@@ -60,12 +82,7 @@ def optimise(gram: Gram) -> tuple[Floats, float]:
             power, drift = (power if drift.any() else 1.0), np.zeros(gram.size)
         if done == rounds or ((rise if gram.band is None else abs(rise)) < slow and done >= due):
             due = done + done // 4
-            for error, strategy in _feasible(gram, point):
-                if error < least:
-                    least, best = error, strategy
-            if least <= (1 + TOLERANCE) * point.bound:
-                break
-    return best, point.bound * gram.scale
+            yield point
 
 
 def _at(gram: Gram, logs: Floats) -> _Point:
@@ -75,39 +92,51 @@ def _at(gram: Gram, logs: Floats) -> _Point:
     if gram.band is not None:
         main, off = gram.band
         # The inverse's least eigenvalue is at least 1 over the trace of V^½ G V^½.
-        least = 1 / (weights @ np.diag(gram.matrix))
+        least = 1 / (weights @ gram.diagonal)
         root = InverseRoot(main / weights, off / roots[1:] / roots[:-1], float(least))
-        bound, loads = float(root.diagonal.sum() ** 2) * (1 - BANDED_DOUBT), root.diagonal / weights
-        return _Point(logs, bound, loads, lambda: _scaled(root.lower(), 1 / roots))
+        bound = float(root.diagonal.sum() ** 2) * (1 - BANDED_DOUBT)
+        return _Point(logs, bound, root.diagonal / weights, partial(_banded, gram, root))
     weighted = gram.root * roots
-    # NumPy's, as the products are: SciPy has other BLAS threads, which would fight with them.
+    # Rounds use NumPy alone: SciPy has other BLAS threads, which would fight with its own.
     values, vectors = np.linalg.eigh(weighted @ weighted.T)
     # An eigenvalue is known only to within this, which must not count towards the bound.
     doubt = 8 * np.finfo(float).eps * values[-1]
     trace = np.sqrt(np.maximum(values - doubt, 0)).sum()
-    strategy = (vectors / np.maximum(values, doubt) ** 0.25).T @ gram.root
-    loads = np.einsum("ij,ij->j", strategy, strategy)
-    return _Point(logs, float(trace**2), loads, lambda: strategy.T @ strategy)
+    sizes = np.sqrt(np.maximum(values, doubt))
+    rows = (vectors / np.sqrt(sizes)).T @ gram.root
+    loads = np.einsum("ij,ij->j", rows, rows)
+    return _Point(logs, float(trace**2), loads, partial(_general, gram, rows, sizes, loads))
 
 
-def _scaled(matrix: Floats, factors: Floats) -> Floats:
-    """Multiply its rows and its columns, in place."""
-    matrix *= factors
-    matrix *= factors[:, None]
-    return matrix
+def _banded(gram: Gram, root: InverseRoot) -> Iterator[_Candidate]:
+    upper = root.factor(RIDGE).T
+    upper /= np.sqrt((1 + RIDGE) * root.diagonal)
+    strategy, error = _rounded(gram, upper)
+    yield error / gram.scale, lambda: (strategy, error)
 
 
-def _feasible(gram: Gram, point: _Point) -> list[tuple[float, Floats]]:
-    """X with a unit diagonal, in two ways: scale each column, or scale all and fill the rest."""
-    found = []
-    largest = np.full(gram.size, point.loads.max())
-    for loads in (point.loads, largest)[int(gram.rank < gram.size) :]:
-        inner = _scaled(point.lower(), np.sqrt((1 - RIDGE) / loads))
+def _general(gram: Gram, rows: Floats, sizes: Floats, loads: Floats) -> Iterator[_Candidate]:
+    """X is rowsᵀ rows, and G is rowsᵀ diag(sizes) rows. Scale each column, or all and fill up."""
+
+    def unit_diagonal(scaled: Floats) -> Floats:
+        inner = scaled.T @ scaled
         np.fill_diagonal(inner, 1)
-        upper = linalg.cholesky(inner.T, overwrite_a=True, check_finite=False)
-        half = linalg.lapack.dpotri(upper)[0].T
-        error = 2 * np.vdot(half, gram.matrix) - np.diag(half) @ np.diag(gram.matrix)
-        found.append((float(error), upper))
-        if error <= (1 + TOLERANCE) * point.bound:
-            break
-    return found
+        return inner
+
+    def finished(scaled: Floats) -> tuple[Strategy, float]:
+        return _rounded(gram, linalg.cholesky(unit_diagonal(scaled).T, overwrite_a=True))
+
+    if gram.rank == gram.size:
+        each = rows * np.sqrt((1 - RIDGE) / loads)
+        error = np.vdot(gram.root.T, np.linalg.solve(unit_diagonal(each), gram.root.T))
+        yield float(error), partial(finished, each)
+    # By Woodbury's identity, this error needs no matrix with more rows than G's rank.
+    shrink = (1 - RIDGE) / loads.max()
+    filled = rows * np.sqrt(shrink / (1 - shrink * loads))
+    left = np.diag(np.linalg.inv(np.eye(len(rows)) + filled @ filled.T))
+    yield float(sizes @ (1 - left) / shrink), partial(finished, rows * np.sqrt(shrink))
+
+
+def _rounded(gram: Gram, upper: Floats) -> tuple[Strategy, float]:
+    strategy = Strategy.rounded(upper)
+    return strategy, strategy.error(gram)

@@ -6,21 +6,41 @@ import numpy as np
 from scipy import linalg, sparse
 
 from privopt.arrays import Floats
+from privopt.query.linear.workloads import Factor
 
 # Rows that are checked at a time, so that they stay in the cache.
 BLOCK = 64
 
+# A symmetric tridiagonal matrix: its diagonal, and the one beside it.
+Band = tuple[Floats, Floats]
+
 
 class Gram:
     """Scaled to a mean diagonal of 1. Ranges and prefixes, in any form, have a tridiagonal
-    inverse, which makes products and eigenvectors cheaper by a factor of n.
+    inverse, the `band`, which makes products and eigenvectors cheaper by a factor of n.
     """
 
-    def __init__(self, matrix: Floats) -> None:
-        self.size = len(matrix)
-        self.scale = float(np.trace(matrix)) / self.size
-        self.matrix: Floats = np.ascontiguousarray(matrix / self.scale)
-        self.band = _inverse_band(self.matrix)
+    def __init__(self, factor: Factor) -> None:
+        self.size, self._factor = factor.n_cells, factor
+        self.band: Band | None
+        if factor.named and self.size >= 3:
+            # The inverse takes second differences. Prefixes leave its first end free.
+            place, main = np.arange(1.0, self.size + 1), np.full(self.size, 2.0)
+            diagonal = place[::-1] * (place if factor.kind == "ranges" else 1)
+            main[0] -= factor.kind == "prefixes"
+            self.scale = float(diagonal.mean())
+            unit = self.scale / (self.size + 1 if factor.kind == "ranges" else 1)
+            self.band = main * unit, np.full(self.size - 1, -unit)
+        else:
+            diagonal = np.diag(whole := factor.gram())
+            self.scale = float(diagonal.mean())
+            self.matrix = np.ascontiguousarray(whole / self.scale)
+            self.band = _inverse_band(self.matrix)
+        self.diagonal: Floats = diagonal / self.scale
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self._factor.gram() / self.scale
 
     @cached_property
     def root(self) -> Floats:
@@ -35,12 +55,13 @@ class Gram:
     def times(self, rows: Floats) -> Floats:
         """(k, n) rows times G."""
         if self.band is None:
-            return rows @ self.matrix
+            low = 2 * self.rank < self.size
+            return rows @ self.root.T @ self.root if low else rows @ self.matrix
         return linalg.lapack.dptsv(*self.band, rows.T)[2].T
 
 
-def _inverse_band(gram: Floats) -> tuple[Floats, Floats] | None:
-    """The inverse's diagonal and the one beside it, if it has no others.
+def _inverse_band(gram: Floats) -> Band | None:
+    """The inverse, if it is tridiagonal.
 
     G is then the covariance of a Markov chain, which its own two diagonals determine.
     """

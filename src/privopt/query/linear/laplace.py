@@ -7,40 +7,43 @@ not held to the rank, since it is not known that so few are enough.
 """
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
-from scipy import linalg, optimize
-from threadpoolctl import threadpool_limits
 
 from privopt.arrays import Floats
+from privopt.query.linear.descent import descend
 from privopt.query.linear.gram import Gram
 
 CELLS_PER_ROW = 16
 # A search stops after about this many updates of an entry, within these numbers of steps.
-WORK, FEWEST_STEPS, MOST_STEPS = 1.5e7, 10, 400
+WORK, FEWEST_STEPS, MOST_STEPS = 1.5e7, 28, 400
+# With a band, the trees start near the end, and this part of the work is enough.
+BANDED_PART = 0.45
 # Beyond this weight, the identity's part is too small for the error to be computed.
 HEAVIEST = 1e3
 
 
 def optimise(gram: Gram, queries: Floats | None) -> Floats:
     """A strategy of full rank with columns of L1 norm 1. `queries` is W, if it has few rows."""
-    identity = np.eye(gram.size)
-    starts = sorted(_trees(gram.size), key=lambda rows: _error(rows, gram)[0])[:1]
-    if gram.band is None or gram.size <= 4 * CELLS_PER_ROW:
-        shape = max(gram.size // CELLS_PER_ROW, min(gram.size, 4)), gram.size
+    size = gram.size
+    starts = [min(_trees(size), key=lambda rows: _error(rows, gram)[0])]
+    if gram.band is None or size <= 4 * CELLS_PER_ROW:
+        shape = max(size // CELLS_PER_ROW, min(size, 4)), size
         starts.append(np.random.default_rng(0).random(shape))
-    # NumPy and SciPy each have BLAS threads, which fight for the cores when small calls alternate.
-    with threadpool_limits(1, "blas"):
-        found = [(float(gram.size), identity[:0]), *(_descend(rows, gram) for rows in starts)]
-    least, rows = min(found, key=lambda pair: pair[0])
-    strategy = np.vstack([identity, rows[rows.any(axis=1)]]) / (1 + rows.sum(axis=0))
+    found = [(float(size), np.empty((0, size))), *(_search(rows, gram) for rows in starts)]
+    least, rows = min(found, key=itemgetter(0))
     if queries is not None:
         # The queries themselves, with what each column has to spare spent on its cell alone.
         norms = np.abs(queries).sum(axis=0)
         scale = norms.max() * (1 + 1 / HEAVIEST)
         direct = np.vstack([np.diag(1 - norms / scale), queries / scale])
-        if np.vdot(linalg.inv(direct.T @ direct), gram.matrix) < least:
+        if np.vdot(np.linalg.inv(direct.T @ direct), gram.matrix) < least:
             return direct
+    rows = rows[rows.any(axis=1)]
+    strategy, norms = np.eye(size + len(rows), size), 1 + rows.sum(axis=0)
+    strategy[size:] = rows
+    strategy /= norms
     return strategy
 
 
@@ -57,21 +60,15 @@ def _trees(size: int) -> Iterator[Floats]:
             yield 0.8 * np.vstack(levels)
 
 
-def _descend(start: Floats, gram: Gram) -> tuple[float, Floats]:
+def _search(start: Floats, gram: Gram) -> tuple[float, Floats]:
     def objective(flat: Floats) -> tuple[float, Floats]:
         error, gradient = _error(flat.reshape(start.shape), gram)
         return np.log(error), gradient.ravel() / error
 
-    steps = int(np.clip(WORK / start.size, FEWEST_STEPS, MOST_STEPS))
-    best = optimize.minimize(
-        objective,
-        start.ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(0, HEAVIEST),
-        options={"maxfun": steps, "maxcor": 5, "ftol": 1e-7, "gtol": 0},
-    )
-    return float(np.exp(best.fun)), best.x.reshape(start.shape)
+    work = WORK if gram.band is None else BANDED_PART * WORK
+    steps = int(np.clip(work / start.size, FEWEST_STEPS, MOST_STEPS))
+    least, flat = descend(objective, start.ravel(), HEAVIEST, steps)
+    return float(np.exp(least)), flat.reshape(start.shape)
 
 
 def _error(rows: Floats, gram: Gram) -> tuple[float, Floats]:
@@ -80,9 +77,9 @@ def _error(rows: Floats, gram: Gram) -> tuple[float, Floats]:
     By Woodbury's identity the inverse is I - ΘᵀK, with K = (I + ΘΘᵀ)⁻¹Θ.
     """
     norms = 1 + rows.sum(axis=0)
-    inverse = linalg.inv(np.eye(len(rows)) + rows @ rows.T, check_finite=False)
+    inverse = np.linalg.inv(np.eye(len(rows)) + rows @ rows.T)
     solved = inverse @ rows
     weighted = gram.times(solved * norms) * norms
-    by_cell = np.diag(gram.matrix) * norms**2 - np.einsum("ij,ij->j", rows, weighted)
+    by_cell = gram.diagonal * norms**2 - np.einsum("ij,ij->j", rows, weighted)
     gradient = 2 * (by_cell / norms - weighted + (weighted @ rows.T) @ solved)
     return max(float(by_cell.sum()), 1e-12), gradient

@@ -53,13 +53,22 @@ def compressed(matrix: Any) -> tuple[Any, bool]:
         if runs > 8 * BLOCK and entries < SHORTEST_RUNS * runs:
             break
     if entries < SHORTEST_RUNS * runs or not runs:
-        plain = matrix if sparse.issparse(matrix) else matrix.astype(np.float64, copy=False)
-        return _checked(sparse.csr_array(plain, dtype=np.float64, copy=True)), False
+        return _checked(_as_rows(matrix)), False
     rows, firsts, lengths, values = (np.concatenate(part) for part in zip(*found, strict=True))
     signed: Floats = np.outer(values.astype(np.float64), [-1, 1]).ravel()
     ends = np.column_stack([firsts, firsts + lengths]).ravel()
     starts = 2 * np.searchsorted(rows, np.arange(count + 1))
     return _checked(sparse.csr_array((signed, ends, starts), shape=(count, cells + 1))), True
+
+
+def _as_rows(matrix: Any) -> Any:
+    if sparse.issparse(matrix):
+        return sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    # SciPy's own conversion goes by way of coordinates, which takes several times as long.
+    kept = matrix != 0
+    at, starts = np.flatnonzero(kept), np.append(0, kept.sum(axis=1).cumsum())
+    entries = matrix.ravel()[at].astype(np.float64)
+    return sparse.csr_array((entries, at % matrix.shape[1], starts), shape=matrix.shape)
 
 
 def _checked(rows: Any) -> Any:

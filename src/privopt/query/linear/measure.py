@@ -12,6 +12,7 @@ Cost: one step of the meter. Everything after it is computed from the noisy meas
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -81,14 +82,19 @@ def exact_product(counts: Ints, strategies: Sequence[Strategy]) -> Ints:
     digits, places = _carried([counts]), 0
     for axis, strategy in enumerate(strategies):
         if strategy.matrix is not None:
-            times = strategy.matrix.astype(np.float64).__matmul__
-            products = (along(axis, times, digit.astype(np.float64)) for digit in digits)
-            digits = _carried([product.astype(np.int64) for product in products])
+            digits = _carried([along(axis, partial(_times, strategy), digit) for digit in digits])
             places += 1
     result = np.zeros(digits[0].shape, np.int64)
     for digit in reversed(digits[places:]):
         result = result * ONE + digit
     return result
+
+
+def _times(strategy: Strategy, digits: Ints) -> Ints:
+    # Whole people leave the lowest digits empty.
+    if not digits.any():
+        return np.zeros((strategy.n_rows, digits.shape[1]), np.int64)
+    return strategy.times(digits.astype(np.float64)).astype(np.int64)
 
 
 def _carried(sums: list[Ints]) -> list[Ints]:

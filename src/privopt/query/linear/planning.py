@@ -10,9 +10,9 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Answers
+from privopt.query.linear.design import Design, Designer, designer_for
 from privopt.query.linear.histograms import Layout, SchemaLike
 from privopt.query.linear.measure import FINE, measure, sensitivity, unit_deviation
-from privopt.query.linear.strategy import Design, Designer, designer_for
 from privopt.query.linear.workloads import Workload, as_workload
 
 PURPOSE = "linear queries"

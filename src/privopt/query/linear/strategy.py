@@ -1,8 +1,8 @@
 """Strategies as integer matrices, so that privacy never depends on an optimiser."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Literal, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,16 @@ from scipy import linalg
 
 from privopt.arrays import Floats
 from privopt.errors import InputError
-from privopt.query.linear import gaussian, laplace
 from privopt.query.linear.gram import Gram
-from privopt.query.linear.workloads import Factor
 
 BITS = 20
 ONE = 2**BITS
 # Planning takes cubic time in the cells of an axis. Exact sums in measure.py rely on this too.
 MAX_AXIS = 4096
+# A strategy that measures each cell alone with at least this weight, and has few other rows, is
+# inverted by Woodbury's identity. Lighter cells would lose it too many digits.
+LIGHTEST = ONE // 64
+BLOCK = 256
 
 Norm = Literal[1, 2]
 
@@ -32,12 +34,15 @@ class Strategy:
     def __post_init__(self) -> None:
         if self.matrix is not None:
             rows, cells = self.matrix.shape
-            if not self.n_cells == cells <= min(rows, MAX_AXIS) or np.abs(self.matrix).max() > ONE:
+            in_range = self.matrix.min() >= -ONE and self.matrix.max() <= ONE
+            if not (self.n_cells == cells <= min(rows, MAX_AXIS) and in_range):
                 raise ValueError("A strategy has the wrong shape or range.")
 
     @classmethod
     def rounded(cls, real: Floats) -> Self:
-        whole = np.rint(real * ONE).astype(np.int32)
+        """It overwrites `real`."""
+        real *= ONE
+        whole = np.rint(real, out=real).astype(np.int32)
         each_cell = np.count_nonzero(whole) == len(whole) == whole.shape[1]
         return cls(whole.shape[1], None if each_cell else whole)
 
@@ -49,88 +54,89 @@ class Strategy:
         """The largest sum of |entry|^norm in a column, exactly."""
         if self.matrix is None:
             return ONE**norm
-        return int((np.abs(self.matrix, dtype=np.int64) ** norm).sum(axis=0).max())
+        if norm == 1:
+            return int(np.abs(self.matrix).sum(axis=0, dtype=np.int64).max())
+        return int(np.einsum("ij,ij->j", self.matrix, self.matrix, dtype=np.int64).max())
+
+    def times(self, columns: Floats) -> Floats:
+        """`matrix` times (n, k) columns, by sums of products alone."""
+        if self._triangular:
+            return linalg.blas.dtrmm(1.0, self._whole, columns)
+        return self._whole @ columns
 
     @cached_property
     def covariance(self) -> Floats:
         """Of the cells' estimates under noise of variance 1. Just the diagonal, for None."""
         if self.matrix is None:
             return np.ones(self.n_cells)
-        real = self.matrix / ONE
-        triangular = len(real) == self.n_cells and not np.tril(self.matrix, -1).any()
-        upper, singular = (real, 0) if triangular else linalg.lapack.dpotrf(real.T @ real)
-        half, failed = linalg.lapack.dpotri(upper)
-        if singular or failed:
-            raise InputError("A strategy lacks full rank, so its file is damaged. Use a good copy.")
+        if self._low_rank is not None:
+            variances, saved = self._low_rank
+            return np.diag(variances) - saved.T @ saved
+        half = linalg.lapack.dpotri(self._upper)[0] * ONE**2
         return half + np.triu(half, 1).T
 
     def spread(self, columns: Floats) -> Floats:
         """The covariance times (n, k) columns."""
-        return columns if self.matrix is None else self.covariance @ columns
+        if self.matrix is None:
+            return columns
+        if self._low_rank is not None:
+            variances, saved = self._low_rank
+            return variances[:, None] * columns - saved.T @ (saved @ columns)
+        return linalg.cho_solve((self._upper, False), columns * ONE**2, check_finite=False)
 
     def solve(self, measured: Floats) -> Floats:
         """The least-squares cells for (rows, k) measurements."""
         if self.matrix is None:
             return measured
-        real = self.matrix / ONE
-        cells = self.covariance @ (real.T @ measured)
+        if self._triangular:
+            return linalg.blas.dtrsm(ONE, self._upper, measured)
+        cells = self.spread(self._whole.T @ measured / ONE)
         # The normal equations lose digits that large counts need. One more round restores them.
-        return cells + self.covariance @ (real.T @ (measured - real @ cells))
+        return cells + self.spread(self._whole.T @ (measured - self._whole @ cells / ONE) / ONE)
 
-    def error(self, gram: Floats) -> float:
+    def error(self, gram: Gram) -> float:
         """The queries' total variance under noise of variance 1."""
         if self.matrix is None:
-            return float(gram.sum() if gram.ndim == 1 else np.trace(gram))
-        return float(np.vdot(gram, self.covariance))
-
-
-@dataclass(frozen=True)
-class Design:
-    """A strategy, its queries' total variance under unit noise, and a bound on any other's."""
-
-    strategy: Strategy
-    error: float
-    bound: float
-
-
-class Designer:
-    """Finds a factor's strategies when they are first needed."""
-
-    def __init__(self, factor: Factor) -> None:
-        if factor.n_cells > MAX_AXIS and not factor.separate:
-            raise InputError(
-                f"An axis has {factor.n_cells:,} cells, and the limit is {MAX_AXIS:,}. Use wider "
-                "bins, or give the workload as a query.product of one matrix for each column."
-            )
-        self._factor = factor
-        self._found: dict[Norm, Design] = {}
-
-    def design(self, norm: Norm) -> Design:
-        if norm not in self._found:
-            self._found[norm] = self._search(norm)
-        return self._found[norm]
-
-    def _search(self, norm: Norm) -> Design:
-        factor, gram = self._factor, self._factor.gram()
-        if factor.separate:
-            return Design(Strategy(factor.n_cells, None), float(gram.sum()), float(gram.sum()))
-        if norm == 2:
-            real, bound = gaussian.optimise(Gram(gram))
+            error: Any = gram.size
+        elif self._low_rank is not None:
+            variances, saved = self._low_rank
+            error = variances @ gram.diagonal - np.vdot(saved, gram.times(saved))
+        elif gram.band is None:
+            error = np.sum(linalg.blas.dtrsm(ONE, self._upper, gram.root, side=1) ** 2)
         else:
-            few = factor.n_queries <= 2 * factor.n_cells
-            queries = factor.answer(np.eye(factor.n_cells)) if few else None
-            # No column's L1 norm is below its L2 norm, so the same bound holds.
-            real, bound = laplace.optimise(Gram(gram), queries), self.design(2).bound
-        strategy = Strategy.rounded(real)
-        return Design(strategy, strategy.error(gram), bound)
+            # A plan may never be released, so it keeps no floats: they are large.
+            upper = self.matrix.astype(np.float64) if self._triangular else self._upper.copy()
+            rows = linalg.lapack.dtrtri(upper, overwrite_c=True)[0].T
+            blocks = (rows[top : top + BLOCK] for top in range(0, len(rows), BLOCK))
+            error = ONE**2 * sum(np.einsum("ij,ij", block, gram.times(block)) for block in blocks)
+        return float(error) * gram.scale
 
+    @cached_property
+    def _whole(self) -> Floats:
+        return np.asarray(self.matrix, np.float64, order="F" if self._triangular else "C")
 
-def designer_for(factor: Factor) -> Designer:
-    if factor.kind in ("ranges", "prefixes"):
-        return _remembered(factor.kind, factor.n_cells)
-    return Designer(factor)
+    @cached_property
+    def _triangular(self) -> bool:
+        return self.n_rows == self.n_cells and linalg.bandwidth(self.matrix)[0] == 0
 
+    @cached_property
+    def _upper(self) -> Floats:
+        """The triangular R for which RᵀR is `matrix`ᵀ `matrix`."""
+        whole = self._whole
+        upper, singular = (whole, 0) if self._triangular else linalg.lapack.dpotrf(whole.T @ whole)
+        if singular or not np.diag(upper).all():
+            raise InputError("A strategy lacks full rank, so its file is damaged. Use a good copy.")
+        return upper
 
-@lru_cache(maxsize=2)
-def _remembered(kind: Literal["ranges", "prefixes"], n_cells: int) -> Designer:
-    return Designer(Factor(kind, n_cells))
+    @cached_property
+    def _low_rank(self) -> tuple[Floats, Floats] | None:
+        """v and S, for which the covariance is diag(v) - SᵀS, if S has few rows."""
+        if self.matrix is None or not 0 < self.n_rows - self.n_cells <= self.n_cells / 4:
+            return None
+        alone, rest = self.matrix[: self.n_cells], self.matrix[self.n_cells :]
+        weights = np.diag(alone).astype(np.float64)
+        if np.count_nonzero(alone) > self.n_cells or weights.min() < LIGHTEST:
+            return None
+        rows = rest / weights
+        lower = np.linalg.cholesky(np.eye(len(rows)) + rows @ rows.T)
+        return (ONE / weights) ** 2, np.linalg.inv(lower) @ rows * (ONE / weights)

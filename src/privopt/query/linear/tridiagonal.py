@@ -29,20 +29,30 @@ class InverseRoot:
         self._diagonals = 2 / np.pi * STEP * nodes[:, None] / down
         self.diagonal: Floats = self._diagonals.sum(axis=0)
 
-    def lower(self) -> Floats:
-        """The lower triangle, with zeros above it."""
+    def factor(self, ridge: float) -> Floats:
+        """The lower Cholesky factor of the root plus `ridge` times its diagonal, in square time.
+
+        Left of a diagonal block, the root's rows are `onward` times something that they all
+        share, and so are the factor's: `carried`, which has a row for each earlier column.
+        """
         count, size = self._diagonals.shape
-        # Row i of `carried` holds each inverse's entry (i, j) for the latest j.
-        lower, carried = np.zeros((size, size)), self._diagonals.T.copy()
-        ratios = np.vstack([np.ones(count), self._ratios.T])
+        lower, carried = np.zeros((size, size)), np.zeros((size, count))
+        ratios, inner = np.vstack([np.ones(count), self._ratios.T]), np.zeros((count, count))
         for start in range(0, size, BLOCK):
             block = slice(start, start + BLOCK)
-            onward = ratios[block].cumprod(axis=0)
-            lower[block, :start] = _flushed(onward) @ carried[:start].T
-            carried[:start] = _flushed(carried[:start] * onward[-1])
-            for row in range(size)[block]:
-                carried[start:row] *= ratios[row]
-                lower[row, start : row + 1] = carried[start : row + 1].sum(axis=1)
+            onward = _flushed(ratios[block].cumprod(axis=0))
+            lower[block, :start] = onward @ carried[:start].T
+            # Row i of `entries` holds each inverse's entry (i, j) for the latest j.
+            entries = self._diagonals[:, block].T.copy()
+            own = np.diag(ridge * self.diagonal[block])
+            for row, ratio in enumerate(ratios[block]):
+                entries[:row] *= ratio
+                own[row, : row + 1] += entries[: row + 1].sum(axis=1)
+            shared, last = onward @ inner, onward[-1]
+            lower[block, block] = corner = np.linalg.cholesky(own - shared @ onward.T)
+            carried[:start] = _flushed(carried[:start] * last)
+            carried[block] = _flushed(np.linalg.solve(corner, entries - shared * last))
+            inner = _flushed(inner * np.outer(last, last) + carried[block].T @ carried[block])
         return lower
 
 

@@ -40,7 +40,7 @@ class Factor:
 
     def __post_init__(self) -> None:
         check_count("The number of cells", self.n_cells, MAX_CELLS)
-        if self.kind in ("totals", "cells"):
+        if not self.named:
             # SciPy checks a matrix's indices only if it has entries, and crashes on wrong ones.
             if self.rows.nnz < 1 or not SMALLEST <= np.abs(self.rows.data).max() <= LARGEST:
                 raise ValueError("The queries have no entries, or theirs are out of range.")
@@ -51,6 +51,11 @@ class Factor:
         if self.kind == "ranges":
             return self.n_cells * (self.n_cells + 1) // 2
         return self.rows.shape[0]
+
+    @property
+    def named(self) -> bool:
+        """Whether the kind alone gives the queries."""
+        return self.kind in ("ranges", "prefixes")
 
     @property
     def separate(self) -> bool:
@@ -75,14 +80,16 @@ class Factor:
         return self.rows.astype(columns.dtype, copy=False) @ self._as_read(columns)
 
     def row(self, index: int) -> Floats:
-        row = self.rows[[index]].toarray()[0]
+        rows = self.rows
+        row, own = np.zeros(rows.shape[1]), slice(*rows.indptr[index : index + 2])
+        row[rows.indices[own]] = rows.data[own]
         return row if self.kind == "cells" else _from_each_on(row)
 
     def gram(self) -> Floats:
         """WᵀW, or only its diagonal if the cells are separate."""
         if self.separate:
             return np.bincount(self.rows.indices, self.rows.data**2, self.n_cells).astype(float)
-        if self.kind in ("ranges", "prefixes"):
+        if self.named:
             place = np.arange(1.0, self.n_cells + 1)
             ends = np.minimum.outer(place[::-1], place[::-1])
             return ends * np.minimum.outer(place, place) if self.kind == "ranges" else ends

@@ -1,10 +1,12 @@
 """A histogram fitted to noisy answers by multiplicative weights."""
 
-import numpy as np
+from typing import Any
 
-from privopt.arrays import Floats, Ints, Labels, kernel
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.arrays import Floats, Ints, Labels, Singles, kernel
 from privopt.privacy.meter import UNIT, Meter
-from privopt.weights import Weights
 
 # The parts of the budget that buy the first guess.
 TOTAL_SHARE, MARGINS_SHARE = 0.03, 0.12
@@ -18,77 +20,112 @@ TRUST = 1.0
 # A query within this many deviations of that balance is left alone.
 CLOSE = 0.1
 LONGEST_STEP = 2.0
+# Queries are held as whole blocks of this many cells, on which arithmetic is vectorised.
+LANES = 64
+# No cell's part of the people falls below this, so that it can always grow again.
+LEAST = 1e-200
+# Kinds of query: weights of 0 and 1, of -1 too, and any.
+COUNT, SIGNED, FRACTIONAL = range(3)
 
 
 class Fit:
     """`cells` is the current guess, in people. It sees only noisy values."""
 
     def __init__(self, prior: Floats, people: float) -> None:
-        self.people = people
-        self._weights = Weights(len(prior), np.maximum(prior, 1e-300))
-        # Query i has the cells and weights from starts[i] to starts[i + 1].
-        self._starts = np.zeros(1, np.int64)
-        self._places, self._entries = np.empty(0, np.int32), np.empty(0)
-        # A row for each query: its answer and noise, as parts of the people, and its rate.
-        self._measured = np.empty((0, 3))
-
-    @property
-    def cells(self) -> Floats:
-        return self.people * self._weights.current
+        self.people, self.cells = people, people * prior
+        # Query i has the blocks and weights from starts[i] to starts[i + 1].
+        self._starts, self._cost = np.zeros(1, np.int64), 0
+        self._blocks = np.empty(0, np.int32)
+        # Bytes for as long as all weights are whole, since a sweep waits on memory.
+        self._entries: NDArray[Any] = np.empty((0, LANES), np.int8)
+        # A row for each query: its answer and noise, as parts of the people, its rate and its kind.
+        self._measured = np.empty((0, 4))
 
     def learn(self, query: Floats, answer: float, deviation: float) -> None:
         """Move towards a noisy answer to a query whose weights are from -1 to 1."""
-        places = np.flatnonzero(query)
-        start, end = self._starts[-1], self._starts[-1] + len(places)
-        if end > len(self._places):
-            self._places = np.resize(self._places, end + end // 4)
-            self._entries = np.resize(self._entries, end + end // 4)
-        self._places[start:end], self._entries[start:end] = places, query[places]
+        weights = _in_blocks(query).astype(np.float32)
+        if (kind := _kind(weights)) == FRACTIONAL:
+            self._entries = self._entries.astype(np.float32, copy=False)
+        blocks = np.flatnonzero(weights.any(axis=1))
+        start, end = self._starts[-1], self._starts[-1] + len(blocks)
+        if end > len(self._blocks):
+            self._blocks = np.resize(self._blocks, end + end // 4)
+            self._entries = np.resize(self._entries, (end + end // 4, LANES))
+        self._blocks[start:end], self._entries[start:end] = blocks, weights[blocks]
         self._starts = np.append(self._starts, end)
-        shares = answer / self.people, deviation / self.people
-        self._measured = np.vstack([self._measured, (*shares, 0)])
-        # The steps are gathered here, so that each touches only its own query's cells.
-        masses, gains = self._weights.current.copy(), np.zeros(len(query))
-        sweeps = min(1 + WORK // (end + OVERHEAD * len(self._measured)), MOST_SWEEPS)
-        for _ in range(sweeps):
-            if _sweep(self._starts, self._places, self._entries, self._measured, masses, gains):
+        row = answer / self.people, deviation / self.people, 0, kind
+        self._measured = np.vstack([self._measured, row])
+        self._cost += int(np.count_nonzero(weights != 0)) + OVERHEAD
+        masses = _in_blocks(np.maximum(self.cells / self.people, LEAST))
+        for _ in range(min(1 + WORK // self._cost, MOST_SWEEPS)):
+            if _sweep(self._starts, self._blocks, self._entries, self._measured, masses):
                 break
-        self._weights.update(gains, 1)
+        self.cells = masses.ravel()[: len(query)] * (self.people / masses.sum())
+
+
+def _kind(weights: Singles) -> int:
+    if (weights != np.rint(weights)).any():
+        return FRACTIONAL
+    return SIGNED if weights.min() < 0 else COUNT
+
+
+def _in_blocks(values: Floats) -> Floats:
+    return np.append(values, np.zeros(-len(values) % LANES)).reshape(-1, LANES)
 
 
 @kernel
 def _sweep(
-    starts: Ints, places: Labels, entries: Floats, measured: Floats, masses: Floats, gains: Floats
+    starts: Ints, blocks: Labels, entries: NDArray[Any], measured: Floats, masses: Floats
 ) -> bool:
     """Step towards each answer, the latest first. Return whether none needed it."""
     settled, whole = True, masses.sum()
+    sums = np.empty(LANES)
     for query in range(len(measured) - 1, -1, -1):
-        cells = places[starts[query] : starts[query + 1]]
-        weights = entries[starts[query] : starts[query + 1]]
         target, noise, rate = measured[query, 0], measured[query, 1], measured[query, 2]
-        first = second = 0.0
-        for at in range(len(cells)):
-            part = masses[np.uint32(cells[at])] * weights[at]
-            first += part
-            second += part * weights[at]
+        kind, own = (
+            measured[query, 3],
+            range(np.uint64(starts[query]), np.uint64(starts[query + 1])),
+        )
+        sums[:] = 0
+        for at in own:
+            block = np.uint32(blocks[at])
+            for lane in range(LANES):
+                sums[lane] += masses[block, lane] * entries[at, lane]
+        first = second = sums.sum()
         mean, give = first / whole, noise / TRUST
         gap = target - mean - give * rate
         if abs(gap) <= CLOSE * noise:
             continue
+        if kind != COUNT:
+            sums[:] = 0
+            for at in own:
+                block = np.uint32(blocks[at])
+                for lane in range(LANES):
+                    sums[lane] += masses[block, lane] * entries[at, lane] ** 2
+            second = sums.sum()
         # Newton's step: the answer's slope in the rate is the variance of the weights.
         step = gap / max(second / whole - mean * mean + give, abs(gap) / LONGEST_STEP)
         measured[query, 2], settled = rate + step, False
-        rise = np.exp(step)
-        for at in range(len(cells)):
-            cell, weight = np.uint32(cells[at]), weights[at]
-            factor = rise if weight == 1 else 1 / rise if weight == -1 else np.exp(step * weight)
-            gains[cell] += step * weight
-            whole += masses[cell] * (factor - 1)
-            masses[cell] *= factor
+        if kind == FRACTIONAL:
+            for at in own:
+                for lane in range(LANES):
+                    if entries[at, lane]:
+                        change = masses[blocks[at], lane] * np.expm1(step * entries[at, lane])
+                        masses[blocks[at], lane] += change
+                        whole += change
+        else:
+            rise, fall = np.exp(step), np.exp(-step)
+            whole += (second + first) / 2 * (rise - 1) + (second - first) / 2 * (fall - 1)
+            for at in own:
+                block = np.uint32(blocks[at])
+                for lane in range(LANES):
+                    weight = entries[at, lane]
+                    masses[block, lane] *= rise if weight > 0 else fall if weight < 0 else 1.0
         if not 1e-3 < whole < 1e3:
             whole = masses.sum()
             for at in range(len(masses)):
-                masses[at] /= whole
+                for lane in range(LANES):
+                    masses[at, lane] /= whole
             whole = 1.0
     return settled
 

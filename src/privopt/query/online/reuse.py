@@ -5,12 +5,13 @@ privacy/primitives/cellwise.py, which has the proof, and the rest is least squar
 """
 
 import math
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
+from privopt.arrays import Floats, Ints, Labels
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import BudgetExceededError, InputError, check_number
 from privopt.estimate import Estimate, interval
@@ -18,10 +19,11 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT, CellFilter
 from privopt.privacy.storage import FilePath
+from privopt.query.linear.design import Designer
 from privopt.query.linear.histograms import Counted, Layout, SchemaLike
-from privopt.query.linear.strategy import MAX_AXIS, Designer
+from privopt.query.linear.strategy import MAX_AXIS
 from privopt.query.linear.workloads import as_workload, check_cells
-from privopt.query.online.belief import Belief
+from privopt.query.online.belief import Belief, Split
 from privopt.query.online.holder import Holder
 
 PURPOSE = "online answers"
@@ -49,7 +51,7 @@ class Session(Holder):
         self._counts, self._layout = counted.counts, counted.layout
         self._filter = CellFilter(meter, PURPOSE, np.zeros_like(self._counts), split=True)
         self._belief = Belief(len(self._counts))
-        self._asked: list[Any] = []
+        self._asked: list[tuple[Labels, Floats]] = []
         self._variance = 0.0
         # A noise scale times this is a standard deviation.
         self._per_scale = math.sqrt(2) if self._filter.laplace else 1.0
@@ -71,14 +73,14 @@ class Session(Holder):
         weights = given / size
         wanted = (min(check_number("rmse", rmse, 1e-50, 1e50) / size, 1e50) * SLACK) ** 2
         with self._turn:
-            known, new = self._belief.split(weights)
-            value, variance = self._belief.estimate(known)
-            if new is not None or variance > wanted * SLACK:
-                self._measure(self._options(weights, new, variance, wanted), known, new)
-                known = known if new is None else np.append(known, np.linalg.norm(new))
-                value, variance = self._belief.estimate(known)
+            split = self._belief.split(weights)
+            value, variance = split.value, split.variance
+            if split.new is not None or variance > wanted * SLACK:
+                options = self._options(weights, split.new, variance, wanted)
+                value, variance = self._measure(options, split)
             if len(weights) <= MAX_AXIS:
-                self._asked.append(sparse.csr_array(given[None]))
+                places = np.flatnonzero(given != 0)
+                self._asked.append((places.astype(np.int32), given[places]))
             self._variance += variance * size**2
         return interval(value * size, math.sqrt(variance) * size, self._filter.laplace)
 
@@ -87,7 +89,10 @@ class Session(Holder):
         check_cells(len(self._counts), MAX_AXIS)
         if not self.spent:
             raise InputError("Nothing has been measured yet. Ask a query first.")
-        factor = as_workload(sparse.vstack(self._asked)).factors[0]
+        places, entries = zip(*self._asked, strict=True)
+        listed = np.concatenate(entries), np.concatenate(places), np.cumsum([0, *map(len, places)])
+        asked = sparse.csr_array(listed, shape=(len(places), len(self._counts)))
+        factor = as_workload(asked).factors[0]
         error = Designer(factor).design(1 if self._filter.laplace else 2).error
         used = self.spent * self._filter.amount
         return math.sqrt(
@@ -114,23 +119,26 @@ class Session(Holder):
         scale = min(max(math.sqrt(variance) / self._per_scale * unit, 1), LARGEST_SCALE)
         return _Measurement(query, np.rint(query * unit).astype(np.int64), int(scale), unit)
 
-    def _measure(self, options: list[_Measurement], known: Floats, new: Floats | None) -> None:
+    def _measure(self, options: list[_Measurement], split: Split) -> tuple[float, float]:
+        """Take the option that strains the budget least. Return the query's value and variance."""
+
         def strain(option: _Measurement) -> tuple[bool, float]:
             after = self._filter.spent + self._filter.costs(option.weights, option.scale)
             # A high power stands in for the largest, and also spares cells that are nearly so.
-            return after.max() > 1, float(np.sum(after**4))
+            return after.max() > 1, float(np.sum(np.square(after**2)))
 
-        best = min(options, key=strain)
-        if strain(best)[0]:
+        (too_much, _), best = min(((strain(one), one) for one in options), key=itemgetter(0))
+        if too_much:
             raise BudgetExceededError(
                 f"That accuracy costs more than the query's cells have left ({self.spent:.0%} of "
                 "the budget is spent in the busiest cell). Nothing was spent. Allow a larger rmse."
             )
-        noisy = self._filter.measure(best.weights, self._counts, best.scale)
-        known = np.zeros_like(known) if best.query is new else known
-        self._belief.observe(
-            known, new, noisy / best.unit, best.scale * self._per_scale / best.unit
-        )
+        noisy = self._filter.measure(best.weights, self._counts, best.scale) / best.unit
+        deviation = best.scale * self._per_scale / best.unit
+        if best.query is not split.new:
+            return self._belief.observe(split, noisy, deviation)
+        self._belief.observe(Split(0, np.zeros_like(split.spread), split.new), noisy, deviation)
+        return split.value + noisy, split.variance + deviation**2
 
     def __repr__(self) -> str:
         return f"<Session with {self.spent:.1%} spent; {self.statement.guarantee}>"

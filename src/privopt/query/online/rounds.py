@@ -6,11 +6,13 @@ first guess, and then a selection and a measurement in each round.
 """
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from privopt.arrays import Floats
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import InputError, check_count
 from privopt.privacy.ledger import Ledger
@@ -18,7 +20,7 @@ from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Histogram
 from privopt.query.linear.histograms import Layout, SchemaLike
-from privopt.query.linear.workloads import Factor, as_workload
+from privopt.query.linear.workloads import Factor, Workload, as_workload
 from privopt.query.online.corrections import MAX_CELLS
 from privopt.query.online.fitting import first_fit
 
@@ -28,6 +30,8 @@ MOST_BY_DEFAULT = 200
 # Of each round. Selection must beat the best of many queries' noise.
 SELECTION_SHARE = 0.6
 ROUNDS_FACTOR = 0.6
+# With this part of its entries not zero, a matrix is faster held whole, in single precision.
+FULL = 1 / 8
 
 
 def mwem(
@@ -61,16 +65,34 @@ def mwem(
         counted = layout.read(data, meter)
         exact = queries.answer(counted.counts)
         fit = first_fit(meter, counted.counts.reshape(max(layout.shape, queries.shape, key=len)))
+        answer = _answerer(queries, fit.cells)
         for left in range(rounds or _rounds(meter, fit.people, queries.n_queries), 0, -1):
-            guesses = np.rint(queries.answer(fit.cells) * UNIT).astype(np.int64)
+            guesses = np.rint(answer(fit.cells) * UNIT).astype(np.int64)
             errors, part = np.abs(exact - guesses).ravel(), SELECTION_SHARE * meter.remaining / left
             worst = meter.select("the worst queries", errors, sensitivity=UNIT, share=part)
             part = (meter.remaining - part * (left - 1)) / left
             noisy = meter.noisy("their answers", exact.flat[[worst]], sensitivity=UNIT, share=part)
             rows = map(Factor.row, queries.factors, map(int, np.unravel_index(worst, exact.shape)))
-            fit.learn(reduce(np.multiply.outer, rows).ravel(), noisy.values[0], noisy.deviation)
+            query = reduce(np.multiply.outer, rows).ravel()
+            fit.learn(query, noisy.values[0], noisy.deviation)
         cells = fit.cells.reshape(queries.shape)
         return Histogram(queries, cells, layout.schema, statement=counted.statement(meter))
+
+
+def _answerer(queries: Workload, first: Floats) -> Callable[[Floats], Floats]:
+    """What gives the answers of each guess in turn. The guesses are public."""
+    factor, *others = queries.factors
+    if others or factor.kind != "cells" or factor.rows.nnz < FULL * math.prod(factor.rows.shape):
+        return queries.answer
+    matrix, answers = factor.rows.astype(np.float32).toarray(), queries.answer(first)
+
+    def answer(cells: Floats) -> Floats:
+        # Only the change is rounded, so the answers err by a tiny part of how far they move.
+        nonlocal first, answers
+        first, answers = cells, answers + matrix @ (cells - first).astype(np.float32)
+        return answers
+
+    return answer
 
 
 def _counts(factor: Factor) -> bool:
