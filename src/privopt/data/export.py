@@ -24,16 +24,10 @@ def write_sites(
     columns: Sequence[str] | None = None,
     properties: Mapping[str, Any] | None = None,
 ) -> None:
-    """Save (k, d) sites as .csv or .geojson. Each of `properties` has a value for every site.
-
-    A `Plan` or `Sites` brings its names, unless `properties` has a "name".
-    """
+    """Save (k, d) sites as .csv or .geojson. Each of `properties` has a value for every site."""
     check_format(path, domain)
     points = domain.check_points(sites, "sites").tolist()
-    given = dict(properties or {})
-    if "name" not in given and isinstance(own := getattr(sites, "names", 0), tuple):
-        given = {"name": own, **given}
-    extras = {name: np.asarray(values).tolist() for name, values in given.items()}
+    extras = {name: np.asarray(values).tolist() for name, values in (properties or {}).items()}
     if any(np.shape(values) != (len(points),) for values in extras.values()):
         raise InputError("Each of properties must have one value for each site.")
     details = [{name: values[at] for name, values in extras.items()} for at in range(len(points))]

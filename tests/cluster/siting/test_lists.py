@@ -74,5 +74,5 @@ def test_a_frame_with_blank_names_or_worded_capacities(coreset, listed):
 def test_a_plan_is_printed_and_written_with_its_names(coreset, listed, tmp_path):
     plan = coreset.solve(2, candidates=listed)
     assert repr(plan).endswith("Ford: [10.  11.5], about 70 people")
-    po.write_sites(tmp_path / "plan.csv", plan, CITY)
+    po.write_sites(tmp_path / "plan.csv", plan, CITY, properties={"name": plan.names})
     assert po.read_sites(tmp_path / "plan.csv", CITY).names == ("Mill", "Ford")
