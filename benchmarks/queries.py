@@ -98,6 +98,19 @@ def projection(histograms):
             print(f"  {name:19}{kind:13} {plan.rmse:6.2f} {plain:6.2f} {valid:6.2f} {fitted:7.2f}")
 
 
+def grids():
+    print("Prefixes on a 1,024 x 1,024 grid at rho=1/2: RMSE measured and projected, seconds")
+    workload = q.product(q.prefixes(1024), q.prefixes(1024))
+    plan = q.plan(workload, rho=0.5)
+    clusters = rng.normal(rng.random((6, 2))[rng.integers(6, size=50_000)], 0.03)
+    for name, points in ("six clusters", clusters), ("uniform", rng.random((10_000_000, 2))):
+        counts = np.histogram2d(*points.T, 1024, [(0, 1)] * 2)[0]
+        release, truth = plan.release(counts), workload.answer(counts)
+        valid, seconds = timed(release.project)
+        errors = (f"{rms(one.answers - truth):6.2f}" for one in (release, valid))
+        print(f"  {name:13}{len(points):>11,} people", *errors, f"{seconds:.1f}")
+
+
 def online(folder):
     sizes = json.loads((folder / "adult-domain.json").read_text())
     names = ["workclass", "education-num", "marital-status", "occupation", "race", "sex"]
@@ -157,3 +170,4 @@ if __name__ == "__main__":
         projection({path.stem[5:-5]: np.loadtxt(path, skiprows=1) for path in files})
         online(folder)
         distances()
+        grids()

@@ -5,10 +5,10 @@ from privopt.weights import Weights, capped, learning_rate, normalised, regret
 
 
 def test_weights_survive_huge_gains():
-    weights = Weights((2, 2), prior=np.array([1.0, 3.0]))
-    assert weights.average == pytest.approx(np.array([[1, 3], [1, 3]]) / 8)
+    weights = Weights((2, 2))
+    assert weights.average == pytest.approx(np.full((2, 2), 0.25))
     weights.update(np.array([[1e6], [-1e6]]), 1)
-    assert weights.current == pytest.approx(np.array([[0.25, 0.75], [0, 0]]))
+    assert weights.current == pytest.approx(np.array([[0.5, 0.5], [0, 0]]))
 
 
 def test_regret_holds_against_an_adversary():

@@ -11,13 +11,10 @@ from privopt.arrays import Floats, Ints
 
 
 class Weights:
-    """A distribution over the cells of an array, which moves towards the cells that gain."""
+    """A distribution over an array's cells, uniform at first, which moves to those that gain."""
 
-    def __init__(self, shape: int | tuple[int, ...], prior: Floats | None = None) -> None:
-        """Start uniform, or in proportion to a positive `prior`."""
+    def __init__(self, shape: int | tuple[int, ...]) -> None:
         self.logs: Floats = np.zeros(shape)
-        if prior is not None:
-            self.logs += np.log(prior)
         self.current = normalised(self.logs)
         self.rounds = 0
         self._sum = np.zeros(shape)

@@ -1,10 +1,12 @@
 """The choice of a strategy for each axis, which is made once and kept."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from privopt.errors import InputError
 from privopt.query.linear import gaussian, laplace
@@ -12,7 +14,10 @@ from privopt.query.linear.gram import Gram
 from privopt.query.linear.strategy import MAX_AXIS, Norm, Strategy
 from privopt.query.linear.workloads import Factor
 
+# Measuring prefixes themselves is best only when there are far fewer than this.
 FEW_NAMED = 64
+# At these ranks, for each norm, BLAS starts threads that spend more time waiting than they save.
+ONE_THREAD = {1: range(2048), 2: range(64, 512)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,9 @@ class Designer:
 
     def design(self, norm: Norm) -> Design:
         if norm not in self._found:
-            self._found[norm] = self._search(norm)
+            alone = min(self._factor.n_queries, self._factor.n_cells) in ONE_THREAD[norm]
+            with threadpool_limits(1, "blas") if alone else nullcontext():
+                self._found[norm] = self._search(norm)
         return self._found[norm]
 
     def _search(self, norm: Norm) -> Design:
@@ -50,7 +57,6 @@ class Designer:
         if norm == 2:
             strategy, error, bound = gaussian.optimise(gram)
             return Design(strategy, error, bound)
-        # Measuring prefixes themselves is best only when they are very few.
         few = factor.n_queries <= (FEW_NAMED if factor.named else 2 * factor.n_cells)
         queries = factor.answer(np.eye(factor.n_cells)) if few else None
         strategy = Strategy.rounded(laplace.optimise(gram, queries))

@@ -45,9 +45,8 @@ class Metric:
             (at, basis) for at, (_, basis) in enumerate(spectra, len(first)) if basis is not None
         ]
         scale = (grams[first[0]].scale if first else 1) / workload.n_queries
-        self._weights = (
-            scale * reduce(np.multiply.outer, (one for one, _ in spectra), np.ones(())).ravel()
-        )
+        values = reduce(np.multiply.outer, (one for one, _ in spectra), np.ones(()))
+        self._weights = scale * values.ravel()
         self._band = bands[-1][1] if bands else None
         logs = np.log(self._weights[self._weights > 1e-14 * self._weights.max()]).mean()
         if self._band is not None:
@@ -56,6 +55,7 @@ class Metric:
         self.work = math.prod(workload.shape) * sum(len(basis) for _, basis in self._bases)
 
     def place(self, cells: Floats) -> Floats:
+        """A histogram as a point in these coordinates. `cells` is the way back."""
         point = cells.transpose(self._order)
         if self._running:
             point = point.cumsum(axis=-1)
@@ -183,12 +183,8 @@ def _solve(main: Floats, off: Floats, shifts: Floats, lines: Floats) -> None:
         lines[0, at] *= inverses[0, at]
     for row in range(1, size):
         own, link = main[row], off[row - 1]
-        before, line, earlier, inverse = (
-            lines[row - 1],
-            lines[row],
-            inverses[row - 1],
-            inverses[row],
-        )
+        before, line = lines[row - 1], lines[row]
+        earlier, inverse = inverses[row - 1], inverses[row]
         for at in range(width):
             inverse[at] = 1 / (shifts[at] + own - link * link * earlier[at])
             line[at] = (line[at] - link * before[at]) * inverse[at]

@@ -82,10 +82,8 @@ def _sweep(
     sums = np.empty(LANES)
     for query in range(len(measured) - 1, -1, -1):
         target, noise, rate = measured[query, 0], measured[query, 1], measured[query, 2]
-        kind, own = (
-            measured[query, 3],
-            range(np.uint64(starts[query]), np.uint64(starts[query + 1])),
-        )
+        kind = measured[query, 3]
+        own = range(np.uint64(starts[query]), np.uint64(starts[query + 1]))
         sums[:] = 0
         for at in own:
             block = np.uint32(blocks[at])
