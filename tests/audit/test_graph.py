@@ -103,6 +103,22 @@ def test_a_vertex_is_hidden_among_the_dropped_rows(hub, line, tmp_path):
     audit(mechanism, [], range(2 * N))
 
 
+@pytest.mark.parametrize("hub", ["Ann", "Zoe"], ids=["public", "unknown"])
+@pytest.mark.parametrize(
+    ("line", "columns"),
+    [("{0},x{1},late;{1}", None), ("{0},{1}a,a|{1}", None), ("a;b{1};c{1};d,{0},x{1}", [1, 2])],
+)
+def test_a_vertex_is_hidden_though_its_dropped_rows_split_in_two_ways(hub, line, columns, tmp_path):
+    def mechanism(ends):
+        (tmp_path / "edges.csv").write_text("\n".join(line.format(hub, end) for end in ends))
+        names = ["Ann", "Lee, Bo"]
+        return po.graph.edge_count(
+            tmp_path / "edges.csv", vertices=names, columns=columns, epsilon=2
+        )
+
+    audit(mechanism, [], range(20))
+
+
 def test_no_line_of_a_file_shows(tmp_path):
     def mechanism(first_line):
         (tmp_path / "edges.txt").write_text(f"{first_line}\n0 1\n1,2\n")

@@ -78,6 +78,9 @@ def test_a_table_of_labels_lists_the_vertices_but_a_copy_of_the_edges_does_not(t
         ('name,team\n"Lee, Bo",east\n\nAnn,west\n', ["Lee, Bo", "Ann"]),
         ("sep=;\nNode ID;remark\n0;new\n7;old\n", [0, 7]),
         ("key\n0.0\n7.0\n", [0, 7]),
+        ("ID\nMT\nWY\n", ["ID", "MT", "WY"]),
+        ("id\nv1\nv2\n", ["v1", "v2"]),
+        ("name\nAnna\nBert\n", ["Anna", "Bert"]),
         ("word\nname\nid\n", ["word", "name", "id"]),
     ],
 )

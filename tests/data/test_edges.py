@@ -29,7 +29,9 @@ def saved(folder, text):
     return folder / "edges.txt"
 
 
-@pytest.mark.parametrize("kind", [np.ndarray.tolist, list, lambda matrix: matrix > 0])
+@pytest.mark.parametrize(
+    "kind", [np.ndarray.tolist, list, lambda m: m > 0, lambda m: m.astype(str)]
+)
 def test_a_dense_adjacency_matrix_is_refused(kind):
     with pytest.raises(po.InputError, match="adjacency matrix"):
         read(kind(np.eye(5, k=1)))
@@ -38,6 +40,43 @@ def test_a_dense_adjacency_matrix_is_refused(kind):
 def test_wide_rows_are_edges_if_any_is_narrow_or_columns_are_set():
     assert pairs(read([(0, 1, 9, 9, 9), (2, 3)])) == [(0, 1), (2, 3)]
     assert pairs(read([(0, 1, 9, 9, 9)] * 5, columns=[0, 1])) == [(0, 1)]
+
+
+def test_wide_rows_are_edges_unless_they_hold_a_number_for_each_of_four_vertices_or_more(tmp_path):
+    assert pairs(read([(0, 1, 2.5, 2027)], range(3), weighted=True)) == [(0, 1)]
+    assert pairs(read([("a", "b", 2.5, 2027)], list("abcd"))) == [(0, 1)]
+    for text in ("0 1 2.5 2027", "0,1,1,0,late", "from,to,a,b,c\n0,1,1,0,0", "0,1,a 1 2 3 4"):
+        assert pairs(read(saved(tmp_path, text))) == [(0, 1)]
+    assert pairs(read(saved(tmp_path, "0,1,1,0,0"), columns=[0, 1])) == [(0, 1)]
+
+
+@pytest.mark.parametrize("vertices", [None, list("abcde")])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"header": False, "index": False},
+        {"header": False, "index": False, "sep": " ", "float_format": "%.18e"},
+        {"sep": ";", "decimal": ","},
+        {"sep": "\t", "quoting": 1},
+        {"header": ["V1", "V2", "V3", "V4", "V5"]},
+    ],
+)
+def test_an_adjacency_matrix_in_a_file_is_refused(options, vertices, tmp_path):
+    text = pd.DataFrame(np.eye(5, k=1), vertices, vertices).to_csv(**options)
+    with pytest.raises(po.InputError, match="adjacency matrix"):
+        read(saved(tmp_path, f"Friends\n{text}"), vertices)
+
+
+def test_an_adjacency_matrix_in_a_workbook_is_refused(tmp_path):
+    pd.DataFrame(np.eye(5, k=1)).to_excel(tmp_path / "a.xlsx", engine="xlsxwriter")
+    with pytest.raises(po.InputError, match="adjacency matrix"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_each_dropped_pair_counts_once(tmp_path):
+    rows = [(one, other, "heavy") for one in range(40) for other in range(one)]
+    assert read(rows, range(40), weighted=True).strays == len(rows)
+    assert read(saved(tmp_path, "7\t8\n7\t8\tlate, again\n")).strays == 1
 
 
 def networkx_graph():

@@ -98,10 +98,18 @@ def _below_header(lines: list[str]) -> list[str]:
         at = next((at for at in range(start, len(bare)) if bare[at]), None)
         if at is not None and (header := _HEADER.fullmatch(lines[at])):
             if not header[1]:
-                return bare[at + 1 :]
+                return bare if _are_codes(bare[at], bare) else bare[at + 1 :]
             rows = csv.reader(lines[at + 1 :], delimiter=header[1])
             return [row[0].strip() for row in rows if row]
     return bare
+
+
+def _are_codes(word: str, lines: list[str]) -> bool:
+    """Whether all are spelled like the word, as are Idaho's ID and the other states."""
+    return all(
+        line.isalpha() and list(map(str.isupper, line)) == list(map(str.isupper, word))
+        for line in filter(None, lines)
+    )
 
 
 def _first_column(lines: list[str], path: str) -> list[str]:

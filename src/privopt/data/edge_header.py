@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from privopt.data import cells
+from privopt.data.adjacency import FEWEST_VERTICES
 from privopt.data.edges import Columns
 from privopt.data.header import Names, plain
 from privopt.data.vertices import UNKNOWN, Vertices
@@ -74,7 +75,7 @@ class EdgeColumns:
             ends += [max(ends) + 1 if weight is None else weight] if ends else []
         if not self.frame:
             return ends or None
-        if not ends and len(header) > 3 and self._count_vertices(header) == len(header):
+        if not ends and FEWEST_VERTICES <= len(header) == self._count_vertices(header):
             raise InputError(
                 "The columns are named after vertices, as in an adjacency matrix. Give that as "
                 "scipy.sparse.csr_array(matrix) or a NetworkX graph, or else set columns."
@@ -105,7 +106,15 @@ class EdgeColumns:
         for pair in END_NAMES:
             if all(map(names.has, pair)):
                 return [at for at in map(names.find, pair) if at is not None]
-        return [1, 2] if _has_index(header) else []
+        if not _has_index(header):
+            return []
+        count = self.vertices.count
+        if count >= FEWEST_VERTICES and header[count:] == [f"{header[1][:-1]}{count}"]:
+            raise InputError(
+                "There is a numbered column for each vertex, as in an adjacency matrix. "
+                "Give an edge on each row or, if these are edges, set columns."
+            )
+        return [1, 2]
 
     def _count_vertices(self, names: Sequence[str]) -> int:
         return int((self.vertices.positions(cells.from_objects(names)) != UNKNOWN).sum())

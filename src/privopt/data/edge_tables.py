@@ -19,8 +19,9 @@ import pyarrow.compute as pc
 
 from privopt.arrays import Floats
 from privopt.data import cells, frames, readers
+from privopt.data.adjacency import refuse_matrix_lines, refuse_matrix_rows
 from privopt.data.edge_header import EdgeColumns
-from privopt.data.edges import AS_SPARSE, NO_PAIRS, Columns, Rows, rows_of, stray_ends
+from privopt.data.edges import NO_PAIRS, Columns, Rows, rows_of, stray_ends
 from privopt.data.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
 from privopt.data.header import Names
 from privopt.data.vertices import UNKNOWN, Vertices
@@ -49,11 +50,8 @@ def object_rows(
 ) -> Rows:
     """Python rows. The weight may be a NetworkX dictionary of attributes."""
     listed = [row if type(row) in (tuple, list) else _plain(row) for row in rows]
-    # Like an array's, the width that all rows have is public. Their number is not.
-    if may_be_matrix and min(map(len, listed), default=0) >= max(vertices.count, 4):
-        raise InputError(
-            f"Every row has a cell for each vertex. {AS_SPARSE} If the rows are edges, set columns."
-        )
+    if may_be_matrix:
+        refuse_matrix_rows(listed, vertices.count)
     found = [_column([row[at] if at < len(row) else None for row in listed]) for at in places]
     return _column_rows(found, vertices, cells.Marks())
 
@@ -99,6 +97,8 @@ def _sheet_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
     header = _find_header(lines, wanted)
     if header is None and wanted.named:
         raise _no_header(path, wanted)
+    if header is None and not wanted.columns:
+        refuse_matrix_lines(path, lines, "\t", wanted.vertices.count)
     marks = readers.marks_for(file, None)._replace(point="fraction")
     for span, places in _parts(header, wanted):
         blank = pa.nulls(len(sheet), pa.large_string())
@@ -113,6 +113,8 @@ def _text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
             whole = pa.array([block.encode(errors="backslashreplace")], pa.large_string())
             lines = pc.ascii_trim(pc.split_pattern(whole, "\n").flatten(), " ")
             header = (-1, header[1]) if header else _find_header(lines, wanted)
+            if header is None and not wanted.columns:
+                refuse_matrix_lines(path, lines, SEPARATORS, wanted.vertices.count)
             for span, places in _parts(header, wanted):
                 rows = _without_notes(lines[span], block, places, wanted.vertices)
                 yield from _line_rows(rows, block, places, wanted.vertices, file)
@@ -183,22 +185,34 @@ def _line_rows(
         tried[left[has]] = True
         has[has] = ~failed
         left = left[~has]
-    for numbers, first, second in strays.values():
+    for separator, (numbers, first, second) in strays.items():
         comments = pc.match_substring_regex(lines.take(numbers), COMMENT)
         lost = np.isin(numbers, left) & ~comments.to_numpy(zero_copy_only=False)
         if lost.any():
-            yield _stray_rows(first.filter(lost), second.filter(lost), vertices)
+            found = [first.filter(lost), second.filter(lost)]
+            yield _stray_rows(lines.take(numbers[lost]), separator, found, places, vertices)
 
 
-def _stray_rows(first: pa.Array, second: pa.Array, vertices: Vertices) -> Rows:
-    """A cell with a separator that no name has may come of a wrong split, so it is marked."""
-    marks = vertices.marks_unused(SEPARATORS) + '"'
-    unclear = [
-        pc.match_substring_regex(pc.utf8_trim_whitespace(end.fill_null("")), f"[{marks}]")
-        for end in (first, second)
-    ]
-    ends, none = stray_ends(first, second, vertices), NO_PAIRS[0]
-    return Rows(none, none, None, np.where(np.array(unclear), ~ends, ends))
+def _stray_rows(
+    lines: pa.Array, separator: str, found: list[pa.Array], places: list[int], vertices: Vertices
+) -> Rows:
+    """Dropped lines, whose ends were `found` at their first separator, which may be the wrong one.
+
+    A line is marked if another separator shows another public vertex. So whichever is right, an
+    unmarked line of a public vertex has it as an end. An unknown vertex cannot be recognised, so a
+    line is also marked if an end holds a separator that no name has, or if it has no public end
+    and two separators besides the space.
+    """
+    ends, marks = stray_ends(found[0], found[1], vertices), vertices.marks_unused(SEPARATORS)
+    trimmed = (pc.utf8_trim_whitespace(end.fill_null("")) for end in found)
+    unclear = np.any([pc.match_substring_regex(end, f'[{marks}"]') for end in trimmed], axis=0)
+    for other in SEPARATORS.replace(separator, ""):
+        has = np.flatnonzero(pc.match_substring(lines, other))
+        for shown in map(vertices.positions, _split(lines.take(has), other, places[:2], True)):
+            unclear[has] |= (shown != UNKNOWN) & (shown != ends[:, has]).all(axis=0)
+        if other != " ":
+            unclear[has] |= (ends[:, has] >= vertices.count).all(axis=0)
+    return Rows(NO_PAIRS[0], NO_PAIRS[0], None, np.where(unclear, ~ends, ends))
 
 
 def _split(lines: pa.Array, separator: str, places: list[int], quotes: bool) -> list[pa.Array]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.data.files import File
-from privopt.data.vertices import UNKNOWN, Vertices
+from privopt.data.vertices import MAX_VERTICES, UNKNOWN, Vertices
 from privopt.errors import InputError
 
 # Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
@@ -36,8 +36,8 @@ class Edges:
     """Private. Distinct pairs of vertex positions, with low < high, sorted by (low, high).
 
     `weights` are positive, or None if unweighted. `stray_ends` has the rows that were dropped for
-    naming an unknown vertex, or for a weight that is not a clear number. A negative end is a cell
-    that may hold several names.
+    naming an unknown vertex, or for a weight that is not a clear number. Its ends are complemented,
+    and so negative, for a line of text that could be split in another way.
     """
 
     n_vertices: int
@@ -49,8 +49,8 @@ class Edges:
     @property
     def strays(self) -> int:
         """How many distinct pairs were dropped. Even if two collide, one adds at most one."""
-        one, other = self.stray_ends
-        return len(_distinct((3 * np.minimum(one, other) + np.maximum(one, other)) & (2**63 - 1)))
+        low, high = np.sort(np.maximum(self.stray_ends, ~self.stray_ends), axis=0)
+        return len(_distinct((low * (MAX_VERTICES + 1) + high) & (2**63 - 1)))
 
     def degrees(self) -> Ints:
         """The number of edges at each vertex, whatever their weights."""

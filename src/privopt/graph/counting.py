@@ -12,8 +12,8 @@ neighbour, and q has sensitivity 1. The score of D is -q(D), less a public penal
 
 One vertex may have any number of the rows that name an unknown vertex, so those cannot be counted.
 But they form a graph too, and its F(1) / 2, which one vertex moves by at most 1 whether public or
-not, is about the number of vertices that are missing. Cells that may hold several names are left
-out of it, and two names with one hash only make a larger vertex.
+not, is about the number of vertices that are missing. Two names with one hash only make a larger
+vertex. A line of text whose ends are in doubt is left out: see `_stray_rows` in edge_tables.py.
 """
 
 import math
@@ -163,7 +163,7 @@ def _check_vertices(graph: Edges, meter: Meter) -> str:
             return f"{lost}, whose edges were dropped."
     return (
         "Rows that name an unknown vertex are dropped, and at this budget up to about "
-        f"{math.ceil(unseen):,} such vertices would not show."
+        f"{math.ceil(unseen):,} such vertices would not show, or more if they share neighbours."
     )
 
 
