@@ -1,7 +1,9 @@
 import gzip
+import re
 import traceback
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -192,3 +194,26 @@ def test_errors_quote_nothing_from_the_file(saved, capfd, caplog, name, content,
         read(saved(content, name))
     shown = "".join([*traceback.format_exception(caught.value), *capfd.readouterr(), caplog.text])
     assert "Canary" not in shown
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.xlsx"])
+def test_only_the_missing_column_is_named(tmp_path, name):
+    frame = pd.DataFrame({"lon": [10.5], "lat": [50.5], "id": [SECRET]})
+    frame.to_csv(tmp_path / "a.csv", sep=";", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_excel(tmp_path / "a.xlsx", engine="xlsxwriter", index=False)
+    with pytest.raises(po.InputError, match="the column 'card'") as error:
+        read(tmp_path / name, person="card")
+    assert not re.search("longitude|ZIP|encoding|Canary", str(error.value))
+
+
+@pytest.mark.parametrize("top", ["a,b,c\n", "Visits\n\na,b,c\n", "\nlon,b,c\n"])
+def test_no_row_changes_which_columns_are_said_to_be_missing(tmp_path, top):
+    messages = set()
+    for row in ("", "lon,lat,1\n", "id,\0é,1\n"):
+        (tmp_path / "a.csv").write_text(top + row)
+        with pytest.raises(po.InputError, match="no header") as error:
+            read(tmp_path / "a.csv")
+        messages.add(str(error.value))
+    (message,) = messages
+    assert "ZIP" not in message

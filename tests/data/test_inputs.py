@@ -90,7 +90,7 @@ def test_identifiers_beside_an_array(make):
         (COLUMNS, ["a", "b"], Unstated.PERSON, "Set person"),
         ("visits.csv", ["a", "b"], Unstated.PERSON, "Set person"),
         ("no such file.csv", ["a", "b"], None, "There is no file"),
-        (COLUMNS, ["a", "c"], None, "does not have the columns 'a', 'c'"),
+        (COLUMNS, ["a", "c"], None, "does not have the column 'c'. "),
         (COLUMNS, None, None, "set columns"),
         (COLUMNS, "ab", None, "list of names"),
         (COLUMNS, ["a"], None, "must name 2"),

@@ -20,7 +20,7 @@ import pyarrow.csv
 
 from privopt.data.cells import UNREADABLE
 from privopt.data.files import HEADER_CHARACTERS, HEADER_LINES, File
-from privopt.data.header import Selector, ends_search
+from privopt.data.header import Selector, ends_search, lacking_at_top
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,10 +67,20 @@ def find_layout(file: File, path: Path, selector: Selector) -> Layout:
             last |= ends_search(selector, header)
         if last:
             break
-    raise InputError(
-        f"{path} has no header with {selector.describe()} in its first {HEADER_LINES} lines. "
-        "Check the names. If the file is not UTF-8, set encoding, such as cp1252 or utf-16. "
-        "If it is a ZIP archive, unpack it."
+    raise _no_header(path, selector, next(filter(str.strip, lines), ""))
+
+
+def _no_header(path: Path, selector: Selector, first: str) -> InputError:
+    """It depends on the first line alone, which is a title or the header."""
+    splits = [[name.strip(' "\n') for name in first.split(mark)] for mark in SEPARATORS]
+    wanted, remedy = lacking_at_top(selector, splits), "Check the names."
+    if not (first + wanted).isascii() or "\0" in first or "\\x" in first:
+        remedy += (
+            " If the file is not UTF-8, set encoding, such as cp1252 or utf-16. "
+            "If it is a ZIP archive, unpack it."
+        )
+    return InputError(
+        f"{path} has no header with {wanted} in its first {HEADER_LINES} lines. {remedy}"
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data import cells
-from privopt.data.header import Wanted
+from privopt.data.header import Wanted, lacking
 from privopt.errors import InputError
 
 
@@ -36,8 +36,11 @@ def frame_columns(frame: Any, wanted: Wanted) -> list[pa.Array]:
 
 
 def positions(names: Sequence[object], wanted: Wanted) -> list[int]:
-    if (found := wanted.match(list(map(str, names)))) is None:
-        raise InputError(f"The data frame does not have {wanted.describe()}. Check the names.")
+    header = list(map(str, names))
+    if (found := wanted.match(header)) is None:
+        raise InputError(
+            f"The data frame does not have {lacking(wanted, header)}. Check the names."
+        )
     return found
 
 

@@ -67,9 +67,13 @@ class Wanted:
             return [*zip(self.columns), *person]
         return [*person] if self.counted else [LONGITUDE_NAMES, LATITUDE_NAMES, *person]
 
+    def missing(self, header: Sequence[str]) -> list[str]:
+        names = Names(header)
+        return [choices[0] for choices in self._choices if not names.has(*choices)]
+
     def describe(self) -> str:
         if self.columns is not None:
-            coordinates = "the columns " + ", ".join(map(repr, self.columns))
+            coordinates = _listed(self.columns)
         elif isinstance(self.domain, Region):
             coordinates = "columns called longitude and latitude (set columns to name others)"
         elif self.domain.dimension == 1:
@@ -107,6 +111,30 @@ class Names:
             if found:
                 return found[0]
         return None
+
+
+def lacking(selector: Selector, header: Sequence[str]) -> str:
+    """As `describe`, but only the wanted names that a header lacks, if there are any."""
+    if not (isinstance(selector, Wanted) and (missing := selector.missing(header))):
+        return selector.describe()
+    by_default = selector.columns is None and missing != [selector.person]
+    return _listed(missing) + " (set columns to name others)" * by_default
+
+
+def lacking_at_top(selector: Selector, splits: Sequence[Sequence[str]]) -> str:
+    """The same for the ways to split a file's first line with any text, which may be a title.
+
+    No line below it has a say, since that could be a person's row.
+    """
+    if isinstance(selector, Wanted):
+        header = min(splits, key=lambda split: len(selector.missing(split)), default=())
+        if selector.missing(header) != selector.missing(()):
+            return lacking(selector, header)
+    return selector.describe()
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"the column{'s' * (len(names) > 1)} " + ", ".join(map(repr, names))
 
 
 def ends_search(selector: Selector, line: Sequence[str]) -> bool:

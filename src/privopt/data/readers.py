@@ -12,7 +12,7 @@ from privopt.data import delimited
 from privopt.data.cells import FRACTIONS, Marks
 from privopt.data.domains import Domain
 from privopt.data.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.header import Names, Selector, ends_search
+from privopt.data.header import Names, Selector, ends_search, lacking, lacking_at_top
 from privopt.data.region import Region
 from privopt.data.schema import Schema
 from privopt.data.table import Table, batch_rows, with_witness
@@ -115,7 +115,7 @@ def open_parquet(
     with ParquetFile(path, metadata=metadata, buffer_size=2**16, pre_buffer=False) as parquet:
         header = parquet.schema_arrow.names
         if (positions := selector.match(header)) is None:
-            raise InputError(f"{path} does not have {selector.describe()}. Check the names.")
+            raise InputError(f"{path} does not have {lacking(selector, header)}. Check the names.")
         yield parquet, [header[position] for position in positions]
 
 
@@ -149,13 +149,14 @@ def read_sheet(
         raise InputError(f"{path} has no sheet called {file.sheet!r}. Give the name on its tab.")
     loaded = workbook.load_sheet(index, header_row=None, skip_rows=0, dtypes="string")
     sheet = pa.table(loaded.to_arrow())
-    for line, row in enumerate(sheet[:HEADER_LINES].to_pylist(), 1):
-        header = [cell or "" for cell in row.values()]
+    top = [[cell or "" for cell in row.values()] for row in sheet[:HEADER_LINES].to_pylist()]
+    for line, header in enumerate(top, 1):
         if (positions := selector.match(header)) is not None:
             return sheet, line, header, positions
         if ends_search(selector, header):
             break
+    wanted = lacking_at_top(selector, list(filter(any, top))[:1])
     raise InputError(
-        f"{path} has no header with {selector.describe()} in the first {HEADER_LINES} rows of "
+        f"{path} has no header with {wanted} in the first {HEADER_LINES} rows of "
         "the sheet. Check the names, or set sheet to read another."
     )
