@@ -23,12 +23,19 @@ def plan(run, seeded):
     Path("plan.lp").write_text(PLAN)
 
 
+def test_a_value_is_printed_without_the_error_of_floating_point(run):
+    Path("plan.lp").write_text(PLAN.replace("a <= 900", "3 a <= 0.3"))
+    text = run(f"{SOLVE} rhs --sensitivity 1 --rows south -o plan.release")[1]
+    assert 0 < abs(po.load("plan.release").x[0] - 0.1) < 1e-15
+    assert "0.1" in text.split()
+
+
 def test_a_solution_is_printed_in_full_and_saved(run):
     code, text = run(f"{SOLVE} rhs --sensitivity 1 --rows south -o plan.release")
     a, b = po.load("plan.release").x.tolist()
     assert (code, a) == (0, 900)
     assert 470 < b < 500
-    assert repr(b) in text
+    assert float(text.split()[text.split().index("b") + 1]) == pytest.approx(b, rel=1e-14)
     assert "With certainty" in text
     assert "promise" in run("statement plan.release")[1]
 

@@ -1,4 +1,5 @@
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,6 +82,13 @@ def test_a_bad_file_is_refused_without_quoting_it(tmp_path, capfd, name, text, c
         po.lp.read(tmp_path / name)
     assert "4.5" not in str(error.value)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_a_path_is_solved_as_its_program(tmp_path, kind):
+    (tmp_path / "a.mps").write_text(MPS)
+    solution = po.lp.solve(kind(tmp_path / "a.mps"), private=po.lp.Rhs(1e-12), epsilon=1)
+    assert solution.x == pytest.approx([3, 1.5, 0.5])
 
 
 def test_coefficients_of_any_size_are_read(tmp_path):

@@ -1,5 +1,6 @@
 """`privopt lp`: linear programs of which a part is private."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -176,15 +177,20 @@ def _number(text: str | None) -> float | str | None:
         return text
 
 
+def _in_full(value: float) -> str:
+    """Rounding could break a constraint, so only the error of floating point is taken off."""
+    short = float(f"{value:.12g}")
+    return repr(short if math.isclose(short, value, rel_tol=1e-14) else value)
+
+
 def _show(solution: "po.lp.Solution") -> None:
     point = solution.nearest if solution.x is None else solution.x
     if solution.x is None:
         say(solution.message)
     if point is not None:
-        # In full, since a rounded value could break a constraint.
         values = zip(solution.column_names or (), point.tolist(), strict=True)
         header = ["variable", "nearest" if solution.x is None else "value"]
-        print_table(header, ([name, repr(value)] for name, value in values if value))
+        print_table(header, ([name, _in_full(value)] for name, value in values if value))
         if not point.all():
             say("Variables that are not listed are 0.")
         say(f"Objective: {solution.objective:,.10g}.\n{solution.guarantee}")

@@ -1,6 +1,7 @@
 """The private entry point: check the request, choose a method from public facts, and run it."""
 
 import math
+import os
 
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.lp.certifying import TOLERANCE
@@ -13,6 +14,7 @@ from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_s
 from privopt.lp.perturbing import Choice, choose_noise, perturb
 from privopt.lp.primal import plan, solve_primal
 from privopt.lp.program import Program
+from privopt.lp.reading import read
 from privopt.lp.simplex import Simplex
 from privopt.lp.solution import Method, Outcome, Solution
 from privopt.privacy.ledger import Ledger
@@ -25,7 +27,7 @@ MANY_ENTRIES = 100
 
 
 def solve(
-    program: Program,
+    program: Program | FilePath,
     *,
     private: Objective | Rhs | Rows | Columns | Constraints,
     epsilon: float | None = None,
@@ -41,6 +43,7 @@ def solve(
 ) -> Solution:
     """Solve a program of which one part is private, and say how good the answer is.
 
+    program: a Program, or the path of a file for `read`.
     private: that part. Everything else in the program is treated as public.
     epsilon, delta, rho, ledger, share: the budget, as for every release.
     method: "perturb" or "weights", and for Constraints "gradient" or "weights".
@@ -61,6 +64,7 @@ def solve(
     radius = None if radius is None else check_size("radius", radius)
     budget = {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
     with open_meter("linear program", **budget) as meter:
+        program = program if isinstance(program, Program) else read(program)
         if isinstance(private, Constraints):
             crowd, likely = Crowd(program, private), _below_one(confidence)
             if method == "weights" or oracle is not None:
@@ -106,8 +110,8 @@ def _better_simplex(
 def _check(
     program: object, private: object, method: str, confidence: object, tolerance: object
 ) -> None:
-    if not isinstance(program, Program):
-        raise InputError("program must be a po.lp.Program(c, ...), or come from po.lp.read(path).")
+    if not isinstance(program, Program | str | os.PathLike):
+        raise InputError("program must be a po.lp.Program(c, ...), or an MPS or LP file's path.")
     if not isinstance(private, Objective | Rhs | Rows | Columns | Constraints):
         raise InputError(
             "private must be one of Objective, Rhs, Rows, Columns and Constraints from po.lp, "
