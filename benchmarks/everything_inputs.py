@@ -38,8 +38,12 @@ def codes(rng, rows):
 
 
 def network(rng, vertices):
-    """About 20 edges at a vertex, with a few hubs."""
-    ends = np.sort((vertices * rng.random((10 * vertices, 2)) ** 1.5).astype(int))
+    """Four communities, each with a core so dense that a block model finds them."""
+    count, members = 10 * vertices + 15_000, vertices // 4
+    among = np.where(rng.random((count, 2)) < 0.85, max(members // 20, 80), members)
+    ranks = rng.integers(among)
+    strangers = rng.integers(4, size=(count, 2)) * (rng.random((count, 1)) < 0.05)
+    ends = np.sort(4 * ranks + (rng.integers(4, size=(count, 1)) + strangers) % 4)
     return np.unique(ends[ends[:, 0] < ends[:, 1]], axis=0)
 
 
