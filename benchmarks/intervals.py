@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import protocol
-from scipy.spatial import cKDTree
+from sklearn.metrics import pairwise_distances_argmin_min
 
 import privopt as po
 
@@ -18,7 +18,7 @@ class Placement:
     """Sites, with the true answers. The radius is one that takes in about half the people."""
 
     def __init__(self, data, sites, radius=None):
-        distances = cKDTree(sites).query(data.points)[0]
+        distances = pairwise_distances_argmin_min(data.points, sites)[1]
         self.sites, self.radius = sites, radius or float(distances.mean())
         self.truth = {
             "median": distances.mean(),

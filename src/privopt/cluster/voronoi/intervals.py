@@ -26,14 +26,20 @@ REMOTE_DOUBT = 0.5
 # So many deviations of a count may hide, this many times as far out as the typical person.
 HIDDEN_PEOPLE = 1.5
 HIDDEN_DISTANCE = 3.0
+# The variance beyond the leading axes may lie in as few directions as this.
+FEWEST_DIRECTIONS = 16
 
 
 @dataclass(frozen=True, repr=False)
 class Drawing:
-    """A crowd's points, and its cells' centres and variances, in user coordinates."""
+    """A crowd's points, and its cells' centres and variances, in user coordinates.
+
+    `scatter` is the part of each point that was drawn at random, evenly over all directions.
+    """
 
     crowd: Crowd
     points: Floats
+    scatter: Floats
     centers: Floats
     variances: Floats
     credibility: Floats
@@ -79,8 +85,22 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
         above = _hidden_cost(drawing, shares, question.power)
     most = np.inf if question.radius is None else 1.0
     least = 0.0 if question.rival is None else -most
-    value, low, high = np.clip([value, value - half, value + half + above], least, most).tolist()
+    ends = [value - half, value + half + above]
+    if question.domain.dimension > drawing.crowd.offsets.shape[1]:
+        other, doubt = _if_concentrated(drawing, question), (variances * size_doubt)[crowd.cells]
+        ends += [shares @ crowd.mean(_scores(question, other + sign * doubt)) for sign in (-1, 1)]
+    value, low, high = np.clip([value, min(ends), max(ends)], least, most).tolist()
     return Estimate(value, low, high)
+
+
+def _if_concentrated(drawing: Drawing, question: Question) -> Floats:
+    """The squared distances if the scatter took few directions, and the sites lay in them too.
+
+    Sites that are copied from real records do, and then serve people far better than it seems.
+    """
+    stretch = np.sqrt(max(question.domain.dimension / FEWEST_DIRECTIONS, 1))
+    squares = _nearest(question, drawing.points + (stretch - 1) * drawing.scatter)[1]
+    return squares - (stretch**2 - 1) * (drawing.scatter**2).sum(axis=1)
 
 
 def _hidden_cost(drawing: Drawing, shares: Floats, power: int) -> float:

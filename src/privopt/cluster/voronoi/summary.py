@@ -61,8 +61,9 @@ class VoronoiSummary(SavedAsFields):
         variances = crowd.variances / self.domain.scale[0] ** 2
         lacking = variances - crowd.mean(((points - self._means[self.cells]) ** 2).sum(axis=1))
         deviations = np.sqrt(np.maximum(lacking, 0) / self.domain.dimension)[self.cells, None]
-        scattered = points + deviations * np.random.default_rng(0).choice([-1, 1], points.shape)
-        return Drawing(crowd, scattered, self._means, variances, self.credibility, self.deviations)
+        scatter = deviations * np.random.default_rng(0).choice([-1, 1], points.shape)
+        cells = self._means, variances, self.credibility, self.deviations
+        return Drawing(crowd, points + scatter, scatter, *cells)
 
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._points, self.weights * self.credibility[self.cells]
