@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 import privopt as po
 from privopt.query.synthesis import learn, model, search
-from privopt.query.synthesis.candidates import triples_near
+from privopt.query.synthesis.candidates import candidates, triples_near
 from privopt.query.synthesis.draws import draw_evenly
 from privopt.query.synthesis.graph import Graph
 from privopt.query.synthesis.junction import JunctionTree
@@ -130,7 +130,7 @@ def test_scores_agree_with_numpy():
     gaps, penalty = exact[firsts[:, None] + np.arange(5)] - guess, errors.sum(axis=1)
     excess = (np.abs(gaps - margin) - margin).sum(axis=1) - penalty // search.SPARSE_RELIEF
     scores = search._scores(exact, firsts, counts.ravel(), 5 * np.arange(9), by_count)
-    assert (scores == np.maximum(np.abs(gaps).sum(axis=1) - penalty, excess)).all()
+    assert (scores == [np.abs(gaps).sum(axis=1) - penalty, excess]).all()
 
 
 def test_each_scope_is_tried_in_the_graph_by_itself():
@@ -190,6 +190,19 @@ def test_columns_of_many_labels_that_nearly_determine_each_other_stay_so(method)
     rows, schema = copies(10_000, 4, 30)
     made = drawn(po.query.synthesize(rows, schema, method=method, epsilon=1))
     assert np.mean([distance(rows, made, [30] * 4, [at, at + 1]) for at in range(3)]) < 0.3
+
+
+def test_a_wide_table_offers_each_pair_in_full_detail():
+    variables = [each for at in range(60) for each in variables_of(at, np.ones(20))]
+    pairs = list(combinations(range(60), 2))
+    assert {(3 * one, 3 * other) for one, other in pairs} < set(candidates(variables, pairs, 250))
+
+
+def test_a_graph_of_many_variables_finds_the_cliques_of_a_ring():
+    variables = [variables_of(at, np.ones(2))[0] for at in range(130)]
+    graph = Graph(variables, [(at, (at + 1) % 130) for at in range(130)])
+    assert [len(members) for members, _ in graph.cliques()] == [3] * 128
+    assert graph.cells() == 128 * 8 + 4 + 2
 
 
 def test_only_the_adaptive_model_finds_a_relation_among_three_columns():

@@ -16,7 +16,7 @@ COARSEST, LARGEST = 25, 2**16
 TYPICAL_CELL = 4
 # Where one column nearly determines another, the people are in about the root of a table's cells.
 # If those would hold this many deviations each, the table may be this many times larger.
-SPARSE_CELL, SPARSE_GROWTH = 16, 8
+SPARSE_CELL, SPARSE_GROWTH = 8, 8
 
 
 def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: float) -> list[Scope]:
@@ -39,8 +39,12 @@ def candidates(variables: Sequence[Variable], sets: Sequence[Scope], signal: flo
             scopes = product(*(levels[column] for column in columns))
             shapes = product(*([sizes[at] for at in levels[column]] for column in columns))
             cells = dict(zip(scopes, map(math.prod, shapes), strict=True))
-            fitting = (scope for scope in cells if cells[scope] <= limit)
-            found += sorted(fitting, key=lambda scope: abs(math.log(cells[scope] / ideal)))[:count]
+            fitting = [scope for scope in cells if cells[scope] <= limit]
+            fitting.sort(key=lambda scope: abs(math.log(cells[scope] / ideal)))
+            found += fitting[:count]
+            # Grouping can hide all that one column's labels say of another's.
+            if order == 2 and (full := next(iter(cells))) in fitting[count:]:
+                found.append(full)
     return found
 
 

@@ -26,7 +26,7 @@ from privopt.query.tables.workload import Scope
 MODEL_CELLS = 2**18
 # The power by which a candidate's score is marked down for the room that it would take.
 THRIFT = 0.4
-MAX_FITS = 24
+MAX_FITS = 16
 ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
 # By the noise's norm: the signal that earns one round for each column, and the power by which
 # rounds grow with it. Laplace noise rises faster with the rounds, so it earns fewer.

@@ -1,11 +1,12 @@
 """Choosing tables privately and measuring them.
 
 Neighbours differ by one person, who moves any table by at most UNIT in L1 and L2: that is the
-sensitivity of a measurement. A candidate's score is the larger of two L1 distances, in integers,
-from its exact table to a public one, each less a public penalty. So one person moves it by at most
-UNIT. Divided by STEPS, rounded down and multiplied by a whole weight w ≤ 3·STEPS, it moves by at
-most w·UNIT/STEPS, and 64 bits hold the scores of 2³⁵ people. The candidates, the public tables, the
-penalties, the weights and the shares all follow from earlier noisy answers and public randomness.
+sensitivity of a measurement. A candidate's score is the largest of one or two L1 distances, in
+integers, from its exact table to a public one, each less a public penalty. So one person moves it
+by at most UNIT. Divided by STEPS, rounded down and multiplied by a whole weight w ≤ 3·STEPS, it
+moves by at most w·UNIT/STEPS, and 64 bits hold the scores of 2³⁵ people. The candidates, the public
+tables, the penalties, the weights and the shares all follow from earlier noisy answers and public
+randomness.
 """
 
 import math
@@ -28,6 +29,8 @@ CHOICE_SHARE = 0.15
 SAMPLE_ROWS = (2**14, 2**17)
 # A table whose people are in few cells has its penalty for noise divided by this.
 SPARSE_RELIEF = 4
+# Where the average cell holds fewer deviations than this, only cells that stand out can be mended.
+DROWNED_CELL = 0.5
 # The triples that are compared at one time. Many are nearly as good as the best.
 TRIPLES = 600
 # A score's weight is a whole number of steps, of which this many make 1. It divides UNIT.
@@ -75,7 +78,9 @@ class Search:
         errors = np.minimum(math.sqrt(2 / math.pi) * noise, expected / 2)
         by_count = np.rint(np.column_stack([expected, noise, errors]) * UNIT).astype(np.int64)
         firsts = self._tables.starts[options]
-        self._scores[options] = _scores(self._exact, firsts, drawn, tables.starts, by_count)
+        dense, sparse = _scores(self._exact, firsts, drawn, tables.starts, by_count)
+        drowned = model.people / np.diff(tables.starts) < DROWNED_CELL * self._noise
+        self._scores[options] = np.where(drowned, sparse, np.maximum(dense, sparse))
 
     def choose(self, weights: Floats | Flags) -> int:
         """Scores count by these weights, from 0 to 1, times their columns. 0 rules one out."""
@@ -103,8 +108,11 @@ class Search:
 
 @kernel
 def _scores(exact: Ints, firsts: Ints, drawn: Ints, starts: Ints, by_count: Ints) -> Ints:
-    """`by_count` gives a cell's guess, margin and error from the number of rows `drawn` in it."""
-    scores = np.empty(len(firsts), np.int64)
+    """Each table's score as a dense one, and as a sparse one.
+
+    `by_count` gives a cell's guess, margin and error from the number of rows `drawn` in it.
+    """
+    scores = np.empty((2, len(firsts)), np.int64)
     for table in range(len(firsts)):
         distance = excess = penalty = 0
         counts, cells = drawn[starts[table] : starts[table + 1]], exact[firsts[table] :]
@@ -116,5 +124,5 @@ def _scores(exact: Ints, firsts: Ints, drawn: Ints, starts: Ints, by_count: Ints
             # the people by whom cells exceed the model and the noise, as the totals nearly agree.
             excess += abs(gap - margin) - margin
             penalty += by_count[count, 2]
-        scores[table] = max(distance - penalty, excess - penalty // SPARSE_RELIEF)
+        scores[0, table], scores[1, table] = distance - penalty, excess - penalty // SPARSE_RELIEF
     return scores

@@ -62,7 +62,10 @@ class Coder:
 
 
 def values_of(variables: Sequence[Variable], codes: Sequence[Ints] | Labels) -> Labels:
-    return np.array([each.groups[codes[each.column]] for each in variables], np.int32)
+    values = np.empty((len(variables), len(codes[0])), np.int32)
+    for row, each in zip(values, variables, strict=True):
+        row[:] = each.groups.take(codes[each.column])
+    return values
 
 
 def edges_of(column: Range) -> Floats:
