@@ -42,15 +42,17 @@ def test_wide_rows_are_edges_if_any_is_narrow_or_columns_are_set():
     assert pairs(read([(0, 1, 9, 9, 9)] * 5, columns=[0, 1])) == [(0, 1)]
 
 
-def test_wide_rows_are_edges_unless_they_hold_a_number_for_each_of_four_vertices_or_more(tmp_path):
+def test_wide_rows_are_edges_unless_they_hold_a_number_for_each_of_many_vertices(tmp_path):
     assert pairs(read([(0, 1, 2.5, 2027)], range(3), weighted=True)) == [(0, 1)]
     assert pairs(read([("a", "b", 2.5, 2027)], list("abcd"))) == [(0, 1)]
-    for text in ("0 1 2.5 2027", "0,1,1,0,late", "from,to,a,b,c\n0,1,1,0,0", "0,1,a 1 2 3 4"):
-        assert pairs(read(saved(tmp_path, text))) == [(0, 1)]
-    assert pairs(read(saved(tmp_path, "0,1,1,0,0"), columns=[0, 1])) == [(0, 1)]
+    assert pairs(read(saved(tmp_path, "0 1 2.5 2027"), range(4))) == [(0, 1)]
+    wide = "0,1,1,0,0,0,0"
+    for text in (f"{wide},late", f"from,to,a,b,c,d,e,f\n{wide},0", "0,1,a 1 2 3 4 5 6 7"):
+        assert pairs(read(saved(tmp_path, text), range(8))) == [(0, 1)]
+    assert pairs(read(saved(tmp_path, f"{wide},0"), range(8), columns=[0, 1])) == [(0, 1)]
 
 
-@pytest.mark.parametrize("vertices", [None, list("abcde")])
+@pytest.mark.parametrize("vertices", [range(8), list("abcdefgh")])
 @pytest.mark.parametrize(
     "options",
     [
@@ -62,15 +64,15 @@ def test_wide_rows_are_edges_unless_they_hold_a_number_for_each_of_four_vertices
     ],
 )
 def test_an_adjacency_matrix_in_a_file_is_refused(options, vertices, tmp_path):
-    text = pd.DataFrame(np.eye(5, k=1), vertices, vertices).to_csv(**options)
+    text = pd.DataFrame(np.eye(8, k=1), vertices, vertices).to_csv(**options)
     with pytest.raises(po.InputError, match="adjacency matrix"):
         read(saved(tmp_path, f"Friends\n{text}"), vertices)
 
 
 def test_an_adjacency_matrix_in_a_workbook_is_refused(tmp_path):
-    pd.DataFrame(np.eye(5, k=1)).to_excel(tmp_path / "a.xlsx", engine="xlsxwriter")
+    pd.DataFrame(np.eye(8, k=1)).to_excel(tmp_path / "a.xlsx", engine="xlsxwriter")
     with pytest.raises(po.InputError, match="adjacency matrix"):
-        read(tmp_path / "a.xlsx")
+        read(tmp_path / "a.xlsx", range(8))
 
 
 def test_each_dropped_pair_counts_once(tmp_path):

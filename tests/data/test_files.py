@@ -215,5 +215,14 @@ def test_no_row_changes_which_columns_are_said_to_be_missing(tmp_path, top):
         with pytest.raises(po.InputError, match="no header") as error:
             read(tmp_path / "a.csv")
         messages.add(str(error.value))
-    (message,) = messages
-    assert "ZIP" not in message
+    assert len(messages) == 1
+
+
+def test_a_first_row_in_place_of_a_header_does_not_change_the_message(tmp_path):
+    messages = set()
+    for row in ("10.5,50.5,Ann\n", "10.5,50.5,José\n"):
+        (tmp_path / "a.csv").write_text(row, encoding="utf-8")
+        with pytest.raises(po.InputError, match="no header") as error:
+            read(tmp_path / "a.csv")
+        messages.add(str(error.value))
+    assert len(messages) == 1

@@ -19,6 +19,8 @@ from privopt.errors import InputError
 
 # With fewer vertices, a matrix's row is as wide as an edge.
 FEWEST_VERTICES = 4
+# In a file one row decides, so it must be wider than any edge with its weight, time and the like.
+FEWEST_IN_FILES = 8
 
 
 def refuse_matrix_rows(rows: Sequence[Sequence[Any]], count: int) -> None:
@@ -36,7 +38,7 @@ def refuse_matrix_rows(rows: Sequence[Sequence[Any]], count: int) -> None:
 
 def refuse_matrix_lines(path: Path, lines: pa.Array, separators: str, count: int) -> None:
     """One line is enough, since the others may be titles. It may start with its vertex's name."""
-    if count < FEWEST_VERTICES:
+    if count < FEWEST_IN_FILES:
         return
     lines = lines.filter(pc.greater_equal(pc.binary_length(lines), 2 * count - 1))
     for separator in separators:

@@ -71,10 +71,10 @@ def find_layout(file: File, path: Path, selector: Selector) -> Layout:
 
 
 def _no_header(path: Path, selector: Selector, first: str) -> InputError:
-    """It depends on the first line alone, which is a title or the header."""
+    """It shows only which wanted names the first line has, as that may be a person's row."""
     splits = [[name.strip(' "\n') for name in first.split(mark)] for mark in SEPARATORS]
     wanted, remedy = lacking_at_top(selector, splits), "Check the names."
-    if not (first + wanted).isascii() or "\0" in first or "\\x" in first:
+    if wanted == selector.describe() or not wanted.isascii():
         remedy += (
             " If the file is not UTF-8, set encoding, such as cp1252 or utf-16. "
             "If it is a ZIP archive, unpack it."
