@@ -30,11 +30,11 @@ def test_nearest_agrees_with_all_pairs(dimension):
 
 
 @pytest.mark.parametrize("norm", [1, 2])
-@pytest.mark.parametrize("dimension", [2, 7])
+@pytest.mark.parametrize("dimension", [2, 7, 20])
 def test_cell_totals_agree_with_numpy(dimension, norm):
     rng = np.random.default_rng(0)
     rows, centers = rng.uniform(-1, 1, (900, dimension)), rng.uniform(-1, 1, (5, dimension))
-    radii, reaches = rng.uniform(0.3, 1.5, 5), np.full(4, 0.6 * dimension**0.5)
+    radii, reaches = rng.uniform(0.3, 1.5, 5), np.full(4, 0.65 * dimension**0.5)
     distances = cdist(rows, centers[:4])
     cells = np.where(distances.min(axis=1) > reaches[0], 4, distances.argmin(axis=1))
     residuals = (rows - centers[cells]) / radii[cells, None]
@@ -61,6 +61,7 @@ def test_a_clipped_row_never_passes_its_limit(radius, norm):
 def test_labels_by_product_are_nearly_the_nearest_and_ignore_other_rows():
     rng = np.random.default_rng(0)
     rows, centers = rng.normal(size=(1000, 100)), rng.normal(size=(20, 100))
+    rows[:50] *= 1e3
     label = labeller(centers, smallest_radius=10)
     labels, distances = label(chunk_of(rows)), cdist(rows, centers)
     assert (distances[np.arange(1000), labels] <= 1.002 * distances.min(axis=1)).all()
@@ -74,16 +75,20 @@ def test_one_far_centre_does_not_blur_the_near_ones():
     assert np.array_equal(labeller(centers, smallest_radius=1e-4)(chunk_of(rows)), np.arange(7))
 
 
+@pytest.mark.parametrize("reach", [np.inf, 0.7])
 @pytest.mark.parametrize("norm", [1, 2])
-@pytest.mark.parametrize("dimension", [1, 2, 3])
-def test_few_dimensions_get_the_same_sums_with_and_without_reaches(dimension, norm):
+@pytest.mark.parametrize("dimension", [2, 7])
+def test_short_and_long_rows_get_the_same_sums_whatever_their_neighbours(
+    dimension, norm, reach, monkeypatch
+):
     rng = np.random.default_rng(0)
-    rows, centers = rng.uniform(-1, 1, (900, dimension)), rng.uniform(-1, 1, (6, dimension))
-    rows[0], radii = np.nan, np.array([1e-12, 1e-3, 0.1, 0.5, 2.0, 1e9])
-    plain, reaching = (
-        totals(rows, CellTotals(centers, radii, np.full(6, reach), norm)) for reach in (np.inf, 9.0)
-    )
-    assert np.array_equal(plain, reaching)
+    rows, centers = rng.uniform(-1, 1, (900, dimension)), rng.uniform(-1, 1, (7, dimension))
+    rows[0], radii = np.nan, np.array([1e-12, 1e-3, 0.1, 0.5, 2.0, 1e9, 1.0])
+    statistic = CellTotals(centers, radii, np.full(6, reach), norm)
+    short = totals(rows, statistic)
+    assert np.array_equal(short, sum(totals(part, statistic) for part in np.split(rows, 100)))
+    monkeypatch.setattr("privopt.cluster.cells.SHORT_ROW", 0)
+    assert np.array_equal(short, totals(rows, statistic))
 
 
 @pytest.mark.parametrize("scales", [(1, 1), (1e-3, 1e-3), (1, 0), (0, 0)])

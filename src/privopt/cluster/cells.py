@@ -21,9 +21,13 @@ from privopt.arrays import Floats, Ints, Labels, kernel
 from privopt.cluster.clipping import INSIDE, LEVELS, MAX_LEVEL, rounded_residual, scale_within
 from privopt.cluster.labelling import labeller
 from privopt.cluster.nearest import TILE
-from privopt.data.domains import FEW_DIMENSIONS
 from privopt.data.source import Chunk, Source
 from privopt.privacy.meter import UNIT, Meter
+
+# Up to here a row is too short to fill a vector register, so loops run across the rows.
+SHORT_ROW = 16
+# Longer rows take each stage in batches, so that one row's root and division overlap the next's.
+BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,11 @@ class CellTotals:
         return self.rule or labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        cells = self._labeller(chunk), self.centers, self.radii
-        if len(chunk.columns) <= FEW_DIMENSIONS and np.isinf(self.reaches).all():
+        cells = self._labeller(chunk), self.centers, self.radii, self.reaches
+        if len(chunk.columns) <= SHORT_ROW:
             _add_columns(chunk.columns, chunk.weights, *cells, self.norm, totals)
         else:
-            _add_rows(chunk.rows, chunk.weights, *cells, self.reaches, self.norm, totals)
+            _add_rows(chunk.rows, chunk.weights, *cells, self.norm, totals)
 
 
 def balanced_count_part(dimension: int) -> float:
@@ -119,22 +123,28 @@ def _add_rows(
     totals: Ints,
 ) -> None:
     count, dimension = rows.shape
-    steps = np.empty(dimension + 1, np.int32)
-    for row in range(count):
-        cell = np.int64(labels[row])
-        total, squares = rounded_residual(rows[row], centers[cell], radii[cell], steps)
-        if squares > (LEVELS * reaches[cell] / radii[cell]) ** 2:
-            cell = np.int64(len(centers) - 1)
-            total, squares = rounded_residual(rows[row], centers[cell], radii[cell], steps)
-        if norm == 1:
-            slack, length = float(max(LEVELS - total, 0)), float(total)
-        else:
-            slack, length = np.sqrt(max(LEVELS * LEVELS - squares, 0)), np.sqrt(squares)
-        steps[dimension] = np.int32(slack)
-        scale_within(steps, length, weights[row], norm)
-        for axis in range(dimension + 1):
-            totals[cell, axis] += steps[axis]
-        totals[cell, dimension + 1] += weights[row]
+    steps = np.empty((BATCH, dimension + 1), np.int32)
+    cells, lengths = np.empty(BATCH, np.uint32), np.empty(BATCH)
+    for start in range(0, count, BATCH):
+        limits = weights[start : start + BATCH]
+        for at in range(len(limits)):
+            row, cell = rows[start + at], np.uint32(labels[start + at])
+            total, squares = rounded_residual(row, centers[cell], radii[cell], steps[at])
+            if squares > (LEVELS * reaches[cell] / radii[cell]) ** 2:
+                cell = np.uint32(len(centers) - 1)
+                total, squares = rounded_residual(row, centers[cell], radii[cell], steps[at])
+            if norm == 1:
+                slack, length = float(max(LEVELS - total, 0)), float(total)
+            else:
+                slack, length = np.sqrt(max(LEVELS * LEVELS - squares, 0)), np.sqrt(squares)
+            cells[at], lengths[at], steps[at, dimension] = cell, length, np.int32(slack)
+        for at in range(len(limits)):
+            scale_within(steps[at], lengths[at], limits[at], norm)
+        for at in range(len(limits)):
+            cell = cells[at]
+            for axis in range(dimension + 1):
+                totals[cell, axis] += steps[at, axis]
+            totals[cell, dimension + 1] += limits[at]
 
 
 @kernel
@@ -144,40 +154,53 @@ def _add_columns(
     labels: Labels,
     centers: Floats,
     radii: Floats,
+    reaches: Floats,
     norm: int,
     totals: Ints,
 ) -> None:
-    """The same sums as `_add_rows` with no strays, and the same check on the integers."""
+    """The same sums as `_add_rows`, and the same check on the integers."""
     dimension, count = columns.shape
     steps, norms = np.empty((dimension + 1, TILE), np.int32), np.empty(TILE, np.int64)
-    values, sizes = np.empty(TILE), np.empty(TILE)
+    levels, factors = np.empty((dimension + 1, TILE)), np.empty(TILE)
+    cells, sums, squares = np.empty(TILE, np.uint32), np.empty(TILE), np.empty(TILE)
     for start in range(0, count, TILE):
-        cells, limits = labels[start : start + TILE], weights[start : start + TILE]
-        for row in range(TILE):
-            sizes[row], norms[row] = 0.0, 0
-        for axis in range(dimension):
-            column = columns[axis, start : start + TILE]
-            for row in range(len(cells)):
-                cell = np.uint32(cells[row])
-                values[row] = (column[row] - centers[cell, axis]) * (LEVELS / radii[cell])
-            for row in range(len(cells)):
-                level = values[row] if values[row] < MAX_LEVEL else MAX_LEVEL
-                level = np.rint(level if level > -MAX_LEVEL else -MAX_LEVEL)
-                steps[axis, row] = np.int32(level)
-                sizes[row] += abs(level) if norm == 1 else level * level
-        for row in range(len(cells)):
-            size = sizes[row]
-            length = size if norm == 1 else np.sqrt(size)
-            slack = LEVELS - size if norm == 1 else np.sqrt(LEVELS * LEVELS - size)
-            steps[dimension, row] = np.int32(slack if length < LEVELS else 0.0)
-            values[row] = INSIDE * limits[row] / (length if length > LEVELS else LEVELS)
+        limits, strays = weights[start : start + TILE], True
+        for row in range(len(limits)):
+            cells[row] = labels[start + row]
+        while strays:
+            for row in range(len(limits)):
+                cell, at = cells[row], np.uint64(start + row)
+                factors[row], sums[row], squares[row] = radii[cell], 0.0, 0.0
+                for axis in range(dimension):
+                    levels[axis, row] = columns[axis, at] - centers[cell, axis]
+            for row in range(len(limits)):
+                factors[row], norms[row] = LEVELS / factors[row], 0
+            for axis in range(dimension):
+                for row in range(len(limits)):
+                    level = levels[axis, row] * factors[row]
+                    level = level if level < MAX_LEVEL else MAX_LEVEL
+                    level = np.rint(level if level > -MAX_LEVEL else -MAX_LEVEL)
+                    levels[axis, row] = level
+                    sums[row] += abs(level)
+                    squares[row] += level * level
+            # Strays change cell, and the tile goes round again. The other rows come out the same.
+            strays = False
+            for row in range(len(limits) if len(reaches) < len(centers) else 0):
+                cell = cells[row]
+                if cell < len(reaches) and squares[row] > (reaches[cell] * factors[row]) ** 2:
+                    cells[row], strays = len(centers) - 1, True
+        for row in range(len(limits)):
+            length = sums[row] if norm == 1 else np.sqrt(squares[row])
+            slack = LEVELS - length if norm == 1 else np.sqrt(LEVELS * LEVELS - squares[row])
+            levels[dimension, row] = np.trunc(slack) if length < LEVELS else 0.0
+            factors[row] = INSIDE * limits[row] / (length if length > LEVELS else LEVELS)
         for axis in range(dimension + 1):
-            for row in range(len(cells)):
-                step = np.int32(steps[axis, row] * values[row])
+            for row in range(len(limits)):
+                step = np.int32(levels[axis, row] * factors[row])
                 steps[axis, row] = step
                 norms[row] += abs(np.int64(step)) if norm == 1 else np.int64(step) * np.int64(step)
-        for row in range(len(cells)):
-            cell, limit = np.uint32(cells[row]), limits[row]
+        for row in range(len(limits)):
+            cell, limit = cells[row], limits[row]
             if norms[row] <= (limit if norm == 1 else limit * limit):
                 for axis in range(dimension + 1):
                     totals[cell, axis] += steps[axis, row]

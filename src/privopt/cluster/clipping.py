@@ -6,7 +6,7 @@ Lengths are summed in integers, which is exact and, unlike a sum of floats, can 
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Floats, Ints, Singles, inlined, kernel
+from privopt.arrays import Floats, Ints, inlined, kernel
 
 Steps = NDArray[np.int32]
 
@@ -50,12 +50,12 @@ def scale_within(steps: Steps, length: float, limit: int, norm: int) -> None:
 
 
 @kernel
-def clipped_rows(rows: Floats, center: Floats, radius: float, limits: Ints, norm: int) -> Singles:
-    """Each row's residual as whole numbers, with a norm of at most its limit (below 2²⁴)."""
-    clipped, steps = np.empty(rows.shape, np.float32), np.empty(len(center), np.int32)
+def clipped_rows(rows: Floats, center: Floats, radius: float, limits: Ints, norm: int) -> Steps:
+    """Each row's residual as whole numbers, with a norm of at most its limit (below 2³¹)."""
+    steps, lengths = np.empty(rows.shape, np.int32), np.empty(len(rows))
     for row in range(len(rows)):
-        total, squares = rounded_residual(rows[row], center, radius, steps)
-        scale_within(steps, float(total) if norm == 1 else np.sqrt(squares), limits[row], norm)
-        for axis in range(len(steps)):
-            clipped[row, axis] = steps[axis]
-    return clipped
+        total, squares = rounded_residual(rows[row], center, radius, steps[row])
+        lengths[row] = float(total) if norm == 1 else np.sqrt(squares)
+    for row in range(len(rows)):
+        scale_within(steps[row], lengths[row], limits[row], norm)
+    return steps

@@ -27,6 +27,8 @@ MIRRORED_MULTIPLE = {1: 34, 2: 24}
 # Sums of whole numbers are exact in single and in double precision up to here.
 EXACT_SINGLE = 2**24
 EXACT_DOUBLE = 2**53
+# In fewer dimensions a chunk's sums nearly always outgrow single precision.
+SINGLE_DIMENSIONS = 64
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,11 @@ class SecondMoments:
         vectors = clipped_rows(chunk.rows, self.origin, self.radius, limits, self.norm)
         # By Cauchy-Schwarz the diagonal bounds every partial sum. So either product is exact, and
         # no row's part in it depends on another row.
-        if self.fineness == 1 and (products := vectors.T @ vectors).diagonal().max() < EXACT_SINGLE:
-            np.add(totals, products, out=totals, dtype=np.int64, casting="unsafe")
-            return
+        if self.fineness == 1 and len(totals) >= SINGLE_DIMENSIONS:
+            narrow = vectors.astype(np.float32)
+            if (products := narrow.T @ narrow).diagonal().max() < EXACT_SINGLE:
+                np.add(totals, products, out=totals, dtype=np.int64, casting="unsafe")
+                return
         length = EXACT_DOUBLE // (UNIT * self.fineness)
         for start in range(0, len(vectors), length):
             wide = vectors[start : start + length].astype(np.float64)

@@ -16,6 +16,8 @@ from privopt.threads import in_threads
 
 # A descent stops when a step gains less than this share of the cost.
 SEARCH_TOLERANCE = 3e-4
+# From here up, a search is too rough to gain from one more descent at its end.
+ROUGH_TOLERANCE = 1e-2
 MAX_STEPS = 200
 # Lloyd and Weiszfeld steps still descend when stretched by less than 2, and get there sooner.
 STRETCH = 1.6
@@ -26,12 +28,13 @@ FEW_SITES = 12
 
 @dataclass(frozen=True)
 class Effort:
-    """How hard to search: independent restarts, the swaps that each one tries, and the share of
-    the cost that a step of the last descent must gain."""
+    """How hard to search: independent restarts, the swaps that each one tries, the share of the
+    cost that a step of the last descent must gain, and the most points drawn for each new site."""
 
     restarts: int = 4
     swaps: int = 12
     tolerance: float = 1e-6
+    draws: int = 16
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class _Problem:
     weights: Floats
     power: int
     fixed: int
-    least_tolerance: float
+    effort: Effort
 
     @cached_property
     def tiles(self) -> Singles:
@@ -51,13 +54,16 @@ class _Problem:
         return padded.reshape(len(padded), -1, TILE).swapaxes(0, 1).copy()
 
     def descend(self, sites: Floats, tolerance: float = SEARCH_TOLERANCE) -> tuple[float, Floats]:
-        sites, tolerance = sites.copy(), max(tolerance, self.least_tolerance)
+        sites, tolerance = sites.copy(), max(tolerance, self.effort.tolerance)
         return _descend(self.columns, self.weights, sites, self.power, self.fixed, tolerance), sites
 
     def opened(
         self, sites: Floats, count: int, rng: np.random.Generator, greedy: bool = True
     ) -> Floats:
-        draws = rng.random((count, 2 + int(np.log(len(sites) + count)) if greedy else 1))
+        if not count:
+            return sites
+        tries = min(2 + int(np.log(len(sites) + count)), self.effort.draws) if greedy else 1
+        draws = rng.random((count, tries))
         costs = np.zeros(self.tiles.shape[0] * TILE, np.float32)
         costs[: len(self.weights)] = nearest(self.columns, sites)[1]
         weights = np.zeros(len(costs))
@@ -82,19 +88,21 @@ def solve_sites(
     `points` is (n, d) with n >= 1, and `weights` are non-negative. `fixed` sites serve people but
     do not move. The first restart begins from `start`, (at most k, d), when it is given.
     """
-    if weights.max() > 0:
-        points, weights = points[weights > 0], weights[weights > 0]
-    else:
+    if weights.max() <= 0:
         weights = np.ones(len(points))
+    elif weights.min() <= 0:
+        points, weights = points[weights > 0], weights[weights > 0]
     weights = weights / weights.sum()
     origin = weights @ points
-    size = float(np.abs(points - origin).max()) or 1.0
+    columns = as_columns(points)
+    columns -= origin[:, None]
+    size = float(max(columns.max(), -columns.min())) or 1.0
+    columns /= size
     held, begun = (
         np.empty((0, points.shape[1])) if given is None else (given - origin) / size
         for given in (fixed, start)
     )
-    columns = as_columns((points - origin) / size)
-    problem = _Problem(columns, weights, power, len(held), effort.tolerance)
+    problem = _Problem(columns, weights, power, len(held), effort)
     generators = rng.spawn(effort.restarts)
 
     def restart(index: int) -> tuple[float, Floats]:
@@ -103,7 +111,9 @@ def solve_sites(
         return _search(problem, sites, effort.swaps, generators[index])
 
     _, best = min(in_threads(restart, effort.restarts), key=lambda found: found[0])
-    return problem.descend(best, effort.tolerance)[1][len(held) :] * size + origin
+    if effort.tolerance < ROUGH_TOLERANCE:
+        best = problem.descend(best, effort.tolerance)[1]
+    return best[len(held) :] * size + origin
 
 
 def _search(
@@ -159,9 +169,10 @@ def _open_sites(
             total += weights[row] * (each if power == 2 else np.sqrt(each))
             running[row] = total
         for draw in range(len(tried)):
-            mark, pick = draws[new, draw] * total, 0
-            for row in range(len(costs) - 1):
-                pick += running[row] < mark
+            mark, pick, last = draws[new, draw] * total, 0, len(costs) - 1
+            while pick < last:
+                middle = (pick + last) // 2
+                pick, last = (middle + 1, last) if running[middle] < mark else (pick, middle)
             tried[draw] = pick
             for row in range(TILE):
                 lanes[draw, row] = 0
@@ -203,39 +214,49 @@ def _descend(
     columns: Floats, weights: Floats, sites: Floats, power: int, fixed: int, tolerance: float
 ) -> float:
     """Move the sites after the first `fixed`, in place, and return their cost."""
-    pulls = weights.copy()
+    pulls, owners = weights.copy(), np.full(len(weights), -1, np.int32)
+    sums = np.zeros((len(sites), len(columns) + 2))
     previous = cost = np.inf
     for _ in range(MAX_STEPS):
         labels, squares, _ = nearest(columns, sites)
         cost = 0.0
         for row in range(len(weights)):
             cost += weights[row] * (squares[row] if power == 2 else np.sqrt(squares[row]))
-        if previous - cost <= tolerance * cost:
-            break
-        previous = cost
+        settled, previous = previous - cost <= tolerance * cost, cost
         if power == 1:
+            if settled:
+                break
             # Weiszfeld's weights. The floor lets a site leave a point that it stands on.
             floor = max(cost * np.sqrt(tolerance), 1e-30)
             for row in range(len(weights)):
                 pulls[row] = weights[row] / max(np.sqrt(squares[row]), floor)
-        _move(columns, pulls, labels, sites[fixed:], fixed, STRETCH)
-    _move(columns, pulls, labels, sites[fixed:], fixed, 1.0 if power == 2 else 0.0)
+            owners.fill(-1)
+            sums.fill(0)
+        _transfer(columns, pulls, labels, owners, sums)
+        stretch = 1.0 if settled else STRETCH
+        for site in range(fixed, len(sites)):
+            mass = sums[site, -2]
+            for axis in range(len(columns) if sums[site, -1] > 0 and mass > 0 else 0):
+                sites[site, axis] += stretch * (sums[site, axis] / mass - sites[site, axis])
+        if settled:
+            break
     return cost
 
 
 @kernel
-def _move(
-    columns: Floats, pulls: Floats, labels: Labels, free: Floats, fixed: int, stretch: float
-) -> None:
-    """Move each free site `stretch` times the way to the mean of its points."""
+def _transfer(columns: Floats, pulls: Floats, labels: Labels, owners: Labels, sums: Floats) -> None:
+    """Move each point from its owner's sums to its label's. Few change, and the rest cost nothing.
+
+    A site's sums are its points times their pulls, then the pulls, then the number of points.
+    """
     dimension, count = columns.shape
-    sums = np.zeros((fixed + len(free), dimension + 1))
     for row in range(count):
-        site, pull = np.uint32(labels[row]), pulls[row]
-        sums[site, dimension] += pull
-        for axis in range(dimension):
-            sums[site, axis] += pull * columns[axis, row]
-    for site in range(len(free)):  # type: ignore[assignment]
-        mass = sums[fixed + site, dimension]
-        for axis in range(dimension if mass > 0 else 0):
-            free[site, axis] += stretch * (sums[fixed + site, axis] / mass - free[site, axis])
+        if labels[row] != owners[row]:
+            for site, sign in ((owners[row], -1.0), (labels[row], 1.0)):
+                if site >= 0:
+                    at, pull = np.uint32(site), sign * pulls[row]
+                    for axis in range(dimension):
+                        sums[at, axis] += pull * columns[axis, row]
+                    sums[at, dimension] += pull
+                    sums[at, dimension + 1] += sign
+            owners[row] = labels[row]

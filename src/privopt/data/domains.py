@@ -224,8 +224,14 @@ def _box_rows(
 ) -> tuple[Floats, Bytes]:
     units, fates = np.empty(rows.shape), np.empty(len(rows), np.uint8)
     for row in range(len(rows)):
-        worst = np.int64(0)
+        inside = True
         for axis in range(rows.shape[1]):
+            unit, limit = (np.float64(rows[row, axis]) - center[axis]) * scale[axis], limits[axis]
+            inside &= abs(unit) <= limit * EDGE_TOLERANCE
+            units[row, axis] = limit if unit > limit else -limit if unit < -limit else unit
+        # Most rows are inside. The others go round again, to learn their fate.
+        worst = np.int64(0)
+        for axis in range(0 if inside else rows.shape[1]):
             value = np.float64(rows[row, axis])
             units[row, axis], fate = _unit(value, center[axis], scale[axis], limits[axis])
             worst = max(worst, np.int64(fate))
@@ -237,12 +243,16 @@ def _box_rows(
 def _clip_to_unit_ball(units: Floats, fates: Bytes) -> None:
     count, dimension = units.shape
     for row in range(count):
-        # Two running sums, so that one addition need not wait for the other.
-        even, odd = units[row, dimension - 1] ** 2 * (dimension % 2), 0.0
-        for pair in range(dimension // 2):
-            even += units[row, 2 * pair] ** 2
-            odd += units[row, 2 * pair + 1] ** 2
-        length = np.sqrt(even + odd)
+        # Four running sums, so that one addition need not wait for another.
+        a = b = c = d = 0.0
+        for group in range(dimension // 4):
+            a += units[row, 4 * group] ** 2
+            b += units[row, 4 * group + 1] ** 2
+            c += units[row, 4 * group + 2] ** 2
+            d += units[row, 4 * group + 3] ** 2
+        for axis in range(dimension // 4 * 4, dimension):
+            a += units[row, axis] ** 2
+        length = np.sqrt((a + b) + (c + d))
         if length > EDGE_TOLERANCE and fates[row] == Fate.USABLE.value:
             fates[row] = Fate.CLIPPED.value
         factor = 1 / length

@@ -24,7 +24,7 @@ from privopt.threads import in_threads, thread_count
 CHUNK_VALUES = 2**16
 MIN_CHUNK_ROWS = 1024
 # Starting a thread costs about as much as reading this many chunks.
-CHUNKS_PER_THREAD = 2
+CHUNKS_PER_THREAD = 4
 
 
 @dataclass(frozen=True, repr=False)

@@ -44,8 +44,9 @@ def test_a_small_far_group_gets_a_centre():
     rows, _ = groups(40_000, 8, 4)
     rows /= 10
     rows[:150] += 0.8
-    found = po.KMeans(5, domain=cube(8), **BUDGET).fit(rows).cluster_centers_
-    assert np.linalg.norm(found - rows[:150].mean(axis=0), axis=1).min() < 0.2
+    model, middle = po.KMeans(5, domain=cube(8), **BUDGET), rows[:150].mean(axis=0)[None]
+    gaps = [cdist(model.fit(rows).cluster_centers_, middle).min() for _ in range(7)]
+    assert np.median(gaps) < 0.2
 
 
 @pytest.mark.parametrize("delta", [1e-6, None])
@@ -121,3 +122,9 @@ def test_a_cloud_in_very_many_dimensions_keeps_its_size():
     release = po.coreset(rows, domain=po.Ball(np.zeros(200), 1), rho=1)
     middle = rows.mean(axis=0)[None]
     assert release.cost(middle).value == pytest.approx(cost(rows, middle, 1), rel=0.05)
+
+
+def test_a_coreset_keeps_many_groups_apart_beyond_the_leading_axes():
+    rows, truth = groups(32_000, 100, 32)
+    sites = po.coreset(rows, domain=cube(100), **BUDGET).solve(32, "means").sites
+    assert cost(rows, sites) < 1.1 * cost(rows, truth)

@@ -7,8 +7,10 @@ carries its squared distance from that mean as one number.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import eigh
 
 from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.nearest import as_columns, nearest
@@ -64,42 +66,60 @@ class Crowd:
         return self.mean(self.squares)
 
     @cached_property
-    def members(self) -> list[Ints]:
-        order = np.argsort(self.cells, kind="stable")
-        return np.split(order, np.cumsum(np.bincount(self.cells))[:-1])
+    def sizes(self) -> Ints:
+        """Each cell's number of particles."""
+        return np.bincount(self.cells)
 
-    def mean(self, values: Floats) -> Floats:
-        """Each cell's weighted mean of the particles' values, (P,) or (P, any)."""
-        shares = self.weights / self.counts[self.cells]
+    @cached_property
+    def shares(self) -> Floats:
+        """Each particle's part of its cell's weight."""
+        return self.weights / self.counts[self.cells]
+
+    @cached_property
+    def _by_cell(self) -> Ints:
+        # NumPy sorts short integers in linear time.
+        return np.argsort(self.cells.astype(np.min_scalar_type(len(self.centers))), kind="stable")
+
+    def mean(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
+        """Each cell's weighted mean of the particles' values, (P,) or (P, any), times factors."""
         if values.ndim == 1:
-            return np.asarray(np.bincount(self.cells, shares * values), np.float64)
+            return np.asarray(np.bincount(self.cells, self.shares * factors * values), np.float64)
         sums = np.zeros((len(self.counts), values.shape[1]))
-        _add_by_cell(self.cells, shares, np.ascontiguousarray(values), sums)
+        _add_by_cell(self.cells, self.shares * factors, np.ascontiguousarray(values), sums)
         return sums
 
-    def covariances(self) -> Floats:
-        """(m, p, p), about the centres."""
-        scaled = self.offsets * np.sqrt(self.weights / self.counts[self.cells])[:, None]
-        return np.array([scaled[rows].T @ scaled[rows] for rows in self.members])
+    def average(self, values: Floats) -> Floats:
+        """The mean over people of the cells' values, (m,) or (m, any)."""
+        return self.counts @ values / self.counts.sum()
+
+    def covariances(self, axes: int) -> Floats:
+        """(m, axes, axes), about the centres and along the first axes."""
+        scaled = self.offsets.take(self._by_cell, axis=0)[:, :axes]
+        scaled *= np.sqrt(self.shares)[self._by_cell, None]
+        members = [scaled[start:end] for start, end in pairwise([0, *np.cumsum(self.sizes)])]
+        return np.array([np.dot(rows.T, rows) for rows in members])
 
     @cached_property
     def _trailing_axes(self) -> Floats:
         """The few directions beyond the leading axes in which the centres differ most."""
         trailing = self.centers[:, self.leading :]
-        trailing = trailing - np.average(trailing, axis=0, weights=self.counts)
+        trailing = trailing - self.average(trailing)
         weighted = trailing * np.sqrt(self.counts)[:, None]
-        # From the small Gram matrix, which is many times quicker than an SVD.
-        mixtures = np.linalg.eigh(weighted @ weighted.T)[1][:, -TRAILING_AXES:]
-        return np.linalg.qr(weighted.T @ mixtures)[0].T
+        # From the smaller Gram matrix, which is many times quicker than an SVD.
+        if len(weighted) >= weighted.shape[1]:
+            return _top_eigenvectors(weighted.T @ weighted).T
+        return np.linalg.qr(weighted.T @ _top_eigenvectors(weighted @ weighted.T))[0].T
 
     def sketch(self, points: Floats) -> Floats:
         """(n, d) points in the few dimensions that matter for choosing centres."""
+        if points.shape[1] <= self.leading + TRAILING_AXES:
+            return points
         leading, trailing = np.hsplit(points, [self.leading])
         return np.hstack([leading, trailing @ self._trailing_axes.T])
 
     @cached_property
     def sketched_particles(self) -> Floats:
-        particles = self.sketch(self.centers)[self.cells]
+        particles = self.sketch(self.centers).take(self.cells, axis=0)
         particles[:, : self.leading] += self.offsets
         return particles
 
@@ -109,18 +129,18 @@ class Crowd:
         Particles out of reach lose their weight: any people there will be measured as strays.
         """
         labels, squares, _ = nearest(as_columns(self.sketched_particles), sites)
-        used, cells = np.unique(labels, return_inverse=True)
+        cells = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
         distances = squares + self.spreads
         grouped = replace(self, cells=cells)
-        limits = reaches(grouped.mean(distances), grouped.counts)[cells] ** 2
-        weights = np.where(distances > limits, LEAST_COUNT * self.weights, self.weights)
-        flows = np.zeros((len(used), len(self.centers)))
-        np.add.at(flows, (cells, self.cells), weights)
+        limits = reaches(grouped.mean(distances), grouped.counts) ** 2
+        weights = np.where(distances > limits[cells], LEAST_COUNT * self.weights, self.weights)
+        after, before = len(limits), len(self.centers)
+        flows = np.bincount(cells * before + self.cells, weights, after * before).reshape(after, -1)
         centers = flows / flows.sum(axis=1, keepdims=True) @ self.centers
         regrouped = replace(self, centers=centers, cells=cells, weights=weights)
-        places = self.sketched_particles[:, : self.leading]
-        centers[:, : self.leading] = regrouped.mean(places)
-        return replace(regrouped, offsets=places - centers[cells, : self.leading])
+        places = np.ascontiguousarray(self.sketched_particles[:, : self.leading])
+        centers[:, : self.leading] = means = regrouped.mean(places)
+        return replace(regrouped, offsets=places - means.take(cells, axis=0))
 
     def credibility(self, clear: float) -> Floats:
         """For each cell, 1, or less if it is remote and too light to tell from noise.
@@ -140,7 +160,7 @@ class Crowd:
 
         remoteness = reaching(clear)
         usual = np.log(np.maximum(remoteness, 2 * variances) + TINY)
-        usual = np.exp(np.average(usual, weights=self.counts))
+        usual = np.exp(self.average(usual))
         # Light cells that huddle far from everyone else are one group, and as clear as their sum.
         limits = np.maximum(REMOTE**2 * usual, reaching(MANY * clear) / HUDDLED**2)
         return (limits / np.maximum(remoteness, limits)) ** 2
@@ -154,22 +174,19 @@ class Crowd:
         """About this many particles, most of them in the cells that cost most."""
         importance = np.sqrt(self.counts * self.variances) + TINY
         sizes = 8 + particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
-        sizes, before = sizes.astype(int), np.bincount(self.cells)
+        sizes, before = sizes.astype(int), self.sizes
         cells, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
         # Evenly spaced marks on a line where each cell has length 1, shared out by weight.
-        order, ends = np.argsort(self.cells, kind="stable"), np.cumsum(before)[cells]
-        running = np.cumsum((self.weights / self.counts[self.cells])[order])
+        order, ends = self._by_cell, np.cumsum(before)[cells]
+        running = np.cumsum(self.shares[order])
         ranks = np.arange(len(cells)) - starts[cells] + rng.random(len(sizes))[cells]
         found = np.searchsorted(running, cells + ranks / sizes[cells])
         chosen = order[found.clip(ends - before[cells], ends - 1)]
         # Blending with other members parts the copies, and keeps the cell's covariance.
-        blend = 0.6 * np.maximum(1 - before / sizes, 0)[cells, None]
+        blend = 0.6 * np.maximum(1 - before / sizes, 0)[cells]
         shuffled = chosen[np.argsort(cells + rng.random(len(cells)) / 2)]
-        offsets, others = self.offsets[chosen], self.offsets[shuffled]
-        offsets *= np.sqrt(1 - blend)
-        others *= np.sqrt(blend) * rng.choice([-1.0, 1.0], blend.shape)
-        offsets += others
-        offsets -= (np.add.reduceat(offsets, starts) / sizes[:, None])[cells]
+        mixing = np.copysign(np.sqrt(blend), rng.random(len(cells)) - 0.5)
+        offsets = _blended(self.offsets, chosen, shuffled, mixing, sizes)
         weights = (self.counts / sizes)[cells]
         return Crowd(self.centers, cells, offsets, weights, self.spreads[chosen])
 
@@ -183,6 +200,11 @@ class Crowd:
         )
 
 
+def _top_eigenvectors(gram: Floats) -> Floats:
+    last = len(gram) - 1
+    return eigh(gram, subset_by_index=(max(last + 1 - TRAILING_AXES, 0), last))[1]
+
+
 @kernel
 def _add_by_cell(cells: Ints, shares: Floats, values: Floats, sums: Floats) -> None:
     for row in range(len(cells)):
@@ -191,9 +213,29 @@ def _add_by_cell(cells: Ints, shares: Floats, values: Floats, sums: Floats) -> N
             sums[cell, column] += share * values[row, column]
 
 
+@kernel
+def _blended(offsets: Floats, chosen: Ints, others: Ints, mixing: Floats, sizes: Ints) -> Floats:
+    """√(1 - mixing²) · chosen + mixing · others, less the mean of each run of these sizes."""
+    blended, mean, start = np.empty((len(chosen), offsets.shape[1])), np.empty(offsets.shape[1]), 0
+    for size in sizes:
+        for axis in range(len(mean)):
+            mean[axis] = 0
+        for row in range(start, start + size):
+            own, other, part = np.uint32(chosen[row]), np.uint32(others[row]), mixing[row]
+            kept, at = np.sqrt(1 - part * part), np.uint32(row)
+            for axis in range(len(mean)):
+                blended[at, axis] = value = kept * offsets[own, axis] + part * offsets[other, axis]
+                mean[axis] += value * (1 / size)
+        for row in range(start, start + size):
+            for axis in range(len(mean)):
+                blended[np.uint32(row), axis] -= mean[axis]
+        start += size
+    return blended
+
+
 def reaches(variances: Floats, counts: Floats) -> Floats:
     """For each cell, the distance from its centre beyond which a person is a stray."""
-    return REACH * np.sqrt(np.maximum(variances, np.average(variances, weights=counts)))
+    return REACH * np.sqrt(np.maximum(variances, counts @ variances / counts.sum()))
 
 
 def _gaussian_crowd(

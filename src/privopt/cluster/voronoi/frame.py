@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Ints
 from privopt.cluster.cells import measure_cells
 from privopt.cluster.moments import SecondMoments, measure_moments
-from privopt.cluster.voronoi.passes import bin_edges, measure_distances
+from privopt.cluster.voronoi.passes import DistanceCounts, bin_edges, measure_distances
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
@@ -34,6 +34,8 @@ UNCLIPPED = 0.7
 
 # Given an origin and a clipping radius: the noisy step from there to the mean, and its error.
 MeanStep = Callable[[Floats, float], tuple[Floats, float]]
+# Given an origin and the farthest distance: the exact counts for `measure_distances`.
+DistancePass = Callable[[Floats, float], Ints]
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,9 @@ class Frame:
     distances: Distances
     stretch: float
 
-    @property
+    @cached_property
     def effective_dimension(self) -> float:
         return float(self.variances.sum() ** 2 / (self.variances**2).sum())
-
-    def from_unit(self, points: Floats) -> Floats:
-        return (points - self.origin) @ self.axes.T
 
     def to_unit(self, points: Floats) -> Floats:
         return self.origin + points @ self.axes
@@ -98,17 +97,22 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
 
 
 def locate(
-    source: Source, meter: Meter, people: float, mean_step: MeanStep | None = None
+    source: Source,
+    meter: Meter,
+    people: float,
+    mean_step: MeanStep | None = None,
+    distance_pass: DistancePass | None = None,
 ) -> tuple[Floats, Distances]:
     """The people's noisy mean, in unit coordinates, and their distances from it."""
     domain = source.domain
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
     mean_step = mean_step or partial(_mean_step, source, meter, people)
+    distance_pass = distance_pass or (lambda *given: source.total(DistanceCounts(*given)))
     while True:
         step, error = mean_step(origin, radius)
         origin = origin + trusted_part(step, error)
         edges = bin_edges(min(2 * domain.unit_radius, FARTHEST * radius))
-        counts = measure_distances(source, meter, origin, edges[0], DISTANCES_SHARE)
+        counts = measure_distances(meter, distance_pass(origin, edges[0]), DISTANCES_SHARE)
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
         if not clear.any():
             # Too few people to see: suppose that they fill the domain.

@@ -10,7 +10,7 @@ import numpy as np
 
 from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.clipping import LEVELS, rounded_residual
-from privopt.data.source import Chunk, Source
+from privopt.data.source import Chunk
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
 BINS = 60
@@ -41,11 +41,10 @@ class DistanceCounts:
         )
 
 
-def measure_distances(
-    source: Source, meter: Meter, origin: Floats, farthest: float, share: float
-) -> Noisy:
-    totals = source.total(DistanceCounts(origin, farthest))
-    return meter.noisy("distances from the mean", totals, sensitivity=UNIT, share=share)
+def measure_distances(meter: Meter, totals: Ints, share: float) -> Noisy:
+    """`totals` are exact counts, in BINS bins or in some whole number of parts of each."""
+    merged = totals.reshape(BINS, -1).sum(axis=1)
+    return meter.noisy("distances from the mean", merged, sensitivity=UNIT, share=share)
 
 
 @kernel

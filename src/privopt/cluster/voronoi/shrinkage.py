@@ -18,6 +18,8 @@ STRATUM = 12
 LOG_SHIFTS = np.linspace(-9, 4, 14)
 SHIFT_MIDDLES = np.arange(-4, 1, 0.5)
 SHIFT_WIDTHS = np.array([0.7])
+NEGLIGIBLE = 1e-4
+LEAST_LOGARITHM = -100.0
 
 
 def student_priors(grid: Floats, middles: Floats, widths: Floats) -> Floats:
@@ -32,25 +34,35 @@ def posterior(log_likelihoods: Floats, priors: Floats) -> Floats:
 
     All cells share one of the priors, which are averaged by how well they explain the cells.
     """
-    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
+    likelihoods = _relative(log_likelihoods)
     evidence = likelihoods @ priors.T
-    support = np.log(evidence).sum(axis=0)
-    joint = likelihoods * ((np.exp(support - support.max()) / evidence) @ priors)
+    support = _relative(np.log(evidence).sum(axis=0))
+    # Usually a few priors explain the cells far better than the rest.
+    heeded = np.flatnonzero(support > NEGLIGIBLE)
+    joint = likelihoods * ((support[heeded] / evidence[:, heeded]) @ priors[heeded])
     return joint / joint.sum(axis=1, keepdims=True)
+
+
+def _relative(logarithms: Floats) -> Floats:
+    """Values over the largest in their row, with a floor, since numbers that underflow are slow."""
+    return np.exp(np.maximum(logarithms - logarithms.max(axis=-1, keepdims=True), LEAST_LOGARITHM))
 
 
 def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[Floats, Floats]:
     """Each cell's positive count, and the variance left in it."""
+    beyond_doubt = noisy > 10 * deviation
+    if beyond_doubt.all():
+        return noisy, deviation**2
     counts = predicted[:, None] * np.exp(LOG_RATIOS)
     # The second term allows for the spacing of the grid.
     fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation[:, None] ** 2 + (0.015 * counts) ** 2)
-    chances = np.empty_like(fit)
+    chances = np.zeros_like(fit)
     # The model errs alike in cells of like weight, often by giving all the light ones too many.
     for alike in np.array_split(np.argsort(predicted), np.clip(len(predicted) // STRATUM, 1, 3)):
-        chances[alike] = posterior(fit[alike], _count_priors())
+        if not beyond_doubt[alike].all():
+            chances[alike] = posterior(fit[alike], _count_priors())
     means = (chances * counts).sum(axis=1)
     variances = (chances * (counts - means[:, None]) ** 2).sum(axis=1)
-    beyond_doubt = noisy > 10 * deviation
     return np.where(beyond_doubt, noisy, means), np.where(beyond_doubt, deviation**2, variances)
 
 
@@ -59,6 +71,11 @@ def _count_priors() -> Floats:
     occupied = student_priors(LOG_RATIOS, RATIO_MIDDLES, RATIO_WIDTHS)
     empty = np.eye(1, len(LOG_RATIOS))
     return np.vstack([(1 - share) * occupied + share * empty for share in EMPTY_SHARES])
+
+
+@cache
+def _shift_priors() -> Floats:
+    return student_priors(LOG_SHIFTS, SHIFT_MIDDLES, SHIFT_WIDTHS)
 
 
 def shrunk_shifts(noisy: Floats, noise: Floats, variances: Floats) -> Floats:
@@ -70,5 +87,5 @@ def shrunk_shifts(noisy: Floats, noise: Floats, variances: Floats) -> Floats:
     signal, squares = np.clip([variances, noisy**2] / noise[:, None], 0, 1e30).astype(np.float32)
     total = 1 + np.exp(LOG_SHIFTS, dtype=np.float32)[:, None, None] * signal
     fit = -0.5 * (np.log(total) + squares / total).sum(axis=2, dtype=np.float64)
-    chances = posterior(fit.T, student_priors(LOG_SHIFTS, SHIFT_MIDDLES, SHIFT_WIDTHS))
+    chances = posterior(fit.T, _shift_priors())
     return noisy * np.einsum("cg,gcd->cd", chances.astype(np.float32), 1 - 1 / total)

@@ -21,7 +21,7 @@ from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
 # Cells that only explore need not be the best ones.
-ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2)
+ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2, draws=3)
 # No cell is measured as if smaller than this share of the typical one.
 SMALLEST = 0.6
 # A count is clear at this many standard deviations.
@@ -38,7 +38,7 @@ class Survey:
     """All that has been learned of the people so far. Only noisy values are kept."""
 
     def __init__(self, source: Source, meter: Meter, census: Census, particles: int) -> None:
-        self._source, self._meter, self._particles = source, meter, particles
+        self._source, self._meter, self.particles = source, meter, particles
         self.people = max(census.people, census.deviation)
         self.frame = find_frame(source, meter, self.people)
         self.crowd = first_crowd(self.frame, self.people, particles, meter.public_rng)
@@ -94,10 +94,10 @@ class Survey:
         """
         crowd, frame = self.crowd, self.frame
         total = frame.variances.sum()
-        typical = np.average(crowd.variances, weights=crowd.counts) + 1e-12 * total
+        typical = crowd.average(crowd.variances) + 1e-12 * total
         # A cell of very few particles says little of its size.
         variances = np.maximum(crowd.variances, SMALLEST**2 * typical)
-        variances += total / np.bincount(crowd.cells) ** 2
+        variances += total / crowd.sizes**2
         radii = np.sqrt(variances) * self._clipping(share, sizing)
         cells = measure_cells(
             self._source,
@@ -134,11 +134,13 @@ class Survey:
         """Draw the particles afresh and, if they have all their coordinates, move them inside."""
         domain, frame = self._source.domain, self.frame
         if self._clear:
-            self.crowd = self.crowd.resampled(self._particles, self._meter.public_rng)
+            self.crowd = self.crowd.resampled(self.particles, self._meter.public_rng)
         crowd = self.crowd
         if crowd.leading == domain.dimension:
-            inside = domain.clean(domain.from_unit(frame.to_unit(crowd.sketched_particles)))[0].T
-            offsets = frame.from_unit(inside) - crowd.centers[crowd.cells]
+            places = crowd.sketched_particles @ (frame.axes / domain.scale)
+            places += domain.from_unit(frame.origin)
+            offsets = domain.clean(places)[0].T @ frame.axes.T
+            offsets -= (crowd.centers + frame.axes @ frame.origin).take(crowd.cells, axis=0)
             self.crowd = replace(crowd, offsets=offsets)
 
     def _divide(self, count: int, effort: Effort, power: int) -> Floats:

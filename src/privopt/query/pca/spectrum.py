@@ -12,12 +12,13 @@ from functools import partial
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from privopt.arrays import Floats
+from privopt.arrays import Floats, Ints
 from privopt.cluster.cells import CellTotals
 from privopt.cluster.moments import SecondMoments, measure_moments
 from privopt.cluster.voronoi.frame import MEAN_SHARES, Distances, locate, trusted_part
-from privopt.cluster.voronoi.passes import DistanceCounts, bin_edges
+from privopt.cluster.voronoi.passes import BINS, BINS_PER_HALVING, DistanceCounts, bin_edges
 from privopt.data.opening import Run
+from privopt.data.source import Source
 from privopt.privacy.meter import UNIT
 from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean
 from privopt.privacy.primitives.wishart import wishart_deviation
@@ -28,7 +29,8 @@ MEAN_OVER_NOISE = 5
 MEAN_SQUARE_OVER_NOISE = 0.5
 # The least and the most for the radius. A small share would force more clipping than pays.
 RADIUS_SHARES = (0.008, 0.05)
-RADII_PER_HALVING = 32
+# The radii to choose from, in each bin of the noisy distances.
+RADII_PER_BIN = 11
 MOST_HALVINGS = 10
 # Clipping mostly shortens the axes, where noise turns them. So it may be this many times the size.
 CLIPPING_OVER_NOISE = 10
@@ -56,6 +58,19 @@ class Spectrum:
     clear: int
 
 
+class _FineDistances:
+    """Counts distances so finely that the last pass also scores the radii. The counts are exact."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __call__(self, origin: Floats, farthest: float) -> Ints:
+        bins = BINS * RADII_PER_BIN, BINS_PER_HALVING * RADII_PER_BIN
+        self.radii = bin_edges(farthest, *bins)[:-1]
+        self.counts = self._source.total(DistanceCounts(origin, farthest, *bins))
+        return self.counts
+
+
 def measure_spectrum(run: Run) -> Spectrum:
     source, meter, dimension = run.source, run.meter, run.source.domain.dimension
     people = max(run.census.people, run.census.deviation, 1.0)
@@ -65,9 +80,10 @@ def measure_spectrum(run: Run) -> Spectrum:
     # The noise's largest eigenvalue, in people at the radius.
     noise = deviation * np.sqrt(2 * dimension)
     aim = min(MEAN_OVER_NOISE * noise / people, np.sqrt(MEAN_SQUARE_OVER_NOISE * noise / people))
-    mean_step = partial(_mean_step, run, people, aim)
-    mean, distances = locate(source, meter, people, mean_step)
-    radius = _choose_radius(run, mean, distances, min(CLIPPING_OVER_NOISE * noise, people / 3))
+    mean_step, fine = partial(_mean_step, run, people, aim), _FineDistances(source)
+    mean, distances = locate(source, meter, people, mean_step, fine)
+    price = min(CLIPPING_OVER_NOISE * noise, people / 3)
+    radius = _choose_radius(run, mean, distances, fine, price)
     if radius < source.domain.unit_radius / 2:
         mean = mean + trusted_part(*mean_step(mean, radius))
 
@@ -106,21 +122,23 @@ def _unspread(values: Floats, deviation: float) -> Floats:
     return np.maximum(isotonic_regression(values - 2 * pushes).x, deviation / np.sqrt(len(values)))
 
 
-def _choose_radius(run: Run, mean: Floats, distances: Distances, price: float) -> float:
+def _choose_radius(
+    run: Run, mean: Floats, distances: Distances, fine: _FineDistances, price: float
+) -> float:
     """Clip `price` more people for each factor of e by which that lessens the noise."""
     source, meter = run.source, run.meter
     least = distances.holding(0.5) / 1.5
     whole = source.domain.unit_radius + float(np.linalg.norm(mean))
     farthest = min(whole, least * 2**MOST_HALVINGS)
-    bins = max(int(RADII_PER_HALVING * np.log2(farthest / least)), 1)
-    counts = source.total(DistanceCounts(mean, farthest, bins, RADII_PER_HALVING))
-    radii = bin_edges(farthest, bins, RADII_PER_HALVING)[:-1]
+    first = max(int((fine.radii >= farthest).sum()) - 1, 0)
+    candidates = slice(first, max(int((fine.radii >= least).sum()), first + 1))
+    radii, beyond = fine.radii[candidates], (np.cumsum(fine.counts) - fine.counts)[candidates]
     needed = (LEAST_PRICE_IN_DEVIATIONS * meter.deviation(1) / price) ** meter.norm
     share = float(np.clip(needed, *RADIUS_SHARES))
     price = max(price, LEAST_PRICE_IN_DEVIATIONS * meter.deviation(share))
     penalties = (2 * price * UNIT * np.log(radii / radii[-1])).astype(np.int64)
-    scores = counts - np.cumsum(counts) - penalties
+    scores = -beyond - penalties
     chosen = meter.select(
         "the clipping radius", scores, sensitivity=UNIT, share=share, monotone=True
     )
-    return float(radii[chosen])
+    return min(float(radii[chosen]), whole)
