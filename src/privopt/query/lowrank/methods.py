@@ -37,7 +37,7 @@ LAST_SHARES = (0.25, 0.3)
 # Real singular vectors have rows about this many times as long as random ones.
 COHERENCE = 3
 # With a side this short, a full decomposition is the quicker.
-SMALL_SIDE = 200
+SMALL_SIDE = 80
 
 
 class Factors(NamedTuple):
@@ -50,13 +50,24 @@ class Factors(NamedTuple):
 
 
 def on_lattice(matrix: Any, sensitivity: float, symmetric: bool) -> Any:
+    """The matrix in whole numbers, sparse if it was."""
+
+    def rounded(values: Any) -> Ints:
+        levels = np.asarray(values).astype(np.float64)
+        levels /= sensitivity
+        levels.clip(-LARGEST_ENTRY, LARGEST_ENTRY, out=levels)
+        levels[np.isnan(levels)] = 0
+        levels *= LEVELS
+        return np.rint(levels, out=levels).astype(np.int64)
+
     with np.errstate(all="ignore"):
-        shown = matrix.filled(0) if np.ma.isMaskedArray(matrix) else matrix
-        entries = sparse.csr_array(shown.astype(np.float64))
-        entries.sum_duplicates()
-        clipped = np.nan_to_num(entries.data / sensitivity).clip(-LARGEST_ENTRY, LARGEST_ENTRY)
-    entries.data = np.rint(clipped * LEVELS).astype(np.int64)
-    return (sparse.triu(entries) + sparse.triu(entries, 1).T).tocsr() if symmetric else entries
+        if not sparse.issparse(matrix):
+            entries = rounded(np.ma.filled(matrix, 0))
+            return np.triu(entries) + np.triu(entries, 1).T if symmetric else entries
+        stored = sparse.csr_array(matrix.astype(np.float64))
+        stored.sum_duplicates()
+        stored.data = rounded(stored.data)
+    return (sparse.triu(stored) + sparse.triu(stored, 1).T).tocsr() if symmetric else stored
 
 
 def entry_deviation(meter: Meter, moved: int) -> float:
@@ -86,12 +97,13 @@ def noisy_entries(entries: Any, k: int, meter: Meter, moved: int, symmetric: boo
             unit=LEVELS * BASIS_LEVELS,
         )
 
+    entries = entries.toarray() if sparse.issparse(entries) else entries
     if symmetric:
         lower = np.tri(entries.shape[0], dtype=bool)
-        noisy, values = measure(entries.toarray()[lower]), np.empty(entries.shape)
+        noisy, values = measure(entries[lower]), np.empty(entries.shape)
         values[lower] = values.T[lower] = noisy.values
     else:
-        noisy = measure(entries.toarray())
+        noisy = measure(entries)
         values = noisy.values
     if min(values.shape) <= max(SMALL_SIDE, 4 * k):
         u, s, vt = np.linalg.svd(values, full_matrices=False)
@@ -103,6 +115,8 @@ def noisy_entries(entries: Any, k: int, meter: Meter, moved: int, symmetric: boo
 
 def power_method(entries: Any, k: int, meter: Meter, steps: int) -> Factors:
     """Multiply by the matrix and its transpose in turn, ending with the matrix."""
+    # SciPy's product of integers is several times as quick as NumPy's.
+    entries = sparse.csr_array(entries)
     sides = entries, entries.T
     start = (sides[(steps - 1) % 2].shape[1], min(k + SPARE, *entries.shape))
     # Signs make every row equally long, which needs the least noise.
