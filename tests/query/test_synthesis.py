@@ -220,7 +220,7 @@ def test_a_wide_table_takes_its_triples_from_the_pairs_and_keeps_the_model_small
     assert triples_near(range(4), [(0, 1), (1, 3)])[:2] == [(0, 1, 3), (0, 1, 2)]
     monkeypatch.setattr(learn, "MAX_CANDIDATES", 10)
     monkeypatch.setattr(learn, "MODEL_CELLS", 150)
-    monkeypatch.setattr(learn, "MAX_FITS", 4)
+    monkeypatch.setattr(learn, "FITS", (4, 4))
     rng = np.random.default_rng(0)
     rows = rng.binomial(2, rng.random((3000, 1)), (3000, 8))
     release = po.query.synthesize(rows, dict.fromkeys("abcdefgh", 3), rho=0.1)

@@ -7,7 +7,7 @@ from itertools import combinations, product
 from privopt.query.synthesis.variables import Variable
 from privopt.query.tables.workload import Scope
 
-# Of each order. Every set of columns may have one candidate, and further ones fit within these.
+# Of each order. Every set may have one candidate and a pair two, and further ones fit within these.
 MAX_CANDIDATES = 3000
 MAX_CELLS = 2**21
 # Cells in one table. Every pair of columns has a table as small as the first.

@@ -26,7 +26,8 @@ from privopt.query.tables.workload import Scope
 MODEL_CELLS = 2**18
 # The power by which a candidate's score is marked down for the room that it would take.
 THRIFT = 0.4
-MAX_FITS = 16
+# The model is fitted once for each column, within these bounds, if there are as many rounds.
+FITS = (16, 24)
 ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
 # By the noise's norm: the signal that earns one round for each column, and the power by which
 # rounds grow with it. Laplace noise rises faster with the rounds, so it earns fewer.
@@ -126,8 +127,8 @@ def _rounds(columns: int, people: float, meter: Meter) -> int:
 def _refine(search: Search, model: Model, rounds: range, total: int) -> None:
     """Choose a few tables, fit the model again, and repeat."""
     graph, least = Graph(model.variables, model.measurements), Graph(model.variables).cells()
-    fits = min(len(rounds), math.ceil(MAX_FITS * len(rounds) / total))
-    for batch in np.array_split(rounds, fits):
+    fits = min(np.clip(len(model.schema.names), *FITS), total)
+    for batch in np.array_split(rounds, math.ceil(fits * len(rounds) / total)):
         progress = (batch[-1] + 1) / total
         # Room is handed out gradually, so that early choices do not shut out later ones.
         limit = max(graph.cells(), least + MODEL_CELLS * progress)
