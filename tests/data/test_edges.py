@@ -60,7 +60,7 @@ def test_wide_rows_are_edges_unless_they_hold_a_number_for_each_of_many_vertices
         {"header": False, "index": False, "sep": " ", "float_format": "%.18e"},
         {"sep": ";", "decimal": ","},
         {"sep": "\t", "quoting": 1},
-        {"header": ["V1", "V2", "V3", "V4", "V5"]},
+        {"header": [f"V{number}" for number in range(1, 9)]},
     ],
 )
 def test_an_adjacency_matrix_in_a_file_is_refused(options, vertices, tmp_path):
