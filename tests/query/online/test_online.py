@@ -11,6 +11,7 @@ import privopt as po
 from privopt.encoders import SquareRoot
 from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.cellwise import CellFilter
+from privopt.query.online import fitting
 from privopt.query.online.belief import Belief
 from privopt.query.online.fitting import Fit
 
@@ -120,6 +121,36 @@ def test_a_fit_scales_each_cell_by_its_weight(weights):
     rate = optimize.brentq(lambda x: (1000 * query - wanted) @ (prior * np.exp(x * query)), -9, 9)
     expected = prior * np.exp(rate * query)
     assert fit.cells == pytest.approx(1000 * expected / expected.sum(), rel=1e-3)
+
+
+def test_a_fit_is_the_same_whether_queries_are_listed_or_in_blocks(monkeypatch):
+    rng, found = np.random.default_rng(0), []
+    queries = rng.choice([-1.0, 1, 1], (9, 300)) * (rng.random((9, 300)) < rng.random((9, 1)) ** 2)
+    answers = queries @ rng.dirichlet(np.ones(300)) * 1000
+    for thin in 0, fitting.THIN, 2:
+        monkeypatch.setattr(fitting, "THIN", thin)
+        fit = Fit(np.full(300, 1 / 300), 1000.0)
+        for query, answer in zip(queries, answers, strict=True):
+            fit.learn(query, answer, 0.1)
+        found.append(fit.cells)
+    assert np.allclose(found, found[0])
+    assert queries @ found[0] == pytest.approx(answers, abs=0.5)
+
+
+def test_editing_the_histogram_leaves_the_guess_alone():
+    guesser = q.multiplicative_weights(COUNTS, rho=0.5)
+    guesser.histogram[:] = 0
+    assert guesser.histogram.sum() == pytest.approx(COUNTS.sum(), rel=0.01)
+
+
+def test_a_query_names_columns_as_a_file_may():
+    schema = po.Schema({"home_town": 2, "x": 2, "X": 2})
+    session = q.session(np.tile([1, 0, 1], (500, 1)), schema=schema, rho=1e4)
+    assert session.ask({"Home Town": 1, "X": 1}, rmse=0.1).value == pytest.approx(500, abs=1)
+    assert session.ask({"x": 1}, rmse=0.1).value == pytest.approx(0, abs=1)
+    for name in "town", 0:
+        with pytest.raises(po.InputError, match="no column"):
+            session.ask({name: 1}, rmse=1)
 
 
 def test_a_session_pays_only_for_what_it_lacks():

@@ -16,6 +16,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from privopt.arrays import Floats, Ints
+from privopt.data.header import Names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.opening import begin, describe
 from privopt.data.schema import Schema, as_schema
@@ -105,11 +106,11 @@ class Layout:
     def _conjunction(self, wanted: Mapping[str, Any]) -> Floats:
         if self.schema is None:
             raise InputError("A histogram has no named columns. Give one weight for each cell.")
-        matches = np.ones(self.shape)
+        matches, names = np.ones(self.shape), Names(self.schema.names)
         for name, chosen in wanted.items():
-            if name not in self.schema.names:
+            if (axis := names.find(str(name))) is None:
                 raise InputError(f"There is no column {name!r}. Choose from {self.schema.names}.")
-            labels = self.schema.labels(name)
+            labels = self.schema.labels(self.schema.names[axis])
             kept = np.zeros(len(labels), np.bool_)
             several = isinstance(chosen, list | tuple | set | range | np.ndarray)
             for label in chosen if several else [chosen]:
@@ -118,7 +119,7 @@ class Layout:
                         f"{name!r} has no label {label!r}. Give one such as {labels[0]!r}."
                     )
                 kept[labels.index(label)] = True
-            np.moveaxis(matches, self.schema.names.index(name), 0)[~kept] = 0
+            np.moveaxis(matches, axis, 0)[~kept] = 0
         return matches.ravel()
 
 

@@ -71,7 +71,7 @@ class Guesser(Holder):
     @property
     def histogram(self) -> Floats:
         """The current guess, which may be published."""
-        return self._fit.cells.reshape(self._counted.layout.shape)
+        return self._fit.cells.reshape(self._counted.layout.shape).copy()
 
     def ask(self, query: Any) -> Estimate:
         """query: a weight from 0 to 1 for each cell, or {column: labels} if there is a schema."""

@@ -1,6 +1,6 @@
 """A histogram fitted to noisy answers by multiplicative weights."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,53 +20,62 @@ TRUST = 1.0
 # A query within this many deviations of that balance is left alone.
 CLOSE = 0.1
 LONGEST_STEP = 2.0
-# Queries are held as whole blocks of this many cells, on which arithmetic is vectorised.
-LANES = 64
+# Weights of -1, 0 and 1 are held as whole blocks of this many cells, on which arithmetic is
+# vectorised, unless they fill less than this part of those blocks. Others are listed by cell.
+LANES, THIN = 64, 1 / 8
 # No cell's part of the people falls below this, so that it can always grow again.
 LEAST = 1e-200
-# Kinds of query: weights of 0 and 1, of -1 too, and any.
-COUNT, SIGNED, FRACTIONAL = range(3)
+
+
+class _Rows(NamedTuple):
+    """Query i has the places and entries from starts[i] to starts[i + 1]. The rest are spare."""
+
+    starts: Ints
+    places: Labels
+    entries: NDArray[Any]
+
+    def extended(self, kept: Ints, values: Floats) -> "_Rows":
+        starts, places, entries = self
+        start, end = starts[-1], starts[-1] + len(kept)
+        if end > len(places):
+            places = np.resize(places, end + end // 4)
+            entries = np.resize(entries, (len(places), *entries.shape[1:]))
+        places[start:end], entries[start:end] = kept, values[kept]
+        return _Rows(np.append(starts, end), places, entries)
 
 
 class Fit:
     """`cells` is the current guess, in people. It sees only noisy values."""
 
     def __init__(self, prior: Floats, people: float) -> None:
-        self.people, self.cells = people, people * prior
-        # Query i has the blocks and weights from starts[i] to starts[i + 1].
-        self._starts, self._cost = np.zeros(1, np.int64), 0
-        self._blocks = np.empty(0, np.int32)
-        # Bytes for as long as all weights are whole, since a sweep waits on memory.
-        self._entries: NDArray[Any] = np.empty((0, LANES), np.int8)
-        # A row for each query: its answer and noise, as parts of the people, its rate and its kind.
+        self.people, self.cells, self._cost = people, people * prior, 0
+        # Each query is in one of these, and empty in the other. A sweep waits on memory, so their
+        # entries are small.
+        self._blocks, self._listed = (
+            _Rows(np.zeros(1, np.int64), np.empty(0, np.int32), entries)
+            for entries in (np.empty((0, LANES), np.int8), np.empty(0, np.float32))
+        )
+        # A row for each query: its answer and noise, as parts of the people, its rate, and whether
+        # any weight is negative.
         self._measured = np.empty((0, 4))
 
     def learn(self, query: Floats, answer: float, deviation: float) -> None:
         """Move towards a noisy answer to a query whose weights are from -1 to 1."""
-        weights = _in_blocks(query).astype(np.float32)
-        if (kind := _kind(weights)) == FRACTIONAL:
-            self._entries = self._entries.astype(np.float32, copy=False)
-        blocks = np.flatnonzero(weights.any(axis=1))
-        start, end = self._starts[-1], self._starts[-1] + len(blocks)
-        if end > len(self._blocks):
-            self._blocks = np.resize(self._blocks, end + end // 4)
-            self._entries = np.resize(self._entries, (end + end // 4, LANES))
-        self._blocks[start:end], self._entries[start:end] = blocks, weights[blocks]
-        self._starts = np.append(self._starts, end)
-        row = answer / self.people, deviation / self.people, 0, kind
+        weights = _in_blocks(query)
+        used = weights != 0
+        blocks, count = np.flatnonzero(used.any(axis=1)), int(np.count_nonzero(used))
+        listed = count < THIN * LANES * len(blocks) or (query != np.rint(query)).any()
+        none = blocks[:0]
+        self._blocks = self._blocks.extended(none if listed else blocks, weights)
+        self._listed = self._listed.extended(np.flatnonzero(used) if listed else none, query)
+        row = answer / self.people, deviation / self.people, 0, query.min() < 0
         self._measured = np.vstack([self._measured, row])
-        self._cost += int(np.count_nonzero(weights != 0)) + OVERHEAD
+        self._cost += count + OVERHEAD
         masses = _in_blocks(np.maximum(self.cells / self.people, LEAST))
         for _ in range(min(1 + WORK // self._cost, MOST_SWEEPS)):
-            if _sweep(self._starts, self._blocks, self._entries, self._measured, masses):
+            if _sweep(*self._blocks, *self._listed, self._measured, masses):
                 break
         self.cells = masses.ravel()[: len(query)] * (self.people / masses.sum())
-
-
-def _kind(weights: Singles) -> int:
-    if (weights != np.rint(weights)).any():
-        return FRACTIONAL
-    return SIGNED if weights.min() < 0 else COUNT
 
 
 def _in_blocks(values: Floats) -> Floats:
@@ -75,26 +84,39 @@ def _in_blocks(values: Floats) -> Floats:
 
 @kernel
 def _sweep(
-    starts: Ints, blocks: Labels, entries: NDArray[Any], measured: Floats, masses: Floats
+    starts: Ints,
+    blocks: Labels,
+    entries: NDArray[np.int8],
+    firsts: Ints,
+    cells: Labels,
+    weights: Singles,
+    measured: Floats,
+    masses: Floats,
 ) -> bool:
     """Step towards each answer, the latest first. Return whether none needed it."""
     settled, whole = True, masses.sum()
-    sums = np.empty(LANES)
+    sums, flat = np.empty(LANES), masses.reshape(masses.size)
     for query in range(len(measured) - 1, -1, -1):
         target, noise, rate = measured[query, 0], measured[query, 1], measured[query, 2]
-        kind = measured[query, 3]
         own = range(np.uint64(starts[query]), np.uint64(starts[query + 1]))
-        sums[:] = 0
-        for at in own:
-            block = np.uint32(blocks[at])
-            for lane in range(LANES):
-                sums[lane] += masses[block, lane] * entries[at, lane]
-        first = second = sums.sum()
+        listed = range(np.uint64(firsts[query]), np.uint64(firsts[query + 1]))
+        first = second = 0.0
+        if len(own):
+            sums[:] = 0
+            for at in own:
+                block = np.uint32(blocks[at])
+                for lane in range(LANES):
+                    sums[lane] += masses[block, lane] * entries[at, lane]
+            first = second = sums.sum()
+        for at in listed:
+            part = flat[np.uint32(cells[at])] * weights[at]
+            first += part
+            second += part * weights[at]
         mean, give = first / whole, noise / TRUST
         gap = target - mean - give * rate
         if abs(gap) <= CLOSE * noise:
             continue
-        if kind != COUNT:
+        if len(own) and measured[query, 3]:
             sums[:] = 0
             for at in own:
                 block = np.uint32(blocks[at])
@@ -104,26 +126,23 @@ def _sweep(
         # Newton's step: the answer's slope in the rate is the variance of the weights.
         step = gap / max(second / whole - mean * mean + give, abs(gap) / LONGEST_STEP)
         measured[query, 2], settled = rate + step, False
-        if kind == FRACTIONAL:
-            for at in own:
-                for lane in range(LANES):
-                    if entries[at, lane]:
-                        change = masses[blocks[at], lane] * np.expm1(step * entries[at, lane])
-                        masses[blocks[at], lane] += change
-                        whole += change
-        else:
-            rise, fall = np.exp(step), np.exp(-step)
+        rise, fall = np.exp(step), np.exp(-step)
+        if len(own):
             whole += (second + first) / 2 * (rise - 1) + (second - first) / 2 * (fall - 1)
-            for at in own:
-                block = np.uint32(blocks[at])
-                for lane in range(LANES):
-                    weight = entries[at, lane]
-                    masses[block, lane] *= rise if weight > 0 else fall if weight < 0 else 1.0
+        for at in own:
+            block = np.uint32(blocks[at])
+            for lane in range(LANES):
+                sign = entries[at, lane]
+                masses[block, lane] *= rise if sign > 0 else fall if sign < 0 else 1.0
+        for at in listed:
+            cell, weight = np.uint32(cells[at]), weights[at]
+            factor = rise if weight == 1 else fall if weight == -1 else np.exp(step * weight)
+            whole += flat[cell] * (factor - 1)
+            flat[cell] *= factor
         if not 1e-3 < whole < 1e3:
             whole = masses.sum()
-            for at in range(len(masses)):
-                for lane in range(LANES):
-                    masses[at, lane] /= whole
+            for at in range(len(flat)):
+                flat[at] /= whole
             whole = 1.0
     return settled
 
