@@ -16,8 +16,7 @@ from privopt.threads import in_threads
 
 # A descent stops when a step gains less than this share of the cost.
 SEARCH_TOLERANCE = 3e-4
-# From here up, a search is too rough to gain from one more descent at its end.
-ROUGH_TOLERANCE = 1e-2
+ROUGH_DRAWS = 3
 MAX_STEPS = 200
 # Lloyd and Weiszfeld steps still descend when stretched by less than 2, and get there sooner.
 STRETCH = 1.6
@@ -28,13 +27,16 @@ FEW_SITES = 12
 
 @dataclass(frozen=True)
 class Effort:
-    """How hard to search: independent restarts, the swaps that each one tries, the share of the
-    cost that a step of the last descent must gain, and the most points drawn for each new site."""
+    """How hard to search: independent restarts, the swaps that each one tries, and the share of
+    the cost that a step of the last descent must gain.
+
+    A `rough` search draws fewer points for each new site, and has no descent after its swaps.
+    """
 
     restarts: int = 4
     swaps: int = 12
     tolerance: float = 1e-6
-    draws: int = 16
+    rough: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class _Problem:
     ) -> Floats:
         if not count:
             return sites
-        tries = min(2 + int(np.log(len(sites) + count)), self.effort.draws) if greedy else 1
-        draws = rng.random((count, tries))
+        tries = ROUGH_DRAWS if self.effort.rough else 2 + int(np.log(len(sites) + count))
+        draws = rng.random((count, tries if greedy else 1))
         costs = np.zeros(self.tiles.shape[0] * TILE, np.float32)
         costs[: len(self.weights)] = nearest(self.columns, sites)[1]
         weights = np.zeros(len(costs))
@@ -111,7 +113,7 @@ def solve_sites(
         return _search(problem, sites, effort.swaps, generators[index])
 
     _, best = min(in_threads(restart, effort.restarts), key=lambda found: found[0])
-    if effort.tolerance < ROUGH_TOLERANCE:
+    if not effort.rough:
         best = problem.descend(best, effort.tolerance)[1]
     return best[len(held) :] * size + origin
 

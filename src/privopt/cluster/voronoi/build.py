@@ -45,7 +45,7 @@ NOISY_FINENESS = (1, 0.15, 0.5, 0.06, 1, 0.15, 0.5, 0.06, 1, 0.15)
 CLEAR_FINENESS = (0.6, 0.3, 0.2, 0.3, 0.2, 1, 0.4, 0.2)
 COARSEST = 12
 # A surprise above this, plus so many times the noise in it, shows that groups are still being
-# found. The next round is then as fine as it can be.
+# found. The next round is then as fine as it can be, unless it is the last, which sizes the cells.
 FINDING, FINDING_OVER_NOISE = 0.03, 5
 
 
@@ -83,7 +83,7 @@ def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
             last = done == len(plan) - 1
             finest = min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS)
             planned = max(int(finest * plan[done]), min(finest, COARSEST))
-            survey.explore(count := finest if finding else planned)
+            survey.explore(count := finest if finding and not last else planned)
             cells = survey.measure(meter.remaining if last else share, sizing=last)
             noise = survey.clarity(survey.people / count, share) ** -2
             finding = bool(survey.surprise > FINDING + FINDING_OVER_NOISE * noise)

@@ -21,7 +21,7 @@ from privopt.data.source import Source
 from privopt.privacy.meter import Meter
 
 # Cells that only explore need not be the best ones.
-ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2, draws=3)
+ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2, rough=True)
 # No cell is measured as if smaller than this share of the typical one.
 SMALLEST = 0.6
 # A count is clear at this many standard deviations.
