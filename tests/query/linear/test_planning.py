@@ -177,3 +177,15 @@ def test_a_box_is_counted_as_its_weights_are(workload, spans):
     release = q.plan(workload, rho=1).release(people, schema={"a": 6, "b": 3})
     assert release.count(*spans) == pytest.approx(release.ask(box))
     assert release.project().count(*spans) == pytest.approx(release.project().ask(box))
+
+
+@pytest.mark.parametrize("budget", [{"rho": 0.5}, {"epsilon": 1}])
+def test_summing_over_many_axes_keeps_the_stated_error(budget):
+    workload = q.product(*[np.ones((1, 3))] * 7, np.eye(2))
+    plan, counts = q.plan(workload, **budget), np.full(workload.shape, 5)
+    releases = [plan.release(counts) for _ in range(60)]
+    errors = [release.answers - workload.answer(counts) for release in releases]
+    assert np.std(errors) == pytest.approx(plan.rmse, rel=0.3)
+    assert plan.rmse < 1.2 * plan.lower_bound
+    total, asked = releases[0].count(), releases[0].ask(np.ones(workload.shape))
+    assert asked == pytest.approx(total, abs=0.1)

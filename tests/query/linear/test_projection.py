@@ -45,7 +45,9 @@ def test_every_kind_of_axis_matches_least_squares(workload, total):
         rows, wanted = np.vstack([rows, np.full(noisy.size, 1e6)]), np.append(wanted, 1e6 * total)
     valid = projection.nearest_valid(workload, noisy, total, 1.0)
     assert valid.min() >= 0
-    assert np.abs(matrix @ (valid.ravel() - optimize.nnls(rows, wanted)[0])).max() < 0.02
+    # The nnls of SciPy 1.14 squares the condition number, which the total's row makes large.
+    best = optimize.lsq_linear(rows, wanted, (0, np.inf), "bvls", tol=1e-15).x
+    assert np.abs(matrix @ (valid.ravel() - best)).max() < 0.02
 
 
 @pytest.mark.usefixtures("seeded")
@@ -56,3 +58,25 @@ def test_the_fewest_rounds_help_a_grid_that_is_mostly_empty(monkeypatch):
     release, truth = q.plan(workload, rho=0.5).release(counts), workload.answer(counts)
     errors = [np.linalg.norm(one.answers - truth) for one in (release.project(), release)]
     assert errors[0] < 0.8 * errors[1]
+
+
+@pytest.mark.usefixtures("seeded")
+@pytest.mark.parametrize("known", [True, False])
+def test_a_few_queries_about_a_few_crowded_cells_keep_their_accuracy(known, monkeypatch):
+    monkeypatch.setattr(projection, "MOST_ROUNDS", 1000)
+    rng, counts = np.random.default_rng(0), np.zeros((60, 60))
+    workload = q.product(*rng.integers(2, size=(2, 10, 60)))
+    counts.flat[rng.choice(counts.size, 8)] = 100_000
+    release = q.plan(workload, rho=0.5).release(counts)
+    errors = release.project(counts.sum() if known else None).answers - workload.answer(counts)
+    assert np.sqrt(np.mean(errors**2)) < 1.3 * release.rmse
+
+
+@pytest.mark.usefixtures("seeded")
+@pytest.mark.parametrize("budget", [{"rho": 0.5}, {"epsilon": 1}])
+def test_noise_where_no_query_looks_stays_out_of_the_answers(budget):
+    rng = np.random.default_rng(0)
+    workload, counts = q.product(*rng.integers(2, size=(4, 2, 7))), rng.poisson(20, (7,) * 4)
+    release, truth = q.plan(workload, **budget).release(counts), workload.answer(counts)
+    errors = [np.linalg.norm(one.answers - truth) for one in (release.project(), release)]
+    assert errors[0] < 1.01 * errors[1]

@@ -1,5 +1,7 @@
 """The choice of a strategy for each axis, which is made once and kept."""
 
+import math
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,13 +13,16 @@ from threadpoolctl import threadpool_limits
 from privopt.errors import InputError
 from privopt.query.linear import gaussian, laplace
 from privopt.query.linear.gram import Gram
-from privopt.query.linear.strategy import MAX_AXIS, Norm, Strategy
+from privopt.query.linear.strategy import MAX_AXIS, ONE, Norm, Strategy
 from privopt.query.linear.workloads import Factor
 
 # Measuring prefixes themselves is best only when there are far fewer than this.
 FEW_NAMED = 64
 # At these ranks, for each norm, BLAS starts threads that spend more time waiting than they save.
 ONE_THREAD = {1: range(2048), 2: range(64, 512)}
+# Where no query looks, an axis can raise the cells' noise a few thousand times, and axes multiply.
+# Answers are sums of cells, so past this product, which takes that many axes, floats lose them.
+LOUDEST, FEWEST_LOUD = 2e12, 4
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,28 @@ class Designer:
                 self._found[norm] = self._search(norm)
         return self._found[norm]
 
+    def loudness(self, norm: Norm) -> float:
+        """The largest deviation of a cell under unit noise, or 1 if every cell is asked about."""
+        strategy = self.design(norm).strategy
+        if self._factor.named or strategy.matrix is None:
+            return 1
+        return math.sqrt(np.diag(strategy.covariance).max())
+
+    def quieter(self, norm: Norm, loudness: float) -> Design:
+        """The design, with enough spent on each cell alone to keep within that loudness."""
+        design, alone = self.design(norm), 1 / loudness
+        if self.loudness(norm) <= loudness:
+            return design
+        real = np.asarray(design.strategy.matrix) / ONE
+        if norm == 1:
+            # Its first rows measure each cell.
+            real = (1 - alone) * real + alone * np.eye(*real.shape)
+        else:
+            inner = (1 - alone**2) * real.T @ real + alone**2 * np.eye(len(real))
+            real = np.linalg.cholesky(inner).T
+        strategy = Strategy.rounded(real)
+        return Design(strategy, strategy.error(Gram(self._factor)), design.bound)
+
     def _search(self, norm: Norm) -> Design:
         factor = self._factor
         if factor.separate:
@@ -63,6 +90,17 @@ class Designer:
         # No column's L1 norm is below its L2 norm, so the same bound holds.
         bound = self._found[2].bound if 2 in self._found else gaussian.bound(gram)
         return Design(strategy, strategy.error(gram), bound)
+
+
+def together(designers: Sequence[Designer], norm: Norm) -> list[Design]:
+    """A design for each axis of a product."""
+    if len(designers) < FEWEST_LOUD:
+        return [designer.design(norm) for designer in designers]
+    each = [designer.loudness(norm) for designer in designers]
+    most = max(each)
+    while np.minimum(each, most).prod() > LOUDEST:
+        most *= 0.9
+    return [designer.quieter(norm, most) for designer in designers]
 
 
 def designer_for(factor: Factor) -> Designer:

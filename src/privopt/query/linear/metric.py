@@ -146,7 +146,8 @@ def _spectrum(gram: Floats) -> tuple[Floats, Any]:
     if gram.ndim == 1:
         return gram, None
     values, vectors = np.linalg.eigh(gram)
-    return np.maximum(values, 0), vectors
+    # The rest are rounding, and the cells' noise along them is far too large to be given a weight.
+    return np.where(values > len(gram) * np.finfo(float).eps * values[-1], values, 0), vectors
 
 
 @kernel

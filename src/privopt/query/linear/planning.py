@@ -10,7 +10,7 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Answers
-from privopt.query.linear.design import Design, Designer, designer_for
+from privopt.query.linear.design import Design, Designer, designer_for, together
 from privopt.query.linear.histograms import Layout, SchemaLike
 from privopt.query.linear.measure import FINE, measure, sensitivity, unit_deviation
 from privopt.query.linear.workloads import Workload, as_workload
@@ -106,7 +106,7 @@ def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list
     """The designs for the meter's noise, having switched it to pure ε if that is more accurate."""
     if meter.budget.pure:
         return _for_laplace(designers)
-    gaussian = [designer.design(2) for designer in designers]
+    gaussian = together(designers, 2)
     penalty = copies * (unit_deviation(meter.as_epsilon()) / unit_deviation(meter.budget)) ** 2
     if penalty < 1:
         pairs = zip(laplace := _for_laplace(designers), gaussian, strict=True)
@@ -117,7 +117,7 @@ def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list
 
 
 def _for_laplace(designers: Sequence[Designer]) -> list[Design]:
-    designs = [designer.design(1) for designer in designers]
+    designs = together(designers, 1)
     if (rows := math.prod(design.strategy.n_rows for design in designs)) > MAX_MEASUREMENTS:
         raise InputError(
             f"Laplace noise would need {rows:,} measurements, and the limit is "

@@ -4,6 +4,8 @@ Valid histograms are a convex set. If the true one is in it, projecting cannot m
 farther from the truth, and for few people in many cells it brings them much closer.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import optimize
 
@@ -24,6 +26,12 @@ RELAXATION = 1.8
 BALANCE = 10
 # It is set after this many rounds, and then less and less often, so that the rounds settle.
 FIRST_CHECK, CHECK_GROWTH = 4, 1 / 16
+# Where few queries look at many cells, that pull can stall far from the answers. A second search
+# holds it at this part of the usual one for this part of the rounds, and then tightens it.
+LOOSE, LOOSE_ROUNDS = 1e-5, 0.7
+FASTEST_RISE = 4
+# The search starts without the part that no query looks at, if that is this many times the rest.
+DROWNED = 100
 
 
 def nearest_valid(workload: Workload, cells: Floats, total: float | None, rmse: float) -> Floats:
@@ -36,10 +44,20 @@ def nearest_valid(workload: Workload, cells: Floats, total: float | None, rmse: 
         return _in_order(cells, total, factors[0].kind == "ranges")
     metric = Metric(workload)
     rounds = int(np.clip(WORK / (metric.work + OVERHEAD * cells.size), FEWEST_ROUNDS, MOST_ROUNDS))
-    valid = metric.cells(_alternate(metric, metric.place(cells), total, TOLERANCE * rmse, rounds))
-    if total is None:
+    noisy = metric.place(cells)
+    seen = metric.eased(noisy.copy(), 1e-30 * metric.typical)
+    if np.linalg.norm(noisy) > DROWNED * np.linalg.norm(seen):
+        noisy = seen
+    search = partial(_alternate, metric, noisy, total, TOLERANCE * rmse, rounds)
+
+    def distance(valid: Floats) -> float:
+        return metric.squared(metric.place(valid) - noisy)
+
+    valid, settled = search(loose=False)
+    # The true histogram is about `rmse` away, so the nearest is seldom farther.
+    if settled or distance(valid) <= rmse**2:
         return valid
-    return valid * (total / valid.sum()) if valid.any() else onto_simplex(cells, total)
+    return min(valid, search(loose=True)[0], key=distance)
 
 
 def _in_order(cells: Floats, total: float, all_ranges: bool) -> Floats:
@@ -61,14 +79,17 @@ def _in_order(cells: Floats, total: float, all_ranges: bool) -> Floats:
 
 
 def _alternate(
-    metric: Metric, noisy: Floats, total: float | None, tolerance: float, rounds: int
-) -> Floats:
-    """ADMM: fit the answers and the total, make that valid, and carry the difference."""
+    metric: Metric, noisy: Floats, total: float | None, tolerance: float, rounds: int, loose: bool
+) -> tuple[Floats, bool]:
+    """ADMM: fit the answers and the total, make that valid, and carry the difference.
+
+    Return the cells, and whether they settled within the rounds.
+    """
     valid, earlier, gap = (np.empty_like(noisy) for _ in range(3))
     metric.make_valid(noisy, valid)
     moved, summing = valid.copy(), metric.summing(noisy.shape)
-    pull, done = metric.typical, 0
-    while done < rounds:
+    pull, done, settled = metric.typical * (LOOSE if loose else 1), 0, False
+    while done < rounds and not settled:
         # The way to add one person to a fit that costs least.
         person = summing - metric.eased(summing.copy(), pull)
         person /= np.vdot(person, summing)
@@ -91,8 +112,15 @@ def _alternate(
         step += earlier
         apart, change = metric.squared(step), metric.squared(earlier)
         # The halves must also agree where no query looks, or they would part again.
-        if max(apart, change, metric.typical * np.vdot(step, step)) < tolerance**2:
-            break
-        factor = float(np.clip(np.sqrt(apart / max(change, 1e-300) / BALANCE), 0.5, 4))
+        settled = max(apart, change, metric.typical * float(np.vdot(step, step))) < tolerance**2
+        if loose:
+            factor = FASTEST_RISE if done > LOOSE_ROUNDS * rounds and pull < metric.typical else 1.0
+        else:
+            factor = np.clip(np.sqrt(apart / max(change, 1e-300) / BALANCE), 0.5, FASTEST_RISE)
         pull, moved = pull * factor, valid + (moved - valid) / factor
-    return valid
+    cells = metric.cells(valid)
+    if total is None:
+        return cells, settled
+    if not cells.any():
+        return onto_simplex(metric.cells(noisy), total), settled
+    return cells * (total / cells.sum()), settled
