@@ -1,6 +1,7 @@
 """Marginals and synthetic tables, under both kinds of noise."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
 from privopt.privacy.budget import parse_budget
+from privopt.query.synthesis import learn
 
 SCHEMA = {"kind": ["x", "y", None], "age": po.Bins(range(0, 101, 5)), "code": 7, "flag": 2}
 BUDGETS = {"zcdp": {"rho": 0.3}, "pure": {"epsilon": 2}}
@@ -77,3 +79,30 @@ def test_a_choice_of_table_reaches_its_sensitivity(method):
     at = [step.mechanism for step, _ in one.tape.calls].index("exponential")
     moved = other.tape.statistics[at] - one.tape.statistics[at]
     assert np.ptp(moved) >= 2 / 3 * one.tape.calls[at][0].sensitivity
+
+
+@pytest.mark.parametrize("budget", [*BUDGETS.values(), {"epsilon": 3, "delta": 1e-6}])
+def test_weighted_and_repeated_choices_keep_to_their_sensitivity_and_budget(budget, monkeypatch):
+    monkeypatch.setattr(learn, "MODEL_CELLS", 30)
+    monkeypatch.setattr(learn, "FITS", (1, 1))
+
+    def mechanism(data):
+        return po.query.synthesize(data, dict.fromkeys("abcde", 3), **budget)
+
+    rng = np.random.default_rng(0)
+    rows = rng.binomial(2, rng.random((3000, 1)), (3000, 5))
+    run = record(mechanism, rows)
+    steps = [step for step, _ in run.tape.calls]
+    assert any(one.mechanism == other.mechanism == "exponential" for one, other in pairwise(steps))
+    assert sum(step.share for step in steps) == 1
+    for new in ([0, 0, 0, 2, 2], [0, 2, 0, 2, 0]):
+        other = replay(mechanism, np.vstack([rows, new]), run)
+        check_sensitivity(run, other)
+        moves = zip(steps, run.tape.statistics, other.tape.statistics, strict=True)
+        # A choice's step records twice the most that a score moves.
+        reached = [
+            2 * np.abs(b - a).max() / s.sensitivity
+            for s, a, b in moves
+            if s.mechanism == "exponential"
+        ]
+        assert max(reached) == 1

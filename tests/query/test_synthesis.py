@@ -122,6 +122,27 @@ def test_even_draws_give_each_cell_its_rows_to_within_one():
     assert (after == order[np.argsort(cells[order], kind="stable")]).all()
 
 
+def test_a_few_rows_of_a_flat_table_do_not_skip_labels():
+    variables = [variables_of(at, np.ones(20))[0] for at in range(2)]
+    codes = JunctionTree(variables, [(0, 1)]).sample(np.zeros(400), 200, np.random.default_rng(0))
+    assert np.bincount(codes[1], minlength=20).min() > 0
+
+
+def test_a_row_in_a_small_group_has_the_same_chances_wherever_it_stands():
+    groups = np.arange(9000, dtype=np.int32) // 3
+    order, rng = np.arange(9000, dtype=np.int32), np.random.default_rng(0)
+    cells, _ = draw_evenly(np.full(9000, 1 / 3), groups, groups, order, rng)
+    assert np.bincount(order % 3 * 3 + cells % 3) / 3000 == pytest.approx([1 / 3] * 9, abs=0.03)
+
+
+def test_a_cell_too_small_for_a_row_is_drawn_by_its_chance():
+    rng = np.random.default_rng(0)
+    chances, given = rng.dirichlet(np.ones(12)), np.arange(30_000, dtype=np.int32) // 3
+    groups, order = np.arange(120_000, dtype=np.int32) // 12, np.arange(30_000, dtype=np.int32)
+    cells, _ = draw_evenly(np.tile(chances, 10_000), groups, given, order, rng)
+    assert np.bincount(cells % 12) / 30_000 == pytest.approx(chances, abs=0.005)
+
+
 def test_scores_agree_with_numpy():
     rng = np.random.default_rng(0)
     exact, counts = rng.integers(99, size=60), rng.integers(9, size=(8, 5))
@@ -270,6 +291,15 @@ def test_empty_input_gives_an_ordinary_release(schema, budget):
     assert (drawn(release, 5) < list(schema.values())).all()
 
 
+def test_the_least_budget_is_enough_for_a_choice_among_the_most_columns(monkeypatch):
+    # Each choice gets the share that it would among 300 columns.
+    monkeypatch.setattr(search, "CHOICE_SHARE", search.CHOICE_SHARE * 3 / 299)
+    release = po.query.synthesize(
+        np.zeros((9, 4)), dict.fromkeys("abcd", 200), method="tree", epsilon=1e-4
+    )
+    assert len(release.tables) == 3
+
+
 @pytest.mark.parametrize(
     ("schema", "method", "message"),
     [
@@ -295,3 +325,20 @@ def test_a_model_is_saved_and_checked(tmp_path):
     for wrong in ({"potentials": release.potentials[1:]}, {"groups": groups}, {"scopes": ((9,),)}):
         with pytest.raises(ValueError, match="does not match"):
             replace(release, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("groups", "scope"),
+    [
+        ([[0, 0, 1, 1]], ()),
+        ([[0, 0, 1, 1], [0, 1, 2, 3]], ()),
+        ([[0, 1, 2, 3], [0, 0, 1, 1], [0, 1, 1, 1]], ()),
+        ([[0, 1, 2, 3], [0, 0, 0, 0]], (1, 1)),
+    ],
+    ids=["no full detail", "coarse first", "not nested", "a column twice"],
+)
+def test_a_model_that_could_not_be_sampled_is_refused(groups, scope):
+    release = po.query.synthesize(np.zeros((5, 1)), {"a": 4}, rho=1)
+    variables = {"columns": (0,) * len(groups), "groups": tuple(np.array(groups))}
+    with pytest.raises(ValueError, match="does not match"):
+        replace(release, **variables, scopes=(scope,), potentials=np.zeros(1))

@@ -10,13 +10,14 @@ def draw_evenly(
 ) -> tuple[Labels, Labels]:
     """A cell for each row, from its `given` group, and `order` stably sorted by those cells.
 
-    Each cell is in one of `groups`, whose chances add up to 1. By systematic sampling, it gets its
-    expected number of rows to within one, and about its share of any run of rows in `order`.
+    Each cell is in one of `groups`, whose chances add up to 1. It gets its expected number of rows
+    to within one, and about its share of any run of rows in `order`.
     """
-    offsets = rng.random(max(groups.max(), given.max()) + 1)
-    order, starts = _sorted_by(given, order, len(offsets))
+    order, starts = _sorted_by(given, order, int(max(groups.max(), given.max())) + 1)
+    slots = _slots(chances, groups, starts, rng.random(len(chances)))
     flips = np.unpackbits(rng.integers(256, size=len(given) // 4 + 1, dtype=np.uint8))
-    cells = _draw(chances, groups, given, order, starts, offsets, _spread(len(given), flips))
+    turns = rng.random(len(starts) - 1)
+    cells = _deal(slots, given, order, starts, turns, _spread(len(given), flips))
     return cells, _sorted_by(cells, order, len(chances))[0]
 
 
@@ -48,34 +49,47 @@ def _sorted_by(keys: Labels, order: Labels, count: int) -> tuple[Labels, Labels]
 
 
 @kernel
-def _draw(
-    chances: Floats,
-    groups: Labels,
-    given: Labels,
-    order: Labels,
-    starts: Labels,
-    offsets: Floats,
-    spread: Labels,
-) -> Labels:
-    """A group's cells fill its run of slots, and its rows take those in the order of `spread`."""
-    slots, drawn = np.zeros(len(order), np.int32), np.empty(len(order), np.int32)
-    filled, sums, last = starts.copy(), offsets.copy(), np.zeros(len(offsets), np.int32)
+def _slots(chances: Floats, groups: Labels, starts: Labels, coins: Floats) -> Labels:
+    """Fill each group's run of slots with its cells, by Chromy's sequential sampling.
+
+    The running sum of expected rows is rounded up with the chance of its fraction. One coin for a
+    whole group would do that too, but takes every k-th cell of a flat table, and so skips labels.
+    """
+    slots, filled, count = np.empty(starts[-1], np.int32), starts.copy(), len(starts) - 1
+    fractions, ahead, last = np.zeros(count), np.zeros(count, np.int32), np.zeros(count, np.int32)
     for cell in range(len(chances)):
-        group = groups[cell]
-        sums[group] += chances[cell] * (starts[group + 1] - starts[group])
-        last[group] = cell
-        while filled[group] < min(starts[group] + int(sums[group]), starts[group + 1]):
+        group = np.uint32(groups[cell])
+        before, end = fractions[group], starts[group + 1]
+        expected = before + chances[cell] * (end - starts[group])
+        after = expected - int(expected)
+        if after >= before:
+            up = ahead[group] | (coins[cell] * (1 - before) < after - before)
+        else:
+            up = ahead[group] & (coins[cell] * before < after)
+        stop = min(filled[group] + int(expected) + up - ahead[group], end)
+        fractions[group], ahead[group], last[group] = after, up, cell
+        while filled[group] < stop:
             slots[filled[group]] = cell
             filled[group] += 1
-    for group in range(len(offsets)):
+    for each in range(count):
         # Rounding can leave a slot over.
-        while filled[group] < starts[group + 1]:
-            slots[filled[group]] = last[group]
-            filled[group] += 1
+        for slot in range(filled[each], starts[each + 1]):
+            slots[slot] = last[each]
+    return slots
+
+
+@kernel
+def _deal(
+    slots: Labels, given: Labels, order: Labels, starts: Labels, turns: Floats, spread: Labels
+) -> Labels:
+    """Rows take their group's slots in the order of `spread`, going round from a random one."""
+    drawn, cursors = np.empty(len(order), np.int32), starts.copy()
+    for each in range(len(turns)):
+        cursors[each] += int(turns[each] * (starts[each + 1] - starts[each]))
     for place in spread:
         if place < len(order):
             row = np.uint32(order[np.uint32(place)])
-            at = np.uint32(given[row])
-            filled[at] -= 1
-            drawn[row] = slots[np.uint32(filled[at])]
+            group = np.uint32(given[row])
+            slot = (cursors[group] if cursors[group] > starts[group] else starts[group + 1]) - 1
+            drawn[row], cursors[group] = slots[np.uint32(slot)], slot
     return drawn

@@ -16,7 +16,7 @@ from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.synthesis.graph import Graph
 from privopt.query.synthesis.junction import JunctionTree
-from privopt.query.synthesis.variables import LEVELS, Variable, column_sizes, edges_of
+from privopt.query.synthesis.variables import Variable, are_nested, column_sizes, edges_of, finest
 from privopt.query.tables.workload import cells_of
 
 MAX_SAMPLE_CELLS = 2**26
@@ -43,14 +43,12 @@ class Synthetic(Release):
     KIND = "query-synthetic"
 
     def __post_init__(self) -> None:
-        variables, codes = self._variables, column_sizes(self.schema)
+        variables = self._variables
         sizes = [each.size for each in variables]
         if not (
-            np.unique(self.columns).tolist() == list(range(len(codes)))
-            and sorted(self.columns) == list(self.columns)
-            and len(variables) <= (len(LEVELS) + 1) * len(codes)
-            and all(each.is_grouping_of(codes[each.column]) for each in variables)
+            are_nested(variables, column_sizes(self.schema))
             and all(0 <= at < len(variables) for scope in self.scopes for at in scope)
+            and all(len(finest(variables, scope)) == len(scope) for scope in self.scopes)
             and self.potentials.shape == (sum(cells_of(sizes, scope) for scope in self.scopes),)
             and np.isfinite([self.people, np.abs(self.potentials).sum()]).all()
             and Graph(variables, self.scopes).cells() <= MAX_MODEL_CELLS

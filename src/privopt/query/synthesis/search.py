@@ -3,10 +3,10 @@
 Neighbours differ by one person, who moves any table by at most UNIT in L1 and L2: that is the
 sensitivity of a measurement. A candidate's score is the largest of one or two L1 distances, in
 integers, from its exact table to a public one, each less a public penalty. So one person moves it
-by at most UNIT. Divided by STEPS, rounded down and multiplied by a whole weight w ≤ 3·STEPS, it
-moves by at most w·UNIT/STEPS, and 64 bits hold the scores of 2³⁵ people. The candidates, the public
+by at most UNIT. Divided by GRAIN, rounded down and multiplied by a whole weight w ≤ 3·STEPS, it
+moves by at most w·UNIT/GRAIN, and 64 bits hold the scores of 2³⁵ people. The candidates, the public
 tables, the penalties, the weights and the shares all follow from earlier noisy answers and public
-randomness.
+randomness. Each step takes a part of what remains, so a choice may be made, and paid for, again.
 """
 
 import math
@@ -33,8 +33,10 @@ SPARSE_RELIEF = 4
 DROWNED_CELL = 0.5
 # The triples that are compared at one time. Many are nearly as good as the best.
 TRIPLES = 600
-# A score's weight is a whole number of steps, of which this many make 1. It divides UNIT.
+# A score's weight is a whole number of steps, of which this many make 1.
 STEPS = 64
+# This divides UNIT. Such coarse scores keep the least budget's noise within the samplers' range.
+GRAIN = 2**12
 
 
 class Search:
@@ -88,8 +90,8 @@ class Search:
         steps = np.ceil(STEPS * self._orders[options] * weights[options]).astype(np.int64)
         at = self._meter.select(
             "choosing tables",
-            self._scores[options] // STEPS * steps,
-            sensitivity=int(steps.max()) * (UNIT // STEPS),
+            self._scores[options] // GRAIN * steps,
+            sensitivity=int(steps.max()) * (UNIT // GRAIN),
             share=CHOICE_SHARE * self._meter.remaining / self._rounds,
         )
         return int(options[at])

@@ -7,7 +7,7 @@ one. The groups come from noisy counts, and private selection decides whether th
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate, groupby, pairwise, starmap
 
 import numpy as np
 
@@ -91,6 +91,18 @@ def variables_of(column: int, counts: Floats) -> list[Variable]:
             cuts = np.insert(cuts, at + 1, start + 1 + gaps.argmin())
         found.append(Variable(column, np.repeat(np.arange(level), np.diff(cuts))))
     return [Variable(column, np.arange(len(counts))), *reversed(found)]
+
+
+def are_nested(variables: Sequence[Variable], sizes: Sequence[int]) -> bool:
+    """Whether each column in turn stands at full detail, and then in ever coarser groups."""
+    by_column = [list(levels) for _, levels in groupby(variables, lambda each: each.column)]
+    return [levels[0].column for levels in by_column] == list(range(len(sizes))) and all(
+        len(levels) <= len(LEVELS) + 1
+        and all(each.is_grouping_of(size) for each in levels)
+        and levels[0].size == size
+        and all(np.isin(b.first_codes, a.first_codes).all() for a, b in pairwise(levels))
+        for levels, size in zip(by_column, sizes, strict=True)
+    )
 
 
 def finest(variables: Sequence[Variable], scope: Iterable[int]) -> Scope:
