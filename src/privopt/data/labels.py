@@ -66,7 +66,8 @@ def _upper(text: pa.Array) -> pa.Array:
 def _loose(text: pa.Array) -> pa.Array:
     for word, digit in (("TRUE", "1"), ("FALSE", "0")):
         text = pc.if_else(pc.equal(_upper(text), word), pa.scalar(digit, text.type), text)
-    text = pc.replace_substring_regex(_trimmed(text), r"^(-?\d+),(\d\d?)$", r"\1.\2")
+    text = pc.replace_substring_regex(_trimmed(text), "[\u00a0\u202f]", " ")
+    text = pc.replace_substring_regex(text, r"^(-?\d+),(\d\d?)$", r"\1.\2")
     return cells.identifiers(pc.replace_substring_regex(text, r"^(-?\d*\.\d*[1-9])0+$", r"\1"))
 
 
