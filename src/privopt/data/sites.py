@@ -77,7 +77,7 @@ def read_sites(
         _refuse_swapped(path, list(listing.rows), points, domain)
 
         name_at = _name_column(listing.header, listing.positions)
-        capacity_at = Names(listing.header).find("capacity")
+        capacity_at = _capacity_column(listing.header, listing.positions)
         capacity = np.full(len(points), np.inf)
         if capacity_at is not None:
             marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
@@ -89,27 +89,59 @@ def read_sites(
     numbers = np.vstack(blocks)
     return Sites(
         domain.check_points(numbers[:, :-1], f"The sites in {', '.join(file.patterns)}"),
-        tuple(name or str(number) for number, name in enumerate(names, 1)),
+        _numbered(names),
         numbers[:, -1] if limited else None,
     )
 
 
-def frame_sites(frame: Any, points: Floats, domain: Domain, columns: Sequence[str] | None) -> Sites:
+def frame_coordinates(
+    frame: Any, domain: Domain, columns: Sequence[str] | None
+) -> list[str] | None:
+    """The names of the columns in which a file like this data frame would have its coordinates."""
+    header = list(map(str, _keys(frame)))
+    positions = _Coordinates(domain, tuple(columns or ())).match(header)
+    return None if positions is None else [header[at] for at in positions]
+
+
+def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -> Sites:
     """A data frame's `points`, with the names and capacities that it would have as a file."""
-    keys = list(getattr(frame, "column_names", frame.columns))
+    keys = _keys(frame)
     header = list(map(str, keys))
+
+    def cells(at: int) -> list[str]:
+        return [_as_text(cell) for cell in np.asarray(frame[keys[at]], dtype=object)]
+
     names, capacity = [""] * len(points), None
-    if (positions := _Coordinates(domain, tuple(columns or ())).match(header)) is not None:
+    if coordinates is not None:
+        positions = [header.index(name) for name in coordinates]
         if (at := _name_column(header, positions)) is not None:
-            cells = np.asarray(frame[keys[at]], dtype=object)
-            names = ["" if str(cell) in MISSING_CELLS else str(cell).strip() for cell in cells]
-        if (at := Names(header).find("capacity")) is not None and at not in positions:
+            names = [_name(cell) for cell in cells(at)]
+        if (at := _capacity_column(header, positions)) is not None:
             try:
-                capacity = np.asarray(frame[keys[at]], dtype=np.float64)
-            except (TypeError, ValueError):
+                capacity = np.array([float(cell.strip() or "inf") for cell in cells(at)])
+            except ValueError:
                 raise InputError("The capacity column must hold numbers, or blanks.") from None
-            capacity = np.where(np.isnan(capacity), np.inf, capacity)
-    return Sites(points, tuple(name or str(row) for row, name in enumerate(names, 1)), capacity)
+    return Sites(points, _numbered(names), capacity)
+
+
+def _keys(frame: Any) -> list[Any]:
+    return list(getattr(frame, "column_names", frame.columns))
+
+
+def _as_text(cell: object) -> str:
+    """A frame's cell as its file had it. One blank turns a column of whole numbers into floats."""
+    if isinstance(cell, str):
+        return cell
+    return "" if str(cell) in MISSING_CELLS else str(cell).removesuffix(".0")
+
+
+def _numbered(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name or str(number) for number, name in enumerate(names, 1))
+
+
+def _capacity_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
+    at = Names(header).find("capacity")
+    return None if at in coordinates else at
 
 
 def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,6 +8,7 @@ import pytest
 from by_hand import coreset_of
 
 import privopt as po
+from privopt.cluster.siting.lists import as_sites
 
 CITY = po.Region(west=9, south=9, east=12, north=12)
 PLACES = np.array([[10.0, 11.0], [10.0, 11.5]])
@@ -76,3 +79,25 @@ def test_a_plan_is_printed_and_written_with_its_names(coreset, listed, tmp_path)
     assert repr(plan).endswith("Ford: [10.  11.5], about 70 people")
     po.write_sites(tmp_path / "plan.csv", plan, CITY, properties={"name": plan.names})
     assert po.read_sites(tmp_path / "plan.csv", CITY).names == ("Mill", "Ford")
+
+
+@pytest.mark.parametrize(
+    "read", [pd.read_csv, partial(pd.read_csv, keep_default_na=False), pyarrow.csv.read_csv]
+)
+@pytest.mark.parametrize(
+    ("columns", "text", "names", "capacity"),
+    [
+        (("x", "y"), "id,x,y,capacity\n7,1,2,\n,3,4,5", ("7", "2"), [np.inf, 5]),
+        (("x", "y"), "y (m),x (m)\n2,1\n4,3", ("1", "2"), None),
+        (("x", "capacity"), "name,x,capacity\n'=A,1,2\nB,3,4", ("=A", "B"), None),
+        (None, "name,x,y,capacity\nA,1,2,6\nB,3,4,5", ("A", "B"), [6, 5]),
+    ],
+)
+def test_frames_and_files_agree_on_awkward_lists(tmp_path, read, columns, text, names, capacity):
+    path = tmp_path / "sites.csv"
+    path.write_text(text)
+    for given in (path, read(path)):
+        sites = as_sites(given, "sites", po.Box([0, 0], 10), columns)
+        assert sites.points.tolist() == [[1, 2], [3, 4]]
+        assert sites.names == names
+        assert np.array_equal(sites.capacity, capacity)

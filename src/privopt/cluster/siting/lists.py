@@ -13,7 +13,7 @@ from privopt.cluster.siting.plan import Plan
 from privopt.data.domains import Domain
 from privopt.data.files import File
 from privopt.data.inputs import read_coordinates
-from privopt.data.sites import Sites, frame_sites, read_sites
+from privopt.data.sites import Sites, frame_coordinates, frame_sites, read_sites
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
 
@@ -31,8 +31,9 @@ def as_sites(
     if isinstance(given, Plan):
         return Sites(domain.check_points(given, argument), given.names)
     if hasattr(given, "columns"):
-        points = domain.check_points(_coordinates(given, domain, columns), argument)
-        return frame_sites(given, points, domain, columns)
+        matched = frame_coordinates(given, domain, columns)
+        points = domain.check_points(_coordinates(given, domain, matched or columns), argument)
+        return frame_sites(given, points, matched)
     points = domain.check_points(given, argument)
     return Sites(points, tuple(str(row + 1) for row in range(len(points))))
 
