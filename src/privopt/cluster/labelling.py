@@ -21,7 +21,7 @@ PRODUCT_DIMENSIONS = 24
 # ROW_LENGTH · CENTER_LENGTH + CENTER_LENGTH² / 2 stays below 2²⁴.
 CENTER_LENGTH = 2048
 ROW_LENGTH = 3 * CENTER_LENGTH
-# A coordinate is capped here, where single precision still holds it.
+# A coordinate is capped here, where single precision still holds it and squares sum in 64 bits.
 MAX_WHOLE = 2.0**24
 # The scores of this many pairs of a row and a centre stay in a core's cache.
 PAIRS = 2**17

@@ -16,6 +16,7 @@ from privopt.threads import in_threads
 
 # A descent stops when a step gains less than this share of the cost.
 SEARCH_TOLERANCE = 3e-4
+# The points that a rough search tries for each new site.
 ROUGH_DRAWS = 3
 MAX_STEPS = 200
 # Lloyd and Weiszfeld steps still descend when stretched by less than 2, and get there sooner.

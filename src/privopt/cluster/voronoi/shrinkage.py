@@ -18,6 +18,7 @@ STRATUM = 12
 LOG_SHIFTS = np.linspace(-9, 4, 14)
 SHIFT_MIDDLES = np.arange(-4, 1, 0.5)
 SHIFT_WIDTHS = np.array([0.7])
+# A prior with less than this share of the best one's support is left out.
 NEGLIGIBLE = 1e-4
 LEAST_LOGARITHM = -100.0
 

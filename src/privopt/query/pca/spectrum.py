@@ -3,7 +3,8 @@
 Neighbours: one person added or removed. The mean and the moments are clustering's statistics
 (cluster/cells.py and cluster/moments.py), always clipped in L2 and given noise to suit. The radius
 is one selection. A candidate's score is minus the weight beyond it, less a public penalty, so
-adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT.
+adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT. The scores
+and the last noisy distances come from one exact histogram, and each is charged its own share.
 """
 
 from dataclasses import dataclass
