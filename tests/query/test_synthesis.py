@@ -1,5 +1,6 @@
 from dataclasses import replace
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -248,6 +249,15 @@ def test_a_wide_table_takes_its_triples_from_the_pairs_and_keeps_the_model_small
     assert max(map(len, release.tables)) == 3
     assert Graph(release._variables, release.scopes).cells() <= 24 + 150
     assert sum(step.share for step in release.statement.steps) == 1
+
+
+def test_a_table_is_marked_down_only_for_more_than_its_round_of_room():
+    sizes = [100, 100, 2, 20, 100]
+    graph = Graph([variables_of(at, np.ones(size))[0] for at, size in enumerate(sizes)])
+    axes = np.array([[0, 1, 2], [0, 1, 3], [0, 1, 4]], np.int32)
+    offered = SimpleNamespace(axes=axes, scopes=axes.tolist())
+    modest, large, vast = learn._weights(graph, offered, np.arange(3), learn.MODEL_CELLS, 5)
+    assert 1 == modest > large > vast == 0
 
 
 def test_smoothing_removes_noise_and_keeps_a_spike():

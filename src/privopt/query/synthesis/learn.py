@@ -149,9 +149,9 @@ def _refine(search: Search, model: Model, rounds: range, total: int) -> None:
 
 
 def _weights(graph: Graph, search: Search, options: Ints, limit: float, rounds: int) -> Floats:
-    """Near 1 for an option that takes little of a round's room, and 0 if there is none for it."""
+    """1 for an option within a round's room, less for a larger one, and 0 if it does not fit."""
     cells = graph.cells_with_each(search.axes[options])
-    growth = np.maximum(cells - graph.cells(), 0) / (MODEL_CELLS / rounds)
+    growth = (cells - graph.cells()) / (MODEL_CELLS / rounds)
     weights = np.zeros(len(search.scopes))
-    weights[options] = (cells <= limit) * (1 + growth) ** -THRIFT
+    weights[options] = (cells <= limit) * np.maximum(growth, 1) ** -THRIFT
     return weights
