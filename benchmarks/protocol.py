@@ -12,7 +12,7 @@ import privopt as po
 
 DELTA = 1e-6
 EXCESS_FLOOR = 0.002
-# Never looked at while the builders' rules were chosen.
+# Not looked at while the builders were designed.
 HELD_OUT = ("houston_crime", "california_housing", "covertype")
 
 
