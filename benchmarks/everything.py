@@ -34,7 +34,7 @@ from privopt.query.linear.design import _remembered
 PLANE = {"domain": SQUARE, **BUDGET}
 TABLE = {"person": None, **BUDGET}
 # A quick case is repeated for this many seconds, and its best run counts.
-ENOUGH = 0.1
+ENOUGH = 0.4
 
 
 def greedy(members, k):
