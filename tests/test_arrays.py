@@ -1,9 +1,67 @@
-"""Compiling kernels where nothing can be written, as in a read-only container."""
+"""Compiled code is reused only while it is whole and current, and its cache never fails a call."""
+
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
 
 import pytest
-from numba.core import caching
+from numba.core import caching, config
+from numba.core.dispatcher import Dispatcher
 
+import privopt
 from privopt import arrays
+
+HELPERS = """
+from enum import IntEnum
+import numpy as np
+from privopt.arrays import inlined, kernel
+
+class Kind(IntEnum):
+    FIRST = {enum}
+
+DIRECT, DOTTED, HIDDEN, TABLE = {direct}, {dotted}, {hidden}, np.array([{table}])
+
+@inlined
+def inner(x):
+    return x + HIDDEN + {literal}
+
+@kernel
+def outer(x, step={default}):
+    return inner(x) + step
+"""
+KERNELS = """
+import made_helpers
+from made_helpers import DIRECT, TABLE, Kind, outer
+from privopt.arrays import kernel
+
+@kernel
+def total(x):
+    return outer(x) + DIRECT + made_helpers.DOTTED + TABLE[0] + Kind.FIRST.value
+"""
+PARTS = dict.fromkeys(["enum", "direct", "dotted", "hidden", "table", "literal", "default"], 1)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Write the helpers with some numbers changed, and import the kernel as a new run would."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(config, "CACHE_DIR", "")
+    (tmp_path / "made_kernels.py").write_text(KERNELS)
+
+    def install(**changes):
+        (tmp_path / "made_helpers.py").write_text(HELPERS.format(**PARTS | changes))
+        importlib.invalidate_caches()
+        forget()
+        return importlib.import_module("made_kernels").total
+
+    def forget():
+        for name in ("made_kernels", "made_helpers"):
+            sys.modules.pop(name, None)
+
+    yield install
+    forget()
 
 
 def double(number):
@@ -21,3 +79,49 @@ def test_kernels_run_with_one_warning_when_no_cache_can_be_written(monkeypatch):
     monkeypatch.undo()
     assert len(caught) == 1
     assert [each(21) for each in kernels] == [42, 42]
+
+
+def reused(kernel):
+    assert kernel(0) == len(PARTS)
+    return bool(kernel.stats.cache_hits)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_change_in_another_file_reaches_a_cached_kernel(install, part):
+    assert [reused(install()), reused(install())] == [False, True]
+    assert install(**{part: 2})(0) == len(PARTS) + 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda old: old[:-9], lambda old: old[:999] + bytes(99) + old[1098:]],
+    ids=["empty", "short", "zeroed"],
+)
+def test_a_damaged_cache_file_is_replaced(install, tmp_path, damage):
+    install()(0)
+    for path in (tmp_path / "__pycache__").iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    assert [reused(install()), reused(install())] == [False, True]
+
+
+def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(install, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    total = install()
+    monkeypatch.setattr(Path, "write_bytes", full)
+    arrays._warn_of_no_cache.cache_clear()
+    with pytest.warns(RuntimeWarning, match="has room"):
+        assert not reused(total)
+
+
+def test_each_kernel_uses_only_values_that_its_digest_describes_in_full():
+    described = (type(None), int, float, str, bytes, tuple, list, dict)
+    modules = pkgutil.walk_packages(privopt.__path__, "privopt.")
+    values = [v for module in modules for v in vars(importlib.import_module(module.name)).values()]
+    kernels = [value for value in values if isinstance(value, Dispatcher)]
+    assert len(kernels) > 50
+    for kernel in kernels:
+        for part in arrays.ingredients(kernel, set()):
+            numpy = type(part).__module__ == "numpy"
+            assert isinstance(part, described) or numpy or type(part) is type(len), kernel
