@@ -1,12 +1,18 @@
 """Running compiled kernels side by side."""
 
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from numba.core import config
 
 Result = TypeVar("Result")
+
+_limiting = threading.Lock()
 
 
 def thread_count() -> int:
@@ -21,3 +27,25 @@ def in_threads(task: Callable[[int], Result], count: int) -> list[Result]:
         return [task(index) for index in range(count)]
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(task, range(count)))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For work that has its own threads, or whose matrices are too small to gain from more.
+
+    BLAS may have one setting for the whole process. So one caller at a time changes it, or a second
+    would take the first one's limit for the setting to put back.
+    """
+    with ExitStack() as stack:
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
+        yield
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> Any:
+    """Finding them takes milliseconds, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

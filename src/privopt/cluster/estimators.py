@@ -6,11 +6,11 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import Tags
 
 from privopt.arrays import Flags, Floats, Ints
 from privopt.cluster.conventions import PrivateTransformer
+from privopt.cluster.nearest import nearest_precisely
 from privopt.cluster.release import private_centers
 from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import Domain
@@ -66,7 +66,7 @@ class _PrivateCenters(PrivateTransformer):
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre; -1 for a bad row. As sensitive as X itself."""
         rows, usable, centers = self._embed(X)
-        return np.where(usable, pairwise_distances_argmin(rows, centers) if len(rows) else 0, -1)
+        return np.where(usable, nearest_precisely(rows, centers), -1)
 
     def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
         """Fit, then label X. The labels are as sensitive as X, and are not kept."""

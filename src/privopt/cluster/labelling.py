@@ -11,7 +11,7 @@ import numpy as np
 
 from privopt.arrays import Floats, Labels, Singles, kernel
 from privopt.cluster.clipping import INSIDE
-from privopt.cluster.nearest import TILE, nearest
+from privopt.cluster.nearest import PAIRS, TILE, nearest
 from privopt.cluster.shortlists import Shortlists
 from privopt.data.source import Chunk
 
@@ -23,8 +23,6 @@ CENTER_LENGTH = 2048
 ROW_LENGTH = 3 * CENTER_LENGTH
 # A coordinate is capped here, where single precision still holds it and squares sum in 64 bits.
 MAX_WHOLE = 2.0**24
-# The scores of this many pairs of a row and a centre stay in a core's cache.
-PAIRS = 2**17
 # The smallest cell must be this many times the rounding error, which is about √d levels.
 MIN_RESOLUTION = 4
 

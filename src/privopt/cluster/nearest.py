@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from privopt.arrays import Floats, Labels, Singles, kernel
+from privopt.arrays import Floats, Ints, Labels, Singles, kernel
+from privopt.threads import in_threads, one_blas_thread
 
 # Rows are compared a tile at a time, one row in each vector lane.
 TILE = 256
+# The scores of this many pairs of a row and a centre stay in a core's cache.
+PAIRS = 2**17
 
 
 @kernel
@@ -51,6 +54,26 @@ def nearest(columns: Floats, centers: Floats) -> tuple[Labels, Singles, Singles]
                 least[row] = square if closer else so_far
                 runner_up[row] = loser if loser < other else other
     return labels[:count], best[:count], second[:count]
+
+
+def nearest_precisely(rows: Floats, centers: Floats) -> Ints:
+    """Each (n, d) row's nearest centre, in double precision.
+
+    scikit-learn's function for this runs on OpenMP, which hangs in a worker forked after its use.
+    """
+    origin = centers.mean(axis=0)
+    targets = centers - origin
+    halves, length = (targets**2).sum(axis=1) / 2, max(PAIRS // max(centers.shape), TILE)
+    labels = np.empty(len(rows), np.int64)
+
+    def label(block: int) -> None:
+        part = slice(block * length, (block + 1) * length)
+        scores = (rows[part] - origin) @ targets.T
+        np.subtract(halves, scores, out=scores).argmin(axis=1, out=labels[part])
+
+    with one_blas_thread():
+        in_threads(label, -(-len(rows) // length))
+    return labels
 
 
 def as_columns(points: Floats) -> Floats:

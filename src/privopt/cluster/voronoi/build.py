@@ -1,10 +1,6 @@
 """How many rounds and cells a survey gets: for k centres, and for a coreset."""
 
-from contextlib import AbstractContextManager
-from functools import cache
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from privopt.arrays import Floats
 from privopt.cluster.solver import Effort
@@ -13,6 +9,7 @@ from privopt.cluster.voronoi.survey import Survey
 from privopt.data.probe import Census
 from privopt.data.source import Source
 from privopt.privacy.meter import Meter
+from privopt.threads import one_blas_thread
 
 # Rounds for each doubling of clarity. Under pure DP (norm 1) noise grows with their number itself,
 # not with its root.
@@ -57,7 +54,7 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
     )
     particles = max(particles, min(64 * k, PARTICLES), 16 * k)
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
-    with _one_blas_thread():
+    with one_blas_thread():
         survey = Survey(source, meter, census, min(EXPLORING_PARTICLES * cells, particles))
         *exploring, rehearsal, _ = _shares(meter, _rounds(survey, meter, k), growth=1.5)
         settled = _explore_until_settled(survey, exploring, cells, k)
@@ -74,7 +71,7 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
 
 def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
     """Explore with as many cells as the noise allows, and release the crowd."""
-    with _one_blas_thread():
+    with one_blas_thread():
         survey = Survey(source, meter, census, PARTICLES)
         rounds = _rounds(survey, meter, CORESET_CENTERS)
         plan = NOISY_FINENESS[-rounds:] if rounds <= len(NOISY_FINENESS) else CLEAR_FINENESS
@@ -130,11 +127,3 @@ def _shares(meter: Meter, rounds: int, growth: float) -> list[float]:
 
 def _affordable(survey: Survey, share: float) -> int:
     return max(2, int(survey.clarity(survey.people, share) / CELL_CLARITY))
-
-
-def _one_blas_thread() -> AbstractContextManager[object]:
-    """Passes have their own threads, and the model's matrices are too small to gain from more."""
-    return _libraries().limit(limits=1, user_api="blas")
-
-
-_libraries = cache(ThreadpoolController)

@@ -8,13 +8,13 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from privopt.errors import InputError
 from privopt.query.linear import gaussian, laplace
 from privopt.query.linear.gram import Gram
 from privopt.query.linear.strategy import MAX_AXIS, ONE, Norm, Strategy
 from privopt.query.linear.workloads import Factor
+from privopt.threads import one_blas_thread
 
 # Measuring prefixes themselves is best only when there are far fewer than this.
 FEW_NAMED = 64
@@ -49,7 +49,7 @@ class Designer:
     def design(self, norm: Norm) -> Design:
         if norm not in self._found:
             alone = min(self._factor.n_queries, self._factor.n_cells) in ONE_THREAD[norm]
-            with threadpool_limits(1, "blas") if alone else nullcontext():
+            with one_blas_thread() if alone else nullcontext():
                 self._found[norm] = self._search(norm)
         return self._found[norm]
 
