@@ -113,24 +113,81 @@ def test_each_charge_is_on_disk_before_its_noise_is_drawn(ledger):
 
     class Watcher(SeededNoise):
         def answer(self, step, exact):
-            charged.append(po.Ledger(ledger.path).balance().to_dict()["charges"][0]["share"])
+            charged.append(po.Ledger(ledger.path).spent)
             return super().answer(step, exact)
 
     with noise_from(Watcher(0)):
         spend(ledger, share=0.5)
-    assert charged == pytest.approx([0.01, 0.5])
+    assert charged == [0.5, 0.5]
 
 
-def test_a_failure_is_never_refunded(ledger):
+@pytest.mark.parametrize("failure", [MemoryError, KeyboardInterrupt])
+@pytest.mark.parametrize("shares", [[], [1 / 64], [1 / 64, 1 / 8], [1 / 64, 1 / 8, 1 / 2]])
+def test_a_failure_costs_the_steps_that_ran(ledger, shares, failure):
     def fail_midway():
         with open_meter("test", ledger=ledger, share=0.5) as meter:
-            step(meter, 0.02)
-            step(meter, 0.1)
+            for share in shares:
+                step(meter, share)
+            raise failure
+
+    with pytest.raises(failure):
+        fail_midway()
+    assert ledger.spent == 0.5 * sum(shares)
+
+
+def test_a_stop_frees_its_part_of_the_delta_reserve(ledger):
+    def fail_midway():
+        with open_meter("test", ledger=ledger, share=1) as meter:
+            meter.spend_as_epsilon(delta=True)
+            step(meter, 1 / 4)
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        fail_midway()
+    with open_meter("test", ledger=ledger, share=0.74) as meter:
+        meter.spend_as_epsilon(delta=True)
+        step(meter, 1)
+    first, second = ledger.balance().charges
+    assert first.delta / second.delta == pytest.approx(0.25 / 0.74, rel=0.02)
+
+
+def test_what_is_paid_ahead_is_never_given_back(ledger):
+    def fail_midway():
+        with open_meter("test", ledger=ledger, share=0.5) as meter:
+            meter.pay_ahead()
             raise MemoryError
 
     with pytest.raises(MemoryError):
         fail_midway()
     assert ledger.spent == 0.5
+
+
+def test_an_interruption_just_after_the_first_commit_ends_the_hold(ledger, monkeypatch):
+    def add(self, charge, add=po.Ledger.add):
+        add(self, charge)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(po.Ledger, "add", add)
+    with pytest.raises(KeyboardInterrupt):
+        spend(ledger, share=0.5)
+    assert ledger.spent == pytest.approx(0.01)
+
+
+def test_a_finished_release_survives_a_ledger_that_cannot_be_written(ledger, monkeypatch):
+    def full(self, charge):
+        raise po.LedgerError
+
+    monkeypatch.setattr(po.Ledger, "settle", full)
+    spend(ledger, share=0.5)
+    assert ledger.spent == 0.5
+
+
+@pytest.mark.usefixtures("seeded")
+def test_a_stop_after_two_probes_costs_what_its_message_says(ledger):
+    table = {"sex": ["female", "male"] * 1000}
+    with pytest.raises(po.UnusableDataError, match=r"spending 2\.1%"):
+        po.query.marginals(table, {"sex": ["F", "M"]}, k=1, person=None, ledger=ledger, share=0.02)
+    assert ledger.spent == pytest.approx(0.02 * 0.021)
 
 
 @pytest.mark.usefixtures("seeded")

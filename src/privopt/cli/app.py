@@ -1,7 +1,9 @@
 """The commands, and the one place where errors become messages."""
 
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,6 +36,7 @@ from privopt.cli import (
 )
 from privopt.cli.output import note
 from privopt.errors import PrivoptError
+from privopt.interrupts import interruptible
 
 # A traceback's local variables would show private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -85,11 +88,21 @@ def _privopt(
 def run(arguments: Sequence[str] | None = None) -> None:
     program = get_command(app)
     _show_flags_bare(program)
-    try:
-        program(arguments, prog_name="privopt")
-    except Exception as error:
-        note(f"Error: {_message(error)}")
-        sys.exit(1)
+    words = [_at_home(word) for word in (sys.argv[1:] if arguments is None else arguments)]
+    with interruptible():
+        try:
+            # Typer would expand even a quoted pattern, to files that privopt leaves out.
+            program(words, prog_name="privopt", windows_expand_args=False)
+        except Exception as error:
+            note(f"Error: {_message(error)}")
+            sys.exit(1)
+
+
+def _at_home(word: str) -> str:
+    """Shells leave ~ alone on Windows, in quotes, and after the = of an option."""
+    option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+    is_path = value.startswith(("~/", f"~{os.sep}"))
+    return f"{option}{equals}{Path(value).expanduser()}" if is_path else word
 
 
 def _show_flags_bare(command: Any, parent: Any = None) -> None:

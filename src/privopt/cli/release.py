@@ -1,5 +1,6 @@
 """`privopt release`: spend budget on a coreset."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import check_release_output
 from privopt.cli.output import print_json, say
+from privopt.cli.spending import spending
 from privopt.cli.statement import facts, headline
 
 
@@ -36,30 +38,28 @@ def release(
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a coreset, which then answers any number of questions."""
-    from privopt.cli.progress import working
-
     names = options.columns_of(columns)
     domain = options.domain_of(region, box, ball, names, dimensions)
     identifier = options.person_of(person, one_row_per_person)
     table = options.table_of(data, encoding, sheet, decimal)
     check_release_output(output, [*table.paths(), ledger], coreset=True)
-    with working("Reading the data and measuring it"):
-        coreset = po.coreset(
-            table,
-            columns=names,
-            person=identifier,
-            domain=domain,
-            epsilon=epsilon,
-            delta=delta,
-            rho=rho,
-            ledger=ledger,
-            share=share,
-            method=method,
-        )
-        coreset.save(output)
-    if json:
-        print_json({"output": str(output), **facts(coreset)})
-    else:
-        say(f"Saved {output}: {headline(coreset)}")
-        if region is not None:  # Bounds in another order may still make a region, but a vast one.
-            say(f"Covers {domain!r}.")
+    make = partial(
+        po.coreset,
+        table,
+        columns=names,
+        person=identifier,
+        domain=domain,
+        epsilon=epsilon,
+        delta=delta,
+        rho=rho,
+        ledger=ledger,
+        share=share,
+        method=method,
+    )
+    with spending("Reading the data and measuring it", make, output) as coreset:
+        if json:
+            print_json({"output": str(output), **facts(coreset)})
+        else:
+            say(f"Saved {output}: {headline(coreset)}")
+            if region is not None:  # Bounds in another order may still make a region, a vast one.
+                say(f"Covers {domain!r}.")

@@ -23,7 +23,7 @@ from privopt.data.opening import check_domain
 from privopt.errors import InputError
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
-from privopt.privacy.storage import FilePath
+from privopt.privacy.storage import FilePath, as_path
 
 
 class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -41,7 +41,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def __setattr__(self, name: str, value: object) -> None:
         # Clones and workers may run in another directory, and must still charge this file.
         if name == "ledger" and isinstance(value, str | os.PathLike):
-            value = value if Path(value).is_absolute() else str(Path(value).absolute())
+            value = value if Path(value).is_absolute() else str(as_path(value).absolute())
         super().__setattr__(name, value)
 
     def fit(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Self:
@@ -81,17 +81,26 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             setattr(self, name, parameters[name])
 
     def _remember_layout(self, X: Any) -> None:
-        """Keep a frame's public column names, so that later frames may have them in any order."""
+        """Keep the names of the columns that were read, so that later frames may reorder them.
+
+        Other columns leave no trace: a dummy column's name or existence can give a person away.
+        """
         self._columns, self.n_features_in_ = column_names(self.columns), self._domain.dimension
         self.__dict__.pop("feature_names_in_", None)
         header = _header(X)
-        if header is not None:
-            self.feature_names_in_, self.n_features_in_ = np.array(header, object), len(header)
-            person = self.person if isinstance(self.person, str) else None
-            positions = Wanted(self._domain, self._columns, person).match(header)
-            # No match means that the identifier or a coordinate is in a pandas index.
-            if positions is not None:
-                self._columns = tuple(header[at] for at in positions[: self._domain.dimension])
+        if header is None:
+            return
+        person = self.person if isinstance(self.person, str) else None
+        positions = Wanted(self._domain, self._columns, person).match(header)
+        # No match means that the identifier or a coordinate is in a pandas index.
+        if positions is not None:
+            self._columns = tuple(header[at] for at in positions[: self._domain.dimension])
+            self.feature_names_in_ = np.array([header[at] for at in sorted(positions)], object)
+            self.n_features_in_ = len(positions)
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
+        """The names of the columns of `transform`. They do not depend on `input_features`."""
+        return super().get_feature_names_out()
 
     def _read(self, X: Any) -> tuple[Floats, Flags]:
         """The rows with zeros in place of bad ones, and which rows are usable."""

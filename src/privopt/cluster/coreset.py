@@ -175,13 +175,16 @@ class Coreset:
         }
 
     def save(self, path: FilePath) -> None:
+        write_release(path, self.to_saved())
+
+    def to_saved(self) -> SavedRelease:
         details = {
             "method": self.summary.method,
             "domain": self.domain.to_plain(),
             "columns": self.columns,
         }
         arrays = self.summary.to_arrays()
-        write_release(path, SavedRelease(self.KIND, self.statement, details, arrays))
+        return SavedRelease(self.KIND, self.statement, details, arrays)
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, TypeAlias
 
 from privopt.errors import InputError
-from privopt.privacy.storage import FilePath
+from privopt.privacy.storage import FilePath, as_path
 
 UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -68,7 +68,7 @@ class File:
         """Each file once, however often it is named: a second reading would count people twice."""
         found: dict[object, Path] = {}
         for pattern in self.patterns:
-            named = Path(pattern).expanduser()
+            named = as_path(pattern)
             matches = [named] if named.exists() else _matches(named)
             if not matches:
                 raise InputError(f"There is no file {pattern}.")
@@ -78,7 +78,14 @@ class File:
                 status = path.stat()
                 identity = (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
                 found.setdefault(identity, path)
-        return list(found.values())
+        paths = list(found.values())
+        # A shell that expands a pattern lists these too.
+        if len({UNFINISHED in path.parts for path in paths}) > 1:
+            raise InputError(
+                f"Some files lie in a folder called {UNFINISHED}, where Spark's unfinished "
+                "attempts repeat rows. Leave them out, or put the pattern in quotes."
+            )
+        return paths
 
     def stamps(self) -> Stamps:
         """The paths, with what shows whether each is later written to."""

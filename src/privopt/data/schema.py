@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from numpy.typing import NDArray
 from privopt.arrays import Bytes, Floats
 from privopt.data.domains import MAX_DIMENSION, Domain, Fate, public_numbers
 from privopt.errors import InputError, check_count, within_memory
-from privopt.privacy.storage import FilePath
+from privopt.privacy.storage import FilePath, as_path
 
 if TYPE_CHECKING:
     from privopt.data.labels import Labeller
@@ -89,7 +88,7 @@ class Schema(Domain):
         """From JSON: {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}, "code": 5}."""
         with within_memory(path):
             try:
-                plain = json.loads(Path(path).read_bytes())
+                plain = json.loads(as_path(path).read_bytes())
             except (ValueError, RecursionError):
                 raise InputError(
                     f"{path} is not valid JSON. A schema looks like "

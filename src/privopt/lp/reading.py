@@ -15,7 +15,7 @@ from privopt.highs import quiet_highs
 from privopt.lp.editing import changed
 from privopt.lp.program import Program
 from privopt.lp.solver import ANY_SIZE
-from privopt.privacy.storage import BADLY_PACKED, FilePath
+from privopt.privacy.storage import BADLY_PACKED, FilePath, as_path
 
 # Just above the size up to which HiGHS drops a coefficient. A power of two subtracts exactly.
 RESOLUTION = 2.0**-39
@@ -31,7 +31,7 @@ def read(path: FilePath) -> Program:
     An LP file's variables are sorted by name, with x2 before x10, because the order in which they
     first appear shows which coefficients were left out for being zero.
     """
-    path = Path(path)
+    path = as_path(path)
     if not path.name.lower().removesuffix(".gz").endswith((".mps", ".lp")):
         raise InputError(f"{path} must be named .mps or .lp, to say which format it is in.")
     if not path.is_file():

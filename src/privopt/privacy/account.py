@@ -1,18 +1,22 @@
 """How one release pays a ledger.
 
-The first step is a charge of its own, so a release that stops there costs only that step. The same
-commit holds the rest of the budget, so that a rival process cannot strand the release half paid.
-The second step spends all that is held. Each commit comes before the noise that it pays for.
+Before the first noise is drawn, one commit charges that step and holds the rest of the budget. A
+hold counts as spent, so no rival process can strand the release, and a kill frees nothing. A
+release that finishes spends its whole hold. One that stops early spends what its steps took.
 
-A share s of a budget costs at most s times the whole, as each of ρ, ε and ε²/2 does.
+A step with a share s of a budget costs at most s times the whole, as each of ρ, ε, ε²/2 and δ does.
+The ledger's filter holds step by step, so it does not matter that noisy answers decide the stop.
 Releases that run at the same time compose like those that take turns (Haney and others, "Concurrent
 Composition for Interactive Differential Privacy with Adaptive Privacy-Loss Parameters").
 """
 
 import secrets
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from fractions import Fraction
 
+from privopt.errors import LedgerError
 from privopt.privacy.balance import Charge
 from privopt.privacy.budget import Budget
 from privopt.privacy.ledger import Ledger
@@ -24,14 +28,14 @@ class Account:
         """Refuse a budget that the ledger cannot afford in full. Writes nothing."""
         self._balance = balance = ledger.balance()
         self._ledger, self._purpose, self._allowance = ledger, purpose, balance.allowance
-        self._paid = Fraction(0)
-        self._holding: Charge | None = None
+        self._charge: Charge | None = None
+        self._shares: list[Fraction] = []
         self._spent = balance.spent
         self.price(budget)
 
     def price(self, budget: Budget) -> None:
         """Set the budget that is to be paid for, before any of it is."""
-        if self._paid:
+        if self._shares:
             raise RuntimeError("The kind of budget cannot change once the ledger is charged.")
         self._cost = self._allowance.cost(budget)
         self._delta = (budget.pure and budget.delta) or Fraction(0)
@@ -41,24 +45,32 @@ class Account:
         return self._allowance.as_epsilon(budget)
 
     def pay(self, share: Fraction) -> None:
-        """Commit enough to cover the next step, which takes this share of the budget."""
-        if not self._paid:
+        """See that the ledger covers the next step, which takes this share of the budget."""
+        if not self._shares:
             first = self._cost * share
             time = datetime.now(UTC).isoformat(timespec="seconds")
-            held = self._cost - first
-            charge = Charge(secrets.token_hex(16), time, self._purpose, first, held, self._delta)
-            self._spent = self._ledger.add(charge).spent
-            self._paid, self._holding = first, charge if charge.held else None
-        elif self._holding is not None:
-            self._ledger.settle(self._holding, spend=True)
-            self._paid, self._holding = self._cost, None
+            # Noted before the commit, so that an interruption just after it still ends the hold.
+            self._charge = Charge(
+                secrets.token_hex(16), time, self._purpose, first, self._cost - first, self._delta
+            )
+            self._spent = self._ledger.add(self._charge).spent
+        elif len(self._shares) == 1 and self._charge not in self._ledger.balance().charges:
+            raise LedgerError(f"{self._ledger.path} was replaced during the release. Put it back.")
+        self._shares.append(share)
 
-    def close(self) -> None:
-        """Let go of whatever is held but was never spent. No step may follow."""
-        if self._holding is not None:
-            self._ledger.settle(self._holding, spend=False)
-            self._holding = None
+    def close(self, *, finished: bool) -> None:
+        """End the hold. No step may follow."""
+        charge, self._charge = self._charge, None
+        if charge is None or not charge.held:
+            return
+        share = 1 if finished else min(sum(self._shares), 1)
+        cost = max(self._cost * share, charge.cost)
+        delta = self._delta * cost / self._cost
+        # The hold already pays for a finished release, which must not be lost to a full disk.
+        with suppress(*[LedgerError] if finished else []):
+            self._ledger.settle(replace(charge, cost=cost, held=Fraction(0), delta=delta))
 
     def receipt(self) -> Receipt:
-        share = float(self._paid / self._allowance.total)
+        """For a release that finishes."""
+        share = float(self._cost / self._allowance.total) if self._shares else 0.0
         return Receipt(self._ledger.path.name, str(self._allowance), share, self._spent)

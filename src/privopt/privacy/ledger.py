@@ -17,8 +17,8 @@ from privopt.errors import InputError, LedgerError
 from privopt.privacy.allowance import Allowance
 from privopt.privacy.balance import Balance, Charge
 from privopt.privacy.budget import parse_budget, saved_fraction
-from privopt.privacy.database import transaction
-from privopt.privacy.storage import LEDGER_MARK, MALFORMED, FilePath
+from privopt.privacy.database import creation, transaction
+from privopt.privacy.storage import LEDGER_MARK, MALFORMED, FilePath, as_path
 
 APPLICATION_ID = int.from_bytes(LEDGER_MARK)
 VERSION = 1
@@ -55,16 +55,7 @@ class Ledger:
         """Start a ledger with this total for all its releases together. Never overwrites."""
         allowance = Allowance.of(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
         target = _absolute(path)
-        try:
-            target.touch(exist_ok=False)
-        except FileExistsError:
-            raise LedgerError(
-                f"{target} already exists, and a ledger never replaces a file. "
-                "Keep using that ledger, or choose another name."
-            ) from None
-        except OSError as error:
-            raise LedgerError(f"Cannot create the ledger {target}: {error.strerror}.") from None
-        with _transaction(target, write=True) as database:
+        with creation(target, "ledger", _damaged(target)) as database:
             for command in SCHEMA:
                 database.execute(command)
             database.execute("INSERT INTO allowance VALUES (?, ?, ?, ?, ?)", _as_text(allowance))
@@ -95,17 +86,15 @@ class Ledger:
             _seal(database)
         return Balance(before.allowance, (*before.charges, charge))
 
-    def settle(self, charge: Charge, *, spend: bool) -> None:
-        """Spend what a charge holds, or let it go. For the meter, not for users."""
+    def settle(self, charge: Charge) -> None:
+        """Put the final figures in place of a charge's hold. For the meter, not for users."""
         with _transaction(self.path, write=True) as database:
-            if charge in self._read(database).charges:
-                cost = charge.cost + charge.held if spend else charge.cost
-                database.execute(
-                    "UPDATE charges SET cost = ?, held = '0' WHERE key = ?", (str(cost), charge.key)
-                )
-                _seal(database)
-            elif spend:
-                raise LedgerError(f"{self.path} was replaced during the release. Put it back.")
+            self._read(database)  # A damaged ledger must not get a new seal.
+            database.execute(
+                "UPDATE charges SET cost = ?, held = ?, delta = ? WHERE key = ?",
+                (str(charge.cost), str(charge.held), str(charge.delta), charge.key),
+            )
+            _seal(database)
 
     def _read(self, database: sqlite3.Connection) -> Balance:
         if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
@@ -177,7 +166,7 @@ def _as_text(record: Allowance | Charge) -> list[str | None]:
 def _absolute(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError("ledger must be a Ledger, or the path of a file made by Ledger.create.")
-    return Path(path).resolve()
+    return as_path(path).resolve()
 
 
 def _damaged(path: Path) -> LedgerError:

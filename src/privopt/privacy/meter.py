@@ -10,8 +10,8 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, NoReturn
@@ -20,6 +20,7 @@ import numpy as np
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import BudgetExceededError, InputError
+from privopt.interrupts import interruptible
 from privopt.privacy.account import Account
 from privopt.privacy.budget import Budget, parse_budget, pure_epsilon, rounded
 from privopt.privacy.ledger import Ledger
@@ -200,12 +201,12 @@ class Meter(Spender):
         if self._account is not None:
             self._account.pay(Fraction(1))
 
-    def close(self) -> None:
-        """End the release. Nothing more can be spent."""
+    def close(self, *, finished: bool = False) -> None:
+        """End the release. A ledger pays in full if it `finished`, and otherwise for what ran."""
         self._closed = True
         # A forked child must not let go of what its parent holds.
         if self._account is not None and os.getpid() == self._process:
-            self._account.close()
+            self._account.close(finished=finished)
 
     def _allow(self, share: float) -> tuple[float, Fraction]:
         """The share rounded down, and its cost in ε or ρ."""
@@ -231,9 +232,12 @@ class Meter(Spender):
             self._used += step.share
 
 
-def open_meter(purpose: str, **budget: Any) -> AbstractContextManager[Meter]:
+@contextmanager
+def open_meter(purpose: str, **budget: Any) -> Iterator[Meter]:
     """A `new_meter` for one release, closed when it ends. Enter it before opening any data."""
-    return closing(new_meter(purpose, **budget))
+    with interruptible(), closing(new_meter(purpose, **budget)) as meter:
+        yield meter
+        meter.close(finished=True)
 
 
 def new_meter(

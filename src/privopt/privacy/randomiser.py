@@ -15,7 +15,6 @@ while a report is just two numbers.
 """
 
 import math
-from contextlib import closing
 from dataclasses import dataclass
 from decimal import Context
 from fractions import Fraction
@@ -124,5 +123,4 @@ def noise_is_private() -> bool:
 def charge_report(ledger: Ledger | FilePath, epsilon: Fraction) -> None:
     """Commit one report's cost to a person's own ledger, or raise if it cannot be afforded."""
     ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-    with closing(Account(ledger, Budget(epsilon, None, None), "local report")) as account:
-        account.pay(Fraction(1))
+    Account(ledger, Budget(epsilon, None, None), "local report").pay(Fraction(1))

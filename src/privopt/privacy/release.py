@@ -30,6 +30,9 @@ class Release:
 
     def save(self, path: FilePath) -> None:
         """Write a file that `privopt.load` opens."""
+        write_release(path, self.to_saved())
+
+    def to_saved(self) -> SavedRelease:
         arrays: dict[str, NDArray[Any]] = {}
 
         def set_aside(value: Any) -> Any:
@@ -41,7 +44,7 @@ class Release:
         details = msgspec.to_builtins(self._own_fields(), enc_hook=set_aside)
         # JSON has no infinity, so it is written as text.
         details = json.loads(json.dumps(details), parse_constant=str)
-        write_release(path, SavedRelease(self.KIND, self.statement, details, arrays))
+        return SavedRelease(self.KIND, self.statement, details, arrays)
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:

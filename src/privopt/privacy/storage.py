@@ -10,17 +10,21 @@ import math
 import os
 import secrets
 import shutil
+import sys
+import tempfile
 import zipfile
 import zlib
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, BinaryIO, Literal
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from privopt.errors import InputError, within_memory
+from privopt.privacy.database import application_id
 from privopt.privacy.statement import Statement
 
 FORMAT = "privopt release"
@@ -30,12 +34,18 @@ HEADER = "release.json"
 MAX_GROWTH_BYTES = 2**24
 LEDGER_MARK = b"pOpt"
 STREAM_MARK = b"pOps"
+DATABASES = {int.from_bytes(LEDGER_MARK): "ledger", int.from_bytes(STREAM_MARK): "stream"}
 USUAL_SUFFIXES = (".coreset", ".release")
 # What unpacking a damaged archive raises, and what reading well-packed but wrong content does.
 BADLY_PACKED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError)
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, TokenError)
 
 FilePath = str | os.PathLike[str]
+
+
+def as_path(path: FilePath) -> Path:
+    """A path as a user gives it, where ~ is their home. A name such as ~$book.xlsx stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @dataclass(frozen=True)
@@ -49,11 +59,16 @@ class SavedRelease:
 
 
 def write_release(path: FilePath, release: SavedRelease) -> None:
-    if _file_kind(path) == "other" and Path(path).suffix.lower() not in USUAL_SUFFIXES:
+    path = as_path(path)
+    if _file_kind(path) == "other" and path.suffix.lower() not in USUAL_SUFFIXES:
         raise InputError(
             f"{path} exists and is not a release, so it may be data. "
             "Save under a name that ends in .coreset or .release."
         )
+    write_atomically(path, packed(release))
+
+
+def packed(release: SavedRelease) -> bytes:
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -61,8 +76,8 @@ def write_release(path: FilePath, release: SavedRelease) -> None:
         "statement": release.statement.to_dict(),
         "details": release.details,
     }
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1, allow_nan=False))
         for name, array in release.arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
@@ -70,25 +85,24 @@ def write_release(path: FilePath, release: SavedRelease) -> None:
             entry.file_size = array.nbytes
             with archive.open(entry, "w") as member:
                 np.save(member, array, allow_pickle=False)
-    write_atomically(path, packed.getvalue())
+    return content.getvalue()
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:
     """Replace a file in one step, so that an interruption leaves the earlier one whole."""
-    if Path(path).is_char_device() or Path(path).is_fifo():
+    path = as_path(path)
+    if path.is_char_device() or path.is_fifo():
         # A pipe or /dev/stdout is written to, never replaced.
-        Path(path).write_bytes(content)
+        path.write_bytes(content)
         return
     check_not_ledger(path)
-    target = Path(path).resolve()
+    target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
             if target.is_file():
                 shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            _write_through(file, content)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
@@ -96,27 +110,58 @@ def write_atomically(path: FilePath, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def check_not_ledger(path: FilePath) -> None:
+def reserve_room(path: Path, size: int) -> IO[bytes]:
+    """Take up this much room beside `path`, in a nameless file, until that is closed."""
+    try:
+        with ExitStack() as unless_written:
+            file = unless_written.enter_context(tempfile.TemporaryFile(dir=path.resolve().parent))
+            _write_through(file, bytes(size))
+            unless_written.pop_all()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Nothing was spent. Free "
+            f"{math.ceil(size / 2**20)} MiB there, or name another folder."
+        ) from None
+    return file
+
+
+def _write_through(file: IO[bytes], content: bytes) -> None:
+    file.write(content)
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
+        import fcntl
+
+        with suppress(OSError):  # Network drives lack it.
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
+
+
+def check_not_ledger(path: Path) -> None:
     """Writing over a ledger or a stream would erase the only record of what was spent."""
-    if (kind := _file_kind(path)) in ("ledger", "stream"):
+    if (kind := _file_kind(path)) in DATABASES.values():
         raise InputError(f"{path} is a {kind}. Choose another name for the output.")
 
 
-def _file_kind(path: FilePath) -> Literal["release", "ledger", "stream", "other", "none"]:
-    if not Path(path).is_file():
+def _file_kind(path: Path) -> str:
+    """One of release, ledger, stream and other, or none for a missing or empty file."""
+    if not path.is_file():
         return "none"
-    with Path(path).open("rb") as file:
+    if (mark := application_id(path)) is not None and mark in DATABASES:
+        return DATABASES[mark]
+    with path.open("rb") as file:
         start = file.read(72)
-    # ZIP names its first member at byte 30, and SQLite keeps an application id at byte 68.
+    # ZIP names its first member at byte 30.
     if start.startswith(b"PK") and start.startswith(HEADER.encode(), 30):
         return "release"
-    if start[68:] in (LEDGER_MARK, STREAM_MARK):
-        return "ledger" if start[68:] == LEDGER_MARK else "stream"
-    return "other" if start else "none"
+    # A database that is too damaged for SQLite may still have its mark, at byte 68.
+    return DATABASES.get(int.from_bytes(start[68:]), "other" if start else "none")
 
 
 def read_release(path: FilePath) -> SavedRelease:
-    with Path(path).open("rb") as file, within_memory(path):
+    path = as_path(path)
+    if _file_kind(path) in DATABASES.values():
+        raise damaged(path)
+    with path.open("rb") as file, within_memory(path):
         try:
             return _unpack(file, path)
         except InputError:
@@ -167,7 +212,7 @@ def damaged(path: FilePath) -> InputError:
         "ledger": "Open it with Ledger or `privopt ledger show`.",
         "stream": "Take its coreset first, with Stream.coreset or `privopt stream coreset`.",
     }
-    if (kind := _file_kind(path)) in remedies:
+    if (kind := _file_kind(as_path(path))) in remedies:
         return InputError(f"{path} is a {kind}, not a release. {remedies[kind]}")
     return InputError(
         f"{path} is not a privopt release, or it is damaged. "

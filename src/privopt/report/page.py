@@ -14,7 +14,7 @@ from privopt.cluster.question import assign
 from privopt.cluster.siting.lists import SiteList
 from privopt.data.region import SQUASH, Region
 from privopt.errors import InputError
-from privopt.privacy.storage import FilePath, write_atomically
+from privopt.privacy.storage import FilePath, as_path, write_atomically
 from privopt.report import maps, view
 from privopt.report.charts import draw_costs
 from privopt.report.content import Content, gather
@@ -38,7 +38,7 @@ def write_report(
     base_map: bool,
 ) -> None:
     """The work of `Coreset.report`."""
-    _check_path(Path(path))
+    _check_path(as_path(path))
     if base_map and not isinstance(coreset.domain, Region):
         raise InputError("A base map needs a release of longitudes and latitudes. Leave it out.")
     content = gather(coreset, k, sites, names, radius)

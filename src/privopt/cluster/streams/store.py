@@ -14,11 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.errors import InputError
-from privopt.privacy.database import transaction
-from privopt.privacy.storage import BADLY_PACKED, MALFORMED, STREAM_MARK, open_archive, read_arrays
+from privopt.privacy.database import creation, transaction
+from privopt.privacy.storage import (
+    BADLY_PACKED,
+    MALFORMED,
+    STREAM_MARK,
+    open_archive,
+    read_arrays,
+    reserve_room,
+)
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
 VERSION = 2
+# More than a new stream takes, with its journal, in the most dimensions.
+FIRST_BYTES = 2**20
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     "CREATE TABLE records (name TEXT PRIMARY KEY, content BLOB, crc32 INTEGER)",
@@ -78,23 +87,12 @@ class Store:
 @contextmanager
 def created(path: Path, version: int) -> Iterator[Store]:
     """A new file that only its owner can read. It is removed if the block fails."""
-    try:
-        path.touch(0o600, exist_ok=False)
-    except FileExistsError:
-        raise InputError(
-            f"{path} already exists, and a stream never replaces a file. "
-            "Keep adding to that stream, or choose another name."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot create the stream {path}: {error.strerror}.") from None
-    try:
-        with transaction(path, "stream", _damaged(path), write=True) as database:
-            for command in (*SCHEMA, f"PRAGMA user_version = {version}"):
-                database.execute(command)
-            yield Store(path, database)
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
+    with creation(path, "stream", _damaged(path), mode=0o600) as database:
+        # Nothing is written before the commit, by when a ledger has been charged.
+        reserve_room(path, FIRST_BYTES).close()
+        for command in (*SCHEMA, f"PRAGMA user_version = {version}"):
+            database.execute(command)
+        yield Store(path, database)
 
 
 @contextmanager
