@@ -1,4 +1,4 @@
-"""`privopt merge`: one release from several about disjoint people."""
+"""`privopt merge`: one release from several."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,11 +17,14 @@ Output = Annotated[Path, Option("--output", "-o", help="Where to save the corese
 def merge(
     releases: Annotated[list[Path], Argument(help="Releases with the same domain and columns.")],
     output: Output,
+    disjoint: Annotated[
+        bool, Option("--disjoint", help="No person is in two of them, so budgets do not add up.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
-    """Merge releases into one. No person may be in two of them."""
+    """Merge releases into one, whose guarantee adds up their budgets."""
     check_release_output(output, releases, coreset=True, free=True)
-    coreset = po.merge(releases)
+    coreset = po.merge(releases, disjoint=disjoint)
     save(coreset, output, coreset.statement.parts[0], json)
 
 

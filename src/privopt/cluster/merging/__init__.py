@@ -1,4 +1,4 @@
-"""Merging releases about disjoint people. It sees only released values, so it costs nothing."""
+"""Merging releases. It sees only released values, so it costs nothing."""
 
 from privopt.cluster.merging.merge import merge
 from privopt.cluster.merging.pool import Pool

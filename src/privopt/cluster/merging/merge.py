@@ -1,44 +1,36 @@
-"""One coreset from several, by parallel composition.
+"""One coreset from several. composition.py works out its guarantee."""
 
-If each person is in at most one of the releases, and nobody's presence decides where another goes,
-then adding or removing a person changes one release's input alone. So the releases together have
-the weakest of their guarantees, and merging only processes them further.
-"""
-
-import re
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from itertools import chain
 from os import PathLike, fspath
 from pkgutil import resolve_name
 
 from privopt.cluster.coreset import Coreset
+from privopt.cluster.merging.composition import Part, composed
 from privopt.cluster.merging.parts import as_pool
 from privopt.cluster.merging.pool import Pool
 from privopt.errors import InputError
-from privopt.privacy.budget import rounded
-from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath
 
 # Pools are reduced this many at a time, which bounds the memory for any number of releases.
 BATCH = 16
-IN_A_PART = "In one part or more: "
-DISJOINT = (
-    "Releases about disjoint people, on the word of whoever merged them. "
-    "For somebody who is in several, their privacy losses add up."
-)
 
 
-def merge(releases: Iterable[Coreset | FilePath]) -> Coreset:
-    """One coreset for all the people in several releases, at no privacy cost.
+def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> Coreset:
+    """One coreset from several releases. It spends nothing, and its guarantee adds their budgets.
 
-    releases: coresets, or their paths, with the same domain and columns. No person may be in two of
-        them. That cannot be checked, and the statement says that it rests on your word.
+    A person who is in several of the releases is counted once in each.
+
+    releases: coresets, or their paths, with the same domain and columns.
+    disjoint: promise that no person is in two of them. The guarantee is then the weakest of theirs.
+        That cannot be checked, and the statement says that it rests on your word.
     """
+    if not isinstance(disjoint, bool):
+        raise InputError("disjoint must be True or False.")
     if isinstance(releases, Coreset | str | PathLike):
         raise InputError("Give merge a list of releases, such as merge([north, south]).")
     levels: list[list[Pool]] = [[]]
-    statements: list[Statement] = []
+    parts: list[Part] = []
     seen: set[int] = set()
     domain = columns = None
     for number, given in enumerate(releases, 1):
@@ -63,11 +55,12 @@ def merge(releases: Iterable[Coreset | FilePath]) -> Coreset:
                 "count twice. Leave one of them out."
             )
         seen.update(pool.origins.tolist())
-        statements.append(release.statement)
+        parts.append(Part(release.statement, len(pool.origins)))
         _push(levels, pool)
-    if not statements:
+    if not parts:
         raise InputError("There is nothing to merge. Give at least one release.")
-    return Coreset(Pool.of(list(chain(*levels))).reduced(), _joint(statements), columns)
+    statement = composed(parts, disjoint)
+    return Coreset(Pool.of(list(chain(*levels))).reduced(), statement, columns)
 
 
 def _named(given: object, number: int) -> tuple[str, Coreset]:
@@ -94,45 +87,3 @@ def _push(levels: list[list[Pool]], pool: Pool) -> None:
         pool = Pool.of(level).reduced()
         level.clear()
     levels.append([pool])
-
-
-def _joint(parts: Sequence[Statement]) -> Statement:
-    """ε and δ hold if every part has them. ρ always does, as pure ε implies ρ = ε² / 2."""
-    epsilons = [part.epsilon for part in parts if part.epsilon is not None]
-    epsilon = max(epsilons) if len(epsilons) == len(parts) else None
-    delta = rho = None
-    if any(part.rho is not None for part in parts):
-        rho = max(part.rho or _concentrated(part.epsilon) for part in parts)
-        delta = None if epsilon is None else max(part.delta or 0.0 for part in parts)
-    # Findings that differ only in their figures are given once.
-    findings = {
-        re.sub(r"[\d.,]+", "", finding): IN_A_PART + finding
-        for part in parts
-        for finding in (line.removeprefix(IN_A_PART) for line in part.findings)
-    }
-    return Statement(
-        protects="\n".join(_distinct(part.protects.splitlines() for part in parts)),
-        epsilon=epsilon,
-        delta=delta,
-        rho=rho,
-        private=all(part.private for part in parts),
-        steps=(),
-        public=_distinct(part.public for part in parts),
-        rules=_distinct(part.rules for part in parts),
-        findings=tuple(findings.values()),
-        parts=_distinct([[DISJOINT], *(part.parts or [_described(part)] for part in parts)]),
-        per_period=any(part.per_period for part in parts),
-    )
-
-
-def _concentrated(epsilon: float | None) -> float:
-    return float(rounded(Fraction(str(epsilon)) ** 2 / 2, 9, up=True))
-
-
-def _described(part: Statement) -> str:
-    ledger = "no ledger" if part.ledger is None else part.ledger.name
-    return f"One or more with {part.guarantee}, charged to {ledger}."
-
-
-def _distinct(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(chain(*lists)))
