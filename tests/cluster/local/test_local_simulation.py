@@ -54,6 +54,23 @@ def test_extremes_give_an_ordinary_coreset(seeded, name, people, epsilon):
     assert np.isfinite(coreset.cost(coreset.solve(2).sites)).all()
 
 
+@pytest.mark.parametrize("name", ["box", "ball6"])
+def test_the_weights_never_exceed_the_people_who_took_part(seeded, name):
+    rows, _ = population(DOMAINS[name], 900)
+    for _ in range(6):
+        coreset = po.local.simulate(rows, domain=DOMAINS[name], epsilon=0.1)
+        assert coreset.weights.sum() <= 900 + 1e-9
+
+
+@pytest.mark.parametrize("name", ["box", "ball6"])
+def test_the_largest_budget_is_no_worse_than_a_small_one(seeded, name):
+    domain = DOMAINS[name]
+    rows, _ = population(domain, 9000)
+    plans = (po.local.simulate(rows, domain=domain, epsilon=e).solve(3) for e in (1, 20))
+    small, largest = (Question(domain, p.sites).scores(domain.embed(rows)).mean() for p in plans)
+    assert largest <= small
+
+
 def test_each_person_counts_once_and_unusable_ones_are_a_finding(seeded, square):
     places = np.repeat([0.1, 0.9, np.nan, np.nan], [4000, 40_000, 4000, 2000])
     who = np.r_[:4000, np.arange(40_000) % 4000 + 4000, :4000, 8000:10_000]

@@ -1,6 +1,7 @@
 """The server's side. It sees only reports, so nothing here needs to be trusted for privacy."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -131,7 +132,10 @@ class Server:
             rules=(*RULES, self._domain.outside_rule),
             findings=self._findings(),
         )
-        return Coreset(self._search.summary(), statement, None)
+        summary = self._search.summary()
+        # The number of people is public, and noise must not take the weights past it.
+        excess = max(summary.weights.sum() / self._people, 1.0)
+        return Coreset(replace(summary, weights=summary.weights / excess), statement, None)
 
     def _open_round(self) -> None:
         # Later rounds are planned for as many replies as the earlier ones drew.
