@@ -22,6 +22,8 @@ def public_seeds_apart_from_noise(monkeypatch):
 
 
 def mechanism_for(domain, **options):
+    new = not options.get("per_period")
+
     def mechanism(periods):
         released = []
         with tempfile.TemporaryDirectory() as folder:
@@ -31,7 +33,7 @@ def mechanism_for(domain, **options):
                     released.append(stream.add(rows, period=period, person=people))
                 except po.UnusableDataError as error:
                     released.append(str(error))
-            return [*released, stream.coreset(), stream.coreset(last=1)]
+            return [*released, stream.coreset(), stream.coreset(last=1, newcomers=new)]
 
     return mechanism
 
@@ -53,6 +55,17 @@ def with_regular(periods, since=0):
         return np.vstack([own, rows]), np.r_[-7, -7, -7, people]
 
     return periods[:since] + [joined(*period) for period in periods[since:]]
+
+
+def with_latecomer(periods, usable):
+    """One more person in every period, who has a usable row only in those listed."""
+    return [
+        (
+            np.vstack([rows[0] * [[1 if at in usable else np.nan], [np.nan]], rows]),
+            np.r_[-7, -7, who],
+        )
+        for at, (rows, who) in enumerate(periods)
+    ]
 
 
 def loss(mechanism, periods, neighbours, budget):
@@ -85,6 +98,30 @@ def test_a_person_in_every_period_loses_one_budget(domain, budget, cap):
     assert 0.9 < loss(mechanism, periods, neighbours, budget) <= 1
 
 
+@pytest.mark.parametrize(
+    ("domain", "budget", "options", "usable"),
+    [
+        (PLANE, {"epsilon": 2}, {}, [{3}, {1, 2, 3}, {2}]),
+        (PLANE, {"rho": 0.1}, {"periods_per_person": 2}, [{3, 4}, {2, 3, 4}, {1, 4}]),
+        (SPACE, {"epsilon": 2}, {}, [{3, 4}]),
+    ],
+)
+def test_unusable_periods_before_usable_ones_are_paid_for(domain, budget, options, usable):
+    mechanism, periods = mechanism_for(domain, **options, **budget), population(domain)
+    periods.append((periods[-1][0], np.arange(PEOPLE) + 10**6))
+    neighbours = [with_latecomer(periods, chosen) for chosen in usable]
+    assert 0.99 < loss(mechanism, periods, neighbours, budget) <= 1
+
+
+def test_unusable_periods_and_stops_are_paid_for_together():
+    budget, (first, *rest) = {"epsilon": 10}, population(PLANE)
+    broken = np.full((PEOPLE, 2), np.nan), np.arange(PEOPLE) + 10**6
+    mechanism, periods = mechanism_for(PLANE, **budget), [broken, first, broken, *rest]
+    assert record(mechanism, periods).result[-3].stops == 2
+    neighbours = [with_latecomer(periods, usable) for usable in ({4, 5}, {3}, set())]
+    assert 0.97 < loss(mechanism, periods, neighbours, budget) <= 1
+
+
 def test_the_audit_sees_the_cost_of_protecting_periods_alone():
     budget, periods = {"epsilon": 1}, population(PLANE)
     mechanism = mechanism_for(PLANE, per_period=True, **budget)
@@ -99,4 +136,4 @@ def test_a_period_that_its_probe_stops_is_paid_for():
     assert all("may be tried again" in message for message in stopped)
     assert (status.periods, status.stops) == (1, 2)
     assert whole.weights.sum() == pytest.approx(PEOPLE, abs=20)
-    assert 0.99 < loss(mechanism, periods, [with_regular(periods)], budget) <= 1
+    assert 0.98 < loss(mechanism, periods, [with_regular(periods)], budget) <= 1

@@ -26,7 +26,10 @@ def test_a_stream_from_start_to_report(run):
     assert json.loads(run("stream show s --json")[1]) == added
     whole = json.loads(run("stream coreset s -o all --json")[1])
     assert whole["people"] == pytest.approx(6000, abs=200)
-    assert "from 2027-02 to 2027-03" in run("stream coreset s --last 2 -o late")[1]
+    assert "--newcomers" in run("stream coreset s --last 2 -o late")[1]
+    said = run("stream coreset s --last 2 --newcomers -o late")[1]
+    assert "from 2027-02 to 2027-03" in said
+    assert "NEWCOMERS ONLY" in said
     assert run("stream coreset s -o s")[0] == 1
     assert run("report all -k 3 -o page.html")[0] == 0
 
@@ -35,7 +38,13 @@ def test_a_stream_from_start_to_report(run):
 def test_merge(run):
     for name in "ab":
         run(f"release {name}.csv --columns x,y --person id --box 0:1 --epsilon 1 -o {name}")
-    assert "disjoint people" in run("merge a b -o both")[1]
+    assert "disjoint people" in run("merge a b --disjoint -o both")[1]
+    assert "budgets are added" in run("merge a b -o both")[1]
+    for flag, epsilon in ("", 2), ("--disjoint", 1):
+        assert (
+            json.loads(run(f"merge a b {flag} -o both --json")[1])["statement"]["epsilon"]
+            == epsilon
+        )
     assert json.loads(run("merge a b -o both --json")[1])["people"] == pytest.approx(8000, abs=200)
     assert "a holds the same release" in run("merge both a -o more")[1]
     assert "is read by this command" in run("merge a b -o a")[1]

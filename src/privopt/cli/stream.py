@@ -38,7 +38,7 @@ def create(
     per_period: Annotated[
         bool, typer.Option("--per-period", help="Protect people only within each period.")
     ] = False,
-    recent: Annotated[int, typer.Option(help="Windows of up to N periods are exact.")] = 12,
+    recent: Annotated[int, typer.Option(help="Keep every window of up to N periods.")] = 12,
     count_share: Annotated[
         float | None, typer.Option(help="The part of the budget for running counts, such as 0.1.")
     ] = None,
@@ -91,13 +91,16 @@ def coreset(
     path: StreamPath,
     output: Output,
     last: Annotated[
-        int | None, typer.Option(help="Only the last N periods, rounded up to a window kept.")
+        int | None, typer.Option(help="Only the last N periods. `stream show` lists the choices.")
     ] = None,
+    newcomers: Annotated[
+        bool, typer.Option("--newcomers", help="Only people who were new in those periods.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Save a coreset of the periods so far, at no further privacy cost."""
     check_release_output(output, [path], coreset=True, free=True)
-    release = po.Stream(path).coreset(last)
+    release = po.Stream(path).coreset(last, newcomers=newcomers)
     save(release, output, release.statement.public[-1], json)
 
 

@@ -50,7 +50,9 @@ def test_of_racing_processes_one_adds_the_period(stream, forks):
 def test_kills_neither_corrupt_nor_redraw(stream, forks, tmp_path):
     def work():
         for period in count(stream.status().periods):
-            stream.coreset(last=1).save(tmp_path / f"{period - 1}.{os.getpid()}.seen")
+            stream.coreset(last=1, newcomers=True).save(
+                tmp_path / f"{period - 1}.{os.getpid()}.seen"
+            )
             add(stream, period)
 
     kills = int(os.environ.get("PRIVOPT_KILLS", 15))
@@ -62,7 +64,7 @@ def test_kills_neither_corrupt_nor_redraw(stream, forks, tmp_path):
         worker.join()
         assert worker.exitcode == -9
         latest = stream.status().periods - 1
-        stream.coreset(last=1).save(tmp_path / f"{latest}.parent{worker.pid}.seen")
+        stream.coreset(last=1, newcomers=True).save(tmp_path / f"{latest}.parent{worker.pid}.seen")
     seen = {}
     for path in tmp_path.glob("*.seen"):
         period = int(path.name.split(".")[0])
@@ -76,4 +78,4 @@ def test_testing_noise_in_one_period_taints_the_stream(stream):
     with po.testing.seeded_noise(0):
         add(stream, 2)
     add(stream, 3)
-    assert "NOT PRIVATE" in stream.coreset(last=1).statement.guarantee
+    assert "NOT PRIVATE" in stream.coreset(last=1, newcomers=True).statement.guarantee

@@ -30,7 +30,7 @@ def test_each_person_is_counted_once_across_restarts_and_epochs(
     assert [total.value for total in totals.values()] == pytest.approx(range(15, 76, 10), abs=0.6)
     assert totals["6"].high - totals["6"].low > 1.4 * (totals["0"].high - totals["0"].low)
     assert stream.running_counts() == totals
-    assert version(stream) == 2
+    assert version(stream) == 3
     assert "Running counts of people take 20%" in repr(stream.status().statement)
 
 
@@ -49,8 +49,19 @@ def test_counts_once_given_survive_a_repeat_and_an_add_cut_short(tmp_path, squar
     assert stream.running_counts()["1"] == given["1"]
 
 
+@pytest.mark.parametrize(
+    "budget", [{"epsilon": 0.1}, {"rho": 1e-4}, {"epsilon": 1e12}, {"rho": 1e12}]
+)
+def test_no_count_is_below_zero_at_any_budget(budget, tmp_path, square):
+    stream = po.Stream.create(tmp_path / "s", domain=square, person=None, count_share=0.1, **budget)
+    for period in range(6):
+        stream.add([], period=period)
+    assert all(0 <= low <= value <= high for value, low, high in stream.running_counts().values())
+    assert version(stream) == 2
+
+
 def test_a_stream_without_counts_keeps_the_first_format(tmp_path, square):
-    stream = po.Stream.create(tmp_path / "s", domain=square, rho=1)
+    stream = po.Stream.create(tmp_path / "s", domain=square, rho=1, person=None)
     assert version(stream) == 1
     assert b"count_share" not in stream.path.read_bytes()
     with pytest.raises(po.InputError, match="count_share"):

@@ -1,5 +1,6 @@
 import datetime
 import os
+import shutil
 import sqlite3
 import stat
 import uuid
@@ -8,9 +9,10 @@ from contextlib import closing
 import numpy as np
 import pyarrow as pa
 import pytest
+from saved_files import SAVED
 
 import privopt as po
-from privopt.cluster.streams.periods import Block, covering, pair_to_join
+from privopt.cluster.streams.periods import Block, pair_to_join, windows
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -28,8 +30,8 @@ def group(center, count, seed=0):
     return np.random.default_rng(seed).normal(center, 0.02, (count, len(center)))
 
 
-def people(stream, last=None):
-    return stream.coreset(last).weights.sum()
+def people(stream, last=None, **options):
+    return stream.coreset(last, **options).weights.sum()
 
 
 @pytest.mark.parametrize(("dimension", "count"), [(1, 300), (2, 300), (2, 5000), (6, 3000)])
@@ -47,6 +49,15 @@ def test_it_follows_people_who_move(create, dimension, count, tmp_path):
     assert "3 of the stream's 6 periods, from 3 to 5" in str(window.statement)
     _, low, high = whole.cost([new])
     assert low < np.linalg.norm(np.vstack(periods) - new, axis=1).mean() < high < 2 * low
+
+
+@pytest.mark.parametrize("budget", [{"epsilon": 1e12}, {"rho": 1e12}])
+def test_the_largest_budget_finds_the_people(create, budget):
+    stream, centers = create(person=None, **budget), np.array([[0.2, 0.2], [0.7, 0.7]])
+    for at, rows in enumerate([[], group(centers[0], 200), group(centers[1], 200), []]):
+        stream.add(rows, period=at)
+    assert stream.coreset().loads(centers) == pytest.approx([200, 200], abs=1)
+    assert stream.coreset().coverage(centers, 0.08).value > 0.98
 
 
 def test_many_small_periods_resolve_what_none_could_alone(create):
@@ -87,6 +98,94 @@ def test_people_who_return(create, options, counted, words):
     assert words in str(stream.coreset().statement)
     with pytest.raises(po.InputError, match="by the column 'who'"):
         stream.add(rows, period=3, person=numbers)
+
+
+def test_a_window_that_lacks_the_regulars_is_refused_or_named(create):
+    stream, regulars = create(epsilon=20), group([0.2, 0.2], 2000)
+    stream.add(regulars, period=1, person=np.arange(2000))
+    assert people(stream, last=1) == pytest.approx(2000, abs=30)
+    stream.add(np.vstack([regulars, group([0.8, 0.8], 500)]), period=2, person=np.arange(2500))
+    with pytest.raises(po.InputError, match="newcomers=True"):
+        stream.coreset(last=1)
+    new, whole = stream.coreset(last=1, newcomers=True), stream.coreset(last=2)
+    assert new.weights.sum() == pytest.approx(500, abs=30)
+    assert new.statement.findings[0].startswith("NEWCOMERS ONLY")
+    assert whole.coverage([[0.2, 0.2]], 0.2).value == pytest.approx(0.8, abs=0.02)
+    assert not whole.statement.findings
+
+
+def test_windows_hold_everybody_until_somebody_could_be_past_the_cap(create):
+    stream, rows = create(epsilon=40, periods_per_person=2), group([0.5, 0.5], 500)
+    for at in range(2):
+        stream.add(rows, period=at, person=np.arange(500))
+    assert people(stream, last=1) == pytest.approx(500, abs=30)
+    assert "counted once in each" in stream.coreset().statement.findings[0]
+    stream.add([], period=2, person=[])  # The refusal must not show whether anybody came back.
+    for last in 1, 2:
+        with pytest.raises(po.InputError, match="their first 2 periods"):
+            stream.coreset(last)
+    assert people(stream, last=2, newcomers=True) == pytest.approx(500, abs=30)
+    assert "up to 2 times" in stream.coreset().statement.findings[0]
+
+
+def test_newcomers_need_a_stream_that_can_tell(create):
+    stream = create(per_period=True)
+    stream.add([], period=1, person=[])
+    for newcomers, words in (True, "who is new"), ("no", "True or False"):
+        with pytest.raises(po.InputError, match=words):
+            stream.coreset(last=1, newcomers=newcomers)
+
+
+@pytest.mark.parametrize("options", [{"count_share": 0.2}, {"periods_per_person": 2}])
+def test_a_person_counts_once_they_have_a_usable_row(create, options):
+    stream, rows = create(epsilon=40, **options), group([0.5, 0.5], 1000)
+    blank = np.where(np.arange(1000)[:, None] < 400, np.nan, rows)
+    for at, period in enumerate([blank] * 3 + [rows] * 3):
+        po.Stream(stream.path).add(period, period=at, person=np.arange(1000))
+    assert people(stream) == pytest.approx(1000 * options.get("periods_per_person", 1), abs=40)
+    if "count_share" in options:
+        totals = [total.value for total in stream.running_counts().values()]
+        assert totals == pytest.approx([600] * 3 + [1000] * 3, abs=5)
+
+
+def test_lost_rows_are_still_reported_after_a_clean_period(create):
+    stream, rows = create(person=None, epsilon=100), group([0.5, 0.5], 1000)
+    for at, blanks in enumerate([300, 400, 0]):
+        stream.add(np.where(np.arange(1000)[:, None] < blanks, np.nan, rows), period=at)
+    (finding,) = stream.coreset().statement.findings
+    assert finding.startswith("In period 1: About 40% of the data has a blank")
+
+
+def test_periods_too_small_to_stand_out_count_together(create):
+    stream = create(domain=po.Box(0, np.ones(5)), person=None, recent=1)
+    old, new = np.full(5, 0.2), np.full(5, 0.7)
+    stream.add(group(old, 1000), period=0)
+    for at in range(1, 15):
+        stream.add(group(new, 70, at), period=at)
+    assert stream.coreset().loads([old, new]) == pytest.approx([1000, 980], rel=0.3)
+    assert people(stream, last=1) > 10
+
+
+def test_an_earlier_stream_takes_the_new_rule_and_shuts_out_earlier_readers(tmp_path):
+    stream = po.Stream(shutil.copy(SAVED / "v1.stream", tmp_path))
+    before, rows = people(stream), np.full((3000, 2), [10.9, 50.9])
+    who = np.arange(3000) + 10**6
+    stream.add(np.where(who[:, None] % 3, rows, np.nan), period=2, person=who)
+    rules = " ".join(stream.add(rows, period=3, person=who).statement.rules)
+    assert people(stream) - before == pytest.approx(3000, abs=200)
+    assert rules.count("A person counts in") == rules.count("Up to period 1, even an") == 1
+    assert "a usable row, and in no other" in rules
+    with closing(sqlite3.connect(stream.path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
+
+
+def test_a_saved_stream_knows_who_has_missed_a_period(tmp_path):
+    """People 0 to 299 counted in its one period, and 300 to 399 had only a blank row."""
+    stream = po.Stream(shutil.copy(SAVED / "v3.stream", tmp_path))
+    rows = np.where(np.arange(400)[:, None] < 350, 0.5, np.nan)
+    assert not stream.add(rows, period=2, person=np.arange(400)).statement.findings[1:]
+    assert "In period 1" in stream.status().statement.findings[0]
+    assert people(stream) == pytest.approx(350, abs=5)
 
 
 def test_a_uuid_is_one_person_as_text_as_bytes_and_in_its_own_type(create):
@@ -139,17 +238,18 @@ def test_periods_come_once_and_in_order(create, unreadable, first, refused, late
 
 
 @pytest.mark.parametrize("recent", [1, 12])
-def test_blocks_are_few_and_windows_nearly_exact(recent):
+def test_blocks_are_few_and_the_windows_kept_are_close_together(recent):
     blocks = []
     for periods in range(1, 600):
         blocks.append(Block(periods - 1, 1, ""))
         while (at := pair_to_join(blocks, recent)) is not None:
             blocks[at : at + 2] = [Block(blocks[at].start, 2 * blocks[at].length, "")]
         assert len(blocks) <= recent + 4 * np.log2(periods)
+        kept = windows(blocks)
         for last in range(1, periods + 1, 1 + periods // 40):
-            held = periods - covering(blocks, last)[0].start
-            assert last <= held < 4 / 3 * last
-            assert held == last or last > recent
+            next_kept = min(length for length in kept if length >= last)
+            assert next_kept < 4 / 3 * last
+            assert next_kept == last or last > recent
 
 
 def test_joined_blocks_lose_nobody_and_leave_nothing_behind(create):
@@ -158,7 +258,10 @@ def test_joined_blocks_lose_nobody_and_leave_nothing_behind(create):
         status = stream.add(group([0.5, 0.5], 500 if at % 2 else 20, at), period=at)
     assert status.windows == (1, 2, 3, 5, 7, 9, 13)
     assert people(stream) == pytest.approx(3140, abs=30)
-    assert people(stream, last=4) == pytest.approx(1060, abs=30)
+    assert people(stream, last=5) == pytest.approx(1060, abs=30)
+    assert people(stream, last=99) == people(stream)
+    with pytest.raises(po.InputError, match="windows kept: 1 to 3, 5, 7, 9, 13"):
+        stream.coreset(last=4)
     with closing(sqlite3.connect(stream.path)) as database:
         names = [name.split() for (name,) in database.execute("SELECT name FROM records")]
     assert {int(name[1]) for name in names if name[1:]} == {0, 4, 6, 8, 10, 11, 12}
@@ -204,7 +307,7 @@ def test_a_stream_is_never_overwritten_or_misread(create, tmp_path):
     for change, words in [
         ("UPDATE records SET content = zeroblob(144) WHERE name = 'people 0'", "damaged"),
         ("DELETE FROM records WHERE name = 'people 0'", "damaged"),
-        ("PRAGMA user_version = 3", "newer"),
+        ("PRAGMA user_version = 4", "newer"),
     ]:
         with closing(sqlite3.connect(stream.path)) as database, database:
             database.execute(change)

@@ -52,8 +52,9 @@ def count_period(store: Store, label: str, source: Source, budget: Budget) -> No
 
 
 def read_counts(store: Store, laplace: bool) -> dict[str, Estimate]:
+    """No count is below 0. The stored totals stay signed, so that later ones add up unbiased."""
     return {
-        label: interval(total, math.sqrt(variance), laplace)
+        label: Estimate(*(max(0.0, end) for end in interval(total, math.sqrt(variance), laplace)))
         for label, total, variance in store.read_json(TOTALS, Totals)
     }
 

@@ -1,10 +1,12 @@
 """What a stream's periods have released. It holds only noisy values and the caller's labels."""
 
 from collections.abc import Callable
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from privopt.cluster.merging.parts import as_pool
 from privopt.cluster.merging.pool import Pool
@@ -15,6 +17,7 @@ from privopt.cluster.streams.store import Arrays, Record, Store
 from privopt.cluster.streams.tally import Tally
 from privopt.cluster.tree import TreeSummary
 from privopt.cluster.tree.keys import Layout
+from privopt.cluster.tree.leaves import LARGEST
 from privopt.data.domains import Domain
 from privopt.data.probe import Census
 from privopt.data.source import Source
@@ -23,18 +26,25 @@ from privopt.privacy.meter import Meter
 # A stored block has this part of the points of a coreset, which draws on several blocks.
 BLOCK_SIZE = 0.5
 # A period whose people do not stand out by this many deviations may be empty. A builder still
-# draws somebody, so that their weights would pile up over many such periods.
+# draws somebody, so that their weights would pile up over many such periods. So they are made
+# faint, until the signed counts of such periods stand out together, or outweigh all the rest.
 SOMEBODY = 3.0
 FAINT = 1e-3
 # After a period that found its own cells, the earlier ones guide as this many such periods at most.
 MEMORY = 3
 GUIDE = "guide"
 
+# The sum of faint periods' signed counts of people, and its variance.
+Faint = tuple[
+    Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)], Annotated[float, Meta(ge=0, lt=LARGEST)]
+]
+
 
 @dataclass(frozen=True)
 class _Contents:
     blocks: list[tuple[int, int, str]]
     records: set[str]
+    faint: dict[str, Faint] = field(default_factory=dict)  # By the name of the block's pool.
 
     def __post_init__(self) -> None:
         end = 0
@@ -52,6 +62,7 @@ class History:
         self._store, self._domain = store, domain
         saved = store.read_json("blocks", _Contents)
         self.blocks, self._records = [Block(*block) for block in saved.blocks], saved.records
+        self._faint = saved.faint
 
     @staticmethod
     def begin(store: Store) -> None:
@@ -72,8 +83,11 @@ class History:
                 tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
                 guide = [old.capped(MEMORY * tally.total[0]) for old in guide]
             else:
-                factor = 1 if pool.weights.sum() > SOMEBODY * census.deviation else FAINT
-                pool = replace(pool, weights=factor * pool.weights)
+                # This builder's number of people is the probe's.
+                pool = replace(pool, total_deviation=np.array(census.deviation))
+                if census.people <= SOMEBODY * census.deviation:
+                    pool = replace(pool, weights=FAINT * pool.weights)
+                    self._faint[f"pool {block.start}"] = census.people, census.deviation**2
             self._write(f"pool {block.start}", pool.reduced(BLOCK_SIZE))
         else:
             self._write(f"tally {block.start}", tally)
@@ -83,17 +97,32 @@ class History:
         while (at := pair_to_join(self.blocks, recent)) is not None:
             self._join(at)
         blocks = [astuple(block) for block in self.blocks]
-        self._store.write_json("blocks", {"blocks": blocks, "records": sorted(self._records)})
+        contents = {"blocks": blocks, "records": sorted(self._records), "faint": self._faint}
+        self._store.write_json("blocks", contents)
 
     def pool(self, blocks: list[Block]) -> Pool:
         pools = self._pools(_names("pool", blocks))
         if tallies := self._tallies(_names("tally", blocks)):
             pools.append(tally_pool(Tally.of(tallies), self._domain))
-        return Pool.of(pools).reduced()
+        pool = Pool.of(pools)
+        people, variance = self._faint_in(blocks)
+        # Only faint periods have counts above their weights.
+        hidden = np.maximum(pool.counts - pool.weights, 0)
+        if people > min(SOMEBODY * variance**0.5, pool.weights.sum()) and hidden.any():
+            weights = pool.weights + hidden * (people / hidden.sum())
+            pool = replace(pool, weights=weights, counts=weights)
+        return pool.reduced()
+
+    def _faint_in(self, blocks: list[Block]) -> Faint:
+        sums = [self._faint.get(name, (0.0, 0.0)) for name in _names("pool", blocks)]
+        return sum(people for people, _ in sums), sum(variance for _, variance in sums)
 
     def _join(self, at: int) -> None:
         older, newer = pair = self.blocks[at : at + 2]
         pools, tallies = self._pools(_names("pool", pair)), self._tallies(_names("tally", pair))
+        if f"pool {newer.start}" in self._faint:
+            self._faint[f"pool {older.start}"] = self._faint_in(pair)
+            del self._faint[f"pool {newer.start}"]
         for name in f"pool {newer.start}", f"tally {newer.start}":
             self._store.delete(name)
             self._records.discard(name)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import accumulate
 from numbers import Integral
 
 from privopt.errors import InputError
 
-# At least this many blocks of each length stand between a longer block and the present. So a block
-# of length L is reached only by a window of over 3 (L - 1) periods, and lengthens it by under L.
+# At least this many blocks of each length stand between a longer block and the present. So from any
+# number of periods, the next window kept is longer by less than a third.
 BLOCKS_PER_LENGTH = 3
 LONGEST_LABEL = 64
 
@@ -59,7 +60,26 @@ def pair_to_join(blocks: Sequence[Block], recent: int) -> int | None:
     return None
 
 
-def covering(blocks: Sequence[Block], last: int | None) -> list[Block]:
-    """The fewest blocks that hold the last periods, or all of them."""
-    end = blocks[-1].start + blocks[-1].length
-    return [block for block in blocks if last is None or block.start + block.length > end - last]
+def windows(blocks: Sequence[Block]) -> tuple[int, ...]:
+    """The numbers of latest periods that whole blocks make up."""
+    return tuple(accumulate(block.length for block in reversed(blocks)))
+
+
+def window(blocks: Sequence[Block], last: int | None) -> list[Block]:
+    """The blocks that hold just the last periods, or all of them if there are no more than that."""
+    kept = windows(blocks)
+    if last is None or last >= kept[-1]:
+        return list(blocks)
+    if last not in kept:
+        raise InputError(
+            f"Older periods are stored together, so the last {last:,} cannot be taken alone. Set "
+            f"last to one of the windows kept: {listed(kept)}. A stream created with a larger "
+            "recent keeps more."
+        )
+    return list(blocks[-1 - kept.index(last) :])
+
+
+def listed(kept: Sequence[int]) -> str:
+    """The windows, with the run from 1 shortened, as it may be a thousand long."""
+    run = sum(length == place for place, length in enumerate(kept, 1))
+    return ", ".join(map(str, [f"1 to {run}", *kept[run:]] if run > 2 else kept))

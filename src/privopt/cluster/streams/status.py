@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from privopt.cluster.streams.periods import listed
 from privopt.privacy.statement import Statement
 
 # Each stop shrinks the budget, and none is left after this many.
@@ -13,8 +14,8 @@ MOST_STOPS = 10_000
 
 @dataclass(frozen=True, repr=False)
 class Status:
-    """`windows` are the lengths to which `last` is rounded up. `stops` counts the periods that
-    their probe refused. The statement's steps and findings are the latest period's.
+    """`windows` are the values of `last` that are kept. `stops` counts the periods that their
+    probe refused. The statement's steps are the latest period's.
     """
 
     periods: int
@@ -29,7 +30,7 @@ class Status:
     def __repr__(self) -> str:
         lines = [f"Periods: {self.periods:,}" + (f", up to {self.latest}." if self.latest else ".")]
         if self.windows:
-            lines.append(f"Windows kept: the last {', '.join(map(str, self.windows))}.")
+            lines.append(f"Windows kept: the last {listed(self.windows)}.")
         if self.stops:
             lines.append(f"Stopped by the probe: {self.stops}, each costing later periods 2%.")
         guarantee, protects = self.statement.guarantee, self.statement.protects
@@ -38,12 +39,13 @@ class Status:
 
 @dataclass
 class Progress:
-    """The record that each `add` rewrites. `people` counts the records of people's digests."""
+    """The record that each `add` rewrites. `people` and `missed` count the records of digests."""
 
     latest: str | None
     stops: Annotated[int, Meta(ge=0, le=MOST_STOPS)]
     people: Annotated[int, Meta(ge=0)]
     statement: Statement
+    missed: Annotated[int, Meta(ge=0)] = 0
 
     def __post_init__(self) -> None:
         Statement.from_dict(self.statement.to_dict())

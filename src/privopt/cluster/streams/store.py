@@ -18,7 +18,7 @@ from privopt.privacy.database import transaction
 from privopt.privacy.storage import BADLY_PACKED, MALFORMED, STREAM_MARK, open_archive, read_arrays
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
-VERSION = 2
+VERSION = 3
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     "CREATE TABLE records (name TEXT PRIMARY KEY, content BLOB, crc32 INTEGER)",
@@ -33,6 +33,14 @@ class Store:
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self._path, self._database = path, database
+
+    @property
+    def version(self) -> int:
+        return self._database.execute("PRAGMA user_version").fetchone()[0]
+
+    def upgrade(self, version: int) -> None:
+        """Shut out readers that know only earlier versions, as part of this transaction."""
+        self._database.execute(f"PRAGMA user_version = {version}")
 
     def read(self, name: str) -> bytes:
         query = "SELECT CAST(content AS BLOB), crc32 FROM records WHERE name = ?"

@@ -5,18 +5,19 @@ its noise was never seen and may be drawn again. Once it has ended, the period i
 `coreset` only reads what was stored. terms.py has the proof of the guarantee.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from privopt.cluster.coreset import Coreset
+from privopt.cluster.streams.contents import describe_people
 from privopt.cluster.streams.counts import begin_counts, count_period, read_counts
 from privopt.cluster.streams.history import History
-from privopt.cluster.streams.periods import Label, covering, next_label
+from privopt.cluster.streams.periods import Label, next_label, window, windows
 from privopt.cluster.streams.status import Progress, Status
 from privopt.cluster.streams.store import Store, created, opened
 from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count_share, check_protection
@@ -73,10 +74,10 @@ class Stream:
         domain, columns and the budget: as for `coreset`.
         person: the column that identifies a person. Leave it out to give identifiers to each `add`.
             None promises that each row of each period is a different person.
-        periods_per_person: a person counts in this many periods, their first. Each period gets
-            that part of the budget.
+        periods_per_person: a person counts in this many periods, their first with a usable row.
+            They share the budget.
         per_period: count everybody in every period, and protect them only within one period.
-        recent: windows of up to this many periods are exact.
+        recent: every window of up to this many periods is kept.
         count_share: the part of the budget to set aside for `running_counts`, such as 0.1.
         """
         domain, names = check_domain(domain), column_names(columns)
@@ -129,13 +130,22 @@ class Stream:
             progress, history = self._progress(store), History(store, self.domain)
             label = next_label(period, progress.latest)
             meter = Meter(terms.period_budget(progress.stops))
-            digests: list[bytes] = []
+            if store.version < terms.version:
+                progress.statement = terms.upgraded(progress.statement, progress.latest)
+                store.upgrade(terms.version)
+            counted: list[bytes] = []
+            missed: list[bytes] = []
             if terms.capped and len(rows.values):
                 from privopt.cluster.streams.people import admit  # Arrow is slow to import.
 
-                earlier = (store.read(f"people {at}") for at in range(progress.people))
-                salt = bytes.fromhex(terms.salt)
-                rows, digests = admit(rows, earlier, terms.periods_per_person, salt)
+                rows, counted, missed = admit(
+                    rows,
+                    self.domain,
+                    (store.read(f"people {at}") for at in range(progress.people)),
+                    (store.read(f"missed {at}") for at in range(progress.missed)),
+                    terms.periods_per_person,
+                    bytes.fromhex(terms.salt),
+                )
             source, stop = MemorySource(rows, self.domain), None
             try:
                 census = probe(source, meter)
@@ -146,38 +156,48 @@ class Stream:
                 history.add(label, source, meter, census, terms.recent)
                 if terms.count_share:
                     count_period(store, label, source, terms.count_budget())
-                for piece in digests:
-                    store.write(f"people {progress.people}", piece)
-                    progress.people += 1
-                progress.latest, findings = label, list(census.findings)
+                progress.people = _append(store, "people", progress.people, counted)
+                progress.missed = _append(store, "missed", progress.missed, missed)
+                findings = [f"In period {label}: {loss}" for loss in census.losses]
+                findings += [LATEST + caveat for caveat in census.caveats]
+                progress.latest = label
             progress.statement = _updated(progress.statement, meter, findings)
             store.write_json("progress", asdict(progress))
         if stop is not None:
             raise UnusableDataError(f"{stop} Period {label} was not added, and may be tried again.")
         return _status(progress, history)
 
-    def coreset(self, last: int | None = None) -> Coreset:
+    def coreset(self, last: int | None = None, *, newcomers: bool = False) -> Coreset:
         """A coreset of all the periods, or of the last few. It costs nothing and draws no noise.
 
-        last: a number of periods. Above `recent`, it is rounded up by less than a third.
+        last: a number of periods, from the status's `windows`. It is refused if people who came
+            back in them could have been left out, as they are once past `periods_per_person`.
+        newcomers: take such a window, which holds people only in their first period, or their
+            first `periods_per_person`.
         """
+        if not isinstance(newcomers, bool):
+            raise InputError("newcomers must be True or False.")
         last = None if last is None else check_count("last", last, LONGEST_WINDOW)
         with opened(self.path) as store:
             progress, history = self._progress(store), History(store, self.domain)
             if not history.blocks:
                 raise InputError("The stream has no periods yet. Add one first.")
-            blocks = covering(history.blocks, last)
+            length = min(last or history.periods, history.periods)
+            people = describe_people(self._terms, length, history.periods, newcomers)
+            blocks = window(history.blocks, length)
             pool = replace(history.pool(blocks), origins=np.array([self._terms.origin]))
         statement = progress.statement
         held = (
-            f"This coreset holds {sum(block.length for block in blocks):,} of the stream's "
+            f"This coreset holds {length:,} of the stream's "
             f"{history.periods:,} periods, from {blocks[0].first} to {progress.latest}."
         )
         # A period may be too small for itself, and still add to a useful whole.
         findings = [line for line in statement.findings if not line.startswith(f"{LATEST}Too few")]
         if pool.weights.sum() < TOO_FEW * pool.total_deviation:
             findings.append(TOO_FEW_PEOPLE)
-        statement = replace(statement, public=(*statement.public, held), findings=tuple(findings))
+        statement = replace(
+            statement, public=(*statement.public, held), findings=(*people, *findings)
+        )
         columns = self._terms.columns
         return Coreset(pool, statement, None if columns is None else tuple(columns))
 
@@ -225,18 +245,31 @@ class Stream:
         return f"Stream({str(self.path)!r})"
 
 
+def _append(store: Store, kind: str, records: int, pieces: list[bytes]) -> int:
+    """Write further numbered records, and return how many there are now."""
+    for at, piece in enumerate(pieces, records):
+        store.write(f"{kind} {at}", piece)
+    return records + len(pieces)
+
+
 def _updated(statement: Statement, meter: Meter, findings: list[str]) -> Statement:
-    """Testing noise in one period leaves the stream not private for good."""
+    """Testing noise in one period leaves the stream not private for good.
+
+    Rows that a period lost stay lost, so each cause keeps the latest period in which it stood out.
+    """
     ran = meter.statement(protects="")
     lasting = (line for line in statement.findings if not line.startswith(LATEST))
+    by_cause = {
+        re.sub(r"^In period .*: About \S+", "", line): line for line in (*lasting, *findings)
+    }
     return replace(
         statement,
         private=statement.private and ran.private,
         steps=tuple(replace(step, what=LATEST + step.what) for step in ran.steps),
-        findings=(*lasting, *(LATEST + line for line in findings)),
+        findings=tuple(by_cause.values()),
     )
 
 
 def _status(progress: Progress, history: History) -> Status:
-    windows = tuple(accumulate(block.length for block in reversed(history.blocks)))
-    return Status(history.periods, progress.latest, windows, progress.stops, progress.statement)
+    kept = windows(history.blocks)
+    return Status(history.periods, progress.latest, kept, progress.stops, progress.statement)

@@ -1,13 +1,23 @@
 """What a stream promises, fixed at its creation, and how each period keeps that promise.
 
-Neighbours: one person added or removed, with their rows in every period. That changes the input of
-at most `periods_per_person` periods (people.py), each of which has that part of the budget. Every
-other period has the same input, and is steered only by earlier noisy values. Both ε and ρ add up
-over the changed periods, even when later rows depend on earlier releases.
+Neighbours: one person added or removed, with their rows in every period. Let m be
+`periods_per_person`, p the probe's share, and b a period's budget. That person changes (people.py):
 
-A period that stops at its probe is not added, but its message is a release. It is paid for by
-taking the probe's share off the budget of every later period, so that whoever was in the probe and
-counts later still loses no more than the total. Nobody who has reached the cap is in a probe.
+- every step of at most m periods, in which they count. Each costs them b.
+- the probe of at most m periods which they miss. Each costs them p·b. They have no usable row
+  there, so they weigh nothing in any other step.
+
+Every other step has the same input, and is steered only by earlier noisy values. Both ε and ρ add
+up over the changed steps, even when later rows depend on earlier releases. So the total is
+m·(1 + p)·b, which sets b. Without a cap nobody misses a period, and b is the total.
+
+A period that stops at its probe is not added and records nobody, but its message is a release. It
+is paid for by taking p off the budget of every later period: s stops cost b·(1 - (1 - p)^s), which
+is what a person's last period then saves. Nobody who has reached the cap is in a probe.
+
+Before version 3 a period had (1 + p)·b, and any row used it up. A person misses only while they
+have counted or missed fewer than m times, so each such period takes the place of one period and one
+miss. Stops then cost (1 + p) times as much, which their last period and one miss save together.
 
 Running counts (counts.py) have `count_share` of the total, and the periods have the rest.
 """
@@ -26,6 +36,7 @@ from privopt.privacy.statement import Statement, percent
 MOST_PERIODS_PER_PERSON = 10_000
 MOST_RECENT = 1000
 LEAST_COUNT_SHARE, MOST_COUNT_SHARE = 0.01, 0.9
+CAP_RULE = "A person counts in"
 PER_PERIOD_FINDING = (
     "The guarantee holds for each period alone: somebody in m periods loses m times the budget."
 )
@@ -71,8 +82,8 @@ class Terms:
 
     @property
     def version(self) -> int:
-        """A reader that knows nothing of running counts must not spend their share again."""
-        return 2 if self.count_share else 1
+        """A reader that knows nothing of missed periods or running counts would overspend."""
+        return 3 if self.capped else 2 if self.count_share else 1
 
     def to_dict(self) -> dict[str, Any]:
         saved = asdict(self)
@@ -85,7 +96,8 @@ class Terms:
 
     def period_budget(self, stops: int) -> Budget:
         amount = Fraction(self.amount) * (1 - Fraction(self.count_share)) / self.periods_per_person
-        amount *= (1 - Fraction(str(PROBE_SHARE))) ** stops
+        probe = Fraction(str(PROBE_SHARE))
+        amount *= (1 - probe) ** stops / (1 + probe if self.capped else 1)
         if amount < (MIN_EPSILON if self.pure else MIN_RHO):
             raise BudgetExceededError(
                 "A period's part of the budget buys only noise. Start a stream with a larger "
@@ -104,10 +116,8 @@ class Terms:
         elif not self.identified:
             scope = "Over the stream's lifetime, on its holder's word that nobody comes twice."
         else:
-            cap = self.periods_per_person
-            first = "the first period" if cap == 1 else f"each of the first {cap} periods"
             scope = "Over the stream's lifetime, however many periods the person appears in."
-            rules.append(f"A person counts in {first} in which they have a row, and in no other.")
+            rules.append(self._cap_rule)
         if self.count_share:
             rules.append(
                 f"Running counts of people take {percent(self.count_share)} of the budget, and "
@@ -121,6 +131,20 @@ class Terms:
             findings=(PER_PERIOD_FINDING,) * self.per_period,
             per_period=self.per_period,
         )
+
+    def upgraded(self, statement: Statement, latest: str | None) -> Statement:
+        """The statement of a capped stream from before version 3, made true of what follows."""
+        rules = [rule for rule in statement.rules if not rule.startswith(CAP_RULE)]
+        rules.append(self._cap_rule)
+        if latest is not None:
+            rules.append(f"Up to period {latest}, even an unusable row used up a person's period.")
+        return replace(statement, rules=tuple(rules))
+
+    @property
+    def _cap_rule(self) -> str:
+        cap = self.periods_per_person
+        first = "the first period" if cap == 1 else f"each of the first {cap} periods"
+        return f"{CAP_RULE} {first} in which they have a usable row, and in no other."
 
 
 def check_protection(person: object, per_period: object, cap: object, ledger: object) -> None:
