@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from privopt.cluster.merging.composition import assumes_disjoint
 from privopt.privacy.budget import epsilon_for
 from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
 
@@ -44,7 +45,7 @@ def plain_guarantee(statement: Statement) -> str:
         f"conclusion is at most {factor:,g} times as likely with any one person's {data} included "
         f"as {instead}{slack}."
         + (ACROSS_PERIODS if statement.per_period else "")
-        + (ACROSS_PARTS if statement.parts else "")
+        + (ACROSS_PARTS if assumes_disjoint(statement) else "")
     )
 
 

@@ -25,7 +25,7 @@ from privopt.privacy.storage import (
 )
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
-VERSION = 2
+VERSION = 3
 # More than a new stream takes, with its journal, in the most dimensions.
 FIRST_BYTES = 2**20
 SCHEMA = (
@@ -42,6 +42,14 @@ class Store:
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self._path, self._database = path, database
+
+    @property
+    def version(self) -> int:
+        return self._database.execute("PRAGMA user_version").fetchone()[0]
+
+    def upgrade(self, version: int) -> None:
+        """Shut out readers that know only earlier versions, as part of this transaction."""
+        self._database.execute(f"PRAGMA user_version = {version}")
 
     def read(self, name: str) -> bytes:
         query = "SELECT CAST(content AS BLOB), crc32 FROM records WHERE name = ?"
