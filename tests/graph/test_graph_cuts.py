@@ -165,3 +165,56 @@ def test_a_projection_refuses_what_it_cannot_answer():
     for ask in (release.synthetic, lambda: release.cut([1], [2])):
         with pytest.raises(po.InputError, match="projection"):
             ask()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_figure_is_possible(method):
+    for _ in range(5):
+        release = release_by(method, epsilon=0.001)[1]
+        for side in SIDES:
+            value, low, high = release.cut(side)
+            most = np.inf if release.weighted else len(side) * (N - len(side))
+            assert 0 <= low <= value <= high <= most
+
+
+@pytest.mark.parametrize(("epsilon", "error"), [(1, 1200), (1e6, 30)])
+def test_a_projection_has_the_rows_that_suit_its_noise(epsilon, error):
+    """With 128 rows, the errors would be about 3,000 and 47."""
+    releases = [release_by("projection", epsilon=epsilon)[1] for _ in range(40)]
+    truth = true_cut(EDGES, SIDES[1])
+    assert np.mean([abs(each.cut(SIDES[1]).value - truth) for each in releases]) < error
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_projection_covers_a_cut_of_a_few_edges(weighted, monkeypatch):
+    monkeypatch.setattr("privopt.graph.projection.MOST_ROWS", 128)
+    edges = [(0, leaf, 100) for leaf in range(1, 8)]
+    options = {"n_vertices": 8, "weighted": weighted, "method": "projection", "rho": 1e9}
+    found = [po.graph.cuts(edges, **options).cut([0]) for _ in range(200)]
+    assert sum(low <= (700 if weighted else 7) <= high for _, low, high in found) >= 190
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [[(0, 1, 1e11)], [(one, other, 6e10) for one in range(N) for other in range(one)]],
+    ids=["pair", "total"],
+)
+def test_weights_that_would_be_capped_or_overflow_stop_the_release(edges):
+    with pytest.raises(po.UnusableDataError, match=r"larger unit.* after spending 1% "):
+        po.graph.cuts(edges, n_vertices=N, weighted=True, epsilon=1)
+    release = po.graph.cuts([(0, 1, 6e10)], n_vertices=2, weighted=True, epsilon=1)
+    assert release.cut([0]).value == pytest.approx(6e10)
+
+
+def test_false_reports_do_not_fill_a_communitys_cut():
+    edges = np.array(nx.planted_partition_graph(8, 100, 0.3, 0, seed=0).edges)
+    release = po.graph.cuts(edges, n_vertices=800, method="flips", epsilon=3)
+    assert synthetic_cut(release, range(400)) < 200
+
+
+def test_a_long_list_that_is_measured_whole_is_answered_by_the_fit():
+    sides = (np.random.default_rng(0).random((200, 12)) < 0.5).repeat(10, axis=1)
+    release = po.graph.cuts(EDGES, n_vertices=N, sides=sides, method="weights", epsilon=3)
+    truth = np.array([true_cut(EDGES, *side.nonzero()) for side in sides])
+    found = np.array([release.cut(side).value for side in sides])
+    assert abs(found - truth).mean() < 0.75 * abs(release.answers - truth).mean()

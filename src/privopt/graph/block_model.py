@@ -17,7 +17,7 @@ from scipy import sparse
 
 from privopt.arrays import Flags, Floats, Ints, Singles
 from privopt.estimate import Estimate, interval
-from privopt.graph.result import Cuts, Drawn, Wish
+from privopt.graph.result import Cuts, Drawn, Wish, pairs_between
 
 REWIRING_ROUNDS = 15
 
@@ -55,7 +55,7 @@ class BlockModel(Cuts):
         side, rest = (first, ~second) if first.sum() <= second.sum() else (second, ~first)
         noise = self.deviation * math.sqrt(side.sum())
         volume = interval(self.degrees[side].sum(), noise, self.laplace)
-        elsewhere = side.sum() * rest.sum() - (side & rest).sum()
+        elsewhere = pairs_between(side, rest)
         low = volume.low - elsewhere if not (self.weighted and elsewhere) else 0
         return Estimate(value, low, volume.high)
 

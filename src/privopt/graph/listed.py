@@ -9,12 +9,13 @@ The weights lie on a public sample of the pairs, so that a large graph needs no 
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
 
 from privopt.arrays import Bytes, Flags, Floats, Ints, Singles
-from privopt.estimate import Estimate, multiplier
+from privopt.estimate import GAUSSIAN_DEVIATIONS, Estimate, multiplier
 from privopt.graph.census import EDGE, amounts, sensitivity
 from privopt.graph.result import EdgeList, Job
 from privopt.privacy.meter import Meter
@@ -24,6 +25,8 @@ MAX_CUTS, MAX_CELLS = 5000, 2**28
 # The table of which cut crosses which pair has at most this many cells.
 TABLE_CELLS, MAX_PAIRS = 2**25, 2**17
 ROUNDS, FITTING_STEPS = 40, 100
+# A list of up to this many cuts is measured whole, and answered as measured.
+SHORT = 2 * ROUNDS
 SELECTING, MEASURING, CHECKING = 0.6, 0.3, 0.08
 
 
@@ -45,12 +48,24 @@ class ListedCuts(EdgeList):
         shape = (*self.answers.shape, -(-self.n_vertices // 8))
         return super()._well_formed() and self.sides.shape == shape and self.sides.ndim == 2
 
+    @cached_property
+    def _fits(self) -> bool:
+        """Whether the graph is within the noise of a long list. It then averages some away."""
+        if len(self.sides) <= SHORT:
+            return False
+        sides = (np.unpackbits(side, count=self.n_vertices) for side in self.sides)
+        low, high = self.ends.T
+        fitted = np.array([self.weights @ (side[low] != side[high]) for side in sides])
+        misfit = np.sqrt(np.mean((fitted - self.answers) ** 2))
+        return bool(misfit <= self.margin / GAUSSIAN_DEVIATIONS)
+
     def _cut(self, first: Flags, second: Flags) -> Estimate:
+        value = float(self._crossings(first, second) @ self.weights)
         if (first != second).all():
             same = [(self.sides == np.packbits(side)).all(axis=1) for side in (first, second)]
             if len(found := self.answers[same[0] | same[1]]):
-                return Estimate(found[0], found[0] - self.margin, found[0] + self.margin)
-        value = float(self._crossings(first, second) @ self.weights)
+                low, high = found[0] - self.margin, found[0] + self.margin
+                return Estimate(min(max(value, low), high) if self._fits else found[0], low, high)
         return Estimate(value, 0, self.most * (1 + (first & second).any()))
 
 
@@ -67,7 +82,7 @@ def fit_listed(job: Job) -> ListedCuts:
     total = max(job.census.weight, job.census.deviation)
     # Measuring all loses its noise. Selecting loses about √(total · noise) · log(cuts).
     deviation = meter.deviation(1 / len(sides))
-    if len(sides) <= 2 * ROUNDS or deviation <= 6 * math.sqrt(total * meter.deviation(1)):
+    if len(sides) <= SHORT or deviation <= 6 * math.sqrt(total * meter.deviation(1)):
         noisy = meter.noisy(
             "the listed cuts",
             exact,

@@ -15,7 +15,7 @@ from privopt.arrays import Bytes, Flags, Floats, Ints
 from privopt.data.edges import Edges
 from privopt.estimate import GAUSSIAN_DEVIATIONS, Estimate, interval
 from privopt.graph.census import EDGE, amounts
-from privopt.graph.result import Cuts, Drawn, Job, Wish
+from privopt.graph.result import Cuts, Drawn, Job, Wish, pairs_between
 from privopt.graph.thinning import likely_edges
 from privopt.privacy.primitives.flips import flip_bits
 
@@ -88,9 +88,8 @@ class FlippedPairs(Cuts):
         sides = np.column_stack([first, second])
         reached = self._reported @ sides.astype(np.float32)
         ones = reached[sides[:, ::-1]].sum(dtype=np.float64)
-        pairs = first.sum() * second.sum() - (first & second).sum()
         step = 1 / (1 - 2 * self.chance)
-        value = (ones - self.chance * pairs) * step
+        value = (ones - self.chance * pairs_between(first, second)) * step
         # Half a step more, since the number of flips is whole.
         noise = flip_deviation(self.chance) * _spread(first, second)
         margin = GAUSSIAN_DEVIATIONS * noise + step / 2

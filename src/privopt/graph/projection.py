@@ -8,8 +8,13 @@ other. Summed over a set of vertices, the edges inside cancel, and the squared l
 left is on average the cut's weight, plus the noise's known share.
 
 A change of at most 1 in w moves √w by at most 1, so two cells move by at most 1, whatever the hash.
+
+With r rows and noise of deviation σ, a cut of weight c around t vertices errs by about
+(c + r·t·σ²)·√(2/r). More rows average the hash's chance away, but each brings noise of its own. The
+error is least at r = c / (t·σ²), and for a random set c / t is the mean degree.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +27,11 @@ from privopt.graph.census import EDGE, amounts, sensitivity, sums_at
 from privopt.graph.result import Cuts, Drawn, Job, Wish
 from privopt.privacy.release import Deviation
 
-ROWS = 128
+# Two edges in one row may cancel. The interval allows for that, and with weights it needs more rows
+# to keep an upper end.
+LEAST_ROWS, LEAST_WEIGHTED_ROWS = 8, 64
+# A sketch may have more than ROWS rows, up to MOST_ROWS, while it has at most CELLS cells.
+ROWS, MOST_ROWS, CELLS = 128, 1024, 2**23
 MAX_VERTICES = 10**6
 
 
@@ -53,7 +62,13 @@ class Projection(Cuts):
         # Squares of sums of a few Laplace draws vary more than those of Gaussians.
         freedom = rows / (1 + 1.5 * self.laplace / terms)
         low, high = square * freedom / chdtri(freedom, [0.025, 0.975]) - noise
-        return Estimate(square - noise, low, high)
+        # Among a few edges, one collision moves the square further than χ² allows: by 2 without
+        # weights. With them, its variance is at most 2c²/r, and Chebyshev's inequality bounds it.
+        value, slack = square - noise, math.sqrt(2 / rows / 0.05)
+        if not self.weighted:
+            return Estimate(value, low - 2, high + 2)
+        most = value / (1 - slack) if slack < 1 else math.inf
+        return Estimate(value, min(low, value / (1 + slack)), max(high, most))
 
     def _draw(self, wish: Wish) -> Drawn:
         raise InputError("A projection answers cuts, but is no graph. Release by another method.")
@@ -64,15 +79,16 @@ def project(job: Job) -> Projection:
     hashes = _hashed(
         graph.low * graph.n_vertices + graph.high, int(meter.public_rng.integers(2**63))
     )
-    rows, signs = hashes // 2 % ROWS, hashes % 2 * 2 - 1
+    width = _rows(job)
+    rows, signs = hashes // 2 % width, hashes % 2 * 2 - 1
     # The product is exact, and rounding its root moves a difference by at most 1.
     roots = signs * np.sqrt(amounts(graph) * float(EDGE)).astype(np.int64)
-    size = graph.n_vertices * ROWS
-    exact = sums_at(graph.low * ROWS + rows, roots, size)
-    np.subtract.at(exact, graph.high * ROWS + rows, roots)
+    size = graph.n_vertices * width
+    exact = sums_at(graph.low * width + rows, roots, size)
+    np.subtract.at(exact, graph.high * width + rows, roots)
     noisy = meter.noisy(
         "a random projection of the edges",
-        exact.reshape(-1, ROWS),
+        exact.reshape(-1, width),
         sensitivity=sensitivity(meter, 2, EDGE + 1),
         share=meter.remaining,
         unit=EDGE,
@@ -83,6 +99,15 @@ def project(job: Job) -> Projection:
         laplace=meter.budget.pure,
         **job.common_fields(),
     )
+
+
+def _rows(job: Job) -> int:
+    """The number with the least error on a random cut, by the census."""
+    meter, count = job.meter, job.vertices.count
+    deviation = meter.deviation(meter.remaining) * sensitivity(meter, 2) / EDGE
+    best = 2 * job.census.weight / count / deviation**2
+    least = LEAST_ROWS if job.graph.weights is None else LEAST_WEIGHTED_ROWS
+    return int(np.clip(best, least, np.clip(CELLS // count, ROWS, MOST_ROWS)))
 
 
 def _hashed(keys: Ints, salt: int) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.arrays import Flags, Floats, Ints
-from privopt.data.edges import Edges
+from privopt.data.edges import MAX_WEIGHT, Edges
 from privopt.data.vertices import Vertices, check_names
 from privopt.errors import InputError
 from privopt.estimate import Estimate
@@ -80,14 +80,17 @@ class Cuts(Release):
         """The weight between `side` and `other`, by default all other vertices.
 
         An edge with both ends in both sets counts twice. The 95% interval holds for sets that were
-        chosen without looking at this release.
+        chosen without looking at this release. All three figures lie between 0 and the most that
+        the two sets could have between them.
         """
         first = members(self._public, side, "side")
         second = ~first if other is None else members(self._public, other, "other")
-        if not (first.any() and second.any()):
+        if not (pairs := pairs_between(first, second)):
             return Estimate(0.0, 0.0, 0.0)
-        value, low, high = map(float, self._cut(first, second))
-        return Estimate(value, min(max(low, 0.0), value), max(high, value, 0.0))
+        most = pairs * (MAX_WEIGHT if self.weighted else 1)
+        value, low, high = self._cut(first, second)
+        figures = value, min(low, value), max(high, value)
+        return Estimate(*(float(min(max(figure, 0), most)) for figure in figures))
 
     def synthetic(self, *, seed: int = 0, omit: float = 0, signed: bool = False) -> SyntheticGraph:
         """A graph on the same vertices whose cuts are close to the true ones.
@@ -143,6 +146,11 @@ class EdgeList(Cuts):
 
     def _draw(self, wish: Wish) -> Drawn:
         return self.ends[:, 0], self.ends[:, 1], self.weights
+
+
+def pairs_between(first: Flags, second: Flags) -> int:
+    """A pair within both sets counts twice."""
+    return int(first.sum()) * int(second.sum()) - int((first & second).sum())
 
 
 def members(vertices: Vertices, chosen: Iterable[Any], what: str) -> Flags:
