@@ -118,7 +118,7 @@ def cuts(graphs):
     airports = Judge("USairport500", load("USairport500", weighted=True))
     print("Synthetic graphs: error on single vertices, random cuts, communities, the worst found")
     facebook.report(epsilon=1, omits=(0, 0.1), runs=2 * RUNS)
-    for epsilon in (2, 4):
+    for epsilon in (2, 2.5, 4):
         facebook.report(epsilon=epsilon, runs=3)
     facebook.report(epsilon=1, sides=facebook.communities, runs=1)
     for judge in (email, *others):
@@ -133,13 +133,14 @@ def cuts(graphs):
 
 
 def counts(graphs):
-    print("Node-private edge count at epsilon=1: median relative error")
+    print("Node-private edge count at epsilon=1: median relative error, lower end, coverage")
     for name, graph in graphs.items():
         edges = np.array(graph.edges)
         given = {"n_vertices": len(graph), "epsilon": 1}
         found = [po.graph.edge_count(edges, **given) for _ in range(20 * RUNS)]
-        errors = [abs(each.estimate.value / len(edges) - 1) for each in found]
-        print(f"  {name:16}{np.median(errors):8.1%}")
+        value, low, high = np.array([each.estimate for each in found]).T / len(edges)
+        covered = ((low <= 1) & (high >= 1)).mean()
+        print(f"  {name:16}{np.median(abs(value - 1)):8.1%}{np.median(low):8.1%}{covered:8.0%}")
 
 
 def speed():

@@ -92,6 +92,28 @@ def test_a_vertex_is_hidden_in_the_count(budget, cap):
     check_cost(original, BUDGETS[budget])
 
 
+@pytest.mark.parametrize("budget", [{"epsilon": 40}, {"rho": 40}])
+def test_a_vertex_is_hidden_in_the_test_of_the_cap(budget):
+    mechanism = partial(po.graph.edge_count, n_vertices=N, max_degree=4, **budget)
+    assert audit(mechanism, [], [(0, end) for end in range(N)]).result.complete
+
+
+@pytest.mark.parametrize("cap", [None, 100])
+@pytest.mark.parametrize("budget", [{"epsilon": 0.1}, {"epsilon": 40}, {"rho": 2}])
+def test_a_count_hides_how_many_vertices_were_read_off_the_edges(budget, cap):
+    def mechanism(edges):
+        return po.graph.edge_count(edges, vertices=np.unique(edges), max_degree=cap, **budget)
+
+    pairs = [(0, 1), (1, 2)]
+    audit(mechanism, pairs, pairs + [(3, leaf) for leaf in range(4, 900)])
+
+
+@pytest.mark.parametrize("budget", ["pure", "zcdp"])
+def test_a_weight_near_the_cap_is_hidden(budget):
+    mechanism = partial(po.graph.cuts, n_vertices=N, weighted=True, **BUDGETS[budget])
+    audit(mechanism, [(0, 1, 2**36 - 2**30)], [(0, 1, 2**36 - 2**30 + 1)])
+
+
 @pytest.mark.parametrize("hub", [N - 1, 500], ids=["public", "unknown"])
 @pytest.mark.parametrize("line", ["{},{}", "{1}.0;0{0}", "{} {} 0,{}"])
 def test_a_vertex_is_hidden_among_the_dropped_rows(hub, line, tmp_path):

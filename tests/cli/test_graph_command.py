@@ -24,6 +24,11 @@ def test_vertex_cover_and_count(run, star):
     assert "Guarantee" in text
     found = json.loads(run(f"graph count {star} --max-degree 10 --json")[1])
     assert found["value"] == pytest.approx(10, abs=2)
+    assert found["high"] is None
+    assert found["capped"]["high"] == pytest.approx(10, abs=3)
+    text = run(f"graph count {star} --max-degree 10")[1]
+    assert "or more, with 95% confidence.\nIf no vertex has more than 10 edges" in text
+    assert "or more, with" not in run(f"graph count {star} --max-degree 40")[1]
     assert "holds no cuts" in run("graph cut order.release hub.txt")[1]
 
 

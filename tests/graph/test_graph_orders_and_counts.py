@@ -110,7 +110,7 @@ def test_counts_are_covered_and_the_chosen_cap_is_useful():
     given = [
         po.graph.edge_count(edges, n_vertices=2000, max_degree=6, epsilon=1) for _ in range(100)
     ]
-    assert 88 <= sum(each.estimate.low <= 6000 <= each.estimate.high for each in given) < 100
+    assert 88 <= sum(each.capped.low <= 6000 <= each.capped.high for each in given) < 100
     chosen = [po.graph.edge_count(edges, n_vertices=2000, epsilon=1) for _ in range(9)]
     assert np.median([abs(each.estimate.value - 6000) for each in chosen]) < 150
 

@@ -11,7 +11,7 @@ import privopt as po
 from privopt.cli import graph_options, options
 from privopt.cli.destinations import check_output, check_release_output
 from privopt.cli.graph_options import LIST_HELP, graph_of, vertex_list
-from privopt.cli.output import in_words, note, print_json, say
+from privopt.cli.output import in_words, note, number, print_json, say
 from privopt.cli.statement import guarantee_text, statement_facts
 from privopt.errors import InputError
 
@@ -78,10 +78,10 @@ def count(
     result = _spend(po.graph.edge_count, file, output, max_degree=max_degree, **given)
     if json:
         found = {**result.estimate._asdict(), "max_degree": result.max_degree}
+        found["capped"] = result.capped._asdict()
         print_json({"output": output and str(output), **found, **statement_facts(result.statement)})
     else:
-        say(f"Edges: {in_words(result.estimate)}.")
-        say(f"A vertex counts for at most {result.max_degree:,}, so there may be more.")
+        say(_count_in_words(result))
         say(guarantee_text(result.statement))
 
 
@@ -191,6 +191,15 @@ def _spend(
         if output is not None:
             result.save(output)
     return result
+
+
+def _count_in_words(count: "po.graph.EdgeCount") -> str:
+    if count.complete:
+        return f"Edges: {in_words(count.estimate)}."
+    return (
+        f"Edges: {number(count.estimate.low)} or more, with 95% confidence.\n"
+        f"If no vertex has more than {count.max_degree:,} edges: {in_words(count.capped)}."
+    )
 
 
 def _cuts_of(path: Path) -> "po.graph.Cuts":

@@ -10,6 +10,19 @@ D is chosen by the exponential mechanism. Let q(D) be the least k such that at m
 a degree above D + k. One vertex changes every other degree by at most 1, so k + 1 serves for a
 neighbour, and q has sensitivity 1. The score of D is -q(D), less a public penalty for its size.
 
+The interval. F / 2 is at most the number of edges, so its lower end holds for every graph. Its
+upper end holds only if no degree exceeds D, and no private method can do without such a condition.
+Any graph has a neighbour with a new star of any size. So an upper end that is right 95% of the time
+on every graph is infinite with probability at least 0.95·exp(-ε), on every graph. A large budget
+can test the condition. It is one bit, of sensitivity 1, and the interval closes only if the noisy
+bit is so low that a true 1 gets there with probability RISK. Either the bit is 1 and the upper end
+errs only by closing, or it is 0 and errs only by the count's noise. Each end thus fails with
+probability at most RISK.
+
+The number of vertices would bound the count too. But a list of vertices is often made from the
+edges, and then one vertex can change its length by any amount. So no cap, noise or figure depends
+on it. It only judges missing vertices that stand out, and such a list has none missing.
+
 One vertex may have any number of the rows that name an unknown vertex, so those cannot be counted.
 But they form a graph too, and its F(1) / 2, which one vertex moves by at most 1 whether public or
 not, is about the number of vertices that are missing. Two names with one hash only make a larger
@@ -18,8 +31,8 @@ vertex. A line of text whose ends are in doubt is left out: see `_stray_rows` in
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -28,13 +41,13 @@ from scipy.sparse.csgraph import maximum_flow
 from privopt.data.edges import RULES, Columns, Edges, check_columns, read_edges
 from privopt.data.probe import STANDS_OUT
 from privopt.data.vertices import MAX_VERTICES, Vertices, public_vertices
-from privopt.errors import UnusableDataError, check_count
-from privopt.estimate import Estimate, interval
-from privopt.graph.census import CHECK_VERTICES
+from privopt.errors import check_count
+from privopt.estimate import Estimate, multiplier, tail_deviations
+from privopt.graph.census import CHECK_VERTICES, stop
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release
-from privopt.privacy.storage import FilePath
+from privopt.privacy.storage import FilePath, SavedRelease
 
 CHOICE_SHARE = 0.35
 # The ratio between one candidate cap and the next.
@@ -47,24 +60,52 @@ GLANCE_SHARE, SUSPECT, LOOK_SHARE = 0.05, 2, 0.25
 TITLES = 5
 # The release stops if the missing vertices are more than this share of the public ones.
 TOLERATED = 0.01
+# The chance that each end of the interval is wrong.
+RISK = 0.025
+# The test of the cap is not worth a smaller share than the first. However large the budget, it gets
+# the second, so that noise stops opening the interval.
+LEAST_TEST_SHARE, AMPLE_TEST_SHARE = 0.01, 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EdgeCount(Release):
-    """The number of edges if no vertex counts for more than `max_degree`, with its 95% interval.
+    """The number of edges, as `estimate`.
 
-    That is the true number if no degree is larger, and otherwise less.
+    `capped` is the number if no vertex counts for more than `max_degree`. That is the true number
+    if no degree is larger, and otherwise less. `complete` says that a private test found none
+    larger, which takes a large budget.
     """
 
-    estimate: Estimate
+    capped: Estimate
     max_degree: int
+    complete: bool = False
 
     KIND = "graph-edge-count"
 
+    @property
+    def estimate(self) -> Estimate:
+        """With a 95% interval that holds for every graph, and so is open unless `complete`."""
+        return self.capped if self.complete else self.capped._replace(high=math.inf)
+
+    @classmethod
+    def from_saved(cls, saved: SavedRelease) -> Self:
+        details = {**saved.details, "capped": saved.details["estimate"]}
+        return super().from_saved(replace(saved, details=details))
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = {"estimate": list(self.estimate), "capped": list(self.capped)}
+        return super().to_dict() | figures | {"complete": self.complete}
+
+    def _own_fields(self) -> dict[str, Any]:
+        """The saved format calls the capped count `estimate`, and has `complete` only if true."""
+        fields = {"estimate": self.capped, "max_degree": self.max_degree}
+        return fields | ({"complete": True} if self.complete else {})
+
     def __repr__(self) -> str:
         value, low, high = self.estimate
+        span = f"{low:,.0f} to {high:,.0f}" if self.complete else f"{low:,.0f} or more"
         return (
-            f"<EdgeCount {value:,.0f} (95% interval {low:,.0f} to {high:,.0f}), counting at most "
+            f"<EdgeCount {value:,.0f} (95% interval {span}), counting at most "
             f"{self.max_degree:,} at a vertex: {self.statement.guarantee}>"
         )
 
@@ -84,13 +125,17 @@ def edge_count(
 ) -> EdgeCount:
     """Count the edges while protecting each vertex, with all of its edges.
 
+    The interval of the result's `estimate` has no upper end unless the budget is large, because
+    privacy hides a vertex with any number of edges.
+
     max_degree: the most edges that a vertex counts for. Noise grows in proportion to it. If it is
-        not given, 35% of the budget goes to choosing it. Other arguments are as for vertex_cover.
+        not given, 35% of the budget goes to choosing it. If you know that no degree is larger, the
+        result's `capped` has both ends of the interval. Other arguments are as for vertex_cover.
     """
     public = public_vertices(n_vertices, vertices)
     check_columns(columns, weighted=False)
     if max_degree is not None:
-        max_degree = min(check_count("max_degree", max_degree, MAX_VERTICES), public.count)
+        max_degree = check_count("max_degree", max_degree, MAX_VERTICES)
     with open_meter(
         "edge count", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
@@ -98,6 +143,7 @@ def edge_count(
         graph = read_edges(edges, public, columns=columns)
         finding = _check_vertices(graph, meter)
         cap = max_degree or _choose_cap(graph, meter)
+        complete = _within_cap(graph, cap, meter)
         noisy = meter.noisy(
             "the number of edges",
             np.array([capped_flow(graph, cap) * ONE], np.int64),
@@ -107,12 +153,14 @@ def edge_count(
         )
         statement = meter.statement(
             protects="Each vertex: adding, removing or changing any or all of its edges.",
-            public=(f"The {public.count:,} vertices, but not which of them have edges.",),
+            public=("Which names are vertices. The result does not show how many there are.",),
             rules=(*RULES, f"A vertex counts for at most {cap:,} edges."),
             findings=(f"{finding} {CHECK_VERTICES}",),
         )
-    found = interval(noisy.values[0], noisy.deviation, meter.budget.pure)
-    return EdgeCount(Estimate(*(max(figure, 0.0) for figure in found)), cap, statement=statement)
+    # One step of the fixed point more, since the noise is whole.
+    margin = multiplier(meter.budget.pure) * noisy.deviation + 1 / (2 * ONE)
+    capped = Estimate(*(max(float(noisy.values[0] + by), 0.0) for by in (0, -margin, margin)))
+    return EdgeCount(capped, cap, complete, statement=statement)
 
 
 def capped_flow(graph: Edges, cap: int) -> int:
@@ -144,23 +192,22 @@ def _check_vertices(graph: Edges, meter: Meter) -> str:
     pairs = read_edges(numbers.reshape(2, -1).T, Vertices(len(names) + 1))
     exact = np.array([capped_flow(pairs, 1) * ONE], np.int64)
 
-    def measure(share: float) -> tuple[float, float]:
+    def measure(share: float) -> tuple[float, float, str]:
         what = "the vertices that are missing"
         noisy = meter.noisy(what, exact, sensitivity=2 * ONE, share=share, unit=2 * ONE)
-        return float(noisy.values[0]), noisy.deviation
-
-    missing, deviation = measure(GLANCE_SHARE)
-    unseen = TITLES + 2 * SUSPECT * deviation
-    if missing > TITLES + SUSPECT * deviation:
-        missing, deviation = measure(LOOK_SHARE)
-        if missing > TITLES + STANDS_OUT[meter.norm] * deviation:
+        missing, lost = float(noisy.values[0]), ""
+        if missing > TITLES + STANDS_OUT[meter.norm] * noisy.deviation:
             lost = f"By a noisy count, the rows name {missing:,.0f} or more unknown vertices"
             if missing > TOLERATED * graph.n_vertices:
-                raise UnusableDataError(
-                    f"{lost}, so the count would be too low. {CHECK_VERTICES} The release stopped "
-                    f"after spending {GLANCE_SHARE + LOOK_SHARE:.0%} of its budget."
-                )
-            return f"{lost}, whose edges were dropped."
+                raise stop(meter, f"{lost}, so the count would be too low. {CHECK_VERTICES}")
+        return missing, noisy.deviation, lost
+
+    missing, deviation, lost = measure(GLANCE_SHARE)
+    unseen = TITLES + 2 * SUSPECT * deviation
+    if not lost and missing > TITLES + SUSPECT * deviation:
+        *_, lost = measure(LOOK_SHARE)
+    if lost:
+        return f"{lost}, whose edges were dropped."
     return (
         "Rows that name an unknown vertex are dropped, and at this budget up to about "
         f"{math.ceil(unseen):,} such vertices would not show, or more if they share neighbours."
@@ -169,14 +216,31 @@ def _check_vertices(graph: Edges, meter: Meter) -> str:
 
 def _choose_cap(graph: Edges, meter: Meter) -> int:
     """A cap that only a few vertices exceed: then bias and noise are about as large."""
-    scale = max(math.sqrt(2) * meter.deviation(CHOICE_SHARE), 0.5)
-    steps = max(math.ceil(math.log(graph.n_vertices / scale, GROWTH)), 1)
-    caps = np.ceil(2 * scale * GROWTH ** np.arange(steps))
+    scale = math.sqrt(2) * meter.deviation(CHOICE_SHARE)
+    least = max(2 * scale, 1)
+    steps = max(math.ceil(math.log(MAX_VERTICES / least, GROWTH)), 0) + 1
+    caps = np.ceil(least * GROWTH ** np.arange(steps))
     # The degree of rank k, less k, falls with k. q(D) is the number of these that exceed D.
     slacks = np.sort(graph.degrees()) - np.arange(graph.n_vertices)[::-1]
     excesses = graph.n_vertices - np.searchsorted(slacks, caps, side="right")
+    # The penalty shrinks with the noise, so that a large budget counts every hub in full.
     scores = -excesses * ONE - math.ceil(scale * ONE / 2) * np.arange(steps)
     what = "the most edges that a vertex counts for"
     at = meter.select(what, scores.astype(np.int64), sensitivity=ONE, share=CHOICE_SHARE)
     # The choice tolerates a q of a few scales, and that may be the excess of every vertex.
-    return min(int(caps[at] + 4 * scale), graph.n_vertices)
+    return min(int(caps[at] + 4 * scale), MAX_VERTICES)
+
+
+def _within_cap(graph: Edges, cap: int, meter: Meter) -> bool:
+    """Whether no degree exceeds the cap. A wrong yes has probability at most RISK."""
+    deviations = tail_deviations(RISK, meter.budget.pure)
+    # With this share, a wrong no is as rare. The count keeps twice as much, so that its noise never
+    # grows with the budget.
+    needed = (2 * deviations * meter.deviation(1)) ** meter.norm
+    share = min(meter.remaining - 2 * needed, max(needed, AMPLE_TEST_SHARE))
+    if share < LEAST_TEST_SHARE:
+        return False
+    exact = np.array([ONE * int(graph.degrees().max() > cap)], np.int64)
+    what = "whether any vertex has more edges than it counts for"
+    noisy = meter.noisy(what, exact, sensitivity=ONE, share=share, unit=ONE)
+    return bool(noisy.values[0] < min(1 - deviations * noisy.deviation - 1 / ONE, 0.5))
