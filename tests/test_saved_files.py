@@ -27,6 +27,7 @@ ANSWERS = {
     "v1-cover-sets": (lambda cover: cover.labels, ("b",)),
     "v1-graph-blocks": CUT,
     "v1-graph-edge-count": (lambda count: count.estimate.value, pytest.approx(21, abs=0.5)),
+    "v1-graph-edge-count-complete": (lambda count: count.estimate.high, pytest.approx(21, abs=0.5)),
     "v1-graph-filter": CUT,
     "v1-graph-flips": CUT,
     "v1-graph-order": (lambda order: order.order[-1], "h"),
