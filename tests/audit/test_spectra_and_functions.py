@@ -146,3 +146,16 @@ def test_pufferfish():
     assert check_sensitivity(original, replay(release, 3, original)) == 1
     for odd in (np.nan, -np.inf, 10**400):
         replay(release, odd, original)
+
+
+@budgets
+def test_pca_when_the_radius_is_chosen_again(budget):
+    rng = np.random.default_rng(0)
+    rows = np.vstack([np.zeros((20_000, 2)), rng.normal(size=(2000, 2))])
+
+    def fit(rows):
+        model = po.PCA(domain=po.Box([-9, -9], 9), **budget).fit(rows)
+        assert [step.what for step in model.statement_.steps].count("the people clipped") == 2
+        return model
+
+    audit(fit, rows, np.vstack([rows, [9, -9]]), np.vstack([[0, 0], rows]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
 from privopt.privacy.storage import FilePath
 from privopt.query.pca.spectrum import measure_spectrum
+
+# With this share of the people beyond twice the radius, the statement warns of the clipping.
+NOTABLY_CLIPPED = 0.01
 
 
 class PCA(PrivateTransformer):
@@ -67,7 +71,11 @@ class PCA(PrivateTransformer):
         """(d, d), with `noise_variance_` in each direction that was not kept."""
         check_is_fitted(self)
         kept = self.components_.T * (self.explained_variance_ - self.noise_variance_)
-        return kept @ self.components_ + self.noise_variance_ * np.eye(len(kept))
+        covariance = kept @ self.components_ + self.noise_variance_ * np.eye(len(kept))
+        # Noise can give a narrow column more variance than its bounds allow.
+        reaches = self._domain.half_widths / self._domain.scale
+        shrink = np.minimum(reaches / np.sqrt(covariance.diagonal()), 1)
+        return covariance * np.outer(shrink, shrink)
 
     def _scales(self) -> Floats | float:
         return np.sqrt(self.explained_variance_) if self.whiten else 1.0
@@ -106,5 +114,16 @@ class PCA(PrivateTransformer):
                 "people, fewer columns or a larger budget would show more"
                 + (", and so would giving delta." if meter.budget.pure else "."),
             )
-        self.n_components_, self.statement_ = k, describe(meter, domain, person, findings)
+        if spectrum.clipped > NOTABLY_CLIPPED:
+            findings += (
+                f"About {spectrum.clipped:.0%} of the people were clipped to half their distance "
+                "or less, so the variances are too low. More people or a larger budget would help.",
+            )
+        self.n_components_, self.radius_ = k, spectrum.radius / float(domain.scale[0])
+        clipping = (
+            f"A row farther than {self.radius_:.4g} from the mean is moved in to that distance. "
+            "The components and variances are those of the rows so clipped."
+        )
+        statement = describe(meter, domain, person, findings)
+        self.statement_ = replace(statement, rules=(*statement.rules, clipping))
         return k

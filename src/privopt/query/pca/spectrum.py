@@ -5,6 +5,9 @@ Neighbours: one person added or removed. The mean and the moments are clustering
 is one selection. A candidate's score is minus the weight beyond it, less a public penalty, so
 adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT. The scores
 and the last noisy distances come from one exact histogram, and each is charged its own share.
+The weight beyond twice the chosen radius, which has the same sensitivity, is then counted with
+noise. If it is large, a sparse vector on such weights finds where those people are, and the choice
+is made again.
 """
 
 from dataclasses import dataclass
@@ -15,13 +18,15 @@ from scipy.optimize import isotonic_regression
 
 from privopt.arrays import Floats, Ints
 from privopt.cluster.cells import CellTotals
-from privopt.cluster.moments import SecondMoments, measure_moments
-from privopt.cluster.voronoi.frame import MEAN_SHARES, Distances, locate, trusted_part
+from privopt.cluster.moments import MULTIPLE, SecondMoments, measure_moments
+from privopt.cluster.voronoi.frame import MEAN_SHARES, locate, trusted_part
 from privopt.cluster.voronoi.passes import BINS, BINS_PER_HALVING, DistanceCounts, bin_edges
+from privopt.data.domains import Ball, Domain
 from privopt.data.opening import Run
 from privopt.data.source import Source
-from privopt.privacy.meter import UNIT
+from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean
+from privopt.privacy.primitives.sparse_vector import above_threshold
 from privopt.privacy.primitives.wishart import wishart_deviation
 
 # The mean's error e may be this many times the noise, while e², which it adds to an eigenvalue,
@@ -32,11 +37,16 @@ MEAN_SQUARE_OVER_NOISE = 0.5
 RADIUS_SHARES = (0.008, 0.05)
 # The radii to choose from, in each bin of the noisy distances.
 RADII_PER_BIN = 11
-MOST_HALVINGS = 10
+RADII_PER_HALVING = BINS_PER_HALVING * RADII_PER_BIN
 # Clipping mostly shortens the axes, where noise turns them. So it may be this many times the size.
 CLIPPING_OVER_NOISE = 10
 # The selection overshoots by about the ratio of its own noise to the price, so keep that small.
 LEAST_PRICE_IN_DEVIATIONS = 6
+# In people. With no noise to speak of, a needlessly wide radius still coarsens the rounding.
+LEAST_PRICE = 0.01
+# A tail that has a variance leaves under one price of people beyond the radius. With this many far
+# out, it has closed in on a crowd, such as rows of zeros, and missed those who vary.
+TOO_MANY_CLIPPED = 2
 # Noise alone spreads eigenvalues to 2·√d deviations. At this many, half of an eigenvector is true.
 CLEAR = 2.12
 # Wishart noise spreads them to 2.36·√d, and varies more.
@@ -49,7 +59,8 @@ FINENESS = 2**10
 class Spectrum:
     """Noisy values, in unit coordinates. The rows of `axes` have falling, positive `variances`.
 
-    `clear` of them stand out from the noise.
+    `clear` of them stand out from the noise. Rows were clipped at `radius` from the mean, and
+    `clipped` is the share of people beyond twice that, or 0 if noise could explain that.
     """
 
     mean: Floats
@@ -57,6 +68,8 @@ class Spectrum:
     variances: Floats
     people: float
     clear: int
+    radius: float
+    clipped: float
 
 
 class _FineDistances:
@@ -66,10 +79,15 @@ class _FineDistances:
         self._source = source
 
     def __call__(self, origin: Floats, farthest: float) -> Ints:
-        bins = BINS * RADII_PER_BIN, BINS_PER_HALVING * RADII_PER_BIN
+        bins = BINS * RADII_PER_BIN, RADII_PER_HALVING
         self.radii = bin_edges(farthest, *bins)[:-1]
         self.counts = self._source.total(DistanceCounts(origin, farthest, *bins))
         return self.counts
+
+    @property
+    def beyond(self) -> Ints:
+        """The weight beyond each of the falling radii."""
+        return np.cumsum(self.counts) - self.counts
 
 
 def measure_spectrum(run: Run) -> Spectrum:
@@ -84,8 +102,12 @@ def measure_spectrum(run: Run) -> Spectrum:
     mean_step, fine = partial(_mean_step, run, people, aim), _FineDistances(source)
     mean, distances = locate(source, meter, people, mean_step, fine)
     price = min(CLIPPING_OVER_NOISE * noise, people / 3)
-    radius = _choose_radius(run, mean, distances, fine, price)
-    if radius < source.domain.unit_radius / 2:
+    whole = source.domain.unit_radius + float(np.linalg.norm(mean))
+    choose = partial(_choose_radius, meter, fine, price, whole)
+    radius, clipped, too_many = choose(distances.holding(0.5) / 1.5)
+    if too_many and (least := _reach_of(meter, fine, mean, whole, clipped / 2)) > radius:
+        radius, clipped, _ = choose(least)
+    if too_many or radius < source.domain.unit_radius / 2:
         mean = mean + trusted_part(*mean_step(mean, radius))
 
     # Leave room in 64 bits for the sums and their noise.
@@ -96,7 +118,20 @@ def measure_spectrum(run: Run) -> Spectrum:
     squares = _unspread(values, moments.deviation)[::-1]
     variances = squares * radius**2 / max(people, squares.sum())
     edge = (CLEAR_OF_WISHART if pure else CLEAR) * moments.deviation * np.sqrt(dimension)
-    return Spectrum(mean, vectors.T[::-1], variances, people, int((values > edge).sum()))
+    # Nor is a spread seen that is under two steps of the rounding.
+    edge += people * 4 * MULTIPLE / (UNIT * fineness)
+    axes, variances = _possible(source.domain, vectors.T[::-1], variances)
+    clear = int((values > edge).sum())
+    return Spectrum(mean, axes, variances, people, clear, radius, min(clipped / people, 1))
+
+
+def _possible(domain: Domain, axes: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Lower the variances to what people in the domain could have, along each axis and in all."""
+    reaches = 1.0 if isinstance(domain, Ball) else np.abs(axes) @ domain.half_widths
+    variances = np.minimum(variances, reaches**2)
+    variances *= min(1, domain.unit_radius**2 / variances.sum())
+    order = np.argsort(-variances, kind="stable")
+    return axes[order], variances[order]
 
 
 def _mean_step(
@@ -124,22 +159,47 @@ def _unspread(values: Floats, deviation: float) -> Floats:
 
 
 def _choose_radius(
-    run: Run, mean: Floats, distances: Distances, fine: _FineDistances, price: float
-) -> float:
-    """Clip `price` more people for each factor of e by which that lessens the noise."""
-    source, meter = run.source, run.meter
-    least = distances.holding(0.5) / 1.5
-    whole = source.domain.unit_radius + float(np.linalg.norm(mean))
-    farthest = min(whole, least * 2**MOST_HALVINGS)
-    first = max(int((fine.radii >= farthest).sum()) - 1, 0)
+    meter: Meter, fine: _FineDistances, price: float, whole: float, least: float
+) -> tuple[float, float, bool]:
+    """Clip `price` more people for each factor of e by which that lessens the noise.
+
+    Return the radius, the people clearly beyond twice that, and whether they are too many.
+    """
+    first = max(int((fine.radii >= whole).sum()) - 1, 0)
     candidates = slice(first, max(int((fine.radii >= least).sum()), first + 1))
-    radii, beyond = fine.radii[candidates], (np.cumsum(fine.counts) - fine.counts)[candidates]
+    radii, beyond = fine.radii[candidates], fine.beyond[candidates]
     needed = (LEAST_PRICE_IN_DEVIATIONS * meter.deviation(1) / price) ** meter.norm
     share = float(np.clip(needed, *RADIUS_SHARES))
-    price = max(price, LEAST_PRICE_IN_DEVIATIONS * meter.deviation(share))
+    price = max(price, LEAST_PRICE_IN_DEVIATIONS * meter.deviation(share), LEAST_PRICE)
     penalties = (2 * price * UNIT * np.log(radii / radii[-1])).astype(np.int64)
     scores = -beyond - penalties
     chosen = meter.select(
         "the clipping radius", scores, sensitivity=UNIT, share=share, monotone=True
     )
-    return min(float(radii[chosen]), whole)
+    # Those just beyond it lose little, and may be everybody if the rows are all equally long.
+    at = max(first + chosen - RADII_PER_HALVING, 1)
+    far = fine.beyond[[at]]
+    count = meter.noisy("the people clipped", far, sensitivity=UNIT, share=share / 2)
+    clear = count.values[0] > 3 * count.deviation and 2 * radii[chosen] < whole
+    clipped = float(count.values[0]) if clear else 0.0
+    return min(float(radii[chosen]), whole), clipped, clipped > TOO_MANY_CLIPPED * price
+
+
+def _reach_of(
+    meter: Meter, fine: _FineDistances, mean: Floats, whole: float, people: float
+) -> float:
+    """The last radius, by halvings, with fewer than this many people beyond it. 0 if all have.
+
+    It leaves `fine` with the distances over the whole domain.
+    """
+    fine(mean, whole)
+    halvings = slice(None, None, RADII_PER_HALVING)
+    found = above_threshold(
+        meter,
+        "the clipping radius",
+        fine.beyond[halvings] - round(people * UNIT),
+        sensitivity=UNIT,
+        share=RADIUS_SHARES[1],
+        monotone=True,
+    )
+    return 0.0 if found is None else 2 * float(fine.radii[halvings][found])
