@@ -25,12 +25,16 @@ from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
 from privopt.query.untrusted import STATELESS, Function, attempt, check_function, silenced
 
-# The answer is one of this many evenly spaced values.
+# The answer is one of at most this many values. Half are evenly spaced. The rest close in on 0 from
+# both sides through this many halvings, so that loose bounds leave an answer its first digits.
 GRID = 2**16 + 1
+HALVINGS = 32
 MAX_BLOCKS = 10**6
 FEWEST_BLOCKS = 15
 # By default there are enough blocks that an answer outside all their results has this chance.
 STRAY_CHANCE = 1e-3
+ROUNDED = "Each block's result is clipped to the bounds, and rounded to a grid between them."
+AT_BOUND = "The answer is one of the bounds, so the blocks' results may lie beyond it."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,10 +48,11 @@ class BlockMedian(Release):
     KIND = "query-block-median"
 
     def __repr__(self) -> str:
-        return (
+        summary = (
             f"BlockMedian({self.value:.6g}, within {self.rank_error:,} places of the median of "
             f"{self.blocks:,} blocks)"
         )
+        return "\n".join([summary, *self.statement.findings])
 
 
 def aggregate(
@@ -78,7 +83,7 @@ def aggregate(
     ends = public_numbers("bounds", bounds)
     if ends.shape != (2,) or ends[1] - ends[0] < 1 / MAX_EXTENT:
         raise InputError("bounds must be (low, high), a public range with low below high.")
-    low, step = float(ends[0]), float(ends[1] - ends[0]) / (GRID - 1)
+    grid = _grid(*ends)
     names = column_names(columns)
     row_shape = (len(names),) if names else _row_shape(data)
     domain = Box(np.full(math.prod(row_shape), -MAX_EXTENT), MAX_EXTENT)
@@ -95,11 +100,11 @@ def aggregate(
 
         def vote(draws: Ints) -> Ints:
             results = _results(function, rows, draws[people], count)
-            places = np.rint((results.clip(*ends) - low) / step).clip(0, GRID - 1)
-            return np.nan_to_num(places, nan=GRID).astype(np.int64)
+            places = np.searchsorted((grid[1:] + grid[:-1]) / 2, results)
+            return np.where(np.isnan(results), len(grid), places).astype(np.int64)
 
-        chosen = block_median(meter, vote, int(people.max(initial=-1)) + 1, count, GRID)
-        if chosen == GRID:
+        chosen = block_median(meter, vote, int(people.max(initial=-1)) + 1, count, len(grid))
+        if chosen == len(grid):
             raise UnusableDataError(
                 "By a noisy vote, many blocks had no usable rows or made the function fail. The "
                 "budget is spent. Try the function on made-up rows, and check the columns and "
@@ -109,12 +114,18 @@ def aggregate(
         statement = replace(
             described,
             public=(f"The function, and its bounds {ends.tolist()}.", *described.public[1:]),
-            rules=(*PERSON_RULES[1:] * (raw.people is not None), BAD_ROW_RULE, STATELESS),
+            rules=(*PERSON_RULES[1:] * (raw.people is not None), BAD_ROW_RULE, ROUNDED, STATELESS),
+            findings=(AT_BOUND,) if chosen in (0, len(grid) - 1) else (),
         )
         error = math.ceil(_rank_error(float(meter.budget.amount), 0.05))
-        return BlockMedian(
-            min(low + chosen * step, float(ends[1])), count, error, statement=statement
-        )
+        return BlockMedian(float(grid[chosen]), count, error, statement=statement)
+
+
+def _grid(low: float, high: float) -> Floats:
+    """The rising values that an answer may take. They follow from the public bounds alone."""
+    sizes = max(-low, high) * np.exp2(np.linspace(-HALVINGS, 0, GRID // 4))
+    values = np.concatenate([np.linspace(low, high, GRID // 2 + 1), sizes, -sizes])
+    return np.unique(values.clip(low, high))
 
 
 def _row_shape(data: Any) -> tuple[int, ...]:

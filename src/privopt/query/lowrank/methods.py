@@ -82,7 +82,10 @@ def prefers_entries(meter: Meter, shape: tuple[int, int], k: int, steps: int, mo
     row = COHERENCE * math.sqrt((columns + 2 * math.log(short)) / short)
     longest = min(row, 1) * (math.sqrt(columns) if meter.norm == 1 else 1)
     power = meter.deviation(1 / steps) * longest * (1 + (short == long)) ** (1 / meter.norm)
-    return entry_deviation(meter, moved) * (1 + math.sqrt(short / long)) <= power
+    entries = entry_deviation(meter, moved) * (1 + math.sqrt(short / long))
+    # A few power steps leave an error of their own, which no budget removes. It is the larger once
+    # all the entries' noise together is less than one changed entry.
+    return entries <= max(power, 1 / math.sqrt(long))
 
 
 def noisy_entries(entries: Any, k: int, meter: Meter, moved: int, symmetric: bool) -> Factors:
