@@ -70,7 +70,8 @@ def counting():
         worst = [q.counter(steps, **b).deviations.max() for b in ({"rho": 0.5}, {"epsilon": 1})]
         print(f"  {steps:6} steps: {worst[0]:.3f} at rho=1/2, {worst[1]:.1f} at epsilon=1")
     counters = [q.counter(1024, rho=0.5) for _ in range(100)]
-    totals, seconds = timed(lambda: [[c.add(0).value for _ in range(1024)] for c in counters])
+    seconds = timed(lambda: [[c.add(0) for _ in range(1024)] for c in counters])[1]
+    totals = [counter.totals for counter in counters]
     ratio, each = rms(totals / counters[0].deviations), seconds / np.size(totals)
     print(f"  measured over predicted error {ratio:.3f}; {each * 1e6:.0f} microseconds a step")
     with tempfile.TemporaryDirectory() as folder:
@@ -135,7 +136,9 @@ def online(folder):
     )
     session, places = q.session(np.zeros(256), rho=0.5), np.arange(256)
     ranges = [(i <= places) & (places <= j) for i, j in np.sort(rng.integers(256, size=(3000, 2)))]
-    errors = [session.ask(query, rmse=15).value for query in ranges]
+    for query in ranges:
+        session.ask(query, rmse=15)
+    errors = session.answers
     alone = np.sum(ranges, axis=0).max() / 15**2
     print(
         f"A session, 3,000 ranges at rmse=15: RMSE {rms(errors):.1f}, {session.spent:.0%} spent "

@@ -2,6 +2,7 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import privopt as po
@@ -40,6 +41,21 @@ def test_marginals_are_saved_and_their_labels_stay_text(run):
     ]
     saved = po.load("out.release").count({"pet": "@cat"})
     assert float(rows[0]["_low"]) == pytest.approx(saved.low, abs=1e-4)
+
+
+def test_no_count_is_shown_below_zero_and_the_unbiased_ones_remain(run):
+    command = f"marginals {DATA} --table pet,count"
+    code, text = run(f"{command} -o out.csv -o out.release")
+    counts = po.load("out.release").table("pet", "count").counts.ravel()
+    assert code == 0
+    assert counts.min() < 0
+    assert "subtract their 'raised'" in " ".join(text.split())
+    names = "_count", "_low", "_high", "_raised"
+    written = np.array([[float(row[name]) for name in names] for row in read("out.csv")])
+    assert written.min() == 0
+    assert written[:, 0] - written[:, 3] == pytest.approx(counts, abs=np.abs(counts).min() / 2)
+    table = json.loads(run(f"{command} --json")[1])["tables"][0]
+    assert np.min([table[name] for name in ("counts", "low", "high", "raised")]) == 0
 
 
 def test_synthetic_rows_are_written_and_their_labels_stay_text(run):

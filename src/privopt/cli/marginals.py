@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Tables with more cells than this in all go only to a file.
 MAX_PRINTED = 10_000
+RAISED = "Negative counts were raised to 0, so when you add up cells, subtract their 'raised'."
 
 
 def marginals(
@@ -81,26 +82,36 @@ def marginals(
         print_json({**result, **facts, **statement_facts(release.statement)})
         return
     for each in tables:
-        print_table([*each.columns, "people", "95% low", "95% high"], map(_in_words, each.rows()))
-        say()
+        _print(each)
     count = len(release.sets)
     summary = (
-        f"{count:,} table{'s' * (count > 1)} of about {max(release.total.value, 0):,.0f} people. "
+        f"{count:,} table{'s' * (count > 1)} of about {release.total.value:,.0f} people. "
         f"A typical cell is off by {number(release.rmse)}."
     )
+    shown = not outputs or any(map(schema_options.is_csv, outputs))
+    if shown and any(release.table(*names).raised.any() for names in release.sets):
+        summary += f" {RAISED}"
     schema_options.say_outcome(release, outputs, summary)
 
 
-def _in_words(row: tuple[Any, ...]) -> list[str]:
-    labels = ("(blank)" if label is None else str(label) for label in row[:-3])
-    return [*labels, *(f"{figure:z,.1f}" for figure in row[-3:])]
+def _print(table: "Table") -> None:
+    rows, width = [], len(table.columns)
+    for row, raised in zip(table.rows(), table.raised.flat, strict=True):
+        labels = ("(blank)" if label is None else str(label) for label in row[:width])
+        rows.append([*labels, *(f"{figure:z,.1f}" for figure in (*row[width:], raised))])
+    print_table([*table.columns, "people", "95% low", "95% high", "raised"], rows)
+    say()
 
 
 def _plain(table: "Table") -> dict[str, Any]:
+    counts, low, high = table.estimates.tolist()
     return {
         "columns": table.columns,
         "labels": [*map(list, table.labels)],
-        "counts": table.counts.tolist(),
+        "counts": counts,
+        "low": low,
+        "high": high,
+        "raised": table.raised.tolist(),
         "deviation": table.deviation,
         "margin": table.margin,
     }

@@ -65,8 +65,10 @@ def test_the_counter_beats_the_plain_square_root():
 def test_a_counter_has_the_errors_that_it_predicts(budget):
     counts = np.arange(50) % 7 * 10**7
     counters = [q.counter(50, **budget) for _ in range(100)]
-    errors = [[counter.add(count).value for count in counts] for counter in counters]
-    scaled = (errors - counts.cumsum()) / counters[0].deviations
+    for counter in counters:
+        for count in counts:
+            counter.add(count)
+    scaled = ([counter.totals for counter in counters] - counts.cumsum()) / counters[0].deviations
     assert np.sqrt(np.mean(scaled**2)) == pytest.approx(1, abs=0.07)
     assert np.allclose(scaled.std(axis=0), 1, atol=0.3)
     with pytest.raises(po.BudgetExceededError, match="all its 50 steps"):
@@ -183,7 +185,7 @@ def test_a_session_keeps_to_the_error_asked_for(budget):
         value, _, high = np.transpose([session.ask(query, rmse=10) for query in queries])
         deviations = (high - value) / (1.96 if "rho" in budget else 2.12)
         assert deviations.max() < 10.001
-        scaled.append((value - queries @ COUNTS * 10**3) / deviations)
+        scaled.append((session.answers - queries @ COUNTS * 10**3) / deviations)
     assert np.sqrt(np.mean(np.square(scaled))) == pytest.approx(1, abs=0.12)
 
 

@@ -17,6 +17,8 @@ from privopt.query.linear.strategy import Strategy
 
 # Points are answered in blocks of this many places on lines.
 BLOCK = 2**16
+# Weights and places are rounded down, which moves a mean by up to this part of each line's reach.
+ROUNDING = 2.0**-20
 
 
 class _Tables(NamedTuple):
@@ -99,6 +101,7 @@ class Distances(Release):
         variance = at(tables.variances) @ lengths**2
         variance += ((at(tables.slopes) @ lengths - mean) * tables.people_deviation) ** 2
         margin = deviations * np.hypot(np.sqrt(variance) / fewest, lines.error * value)
+        margin += ROUNDING * lengths.sum()
         # Interpolation overstates the distance only of people between the same two nodes.
         shares = np.clip(tables.nearby[each, lower] / fewest, 0, 1)
         overstated = (shares * part * (1 - part) * 4 / (NODES - 1)) @ lengths
@@ -111,7 +114,9 @@ class Distances(Release):
         least = np.linalg.norm(np.maximum(np.abs(units) - halves, 0), order, axis=1)
         if isinstance(self.domain, Ball):
             radius = math.sqrt(len(halves)) if order == 1 else 1
-            return least, np.linalg.norm(units, order, axis=1) + radius
+            length = np.linalg.norm(units, order, axis=1)
+            outside = np.maximum(np.linalg.norm(units, axis=1) - 1, length - radius)
+            return np.maximum(least, outside), length + radius
         return least, np.linalg.norm(np.abs(units) + halves, order, axis=1)
 
     @cached_property

@@ -13,8 +13,9 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.data.schema import Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate, interval
+from privopt.estimate import Estimate
 from privopt.privacy.release import LARGEST_FIGURE, Deviation, Release
+from privopt.query.intervals import estimate_of
 from privopt.query.linear.histograms import MAX_PEOPLE, Layout
 from privopt.query.linear.projection import nearest_valid
 from privopt.query.linear.strategy import Strategy
@@ -97,6 +98,8 @@ class Histogram(_Fitted):
 class Answers(_Fitted):
     """Unbiased answers. Cells of `histogram` may be negative, and noisy where no query looks.
 
+    `count` and `ask` clip their estimates to what is possible. The arrays are never clipped.
+
     rmse: the root mean square of `deviations`.
     strategies, noise_deviation: what was measured along each axis, and with how much noise.
     """
@@ -125,15 +128,15 @@ class Answers(_Fitted):
     def ask(self, query: Any) -> Estimate:
         """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
         weights = self._layout.query(query).reshape(self.workload.shape)
-        laplace = self.statement.rho is None
-        return interval(float(np.vdot(weights, self.histogram)), self._deviation(weights), laplace)
+        value = float(np.vdot(weights, self.histogram))
+        return estimate_of(value, self._deviation(weights), self.statement, weights)
 
     def count(self, *spans: int | slice) -> Estimate:
         """The people in a box of cells: an index or a slice for each axis."""
         sides = self._sides(spans)
         if self._layout.shape != self.workload.shape:
             return self.ask(reduce(np.multiply.outer, sides))
-        return interval(self._within(sides), self._box_deviation(sides), self.statement.rho is None)
+        return estimate_of(self._within(sides), self._box_deviation(sides), self.statement)
 
     def project(self, total: float | None = None) -> Histogram:
         """The non-negative histogram whose answers are nearest to these, in L2.

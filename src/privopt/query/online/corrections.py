@@ -14,11 +14,12 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import BudgetExceededError, check_count, check_number
-from privopt.estimate import Estimate, interval
+from privopt.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.storage import FilePath
+from privopt.query.intervals import estimate_of
 from privopt.query.linear.histograms import MAX_PEOPLE, Counted, Layout, SchemaLike
 from privopt.query.online.fitting import first_fit
 from privopt.query.online.holder import Holder
@@ -53,6 +54,8 @@ class Guesser(Holder):
         each = self._filter.amount / updates / (1 + 1e-6)
         self._scale = math.ceil(UNIT / (each if self._filter.laplace else math.sqrt(2 * each)))
         self._updates, self._tolerance = updates, tolerance
+        self._corrections: list[float] = []
+        self._typical = 0.0
         self.statement = counted.statement(meter)
 
     @property
@@ -60,9 +63,10 @@ class Guesser(Holder):
         """Errors below this, in people, are let pass. By default it widens as updates are used."""
         if self._tolerance is not None:
             return self._tolerance
-        return (
-            TOLERANCE * self._tests.deviation * math.sqrt(self._updates / max(self._tests.left, 1))
-        )
+        widening = math.sqrt(self._updates / max(self._tests.left, 1))
+        # At a large budget the guess's own error is far above the noise, and would use an update
+        # on every query. The corrections so far, which are public, show its size.
+        return max(TOLERANCE * self._tests.deviation * widening, self._typical * (widening - 1))
 
     @property
     def updates_left(self) -> int:
@@ -76,6 +80,8 @@ class Guesser(Holder):
     def ask(self, query: Any) -> Estimate:
         """query: a weight from 0 to 1 for each cell, or {column: labels} if there is a schema."""
         weights, exact = counting_query(self._counted, query)
+        whole = np.rint(weights * UNIT).astype(np.int64)
+        rounding = np.abs(weights - whole / UNIT).max() * self._fit.people + 1 / UNIT
         with self._turn:
             if not self._tests.left:
                 raise BudgetExceededError(
@@ -87,12 +93,13 @@ class Guesser(Holder):
                 abs(exact - round(guess * UNIT)) - round(self.tolerance * UNIT)
             ):
                 margin = self.tolerance + UNNOTICED * self._tests.deviation
-                return Estimate(guess, max(guess - margin, 0.0), guess + margin)
-            whole = np.rint(weights * UNIT).astype(np.int64)
+                return estimate_of(guess, 0, self.statement, weights, margin + rounding)
             answer = self._filter.measure(whole, self._counted.counts, self._scale) / UNIT
             deviation = self._scale / UNIT * (math.sqrt(2) if self._filter.laplace else 1)
             self._fit.learn(weights, answer, deviation)
-        return interval(answer, deviation, self._filter.laplace)
+            self._corrections.append(abs(answer - guess))
+            self._typical = float(np.median(self._corrections))
+        return estimate_of(answer, deviation, self.statement, weights, rounding)
 
     def __repr__(self) -> str:
         return f"<Guesser with {self._tests.left} updates left; {self.statement.guarantee}>"

@@ -11,11 +11,12 @@ import numpy as np
 from privopt.arrays import Floats
 from privopt.encoders import SquareRoot, Tree
 from privopt.errors import BudgetExceededError, InputError, check_count
-from privopt.estimate import Estimate, interval
+from privopt.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.storage import FilePath
+from privopt.query.intervals import estimate_of
 from privopt.query.linear.histograms import MAX_PEOPLE
 from privopt.query.online.holder import Holder
 
@@ -40,7 +41,7 @@ class Counter(Holder):
         self._counts, spent = np.zeros((2, n_steps), np.int64)
         self._filter = CellFilter(meter, PURPOSE, spent, split=False)
         self._encoder = tree if meter.budget.pure else SquareRoot(n_steps, self._filter.amount)
-        self.n_steps, self.steps = n_steps, 0
+        self.n_steps, self.steps, self._totals = n_steps, 0, np.zeros(n_steps)
         public = f"The {n_steps:,} steps, and when each one ends."
         self.statement = meter.statement(protects=ONE_EVENT, public=(public,))
 
@@ -49,8 +50,13 @@ class Counter(Holder):
         """The standard deviation of the total after each step, which depends on no data."""
         return self._encoder.deviations.copy()
 
+    @property
+    def totals(self) -> Floats:
+        """The unbiased total after each step so far, which may be negative."""
+        return self._totals[: self.steps].copy()
+
     def add(self, count: int) -> Estimate:
-        """Add the next step's number of events, and return the total so far."""
+        """Add the next step's number of events, and return the total so far, at least 0."""
         if not isinstance(count, Real | np.bool_) or not 0 <= count < MAX_PEOPLE or count % 1:
             raise InputError("Add one step's count at a time, as a whole number from 0.")
         with self._turn:
@@ -58,14 +64,14 @@ class Counter(Holder):
             if step == self.n_steps:
                 raise BudgetExceededError(
                     f"The counter has had all its {self.n_steps:,} steps. Start another for the "
-                    "later events only, and add its totals to this one's last."
+                    "later events only, and add its `totals` to this one's last."
                 )
             self._counts[step] = count
             if self._counts.sum() >= MAX_PEOPLE:
                 raise InputError(f"A counter holds fewer than {MAX_PEOPLE:,} events in all.")
-            total = self._encoder.total(step, self._counts, self._filter)
+            total = self._totals[step] = self._encoder.total(step, self._counts, self._filter)
             self.steps += 1
-        return interval(total, self._encoder.deviations[step], self._filter.laplace)
+        return estimate_of(total, self._encoder.deviations[step], self.statement)
 
     def __repr__(self) -> str:
         return f"<Counter at step {self.steps:,} of {self.n_steps:,}; {self.statement.guarantee}>"

@@ -14,16 +14,17 @@ from scipy import sparse
 from privopt.arrays import Floats, Ints, Labels
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import BudgetExceededError, InputError, check_number
-from privopt.estimate import Estimate, interval
+from privopt.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT, CellFilter
 from privopt.privacy.storage import FilePath
+from privopt.query.intervals import estimate_of
 from privopt.query.linear.design import Designer
 from privopt.query.linear.histograms import Counted, Layout, SchemaLike
 from privopt.query.linear.strategy import MAX_AXIS
 from privopt.query.linear.workloads import as_workload, check_cells
-from privopt.query.online.belief import Belief, Split
+from privopt.query.online.belief import IN_SPAN, Belief, Split
 from privopt.query.online.holder import Holder
 
 PURPOSE = "online answers"
@@ -52,6 +53,7 @@ class Session(Holder):
         self._filter = CellFilter(meter, PURPOSE, np.zeros_like(self._counts), split=True)
         self._belief = Belief(len(self._counts))
         self._asked: list[tuple[Labels, Floats]] = []
+        self._answers: list[float] = []
         self._variance = 0.0
         # A noise scale times this is a standard deviation.
         self._per_scale = math.sqrt(2) if self._filter.laplace else 1.0
@@ -62,8 +64,13 @@ class Session(Holder):
         """The part of the budget used by the cell that has used most."""
         return float(self._filter.spent.max())
 
+    @property
+    def answers(self) -> Floats:
+        """The unbiased answer to each query so far, in order, before it was clipped."""
+        return np.array(self._answers)
+
     def ask(self, query: Any, *, rmse: float) -> Estimate:
-        """An unbiased answer whose standard deviation is at most `rmse`.
+        """An answer whose standard deviation is at most `rmse`, clipped to what is possible.
 
         query: a weight for each cell, or {column: labels} if there is a schema.
         """
@@ -82,7 +89,10 @@ class Session(Holder):
                 places = np.flatnonzero(given != 0)
                 self._asked.append((places.astype(np.int32), given[places]))
             self._variance += variance * size**2
-        return interval(value * size, math.sqrt(variance) * size, self._filter.laplace)
+            self._answers.append(value * size)
+        # Fractions are measured rounded, and taken as known if nearly so.
+        slack = IN_SPAN * abs(value) * size if (weights % 1).any() else 0
+        return estimate_of(value * size, math.sqrt(variance) * size, self.statement, weights, slack)
 
     def ratio(self) -> float:
         """The RMSE of the answers given, over that of a `plan` for them with the budget `spent`."""

@@ -13,9 +13,10 @@ from privopt.arrays import Floats
 from privopt.data.export import csv_text
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate, interval, multiplier
+from privopt.estimate import Estimate, multiplier
 from privopt.privacy.release import LARGEST_FIGURE, Release
 from privopt.privacy.storage import FilePath, write_atomically
+from privopt.query.intervals import estimate_of, rounding_of
 from privopt.query.linear.simplex import onto_simplex
 from privopt.query.tables.counting import Tables
 from privopt.query.tables.workload import Scope, names_in, subsets, varying, workload_of
@@ -25,9 +26,10 @@ MAX_CSV_CELLS = 2**26
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Table:
-    """Counts of people, with an axis for each column. They are unbiased, so some are negative.
+    """Counts of people, with an axis for each column.
 
-    Every cell has the standard error `deviation`, and the 95% interval `counts ± margin`.
+    `counts` are for adding up: they are unbiased, so some are negative. The noise in each has the
+    standard error `deviation`, and is within `margin` 95% of the time. `estimates` are for showing.
     """
 
     columns: tuple[str, ...]
@@ -35,6 +37,19 @@ class Table:
     counts: Floats
     deviation: float
     margin: float
+    _rounding: float = 0.0
+
+    @property
+    def estimates(self) -> Floats:
+        """The counts raised to at least 0, and the low and high ends of their intervals."""
+        counts = np.maximum(self.counts, 0)
+        margins = self.margin + self._rounding * counts
+        return np.maximum([counts, counts - margins, counts + margins], 0)
+
+    @property
+    def raised(self) -> Floats:
+        """What `estimates` added to each count. A sum of them is unbiased with this taken off."""
+        return np.maximum(-self.counts, 0)
 
     def nonnegative(self) -> Floats:
         """The nearest counts with the same total and none below 0.
@@ -44,12 +59,13 @@ class Table:
         return onto_simplex(self.counts, max(self.counts.sum(), 0))
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
-        """Each cell's labels, its count, and the low and high ends of its interval."""
-        for labels, count in zip(product(*self.labels), self.counts.ravel().tolist(), strict=True):
-            yield *labels, count, count - self.margin, count + self.margin
+        """Each cell's labels, and its count, low and high from `estimates`."""
+        figures = zip(*self.estimates.reshape(3, -1).tolist(), strict=True)
+        for labels, cell in zip(product(*self.labels), figures, strict=True):
+            yield *labels, *cell
 
     def __repr__(self) -> str:
-        counts = np.array2string(self.counts, formatter={"float_kind": "{:z9.1f}".format})
+        counts = np.array2string(self.estimates[0], formatter={"float_kind": "{:z9.1f}".format})
         return f"Table({' × '.join(self.columns)}, ±{self.margin:.3g})\n{counts}"
 
 
@@ -104,7 +120,8 @@ class Marginals(Release):
             variance += noise * math.prod(1 - 1 / size for size in residual.shape) / spread**2
         counts = counts.transpose([scope.index(self.schema.names.index(name)) for name in columns])
         labels, deviation = tuple(map(self.schema.labels, columns)), math.sqrt(variance)
-        return Table(columns, labels, counts, deviation, multiplier(self._laplace) * deviation)
+        margin = multiplier(self.statement.rho is None) * deviation
+        return Table(columns, labels, counts, deviation, margin, rounding_of(self.statement))
 
     def count(self, conditions: Mapping[str, Label | Iterable[Label]]) -> Estimate:
         """The people who have, in each column named, the label given or one of a list of labels."""
@@ -121,7 +138,7 @@ class Marginals(Release):
             spread = math.prod(chosen[at].mean() for at in scope if at not in part)
             value += float(residual * spread)
             variance += noise * spread**2
-        return interval(value, math.sqrt(variance), self._laplace)
+        return estimate_of(value, math.sqrt(variance), self.statement)
 
     def to_csv(self, path: FilePath) -> None:
         """Write a row for each cell of each table. Columns that a table lacks are left blank."""
@@ -130,7 +147,7 @@ class Marginals(Release):
 
     def _csv_rows(self) -> Iterator[list[Any]]:
         names = self.schema.names
-        own = ["table", "count", "low", "high"]
+        own = ["table", "count", "low", "high", "raised"]
         while {name.casefold() for name in names} & set(own):
             own = [f"_{name}" for name in own]
         yield [own[0], *names, *own[1:]]
@@ -138,12 +155,13 @@ class Marginals(Release):
             table, title = self.table(*columns), " & ".join(columns)
             # Digits far below the noise say nothing.
             digits = max(0, 2 - math.floor(math.log10(table.deviation or 1)))
-            for *labels, count, low, high in table.rows():
+            cells_raised = zip(table.rows(), table.raised.ravel().tolist(), strict=True)
+            for (*labels, count, low, high), raised in cells_raised:
                 cells = dict(zip(columns, labels, strict=True))
                 yield [
                     title,
                     *map(cells.get, names),
-                    *(round(x, digits) for x in (count, low, high)),
+                    *(round(x, digits) for x in (count, low, high, raised)),
                 ]
 
     @cached_property
@@ -152,10 +170,6 @@ class Marginals(Release):
         residuals = Tables(self.schema.sizes, self.parts).split(self.residuals).values()
         pairs = zip(residuals, (self.deviations**2).tolist(), strict=True)
         return dict(zip(self.parts, pairs, strict=True))
-
-    @property
-    def _laplace(self) -> bool:
-        return self.statement.rho is None
 
     def _scope(self, columns: Iterable[str]) -> Scope:
         names = names_in(self.schema, columns)
