@@ -110,3 +110,11 @@ def test_a_plain_solve_imports_no_heavy_library(coreset, tmp_path):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "numba" in imported
     assert not {"scipy.optimize", "scipy.special", "sklearn", "highspy", "bokeh"} & set(imported)
+
+
+def test_no_figure_passes_what_the_domain_allows():
+    spread, center = np.random.default_rng(0).normal(0, 100, (3000, 5)), np.zeros((1, 5))
+    with seeded_noise(0):
+        coreset = po.coreset(spread, domain=po.Ball(center[0], 1), epsilon=1)
+    for objective in ("median", "means"):  # Everybody is moved to the rim.
+        assert coreset.cost(center, objective).high == 1

@@ -1,6 +1,8 @@
 """`privopt graph`: releases about a graph with public vertices and private edges."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -12,6 +14,7 @@ from privopt.cli import graph_options, options
 from privopt.cli.destinations import check_output, check_release_output
 from privopt.cli.graph_options import LIST_HELP, graph_of, vertex_list
 from privopt.cli.output import in_words, note, number, print_json, say
+from privopt.cli.spending import spending
 from privopt.cli.statement import guarantee_text, statement_facts
 from privopt.errors import InputError
 
@@ -45,12 +48,12 @@ def vertex_cover(
     """Print the vertices in an order in which each edge is covered by its earlier end."""
     file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet)
     given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
-    result = _spend(po.graph.vertex_cover, file, output, method=method, **given)
-    if json:
-        print_json({"output": output and str(output), **result.to_dict()})
-    else:
-        say("\n".join(map(str, result.order.tolist())))
-        note(guarantee_text(result.statement))
+    with _spend(po.graph.vertex_cover, file, output, method=method, **given) as result:
+        if json:
+            print_json({"output": output and str(output), **result.to_dict()})
+        else:
+            say("\n".join(map(str, result.order.tolist())))
+            note(guarantee_text(result.statement))
 
 
 @app.command()
@@ -75,14 +78,16 @@ def count(
     """Count the edges while protecting each vertex, with all of its edges."""
     file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet)
     given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
-    result = _spend(po.graph.edge_count, file, output, max_degree=max_degree, **given)
-    if json:
-        found = {**result.estimate._asdict(), "max_degree": result.max_degree}
-        found["capped"] = result.capped._asdict()
-        print_json({"output": output and str(output), **found, **statement_facts(result.statement)})
-    else:
-        say(_count_in_words(result))
-        say(guarantee_text(result.statement))
+    with _spend(po.graph.edge_count, file, output, max_degree=max_degree, **given) as result:
+        if json:
+            found = {**result.estimate._asdict(), "max_degree": result.max_degree}
+            found["capped"] = result.capped._asdict()
+            print_json(
+                {"output": output and str(output), **found, **statement_facts(result.statement)}
+            )
+        else:
+            say(_count_in_words(result))
+            say(guarantee_text(result.statement))
 
 
 @app.command()
@@ -118,13 +123,17 @@ def release(
     given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
     given |= {"weighted": weighted, "directed": directed, "method": method}
     sides = [vertex_list(text, encoding, file.paths()) for text in side] if side else None
-    result = _spend(po.graph.cuts, file, output, sides=sides, **given)
-    if json:
-        found = {"output": str(output), "method": result.method, "n_vertices": result.n_vertices}
-        print_json(found | statement_facts(result.statement))
-    else:
-        say(f"Saved {output}: {result.n_vertices:,} vertices, by the method {result.method}.")
-        say(guarantee_text(result.statement))
+    with _spend(po.graph.cuts, file, output, sides=sides, **given) as result:
+        if json:
+            found = {
+                "output": str(output),
+                "method": result.method,
+                "n_vertices": result.n_vertices,
+            }
+            print_json(found | statement_facts(result.statement))
+        else:
+            say(f"Saved {output}: {result.n_vertices:,} vertices, by the method {result.method}.")
+            say(guarantee_text(result.statement))
 
 
 @app.command()
@@ -181,16 +190,10 @@ def synthesize(
 
 def _spend(
     call: Callable[..., Result], file: "po.File", output: Path | None, **given: Any
-) -> Result:
-    from privopt.cli.progress import working
-
+) -> AbstractContextManager[Result]:
     if output is not None:
         check_release_output(output, [*file.paths(), given["ledger"]])
-    with working("Reading the graph and measuring it"):
-        result = call(file, **given)
-        if output is not None:
-            result.save(output)
-    return result
+    return spending("Reading the graph and measuring it", partial(call, file, **given), output)
 
 
 def _count_in_words(count: "po.graph.EdgeCount") -> str:

@@ -1,5 +1,6 @@
 """`privopt marginals`: tables of counts, with error bars."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -7,6 +8,7 @@ from typer import Option
 import privopt as po
 from privopt.cli import options, schema_options
 from privopt.cli.output import number, print_json, print_table, say
+from privopt.cli.spending import is_csv, spending
 from privopt.cli.statement import statement_facts
 from privopt.errors import InputError
 
@@ -41,7 +43,6 @@ def marginals(
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on tables of counts that agree with each other, with error bars."""
-    from privopt.cli.progress import working
     from privopt.query.tables.result import check_csv_size
     from privopt.query.tables.workload import workload_of
 
@@ -53,45 +54,46 @@ def marginals(
     identifier = options.person_of(person, one_row_per_person)
     source = options.table_of(data, encoding, sheet, decimal)
     schema_options.check_outputs(outputs, [*source.paths(), schema, ledger])
-    if any(map(schema_options.is_csv, outputs)):
+    if any(map(is_csv, outputs)):
         check_csv_size(workload.schema, workload.sets)
     if not outputs and sum(map(workload.cells, workload.weights)) > MAX_PRINTED:
         raise InputError(
             f"These tables have over {MAX_PRINTED:,} cells, too many to print. "
             "Add -o with a .csv or .release file."
         )
-    with working("Reading the data and counting it"):
-        release = po.query.marginals(
-            source,
-            domain,
-            workload.sets,
-            person=identifier,
-            epsilon=epsilon,
-            delta=delta,
-            rho=rho,
-            ledger=ledger,
-            share=share,
-        )
-        schema_options.write_outputs(release, outputs, release.to_csv)
-    tables = [] if outputs else [release.table(*names) for names in release.sets]
-    if json:
-        facts = {"people": release.total._asdict(), "rmse": release.rmse}
-        result = (
-            {"outputs": [*map(str, outputs)]} if outputs else {"tables": [*map(_plain, tables)]}
-        )
-        print_json({**result, **facts, **statement_facts(release.statement)})
-        return
-    for each in tables:
-        _print(each)
-    count = len(release.sets)
-    summary = (
-        f"{count:,} table{'s' * (count > 1)} of about {release.total.value:,.0f} people. "
-        f"A typical cell is off by {number(release.rmse)}."
+    make = partial(
+        po.query.marginals,
+        source,
+        domain,
+        workload.sets,
+        person=identifier,
+        epsilon=epsilon,
+        delta=delta,
+        rho=rho,
+        ledger=ledger,
+        share=share,
     )
-    shown = not outputs or any(map(schema_options.is_csv, outputs))
-    if shown and any(release.table(*names).raised.any() for names in release.sets):
-        summary += f" {RAISED}"
-    schema_options.say_outcome(release, outputs, summary)
+    with spending("Reading the data and counting it", make, *outputs) as release:
+        schema_options.write_tables(outputs, release.to_csv)
+        tables = [] if outputs else [release.table(*names) for names in release.sets]
+        if json:
+            facts = {"people": release.total._asdict(), "rmse": release.rmse}
+            result = (
+                {"outputs": [*map(str, outputs)]} if outputs else {"tables": [*map(_plain, tables)]}
+            )
+            print_json({**result, **facts, **statement_facts(release.statement)})
+            return
+        for each in tables:
+            _print(each)
+        count = len(release.sets)
+        summary = (
+            f"{count:,} table{'s' * (count > 1)} of about {release.total.value:,.0f} people. "
+            f"A typical cell is off by {number(release.rmse)}."
+        )
+        shown = not outputs or any(map(is_csv, outputs))
+        if shown and any(release.table(*names).raised.any() for names in release.sets):
+            summary += f" {RAISED}"
+        schema_options.say_outcome(release, outputs, summary)
 
 
 def _print(table: "Table") -> None:

@@ -10,6 +10,7 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import OTHER_FORMATS, Inputs, check_output, check_release_output
 from privopt.cli.output import say
+from privopt.cli.spending import is_csv
 from privopt.cli.statement import guarantee_text
 from privopt.errors import InputError
 
@@ -36,10 +37,6 @@ def schema_of(path: Path, columns: str | None) -> "po.Schema":
     return schema if names is None else schema.select(names)
 
 
-def is_csv(path: Path) -> bool:
-    return path.suffix.lower() == ".csv"
-
-
 def check_outputs(outputs: Sequence[Path], inputs: Inputs) -> None:
     """No table is replaced: nothing tells a synthetic one from the only copy of the real one."""
     for path in outputs:
@@ -53,12 +50,12 @@ def check_outputs(outputs: Sequence[Path], inputs: Inputs) -> None:
             raise InputError(f"{path} exists. Remove it, or choose another name.")
 
 
-def write_outputs(
-    release: "Release", outputs: Sequence[Path], write_csv: Callable[[Path], None]
-) -> None:
-    """The release goes first, since a table can be made from it again."""
-    for path in sorted(outputs, key=is_csv):
-        (write_csv if is_csv(path) else release.save)(path)
+def write_tables(outputs: Sequence[Path], write_csv: Callable[[Path], None]) -> None:
+    from privopt.cli.progress import working
+
+    with working("Writing the table"):
+        for path in filter(is_csv, outputs):
+            write_csv(path)
 
 
 def say_outcome(release: "Release", outputs: Sequence[Path], summary: str) -> None:

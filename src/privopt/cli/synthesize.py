@@ -1,5 +1,6 @@
 """`privopt synthesize`: a table of made-up rows that resemble the real ones."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -7,6 +8,7 @@ from typer import Option
 import privopt as po
 from privopt.cli import options, schema_options
 from privopt.cli.output import print_json
+from privopt.cli.spending import is_csv, spending
 from privopt.cli.statement import statement_facts
 from privopt.errors import InputError
 
@@ -35,7 +37,6 @@ def synthesize(
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a synthetic table that resembles the real one."""
-    from privopt.cli.progress import working
     from privopt.query.synthesis.result import check_rows, most_rows
 
     if not output:
@@ -46,26 +47,29 @@ def synthesize(
     identifier = options.person_of(person, one_row_per_person)
     source = options.table_of(data, encoding, sheet, decimal)
     schema_options.check_outputs(output, [*source.paths(), schema, ledger])
-    with working("Reading the data and modelling it"):
-        release = po.query.synthesize(
-            source,
-            domain,
-            method=method,
-            person=identifier,
-            epsilon=epsilon,
-            delta=delta,
-            rho=rho,
-            ledger=ledger,
-            share=share,
-        )
+    make = partial(
+        po.query.synthesize,
+        source,
+        domain,
+        method=method,
+        person=identifier,
+        epsilon=epsilon,
+        delta=delta,
+        rho=rho,
+        ledger=ledger,
+        share=share,
+    )
+    with spending("Reading the data and modelling it", make, *output) as release:
         count = rows or min(round(release.people), most_rows(domain))
-        schema_options.write_outputs(release, output, lambda path: release.to_csv(path, count))
-    written = count if any(map(schema_options.is_csv, output)) else 0
-    if json:
-        facts = {"rows": written, "people": release.people, "method": release.method}
-        print_json({"outputs": [*map(str, output)], **facts, **statement_facts(release.statement)})
-    else:
-        model = f"the {release.method} model of about {release.people:,.0f} people."
-        schema_options.say_outcome(
-            release, output, f"{written:,} rows from {model}" if written else model
-        )
+        schema_options.write_tables(output, lambda path: release.to_csv(path, count))
+        written = count if any(map(is_csv, output)) else 0
+        if json:
+            facts = {"rows": written, "people": release.people, "method": release.method}
+            print_json(
+                {"outputs": [*map(str, output)], **facts, **statement_facts(release.statement)}
+            )
+        else:
+            model = f"the {release.method} model of about {release.people:,.0f} people."
+            schema_options.say_outcome(
+                release, output, f"{written:,} rows from {model}" if written else model
+            )

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.cluster.question import Question, assign
+from privopt.cluster.question import Question, assign, farthest
 from privopt.cluster.siting.objective import Objective
 from privopt.cluster.summary import Summary
 from privopt.data.domains import Domain
@@ -44,7 +44,7 @@ def estimate_cost(summary: Summary, sites: Floats, objective: Objective) -> Esti
     if objective.radius is not None:
         value, low, high = estimate_coverage(summary, sites, objective.radius)
         return Estimate(1 - value, 1 - high, 1 - low)
-    return summary.estimate(Question(summary.domain, sites, objective.power))
+    return _possible(summary, Question(summary.domain, sites, objective.power))
 
 
 def estimate_difference(summary: Summary, a: Floats, b: Floats, objective: Objective) -> Comparison:
@@ -58,7 +58,19 @@ def estimate_difference(summary: Summary, a: Floats, b: Floats, objective: Objec
     if objective.radius is not None:
         a, b = b, a  # Those whom a misses, less those whom b misses, are b's cover less a's.
     question = Question(summary.domain, a, objective.power, objective.radius, rival=b)
-    return Comparison(*summary.estimate(question))
+    return Comparison(*_possible(summary, question))
+
+
+def _possible(summary: Summary, question: Question) -> Estimate:
+    """No mean passes the largest score that anybody in the domain could have."""
+
+    def most(sites: Floats | None) -> float:
+        if sites is None or question.radius is not None:
+            return float(sites is not None)
+        return farthest(summary.domain, sites) ** question.power
+
+    figures = np.clip(summary.estimate(question), 0 - most(question.rival), most(question.sites))
+    return Estimate(*figures.tolist())
 
 
 def _estimate_quantile(summary: Summary, sites: Floats, quantile: float) -> Estimate:
@@ -68,16 +80,16 @@ def _estimate_quantile(summary: Summary, sites: Floats, quantile: float) -> Esti
     interval for its own coverage holds.
     """
     coverage = cache(lambda radius: estimate_coverage(summary, sites, radius))
-    farthest = _farthest(summary.domain, sites)
-    value = _first_radius(lambda radius: coverage(radius).value >= quantile, farthest)
-    low = _first_radius(lambda radius: coverage(radius).high >= quantile, farthest)
-    high = _first_radius(lambda radius: coverage(radius).low >= quantile, farthest)
+    reach = _farthest(summary.domain, sites)
+    value = _first_radius(lambda radius: coverage(radius).value >= quantile, reach)
+    low = _first_radius(lambda radius: coverage(radius).high >= quantile, reach)
+    high = _first_radius(lambda radius: coverage(radius).low >= quantile, reach)
     return Estimate(value[1], min(low[0], value[1]), max(high[1], value[1]))
 
 
-def _first_radius(reaches: Callable[[float], bool], farthest: float) -> tuple[float, float]:
+def _first_radius(reaches: Callable[[float], bool], reach: float) -> tuple[float, float]:
     """Bracket the least radius that reaches, by bisection on a logarithmic scale."""
-    low, high = farthest * 1e-9, farthest
+    low, high = reach * 1e-9, reach
     while high > low * (1 + QUANTILE_PRECISION):
         middle = (low * high) ** 0.5
         low, high = (low, middle) if reaches(middle) else (middle, high)
