@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, sparse
+from scipy import sparse
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
+from privopt.highs import minimize
 
 MAX_VERTICES = 200
 SECONDS = 30
@@ -37,24 +38,21 @@ def unique_cover(edges: Ints, count: int) -> Ints:
     """The minimum cover, after a second search has shown that every other one is larger."""
     if count > MAX_VERTICES or not len(edges):
         raise InputError(f"The graph must have an edge, and at most {MAX_VERTICES} vertices.")
-    # SciPy 1.14's solver takes only 32-bit indices.
-    places = np.array([np.repeat(np.arange(len(edges)), 2), edges.ravel()], np.int32)
-    ends = sparse.csr_array((np.ones(edges.size), tuple(places)), (len(edges), count))
+    places = np.repeat(np.arange(len(edges)), 2), edges.ravel()
+    ends = sparse.csr_array((np.ones(edges.size), places), (len(edges), count))
 
-    def smallest(*more: optimize.LinearConstraint) -> Floats:
-        solved = optimize.milp(
-            np.ones(count),
-            constraints=[optimize.LinearConstraint(ends, lb=1), *more],
-            integrality=np.ones(count),
-            bounds=optimize.Bounds(0, 1),
-            options={"time_limit": SECONDS},
-        )
-        if not solved.success:
+    def smallest(unlike: Floats) -> Floats:
+        """Among the covers that lack one of these vertices, if any are given."""
+        low = np.append(np.ones(len(edges)), -np.inf)
+        high = np.append(np.full(len(edges), np.inf), max(unlike.sum() - 1, 0))
+        rows, ones = sparse.vstack([ends, sparse.csr_array(unlike[None])]), np.ones(count)
+        cover = minimize(ones, rows, (low, high), ones, whole=True, seconds=SECONDS)
+        if cover is None:
             raise InputError(f"No minimum cover was proved in {SECONDS} s. Use a smaller graph.")
-        return solved.x.round()
+        return cover.round()
 
-    best = smallest()
-    if smallest(optimize.LinearConstraint(best, ub=best.sum() - 1)).sum() == best.sum():
+    best = smallest(np.zeros(count))
+    if smallest(best).sum() == best.sum():
         raise InputError(NOT_UNIQUE)
     return np.flatnonzero(best)
 

@@ -12,6 +12,7 @@ from scipy import optimize, sparse
 from privopt.arrays import Floats, Ints
 from privopt.audit.propagation import Evidence, chances
 from privopt.errors import InputError, check_choice
+from privopt.highs import minimize
 
 # Propagation takes time in proportion to people² × (people + answers).
 MAX_WORK = 2**33
@@ -118,13 +119,13 @@ def _least_absolute(rows: Any, values: Floats) -> Floats:
     sums, people = rows.shape
     scale = abs(rows).max() or 1.0
     identity = sparse.eye_array(sums)
-    solved = optimize.linprog(
+    solved = minimize(
         np.r_[np.zeros(people), np.ones(2 * sums)],
-        A_eq=sparse.hstack([rows / scale, identity, -identity]),
-        b_eq=values / scale,
-        bounds=[(0, 1)] * people + [(0, None)] * (2 * sums),
-        method="highs-ipm",
+        sparse.hstack([rows / scale, identity, -identity]),
+        (values / scale, values / scale),
+        np.r_[np.ones(people), np.full(2 * sums, np.inf)],
+        solver="ipm",
     )
-    if not solved.success:
+    if solved is None:
         raise InputError("The answers are too badly scaled for method='absolute'. Use 'auto'.")
-    return solved.x[:people].clip(0, 1)
+    return solved[:people].clip(0, 1)

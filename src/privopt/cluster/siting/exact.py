@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Ints, Singles
 from privopt.cluster.siting.problem import PROOF_GAP
-from privopt.highs import quiet_highs
+from privopt.highs import quiet_highs, run
 
 MAX_GROUPS = 500
 
@@ -47,9 +47,7 @@ class _Model:
             return np.empty(0), False
         if known is not None:
             highs.setSolution(len(known), np.arange(len(known), dtype=np.int32), known)
-        # The simplex method counts its limit over all runs of the model.
-        highs.setOptionValue("time_limit", left + (highs.getRunTime() if known is None else 0))
-        highs.run()
+        run(highs, left, whole=known is not None)
         found = highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible
         values = np.array(highs.getSolution().col_value if found else [])
         return values, highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
