@@ -201,3 +201,8 @@ def test_a_bad_request_is_refused_before_any_charge(values, supply, options, rem
     with pytest.raises(po.InputError, match=remedy):
         po.lp.allocate(values, supply, ledger=ledger, share=0.5, **options)
     assert ledger.balance() == before
+
+
+def test_values_too_large_to_tell_apart_are_refused():
+    with pytest.raises(po.UnusableDataError, match="larger unit"):
+        po.lp.allocate(VALUES * 1e12, SUPPLY, epsilon=1)

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from privopt.arrays import Floats, Ints
+from privopt.errors import UnusableDataError
 from privopt.lp.allocation_agents import LARGEST_VALUE, Agents
 from privopt.privacy.meter import UNIT, Meter
 
@@ -39,6 +40,11 @@ def opening(agents: Agents, supply: Floats, meter: Meter, share: float) -> tuple
         np.add.at(demand, goods[earlier : counts[at]], 1)
         excess[at] = max(excess[at], demand.max())
     scale = float(SCALES[_crossing(meter, excess, share * SCALE_SHARE)])
+    if scale == SCALES[-1]:
+        raise UnusableDataError(
+            f"By a noisy count, many values are near or above {LARGEST_VALUE:.2g}, where prices "
+            "cannot tell them apart. Give the values in a larger unit, such as millions."
+        )
 
     excess = np.searchsorted(-values, -scale * PARTS) - total
     return scale, scale * float(PARTS[_crossing(meter, excess, share * (1 - SCALE_SHARE))])

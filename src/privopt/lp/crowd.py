@@ -6,6 +6,7 @@ operation here works row by row.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +32,16 @@ CHECK_SHARE = 0.1
 COUNT_SHARE = 0.15
 # Rows are scaled to a norm of this, which leaves room for the rounding error in their norms.
 NEARLY_ONE = 1 - 2.0**-20
+# Once pure rounds leave out only this many people, further budget buys more rounds. With few, the
+# point has no time to settle, and ends up to 15% short of the optimum.
+FEW_LEFT_OUT = 10
+
+
+def round_count(meter: Meter, pure: int, most: int, left_out: Callable[[int], float]) -> int:
+    """Under pure ε, `left_out` grows with the root of the rounds. Under zCDP they cost nothing."""
+    if not meter.budget.pure:
+        return most
+    return int(min(max(pure * (FEW_LEFT_OUT / left_out(pure)) ** 2, pure), most))
 
 
 class Crowd:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
-from privopt.lp.crowd import CHECK_SHARE, COUNT_SHARE, Crowd
+from privopt.lp.crowd import CHECK_SHARE, COUNT_SHARE, Crowd, round_count
 from privopt.lp.program import Program, numbers
 from privopt.lp.walk import AVERAGED, Walk, settled
 from privopt.privacy.meter import UNIT, Meter
@@ -85,12 +85,17 @@ def _walking(meter: Meter, crowd: Crowd, rounds: int, target: float, share: floa
 
 def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle | None) -> Floats:
     program, width = crowd.public, len(crowd.half)
-    rounds = PURE_ROUNDS if meter.budget.pure else ROUNDS
+    counting = 0 if oracle else COUNT_SHARE
+
+    def clear_of_noise(rounds: int) -> float:
+        deviation = SENSITIVITY * meter.deviation((1 - CHECK_SHARE) / rounds * (1 - counting))
+        return CLEAR_OF_NOISE * deviation * math.sqrt((width + 1) / rounds)
+
+    rounds = round_count(meter, PURE_ROUNDS, ROUNDS, lambda count: LEFT_OUT * clear_of_noise(count))
     share, sensitivity = (1 - CHECK_SHARE) / rounds, math.ceil(SENSITIVITY * UNIT) + width + 1
-    for_count = 0 if oracle else share * COUNT_SHARE
+    for_count = share * counting
     share -= for_count
-    noise = SENSITIVITY * meter.deviation(share) * math.sqrt((width + 1) / rounds)
-    total = min(unsatisfied or max(CLEAR_OF_NOISE * noise, 1), MAX_TOTAL)
+    total = min(unsatisfied or max(clear_of_noise(rounds), 1), MAX_TOTAL)
     rows, sizes = crowd.normalised(meter.norm, with_limits=True), crowd.weights / UNIT
     half = np.where(crowd.half > 0, crowd.half, 1)
     logs, points = np.zeros(len(sizes)), []

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from privopt.arrays import Floats
-from privopt.lp.crowd import CHECK_SHARE, COUNT_SHARE, Crowd
+from privopt.lp.crowd import CHECK_SHARE, COUNT_SHARE, FEW_LEFT_OUT, Crowd, round_count
 from privopt.lp.editing import scale_rows
 from privopt.lp.walk import Walk, settled
 from privopt.privacy.meter import UNIT, Meter
@@ -21,11 +21,16 @@ CLEAR_OF_NOISE = 10
 
 
 def descend(meter: Meter, crowd: Crowd, unsatisfied: int | None) -> Floats:
-    rounds = PURE_ROUNDS if meter.budget.pure else ROUNDS
+    def clear_of_noise(rounds: int) -> float:
+        deviation = meter.deviation((1 - CHECK_SHARE) / rounds * (1 - COUNT_SHARE))
+        return CLEAR_OF_NOISE * deviation * math.sqrt((len(crowd.half) + 4) / rounds)
+
+    rounds = round_count(meter, PURE_ROUNDS, ROUNDS, clear_of_noise)
     share = (1 - CHECK_SHARE) / rounds
     for_count, for_direction = share * COUNT_SHARE, share * (1 - COUNT_SHARE)
-    noise = meter.deviation(for_direction) * math.sqrt((len(crowd.half) + 4) / rounds)
-    target = unsatisfied or max(CLEAR_OF_NOISE * noise, 1)
+    clear = clear_of_noise(rounds)
+    # A few people steer less steadily than many, so they must stand further clear of the noise.
+    target = unsatisfied or max(clear, math.sqrt(FEW_LEFT_OUT * clear), 1)
     # Casting rounds towards zero, which keeps each row's norm within its weight.
     normals = scale_rows(crowd.normalised(meter.norm, with_limits=False), crowd.weights)
     normals = normals.astype(np.int64)
