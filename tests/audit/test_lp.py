@@ -176,6 +176,7 @@ def test_counts(check, budget, method):
 
     rows = [(f"p{at}", at % 2, 1.0) for at in range(50)]
     extras = [("x", 0, 1e300)], [("x", at % 3, 2.0) for at in range(99)], [("x", 1, np.nan)]
+    extras += ([("x", 0, 2.9), ("x", 1, 0.1)], [("x", 0, 1e9), ("x", 1, 1e-9), ("x", 1, 7.0)])
     assert check(mechanism, rows, *(rows + extra for extra in extras)) > 0.99
 
 

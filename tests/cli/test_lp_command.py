@@ -84,3 +84,19 @@ def test_a_mistake_costs_nothing(run, ledger, more, cause):
     code, text = run(f"{SOLVE} {more} --ledger {ledger.path}")
     assert (code, ledger.spent) == (1, 0)
     assert cause in text
+
+
+def test_a_time_limit_that_leaves_no_point_says_so(run):
+    rows = " north: 2 a + 3 b + c <= 5000\n south: 4 a + b + 2 c <= 7000\n"
+    Path("plan.lp").write_text(f"Max\n o: 5 a + 4 b + 3 c\nst\n{rows}General\n a b c\nEnd\n")
+    code, text = run(f"{SOLVE} rhs --sensitivity 1 --time-limit 0 --json")
+    assert (code, json.loads(text)["status"]) == (3, "stopped")
+
+
+def test_an_interrupted_solve_is_saved(run, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("privopt.lp.solver.run", interrupted)
+    assert run(f"{SOLVE} rhs --sensitivity 1 -o plan.release")[0] == 130
+    assert po.load("plan.release").intervals.shape == (2, 2)

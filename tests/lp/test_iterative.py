@@ -108,3 +108,25 @@ def test_an_oracle_cannot_overspend_or_answer_nonsense(oracle, cause):
     program = Program(np.ones(4), bounds=(0, 1))
     with pytest.raises(po.InputError, match=cause):
         po.lp.solve(program, private=Constraints(NEEDS, LIMITS), oracle=oracle, epsilon=1)
+
+
+def test_weights_are_no_worse_at_the_largest_budget(tmp_path):
+    groups, shares = QUERIES[:300], np.random.default_rng(2).dirichlet(np.ones(12))
+    program = Program(np.zeros(12), groups, groups @ shares, np.ones((1, 12)), 1)
+    part = Rhs(0.03, per_entry=1e-4, rows=range(300))
+    found = po.lp.solve(program, private=part, method="weights", epsilon=1e12)
+    found.save(tmp_path / "fit.release")
+    assert (groups @ (po.load(tmp_path / "fit.release").x - shares)).max() < 0.0025
+
+
+@pytest.mark.parametrize(
+    ("method", "epsilon"), [("weights", 1e12), ("gradient", 1e12), ("gradient", 1000)]
+)
+def test_a_large_pure_budget_reaches_the_optimum(method, epsilon):
+    costs = np.array([1, 2, 1.5, 1])
+    program = Program(costs, bounds=(0, 1), maximize=True)
+    for needs, limits in zip(np.split(NEEDS, 3), np.split(LIMITS, 3), strict=True):
+        part = Constraints(needs, limits)
+        found = po.lp.solve(program, private=part, method=method, epsilon=epsilon)
+        assert found.objective > -0.96 * linprog(-costs, needs, limits, bounds=(0, 1)).fun
+        assert (needs @ found.x > limits).sum() <= 5

@@ -104,6 +104,21 @@ def test_coverage(frame):
     assert found == expected
 
 
+@pytest.mark.parametrize("person", ["id", None])
+def test_capped_counts(frame, person):
+    at = np.arange(3000)
+    rows = pa.table(
+        {"id": at // 3, "row": at % 2, "kg": np.random.default_rng(0).lognormal(size=3000)}
+    )
+    program = po.lp.Program([1, 1], np.eye(2), [0, 0], maximize=True)
+
+    def solve(data):
+        counts = po.lp.Counts(data, "row", person=person, amount="kg", most=4.1)
+        return po.lp.solve(program, private=po.lp.Rhs(counts=counts), **BUDGET)
+
+    assert saved_bytes(solve, frame(rows, 3)) == saved_bytes(solve, rows)
+
+
 def test_no_rows_are_an_ordinary_source(frame):
     np.testing.assert_equal(sums(frame(visits(9)).limit(0), "id"), sums(visits()[:0], "id"))
 

@@ -94,6 +94,9 @@ def solve(
     confidence: Annotated[float | None, _solver("How surely the guarantee holds.")] = None,
     tolerance: Annotated[float | None, _solver("The violation to accept for lack of room.")] = None,
     radius: Annotated[float | None, _solver("For weights: a limit on the variables' sum.")] = None,
+    time_limit: Annotated[
+        float | None, _solver("Seconds for HiGHS. With integer variables, 600 by default.")
+    ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the release.")] = None,
     json: options.Json = False,
 ) -> None:
@@ -142,20 +145,28 @@ def solve(
         part = kind(
             _number(sensitivity), per_entry=per_entry, bounds=(low, high), counts=counted, **pick
         )
+    interruption = None
     with working("Solving"):
-        solution = po.lp.solve(
-            program,
-            private=part,
-            epsilon=epsilon,
-            delta=delta,
-            rho=rho,
-            ledger=ledger,
-            share=share,
-            method=method,
-            confidence=confidence,
-            tolerance=tolerance,
-            radius=radius,
-        )
+        try:
+            solution = po.lp.solve(
+                program,
+                private=part,
+                epsilon=epsilon,
+                delta=delta,
+                rho=rho,
+                ledger=ledger,
+                share=share,
+                method=method,
+                confidence=confidence,
+                tolerance=tolerance,
+                radius=radius,
+                time_limit=time_limit,
+            )
+        except BaseException as error:
+            if not hasattr(error, "solution"):
+                raise
+            # It is paid for, so it is saved and shown before the command ends.
+            solution, interruption = error.solution, error
         if output is not None:
             solution.save(output)
     if json:
@@ -165,6 +176,8 @@ def solve(
         _show(solution)
         if output is not None:
             say(f"Saved {output}.")
+    if interruption is not None:
+        raise interruption
     if solution.x is None:
         raise Exit(3)
 
@@ -185,7 +198,7 @@ def _in_full(value: float) -> str:
 
 def _show(solution: "po.lp.Solution") -> None:
     point = solution.nearest if solution.x is None else solution.x
-    if solution.x is None:
+    if solution.status != "solved":
         say(solution.message)
     if point is not None:
         values = zip(solution.column_names or (), point.tolist(), strict=True)
@@ -193,5 +206,6 @@ def _show(solution: "po.lp.Solution") -> None:
         print_table(header, ([name, _in_full(value)] for name, value in values if value))
         if not point.all():
             say("Variables that are not listed are 0.")
-        say(f"Objective: {solution.objective:,.10g}.\n{solution.guarantee}")
+        gap = "" if solution.gap is None else f" Gap: {solution.gap:,.10g}."
+        say(f"Objective: {solution.objective:,.10g}.{gap}\n{solution.guarantee}")
     say(guarantee_text(solution.statement))

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from privopt.arrays import Ints
+from privopt.data import rules
 from privopt.data.blocks import People
 from privopt.data.domains import Domain
 from privopt.data.grouping import whole_people
-from privopt.data.inputs import as_table, open_table
+from privopt.data.inputs import Person, Unstated, as_table, open_source, open_table, read_rows
+from privopt.data.source import RawRows, Source
 from privopt.errors import InputError
 
-__all__ = ["People", "PeopleSource", "open_people"]
+__all__ = ["People", "PeopleSource", "open_grouped", "open_people"]
 
 
 class PeopleSource(Protocol):
@@ -37,3 +41,37 @@ def open_people(
     if table is None or wanted.person is None:
         raise InputError("Give a file or a data frame, and set person to the name of a column.")
     return open_table(table, wanted, whole_people)
+
+
+def open_grouped(
+    data: Any, domain: Domain, columns: Sequence[str] | None, person: Person
+) -> PeopleSource | Source:
+    """Any input. A statistic is given People, or Chunks if each row is a different person."""
+    if isinstance(person, Unstated | None):
+        return open_source(data, domain, columns, person)
+    if isinstance(person, str):
+        return open_people(data, domain, columns, person)
+    return _PeopleInMemory(read_rows(data, domain, columns, person), domain)
+
+
+class _PeopleInMemory:
+    """Rows that came with an array of their identifiers."""
+
+    def __init__(self, rows: RawRows, domain: Domain) -> None:
+        assert rows.people is not None
+        columns, fates = rules.clean(domain, rows.values, rows.has_text, rows.people < 0)
+        headcount, kept = rules.Headcount(), rules.usable(fates)
+        headcount.add(rows.people, fates)
+        self.domain, self._fates = domain, headcount.tally(rows.people, fates)
+        self.whole = People(columns[:, kept], rows.people[kept], rows.names)
+
+    def total(self, statistic: Any) -> Ints:
+        totals = np.zeros(statistic.shape, np.int64)
+        statistic.add(self.whole, totals)
+        return totals
+
+    def fates(self) -> Ints:
+        return self._fates.copy()
+
+    def close(self) -> None:
+        """It holds nothing but memory."""

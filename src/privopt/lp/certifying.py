@@ -13,6 +13,7 @@ from scipy import sparse
 from privopt.arrays import Floats
 from privopt.lp.editing import changed, with_columns, with_rows
 from privopt.lp.program import Matrix, Program
+from privopt.lp.search import Search
 from privopt.lp.solution import Guarantee, Outcome, Status
 from privopt.lp.solver import Solver
 from privopt.lp.tightening import Tightened, above_floor
@@ -36,26 +37,30 @@ class _Checked:
     point: Floats
     excess: Floats
     loss: float | None
+    gap: float
 
     @property
     def violation(self) -> float:
         return _largest(self.excess)
 
 
-def solve_tightened(tight: Tightened, tolerance: float | None, confidence: float) -> Outcome:
+def solve_tightened(
+    tight: Tightened, search: Search, tolerance: float | None, confidence: float
+) -> Outcome:
     """Try the program as it is, then loosened within the tolerance, then as far as it might be."""
     if tolerance is None:
         tolerance = TOLERANCE_WITH_EQUALITIES if len(tight.targets) else TOLERANCE
-    status, found = _solve_safely(tight, np.zeros(len(tight.limits)), np.zeros(len(tight.targets)))
+    slack, band = np.zeros(len(tight.limits)), np.zeros(len(tight.targets))
+    status, found = _solve_safely(tight, search, slack, band)
     for most in (np.minimum(tight.give, tolerance / 2), tight.give):
-        if status == "unbounded" or (found is not None and not found.violation):
+        if status == "unbounded" or search.stopped or (found is not None and not found.violation):
             break
-        status, loosened = _solve_loosened(tight, most)
+        status, loosened = _solve_loosened(tight, search, most)
         found = _least_violating(found, loosened)
         if found is not None and found.violation <= tolerance:
             break
     if found is None:
-        return Outcome(status)
+        return Outcome("stopped" if search.stopped and status != "unbounded" else status)
     point = found.point
     missed = np.abs(tight.equations @ point - tight.targets) + _rounding(tight.equations, point)
     missed += tight.doubt + tight.doubts @ np.abs(point)
@@ -66,21 +71,30 @@ def solve_tightened(tight: Tightened, tolerance: float | None, confidence: float
         loss=found.loss,
         if_feasible=bool(tight.floored.any()),
     )
+    if search.stopped:
+        status = "feasible" if found.violation <= tolerance else "stopped"
+    else:
+        status = "solved" if found.violation <= tolerance else "too tight"
     return Outcome(
-        "solved" if found.violation <= tolerance else "too tight",
+        status,
         point[: len(point) - len(tight.free)],
         float(tight.public.c @ point + tight.public.constant),
         guarantee,
         tuple(np.unique(tight.rows[~(found.excess <= tolerance)]).tolist()),
+        found.gap if search.stopped else None,
     )
 
 
 def _solve_safely(
-    tight: Tightened, slack: Floats, band: Floats, loosened: bool = False
+    tight: Tightened, search: Search, slack: Floats, band: Floats, known: Floats | None = None
 ) -> tuple[Status, _Checked | None]:
-    """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded."""
+    """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded.
+
+    known: for a loosened program, the point that showed how far to loosen it.
+    """
+    loosened = known is not None
     limits = tight.limits + (slack if loosened else -SPARE * np.abs(tight.limits) * ~tight.floored)
-    solver = Solver(_assembled(tight, limits, band))
+    solver = Solver(_assembled(tight, limits, band), search, known)
     if loosened:
         solver.sharpen()
     guards = len(tight.public.row_lower) + np.arange(len(limits))
@@ -93,7 +107,7 @@ def _solve_safely(
         excess = np.maximum(tight.guards @ point + rounding - tight.limits, 0)
         excess[tight.floored] = above_floor(tight.guards[tight.floored], tight.public, point)
         loss = _loss(tight, solver.duals(), limits, band)
-        best = _least_violating(best, _Checked(point, excess, loss))
+        best = _least_violating(best, _Checked(point, excess, loss, solver.gap(point)))
         exceeded = (excess > 0) & (slack == 0) & ~tight.floored
         if not exceeded.any():
             break
@@ -105,7 +119,9 @@ def _solve_safely(
     return (status if best is None else "solved"), best
 
 
-def _solve_loosened(tight: Tightened, most: Floats) -> tuple[Status, _Checked | None]:
+def _solve_loosened(
+    tight: Tightened, search: Search, most: Floats
+) -> tuple[Status, _Checked | None]:
     """Find the least loosening of the limits and targets that leaves a point, and solve there."""
     program = _assembled(tight, tight.limits, np.zeros(len(tight.targets)))
     (height, width), count = program.A.shape, len(most)
@@ -114,7 +130,7 @@ def _solve_loosened(tight: Tightened, most: Floats) -> tuple[Status, _Checked | 
     prices = np.where(np.arange(slacks.shape[1]) < count, GUARD_PRICE, 1.0)
     upper = np.concatenate([most, _band(tight), _band(tight)])
     aimless = changed(program, c=np.zeros(width), maximize=False)
-    solver = Solver(with_columns(aimless, slacks, prices, upper))
+    solver = Solver(with_columns(aimless, slacks, prices, upper), search)
     solver.sharpen()
     status, point = solver.solve()
     if point is None:
@@ -122,7 +138,7 @@ def _solve_loosened(tight: Tightened, most: Floats) -> tuple[Status, _Checked | 
     for part, least in WIDENINGS:
         used = np.minimum(point[width:] * (1 + part) + least, upper)
         band = used[count:].reshape(2, -1).max(axis=0)
-        status, found = _solve_safely(tight, used[:count], band, loosened=True)
+        status, found = _solve_safely(tight, search, used[:count], band, point[:width])
         if status in ("solved", "unbounded"):
             return status, found
     return "failed", None

@@ -1,7 +1,6 @@
 """Counting a program's private numbers from a table of people.
 
-Each row adds at most its weight to one count, so one person moves the counts by at most UNIT in
-every norm (data/source.py).
+They are sums with a cap on each person's total, whose sensitivity is proved in data/capping.py.
 """
 
 from collections.abc import Sequence
@@ -11,17 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from privopt.arrays import Floats, Ints
-from privopt.data.opening import PERSON_RULES, Run, begin
-from privopt.data.schema import Range, Schema
-from privopt.data.source import Chunk
+from privopt.data.capping import CappedSums, amount_range, cap_rule
+from privopt.data.inputs import Unstated
+from privopt.data.opening import PERSON_RULES, describe
+from privopt.data.people import open_grouped
+from privopt.data.probe import probe
+from privopt.data.schema import Schema
 from privopt.errors import InputError
 from privopt.lp.parts import Counts
 from privopt.lp.program import Names
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
-
-# Floats hold fixed-point counts exactly up to here, so larger ones are cut down to it.
-MAX_COUNT = 2**53 // UNIT
 
 
 @dataclass(frozen=True)
@@ -34,24 +33,18 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _Locator:
     """`keys` are the sorted places, in an array of shape `sizes`, that are counted."""
 
     keys: Ints
     sizes: tuple[int, ...]
-    most: float
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.keys.shape
-
-    def add(self, chunk: Chunk, totals: Ints) -> None:
-        codes, amounts = np.split(chunk.columns, [len(self.sizes)])
+    def __call__(self, columns: Floats) -> tuple[Ints, Floats]:
+        codes, amounts = np.split(columns, [len(self.sizes)])
         keys = np.ravel_multi_index(tuple(codes.astype(np.int64)), self.sizes, mode="clip")
         at = np.searchsorted(self.keys[:-1], keys)
-        parts = np.floor(UNIT * ((amounts[0] if len(amounts) else 1.0) / self.most))
-        added = np.minimum(parts, chunk.weights).astype(np.int64)
-        np.add.at(totals, at, np.where(self.keys[at] == keys, added, 0))
+        cells = np.where(self.keys[at] == keys, at, -1)
+        return cells, amounts[0] if len(amounts) else np.ones(len(keys))
 
 
 class Counter:
@@ -69,23 +62,27 @@ class Counter:
                 "or for coefficients to two columns: the row, then the variable."
             )
         labels = {name: axis.names or axis.size for name, axis in zip(by, axes, strict=True)}
-        amount = {} if counts.amount is None else {counts.amount: Range(0, self.most)}
+        amount = {} if counts.amount is None else {counts.amount: amount_range(self.most)}
         self._schema = Schema({**labels, **amount})
-        self._run: Run | None = None
+        self._findings: tuple[str, ...] = ()
+        single = isinstance(counts.person, Unstated | None) and counts.amount is None
+        self.can_bind = not single or self.most < 1
 
     def count(self, meter: Meter) -> Floats:
-        """Exact counts, in units of `most`. The probe is charged first."""
-        self._run = begin(self._counts.data, self._schema, None, self._counts.person, meter)
-        sizes = tuple(axis.size for axis in self._axes)
+        """Exact counts, in units of `most`. The findings are charged first."""
+        counts, sizes = self._counts, tuple(axis.size for axis in self._axes)
         places = np.ravel_multi_index(tuple(axis.places for axis in self._axes), sizes)
         keys, order = np.unique(places, return_inverse=True)
-        with closing(self._run.source) as source:
-            totals = source.total(_Tally(keys, sizes, self.most))
-        return np.minimum(totals[order], MAX_COUNT * UNIT) / UNIT
+        capped = CappedSums(len(keys), self.most, _Locator(keys, sizes))
+        with closing(open_grouped(counts.data, self._schema, None, counts.person)) as source:
+            self._findings = probe(source, meter).findings
+            totals = source.total(capped)
+        if self.can_bind:
+            self._findings = (*capped.findings(totals, meter), *self._findings)
+        return capped.sums(totals)[order] / UNIT
 
-    def statement(self, public: tuple[str, ...]) -> Statement:
-        assert self._run is not None
-        statement = self._run.statement()
-        limit = f"A person adds at most {self.most:g} in all: that limit is split over their rows."
-        rules = (limit, *(rule for rule in statement.rules if rule != PERSON_RULES[0]))
+    def statement(self, meter: Meter, public: tuple[str, ...]) -> Statement:
+        statement = describe(meter, self._schema, self._counts.person, self._findings)
+        others = (rule for rule in statement.rules if rule != PERSON_RULES[0])
+        rules = (cap_rule(self.most), *others)
         return replace(statement, public=(*public, *statement.public), rules=rules)

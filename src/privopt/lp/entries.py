@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from privopt.arrays import Floats, Ints
+from privopt.data import capping
 from privopt.errors import InputError
-from privopt.lp.counting import MAX_COUNT, Axis, Counter
+from privopt.lp.counting import Axis, Counter
 from privopt.lp.editing import changed
 from privopt.lp.parts import Columns, Numbers, Objective, Rhs, Rows
 from privopt.lp.program import Matrix, Program, as_matrix, picked, spread
-from privopt.privacy.meter import Meter
+from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import LARGEST, MAX_SENSITIVITY, MAX_VALUES
 from privopt.privacy.statement import Statement
 
@@ -61,7 +62,13 @@ class Entries:
             raise InputError("bounds must be (low, high), with None for no limit.")
         sides_of_row = np.bincount(self._owners)[self._owners]
         self._counter: Counter | None = None
-        self._blur = 0.0
+        # How far a number may be from offset + scale · raw.
+        self._blur: float | Floats = 0.0
+        # What the numbers are taken to be, where that may differ from what they are.
+        bounded = np.isfinite([self.low, self.high]).any()
+        self.clipping: tuple[str, ...] = ("the private numbers clipped to their bounds",) * int(
+            bounded
+        )
         if part.counts is None:
             self.total = float(part.sensitivity or 0)
             self.each = min(float(part.per_entry or np.inf), self.total)
@@ -88,21 +95,31 @@ class Entries:
             Axis(program.column_names, len(program.c), places.columns),
         ]
         self._counter = Counter(counts, [axis for axis in axes if len(axis.places)])
-        self.total = self.each = 1.0
+        self.total, self.each = (capping.sensitivity(cells) / UNIT for cells in (self.count, 1))
+        if self._counter.can_bind:
+            cap = f"each person's total capped at {self._counter.most:g}"
+            self.clipping = (cap, *self.clipping)
         self.scale = self._each("scale", counts.scale) * self._counter.most
         self.offset = self._each("offset", counts.offset)
         if not (np.abs([self.scale, self.offset]) <= MAX_SENSITIVITY).all():
             raise InputError(f"scale and offset must be at most {MAX_SENSITIVITY:g} in size.")
+        self._blur = np.abs(self.scale) * capping.ERROR
         # No count is negative.
         self.low = np.where(self.scale >= 0, np.maximum(self.low, self.offset), self.low)
         self.high = np.where(self.scale <= 0, np.minimum(self.high, self.offset), self.high)
         if (self.low > self.high).any():
             raise InputError("No count gives a number within bounds. Check scale and offset.")
-        step = np.abs(self.scale).max()
-        self.largest_change = step + ROUNDING * (step * MAX_COUNT + np.abs(self.offset).max())
+        step = np.abs(self.scale).max() * self.each
+        largest = step * capping.MAX_SUM + np.abs(self.offset).max()
+        self.largest_change = step + ROUNDING * largest
 
     def _each(self, name: str, given: Any) -> Floats:
         return spread(name, given, self._listed)[self._owners]
+
+    @property
+    def blur(self) -> float:
+        """The most by which `value(raw)` differs from a true number."""
+        return float(np.max(self._blur))
 
     def sensitivity(self, norm: int, count: int | None = None) -> float:
         """Of the raw values, or of any `count` of them. L2² is at most L1 times L∞."""
@@ -139,7 +156,7 @@ class Entries:
             "Its rows and variables, with their names, order and kinds, and its constant.",
         )
         if self._counter is not None:
-            return self._counter.statement(public)
+            return self._counter.statement(meter, public)
         each = f", and each by at most {self.each:g}" if self.each < self.total else ""
         return meter.statement(
             protects=f"Any change of the private {what} by at most {self.total:g} in total{each}.\n"

@@ -32,7 +32,7 @@ class Counts:
         has no names. For coefficients, two columns: the row, then the variable.
     person: the column that identifies a person, each row's identifier, or None for one row each.
     amount: a column of non-negative numbers to add up. Without it, each row counts 1.
-    most: what one person can add in all. Each of their t rows adds at most `most` / t.
+    most: what one person can add in all. If their total is more, their rows are scaled down to it.
     scale, offset: public. One number, or one for each private number in the order picked.
     """
 
@@ -59,6 +59,7 @@ class Numbers:
     sensitivity: the most that one person changes them, summed over all of them (L1).
     per_entry: the most that one person changes any one. Worth giving when that is far smaller.
     bounds: a public (low, high) that they lie within, each None, a number, or one for each.
+        A number outside is taken to be at the limit, and the guarantee says so.
     counts: a table to count them from, in place of a sensitivity.
     """
 

@@ -5,7 +5,7 @@ HiGHS sees only the result, so its answer, status and duals are post-processing.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -17,6 +17,7 @@ from privopt.lp.editing import changed
 from privopt.lp.entries import Entries
 from privopt.lp.margins import CONFIDENCE
 from privopt.lp.parts import Objective, Rhs
+from privopt.lp.search import Search
 from privopt.lp.solution import Guarantee, Outcome
 from privopt.lp.solver import Solver
 from privopt.lp.tightening import tighten_matrix, tighten_sides
@@ -66,7 +67,9 @@ def choose_noise(meter: Meter, entries: Entries, confidence: float | None) -> Ch
     return min(options, key=lambda option: option[0])[1]
 
 
-def perturb(meter: Meter, entries: Entries, choice: Choice, tolerance: float | None) -> Outcome:
+def perturb(
+    meter: Meter, entries: Entries, choice: Choice, search: Search, tolerance: float | None
+) -> Outcome:
     if choice.kind != "gaussian":
         meter.spend_as_epsilon(delta=choice.kind == "truncated")
     exact = entries.raw(meter)
@@ -82,12 +85,20 @@ def perturb(meter: Meter, entries: Entries, choice: Choice, tolerance: float | N
     # Numbers near the limits of floats end as the status "failed" or as an infinite bound.
     with np.errstate(all="ignore"):
         if isinstance(entries.part, Objective):
-            return _solve_noisy_costs(entries, noisy, reach, choice.confidence)
-        tighten = tighten_sides if isinstance(entries.part, Rhs) else tighten_matrix
-        return solve_tightened(tighten(entries, noisy, reach), tolerance, choice.confidence)
+            outcome = _solve_noisy_costs(entries, search, noisy, reach, choice.confidence)
+        else:
+            tighten = tighten_sides if isinstance(entries.part, Rhs) else tighten_matrix
+            tight = tighten(entries, noisy, reach)
+            outcome = solve_tightened(tight, search, tolerance, choice.confidence)
+        if not search.stopped:
+            return outcome
+        # The noisy numbers are what was paid for, and let the caller search on.
+        return replace(outcome, intervals=np.column_stack(entries.interval(noisy, reach)))
 
 
-def _solve_noisy_costs(entries: Entries, noisy: Floats, reach: float, confidence: float) -> Outcome:
+def _solve_noisy_costs(
+    entries: Entries, search: Search, noisy: Floats, reach: float, confidence: float
+) -> Outcome:
     program = entries.places.public
 
     def costs(private: Floats) -> Floats:
@@ -97,7 +108,7 @@ def _solve_noisy_costs(entries: Entries, noisy: Floats, reach: float, confidence
 
     estimate = costs(entries.value(noisy))
     low, high = map(costs, entries.interval(noisy, reach))
-    solver = Solver(changed(program, c=estimate))
+    solver = Solver(changed(program, c=estimate), search)
     status, point = solver.solve()
     # The end of each interval that makes it most and least attractive to leave a finite bound.
     away = np.select([np.isfinite(program.lower), np.isfinite(program.upper)], [1, -1])
@@ -110,10 +121,11 @@ def _solve_noisy_costs(entries: Entries, noisy: Floats, reach: float, confidence
     if point is None:
         return Outcome(status)
     loss = None
-    if (away != 0)[high > low].all():
+    if status == "solved" and (away != 0)[high > low].all():
         loss = _loss(solver, point, hopeful, high - low)
     objective = float(estimate @ point + program.constant)
-    return Outcome(status, point, objective, Guarantee(confidence, loss=loss))
+    gap = solver.gap(point) if status == "feasible" else None
+    return Outcome(status, point, objective, Guarantee(confidence, loss=loss), gap=gap)
 
 
 def _loss(solver: Solver, point: Floats, hopeful: Floats, widths: Floats) -> float | None:
@@ -124,8 +136,8 @@ def _loss(solver: Solver, point: Floats, hopeful: Floats, widths: Floats) -> flo
     pivots = LOSS_PIVOTS + int(LOSS_PIVOT_SHARE * solver.highs.getInfo().simplex_iteration_count)
     solver.highs.setOptionValue("simplex_iteration_limit", pivots)
     solver.set_costs(hopeful)
-    _, best = solver.solve()
-    if best is None:
+    status, best = solver.solve()
+    if best is None or status != "solved":
         return None
     start = np.where(np.isfinite(program.lower), program.lower, program.upper)
     unsure = widths > 0

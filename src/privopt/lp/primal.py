@@ -14,7 +14,8 @@ which has the sensitivity of one row's.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 from scipy.special import gammainccinv
@@ -40,6 +41,9 @@ CHECK_SHARE = 0.12
 RISKS = 4
 # τ, as a part of the error bound. The bound is several times the error that occurs.
 THRESHOLD = 0.5
+# Selections are blunted until their error is this part of the regret, which happens only once the
+# rounds run out. Sharper ones swing x between the same few rows, and triple its mean's error.
+LEAST_SELECTION_ERROR = 0.4
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Schedule:
     regret: float
     selection_error: float
     noise_error: float
+    blunting: float = 1.0  # Selections overstate `change` by this factor, which `error` leaves out.
 
     @property
     def error(self) -> float:
@@ -86,7 +91,9 @@ def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) ->
         )
 
     affordable = max(MAX_WORK // (simplex.work + 50 * choices), ROUNDS[0])
-    return min(map(schedule, ROUNDS[affordable >= ROUNDS].tolist()), key=lambda plan: plan.error)
+    best = min(map(schedule, ROUNDS[affordable >= ROUNDS].tolist()), key=lambda plan: plan.error)
+    blunting = max(LEAST_SELECTION_ERROR * best.regret / best.selection_error, 1)
+    return replace(best, blunting=blunting)
 
 
 def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> Outcome:
@@ -113,7 +120,7 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
         row = meter.select(
             "violated constraints",
             np.append(scores(current), rival),
-            sensitivity=sensitivity,
+            sensitivity=math.ceil(sensitivity * Fraction(schedule.blunting)),
             share=schedule.share,
         )
         if row == len(limits):
@@ -133,13 +140,16 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
     doubt = margin(meter, worst.deviation, (1 - confidence) / RISKS) + 2 * step
     # The regret that did occur is public, and usually far below its bound.
     shortfall = paid - totals.min()
-    shortfall += schedule.rounds * (schedule.selection_error + schedule.noise_error)
+    shortfall += schedule.rounds * (
+        schedule.selection_error * schedule.blunting + schedule.noise_error
+    )
     if not won and worst.values[0] - doubt > shortfall / schedule.rounds:
         return Outcome("infeasible")
     loss = None if cost_unit else 0.0
     if won:
         loss = float(max(shortfall - (schedule.rounds - won) * threshold, 0) / won * cost_unit)
-    violation = float(max(worst.values[0] + doubt, 0))
+    blur = entries.blur * (simplex.extent if simplex.per_row else 1)
+    violation = float(max(worst.values[0] + doubt + blur, 0))
     guarantee = Guarantee(
         confidence,
         violation,

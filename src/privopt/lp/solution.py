@@ -1,18 +1,27 @@
 """What a private solve publishes."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 from privopt.arrays import Floats
 from privopt.privacy.release import Release
+from privopt.privacy.storage import SavedRelease
 
-Status = Literal["solved", "too tight", "infeasible", "unbounded", "failed"]
+Status = Literal["solved", "feasible", "stopped", "too tight", "infeasible", "unbounded", "failed"]
 Method = Literal["perturb", "weights", "gradient"]
 
 ROWS_SHOWN = 5
+WITH_X = ("solved", "feasible")
+# Files from 0.3.0 capped each row, and say so only in this rule of their statement.
+SPLIT_RULE = "that limit is split over their rows"
+SPLIT_CAP = "each of a person's t rows capped at 1/t of their limit"
 MESSAGES: dict[Status, str] = {
     "solved": "Solved.",
+    "feasible": "The search stopped before it had proved this point the best. `gap` says how much "
+    "better another could be. For a longer search, raise time_limit.",
+    "stopped": "The search stopped before it had a safe point. `intervals` holds the noisy "
+    "numbers, which any solver may use at no further cost. Or raise time_limit.",
     "too tight": "No point is sure to satisfy the true constraints: they are infeasible, or leave "
     "less room than the noise needs. `nearest` holds the point that needs the least loosening. To "
     "have it as x, raise tolerance. For a safe point, give the private numbers public bounds, keep "
@@ -33,6 +42,8 @@ class Guarantee:
     public_violation: the same for the public constraints, beyond the solver's own tolerance.
     loss: the most by which the objective is worse than the optimum, or None if that is not known.
     if_feasible: whether all this assumes that some point satisfies the true program.
+    clipping: how the true program's numbers were limited, if they were. All this is about the
+        program that results.
     """
 
     confidence: float
@@ -42,10 +53,13 @@ class Guarantee:
     public_violation: float = 0.0
     loss: float | None = None
     if_feasible: bool = False
+    clipping: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         risk = 1 - self.confidence
         opening = f"Except with probability {risk:.3g}" if risk else "With certainty"
+        if self.clipping:
+            opening += f", for the program with {' and '.join(self.clipping)}"
         opening += ", if the true program is feasible" * self.if_feasible
         by = f" by more than {_rounded_up(self.violation)}" if self.violation else ""
         claims = [f"no private inequality is violated{by}"]
@@ -63,24 +77,31 @@ class Guarantee:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Outcome:
-    """What a solver found. `point` may come with the status "too tight"."""
+    """What a solver found. `point` may come with the status "too tight" or "stopped"."""
 
     status: Status
     point: Floats | None = None
     objective: float | None = None
     guarantee: Guarantee | None = None
     tight_rows: tuple[int, ...] = ()
+    gap: float | None = None
+    intervals: Floats | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Release):
     """A private solution. Every field follows from public or noisy values, the status included.
 
-    x: the value of each variable if the status is "solved", and otherwise None.
-    nearest: if the status is "too tight", the best point after the least loosening.
+    x: the value of each variable if the status is "solved" or "feasible", and otherwise None.
+    nearest: if the status is "too tight", the best point after the least loosening. If it is
+        "stopped", a point that may violate some rows, if one was found.
     objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
     guarantee: for `x` or `nearest`.
     tight_rows: the rows that `nearest` may violate, by name, or by number if they have none.
+    gap: if the search stopped early, the most by which `objective` is worse than the optimum of
+        the noisy program. It may be infinite.
+    intervals: if it stopped early, a (low, high) for each private number, in the order picked.
+        They hold together with the confidence asked for.
     """
 
     status: Status
@@ -91,17 +112,28 @@ class Solution(Release):
     guarantee: Guarantee | None
     column_names: tuple[str, ...] | None
     tight_rows: tuple[str, ...]
+    gap: float | None = None
+    intervals: Floats | None = None
 
     KIND: ClassVar[str] = "lp-solution"
 
     def __post_init__(self) -> None:
-        if (self.x is None) == (self.status == "solved"):
-            raise ValueError("A solution has x exactly when it is solved.")
+        if (self.x is None) == (self.status in WITH_X):
+            raise ValueError("A solution has x exactly when it is solved or feasible.")
         if self.x is not None and self.objective is None:
             raise ValueError("A solution with x has an objective.")
         for point in (self.x, self.nearest):
             if point is not None and point.shape != (len(self.column_names or point.ravel()),):
                 raise ValueError("A solution has one value for each variable.")
+        if self.intervals is not None and self.intervals.shape[1:] != (2,):
+            raise ValueError("An interval has two ends.")
+
+    @classmethod
+    def from_saved(cls, saved: SavedRelease) -> Self:
+        solution = super().from_saved(saved)
+        if solution.guarantee and any(SPLIT_RULE in rule for rule in saved.statement.rules):
+            return replace(solution, guarantee=replace(solution.guarantee, clipping=(SPLIT_CAP,)))
+        return solution
 
     def to_dict(self) -> dict[str, Any]:
         """In every result's dict, "guarantee" is about privacy. This one's is "accuracy"."""
@@ -118,8 +150,10 @@ class Solution(Release):
     def __repr__(self) -> str:
         if self.x is None:
             return f"Solution({self.status}. {self.message})"
+        gap = "" if self.gap is None else f", stopped at a gap of {_rounded_up(self.gap)}"
         return (
-            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}. {self.guarantee})"
+            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{gap}. "
+            f"{self.guarantee})"
         )
 
 

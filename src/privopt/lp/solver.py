@@ -2,13 +2,15 @@
 
 import highspy
 import numpy as np
+from highspy.highs import HighsCallbackEvent
 from scipy import sparse
 
 from privopt.arrays import Floats, Ints
-from privopt.highs import quiet_highs
+from privopt.highs import quiet_highs, run
 from privopt.lp.editing import changed, row_sizes, scale_rows
 from privopt.lp.program import Matrix, Program
-from privopt.lp.solution import Status
+from privopt.lp.search import Search
+from privopt.lp.solution import WITH_X, Status
 
 # HiGHS would otherwise refuse or drop a coefficient because of its size.
 ANY_SIZE = {"large_matrix_value": np.inf, "infinite_cost": np.inf, "small_matrix_value": 1e-12}
@@ -22,6 +24,8 @@ STATUSES: dict[highspy.HighsModelStatus, Status] = {
     highspy.HighsModelStatus.kOptimal: "solved",
     highspy.HighsModelStatus.kInfeasible: "infeasible",
     highspy.HighsModelStatus.kUnbounded: "unbounded",
+    highspy.HighsModelStatus.kTimeLimit: "stopped",
+    highspy.HighsModelStatus.kInterrupt: "stopped",
 }
 STUCK = (
     highspy.HighsModelStatus.kNotset,
@@ -31,10 +35,18 @@ STUCK = (
 
 
 class Solver:
-    """Each solve starts from the one before, so a small change costs little."""
+    """Each solve starts from the one before, so a small change costs little.
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    search: limits the time, and holds back an interruption so that the best point is not lost.
+    known: a point that nearly satisfies the program, for when the search has already stopped.
+    """
+
+    def __init__(
+        self, program: Program, search: Search | None = None, known: Floats | None = None
+    ) -> None:
+        self.program, self._search, self._known = program, search, known
+        # No point's objective is better than this, as far as the integer solver has proved.
+        self.bound = np.inf if program.maximize else -np.inf
         # Its integer solver crashes on numbers beyond its own limits, so there they stay.
         whole = program.integer.any()
         self.highs = quiet_highs() if whole else quiet_highs(infinite_bound=np.inf, **ANY_SIZE)
@@ -66,36 +78,95 @@ class Solver:
         )
         self._usable = loaded != highspy.HighsStatus.kError and (abs(matrix.data) < HUGE).all()
 
+    @property
+    def _stopped(self) -> bool:
+        """Then HiGHS is left alone, since it may still be running."""
+        return self._search is not None and self._search.stopped
+
     def solve(self) -> tuple[Status, Floats | None]:
         """The point, if any, is exactly within its bounds, and exactly whole where it must be."""
-        program = self.program
+        program, search = self.program, self._search
         if not self._usable:
             return "failed", None
-        self.highs.run()
-        if self.highs.getModelStatus() in STUCK and not self.highs.getHessianNumNz():
+        if search is not None and search.stopped:
+            return self._complete(search)
+        found, values = self._run()
+        if found in STUCK and not self.highs.getHessianNumNz():
             # Coefficients of very different sizes can stall presolve and the dual simplex method.
             self.highs.clearSolver()
             self.highs.setOptionValue("presolve", "off")
             self.highs.setOptionValue("simplex_strategy", PRIMAL_SIMPLEX)
-            self.highs.run()
-        found = self.highs.getModelStatus()
+            found, values = self._run()
         if found == highspy.HighsModelStatus.kUnboundedOrInfeasible and program.c.any():
-            status, _ = Solver(changed(program, c=np.zeros(len(program.c)))).solve()
-            return "unbounded" if status == "solved" else status, None
-        if found != highspy.HighsModelStatus.kOptimal:
-            return STATUSES.get(found, "failed"), None
-        point = (self.highs.getSolution().col_value * self._unit).clip(program.lower, program.upper)
+            status, point = Solver(changed(program, c=np.zeros(len(program.c))), search).solve()
+            return status if point is None else "unbounded", None
+        status = STATUSES.get(found, "failed")
+        if status == "stopped" and search is not None:
+            search.stopped = True
+            if values is None:
+                return self._complete(search)
+            status = "feasible"
+        if values is None or status not in WITH_X:
+            return status, None
+        point = (values * self._unit).clip(program.lower, program.upper)
         if not np.isfinite(point).all():
             return "failed", None
-        return "solved", np.where(program.integer, np.rint(point), point) + 0.0
+        self._known = np.where(program.integer, np.rint(point), point) + 0.0
+        return status, self._known.copy()
+
+    def _run(self) -> tuple[highspy.HighsModelStatus, Floats | None]:
+        highs, search, whole = self.highs, self._search, bool(self.program.integer.any())
+        # HiGHS cannot be asked after an interruption, so its best point is noted as it goes.
+        best: list[tuple[Floats | None, float]] = [(None, np.nan)]
+
+        def note(event: HighsCallbackEvent) -> None:
+            best[0] = np.array(event.data_out.mip_solution), event.data_out.mip_dual_bound
+
+        highs.cbMipImprovingSolution.subscribe(note)
+        try:
+            run(highs, np.inf if search is None else search.seconds_left(), whole=whole)
+        except BaseException as interruption:
+            if search is None:
+                raise
+            search.interruption = interruption
+            found, (values, bound) = highspy.HighsModelStatus.kInterrupt, best[0]
+        else:
+            highs.cbMipImprovingSolution.unsubscribe(note)
+            found, info = highs.getModelStatus(), highs.getInfo()
+            feasible = info.primal_solution_status == highspy.kSolutionStatusFeasible
+            usable = feasible or found == highspy.HighsModelStatus.kOptimal
+            values = np.array(highs.getSolution().col_value) if usable else None
+            bound = info.mip_dual_bound
+        if whole and values is not None and np.isfinite(bound):
+            self.bound = bound * self._cost_unit.item()
+        return found, values
+
+    def _complete(self, search: Search) -> tuple[Status, Floats | None]:
+        """With no time to search, keep the known point's whole numbers and solve for the rest."""
+        program, known = self.program, self._known
+        if known is None or not program.integer.any() or search.interruption is not None:
+            return "stopped", None
+        lower, upper = np.where(program.integer, known, [program.lower, program.upper])
+        fixed = changed(program, lower=lower, upper=upper, integer=np.zeros_like(program.integer))
+        solver = Solver(fixed, unlimited := Search(np.inf))
+        solver.sharpen()
+        _, point = solver.solve()
+        search.interruption = unlimited.interruption
+        return ("stopped", None) if point is None else ("feasible", point)
+
+    def gap(self, point: Floats) -> float:
+        """The most by which this point is worse than the best."""
+        worse = float(self.program.c @ point - self.bound)
+        return max(-worse if self.program.maximize else worse, 0.0)
 
     def duals(self) -> Floats | None:
-        if self.program.integer.any():
+        if self.program.integer.any() or self._stopped:
             return None
         return np.array(self.highs.getSolution().row_dual) * self._cost_unit / self._row_units
 
     def set_costs(self, costs: Floats) -> None:
         self.program = changed(self.program, c=costs)
+        self.bound = np.inf if self.program.maximize else -np.inf
         self.highs.changeColsCost(
             len(costs), np.arange(len(costs), dtype=np.int32), costs / self._cost_unit
         )
@@ -104,6 +175,8 @@ class Solver:
         sides = self.program.row_lower.copy(), self.program.row_upper.copy()
         sides[0][rows], sides[1][rows] = lower, upper
         self.program = changed(self.program, row_lower=sides[0], row_upper=sides[1])
+        if self._stopped:
+            return
         units = self._row_units[rows] * self._unit
         lower, upper = _in_units(lower, units), _in_units(upper, units)
         status = self.highs.changeRowsBounds(len(rows), rows.astype(np.int32), lower, upper)  # type: ignore[attr-defined]
@@ -111,6 +184,8 @@ class Solver:
         self._usable &= status != highspy.HighsStatus.kError
 
     def sharpen(self) -> None:
+        if self._stopped:
+            return
         for option in ("primal_feasibility_tolerance", "mip_feasibility_tolerance"):
             self.highs.setOptionValue(option, FINEST_TOLERANCE)
 

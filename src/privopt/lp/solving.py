@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.lp.certifying import TOLERANCE
@@ -15,8 +16,9 @@ from privopt.lp.perturbing import Choice, choose_noise, perturb
 from privopt.lp.primal import plan, solve_primal
 from privopt.lp.program import Program
 from privopt.lp.reading import read
+from privopt.lp.search import DEFAULT_SECONDS, Search
 from privopt.lp.simplex import Simplex
-from privopt.lp.solution import Method, Outcome, Solution
+from privopt.lp.solution import WITH_X, Method, Outcome, Solution
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
@@ -40,6 +42,7 @@ def solve(
     tolerance: float | None = None,
     radius: float | None = None,
     oracle: Oracle | None = None,
+    time_limit: float | None = None,
 ) -> Solution:
     """Solve a program of which one part is private, and say how good the answer is.
 
@@ -54,6 +57,11 @@ def solve(
         is 1e-7, or 1e-4 if some equalities are private.
     radius: for "weights", a public limit on the sum of the variables above their lower bounds.
     oracle: for "weights" with Constraints, a function from a Round to a point.
+    time_limit: for "perturb", the seconds that HiGHS may take. The default is 600 with integer
+        variables, and otherwise no limit.
+
+    If Ctrl-C interrupts HiGHS after the noise is drawn, the exception has the result so far as its
+    attribute `solution`.
     """
     _check(program, private, method, confidence, tolerance)
     dense = isinstance(private, Constraints) and method != "gradient"
@@ -62,6 +70,12 @@ def solve(
     if radius is not None and (isinstance(private, Constraints) or method == "perturb"):
         raise InputError("radius is for method='weights' with Rhs, Rows or Columns. Leave it out.")
     radius = None if radius is None else check_size("radius", radius)
+    if time_limit is not None and (isinstance(private, Constraints) or method == "weights"):
+        raise InputError(
+            "time_limit is for method='perturb'. The others run a fixed number of rounds."
+        )
+    if time_limit is not None and time_limit != math.inf:
+        check_number("time_limit", time_limit, 0)
     budget = {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
     with open_meter("linear program", **budget) as meter:
         program = program if isinstance(program, Program) else read(program)
@@ -82,11 +96,19 @@ def solve(
             choice = choose_noise(meter, entries, confidence)
             wanted = method == "auto" and confidence != 1
             simplex = _better_simplex(meter, entries, choice, radius) if wanted else None
+        if time_limit is None:
+            time_limit = DEFAULT_SECONDS if program.integer.any() else math.inf
+        search = Search(float(time_limit))
         if simplex is None:
-            used, outcome = "perturb", perturb(meter, entries, choice, tolerance)
+            used, outcome = "perturb", perturb(meter, entries, choice, search, tolerance)
         else:
             used, outcome = "weights", solve_primal(meter, entries, simplex, _below_one(confidence))
-        return _published(program, outcome, used, entries.statement(meter))
+        solution = _published(program, outcome, used, entries.statement(meter), entries.clipping)
+        if (interruption := search.interruption) is not None:
+            vars(interruption)["solution"] = solution
+            interruption.add_note("The result so far is this exception's attribute `solution`.")
+            raise interruption
+        return solution
 
 
 def _better_simplex(
@@ -134,17 +156,23 @@ def _below_one(confidence: float | None) -> float:
 
 
 def _published(
-    program: Program, outcome: Outcome, method: Method, statement: Statement
+    program: Program,
+    outcome: Outcome,
+    method: Method,
+    statement: Statement,
+    clipping: tuple[str, ...] = (),
 ) -> Solution:
-    solved, names = outcome.status == "solved", program.row_names
+    solved, names = outcome.status in WITH_X, program.row_names
     return Solution(
         status=outcome.status,
         method=method,
         x=outcome.point if solved else None,
         nearest=None if solved else outcome.point,
         objective=outcome.objective,
-        guarantee=outcome.guarantee,
+        guarantee=outcome.guarantee and replace(outcome.guarantee, clipping=clipping),
         column_names=program.column_names,
         tight_rows=tuple(names[row] if names else str(row) for row in outcome.tight_rows),
+        gap=outcome.gap,
+        intervals=outcome.intervals,
         statement=statement,
     )
