@@ -42,6 +42,11 @@ ANSWERS = {
         lambda solution: (solution.column_names, solution.guarantee.confidence, solution.x[1]),
         (("a", "b"), 1, pytest.approx(485, abs=15)),
     ),
+    "v1-lp-solution-split": (lambda solution: len(solution.guarantee.clipping), 1),
+    "v1-lp-solution-stopped": (
+        lambda solution: (solution.status, solution.gap > 0, solution.intervals.shape),
+        ("feasible", True, (30, 2)),
+    ),
     "v1-lsh-candidates": (lambda found: found.weights, pytest.approx([300, 300], abs=5)),
     "v1-lsh-choice": (lambda choice: choice.chosen.tolist(), [0, 1]),
     "v1-query-answers": FITTED,
@@ -76,7 +81,15 @@ def test_every_kind_of_release_and_of_summary_has_a_saved_file():
 @pytest.mark.parametrize("name", RELEASES)
 def test_saving_a_file_again_loses_nothing(name, tmp_path):
     po.load(RELEASES[name]).save(tmp_path / "again")
-    assert contents(tmp_path / "again") == contents(RELEASES[name])
+    (header, arrays), (saved, saved_arrays) = contents(tmp_path / "again"), contents(RELEASES[name])
+    assert (_only(header, saved), arrays) == (saved, saved_arrays)
+
+
+def _only(new, old):
+    """Without the fields that were added after `old` was saved."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {name: _only(value, old[name]) for name, value in new.items() if name in old}
+    return new
 
 
 @pytest.mark.parametrize("name", [name for name in RELEASES if name not in CORESETS])

@@ -112,6 +112,20 @@ def test_no_command_is_left_out_and_all_that_spend_take_the_same_budget():
 
 
 @pytest.mark.parametrize("name", SPENDING)
+def test_a_command_keeps_a_release_that_it_cannot_save(name, as_json, run, monkeypatch):
+    def full(path, release):
+        raise OSError(28, "No space left on device", str(path))
+
+    for module in ("privacy.release", "cluster.coreset"):
+        monkeypatch.setattr(f"privopt.{module}.write_release", full)
+    code, said = run(f"{name} {SPENDING[name]} --epsilon 1 --delta 1e-6 -o made.release")
+    [rescued] = Path().glob("rescued-*")
+    assert code == 1
+    assert rescued.name in said
+    assert po.load(rescued).statement.epsilon == 1
+
+
+@pytest.mark.parametrize("name", SPENDING)
 def test_a_command_that_spends_charges_saves_and_states(name, as_json, ledger, run):
     command = f"{name} {SPENDING[name]} -o out.release"
     assert "has no default" in run(command)[1]

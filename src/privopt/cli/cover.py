@@ -1,7 +1,7 @@
 """`privopt cover`: choose sets from a table of who belongs to which."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 from typer import Option
 
@@ -9,8 +9,11 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import check_release_output
 from privopt.cli.output import note, number, print_json, print_table, say
+from privopt.cli.spending import spending
 from privopt.cli.statement import guarantee_text
 from privopt.errors import InputError
+
+Result: TypeAlias = "po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover"
 
 
 def _goal(text: str, *names: str) -> Any:
@@ -43,7 +46,6 @@ def cover(
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on choosing sets, from a table with a row for each person and set."""
-    from privopt.cli.progress import working
     from privopt.cover.listing import read_sets
 
     if [k is not None, fraction is not None, order, fractional].count(True) != 1:
@@ -61,27 +63,25 @@ def cover(
         note("The list has no column called cost, so each set costs 1. --cost names another.")
     common: dict[str, Any] = {"sets": listed.names, "column": column, "person": person}
     common |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
-    result: po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover
-    with working("Reading the data and choosing sets"):
+
+    def make() -> Result:
         if k is not None:
-            result = po.cover.max_coverage(table, k, **common)
-        elif fraction is not None:
-            result = po.cover.partial_cover(table, fraction, costs=listed.costs, **common)
-        elif order:
-            result = po.cover.set_cover(table, costs=listed.costs, **common)
-        else:
-            result = po.cover.fractional_cover(table, costs=listed.costs, **common)
+            return po.cover.max_coverage(table, k, **common)
+        if fraction is not None:
+            return po.cover.partial_cover(table, fraction, costs=listed.costs, **common)
+        call = po.cover.set_cover if order else po.cover.fractional_cover
+        return call(table, costs=listed.costs, **common)
+
+    with spending("Reading the data and choosing sets", make, output) as result:
+        if json:
+            print_json({"output": output and str(output), **result.to_dict()})
+            return
+        _show(result)
         if output is not None:
-            result.save(output)
-    if json:
-        print_json({"output": output and str(output), **result.to_dict()})
-        return
-    _show(result)
-    if output is not None:
-        say(f"Saved {output}.")
+            say(f"Saved {output}.")
 
 
-def _show(result: "po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover") -> None:
+def _show(result: Result) -> None:
     names = list(map(str, result.labels or ()))
     if isinstance(result, po.cover.FractionalCover):
         weights = zip(names, result.x.tolist(), strict=True)

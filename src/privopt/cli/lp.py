@@ -11,6 +11,7 @@ import privopt as po
 from privopt.cli import options
 from privopt.cli.destinations import check_release_output
 from privopt.cli.output import print_json, print_table, say
+from privopt.cli.spending import spending
 from privopt.cli.statement import guarantee_text
 from privopt.errors import InputError
 
@@ -101,8 +102,6 @@ def solve(
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a solution. The exit code is 3 if there is none."""
-    from privopt.cli.progress import working
-
     given: dict[str, Any] = {"sensitivity": sensitivity, "per-entry": per_entry, "counts": counts}
     given |= {"low": low, "high": high, "rows": rows, "columns": columns}
     given |= {
@@ -145,10 +144,11 @@ def solve(
         part = kind(
             _number(sensitivity), per_entry=per_entry, bounds=(low, high), counts=counted, **pick
         )
-    interruption = None
-    with working("Solving"):
+    interruptions: list[BaseException] = []
+
+    def make() -> "po.lp.Solution":
         try:
-            solution = po.lp.solve(
+            return po.lp.solve(
                 program,
                 private=part,
                 epsilon=epsilon,
@@ -166,18 +166,19 @@ def solve(
             if not hasattr(error, "solution"):
                 raise
             # It is paid for, so it is saved and shown before the command ends.
-            solution, interruption = error.solution, error
-        if output is not None:
-            solution.save(output)
-    if json:
-        facts = {"output": output and str(output), "message": solution.message}
-        print_json({**facts, **solution.to_dict()})
-    else:
-        _show(solution)
-        if output is not None:
-            say(f"Saved {output}.")
-    if interruption is not None:
-        raise interruption
+            interruptions.append(error)
+            return error.solution
+
+    with spending("Solving", make, output) as solution:
+        if json:
+            facts = {"output": output and str(output), "message": solution.message}
+            print_json({**facts, **solution.to_dict()})
+        else:
+            _show(solution)
+            if output is not None:
+                say(f"Saved {output}.")
+    if interruptions:
+        raise interruptions[0]
     if solution.x is None:
         raise Exit(3)
 
