@@ -27,3 +27,10 @@ def test_shrunk_shifts_beat_both_the_noisy_ones_and_none(size):
     noisy = truth + rng.normal(size=truth.shape)
     error = np.linalg.norm(shrunk_shifts(noisy, np.ones(40), variances) - truth)
     assert error < 0.95 * min(np.linalg.norm(noisy - truth), np.linalg.norm(truth))
+
+
+@pytest.mark.parametrize("deviation", [1e-3, 1e-7])
+def test_a_precise_count_of_nobody_outweighs_any_prediction(deviation):
+    truth = np.tile([0.0, 2000], 30)
+    counts, _ = shrunk_counts(truth, np.full(60, deviation), np.full(60, 1000.0))
+    assert counts == pytest.approx(truth, abs=0.01)

@@ -55,6 +55,9 @@ def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[
     if beyond_doubt.all():
         return noisy, deviation**2
     counts = predicted[:, None] * np.exp(LOG_RATIOS)
+    # The grid must reach nobody. If all of it lay far above a precise count, every point would fit
+    # equally badly, and the prior alone would fill an empty cell.
+    counts[:, 0] = 0
     # The second term allows for the spacing of the grid.
     fit = -0.5 * (counts - noisy[:, None]) ** 2 / (deviation[:, None] ** 2 + (0.015 * counts) ** 2)
     chances = np.zeros_like(fit)

@@ -24,8 +24,12 @@ from privopt.privacy.meter import Meter
 ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2, rough=True)
 # No cell is measured as if smaller than this share of the typical one.
 SMALLEST = 0.6
-# A count is clear at this many standard deviations.
-CLEAR = 1.8
+# A count is clear at this many standard deviations. However low the noise, it must also be nearer
+# one person than none, since an emptied cell keeps a trace of weight.
+CLEAR, LEAST_CLEAR = 1.8, 0.5
+# A radius widens with each doubling of clarity, up to this many. By then it clips hardly anybody,
+# and a wider one would leave everybody the same slack, which hides the cell's size.
+MOST_DOUBLINGS = 8
 # A cell has emptied when it holds less than this share of a clear count.
 EMPTIED = 0.3
 # Groups are settled when merging any costs this many times what splitting any could gain.
@@ -111,7 +115,7 @@ class Survey:
         )
         correction = corrected(crowd, cells.without_last(), radii, frame)
         self.crowd, self.surprise = correction.crowd, correction.surprise
-        self._clear = CLEAR * cells.count_deviation
+        self._clear = max(CLEAR * cells.count_deviation, LEAST_CLEAR)
         # The next division starts from these. An emptied cell's centre is of more use elsewhere.
         self._centers = self.crowd.centers[self.crowd.counts > EMPTIED * self._clear]
         if (group := self._strays.group(cells, self._meter.public_rng)) is not None:
@@ -126,7 +130,9 @@ class Survey:
         """Each cell's radius in cell sizes: more as noise falls, and while the model is far off."""
         # Distances within a cell vary less in many dimensions.
         variety = min(1, np.sqrt(6 / self.frame.effective_dimension))
-        doublings = np.log2(np.maximum(self.clarity(self.crowd.counts, share) / 3, 1))
+        doublings = np.log2(
+            np.clip(self.clarity(self.crowd.counts, share) / 3, 1, 2**MOST_DOUBLINGS)
+        )
         usual = 0.95 + variety * (0.15 * doublings - 0.1) + sizing * 0.2 * (1 - variety)
         return usual * np.sqrt(1 + (0.5 + doublings) * min(self.surprise, 0.5))
 
