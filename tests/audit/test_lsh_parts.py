@@ -9,14 +9,32 @@ from privopt.privacy.budget import parse_budget
 
 RNG = np.random.default_rng(0)
 BOX = po.Box(np.zeros(5), 1)
+REGION = po.Region(west=-1, south=-1, east=4, north=4)
 SITES = np.vstack([RNG.random((6, 5)), np.full(5, 3)])
 ROWS = RNG.normal(SITES[:3].repeat(500, axis=0), 0.05)
-ODD_ROWS = np.array([np.zeros(5), np.ones(5), [1e300, -1e300, 0, 1, 0], [np.nan, np.inf, 0, 0, 0]])
+ODD_ROWS = np.array(
+    [
+        np.zeros(5),
+        np.ones(5),
+        [1e300, -1e300, 0, 1, 0],
+        [np.nan, np.inf, 0, 0, 0],
+        [np.inf, 0, np.inf, 1, 0],
+        np.full(5, np.inf),
+    ]
+)
 PARTS = {
     "candidates": lambda rows, **usual: po.lsh.candidates(rows, 12, domain=BOX, **usual),
-    "swaps": lambda rows, **usual: po.lsh.local_search(rows, SITES, 2, domain=BOX, **usual),
+    "swaps": lambda rows, **usual: po.lsh.local_search(
+        rows, SITES, 2, domain=BOX, variant="exponential", **usual
+    ),
     "counts": lambda rows, **usual: po.lsh.local_search(
         rows, SITES, 2, domain=BOX, variant="counts", **usual
+    ),
+    "region swaps": lambda rows, **usual: po.lsh.local_search(
+        rows[:, :2], SITES[:, :2], 2, domain=REGION, rounds=2, **usual
+    ),
+    "region counts": lambda rows, **usual: po.lsh.local_search(
+        rows[:, :2], SITES[:, :2], 2, domain=REGION, **usual
     ),
     "table": lambda rows, **usual: po.lsh.local_search_in_table(
         rows, 2, bound=1, objective="means", **usual

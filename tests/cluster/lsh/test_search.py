@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import privopt as po
 from privopt.cluster.lsh.metrics import DistanceTable
-from privopt.cluster.lsh.search import SwapCosts
+from privopt.cluster.lsh.swaps import Regrets, SwapCosts
 from privopt.data.inputs import open_source
 from privopt.privacy.meter import UNIT
 from privopt.testing import seeded_noise
@@ -23,11 +23,11 @@ PEOPLE = RNG.normal(SITES[[1, 4, 9]].repeat(1500, axis=0), 0.1).clip(0, 10)
 def test_swap_costs_match_the_definition(k, power):
     table, chosen = np.random.default_rng(1).random((200, 7)), np.array([5, 0, 2][:k])
     source = open_source(table, po.Box(np.zeros(7), 1), None, None)
-    totals = source.total(SwapCosts(DistanceTable(7, None), chosen, power)) / UNIT
-    for slot, entrant in np.ndindex(k, 7):
-        swapped = [*np.delete(chosen, slot), entrant]
-        expected = (table[:, swapped].min(axis=1) ** power).sum()
-        assert totals[slot, entrant] == pytest.approx(expected, abs=1e-4)
+    totals = source.total(SwapCosts(Regrets(DistanceTable(7, None), power), chosen, 0.5)) / UNIT
+    paid = np.minimum((table**power - table.min(axis=1, keepdims=True) ** power) / 0.5, 1)
+    for slot, entrant in np.ndindex(k + 1, 7):
+        swapped = [*chosen[:slot], *chosen[slot + 1 :], entrant]
+        assert totals[slot, entrant] == pytest.approx(paid[:, swapped].min(axis=1).sum(), abs=1e-4)
 
 
 @pytest.mark.parametrize("variant", ["exponential", "counts"])
@@ -41,10 +41,88 @@ def test_the_occupied_candidates_are_chosen(variant, objective):
     assert sum(step.share for step in choice.statement.steps) == 1
 
 
-def test_the_paper_s_variant_takes_k_log_n_swaps_and_one_last_choice():
+@pytest.mark.parametrize(
+    ("options", "swaps"),
+    [
+        ({"epsilon": 5, "variant": "exponential"}, 3),
+        ({"epsilon": 0.03, "variant": "exponential"}, 0),
+        ({"epsilon": 5, "rounds": 26}, 26),
+    ],
+)
+def test_the_paper_s_variant_makes_the_swaps_that_it_can_afford(options, swaps):
     with seeded_noise(0):
-        steps = po.lsh.local_search(PEOPLE, SITES, 3, domain=BOX, epsilon=5).statement.steps
-    assert [step.mechanism for step in steps[1:]] == ["exponential"] * (26 + 1)
+        steps = po.lsh.local_search(PEOPLE, SITES, 3, domain=BOX, **options).statement.steps
+    assert {step.mechanism for step in steps[1:]} == {"exponential"}
+    assert sum(step.what == "swaps" for step in steps) == swaps
+    assert sum(step.share for step in steps) == 1
+
+
+def towns():
+    """Eight towns that fill a tenth of BOX's width, and 80 candidates among them."""
+    rng = np.random.default_rng(2)
+    people = rng.normal(rng.uniform(4, 5, (8, 2)).repeat(600, axis=0), 0.03)
+    return people, np.vstack([people[::120], rng.uniform(4, 5, (40, 2))])
+
+
+@pytest.mark.parametrize(
+    ("call", "epsilon", "most"),
+    [
+        ("default", 0.3, 1.15),
+        ("exponential", 3, 1.6),
+        ("table", 3, 1.6),
+        ("default", 1e12, 1.1),
+        ("exponential", 1e12, 1.02),
+        ("table", 1e12, 1.02),
+    ],
+)
+def test_the_choice_is_near_the_best_within_loose_bounds(call, epsilon, most):
+    people, sites = towns()
+    table, request = cdist(people, sites), {"objective": "means", "epsilon": epsilon}
+    one_each = (table**2).reshape(8, 600, -1).sum(axis=1).min(axis=1).sum()
+
+    def cost():
+        if call == "table":
+            choice = po.lsh.local_search_in_table(table, 8, bound=1e5, **request)
+        else:
+            options = {} if call == "default" else {"variant": call}
+            choice = po.lsh.local_search(people, sites, 8, domain=BOX, **options, **request)
+        return (table[:, choice.chosen].min(axis=1) ** 2).sum()
+
+    # A random choice costs about ten times as much as the best site for each town.
+    with seeded_noise(0):
+        assert np.median([cost() for _ in range(5)]) < most * one_each
+
+
+def test_clipped_openings_leave_little_for_swaps_to_mend():
+    rng = np.random.default_rng(0)
+    people = rng.normal(rng.uniform(1, 9, (16, 2)).repeat(100, axis=0), 0.15)
+    sites = np.vstack([people[::20], rng.uniform(1, 9, (20, 2))])
+    request = {"domain": BOX, "objective": "means", "rounds": 1, "rho": 1e6}
+    with seeded_noise(0):
+        choices = [po.lsh.local_search(people, sites, 16, **request).chosen for _ in range(30)]
+    costs = [(cdist(people, sites[chosen]).min(axis=1) ** 2).mean() for chosen in choices]
+    assert np.mean(costs) < 0.063
+
+
+def test_a_swap_keeps_the_site_of_a_small_far_group():
+    people = np.repeat([[1, 1], [1.2, 1], [9, 9]], [2000, 2000, 30], axis=0)
+    for seed in range(5):
+        with seeded_noise(seed):
+            choice = po.lsh.local_search(
+                people, people[[0, 2000, -1]], 2, domain=BOX, objective="means", rounds=2, rho=1e6
+            )
+        assert 2 in choice.chosen
+
+
+@pytest.mark.parametrize("options", [{}, {"between": np.where(np.eye(3), 0, np.inf)}])
+def test_an_infinite_distance_counts_as_the_bound(options):
+    rows = [[np.inf, np.inf, 1], [5, 1, 5], [np.inf] * 3]
+    table = np.repeat(rows, [1000, 300, 2000], axis=0)
+    with seeded_noise(0):
+        choice = po.lsh.local_search_in_table(table, 1, bound=60, epsilon=5, **options)
+    assert choice.chosen.tolist() == [2]
+    assert not choice.statement.findings
+    assert "infinite distance counts as the bound" in str(choice.statement.rules)
 
 
 @pytest.mark.parametrize("variant", ["exponential", "counts"])
@@ -75,7 +153,22 @@ def test_candidates_may_lie_across_the_antimeridian_or_outside():
     sites = [[179.2, 60.5], [-179.4, 60.5], [-178.9, 60.5], [-170, 60.5]]
     rows = np.tile([-179.05, 60.5], (2000, 1))
     with seeded_noise(0):
-        assert po.lsh.local_search(rows, sites, 1, domain=region, rho=10).chosen.tolist() == [2]
+        for variant in ("counts", "exponential"):
+            choice = po.lsh.local_search(rows, sites, 1, domain=region, variant=variant, rho=10)
+            assert choice.chosen.tolist() == [2]
+
+
+@pytest.mark.parametrize("variant", ["exponential", "counts"])
+@pytest.mark.parametrize(
+    ("home", "sites"), [([20, 70], [[20, 65], [30, 70]]), ([179, 0], [[170, 0], [-179, 0]])]
+)
+def test_a_large_region_is_searched_by_distances_on_the_earth(home, sites, variant):
+    world = po.Region(west=-180, south=-90, east=180, north=90)
+    with seeded_noise(0):
+        choice = po.lsh.local_search(
+            np.tile(home, (2000, 1)), sites, 1, domain=world, variant=variant, epsilon=1
+        )
+    assert choice.chosen.tolist() == [1]
 
 
 def test_every_candidate_can_be_chosen():
@@ -94,6 +187,9 @@ def test_every_candidate_can_be_chosen():
         ({"bound": 0}, "bound must be"),
         ({"variant": "counts"}, "Give between"),
         ({"variant": "counts", "between": np.ones((3, 3))}, "12 × 12"),
+        ({"between": np.full((12, 12), np.nan)}, "12 × 12"),
+        ({"between": "near"}, "12 × 12"),
+        ({"between": np.ones((12, 12)), "rounds": 3}, "Give between"),
         ({"distances": [1, 2]}, "2-D array"),
     ],
 )

@@ -1,14 +1,15 @@
-"""The two kinds of space in which local search runs: a domain's own, and a table of distances."""
+"""The spaces in which local search runs: a Box or Ball, the Earth, and a table of distances."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from privopt.arrays import Floats, Labels, kernel
-from privopt.cluster.nearest import nearest
-from privopt.data.domains import Domain
+from privopt.arrays import Bytes, Floats, Labels, kernel
+from privopt.cluster.nearest import as_columns, nearest
+from privopt.data.domains import EDGE_TOLERANCE, Box, Domain
 from privopt.data.region import Region
 from privopt.data.source import Chunk
 
@@ -21,7 +22,8 @@ class Metric(Protocol):
     def distances(self, rows: Floats) -> Floats:
         """(n, m), as shares of a public bound."""
 
-    def nearest(self, chunk: Chunk) -> Labels: ...
+    def nearest(self, chunk: Chunk) -> Labels:
+        """Each row's nearest candidate, or m if none is within the bound."""
 
     def between(self) -> Floats:
         """(m, m): entry (i, j) is the way from candidate j to candidate i, in any unit."""
@@ -57,8 +59,42 @@ class Places:
 
 
 @dataclass(frozen=True)
+class EarthPlaces:
+    """(m, 3) candidates on the unit sphere. A flat map would mislead in a large region."""
+
+    region: Region
+    points: Floats
+
+    @classmethod
+    def of(cls, region: Region, sites: Floats) -> "EarthPlaces":
+        return cls(region, _on_sphere(np.ascontiguousarray(sites)))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def distances(self, rows: Floats) -> Floats:
+        return _arcs(_distances(self._embedded(rows), as_columns(self.points), 1.0))
+
+    def nearest(self, chunk: Chunk) -> Labels:
+        return nearest(as_columns(self._embedded(chunk.rows)), self.points)[0]
+
+    def between(self) -> Floats:
+        return _arcs(cdist(self.points, self.points))
+
+    def _embedded(self, rows: Floats) -> Floats:
+        return _on_sphere(self.region.from_unit(rows))
+
+
+class DistanceBox(Box):
+    """A row of distances from 0 to the bound. An infinite one, for no route, is the bound."""
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        return super().clean(np.where(rows == np.inf, self.upper, rows))
+
+
+@dataclass(frozen=True)
 class DistanceTable:
-    """Each row holds its own distances, read as a point of the box from 0 to the bound."""
+    """Each row holds its own distances, read as a point of a `DistanceBox`."""
 
     candidates: int
     among: Floats | None
@@ -70,11 +106,30 @@ class DistanceTable:
         return (rows + 1) / 2
 
     def nearest(self, chunk: Chunk) -> Labels:
-        return chunk.rows.argmin(axis=1).astype(np.int32)
+        rows = chunk.rows
+        reached = rows.min(axis=1) < 1 / EDGE_TOLERANCE
+        return np.where(reached, rows.argmin(axis=1), self.candidates).astype(np.int32)
 
     def between(self) -> Floats:
         assert self.among is not None
         return self.among.T
+
+
+@kernel
+def _on_sphere(degrees: Floats) -> Floats:
+    points = np.empty((len(degrees), 3))
+    for row in range(len(degrees)):
+        longitude, latitude = np.radians(degrees[row, 0]), np.radians(degrees[row, 1])
+        points[row, 0] = np.cos(latitude) * np.cos(longitude)
+        points[row, 1] = np.cos(latitude) * np.sin(longitude)
+        points[row, 2] = np.sin(latitude)
+    return points
+
+
+@kernel
+def _arcs(chords: Floats) -> Floats:
+    """As shares of the way to the antipode."""
+    return np.arcsin(np.minimum(chords / 2, 1.0)) * (2 / np.pi)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """Each step of the method as a private call of its own, with its own budget and statement."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -10,26 +9,29 @@ from numpy.typing import ArrayLike
 from privopt.arrays import Floats, Ints
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.lsh.candidates import find_candidates
-from privopt.cluster.lsh.metrics import DistanceTable, Metric, Places
-from privopt.cluster.lsh.search import nearest_counts, search_by_swaps, search_on_counts
+from privopt.cluster.lsh.metrics import DistanceBox, DistanceTable, EarthPlaces, Metric, Places
+from privopt.cluster.lsh.search import nearest_counts, search_on_counts
 from privopt.cluster.lsh.shells import summarise_around
+from privopt.cluster.lsh.swaps import Regrets, affordable_swaps, search_by_swaps
 from privopt.cluster.request import Request, open_run
 from privopt.cluster.siting.lists import SiteList, as_sites
 from privopt.cluster.siting.objective import distance_power, positive_number
 from privopt.cluster.siting.plan import Plan
 from privopt.cluster.siting.problem import check_site_count
-from privopt.data.domains import MAX_DIMENSION, Box, Domain, public_numbers
+from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.header import column_names
-from privopt.data.opening import Run, check_domain
+from privopt.data.opening import BAD_ROW_RULE, Run, check_domain
+from privopt.data.region import Region
 from privopt.errors import InputError, check_count
 from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement
 
-VARIANTS = ("exponential", "counts")
+VARIANTS = ("auto", "counts", "exponential")
 # A table of distances is read as a box with a column for each candidate.
 MAX_CANDIDATES = MAX_DIMENSION
 MAX_ROUNDS = 10_000
 PUBLIC_LIST = "The list of sites, unless it came from a private release."
+TABLE_RULE = "An infinite distance counts as the bound. A row with a blank or text is dropped."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,22 +88,26 @@ def local_search(
     *,
     domain: Domain | None = None,
     objective: str = "median",
-    variant: str = "exponential",
+    variant: str = "auto",
     rounds: int | None = None,
     **request: Unpack[Request],
 ) -> Choice:
     """Choose k of the candidates, which must be public or privately released.
 
     objective: "median" for the least mean distance, or "means" for its square.
-    variant: "exponential" picks each swap by the exponential mechanism, as in the paper. "counts"
-        releases how many people are nearest to each candidate, and searches those counts.
-    rounds: the number of swaps in the first variant. By default, k · ln(the noisy total).
+    variant: "counts" releases how many people are nearest to each candidate, and searches those
+        counts. "exponential" picks each site and each swap by the exponential mechanism, as in
+        the paper. "auto" is "counts", unless `rounds` is given.
+    rounds: the number of swaps for "exponential". By default as many as the noise allows, up to k.
 
     Other arguments are as for `coreset`.
     """
     domain = check_domain(domain)
-    places = Places.of(domain, _sites(candidates, "candidates", domain, request))
-    search = _Search.checked(places, k, objective, variant, rounds)
+    sites = _sites(candidates, "candidates", domain, request)
+    places = (
+        EarthPlaces.of(domain, sites) if isinstance(domain, Region) else Places.of(domain, sites)
+    )
+    search = _Search.checked(places, k, objective, variant, rounds, countable=True)
     with open_run(f"local search with k={search.k}", data, domain, request) as run:
         return Choice(search.choose(run), statement=_with_public_list(run.statement()))
 
@@ -113,7 +119,7 @@ def local_search_in_table(
     bound: float,
     between: ArrayLike | None = None,
     objective: str = "median",
-    variant: str = "exponential",
+    variant: str = "auto",
     rounds: int | None = None,
     **request: Unpack[Request],
 ) -> Choice:
@@ -121,8 +127,9 @@ def local_search_in_table(
 
     distances: a private (n, m) array of each row's distance to each candidate, or a frame or file
         whose `columns` name the candidates.
-    bound: a public limit. Greater distances count as this, and noise grows with it.
-    between: for the variant "counts", the public (m, m) distances from each candidate to each.
+    bound: a public limit. Greater distances count as this, and so do infinite ones.
+    between: the public (m, m) distances from each candidate to each, in the same unit. The variant
+        "counts" needs them, so without them "auto" is "exponential".
 
     Other arguments are as for `local_search`.
     """
@@ -134,17 +141,17 @@ def local_search_in_table(
             f"distances needs a column for each of 1 to {MAX_CANDIDATES} candidates. "
             "Give a 2-D array, or name the columns."
         )
-    among = None if between is None else public_numbers("between", between)
-    if (variant == "counts") != (among is not None):
-        raise InputError("Give between with variant='counts', and with no other variant.")
-    if among is not None and (among.shape != (width, width) or among.min() < 0):
-        raise InputError(f"between must hold {width} × {width} distances, none of them negative.")
-    search = _Search.checked(DistanceTable(width, among), k, objective, variant, rounds)
-    domain = Box(np.zeros(width), bound)
+    table = DistanceTable(width, None if between is None else _between(between, width, bound))
+    search = _Search.checked(table, k, objective, variant, rounds, countable=between is not None)
+    if (search.variant == "counts") != (between is not None):
+        raise InputError("Give between with variant='counts', and with no other variant or rounds.")
+    domain = DistanceBox(np.zeros(width), bound)
     with open_run(f"local search with k={search.k}", distances, domain, request) as run:
         chosen, statement = search.choose(run), run.statement()
     limits = f"The {width} candidates, and that distances are clipped to between 0 and {bound:g}."
-    return Choice(chosen, statement=replace(statement, public=(limits, *statement.public[1:])))
+    public = (limits, *statement.public[1:])
+    rules = tuple(TABLE_RULE if rule == BAD_ROW_RULE else rule for rule in statement.rules)
+    return Choice(chosen, statement=replace(statement, public=public, rules=rules))
 
 
 def coreset_around(
@@ -173,13 +180,22 @@ class _Search:
 
     @classmethod
     def checked(
-        cls, metric: Metric, k: int, objective: str, variant: str, rounds: int | None
+        cls,
+        metric: Metric,
+        k: int,
+        objective: str,
+        variant: str,
+        rounds: int | None,
+        *,
+        countable: bool,
     ) -> "_Search":
         k = check_site_count("k", k)
         if k > len(metric):
             raise InputError(f"k is {k}, but there are only {len(metric)} candidates. Lower k.")
         if variant not in VARIANTS:
             raise InputError(f"variant must be one of {list(VARIANTS)}, not {variant!r}.")
+        if variant == "auto":
+            variant = "counts" if countable and rounds is None else "exponential"
         if rounds is not None and variant != "exponential":
             raise InputError("rounds belongs to variant='exponential'.")
         rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
@@ -191,9 +207,19 @@ class _Search:
             counts = nearest_counts(source, meter, metric)
             chosen = search_on_counts(metric.between() ** self.power, counts, k, meter.public_rng)
         else:
-            usual = min(math.ceil(k * math.log(max(run.census.people, 2))), MAX_ROUNDS)
-            chosen = search_by_swaps(source, meter, metric, k, self.power, self.rounds or usual)
+            rounds = self.rounds or affordable_swaps(meter, run.census.people, k)
+            chosen = search_by_swaps(source, meter, Regrets(metric, self.power), k, rounds)
         return np.sort(chosen)
+
+
+def _between(given: ArrayLike, width: int, bound: float) -> Floats:
+    try:
+        among = np.minimum(np.array(given, dtype=np.float64), bound)
+    except (TypeError, ValueError, OverflowError):
+        among = np.empty(0)
+    if among.shape != (width, width) or not among.min() >= 0:
+        raise InputError(f"between must hold {width} × {width} distances, none blank or negative.")
+    return among
 
 
 def _sites(given: SiteList, argument: str, domain: Domain, request: Request) -> Floats:

@@ -79,9 +79,7 @@ def summarise_around(
     found += CLEAR * shells.deviation * len(ends) * shares[:, None]
     spreads = np.sqrt(squares @ found / found.sum(axis=0))
     people, deviation = _total(census, weights)
-    # Shrinking small counts keeps noise from passing for people. Some weight must always remain.
-    positive = weights.values - weights.deviation**2 / np.maximum(weights.values, weights.deviation)
-    positive = np.maximum(positive, 0) if positive.max() > 0 else np.ones(len(centers))
+    positive = shrunk(weights)
     # Each centre's first shell carries all its weight, so that no point is repeated.
     others = (0, len(exact) - len(centers))
     return HistogramSummary.from_cells(
@@ -94,6 +92,12 @@ def summarise_around(
         total=(people, deviation),
         weights=np.pad(positive * (max(people, 1.0) / positive.sum()), others),
     )
+
+
+def shrunk(counts: Noisy) -> Floats:
+    """Shrinking small counts keeps noise from passing for people. Some weight always remains."""
+    people = counts.values - counts.deviation**2 / np.maximum(counts.values, counts.deviation)
+    return np.maximum(people, 0) if people.max() > 0 else np.ones(len(people))
 
 
 def _count(source: Source, centers: Floats, merged: int) -> tuple[Ints, Floats]:
