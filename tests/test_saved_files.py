@@ -1,5 +1,7 @@
 """Files of every released format version, made from simulated people, must keep opening."""
 
+import os
+import pickle
 import shutil
 
 import numpy as np
@@ -128,3 +130,15 @@ def test_a_stream_goes_on_with_its_running_counts(tmp_path):
     stream.add(np.full((100, 1), 0.5), period=3)
     totals = [total.value for total in stream.running_counts().values()]
     assert totals == pytest.approx([100, 200, 300], abs=15)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.skipif(os.name != "posix", reason="It holds a ledger's POSIX path.")
+def test_pickled_estimators_open_and_answer_as_they_did():
+    models = pickle.loads((SAVED / "estimators-0.3.0.pickle").read_bytes())
+    rows = [[0.2, 0.2], [0.7, 0.8]]
+    assert models["KMeans"].predict({"lat": [0.2, 0.8], "lon": [0.2, 0.7]}).tolist() == [0, 1]
+    assert models["KMedian"].predict(rows).tolist() == [1, 0]
+    assert models["PCA"].transform(rows).ravel() == pytest.approx([-0.39, 0.39], abs=0.01)
+    assert models["KMeans"].statement_.ledger.name == models["KMeans"].ledger.path.name
+    assert all(repr(model) and str(model.statement_) for model in models.values())

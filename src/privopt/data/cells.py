@@ -24,6 +24,7 @@ FRACTIONS = Marks("fraction", "fraction")
 PADDING = " \t\r\n\"'\u00a0\u202f\u200b\ufeff"
 MISSING = ["", "-", ".", "?", "NA", "N/A", "#N/A", "<NA>", "NAN", "NAT", "NULL", "NONE", "\\N"]
 NUMBER = r"^[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?$"
+INFINITE = r"^\+?(INF|INFINITY)$"
 NOT_FINITE = r"^[+-]?(INF|INFINITY|NAN)$"
 # Stands for a cell that cannot be turned into text, or told apart from its neighbours.
 UNREADABLE = "(unreadable)"
@@ -114,6 +115,10 @@ def numbers(column: pa.Array, marks: Marks) -> tuple[Floats, Flags]:
     words = pc.ascii_upper(text.filter(others))
     harmless = pc.or_(_is_missing(words), pc.match_substring_regex(words, NOT_FINITE))
     has_text[_flags(others)] = ~_flags(harmless)
+    # As in a column of floats. In a table of distances it means that there is no route.
+    if (infinite := _flags(pc.match_substring_regex(words, INFINITE))).any():
+        values = values.copy()
+        values[np.flatnonzero(_flags(others))[infinite]] = np.inf
     return values, has_text
 
 

@@ -199,3 +199,13 @@ def test_a_bad_request_is_refused_before_anything_is_spent(options, message, tmp
     with pytest.raises(po.InputError, match=message):
         po.lsh.local_search_in_table(**usual | options)
     assert ledger.balance().spent == 0
+
+
+def test_an_infinite_distance_in_a_text_file_counts_as_the_bound(tmp_path):
+    path = tmp_path / "minutes.csv"
+    path.write_text("a,b,c\n" + "inf,Infinity,1\n" * 1000 + "5,1,5\n" * 300)
+    with seeded_noise(0):
+        choice = po.lsh.local_search_in_table(
+            path, 1, bound=60, columns=list("abc"), person=None, epsilon=5
+        )
+    assert choice.chosen.tolist() == [2]
