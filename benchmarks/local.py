@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from timing import timed
 
 import privopt as po
-from privopt.cluster.question import Question
+from privopt.siting.cost_query import Question
 
 RING = 0.7 * np.array([[np.cos(turn), np.sin(turn)] for turn in np.arange(8) * np.pi / 4 + 0.3])
 # Costs are measured on this many of the people.

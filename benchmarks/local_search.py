@@ -7,7 +7,7 @@ from protocol import DELTA, load
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.lsh.search import search_on_counts
+from privopt.cluster.builders.lsh.search import search_on_counts
 
 # The search's constants were chosen on the first two, and on s1 and airbnb_nyc.
 SETS = "mopsi_finland,letter,california_housing,houston_crime,gas_turbine,adult"

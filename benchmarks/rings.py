@@ -6,7 +6,7 @@ import numpy as np
 import protocol
 
 import privopt as po
-from privopt.cluster.question import Question
+from privopt.siting.cost_query import Question
 
 RUNS = 10
 

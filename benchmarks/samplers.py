@@ -10,7 +10,7 @@ import numpy as np
 import opendp.prelude as dp
 
 from privopt.privacy.meter import UNIT
-from privopt.privacy.noise import NoiseSource
+from privopt.privacy.noise.source import NoiseSource
 from privopt.privacy.statement import Step
 
 # Ten people is a typical deviation. OpenDP also gets 10 unscaled, in case it prefers small scales.

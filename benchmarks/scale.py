@@ -22,8 +22,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 import privopt as po
-from privopt.data.town import TOWN, homes
-from privopt.threads import thread_count
+from privopt.demo.town import TOWN, homes
+from privopt.numerics.threads import thread_count
 
 FILES = 10
 

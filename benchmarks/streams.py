@@ -15,7 +15,7 @@ from protocol import DELTA, load
 from sklearn.metrics import pairwise_distances_argmin_min
 
 import privopt as po
-from privopt.cluster.solver import solve_sites
+from privopt.numerics.clustering import solve_sites
 
 K, RUNS = 16, 3
 ACCURACY = [

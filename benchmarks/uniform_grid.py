@@ -10,8 +10,8 @@ import numpy as np
 import protocol
 
 import privopt as po
-from privopt.cluster.solver import solve_sites
-from privopt.privacy.budget import parse_budget
+from privopt.numerics.clustering import solve_sites
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
 
 # Deviations of people to a cell, were they spread evenly, and those below which a cell is dropped.

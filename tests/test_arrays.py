@@ -10,12 +10,12 @@ from numba.core import caching, config
 from numba.core.dispatcher import Dispatcher
 
 import privopt
-from privopt import arrays
+from privopt.numerics import arrays
 
 HELPERS = """
 from enum import IntEnum
 import numpy as np
-from privopt.arrays import inlined, kernel
+from privopt.numerics.compiling import inlined, kernel
 
 class Kind(IntEnum):
     FIRST = {enum}
@@ -33,7 +33,7 @@ def outer(x, step={default}):
 KERNELS = """
 import made_helpers
 from made_helpers import DIRECT, TABLE, Kind, outer
-from privopt.arrays import kernel
+from privopt.numerics.compiling import kernel
 
 @kernel
 def total(x):

@@ -18,11 +18,11 @@ from damage import ODD_WORDS, SPARE_BYTES, array_variants, check_each, json_vari
 from saved_files import SAVED
 
 import privopt as po
-from privopt.audit.tables import read_sums
 from privopt.cli.graph_options import vertex_list
-from privopt.cover.listing import read_sets
-from privopt.data.edges import read_edges
-from privopt.data.vertices import public_vertices
+from privopt.data.edges.graph import read_edges
+from privopt.data.edges.vertices import public_vertices
+from privopt.data.public.sets import read_sets
+from privopt.data.public.test_runs import read_sums
 from privopt.leakage.cnf import read_formula
 from privopt.privacy.ledger import _seal
 
@@ -151,7 +151,7 @@ def test_a_file_larger_than_the_memory(name):
 
 
 def test_an_endless_line_is_refused_before_memory_runs_out(monkeypatch):
-    monkeypatch.setattr("privopt.data.files.MAX_LINE_BYTES", 2**21)
+    monkeypatch.setattr("privopt.data.formats.files.MAX_LINE_BYTES", 2**21)
     readers = {name: read for name, (_, read) in FILES.items() if not name.endswith(("json", "gz"))}
     readers["points.csv"] = lambda path: po.coreset(path, domain=CITY, person=None, epsilon=1)
     readers["sums.csv"] = lambda path: read_sums(po.File(path), "lat")
@@ -169,7 +169,7 @@ def test_an_endless_line_is_refused_before_memory_runs_out(monkeypatch):
 @pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\n"])
 @pytest.mark.parametrize("before", [0, 7, 99])
 def test_the_limit_on_a_line_does_not_depend_on_the_lines_above(before, end, monkeypatch):
-    monkeypatch.setattr("privopt.data.files.MAX_LINE_BYTES", 100)
+    monkeypatch.setattr("privopt.data.formats.files.MAX_LINE_BYTES", 100)
 
     def read(length):
         Path("lines").write_bytes(b"a" * before + end + b"b" * length + end + b"c")

@@ -14,9 +14,9 @@ from scipy.spatial.distance import cdist
 
 import privopt as po
 from privopt.cluster.methods import METHODS
-from privopt.cluster.solver import solve_sites
-from privopt.data import source
-from privopt.privacy.budget import parse_budget
+from privopt.data.sources import source
+from privopt.numerics.clustering import solve_sites
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import UNIT
 
 each_method = pytest.mark.parametrize("method", METHODS)

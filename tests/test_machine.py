@@ -21,9 +21,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 import privopt as po
 from privopt.cli import app, spending
+from privopt.numerics.threads import one_blas_thread
 from privopt.privacy import database, storage
 from privopt.privacy.meter import open_meter
-from privopt.threads import one_blas_thread
 
 RELEASE = "release rows.csv --one-row-per-person --columns a,b --box 0:2"
 posix = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX signals, limits or locks.")

@@ -1,7 +1,7 @@
 import pytest
 
 import privopt as po
-from privopt import previewing
+from privopt.demo import previewing
 
 
 def test_more_people_or_more_budget_give_better_answers():

@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from privopt.weights import Weights, capped, learning_rate, normalised, regret
+from privopt.numerics.multiplicative_weights import (
+    Weights,
+    capped,
+    learning_rate,
+    normalised,
+    regret,
+)
 
 
 def test_weights_survive_huge_gains():

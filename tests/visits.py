@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 import privopt as po
-from privopt.data.inputs import open_source
+from privopt.data.sources.opening import open_source
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
 

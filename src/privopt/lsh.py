@@ -1,6 +1,6 @@
 """The parts of Kaplan and Stemmer's private k-means and k-median."""
 
-from privopt.cluster.lsh.parts import (
+from privopt.cluster.builders.lsh.parts import (
     Candidates,
     Choice,
     candidates,

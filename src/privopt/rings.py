@@ -1,12 +1,12 @@
 """The parts of Feldman, Fiat, Kaplan and Nissim's private coresets, and two baselines."""
 
-from privopt.cluster.rings.nonprivate import (
+from privopt.cluster.builders.rings.nonprivate import (
     NonPrivateCoreset,
     NonPrivateFlats,
     nonprivate_bicriteria,
     nonprivate_coreset,
 )
-from privopt.cluster.rings.parts import (
+from privopt.cluster.builders.rings.parts import (
     PrivatePoints,
     bicriteria,
     exponential_coreset,

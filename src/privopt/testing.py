@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
-from privopt.privacy.noise import NoiseSource, active_source
+from privopt.privacy.noise.source import NoiseSource, active_source
 
 __all__ = ["seeded_noise"]
 

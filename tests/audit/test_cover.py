@@ -8,8 +8,8 @@ from covering import names_of, table_of, towns
 from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.cover.contest import LazyContest, Stage
 from privopt.cover.fractional import _paced
+from privopt.cover.lazy_greedy import LazyContest, Stage
 from privopt.cover.matrix import Matrix
 from privopt.cover.members import Members
 from privopt.privacy.meter import UNIT
@@ -167,7 +167,7 @@ def test_the_demand_under_truncated_noise_keeps_its_sensitivity(monkeypatch):
         calls.append((exact, sensitivity))
         return np.zeros(2), 1.0
 
-    monkeypatch.setattr("privopt.lp.allocation_auction.add_noise", add_noise)
+    monkeypatch.setattr("privopt.lp.allocation.auction.add_noise", add_noise)
     audit(lambda data: po.lp.allocate(data, [50, 80], **CERTAIN), values, np.r_[values, [[9, 9]]])
     (before, sensitivity), (after, _) = calls
     assert 0.999 < np.abs(after - before).sum() <= sensitivity

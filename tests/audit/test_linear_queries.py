@@ -14,9 +14,9 @@ import pytest
 from replay import Tape, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import UNIT
-from privopt.privacy.noise import active_source
+from privopt.privacy.noise.source import active_source
 from privopt.privacy.primitives.sparse_vector import SparseVector
 from privopt.privacy.statement import Step
 

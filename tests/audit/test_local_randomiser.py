@@ -15,7 +15,7 @@ import privopt as po
 from privopt.cluster.local.client import respond
 from privopt.cluster.local.messages import Question
 from privopt.privacy import randomiser
-from privopt.privacy.noise import NoiseSource
+from privopt.privacy.noise.source import NoiseSource
 from privopt.privacy.randomiser import LOW, Randomiser, uniform_below
 
 CASES = list(product([2, 4, 9, 24], ["0.0001", "0.5", "2", "20"]))

@@ -12,19 +12,9 @@ import pytest
 from replay import Leak, audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.lp import (
-    Columns,
-    Constraints,
-    Counts,
-    Objective,
-    Program,
-    Rhs,
-    Rows,
-    dense,
-    descent,
-    perturbing,
-    primal,
-)
+from privopt.lp import Columns, Constraints, Counts, Objective, Program, Rhs, Rows
+from privopt.lp.iterative import dense, descent, primal
+from privopt.lp.perturbation import perturbing
 from privopt.privacy.primitives.real_noise import add_noise
 
 BUDGETS = [{"epsilon": 1, "delta": 1e-6}, {"epsilon": 1}, {"rho": 0.1}]

@@ -5,7 +5,7 @@ import pytest
 from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 
 RNG = np.random.default_rng(0)
 BOX = po.Box(np.zeros(5), 1)

@@ -13,7 +13,7 @@ from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
 from privopt.cluster.methods import METHODS, choose_method
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 
 ENTRY_POINTS = {
     "coreset": po.coreset,

@@ -11,7 +11,8 @@ from replay import Leak, audit
 
 import privopt as po
 from privopt.cluster.methods import METHODS
-from privopt.data import opening, rules
+from privopt.data.sources import source as rules
+from privopt.measure import session as opening
 from privopt.privacy.meter import UNIT, Meter, open_meter
 
 VALUES = np.linspace(0, 1, 50)

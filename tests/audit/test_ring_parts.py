@@ -5,7 +5,7 @@ import pytest
 from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 
 PARTS = {
     "net": lambda data, **options: po.rings.weak_net(data, 0.2, **options),

@@ -9,8 +9,8 @@ import pytest
 from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.cluster import moments
-from privopt.privacy.budget import parse_budget
+from privopt.measure import moments
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
 from privopt.query.pca import spectrum
 

@@ -8,7 +8,7 @@ import pytest
 from replay import Tape, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 
 PLANE, SPACE = po.Box([0, 0], [1, 1]), po.Ball(np.zeros(5), 2)
 # The first period is built alone, the second is guided, and the third has left its guide behind.

@@ -9,7 +9,7 @@ import pytest
 from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.query.synthesis import learn
 
 SCHEMA = {"kind": ["x", "y", None], "age": po.Bins(range(0, 101, 5)), "code": 7, "flag": 2}

@@ -12,7 +12,7 @@ import pytest
 import privopt as po
 from privopt.cli import progress
 from privopt.cli.app import run
-from privopt.data.town import TOWN, town_files
+from privopt.demo.town import TOWN, town_files
 
 TABLE = "visits.csv --person patient_id --region -98.65,38.4,-98.35,38.6"
 RELEASE = f"release {TABLE} --epsilon 1 --delta 1e-6"
@@ -167,7 +167,7 @@ def test_a_planted_string_appears_nowhere(privopt, caplog, monkeypatch):
     result = privopt(f"{RELEASE} -o x")
     assert "Canary" not in result.out + result.err + caplog.text + Path("x").read_text("latin-1")
 
-    monkeypatch.setattr("privopt.data.cells.numbers", lambda *_: float("Canary"))
+    monkeypatch.setattr("privopt.data.parsing.numbers", lambda *_: float("Canary"))
     failure = privopt(f"{RELEASE} -o x", 1).err
     assert "ValueError" in failure
     assert "Canary" not in failure

@@ -4,7 +4,7 @@ import pytest
 
 import privopt as po
 from privopt.cli.app import run
-from privopt.data.town import TOWN, homes
+from privopt.demo.town import TOWN, homes
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.cells import CellTotals
-from privopt.cluster.clipping import clipped_rows
-from privopt.cluster.labelling import finder, labeller
-from privopt.cluster.nearest import as_columns, nearest
-from privopt.data.source import Chunk, MemorySource, RawRows
+from privopt.data.sources.source import Chunk, MemorySource, RawRows
+from privopt.measure.clipped_sums import CellTotals
+from privopt.measure.clipping import clipped_rows
+from privopt.measure.labelling import finder, labeller
+from privopt.numerics.nearest import as_columns, nearest
 from privopt.privacy.meter import UNIT
 
 
@@ -87,7 +87,7 @@ def test_short_and_long_rows_get_the_same_sums_whatever_their_neighbours(
     statistic = CellTotals(centers, radii, np.full(6, reach), norm)
     short = totals(rows, statistic)
     assert np.array_equal(short, sum(totals(part, statistic) for part in np.split(rows, 100)))
-    monkeypatch.setattr("privopt.cluster.cells.SHORT_ROW", 0)
+    monkeypatch.setattr("privopt.measure.clipped_sums.SHORT_ROW", 0)
     assert np.array_equal(short, totals(rows, statistic))
 
 

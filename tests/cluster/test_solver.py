@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from privopt.cluster.solver import Effort, solve_sites
+from privopt.numerics.clustering import Effort, solve_sites
 
 
 def solve(points, weights, k, power, **options):

@@ -14,7 +14,7 @@ from privopt.cover import gains
 from privopt.cover.matrix import Matrix
 from privopt.cover.members import Members
 from privopt.cover.request import Request, Run
-from privopt.data.people import People
+from privopt.data.sources.people import People
 
 MATRIX = towns(1500)
 TABLE = {"sets": names_of(MATRIX), "person": "person"}

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from privopt.data import cells
-from privopt.data.cells import FRACTIONS, Marks
+from privopt.data import parsing as cells
+from privopt.data.parsing import FRACTIONS, Marks
 
 UNREAD = "text"
 repeatable = settings(max_examples=200, deadline=None, derandomize=True, database=None)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.data.town import TOWN, homes, visits_text
+from privopt.demo.town import TOWN, homes, visits_text
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
 
@@ -27,7 +27,7 @@ def test_exact_counts_with_their_lines(check):
 
 
 def test_flaws_keep_their_lines_below_empty_rows_and_in_later_blocks(check, monkeypatch):
-    monkeypatch.setattr("privopt.data.delimited.MAX_CHARACTERS", 200)
+    monkeypatch.setattr("privopt.data.formats.delimited.MAX_CHARACTERS", 200)
     found = check("id,lon,lat\n" + "1,10.5,50.5\n\n,,\n \n" * 50 + "2,,50\n" * 5 + "3,x,50\n")
     lines = {
         fate: [text.split(", line ")[1][:3] for text in found.examples[fate]]

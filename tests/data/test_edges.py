@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import privopt as po
-from privopt.data.edges import read_edges
-from privopt.data.vertices import public_vertices
+from privopt.data.edges.graph import read_edges
+from privopt.data.edges.vertices import public_vertices
 
 ROWS = [(0, 1, 2.5), (3, 1, 1.0), (2, 4, 7.0)]
 PAIRS, WEIGHTS = [(0, 1), (1, 3), (2, 4)], [2.5, 1, 7]
@@ -221,7 +221,7 @@ def test_no_row_is_taken_for_a_header_at_the_others_expense(tmp_path, line, at):
 def test_the_edges_above_a_header_do_not_decide_whether_it_is_one(
     tmp_path, monkeypatch, above, columns
 ):
-    monkeypatch.setattr("privopt.data.edge_tables.BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr("privopt.data.edges.tables.BLOCK_CHARACTERS", 2000)
     text = "0,1,sender\n" * above + "id,From,To\n" + "0,2,4\n" * 400
     expected = [(0, 1)] * (above > 0 and not columns) + [(2, 4)]
     assert pairs(read(saved(tmp_path, text), columns=columns)) == expected

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import privopt as po
-from privopt.data import delimited
-from privopt.data.inputs import read_rows
+from privopt.data.formats import delimited
+from privopt.data.sources.opening import read_rows
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
 CLEAN = "id,note,lon,lat\n7,é,10.125,50.5\n8,b,10.25,50.75\n7,c,10.5,50.25\n"

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 import privopt as po
-from privopt.data.inputs import Unstated, open_source, read_coordinates, read_rows
+from privopt.data.inputs import Unstated
+from privopt.data.sources.opening import open_source, read_coordinates, read_rows
 
 BOX = po.Box([0, 0], [9, 9])
 COLUMNS = {"Who": [7, 8, 7, None], "b": ["2", "4,5", "x", "1"], "a": [1.0, None, 5.0, 1.0]}

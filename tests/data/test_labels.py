@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from privopt.data.cells import simplified
-from privopt.data.frames import as_column
+from privopt.data.formats.frames import as_column
 from privopt.data.labels import Labeller
+from privopt.data.parsing import simplified
 
 
 @pytest.mark.parametrize(

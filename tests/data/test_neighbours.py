@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 import privopt as po
-from privopt.data.inputs import open_source
+from privopt.data.sources.opening import open_source
 from privopt.privacy.meter import UNIT
 
 BOX = po.Box(0, [100, 100])

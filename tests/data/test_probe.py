@@ -4,9 +4,9 @@ from scipy import integrate, stats
 
 import privopt as po
 from privopt.data.domains import Fate
-from privopt.data.inputs import open_source
-from privopt.data.probe import PROBE_SHARE, STANDS_OUT, STOPS, probe
-from privopt.privacy.budget import parse_budget
+from privopt.data.sources.opening import open_source
+from privopt.measure.probe import PROBE_SHARE, STANDS_OUT, STOPS, probe
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
 
 pytestmark = pytest.mark.usefixtures("seeded")

@@ -7,8 +7,8 @@ import pytest
 
 import privopt as po
 from privopt.data.domains import Fate
-from privopt.data.inputs import open_source, read_rows
 from privopt.data.schema import as_schema
+from privopt.data.sources.opening import open_source, read_rows
 
 SCHEMA = po.Schema(
     {"sex": ["F", "M"], "age": po.Bins([0, 18, 65]), "code": 3, "spent": po.Range(0, 10)}

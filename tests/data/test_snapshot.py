@@ -17,10 +17,12 @@ from hypothesis import strategies as st
 from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
-from privopt.data import cells, delimited, grouping, readers, rereading, snapshot, source, table
-from privopt.data.inputs import open_source, read_rows
-from privopt.data.people import open_people
-from privopt.data.sharing import share_out
+from privopt.data import parsing as cells
+from privopt.data.formats import delimited, readers, table
+from privopt.data.sources import grouping, rereading, snapshot, source
+from privopt.data.sources.opening import open_source, read_rows
+from privopt.data.sources.people import open_people
+from privopt.numerics.threads import share_out
 from privopt.privacy.meter import UNIT
 
 BUDGET = {"domain": CITY, "epsilon": 1, "delta": 1e-6}

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.data import source
 from privopt.data.domains import Fate
-from privopt.data.inputs import open_source
+from privopt.data.sources import source
+from privopt.data.sources.opening import open_source
 from privopt.privacy.meter import UNIT
 
 CITY = po.Region(west=10, south=50, east=11, north=51)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.graph.release import METHODS
+from privopt.graph.cut_methods.release import METHODS
 
 pytestmark = pytest.mark.usefixtures("seeded")
 N = 120
@@ -187,7 +187,7 @@ def test_a_projection_has_the_rows_that_suit_its_noise(epsilon, error):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_projection_covers_a_cut_of_a_few_edges(weighted, monkeypatch):
-    monkeypatch.setattr("privopt.graph.projection.MOST_ROWS", 128)
+    monkeypatch.setattr("privopt.graph.cut_methods.projection.MOST_ROWS", 128)
     edges = [(0, leaf, 100) for leaf in range(1, 8)]
     options = {"n_vertices": 8, "weighted": weighted, "method": "projection", "rho": 1e9}
     found = [po.graph.cuts(edges, **options).cut([0]) for _ in range(200)]

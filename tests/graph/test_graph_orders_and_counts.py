@@ -6,8 +6,8 @@ import pytest
 from scipy.optimize import linprog
 
 import privopt as po
-from privopt.data.edges import read_edges
-from privopt.data.vertices import Vertices
+from privopt.data.edges.graph import read_edges
+from privopt.data.edges.vertices import Vertices
 from privopt.graph.counting import capped_flow
 
 pytestmark = pytest.mark.usefixtures("seeded")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from privopt.graph.block_model import by_block
-from privopt.graph.blocks import sharpened
+from privopt.graph.cut_methods.block_model import by_block
+from privopt.graph.cut_methods.blocks import sharpened
 
 # Two tight blocks of 50, and a loose one of 200 whose vertices have few edges.
 BLOCKS = np.repeat([0, 1, 2], [50, 50, 200])

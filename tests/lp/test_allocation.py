@@ -7,7 +7,7 @@ import scipy.sparse
 from scipy.optimize import minimize
 
 import privopt as po
-from privopt.lp.allocation_agents import Agents, Shortlist
+from privopt.lp.allocation.agents import Agents, Shortlist
 from privopt.privacy.meter import UNIT
 
 pytestmark = pytest.mark.usefixtures("seeded")

@@ -13,11 +13,10 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt import highs
 from privopt.audit.optima import planted_graph, unique_cover
 from privopt.lp import Objective, Program, Rhs, solving
-from privopt.lp.search import Search
-from privopt.lp.solver import Solver
+from privopt.lp.solver import Search, Solver
+from privopt.numerics import highs
 
 pytestmark = pytest.mark.usefixtures("seeded")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and forks")

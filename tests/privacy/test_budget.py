@@ -6,7 +6,7 @@ import opendp.prelude as dp
 import pytest
 
 import privopt as po
-from privopt.privacy.budget import epsilon_for, parse_budget, rounded
+from privopt.privacy.accounting.budget import epsilon_for, parse_budget, rounded
 
 ENTRY_POINTS = {
     "coreset": po.coreset,

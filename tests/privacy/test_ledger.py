@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.privacy.balance import Charge
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.balance import Charge
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import open_meter
 from privopt.testing import SeededNoise, noise_from
 

@@ -8,7 +8,7 @@ import pytest
 
 import privopt as po
 from privopt.privacy.meter import open_meter
-from privopt.privacy.noise import NoiseSource
+from privopt.privacy.noise.source import NoiseSource
 from privopt.testing import noise_from
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from replay import cost_of
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import UNIT, Meter, open_meter
 
 ZEROS = np.zeros(3, np.int64)

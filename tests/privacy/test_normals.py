@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from privopt.privacy.normals import BLOCK, Normals
+from privopt.privacy.noise.normals import BLOCK, Normals
 
 
 @pytest.mark.parametrize("bits", [3, 32])

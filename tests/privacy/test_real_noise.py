@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 import privopt as po
-from privopt.privacy.budget import parse_budget
+from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
 from privopt.privacy.primitives import real_noise
 from privopt.privacy.primitives.real_noise import RealNoise, on_lattice, truncated_laplace

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.arrays import Floats, Ints
 from privopt.data.domains import Domain
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import new_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import read_release

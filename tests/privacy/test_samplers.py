@@ -6,14 +6,14 @@ import opendp.prelude as dp
 import pytest
 from scipy import stats
 
-from privopt.privacy import samplers
-from privopt.privacy.noise import NoiseSource
-from privopt.privacy.samplers import (
+from privopt.privacy.noise import samplers
+from privopt.privacy.noise.samplers import (
     MAX_SCALE,
     discrete_gaussian,
     discrete_laplace,
     exponential_choice,
 )
+from privopt.privacy.noise.source import NoiseSource
 from privopt.privacy.statement import Step
 
 LOG_MASS = {

@@ -8,7 +8,7 @@ import pytest
 
 import privopt as po
 from privopt.privacy.meter import UNIT
-from privopt.query.tables import measure
+from privopt.query.tables import mechanism as measure
 from privopt.query.tables.strategy import gaussian_strategy, laplace_strategy
 from privopt.query.tables.workload import workload_of
 
@@ -146,7 +146,7 @@ def test_an_array_keeps_all_the_schemas_columns():
 
 
 def test_a_file_too_large_to_copy_gives_the_same_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr("privopt.data.rereading.is_worth_rereading", lambda _: True)
+    monkeypatch.setattr("privopt.data.sources.rereading.is_worth_rereading", lambda _: True)
     rows, path = people(100), tmp_path / "people.csv"
     np.savetxt(path, rows, "%d", ",", header="a,b,c", comments="")
     release = po.query.marginals(path, SIZES, k=3, person=None, rho=1e10)

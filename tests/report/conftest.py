@@ -10,7 +10,7 @@ import pytest
 from selenium import webdriver
 
 import privopt as po
-from privopt.data.town import TOWN, homes
+from privopt.demo.town import TOWN, homes
 
 REGIONS = {
     "town": TOWN,

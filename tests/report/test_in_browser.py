@@ -10,7 +10,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-from privopt.data.sites import read_sites
+from privopt.data.public.sites import read_sites
 from privopt.report.profiles import MAX_COLUMNS
 
 

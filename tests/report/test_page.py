@@ -5,7 +5,7 @@ import pytest
 from by_hand import coreset_of
 
 import privopt as po
-from privopt.data.sites import Sites
+from privopt.data.public.sites import Sites
 from privopt.report.content import gather
 from privopt.report.maps import draw_map
 from privopt.report.profiles import profiles

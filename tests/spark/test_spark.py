@@ -13,7 +13,7 @@ from covering import names_of, table_of, towns
 from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
-from privopt.data.inputs import open_source
+from privopt.data.sources.opening import open_source
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +51,7 @@ def test_an_array_a_file_and_spark_release_the_same_bytes(spark, frame, tmp_path
 
 
 def test_sums_merge_in_a_tree(frame, monkeypatch):
-    from privopt.data import executors, spark
+    from privopt.data.sources import executors, spark
 
     def merged(size, batches):
         received.append(np.bincount(pa.Table.from_batches(batches)["piece"]).max())
@@ -193,7 +193,7 @@ def test_mistakes_are_refused_before_any_job(spark):
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="It finds the executor through /proc.")
 def test_people_count_once_when_an_executor_is_killed(spark, frame, monkeypatch, tmp_path):
-    from privopt.data.spark import SparkSource
+    from privopt.data.sources.spark import SparkSource
 
     killed = tmp_path / "killed"
 

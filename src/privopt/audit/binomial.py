@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from privopt.arrays import Floats, Ints
+from privopt.numerics.arrays import Floats, Ints
 
 
 def at_least(hits: int, trials: int, failure: float) -> float:

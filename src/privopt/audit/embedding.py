@@ -11,12 +11,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from privopt.arrays import Floats, Ints
 from privopt.data.domains import MAX_EXTENT
-from privopt.data.vertices import MAX_VERTICES, Vertices, public_vertices
+from privopt.data.edges.vertices import MAX_VERTICES, Vertices, public_vertices
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.leakage.covers import read_graph
 from privopt.leakage.points import Metric, check_forms, read_points
+from privopt.numerics.arrays import Floats, Ints
 
 # Called with (m, 2) sorted edges and the number of vertices.
 CoverSolver = Callable[[Ints, int], Any]

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from privopt.arrays import Floats
 from privopt.audit.propagation import Evidence, chances
 from privopt.audit.reconstruction import Reconstruction, can_propagate, finite
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats
 
 Slope = Callable[[Floats, Floats], Floats]
 

@@ -19,14 +19,14 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Flags, Floats, Ints
 from privopt.audit import embedding, optima
 from privopt.audit.binomial import at_least
 from privopt.audit.embedding import CenterSolver, CoverSolver, Objective, Seed
-from privopt.data.vertices import MAX_VERTICES
+from privopt.data.edges.vertices import MAX_VERTICES
 from privopt.errors import InputError, check_count
-from privopt.estimate import check_confidence
 from privopt.leakage.points import Metric, Output, check_forms, read_points
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.estimate import check_confidence
 
 MAX_RUNS = 100_000
 # Two instances show a faint leak best, and more are needed to show a large one.

@@ -16,12 +16,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
 from privopt.audit.binomial import at_least, at_most, roughly
 from privopt.audit.outputs import Layout, Parts, check_size, parts_of
 from privopt.audit.scores import Score, fit_scores
 from privopt.errors import InputError, check_count
-from privopt.estimate import check_confidence
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import check_confidence
 
 MIN_RUNS = 20
 MAX_RUNS = 1_000_000

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
-from privopt.highs import minimize
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.highs import minimize
 
 MAX_VERTICES = 200
 SECONDS = 30

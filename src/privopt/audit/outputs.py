@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats
 
 MAX_VALUES = 50_000_000
 MAX_LABELS = 500

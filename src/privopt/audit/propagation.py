@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cholesky, lapack
 from scipy.special import expit, log_ndtr, logit
 
-from privopt.arrays import Floats
+from privopt.numerics.arrays import Floats
 
 ROUNDS = 150
 STEP = 0.4

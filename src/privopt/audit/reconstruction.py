@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, sparse
 
-from privopt.arrays import Floats, Ints
 from privopt.audit.propagation import Evidence, chances
 from privopt.errors import InputError, check_choice
-from privopt.highs import minimize
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.highs import minimize
 
 # Propagation takes time in proportion to people² × (people + answers).
 MAX_WORK = 2**33

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from privopt.arrays import Floats, Ints
+from privopt.numerics.arrays import Floats, Ints
 
 SINGLE_COLUMNS = 24
 JOINT_COLUMNS = 256

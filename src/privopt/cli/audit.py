@@ -36,7 +36,7 @@ def epsilon(
     json: options.Json = False,
 ) -> None:
     """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
-    from privopt.audit.tables import read_outputs
+    from privopt.data.public.test_runs import read_outputs
 
     check_json_output(output)
     if claimed is not None and not claimed >= 0:
@@ -75,7 +75,7 @@ def reconstruct(
     json: options.Json = False,
 ) -> None:
     """See how many secret bits a set of noisy sums gives away."""
-    from privopt.audit.tables import read_secret, read_sums
+    from privopt.data.public.test_runs import read_secret, read_sums
 
     check_json_output(output)
     people, weights, answers = read_sums(options.table_of([sums], encoding, sheet, decimal), answer)

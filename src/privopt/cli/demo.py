@@ -24,10 +24,10 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Place clinics in a simulated town, and compare the private answers with the truth."""
-    from privopt.arrays import Floats
     from privopt.cli.progress import working
-    from privopt.cluster.question import Question
-    from privopt.data.town import TOWN, homes, site_lists
+    from privopt.demo.town import TOWN, homes, site_lists
+    from privopt.numerics.arrays import Floats
+    from privopt.siting.cost_query import Question
 
     if save is not None:
         saved = [str(path) for path in _save_town(save)]
@@ -68,7 +68,7 @@ def demo(
 
 def _save_town(folder: Path) -> list[Path]:
     """Write the visits, and then the lists of sites. A file that holds anything else is kept."""
-    from privopt.data.town import town_files
+    from privopt.demo.town import town_files
     from privopt.privacy.storage import write_atomically
 
     files = {folder / name: text.encode() for name, text in town_files(PEOPLE).items()}

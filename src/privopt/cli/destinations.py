@@ -76,7 +76,7 @@ def check_sites_output(
 
     Any other table of that name could be the only copy of the private data.
     """
-    from privopt.data.export import check_format
+    from privopt.data.public.export import check_format
 
     check_format(path, domain)
     check_output(path, inputs)

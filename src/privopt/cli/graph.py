@@ -168,7 +168,7 @@ def synthesize(
     json: options.Json = False,
 ) -> None:
     """Write a synthetic graph from a release. It costs no privacy."""
-    from privopt.data.export import csv_text
+    from privopt.data.public.export import csv_text
     from privopt.privacy.storage import write_atomically
 
     # An edge list of that name could be the only copy of the private graph.

@@ -71,7 +71,7 @@ def vertex_list(text: str, encoding: str, private: Sequence[Path] = ()) -> Seque
         if int(run[1]) > int(run[2]):
             raise InputError(f"{text} is empty. Put the smaller number first.")
         return range(int(run[1]), int(run[2]) + 1)
-    from privopt.data.readers import reading
+    from privopt.data.formats.readers import reading
 
     file, lines = po.File(text, encoding=encoding), []
     for path in file.paths():

@@ -179,6 +179,6 @@ def measure_of(
     coreset: "po.Coreset", objective: ObjectiveName, radius: float | None, quantile: float | None
 ) -> str:
     """What a cost is, in words."""
-    from privopt.cluster.siting.objective import Objective
+    from privopt.siting.objective import Objective
 
     return Objective.parse(objective.value, radius, quantile).label(coreset.domain.length_unit)

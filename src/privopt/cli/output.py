@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from privopt.estimate import Estimate
+    from privopt.numerics.estimate import Estimate
 
 
 def print_json(result: Any) -> None:

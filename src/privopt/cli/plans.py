@@ -23,7 +23,7 @@ def save_plan(path: Path, coreset: "po.Coreset", plan: "po.Plan") -> None:
 
 
 def print_plan(coreset: "po.Coreset", plan: "po.Plan") -> None:
-    from privopt.data.export import axis_names
+    from privopt.data.public.export import axis_names
 
     axes = axis_names(coreset.domain, coreset.columns)
     # Enough digits to tell apart a ten-thousandth of the domain.

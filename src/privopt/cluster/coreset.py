@@ -8,20 +8,20 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.methods import summary_type
-from privopt.cluster.question import assign
-from privopt.cluster.siting import answers
-from privopt.cluster.siting.lists import SiteList, as_sites
-from privopt.cluster.siting.objective import Objective
-from privopt.cluster.siting.plan import Plan
-from privopt.cluster.siting.planner import make_plans
-from privopt.cluster.siting.problem import Options, check_site_counts, pose
-from privopt.cluster.summary import Summary
 from privopt.data.domains import Domain
-from privopt.estimate import Estimate
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease, write_release
+from privopt.siting import estimates as answers
+from privopt.siting.cost_query import assign
+from privopt.siting.lists import SiteList, as_sites
+from privopt.siting.objective import Objective
+from privopt.siting.plan import Plan
+from privopt.siting.planner import make_plans
+from privopt.siting.problem import Options, check_site_counts, pose
+from privopt.siting.summary import Summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)

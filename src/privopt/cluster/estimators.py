@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils import Tags
 
-from privopt.arrays import Flags, Floats, Ints
-from privopt.cluster.conventions import PrivateTransformer
-from privopt.cluster.nearest import nearest_precisely
 from privopt.cluster.release import private_centers
-from privopt.cluster.siting.problem import check_site_count
 from privopt.data.domains import Domain
 from privopt.data.inputs import Person, Unstated
+from privopt.estimation.scikit_learn import PrivateTransformer
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
 from privopt.privacy.storage import FilePath
+from privopt.siting.problem import check_site_count
 
 
 class _PrivateCenters(PrivateTransformer):

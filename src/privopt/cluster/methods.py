@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Protocol, cast
 
-from privopt.arrays import Floats
-from privopt.cluster.summary import Summary
 from privopt.data.domains import MAX_DIMENSION, Domain
-from privopt.data.probe import Census
 from privopt.data.region import Region
-from privopt.data.source import FirstPass, Source
+from privopt.data.sources.source import FirstPass, Source
 from privopt.errors import InputError
+from privopt.measure.probe import Census
+from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
+from privopt.siting.summary import Summary
 
 # Above this many dimensions, halving every axis makes more cells than people can fill.
 TREE_DIMENSIONS = 3
@@ -36,18 +36,18 @@ class Method:
 
 
 METHODS = {
-    "tree": Method("privopt.cluster.tree", dimensions=TREE_DIMENSIONS),
-    "voronoi": Method("privopt.cluster.voronoi", takes_regions=False),
-    "rings": Method("privopt.cluster.rings", dimensions=TREE_DIMENSIONS),
-    "lsh": Method("privopt.cluster.lsh"),
+    "tree": Method("privopt.cluster.builders.tree", dimensions=TREE_DIMENSIONS),
+    "voronoi": Method("privopt.cluster.builders.voronoi", takes_regions=False),
+    "rings": Method("privopt.cluster.builders.rings", dimensions=TREE_DIMENSIONS),
+    "lsh": Method("privopt.cluster.builders.lsh"),
 }
 
 # By each type's `method`, which is the name that it is saved under.
 SUMMARIES = {
-    "tree": "privopt.cluster.tree:TreeSummary",
-    "voronoi": "privopt.cluster.voronoi:VoronoiSummary",
-    "pool": "privopt.cluster.merging:Pool",
-    "histogram": "privopt.cluster.histogram:HistogramSummary",
+    "tree": "privopt.cluster.summaries.tree:TreeSummary",
+    "voronoi": "privopt.cluster.summaries.voronoi:VoronoiSummary",
+    "pool": "privopt.cluster.summaries.pool:Pool",
+    "histogram": "privopt.cluster.summaries.histogram:HistogramSummary",
 }
 
 

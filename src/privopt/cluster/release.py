@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method, first_pass
 from privopt.data.domains import Domain
-from privopt.data.header import column_names
+from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
-from privopt.data.opening import begin, check_domain
+from privopt.data.schema import check_domain
+from privopt.measure.session import begin
+from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement

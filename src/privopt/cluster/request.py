@@ -5,9 +5,9 @@ from contextlib import closing, contextmanager
 from typing import Any, TypedDict
 
 from privopt.data.domains import Domain
-from privopt.data.header import column_names
+from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
-from privopt.data.opening import Run, begin
+from privopt.measure.session import Run, begin
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

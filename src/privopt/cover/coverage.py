@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Ints
-from privopt.cover.contest import Stage, greedy
 from privopt.cover.gains import track
+from privopt.cover.lazy_greedy import Stage, greedy
 from privopt.cover.members import Members
 from privopt.cover.request import COUNT_SHARE, Sets, check_request, prefer_epsilon
 from privopt.cover.results import Cover
 from privopt.errors import check_count
+from privopt.numerics.arrays import Ints
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.storage import FilePath

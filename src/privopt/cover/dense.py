@@ -15,11 +15,11 @@ from functools import partial
 
 import numpy as np
 
-from privopt.arrays import Ints
 from privopt.cover.matrix import MAX_DEPTH, Matrix
 from privopt.cover.members import Members
+from privopt.numerics.arrays import Ints
+from privopt.numerics.multiplicative_weights import capped
 from privopt.privacy.meter import UNIT, Meter
-from privopt.weights import capped
 
 # Scores are at most the total weight, so with this limit their floating-point error is far less
 # than SLACK.

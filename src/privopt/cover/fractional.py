@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from privopt.arrays import Floats
-from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.dense import dense_weights
+from privopt.cover.lazy_greedy import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.request import COUNT_SHARE, Costs, Sets, check_request, prefer_epsilon
 from privopt.cover.results import FractionalCover
 from privopt.errors import InputError, check_choice, check_number
+from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from privopt.arrays import Ints
 from privopt.cover.matrix import Matrix
 from privopt.cover.members import Members
+from privopt.numerics.arrays import Ints
 from privopt.privacy.primitives.sample import Sample
 
 # A pass also counts the overlaps among this many of the best sets: 2 MB.

@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from privopt.arrays import Bytes, Flags, Ints, kernel
+from privopt.numerics.arrays import Bytes, Flags, Ints
+from privopt.numerics.compiling import kernel
 from privopt.privacy.primitives.sample import Sample
 
 Indices = NDArray[np.integer[Any]]

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from privopt.arrays import Ints
 from privopt.cover.matrix import Matrix
-from privopt.data.people import People, PeopleSource
+from privopt.data.sources.people import People, PeopleSource
+from privopt.numerics.arrays import Ints
 
 Count = Callable[[Matrix], Ints]
 

@@ -6,8 +6,7 @@ A list of sets that covers everybody cannot be private: a set with one member wo
 import math
 from typing import Any
 
-from privopt.arrays import Floats, Ints
-from privopt.cover.contest import MAX_PRICE, Stage, falling_prices, greedy
+from privopt.cover.lazy_greedy import MAX_PRICE, Stage, falling_prices, greedy
 from privopt.cover.request import (
     COUNT_SHARE,
     Costs,
@@ -19,7 +18,8 @@ from privopt.cover.request import (
 from privopt.cover.results import Cover, Ordering
 from privopt.cover.stopping import GUESS_SHARE, TEST_SHARE, enough
 from privopt.errors import check_number
-from privopt.estimate import check_confidence
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import check_confidence
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

@@ -10,16 +10,16 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from privopt.arrays import Floats, Ints
 from privopt.cover.matrix import Matrix
 from privopt.cover.members import Members, matrix_of
 from privopt.data.domains import MIN_EXTENT, public_numbers
-from privopt.data.opening import PERSON_RULES, describe
-from privopt.data.people import open_people
-from privopt.data.probe import probe
 from privopt.data.schema import Label, Schema
+from privopt.data.sources.people import open_people
 from privopt.errors import InputError
-from privopt.estimate import Estimate, interval
+from privopt.measure.probe import probe
+from privopt.measure.session import PERSON_RULES, describe
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import Estimate, interval
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
 

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
 from privopt.cover.matrix import Matrix
 from privopt.cover.request import as_array
 from privopt.data.schema import Label
 from privopt.errors import InputError
-from privopt.estimate import Estimate
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import Release
 
 

@@ -16,8 +16,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Ints
-from privopt.privacy.budget import pure_epsilon
+from privopt.numerics.arrays import Ints
+from privopt.privacy.accounting.budget import pure_epsilon
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.sparse_vector import above_threshold, noise_scales
 

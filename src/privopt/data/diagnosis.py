@@ -10,22 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Ints
-from privopt.data import delimited, snapshot
-from privopt.data.blocks import every_row
-from privopt.data.cells import number_people
+from privopt.data.causes import CAUSES, causes_for
 from privopt.data.domains import Domain, Fate
-from privopt.data.files import File
-from privopt.data.grouping import Buckets, gathered
-from privopt.data.header import Wanted, column_names
-from privopt.data.inputs import Person, Unstated, as_table, read_rows, table_pieces
-from privopt.data.listing import Scan, scan
-from privopt.data.probe import CAUSES, causes_for
-from privopt.data.readers import read_tables, reading
-from privopt.data.rules import usable
+from privopt.data.formats import delimited
+from privopt.data.formats.files import File
+from privopt.data.formats.header import Wanted, column_names
+from privopt.data.formats.readers import read_tables, reading
+from privopt.data.inputs import Person, Unstated
+from privopt.data.parsing import number_people
+from privopt.data.public.listing import Scan, scan
 from privopt.data.schema import Schema, as_schema
-from privopt.data.source import MemorySource, RawRows
+from privopt.data.sources import snapshot
+from privopt.data.sources.blocks import every_row
+from privopt.data.sources.grouping import Buckets, gathered
+from privopt.data.sources.opening import as_table, read_rows, table_pieces
+from privopt.data.sources.source import MemorySource, RawRows, usable
 from privopt.errors import InputError
+from privopt.numerics.arrays import Ints
 from privopt.privacy.storage import FilePath
 
 WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."

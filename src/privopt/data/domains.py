@@ -16,8 +16,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.arrays import Bytes, Floats, kernel
 from privopt.errors import InputError
+from privopt.numerics.arrays import Bytes, Floats
+from privopt.numerics.compiling import kernel
 
 # Squared distances within these limits neither overflow nor vanish.
 MAX_EXTENT = 1e100

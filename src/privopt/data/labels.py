@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privopt.arrays import Flags, Floats
-from privopt.data import cells
+from privopt.data import parsing as cells
+from privopt.numerics.arrays import Flags, Floats
 
 
 class Labeller:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.arrays import Bytes, Flags, Floats, inlined, kernel
 from privopt.data.domains import Domain, Fate, public_numbers
 from privopt.errors import InputError
+from privopt.numerics.arrays import Bytes, Flags, Floats
+from privopt.numerics.compiling import inlined, kernel
 
 EQUATORIAL_KM = 6378.137
 POLAR_KM = 6356.752314245

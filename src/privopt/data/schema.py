@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Bytes, Floats
 from privopt.data.domains import MAX_DIMENSION, Domain, Fate, public_numbers
 from privopt.errors import InputError, check_count, within_memory
+from privopt.numerics.arrays import Bytes, Floats
 from privopt.privacy.storage import FilePath, as_path
 
 if TYPE_CHECKING:
@@ -239,3 +239,12 @@ def _brief(column: Column) -> str:
     if isinstance(column, Bins):
         return f"{len(column.edges) - 1} bins"
     return f"{column} codes" if isinstance(column, int) else f"{len(column)} labels"
+
+
+def check_domain(domain: object) -> Domain:
+    if not isinstance(domain, Domain) or isinstance(domain, Schema):
+        raise InputError(
+            "Set domain to public bounds that were not read off the data: "
+            "Region(west=, south=, east=, north=), Box(lower, upper) or Ball(center, radius)."
+        )
+    return domain

@@ -38,12 +38,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from privopt.data.edges import RULES, Columns, Edges, check_columns, read_edges
-from privopt.data.probe import STANDS_OUT
-from privopt.data.vertices import MAX_VERTICES, Vertices, public_vertices
+from privopt.data.edges.graph import RULES, Columns, Edges, check_columns, read_edges
+from privopt.data.edges.vertices import MAX_VERTICES, Vertices, public_vertices
 from privopt.errors import check_count
-from privopt.estimate import Estimate, multiplier, tail_deviations
-from privopt.graph.census import CHECK_VERTICES, stop
+from privopt.graph.probe import CHECK_VERTICES, stop
+from privopt.measure.probe import STANDS_OUT
+from privopt.numerics.estimate import Estimate, multiplier, tail_deviations
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release

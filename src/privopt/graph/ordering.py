@@ -13,16 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Ints
-from privopt.data.edges import Columns, Edges, check_columns, read_edges
-from privopt.data.vertices import Vertices, check_names, public_vertices
+from privopt.data.edges.graph import Columns, Edges, check_columns, read_edges
+from privopt.data.edges.vertices import Vertices, check_names, public_vertices
 from privopt.errors import InputError, check_choice
-from privopt.graph.census import (
-    EDGE,
-    describe,
-    sensitivity,
-    take_census,
-)
+from privopt.graph.probe import EDGE, describe, sensitivity, take_census
+from privopt.numerics.arrays import Ints
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.primitives.noisy_greedy import draw_greedy_order

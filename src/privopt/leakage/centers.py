@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Ints
 from privopt.errors import InputError, check_count, check_number
 from privopt.leakage.points import Metric, Output, check_forms, distances_from, read_points
 from privopt.leakage.result import Leaky, check_bits, in_bits
+from privopt.numerics.arrays import Ints
 
 # Section 3.2 of Beimel, Hallak and Nissim: the bits that must leak, for each point.
 LEAST_BITS = 0.015

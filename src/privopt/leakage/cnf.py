@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Ints
-from privopt.data.files import File, as_file
+from privopt.data.formats.files import File, as_file
 from privopt.errors import InputError, check_count, within_memory
+from privopt.numerics.arrays import Ints
 
 MAX_VARIABLES = 2**24
 HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+(\d{1,18})[ \t]+(\d{1,18})[ \t]*$", re.M | re.I)

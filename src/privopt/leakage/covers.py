@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Flags, Ints, kernel
-from privopt.data.edges import Columns, Edges, read_edges
-from privopt.data.vertices import Vertices, public_vertices
+from privopt.data.edges.graph import Columns, Edges, read_edges
+from privopt.data.edges.vertices import Vertices, public_vertices
 from privopt.errors import InputError, check_number
 from privopt.leakage.result import Leaky, check_bits, in_bits
+from privopt.numerics.arrays import Flags, Ints
+from privopt.numerics.compiling import kernel
 
 # Theorem 6 of Beimel, Hallak and Nissim, with the constant of its Lemma 7.
 LEAST_PRODUCT = 0.002

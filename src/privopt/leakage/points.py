@@ -6,11 +6,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from privopt.arrays import Floats
 from privopt.data.domains import MAX_EXTENT, Box
-from privopt.data.header import Wanted, column_names
-from privopt.data.inputs import named_files, read_rows
+from privopt.data.formats.header import Wanted, column_names
+from privopt.data.sources.opening import named_files, read_rows
 from privopt.errors import InputError, check_choice
+from privopt.numerics.arrays import Floats
 
 Metric = Literal["euclidean", "cityblock", "chebyshev", "precomputed"]
 Output = Literal["indices", "coordinates"]

@@ -19,10 +19,11 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Flags, Ints, kernel
 from privopt.errors import InputError, check_number
 from privopt.leakage.cnf import read_formula
 from privopt.leakage.result import Leaky, check_bits, in_bits
+from privopt.numerics.arrays import Flags, Ints
+from privopt.numerics.compiling import kernel
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,6 +1,6 @@
-from .allocation import allocate as allocate
-from .allocation_market import Market as Market
-from .dense import Round as Round
+from .allocation.market import Market as Market
+from .allocation.release import allocate as allocate
+from .iterative.dense import Round as Round
 from .parts import Columns as Columns
 from .parts import Constraints as Constraints
 from .parts import Counts as Counts

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
-from privopt.data import capping
+from privopt.data.sources import capping
 from privopt.errors import InputError
 from privopt.lp.counting import Axis, Counter
-from privopt.lp.editing import changed
 from privopt.lp.parts import Columns, Numbers, Objective, Rhs, Rows
-from privopt.lp.program import Matrix, Program, as_matrix, picked, spread
+from privopt.lp.program import Matrix, Program, as_matrix, changed, picked, spread
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import LARGEST, MAX_SENSITIVITY, MAX_VALUES
 from privopt.privacy.statement import Statement

@@ -1,6 +1,6 @@
 """How far one noisy number may be from the truth."""
 
-from privopt.estimate import tail_deviations
+from privopt.numerics.estimate import tail_deviations
 from privopt.privacy.meter import Meter
 
 # The probability with which a guarantee holds, if it cannot be certain and the caller names none.

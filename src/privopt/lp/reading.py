@@ -8,13 +8,12 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from privopt.arrays import Flags
-from privopt.data.files import ShortLines
+from privopt.data.formats.files import ShortLines
 from privopt.errors import InputError, within_memory
-from privopt.highs import quiet_highs
-from privopt.lp.editing import changed
-from privopt.lp.program import Program
+from privopt.lp.program import Program, changed
 from privopt.lp.solver import ANY_SIZE
+from privopt.numerics.arrays import Flags
+from privopt.numerics.highs import quiet_highs
 from privopt.privacy.storage import BADLY_PACKED, FilePath, as_path
 
 # Just above the size up to which HiGHS drops a coefficient. A power of two subtracts exactly.

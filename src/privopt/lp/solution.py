@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
-from privopt.arrays import Floats
+from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 from privopt.privacy.storage import SavedRelease
 

@@ -1,16 +1,17 @@
 """HiGHS on a program that holds only public or noisy numbers. No other kind may reach it."""
 
+import math
+import time
+
 import highspy
 import numpy as np
 from highspy.highs import HighsCallbackEvent
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
-from privopt.highs import quiet_highs, run
-from privopt.lp.editing import changed, row_sizes, scale_rows
-from privopt.lp.program import Matrix, Program
-from privopt.lp.search import Search
+from privopt.lp.program import Matrix, Program, changed, row_sizes, scale_rows
 from privopt.lp.solution import WITH_X, Status
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.highs import quiet_highs, run
 
 # HiGHS would otherwise refuse or drop a coefficient because of its size.
 ANY_SIZE = {"large_matrix_value": np.inf, "infinite_cost": np.inf, "small_matrix_value": 1e-12}
@@ -32,6 +33,28 @@ STUCK = (
     highspy.HighsModelStatus.kUnknown,
     highspy.HighsModelStatus.kSolveError,
 )
+# For integer programs, whose search may otherwise never end. The budget is spent by then, so it is
+# long enough that few searches end with no point at all.
+DEFAULT_SECONDS = 600.0
+
+
+class Search:
+    """The clock starts at the first solve, so that reading the private data takes none of it.
+
+    stopped: whether a solve ended before it had proved its answer.
+    interruption: what a signal handler raised. It is raised again once the result is made.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self.stopped = False
+        self.interruption: BaseException | None = None
+        self._seconds = seconds
+        self._deadline = math.nan
+
+    def seconds_left(self) -> float:
+        if math.isnan(self._deadline):
+            self._deadline = time.monotonic() + self._seconds
+        return max(self._deadline - time.monotonic(), 0)
 
 
 class Solver:

@@ -5,20 +5,20 @@ import os
 from dataclasses import replace
 
 from privopt.errors import InputError, check_choice, check_count, check_number
-from privopt.lp.certifying import TOLERANCE
-from privopt.lp.crowd import Crowd
-from privopt.lp.dense import MAX_TOTAL, Oracle, reweigh
-from privopt.lp.descent import descend
 from privopt.lp.entries import Entries
+from privopt.lp.iterative.constraints import Crowd
+from privopt.lp.iterative.dense import MAX_TOTAL, Oracle, reweigh
+from privopt.lp.iterative.descent import descend
+from privopt.lp.iterative.primal import plan, solve_primal
+from privopt.lp.iterative.simplex import Simplex
 from privopt.lp.margins import CONFIDENCE
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
-from privopt.lp.perturbing import Choice, choose_noise, perturb
-from privopt.lp.primal import plan, solve_primal
+from privopt.lp.perturbation.certifying import TOLERANCE
+from privopt.lp.perturbation.perturbing import Choice, choose_noise, perturb
 from privopt.lp.program import Program
 from privopt.lp.reading import read
-from privopt.lp.search import DEFAULT_SECONDS, Search
-from privopt.lp.simplex import Simplex
 from privopt.lp.solution import WITH_X, Method, Outcome, Solution
+from privopt.lp.solver import DEFAULT_SECONDS, Search
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement

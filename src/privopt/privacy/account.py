@@ -17,8 +17,8 @@ from datetime import UTC, datetime
 from fractions import Fraction
 
 from privopt.errors import LedgerError
-from privopt.privacy.balance import Charge
-from privopt.privacy.budget import Budget
+from privopt.privacy.accounting.balance import Charge
+from privopt.privacy.accounting.budget import Budget
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.statement import Receipt
 

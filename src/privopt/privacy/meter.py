@@ -18,15 +18,15 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import BudgetExceededError, InputError
 from privopt.interrupts import interruptible
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.account import Account
-from privopt.privacy.budget import Budget, parse_budget, pure_epsilon, rounded
+from privopt.privacy.accounting.budget import Budget, parse_budget, pure_epsilon, rounded
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.noise import active_source
-from privopt.privacy.samplers import MAX_SCALE as MAX_SCALE
-from privopt.privacy.samplers import RandomBytes
+from privopt.privacy.noise.samplers import MAX_SCALE as MAX_SCALE
+from privopt.privacy.noise.samplers import RandomBytes
+from privopt.privacy.noise.source import active_source
 from privopt.privacy.statement import Statement, Step
 from privopt.privacy.storage import FilePath
 

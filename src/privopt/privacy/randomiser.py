@@ -23,11 +23,11 @@ from itertools import count
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.account import Account
-from privopt.privacy.budget import MIN_EPSILON, Budget, exact_number
+from privopt.privacy.accounting.budget import MIN_EPSILON, Budget, exact_number
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.noise import active_source
+from privopt.privacy.noise.source import active_source
 from privopt.privacy.storage import FilePath
 
 LOW = 2**24

@@ -3,11 +3,12 @@
 import html
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
-from typing import Any, SupportsFloat
+from typing import Any
 
 from privopt.errors import InputError
-from privopt.privacy.budget import MAX_AMOUNT, epsilon_for, rounded
-from privopt.privacy.risk import Risk, risk_of
+from privopt.privacy.accounting.balance import percent
+from privopt.privacy.accounting.budget import MAX_AMOUNT, epsilon_for, rounded
+from privopt.privacy.accounting.risk import Risk, risk_of
 
 NOISE_NAMES = {
     "gaussian": "discrete Gaussian noise",
@@ -195,7 +196,3 @@ class Statement:
         # Wrong types must fail now, and not when the statement is first shown.
         "".join(line for lines in statement._sections([]).values() for line in lines)
         return statement
-
-
-def percent(share: SupportsFloat) -> str:
-    return f"{float(share) * 100:.4g}%"

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from privopt.arrays import Floats
-from privopt.data.opening import PERSON_RULES
-from privopt.estimate import Estimate, multiplier
+from privopt.measure.session import PERSON_RULES
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate, multiplier
 from privopt.privacy.meter import UNIT
 from privopt.privacy.statement import Statement
 

@@ -7,7 +7,7 @@ from bokeh import models
 from bokeh.models.annotations.legends import Legend
 from bokeh.plotting import figure
 
-from privopt.estimate import Estimate
+from privopt.numerics.estimate import Estimate
 from privopt.report.style import ACCENT, BLUE, FONT, MUTED, blank_figure
 
 

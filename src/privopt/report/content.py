@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.siting.lists import SiteList, as_sites
-from privopt.cluster.siting.plan import Plan
-from privopt.cluster.siting.problem import MAX_SITES, check_site_count
 from privopt.errors import InputError
-from privopt.estimate import Estimate
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate
 from privopt.report.view import noun
+from privopt.siting.lists import SiteList, as_sites
+from privopt.siting.plan import Plan
+from privopt.siting.problem import MAX_SITES, check_site_count
 
 DEFAULT_SITES = 8
 # The chart shows every count up to this one, and about as many when it must go further.

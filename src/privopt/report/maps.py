@@ -9,10 +9,10 @@ from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 from bokeh.transform import linear_cmap
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.tree import TreeSummary
+from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.region import Region
+from privopt.numerics.arrays import Floats
 from privopt.report.style import BLUE, blank_figure
 from privopt.report.view import View, has_cells, shares
 

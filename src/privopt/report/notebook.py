@@ -6,12 +6,12 @@ from bokeh.models.annotations.legends import ColorBar
 from bokeh.plotting import figure
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.siting.lists import SiteList, as_sites
-from privopt.cluster.siting.plan import Plan
 from privopt.report.maps import PALETTE, draw_map
 from privopt.report.markup import render
 from privopt.report.style import ACCENT
 from privopt.report.view import choose_view
+from privopt.siting.lists import SiteList, as_sites
+from privopt.siting.plan import Plan
 
 # A display shows no more of a plan's sites and coordinates than this.
 MAX_ROWS, MAX_COLUMNS = 20, 6

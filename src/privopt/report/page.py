@@ -10,8 +10,6 @@ from bokeh.palettes import Category10_10
 from bokeh.resources import Resources
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.question import assign
-from privopt.cluster.siting.lists import SiteList
 from privopt.data.region import SQUASH, Region
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, as_path, write_atomically
@@ -22,6 +20,8 @@ from privopt.report.markup import render
 from privopt.report.profiles import profiles
 from privopt.report.style import ACCENT
 from privopt.report.wording import plain_guarantee
+from privopt.siting.cost_query import assign
+from privopt.siting.lists import SiteList
 
 # The script that starts the page. It also tells an earlier report from somebody's own page.
 START = "startReport(plot, marker, data)"

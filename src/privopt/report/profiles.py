@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
+from privopt.numerics.arrays import Floats
 from privopt.report.view import column_names, shares
 
 MAX_COLUMNS = 12

@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.siting.geometry import main_axes
-from privopt.cluster.tree import TreeSummary
-from privopt.data.export import axis_names
+from privopt.cluster.summaries.tree import TreeSummary
+from privopt.data.public.export import axis_names
 from privopt.data.region import EQUATORIAL_KM, Region
+from privopt.numerics.arrays import Floats
+from privopt.siting.geometry import main_axes
 
 # Web Mercator, which base maps use, is in metres and stops short of the poles.
 MERCATOR_RADIUS = EQUATORIAL_KM * 1000

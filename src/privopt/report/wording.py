@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from privopt.cluster.merging.composition import assumes_disjoint
-from privopt.privacy.budget import epsilon_for
+from privopt.privacy.accounting.budget import epsilon_for
 from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
 
 # Past this the bound, a factor of over 20,000, assures nobody of anything.

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.histogram import HistogramSummary
-from privopt.cluster.question import Question
+from privopt.cluster.summaries.histogram import HistogramSummary
+from privopt.siting.cost_query import Question
 
 SIDE = 32
 DOMAINS = [po.Box([0, 0], [10, 10]), po.Region(west=0, south=30, east=60, north=70)]

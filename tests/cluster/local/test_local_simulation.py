@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.question import Question
+from privopt.siting.cost_query import Question
 
 DOMAINS = {
     "line": po.Box([0], [10]),

@@ -9,7 +9,7 @@ from privopt.cluster.local.client import respond
 from privopt.cluster.local.messages import Question
 from privopt.cluster.local.queries import CellQuery
 from privopt.cluster.local.tally import Tally
-from privopt.cluster.tree.keys import Layout
+from privopt.cluster.partition.keys import Layout
 
 
 @pytest.mark.parametrize("epsilon", [1, 2, 12])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.lsh.hashing import RADII, Hashes, heavy_buckets
-from privopt.data.inputs import open_source
-from privopt.data.source import Chunk
+from privopt.cluster.builders.lsh.hashing import RADII, Hashes, heavy_buckets
+from privopt.data.sources.opening import open_source
+from privopt.data.sources.source import Chunk
 from privopt.privacy.meter import UNIT, open_meter
 from privopt.testing import seeded_noise
 

@@ -6,9 +6,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.lsh.metrics import DistanceTable
-from privopt.cluster.lsh.swaps import Regrets, SwapCosts
-from privopt.data.inputs import open_source
+from privopt.cluster.builders.lsh.metrics import DistanceTable
+from privopt.cluster.builders.lsh.swaps import Regrets, SwapCosts
+from privopt.data.sources.opening import open_source
 from privopt.privacy.meter import UNIT
 from privopt.testing import seeded_noise
 

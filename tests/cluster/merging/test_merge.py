@@ -5,10 +5,10 @@ import pytest
 from saved_files import SAVED
 
 import privopt as po
-from privopt.cluster.groups import group_points
 from privopt.cluster.merging.composition import assumes_disjoint
-from privopt.cluster.merging.pool import MOST_POINTS, Pool
-from privopt.cluster.question import assign
+from privopt.cluster.summaries.pool import MOST_POINTS, Pool
+from privopt.numerics.bisection import group_points
+from privopt.siting.cost_query import assign
 
 pytestmark = pytest.mark.usefixtures("seeded")
 

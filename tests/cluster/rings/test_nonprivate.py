@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.rings.cells import lengths, offsets_from_nearest, ring_cells
+from privopt.cluster.builders.rings.geometry import lengths, offsets_from_nearest, ring_cells
 
 
 @pytest.mark.parametrize("dimension", [1, 2, 3])

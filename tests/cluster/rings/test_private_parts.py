@@ -4,7 +4,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.solver import solve_sites
+from privopt.numerics.clustering import solve_sites
 
 pytestmark = pytest.mark.usefixtures("seeded")
 ROOMY = {"epsilon": 20, "delta": 1e-6}

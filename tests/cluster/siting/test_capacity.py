@@ -4,7 +4,7 @@ from by_hand import coreset_of, every_choice, scattered, shared_out
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.siting import capacity
+from privopt.siting import capacitated as capacity
 
 
 @pytest.mark.parametrize("seed", range(6))

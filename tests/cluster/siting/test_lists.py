@@ -8,7 +8,7 @@ import pytest
 from by_hand import coreset_of
 
 import privopt as po
-from privopt.cluster.siting.lists import as_sites
+from privopt.siting.lists import as_sites
 
 CITY = po.Region(west=9, south=9, east=12, north=12)
 PLACES = np.array([[10.0, 11.0], [10.0, 11.5]])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from by_hand import shared_out
 
-from privopt.cluster.siting.transport import share_out
+from privopt.siting.min_cost_flow import share_out
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from privopt.cluster.tree.cascade import EMPTY_WEIGHT, Cascade, posterior_share
-from privopt.cluster.tree.doubt import believed
-from privopt.cluster.tree.keys import Layout
+from privopt.cluster.partition.inference import EMPTY_WEIGHT, Cascade, posterior_share
+from privopt.cluster.partition.keys import Layout
+from privopt.cluster.partition.pruning import believed
 from privopt.privacy.meter import Noisy
 
 LINE = Layout(np.ones(1))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.tree.counts import Counter, FineCounts
-from privopt.cluster.tree.keys import KEY_BITS, Layout
-from privopt.data.source import Chunk, MemorySource, RawRows
+from privopt.cluster.partition.keys import KEY_BITS, Layout
+from privopt.cluster.partition.mechanism import Counter, FineCounts
+from privopt.data.sources.source import Chunk, MemorySource, RawRows
 from privopt.privacy.meter import UNIT
 
 SHAPES = [[1.0], [1.0, 1.0], [0.3, 1.0], [1.0, 0.0], [1.0, 0.7, 0.01]]

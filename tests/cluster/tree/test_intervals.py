@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 import privopt as po
-from privopt.cluster.solver import Effort, solve_sites
+from privopt.numerics.clustering import Effort, solve_sites
 
 pytestmark = pytest.mark.usefixtures("seeded")
 SITES = np.array([[0.3, 0.3], [0.6, 0.7]])

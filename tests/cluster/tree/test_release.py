@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 import privopt as po
-from privopt.cluster.tree import TreeSummary
+from privopt.cluster.summaries.tree import TreeSummary
 
 pytestmark = pytest.mark.usefixtures("seeded")
 BUDGETS = [{"epsilon": 1, "delta": 1e-6}, {"epsilon": 1}]

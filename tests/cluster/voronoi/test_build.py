@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.voronoi import VoronoiSummary
+from privopt.cluster.summaries.voronoi import VoronoiSummary
 
 pytestmark = pytest.mark.usefixtures("seeded")
 BUDGET = {"epsilon": 1, "delta": 1e-6}

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from privopt.cluster.voronoi.correction import _slacks
-from privopt.cluster.voronoi.crowd import Crowd, _blended
+from privopt.cluster.builders.voronoi.correction import _slacks
+from privopt.cluster.summaries.particles import Crowd, _blended
 
 
 def crowd_of(dimension, count=3):

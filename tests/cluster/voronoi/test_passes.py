@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cluster.moments import MULTIPLE, SecondMoments
-from privopt.cluster.voronoi.passes import DistanceCounts, bin_edges
-from privopt.data.source import MemorySource, RawRows
+from privopt.data.sources.source import MemorySource, RawRows
+from privopt.measure.distances import DistanceCounts, bin_edges
+from privopt.measure.moments import MULTIPLE, SecondMoments
 from privopt.privacy.meter import UNIT
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from privopt.cluster.voronoi.shrinkage import shrunk_counts, shrunk_shifts
+from privopt.numerics.shrinkage import shrunk_counts, shrunk_shifts
 
 
 def test_counts_keep_a_good_prediction_but_follow_one_clear_exception():

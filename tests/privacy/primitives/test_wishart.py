@@ -4,7 +4,7 @@ from scipy import stats
 
 import privopt as po
 from privopt.privacy.meter import new_meter
-from privopt.privacy.normals import Normals
+from privopt.privacy.noise.normals import Normals
 from privopt.privacy.primitives.wishart import floor_with_noise, noisy_wishart
 
 pytestmark = pytest.mark.usefixtures("seeded")

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize
 
 import privopt as po
-from privopt.query.linear.descent import descend
+from privopt.numerics.lbfgs import descend
 from privopt.query.linear.gram import Gram
 from privopt.query.linear.strategy import ONE, Strategy
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import privopt as po
+from privopt.numerics.tridiagonal import BLOCK, InverseRoot
 from privopt.query.linear import gaussian
 from privopt.query.linear.gram import Gram
-from privopt.query.linear.tridiagonal import BLOCK, InverseRoot
 
 
 @pytest.mark.parametrize("size", [3, BLOCK, 2 * BLOCK + 1])

@@ -8,12 +8,12 @@ import pytest
 from scipy import optimize
 
 import privopt as po
-from privopt.encoders import SquareRoot
 from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.cellwise import CellFilter
+from privopt.privacy.primitives.continual_counter import SquareRoot
 from privopt.query.online import fitting
-from privopt.query.online.belief import Belief
 from privopt.query.online.fitting import Fit
+from privopt.query.online.least_squares import Belief
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query

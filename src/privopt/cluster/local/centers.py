@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from privopt.arrays import Floats
-from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.local.queries import DISTANCE_CLIP, LEAST_RADIUS, OFFSET_CLIP, OffsetQuery
 from privopt.cluster.local.tally import Tally
+from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.domains import Domain
+from privopt.numerics.arrays import Floats
 
 CELLS = 48
 # A cell is split only so far that noise moves each piece's mean by this many radii.

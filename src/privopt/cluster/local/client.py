@@ -11,12 +11,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from privopt.arrays import Flags, Floats, Ints
 from privopt.cluster.local.messages import Question, Reports
 from privopt.data.domains import Domain, Fate
-from privopt.data.inputs import read_coordinates
-from privopt.data.opening import check_domain
+from privopt.data.schema import check_domain
+from privopt.data.sources.opening import read_coordinates
 from privopt.errors import BudgetExceededError
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.randomiser import (
     charge_report,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.local.queries import CellQuery
 from privopt.cluster.local.tally import Tally
-from privopt.cluster.tree.atlas import Atlas, Detail
-from privopt.cluster.tree.leaves import TreeSummary
+from privopt.cluster.partition.adaptive import Atlas, Detail
+from privopt.cluster.summaries.histogram import HistogramSummary
+from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
 from privopt.privacy.meter import Noisy
 

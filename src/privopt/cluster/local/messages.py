@@ -6,10 +6,10 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from privopt.arrays import Ints
 from privopt.cluster.local.queries import Query, query_type
 from privopt.data.domains import Domain
 from privopt.errors import InputError
+from privopt.numerics.arrays import Ints
 from privopt.privacy.randomiser import MAX_ITEMS, Randomiser, local_epsilon
 from privopt.privacy.storage import MALFORMED
 

@@ -11,10 +11,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Floats, Ints, kernel
-from privopt.cluster.nearest import nearest
-from privopt.cluster.tree.keys import KEY_BITS, Layout
+from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.data.domains import FEW_DIMENSIONS, Domain
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.compiling import kernel
+from privopt.numerics.nearest import nearest
 from privopt.privacy.randomiser import uniform_below
 
 MAX_CENTERS = 256

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from privopt.arrays import Ints
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.local.centers import CenterSearch
 from privopt.cluster.local.leaves import LeafSearch
@@ -13,8 +12,10 @@ from privopt.cluster.local.messages import Question, Reports
 from privopt.cluster.local.queries import CellQuery, query_type
 from privopt.cluster.local.tally import Tally
 from privopt.data.domains import Domain
-from privopt.data.opening import BAD_ROW_RULE, check_domain
+from privopt.data.schema import check_domain
 from privopt.errors import InputError, UnusableDataError
+from privopt.measure.session import BAD_ROW_RULE
+from privopt.numerics.arrays import Ints
 from privopt.privacy.randomiser import (
     LOW,
     MAX_ITEMS,

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.local.client import clean, pick_rows, respond
 from privopt.cluster.local.messages import Question
 from privopt.cluster.local.server import Server
 from privopt.data.domains import Domain
-from privopt.data.header import column_names
-from privopt.data.inputs import Person, Unstated, read_rows
-from privopt.data.opening import check_domain
-from privopt.data.source import CHUNK_VALUES, MIN_CHUNK_ROWS
+from privopt.data.formats.header import column_names
+from privopt.data.inputs import Person, Unstated
+from privopt.data.schema import check_domain
+from privopt.data.sources.opening import read_rows
+from privopt.data.sources.source import CHUNK_VALUES, MIN_CHUNK_ROWS
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats
 from privopt.privacy.randomiser import local_epsilon
 
 # Somebody with no rows is not in the table, and the number of people shows that.

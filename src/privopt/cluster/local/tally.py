@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, kernel
 from privopt.cluster.local.messages import Question, Reports
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.compiling import kernel
 
 TILE = 512
 

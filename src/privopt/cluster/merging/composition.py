@@ -20,7 +20,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from privopt.errors import InputError
-from privopt.privacy.budget import MAX_AMOUNT, rounded
+from privopt.privacy.accounting.budget import MAX_AMOUNT, rounded
 from privopt.privacy.statement import Statement
 
 # One of these opens a merged statement's `parts`. Saved files hold them, so they must not change.

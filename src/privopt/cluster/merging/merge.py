@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.merging.composition import Part, composed
 from privopt.cluster.merging.parts import as_pool
-from privopt.cluster.merging.pool import Pool
+from privopt.cluster.summaries.pool import Pool
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath
 

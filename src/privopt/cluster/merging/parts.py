@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from privopt.arrays import Floats
-from privopt.cluster.histogram import HistogramSummary
-from privopt.cluster.merging.pool import DRAWS, Pool
-from privopt.cluster.question import Question
-from privopt.cluster.solver import Effort, solve_sites
-from privopt.cluster.summary import Summary
-from privopt.cluster.tree import TreeSummary
-from privopt.cluster.tree.intervals import DRIFT
-from privopt.cluster.voronoi import VoronoiSummary
+from privopt.cluster.summaries.histogram import HistogramSummary
+from privopt.cluster.summaries.pool import DRAWS, Pool
+from privopt.cluster.summaries.tree import DRIFT, TreeSummary
+from privopt.cluster.summaries.voronoi import VoronoiSummary
 from privopt.data.domains import Domain
+from privopt.numerics.arrays import Floats
+from privopt.numerics.clustering import Effort, solve_sites
+from privopt.siting.cost_query import Question
+from privopt.siting.summary import Summary
 
 # A Voronoi summary is asked about placements of this many sites.
 TRIAL_SITES = (1, 6, 32)

@@ -13,14 +13,14 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from privopt.arrays import Ints
 from privopt.cluster.streams.store import Arrays, Store
-from privopt.data.source import Chunk, Source
-from privopt.encoders import SquareRoot, Tree
-from privopt.estimate import Estimate, interval
-from privopt.privacy.budget import Budget
+from privopt.data.sources.source import Chunk, Source
+from privopt.numerics.arrays import Ints
+from privopt.numerics.estimate import Estimate, interval
+from privopt.privacy.accounting.budget import Budget
 from privopt.privacy.meter import Meter
 from privopt.privacy.primitives.cellwise import CellFilter
+from privopt.privacy.primitives.continual_counter import SquareRoot, Tree
 
 EPOCH = 1024
 # The first holds exact counts, and is secret. The second holds only noisy totals.

@@ -11,18 +11,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.cluster.merging.parts import as_pool
-from privopt.cluster.merging.pool import Pool
+from privopt.cluster.partition.inference import NODE, Cascade, Nodes
+from privopt.cluster.partition.keys import Layout
+from privopt.cluster.partition.mechanism import Counter
+from privopt.cluster.partition.pruning import believed
 from privopt.cluster.streams.tally import END, Tally, depths_of, halve
-from privopt.cluster.tree import TreeSummary
-from privopt.cluster.tree.cascade import NODE, Cascade, Nodes
-from privopt.cluster.tree.counts import Counter
-from privopt.cluster.tree.doubt import believed
-from privopt.cluster.tree.keys import Layout
+from privopt.cluster.summaries.pool import Pool
+from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
-from privopt.data.probe import Census
-from privopt.data.source import Source
+from privopt.data.sources.source import Source
+from privopt.measure.probe import Census
+from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter, Noisy
 
 # A period with more people than this many deviations of a count finds good cells for itself.

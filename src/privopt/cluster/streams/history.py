@@ -9,18 +9,17 @@ import numpy as np
 from msgspec import Meta
 
 from privopt.cluster.merging.parts import as_pool
-from privopt.cluster.merging.pool import Pool
 from privopt.cluster.methods import choose_method
+from privopt.cluster.partition.keys import Layout
 from privopt.cluster.streams.guided import count_guided, tally_pool
 from privopt.cluster.streams.periods import Block, pair_to_join
 from privopt.cluster.streams.store import Arrays, Record, Store
 from privopt.cluster.streams.tally import Tally
-from privopt.cluster.tree import TreeSummary
-from privopt.cluster.tree.keys import Layout
-from privopt.cluster.tree.leaves import LARGEST
+from privopt.cluster.summaries.pool import Pool
+from privopt.cluster.summaries.tree import LARGEST, TreeSummary
 from privopt.data.domains import Domain
-from privopt.data.probe import Census
-from privopt.data.source import Source
+from privopt.data.sources.source import Source
+from privopt.measure.probe import Census
 from privopt.privacy.meter import Meter
 
 # A stored block has this part of the points of a coreset, which draws on several blocks.

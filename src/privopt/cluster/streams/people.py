@@ -17,10 +17,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privopt.arrays import Flags, Ints
 from privopt.data.domains import Domain
-from privopt.data.rules import usable
-from privopt.data.source import MemorySource, RawRows
+from privopt.data.sources.source import MemorySource, RawRows, usable
+from privopt.numerics.arrays import Flags, Ints
 
 # Two people with one digest would use up each other's periods. At this size that does not happen.
 DIGEST_BYTES = 16

@@ -22,13 +22,15 @@ from privopt.cluster.streams.status import Progress, Status
 from privopt.cluster.streams.store import Store, created, opened
 from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count_share, check_protection
 from privopt.data.domains import Domain
-from privopt.data.header import column_names
-from privopt.data.inputs import Person, Unstated, read_rows
-from privopt.data.opening import check_domain, describe
-from privopt.data.probe import TOO_FEW, probe
-from privopt.data.source import MemorySource, RawRows
+from privopt.data.formats.header import column_names
+from privopt.data.inputs import Person, Unstated
+from privopt.data.schema import check_domain
+from privopt.data.sources.opening import read_rows
+from privopt.data.sources.source import MemorySource, RawRows
 from privopt.errors import InputError, UnusableDataError, check_count
-from privopt.estimate import Estimate
+from privopt.measure.probe import TOO_FEW, probe
+from privopt.measure.session import describe
+from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement

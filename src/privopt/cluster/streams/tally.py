@@ -7,11 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from privopt.arrays import Flags, Floats, Ints
+from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.cluster.streams.store import Arrays
-from privopt.cluster.tree import TreeSummary
-from privopt.cluster.tree.keys import KEY_BITS, Layout
-from privopt.cluster.tree.leaves import LARGEST
+from privopt.cluster.summaries.tree import LARGEST, TreeSummary
+from privopt.numerics.arrays import Flags, Floats, Ints
 
 END = 1 << KEY_BITS
 # Down to this depth, floats hold the cells' keys exactly.

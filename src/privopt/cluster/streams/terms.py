@@ -28,10 +28,17 @@ from typing import Any
 
 from privopt.data.domains import Domain
 from privopt.data.inputs import Unstated
-from privopt.data.probe import PROBE_SHARE
 from privopt.errors import BudgetExceededError, InputError, check_count, check_number
-from privopt.privacy.budget import MAX_AMOUNT, MIN_EPSILON, MIN_RHO, Budget, saved_fraction
-from privopt.privacy.statement import Statement, percent
+from privopt.measure.probe import PROBE_SHARE
+from privopt.privacy.accounting.balance import percent
+from privopt.privacy.accounting.budget import (
+    MAX_AMOUNT,
+    MIN_EPSILON,
+    MIN_RHO,
+    Budget,
+    saved_fraction,
+)
+from privopt.privacy.statement import Statement
 
 MOST_PERIODS_PER_PERSON = 10_000
 MOST_RECENT = 1000

@@ -13,9 +13,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Ints
+from privopt.numerics.arrays import Ints
 from privopt.privacy.meter import UNIT, Meter
-from privopt.privacy.samplers import RandomBytes, exponential_choice
+from privopt.privacy.noise.samplers import RandomBytes, exponential_choice
 
 
 def block_median(

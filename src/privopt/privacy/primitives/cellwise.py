@@ -16,11 +16,11 @@ is in a single cell, as in a counter: a measurement without that cell then does 
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import BudgetExceededError
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import TICKS, UNIT, Meter, Spender
-from privopt.privacy.noise import active_source
-from privopt.privacy.samplers import MAX_SCALE
+from privopt.privacy.noise.samplers import MAX_SCALE
+from privopt.privacy.noise.source import active_source
 from privopt.privacy.statement import Step
 
 # With fewer than 2^34 people, weights up to this keep a measurement within 62 bits.

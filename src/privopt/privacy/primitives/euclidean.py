@@ -21,9 +21,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Ints
+from privopt.numerics.arrays import Ints
 from privopt.privacy.meter import Meter, Noisy
-from privopt.privacy.samplers import RandomBytes, discrete_gaussian
+from privopt.privacy.noise.samplers import RandomBytes, discrete_gaussian
 
 MAX_SIZE = 2**24
 LEAST_SCALE = 8

@@ -9,9 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Flags, Ints
+from privopt.numerics.arrays import Flags, Ints
 from privopt.privacy.meter import Meter
-from privopt.privacy.samplers import RandomBytes
+from privopt.privacy.noise.samplers import RandomBytes
 
 TICKETS = 2**32
 BITS_AT_ONCE = 2**20

@@ -30,10 +30,10 @@ from typing import Protocol
 
 import numpy as np
 
-from privopt.arrays import Ints
+from privopt.numerics.arrays import Ints
 from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.noise.samplers import RandomBytes, exponential_choice, geometric
 from privopt.privacy.primitives.sample import KEY_BYTES, Sample
-from privopt.privacy.samplers import RandomBytes, exponential_choice, geometric
 
 
 class Contest(Protocol):

@@ -12,9 +12,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
-from privopt.privacy import samplers
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import Meter
+from privopt.privacy.noise import samplers
 
 
 def high_pass(

@@ -16,9 +16,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
-from privopt.privacy import samplers
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import Meter
+from privopt.privacy.noise import samplers
 
 # Takes the first vertex of a batch and the batch's noisy counts, and returns its groups.
 Chooser = Callable[[int, Floats], Ints]

@@ -23,10 +23,11 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from privopt.arrays import Ints, kernel
+from privopt.numerics.arrays import Ints
+from privopt.numerics.compiling import kernel
 from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.noise.samplers import RandomBytes, geometric
 from privopt.privacy.primitives.greedy import calibrate
-from privopt.privacy.samplers import RandomBytes, geometric
 
 # The first stage's floor, in scales of the noise. Few vertices reach it by noise alone.
 HUBS = 5.5

@@ -25,11 +25,11 @@ from typing import Literal
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
-from privopt.estimate import tail_deviations
-from privopt.privacy import samplers
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import tail_deviations
 from privopt.privacy.meter import Meter
-from privopt.privacy.samplers import RandomBytes
+from privopt.privacy.noise import samplers
+from privopt.privacy.noise.samplers import RandomBytes
 
 Kind = Literal["laplace", "truncated", "gaussian"]
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Bytes, Flags, Ints, inlined, kernel
+from privopt.numerics.arrays import Bytes, Flags, Ints
+from privopt.numerics.compiling import inlined, kernel
 
 KEY_BYTES = 16
 Words = NDArray[np.uint64]

@@ -17,10 +17,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Ints
 from privopt.errors import BudgetExceededError
+from privopt.numerics.arrays import Ints
 from privopt.privacy.meter import Meter, Spender
-from privopt.privacy.samplers import RandomBytes, geometric
+from privopt.privacy.noise.samplers import RandomBytes, geometric
 
 NAME = "sparse-vector"
 

@@ -14,9 +14,10 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Flags, Ints, kernel
+from privopt.numerics.arrays import Flags, Ints
+from privopt.numerics.compiling import kernel
 from privopt.privacy.meter import Meter
-from privopt.privacy.samplers import RandomBytes
+from privopt.privacy.noise.samplers import RandomBytes
 
 # Weights are in fixed point, and this is one edge.
 EDGE = 2**10

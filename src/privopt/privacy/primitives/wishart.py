@@ -18,10 +18,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.arrays import Ints
+from privopt.numerics.arrays import Ints
 from privopt.privacy.meter import Meter, Noisy
-from privopt.privacy.normals import Normals
-from privopt.privacy.samplers import RandomBytes
+from privopt.privacy.noise.normals import Normals
+from privopt.privacy.noise.samplers import RandomBytes
 
 
 def wishart_deviation(meter: Meter, dimension: int, share: float) -> float:

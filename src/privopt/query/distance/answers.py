@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from privopt.arrays import Floats
 from privopt.data.domains import Ball, Box
-from privopt.estimate import Estimate, multiplier
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate, multiplier
 from privopt.privacy.release import Deviation, Release
 from privopt.query.distance.lines import NODES, Lines
 from privopt.query.linear.strategy import Strategy

@@ -10,16 +10,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from privopt.arrays import Floats
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.histogram import HistogramSummary
 from privopt.cluster.merging.parts import as_pool
-from privopt.cluster.merging.pool import STUDENT
-from privopt.cluster.summary import Summary
-from privopt.cluster.tree import TreeSummary
+from privopt.cluster.summaries.histogram import HistogramSummary
+from privopt.cluster.summaries.pool import STUDENT
+from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import FEW_DIMENSIONS
 from privopt.errors import InputError, check_number
-from privopt.estimate import Estimate, multiplier
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate, multiplier
+from privopt.siting.summary import Summary
 
 # From a weight for each cell to the noise in the weighted sum of counts, at 95%.
 Margin = Callable[[Floats], float]

@@ -11,9 +11,10 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from privopt.arrays import Floats, Ints, kernel
 from privopt.data.domains import Ball, Domain
-from privopt.data.source import Chunk
+from privopt.data.sources.source import Chunk
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.compiling import kernel
 
 NODES = 257
 # In the plane, evenly spaced directions miss no distance by more than π² / (12 k²) of itself.

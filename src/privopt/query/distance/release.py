@@ -14,11 +14,11 @@ from typing import Any, Literal
 import numpy as np
 
 from privopt.data.domains import Ball, Box, Domain
-from privopt.data.header import column_names
+from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
-from privopt.data.opening import Run, begin
-from privopt.data.probe import PROBE_SHARE
 from privopt.errors import InputError, check_choice
+from privopt.measure.probe import PROBE_SHARE
+from privopt.measure.session import Run, begin
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

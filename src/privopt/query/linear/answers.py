@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Floats
 from privopt.data.schema import Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import LARGEST_FIGURE, Deviation, Release
 from privopt.query.intervals import estimate_of
 from privopt.query.linear.histograms import MAX_PEOPLE, Layout

@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 
 from privopt.errors import InputError
+from privopt.numerics.threads import one_blas_thread
 from privopt.query.linear import gaussian, laplace
 from privopt.query.linear.gram import Gram
 from privopt.query.linear.strategy import MAX_AXIS, ONE, Norm, Strategy
 from privopt.query.linear.workloads import Factor
-from privopt.threads import one_blas_thread
 
 # Measuring prefixes themselves is best only when there are far fewer than this.
 FEW_NAMED = 64

@@ -14,11 +14,11 @@ from operator import itemgetter
 import numpy as np
 from scipy import linalg
 
-from privopt.arrays import Floats
+from privopt.numerics.arrays import Floats
+from privopt.numerics.multiplicative_weights import normalised
+from privopt.numerics.tridiagonal import InverseRoot
 from privopt.query.linear.gram import Gram
 from privopt.query.linear.strategy import Strategy
-from privopt.query.linear.tridiagonal import InverseRoot
-from privopt.weights import normalised
 
 # The gap in squared error at which to stop.
 TOLERANCE = 4e-4

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from privopt.arrays import Floats
+from privopt.numerics.arrays import Floats
 from privopt.query.linear.workloads import Factor
 
 # Rows that are checked at a time, so that they stay in the cache.

@@ -15,13 +15,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
-from privopt.data.header import Names
+from privopt.data.formats.header import Names
 from privopt.data.inputs import Person, Unstated
-from privopt.data.opening import begin, describe
 from privopt.data.schema import Schema, as_schema
-from privopt.data.source import Chunk, add_at
+from privopt.data.sources.source import Chunk, add_at
 from privopt.errors import InputError
+from privopt.measure.session import begin, describe
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath

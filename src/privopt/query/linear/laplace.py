@@ -11,8 +11,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from privopt.arrays import Floats
-from privopt.query.linear.descent import descend
+from privopt.numerics.arrays import Floats
+from privopt.numerics.lbfgs import descend
 from privopt.query.linear.gram import Gram
 
 CELLS_PER_ROW = 16

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats, Ints
 
 # This many entries stay in a core's cache between the comparisons that read them.
 BLOCK = 2**17

@@ -16,9 +16,9 @@ from functools import partial
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
-from privopt.privacy.budget import Budget
+from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.accounting.budget import Budget
 from privopt.privacy.meter import MAX_SCALE, UNIT, Meter
 from privopt.query.linear.strategy import BITS, ONE, Norm, Strategy
 from privopt.query.linear.workloads import along

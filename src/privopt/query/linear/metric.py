@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from privopt.arrays import Floats, kernel
+from privopt.numerics.arrays import Floats
+from privopt.numerics.compiling import kernel
 from privopt.query.linear.gram import Gram
 from privopt.query.linear.workloads import Factor, Workload, along
 

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from scipy import optimize
 
-from privopt.arrays import Floats
+from privopt.numerics.arrays import Floats
+from privopt.numerics.simplex import onto_simplex
 from privopt.query.linear.metric import Metric
-from privopt.query.linear.simplex import onto_simplex
 from privopt.query.linear.workloads import Workload
 
 # Rounds stop once answers move by this part of their error.

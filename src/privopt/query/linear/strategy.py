@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from privopt.arrays import Floats
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats
 from privopt.query.linear.gram import Gram
 
 BITS = 20

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import InputError, check_count
+from privopt.numerics.arrays import Floats, Ints
 from privopt.query.linear.matrices import LARGEST, SMALLEST, as_matrix, compressed
 
 MAX_CELLS = 2**22

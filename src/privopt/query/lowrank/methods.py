@@ -19,8 +19,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import svds
 
-from privopt.arrays import Floats, Ints
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import Meter, Noisy
 
 LEVELS = 2**12

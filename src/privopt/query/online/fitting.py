@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Floats, Ints, Labels, Singles, kernel
+from privopt.numerics.arrays import Floats, Ints, Labels, Singles
+from privopt.numerics.compiling import kernel
 from privopt.privacy.meter import UNIT, Meter
 
 # The parts of the budget that buy the first guess.

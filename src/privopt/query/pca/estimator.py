@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils.extmath import svd_flip
 from sklearn.utils.validation import check_is_fitted
 
-from privopt.arrays import Floats
-from privopt.cluster.conventions import PrivateTransformer
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.inputs import Person, Unstated
-from privopt.data.opening import begin, check_domain, describe
+from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
+from privopt.estimation.scikit_learn import PrivateTransformer
+from privopt.measure.session import begin, describe
+from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
 from privopt.privacy.storage import FilePath

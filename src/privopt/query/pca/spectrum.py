@@ -1,13 +1,13 @@
 """The principal axes of a table of people: centre, choose a radius, and measure second moments.
 
 Neighbours: one person added or removed. The mean and the moments are clustering's statistics
-(cluster/cells.py and cluster/moments.py), always clipped in L2 and given noise to suit. The radius
-is one selection. A candidate's score is minus the weight beyond it, less a public penalty, so
-adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT. The scores
-and the last noisy distances come from one exact histogram, and each is charged its own share.
-The weight beyond twice the chosen radius, which has the same sensitivity, is then counted with
-noise. If it is large, a sparse vector on such weights finds where those people are, and the choice
-is made again.
+(measure/clipped_sums.py and measure/moments.py), always clipped in L2 and given noise to suit. The
+radius is one selection. A candidate's score is minus the weight beyond it, less a public penalty,
+so adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT. The scores
+and the last noisy distances come from one exact histogram, and each is charged its own share. The
+weight beyond twice the chosen radius, which has the same sensitivity, is then counted with noise.
+If it is large, a sparse vector on such weights finds where those people are, and the choice is made
+again.
 """
 
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ from functools import partial
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from privopt.arrays import Floats, Ints
-from privopt.cluster.cells import CellTotals
-from privopt.cluster.moments import MULTIPLE, SecondMoments, measure_moments
-from privopt.cluster.voronoi.frame import MEAN_SHARES, locate, trusted_part
-from privopt.cluster.voronoi.passes import BINS, BINS_PER_HALVING, DistanceCounts, bin_edges
 from privopt.data.domains import Ball, Domain
-from privopt.data.opening import Run
-from privopt.data.source import Source
+from privopt.data.sources.source import Source
+from privopt.estimation.mean_and_axes import MEAN_SHARES, locate, trusted_part
+from privopt.measure.clipped_sums import CellTotals
+from privopt.measure.distances import BINS, BINS_PER_HALVING, DistanceCounts, bin_edges
+from privopt.measure.moments import MULTIPLE, SecondMoments, measure_moments
+from privopt.measure.session import Run
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean
 from privopt.privacy.primitives.sparse_vector import above_threshold

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from privopt.arrays import Bytes, Floats, Labels, kernel
+from privopt.numerics.arrays import Bytes, Floats, Labels
+from privopt.numerics.compiling import kernel
 
 
 def draw_evenly(

@@ -9,7 +9,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, Labels, kernel
+from privopt.numerics.arrays import Floats, Ints, Labels
+from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.variables import Variable
 from privopt.query.tables.workload import Scope
 

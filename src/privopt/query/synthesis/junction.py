@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from privopt.arrays import Floats, Labels, kernel
+from privopt.numerics.arrays import Floats, Labels
+from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.draws import draw_evenly
 from privopt.query.synthesis.graph import Graph
 from privopt.query.synthesis.variables import Variable, finest, places_in, spans_of

@@ -20,8 +20,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from privopt.arrays import Floats, Labels, kernel
 from privopt.data.schema import Schema
+from privopt.numerics.arrays import Floats, Labels
+from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.junction import JunctionTree
 from privopt.query.synthesis.overlaps import Overlaps
 from privopt.query.synthesis.variables import Variable, spans_of

@@ -6,7 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, Labels, kernel
+from privopt.numerics.arrays import Floats, Ints, Labels
+from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.variables import Variable, places_in
 from privopt.query.tables.workload import Scope, subsets
 

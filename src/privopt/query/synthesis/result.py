@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Floats, Ints, Labels
-from privopt.data.export import csv_text
+from privopt.data.public.export import csv_text
 from privopt.data.schema import Bins, Column, Range, Schema
 from privopt.errors import check_count
+from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.synthesis.graph import Graph

@@ -11,8 +11,8 @@ from itertools import accumulate, groupby, pairwise, starmap
 
 import numpy as np
 
-from privopt.arrays import Floats, Ints, Labels
 from privopt.data.schema import Range, Schema
+from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.query.tables.workload import Scope, cells_of
 
 RANGE_BINS = 64

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.inputs import Person, Unstated, as_matrix, open_source
+from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
+from privopt.data.sources.opening import as_matrix, open_source
 from privopt.errors import InputError
+from privopt.measure.session import GLANCE_SHARE, begin_cheaply
+from privopt.measure.tables import Tables
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
-from privopt.query.tables.counting import Tables
-from privopt.query.tables.measure import measure
-from privopt.query.tables.probing import GLANCE_SHARE, begin_cheaply
+from privopt.query.tables.mechanism import measure
 from privopt.query.tables.result import Marginals
 from privopt.query.tables.strategy import choose_strategy
 from privopt.query.tables.workload import Sets, workload_of
@@ -101,6 +102,6 @@ def _only(data: Any, kept: list[int], width: int) -> Any:
     """These columns, so that a flaw in another drops no row. A row of another width is spoilt."""
     if isinstance(data, np.ndarray):
         return as_matrix(data, width)[:, kept]
-    from privopt.data.frames import cells_of
+    from privopt.data.formats.frames import cells_of
 
     return [[cells[at] for at in kept] for cells in (cells_of(row, width) for row in data)]

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from privopt.arrays import Floats
-from privopt.data.export import csv_text
+from privopt.data.public.export import csv_text
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
-from privopt.estimate import Estimate, multiplier
+from privopt.measure.tables import Tables
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate, multiplier
+from privopt.numerics.simplex import onto_simplex
 from privopt.privacy.release import LARGEST_FIGURE, Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.intervals import estimate_of, rounding_of
-from privopt.query.linear.simplex import onto_simplex
-from privopt.query.tables.counting import Tables
 from privopt.query.tables.workload import Scope, names_in, subsets, varying, workload_of
 
 MAX_CSV_CELLS = 2**26

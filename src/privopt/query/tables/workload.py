@@ -17,9 +17,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.arrays import Floats
 from privopt.data.schema import Range, Schema
 from privopt.errors import InputError, check_count
+from privopt.numerics.arrays import Floats
 
 # Positions of columns, rising.
 Scope: TypeAlias = tuple[int, ...]

@@ -1,0 +1,1 @@
+"""The ways to spend a budget on a coreset, or on k centres."""

@@ -1,0 +1,245 @@
+"""Each step of the method as a private call of its own, with its own budget and statement."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.cluster.builders.lsh.candidates import find_candidates
+from privopt.cluster.builders.lsh.metrics import (
+    DistanceBox,
+    DistanceTable,
+    EarthPlaces,
+    Metric,
+    Places,
+)
+from privopt.cluster.builders.lsh.search import nearest_counts, search_on_counts
+from privopt.cluster.builders.lsh.shells import summarise_around
+from privopt.cluster.builders.lsh.swaps import Regrets, affordable_swaps, search_by_swaps
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.request import Request, open_run
+from privopt.data.domains import MAX_DIMENSION, Domain
+from privopt.data.formats.header import column_names
+from privopt.data.region import Region
+from privopt.data.schema import check_domain
+from privopt.errors import InputError, check_count
+from privopt.measure.session import BAD_ROW_RULE, Run
+from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.release import Release
+from privopt.privacy.statement import Statement
+from privopt.siting.lists import SiteList, as_sites
+from privopt.siting.objective import distance_power, positive_number
+from privopt.siting.plan import Plan
+from privopt.siting.problem import check_site_count
+
+VARIANTS = ("auto", "counts", "exponential")
+# A table of distances is read as a box with a column for each candidate.
+MAX_CANDIDATES = MAX_DIMENSION
+MAX_ROUNDS = 10_000
+PUBLIC_LIST = "The list of sites, unless it came from a private release."
+TABLE_RULE = "An infinite distance counts as the bound. A row with a blank or text is dropped."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Candidates(Release):
+    """(m, d) `points` in the domain's coordinates, and the noisy number of people behind each."""
+
+    points: Floats
+    weights: Floats
+
+    KIND = "lsh-candidates"
+
+    def __post_init__(self) -> None:
+        if self.points.ndim != 2 or self.weights.shape != self.points.shape[:1]:
+            raise ValueError("There must be one weight for each point.")
+
+    def __repr__(self) -> str:
+        return f"<{len(self.points):,} private candidates; {self.statement.guarantee}>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Choice(Release):
+    """The positions of the k `chosen` candidates in their list, ascending."""
+
+    chosen: Ints
+
+    KIND = "lsh-choice"
+
+    def __post_init__(self) -> None:
+        if self.chosen.ndim != 1 or (self.chosen < 0).any():
+            raise ValueError("The choice must be a list of positions.")
+
+    def __repr__(self) -> str:
+        return f"<chosen {self.chosen.tolist()}; {self.statement.guarantee}>"
+
+
+def candidates(
+    data: Any, count: int, *, domain: Domain | None = None, **request: Unpack[Request]
+) -> Candidates:
+    """Release up to `count` candidate centres: the noisy means of heavy hash buckets.
+
+    There are fewer when noise hides the smaller clusters. Other arguments are as for `coreset`.
+    """
+    domain, count = check_domain(domain), check_site_count("count", count)
+    with open_run("LSH candidates", data, domain, request) as run:
+        groups = find_candidates(run.source, run.meter, run.census, count, 1.0)
+        points = domain.nearest_inside(domain.from_unit(groups.means))
+        return Candidates(points, groups.people, statement=run.statement())
+
+
+def local_search(
+    data: Any,
+    candidates: SiteList,
+    k: int,
+    *,
+    domain: Domain | None = None,
+    objective: str = "median",
+    variant: str = "auto",
+    rounds: int | None = None,
+    **request: Unpack[Request],
+) -> Choice:
+    """Choose k of the candidates, which must be public or privately released.
+
+    objective: "median" for the least mean distance, or "means" for its square.
+    variant: "counts" releases how many people are nearest to each candidate, and searches those
+        counts. "exponential" picks each site and each swap by the exponential mechanism, as in
+        the paper. "auto" is "counts", unless `rounds` is given.
+    rounds: the number of swaps for "exponential". By default as many as the noise allows, up to k.
+
+    Other arguments are as for `coreset`.
+    """
+    domain = check_domain(domain)
+    sites = _sites(candidates, "candidates", domain, request)
+    places = (
+        EarthPlaces.of(domain, sites) if isinstance(domain, Region) else Places.of(domain, sites)
+    )
+    search = _Search.checked(places, k, objective, variant, rounds, countable=True)
+    with open_run(f"local search with k={search.k}", data, domain, request) as run:
+        return Choice(search.choose(run), statement=_with_public_list(run.statement()))
+
+
+def local_search_in_table(
+    distances: Any,
+    k: int,
+    *,
+    bound: float,
+    between: ArrayLike | None = None,
+    objective: str = "median",
+    variant: str = "auto",
+    rounds: int | None = None,
+    **request: Unpack[Request],
+) -> Choice:
+    """Choose k of m public candidates in any metric, such as travel time.
+
+    distances: a private (n, m) array of each row's distance to each candidate, or a frame or file
+        whose `columns` name the candidates.
+    bound: a public limit. Greater distances count as this, and so do infinite ones.
+    between: the public (m, m) distances from each candidate to each, in the same unit. The variant
+        "counts" needs them, so without them "auto" is "exponential".
+
+    Other arguments are as for `local_search`.
+    """
+    bound, names = positive_number("bound", bound), column_names(request.get("columns"))
+    shape: tuple[int, ...] = getattr(distances, "shape", ())
+    width = len(names) if names is not None else shape[1] if len(shape) == 2 else 0
+    if not 0 < width <= MAX_CANDIDATES:
+        raise InputError(
+            f"distances needs a column for each of 1 to {MAX_CANDIDATES} candidates. "
+            "Give a 2-D array, or name the columns."
+        )
+    table = DistanceTable(width, None if between is None else _between(between, width, bound))
+    search = _Search.checked(table, k, objective, variant, rounds, countable=between is not None)
+    if (search.variant == "counts") != (between is not None):
+        raise InputError("Give between with variant='counts', and with no other variant or rounds.")
+    domain = DistanceBox(np.zeros(width), bound)
+    with open_run(f"local search with k={search.k}", distances, domain, request) as run:
+        chosen, statement = search.choose(run), run.statement()
+    limits = f"The {width} candidates, and that distances are clipped to between 0 and {bound:g}."
+    public = (limits, *statement.public[1:])
+    rules = tuple(TABLE_RULE if rule == BAD_ROW_RULE else rule for rule in statement.rules)
+    return Choice(chosen, statement=replace(statement, public=public, rules=rules))
+
+
+def coreset_around(
+    data: Any, sites: SiteList, *, domain: Domain | None = None, **request: Unpack[Request]
+) -> Coreset:
+    """Release the coreset of a solution: its sites, weighted by the people nearest to each.
+
+    The sites must be public or privately released. Other arguments are as for `coreset`.
+    """
+    domain = check_domain(domain)
+    inside = domain.nearest_inside(_sites(sites, "sites", domain, request))
+    with open_run("coreset around given sites", data, domain, request) as run:
+        centers = Places.of(domain, inside).points
+        summary = summarise_around(run.source, run.meter, run.census, centers)
+        statement = _with_public_list(run.statement())
+    return Coreset(summary, statement, column_names(request.get("columns")))
+
+
+@dataclass(frozen=True)
+class _Search:
+    metric: Metric
+    k: int
+    power: int
+    variant: str
+    rounds: int | None
+
+    @classmethod
+    def checked(
+        cls,
+        metric: Metric,
+        k: int,
+        objective: str,
+        variant: str,
+        rounds: int | None,
+        *,
+        countable: bool,
+    ) -> "_Search":
+        k = check_site_count("k", k)
+        if k > len(metric):
+            raise InputError(f"k is {k}, but there are only {len(metric)} candidates. Lower k.")
+        if variant not in VARIANTS:
+            raise InputError(f"variant must be one of {list(VARIANTS)}, not {variant!r}.")
+        if variant == "auto":
+            variant = "counts" if countable and rounds is None else "exponential"
+        if rounds is not None and variant != "exponential":
+            raise InputError("rounds belongs to variant='exponential'.")
+        rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
+        return cls(metric, k, distance_power(objective), variant, rounds)
+
+    def choose(self, run: Run) -> Ints:
+        source, meter, metric, k = run.source, run.meter, self.metric, self.k
+        if self.variant == "counts":
+            counts = nearest_counts(source, meter, metric)
+            chosen = search_on_counts(metric.between() ** self.power, counts, k, meter.public_rng)
+        else:
+            rounds = self.rounds or affordable_swaps(meter, run.census.people, k)
+            chosen = search_by_swaps(source, meter, Regrets(metric, self.power), k, rounds)
+        return np.sort(chosen)
+
+
+def _between(given: ArrayLike, width: int, bound: float) -> Floats:
+    try:
+        among = np.minimum(np.array(given, dtype=np.float64), bound)
+    except (TypeError, ValueError, OverflowError):
+        among = np.empty(0)
+    if among.shape != (width, width) or not among.min() >= 0:
+        raise InputError(f"between must hold {width} × {width} distances, none blank or negative.")
+    return among
+
+
+def _sites(given: SiteList, argument: str, domain: Domain, request: Request) -> Floats:
+    if isinstance(getattr(given, "statement", None), Statement) and not isinstance(given, Plan):
+        raise InputError(
+            f"{argument} must be places, not a whole result. Give its .points, or "
+            "candidates[choice.chosen] for a Choice."
+        )
+    points = as_sites(given, argument, domain, column_names(request.get("columns"))).points
+    if len(points) > MAX_CANDIDATES:
+        raise InputError(f"{argument} may list at most {MAX_CANDIDATES} places. Thin the list.")
+    return points
+
+
+def _with_public_list(statement: Statement) -> Statement:
+    return replace(statement, public=(*statement.public, PUBLIC_LIST))

@@ -1,0 +1,130 @@
+"""The coreset from a solution: its centres, each weighted by the people nearest to it.
+
+Shells around the centres record how far off those people are, which gives answers their intervals.
+
+Neighbours: one person added or removed. One pass puts each row's weight in one entry of a table,
+by its nearest centre and its distance from it. Three histograms are released: by centre, by
+distance, and by centre and shell, where the shells come from the noisy distances. Each merges
+entries of the table, so it has sensitivity UNIT (see data/sources/source.py). They compose.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from privopt.cluster.summaries.histogram import HistogramSummary
+from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.measure.labelling import finder
+from privopt.measure.probe import Census
+from privopt.numerics.arrays import Floats, Ints, Labels, Singles
+from privopt.privacy.meter import UNIT, Meter, Noisy
+
+# Squared distances are binned by their leading bits in single precision: the exponent, and two bits
+# of the fraction. So a bin is about 9% wide in distance, and the first ends a million times nearer
+# than the last.
+BINS, DROPPED_BITS = 160, 21
+# Bins are joined in pairs each time that the people, in deviations, fall below one of these.
+MERGE_BELOW = (400, 150, 50)
+# Parts of the budget for the weights and the distances. The shells get the rest.
+WEIGHTS_PART, DISTANCES_PART = 0.45, 0.1
+# Shells end where they hold these shares of the people whose distances stand out from the noise.
+HOLDING = (0.35, 0.7, 0.93, 1.0)
+CLEAR = 3.0
+
+
+@dataclass(frozen=True)
+class DistanceCounts:
+    """People by nearest centre, and by the bin of their distance. `first` is the first's bits."""
+
+    centers: Floats
+    first: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.centers), BINS
+
+    @cached_property
+    def _find(self) -> Callable[[Floats], tuple[Labels, Singles]]:
+        return finder(self.centers)
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        labels, squares = self._find(chunk.columns)
+        bins = ((squares.view(np.int32) >> DROPPED_BITS) - self.first).clip(0, BINS - 1)
+        add_at(totals.reshape(-1), labels * BINS + bins, chunk.weights)
+
+
+def summarise_around(
+    source: Source, meter: Meter, census: Census, centers: Floats
+) -> HistogramSummary:
+    """Spend what is left. The (m, d) centres are in unit coordinates, and inside the domain."""
+    domain, share = source.domain, meter.remaining
+    clarity = census.people / meter.deviation(share * DISTANCES_PART)
+    table, edges = _count(source, centers, merged=2 ** int(np.sum(clarity < np.array(MERGE_BELOW))))
+
+    def release(what: str, exact: Ints, share: float) -> Noisy:
+        return meter.noisy(what, exact, sensitivity=UNIT, share=share)
+
+    weights = release("nearest candidates", table.sum(axis=1), share * WEIGHTS_PART)
+    distances = release("distances from candidates", table.sum(axis=0), share * DISTANCES_PART)
+    ends, squares, shares = _shells(distances, edges)
+    within = np.diff(table.cumsum(axis=1)[:, ends], axis=1, prepend=0)
+    # Those beyond the last shell are few, so they share one cell: the whole domain.
+    exact = np.append(within.T.ravel(), table.sum() - within.sum())
+    shells = release("shells around candidates", exact, meter.remaining)
+
+    # A light centre's own shells are mostly noise, so they lean on everybody's.
+    found = np.maximum(shells.values[:-1].reshape(len(ends), -1), 0)
+    found += CLEAR * shells.deviation * len(ends) * shares[:, None]
+    spreads = np.sqrt(squares @ found / found.sum(axis=0))
+    people, deviation = _total(census, weights)
+    positive = shrunk(weights)
+    # Each centre's first shell carries all its weight, so that no point is repeated.
+    others = (0, len(exact) - len(centers))
+    return HistogramSummary.from_cells(
+        domain,
+        np.vstack([np.tile(centers, (len(ends), 1)), np.zeros(domain.dimension)]),
+        shells.values,
+        shells.deviation,
+        np.append(np.repeat(edges[ends], len(centers)), domain.unit_radius),
+        spreads=np.pad(spreads, others),
+        total=(people, deviation),
+        weights=np.pad(positive * (max(people, 1.0) / positive.sum()), others),
+    )
+
+
+def shrunk(counts: Noisy) -> Floats:
+    """Shrinking small counts keeps noise from passing for people. Some weight always remains."""
+    people = counts.values - counts.deviation**2 / np.maximum(counts.values, counts.deviation)
+    return np.maximum(people, 0) if people.max() > 0 else np.ones(len(people))
+
+
+def _count(source: Source, centers: Floats, merged: int) -> tuple[Ints, Floats]:
+    """The exact table with runs of `merged` bins joined, and the distance at which each ends."""
+    farthest = np.float32((2 * source.domain.unit_radius) ** 2)
+    first = int(farthest.view(np.int32) >> DROPPED_BITS) + 1 - BINS
+    limits = (first + np.arange(merged, BINS + 1, merged, dtype=np.int32)) << DROPPED_BITS
+    table = source.total(DistanceCounts(np.ascontiguousarray(centers), first))
+    edges = np.sqrt(limits.view(np.float32), dtype=np.float64)
+    return table.reshape(len(centers), -1, merged).sum(axis=2), edges
+
+
+def _shells(distances: Noisy, edges: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each shell's last bin, its people's mean squared distance, and its share of them."""
+    people = np.where(distances.values > CLEAR * distances.deviation, distances.values, 0)
+    if not people.any():
+        # Too few people to see: suppose that they are a quarter of the way across the domain.
+        people[np.searchsorted(edges, edges[-1] / 4)] = 1
+    running = np.cumsum(people)
+    ends = np.unique(np.searchsorted(running, np.array(HOLDING) * running[-1]))
+    costs = np.cumsum(people * edges * np.append(0, edges[:-1]))
+    counts = np.diff(running[ends], prepend=0)
+    return ends, np.diff(costs[ends], prepend=0) / counts, counts / running[-1]
+
+
+def _total(census: Census, weights: Noisy) -> tuple[float, float]:
+    """The number of people and its deviation, from two independent counts."""
+    precisions = 1 / np.array([census.deviation**2, len(weights.values) * weights.deviation**2])
+    people = np.average([census.people, weights.values.sum()], weights=precisions)
+    return float(people), float(precisions.sum() ** -0.5)

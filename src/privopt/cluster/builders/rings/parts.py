@@ -1,0 +1,135 @@
+"""The construction's parts, each as a release of its own. Every request is checked before any data
+is read. The data, the domain and the other keywords are as for `privopt.coreset`.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from privopt.cluster.builders.rings.bicriteria import bicriteria_centers
+from privopt.cluster.builders.rings.build import Design, assumed_people, open_grid, summarise
+from privopt.cluster.builders.rings.exponential import check_tiny, choose_coreset
+from privopt.cluster.builders.rings.geometry import check_gamma
+from privopt.cluster.builders.rings.grid import axis_spreads, product
+from privopt.cluster.builders.rings.net import FINEST, net_axes, quantiles_for
+from privopt.cluster.coreset import Coreset
+from privopt.cluster.methods import choose_method
+from privopt.cluster.request import Request, open_run
+from privopt.data.domains import Domain
+from privopt.data.formats.header import column_names
+from privopt.data.schema import check_domain
+from privopt.errors import InputError
+from privopt.measure.session import Run
+from privopt.numerics.arrays import Floats
+from privopt.privacy.release import Release
+from privopt.siting.objective import distance_power, positive_number
+from privopt.siting.problem import check_site_count
+
+MOST_NET_POINTS = 2**20
+MOST_ROUND_POINTS = 2**16
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PrivatePoints(Release):
+    """(m, d) publishable points in the domain's coordinates. None is anybody's real location."""
+
+    points: Floats
+
+    KIND = "rings-points"
+
+    def __post_init__(self) -> None:
+        if self.points.ndim != 2:
+            raise ValueError("There must be a row for each point.")
+
+    def __repr__(self) -> str:
+        return f"<{len(self.points):,} private points; {self.statement.guarantee}>"
+
+
+def weak_net(
+    data: Any, fraction: float, *, domain: Domain | None = None, **request: Unpack[Request]
+) -> PrivatePoints:
+    """A weak ε-net for ε = `fraction`: about (2 / fraction)^d points.
+
+    It meets every box that holds that part of the people, when half of them dwarf the noise.
+    """
+    domain, fraction = _few_dimensions(domain), positive_number("fraction", fraction)
+    least = 2 / int(MOST_NET_POINTS ** (1 / domain.dimension))
+    if not least <= fraction <= 1:
+        raise InputError(
+            f"fraction must be from {least:.3g} to 1 here, which keeps the net within "
+            f"{MOST_NET_POINTS:,} points."
+        )
+    quantiles = quantiles_for(fraction)
+    with open_run("weak net", data, domain, request) as run:
+        people, share = assumed_people(run.census), run.meter.remaining
+        spreads = axis_spreads(run.source, run.meter, share, people, FINEST / quantiles)
+        return _points(run, product(net_axes(spreads, domain.half_widths, quantiles)).T)
+
+
+def bicriteria(
+    data: Any, k: int, *, domain: Domain | None = None, **request: Unpack[Request]
+) -> PrivatePoints:
+    """More than k centres, whose cost is within a constant of the best k, plus an additive error.
+
+    The same centres serve k-median and k-means.
+    """
+    domain, k = _few_dimensions(domain), check_site_count("k", k)
+    with open_run("bicriteria centres", data, domain, request) as run:
+        grid = open_grid(run.source, run.meter, run.census)
+        share = run.meter.remaining
+        return _points(run, bicriteria_centers(grid, k, share, most_points=MOST_ROUND_POINTS))
+
+
+def ring_coreset(
+    data: Any,
+    k: int,
+    *,
+    gamma: float | None = None,
+    domain: Domain | None = None,
+    **request: Unpack[Request],
+) -> Coreset:
+    """A coreset of rings around a bicriteria approximation for k, for k-median and k-means.
+
+    gamma: the width of a cell over its distance from its centre, from 0.01 to 1. By default each
+        ring gets the finest that its people can fill, as with `coreset(method="rings")`.
+    """
+    domain = _few_dimensions(domain)
+    design = Design(check_site_count("k", k), gamma=None if gamma is None else check_gamma(gamma))
+    with open_run("coreset", data, domain, request) as run:
+        summary = summarise(run.source, run.meter, run.census, design)
+        return Coreset(summary, run.statement(), column_names(request.get("columns")))
+
+
+def exponential_coreset(
+    data: Any,
+    k: int,
+    objective: str = "median",
+    *,
+    side: int,
+    size: int,
+    domain: Domain | None = None,
+    **request: Unpack[Request],
+) -> Coreset:
+    """A coreset for k sites, chosen by the exponential mechanism from all those on a tiny grid.
+
+    objective: "median" or "means".
+    side: the grid's points along each axis.
+    size: the number of equally weighted points, which may coincide.
+    """
+    domain, k = check_domain(domain), check_site_count("k", k)
+    side, size = check_site_count("side", side), check_site_count("size", size)
+    power = distance_power(objective)
+    check_tiny(domain, side, size, k)
+    with open_run("coreset", data, domain, request) as run:
+        summary = choose_coreset(run.source, run.meter, run.census, side, size, k, power)
+        return Coreset(summary, run.statement(), column_names(request.get("columns")))
+
+
+def _few_dimensions(domain: Domain | None) -> Domain:
+    domain = check_domain(domain)
+    choose_method("rings", domain)
+    return domain
+
+
+def _points(run: Run, unit: Floats) -> PrivatePoints:
+    domain = run.source.domain
+    return PrivatePoints(domain.nearest_inside(domain.from_unit(unit)), statement=run.statement())

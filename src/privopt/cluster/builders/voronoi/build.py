@@ -1,0 +1,129 @@
+"""How many rounds and cells a survey gets: for k centres, and for a coreset."""
+
+import numpy as np
+
+from privopt.cluster.builders.voronoi.rounds import Survey
+from privopt.cluster.summaries.voronoi import VoronoiSummary
+from privopt.data.sources.source import Source
+from privopt.measure.probe import Census
+from privopt.numerics.arrays import Floats
+from privopt.numerics.clustering import Effort
+from privopt.numerics.threads import one_blas_thread
+from privopt.privacy.meter import Meter
+
+# Rounds for each doubling of clarity. Under pure DP (norm 1) noise grows with their number itself,
+# not with its root.
+ROUNDS_PER_DOUBLING = {1: 0.6, 2: 1.7}
+MAX_ROUNDS = 14
+# A round has no more cells than leaves each with this clarity.
+CELL_CLARITY = 3.0
+# Exploring may stop early only where noise cannot have hidden what is left to find.
+STOPPING_CLARITY = 8.0
+NO_SURPRISE = 3e-4
+# A slight surprise will do after this many rounds, and one more for each doubling of k.
+SLIGHT_SURPRISE, PATIENCE = 0.01, 3
+SEARCH = Effort(restarts=1, swaps=12, tolerance=3e-4)
+TOUCH_UP = Effort(restarts=1, swaps=4, tolerance=2e-4)
+DESCENT = Effort(restarts=1, swaps=0, tolerance=2e-4)
+
+MANY_DIMENSIONS = 24
+PARTICLES = 8192
+# For each cell, while exploring for centres.
+EXPLORING_PARTICLES = 96
+MIN_CELLS, MAX_SPARE_CELLS = 32, 512
+# A coreset's rounds are planned as for this many centres.
+CORESET_CENTERS = 16
+CORESET_CELLS = 320
+CORESET_PARTICLES = 4096
+# The share that each round has of the most cells that it could. Fine cells are each too noisy to
+# show an error that they share, so coarse rounds come between. Fewer rounds take the end of this.
+NOISY_FINENESS = (1, 0.15, 0.5, 0.06, 1, 0.15, 0.5, 0.06, 1, 0.15)
+# Cells clear enough for more rounds than those gain little from the coarsest, which blur groups.
+CLEAR_FINENESS = (0.6, 0.3, 0.2, 0.3, 0.2, 1, 0.4, 0.2)
+COARSEST = 12
+# A surprise above this, plus so many times the noise in it, shows that groups are still being
+# found. The next round is then as fine as it can be, unless it is the last, which sizes the cells.
+FINDING, FINDING_OVER_NOISE = 0.03, 5
+
+
+def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+    """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
+    # In many dimensions cells and particles cost more time, and gain less.
+    multiple, particles = (
+        (2, 3072) if source.domain.dimension > MANY_DIMENSIONS else (3.5, PARTICLES)
+    )
+    particles = max(particles, min(64 * k, PARTICLES), 16 * k)
+    cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
+    with one_blas_thread():
+        survey = Survey(source, meter, census, min(EXPLORING_PARTICLES * cells, particles))
+        *exploring, rehearsal, _ = _shares(meter, _rounds(survey, meter, k), growth=1.5)
+        settled = _explore_until_settled(survey, exploring, cells, k)
+        survey.particles = particles
+        if not settled:
+            survey.place(min(k, _affordable(survey, rehearsal)), SEARCH, power)
+            survey.measure(rehearsal)
+            survey.place(k, TOUCH_UP, power)
+        survey.measure(meter.remaining)
+        sites = survey.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
+    # With fewer distinct places than k, some centres coincide.
+    return source.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
+
+
+def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
+    """Explore with as many cells as the noise allows, and release the crowd."""
+    with one_blas_thread():
+        survey = Survey(source, meter, census, PARTICLES)
+        rounds = _rounds(survey, meter, CORESET_CENTERS)
+        plan = NOISY_FINENESS[-rounds:] if rounds <= len(NOISY_FINENESS) else CLEAR_FINENESS
+        finding = False
+        for done, share in enumerate(_shares(meter, len(plan), growth=3)):
+            last = done == len(plan) - 1
+            finest = min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS)
+            planned = max(int(finest * plan[done]), min(finest, COARSEST))
+            survey.explore(count := finest if finding and not last else planned)
+            cells = survey.measure(meter.remaining if last else share, sizing=last)
+            noise = survey.clarity(survey.people / count, share) ** -2
+            finding = bool(survey.surprise > FINDING + FINDING_OVER_NOISE * noise)
+        frame, credibility = survey.frame, survey.credibility()
+        crowd = survey.crowd.resampled(CORESET_PARTICLES, meter.public_rng)
+    return VoronoiSummary(
+        domain=source.domain,
+        centers=frame.to_unit(crowd.centers),
+        credibility=credibility,
+        axes=frame.axes[: crowd.leading],
+        cells=crowd.cells,
+        offsets=crowd.offsets,
+        weights=crowd.weights * (survey.people / (crowd.counts @ credibility)),
+        spreads=crowd.spreads,
+        deviations=np.array([cells.count_deviation, cells.sum_deviation * frame.stretch]),
+    )
+
+
+def _explore_until_settled(survey: Survey, shares: list[float], cells: int, k: int) -> bool:
+    """Run a round for each share, and return whether k far-apart groups were found."""
+    for done, share in enumerate(shares, 1):
+        survey.explore(min(cells, _affordable(survey, share)))
+        survey.measure(share)
+        if survey.clarity(survey.people / k, share) > STOPPING_CLARITY:
+            if survey.settle(k):
+                return True
+            patient = done < PATIENCE + np.log2(k)
+            if survey.surprise < (NO_SURPRISE if patient else SLIGHT_SURPRISE):
+                break
+    return False
+
+
+def _rounds(survey: Survey, meter: Meter, k: int) -> int:
+    """More rounds for clearer cells."""
+    doublings = np.log2(max(float(survey.clarity(survey.people / k, 1)), 1))
+    return int(np.clip(round(1 + ROUNDS_PER_DOUBLING[meter.norm] * doublings), 2, MAX_ROUNDS))
+
+
+def _shares(meter: Meter, rounds: int, growth: float) -> list[float]:
+    """Split what is left, so that the last round has `growth` times the first one's share."""
+    shares = growth ** np.linspace(0, 1, rounds)
+    return list(shares * meter.remaining / shares.sum())
+
+
+def _affordable(survey: Survey, share: float) -> int:
+    return max(2, int(survey.clarity(survey.people, share) / CELL_CLARITY))

@@ -1,0 +1,158 @@
+"""Moving the crowd towards one round of noisy measurements. Nothing here touches raw data.
+
+The crowd is measured as the people were, with the same cells and clipping, and only the difference
+is applied. So clipping biases little, and where noise is large the model's own guess stands.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from privopt.cluster.summaries.particles import LEAST_COUNT, Crowd
+from privopt.estimation.mean_and_axes import Frame
+from privopt.measure.clipped_sums import Cells
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.compiling import kernel
+from privopt.numerics.shrinkage import posterior, shrunk_counts, shrunk_shifts, student_priors
+
+# Logarithms of a cell's true size over its predicted one, and the priors on them.
+LOG_SCALES = np.linspace(-2, 1.1, 32)
+SCALE_PRIORS = student_priors(LOG_SCALES, np.linspace(-1, 0.3, 27), np.array([0.05, 0.1, 0.2, 0.4]))
+# The model's relative error in a cell's slack: before its size is known, and at best.
+ROUGH_SLACK_ERROR = 0.25
+LEAST_SLACK_ERROR = 0.02
+# The part of a cell's expected shift that may point any way, whatever the cell's shape.
+ROUNDNESS = 0.3
+# A cell's own directions are found among this many axes. It has too few particles to show more.
+TURNED_AXES = 16
+# Priors: a cell's squared shift over its variance, and the common pull over the way to the mean.
+OWN_SHIFT = 0.1
+PULL_DEVIATION = 0.15
+# The pull is estimated apart for the axes between these.
+AXIS_BANDS = (2, 4, 8, 16, 32)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`surprise` is the mean squared shift of a centre, over the mean squared radius."""
+
+    crowd: Crowd
+    surprise: float
+
+
+def corrected(crowd: Crowd, cells: Cells, radii: Floats, frame: Frame) -> Correction:
+    """`cells` measured the crowd's centres, clipping at these Euclidean radii."""
+    counts, count_variances = _counts(crowd, cells, radii)
+    counts = np.maximum(counts, LEAST_COUNT)
+    shifts = _shifts(crowd, cells, counts, radii, frame)
+    moved = (shifts**2).sum(axis=1)
+    scales = _scales(crowd, cells, counts, count_variances, radii, moved)[crowd.cells]
+    offsets, spreads = crowd.offsets * scales[:, None], crowd.spreads * scales**2
+    # Drawing the particles at random accounts for this much of the shifts.
+    sampling = (crowd.variances - crowd.mean(crowd.spreads)) / crowd.sizes
+    surprise = float(counts @ np.maximum(moved - sampling, 0) / (counts @ radii**2))
+    moved_crowd = replace(crowd, centers=crowd.centers + shifts, offsets=offsets, spreads=spreads)
+    return Correction(moved_crowd.reweighted(counts / crowd.counts), surprise)
+
+
+def _counts(crowd: Crowd, cells: Cells, radii: Floats) -> tuple[Floats, Floats]:
+    """Slack is about proportional to the count, and in a light cell it is the better witness."""
+    slack = _slacks(crowd, radii, np.ones(1), np.zeros(len(radii)), cells.norm)[:, 0]
+    size = np.maximum(crowd.counts, cells.counts)
+    trust = slack / (cells.sum_deviation**2 + (ROUGH_SLACK_ERROR * size) ** 2)
+    precision = cells.count_deviation**-2 + trust * slack
+    noisy = (cells.counts / cells.count_deviation**2 + trust * cells.slacks) / precision
+    return shrunk_counts(noisy, precision**-0.5, crowd.counts)
+
+
+def _slacks(crowd: Crowd, radii: Floats, scales: Floats, moved: Floats, norm: int) -> Floats:
+    """(m, scales) mean slacks, were each cell scaled, and its centre out by the root of `moved`."""
+    slacks, squares = np.zeros((len(radii), len(scales))), crowd.squares / (radii**2)[crowd.cells]
+    _add_slacks(crowd.cells, crowd.shares, squares, scales**2, moved / radii**2, norm, slacks)
+    return slacks
+
+
+@kernel
+def _add_slacks(
+    cells: Ints,
+    shares: Floats,
+    squares: Floats,
+    factors: Floats,
+    extras: Floats,
+    norm: int,
+    slacks: Floats,
+) -> None:
+    for row in range(len(cells)):
+        cell = np.uint32(cells[row])
+        share, own, extra = shares[row], squares[row], extras[cell]
+        for column in range(len(factors)):
+            square = own * factors[column] + extra
+            square = square if square < 1 else 1.0
+            root = np.sqrt(np.float32(1 - square if norm == 2 else square))
+            slacks[cell, column] += share * (root if norm == 2 else 1 - root)
+
+
+def _clipped_means(crowd: Crowd, radii: Floats, frame: Frame) -> tuple[Floats, Floats]:
+    """Each cell's (m, p) mean clipped offset, and how much of a small shift shows in it."""
+    kept = 1 / np.maximum(np.sqrt(crowd.squares) / radii[crowd.cells], 1)
+    # A clipped residual does not respond along its own direction.
+    response = np.where(kept < 1, kept * (1 - 1 / max(frame.effective_dimension, 2)), 1)
+    return crowd.mean(crowd.offsets, kept), crowd.mean(response)
+
+
+def _shifts(crowd: Crowd, cells: Cells, counts: Floats, radii: Floats, frame: Frame) -> Floats:
+    leading, dimension = crowd.leading, len(frame.origin)
+    predicted, response = _clipped_means(crowd, radii, frame)
+    per_person = radii * frame.stretch / counts
+    gaps = cells.sums @ frame.axes.T * per_person[:, None]
+    gaps[:, :leading] -= predicted
+    gaps /= response[:, None]
+    noise = (cells.sum_deviation * per_person / response) ** 2
+    common = _common_shifts(crowd, gaps, noise)
+    gaps -= common
+    # The model errs most along the directions in which a cell is long.
+    turned = min(leading, TURNED_AXES)
+    lengths, directions = np.linalg.eigh(crowd.covariances(turned))
+    gaps[:, :turned] = np.einsum("cp,cpq->cq", gaps[:, :turned], directions)
+    trailing = frame.variances[leading:] / frame.variances[leading:].sum()
+    expected = np.hstack(
+        [
+            np.maximum(lengths, 0),
+            crowd.mean(crowd.offsets[:, turned:] ** 2),
+            np.outer(crowd.mean(crowd.spreads), trailing),
+        ]
+    )
+    expected = (expected + ROUNDNESS * (radii**2)[:, None] / dimension) / (1 + ROUNDNESS)
+    shifts = shrunk_shifts(gaps, noise, expected)
+    shifts[:, :turned] = np.einsum("cq,cpq->cp", shifts[:, :turned], directions)
+    return shifts + common
+
+
+def _common_shifts(crowd: Crowd, gaps: Floats, noise: Floats) -> Floats:
+    """The part of the gaps that all cells share: a pull towards the mean, or a push from it.
+
+    Cells fitted to a finite crowd lie too far out. That is too slight to show in any one cell.
+    """
+    outward = crowd.centers - crowd.average(crowd.centers)
+    # Each cell's own shift counts as noise here.
+    precisions = 1 / (noise + OWN_SHIFT * crowd.variances / gaps.shape[1])
+    bands = np.searchsorted(AXIS_BANDS, np.arange(gaps.shape[1]), side="right")
+    evidence = np.bincount(bands, precisions @ outward**2) + PULL_DEVIATION**-2
+    pulls = np.bincount(bands, precisions @ (outward * gaps)) / evidence
+    return pulls[bands] * outward
+
+
+def _scales(
+    crowd: Crowd,
+    cells: Cells,
+    counts: Floats,
+    count_variances: Floats,
+    radii: Floats,
+    moved: Floats,
+) -> Floats:
+    """Each cell's true size over its predicted one, judged from its slack."""
+    slacks = _slacks(crowd, radii, np.exp(LOG_SCALES), moved, cells.norm)
+    noise = cells.sum_deviation**2 + count_variances[:, None] * slacks**2
+    noise += (LEAST_SLACK_ERROR * counts[:, None]) ** 2
+    fit = -0.5 * (slacks * counts[:, None] - cells.slacks[:, None]) ** 2 / noise
+    return np.exp(posterior(fit, SCALE_PRIORS) @ LOG_SCALES)

@@ -1,0 +1,1 @@
+"""An adaptive partition of a few dimensions, learnt from noisy counts."""

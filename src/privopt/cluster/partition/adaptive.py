@@ -1,0 +1,118 @@
+"""A map of the people that draws each next partition, and learns from its noisy counts.
+
+It sees no data, so it serves whoever supplies the counts: the meter, or people's own reports.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from privopt.cluster.partition.inference import Cascade
+from privopt.cluster.partition.keys import Layout
+from privopt.cluster.partition.pruning import believed
+from privopt.cluster.summaries.tree import TreeSummary
+from privopt.data.domains import Domain
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.privacy.meter import Noisy
+
+# Halving a cell with fewer people than this many deviations would find only noise.
+FEWEST_TO_HALVE = 1.7
+FEWEST_POINTS = 256
+
+
+@dataclass(frozen=True)
+class Detail:
+    """About how many leaves and points to make. They even out people × size^power."""
+
+    leaves: int
+    points: int
+    power: float
+
+
+class Atlas:
+    def __init__(self, domain: Domain, total: Noisy) -> None:
+        self._domain, self.layout = domain, Layout(domain.half_widths)
+        # The latest partition, its counts, and which of its cells are not taken to be empty.
+        self._cells: Ints = np.zeros(1, np.int64)
+        self._counts = total
+        self._believed: Flags = np.ones(1, np.bool_)
+        self._cascade = Cascade(self.layout, total)
+        self._planned = self._cells
+
+    @property
+    def people(self) -> float:
+        return self._cascade.people
+
+    def plan(self, cells: int, power: float, deviation: float) -> Floats:
+        """Draw up to about this many cells for counts with this noise, and return their limits."""
+        limits = np.maximum(self._limits(cells, power), FEWEST_TO_HALVE * deviation)
+        self._cascade.grow(limits, cells)
+        self._planned = self._cascade.cut(limits)
+        return limits
+
+    def planned(self, field: str) -> Any:
+        """A field of the cascade's nodes, for the cells to be counted next."""
+        return self._cascade.nodes[field][self._planned]
+
+    def observe(self, counts: Noisy) -> None:
+        self._cells, self._counts = self._planned, counts
+        self._cascade.observe(self._cells, counts)
+        self._believed = self._believe()
+
+    def observe_total(self, total: Noisy) -> None:
+        self._cascade.observe(np.zeros(1, np.int64), total)
+
+    def summary(self, detail: Detail) -> TreeSummary:
+        cascade, layout = self._cascade, self.layout
+        # When noise has kept the leaves few, more points would add nothing.
+        count = max(detail.points * len(self._cells) // detail.leaves, FEWEST_POINTS)
+        count = min(count, detail.points)
+        cascade.grow(self._limits(count, detail.power), count)
+        ends = cascade.cut(np.zeros(layout.depth + 1))
+        starts, depths, people = (
+            cascade.nodes[name][ends] for name in ("start", "depth", "people")
+        )
+        leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
+        weights = people * self._believed[leaves]
+        lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
+        return TreeSummary(
+            self._domain,
+            lower=lower,
+            upper=upper,
+            counts=self._counts.values,
+            deviations=np.array([self._counts.deviation, cascade.nodes["variance"][0] ** 0.5]),
+            points=np.add(*layout.boxes(starts, depths)) / 2,
+            weights=weights * (cascade.people / weights.sum()),
+            leaves=leaves,
+        )
+
+    def leaves(self, field: str) -> Any:
+        """A field of the cascade's nodes, for the cells last counted."""
+        return self._cascade.nodes[field][self._cells]
+
+    def crowded_part(self, limits: Floats, power: float) -> float:
+        """The part of people × size^power in cells that are over their limit and can be halved."""
+        depths, importance = self.leaves("depth"), self._importance(power)
+        crowded = (self.leaves("people") > limits[depths]) & (depths < self.layout.depth)
+        return float(importance[crowded].sum() / importance.sum())
+
+    def _importance(self, power: float) -> Floats:
+        sizes = self.layout.diagonals[self.leaves("depth")]
+        return self.leaves("people") * self._believed * sizes**power
+
+    def _limits(self, cells: int, power: float) -> Floats:
+        """People allowed in a cell of each depth, for about this many cells of equal importance.
+
+        A halving divides the importance, people × size^power, by 2^(1 + power / d). That gives the
+        number of cells into which each of today's would fall.
+        """
+        sizes, importance = self.layout.diagonals**power, self._importance(power)
+        exponent = 1 + power / self.layout.dimension
+        # Cells end up between half their limit and all of it, which takes 1 / ln 2 times as many.
+        return ((importance ** (1 / exponent)).sum() / (cells * np.log(2))) ** exponent / sizes
+
+    def _believe(self) -> Flags:
+        lower, upper = self.layout.boxes(self.leaves("start"), self.leaves("depth"))
+        deviations = np.sqrt(self.leaves("variance"))
+        return believed(lower, upper, self.leaves("people"), deviations, self._counts)

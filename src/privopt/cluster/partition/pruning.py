@@ -1,0 +1,56 @@
+"""Which cells to take as empty.
+
+In a wide domain, a few people's worth of noise far from a city can outweigh the city's whole cost,
+and draw a site to itself. So very large or very remote cells must stand out from the noise.
+"""
+
+import numpy as np
+
+from privopt.numerics.arrays import Flags, Floats
+from privopt.privacy.meter import Noisy
+
+# The people who set the usual cell size and the usual distance. Noise cannot move a quantile far.
+BULK = 0.9
+# A large cell must stand out by √(DOUBT × leverage) deviations. Its leverage is what one deviation
+# of people would cost there, over what everybody would cost in cells of the usual size.
+DOUBT = 0.8
+# This many deviations show that a ring holds somebody, and that any one cell does.
+RING_SURE = 3.0
+CELL_SURE = 5.5
+# Rings this close in are taken to hold somebody.
+INNER_RINGS = 2
+
+
+def believed(
+    lower: Floats, upper: Floats, people: Floats, deviations: Floats, counts: Noisy
+) -> Flags:
+    """Whether to keep the people that the cascade puts in each of m cells. Some are always kept.
+
+    `deviations` go with `people`, and `counts` are the latest round's alone.
+    """
+    squares = ((upper - lower) ** 2).sum(axis=1)
+    usual = _quantile(squares, people, BULK)
+    leverage = deviations * squares / (people.sum() * usual)
+    clear = (people >= np.sqrt(DOUBT * leverage) * deviations) | (squares <= usual)
+    remote = _remote((lower + upper) / 2, squares, people, counts)
+    return clear & ~remote | (people >= CELL_SURE * deviations)
+
+
+def _remote(middles: Floats, squares: Floats, people: Floats, counts: Noisy) -> Flags:
+    """Rings double in radius around the bulk. A cell is remote if its ring shows nobody, and nor
+    does the next ring in. Whole rings keep a thin countryside that no single cell would show.
+    """
+    center = np.array([_quantile(axis, people, 0.5) for axis in middles.T])
+    distances = np.sqrt(((middles - center) ** 2).sum(axis=1) + squares / 12)
+    octaves = np.log2(distances / _quantile(distances, people, BULK))
+    rings = np.ceil(np.maximum(octaves, 0)).astype(np.int64)
+    noise = counts.deviation * np.sqrt(np.bincount(rings))
+    settled = np.bincount(rings, counts.values) > RING_SURE * noise
+    settled[:INNER_RINGS] = True
+    return ~(settled[rings] | settled[np.maximum(rings - 1, 0)])
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> float:
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(running, level * running[-1])]])

@@ -1,5 +1,0 @@
-"""The private coreset of Feldman, Fiat, Kaplan and Nissim. `privopt.rings` offers its parts."""
-
-from privopt.cluster.rings.build import centers, summarise
-
-__all__ = ["centers", "summarise"]

@@ -1,1 +1,0 @@
-"""Free questions on a released coreset. Nothing here touches raw data."""

@@ -1,0 +1,1 @@
+"""What each builder releases, and the intervals that it gives. All of it is public."""

@@ -1,0 +1,224 @@
+"""Turning whatever a caller holds into an undirected graph on public vertices.
+
+Each row is read by a fixed rule, from that row alone, and none raises an error. So one edge,
+however often and in whichever direction it is listed, changes one pair of the result and no other.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from privopt.data.edges.vertices import MAX_VERTICES, UNKNOWN, Vertices
+from privopt.data.formats.files import File
+from privopt.errors import InputError
+from privopt.numerics.arrays import Floats, Ints
+
+# Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
+WEIGHT_STEPS = 2**16
+MAX_WEIGHT = 2**36
+NO_PAIRS: Ints = np.empty((2, 0), np.int64)
+AS_SPARSE = "Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
+RULES: tuple[str, ...] = (
+    "Direction is ignored, and a pair that is listed more than once is one edge.",
+    "Loops are dropped, and so are rows that do not name two of the public vertices.",
+)
+
+# The names in a header, or the positions from 0, of the two ends and then of any weight.
+Columns = Sequence[str] | Sequence[int] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Edges:
+    """Private. Distinct pairs of vertex positions, with low < high, sorted by (low, high).
+
+    `weights` are positive, or None if unweighted. `stray_ends` has the rows that were dropped for
+    naming an unknown vertex, or for a weight that is not a clear number. Its ends are complemented,
+    and so negative, for a line of text that could be split in another way.
+    """
+
+    n_vertices: int
+    low: Ints
+    high: Ints
+    weights: Floats | None = None
+    stray_ends: Ints = field(default_factory=NO_PAIRS.copy)
+
+    @property
+    def strays(self) -> int:
+        """How many distinct pairs were dropped. Even if two collide, one adds at most one."""
+        low, high = np.sort(np.maximum(self.stray_ends, ~self.stray_ends), axis=0)
+        return len(_distinct((low * (MAX_VERTICES + 1) + high) & (2**63 - 1)))
+
+    def degrees(self) -> Ints:
+        """The number of edges at each vertex, whatever their weights."""
+        ends = (np.bincount(end, minlength=self.n_vertices) for end in (self.low, self.high))
+        return np.add(*ends, dtype=np.int64)
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """A run of rows: their ends' positions, their weights if wanted, and the `stray_ends`."""
+
+    first: Ints
+    second: Ints
+    weights: Floats | None
+    strays: Ints
+
+
+def read_edges(
+    edges: Any,
+    vertices: Vertices,
+    *,
+    columns: Columns = None,
+    weighted: bool = False,
+    directed: bool = False,
+) -> Edges:
+    """Read an (m, 2) array, a list of pairs, a frame, a sparse matrix, a NetworkX graph or files.
+
+    If `weighted`, a third column holds the weights. Those listed in one direction add up. A pair
+    then takes the larger of its two directions, or their sum if `directed`.
+    """
+    check_columns(columns, weighted)
+    count = vertices.count
+    keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], [NO_PAIRS]
+    for rows in _rows(edges, vertices, columns, weighted):
+        low, high = np.minimum(rows.first, rows.second), np.maximum(rows.first, rows.second)
+        kept = (low != UNKNOWN) & (low != high)
+        key = low * count + high
+        if rows.weights is not None:
+            with np.errstate(all="ignore"):
+                steps = np.floor(np.minimum(rows.weights, MAX_WEIGHT) * WEIGHT_STEPS + 0.5)
+                kept &= (steps > 0) & np.isfinite(rows.weights)
+            unread = (low != UNKNOWN) & np.isnan(rows.weights)
+            strays.append(np.array([low[unread], high[unread]]))
+            key = 2 * key + (rows.first > rows.second)
+            weights.append(steps[kept] / WEIGHT_STEPS)
+        keys.append(key[kept])
+        strays.append(rows.strays)
+    key, merged = np.concatenate(keys), None
+    if weighted:
+        key, merged = _merged(key, np.concatenate(weights), np.add)
+        key, merged = _merged(key // 2, merged, np.add if directed else np.maximum)
+    else:
+        key = _distinct(key)
+    low, high = np.divmod(key, count)
+    return Edges(count, low, high, merged, np.hstack(strays))
+
+
+def check_columns(columns: Columns, weighted: bool) -> None:
+    if columns is None:
+        return
+    listed = list(columns) if isinstance(columns, list | tuple) else []
+    named = all(isinstance(column, str) for column in listed)
+    placed = all(isinstance(column, Integral) and 0 <= int(column) < 1000 for column in listed)
+    if not (named or placed) or not len(listed) == len(set(listed)) == 2 + weighted:
+        example = ["source", "target", "weight"][: 2 + weighted]
+        raise InputError(
+            f"columns must give {len(example)} different names, such as {example}, or positions "
+            "from 0. A third, for the weights, goes with weighted=True."
+        )
+
+
+def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices) -> Rows:
+    """Look up two NumPy or Arrow columns."""
+    one, other = vertices.positions(first), vertices.positions(second)
+    lost = np.flatnonzero(np.minimum(one, other) == UNKNOWN)
+    return Rows(one, other, weights, stray_ends(first.take(lost), second.take(lost), vertices))
+
+
+def stray_ends(first: Any, second: Any, vertices: Vertices) -> Ints:
+    """(2, rows) numbers from 0, the same for every spelling of one vertex, public or not."""
+    if not len(first):
+        return NO_PAIRS
+    return np.array([vertices.identities(first), vertices.identities(second)])
+
+
+def _distinct(keys: Ints) -> Ints:
+    """As np.unique for keys from 0, which it sorts in place, and several times faster."""
+    keys.sort()
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def _merged(keys: Ints, weights: Floats, combine: np.ufunc) -> tuple[Ints, Floats]:
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return keys[order[starts]], np.minimum(combine.reduceat(weights[order], starts), MAX_WEIGHT)
+
+
+def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
+    if hasattr(edges, "tocoo"):
+        yield _matrix_rows(edges, vertices, weighted)
+    elif type(edges) in (np.ndarray, np.matrix) and edges.dtype.kind in "iuf":
+        yield _array_rows(np.asarray(edges), vertices, columns, weighted)
+    else:
+        from privopt.data.edges import tables as edge_tables
+
+        if isinstance(edges, File | str | os.PathLike):
+            file = edges if isinstance(edges, File) else File(edges)
+            yield from edge_tables.file_rows(file, vertices, columns, weighted)
+        elif hasattr(edges, "is_multigraph") or (isinstance(edges, Mapping) and callable(edges)):
+            # A NetworkX graph or its edge view, in which a multigraph's third cell is no weight.
+            listed = getattr(edges, "edges", edges)(data="weight", default=1)
+            yield edge_tables.object_rows(listed, vertices, [0, 1, 2][: 2 + weighted])
+        elif _is_frame(edges):
+            yield edge_tables.frame_rows(edges, vertices, columns, weighted)
+        elif isinstance(edges, Iterable) and not isinstance(edges, bytes):
+            places = _places(columns, weighted)
+            yield edge_tables.object_rows(edges, vertices, places, may_be_matrix=not columns)
+        else:
+            raise InputError(
+                "edges must be an (m, 2) array, a list of pairs, a data frame, a sparse matrix, "
+                "a NetworkX graph or a path."
+            )
+
+
+def _is_frame(edges: Any) -> bool:
+    if isinstance(edges, np.ndarray):
+        return edges.dtype.names is not None
+    frames = ("collect_schema", "iloc", "schema")
+    return isinstance(edges, Mapping) or any(hasattr(edges, name) for name in frames)
+
+
+def _places(columns: Columns, weighted: bool) -> list[int]:
+    if columns is not None and isinstance(columns[0], str):
+        raise InputError("An array or a list has no named columns. Give their positions from 0.")
+    return [0, 1, 2][: 2 + weighted] if columns is None else list(map(int, columns))
+
+
+def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Rows:
+    places = _places(columns, weighted)
+    if array.shape == (0,):
+        array = array.reshape(0, max(places) + 1)
+    if array.ndim != 2 or array.shape[1] <= max(places) or (not columns and array.shape[1] > 3):
+        # The shape stays out of the message: it holds the number of edges.
+        raise InputError(
+            "An array of edges must have a row for each edge: its two ends, and then its weight "
+            f"if weighted. {AS_SPARSE}"
+        )
+    weights = array[:, places[2]].astype(np.float64) if weighted else None
+    if weights is not None:
+        weights[np.isnan(weights)] = 1  # As for a blank cell.
+    return rows_of(array[:, places[0]], array[:, places[1]], weights, vertices)
+
+
+def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
+    """Rows and columns stand for the vertices in their listed order."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError("A sparse matrix must have two dimensions and hold real numbers.")
+    entries = matrix.tocoo()
+    if not getattr(matrix, "has_canonical_format", True):
+        # An entry is the sum of its repeats, which may cancel. The caller's matrix stays as it is.
+        entries = type(entries)((entries.data.astype(np.float64), entries.coords), matrix.shape)
+        with np.errstate(all="ignore"):
+            entries.sum_duplicates()
+    with np.errstate(invalid="ignore"):
+        present = entries.data > 0
+    weights = entries.data[present].astype(np.float64) if weighted else None
+    rows = rows_of(entries.row[present], entries.col[present], weights, Vertices(vertices.count))
+    if vertices.rows is None:
+        return rows
+    positions = np.append(vertices.rows, UNKNOWN)
+    return Rows(positions[rows.first], positions[rows.second], weights, rows.strays)

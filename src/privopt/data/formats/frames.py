@@ -1,0 +1,71 @@
+"""Reading a table that is already in memory: a data frame, or rows of Python values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from privopt.data import parsing as cells
+from privopt.data.formats.header import Wanted, lacking
+from privopt.errors import InputError
+
+
+def frame_columns(frame: Any, wanted: Wanted) -> list[pa.Array]:
+    """The wanted columns. The others are never converted, so they can hold anything."""
+    if hasattr(frame, "collect_schema"):  # Polars, eager or lazy.
+        names = frame.collect_schema().names()
+        chosen = [names[position] for position in positions(names, wanted)]
+        eager = frame.lazy().collect()
+        columns = [eager.get_column(name) for name in chosen]
+    elif hasattr(frame, "iloc"):  # pandas, where a column may have become the index.
+        names, width = list(frame.columns), frame.shape[1]
+        if wanted.match(list(map(str, names))) is None:
+            names += [name or "" for name in frame.index.names]
+        columns = [
+            frame.iloc[:, at] if at < width else frame.index.get_level_values(at - width)
+            for at in positions(names, wanted)
+        ]
+    elif isinstance(frame, Mapping | np.ndarray):
+        names = list(frame if isinstance(frame, Mapping) else frame.dtype.names or ())
+        columns = [frame[names[position]] for position in positions(names, wanted)]
+    else:
+        table = pa.table(frame)
+        columns = table.select(positions(table.column_names, wanted)).columns
+    return [as_column(column) for column in columns]
+
+
+def positions(names: Sequence[object], wanted: Wanted) -> list[int]:
+    header = list(map(str, names))
+    if (found := wanted.match(header)) is None:
+        raise InputError(
+            f"The data frame does not have {lacking(wanted, header)}. Check the names."
+        )
+    return found
+
+
+def as_column(values: Any) -> pa.Array:
+    """Columns with a declared type keep it. Any others are read cell by cell."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if getattr(values, "ndim", 1) != 1 or not isinstance(values, Iterable):
+        raise InputError("A column, or a list of identifiers, must have one value for each row.")
+    dtype: Any = getattr(values, "dtype", None)
+    if hasattr(values, "to_arrow") and not dtype.is_object():  # Polars
+        return values.to_arrow()
+    if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
+        return pa.array(values)
+    return cells.from_objects(values.tolist() if hasattr(values, "tolist") else values)
+
+
+def cells_of(row: Any, dimension: int) -> Sequence[object]:
+    """A row of another length counts as text."""
+    found = row.tolist() if hasattr(row, "tolist") else row
+    found = found if isinstance(found, list | tuple) else [found]
+    return found if len(found) == dimension else [cells.UNREADABLE] * dimension
+
+
+def row_columns(rows: Iterable[Any], dimension: int) -> list[pa.Array]:
+    """The columns of a list of rows."""
+    even = [cells_of(row, dimension) for row in rows]
+    return [cells.from_objects(row[axis] for row in even) for axis in range(dimension)]

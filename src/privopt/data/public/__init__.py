@@ -1,0 +1,1 @@
+"""Public tables, whose errors may quote a cell."""

@@ -1,0 +1,81 @@
+"""Writing public points, such as sites, as CSV or GeoJSON."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.data.domains import Domain
+from privopt.data.public.sites import FORMULA_STARTS, GEOJSON_SUFFIXES
+from privopt.data.region import Region
+from privopt.errors import InputError
+from privopt.privacy.storage import FilePath, write_atomically
+
+
+def write_sites(
+    path: FilePath,
+    sites: ArrayLike,
+    domain: Domain,
+    columns: Sequence[str] | None = None,
+    properties: Mapping[str, Any] | None = None,
+) -> None:
+    """Save (k, d) sites as .csv or .geojson. Each of `properties` has a value for every site."""
+    check_format(path, domain)
+    points = domain.check_points(sites, "sites").tolist()
+    extras = {name: np.asarray(values).tolist() for name, values in (properties or {}).items()}
+    if any(np.shape(values) != (len(points),) for values in extras.values()):
+        raise InputError("Each of properties must have one value for each site.")
+    details = [{name: values[at] for name, values in extras.items()} for at in range(len(points))]
+    if Path(path).suffix.lower() in GEOJSON_SUFFIXES:
+        content = _geojson(points, details)
+    else:
+        axes = axis_names(domain, columns)
+        header = [*axes, *(f"site {name}" if name in axes else name for name in extras)]
+        rows = ([*point, *more.values()] for point, more in zip(points, details, strict=True))
+        content = csv_text([header, *rows])
+    write_atomically(path, content.encode())
+
+
+def check_format(path: FilePath, domain: Domain) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", *GEOJSON_SUFFIXES):
+        raise InputError(f"{path} must end in .csv or .geojson.")
+    if suffix != ".csv" and not isinstance(domain, Region):
+        raise InputError(f"{path} must end in .csv: GeoJSON is for a region of the Earth.")
+
+
+def axis_names(domain: Domain, columns: Sequence[str] | None) -> list[str]:
+    if isinstance(domain, Region):
+        return ["longitude", "latitude"]
+    return list(columns or (f"x{axis + 1}" for axis in range(domain.dimension)))
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """CSV in which a spreadsheet runs no cell as a formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
+    # Excel needs the byte order mark to read UTF-8.
+    return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def _geojson(points: list[list[float]], details: list[dict[str, Any]]) -> str:
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": point},
+            # JSON has no NaN or infinity.
+            "properties": json.loads(json.dumps(more), parse_constant=lambda _: None),
+        }
+        for point, more in zip(points, details, strict=True)
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"

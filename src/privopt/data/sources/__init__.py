@@ -1,0 +1,1 @@
+"""Raw rows, with each person bounded, as a source of exact sums."""

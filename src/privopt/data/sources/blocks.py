@@ -1,0 +1,113 @@
+"""Rows on their way from a table to a statistic, in the forms in which they are stored and sent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from privopt.data.domains import FEW_DIMENSIONS, Domain
+from privopt.data.formats.table import Table, converted
+from privopt.data.schema import Range, Schema
+from privopt.data.sources import source as rules
+from privopt.data.sources.source import Chunk, spans
+from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """Private, cleaned rows: (d, n) columns, their fates, and their people's names or weights.
+
+    With neither names nor weights, each row is a different person.
+    """
+
+    columns: NDArray[Any]
+    fates: Bytes
+    names: pa.Array | None = None
+    weights: NDArray[np.int32] | None = None
+
+    @property
+    def size(self) -> int:
+        arrays = self.columns, self.fates, self.names, self.weights
+        return sum(array.nbytes for array in arrays if array is not None)
+
+    def take(self, rows: Ints) -> "Rows":
+        names = None if self.names is None else self.names.take(rows)
+        return Rows(take_rows(self.columns, rows), self.fates[rows], names)
+
+    def chunk(self) -> Chunk:
+        weights = rules.whole_weights(self.fates) if self.weights is None else self.weights
+        return Chunk(self.columns.astype(float, copy=False), weights.astype(np.int64, copy=False))
+
+
+@dataclass(frozen=True, repr=False)
+class People:
+    """Private: every usable row of some people, in any order.
+
+    columns: (d, n) unit coordinates or codes.
+    people: (n,) each row's person, numbered from 0 within the chunk.
+    names: each person's identifier, by their number.
+    """
+
+    columns: Floats
+    people: Ints
+    names: pa.Array
+
+    @property
+    def size(self) -> int:
+        return self.columns.nbytes + self.people.nbytes + self.names.nbytes
+
+    def chunk(self) -> "People":
+        return replace(self, columns=self.columns.astype(float, copy=False))
+
+
+# What a pass reads.
+Block: TypeAlias = Rows | People
+
+
+def cleaned(tables: Iterable[Table], domain: Domain, identified: bool) -> Iterator[Rows]:
+    """The tables in chunks, less the rows with no identifier, which count nowhere."""
+    for rows in every_row(tables, domain, identified):
+        nobodys = _nobodys(rows.names)
+        yield rows if nobodys is None else rows.take(np.flatnonzero(~nobodys))
+
+
+def every_row(tables: Iterable[Table], domain: Domain, identified: bool) -> Iterator[Rows]:
+    stored = _narrowest_type(domain)
+    for part in converted(tables, domain, identified):
+        for span in spans(len(part.values), domain.dimension):
+            values = part.values[span]
+            if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
+                values = np.ascontiguousarray(values)
+            names = None if part.spellings is None else part.spellings[span]
+            columns, fates = rules.clean(domain, values, part.has_text[span], _nobodys(names))
+            yield Rows(columns.astype(stored, copy=False), fates, names)
+
+
+def _nobodys(names: pa.Array | None) -> Flags | None:
+    if names is None or not names.null_count:
+        return None
+    return names.is_null().to_numpy(zero_copy_only=False)
+
+
+def _narrowest_type(domain: Domain) -> np.dtype[Any]:
+    """Codes are small whole numbers, and take up to eight times less room as such."""
+    if isinstance(domain, Schema) and Range not in map(type, domain.columns.values()):
+        return np.min_scalar_type(max(domain.sizes) - 1)
+    return np.dtype(float)
+
+
+def take_rows(columns: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    """Some rows of (d, n) columns, laid out in memory as they were."""
+    return columns.take(rows, 1) if columns.flags.c_contiguous else columns.T.take(rows, 0).T
+
+
+def joined(runs: Sequence[Rows]) -> Rows:
+    """One or more runs of named rows, as one."""
+    return Rows(
+        np.concatenate([run.columns for run in runs], axis=1),
+        np.concatenate([run.fates for run in runs]),
+        pa.concat_arrays([run.names for run in runs]),
+    )

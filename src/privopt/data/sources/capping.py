@@ -1,0 +1,115 @@
+"""Sums by cell, with a cap on each person's total.
+
+A person whose amounts add up to at most `most` counts in full. Anybody else's amounts are all
+scaled by one factor, so that they add up to `most`.
+
+Neighbours differ by one person with all their rows. In units of `most`, a row's share is its amount
+over the larger of 1 and its person's total, so it depends on that person's rows alone. Totals and
+sums are exact to 2⁻⁷² a row, so their order does not matter, and with up to 2³⁸ rows a person's
+shares add up to less than 1 + 2⁻³³. Each sum is rounded down to a multiple of 1 / UNIT only at the
+end. So a person moves one sum by at most UNIT + 1, and n sums by at most UNIT + n in all.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from privopt.data.schema import Range
+from privopt.data.sources.blocks import People
+from privopt.data.sources.source import Chunk
+from privopt.measure.probe import STANDS_OUT
+from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.meter import UNIT, Meter
+
+# A number is held as its whole part and three digits in base UNIT, each of which is summed alone.
+DIGITS = 4
+# Floats hold fixed-point sums exactly up to here, so larger ones are cut down to it.
+MAX_SUM = 2**53 // UNIT
+# How far a sum may be from the exact capped one, in units of `most`: 2⁻²⁴ from the last rounding,
+# 2⁻³⁴ from the rows' last digits, and 2⁻⁵⁰ of MAX_SUM from floating point.
+ERROR = 2.0**-20
+# A total such as 0.1 + 0.2 is not over a cap of 0.3.
+JUST_OVER = 1 + 2.0**-40
+# The part of a budget that counts the people who are over the cap.
+FINDING_SHARE = 0.02
+
+
+def amount_range(most: float) -> Range:
+    """For a column of amounts. It reaches far past the cap, so that a person's proportions stay."""
+    return Range(0, most * UNIT)
+
+
+@dataclass(frozen=True)
+class CappedSums:
+    """A statistic for the sources of `open_grouped`.
+
+    locate: from (d, n) columns to each row's cell, and its amount within `amount_range`. A row
+        whose cell is -1 counts nowhere, and takes none of the cap. On Spark it is pickled.
+    """
+
+    cells: int
+    most: float
+    locate: Callable[[Floats], tuple[Ints, Floats]]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The digits of each sum, and then of the number of people who are over the cap."""
+        return DIGITS, self.cells + 1
+
+    def add(self, chunk: People | Chunk, totals: Ints) -> None:
+        cells, amounts = self.locate(chunk.columns)
+        if isinstance(chunk, People):
+            kept = cells >= 0
+            people, amounts = chunk.people[kept], amounts[kept] / self.most
+            digits = np.zeros((DIGITS, people.max(initial=-1) + 1), np.int64)
+            _add_digits(digits, people, amounts)
+            each = sum(digits[at] / float(UNIT**at) for at in reversed(range(DIGITS)))
+            shares = amounts / np.maximum(each, 1)[people]
+        else:
+            kept = (cells >= 0) & (chunk.weights > 0)
+            each = amounts[kept] / self.most
+            shares = np.minimum(each, 1)
+        _add_digits(totals, cells[kept], shares)
+        totals[0, -1] += np.count_nonzero(each > JUST_OVER)
+
+    def sums(self, totals: Ints) -> Ints:
+        """Exact and private, where UNIT stands for `most`."""
+        whole, first, second, third = totals[:, :-1]
+        fixed = whole * UNIT + first + (second + third // UNIT) // UNIT
+        return np.minimum(fixed, MAX_SUM * UNIT)
+
+    def findings(self, totals: Ints, meter: Meter) -> tuple[str, ...]:
+        """Spend FINDING_SHARE on the number of people over the cap, which one moves by 1."""
+        noisy = meter.noisy(
+            "the people over the cap", totals[0, -1:] * UNIT, sensitivity=UNIT, share=FINDING_SHARE
+        )
+        people = float(noisy.values[0])
+        if people < max(STANDS_OUT[meter.norm] * noisy.deviation, 0.5):
+            return ()
+        who = "1 person has" if round(people) == 1 else f"{people:,.0f} people have"
+        return (
+            f"About {who} a total above most={self.most:g}, and only that much of it was counted. "
+            "Raise most to count more.",
+        )
+
+
+def sensitivity(cells: int) -> int:
+    """The most that one person moves this many of the sums, in L1."""
+    return UNIT + cells
+
+
+def cap_rule(most: float) -> str:
+    return (
+        f"A person adds at most {most:g} in all. If their total is more, their rows are scaled "
+        f"down to it. A sum stops at {MAX_SUM:,} times that."
+    )
+
+
+def _add_digits(totals: Ints, places: Ints, values: Floats) -> None:
+    for row in totals:
+        rest, digit = np.modf(values)
+        np.add.at(row, places, digit.astype(np.int64))
+        if not rest.any():
+            break
+        values = rest * UNIT

@@ -1,0 +1,78 @@
+"""Sources whose chunks hold whole people, for statistics that are no weighted sum of rows."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from privopt.data.domains import Domain
+from privopt.data.inputs import Person, Unstated
+from privopt.data.sources import source as rules
+from privopt.data.sources.blocks import People
+from privopt.data.sources.grouping import whole_people
+from privopt.data.sources.opening import as_table, open_source, open_table, read_rows
+from privopt.data.sources.source import RawRows, Source
+from privopt.errors import InputError
+from privopt.numerics.arrays import Ints
+
+__all__ = ["People", "PeopleSource", "open_grouped", "open_people"]
+
+
+class PeopleSource(Protocol):
+    """As Source, but a statistic's `add` is given People, and must bound what each one adds."""
+
+    @property
+    def domain(self) -> Domain: ...
+
+    @property
+    def whole(self) -> People | None:
+        """Everybody in one chunk, or None if they are on disk or on other machines."""
+
+    def total(self, statistic: Any) -> Ints: ...
+
+    def fates(self) -> Ints: ...
+
+    def close(self) -> None: ...
+
+
+def open_people(
+    data: Any, domain: Domain, columns: Sequence[str] | None, person: str
+) -> PeopleSource:
+    table, wanted = as_table(data, domain, columns, person)
+    if table is None or wanted.person is None:
+        raise InputError("Give a file or a data frame, and set person to the name of a column.")
+    return open_table(table, wanted, whole_people)
+
+
+def open_grouped(
+    data: Any, domain: Domain, columns: Sequence[str] | None, person: Person
+) -> PeopleSource | Source:
+    """Any input. A statistic is given People, or Chunks if each row is a different person."""
+    if isinstance(person, Unstated | None):
+        return open_source(data, domain, columns, person)
+    if isinstance(person, str):
+        return open_people(data, domain, columns, person)
+    return _PeopleInMemory(read_rows(data, domain, columns, person), domain)
+
+
+class _PeopleInMemory:
+    """Rows that came with an array of their identifiers."""
+
+    def __init__(self, rows: RawRows, domain: Domain) -> None:
+        assert rows.people is not None
+        columns, fates = rules.clean(domain, rows.values, rows.has_text, rows.people < 0)
+        headcount, kept = rules.Headcount(), rules.usable(fates)
+        headcount.add(rows.people, fates)
+        self.domain, self._fates = domain, headcount.tally(rows.people, fates)
+        self.whole = People(columns[:, kept], rows.people[kept], rows.names)
+
+    def total(self, statistic: Any) -> Ints:
+        totals = np.zeros(statistic.shape, np.int64)
+        statistic.add(self.whole, totals)
+        return totals
+
+    def fates(self) -> Ints:
+        return self._fates.copy()
+
+    def close(self) -> None:
+        """It holds nothing but memory."""

@@ -1,0 +1,64 @@
+"""Large Parquet files with one row to a person, read again for each pass.
+
+For a builder that needs few passes, that is quicker than a copy, and takes no space. Weights depend
+on no other row, so the sensitivity holds in each pass that meets no row twice. A pass is refused if
+the files have changed, since a row could have moved from one to another.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from privopt.data.formats.files import PARQUET_SUFFIXES, File, Stamps, unchanged
+from privopt.data.formats.header import Wanted
+from privopt.data.formats.readers import read_pieces
+from privopt.data.formats.table import Table
+from privopt.data.sources.blocks import cleaned
+from privopt.data.sources.snapshot import MAX_THREADS, tallied, ungrouped
+from privopt.data.sources.source import Statistic
+from privopt.numerics.arrays import Ints
+from privopt.numerics.threads import share_out, thread_count
+
+# Smaller files are copied into memory.
+MIN_BYTES = 2**26
+
+
+def is_worth_rereading(stamps: Stamps) -> bool:
+    parquet = all(path.suffix.lower() in PARQUET_SUFFIXES for path in stamps)
+    return parquet and sum(stamp.size for stamp in stamps.values()) >= MIN_BYTES
+
+
+class Rereading:
+    """A Source."""
+
+    def __init__(self, file: File, stamps: Stamps, wanted: Wanted, first: Statistic) -> None:
+        self.domain = wanted.domain
+        self._file, self._stamps, self._wanted = file, stamps, wanted
+        totals, self._fates = self._read(first)
+        self.ahead = first, totals
+
+    def total(self, statistic: Statistic) -> Ints:
+        return self._read(statistic)[0]
+
+    def fates(self) -> Ints:
+        return self._fates.copy()
+
+    def close(self) -> None:
+        """It holds no rows."""
+
+    def _read(self, statistic: Statistic) -> tuple[Ints, Ints]:
+        domain = self.domain
+
+        def add(taken: Iterator[Iterable[Table]]) -> tuple[Ints, Ints]:
+            chunks = cleaned(chain.from_iterable(taken), domain, identified=False)
+            return tallied(statistic, ungrouped(chunks))
+
+        with unchanged(self._stamps):
+            pieces = chain.from_iterable(
+                read_pieces(self._file, path, self._wanted, domain.dimension, domain)
+                for path in self._stamps
+            )
+            (totals, fates), *others = share_out(pieces, add, min(thread_count(), MAX_THREADS))
+        for more_totals, more_fates in others:
+            totals += more_totals
+            fates += more_fates
+        return totals, fates

@@ -1,0 +1,146 @@
+"""A table read once, and kept in memory and on disk for the passes of one release.
+
+Every pass reads this private copy, so all see the same people whatever becomes of the original.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from privopt.data.domains import Domain, Fate
+from privopt.data.formats.table import Table
+from privopt.data.sources import source as rules
+from privopt.data.sources.blocks import Block, People, Rows, cleaned
+from privopt.data.sources.grouping import Buckets, Tallied, gathered
+from privopt.data.sources.spill import Shelf
+from privopt.errors import InputError
+from privopt.numerics.arrays import Ints
+from privopt.numerics.threads import share_out, thread_count
+
+# The bytes of finished rows, and again of rows waiting to be grouped, that stay off the disk.
+MEMORY = 2**28
+# Each thread holds a few runs of rows, so memory would otherwise grow with the cores.
+MAX_THREADS = 8
+CLOSED = "The release has ended, and its copy of the data is gone."
+
+# Turns all the rows of some people into blocks, holding about this many bytes of them meanwhile.
+Grouping: TypeAlias = Callable[[Iterable[Rows], int], Iterator[Tallied]]
+
+
+class Snapshot:
+    """A Source. Each of `pieces` is read by one thread, and `spills` allows temporary files.
+
+    With no `grouping`, each row is a different person.
+    """
+
+    ahead = None
+
+    def __init__(
+        self,
+        pieces: Iterable[Iterable[Table]],
+        domain: Domain,
+        grouping: Grouping | None,
+        spills: bool,
+    ) -> None:
+        self.domain = domain
+        self._threads = min(thread_count(), MAX_THREADS)
+        self._memory = MEMORY // self._threads if spills else 2**63
+        self._shelves: list[Shelf[Block]] = []
+        self._closed = False
+        try:
+            if grouping is None:
+                self._fates = self._keep(
+                    pieces, lambda piece: ungrouped(cleaned(piece, domain, identified=False))
+                )
+            else:
+                with ExitStack() as stack:
+                    buckets = gathered(self._sort(pieces, stack))
+                    self._fates = self._keep(buckets, lambda rows: grouping(rows, self._memory))
+        except BaseException:
+            self.close()
+            raise
+
+    def total(self, statistic: Any) -> Ints:
+        self._check_open()
+        places = [(shelf, at) for shelf in self._shelves for at in range(len(shelf))]
+        # Neighbours in this order are in different files, which threads can read at once.
+        places.sort(key=lambda place: place[1])
+        totals, *others = share_out(
+            places,
+            lambda taken: summed(statistic, (shelf[at] for shelf, at in taken)),
+            min(thread_count(), len(places) // 2),
+        )
+        return sum(others, totals)
+
+    def fates(self) -> Ints:
+        return self._fates.copy()
+
+    @property
+    def whole(self) -> People | None:
+        """Everybody in one chunk, if the rows were grouped into people and are all in memory."""
+        self._check_open()
+        if any(shelf.spilled for shelf in self._shelves):
+            return None
+        chunks = [block for block in chain(*self._shelves) if isinstance(block, People)]
+        firsts = np.cumsum([0, *(len(chunk.names) for chunk in chunks)])
+        people = (chunk.people + first for chunk, first in zip(chunks, firsts, strict=False))
+        return People(
+            np.hstack([np.empty((self.domain.dimension, 0)), *(chunk.columns for chunk in chunks)]),
+            np.concatenate([np.empty(0, np.int64), *people]),
+            pa.concat_arrays([pa.array([], pa.large_string()), *(chunk.names for chunk in chunks)]),
+        )
+
+    def close(self) -> None:
+        self._closed = True
+        for shelf in self._shelves:
+            shelf.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError(CLOSED)
+
+    def _sort(self, pieces: Iterable[Iterable[Table]], stack: ExitStack) -> list[Buckets]:
+        def fill(taken: Iterator[Iterable[Table]]) -> Buckets:
+            buckets = stack.enter_context(closing(Buckets(self._memory)))
+            for rows in cleaned(chain.from_iterable(taken), self.domain, identified=True):
+                buckets.add(rows)
+            return buckets
+
+        return share_out(pieces, fill, self._threads)
+
+    def _keep(self, tasks: Iterable[Any], blocks_of: Callable[[Any], Iterator[Tallied]]) -> Ints:
+        """Store every task's blocks, and return their weight by Fate."""
+
+        def fill(taken: Iterator[Any]) -> Ints:
+            shelf, fates = Shelf[Block](self._memory), np.zeros(len(Fate), np.int64)
+            self._shelves.append(shelf)
+            for block, tally in chain.from_iterable(map(blocks_of, taken)):
+                shelf.append(block)
+                fates += tally
+            return fates
+
+        return np.sum(share_out(tasks, fill, self._threads), axis=0)
+
+
+def ungrouped(chunks: Iterable[Rows]) -> Iterator[Tallied]:
+    return ((rows, rules.whole_tally(rows.fates)) for rows in chunks)
+
+
+def summed(statistic: Any, blocks: Iterable[Block]) -> Ints:
+    totals = np.zeros(statistic.shape, np.int64)
+    for block in blocks:
+        statistic.add(block.chunk(), totals)
+    return totals
+
+
+def tallied(statistic: Any, blocks: Iterable[Tallied]) -> tuple[Ints, Ints]:
+    """The statistic's totals, and the weight by Fate."""
+    totals, fates = np.zeros(statistic.shape, np.int64), np.zeros(len(Fate), np.int64)
+    for block, tally in blocks:
+        statistic.add(block.chunk(), totals)
+        fates += tally
+    return totals, fates

@@ -1,0 +1,259 @@
+"""Sources: raw rows, seen only as exact integer sums over weighted chunks.
+
+Neighbouring inputs differ by adding or removing one person. A person with t usable rows gives each
+the weight UNIT // t, so their weights add up to at most UNIT, and nobody else's weights change.
+If a statistic adds, for each row, a vector that depends on that row alone and has norm at most the
+row's weight, then by the triangle inequality its sensitivity is UNIT in that norm.
+
+Every source, in memory, on disk or on Spark, takes its rules for rows from data/sources/source.py.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.data.domains import Domain, Fate
+from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
+from privopt.numerics.compiling import kernel
+from privopt.numerics.threads import in_threads, thread_count
+from privopt.privacy.meter import UNIT
+
+# A chunk of this many values stays in a core's cache between the kernels that read it.
+CHUNK_VALUES = 2**16
+MIN_CHUNK_ROWS = 1024
+# Starting a thread costs about as much as reading this many chunks.
+CHUNKS_PER_THREAD = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Chunk:
+    """Raw, private rows: (d, n) unit coordinates and (n,) weights. A dropped row weighs 0."""
+
+    columns: Floats
+    weights: Ints
+
+    @property
+    def rows(self) -> Floats:
+        """(n, d) and contiguous. In many dimensions that is how the columns are stored."""
+        return np.ascontiguousarray(self.columns.T)
+
+
+class Statistic(Protocol):
+    """One pass over the data, defined by public state. Integer sums merge in any order."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        """Add the chunk's rows to `totals`. Called from several threads, each with its own.
+
+        On Spark the statistic is pickled and sent to the executors.
+        """
+
+
+# Makes the statistic that a builder would ask for first, if each pass were slow.
+FirstPass: TypeAlias = Callable[[Domain], Statistic]
+
+
+class Source(Protocol):
+    """Everything that a source returns is exact, and must go through the meter."""
+
+    @property
+    def domain(self) -> Domain: ...
+
+    @property
+    def ahead(self) -> tuple[Statistic, Ints] | None:
+        """The first pass and its totals, if the source chose to run it as it read the fates."""
+
+    def total(self, statistic: Statistic) -> Ints: ...
+
+    def fates(self) -> Ints:
+        """Weight by Fate, with each person's UNIT split over all their rows, usable or not."""
+
+    def close(self) -> None:
+        """Free any temporary copy of the rows now, and not when the source is collected."""
+
+
+@dataclass(frozen=True, repr=False)
+class RawRows:
+    """A table as read, before any rule is applied.
+
+    values: (n, d) float32 or float64, with NaN for a cell that holds no number.
+    people: (n,) a number from 0 for each row's person, or -1 for none; None if a row is a person.
+    has_text: (n,) whether a cell of the row held something other than a number or a blank.
+    names: an Arrow array of each person's identifier, by their number.
+    """
+
+    values: NDArray[Any]
+    people: Ints | None = None
+    has_text: Flags | None = None
+    names: Any = None
+
+
+class MemorySource:
+    """Rows held in memory. They are cleaned a chunk at a time, so they are never copied whole."""
+
+    ahead = None
+
+    def __init__(self, rows: RawRows, domain: Domain) -> None:
+        self.domain = domain
+        self._rows = rows
+        self._spans = spans(len(rows.values), domain.dimension)
+        if rows.people is not None:
+            self._fates = self.row_fates()
+            self._headcount = Headcount()
+            self._headcount.add(rows.people, self._fates)
+
+    def total(self, statistic: Statistic) -> Ints:
+        people = self._rows.people
+
+        def add(span: slice, totals: Ints) -> None:
+            columns, fates = self._clean(span)
+            if people is None:
+                weights = whole_weights(fates)
+            else:
+                # By the fates that were counted, in case the caller's array has since changed.
+                weights = self._headcount.weights(people[span], self._fates[span])
+            statistic.add(Chunk(columns, weights), totals)
+
+        return self._sum(add, statistic.shape)
+
+    def fates(self) -> Ints:
+        if self._rows.people is not None:
+            return self._headcount.tally(self._rows.people, self._fates)
+
+        def add(span: slice, totals: Ints) -> None:
+            totals += whole_tally(self._clean(span)[1])
+
+        return self._sum(add, (len(Fate),))
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+    def row_fates(self) -> Bytes:
+        """Each row's Fate. It is exact, and never part of a release."""
+        return np.concatenate([np.empty(0, np.uint8), *(self._clean(s)[1] for s in self._spans)])
+
+    def _clean(self, span: slice) -> tuple[Floats, Bytes]:
+        rows = self._rows
+        return clean(
+            self.domain,
+            np.ascontiguousarray(rows.values[span]),
+            None if rows.has_text is None else rows.has_text[span],
+            None if rows.people is None else rows.people[span] < 0,
+        )
+
+    def _sum(self, add: Callable[[slice, Ints], None], shape: tuple[int, ...]) -> Ints:
+        threads = max(1, min(thread_count(), len(self._spans) // CHUNKS_PER_THREAD))
+
+        def partial_sum(thread: int) -> Ints:
+            totals = np.zeros(shape, np.int64)
+            for span in self._spans[thread::threads]:
+                add(span, totals)
+            return totals
+
+        totals, *others = in_threads(partial_sum, threads)
+        for other in others:
+            totals += other
+        return totals
+
+
+def spans(count: int, dimension: int) -> list[slice]:
+    """This many rows, in chunks."""
+    length = max(CHUNK_VALUES // dimension, MIN_CHUNK_ROWS)
+    return [slice(at, at + length) for at in range(0, count, length)]
+
+
+@kernel
+def add_at(totals: Ints, places: NDArray[np.integer[Any]], weights: Ints) -> None:
+    """Add each row's weight to its place in a histogram."""
+    for row in range(len(places)):
+        totals[np.uint32(places[row])] += weights[row]
+
+
+def clean(
+    domain: Domain, values: NDArray[Any], has_text: Flags | None, nobodys: Flags | None
+) -> tuple[Floats, Bytes]:
+    """The (d, n) unit coordinates of (n, d) values, and each row's Fate."""
+    rows = values.view()
+    rows.flags.writeable = False  # One array type, so one compilation.
+    columns, fates = domain.clean(rows)
+    for flags, fate in ((nobodys, Fate.NO_PERSON), (has_text, Fate.TEXT)):
+        if flags is not None and flags.any():
+            fates[flags] = fate
+    return columns, fates
+
+
+def usable(fates: Bytes) -> Flags:
+    return fates <= Fate.CLIPPED.value
+
+
+@kernel
+def whole_weights(fates: Bytes) -> Ints:
+    """The weights of rows that are each a different person."""
+    weights = np.empty(len(fates), np.int64)
+    for row in range(len(fates)):
+        weights[row] = UNIT if fates[row] <= Fate.CLIPPED.value else 0
+    return weights
+
+
+def whole_tally(fates: Bytes) -> Ints:
+    """The weight by Fate of rows that are each a different person."""
+    counts = np.zeros(len(Fate), np.int64)
+    for fate in range(fates.max(initial=0) + 1):
+        counts[fate] = np.count_nonzero(fates == fate)
+    return counts * UNIT
+
+
+class Headcount:
+    """Each person's number of rows. Add every row of theirs before asking what any weighs.
+
+    People are numbered from 0. A row with no person, -1, weighs nothing even in the tally: there
+    is no limit to how many of those one person has.
+    """
+
+    def __init__(self) -> None:
+        # All rows, and then the usable ones.
+        self._counts = np.zeros((0, 2), np.int64)
+
+    def add(self, people: Ints, fates: Bytes) -> None:
+        if (newcomers := int(people.max(initial=-1)) + 1 - len(self._counts)) > 0:
+            self._counts = np.concatenate([self._counts, np.zeros((newcomers, 2), np.int64)])
+        _count(people, fates, self._counts)
+
+    def weights(self, people: Ints, fates: Bytes) -> Ints:
+        """UNIT // t for each of a person's t usable rows, and 0 for every other row."""
+        return _split_evenly(people, fates, self._counts)
+
+    def tally(self, people: Ints, fates: Bytes) -> Ints:
+        """Weight by Fate, with each person's UNIT split over all their rows, usable or not."""
+        return _tally(people, fates, self._counts, len(Fate))
+
+
+@kernel
+def _count(people: Ints, fates: Bytes, counts: Ints) -> None:
+    for row in range(len(people)):
+        if people[row] >= 0:
+            counts[people[row], 0] += 1
+            counts[people[row], 1] += fates[row] <= Fate.CLIPPED.value
+
+
+@kernel
+def _split_evenly(people: Ints, fates: Bytes, counts: Ints) -> Ints:
+    weights = np.zeros(len(people), np.int64)
+    for row in range(len(people)):
+        if fates[row] <= Fate.CLIPPED.value:
+            weights[row] = UNIT // counts[people[row], 1]
+    return weights
+
+
+@kernel
+def _tally(people: Ints, fates: Bytes, counts: Ints, size: int) -> Ints:
+    totals = np.zeros(size, np.int64)
+    for row in range(len(people)):
+        if people[row] >= 0:
+            totals[fates[row]] += UNIT // counts[people[row], 0]
+    return totals

@@ -1,0 +1,1 @@
+"""A simulated town, for the demo and for previews."""

@@ -1,0 +1,1 @@
+"""What clustering and PCA share."""

@@ -1,0 +1,162 @@
+"""Finding the people in the domain: their mean, how far they spread, and in which directions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from privopt.data.sources.source import Source
+from privopt.measure.clipped_sums import measure_cells
+from privopt.measure.distances import DistanceCounts, bin_edges, measure_distances
+from privopt.measure.moments import SecondMoments, measure_moments
+from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.meter import Meter
+
+DISTANCES_SHARE = 0.015
+# The least and the most that each step gets. It gets more as its noise grows.
+MEAN_SHARES = (0.005, 0.1)
+MOMENT_SHARES = (0.03, 0.35)
+# Noise in the second moments, as a share of the variance, that would hide nearly every direction.
+HOPELESS_NOISE = 0.3
+# Loose bounds need the mean again, each time with a radius nearer the people's own, until only
+# this much of the budget is left.
+KEPT_FROM_ZOOMING = 0.7
+# Distances are counted out to this many of the mean's clipping radii.
+FARTHEST = 256
+# Zooming stops here, in unit coordinates: people may all be in one place.
+FINEST = 1e-10
+# The error aimed for in the mean, in radii, and the error that will do, in median distances.
+MEAN_ERROR = 0.04
+SETTLED_ERROR = 0.3
+# The share of people inside the radius at which second moments are clipped.
+UNCLIPPED = 0.7
+
+# Given an origin and a clipping radius: the noisy step from there to the mean, and its error.
+MeanStep = Callable[[Floats, float], tuple[Floats, float]]
+# Given an origin and the farthest distance: the exact counts for `measure_distances`.
+DistancePass = Callable[[Floats, float], Ints]
+
+
+@dataclass(frozen=True)
+class Distances:
+    """People by distance from a point, in bins between falling `edges`. Noise-level bins are 0."""
+
+    edges: Floats
+    people: Floats
+
+    @property
+    def middles(self) -> Floats:
+        return np.sqrt(self.edges[1:] * self.edges[:-1])
+
+    def holding(self, share: float) -> float:
+        """The distance within which this share of the people lie."""
+        beyond = np.cumsum([0, *self.people]) / self.people.sum()
+        return float(np.interp(1 - share, beyond, self.edges))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Noisy values, in unit coordinates. The rows of `axes` have falling `variances`.
+
+    `stretch` is a typical residual's length in the meter's norm over its Euclidean length.
+    """
+
+    origin: Floats
+    axes: Floats
+    variances: Floats
+    distances: Distances
+    stretch: float
+
+    @cached_property
+    def effective_dimension(self) -> float:
+        return float(self.variances.sum() ** 2 / (self.variances**2).sum())
+
+    def to_unit(self, points: Floats) -> Floats:
+        return self.origin + points @ self.axes
+
+
+def find_frame(source: Source, meter: Meter, people: float) -> Frame:
+    origin, distances = locate(source, meter, people)
+    dimension = len(origin)
+    radius = distances.holding(UNCLIPPED)
+    total = float(np.average(np.minimum(distances.middles, radius) ** 2, weights=distances.people))
+    stretch = typical_stretch(np.ones(dimension), meter)
+    noise = meter.deviation(1) * stretch**2 / people
+    if noise * np.sqrt(dimension) > HOPELESS_NOISE:
+        variances = np.full(dimension, total / dimension)
+        return Frame(origin, np.eye(dimension), variances, distances, stretch)
+    share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
+    statistic = SecondMoments(origin, radius * stretch, meter.norm)
+    moments = measure_moments(source, meter, statistic, share)
+    factor = (radius * stretch) ** 2 / people
+    values, vectors = np.linalg.eigh(moments.values * factor)
+    blur = moments.deviation * factor * np.sqrt(dimension)
+    variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1].copy()
+    return Frame(origin, axes, variances, distances, typical_stretch(variances @ axes**2, meter))
+
+
+def locate(
+    source: Source,
+    meter: Meter,
+    people: float,
+    mean_step: MeanStep | None = None,
+    distance_pass: DistancePass | None = None,
+) -> tuple[Floats, Distances]:
+    """The people's noisy mean, in unit coordinates, and their distances from it."""
+    domain = source.domain
+    origin, radius = np.zeros(domain.dimension), domain.unit_radius
+    mean_step = mean_step or partial(_mean_step, source, meter, people)
+    distance_pass = distance_pass or (lambda *given: source.total(DistanceCounts(*given)))
+    while True:
+        step, error = mean_step(origin, radius)
+        origin = origin + trusted_part(step, error)
+        edges = bin_edges(min(2 * domain.unit_radius, FARTHEST * radius))
+        counts = measure_distances(meter, distance_pass(origin, edges[0]), DISTANCES_SHARE)
+        clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
+        if not clear.any():
+            # Too few people to see: suppose that they fill the domain.
+            return origin, Distances(np.array([0.7, 0.4]) * radius, np.array([people]))
+        distances = Distances(edges, clear)
+        wider, radius = radius, 1.5 * distances.holding(UNCLIPPED)
+        settled = error < SETTLED_ERROR * distances.holding(0.5) or radius > 0.7 * wider
+        if settled or radius < FINEST or meter.remaining < KEPT_FROM_ZOOMING:
+            return origin, distances
+
+
+def _mean_step(
+    source: Source, meter: Meter, people: float, origin: Floats, radius: float
+) -> tuple[Floats, float]:
+    stretch = np.sqrt(len(origin)) if meter.norm == 1 else 1.0
+    blur = stretch * np.sqrt(len(origin)) / people
+    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
+    radii = np.array([radius * stretch])
+    cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
+    return cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
+
+
+def trusted_part(step: Floats, error: float) -> Floats:
+    """Shorten a noisy step by the part of its square that the noise explains."""
+    return step * max(0, 1 - error**2 / max(float(step @ step), error**2))
+
+
+def _denoised(values: Floats, blur: float, total: float) -> Floats:
+    """The variance along each eigenvector of a noisy matrix, given their sum.
+
+    Noise alone spreads eigenvalues over ±2·blur. A true eigenvalue θ > blur shows at
+    θ + blur²/θ, and its eigenvector keeps 1 - blur²/θ² of its direction (the spiked model).
+    """
+    above = np.maximum(values - min(total / len(values), 0.3 * blur), 2 * blur)
+    spikes = (above + np.sqrt((above - 2 * blur) * (above + 2 * blur))) / 2
+    clear = spikes - blur**2 / spikes
+    bulk = np.clip(1 + 0.4 * values / blur, 0.1, 2)
+    unexplained = np.clip(total - clear.sum(), 0.1 * blur, blur * len(values))
+    variances = clear + unexplained * bulk / bulk.sum()
+    return variances * (total / variances.sum())
+
+
+def typical_stretch(variances: Floats, meter: Meter) -> float:
+    """The mean L1 norm of a Gaussian with these variances by column, in its own L2 lengths."""
+    if meter.norm == 2:
+        return 1.0
+    return max(1.0, float(np.sqrt(2 / np.pi * variances / variances.sum()).sum()))

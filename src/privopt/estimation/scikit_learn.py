@@ -1,0 +1,129 @@
+"""What private estimators share under scikit-learn's conventions.
+
+A fitted estimator holds only publishable values. So it has no `labels_`, `inertia_`, `n_iter_` or
+`score`: each would describe the training rows exactly.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from privopt.data.domains import MAX_EXTENT, Domain
+from privopt.data.formats.header import Wanted, column_names
+from privopt.data.inputs import Person, Unstated
+from privopt.data.schema import check_domain
+from privopt.data.sources.opening import read_coordinates
+from privopt.errors import InputError
+from privopt.numerics.arrays import Flags, Floats
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.storage import FilePath, as_path
+
+
+class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass lists these parameters in its own `__init__`, where scikit-learn reads them."""
+
+    domain: Domain | None
+    epsilon: float | None
+    delta: float | None
+    rho: float | None
+    ledger: Ledger | FilePath | None
+    share: float | None
+    columns: Sequence[str] | None
+    person: str | Unstated | None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Clones and workers may run in another directory, and must still charge this file.
+        if name == "ledger" and isinstance(value, str | os.PathLike):
+            value = value if Path(value).is_absolute() else str(as_path(value).absolute())
+        super().__setattr__(name, value)
+
+    def fit(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Self:
+        """Spend the budget, and set the fitted values and `statement_`. Each call spends anew.
+
+        person: each row's identifier, where X has no column for it.
+        """
+        if not isinstance(self.person, str | Unstated | None):
+            raise InputError(
+                "person must name a column, or be None. Pass an array of identifiers to "
+                "fit(X, person=...), so that the estimator does not keep them."
+            )
+        with open_meter(
+            self._purpose(),
+            epsilon=self.epsilon,
+            delta=self.delta,
+            rho=self.rho,
+            ledger=self.ledger,
+            share=self.share,
+        ) as meter:
+            self._n_features_out = self._spend(X, self.person if person is None else person, meter)
+        self._domain = check_domain(self.domain)
+        self._remember_layout(X)
+        return self
+
+    def _purpose(self) -> str:
+        """Check the estimator's own parameters, and name the release for a ledger."""
+        raise NotImplementedError
+
+    def _spend(self, X: Any, person: Person, meter: Meter) -> int:
+        """Set the fitted values, and return how many columns `transform` gives."""
+        raise NotImplementedError
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store the arguments of `__init__`, given its `locals()`."""
+        for name in parameters.keys() - {"self"}:
+            setattr(self, name, parameters[name])
+
+    def _remember_layout(self, X: Any) -> None:
+        """Keep the names of the columns that were read, so that later frames may reorder them.
+
+        Other columns leave no trace: a dummy column's name or existence can give a person away.
+        """
+        self._columns, self.n_features_in_ = column_names(self.columns), self._domain.dimension
+        self.__dict__.pop("feature_names_in_", None)
+        header = _header(X)
+        if header is None:
+            return
+        person = self.person if isinstance(self.person, str) else None
+        positions = Wanted(self._domain, self._columns, person).match(header)
+        # No match means that the identifier or a coordinate is in a pandas index.
+        if positions is not None:
+            self._columns = tuple(header[at] for at in positions[: self._domain.dimension])
+            self.feature_names_in_ = np.array([header[at] for at in sorted(positions)], object)
+            self.n_features_in_ = len(positions)
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
+        """The names of the columns of `transform`. They do not depend on `input_features`."""
+        return super().get_feature_names_out()
+
+    def _read(self, X: Any) -> tuple[Floats, Flags]:
+        """The rows with zeros in place of bad ones, and which rows are usable."""
+        check_is_fitted(self)
+        rows = read_coordinates(X, self._domain, self._columns)
+        usable = np.asarray(np.isfinite(rows).all(axis=1))
+        finite = rows.clip(-MAX_EXTENT, MAX_EXTENT)
+        finite[~usable] = 0
+        return finite, usable
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _header(X: Any) -> tuple[str, ...] | None:
+    """The column names of a table in memory, or None for an array or a file."""
+    if isinstance(X, Mapping):
+        return column_names(list(X))
+    if hasattr(X, "iloc"):
+        return column_names(getattr(X, "columns", None))
+    if hasattr(X, "collect_schema"):
+        return column_names(X.collect_schema().names())
+    return column_names(getattr(X, "column_names", None))

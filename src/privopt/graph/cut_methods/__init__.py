@@ -1,0 +1,1 @@
+"""The ways to release a graph's cuts."""

@@ -1,0 +1,169 @@
+"""What every release of a graph's cuts can do. All of it is post-processing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.data.edges.graph import MAX_WEIGHT, Edges
+from privopt.data.edges.vertices import Vertices, check_names
+from privopt.errors import InputError
+from privopt.graph.probe import Census, describe
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.estimate import Estimate
+from privopt.privacy.meter import Meter
+from privopt.privacy.release import Release
+
+# The positions of some edges' two ends, and their weights.
+Drawn = tuple[Ints, Ints, Floats]
+
+
+class SyntheticGraph(NamedTuple):
+    """An (m, 2) array of distinct pairs of vertices, and the weight of each."""
+
+    edges: NDArray[Any]
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Wish:
+    """How a synthetic graph was asked for."""
+
+    rng: np.random.Generator
+    omit: float
+    signed: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """What a method measures. `graph` is private, and `sides` holds the cuts listed beforehand."""
+
+    graph: Edges
+    vertices: Vertices
+    meter: Meter
+    census: Census
+    sides: Flags | None
+
+    def common_fields(self) -> dict[str, Any]:
+        """Call it after the last step."""
+        listed = () if self.sides is None else (f"A list of {len(self.sides):,} cuts.",)
+        return {
+            "n_vertices": self.vertices.count,
+            "vertices": self.vertices.names,
+            "weighted": self.graph.weights is not None,
+            "statement": describe(self.meter, self.graph, self.census, listed),
+        }
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Cuts(Release):
+    """Answers any number of cut queries, and draws synthetic graphs, at no further privacy cost."""
+
+    n_vertices: int
+    vertices: NDArray[Any] | None  # Their names in sorted order, unless they are numbered from 0.
+    weighted: bool
+
+    def __post_init__(self) -> None:
+        check_names(self.vertices, self.n_vertices)
+        if not self._well_formed():
+            raise ValueError("The arrays do not match the vertices.")
+
+    @property
+    def method(self) -> str:
+        return self.KIND.removeprefix("graph-")
+
+    def cut(self, side: Iterable[Any], other: Iterable[Any] | None = None) -> Estimate:
+        """The weight between `side` and `other`, by default all other vertices.
+
+        An edge with both ends in both sets counts twice. The 95% interval holds for sets that were
+        chosen without looking at this release. All three figures lie between 0 and the most that
+        the two sets could have between them.
+        """
+        first = members(self._public, side, "side")
+        second = ~first if other is None else members(self._public, other, "other")
+        if not (pairs := pairs_between(first, second)):
+            return Estimate(0.0, 0.0, 0.0)
+        most = pairs * (MAX_WEIGHT if self.weighted else 1)
+        value, low, high = self._cut(first, second)
+        figures = value, min(low, value), max(high, value)
+        return Estimate(*(float(min(max(figure, 0), most)) for figure in figures))
+
+    def synthetic(self, *, seed: int = 0, omit: float = 0, signed: bool = False) -> SyntheticGraph:
+        """A graph on the same vertices whose cuts are close to the true ones.
+
+        omit: the share of a block model's edges to leave out.
+            Misplaced edges make tight communities look loose, so this lowers the worst errors.
+        signed: for "pairs" and "flips", give every pair its unbiased weight, even if negative.
+        """
+        if not isinstance(omit, Real) or not 0 <= omit <= 0.5:
+            raise InputError(f"omit must be a share from 0 to 0.5, such as 0.1, not {omit!r}.")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+        first, second, weights = self._draw(Wish(np.random.default_rng(seed), omit, signed))
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        order = np.argsort(low * self.n_vertices + high, kind="stable")
+        ends = np.column_stack([low[order], high[order]])
+        return SyntheticGraph(self._public.labels(ends), weights[order])
+
+    def __repr__(self) -> str:
+        return (
+            f"<Cuts of {self.n_vertices:,} vertices, by {self.method}: {self.statement.guarantee}>"
+        )
+
+    @cached_property
+    def _public(self) -> Vertices:
+        return Vertices(self.n_vertices, self.vertices)
+
+    def _well_formed(self) -> bool:
+        raise NotImplementedError
+
+    def _cut(self, first: Flags, second: Flags) -> Estimate:
+        raise NotImplementedError
+
+    def _draw(self, wish: Wish) -> Drawn:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class EdgeList(Cuts):
+    """A release that is itself a sparse graph: the positions of its edges' ends, and weights."""
+
+    ends: Ints
+    weights: Floats
+
+    def _well_formed(self) -> bool:
+        inside = ((self.ends >= 0) & (self.ends < self.n_vertices)).all()
+        return bool(inside) and self.ends.shape == (*self.weights.shape, 2) and self.ends.ndim == 2
+
+    def _crossings(self, first: Flags, second: Flags) -> Floats:
+        """How often each edge counts: 0, 1 or 2 times."""
+        low, high = self.ends.T
+        return (first[low] & second[high]).astype(np.float64) + (first[high] & second[low])
+
+    def _draw(self, wish: Wish) -> Drawn:
+        return self.ends[:, 0], self.ends[:, 1], self.weights
+
+
+def pairs_between(first: Flags, second: Flags) -> int:
+    """A pair within both sets counts twice."""
+    return int(first.sum()) * int(second.sum()) - int((first & second).sum())
+
+
+def members(vertices: Vertices, chosen: Iterable[Any], what: str) -> Flags:
+    """A list of vertices or, if they are numbered from 0, a flag for each, as flags."""
+    typed = getattr(getattr(chosen, "dtype", None), "kind", "") == "b"
+    if typed or (
+        isinstance(chosen, list | tuple) and chosen and type(chosen[0]) in (bool, np.bool_)
+    ):
+        if vertices.names is not None:
+            raise InputError(f"{what} must be a list of the vertices' names, and not flags.")
+        if np.shape(flags := np.asarray(chosen, np.bool_)) != (vertices.count,):
+            raise InputError(f"{what} must be a list of vertices, or one flag for each of them.")
+        return flags
+    flags = np.zeros(vertices.count, np.bool_)
+    flags[vertices.listed(chosen, what)] = True
+    return flags

@@ -1,0 +1,117 @@
+"""The public half of an allocation, from which each agent works out their own share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse
+
+from privopt.data.inputs import Unstated
+from privopt.data.schema import Label
+from privopt.errors import InputError
+from privopt.lp.allocation.agents import Agents, check_values
+from privopt.lp.allocation.tables import Layout, is_table
+from privopt.numerics.arrays import Floats
+from privopt.privacy.release import Release
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Market(Release):
+    """Posted prices. It holds nobody's values and nobody's bundle.
+
+    history, softness: the (rounds, goods) prices that agents answer, and each round's softness.
+    rations: the part of what agents ask for that they get, by good.
+    used: a noisy figure for how much of each good is given out.
+    goods: the goods' names, if the capacities had any.
+    confidence: the least probability that all bundles together are within every capacity.
+    """
+
+    history: Floats
+    softness: Floats
+    rations: Floats
+    used: Floats
+    capacities: Floats
+    goods: tuple[Label, ...] | None
+    confidence: float
+
+    KIND: ClassVar[str] = "lp-market"
+
+    def __post_init__(self) -> None:
+        shapes = {self.rations.shape, self.used.shape, self.capacities.shape}
+        if self.history.ndim != 2 or shapes != {self.history.shape[1:]} or not self.history.size:
+            raise ValueError("There must be prices, a ration and a capacity for each good.")
+        if self.softness.shape != self.history.shape[:1] or not (self.softness > 0).all():
+            raise ValueError("Each round must have a positive softness.")
+        if self.goods is not None and len(self.goods) != len(self.capacities):
+            raise ValueError("There must be one name for each good.")
+
+    @property
+    def prices(self) -> Floats:
+        """Each good's mean price, in the units of the values. Infinite if there is none of it."""
+        return self.history.mean(axis=0)
+
+    def bundle(self, values: Any) -> Any:
+        """An agent's share of each good, given their own values. NOT private: it is theirs alone.
+
+        Values by name give shares by name. Rows of values give rows of shares, sparse if they are.
+        """
+        if not scipy.sparse.issparse(values) and (
+            isinstance(values, Mapping) or _is_series(values)
+        ):
+            named, goods = dict(values.items()), self.goods or range(len(self.capacities))
+            if not named.keys() <= set(goods):
+                raise InputError("values must name only the market's goods: see market.goods.")
+            shares = self.bundle([[named.get(good, 0) for good in goods]])[0]
+            return dict(zip(goods, shares.tolist(), strict=True))
+        is_list = isinstance(values, list | tuple) and all(map(np.isscalar, values))
+        if is_list or (isinstance(values, np.ndarray) and values.ndim == 1):
+            return self.bundle(np.asanyarray(values)[None])[0]
+        if is_table(values, None, None):
+            raise InputError("For a file or data frame, call bundles(table, person=...).")
+        rows = self._shares(Agents.of(check_values(values, len(self.capacities))))
+        return rows if scipy.sparse.issparse(values) else rows.toarray()
+
+    def bundles(
+        self,
+        table: Any,
+        *,
+        person: str | Unstated | None = Unstated.PERSON,
+        good: str | None = None,
+        value: str = "value",
+    ) -> Any:
+        """An Arrow table of agent, good and share. NOT private: hand each agent their rows only.
+
+        The arguments are those of `allocate`. An agent who gets nothing has no row.
+        """
+        import pyarrow as pa
+
+        if not is_table(table, person, good):
+            raise InputError("For an array, call bundle(values).")
+        layout = Layout.of(self.goods, len(self.capacities), person, good, value)
+        rows = layout.read(table)
+        shares = self._shares(layout.agents(rows)).tocoo()
+        goods = self.goods or range(len(self.capacities))
+        names = pa.array(goods if len(set(map(type, goods))) == 1 else map(str, goods))
+        return pa.table(
+            [layout.identifiers(table, rows).take(shares.row), names.take(shares.col), shares.data],
+            names=[layout.person or "row", good or "good", "share"],
+        )
+
+    def _shares(self, agents: Agents) -> Any:
+        shares = agents.mean_shares(self.history, self.softness) * self.rations[agents.goods]
+        shape = (len(agents.starts) - 1, len(self.capacities))
+        rows = scipy.sparse.csr_array((shares, agents.goods, agents.starts), shape=shape)
+        rows.eliminate_zeros()
+        return rows
+
+    def __repr__(self) -> str:
+        sure = "always" if self.confidence == 1 else f"with probability {self.confidence:.10g}"
+        return (
+            f"Market(prices for {len(self.capacities):,} goods, within capacity {sure}; "
+            f"{self.statement.guarantee})"
+        )
+
+
+def _is_series(values: Any) -> bool:
+    return hasattr(values, "iloc") and values.ndim == 1

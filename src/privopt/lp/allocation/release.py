@@ -1,0 +1,136 @@
+"""Jointly private allocation: share out goods by posting private prices.
+
+Neighbours differ by adding or removing one agent. Each round posts prices and releases the total
+demand with noise; one agent moves it by at most UNIT (allocation_agents.py), and the rounds compose
+through the meter. All else in the release follows from those noisy totals. A bundle depends only
+on the release and its owner's values, so everybody else's bundles together reveal no more about an
+agent than the release does.
+
+Capacity. Bundles are the mean of the last rounds' requests. Its total is measured with noise, and
+each good is rationed as if the truth were a margin above that. Truncated noise never exceeds its
+margin, and other noise does so for one good with probability at most (1 - confidence) / goods.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.data.domains import public_numbers
+from privopt.data.inputs import Unstated
+from privopt.data.schema import Label, Schema
+from privopt.data.sources.source import MemorySource
+from privopt.errors import InputError, check_number
+from privopt.lp.allocation.agents import Agents, check_values
+from privopt.lp.allocation.auction import Auction
+from privopt.lp.allocation.market import Market
+from privopt.lp.allocation.tables import Layout, is_table
+from privopt.lp.margins import CONFIDENCE
+from privopt.measure.probe import probe
+from privopt.measure.session import PERSON_RULES
+from privopt.numerics.arrays import Floats
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath
+
+MAX_GOODS = 100_000
+
+
+def allocate(
+    values: Any,
+    capacities: ArrayLike | Mapping[Any, float],
+    *,
+    person: str | Unstated | None = Unstated.PERSON,
+    good: str | None = None,
+    value: str = "value",
+    confidence: float = CONFIDENCE,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Market:
+    """Release prices at which agents, who each take up to one unit in all, share out the goods.
+
+    values: what a unit of each good is worth to each agent. One that is not above 0 means no
+        interest. Either a dense or sparse (agents, goods) array, or a file or data frame.
+    capacities: the public supply of each good, as a list or by name.
+    person: a table's column of identifiers, or None if each row is a different agent.
+    good, value: the columns of a table that has a row for each agent and good. Without `good`, a
+        table has a column of values under each good's name.
+    confidence: the least probability that no good is given out beyond its capacity. With a delta
+        it can be 1.
+    epsilon, delta, rho, ledger, share: the budget, as for `privopt.coreset`.
+
+    Each agent's private result is `market.bundle(their_values)`, or their rows of
+    `market.bundles(table, ...)`.
+    """
+    goods, supply = _check_capacities(capacities)
+    confidence = check_number("confidence", confidence, 0.5, 1)
+    layout = None
+    if is_table(values, person, good):
+        layout = Layout.of(goods, len(supply), person, good, value)
+    with open_meter(
+        "allocation", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        if confidence == 1:
+            if not meter.as_epsilon().delta:
+                raise InputError(
+                    "Certainty needs a delta to spend. Set delta, or lower confidence."
+                )
+            meter.spend_as_epsilon(delta=True)
+        findings: tuple[str, ...] = ()
+        if layout is None:
+            agents = Agents.of(check_values(values, len(supply)))
+        else:
+            rows = layout.read(values)
+            findings = probe(MemorySource(rows, layout.schema), meter).findings
+            agents = layout.agents(rows)
+        auction = Auction(agents, supply, meter, confidence)
+        history, softness, demand = auction.run()
+        most = demand + auction.margin
+        rations = np.divide(supply, most, out=np.ones(len(supply)), where=most > supply)
+        used = np.maximum(demand, 0) * rations
+        statement = _statement(meter, layout, supply, auction.margin, findings)
+        return Market(
+            history, softness, rations, used, supply, goods, confidence, statement=statement
+        )
+
+
+def _check_capacities(capacities: Any) -> tuple[tuple[Label, ...] | None, Floats]:
+    named = dict(capacities.items()) if hasattr(capacities, "items") else None
+    supply = public_numbers("capacities", capacities if named is None else list(named.values()))
+    if supply.ndim != 1 or not 1 <= len(supply) <= MAX_GOODS or supply.min() < 0:
+        raise InputError(f"capacities must list a number from 0 up for 1 to {MAX_GOODS:,} goods.")
+    if named is None:
+        return None, supply
+    return tuple(Schema({"capacities": capacities.keys()}).labels("capacities")), supply
+
+
+def _statement(
+    meter: Meter, layout: Layout | None, supply: Floats, margin: float, findings: tuple[str, ...]
+) -> Statement:
+    who = "who is one row of values"
+    public = [f"The {len(supply):,} goods, with their names and capacities."]
+    rules = ["A value that is blank or not above 0 means no interest in that good."]
+    if layout is not None:
+        public.append("The layout of the table: its format and column names.")
+        rules.append("A row with an unreadable value, or a good that is not listed, is dropped.")
+        if layout.person is not None:
+            who = f"with all their rows, identified by the column {layout.person!r}"
+            rules += ["Of an agent's values for one good, the largest counts.", *PERSON_RULES[1:]]
+    if small := int(((supply > 0) & (supply < 10 * margin)).sum()):
+        findings += (
+            f"The margin for noise is over a tenth of the capacity of {small:,} of the goods, so "
+            "much of them may go unused. Raise the budget, or pool small goods.",
+        )
+    return meter.statement(
+        protects=f"Adding or removing one agent, {who}. The number of agents is private too.\n"
+        "Bundles are jointly private: an agent's own reveals their values, while all the others "
+        "together reveal no more of them than this release does.",
+        public=tuple(public),
+        rules=tuple(rules),
+        findings=findings,
+    )

@@ -1,0 +1,1 @@
+"""Solving a program in rounds, each of which spends a little."""

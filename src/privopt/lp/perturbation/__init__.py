@@ -1,0 +1,1 @@
+"""Adding noise to a program once, and solving a tightened copy."""

@@ -1,0 +1,1 @@
+"""Passes over the data that several families share, each with its sensitivity."""

@@ -1,0 +1,130 @@
+"""The first step of a release: noisy counts of the rows that can and cannot be used.
+
+Mechanism: one histogram over Fate. Each row has one fate, and a person's UNIT is split over all
+their rows, so the sensitivity is UNIT in L1 and L2. It costs PROBE_SHARE of the budget. Whether the
+release stops, and every word of the findings, follow from the noisy histogram alone. Rows with no
+identifier are left out, since nothing bounds how many of them are one person's.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from privopt.data.causes import causes_for
+from privopt.data.domains import Domain, Fate
+from privopt.data.schema import Schema
+from privopt.errors import UnusableDataError
+from privopt.numerics.arrays import Ints
+from privopt.privacy.meter import UNIT, Meter
+
+PROBE_SHARE = 0.02
+# In standard deviations, by the meter's norm: Laplace noise has the longer tail. Noise alone makes
+# a count stand out about once in a million, and stops a release less than once in 100 million.
+STANDS_OUT = {1: 9, 2: 5}
+STOPS = {1: 9, 2: 6}
+# With fewer people than this many deviations, not even their number is known to a tenth.
+TOO_FEW = 10
+# A precise release says so if this share of its people could be dropped unseen.
+UNSEEN_SHARE = 0.02
+
+
+UNCOUNTED = (
+    "Rows with no identifier are not counted, nor those in which too many cells may have "
+    "shifted it; `privopt check` shows them."
+)
+
+
+class Probed(Protocol):
+    """What the probe needs of a source of rows, or of people."""
+
+    @property
+    def domain(self) -> Domain: ...
+
+    def fates(self) -> Ints: ...
+
+
+@dataclass(frozen=True)
+class Census:
+    """The noisy weight of usable rows, which may be negative, and what stood out from the noise.
+
+    The probe has a small part of the budget. Its noise is like that of a coreset's many cells, but
+    far above that of a release of a few counts, whose accuracy it therefore cannot judge.
+    """
+
+    people: float
+    deviation: float
+    losses: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    stands_out: float = STANDS_OUT[2]
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return (*self.losses, *self.caveats)
+
+    @property
+    def unseen(self) -> float:
+        """The most people that one cause could drop without standing out."""
+        return self.stands_out * self.deviation / math.sqrt(2)
+
+    def unjudged(self) -> "Census":
+        """For a release that states its own error: only whether the rows could be checked."""
+        rough = self.people < TOO_FEW * self.deviation
+        return replace(self, caveats=(f"{self._blind_spot()} {UNCOUNTED}",) if rough else ())
+
+    def recounted(self, people: float, deviation: float) -> "Census":
+        """For a release that has its own count of the people, and this noise in its answers."""
+        caveats = _too_few(people, deviation)
+        if not caveats and self.unseen > UNSEEN_SHARE * people:
+            caveats = (f"{self._blind_spot()} `privopt check` counts them exactly.",)
+        return replace(self, caveats=caveats)
+
+    def _blind_spot(self) -> str:
+        return (
+            "Bad rows are dropped, and at this budget the loss of up to about "
+            f"{math.ceil(self.unseen):,} people would not show."
+        )
+
+
+def probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Census:
+    """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
+    causes = causes_for(source.domain)
+    exact = source.fates()[: Fate.NO_PERSON]
+    noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=share)
+    counts: list[float] = noisy.values.tolist()
+    usable, unusable = sum(counts[: Fate.CLIPPED + 1]), sum(counts[Fate.CLIPPED + 1 :])
+    # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
+    flaws = {Fate(fate): count for fate, count in enumerate(counts) if fate != Fate.USABLE}
+    stands_out = STANDS_OUT[meter.norm]
+    clear = {fate: count for fate, count in flaws.items() if count > stands_out * noisy.deviation}
+    whole = max(counts[Fate.USABLE], 0) + sum(clear.values())
+
+    if unusable - usable > STOPS[meter.norm] * noisy.deviation * math.sqrt(len(counts)):
+        worst = max((fate for fate in flaws if fate > Fate.CLIPPED), key=counts.__getitem__)
+        cause, remedy = causes[worst]
+        raise UnusableDataError(
+            f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
+            f"The release stopped after spending {_percent(1 - meter.remaining)} of its budget. "
+            "`privopt check` gives the data holder exact details at no cost."
+        )
+
+    losses = tuple(
+        f"About {_percent(count / whole)} of the data has {causes[fate][0]}, and was "
+        + ("moved inside." if fate == Fate.CLIPPED else "dropped.")
+        for fate, count in clear.items()
+    )
+    deviation = noisy.deviation * math.sqrt(2)
+    census = Census(usable, deviation, losses, _too_few(usable, deviation), stands_out)
+    return census.unjudged() if isinstance(source.domain, Schema) else census
+
+
+def _too_few(people: float, deviation: float) -> tuple[str, ...]:
+    if people >= TOO_FEW * deviation:
+        return ()
+    return (
+        f"Too few people for this epsilon: the noisy total is {max(people, 0):,.0f}, give or "
+        f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. {UNCOUNTED}",
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"

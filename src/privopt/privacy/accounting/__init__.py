@@ -1,0 +1,1 @@
+"""The arithmetic of budgets: conversions, what a ledger allows, and what an attacker can do."""

@@ -1,0 +1,1 @@
+"""Secret randomness, and exact samplers that draw on it."""

@@ -1,0 +1,1 @@
+"""Private values of functions that an analyst supplies."""

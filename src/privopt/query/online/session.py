@@ -1,0 +1,176 @@
+"""Online answers that reuse earlier ones, and pay only for the accuracy that is lacking.
+
+Whether and what to measure follows from the queries alone. The measurements go through
+privacy/primitives/cellwise.py, which has the proof, and the rest is least squares on their results.
+"""
+
+import math
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from privopt.data.inputs import Person, Unstated
+from privopt.errors import BudgetExceededError, InputError, check_number
+from privopt.numerics.arrays import Floats, Ints, Labels
+from privopt.numerics.estimate import Estimate
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT, CellFilter
+from privopt.privacy.storage import FilePath
+from privopt.query.intervals import estimate_of
+from privopt.query.linear.design import Designer
+from privopt.query.linear.histograms import Counted, Layout, SchemaLike
+from privopt.query.linear.strategy import MAX_AXIS
+from privopt.query.linear.workloads import as_workload, check_cells
+from privopt.query.online.holder import Holder
+from privopt.query.online.least_squares import IN_SPAN, Belief, Split
+
+PURPOSE = "online answers"
+MAX_CELLS = 2**20
+# The most independent queries, and the most that their number times the cells may be.
+MAX_RANK, MAX_STORED = 4096, 2**26
+# An error this little above the one asked for is only rounding. So a budget that pays for a query
+# exactly is enough for it.
+SLACK = 1 + 1e-6
+LARGEST_SCALE = 2**50
+
+
+class _Measurement(NamedTuple):
+    query: Floats
+    weights: Ints
+    scale: int
+    unit: float
+
+
+class Session(Holder):
+    """Made by `session`."""
+
+    def __init__(self, counted: Counted, meter: Meter) -> None:
+        super().__init__()
+        self._counts, self._layout = counted.counts, counted.layout
+        self._filter = CellFilter(meter, PURPOSE, np.zeros_like(self._counts), split=True)
+        self._belief = Belief(len(self._counts))
+        self._asked: list[tuple[Labels, Floats]] = []
+        self._answers: list[float] = []
+        self._variance = 0.0
+        # A noise scale times this is a standard deviation.
+        self._per_scale = math.sqrt(2) if self._filter.laplace else 1.0
+        self.statement = counted.statement(meter)
+
+    @property
+    def spent(self) -> float:
+        """The part of the budget used by the cell that has used most."""
+        return float(self._filter.spent.max())
+
+    @property
+    def answers(self) -> Floats:
+        """The unbiased answer to each query so far, in order, before it was clipped."""
+        return np.array(self._answers)
+
+    def ask(self, query: Any, *, rmse: float) -> Estimate:
+        """An answer whose standard deviation is at most `rmse`, clipped to what is possible.
+
+        query: a weight for each cell, or {column: labels} if there is a schema.
+        """
+        given = self._layout.query(query)
+        # Worked with a largest weight of 1, since the squares of tiny ones would vanish.
+        size = float(np.abs(given).max()) or 1.0
+        weights = given / size
+        wanted = (min(check_number("rmse", rmse, 1e-50, 1e50) / size, 1e50) * SLACK) ** 2
+        with self._turn:
+            split = self._belief.split(weights)
+            value, variance = split.value, split.variance
+            if split.new is not None or variance > wanted * SLACK:
+                options = self._options(weights, split.new, variance, wanted)
+                value, variance = self._measure(options, split)
+            if len(weights) <= MAX_AXIS:
+                places = np.flatnonzero(given != 0)
+                self._asked.append((places.astype(np.int32), given[places]))
+            self._variance += variance * size**2
+            self._answers.append(value * size)
+        # Fractions are measured rounded, and taken as known if nearly so.
+        slack = IN_SPAN * abs(value) * size if (weights % 1).any() else 0
+        return estimate_of(value * size, math.sqrt(variance) * size, self.statement, weights, slack)
+
+    def ratio(self) -> float:
+        """The RMSE of the answers given, over that of a `plan` for them with the budget `spent`."""
+        check_cells(len(self._counts), MAX_AXIS)
+        if not self.spent:
+            raise InputError("Nothing has been measured yet. Ask a query first.")
+        places, entries = zip(*self._asked, strict=True)
+        listed = np.concatenate(entries), np.concatenate(places), np.cumsum([0, *map(len, places)])
+        asked = sparse.csr_array(listed, shape=(len(places), len(self._counts)))
+        factor = as_workload(asked).factors[0]
+        error = Designer(factor).design(1 if self._filter.laplace else 2).error
+        used = self.spent * self._filter.amount
+        return math.sqrt(
+            self._variance / error * (used**2 / 2 if self._filter.laplace else 2 * used)
+        )
+
+    def _options(
+        self, query: Floats, new: Floats | None, variance: float, wanted: float
+    ) -> list[_Measurement]:
+        """Top up a known query. Measure a new one whole, or only the part that is new."""
+        if new is None:
+            return [self._rounded(query, wanted / (1 - wanted / variance))]
+        most = min(MAX_RANK, MAX_STORED // len(query))
+        if self._belief.rank >= most:
+            raise InputError(
+                f"A session on this many cells holds {most:,} independent queries. Ask for "
+                "combinations of the earlier ones, or use query.plan."
+            )
+        rest = [self._rounded(new, wanted - variance)] if 0 < variance < wanted else []
+        return [self._rounded(query, wanted), *rest]
+
+    def _rounded(self, query: Floats, variance: float) -> _Measurement:
+        unit = LARGEST_WEIGHT / np.abs(query).max()
+        scale = min(max(math.sqrt(variance) / self._per_scale * unit, 1), LARGEST_SCALE)
+        return _Measurement(query, np.rint(query * unit).astype(np.int64), int(scale), unit)
+
+    def _measure(self, options: list[_Measurement], split: Split) -> tuple[float, float]:
+        """Take the option that strains the budget least. Return the query's value and variance."""
+
+        def strain(option: _Measurement) -> tuple[bool, float]:
+            after = self._filter.spent + self._filter.costs(option.weights, option.scale)
+            # A high power stands in for the largest, and also spares cells that are nearly so.
+            return after.max() > 1, float(np.sum(np.square(after**2)))
+
+        (too_much, _), best = min(((strain(one), one) for one in options), key=itemgetter(0))
+        if too_much:
+            raise BudgetExceededError(
+                f"That accuracy costs more than the query's cells have left ({self.spent:.0%} of "
+                "the budget is spent in the busiest cell). Nothing was spent. Allow a larger rmse."
+            )
+        noisy = self._filter.measure(best.weights, self._counts, best.scale) / best.unit
+        deviation = best.scale * self._per_scale / best.unit
+        if best.query is not split.new:
+            return self._belief.observe(split, noisy, deviation)
+        self._belief.observe(Split(0, np.zeros_like(split.spread), split.new), noisy, deviation)
+        return split.value + noisy, split.variance + deviation**2
+
+    def __repr__(self) -> str:
+        return f"<Session with {self.spent:.1%} spent; {self.statement.guarantee}>"
+
+
+def session(
+    data: Any,
+    *,
+    schema: SchemaLike | None = None,
+    person: Person = Unstated.PERSON,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Session:
+    """Answer linear queries one at a time. The budget covers them all, and is charged now.
+
+    data, schema, person: a histogram or a table, as for `Plan.release`.
+    """
+    layout = Layout.of(data, schema, person, MAX_CELLS)
+    with open_meter(
+        PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    ) as meter:
+        return Session(layout.read(data, meter), meter)

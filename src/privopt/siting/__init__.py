@@ -1,0 +1,1 @@
+"""Placing sites and judging placements, from released points alone."""

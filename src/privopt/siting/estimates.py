@@ -1,0 +1,105 @@
+"""Estimates, with intervals, for placements that are given."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from privopt.data.domains import Domain
+from privopt.data.region import Region
+from privopt.numerics.arrays import Floats
+from privopt.numerics.estimate import Estimate
+from privopt.siting.cost_query import Question, assign, farthest
+from privopt.siting.objective import Objective
+from privopt.siting.summary import Summary
+
+# A quantile is found to this share of itself, which is far inside its interval.
+QUANTILE_PRECISION = 2e-4
+# No degree of latitude or longitude is longer.
+KM_PER_DEGREE = 111.7
+
+
+class Comparison(Estimate):
+    """An estimate of cost(a) - cost(b)."""
+
+    __slots__ = ()
+
+    @property
+    def verdict(self) -> str:
+        if self.high < 0:
+            return "a is better"
+        return "b is better" if self.low > 0 else "too close to call"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, verdict={self.verdict!r})"
+
+
+def estimate_coverage(summary: Summary, sites: Floats, radius: float | None) -> Estimate:
+    return summary.estimate(Question(summary.domain, sites, radius=radius))
+
+
+def estimate_cost(summary: Summary, sites: Floats, objective: Objective) -> Estimate:
+    if objective.quantile is not None:
+        return _estimate_quantile(summary, sites, objective.quantile)
+    if objective.radius is not None:
+        value, low, high = estimate_coverage(summary, sites, objective.radius)
+        return Estimate(1 - value, 1 - high, 1 - low)
+    return _possible(summary, Question(summary.domain, sites, objective.power))
+
+
+def estimate_difference(summary: Summary, a: Floats, b: Floats, objective: Objective) -> Comparison:
+    if objective.quantile is not None:
+        # A quantile is no mean over people, so it cannot be paired. Adding the two margins allows
+        # for any correlation between the errors.
+        first, second = (estimate_cost(summary, sites, objective) for sites in (a, b))
+        return Comparison(
+            first.value - second.value, first.low - second.high, first.high - second.low
+        )
+    if objective.radius is not None:
+        a, b = b, a  # Those whom a misses, less those whom b misses, are b's cover less a's.
+    question = Question(summary.domain, a, objective.power, objective.radius, rival=b)
+    return Comparison(*_possible(summary, question))
+
+
+def _possible(summary: Summary, question: Question) -> Estimate:
+    """No mean passes the largest score that anybody in the domain could have."""
+
+    def most(sites: Floats | None) -> float:
+        if sites is None or question.radius is not None:
+            return float(sites is not None)
+        return farthest(summary.domain, sites) ** question.power
+
+    figures = np.clip(summary.estimate(question), 0 - most(question.rival), most(question.sites))
+    return Estimate(*figures.tolist())
+
+
+def _estimate_quantile(summary: Summary, sites: Floats, quantile: float) -> Estimate:
+    """The radii at which the coverage, and each end of its interval, reach the quantile.
+
+    The true radius covers exactly that share, so it lies between the outer two whenever the
+    interval for its own coverage holds.
+    """
+    coverage = cache(lambda radius: estimate_coverage(summary, sites, radius))
+    reach = _farthest(summary.domain, sites)
+    value = _first_radius(lambda radius: coverage(radius).value >= quantile, reach)
+    low = _first_radius(lambda radius: coverage(radius).high >= quantile, reach)
+    high = _first_radius(lambda radius: coverage(radius).low >= quantile, reach)
+    return Estimate(value[1], min(low[0], value[1]), max(high[1], value[1]))
+
+
+def _first_radius(reaches: Callable[[float], bool], reach: float) -> tuple[float, float]:
+    """Bracket the least radius that reaches, by bisection on a logarithmic scale."""
+    low, high = reach * 1e-9, reach
+    while high > low * (1 + QUANTILE_PRECISION):
+        middle = (low * high) ** 0.5
+        low, high = (low, middle) if reaches(middle) else (middle, high)
+    return low, high
+
+
+def _farthest(domain: Domain, sites: Floats) -> float:
+    """No point of the domain is farther than this from its nearest site."""
+    to_center = float(assign(domain, domain.embed(domain.center[None]), sites)[1][0])
+    if isinstance(domain, Region):
+        across = KM_PER_DEGREE * float((domain.half_widths / domain.scale).sum())
+        return min(to_center + across, np.pi * domain.earth_radius)
+    return to_center + domain.unit_radius / float(domain.scale.min())

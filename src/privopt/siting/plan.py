@@ -1,0 +1,79 @@
+"""A placement that a solver found, and what is known about it."""
+
+import math
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import Estimate
+
+SHOWN_SITES = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Plan:
+    """Coordinates are the domain's, and loads are estimated numbers of people.
+
+    sites: (k, d), the new sites, in the candidates' order or else busiest first.
+    cost: the estimate for the real people. Its `low` and `high` are NaN if a capacity turns people
+        away or the costs are the user's own: the release's intervals describe the nearest site.
+    measure: what the cost is, in words.
+    coreset_cost: the objective on the coreset's weighted points, which is what was minimised.
+    optimal: whether it is proven that no other choice has a lower `coreset_cost`.
+    chosen: the sites' row numbers in the list of candidates, if there was one.
+    names: one for each of `all_sites`, which are what the plan stands for in place of an array.
+    """
+
+    sites: Floats
+    objective: str
+    cost: Estimate
+    measure: str
+    coreset_cost: float
+    optimal: bool
+    loads: Floats
+    chosen: Ints | None
+    names: tuple[str, ...]
+    existing: Floats
+    existing_loads: Floats
+    radius: float | None
+    quantile: float | None
+
+    @property
+    def k(self) -> int:
+        return len(self.sites)
+
+    @property
+    def all_sites(self) -> Floats:
+        """The new sites, then the existing ones."""
+        return np.vstack([self.sites, self.existing])
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.all_sites, dtype=dtype)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan as JSON values, with None for a missing interval."""
+        values = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in vars(self).items()
+        }
+        cost = {name: None if math.isnan(end) else end for name, end in self.cost._asdict().items()}
+        return {"k": self.k, **values, "cost": cost, "names": list(self.names)}
+
+    def __repr__(self) -> str:
+        value, low, high = self.cost
+        interval = "" if math.isnan(low) else f" (95% interval {low:.4g} to {high:.4g})"
+        lines = [f"Plan with k={self.k}; {self.measure}: {value:.4g}{interval}"]
+        loads = np.append(self.loads, self.existing_loads)[:SHOWN_SITES]
+        for name, site, load in zip(self.names, self.all_sites, loads, strict=False):
+            place = np.array2string(site, precision=5, threshold=6, max_line_width=200)
+            lines.append(f"  {name}: {place}, about {load:,.0f} people")
+        if len(self.names) > SHOWN_SITES:
+            lines.append(f"  and {len(self.names) - SHOWN_SITES:,} more")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return import_module("privopt.report.notebook").plan_html(self)
