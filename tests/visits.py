@@ -37,7 +37,7 @@ class Grid:
 
 def sums(data, person):
     source = open_source(data, CITY, None, person)
-    return source.total(Grid()), source.fates()
+    return source.total(Grid()), source.statuses()
 
 
 def saved_bytes(release, *arguments, **options):

@@ -117,16 +117,18 @@ class TestFaultsInRealBuilders:
             run_audit()
 
     def test_a_weight_for_each_row_instead_of_each_person(self, run_audit, monkeypatch):
-        monkeypatch.setattr(rules, "_split_evenly", lambda _, fates, __: rules.whole_weights(fates))
+        monkeypatch.setattr(
+            rules, "_split_evenly", lambda _, statuses, __: rules.whole_weights(statuses)
+        )
         with pytest.raises(Leak, match="The sensitivity"):
             run_audit()
 
     def test_steering_by_the_exact_count(self, run_audit, monkeypatch):
         honest = opening.probe
 
-        def exact_census(rows, meter):
-            return replace(honest(rows, meter), people=float(rows.fates()[0] / UNIT))
+        def exact_probe(rows, meter):
+            return replace(honest(rows, meter), people=float(rows.statuses()[0] / UNIT))
 
-        monkeypatch.setattr(opening, "probe", exact_census)
+        monkeypatch.setattr(opening, "run_probe", exact_probe)
         with pytest.raises(Leak, match=r"The (calls|results)"):
             run_audit()

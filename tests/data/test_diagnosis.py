@@ -19,7 +19,7 @@ def check(tmp_path):
 def test_exact_counts_with_their_lines(check):
     good = '1,10.5,50.5,"Flat 2,\nHigh Street"\n' * 5
     found = check(f"Title\nid,lon,lat,note\n{good}2,50.5,10.5,\n\n3,Mill Road,1,\n,10.5,50.5,\n")
-    counts = {fate: count for fate, count in found.rows.items() if count}
+    counts = {status: count for status, count in found.rows.items() if count}
     assert counts == {"usable": 5, "swapped": 1, "text": 1, "no_person": 1}
     assert (found.people, found.most_rows, found.ready) == (1, 5, True)
     assert found.examples["text"][0].endswith("line 15: '3,Mill Road,1,'")
@@ -30,8 +30,8 @@ def test_flaws_keep_their_lines_below_empty_rows_and_in_later_blocks(check, monk
     monkeypatch.setattr("privopt.data.formats.delimited.MAX_CHARACTERS", 200)
     found = check("id,lon,lat\n" + "1,10.5,50.5\n\n,,\n \n" * 50 + "2,,50\n" * 5 + "3,x,50\n")
     lines = {
-        fate: [text.split(", line ")[1][:3] for text in found.examples[fate]]
-        for fate in found.examples
+        status: [text.split(", line ")[1][:3] for text in found.examples[status]]
+        for status in found.examples
     }
     assert lines == {"blank": ["202", "203", "204"], "text": ["207"]}
 
@@ -51,7 +51,7 @@ def test_an_unmatched_header_is_shown(check):
 def test_the_town_is_messy_but_usable(check):
     found = check(visits_text(2000), TOWN, "patient id")
     assert 1950 < found.people <= 2000
-    assert min(found.rows[fate] for fate in ("outside", "blank", "text")) > 0
+    assert min(found.rows[status] for status in ("outside", "blank", "text")) > 0
 
 
 def test_the_town_fills_any_region():
@@ -64,7 +64,7 @@ def test_a_labelled_table_is_checked_against_its_schema(tmp_path):
     (path := tmp_path / "a.csv").write_text("sex,age\nF,30\nfemale,40\nM,\nM,130\n")
     schema = {"sex": ["F", "M"], "age": po.Bins([0, 18, 120])}
     found = po.check(path, schema=schema, person=None)
-    counts = {fate: count for fate, count in found.rows.items() if count}
+    counts = {status: count for status, count in found.rows.items() if count}
     assert counts == {"usable": 1, "clipped": 1, "blank": 1, "text": 1}
     assert found.examples["text"][0].endswith("line 3: 'female,40'")
     assert "a label that is not listed" in str(found)

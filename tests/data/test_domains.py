@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import arrays
 
 import privopt as po
-from privopt.data.domains import Fate
+from privopt.data.domains import RowStatus
 
 DOMAINS = [
     po.Box([-9, 53], [1, 54]),
@@ -24,25 +24,31 @@ def clean(domain, rows):
 @settings(max_examples=50, deadline=None, derandomize=True, database=None)
 @given(rows=arrays(float, (4, 2)))
 def test_any_row_ends_inside_and_depends_on_itself_alone(domain, rows):
-    columns, fates = clean(domain, rows)
+    columns, statuses = clean(domain, rows)
     assert (np.abs(columns.T) <= domain.half_widths + 1e-15).all()
     assert np.linalg.norm(columns, axis=0).max() <= domain.unit_radius * (1 + 1e-15)
-    alone, fate = clean(domain, rows[2:3])
+    alone, status = clean(domain, rows[2:3])
     assert alone[:, 0].tolist() == columns[:, 2].tolist()
-    assert fate[0] == fates[2]
+    assert status[0] == statuses[2]
 
 
 def test_box_clips_points_and_drops_blanks():
     box = po.Box([0, 0], [10, 2])
-    columns, fates = clean(box, [[1, 1], [10, 2], [12, -1], [np.nan, 1], [1, np.inf]])
-    assert fates.tolist() == [Fate.USABLE, Fate.USABLE, Fate.CLIPPED, Fate.BLANK, Fate.BLANK]
+    columns, statuses = clean(box, [[1, 1], [10, 2], [12, -1], [np.nan, 1], [1, np.inf]])
+    assert statuses.tolist() == [
+        RowStatus.USABLE,
+        RowStatus.USABLE,
+        RowStatus.CLIPPED,
+        RowStatus.BLANK,
+        RowStatus.BLANK,
+    ]
     np.testing.assert_allclose(box.from_unit(columns.T[:3]), [[1, 1], [10, 2], [10, 0]])
 
 
 def test_ball_clips_towards_its_centre():
     ball = po.Ball([1, 1], 5)
-    columns, fates = clean(ball, [[4, 5], [7, 9]])
-    assert fates.tolist() == [Fate.USABLE, Fate.CLIPPED]
+    columns, statuses = clean(ball, [[4, 5], [7, 9]])
+    assert statuses.tolist() == [RowStatus.USABLE, RowStatus.CLIPPED]
     np.testing.assert_allclose(ball.from_unit(columns.T), [[4, 5], [4, 5]])
 
 

@@ -44,7 +44,7 @@ def test_an_empty_frame_is_ordinary(make):
 @pytest.mark.parametrize("order", "CF")
 def test_float_arrays_are_not_copied(dtype, order):
     points = np.ones((1_000_000, 2), dtype, order)
-    open_source(points[:9], BOX, None, Unstated.PERSON).fates()
+    open_source(points[:9], BOX, None, Unstated.PERSON).statuses()
     tracemalloc.start()
     open_source(points, BOX, None, Unstated.PERSON)
     peak = tracemalloc.get_traced_memory()[1]

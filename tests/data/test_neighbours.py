@@ -29,8 +29,8 @@ def saved(request, tmp_path):
     return save
 
 
-def fates(data, columns=None, person=None, domain=BOX):
-    return open_source(data, domain, columns, person).fates() / UNIT
+def statuses(data, columns=None, person=None, domain=BOX):
+    return open_source(data, domain, columns, person).statuses() / UNIT
 
 
 @pytest.mark.parametrize(
@@ -44,20 +44,20 @@ def fates(data, columns=None, person=None, domain=BOX):
 def test_a_row_is_not_taken_for_a_header_that_does_not_match(saved, lines, person, domain):
     for rows in (lines[:-1], lines):
         with pytest.raises(po.InputError, match="has no header"):
-            fates(saved(rows), None, person, domain)
+            statuses(saved(rows), None, person, domain)
 
 
 @pytest.mark.parametrize(
     ("lines", "person"), [([",,", "a,b,", "1,2,"], None), (["Title", "a,id,b", "1,p,2"], "id")]
 )
 def test_unnamed_coordinates_are_found_below_other_lines(saved, lines, person):
-    assert fates(saved(lines), None, person)[0] == 1
+    assert statuses(saved(lines), None, person)[0] == 1
 
 
 def test_a_note_in_the_margin_leaves_other_rows_counted(saved):
     lines = [",name,x,y", *[",a,1,2", ",b,,"] * 20]
-    before = fates(saved(lines), ["x", "y"])
-    after = fates(saved([*lines, "note,c,1,2"]), ["x", "y"])
+    before = statuses(saved(lines), ["x", "y"])
+    after = statuses(saved([*lines, "note,c,1,2"]), ["x", "y"])
     assert np.abs(after - before).sum() == 1
     assert before.sum() == 40
 
@@ -69,16 +69,16 @@ def test_a_note_in_the_margin_leaves_other_rows_counted(saved):
 def test_shifted_cells_do_not_make_one_person_many(tmp_path, header, row, counted):
     path = tmp_path / "visits.csv"
     path.write_text("\n".join([header, *map(row.format, range(64))]))
-    assert fates(path, ["x", "y"], "id").sum() == counted
+    assert statuses(path, ["x", "y"], "id").sum() == counted
     assert po.check(path, columns=["x", "y"], person="id", domain=BOX).rows["text"] == 64
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_signalling_nan_raises_no_warning():
     column = np.array([0x7F800001, 0], np.uint32).view(np.float32)
-    assert fates(np.column_stack([column, column]).astype(">f4")).sum() == 2
+    assert statuses(np.column_stack([column, column]).astype(">f4")).sum() == 2
     identifiers = np.array([0x7FF0000000000001, 0], np.uint64).view(np.float64)
-    assert fates(np.ones((2, 2)), person=identifiers).sum() == 1
+    assert statuses(np.ones((2, 2)), person=identifiers).sum() == 1
 
 
 def test_a_date_that_breaks_the_workbook_reader_is_an_ordinary_refusal(tmp_path):
@@ -87,4 +87,4 @@ def test_a_date_that_breaks_the_workbook_reader_is_an_ordinary_refusal(tmp_path)
         sheet.write_row(0, 0, ["x", "y"])
         sheet.write_number(1, 0, -1e20, workbook.add_format({"num_format": "yyyy-mm-dd"}))
     with pytest.raises(po.InputError, match="Save it again"):
-        fates(tmp_path / "visits.xlsx")
+        statuses(tmp_path / "visits.xlsx")

@@ -3,9 +3,9 @@ import pytest
 from scipy import integrate, stats
 
 import privopt as po
-from privopt.data.domains import Fate
+from privopt.data.domains import RowStatus
 from privopt.data.sources.opening import open_source
-from privopt.measure.probe import PROBE_SHARE, STANDS_OUT, STOPS, probe
+from privopt.measure.probe import PROBE_SHARE, STANDS_OUT, STOPS, run_probe
 from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
 
@@ -14,16 +14,16 @@ CITY = po.Region(west=10, south=50, east=11, north=51)
 GOOD = [10.5, 50.5]
 
 
-def census(rows, domain=CITY, person=None, delta=1e-6):
+def probe(rows, domain=CITY, person=None, delta=1e-6):
     meter = Meter(parse_budget(epsilon=1, delta=delta, rho=None))
-    found = probe(open_source(rows, domain, None, person), meter)
+    found = run_probe(open_source(rows, domain, None, person), meter)
     assert meter.remaining == pytest.approx(1 - PROBE_SHARE)
     return found
 
 
 @pytest.mark.parametrize("delta", [1e-6, None])
 def test_clean_data_has_no_findings(delta):
-    found = census(np.tile(GOOD, (5000, 1)), delta=delta)
+    found = probe(np.tile(GOOD, (5000, 1)), delta=delta)
     assert found.findings == ()
     assert 0 < abs(found.people - 5000) < 5 * found.deviation
 
@@ -39,21 +39,21 @@ def test_clean_data_has_no_findings(delta):
 )
 def test_mostly_unusable_data_stops_with_its_cause(bad, cause):
     with pytest.raises(po.UnusableDataError, match=cause):
-        census([GOOD] * 100 + [bad] * 2000)
+        probe([GOOD] * 100 + [bad] * 2000)
 
 
 def test_rows_with_no_identifier_are_not_counted():
-    (finding,) = census([GOOD] * 2000, person=[None] * 2000).findings
+    (finding,) = probe([GOOD] * 2000, person=[None] * 2000).findings
     assert finding.startswith("Too few people")
 
 
 def test_a_smaller_loss_is_a_noisy_share():
-    (finding,) = census(np.repeat([GOOD, [0, 0]], [40_000, 10_000], axis=0)).findings
+    (finding,) = probe(np.repeat([GOOD, [0, 0]], [40_000, 10_000], axis=0)).findings
     assert finding.startswith("About 20% of the data has a point outside the region")
 
 
 def test_clipped_points_are_reported_but_used():
-    found = census(np.full((3000, 2), 9.0), po.Box([0, 0], [1, 1]))
+    found = probe(np.full((3000, 2), 9.0), po.Box([0, 0], [1, 1]))
     assert "moved inside" in found.findings[0]
     assert found.people > 2700
 
@@ -66,15 +66,15 @@ def test_next_to_nothing_gives_an_ordinary_release(rows):
 
 
 def test_the_probe_does_not_judge_a_release_that_may_be_more_precise_than_it():
-    (finding,) = census(np.zeros((300, 1)), po.Schema({"a": 2}), delta=None).findings
+    (finding,) = probe(np.zeros((300, 1)), po.Schema({"a": 2}), delta=None).findings
     assert "up to about 637 people would not show" in finding
-    points = census([GOOD] * 300, delta=None)
+    points = probe([GOOD] * 300, delta=None)
     assert points.findings[0].startswith("Too few people")
     assert "Too few" not in str([points.unjudged().findings, points.recounted(300, 2).findings])
     assert "noisy total is 12, give or take 4" in points.recounted(12, 2).findings[0]
 
 
-@pytest.mark.parametrize("cells", [2, int(Fate.NO_PERSON)])
+@pytest.mark.parametrize("cells", [2, int(RowStatus.NO_PERSON)])
 def test_noise_alone_all_but_never_stops_a_release(cells):
     """At worst there are no rows. A sum of Laplace draws is a difference of two gamma draws."""
     gamma, limit = stats.gamma(cells), STOPS[1] * np.sqrt(2 * cells)
@@ -88,4 +88,4 @@ def test_noise_alone_all_but_never_stops_a_release(cells):
 def test_laplace_noise_invents_no_losses():
     source = open_source(np.tile(GOOD, (3, 1)), CITY, None, None)
     meters = (Meter(parse_budget(epsilon=1, delta=None, rho=None)) for _ in range(1500))
-    assert not any(probe(source, meter).losses for meter in meters)
+    assert not any(run_probe(source, meter).losses for meter in meters)

@@ -3,7 +3,7 @@ import pytest
 from pyproj import Geod
 
 import privopt as po
-from privopt.data.domains import Fate
+from privopt.data.domains import RowStatus
 
 EDGES = {
     "city": (-74.3, 40.5, -73.7, 41.0),
@@ -40,8 +40,12 @@ def test_rows_across_the_antimeridian():
     fiji = region(*EDGES["antimeridian"])
     rows = np.array([[178, -18], [-179, -18], [181, -18], [0, -18], [-18, 178], [538, -18.0]])
     rows.flags.writeable = False
-    columns, fates = fiji.clean(rows)
-    assert fates.tolist() == [Fate.USABLE] * 3 + [Fate.OUTSIDE, Fate.SWAPPED, Fate.OUTSIDE]
+    columns, statuses = fiji.clean(rows)
+    assert statuses.tolist() == [RowStatus.USABLE] * 3 + [
+        RowStatus.OUTSIDE,
+        RowStatus.SWAPPED,
+        RowStatus.OUTSIDE,
+    ]
     np.testing.assert_allclose(fiji.from_unit(columns.T[:3])[:, 0], [178, -179, -179])
     np.testing.assert_allclose(fiji.nearest_inside(np.array([[-170.0, 0]])), [[-177, -12]])
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import privopt as po
-from privopt.data.domains import Fate
+from privopt.data.domains import RowStatus
 from privopt.data.schema import as_schema
 from privopt.data.sources.opening import open_source, read_rows
 
@@ -16,8 +16,8 @@ SCHEMA = po.Schema(
 
 
 def cleaned(data, schema=SCHEMA):
-    columns, fates = schema.clean(read_rows(data, schema, None, None).values)
-    return columns.T[fates <= Fate.CLIPPED].tolist()
+    columns, statuses = schema.clean(read_rows(data, schema, None, None).values)
+    return columns.T[statuses <= RowStatus.CLIPPED].tolist()
 
 
 def test_files_frames_and_lists_agree(tmp_path):
@@ -52,8 +52,14 @@ def test_a_cell_takes_the_one_label_it_resembles(labels, cells, codes):
 
 def test_each_dropped_row_has_its_cause():
     rows = [["F", 1, 0, 0], ["F", 99, 0, 0], ["F", 1, 0.5, 0], ["", 1, 0, 0], ["X", 1, 0, 0]]
-    fates = open_source(rows, SCHEMA, None, None).row_fates()
-    assert list(fates) == [Fate.USABLE, Fate.CLIPPED, Fate.OUTSIDE, Fate.BLANK, Fate.TEXT]
+    statuses = open_source(rows, SCHEMA, None, None).row_statuses()
+    assert list(statuses) == [
+        RowStatus.USABLE,
+        RowStatus.CLIPPED,
+        RowStatus.OUTSIDE,
+        RowStatus.BLANK,
+        RowStatus.TEXT,
+    ]
 
 
 def test_a_schema_is_read_from_json(tmp_path):

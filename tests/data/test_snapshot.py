@@ -100,7 +100,7 @@ def test_files_that_are_read_again_must_not_have_changed(monkeypatch, tmp_path):
     monkeypatch.setattr(rereading, "MIN_BYTES", 0)
     folder = write_parts(visits(), tmp_path, ".parquet", 2)
     opened = open_source(folder, CITY, None, None, lambda domain: Grid())
-    np.testing.assert_equal((opened.ahead[1], opened.fates()), sums(visits(), None))
+    np.testing.assert_equal((opened.ahead[1], opened.statuses()), sums(visits(), None))
     np.testing.assert_equal(opened.total(Grid()), opened.ahead[1])
     write_parts(visits(9000), tmp_path, ".parquet", 2)
     with pytest.raises(po.InputError, match="changed while"):
@@ -148,7 +148,7 @@ def test_people_are_whole_in_every_chunk(spills, tmp_path):
     on_disk.total(Everybody())
     assert on_disk.whole is None
     assert sorted(seen) == expected
-    np.testing.assert_equal(on_disk.fates(), sums(rows, "id")[1])
+    np.testing.assert_equal(on_disk.statuses(), sums(rows, "id")[1])
     seen.clear()
     Everybody().add(open_people(rows, CITY, None, "id").whole, None)
     assert sorted(seen) == expected

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.data.domains import Fate
+from privopt.data.domains import RowStatus
 from privopt.data.sources import source
 from privopt.data.sources.opening import open_source
 from privopt.privacy.meter import UNIT
@@ -19,7 +19,7 @@ class Grid:
 
 def statistics(rows, people):
     opened = open_source(rows, CITY, None, people)
-    return opened.total(Grid()), opened.fates()
+    return opened.total(Grid()), opened.statuses()
 
 
 @pytest.fixture
@@ -55,12 +55,12 @@ def test_rows_with_no_identifier_move_nothing(visits):
     np.testing.assert_equal(nobodys, statistics(rows, people))
 
 
-def test_weight_is_split_over_usable_rows_but_fates_over_all():
+def test_weight_is_split_over_usable_rows_but_statuses_over_all():
     rows = np.array([[10.1, 50.1], [10.9, 50.9], [0, 0], [np.nan, 0], [10.5, 50.5]])
-    grid, fates = statistics(rows, ["a", "a", "a", "a", None])
+    grid, statuses = statistics(rows, ["a", "a", "a", "a", None])
     assert grid[grid > 0].tolist() == [UNIT // 2] * 2
-    assert {Fate(fate): count / UNIT for fate, count in enumerate(fates) if count} == {
-        Fate.USABLE: 0.5,
-        Fate.OUTSIDE: 0.25,
-        Fate.BLANK: 0.25,
+    assert {RowStatus(status): count / UNIT for status, count in enumerate(statuses) if count} == {
+        RowStatus.USABLE: 0.5,
+        RowStatus.OUTSIDE: 0.25,
+        RowStatus.BLANK: 0.25,
     }

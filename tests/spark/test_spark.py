@@ -158,7 +158,7 @@ def test_a_task_that_is_retried_counts_once(frame):
 
     rows = visits(2000)
     source = open_source(frame(rows), CITY, None, None, lambda domain: Flaky())
-    np.testing.assert_equal((source.ahead[1], source.fates()), sums(rows, None))
+    np.testing.assert_equal((source.ahead[1], source.statuses()), sums(rows, None))
 
 
 def test_bytes_that_are_no_text_are_no_error(spark):

@@ -8,7 +8,7 @@ from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.region import Region
 from privopt.data.sources.source import FirstPass, Source
 from privopt.errors import InputError
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
 from privopt.siting.summary import Summary
@@ -20,9 +20,9 @@ TREE_DIMENSIONS = 3
 class Builder(Protocol):
     """A module with two functions, each of which spends all that the meter has left."""
 
-    def summarise(self, source: Source, meter: Meter, census: Census) -> Summary: ...
+    def summarise(self, source: Source, meter: Meter, probe: Probe) -> Summary: ...
 
-    def centers(self, source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+    def centers(self, source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
         """(k, d) user coordinates, for the least mean of distance^power."""
 
 

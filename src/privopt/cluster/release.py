@@ -50,7 +50,7 @@ def coreset(
     ) as meter:
         run = begin(data, domain, names, person, meter, first_pass(builder))
         with closing(run.source):
-            summary = builder.summarise(run.source, meter, run.census)
+            summary = builder.summarise(run.source, meter, run.probe)
         return Coreset(summary, run.statement(), names)
 
 
@@ -70,5 +70,5 @@ def private_centers(
     builder = choose_method(method, domain)
     run = begin(data, domain, columns, person, meter, first_pass(builder))
     with closing(run.source):
-        centers = builder.centers(run.source, meter, run.census, k, power)
+        centers = builder.centers(run.source, meter, run.probe, k, power)
     return domain.nearest_inside(centers), run.statement()

@@ -16,7 +16,7 @@ from privopt.data.domains import MIN_EXTENT, public_numbers
 from privopt.data.schema import Label, Schema
 from privopt.data.sources.people import open_people
 from privopt.errors import InputError
-from privopt.measure.probe import probe
+from privopt.measure.probe import run_probe
 from privopt.measure.session import PERSON_RULES, describe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, interval
@@ -87,7 +87,7 @@ class Request:
             yield Run(self, Members(self.n_sets, Matrix.of(self.data)), meter)
             return
         with closing(open_people(self.data, self.schema, None, self.person)) as source:
-            findings, whole = probe(source, meter).findings, source.whole
+            findings, whole = run_probe(source, meter).findings, source.whole
             data = source if whole is None else matrix_of(whole, self.n_sets)
             yield Run(self, Members(self.n_sets, data), meter, findings)
 

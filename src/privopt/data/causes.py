@@ -1,38 +1,38 @@
 """Why rows cannot be used, and what to do about it."""
 
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 
 # What the rows have, and what to do about it.
 CAUSES = {
-    Fate.CLIPPED: ("a point outside the domain", "Check the bounds and their units."),
-    Fate.OUTSIDE: (
+    RowStatus.CLIPPED: ("a point outside the domain", "Check the bounds and their units."),
+    RowStatus.OUTSIDE: (
         "a point outside the region",
         "Check the region, and that the columns hold degrees of longitude and latitude.",
     ),
-    Fate.SWAPPED: ("longitude and latitude swapped", "Name the longitude column first."),
-    Fate.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
-    Fate.TEXT: (
+    RowStatus.SWAPPED: ("longitude and latitude swapped", "Name the longitude column first."),
+    RowStatus.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
+    RowStatus.TEXT: (
         "text, an unclear number like 1,234, or too many cells",
         "Check that the right columns are named, and set decimal to say what 1,234 means.",
     ),
-    Fate.NO_PERSON: ("no identifier", "Check that person names the right column."),
+    RowStatus.NO_PERSON: ("no identifier", "Check that person names the right column."),
 }
 
 # A schema's cells are labels and numbers, not coordinates.
 LABEL_CAUSES = CAUSES | {
-    Fate.CLIPPED: ("a number outside its bins or range", "Check the schema and its units."),
-    Fate.OUTSIDE: ("a code outside its column's range", "Codes are whole numbers from 0."),
-    Fate.BLANK: (
+    RowStatus.CLIPPED: ("a number outside its bins or range", "Check the schema and its units."),
+    RowStatus.OUTSIDE: ("a code outside its column's range", "Codes are whole numbers from 0."),
+    RowStatus.BLANK: (
         "a blank cell",
         "To keep blanks, list None among that column's labels, or fill them in.",
     ),
-    Fate.TEXT: (
+    RowStatus.TEXT: (
         "a label that is not listed, an unclear number, or too many cells",
         "Check the column names, and that every label is listed as the table spells it.",
     ),
 }
 
 
-def causes_for(domain: Domain) -> dict[Fate, tuple[str, str]]:
+def causes_for(domain: Domain) -> dict[RowStatus, tuple[str, str]]:
     return LABEL_CAUSES if isinstance(domain, Schema) else CAUSES

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from privopt.data.causes import CAUSES, causes_for
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats import delimited
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Wanted, column_names
@@ -49,7 +49,7 @@ class Diagnosis:
     domain: InitVar[Domain | None] = None
 
     def __post_init__(self, domain: Domain | None) -> None:
-        self._causes: dict[Fate, tuple[str, str]]
+        self._causes: dict[RowStatus, tuple[str, str]]
         object.__setattr__(self, "_causes", causes_for(domain) if domain else CAUSES)
 
     @property
@@ -65,11 +65,13 @@ class Diagnosis:
                 f"{sum(self.rows.values()):,} rows. {self.people:,} people have usable rows, "
                 f"at most {self.most_rows:,} each."
             )
-        for fate, (cause, remedy) in self._causes.items():
-            if count := self.rows[fate.name.lower()]:
-                outcome = "moved inside" if fate == Fate.CLIPPED else "dropped"
+        for status, (cause, remedy) in self._causes.items():
+            if count := self.rows[status.name.lower()]:
+                outcome = "moved inside" if status == RowStatus.CLIPPED else "dropped"
                 lines.append(f"{count:,} would be {outcome}, for {cause}.")
-                lines += [f"    {example}" for example in self.examples.get(fate.name.lower(), ())]
+                lines += [
+                    f"    {example}" for example in self.examples.get(status.name.lower(), ())
+                ]
                 if 10 * count > sum(self.rows.values()):
                     lines.append(f"    {remedy}")
         return "\n".join([*lines, "", "Ready to release." if self.ready else "Not ready."])
@@ -103,14 +105,16 @@ def check(
     layouts = [layout for layout, _ in surveys]
     quoting = [fault for _, faults in surveys for fault in faults]
     if quoting:  # The rows below such a fault cannot be told apart.
-        return Diagnosis({fate.name.lower(): 0 for fate in Fate}, 0, 0, {}, layouts, quoting)
+        return Diagnosis(
+            {status.name.lower(): 0 for status in RowStatus}, 0, 0, {}, layouts, quoting
+        )
 
     if file and isinstance(person, str | None):
         counts, people, most_rows = _count_file(file, wanted)
     else:
         counts, people, most_rows = _count_rows(read_rows(data, domain, columns, person), domain)
     return Diagnosis(
-        rows={fate.name.lower(): int(counts[fate]) for fate in Fate},
+        rows={status.name.lower(): int(counts[status]) for status in RowStatus},
         people=people,
         most_rows=most_rows,
         examples=_examples(file, wanted, counts),
@@ -121,25 +125,25 @@ def check(
 
 
 def _count_rows(rows: RawRows, domain: Domain) -> tuple[Ints, int, int]:
-    """The rows by Fate, the people with a usable row, and the most that any of them has."""
-    fates = MemorySource(rows, domain).row_fates()
-    counts = np.bincount(fates, minlength=len(Fate))
+    """The rows by RowStatus, the people with a usable row, and the most that any of them has."""
+    statuses = MemorySource(rows, domain).row_statuses()
+    counts = np.bincount(statuses, minlength=len(RowStatus))
     if rows.people is None:
         return _one_each(counts)
-    each = np.bincount(rows.people[usable(fates)])
+    each = np.bincount(rows.people[usable(statuses)])
     return counts, int(np.count_nonzero(each)), int(each.max(initial=0))
 
 
 def _count_file(file: File, wanted: Wanted) -> tuple[Ints, int, int]:
     """The same, in bounded memory."""
-    counts, identified = np.zeros(len(Fate), np.int64), wanted.person is not None
+    counts, identified = np.zeros(len(RowStatus), np.int64), wanted.person is not None
     people = most = 0
     with closing(Buckets(snapshot.MEMORY)) as buckets:
         with table_pieces(file, wanted) as pieces:
             for rows in every_row(chain.from_iterable(pieces), wanted.domain, identified):
-                counts += np.bincount(rows.fates, minlength=len(Fate))
+                counts += np.bincount(rows.statuses, minlength=len(RowStatus))
                 if identified:
-                    buckets.add(rows.take(np.flatnonzero(usable(rows.fates))))
+                    buckets.add(rows.take(np.flatnonzero(usable(rows.statuses))))
         for bucket in gathered([buckets]):
             each = np.bincount(number_people([rows.names for rows in bucket])[0])
             people, most = people + len(each), max(most, int(each.max(initial=0)))
@@ -147,7 +151,7 @@ def _count_file(file: File, wanted: Wanted) -> tuple[Ints, int, int]:
 
 
 def _one_each(counts: Ints) -> tuple[Ints, int, int]:
-    people = int(counts[: Fate.CLIPPED + 1].sum())
+    people = int(counts[: RowStatus.CLIPPED + 1].sum())
     return counts, people, min(people, 1)
 
 
@@ -201,32 +205,32 @@ class _AnyHeader:
 
 def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list[str]]:
     """Flaws are found by the quick reader. The slow one, which knows the lines, only follows it."""
-    examples: dict[Fate, list[str]] = {fate: [] for fate in CAUSES if counts[fate]}
-    needed = np.minimum(counts, EXAMPLES) * np.isin(range(len(Fate)), list(examples))
+    examples: dict[RowStatus, list[str]] = {status: [] for status in CAUSES if counts[status]}
+    needed = np.minimum(counts, EXAMPLES) * np.isin(range(len(RowStatus)), list(examples))
     paths = file.paths() if file else []
     while file and paths and needed.any():
         path = paths.pop(0)
         with reading(path):
             found, passed = scan(file, path, wanted), 0
             rows = filter(itemgetter(1), found.rows)
-            for number, fate in _flaws(file, path, wanted, needed):
+            for number, status in _flaws(file, path, wanted, needed):
                 line, row = next(islice(rows, number - passed, None))
                 passed = number + 1
-                if needed[fate] and any(map(str.strip, row)):
+                if needed[status] and any(map(str.strip, row)):
                     text = (found.separator or ",").join(row)[:120]
-                    examples[fate].append(f"{path}, {found.place(line)}: {text!r}")
-                    needed[fate] -= 1
-    return {fate.name.lower(): shown for fate, shown in examples.items()}
+                    examples[status].append(f"{path}, {found.place(line)}: {text!r}")
+                    needed[status] -= 1
+    return {status.name.lower(): shown for status, shown in examples.items()}
 
 
-def _flaws(file: File, path: Path, wanted: Wanted, needed: Ints) -> Iterator[tuple[int, Fate]]:
-    """The rows whose fate is still `needed`, numbered from 0 among all but the empty lines."""
+def _flaws(file: File, path: Path, wanted: Wanted, needed: Ints) -> Iterator[tuple[int, RowStatus]]:
+    """The rows whose status is still `needed`, numbered from 0 among all but the empty lines."""
     domain, first = wanted.domain, 0
     tables = read_tables(file, path, wanted, domain.dimension, domain)
     whole = (replace(table, spreadsheet=False) for table in tables)
     for rows in every_row(whole, domain, wanted.person is not None):
-        for at in np.flatnonzero(needed[rows.fates]).tolist():
-            yield first + at, Fate(rows.fates[at])
+        for at in np.flatnonzero(needed[rows.statuses]).tolist():
+            yield first + at, RowStatus(rows.statuses[at])
         if not needed.any():
             return
-        first += len(rows.fates)
+        first += len(rows.statuses)

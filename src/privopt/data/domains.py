@@ -31,7 +31,7 @@ EDGE_TOLERANCE = 1 + 1e-6
 FEW_DIMENSIONS = 3
 
 
-class Fate(IntEnum):
+class RowStatus(IntEnum):
     """What the fixed rules made of one row. Rows up to CLIPPED are used, and the rest dropped."""
 
     USABLE = 0
@@ -63,7 +63,7 @@ class Domain(ABC):
 
     @abstractmethod
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
-        """Unit coordinates of raw (n, d) rows as (d, n) columns, and each row's Fate.
+        """Unit coordinates of raw (n, d) rows as (d, n) columns, and each row's RowStatus.
 
         Every column returned is finite and inside the domain, even for a dropped row, and depends
         on its own row alone.
@@ -140,8 +140,8 @@ class Box(Domain):
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         if self.dimension <= FEW_DIMENSIONS:
             return _box_columns(rows, self.center, self.scale, self.half_widths)
-        units, fates = _box_rows(rows, self.center, self.scale, self.half_widths)
-        return units.T, fates
+        units, statuses = _box_rows(rows, self.center, self.scale, self.half_widths)
+        return units.T, statuses
 
     def nearest_inside(self, points: Floats) -> Floats:
         return np.clip(points, self.lower, self.upper)
@@ -168,9 +168,11 @@ class Ball(Domain):
 
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         # The wide box only keeps squared lengths finite.
-        units, fates = _box_rows(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
-        _clip_to_unit_ball(units, fates)
-        return np.ascontiguousarray(units.T) if self.dimension <= FEW_DIMENSIONS else units.T, fates
+        units, statuses = _box_rows(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
+        _clip_to_unit_ball(units, statuses)
+        return np.ascontiguousarray(
+            units.T
+        ) if self.dimension <= FEW_DIMENSIONS else units.T, statuses
 
     def to_dict(self) -> dict[str, Any]:
         return {"center": self.center.tolist(), "radius": self.radius}
@@ -195,12 +197,14 @@ def _vector(name: str, values: ArrayLike) -> Floats:
 
 @kernel
 def _unit(value: float, middle: float, factor: float, limit: float) -> tuple[float, np.uint8]:
-    """One unit coordinate within ±limit, and its fate. A value that is not finite becomes 0."""
+    """One unit coordinate within ±limit, and its status. A value that is not finite becomes 0."""
     finite = abs(value) < np.inf
     unit = (value - middle) * factor if finite else 0.0
-    fate = Fate.CLIPPED.value if abs(unit) > limit * EDGE_TOLERANCE else Fate.USABLE.value
+    status = (
+        RowStatus.CLIPPED.value if abs(unit) > limit * EDGE_TOLERANCE else RowStatus.USABLE.value
+    )
     inside = limit if unit > limit else -limit if unit < -limit else unit
-    return inside, np.uint8(fate if finite else Fate.BLANK.value)
+    return inside, np.uint8(status if finite else RowStatus.BLANK.value)
 
 
 @kernel
@@ -208,40 +212,40 @@ def _box_columns(
     rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats
 ) -> tuple[Floats, Bytes]:
     count, dimension = rows.shape
-    columns, fates = np.empty((dimension, count)), np.zeros(count, np.uint8)
+    columns, statuses = np.empty((dimension, count)), np.zeros(count, np.uint8)
     for axis in range(dimension):
         column, middle, factor, limit = columns[axis], center[axis], scale[axis], limits[axis]
         for row in range(count):
             column[row] = rows[row, axis]
         for row in range(count):
-            column[row], fate = _unit(column[row], middle, factor, limit)
-            fates[row] = max(fates[row], fate)
-    return columns, fates
+            column[row], status = _unit(column[row], middle, factor, limit)
+            statuses[row] = max(statuses[row], status)
+    return columns, statuses
 
 
 @kernel
 def _box_rows(
     rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats
 ) -> tuple[Floats, Bytes]:
-    units, fates = np.empty(rows.shape), np.empty(len(rows), np.uint8)
+    units, statuses = np.empty(rows.shape), np.empty(len(rows), np.uint8)
     for row in range(len(rows)):
         inside = True
         for axis in range(rows.shape[1]):
             unit, limit = (np.float64(rows[row, axis]) - center[axis]) * scale[axis], limits[axis]
             inside &= abs(unit) <= limit * EDGE_TOLERANCE
             units[row, axis] = limit if unit > limit else -limit if unit < -limit else unit
-        # Most rows are inside. The others go round again, to learn their fate.
+        # Most rows are inside. The others go round again, to learn their status.
         worst = np.int64(0)
         for axis in range(0 if inside else rows.shape[1]):
             value = np.float64(rows[row, axis])
-            units[row, axis], fate = _unit(value, center[axis], scale[axis], limits[axis])
-            worst = max(worst, np.int64(fate))
-        fates[row] = worst
-    return units, fates
+            units[row, axis], status = _unit(value, center[axis], scale[axis], limits[axis])
+            worst = max(worst, np.int64(status))
+        statuses[row] = worst
+    return units, statuses
 
 
 @kernel
-def _clip_to_unit_ball(units: Floats, fates: Bytes) -> None:
+def _clip_to_unit_ball(units: Floats, statuses: Bytes) -> None:
     count, dimension = units.shape
     for row in range(count):
         # Four running sums, so that one addition need not wait for another.
@@ -254,8 +258,8 @@ def _clip_to_unit_ball(units: Floats, fates: Bytes) -> None:
         for axis in range(dimension // 4 * 4, dimension):
             a += units[row, axis] ** 2
         length = np.sqrt((a + b) + (c + d))
-        if length > EDGE_TOLERANCE and fates[row] == Fate.USABLE.value:
-            fates[row] = Fate.CLIPPED.value
+        if length > EDGE_TOLERANCE and statuses[row] == RowStatus.USABLE.value:
+            statuses[row] = RowStatus.CLIPPED.value
         factor = 1 / length
         for axis in range(dimension if length > 1 else 0):
             units[row, axis] *= factor

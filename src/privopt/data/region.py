@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.data.domains import Domain, Fate, public_numbers
+from privopt.data.domains import Domain, RowStatus, public_numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.numerics.compiling import inlined, kernel
@@ -123,7 +123,7 @@ def _clean(
     rows: NDArray[Any], center: Floats, scale: Floats, halves: Floats, limits: Floats
 ) -> tuple[Floats, Bytes]:
     count = len(rows)
-    columns, fates = np.empty((2, count)), np.empty(count, np.uint8)
+    columns, statuses = np.empty((2, count)), np.empty(count, np.uint8)
     easts, norths = columns[0], columns[1]
     middle, sizes = (center[0], center[1]), (halves[0], halves[1])
     across, up, wide, high = scale[0], scale[1], limits[0], limits[1]
@@ -136,11 +136,11 @@ def _clean(
         east = wide if east > wide else -wide if east < -wide else east
         north = high if north > high else -high if north < -high else north
         easts[row], norths[row] = east if inside else 0.0, north if inside else 0.0
-        fates[row] = Fate.USABLE.value if inside else Fate.OUTSIDE.value
-    for at in np.nonzero(fates)[0]:
+        statuses[row] = RowStatus.USABLE.value if inside else RowStatus.OUTSIDE.value
+    for at in np.nonzero(statuses)[0]:
         longitude, latitude = np.float64(rows[at, 0]), np.float64(rows[at, 1])
         if not (abs(longitude) < np.inf and abs(latitude) < np.inf):
-            fates[at] = Fate.BLANK.value
+            statuses[at] = RowStatus.BLANK.value
         elif _offsets(latitude, longitude, middle, sizes)[2]:
-            fates[at] = Fate.SWAPPED.value
-    return columns, fates
+            statuses[at] = RowStatus.SWAPPED.value
+    return columns, statuses

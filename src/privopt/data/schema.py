@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.domains import MAX_DIMENSION, Domain, Fate, public_numbers
+from privopt.data.domains import MAX_DIMENSION, Domain, RowStatus, public_numbers
 from privopt.errors import InputError, check_count, within_memory
 from privopt.numerics.arrays import Bytes, Floats
 from privopt.privacy.storage import FilePath, as_path
@@ -159,10 +159,10 @@ class Schema(Domain):
                 codes = np.floor(values).clip(0, largest)
                 unlisted |= codes != values
                 values[:] = codes
-        fates = moved.astype(np.uint8)
-        fates[unlisted] = Fate.OUTSIDE
-        fates[~finite.all(axis=0)] = Fate.BLANK
-        return columns, fates
+        statuses = moved.astype(np.uint8)
+        statuses[unlisted] = RowStatus.OUTSIDE
+        statuses[~finite.all(axis=0)] = RowStatus.BLANK
+        return columns, statuses
 
     def __eq__(self, other: object) -> bool:
         """The order counts: it gives an array's columns their meaning."""

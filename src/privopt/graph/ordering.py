@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from privopt.data.edges.graph import Columns, Edges, check_columns, read_edges
 from privopt.data.edges.vertices import Vertices, check_names, public_vertices
 from privopt.errors import InputError, check_choice
-from privopt.graph.probe import EDGE, describe, sensitivity, take_census
+from privopt.graph.probe import EDGE, describe, sensitivity, take_probe
 from privopt.numerics.arrays import Ints
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -92,13 +92,13 @@ def vertex_cover(
         if method == "auto":
             method = "greedy" if meter.budget.pure else "degree"
         graph = read_edges(edges, public, columns=columns)
-        census = take_census(graph, meter)
+        probe = take_probe(graph, meter)
         if method == "degree":
             order = _by_degree(graph, meter)
         else:
             draw = draw_greedy_order if method == "greedy" else draw_vertex_order
             order = draw(meter, public.count, graph.low, graph.high, share=meter.remaining)
-        statement = describe(meter, graph, census)
+        statement = describe(meter, graph, probe)
     step = statement.steps[-1]
     # Gupta et al. prove 2 + 2·mean(w). The mean of √(n/r) is below 2, and rounding adds a little.
     ratio = 2.002 + 16 * step.scale / step.sensitivity if method == "gupta" else None

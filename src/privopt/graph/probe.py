@@ -2,7 +2,7 @@
 
 Neighbours differ in one edge, or by at most 1 in one pair's weight.
 
-The census is one vector. A pair of names is either an edge or a stray, and moves that count by at
+The probe is one vector. A pair of names is either an edge or a stray, and moves that count by at
 most 1. In a weighted graph it also moves the total and the light weight by at most 1 each, and a
 row whose weight is text moves only the strays. A weight near the cap moves the excess in place of
 the edges and the light weight. Whether the release stops, and every word of the findings, follow
@@ -35,7 +35,7 @@ CHECK_VERTICES = (
 
 
 @dataclass(frozen=True)
-class Census:
+class Probe:
     """Noisy totals, none below zero. `light` is about the weight that a filter would erase."""
 
     edges: float
@@ -71,7 +71,7 @@ def stop(meter: Meter, reason: str) -> UnusableDataError:
     )
 
 
-def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
+def take_probe(graph: Edges, meter: Meter, threshold: float = 0) -> Probe:
     """Raise UnusableDataError if most pairs were clearly dropped, or the weights are too large."""
     exact = [graph.strays * EDGE, len(graph.low) * EDGE]
     if graph.weights is not None:
@@ -111,7 +111,7 @@ def take_census(graph: Edges, meter: Meter, threshold: float = 0) -> Census:
             f"A rough count, good to about {2 * noisy.deviation:,.0f}, could not tell the number "
             "of edges from zero. If there should be more, check the columns and the vertices."
         )
-    return Census(edges, weight, erased, noisy.deviation, tuple(findings))
+    return Probe(edges, weight, erased, noisy.deviation, tuple(findings))
 
 
 def _total(sizes: Ints) -> int:
@@ -120,7 +120,7 @@ def _total(sizes: Ints) -> int:
     return min(total, MAX_TOTAL * EDGE)
 
 
-def describe(meter: Meter, graph: Edges, census: Census, public: tuple[str, ...] = ()) -> Statement:
+def describe(meter: Meter, graph: Edges, probe: Probe, public: tuple[str, ...] = ()) -> Statement:
     change, rules = "adding or removing one edge", RULES
     if graph.weights is not None:
         change = "changing the weight between one pair of vertices by at most 1"
@@ -132,5 +132,5 @@ def describe(meter: Meter, graph: Edges, census: Census, public: tuple[str, ...]
         protects=f"Each edge: {change}.\nA vertex with many edges is not hidden as a whole.",
         public=(f"The {graph.n_vertices:,} vertices.", *public),
         rules=rules,
-        findings=census.findings,
+        findings=probe.findings,
     )

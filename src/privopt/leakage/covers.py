@@ -174,7 +174,7 @@ def _pruned(graph: Edges, chosen: Flags) -> Flags:
 
 @kernel
 def _kept(first: Ints, second: Ints, kept: Flags) -> Flags:
-    """Edges come in the order of `first`, so its fate is settled before it is read."""
+    """Edges come in the order of `first`, so its status is settled before it is read."""
     for edge in range(len(first)):
         if not kept[first[edge]]:
             kept[second[edge]] = True

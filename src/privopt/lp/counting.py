@@ -17,7 +17,7 @@ from privopt.data.sources.people import open_grouped
 from privopt.errors import InputError
 from privopt.lp.parts import Counts
 from privopt.lp.program import Names
-from privopt.measure.probe import probe
+from privopt.measure.probe import run_probe
 from privopt.measure.session import PERSON_RULES, describe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
@@ -76,7 +76,7 @@ class Counter:
         keys, order = np.unique(places, return_inverse=True)
         capped = CappedSums(len(keys), self.most, _Locator(keys, sizes))
         with closing(open_grouped(counts.data, self._schema, None, counts.person)) as source:
-            self._findings = probe(source, meter).findings
+            self._findings = run_probe(source, meter).findings
             totals = source.total(capped)
         if self.can_bind:
             self._findings = (*capped.findings(totals, meter), *self._findings)

@@ -1,9 +1,9 @@
 """The first step of a release: noisy counts of the rows that can and cannot be used.
 
-Mechanism: one histogram over Fate. Each row has one fate, and a person's UNIT is split over all
-their rows, so the sensitivity is UNIT in L1 and L2. It costs PROBE_SHARE of the budget. Whether the
-release stops, and every word of the findings, follow from the noisy histogram alone. Rows with no
-identifier are left out, since nothing bounds how many of them are one person's.
+Mechanism: one histogram over RowStatus. Each row has one status, and a person's UNIT is split over
+all their rows, so the sensitivity is UNIT in L1 and L2. It costs PROBE_SHARE of the budget. Whether
+the release stops, and every word of the findings, follow from the noisy histogram alone. Rows with
+no identifier are left out, since nothing bounds how many of them are one person's.
 """
 
 import math
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from privopt.data.causes import causes_for
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 from privopt.errors import UnusableDataError
 from privopt.numerics.arrays import Ints
@@ -40,11 +40,11 @@ class Probed(Protocol):
     @property
     def domain(self) -> Domain: ...
 
-    def fates(self) -> Ints: ...
+    def statuses(self) -> Ints: ...
 
 
 @dataclass(frozen=True)
-class Census:
+class Probe:
     """The noisy weight of usable rows, which may be negative, and what stood out from the noise.
 
     The probe has a small part of the budget. Its noise is like that of a coreset's many cells, but
@@ -66,12 +66,12 @@ class Census:
         """The most people that one cause could drop without standing out."""
         return self.stands_out * self.deviation / math.sqrt(2)
 
-    def unjudged(self) -> "Census":
+    def unjudged(self) -> "Probe":
         """For a release that states its own error: only whether the rows could be checked."""
         rough = self.people < TOO_FEW * self.deviation
         return replace(self, caveats=(f"{self._blind_spot()} {UNCOUNTED}",) if rough else ())
 
-    def recounted(self, people: float, deviation: float) -> "Census":
+    def recounted(self, people: float, deviation: float) -> "Probe":
         """For a release that has its own count of the people, and this noise in its answers."""
         caveats = _too_few(people, deviation)
         if not caveats and self.unseen > UNSEEN_SHARE * people:
@@ -85,21 +85,29 @@ class Census:
         )
 
 
-def probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Census:
+def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
     causes = causes_for(source.domain)
-    exact = source.fates()[: Fate.NO_PERSON]
+    exact = source.statuses()[: RowStatus.NO_PERSON]
     noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=share)
     counts: list[float] = noisy.values.tolist()
-    usable, unusable = sum(counts[: Fate.CLIPPED + 1]), sum(counts[Fate.CLIPPED + 1 :])
+    usable, unusable = sum(counts[: RowStatus.CLIPPED + 1]), sum(counts[RowStatus.CLIPPED + 1 :])
     # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
-    flaws = {Fate(fate): count for fate, count in enumerate(counts) if fate != Fate.USABLE}
+    flaws = {
+        RowStatus(status): count
+        for status, count in enumerate(counts)
+        if status != RowStatus.USABLE
+    }
     stands_out = STANDS_OUT[meter.norm]
-    clear = {fate: count for fate, count in flaws.items() if count > stands_out * noisy.deviation}
-    whole = max(counts[Fate.USABLE], 0) + sum(clear.values())
+    clear = {
+        status: count for status, count in flaws.items() if count > stands_out * noisy.deviation
+    }
+    whole = max(counts[RowStatus.USABLE], 0) + sum(clear.values())
 
     if unusable - usable > STOPS[meter.norm] * noisy.deviation * math.sqrt(len(counts)):
-        worst = max((fate for fate in flaws if fate > Fate.CLIPPED), key=counts.__getitem__)
+        worst = max(
+            (status for status in flaws if status > RowStatus.CLIPPED), key=counts.__getitem__
+        )
         cause, remedy = causes[worst]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
@@ -108,13 +116,13 @@ def probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Census:
         )
 
     losses = tuple(
-        f"About {_percent(count / whole)} of the data has {causes[fate][0]}, and was "
-        + ("moved inside." if fate == Fate.CLIPPED else "dropped.")
-        for fate, count in clear.items()
+        f"About {_percent(count / whole)} of the data has {causes[status][0]}, and was "
+        + ("moved inside." if status == RowStatus.CLIPPED else "dropped.")
+        for status, count in clear.items()
     )
     deviation = noisy.deviation * math.sqrt(2)
-    census = Census(usable, deviation, losses, _too_few(usable, deviation), stands_out)
-    return census.unjudged() if isinstance(source.domain, Schema) else census
+    probe = Probe(usable, deviation, losses, _too_few(usable, deviation), stands_out)
+    return probe.unjudged() if isinstance(source.domain, Schema) else probe
 
 
 def _too_few(people: float, deviation: float) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import open_source
 from privopt.data.sources.source import FirstPass, Source
-from privopt.measure.probe import PROBE_SHARE, Census, probe
+from privopt.measure.probe import PROBE_SHARE, Probe, run_probe
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
 
@@ -33,12 +33,12 @@ class Run:
 
     source: Source
     meter: Meter
-    census: Census
+    probe: Probe
     person: Person
 
-    def statement(self, census: Census | None = None) -> Statement:
-        """With the findings of `census`, if the release has revised the probe's."""
-        findings = (census or self.census).findings
+    def statement(self, probe: Probe | None = None) -> Statement:
+        """With the findings of `probe`, if the release has revised the probe's."""
+        findings = (probe or self.probe).findings
         return describe(self.meter, self.source.domain, self.person, findings)
 
 
@@ -70,7 +70,7 @@ def begin(
 ) -> Run:
     source = open_source(data, domain, columns, person, first)
     try:
-        return Run(source, meter, probe(source, meter), person)
+        return Run(source, meter, run_probe(source, meter), person)
     except BaseException:
         source.close()  # A traceback would keep its temporary files for as long as it is kept.
         raise
@@ -78,8 +78,8 @@ def begin(
 
 def begin_cheaply(source: Source, meter: Meter, person: Person) -> Run:
     """Pay for a second probe only when a cheap one cannot vouch for the table."""
-    census = probe(source, meter, share=GLANCE_SHARE)
-    excess = census.unseen / (TOLERATED * max(census.people - 2 * census.deviation, 1))
+    probe = run_probe(source, meter, share=GLANCE_SHARE)
+    excess = probe.unseen / (TOLERATED * max(probe.people - 2 * probe.deviation, 1))
     if excess > 1:
-        census = probe(source, meter, share=min(GLANCE_SHARE * excess**meter.norm, PROBE_SHARE))
-    return Run(source, meter, census, person)
+        probe = run_probe(source, meter, share=min(GLANCE_SHARE * excess**meter.norm, PROBE_SHARE))
+    return Run(source, meter, probe, person)

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from privopt.cluster.local.messages import Question, Reports
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates
 from privopt.errors import BudgetExceededError
@@ -101,8 +101,8 @@ def clean(domain: Domain, rows: Floats) -> tuple[Floats, Flags]:
     """(d, n) unit coordinates, and which rows are usable."""
     rows = np.ascontiguousarray(rows).view()
     rows.flags.writeable = False  # The array type for which the domains' kernels are compiled.
-    columns, fates = domain.clean(rows)
-    return columns, fates <= Fate.CLIPPED
+    columns, statuses = domain.clean(rows)
+    return columns, statuses <= RowStatus.CLIPPED
 
 
 def pick_rows(usable: Flags, people: Ints) -> Ints:

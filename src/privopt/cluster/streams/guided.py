@@ -21,7 +21,7 @@ from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter, Noisy
 
@@ -38,10 +38,10 @@ STRAYED = 0.2
 
 
 def count_guided(
-    source: Source, meter: Meter, census: Census, history: Tally, periods: int
+    source: Source, meter: Meter, probe: Probe, history: Tally, periods: int
 ) -> Tally | None:
     """The period's counts, or None if the default builder should spend what is left."""
-    deviation, people = meter.deviation(meter.remaining), max(census.people, 1.0)
+    deviation, people = meter.deviation(meter.remaining), max(probe.people, 1.0)
     if people > SMALL * deviation:
         return None
     layout = Layout(source.domain.half_widths)
@@ -58,7 +58,7 @@ def count_guided(
         return None
     rest = counter.noisy(starts, depths, meter.remaining)
     counts, variance = _pooled(check.values, check.deviation**2, rest.values, rest.deviation**2)
-    total = _pooled(counts.sum(), variance * len(counts), census.people, census.deviation**2)
+    total = _pooled(counts.sum(), variance * len(counts), probe.people, probe.deviation**2)
     return Tally(starts, counts, np.full(len(starts), variance), np.array(total))
 
 

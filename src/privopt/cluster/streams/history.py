@@ -19,7 +19,7 @@ from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import LARGEST, TreeSummary
 from privopt.data.domains import Domain
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.privacy.meter import Meter
 
 # A stored block has this part of the points of a coreset, which draws on several blocks.
@@ -71,22 +71,22 @@ class History:
     def periods(self) -> int:
         return sum(block.length for block in self.blocks)
 
-    def add(self, label: str, source: Source, meter: Meter, census: Census, recent: int) -> None:
+    def add(self, label: str, source: Source, meter: Meter, probe: Probe, recent: int) -> None:
         """Spend all that the meter has left on one more period."""
         block, guide = Block(self.periods, 1, label), self._tallies([GUIDE])
-        tally = count_guided(source, meter, census, guide[0], block.start + 1) if guide else None
+        tally = count_guided(source, meter, probe, guide[0], block.start + 1) if guide else None
         if tally is None:
-            summary = choose_method("auto", self._domain).summarise(source, meter, census)
+            summary = choose_method("auto", self._domain).summarise(source, meter, probe)
             pool = as_pool(summary)
             if isinstance(summary, TreeSummary):
                 tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
                 guide = [old.capped(MEMORY * tally.total[0]) for old in guide]
             else:
                 # This builder's number of people is the probe's.
-                pool = replace(pool, total_deviation=np.array(census.deviation))
-                if census.people <= SOMEBODY * census.deviation:
+                pool = replace(pool, total_deviation=np.array(probe.deviation))
+                if probe.people <= SOMEBODY * probe.deviation:
                     pool = replace(pool, weights=FAINT * pool.weights)
-                    self._faint[f"pool {block.start}"] = census.people, census.deviation**2
+                    self._faint[f"pool {block.start}"] = probe.people, probe.deviation**2
             self._write(f"pool {block.start}", pool.reduced(BLOCK_SIZE))
         else:
             self._write(f"tally {block.start}", tally)

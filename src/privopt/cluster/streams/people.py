@@ -50,7 +50,7 @@ def admit(
     names = rows.names.cast(pa.large_binary()).to_pylist()
     packed = b"".join([blake2b(salt + name).digest()[:DIGEST_BYTES] for name in names])
     has_usable = np.zeros(len(names), np.bool_)
-    has_usable[rows.people[usable(MemorySource(rows, domain).row_fates())]] = True
+    has_usable[rows.people[usable(MemorySource(rows, domain).row_statuses())]] = True
     uses, misses = _occurrences(packed, counted), _occurrences(packed, missed)
     counts, misses_now = has_usable & (uses < cap), ~has_usable & (uses + misses < cap)
     # A row with no person has the number -1, which finds the False at the end.

@@ -28,7 +28,7 @@ from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_rows
 from privopt.data.sources.source import MemorySource, RawRows
 from privopt.errors import InputError, UnusableDataError, check_count
-from privopt.measure.probe import TOO_FEW, probe
+from privopt.measure.probe import TOO_FEW, run_probe
 from privopt.measure.session import describe
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
@@ -150,18 +150,18 @@ class Stream:
                 )
             source, stop = MemorySource(rows, self.domain), None
             try:
-                census = probe(source, meter)
+                probe = run_probe(source, meter)
             except UnusableDataError as error:
                 stop, findings = error, []
                 progress.stops += 1
             else:
-                history.add(label, source, meter, census, terms.recent)
+                history.add(label, source, meter, probe, terms.recent)
                 if terms.count_share:
                     count_period(store, label, source, terms.count_budget())
                 progress.people = _append(store, "people", progress.people, counted)
                 progress.missed = _append(store, "missed", progress.missed, missed)
-                findings = [f"In period {label}: {loss}" for loss in census.losses]
-                findings += [LATEST + caveat for caveat in census.caveats]
+                findings = [f"In period {label}: {loss}" for loss in probe.losses]
+                findings += [LATEST + caveat for caveat in probe.caveats]
                 progress.latest = label
             progress.statement = _updated(progress.statement, meter, findings)
             store.write_json("progress", asdict(progress))

@@ -18,27 +18,27 @@ from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
 
 @dataclass(frozen=True, repr=False)
 class Rows:
-    """Private, cleaned rows: (d, n) columns, their fates, and their people's names or weights.
+    """Private, cleaned rows: (d, n) columns, their statuses, and their people's names or weights.
 
     With neither names nor weights, each row is a different person.
     """
 
     columns: NDArray[Any]
-    fates: Bytes
+    statuses: Bytes
     names: pa.Array | None = None
     weights: NDArray[np.int32] | None = None
 
     @property
     def size(self) -> int:
-        arrays = self.columns, self.fates, self.names, self.weights
+        arrays = self.columns, self.statuses, self.names, self.weights
         return sum(array.nbytes for array in arrays if array is not None)
 
     def take(self, rows: Ints) -> "Rows":
         names = None if self.names is None else self.names.take(rows)
-        return Rows(take_rows(self.columns, rows), self.fates[rows], names)
+        return Rows(take_rows(self.columns, rows), self.statuses[rows], names)
 
     def chunk(self) -> Chunk:
-        weights = rules.whole_weights(self.fates) if self.weights is None else self.weights
+        weights = rules.whole_weights(self.statuses) if self.weights is None else self.weights
         return Chunk(self.columns.astype(float, copy=False), weights.astype(np.int64, copy=False))
 
 
@@ -82,8 +82,8 @@ def every_row(tables: Iterable[Table], domain: Domain, identified: bool) -> Iter
             if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
                 values = np.ascontiguousarray(values)
             names = None if part.spellings is None else part.spellings[span]
-            columns, fates = rules.clean(domain, values, part.has_text[span], _nobodys(names))
-            yield Rows(columns.astype(stored, copy=False), fates, names)
+            columns, statuses = rules.clean(domain, values, part.has_text[span], _nobodys(names))
+            yield Rows(columns.astype(stored, copy=False), statuses, names)
 
 
 def _nobodys(names: pa.Array | None) -> Flags | None:
@@ -108,6 +108,6 @@ def joined(runs: Sequence[Rows]) -> Rows:
     """One or more runs of named rows, as one."""
     return Rows(
         np.concatenate([run.columns for run in runs], axis=1),
-        np.concatenate([run.fates for run in runs]),
+        np.concatenate([run.statuses for run in runs]),
         pa.concat_arrays([run.names for run in runs]),
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats.readers import marks_for
 from privopt.data.formats.table import Table, batch_rows
 from privopt.data.sources import snapshot
@@ -30,8 +30,8 @@ from privopt.numerics.compiling import kernel
 
 Batches = Iterable[pa.RecordBatch]
 # The columns of what the functions yield.
-FATES = [fate.name.lower() for fate in Fate]
-BLOCKS = ", ".join(["content binary", "checksum long", *(f"{fate} long" for fate in FATES)])
+STATUSES = [status.name.lower() for status in RowStatus]
+BLOCKS = ", ".join(["content binary", "checksum long", *(f"{status} long" for status in STATUSES)])
 BUCKETS = "content binary, bucket long"
 SUMS = "content binary, piece long"
 # Sums travel in pieces of this many, so that no batch of them is large. Zeros stay behind.
@@ -49,7 +49,7 @@ def scatter(domain: Domain, count: int, batches: Batches) -> Iterator[pa.RecordB
         # The low bits are left to choose a bucket again within `group`.
         places = (hashes(run.names) >> np.uint64(32)) % np.uint64(count)
         pieces = {
-            at: rows for at, rows in enumerate(scattered(run, places, count)) if len(rows.fates)
+            at: rows for at, rows in enumerate(scattered(run, places, count)) if len(rows.statuses)
         }
         buckets = pa.array(list(pieces), pa.int64())
         yield pa.record_batch({"content": _contents(pieces.values()), "bucket": buckets})
@@ -77,7 +77,7 @@ def add_up(statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
 
 
 def add_up_cells(domain: Domain, statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """From cells to SUMS: the statistic's totals, the weight by Fate, and a checksum of 0."""
+    """From cells to SUMS: the statistic's totals, the weight by RowStatus, and a checksum of 0."""
     yield _sums(np.append(*snapshot.tallied(statistic, _ungrouped(domain, batches))), [])
 
 
@@ -129,7 +129,7 @@ def _stored(blocks: Iterable[Tallied]) -> Iterator[pa.RecordBatch]:
     for block, tally in blocks:
         numbers = np.append(checksum(block), tally)[:, None]
         yield pa.record_batch(
-            [_contents([block]), *map(pa.array, numbers)], ["content", "checksum", *FATES]
+            [_contents([block]), *map(pa.array, numbers)], ["content", "checksum", *STATUSES]
         )
 
 

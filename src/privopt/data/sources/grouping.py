@@ -27,7 +27,7 @@ BUCKETS = 256
 RUN_BYTES = 2**24
 
 Hashes: TypeAlias = NDArray[np.uint64]
-# A block, and what it adds to the weight by Fate.
+# A block, and what it adds to the weight by RowStatus.
 Tallied: TypeAlias = tuple[Block, Ints]
 
 
@@ -92,7 +92,7 @@ def long_runs(pieces: Iterable[Rows]) -> Iterator[Rows]:
 
 class _Numbered(NamedTuple):
     columns: NDArray[Any]
-    fates: Bytes
+    statuses: Bytes
     people: Ints
 
     @property
@@ -108,13 +108,15 @@ def weighed(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
             # Numbers follow first appearances, so those already known keep theirs.
             people, names = cells.number_people([known, run.names])
             people, known = people[len(known) :], names
-            headcount.add(people, run.fates)
-            numbered.append(_Numbered(run.columns, run.fates, people))
-        for columns, fates, people in numbered:
+            headcount.add(people, run.statuses)
+            numbered.append(_Numbered(run.columns, run.statuses, people))
+        for columns, statuses, people in numbered:
             for span in spans(len(people), len(columns)):
-                weights = headcount.weights(people[span], fates[span]).astype(np.int32)
-                rows = Rows(columns[:, span].copy(order="K"), fates[span].copy(), weights=weights)
-                yield rows, headcount.tally(people[span], fates[span])
+                weights = headcount.weights(people[span], statuses[span]).astype(np.int32)
+                rows = Rows(
+                    columns[:, span].copy(order="K"), statuses[span].copy(), weights=weights
+                )
+                yield rows, headcount.tally(people[span], statuses[span])
 
 
 def whole_people(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
@@ -122,12 +124,12 @@ def whole_people(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
     if pieces := list(bucket):
         run, headcount = joined(pieces), rules.Headcount()
         people, names = cells.number_people([run.names])
-        headcount.add(people, run.fates)
-        kept = np.flatnonzero(rules.usable(run.fates))
+        headcount.add(people, run.statuses)
+        kept = np.flatnonzero(rules.usable(run.statuses))
         present = np.bincount(people[kept], minlength=len(names)) > 0
         numbers = present.cumsum(dtype=np.int64) - 1
         chunk = People(take_rows(run.columns, kept), numbers[people[kept]], names.filter(present))
-        yield chunk, headcount.tally(people, run.fates)
+        yield chunk, headcount.tally(people, run.statuses)
 
 
 def hashes(names: pa.Array) -> Hashes:

@@ -30,7 +30,7 @@ class PeopleSource(Protocol):
 
     def total(self, statistic: Any) -> Ints: ...
 
-    def fates(self) -> Ints: ...
+    def statuses(self) -> Ints: ...
 
     def close(self) -> None: ...
 
@@ -60,10 +60,10 @@ class _PeopleInMemory:
 
     def __init__(self, rows: RawRows, domain: Domain) -> None:
         assert rows.people is not None
-        columns, fates = rules.clean(domain, rows.values, rows.has_text, rows.people < 0)
-        headcount, kept = rules.Headcount(), rules.usable(fates)
-        headcount.add(rows.people, fates)
-        self.domain, self._fates = domain, headcount.tally(rows.people, fates)
+        columns, statuses = rules.clean(domain, rows.values, rows.has_text, rows.people < 0)
+        headcount, kept = rules.Headcount(), rules.usable(statuses)
+        headcount.add(rows.people, statuses)
+        self.domain, self._statuses = domain, headcount.tally(rows.people, statuses)
         self.whole = People(columns[:, kept], rows.people[kept], rows.names)
 
     def total(self, statistic: Any) -> Ints:
@@ -71,8 +71,8 @@ class _PeopleInMemory:
         statistic.add(self.whole, totals)
         return totals
 
-    def fates(self) -> Ints:
-        return self._fates.copy()
+    def statuses(self) -> Ints:
+        return self._statuses.copy()
 
     def close(self) -> None:
         """It holds nothing but memory."""

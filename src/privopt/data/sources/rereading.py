@@ -33,14 +33,14 @@ class Rereading:
     def __init__(self, file: File, stamps: Stamps, wanted: Wanted, first: Statistic) -> None:
         self.domain = wanted.domain
         self._file, self._stamps, self._wanted = file, stamps, wanted
-        totals, self._fates = self._read(first)
+        totals, self._statuses = self._read(first)
         self.ahead = first, totals
 
     def total(self, statistic: Statistic) -> Ints:
         return self._read(statistic)[0]
 
-    def fates(self) -> Ints:
-        return self._fates.copy()
+    def statuses(self) -> Ints:
+        return self._statuses.copy()
 
     def close(self) -> None:
         """It holds no rows."""
@@ -57,8 +57,8 @@ class Rereading:
                 read_pieces(self._file, path, self._wanted, domain.dimension, domain)
                 for path in self._stamps
             )
-            (totals, fates), *others = share_out(pieces, add, min(thread_count(), MAX_THREADS))
-        for more_totals, more_fates in others:
+            (totals, statuses), *others = share_out(pieces, add, min(thread_count(), MAX_THREADS))
+        for more_totals, more_statuses in others:
             totals += more_totals
-            fates += more_fates
-        return totals, fates
+            statuses += more_statuses
+        return totals, statuses

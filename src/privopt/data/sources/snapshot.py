@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats.table import Table
 from privopt.data.sources import source as rules
 from privopt.data.sources.blocks import Block, People, Rows, cleaned
@@ -53,13 +53,13 @@ class Snapshot:
         self._closed = False
         try:
             if grouping is None:
-                self._fates = self._keep(
+                self._statuses = self._keep(
                     pieces, lambda piece: ungrouped(cleaned(piece, domain, identified=False))
                 )
             else:
                 with ExitStack() as stack:
                     buckets = gathered(self._sort(pieces, stack))
-                    self._fates = self._keep(buckets, lambda rows: grouping(rows, self._memory))
+                    self._statuses = self._keep(buckets, lambda rows: grouping(rows, self._memory))
         except BaseException:
             self.close()
             raise
@@ -76,8 +76,8 @@ class Snapshot:
         )
         return sum(others, totals)
 
-    def fates(self) -> Ints:
-        return self._fates.copy()
+    def statuses(self) -> Ints:
+        return self._statuses.copy()
 
     @property
     def whole(self) -> People | None:
@@ -113,21 +113,21 @@ class Snapshot:
         return share_out(pieces, fill, self._threads)
 
     def _keep(self, tasks: Iterable[Any], blocks_of: Callable[[Any], Iterator[Tallied]]) -> Ints:
-        """Store every task's blocks, and return their weight by Fate."""
+        """Store every task's blocks, and return their weight by RowStatus."""
 
         def fill(taken: Iterator[Any]) -> Ints:
-            shelf, fates = Shelf[Block](self._memory), np.zeros(len(Fate), np.int64)
+            shelf, statuses = Shelf[Block](self._memory), np.zeros(len(RowStatus), np.int64)
             self._shelves.append(shelf)
             for block, tally in chain.from_iterable(map(blocks_of, taken)):
                 shelf.append(block)
-                fates += tally
-            return fates
+                statuses += tally
+            return statuses
 
         return np.sum(share_out(tasks, fill, self._threads), axis=0)
 
 
 def ungrouped(chunks: Iterable[Rows]) -> Iterator[Tallied]:
-    return ((rows, rules.whole_tally(rows.fates)) for rows in chunks)
+    return ((rows, rules.whole_tally(rows.statuses)) for rows in chunks)
 
 
 def summed(statistic: Any, blocks: Iterable[Block]) -> Ints:
@@ -138,9 +138,9 @@ def summed(statistic: Any, blocks: Iterable[Block]) -> Ints:
 
 
 def tallied(statistic: Any, blocks: Iterable[Tallied]) -> tuple[Ints, Ints]:
-    """The statistic's totals, and the weight by Fate."""
-    totals, fates = np.zeros(statistic.shape, np.int64), np.zeros(len(Fate), np.int64)
+    """The statistic's totals, and the weight by RowStatus."""
+    totals, statuses = np.zeros(statistic.shape, np.int64), np.zeros(len(RowStatus), np.int64)
     for block, tally in blocks:
         statistic.add(block.chunk(), totals)
-        fates += tally
-    return totals, fates
+        statuses += tally
+    return totals, statuses

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.domains import Domain, Fate
+from privopt.data.domains import Domain, RowStatus
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
 from privopt.numerics.compiling import kernel
 from privopt.numerics.threads import in_threads, thread_count
@@ -66,12 +66,12 @@ class Source(Protocol):
 
     @property
     def ahead(self) -> tuple[Statistic, Ints] | None:
-        """The first pass and its totals, if the source chose to run it as it read the fates."""
+        """The first pass and its totals, if the source chose to run it as it read the statuses."""
 
     def total(self, statistic: Statistic) -> Ints: ...
 
-    def fates(self) -> Ints:
-        """Weight by Fate, with each person's UNIT split over all their rows, usable or not."""
+    def statuses(self) -> Ints:
+        """Weight by RowStatus, with each person's UNIT split over all their rows, usable or not."""
 
     def close(self) -> None:
         """Free any temporary copy of the rows now, and not when the source is collected."""
@@ -103,38 +103,38 @@ class MemorySource:
         self._rows = rows
         self._spans = spans(len(rows.values), domain.dimension)
         if rows.people is not None:
-            self._fates = self.row_fates()
+            self._statuses = self.row_statuses()
             self._headcount = Headcount()
-            self._headcount.add(rows.people, self._fates)
+            self._headcount.add(rows.people, self._statuses)
 
     def total(self, statistic: Statistic) -> Ints:
         people = self._rows.people
 
         def add(span: slice, totals: Ints) -> None:
-            columns, fates = self._clean(span)
+            columns, statuses = self._clean(span)
             if people is None:
-                weights = whole_weights(fates)
+                weights = whole_weights(statuses)
             else:
-                # By the fates that were counted, in case the caller's array has since changed.
-                weights = self._headcount.weights(people[span], self._fates[span])
+                # By the statuses that were counted, in case the caller's array has since changed.
+                weights = self._headcount.weights(people[span], self._statuses[span])
             statistic.add(Chunk(columns, weights), totals)
 
         return self._sum(add, statistic.shape)
 
-    def fates(self) -> Ints:
+    def statuses(self) -> Ints:
         if self._rows.people is not None:
-            return self._headcount.tally(self._rows.people, self._fates)
+            return self._headcount.tally(self._rows.people, self._statuses)
 
         def add(span: slice, totals: Ints) -> None:
             totals += whole_tally(self._clean(span)[1])
 
-        return self._sum(add, (len(Fate),))
+        return self._sum(add, (len(RowStatus),))
 
     def close(self) -> None:
         """It holds nothing but memory."""
 
-    def row_fates(self) -> Bytes:
-        """Each row's Fate. It is exact, and never part of a release."""
+    def row_statuses(self) -> Bytes:
+        """Each row's RowStatus. It is exact, and never part of a release."""
         return np.concatenate([np.empty(0, np.uint8), *(self._clean(s)[1] for s in self._spans)])
 
     def _clean(self, span: slice) -> tuple[Floats, Bytes]:
@@ -177,34 +177,34 @@ def add_at(totals: Ints, places: NDArray[np.integer[Any]], weights: Ints) -> Non
 def clean(
     domain: Domain, values: NDArray[Any], has_text: Flags | None, nobodys: Flags | None
 ) -> tuple[Floats, Bytes]:
-    """The (d, n) unit coordinates of (n, d) values, and each row's Fate."""
+    """The (d, n) unit coordinates of (n, d) values, and each row's RowStatus."""
     rows = values.view()
     rows.flags.writeable = False  # One array type, so one compilation.
-    columns, fates = domain.clean(rows)
-    for flags, fate in ((nobodys, Fate.NO_PERSON), (has_text, Fate.TEXT)):
+    columns, statuses = domain.clean(rows)
+    for flags, status in ((nobodys, RowStatus.NO_PERSON), (has_text, RowStatus.TEXT)):
         if flags is not None and flags.any():
-            fates[flags] = fate
-    return columns, fates
+            statuses[flags] = status
+    return columns, statuses
 
 
-def usable(fates: Bytes) -> Flags:
-    return fates <= Fate.CLIPPED.value
+def usable(statuses: Bytes) -> Flags:
+    return statuses <= RowStatus.CLIPPED.value
 
 
 @kernel
-def whole_weights(fates: Bytes) -> Ints:
+def whole_weights(statuses: Bytes) -> Ints:
     """The weights of rows that are each a different person."""
-    weights = np.empty(len(fates), np.int64)
-    for row in range(len(fates)):
-        weights[row] = UNIT if fates[row] <= Fate.CLIPPED.value else 0
+    weights = np.empty(len(statuses), np.int64)
+    for row in range(len(statuses)):
+        weights[row] = UNIT if statuses[row] <= RowStatus.CLIPPED.value else 0
     return weights
 
 
-def whole_tally(fates: Bytes) -> Ints:
-    """The weight by Fate of rows that are each a different person."""
-    counts = np.zeros(len(Fate), np.int64)
-    for fate in range(fates.max(initial=0) + 1):
-        counts[fate] = np.count_nonzero(fates == fate)
+def whole_tally(statuses: Bytes) -> Ints:
+    """The weight by RowStatus of rows that are each a different person."""
+    counts = np.zeros(len(RowStatus), np.int64)
+    for status in range(statuses.max(initial=0) + 1):
+        counts[status] = np.count_nonzero(statuses == status)
     return counts * UNIT
 
 
@@ -219,41 +219,41 @@ class Headcount:
         # All rows, and then the usable ones.
         self._counts = np.zeros((0, 2), np.int64)
 
-    def add(self, people: Ints, fates: Bytes) -> None:
+    def add(self, people: Ints, statuses: Bytes) -> None:
         if (newcomers := int(people.max(initial=-1)) + 1 - len(self._counts)) > 0:
             self._counts = np.concatenate([self._counts, np.zeros((newcomers, 2), np.int64)])
-        _count(people, fates, self._counts)
+        _count(people, statuses, self._counts)
 
-    def weights(self, people: Ints, fates: Bytes) -> Ints:
+    def weights(self, people: Ints, statuses: Bytes) -> Ints:
         """UNIT // t for each of a person's t usable rows, and 0 for every other row."""
-        return _split_evenly(people, fates, self._counts)
+        return _split_evenly(people, statuses, self._counts)
 
-    def tally(self, people: Ints, fates: Bytes) -> Ints:
-        """Weight by Fate, with each person's UNIT split over all their rows, usable or not."""
-        return _tally(people, fates, self._counts, len(Fate))
+    def tally(self, people: Ints, statuses: Bytes) -> Ints:
+        """Weight by RowStatus, with each person's UNIT split over all their rows, usable or not."""
+        return _tally(people, statuses, self._counts, len(RowStatus))
 
 
 @kernel
-def _count(people: Ints, fates: Bytes, counts: Ints) -> None:
+def _count(people: Ints, statuses: Bytes, counts: Ints) -> None:
     for row in range(len(people)):
         if people[row] >= 0:
             counts[people[row], 0] += 1
-            counts[people[row], 1] += fates[row] <= Fate.CLIPPED.value
+            counts[people[row], 1] += statuses[row] <= RowStatus.CLIPPED.value
 
 
 @kernel
-def _split_evenly(people: Ints, fates: Bytes, counts: Ints) -> Ints:
+def _split_evenly(people: Ints, statuses: Bytes, counts: Ints) -> Ints:
     weights = np.zeros(len(people), np.int64)
     for row in range(len(people)):
-        if fates[row] <= Fate.CLIPPED.value:
+        if statuses[row] <= RowStatus.CLIPPED.value:
             weights[row] = UNIT // counts[people[row], 1]
     return weights
 
 
 @kernel
-def _tally(people: Ints, fates: Bytes, counts: Ints, size: int) -> Ints:
+def _tally(people: Ints, statuses: Bytes, counts: Ints, size: int) -> Ints:
     totals = np.zeros(size, np.int64)
     for row in range(len(people)):
         if people[row] >= 0:
-            totals[fates[row]] += UNIT // counts[people[row], 0]
+            totals[statuses[row]] += UNIT // counts[people[row], 0]
     return totals

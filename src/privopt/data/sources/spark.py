@@ -28,7 +28,7 @@ from pyspark import StorageLevel
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession, functions, types
 
-from privopt.data.domains import Fate
+from privopt.data.domains import RowStatus
 from privopt.data.formats.frames import positions
 from privopt.data.formats.header import Wanted
 from privopt.data.formats.table import batch_rows
@@ -94,12 +94,12 @@ class SparkSource:
         self._checksum: int | None = None
         try:
             if first is None:
-                self._fates, self._checksum, self._partitions = _survey(self._blocks)
+                self._statuses, self._checksum, self._partitions = _survey(self._blocks)
             else:
                 size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
                 with _settings(session, _long_batches(domain.dimension)):
-                    sums, _ = self._run(cells, add, size + len(Fate))
-                self.ahead, self._fates = (first, sums[:size].reshape(first.shape)), sums[size:]
+                    sums, _ = self._run(cells, add, size + len(RowStatus))
+                self.ahead, self._statuses = (first, sums[:size].reshape(first.shape)), sums[size:]
         except BaseException:
             self.close()
             raise
@@ -121,8 +121,8 @@ class SparkSource:
             )
         return totals.reshape(statistic.shape)
 
-    def fates(self) -> Ints:
-        return self._fates.copy()
+    def statuses(self) -> Ints:
+        return self._statuses.copy()
 
     def close(self) -> None:
         self._release()
@@ -162,18 +162,18 @@ def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
 
 
 def _survey(blocks: DataFrame) -> tuple[Ints, int, int]:
-    """Fill the cache. Return the weight by Fate, the checksum, and the number of partitions."""
+    """Fill the cache. Return the weight by status, the checksum, and the number of partitions."""
     with _running():
-        *fates, checksum, last = (
-            blocks.selectExpr(*executors.FATES, "checksum", "spark_partition_id() as task")
+        *statuses, checksum, last = (
+            blocks.selectExpr(*executors.STATUSES, "checksum", "spark_partition_id() as task")
             .selectExpr(
-                *(f"sum({fate})" for fate in executors.FATES),
+                *(f"sum({status})" for status in executors.STATUSES),
                 "sum(cast(checksum as decimal(20, 0)))",
                 "max(task)",
             )
             .collect()[0]
         )
-    weights = np.array([weight or 0 for weight in fates], np.int64)
+    weights = np.array([weight or 0 for weight in statuses], np.int64)
     return weights, int(checksum or 0) % 2**64, (last or 0) + 1
 
 

@@ -89,7 +89,7 @@ def fit_blocks(job: Job) -> BlockModel:
         degrees=measured.values,
         deviation=measured.deviation,
         laplace=laplace,
-        n_edges=job.census.edges,
+        n_edges=job.probe.edges,
         **job.common_fields(),
     )
 
@@ -169,7 +169,7 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
         return meter.noisy(what, exact, sensitivity=EDGE, share=share, unit=EDGE)
 
     totals = tally("the weight between blocks", blocks[later], width, blocks[earlier], TOTALS)
-    if _modularity(totals.values, job.census.weight) < LEAST_MODULARITY:
+    if _modularity(totals.values, job.probe.weight) < LEAST_MODULARITY:
         return None
     ahead = tally("each vertex's later neighbours", earlier, count, blocks[later], meter.remaining)
     between = _between(job, totals, ahead, blocks)
@@ -200,8 +200,8 @@ def _between(job: Job, totals: Noisy, ahead: Noisy, blocks: Ints) -> Floats:
     pooled = direct * totals.values[cells] + summed * by_block(ahead.values, blocks).T[cells]
     deviations = (direct + summed) ** -0.5
     between[cells] = shrink(pooled * deviations, 1, job.meter.budget.pure) * deviations + 1e-6
-    # The census knows the total better than a sum of many cells does.
-    return between * max(job.census.weight, 1e-6) / between.sum()
+    # The probe knows the total better than a sum of many cells does.
+    return between * max(job.probe.weight, 1e-6) / between.sum()
 
 
 def _spread(between: Floats, blocks: Ints, sizes: Floats) -> Floats:

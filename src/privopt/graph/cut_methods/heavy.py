@@ -60,7 +60,7 @@ def keep_heavy(job: Job) -> HeavyEdges:
         weights=weights,
         deviation=math.sqrt(2) * scale,
         threshold=threshold,
-        total=job.census.weight,
-        total_deviation=job.census.deviation,
+        total=job.probe.weight,
+        total_deviation=job.probe.deviation,
         **job.common_fields(),
     )

@@ -79,7 +79,7 @@ def fit_listed(job: Job) -> ListedCuts:
     for row, side in zip(table, sides, strict=True):
         row[:] = side[ends[:, 0]] != side[ends[:, 1]]
 
-    total = max(job.census.weight, job.census.deviation)
+    total = max(job.probe.weight, job.probe.deviation)
     # Measuring all loses its noise. Selecting loses about √(total · noise) · log(cuts).
     deviation = meter.deviation(1 / len(sides))
     if len(sides) <= SHORT or deviation <= 6 * math.sqrt(total * meter.deviation(1)):
@@ -109,7 +109,7 @@ def fit_listed(job: Job) -> ListedCuts:
         sides=np.packbits(sides, axis=1),
         answers=answers,
         margin=float(margin),
-        most=job.census.weight + multiplier(meter.budget.pure) * job.census.deviation,
+        most=job.probe.weight + multiplier(meter.budget.pure) * job.probe.deviation,
         **job.common_fields(),
     )
 

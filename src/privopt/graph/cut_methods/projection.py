@@ -102,10 +102,10 @@ def project(job: Job) -> Projection:
 
 
 def _rows(job: Job) -> int:
-    """The number with the least error on a random cut, by the census."""
+    """The number with the least error on a random cut, by the probe."""
     meter, count = job.meter, job.vertices.count
     deviation = meter.deviation(meter.remaining) * sensitivity(meter, 2) / EDGE
-    best = 2 * job.census.weight / count / deviation**2
+    best = 2 * job.probe.weight / count / deviation**2
     least = LEAST_ROWS if job.graph.weights is None else LEAST_WEIGHTED_ROWS
     return int(np.clip(best, least, np.clip(CELLS // count, ROWS, MOST_ROWS)))
 

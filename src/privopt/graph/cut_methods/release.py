@@ -12,7 +12,7 @@ from privopt.data.edges.vertices import Vertices, public_vertices
 from privopt.errors import InputError, check_choice
 from privopt.graph.cut_methods import blocks, heavy, listed, pairs, projection
 from privopt.graph.cut_methods.result import Cuts, Job, members
-from privopt.graph.probe import Census, take_census
+from privopt.graph.probe import Probe, take_probe
 from privopt.numerics.arrays import Flags
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -75,10 +75,10 @@ def cuts(
             method = _for_listed(meter, flags, weighted)
         _set_noise(meter, method, weighted, flags)
         graph = read_edges(edges, public, columns=columns, weighted=weighted, directed=directed)
-        census = take_census(graph, meter, heavy.rough_threshold(meter.budget))
+        probe = take_probe(graph, meter, heavy.rough_threshold(meter.budget))
         if method == "auto":
-            method = _for_all_cuts(meter, public.count, weighted, census)
-        return METHODS[method](Job(graph, public, meter, census, flags))
+            method = _for_all_cuts(meter, public.count, weighted, probe)
+        return METHODS[method](Job(graph, public, meter, probe, flags))
 
 
 def _flags(sides: Iterable[Iterable[Any]], vertices: Vertices) -> Flags:
@@ -144,13 +144,13 @@ def _for_listed(meter: Meter, flags: Flags, weighted: bool) -> str:
     return method if count <= pairs.MAX_VERTICES and on_pairs < direct else "weights"
 
 
-def _for_all_cuts(meter: Meter, count: int, weighted: bool, census: Census) -> str:
+def _for_all_cuts(meter: Meter, count: int, weighted: bool, probe: Probe) -> str:
     """Whichever should have the smallest error on its worst cut."""
     method, deviation = _on_all_pairs(meter, weighted)
-    errors = {"blocks": WORST_CUT * (census.weight + 2 * census.deviation)}
+    errors = {"blocks": WORST_CUT * (probe.weight + 2 * probe.deviation)}
     if count <= pairs.MAX_VERTICES:
         errors[method] = WORST_CUT * deviation * count**1.5
-    if heavy.rough_threshold(meter.budget) and census.light < census.weight / 2:
-        noise = WORST_CUT * deviation * math.sqrt(2 * census.edges * count)
-        errors["filter"] = noise + max(census.light - census.deviation, 0) / 2
+    if heavy.rough_threshold(meter.budget) and probe.light < probe.weight / 2:
+        noise = WORST_CUT * deviation * math.sqrt(2 * probe.edges * count)
+        errors["filter"] = noise + max(probe.light - probe.deviation, 0) / 2
     return min(errors, key=errors.__getitem__)

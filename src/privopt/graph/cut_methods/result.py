@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from privopt.data.edges.graph import MAX_WEIGHT, Edges
 from privopt.data.edges.vertices import Vertices, check_names
 from privopt.errors import InputError
-from privopt.graph.probe import Census, describe
+from privopt.graph.probe import Probe, describe
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.meter import Meter
@@ -45,7 +45,7 @@ class Job:
     graph: Edges
     vertices: Vertices
     meter: Meter
-    census: Census
+    probe: Probe
     sides: Flags | None
 
     def common_fields(self) -> dict[str, Any]:
@@ -55,7 +55,7 @@ class Job:
             "n_vertices": self.vertices.count,
             "vertices": self.vertices.names,
             "weighted": self.graph.weights is not None,
-            "statement": describe(self.meter, self.graph, self.census, listed),
+            "statement": describe(self.meter, self.graph, self.probe, listed),
         }
 
 

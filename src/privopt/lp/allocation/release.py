@@ -27,7 +27,7 @@ from privopt.lp.allocation.auction import Auction
 from privopt.lp.allocation.market import Market
 from privopt.lp.allocation.tables import Layout, is_table
 from privopt.lp.margins import CONFIDENCE
-from privopt.measure.probe import probe
+from privopt.measure.probe import run_probe
 from privopt.measure.session import PERSON_RULES
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
@@ -86,7 +86,7 @@ def allocate(
             agents = Agents.of(check_values(values, len(supply)))
         else:
             rows = layout.read(values)
-            findings = probe(MemorySource(rows, layout.schema), meter).findings
+            findings = run_probe(MemorySource(rows, layout.schema), meter).findings
             agents = layout.agents(rows)
         auction = Auction(agents, supply, meter, confidence)
         history, softness, demand = auction.run()

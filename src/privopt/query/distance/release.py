@@ -76,7 +76,7 @@ def distances(
         count = len(lines.reaches)
         strategies = Strategy(count, None), strategy
         cells, deviation = measure(meter, PURPOSE, exact, strategies, copies=count)
-        statement = run.statement(run.census.unjudged())
+        statement = run.statement(run.probe.unjudged())
         return Distances(
             domain.to_dict(), metric, lines, cells, strategy, deviation, statement=statement
         )
@@ -98,7 +98,7 @@ def _count(run: Run) -> int:
     pure ε it rises as √k, and the two are balanced.
     """
     meter, dimension = run.meter, run.source.domain.dimension
-    signal = max(run.census.people, 1) / meter.deviation(meter.remaining) / math.sqrt(dimension)
+    signal = max(run.probe.people, 1) / meter.deviation(meter.remaining) / math.sqrt(dimension)
     if not meter.budget.pure:
         count = signal**2
     else:

@@ -88,7 +88,7 @@ class Layout:
         person: Person = self.person if isinstance(self.person, str | Unstated | None) else []
         layout = Layout(self.shape, self.schema, person)
         with closing(run.source) as source:
-            return Counted(source.total(_Count(self.shape)), layout, run.census.findings)
+            return Counted(source.total(_Count(self.shape)), layout, run.probe.findings)
 
     def query(self, given: Any) -> Floats:
         """One weight for each cell, from an array or from {column: a label or a list of them}."""

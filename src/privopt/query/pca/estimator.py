@@ -108,7 +108,7 @@ class PCA(PrivateTransformer):
         self.singular_values_ = np.sqrt(variances[:k] * spectrum.people)
         self.noise_variance_ = float(variances[k:].mean()) if k < len(ratios) else 0.0
         self.mean_ = domain.nearest_inside(domain.from_unit(spectrum.mean[None]))[0]
-        findings = run.census.unjudged().findings
+        findings = run.probe.unjudged().findings
         if spectrum.clear < k:
             findings += (
                 f"Only {spectrum.clear} of the {k} components stand out from the noise. More "

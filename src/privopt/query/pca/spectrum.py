@@ -92,7 +92,7 @@ class _FineDistances:
 
 def measure_spectrum(run: Run) -> Spectrum:
     source, meter, dimension = run.source, run.meter, run.source.domain.dimension
-    people = max(run.census.people, run.census.deviation, 1.0)
+    people = max(run.probe.people, run.probe.deviation, 1.0)
     pure = meter.budget.pure
     # On the diagonal.
     deviation = np.sqrt(2) * wishart_deviation(meter, dimension, 1) if pure else meter.deviation(1)

@@ -45,7 +45,7 @@ def learn(run: Run, schema: Schema, *, tree: bool) -> Model:
 
 
 def _measure_columns(run: Run, schema: Schema, *, alone: bool) -> Model:
-    sizes, meter, people = column_sizes(schema), run.meter, run.census.people
+    sizes, meter, people = column_sizes(schema), run.meter, run.probe.people
     plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
     tables = Tables(sizes, [(column,) for column in range(len(sizes))], Coder(schema, plain))
     exact = tables.split(run.source.total(tables))

@@ -61,7 +61,7 @@ def synthesize(
             tuple(each.groups for each in model.variables),
             tuple(model.measurements),
             model.potentials,
-            statement=run.statement(run.census.recounted(model.people, noise)),
+            statement=run.statement(run.probe.recounted(model.people, noise)),
         )
 
 

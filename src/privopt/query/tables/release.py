@@ -72,7 +72,7 @@ def marginals(
         parts = tuple(workload.demand)
         # The first residual, of no columns, is the number of people.
         noise = max(deviations[0], strategy.rmse * meter.deviation(1))
-        statement = run.statement(run.census.recounted(residuals[0], noise))
+        statement = run.statement(run.probe.recounted(residuals[0], noise))
         return Marginals(used, workload.sets, parts, residuals, deviations, statement=statement)
 
 

@@ -9,7 +9,7 @@ from privopt.cluster.builders.lsh.search import search_on_counts
 from privopt.cluster.builders.lsh.shells import summarise_around
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.privacy.meter import Meter
@@ -24,11 +24,11 @@ LAST_STEPS = (0.45, 1.0)
 SEARCH = Effort(restarts=1, swaps=8, tolerance=1e-4)
 
 
-def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
     """Search the candidates' released counts, then move each centre to its people's middle."""
     rng = meter.public_rng
     count = int(np.clip(CANDIDATES_PER_CENTER * k, MIN_CANDIDATES, k + MAX_SPARE_CANDIDATES))
-    groups = find_candidates(source, meter, census, count, PART_FOR_CENTERS).padded(k, rng)
+    groups = find_candidates(source, meter, probe, count, PART_FOR_CENTERS).padded(k, rng)
     if len(groups) > k:
         means, people = groups.means, groups.people
         start = means[search_on_counts(cdist(means, means) ** power, people, k, rng)]
@@ -41,9 +41,9 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
     return source.domain.from_unit(groups.means)
 
 
-def summarise(source: Source, meter: Meter, census: Census) -> HistogramSummary:
+def summarise(source: Source, meter: Meter, probe: Probe) -> HistogramSummary:
     """Without a k, the solution is all the candidates."""
     domain = source.domain
-    groups = find_candidates(source, meter, census, CORESET_CANDIDATES, PART_FOR_CORESET)
+    groups = find_candidates(source, meter, probe, CORESET_CANDIDATES, PART_FOR_CORESET)
     inside = domain.clean(domain.nearest_inside(domain.from_unit(groups.means)))[0].T
-    return summarise_around(source, meter, census, inside)
+    return summarise_around(source, meter, probe, inside)

@@ -13,7 +13,7 @@ from privopt.cluster.builders.lsh.groups import LEAST_SIZE, Groups, blur, measur
 from privopt.cluster.builders.lsh.hashing import Hashes, heavy_buckets
 from privopt.data.sources.source import Source
 from privopt.estimation.mean_and_axes import locate
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.privacy.meter import Meter
 
 # Of the candidates' budget, this part refines them, and of each repetition's, this part hashes.
@@ -27,11 +27,9 @@ REPEAT_ABOVE = (20, 150)
 GROWTH = 3.5
 
 
-def find_candidates(
-    source: Source, meter: Meter, census: Census, count: int, part: float
-) -> Groups:
+def find_candidates(source: Source, meter: Meter, probe: Probe, count: int, part: float) -> Groups:
     """From 1 to `count` candidates, for this `part` of what is left once the people are located."""
-    people, dimension = max(census.people, census.deviation), source.domain.dimension
+    people, dimension = max(probe.people, probe.deviation), source.domain.dimension
     origin, distances = locate(source, meter, people)
     size = np.sqrt(np.average(distances.middles**2, weights=distances.people))
     groups = Groups(origin[None], np.array([people]), np.array([max(size, LEAST_SIZE)]))

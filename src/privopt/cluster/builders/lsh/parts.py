@@ -83,7 +83,7 @@ def candidates(
     """
     domain, count = check_domain(domain), check_site_count("count", count)
     with open_run("LSH candidates", data, domain, request) as run:
-        groups = find_candidates(run.source, run.meter, run.census, count, 1.0)
+        groups = find_candidates(run.source, run.meter, run.probe, count, 1.0)
         points = domain.nearest_inside(domain.from_unit(groups.means))
         return Candidates(points, groups.people, statement=run.statement())
 
@@ -172,7 +172,7 @@ def coreset_around(
     inside = domain.nearest_inside(_sites(sites, "sites", domain, request))
     with open_run("coreset around given sites", data, domain, request) as run:
         centers = Places.of(domain, inside).points
-        summary = summarise_around(run.source, run.meter, run.census, centers)
+        summary = summarise_around(run.source, run.meter, run.probe, centers)
         statement = _with_public_list(run.statement())
     return Coreset(summary, statement, column_names(request.get("columns")))
 
@@ -214,7 +214,7 @@ class _Search:
             counts = nearest_counts(source, meter, metric)
             chosen = search_on_counts(metric.between() ** self.power, counts, k, meter.public_rng)
         else:
-            rounds = self.rounds or affordable_swaps(meter, run.census.people, k)
+            rounds = self.rounds or affordable_swaps(meter, run.probe.people, k)
             chosen = search_by_swaps(source, meter, Regrets(metric, self.power), k, rounds)
         return np.sort(chosen)
 

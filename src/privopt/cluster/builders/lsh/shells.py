@@ -17,7 +17,7 @@ import numpy as np
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.sources.source import Chunk, Source, add_at
 from privopt.measure.labelling import finder
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats, Ints, Labels, Singles
 from privopt.privacy.meter import UNIT, Meter, Noisy
 
@@ -56,11 +56,11 @@ class DistanceCounts:
 
 
 def summarise_around(
-    source: Source, meter: Meter, census: Census, centers: Floats
+    source: Source, meter: Meter, probe: Probe, centers: Floats
 ) -> HistogramSummary:
     """Spend what is left. The (m, d) centres are in unit coordinates, and inside the domain."""
     domain, share = source.domain, meter.remaining
-    clarity = census.people / meter.deviation(share * DISTANCES_PART)
+    clarity = probe.people / meter.deviation(share * DISTANCES_PART)
     table, edges = _count(source, centers, merged=2 ** int(np.sum(clarity < np.array(MERGE_BELOW))))
 
     def release(what: str, exact: Ints, share: float) -> Noisy:
@@ -78,7 +78,7 @@ def summarise_around(
     found = np.maximum(shells.values[:-1].reshape(len(ends), -1), 0)
     found += CLEAR * shells.deviation * len(ends) * shares[:, None]
     spreads = np.sqrt(squares @ found / found.sum(axis=0))
-    people, deviation = _total(census, weights)
+    people, deviation = _total(probe, weights)
     positive = shrunk(weights)
     # Each centre's first shell carries all its weight, so that no point is repeated.
     others = (0, len(exact) - len(centers))
@@ -123,8 +123,8 @@ def _shells(distances: Noisy, edges: Floats) -> tuple[Ints, Floats, Floats]:
     return ends, np.diff(costs[ends], prepend=0) / counts, counts / running[-1]
 
 
-def _total(census: Census, weights: Noisy) -> tuple[float, float]:
+def _total(probe: Probe, weights: Noisy) -> tuple[float, float]:
     """The number of people and its deviation, from two independent counts."""
-    precisions = 1 / np.array([census.deviation**2, len(weights.values) * weights.deviation**2])
-    people = np.average([census.people, weights.values.sum()], weights=precisions)
+    precisions = 1 / np.array([probe.deviation**2, len(weights.values) * weights.deviation**2])
+    people = np.average([probe.people, weights.values.sum()], weights=precisions)
     return float(people), float(precisions.sum() ** -0.5)

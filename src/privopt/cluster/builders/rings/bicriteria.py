@@ -2,7 +2,7 @@
 
 A round builds a weak 1/(8k)-net on the survivors, keeps the net's points that noisy counts show to
 be somebody's nearest, and discards those within the noisy median distance of them. Discarding the
-closer half by rank would let one person decide another's fate. Here survivors are a set of tiles
+closer half by rank would let one person decide another's status. Here survivors are a set of tiles
 drawn from noisy values, so every step is a count on the grid (see grid.py). Survivors are counted
 in every round, so the rounds' shares add up.
 

@@ -22,7 +22,7 @@ from privopt.cluster.builders.rings.shrinkage import without_doubtful
 from privopt.cluster.builders.tree.build import PLENTY, POLISH_PART
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.privacy.meter import Meter
@@ -60,18 +60,18 @@ class Design:
 
 
 def summarise(
-    source: Source, meter: Meter, census: Census, design: Design = Design()
+    source: Source, meter: Meter, probe: Probe, design: Design = Design()
 ) -> HistogramSummary:
-    return _count_rings(open_grid(source, meter, census), census, design, 0.0)[0]
+    return _count_rings(open_grid(source, meter, probe), probe, design, 0.0)[0]
 
 
-def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
     domain = source.domain
-    scarce = census.people < PLENTY * k * meter.deviation(1.0)
+    scarce = probe.people < PLENTY * k * meter.deviation(1.0)
     reserve = POLISH_PART * meter.remaining if scarce else 0.0
     design = Design(power=power, cells=int(np.clip(CELLS_PER_SITE * k, 1024, MOST_CELLS)))
-    grid = open_grid(source, meter, census)
-    summary, labels = _count_rings(grid, census, design, reserve)
+    grid = open_grid(source, meter, probe)
+    summary, labels = _count_rings(grid, probe, design, reserve)
     grid.guess *= np.maximum(summary.weights / np.bincount(labels, grid.guess), 1e-12)[labels]
     cells = min(POINTS_PER_CELL * len(summary.weights), 2 * design.cells)
     unit, weights = grid.centroids(_refine(grid, labels, cells, power, 1e-9))
@@ -84,19 +84,19 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
     return polish(source, meter, points, weights, sites, power) if reserve else sites
 
 
-def assumed_people(census: Census) -> float:
+def assumed_people(probe: Probe) -> float:
     """A positive number to plan for, even when the noisy total is not."""
-    return max(census.people, census.deviation, 1.0)
+    return max(probe.people, probe.deviation, 1.0)
 
 
-def open_grid(source: Source, meter: Meter, census: Census) -> Grid:
-    people = assumed_people(census)
+def open_grid(source: Source, meter: Meter, probe: Probe) -> Grid:
+    people = assumed_people(probe)
     share = np.clip((AXIS_SIGNAL * meter.deviation(1.0) / people) ** meter.norm, *AXIS_SHARES)
     return Grid(source, meter, people, float(share))
 
 
 def _count_rings(
-    grid: Grid, census: Census, design: Design, reserve: float
+    grid: Grid, probe: Probe, design: Design, reserve: float
 ) -> tuple[HistogramSummary, Ints]:
     """Spend all but the share `reserve`. Also return each tile's cell."""
     meter = grid.meter
@@ -135,7 +135,7 @@ def _count_rings(
         noisy.values,
         deviations,
         radii,
-        total=(census.people, census.deviation),
+        total=(probe.people, probe.deviation),
         weights=without_doubtful(points, people, noisy.values, deviations, radii),
     )
     return summary, labels

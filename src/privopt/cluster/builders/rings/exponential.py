@@ -24,7 +24,7 @@ from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.domains import Domain
 from privopt.data.sources.source import Chunk, Source, add_at
 from privopt.errors import InputError
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 
@@ -77,7 +77,7 @@ def check_tiny(domain: Domain, side: int, size: int, k: int) -> None:
 
 
 def choose_coreset(
-    source: Source, meter: Meter, census: Census, side: int, size: int, k: int, power: int
+    source: Source, meter: Meter, probe: Probe, side: int, size: int, k: int, power: int
 ) -> HistogramSummary:
     """Spend all that the meter has left, on a request that has passed `check_tiny`."""
     domain = source.domain
@@ -92,7 +92,7 @@ def choose_coreset(
         noisy.values,
         noisy.deviation,
         float(np.linalg.norm(domain.half_widths)) / side,
-        total=(census.people, census.deviation),
+        total=(probe.people, probe.deviation),
     )
     each = float(summary.weights.sum()) / size
 

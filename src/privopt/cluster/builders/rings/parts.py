@@ -60,7 +60,7 @@ def weak_net(
         )
     quantiles = quantiles_for(fraction)
     with open_run("weak net", data, domain, request) as run:
-        people, share = assumed_people(run.census), run.meter.remaining
+        people, share = assumed_people(run.probe), run.meter.remaining
         spreads = axis_spreads(run.source, run.meter, share, people, FINEST / quantiles)
         return _points(run, product(net_axes(spreads, domain.half_widths, quantiles)).T)
 
@@ -74,7 +74,7 @@ def bicriteria(
     """
     domain, k = _few_dimensions(domain), check_site_count("k", k)
     with open_run("bicriteria centres", data, domain, request) as run:
-        grid = open_grid(run.source, run.meter, run.census)
+        grid = open_grid(run.source, run.meter, run.probe)
         share = run.meter.remaining
         return _points(run, bicriteria_centers(grid, k, share, most_points=MOST_ROUND_POINTS))
 
@@ -95,7 +95,7 @@ def ring_coreset(
     domain = _few_dimensions(domain)
     design = Design(check_site_count("k", k), gamma=None if gamma is None else check_gamma(gamma))
     with open_run("coreset", data, domain, request) as run:
-        summary = summarise(run.source, run.meter, run.census, design)
+        summary = summarise(run.source, run.meter, run.probe, design)
         return Coreset(summary, run.statement(), column_names(request.get("columns")))
 
 
@@ -120,7 +120,7 @@ def exponential_coreset(
     power = distance_power(objective)
     check_tiny(domain, side, size, k)
     with open_run("coreset", data, domain, request) as run:
-        summary = choose_coreset(run.source, run.meter, run.census, side, size, k, power)
+        summary = choose_coreset(run.source, run.meter, run.probe, side, size, k, power)
         return Coreset(summary, run.statement(), column_names(request.get("columns")))
 
 

@@ -7,7 +7,7 @@ from privopt.cluster.builders.tree.rounds import survey
 from privopt.cluster.partition.adaptive import Detail
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.privacy.meter import Meter
@@ -22,18 +22,18 @@ POLISH_PART = 0.3
 PLENTY = 5000
 
 
-def summarise(source: Source, meter: Meter, census: Census) -> TreeSummary:
-    return survey(source, meter, census, CORESET_DETAIL)
+def summarise(source: Source, meter: Meter, probe: Probe) -> TreeSummary:
+    return survey(source, meter, probe, CORESET_DETAIL)
 
 
-def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
     domain = source.domain
     leaves = int(np.interp(k, list(LEAVES), list(LEAVES.values())) * 2 ** (domain.dimension - 2))
     detail = Detail(leaves, POINTS_PER_LEAF * leaves, power)
-    plenty = census.people >= PLENTY * k * meter.deviation(1.0)
+    plenty = probe.people >= PLENTY * k * meter.deviation(1.0)
     # Under pure ε, the part kept back would add more noise than the polish could make up for.
     reserve = 0.0 if plenty or meter.budget.pure else POLISH_PART
-    points, weights = survey(source, meter, census, detail, reserve).weighted_points()
+    points, weights = survey(source, meter, probe, detail, reserve).weighted_points()
     # With many sites, good and bad luck even out within one restart.
     effort = Effort(restarts=4 if k <= 64 else 2, swaps=8)
     embedded = solve_sites(

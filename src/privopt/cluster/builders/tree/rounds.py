@@ -10,7 +10,7 @@ from privopt.cluster.partition.adaptive import Atlas, Detail
 from privopt.cluster.partition.mechanism import Counter
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter, Noisy
 
@@ -33,11 +33,11 @@ PACKED = 4
 
 
 def survey(
-    source: Source, meter: Meter, census: Census, detail: Detail, reserve: float = 0.0
+    source: Source, meter: Meter, probe: Probe, detail: Detail, reserve: float = 0.0
 ) -> TreeSummary:
     """Spend all that the meter has left, but for the part `reserve` of it."""
     kept = meter.remaining * reserve
-    state = _Survey(source, meter, census)
+    state = _Survey(source, meter, probe)
     state.zoom()
     parts, chase = MIDDLE_PARTS[meter.norm], (meter.remaining - kept) * CHASE_PART
     stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 2)[1:-1].astype(int).tolist()
@@ -52,9 +52,9 @@ def survey(
 
 
 class _Survey:
-    def __init__(self, source: Source, meter: Meter, census: Census) -> None:
+    def __init__(self, source: Source, meter: Meter, probe: Probe) -> None:
         self._meter = meter
-        self.atlas = Atlas(source.domain, Noisy(np.array([census.people]), census.deviation))
+        self.atlas = Atlas(source.domain, Noisy(np.array([probe.people]), probe.deviation))
         self._counter = Counter(source, meter, self.atlas.layout)
 
     def zoom(self) -> None:

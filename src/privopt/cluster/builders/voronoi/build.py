@@ -5,7 +5,7 @@ import numpy as np
 from privopt.cluster.builders.voronoi.rounds import Survey
 from privopt.cluster.summaries.voronoi import VoronoiSummary
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort
 from privopt.numerics.threads import one_blas_thread
@@ -46,7 +46,7 @@ COARSEST = 12
 FINDING, FINDING_OVER_NOISE = 0.03, 5
 
 
-def centers(source: Source, meter: Meter, census: Census, k: int, power: int) -> Floats:
+def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
     """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
     # In many dimensions cells and particles cost more time, and gain less.
     multiple, particles = (
@@ -55,7 +55,7 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
     particles = max(particles, min(64 * k, PARTICLES), 16 * k)
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
     with one_blas_thread():
-        survey = Survey(source, meter, census, min(EXPLORING_PARTICLES * cells, particles))
+        survey = Survey(source, meter, probe, min(EXPLORING_PARTICLES * cells, particles))
         *exploring, rehearsal, _ = _shares(meter, _rounds(survey, meter, k), growth=1.5)
         settled = _explore_until_settled(survey, exploring, cells, k)
         survey.particles = particles
@@ -69,10 +69,10 @@ def centers(source: Source, meter: Meter, census: Census, k: int, power: int) ->
     return source.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
 
 
-def summarise(source: Source, meter: Meter, census: Census) -> VoronoiSummary:
+def summarise(source: Source, meter: Meter, probe: Probe) -> VoronoiSummary:
     """Explore with as many cells as the noise allows, and release the crowd."""
     with one_blas_thread():
-        survey = Survey(source, meter, census, PARTICLES)
+        survey = Survey(source, meter, probe, PARTICLES)
         rounds = _rounds(survey, meter, CORESET_CENTERS)
         plan = NOISY_FINENESS[-rounds:] if rounds <= len(NOISY_FINENESS) else CLEAR_FINENESS
         finding = False

@@ -14,7 +14,7 @@ from privopt.cluster.summaries.particles import TINY, first_crowd, reaches
 from privopt.data.sources.source import Source
 from privopt.estimation.mean_and_axes import find_frame
 from privopt.measure.clipped_sums import Cells, balanced_count_part, measure_cells
-from privopt.measure.probe import Census
+from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.numerics.nearest import as_columns, nearest
@@ -41,9 +41,9 @@ FIRST_SURPRISE = 0.3
 class Survey:
     """All that has been learned of the people so far. Only noisy values are kept."""
 
-    def __init__(self, source: Source, meter: Meter, census: Census, particles: int) -> None:
+    def __init__(self, source: Source, meter: Meter, probe: Probe, particles: int) -> None:
         self._source, self._meter, self.particles = source, meter, particles
-        self.people = max(census.people, census.deviation)
+        self.people = max(probe.people, probe.deviation)
         self.frame = find_frame(source, meter, self.people)
         self.crowd = first_crowd(self.frame, self.people, particles, meter.public_rng)
         self._strays = Strays(self.frame, source.domain.unit_radius)
