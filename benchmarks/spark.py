@@ -16,7 +16,7 @@ from pathlib import Path
 
 from scale import peak_megabytes, release, write_visits
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from local_cluster import local_cluster
 
 RUNS = 3

@@ -15,13 +15,14 @@ TESTS = Path(__file__).parents[1]
 PRIMITIVES = {
     "block_median": "privacy/primitives/test_block_median.py",
     "cellwise": "query/online/test_online.py",
+    "continual_counter": "query/online/test_online.py",
     "euclidean": "privacy/primitives/test_euclidean.py",
     "flips": "graph/test_graph_primitives.py",
     "greedy": "privacy/primitives/test_greedy.py",
     "high_pass": "graph/test_graph_primitives.py",
     "neighbour_counts": "graph/test_graph_primitives.py",
     "noisy_greedy": "graph/test_noisy_greedy.py",
-    "real_noise": "privacy/test_real_noise.py",
+    "real_noise": "privacy/primitives/test_real_noise.py",
     "sample": "privacy/primitives/test_greedy.py",
     "sparse_vector": "privacy/primitives/test_sparse_vector.py",
     "vertex_order": "graph/test_graph_primitives.py",
@@ -53,7 +54,9 @@ def names_used(path):
 
 @pytest.mark.parametrize("name", sorted(CALLS.keys() | LOCAL))
 def test_each_public_mechanism_is_in_an_audit(name):
-    assert any(f"privopt.{name}" in names_used(path) for path in TESTS.glob("audit/test_*.py"))
+    assert any(
+        f"privopt.{name}" in names_used(path) for path in TESTS.glob("privacy_audit/test_*.py")
+    )
 
 
 @pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(primitives.__path__)])

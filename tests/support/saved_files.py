@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-SAVED = Path(__file__).with_name("saved")
+SAVED = Path(__file__).parents[1] / "saved"
 RELEASES = {path.stem: path for path in sorted(SAVED.glob("v*-*"))}
 
 

@@ -1,7 +1,7 @@
 """The replay audit of po.lp.solve.
 
 A replay does not look inside a primitive, so what goes into the noise on floats is compared here,
-and the noise itself is tested in tests/privacy/test_real_noise.py.
+and the noise itself is tested in tests/privacy/primitives/test_real_noise.py.
 """
 
 import pickle
