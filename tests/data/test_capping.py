@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from privopt.data.sources import capping
 from privopt.data.sources.blocks import People
+from privopt.measure import capping
 from privopt.privacy.meter import UNIT
 
 CELLS, MOST = 7, 0.3

@@ -10,7 +10,7 @@ from privopt.privacy.meter import new_meter, open_meter
 
 def granted(meter, share=1.0):
     seen = []
-    meter.primitive(
+    meter._primitive(
         "x", "laplace", lambda *given: seen.extend(given[:2]) or np.zeros(1), share=share
     )
     return tuple(seen)

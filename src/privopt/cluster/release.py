@@ -10,7 +10,7 @@ from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
-from privopt.measure.session import begin
+from privopt.measure.legacy import begin
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
-from privopt.measure.session import Run, begin
+from privopt.measure.legacy import Run, begin
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

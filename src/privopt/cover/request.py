@@ -17,7 +17,7 @@ from privopt.data.schema import Label, Schema
 from privopt.data.sources.people import open_people
 from privopt.errors import InputError
 from privopt.measure.probe import run_probe
-from privopt.measure.session import PERSON_RULES, describe
+from privopt.measure.statements import PERSON_RULES, describe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, interval
 from privopt.privacy.meter import UNIT, Meter

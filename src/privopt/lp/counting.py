@@ -1,7 +1,7 @@
 """Counting a program's private numbers from a table of people.
 
 They are sums with a cap on each person's total, whose sensitivity is proved in
-data/sources/capping.py.
+measure/capping.py.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ import numpy as np
 
 from privopt.data.inputs import Unstated
 from privopt.data.schema import Schema
-from privopt.data.sources.capping import CappedSums, amount_range, cap_rule
 from privopt.data.sources.people import open_grouped
 from privopt.errors import InputError
 from privopt.lp.parts import Counts
 from privopt.lp.program import Names
+from privopt.measure.capping import CappedSums, amount_range, cap_rule
 from privopt.measure.probe import run_probe
-from privopt.measure.session import PERSON_RULES, describe
+from privopt.measure.statements import PERSON_RULES, describe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from privopt.data.sources import capping
 from privopt.errors import InputError
 from privopt.lp.counting import Axis, Counter
 from privopt.lp.parts import Columns, Numbers, Objective, Rhs, Rows
 from privopt.lp.program import Matrix, Program, as_matrix, changed, picked, spread
+from privopt.measure import capping
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import LARGEST, MAX_SENSITIVITY, MAX_VALUES
@@ -77,7 +77,7 @@ class Entries:
             if isinstance(part, Rows | Columns):
                 # A reader that drops tiny coefficients turns a small change into a jump. Moving all
                 # of them as far towards zero closes the gap.
-                self._blur = program._resolution
+                self._blur = program._resolution  # noqa: SLF001
                 values = values - values.clip(-self._blur, self._blur)
             self._raw = values.clip(self.low, self.high) / self.scale
             self.largest_change = self.each

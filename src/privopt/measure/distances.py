@@ -13,7 +13,8 @@ from privopt.data.sources.source import Chunk
 from privopt.measure.clipping import LEVELS, rounded_residual
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import kernel
-from privopt.privacy.meter import UNIT, Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import UNIT, Meter
 
 BINS = 60
 BINS_PER_HALVING = 3

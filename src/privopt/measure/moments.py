@@ -17,7 +17,8 @@ import numpy as np
 from privopt.data.sources.source import Chunk, Source
 from privopt.measure.clipping import clipped_rows
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import UNIT, Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.wishart import noisy_wishart
 
 # Each product v·vᵀ counts this many times, so that v is short enough for single precision.

@@ -15,9 +15,14 @@ from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 from privopt.errors import UnusableDataError
 from privopt.numerics.arrays import Ints
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
 
 PROBE_SHARE = 0.02
+# A first probe, which adds 0.05% to Gaussian errors.
+GLANCE_SHARE = 0.001
+# The share of people that may go unseen. A loss of 1% is then two deviations past showing.
+TOLERATED = 0.007
 # In standard deviations, by the meter's norm: Laplace noise has the longer tail. Noise alone makes
 # a count stand out about once in a million, and stops a release less than once in 100 million.
 STANDS_OUT = {1: 9, 2: 5}
@@ -28,6 +33,8 @@ TOO_FEW = 10
 UNSEEN_SHARE = 0.02
 
 
+# How the finding begins. Saved statements are searched for it.
+TOO_FEW_PEOPLE = "Too few people for this epsilon"
 UNCOUNTED = (
     "Rows with no identifier are not counted, nor those in which too many cells may have "
     "shifted it; `privopt check` shows them."
@@ -88,8 +95,8 @@ class Probe:
 def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe:
     """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
     causes = causes_for(source.domain)
-    exact = source.statuses()[: RowStatus.NO_PERSON]
-    noisy = meter.noisy("usable and bad rows", exact, sensitivity=UNIT, share=share)
+    exact = Exact.proved(source.statuses()[: RowStatus.NO_PERSON], l1=UNIT)
+    noisy = meter.noisy("usable and bad rows", exact, share=share)
     counts: list[float] = noisy.values.tolist()
     usable, unusable = sum(counts[: RowStatus.CLIPPED + 1]), sum(counts[RowStatus.CLIPPED + 1 :])
     # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
@@ -125,11 +132,20 @@ def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe
     return probe.unjudged() if isinstance(source.domain, Schema) else probe
 
 
+def run_cheap_probe(source: Probed, meter: Meter) -> Probe:
+    """Pay for a second probe only when a cheap one cannot vouch for the table."""
+    probe = run_probe(source, meter, share=GLANCE_SHARE)
+    excess = probe.unseen / (TOLERATED * max(probe.people - 2 * probe.deviation, 1))
+    if excess > 1:
+        return run_probe(source, meter, share=min(GLANCE_SHARE * excess**meter.norm, PROBE_SHARE))
+    return probe
+
+
 def _too_few(people: float, deviation: float) -> tuple[str, ...]:
     if people >= TOO_FEW * deviation:
         return ()
     return (
-        f"Too few people for this epsilon: the noisy total is {max(people, 0):,.0f}, give or "
+        f"{TOO_FEW_PEOPLE}: the noisy total is {max(people, 0):,.0f}, give or "
         f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. {UNCOUNTED}",
     )
 

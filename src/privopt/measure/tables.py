@@ -6,7 +6,7 @@ and L2 (data/sources/source.py).
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from privopt.data.sources.source import Chunk
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
-from privopt.query.tables.workload import Scope
+
+# Positions of columns, rising.
+Scope: TypeAlias = tuple[int, ...]
 
 
 class Tables:

@@ -1,11 +1,14 @@
 """A noisy figure with its uncertainty."""
 
 import math
+from dataclasses import dataclass
 from numbers import Real
 from statistics import NormalDist
 from typing import NamedTuple
 
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats
+from privopt.privacy.noise.samplers import MAX_SCALE as MAX_SCALE
 
 GAUSSIAN_DEVIATIONS = 1.96
 # ln(20) / √2, for a single Laplace draw. Sums of several are closer to a Gaussian.
@@ -41,3 +44,11 @@ def multiplier(laplace: bool) -> float:
 def interval(value: float, deviation: float, laplace: bool) -> Estimate:
     margin = multiplier(laplace) * deviation
     return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+@dataclass(frozen=True)
+class Noisy:
+    """Publishable values in units of one person, and the standard deviation of their noise."""
+
+    values: Floats
+    deviation: float

@@ -7,12 +7,10 @@ a Rényi Filter").
 """
 
 import math
-import operator
 import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, NoReturn
 
@@ -20,15 +18,18 @@ import numpy as np
 
 from privopt.errors import BudgetExceededError, InputError
 from privopt.interrupts import interruptible
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Ints
+from privopt.numerics.estimate import Noisy
 from privopt.privacy.account import Account
 from privopt.privacy.accounting.budget import Budget, parse_budget, pure_epsilon, rounded
+from privopt.privacy.exact import Exact, ceiling_root
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.noise.samplers import MAX_SCALE as MAX_SCALE
 from privopt.privacy.noise.samplers import RandomBytes
 from privopt.privacy.noise.source import active_source
 from privopt.privacy.statement import Statement, Step
 from privopt.privacy.storage import FilePath
+from privopt.privacy.unsealing import unsealed
 
 # Statistics are in fixed point, and this is one person. Since nobody adds more than UNIT to any
 # sum, 64 bits hold 2^38 people (275 billion) with their noise.
@@ -38,14 +39,6 @@ TICKS = 2**40
 
 # Draws a result that is (ε, δ)-DP, given ε, δ and random bytes.
 Primitive = Callable[[Fraction, Fraction, RandomBytes], Ints]
-
-
-@dataclass(frozen=True)
-class Noisy:
-    """Publishable values in units of one person, and the standard deviation of their noise."""
-
-    values: Floats
-    deviation: float
 
 
 class Spender:
@@ -125,41 +118,43 @@ class Meter(Spender):
             self.spend_as_epsilon()
 
     def noisy(
-        self, what: str, exact: Ints, *, sensitivity: int, share: float, unit: float = UNIT
+        self, what: str, exact: Any, *, share: float, unit: float = UNIT, sensitivity: int = 0
     ) -> Noisy:
-        """Release integers that one person moves by at most `sensitivity` in `self.norm`.
+        """Release a statistic, with noise for its sensitivity Δ in `self.norm`.
 
         Discrete Laplace noise of scale b costs ε = Δ₁ / b, and discrete Gaussian noise of scale σ
         costs ρ = Δ₂² / (2σ²) (Canonne, Kamath and Steinke). Scales round up. The answers are
         divided by `unit`.
         """
+        if sensitivity:  # TRANSITION
+            exact = Exact.proved(exact, l1=sensitivity)
+        values, sensitivity = unsealed(exact), exact.sensitivity(self.norm)
         share, cost = self._allow(share)
-        sensitivity = _whole(sensitivity)
         if self.budget.pure:
             step = Step(what, "laplace", sensitivity, math.ceil(sensitivity / cost), share)
             deviation = math.sqrt(2) * step.scale
         else:
             step = Step(what, "gaussian", sensitivity, _root(sensitivity**2 / (2 * cost)), share)
             deviation = step.scale
-        return Noisy(self._run(step, exact) / unit, deviation / unit)
+        return Noisy(self._run(step, values) / unit, deviation / unit)
 
     def select(
-        self, what: str, scores: Ints, *, sensitivity: int, share: float, monotone: bool = False
+        self, what: str, scores: Any, *, share: float, sensitivity: int = 0, monotone: bool = False
     ) -> int:
         """Choose an index with probability proportional to exp(score / scale).
 
-        One person moves each score by at most `sensitivity`; `monotone` promises that all scores
-        move the same way. The changes then lie in a range of width w = Δ, or 2Δ otherwise, which
-        costs ε = w / scale, or ρ = ε² / 8 (Cesar and Rogers, "Bounding, Concentrating, and
-        Truncating").
+        One person moves each score by at most Δ. The changes then lie in a range of width w = 2Δ,
+        or Δ if all scores move the same way, which costs ε = w / scale, or ρ = ε² / 8 (Cesar and
+        Rogers, "Bounding, Concentrating, and Truncating").
         """
+        if sensitivity:  # TRANSITION
+            scores = Exact.proved(scores, linf=sensitivity, monotone=monotone)
+        values, width = unsealed(scores), scores.linf * (1 if scores.monotone else 2)
         share, cost = self._allow(share)
-        sensitivity = _whole(sensitivity)
-        width = sensitivity if monotone else 2 * sensitivity
         scale = math.ceil(width / cost) if self.budget.pure else _root(width**2 / (8 * cost))
-        return int(self._run(Step(what, "exponential", width, scale, share), scores)[0])
+        return int(self._run(Step(what, "exponential", width, scale, share), values)[0])
 
-    def primitive(self, what: str, name: str, sample: Primitive, *, share: float) -> Ints:
+    def _primitive(self, what: str, name: str, sample: Primitive, *, share: float) -> Ints:
         """Run a mechanism that has a proof of its own. Only privacy.primitives calls this.
 
         It gets its share of ε and δ or, under zCDP, no δ and the ε that costs its share of ρ.
@@ -218,8 +213,6 @@ class Meter(Spender):
         return share, self.budget.amount * Fraction(share)
 
     def _run(self, step: Step, exact: Ints) -> Ints:
-        if exact.dtype != np.int64:
-            raise TypeError("The meter takes int64 statistics: sums of floats are not exact.")
         self._charge(step)
         return self._source.answer(step, exact)
 
@@ -268,13 +261,10 @@ def new_meter(
     return Meter(budget, Account(ledger, budget, purpose))
 
 
-def _whole(sensitivity: int) -> int:
-    """As a Python integer, since a NumPy one would wrap around when squared."""
-    if sensitivity < 1:
-        raise ValueError("A sensitivity must be a positive whole number.")
-    return operator.index(sensitivity)
+def prepaid_meter(budget: Budget) -> Meter:
+    """For a part of a budget that `pay_ahead` charged earlier, such as one period of a stream."""
+    return Meter(budget)
 
 
 def _root(square: Fraction) -> int:
-    """The least whole number whose square is at least `square`."""
-    return math.isqrt(math.ceil(square) - 1) + 1
+    return ceiling_root(math.ceil(square))

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from privopt.measure.session import PERSON_RULES
+from privopt.measure.statements import PERSON_RULES
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
 from privopt.privacy.meter import UNIT

@@ -57,7 +57,7 @@ class Candidates:
         starts, k = [self._with_room(start) for start in starts], len(starts[0])
         rows, shares = _sample(self.shares, k)
         sample = replace(self, costs=self.costs[:, rows], shares=shares)
-        found = [sample._relocate(start, sample.assign(start)) for start in starts]
+        found = [sample.relocate(start, sample.assign(start)) for start in starts]
         per_descent = 3 * len(rows) * (k + self.offered / 30)
         for shake in range(min(MAX_SHAKES, int(WORK / per_descent)) if k < self.offered else 0):
             chosen, flow = min(found, key=lambda each: each[1].cost)
@@ -68,13 +68,13 @@ class Candidates:
                 nearness[chosen] = np.inf
                 chosen[slot] = np.argmin(nearness)
             chosen = self._with_room(chosen)
-            found.append(sample._relocate(chosen, sample.assign(chosen, flow.prices)))
-        found.append(sample._descend(min(found, key=lambda each: each[1].cost)[0]))
+            found.append(sample.relocate(chosen, sample.assign(chosen, flow.prices)))
+        found.append(sample.descend(min(found, key=lambda each: each[1].cost)[0]))
         distinct = {frozenset(chosen.tolist()): (chosen, flow) for chosen, flow in found}
         finalists = sorted(distinct.values(), key=lambda each: each[1].cost)[:FINALISTS]
         finalists += [(start, sample.assign(start)) for start in starts]
         finished = [
-            self._relocate(chosen, self.assign(chosen, flow.prices)) for chosen, flow in finalists
+            self.relocate(chosen, self.assign(chosen, flow.prices)) for chosen, flow in finalists
         ]
         return min(finished, key=lambda each: each[1].cost)[0]
 
@@ -98,8 +98,8 @@ class Candidates:
                 chosen[np.argmin(self.limits[chosen])] = candidate
         return chosen
 
-    def _descend(self, chosen: Ints) -> tuple[Ints, Transport]:
-        (chosen, best), idle = self._relocate(chosen, self.assign(chosen)), 0
+    def descend(self, chosen: Ints) -> tuple[Ints, Transport]:
+        (chosen, best), idle = self.relocate(chosen, self.assign(chosen)), 0
         for turn in range(max(len(chosen), MAX_TURNS)):
             slot, idle = turn % len(chosen), idle + 1
             if idle > len(chosen):
@@ -109,11 +109,11 @@ class Candidates:
                 trial[slot] = candidate
                 flow = self.assign(trial, best.prices)
                 if flow.cost < best.cost:
-                    (chosen, best), idle = self._relocate(trial, flow), 0
+                    (chosen, best), idle = self.relocate(trial, flow), 0
                     break
         return chosen, best
 
-    def _relocate(self, chosen: Ints, best: Transport) -> tuple[Ints, Transport]:
+    def relocate(self, chosen: Ints, best: Transport) -> tuple[Ints, Transport]:
         """Move every site to the best candidate that can hold its present people, and repeat."""
         for _ in range(MAX_STEPS):
             flows, trial = best.flows[: len(chosen)], chosen.copy()

@@ -5,8 +5,8 @@ import pytest
 
 from privopt.cluster.partition.inference import EMPTY_WEIGHT, Cascade, posterior_share
 from privopt.cluster.partition.keys import Layout
-from privopt.cluster.partition.pruning import believed
-from privopt.privacy.meter import Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.numerics.pruning import believed
 
 LINE = Layout(np.ones(1))
 

@@ -8,7 +8,7 @@ from privopt.cluster.partition.adaptive import Atlas, Detail
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
-from privopt.privacy.meter import Noisy
+from privopt.numerics.estimate import Noisy
 
 # The most leaves in each round, and the power of their size by which they even out people.
 STAGES = ((64, 0), (96, 1), (160, 2), (256, 2), (512, 2), (1024, 1))

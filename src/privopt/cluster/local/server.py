@@ -14,7 +14,7 @@ from privopt.cluster.local.tally import Tally
 from privopt.data.domains import Domain
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, UnusableDataError
-from privopt.measure.session import BAD_ROW_RULE
+from privopt.measure.statements import BAD_ROW_RULE
 from privopt.numerics.arrays import Ints
 from privopt.privacy.randomiser import (
     LOW,

@@ -10,11 +10,11 @@ import numpy as np
 
 from privopt.cluster.partition.inference import Cascade
 from privopt.cluster.partition.keys import Layout
-from privopt.cluster.partition.pruning import believed
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Flags, Floats, Ints
-from privopt.privacy.meter import Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.numerics.pruning import believed
 
 # Halving a cell with fewer people than this many deviations would find only noise.
 FEWEST_TO_HALVE = 1.7

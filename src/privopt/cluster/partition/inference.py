@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import kernel
-from privopt.privacy.meter import Noisy
+from privopt.numerics.estimate import Noisy
 
 Nodes = NDArray[Any]
 NODE = np.dtype(

@@ -15,10 +15,12 @@ import numpy as np
 
 from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.data.domains import Domain
-from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.data.sources.source import Chunk, Source
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Ints
 from privopt.numerics.compiling import kernel
-from privopt.privacy.meter import UNIT, Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import UNIT, Meter
 
 # A pass keeps about this many sums, which fit in a core's cache.
 PASS_CELLS = 2**16

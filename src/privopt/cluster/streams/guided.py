@@ -15,7 +15,6 @@ from privopt.cluster.merging.parts import as_pool
 from privopt.cluster.partition.inference import NODE, Cascade, Nodes
 from privopt.cluster.partition.keys import Layout
 from privopt.cluster.partition.mechanism import Counter
-from privopt.cluster.partition.pruning import believed
 from privopt.cluster.streams.tally import END, Tally, depths_of, halve
 from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import TreeSummary
@@ -23,7 +22,9 @@ from privopt.data.domains import Domain
 from privopt.data.sources.source import Source
 from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
-from privopt.privacy.meter import Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.numerics.pruning import believed
+from privopt.privacy.meter import Meter
 
 # A period with more people than this many deviations of a count finds good cells for itself.
 SMALL = 700

@@ -29,7 +29,7 @@ from privopt.data.sources.opening import read_rows
 from privopt.data.sources.source import MemorySource, RawRows
 from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.measure.probe import TOO_FEW, run_probe
-from privopt.measure.session import describe
+from privopt.measure.statements import describe
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.cluster.builders.rings.shrinkage import fit_weights
 from privopt.cluster.summaries.tree import Z
+from privopt.cluster.summaries.weights import fit_weights
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats

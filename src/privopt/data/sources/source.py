@@ -167,13 +167,6 @@ def spans(count: int, dimension: int) -> list[slice]:
     return [slice(at, at + length) for at in range(0, count, length)]
 
 
-@kernel
-def add_at(totals: Ints, places: NDArray[np.integer[Any]], weights: Ints) -> None:
-    """Add each row's weight to its place in a histogram."""
-    for row in range(len(places)):
-        totals[np.uint32(places[row])] += weights[row]
-
-
 def clean(
     domain: Domain, values: NDArray[Any], has_text: Flags | None, nobodys: Flags | None
 ) -> tuple[Floats, Bytes]:

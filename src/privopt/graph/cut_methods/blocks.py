@@ -19,8 +19,8 @@ from privopt.graph.cut_methods.block_model import BlockModel, by_block
 from privopt.graph.cut_methods.result import Job
 from privopt.graph.probe import EDGE, amounts, sensitivity, sums_at
 from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import Noisy
 from privopt.numerics.shrinkage import shrink
-from privopt.privacy.meter import Noisy
 from privopt.privacy.primitives.neighbour_counts import earlier_neighbour_counts
 
 DEGREES, JOINING, TOTALS = 0.08, 0.67, 0.04

@@ -14,9 +14,9 @@ import numpy as np
 from privopt.errors import UnusableDataError
 from privopt.lp.allocation.agents import LARGEST_VALUE, Agents, Shortlist
 from privopt.numerics.arrays import Floats, Ints
-from privopt.numerics.estimate import tail_deviations
+from privopt.numerics.estimate import Noisy, tail_deviations
 from privopt.privacy.accounting.budget import Budget
-from privopt.privacy.meter import UNIT, Meter, Noisy
+from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import RealNoise, add_noise
 
 # Steps and softness are parts of the highest price. Softness ends at LAST_STEP under any schedule.

@@ -28,7 +28,7 @@ from privopt.lp.allocation.market import Market
 from privopt.lp.allocation.tables import Layout, is_table
 from privopt.lp.margins import CONFIDENCE
 from privopt.measure.probe import run_probe
-from privopt.measure.session import PERSON_RULES
+from privopt.measure.statements import PERSON_RULES
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter

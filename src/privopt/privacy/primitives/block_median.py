@@ -32,7 +32,7 @@ def block_median(
         scores = median_scores(vote(draws.astype(np.int64)), size)
         return exponential_choice(scores * UNIT, math.ceil(2 * UNIT / epsilon), 1, random_bytes)
 
-    return int(meter.primitive("the median of the blocks", "block-median", sample, share=1)[0])
+    return int(meter._primitive("the median of the blocks", "block-median", sample, share=1)[0])
 
 
 def median_scores(votes: Ints, size: int) -> Ints:

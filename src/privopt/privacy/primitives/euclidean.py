@@ -22,7 +22,8 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.numerics.arrays import Ints
-from privopt.privacy.meter import Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import Meter
 from privopt.privacy.noise.samplers import RandomBytes, discrete_gaussian
 
 MAX_SIZE = 2**24
@@ -47,7 +48,7 @@ def noisy_euclidean(
         scale = max(math.ceil((sensitivity + 3) / epsilon), LEAST_SCALE)
         return exact + euclidean_noise(scale, len(exact), random_bytes)
 
-    values = meter.primitive(what, "euclidean", sample, share=share)
+    values = meter._primitive(what, "euclidean", sample, share=share)
     return Noisy(values / sensitivity, euclidean_deviation(meter, len(exact), share))
 
 

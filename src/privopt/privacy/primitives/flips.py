@@ -29,7 +29,7 @@ def flip_bits(meter: Meter, count: int, ones: Ints, *, share: float) -> tuple[Fl
             bits[start : start + size] ^= np.frombuffer(random_bytes(4 * size), np.uint32) < tickets
         return np.append(np.packbits(bits).view(np.int64), tickets)
 
-    answer = meter.primitive("every pair of vertices", "flips", sample, share=share)
+    answer = meter._primitive("every pair of vertices", "flips", sample, share=share)
     bits = np.unpackbits(answer[:-1].view(np.uint8), count=count)
     return bits.view(np.bool_), int(answer[-1]) / TICKETS
 

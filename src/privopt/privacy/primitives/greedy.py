@@ -64,7 +64,7 @@ def subsampled_greedy(meter: Meter, what: str, start: Start, *, share: float) ->
                 taken.append(contest.take(option))
         return np.array(taken, np.int64)
 
-    return meter.primitive(what, "subsampled-greedy", sample, share=share)
+    return meter._primitive(what, "subsampled-greedy", sample, share=share)
 
 
 def calibrate(epsilon: Fraction) -> tuple[int, int]:

@@ -33,7 +33,7 @@ def high_pass(
         kept = kept[np.argsort(keys[kept])]
         return np.column_stack([np.append(scale, keys[kept]), np.append(threshold, noisy[kept])])
 
-    answer = meter.primitive("the heavy edges", "high-pass", sample, share=share)
+    answer = meter._primitive("the heavy edges", "high-pass", sample, share=share)
     scale, threshold = (answer[0] / unit).tolist()
     return answer[1:, 0].copy(), answer[1:, 1] / unit, scale, threshold
 

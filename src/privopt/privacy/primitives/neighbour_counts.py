@@ -60,5 +60,5 @@ def earlier_neighbour_counts(
         answer[:, -1] = chosen
         return answer
 
-    answer = meter.primitive("each vertex's block", "neighbour-counts", sample, share=share)
+    answer = meter._primitive("each vertex's block", "neighbour-counts", sample, share=share)
     return answer[:, :-1] / unit, answer[:, -1].copy()

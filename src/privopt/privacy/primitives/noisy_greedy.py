@@ -44,7 +44,7 @@ def draw_greedy_order(meter: Meter, count: int, low: Ints, high: Ints, *, share:
         plan = stages(epsilon, scale)
         return greedy_order(low[kept], high[kept], noise, plan)
 
-    return meter.primitive("the order of the vertices", "noisy-greedy", sample, share=share)
+    return meter._primitive("the order of the vertices", "noisy-greedy", sample, share=share)
 
 
 def stages(epsilon: Fraction, scale: int) -> list[tuple[int, int]]:

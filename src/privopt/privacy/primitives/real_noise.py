@@ -107,7 +107,7 @@ def add_noise(
         answer = np.append(noise.add(values, random_bytes), noise.bound(len(values), risk))
         return answer.view(np.int64)
 
-    answer = meter.primitive(what, f"real-{kind}", sample, share=share).view(np.float64)
+    answer = meter._primitive(what, f"real-{kind}", sample, share=share).view(np.float64)
     return answer[:-1], float(answer[-1])
 
 

@@ -44,7 +44,7 @@ def above_threshold(
         scales = noise_scales(epsilon, sensitivity, 1, monotone)
         return _Bar(scales, random_bytes).first_over(margins)
 
-    found = meter.primitive(what, NAME, sample, share=share)
+    found = meter._primitive(what, NAME, sample, share=share)
     return int(found[0]) if len(found) else None
 
 
@@ -67,7 +67,7 @@ class SparseVector(Spender):
 
         super().__init__()
         self.positives_left = positives
-        meter.primitive(what, NAME, sample, share=share)
+        meter._primitive(what, NAME, sample, share=share)
 
     def first_above(self, margins: Ints) -> int | None:
         """Test the margins in turn, up to the first positive."""

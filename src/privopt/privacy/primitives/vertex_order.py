@@ -38,7 +38,7 @@ def draw_vertex_order(meter: Meter, count: int, low: Ints, high: Ints, *, share:
             done, live = _advance(words, edges, live, order, slots, drawn, done, bonuses)
         return order
 
-    return meter.primitive("the order of the vertices", "vertex-order", sample, share=share)
+    return meter._primitive("the order of the vertices", "vertex-order", sample, share=share)
 
 
 def base_weights(count: int, epsilon: Fraction) -> Ints:

@@ -19,7 +19,8 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.numerics.arrays import Ints
-from privopt.privacy.meter import Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import Meter
 from privopt.privacy.noise.normals import Normals
 from privopt.privacy.noise.samplers import RandomBytes
 
@@ -40,7 +41,7 @@ def noisy_wishart(meter: Meter, what: str, exact: Ints, *, trace: int, share: fl
         normals = Normals((dimension, 2 * dimension + 2), random_bytes)
         return np.append(floor_with_noise(exact, scale, normals), scale)
 
-    drawn = meter.primitive(what, "wishart", sample, share=share)
+    drawn = meter._primitive(what, "wishart", sample, share=share)
     matrix, (rows, columns) = np.empty(exact.shape), np.triu_indices(dimension)
     matrix[rows, columns] = matrix[columns, rows] = (drawn[:-1] + 0.5) * (drawn[-1] / trace)
     return Noisy(matrix, wishart_deviation(meter, dimension, share))

@@ -17,8 +17,8 @@ from privopt.data.domains import Ball, Box, Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import InputError, check_choice
+from privopt.measure.legacy import Run, begin
 from privopt.measure.probe import PROBE_SHARE
-from privopt.measure.session import Run, begin
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

@@ -17,7 +17,7 @@ from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.sources.opening import read_rows
 from privopt.errors import InputError, UnusableDataError, check_count
-from privopt.measure.session import BAD_ROW_RULE, PERSON_RULES, describe
+from privopt.measure.statements import BAD_ROW_RULE, PERSON_RULES, describe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter

@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from privopt.data.domains import MIN_EXTENT, public_numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Estimate, check_confidence, tail_deviations
-from privopt.privacy.meter import Meter, Noisy
+from privopt.numerics.estimate import Estimate, Noisy, check_confidence, tail_deviations
+from privopt.privacy.meter import Meter
 from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement
 

@@ -18,9 +18,11 @@ import numpy as np
 from privopt.data.formats.header import Names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
-from privopt.data.sources.source import Chunk, add_at
+from privopt.data.sources.source import Chunk
 from privopt.errors import InputError
-from privopt.measure.session import begin, describe
+from privopt.measure.legacy import begin
+from privopt.measure.statements import describe
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement

@@ -21,7 +21,8 @@ from scipy.sparse.linalg import svds
 
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import Meter
 
 LEVELS = 2**12
 BASIS_LEVELS = 2**16

@@ -15,7 +15,8 @@ from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
 from privopt.estimation.scikit_learn import PrivateTransformer
-from privopt.measure.session import begin, describe
+from privopt.measure.legacy import begin
+from privopt.measure.statements import describe
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter

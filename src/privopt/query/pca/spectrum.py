@@ -21,8 +21,8 @@ from privopt.data.sources.source import Source
 from privopt.estimation.mean_and_axes import MEAN_SHARES, locate, trusted_part
 from privopt.measure.clipped_sums import CellTotals
 from privopt.measure.distances import BINS, BINS_PER_HALVING, DistanceCounts, bin_edges
+from privopt.measure.legacy import Run
 from privopt.measure.moments import MULTIPLE, SecondMoments, measure_moments
-from privopt.measure.session import Run
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean

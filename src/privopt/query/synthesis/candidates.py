@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 
+from privopt.measure.tables import Scope
 from privopt.query.synthesis.variables import Variable
-from privopt.query.tables.workload import Scope
 
 # Of each order. Every set may have one candidate and a pair two, and further ones fit within these.
 MAX_CANDIDATES = 3000

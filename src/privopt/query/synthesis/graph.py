@@ -9,10 +9,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.variables import Variable
-from privopt.query.tables.workload import Scope
 
 # Sets of variables are held as words of this many bits, which stay positive.
 BITS = 63

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Labels
 from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.draws import draw_evenly
 from privopt.query.synthesis.graph import Graph
 from privopt.query.synthesis.variables import Variable, finest, places_in, spans_of
-from privopt.query.tables.workload import Scope, cells_of
+from privopt.query.tables.workload import cells_of
 
 # Added to sums of chances, so that one may be divided by another.
 TINY = 1e-200

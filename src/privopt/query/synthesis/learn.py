@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from privopt.data.schema import Schema
-from privopt.measure.session import Run
-from privopt.measure.tables import Tables
+from privopt.measure.legacy import Run
+from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 from privopt.query.synthesis.candidates import MAX_CANDIDATES, triples_near
@@ -20,7 +20,6 @@ from privopt.query.synthesis.graph import Graph
 from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.search import Search
 from privopt.query.synthesis.variables import Coder, Variable, column_sizes, variables_of
-from privopt.query.tables.workload import Scope
 
 # The cells that a model may gain.
 MODEL_CELLS = 2**18

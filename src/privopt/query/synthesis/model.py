@@ -21,12 +21,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from privopt.data.schema import Schema
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Labels
 from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.junction import JunctionTree
 from privopt.query.synthesis.overlaps import Overlaps
 from privopt.query.synthesis.variables import Variable, spans_of
-from privopt.query.tables.workload import Scope
 
 PRIOR_VARIANCE = 3.0
 # No cell is taken to be smaller than this many deviations.

@@ -6,10 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.variables import Variable, places_in
-from privopt.query.tables.workload import Scope, subsets
+from privopt.query.tables.workload import subsets
 
 
 class Overlaps:

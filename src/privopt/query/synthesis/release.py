@@ -7,7 +7,7 @@ from typing import Any
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError, check_choice
-from privopt.measure.session import begin
+from privopt.measure.legacy import begin
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath

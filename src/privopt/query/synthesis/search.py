@@ -14,15 +14,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from privopt.measure.session import Run
-from privopt.measure.tables import Tables
+from privopt.measure.legacy import Run
+from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.compiling import kernel
 from privopt.privacy.meter import UNIT
 from privopt.query.synthesis.candidates import candidates
 from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.variables import Coder, values_of
-from privopt.query.tables.workload import Scope
 
 # The part of each round's budget that chooses its table.
 CHOICE_SHARE = 0.15

@@ -12,8 +12,9 @@ from itertools import accumulate, groupby, pairwise, starmap
 import numpy as np
 
 from privopt.data.schema import Range, Schema
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints, Labels
-from privopt.query.tables.workload import Scope, cells_of
+from privopt.query.tables.workload import cells_of
 
 RANGE_BINS = 64
 # The numbers of groups. One is used if the column has at least twice as many codes.

@@ -21,11 +21,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from privopt.measure.tables import Tables
+from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import TICKS, UNIT, Meter
 from privopt.query.tables.strategy import Strategy
-from privopt.query.tables.workload import Scope, Workload, add_margins
+from privopt.query.tables.workload import Workload, add_margins
 
 # A table or a residual, and the standard deviation of the noise on each of its cells.
 Measured = tuple[Scope, Floats, float]

@@ -11,7 +11,8 @@ from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources.opening import as_matrix, open_source
 from privopt.errors import InputError
-from privopt.measure.session import GLANCE_SHARE, begin_cheaply
+from privopt.measure.legacy import begin_cheaply
+from privopt.measure.probe import GLANCE_SHARE
 from privopt.measure.tables import Tables
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter

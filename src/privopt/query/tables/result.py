@@ -12,14 +12,14 @@ import numpy as np
 from privopt.data.public.export import csv_text
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
-from privopt.measure.tables import Tables
+from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
 from privopt.numerics.simplex import onto_simplex
 from privopt.privacy.release import LARGEST_FIGURE, Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.intervals import estimate_of, rounding_of
-from privopt.query.tables.workload import Scope, names_in, subsets, varying, workload_of
+from privopt.query.tables.workload import names_in, subsets, varying, workload_of
 
 MAX_CSV_CELLS = 2**26
 

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
-from privopt.query.tables.workload import MAX_CELLS, Scope, Workload, subsets_among, varying
+from privopt.query.tables.workload import MAX_CELLS, Workload, subsets_among, varying
 
 # Noise scales are powers of this, so that equal ones share a step. It costs under 0.01% of RMSE.
 SCALE_RATIO = 2 ** (1 / 32)

@@ -19,10 +19,9 @@ from numpy.typing import NDArray
 
 from privopt.data.schema import Range, Schema
 from privopt.errors import InputError, check_count
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats
 
-# Positions of columns, rising.
-Scope: TypeAlias = tuple[int, ...]
 Sets: TypeAlias = Iterable[str | Sequence[str]] | Mapping[Any, float]
 
 MAX_TABLES = 50_000

@@ -16,8 +16,9 @@ from typing import Self
 
 import numpy as np
 
-from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.data.sources.source import Chunk, Source
 from privopt.measure.labelling import labeller
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import TILE

@@ -24,7 +24,8 @@ from privopt.data.formats.header import column_names
 from privopt.data.region import Region
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
-from privopt.measure.session import BAD_ROW_RULE, Run
+from privopt.measure.legacy import Run
+from privopt.measure.statements import BAD_ROW_RULE
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement

@@ -15,11 +15,13 @@ from functools import cached_property
 import numpy as np
 
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.data.sources.source import Chunk, Source
 from privopt.measure.labelling import finder
 from privopt.measure.probe import Probe
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Floats, Ints, Labels, Singles
-from privopt.privacy.meter import UNIT, Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import UNIT, Meter
 
 # Squared distances are binned by their leading bits in single precision: the exponent, and two bits
 # of the fraction. So a bin is about 9% wide in distance, and the first ends a million times nearer

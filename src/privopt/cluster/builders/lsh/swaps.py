@@ -25,7 +25,8 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.cluster.builders.lsh.metrics import Metric
-from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.data.sources.source import Chunk, Source
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import kernel
 from privopt.privacy.meter import UNIT, Meter

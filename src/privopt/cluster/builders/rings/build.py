@@ -18,9 +18,9 @@ from privopt.cluster.builders.rings.geometry import (
     ring_sectors,
 )
 from privopt.cluster.builders.rings.grid import STEPS, Grid
-from privopt.cluster.builders.rings.shrinkage import without_doubtful
 from privopt.cluster.builders.tree.build import PLENTY, POLISH_PART
 from privopt.cluster.summaries.histogram import HistogramSummary
+from privopt.cluster.summaries.weights import without_doubtful
 from privopt.data.sources.source import Source
 from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats, Ints

@@ -22,9 +22,10 @@ from scipy.spatial.distance import cdist
 from privopt.cluster.builders.rings.grid import product, steps_along
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.domains import Domain
-from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.data.sources.source import Chunk, Source
 from privopt.errors import InputError
 from privopt.measure.probe import Probe
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import UNIT, Meter
 

@@ -19,9 +19,11 @@ import numpy as np
 
 from privopt.cluster.builders.rings.ranges import Spread, range_tree
 from privopt.cluster.builders.rings.shrinkage import revise
-from privopt.data.sources.source import Chunk, Source, add_at
+from privopt.data.sources.source import Chunk, Source
+from privopt.measure.statistic import add_at
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import UNIT, Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import UNIT, Meter
 
 STEPS = 2**18
 # There are this many tiles for each deviation of people, within these limits.

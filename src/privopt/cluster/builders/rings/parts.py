@@ -18,7 +18,7 @@ from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.schema import check_domain
 from privopt.errors import InputError
-from privopt.measure.session import Run
+from privopt.measure.legacy import Run
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 from privopt.siting.objective import distance_power, positive_number

@@ -12,7 +12,8 @@ from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.sources.source import Source
 from privopt.measure.probe import Probe
 from privopt.numerics.arrays import Floats
-from privopt.privacy.meter import Meter, Noisy
+from privopt.numerics.estimate import Noisy
+from privopt.privacy.meter import Meter
 
 # The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while MOST people
 # turn out to be in cells that hold CROWDED times what was expected, for up to ZOOM_SHARE in all.

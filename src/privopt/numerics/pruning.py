@@ -7,7 +7,7 @@ and draw a site to itself. So very large or very remote cells must stand out fro
 import numpy as np
 
 from privopt.numerics.arrays import Flags, Floats
-from privopt.privacy.meter import Noisy
+from privopt.numerics.estimate import Noisy
 
 # The people who set the usual cell size and the usual distance. Noise cannot move a quantile far.
 BULK = 0.9
