@@ -33,7 +33,7 @@ OTHERS = {
     "report": "city.coreset -k 1 -o page.html",
     "statement": "city.coreset",
     "points": "city.coreset -o points.csv",
-    "merge": "city.coreset other.coreset -o both.coreset",
+    "merge": "[co]*.coreset -o both.coreset",
     "graph cut": "cuts.release side.txt",
     "graph synthesize": "cuts.release -o made.csv",
     "stream create": "new.stream --one-row-per-person --columns a --box 0:2 --epsilon 1",

@@ -10,7 +10,7 @@ from numba.core import caching, config
 from numba.core.dispatcher import Dispatcher
 
 import privopt
-from privopt.numerics import arrays
+from privopt.numerics import compiling
 
 HELPERS = """
 from enum import IntEnum
@@ -73,9 +73,9 @@ def test_kernels_run_with_one_warning_when_no_cache_can_be_written(monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr(caching.os, "makedirs", refuse)
-    arrays._warn_of_no_cache.cache_clear()
+    compiling._warn_of_no_cache.cache_clear()
     with pytest.warns(RuntimeWarning, match="NUMBA_CACHE_DIR") as caught:
-        kernels = [arrays.kernel(double), arrays.lean_kernel(double)]
+        kernels = [compiling.kernel(double), compiling.lean_kernel(double)]
     monkeypatch.undo()
     assert len(caught) == 1
     assert [each(21) for each in kernels] == [42, 42]
@@ -104,13 +104,14 @@ def test_a_damaged_cache_file_is_replaced(install, tmp_path, damage):
     assert [reused(install()), reused(install())] == [False, True]
 
 
-def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(install, monkeypatch):
-    def full(*_):
+@pytest.mark.parametrize("failing", [(Path, "write_bytes"), (caching.os, "makedirs")])
+def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(install, monkeypatch, failing):
+    def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     total = install()
-    monkeypatch.setattr(Path, "write_bytes", full)
-    arrays._warn_of_no_cache.cache_clear()
+    monkeypatch.setattr(*failing, full)
+    compiling._warn_of_no_cache.cache_clear()
     with pytest.warns(RuntimeWarning, match="has room"):
         assert not reused(total)
 
@@ -122,6 +123,6 @@ def test_each_kernel_uses_only_values_that_its_digest_describes_in_full():
     kernels = [value for value in values if isinstance(value, Dispatcher)]
     assert len(kernels) > 50
     for kernel in kernels:
-        for part in arrays.ingredients(kernel, set()):
+        for part in compiling.ingredients(kernel, set()):
             numpy = type(part).__module__ == "numpy"
             assert isinstance(part, described) or numpy or type(part) is type(len), kernel

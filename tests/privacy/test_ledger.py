@@ -173,13 +173,16 @@ def test_an_interruption_just_after_the_first_commit_ends_the_hold(ledger, monke
     assert ledger.spent == pytest.approx(0.01)
 
 
-def test_a_finished_release_survives_a_ledger_that_cannot_be_written(ledger, monkeypatch):
+def test_a_ledger_that_cannot_end_a_hold_loses_no_release_and_hides_no_error(ledger, monkeypatch):
     def full(self, charge):
         raise po.LedgerError
 
     monkeypatch.setattr(po.Ledger, "settle", full)
     spend(ledger, share=0.5)
     assert ledger.spent == 0.5
+    with pytest.raises(po.UnusableDataError), pytest.warns(UserWarning, match="stays charged"):
+        po.coreset(np.full((50_000, 1), np.nan), domain=po.Box([0], 1), ledger=ledger, share=0.5)
+    assert ledger.spent == 1
 
 
 @pytest.mark.usefixtures("seeded")

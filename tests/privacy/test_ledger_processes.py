@@ -73,7 +73,7 @@ def test_kills_at_random_moments_lose_no_charge(ledger, tmp_path, forks):
             worker.join()
         assert began
         earlier = charged
-        charged = sum(charge["share"] for charge in ledger.balance().to_dict()["charges"])
+        charged = ledger.spent
         assert earlier < charged
         assert drawn(log) <= charged + 1e-12
     release(ledger, log, ledger.remaining)

@@ -9,6 +9,7 @@ from replay import cost_of
 
 import privopt as po
 from privopt.privacy.accounting.budget import parse_budget
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter, open_meter
 
 ZEROS = np.zeros(3, np.int64)
@@ -71,14 +72,13 @@ def test_the_remaining_share_can_be_spent_exactly():
 
 
 def test_inexact_statistics_and_sensitivities_are_refused():
-    meter = Meter(parse_budget(rho=1))
     with pytest.raises(TypeError, match="int64"):
-        meter.noisy("floats", np.zeros(3), sensitivity=1, share=0.5)
+        Exact.proved(np.zeros(3), l1=1)
     with pytest.raises(TypeError, match="integer"):
-        meter.noisy("counts", ZEROS, sensitivity=1.5, share=0.5)
-    with pytest.raises(ValueError, match="positive"):
-        meter.noisy("counts", ZEROS, sensitivity=0, share=0.5)
-    assert meter.remaining == 1
+        Exact.proved(ZEROS, l1=1.5)
+    for bounds in ({"l1": 0}, {"l1": 1, "l2": 0}, {}):
+        with pytest.raises(ValueError, match="positive"):
+            Exact.proved(ZEROS, **bounds)
 
 
 def test_a_meter_spends_nothing_after_its_release_ends():

@@ -23,6 +23,8 @@ def merge(
     json: options.Json = False,
 ) -> None:
     """Merge releases into one, whose guarantee adds up their budgets."""
+    # On Windows no shell expands a pattern.
+    releases = [path for given in releases for path in po.File(given).paths()]
     check_release_output(output, releases, coreset=True, free=True)
     coreset = po.merge(releases, disjoint=disjoint)
     save(coreset, output, coreset.statement.parts[0], json)

@@ -45,22 +45,32 @@ def inlined(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:
-        saved: Any = FunctionCache(function)
+        compiled._cache = _Cache(compiled)
     except RuntimeError:
         # No folder is writable. A shared temporary one would let others choose the code to run.
         _warn_of_no_cache()
-    else:
-        saved._cache_file = _CheckedFiles(compiled, Path(saved.cache_path))
-        compiled._cache = saved
     return compiled
+
+
+class _Cache(FunctionCache):
+    def __init__(self, compiled: Dispatcher) -> None:
+        super().__init__(compiled.py_func)
+        self._cache_file: Any = _CheckedFiles(compiled, Path(self.cache_path))
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """A ledger may have been charged by now, so a full disk must not end the release."""
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            _warn_of_no_cache()
 
 
 class _CheckedFiles:
     """A kernel's compiled code, in a file for each signature. It replaces Numba's own files.
 
-    Those raise if one is damaged or cannot be written, perhaps after a ledger is charged. They also
-    stay in use when a constant or a helper changes in another source file. Here a file starts with
-    a digest of its content and of all that went into it, and one that does not match is rewritten.
+    Those raise if one is damaged, and stay in use when a constant or a helper changes in another
+    source file. Here a file starts with a digest of its content and of all that went into it, and
+    one that does not match is rewritten.
     """
 
     def __init__(self, compiled: Dispatcher, folder: Path) -> None:
@@ -79,10 +89,7 @@ class _CheckedFiles:
 
     def save(self, key: object, code: Any) -> None:
         content = dumps((key, code))
-        try:
-            self._path(key).write_bytes(self._digest(content) + content)
-        except OSError:
-            _warn_of_no_cache()
+        self._path(key).write_bytes(self._digest(content) + content)
 
     def _path(self, key: object) -> Path:
         variant = hashlib.sha256(repr(key).encode()).hexdigest()[:16]

@@ -11,7 +11,7 @@ Composition for Interactive Differential Privacy with Adaptive Privacy-Loss Para
 """
 
 import secrets
-from contextlib import suppress
+import warnings
 from dataclasses import replace
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -66,9 +66,12 @@ class Account:
         share = 1 if finished else min(sum(self._shares), 1)
         cost = max(self._cost * share, charge.cost)
         delta = self._delta * cost / self._cost
-        # The hold already pays for a finished release, which must not be lost to a full disk.
-        with suppress(*[LedgerError] if finished else []):
+        try:
             self._ledger.settle(replace(charge, cost=cost, held=Fraction(0), delta=delta))
+        except LedgerError as error:
+            # The hold still pays for it all. Raising would lose the release, or why it stopped.
+            if cost < self._cost:
+                warnings.warn(f"The whole budget stays charged. {error}", stacklevel=1)
 
     def receipt(self) -> Receipt:
         """For a release that finishes."""
