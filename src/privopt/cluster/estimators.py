@@ -1,6 +1,6 @@
 """Private k-means and k-median by scikit-learn's conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -35,7 +35,7 @@ class _PrivateCenters(PrivateTransformer):
         rho: float | None = None,
         ledger: Ledger | FilePath | None = None,
         share: float | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
         method: str = "auto",
     ) -> None:

@@ -1,6 +1,6 @@
 """The private entry points: check the request, read the data once, and run a builder."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import closing
 from typing import Any
 
@@ -21,7 +21,7 @@ from privopt.privacy.storage import FilePath
 def coreset(
     data: Any,
     *,
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
     domain: Domain | None = None,
     epsilon: float | None = None,
@@ -59,7 +59,7 @@ def private_centers(
     k: int,
     power: int,
     *,
-    columns: Sequence[str] | None,
+    columns: Collection[str] | None,
     person: Person,
     domain: Domain | None,
     meter: Meter,

@@ -1,6 +1,6 @@
 """The arguments that every part of a published construction takes, and the run that they open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypedDict
 
@@ -16,7 +16,7 @@ from privopt.privacy.storage import FilePath
 class Request(TypedDict, total=False):
     """Each is as for `coreset`."""
 
-    columns: Sequence[str] | None
+    columns: Collection[str] | None
     person: Person
     epsilon: float | None
     delta: float | None

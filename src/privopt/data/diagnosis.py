@@ -1,6 +1,6 @@
 """Exact diagnostics for the data holder. Nothing here is private, and no release calls it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import InitVar, dataclass, replace
 from itertools import chain, islice
@@ -80,7 +80,7 @@ class Diagnosis:
 def check(
     data: Any,
     *,
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
     domain: Domain | None = None,
     schema: Schema | Mapping[str, Any] | FilePath | None = None,

@@ -5,7 +5,7 @@ A fitted estimator holds only publishable values. So it has no `labels_`, `inert
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,7 +36,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     rho: float | None
     ledger: Ledger | FilePath | None
     share: float | None
-    columns: Sequence[str] | None
+    columns: Collection[str] | None
     person: str | Unstated | None
 
     def __setattr__(self, name: str, value: object) -> None:

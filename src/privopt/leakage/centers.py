@@ -1,7 +1,7 @@
 """Gonzalez's k-center, and what each form of its answer gives away."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,7 @@ def k_center(
     metric: Metric = "euclidean",
     bits: int | None = None,
     eta: float = 2.0,
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
 ) -> Centers:
     """k of the points, such that the largest distance to them is within twice the least possible.
 

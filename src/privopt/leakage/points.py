@@ -1,6 +1,6 @@
 """Reading the points of a clustering instance, or the distances between them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -23,7 +23,7 @@ def check_forms(metric: Metric, output: Output) -> None:
         raise InputError("A matrix of distances has no coordinates. Use output='indices'.")
 
 
-def read_points(data: Any, metric: Metric, columns: Sequence[str] | None = None) -> Floats:
+def read_points(data: Any, metric: Metric, columns: Collection[str] | None = None) -> Floats:
     """(n, d) coordinates, or (n, n) distances if they are precomputed."""
     names = column_names(columns)
     points = _array(data) if names is None else _table(data, names)

@@ -1,6 +1,6 @@
 """How a release from a table of people begins, and what its statement says about the table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,7 @@ class Run:
 def begin(
     data: Any,
     domain: Domain,
-    columns: Sequence[str] | None,
+    columns: Collection[str] | None,
     person: Person,
     meter: Meter,
     first: FirstPass | None = None,

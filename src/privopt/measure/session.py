@@ -1,6 +1,6 @@
 """A release from a table of people, as a builder sees it: noisy values and sealed statistics."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
@@ -46,7 +46,7 @@ class Session:
 def open_session(
     data: Any,
     domain: Domain,
-    columns: Sequence[str] | None,
+    columns: Collection[str] | None,
     person: Person,
     meter: Meter,
     *,

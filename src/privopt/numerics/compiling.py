@@ -54,13 +54,13 @@ def _compiled(function: Function, **options: Any) -> Function:
 
 class _Cache(FunctionCache):
     def __init__(self, compiled: Dispatcher) -> None:
-        super().__init__(compiled.py_func)
+        super().__init__(compiled.py_func)  # type: ignore[no-untyped-call]
         self._cache_file: Any = _CheckedFiles(compiled, Path(self.cache_path))
 
     def save_overload(self, sig: Any, data: Any) -> None:
         """A ledger may have been charged by now, so a full disk must not end the release."""
         try:
-            super().save_overload(sig, data)
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
         except OSError:
             _warn_of_no_cache()
 

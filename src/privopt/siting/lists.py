@@ -1,7 +1,7 @@
 """The forms in which a caller may give a list of sites and their capacities."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -21,7 +21,7 @@ SiteList: TypeAlias = ArrayLike | Sites | Plan | File | FilePath
 
 
 def as_sites(
-    given: SiteList, argument: str, domain: Domain, columns: Sequence[str] | None
+    given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None
 ) -> Sites:
     """Checked sites. Those that bring no names are called by their numbers from 1."""
     if isinstance(given, str | os.PathLike | File):
@@ -38,7 +38,7 @@ def as_sites(
     return Sites(points, tuple(str(row + 1) for row in range(len(points))))
 
 
-def _coordinates(frame: Any, domain: Domain, columns: Sequence[str] | None) -> Any:
+def _coordinates(frame: Any, domain: Domain, columns: Collection[str] | None) -> Any:
     """Names come before position, since frames often put latitude first."""
     for names in (columns, None):
         with suppress(InputError):

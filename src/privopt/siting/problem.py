@@ -1,6 +1,6 @@
 """A siting request, checked once and put in the form that the solvers read."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Collection, Iterable, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -112,7 +112,7 @@ class Problem:
 
 def pose(
     domain: Domain,
-    columns: Sequence[str] | None,
+    columns: Collection[str] | None,
     points: Floats,
     weights: Floats,
     objective: str,

@@ -6,7 +6,7 @@ question. Whether a question is refused depends on the question and the budget a
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, NoReturn
 
 import numpy as np
@@ -39,7 +39,7 @@ class Client:
         self,
         data: Any,
         *,
-        columns: Sequence[str] | None = None,
+        columns: Collection[str] | None = None,
         domain: Domain | None = None,
         epsilon: float,
         ledger: Ledger | FilePath | None = None,

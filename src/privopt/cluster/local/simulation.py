@@ -1,6 +1,6 @@
 """The whole protocol on one machine, with each round's people handled as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -34,7 +34,7 @@ SIMULATED = (
 def simulate(
     data: Any,
     *,
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
     domain: Domain | None = None,
     epsilon: float,

@@ -6,7 +6,7 @@ its noise was never seen and may be drawn again. Once it has ended, the period i
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -59,7 +59,7 @@ class Stream:
         path: FilePath,
         *,
         domain: Domain | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
         epsilon: float | None = None,
         delta: float | None = None,

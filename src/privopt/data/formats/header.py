@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -153,7 +153,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def column_names(columns: Sequence[str] | None) -> tuple[str, ...] | None:
+def column_names(columns: Collection[str] | None) -> tuple[str, ...] | None:
     if isinstance(columns, str):
         raise InputError("columns must be a list of names, such as ['lon', 'lat'].")
     return None if columns is None else tuple(map(str, columns))

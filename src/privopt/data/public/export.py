@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ def write_sites(
     path: FilePath,
     sites: ArrayLike,
     domain: Domain,
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
     properties: Mapping[str, Any] | None = None,
 ) -> None:
     """Save (k, d) sites as .csv or .geojson. Each of `properties` has a value for every site."""
@@ -49,7 +49,7 @@ def check_format(path: FilePath, domain: Domain) -> None:
         raise InputError(f"{path} must end in .csv: GeoJSON is for a region of the Earth.")
 
 
-def axis_names(domain: Domain, columns: Sequence[str] | None) -> list[str]:
+def axis_names(domain: Domain, columns: Collection[str] | None) -> list[str]:
     if isinstance(domain, Region):
         return ["longitude", "latitude"]
     return list(columns or (f"x{axis + 1}" for axis in range(domain.dimension)))

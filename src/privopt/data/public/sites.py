@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,7 @@ class Sites:
 
 
 def read_sites(
-    source: File | FilePath, domain: Domain, columns: Sequence[str] | None = None
+    source: File | FilePath, domain: Domain, columns: Collection[str] | None = None
 ) -> Sites:
     """Read sites from CSV, a workbook, Parquet or GeoJSON.
 
@@ -95,7 +95,7 @@ def read_sites(
 
 
 def frame_coordinates(
-    frame: Any, domain: Domain, columns: Sequence[str] | None
+    frame: Any, domain: Domain, columns: Collection[str] | None
 ) -> list[str] | None:
     """The names of the columns in which a file like this data frame would have its coordinates."""
     header = list(map(str, _keys(frame)))

@@ -1,7 +1,7 @@
 """The files that the audit commands read. They hold test runs, so an error may quote a cell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -19,7 +19,7 @@ AMBIGUOUS = re.compile(r"\s*[+-]?\d{1,3}[.,]\d{3}\s*")
 TITLE_LINES = 5
 
 
-def read_outputs(file: File, columns: Sequence[str] | None) -> Floats | list[list[float | str]]:
+def read_outputs(file: File, columns: Collection[str] | None) -> Floats | list[list[float | str]]:
     """One run to a row. A cell is a number, or else a label."""
     listing = _listing(file, columns)
     marks = marks_for(file, None, listing.separator)
@@ -75,7 +75,7 @@ def read_secret(file: File, people: Sequence[str]) -> Floats:
     return np.array([bits[plain(person)] for person in people])
 
 
-def _listing(file: File, columns: Sequence[str] | None) -> Listing:
+def _listing(file: File, columns: Collection[str] | None) -> Listing:
     path, *others = file.paths()
     if others:
         raise InputError(f"{file.patterns[0]} matches several files. Name just one.")

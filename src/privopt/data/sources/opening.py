@@ -4,7 +4,7 @@ Arrow is imported only for tables, so that plain arrays do not wait for it.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def open_source(
     data: Any,
     domain: Domain,
-    columns: Sequence[str] | None,
+    columns: Collection[str] | None,
     person: Person,
     first: FirstPass | None = None,
 ) -> Source:
@@ -52,7 +52,7 @@ def open_source(
 
 
 def as_table(
-    data: Any, domain: Domain, columns: Sequence[str] | None, person: Person
+    data: Any, domain: Domain, columns: Collection[str] | None, person: Person
 ) -> tuple[Any, Wanted]:
     """The data as a File or a frame, or None if it is an array; and the columns to read."""
     if columns is None and isinstance(domain, Schema):
@@ -90,12 +90,14 @@ def open_table(table: Any, wanted: Wanted, grouping: "Grouping | None") -> "Snap
     return snapshot
 
 
-def read_coordinates(data: Any, domain: Domain, columns: Sequence[str] | None) -> Floats:
+def read_coordinates(data: Any, domain: Domain, columns: Collection[str] | None) -> Floats:
     """The raw (n, d) coordinates, NaN where a cell holds no number. Not private."""
     return read_rows(data, domain, columns, None).values.astype(np.float64, copy=False)
 
 
-def read_rows(data: Any, domain: Domain, columns: Sequence[str] | None, person: Person) -> RawRows:
+def read_rows(
+    data: Any, domain: Domain, columns: Collection[str] | None, person: Person
+) -> RawRows:
     """Every row, in memory, before any rule is applied. Not private."""
     table, wanted = as_table(data, domain, columns, person)
     if table is None:

@@ -1,6 +1,6 @@
 """Sources whose chunks hold whole people, for statistics that are no weighted sum of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, Protocol
 
 import numpy as np
@@ -36,7 +36,7 @@ class PeopleSource(Protocol):
 
 
 def open_people(
-    data: Any, domain: Domain, columns: Sequence[str] | None, person: str
+    data: Any, domain: Domain, columns: Collection[str] | None, person: str
 ) -> PeopleSource:
     table, wanted = as_table(data, domain, columns, person)
     if table is None or wanted.person is None:
@@ -45,7 +45,7 @@ def open_people(
 
 
 def open_grouped(
-    data: Any, domain: Domain, columns: Sequence[str] | None, person: Person
+    data: Any, domain: Domain, columns: Collection[str] | None, person: Person
 ) -> PeopleSource | Source:
     """Any input. A statistic is given People, or Chunks if each row is a different person."""
     if isinstance(person, Unstated | None):

@@ -6,7 +6,7 @@ The directions are drawn publicly, and their number follows from the probe's noi
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import closing
 from functools import lru_cache
 from typing import Any, Literal
@@ -40,7 +40,7 @@ def distances(
     *,
     domain: Domain | None = None,
     metric: Literal["l1", "l2"] = "l2",
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
     epsilon: float | None = None,
     delta: float | None = None,

@@ -6,7 +6,7 @@ own rows in their own order, and never a frame, whose index and types depend on 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,7 +61,7 @@ def aggregate(
     data: Any,
     *,
     bounds: tuple[float, float],
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
     blocks: int | None = None,
     epsilon: float | None = None,

@@ -1,6 +1,6 @@
 """Private principal component analysis by scikit-learn's conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -49,7 +49,7 @@ class PCA(PrivateTransformer):
         rho: float | None = None,
         ledger: Ledger | FilePath | None = None,
         share: float | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
         whiten: bool = False,
     ) -> None:
