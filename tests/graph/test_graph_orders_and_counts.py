@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 import privopt as po
 from privopt.data.edges.graph import read_edges
 from privopt.data.edges.vertices import Vertices
-from privopt.graph.counting import capped_flow
+from privopt.graph.mechanism import _capped_flow
 
 pytestmark = pytest.mark.usefixtures("seeded")
 STARS = np.array([(hub, 10 + 60 * hub + leaf) for hub in range(10) for leaf in range(60)])
@@ -81,7 +81,7 @@ def test_an_incomplete_vertex_set_is_noticed_through_noise():
 
 
 def flow(edges, count, cap):
-    return capped_flow(read_edges(np.array(edges), Vertices(count)), cap)
+    return _capped_flow(read_edges(np.array(edges), Vertices(count)), cap)
 
 
 @pytest.mark.parametrize("seed", range(4))

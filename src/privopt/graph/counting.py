@@ -1,32 +1,20 @@
 """The number of edges, under node privacy: neighbours differ in all the edges of one vertex.
 
-After Kasiviswanathan, Nissim, Raskhodnikova and Smith. Give each edge a weight from 0 to 1, at most
-D in all at any vertex, and let F(D) be twice the largest total. It is the maximum flow through two
-copies of the vertices, each with capacity D, joined by the edges. At most 2D of it passes through
-one vertex's copies. So F lies between its value without that vertex's edges and 2D more, whatever
-those edges are, and has sensitivity 2D. If no degree exceeds D, F is twice the number of edges.
-
-D is chosen by the exponential mechanism. Let q(D) be the least k such that at most k vertices have
-a degree above D + k. One vertex changes every other degree by at most 1, so k + 1 serves for a
-neighbour, and q has sensitivity 1. The score of D is -q(D), less a public penalty for its size.
+The count is half of the flow F(D) of mechanism.py, in which a vertex counts for at most D edges.
+The cap D is chosen by the exponential mechanism, with a public penalty for its size.
 
 The interval. F / 2 is at most the number of edges, so its lower end holds for every graph. Its
 upper end holds only if no degree exceeds D, and no private method can do without such a condition.
 Any graph has a neighbour with a new star of any size. So an upper end that is right 95% of the time
 on every graph is infinite with probability at least 0.95·exp(-ε), on every graph. A large budget
-can test the condition. It is one bit, of sensitivity 1, and the interval closes only if the noisy
-bit is so low that a true 1 gets there with probability RISK. Either the bit is 1 and the upper end
-errs only by closing, or it is 0 and errs only by the count's noise. Each end thus fails with
-probability at most RISK.
+can test the condition. It is one bit, and the interval closes only if the noisy bit is so low that
+a true 1 gets there with probability RISK. Either the bit is 1 and the upper end errs only by
+closing, or it is 0 and errs only by the count's noise. Each end thus fails with probability at most
+RISK.
 
 The number of vertices would bound the count too. But a list of vertices is often made from the
 edges, and then one vertex can change its length by any amount. So no cap, noise or figure depends
 on it. It only judges missing vertices that stand out, and such a list has none missing.
-
-One vertex may have any number of the rows that name an unknown vertex, so those cannot be counted.
-But they form a graph too, and its F(1) / 2, which one vertex moves by at most 1 whether public or
-not, is about the number of vertices that are missing. Two names with one hash only make a larger
-vertex. A line of text whose ends are in doubt is left out: see `_stray_rows` in edge_tables.py.
 """
 
 import math
@@ -35,12 +23,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import maximum_flow
 
-from privopt.data.edges.graph import RULES, Columns, Edges, check_columns, read_edges
-from privopt.data.edges.vertices import MAX_VERTICES, Vertices, public_vertices
+from privopt.data.edges.vertices import MAX_VERTICES, public_vertices
 from privopt.errors import check_count
+from privopt.graph.mechanism import ONE, RULES, Columns, NodePrivateGraph, check_columns
 from privopt.graph.probe import CHECK_VERTICES, stop
 from privopt.measure.probe import STANDS_OUT
 from privopt.numerics.estimate import Estimate, multiplier, tail_deviations
@@ -52,8 +38,6 @@ from privopt.privacy.storage import FilePath, SavedRelease
 CHOICE_SHARE = 0.35
 # The ratio between one candidate cap and the next.
 GROWTH = 1.25
-# Flows and scores are in fixed point, and this is 1.
-ONE = 2**8
 # A glance at the missing vertices, and a closer look if they stand this many deviations out.
 GLANCE_SHARE, SUSPECT, LOOK_SHARE = 0.05, 2, 0.25
 # Titles and headers are rows with unknown vertices too.
@@ -140,17 +124,12 @@ def edge_count(
         "edge count", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         meter.use_quieter_noise()
-        graph = read_edges(edges, public, columns=columns)
-        finding = _check_vertices(graph, meter)
+        graph = NodePrivateGraph(edges, public, columns)
+        finding = _check_vertices(graph, public.count, meter)
         cap = max_degree or _choose_cap(graph, meter)
         complete = _within_cap(graph, cap, meter)
-        noisy = meter.noisy(
-            "the number of edges",
-            np.array([capped_flow(graph, cap) * ONE], np.int64),
-            sensitivity=2 * cap * ONE,
-            share=meter.remaining,
-            unit=2 * ONE,
-        )
+        flow = graph.flow(cap)
+        noisy = meter.noisy("the number of edges", flow, share=meter.remaining, unit=2 * ONE)
         statement = meter.statement(
             protects="Each vertex: adding, removing or changing any or all of its edges.",
             public=("Which names are vertices. The result does not show how many there are.",),
@@ -163,42 +142,16 @@ def edge_count(
     return EdgeCount(capped, cap, complete, statement=statement)
 
 
-def capped_flow(graph: Edges, cap: int) -> int:
-    """F(cap). Not private."""
-    degrees = graph.degrees()
-    over = degrees > cap
-    hubs = int(over.sum())
-    number = np.cumsum(over) - 1
-    both = over[graph.low] & over[graph.high]
-    low, high = number[graph.low[both]], number[graph.high[both]]
-    # Some best weighting fills a hub from its edges to other vertices first, as they cost it alone.
-    touching = degrees[over] - np.bincount(np.append(low, high), minlength=hubs)
-    room = np.maximum(cap - touching, 0)
-    free = len(graph.low) - len(low) - int(np.maximum(touching - cap, 0).sum())
-    left, source, sink = np.arange(hubs), 2 * hubs, 2 * hubs + 1
-    tails = np.concatenate([low, high, np.full(hubs, source), left + hubs])
-    heads = np.concatenate([high + hubs, low + hubs, left, np.full(hubs, sink)])
-    # SciPy works in 32 bits and would wrap silently. No capacity exceeds MAX_VERTICES.
-    capacities = np.concatenate([np.ones(2 * len(low)), room, room]).astype(np.int32)
-    ends = tails.astype(np.int32), heads.astype(np.int32)
-    network = sparse.csr_array((capacities, ends), shape=(sink + 1, sink + 1))
-    return 2 * free + int(maximum_flow(network, source, sink).flow_value)
-
-
-def _check_vertices(graph: Edges, meter: Meter) -> str:
+def _check_vertices(graph: NodePrivateGraph, count: int, meter: Meter) -> str:
     """Raise UnusableDataError if many vertices are missing, or else say what could be."""
-    ends = graph.stray_ends[:, (graph.stray_ends >= 0).all(axis=0)]
-    names, numbers = np.unique(ends.ravel(), return_inverse=True)
-    pairs = read_edges(numbers.reshape(2, -1).T, Vertices(len(names) + 1))
-    exact = np.array([capped_flow(pairs, 1) * ONE], np.int64)
+    flow = graph.stray_flow()
 
     def measure(share: float) -> tuple[float, float, str]:
-        what = "the vertices that are missing"
-        noisy = meter.noisy(what, exact, sensitivity=2 * ONE, share=share, unit=2 * ONE)
+        noisy = meter.noisy("the vertices that are missing", flow, share=share, unit=2 * ONE)
         missing, lost = float(noisy.values[0]), ""
         if missing > TITLES + STANDS_OUT[meter.norm] * noisy.deviation:
             lost = f"By a noisy count, the rows name {missing:,.0f} or more unknown vertices"
-            if missing > TOLERATED * graph.n_vertices:
+            if missing > TOLERATED * count:
                 raise stop(meter, f"{lost}, so the count would be too low. {CHECK_VERTICES}")
         return missing, noisy.deviation, lost
 
@@ -214,24 +167,20 @@ def _check_vertices(graph: Edges, meter: Meter) -> str:
     )
 
 
-def _choose_cap(graph: Edges, meter: Meter) -> int:
+def _choose_cap(graph: NodePrivateGraph, meter: Meter) -> int:
     """A cap that only a few vertices exceed: then bias and noise are about as large."""
     scale = math.sqrt(2) * meter.deviation(CHOICE_SHARE)
     least = max(2 * scale, 1)
     steps = max(math.ceil(math.log(MAX_VERTICES / least, GROWTH)), 0) + 1
     caps = np.ceil(least * GROWTH ** np.arange(steps))
-    # The degree of rank k, less k, falls with k. q(D) is the number of these that exceed D.
-    slacks = np.sort(graph.degrees()) - np.arange(graph.n_vertices)[::-1]
-    excesses = graph.n_vertices - np.searchsorted(slacks, caps, side="right")
     # The penalty shrinks with the noise, so that a large budget counts every hub in full.
-    scores = -excesses * ONE - math.ceil(scale * ONE / 2) * np.arange(steps)
-    what = "the most edges that a vertex counts for"
-    at = meter.select(what, scores.astype(np.int64), sensitivity=ONE, share=CHOICE_SHARE)
+    scores = graph.cap_scores(caps, math.ceil(scale * ONE / 2) * np.arange(steps))
+    at = meter.select("the most edges that a vertex counts for", scores, share=CHOICE_SHARE)
     # The choice tolerates a q of a few scales, and that may be the excess of every vertex.
     return min(int(caps[at] + 4 * scale), MAX_VERTICES)
 
 
-def _within_cap(graph: Edges, cap: int, meter: Meter) -> bool:
+def _within_cap(graph: NodePrivateGraph, cap: int, meter: Meter) -> bool:
     """Whether no degree exceeds the cap. A wrong yes has probability at most RISK."""
     deviations = tail_deviations(RISK, meter.budget.pure)
     # With this share, a wrong no is as rare. The count keeps twice as much, so that its noise never
@@ -240,7 +189,6 @@ def _within_cap(graph: Edges, cap: int, meter: Meter) -> bool:
     share = min(meter.remaining - 2 * needed, max(needed, AMPLE_TEST_SHARE))
     if share < LEAST_TEST_SHARE:
         return False
-    exact = np.array([ONE * int(graph.degrees().max() > cap)], np.int64)
     what = "whether any vertex has more edges than it counts for"
-    noisy = meter.noisy(what, exact, sensitivity=ONE, share=share, unit=ONE)
+    noisy = meter.noisy(what, graph.exceeds(cap), share=share, unit=ONE)
     return bool(noisy.values[0] < min(1 - deviations * noisy.deviation - 1 / ONE, 0.5))

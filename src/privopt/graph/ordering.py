@@ -2,30 +2,25 @@
 
 A private list of vertices that always covers must hold all but one of them. So what is published
 is an ordering, and each edge is covered by whichever of its ends comes first.
-
-By degree: an edge moves two degrees by 1 each. Sorting the noisy degrees is post-processing.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.edges.graph import Columns, Edges, check_columns, read_edges
 from privopt.data.edges.vertices import Vertices, check_names, public_vertices
 from privopt.errors import InputError, check_choice
-from privopt.graph.probe import EDGE, describe, sensitivity, take_probe
-from privopt.numerics.arrays import Ints
+from privopt.graph.mechanism import Columns, EdgePrivateGraph, check_columns, earlier_ends
+from privopt.graph.probe import describe, take_probe
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import Meter, open_meter
-from privopt.privacy.primitives.noisy_greedy import draw_greedy_order
-from privopt.privacy.primitives.vertex_order import draw_vertex_order
+from privopt.privacy.meter import open_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
 
-METHODS = ("greedy", "degree", "gupta")
+Method = Literal["auto", "greedy", "degree", "gupta"]
 # From this ε on, greedy beats even the Gaussian noise on degrees that zCDP allows.
 AMPLE_EPSILON = 1.5
 
@@ -53,7 +48,7 @@ class VertexOrder(Release):
         if hasattr(edges, "tocoo") and self.named:
             raise InputError("A matrix does not name its vertices. Give a list of named edges.")
         ranked = Vertices(count, self.order, np.argsort(self.order))
-        return self.order[np.unique(read_edges(edges, ranked, columns=columns).low)]
+        return self.order[earlier_ends(edges, ranked, columns)]
 
     def __repr__(self) -> str:
         return f"<VertexOrder of {len(self.order):,} vertices: {self.statement.guarantee}>"
@@ -65,7 +60,7 @@ def vertex_cover(
     n_vertices: int | None = None,
     vertices: Iterable[Any] | None = None,
     columns: Columns = None,
-    method: str = "auto",
+    method: Method = "auto",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -82,7 +77,7 @@ def vertex_cover(
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     check_columns(columns, weighted=False)
-    check_choice("method", method, ("auto", *METHODS))
+    check_choice("method", method, get_args(Method))
     with open_meter(
         "vertex cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
@@ -91,13 +86,13 @@ def vertex_cover(
         meter.use_quieter_noise(2 if method in ("auto", "degree") else 1)
         if method == "auto":
             method = "greedy" if meter.budget.pure else "degree"
-        graph = read_edges(edges, public, columns=columns)
+        graph = EdgePrivateGraph(edges, public, columns=columns)
         probe = take_probe(graph, meter)
         if method == "degree":
-            order = _by_degree(graph, meter)
+            degrees = meter.noisy("each vertex's degree", graph.degrees(), share=meter.remaining)
+            order = np.argsort(-degrees.values)
         else:
-            draw = draw_greedy_order if method == "greedy" else draw_vertex_order
-            order = draw(meter, public.count, graph.low, graph.high, share=meter.remaining)
+            order = graph.draw_order(meter, greedy=method == "greedy", share=meter.remaining)
         statement = describe(meter, graph, probe)
     step = statement.steps[-1]
     # Gupta et al. prove 2 + 2·mean(w). The mean of √(n/r) is below 2, and rounding adds a little.
@@ -105,13 +100,3 @@ def vertex_cover(
     return VertexOrder(
         public.labels(order), method, ratio, vertices is not None, statement=statement
     )
-
-
-def _by_degree(graph: Edges, meter: Meter) -> Ints:
-    noisy = meter.noisy(
-        "each vertex's degree",
-        graph.degrees() * EDGE,
-        sensitivity=sensitivity(meter, 2),
-        share=meter.remaining,
-    )
-    return np.argsort(-noisy.values)

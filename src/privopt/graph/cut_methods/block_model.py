@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from privopt.graph.cut_methods.result import Cuts, Drawn, Wish, pairs_between
+from privopt.graph.cut_methods.result import Cuts, Drawn, DrawOptions, pairs_between
 from privopt.numerics.arrays import Flags, Floats, Ints, Singles
 from privopt.numerics.estimate import Estimate, interval
 
@@ -59,9 +59,9 @@ class BlockModel(Cuts):
         low = volume.low - elsewhere if not (self.weighted and elsewhere) else 0
         return Estimate(value, low, volume.high)
 
-    def _draw(self, wish: Wish) -> Drawn:
+    def _draw(self, options: DrawOptions) -> Drawn:
         """Give each vertex its share of the ends between two blocks, and pair them at random."""
-        between = self._between * (1 - wish.omit)
+        between = self._between * (1 - options.omit)
         unit = 1.0
         if self.weighted:
             unit = max(between.sum() / 2 / max(self.n_edges, self.n_vertices), 1)
@@ -71,17 +71,17 @@ class BlockModel(Cuts):
             wanted = between[one, other] / unit / (1 + (one == other))
             most = len(members[one]) * len(members[other])
             if not (
-                count := int(min(wanted, wanted if self.weighted else most) + wish.rng.random())
+                count := int(min(wanted, wanted if self.weighted else most) + options.rng.random())
             ):
                 continue
             if one == other:
-                ends = self._ends(members[one], one, 2 * count, wish.rng).reshape(2, -1)
+                ends = self._ends(members[one], one, 2 * count, options.rng).reshape(2, -1)
             else:
                 sides = ((members[one], other), (members[other], one))
-                ends = np.array([self._ends(*side, count, wish.rng) for side in sides])
+                ends = np.array([self._ends(*side, count, options.rng) for side in sides])
             if not self.weighted:
-                _rewire(ends, self.n_vertices, wish.rng)
-                _scatter(ends, (members[one], members[other]), self.n_vertices, wish.rng)
+                _rewire(ends, self.n_vertices, options.rng)
+                _scatter(ends, (members[one], members[other]), self.n_vertices, options.rng)
             parts.append(ends)
         keys = _keys(*np.hstack(parts), count=self.n_vertices)
         keys, copies = np.unique(keys[keys >= 0], return_counts=True)

@@ -1,10 +1,10 @@
 """A block model for large sparse graphs: each vertex's block, and its weight to every block.
 
-1. Degrees, of which an edge moves two. They put the vertices in order, largest first.
+1. Degrees, which put the vertices in order, largest first.
 2. In that order, each vertex counts its earlier neighbours by block, and joins the block in which
    it has the most beyond chance. See privacy/primitives/neighbour_counts.py.
-3. The weight between each two blocks. An edge moves one.
-4. Each vertex counts its later neighbours by block. An edge moves one count, at its earlier end.
+3. The weight between each two blocks.
+4. Each vertex counts its later neighbours by block.
 
 Everything else is post-processing. If degrees are too small for blocks to show through the noise,
 or step 3 shows that the blocks are no communities, the rest of the budget goes to degrees too.
@@ -17,11 +17,10 @@ from scipy.optimize import brentq
 
 from privopt.graph.cut_methods.block_model import BlockModel, by_block
 from privopt.graph.cut_methods.result import Job
-from privopt.graph.probe import EDGE, amounts, sensitivity, sums_at
+from privopt.graph.mechanism import EDGE
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Noisy
 from privopt.numerics.shrinkage import shrink
-from privopt.privacy.primitives.neighbour_counts import earlier_neighbour_counts
 
 DEGREES, JOINING, TOTALS = 0.08, 0.67, 0.04
 MIN_BLOCKS, MAX_BLOCKS, MAX_COUNTS = 4, 32, 2**23
@@ -124,17 +123,12 @@ def _without_background(between: Floats, sizes: Ints, share: float) -> Floats:
 
 
 def _degrees(job: Job, share: float) -> Noisy:
-    graph, sizes = job.graph, amounts(job.graph)
-    exact = sums_at(graph.low, sizes, graph.n_vertices)
-    np.add.at(exact, graph.high, sizes)
-    return job.meter.noisy(
-        "each vertex's degree", exact, sensitivity=sensitivity(job.meter, 2), share=share, unit=EDGE
-    )
+    return job.meter.noisy("each vertex's degree", job.graph.degrees(), share=share, unit=EDGE)
 
 
 def _plausible(job: Job, measured: Noisy) -> Floats:
     degrees = shrink(measured.values, measured.deviation, job.meter.budget.pure)
-    return np.clip(degrees, 1e-6, job.vertices.count if job.graph.weights is None else None)
+    return np.clip(degrees, 1e-6, None if job.graph.weighted else len(degrees))
 
 
 def _pooled(one: Noisy, other: Noisy) -> Noisy:
@@ -144,19 +138,16 @@ def _pooled(one: Noisy, other: Noisy) -> Noisy:
 
 
 def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Floats] | None:
-    graph, meter, sizes, laplace = job.graph, job.meter, amounts(job.graph), job.meter.budget.pure
+    meter, laplace = job.meter, job.meter.budget.pure
     count, ranks, degrees = len(order), np.argsort(order), degrees[order]
     width = min(max(min(MAX_COUNTS // count, count // 25), MIN_BLOCKS), MAX_BLOCKS)
-    earlier, later = np.sort([ranks[graph.low], ranks[graph.high]], axis=0)
+    edges = job.graph.ranked(ranks)
 
     # The primitive's noise is Laplace under any budget.
     deviation = meter.deviation(JOINING) * (1 if laplace else math.sqrt(2))
     joining = Joining(degrees, width, deviation)
-    back, blocks = earlier_neighbour_counts(
+    back, blocks = edges.earlier_counts(
         meter,
-        (earlier, later),
-        sizes,
-        unit=EDGE,
         groups=meter.public_rng.integers(joining.opened, size=count),
         n_groups=width,
         batches=np.unique(np.append(0, np.geomspace(1, count, BATCHES).round())).astype(np.int64),
@@ -164,14 +155,12 @@ def _blocks_and_links(job: Job, order: Ints, degrees: Floats) -> tuple[Ints, Flo
         share=JOINING,
     )
 
-    def tally(what: str, rows: Ints, height: int, columns: Ints, share: float) -> Noisy:
-        exact = sums_at(rows * width + columns, sizes, height * width).reshape(height, width)
-        return meter.noisy(what, exact, sensitivity=EDGE, share=share, unit=EDGE)
-
-    totals = tally("the weight between blocks", blocks[later], width, blocks[earlier], TOTALS)
+    exact = edges.between_blocks(blocks, width)
+    totals = meter.noisy("the weight between blocks", exact, share=TOTALS, unit=EDGE)
     if _modularity(totals.values, job.probe.weight) < LEAST_MODULARITY:
         return None
-    ahead = tally("each vertex's later neighbours", earlier, count, blocks[later], meter.remaining)
+    exact = edges.later_counts(blocks, width)
+    ahead = meter.noisy("each vertex's later neighbours", exact, share=meter.remaining, unit=EDGE)
     between = _between(job, totals, ahead, blocks)
 
     # A vertex's edges lead to earlier vertices about as often as those hold the edges' ends.

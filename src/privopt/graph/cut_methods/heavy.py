@@ -10,11 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from privopt.graph.cut_methods.result import EdgeList, Job
-from privopt.graph.probe import EDGE, amounts
 from privopt.numerics.arrays import Flags
 from privopt.numerics.estimate import LAPLACE_DEVIATIONS, Estimate
 from privopt.privacy.accounting.budget import Budget
-from privopt.privacy.primitives.high_pass import high_pass
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -47,16 +45,9 @@ def rough_threshold(budget: Budget) -> float:
 
 
 def keep_heavy(job: Job) -> HeavyEdges:
-    graph, meter = job.graph, job.meter
-    keys, weights, scale, threshold = high_pass(
-        meter,
-        graph.low * graph.n_vertices + graph.high,
-        amounts(graph),
-        unit=EDGE,
-        share=meter.remaining,
-    )
+    keys, weights, scale, threshold = job.graph.heavy_edges(job.meter, share=job.meter.remaining)
     return HeavyEdges(
-        ends=np.column_stack(np.divmod(keys, graph.n_vertices)),
+        ends=np.column_stack(np.divmod(keys, job.graph.vertices.count)),
         weights=weights,
         deviation=math.sqrt(2) * scale,
         threshold=threshold,

@@ -1,8 +1,7 @@
 """Multiplicative weights for a list of cuts that is given beforehand.
 
-An edge moves each cut, and each cut's error against a public graph, by at most 1. A short list is
-measured whole. From a long one, each round selects a badly answered cut and measures it, and a
-last step measures the largest error that is left. All of these are ordinary steps of the meter.
+A short list is measured whole. From a long one, each round selects a badly answered cut and
+measures it, and a last step measures the largest error that is left.
 
 The weights lie on a public sample of the pairs, so that a large graph needs no n² memory.
 """
@@ -14,8 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 
+from privopt.graph.cut_methods.mechanism import CutWeights
 from privopt.graph.cut_methods.result import EdgeList, Job
-from privopt.graph.probe import EDGE, amounts, sensitivity
+from privopt.graph.mechanism import EDGE
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints, Singles
 from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS, Estimate, multiplier
 from privopt.numerics.multiplicative_weights import Weights, normalised
@@ -70,10 +70,9 @@ class ListedCuts(EdgeList):
 
 
 def fit_listed(job: Job) -> ListedCuts:
-    graph, meter, sides = job.graph, job.meter, job.sides
+    meter, sides = job.meter, job.sides
     assert sides is not None
-    sizes = amounts(graph)
-    exact = np.array([sizes @ (side[graph.low] != side[graph.high]) for side in sides], np.int64)
+    cuts = job.graph.cuts(sides)
     ends = _support(sides, meter.public_rng)
     table = np.empty((len(sides), len(ends)), np.float32)
     for row, side in zip(table, sides, strict=True):
@@ -83,25 +82,14 @@ def fit_listed(job: Job) -> ListedCuts:
     # Measuring all loses its noise. Selecting loses about √(total · noise) · log(cuts).
     deviation = meter.deviation(1 / len(sides))
     if len(sides) <= SHORT or deviation <= 6 * math.sqrt(total * meter.deviation(1)):
-        noisy = meter.noisy(
-            "the listed cuts",
-            exact,
-            sensitivity=sensitivity(meter, len(sides)),
-            share=meter.remaining,
-            unit=EDGE,
-        )
+        noisy = meter.noisy("the listed cuts", cuts[:], share=meter.remaining, unit=EDGE)
         answers, margin = noisy.values, multiplier(meter.budget.pure) * noisy.deviation
         weights = _fitted(table, answers, noisy.deviation, total)
     else:
-        weights = _by_rounds(table, exact, total, meter)
+        weights = _by_rounds(table, cuts, total, meter)
         answers = (table @ weights.astype(np.float32)).astype(np.float64)
-        worst = meter.noisy(
-            "the largest error among the listed cuts",
-            _errors(exact, answers).max(keepdims=True),
-            sensitivity=EDGE,
-            share=CHECKING,
-            unit=EDGE,
-        )
+        what = "the largest error among the listed cuts"
+        worst = meter.noisy(what, cuts.largest_error(answers), share=CHECKING, unit=EDGE)
         margin = max(worst.values[0] + multiplier(meter.budget.pure) * worst.deviation, 0)
     return ListedCuts(
         ends=ends[weights > 0],
@@ -114,15 +102,14 @@ def fit_listed(job: Job) -> ListedCuts:
     )
 
 
-def _by_rounds(table: Singles, exact: Ints, total: float, meter: Meter) -> Floats:
+def _by_rounds(table: Singles, cuts: CutWeights, total: float, meter: Meter) -> Floats:
     weights = Weights(table.shape[1])
     chosen, measured = [], []
     for _ in range(ROUNDS):
         answers = total * (table @ weights.current.astype(np.float32)).astype(np.float64)
-        scores = _errors(exact, answers)
-        at = meter.select("choosing cuts", scores, sensitivity=EDGE, share=SELECTING / ROUNDS)
+        at = meter.select("choosing cuts", cuts.errors(answers), share=SELECTING / ROUNDS)
         noisy = meter.noisy(
-            "the chosen cuts", exact[[at]], sensitivity=EDGE, share=MEASURING / ROUNDS, unit=EDGE
+            "the chosen cuts", cuts[at : at + 1], share=MEASURING / ROUNDS, unit=EDGE
         )
         chosen.append(at)
         measured.append(noisy.values[0])
@@ -133,10 +120,6 @@ def _by_rounds(table: Singles, exact: Ints, total: float, meter: Meter) -> Float
             rate = math.log(inside / (now + floor) * (max(total - now, 0) + floor) / outside)
             weights.update(table[cut].astype(np.float64), rate)
     return _fitted(table[chosen], np.array(measured), noisy.deviation, total)
-
-
-def _errors(exact: Ints, answers: Floats) -> Ints:
-    return np.abs(exact - np.clip(answers * EDGE, 0, 2.0**61).astype(np.int64))
 
 
 def _fitted(table: Singles, measured: Floats, deviation: float, total: float) -> Floats:

@@ -1,7 +1,6 @@
 """Releases with an answer for every pair of vertices: additive noise, and randomised response.
 
-An edge moves one pair's weight by at most 1, or one pair's bit. Either way each answer is unbiased
-and independent of the others, so all cuts at once are within O(n^1.5 / ε).
+Each answer is unbiased and independent of the others, so all cuts at once are within O(n^1.5 / ε).
 
 The directions that stand out of the noise's spectrum give each reported pair a prior, and Bayes'
 rule its chance of being true. Those directions also group the vertices. The chances are fitted to
@@ -16,13 +15,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from privopt.data.edges.graph import Edges
-from privopt.graph.cut_methods.result import Cuts, Drawn, Job, Wish, pairs_between
-from privopt.graph.probe import EDGE, amounts
+from privopt.graph.cut_methods.mechanism import row_starts
+from privopt.graph.cut_methods.result import Cuts, Drawn, DrawOptions, Job, pairs_between
+from privopt.graph.mechanism import EDGE
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints, Singles
 from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS, Estimate, interval
 from privopt.numerics.shrinkage import shrink
-from privopt.privacy.primitives.flips import flip_bits
 
 MAX_VERTICES = 10_000
 RANK, POWER_STEPS, FITTING_ROUNDS = 48, 5, 30
@@ -54,10 +52,10 @@ class NoisyPairs(Cuts):
             value += float(row @ first[later]) if second[vertex] else 0
         return interval(value, self.deviation * _spread(first, second), self.laplace)
 
-    def _draw(self, wish: Wish) -> Drawn:
+    def _draw(self, options: DrawOptions) -> Drawn:
         """The pairs that stand out from the noise, and more if the total weight calls for them."""
         count, values = len(self.values), self.values
-        if wish.signed:
+        if options.signed:
             return *ends_of(np.arange(count), self.n_vertices), values
         rarity = math.log(5 * count + 1)
         floor = self.deviation * (rarity / math.sqrt(2) if self.laplace else math.sqrt(2 * rarity))
@@ -105,32 +103,28 @@ class FlippedPairs(Cuts):
         margin = GAUSSIAN_DEVIATIONS * noise + step / 2
         return Estimate(value, value - margin, value + margin)
 
-    def _draw(self, wish: Wish) -> Drawn:
-        if wish.signed:
+    def _draw(self, options: DrawOptions) -> Drawn:
+        if options.signed:
             bits = np.unpackbits(self.bits, count=math.comb(self.n_vertices, 2))
             weights = (bits - self.chance) / (1 - 2 * self.chance)
             return *ends_of(np.arange(len(bits)), self.n_vertices), weights
-        first, second = likely_edges(self._reported, self.chance, wish.rng)
+        first, second = likely_edges(self._reported, self.chance, options.rng)
         return first, second, np.ones(len(first))
 
 
 def add_noise(job: Job) -> NoisyPairs:
-    exact = np.zeros(math.comb(job.vertices.count, 2), np.int64)
-    exact[_places(job.graph)] = amounts(job.graph)
-    noisy = job.meter.noisy(
-        "every pair of vertices", exact, sensitivity=EDGE, share=job.meter.remaining, unit=EDGE
-    )
+    meter, weights = job.meter, job.graph.pair_weights()
+    noisy = meter.noisy("every pair of vertices", weights, share=meter.remaining, unit=EDGE)
     return NoisyPairs(
         values=noisy.values,
         deviation=noisy.deviation,
-        laplace=job.meter.budget.pure,
+        laplace=meter.budget.pure,
         **job.common_fields(),
     )
 
 
 def flip(job: Job) -> FlippedPairs:
-    count = math.comb(job.vertices.count, 2)
-    bits, chance = flip_bits(job.meter, count, _places(job.graph), share=job.meter.remaining)
+    bits, chance = job.graph.flipped_pairs(job.meter, share=job.meter.remaining)
     return FlippedPairs(bits=np.packbits(bits), chance=chance, **job.common_fields())
 
 
@@ -139,19 +133,10 @@ def flip_deviation(chance: float) -> float:
     return math.sqrt(chance * (1 - chance)) / (1 - 2 * chance)
 
 
-def row_starts(count: int) -> Ints:
-    """Where each vertex's pairs with later vertices begin, and then the number of pairs."""
-    return np.append(0, np.cumsum(np.arange(count - 1, -1, -1)))
-
-
 def ends_of(places: Ints, count: int) -> tuple[Ints, Ints]:
     starts = row_starts(count)
     low = np.searchsorted(starts, places, side="right") - 1
     return low, places - starts[low] + low + 1
-
-
-def _places(graph: Edges) -> Ints:
-    return row_starts(graph.n_vertices)[graph.low] + graph.high - graph.low - 1
 
 
 def _spread(first: Flags, second: Flags) -> float:

@@ -7,8 +7,6 @@ the sketch's rows and a sign s. The edge adds s·√w to that row at one end, an
 other. Summed over a set of vertices, the edges inside cancel, and the squared length of what is
 left is on average the cut's weight, plus the noise's known share.
 
-A change of at most 1 in w moves √w by at most 1, so two cells move by at most 1, whatever the hash.
-
 With r rows and noise of deviation σ, a cut of weight c around t vertices errs by about
 (c + r·t·σ²)·√(2/r). More rows average the hash's chance away, but each brings noise of its own. The
 error is least at r = c / (t·σ²), and for a random set c / t is the mean degree.
@@ -21,10 +19,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from privopt.errors import InputError
-from privopt.graph.cut_methods.result import Cuts, Drawn, Job, Wish
-from privopt.graph.probe import EDGE, amounts, sensitivity, sums_at
-from privopt.numerics.arrays import Flags, Ints, Singles
+from privopt.graph.cut_methods.result import Cuts, Drawn, DrawOptions, Job
+from privopt.graph.mechanism import EDGE
+from privopt.numerics.arrays import Flags, Singles
 from privopt.numerics.estimate import Estimate
+from privopt.privacy.exact import ceiling_root
 from privopt.privacy.release import Deviation
 
 # Two edges in one row may cancel. The interval allows for that, and with weights it needs more rows
@@ -70,29 +69,14 @@ class Projection(Cuts):
         most = value / (1 - slack) if slack < 1 else math.inf
         return Estimate(value, min(low, value / (1 + slack)), max(high, most))
 
-    def _draw(self, wish: Wish) -> Drawn:
+    def _draw(self, options: DrawOptions) -> Drawn:
         raise InputError("A projection answers cuts, but is no graph. Release by another method.")
 
 
 def project(job: Job) -> Projection:
-    graph, meter = job.graph, job.meter
-    hashes = _hashed(
-        graph.low * graph.n_vertices + graph.high, int(meter.public_rng.integers(2**63))
-    )
-    width = _rows(job)
-    rows, signs = hashes // 2 % width, hashes % 2 * 2 - 1
-    # The product is exact, and rounding its root moves a difference by at most 1.
-    roots = signs * np.sqrt(amounts(graph) * float(EDGE)).astype(np.int64)
-    size = graph.n_vertices * width
-    exact = sums_at(graph.low * width + rows, roots, size)
-    np.subtract.at(exact, graph.high * width + rows, roots)
-    noisy = meter.noisy(
-        "a random projection of the edges",
-        exact.reshape(-1, width),
-        sensitivity=sensitivity(meter, 2, EDGE + 1),
-        share=meter.remaining,
-        unit=EDGE,
-    )
+    meter = job.meter
+    sums = job.graph.sketch(_rows(job), salt=int(meter.public_rng.integers(2**63)))
+    noisy = meter.noisy("a random projection of the edges", sums, share=meter.remaining, unit=EDGE)
     return Projection(
         sketch=(noisy.values - noisy.values.mean(axis=0)).astype(np.float32),
         deviation=noisy.deviation,
@@ -103,16 +87,9 @@ def project(job: Job) -> Projection:
 
 def _rows(job: Job) -> int:
     """The number with the least error on a random cut, by the probe."""
-    meter, count = job.meter, job.vertices.count
-    deviation = meter.deviation(meter.remaining) * sensitivity(meter, 2) / EDGE
+    meter, count = job.meter, job.graph.vertices.count
+    moved = 2 * EDGE if meter.norm == 1 else ceiling_root(2 * EDGE**2)
+    deviation = meter.deviation(meter.remaining) * moved / EDGE
     best = 2 * job.probe.weight / count / deviation**2
-    least = LEAST_ROWS if job.graph.weights is None else LEAST_WEIGHTED_ROWS
+    least = LEAST_WEIGHTED_ROWS if job.graph.weighted else LEAST_ROWS
     return int(np.clip(best, least, np.clip(CELLS // count, ROWS, MOST_ROWS)))
-
-
-def _hashed(keys: Ints, salt: int) -> Ints:
-    """32 well-mixed bits for each key, from that key alone, by SplitMix64's finaliser."""
-    mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return (mixed >> np.uint64(32)).astype(np.int64)

@@ -3,22 +3,24 @@
 import math
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from privopt.data.edges.graph import Columns, check_columns, read_edges
 from privopt.data.edges.vertices import Vertices, public_vertices
 from privopt.errors import InputError, check_choice
 from privopt.graph.cut_methods import blocks, heavy, listed, pairs, projection
+from privopt.graph.cut_methods.mechanism import CutGraph
 from privopt.graph.cut_methods.result import Cuts, Job, members
-from privopt.graph.probe import Probe, take_probe
+from privopt.graph.mechanism import Columns, check_columns
+from privopt.graph.probe import EdgeProbe, take_probe
 from privopt.numerics.arrays import Flags
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
 
-METHODS: dict[str, Callable[[Job], Cuts]] = {
+Method = Literal["auto", "pairs", "flips", "filter", "blocks", "weights", "projection"]
+METHODS: dict[Method, Callable[[Job], Cuts]] = {
     "pairs": pairs.add_noise,
     "flips": pairs.flip,
     "filter": heavy.keep_heavy,
@@ -47,7 +49,7 @@ def cuts(
     weighted: bool = False,
     directed: bool = False,
     sides: Iterable[Iterable[Any]] | None = None,
-    method: str = "auto",
+    method: Method = "auto",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -74,11 +76,11 @@ def cuts(
         if method == "auto" and flags is not None:
             method = _for_listed(meter, flags, weighted)
         _set_noise(meter, method, weighted, flags)
-        graph = read_edges(edges, public, columns=columns, weighted=weighted, directed=directed)
+        graph = CutGraph(edges, public, columns=columns, weighted=weighted, directed=directed)
         probe = take_probe(graph, meter, heavy.rough_threshold(meter.budget))
         if method == "auto":
             method = _for_all_cuts(meter, public.count, weighted, probe)
-        return METHODS[method](Job(graph, public, meter, probe, flags))
+        return METHODS[method](Job(graph, meter, probe, flags))
 
 
 def _flags(sides: Iterable[Iterable[Any]], vertices: Vertices) -> Flags:
@@ -92,8 +94,8 @@ def _flags(sides: Iterable[Iterable[Any]], vertices: Vertices) -> Flags:
     return np.array([members(vertices, side, "Each of sides") for side in given])
 
 
-def _check_request(method: str, count: int, weighted: bool, flags: Flags | None) -> None:
-    check_choice("method", method, ("auto", *METHODS))
+def _check_request(method: Method, count: int, weighted: bool, flags: Flags | None) -> None:
+    check_choice("method", method, get_args(Method))
     if count > MOST_VERTICES:
         raise InputError(f"Cuts take at most {MOST_VERTICES:,} vertices. Merge some, or split up.")
     if count > MAX_VERTICES.get(method, count):
@@ -111,7 +113,7 @@ def _check_request(method: str, count: int, weighted: bool, flags: Flags | None)
         raise InputError(f"The method {method!r} releases all cuts. Leave out sides, or method.")
 
 
-def _set_noise(meter: Meter, method: str, weighted: bool, flags: Flags | None) -> None:
+def _set_noise(meter: Meter, method: Method, weighted: bool, flags: Flags | None) -> None:
     if weighted and method in ("auto", "filter") and meter.as_epsilon().delta:
         meter.spend_as_epsilon(delta=True)
     elif method == "filter":
@@ -125,7 +127,7 @@ def _set_noise(meter: Meter, method: str, weighted: bool, flags: Flags | None) -
         meter.use_quieter_noise(2 if method == "projection" else 1)
 
 
-def _on_all_pairs(meter: Meter, weighted: bool) -> tuple[str, float]:
+def _on_all_pairs(meter: Meter, weighted: bool) -> tuple[Method, float]:
     """The better way to answer every pair, and its deviation."""
     epsilon = float(meter.as_epsilon().amount)
     if weighted:
@@ -133,7 +135,7 @@ def _on_all_pairs(meter: Meter, weighted: bool) -> tuple[str, float]:
     return "flips", pairs.flip_deviation(1 / (1 + math.exp(min(epsilon, 100))))
 
 
-def _for_listed(meter: Meter, flags: Flags, weighted: bool) -> str:
+def _for_listed(meter: Meter, flags: Flags, weighted: bool) -> Method:
     """Whichever has the less noise on the largest of these cuts."""
     listed_count, count = flags.shape
     method, deviation = _on_all_pairs(meter, weighted)
@@ -144,10 +146,10 @@ def _for_listed(meter: Meter, flags: Flags, weighted: bool) -> str:
     return method if count <= pairs.MAX_VERTICES and on_pairs < direct else "weights"
 
 
-def _for_all_cuts(meter: Meter, count: int, weighted: bool, probe: Probe) -> str:
+def _for_all_cuts(meter: Meter, count: int, weighted: bool, probe: EdgeProbe) -> Method:
     """Whichever should have the smallest error on its worst cut."""
     method, deviation = _on_all_pairs(meter, weighted)
-    errors = {"blocks": WORST_CUT * (probe.weight + 2 * probe.deviation)}
+    errors: dict[Method, float] = {"blocks": WORST_CUT * (probe.weight + 2 * probe.deviation)}
     if count <= pairs.MAX_VERTICES:
         errors[method] = WORST_CUT * deviation * count**1.5
     if heavy.rough_threshold(meter.budget) and probe.light < probe.weight / 2:

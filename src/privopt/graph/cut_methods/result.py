@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.edges.graph import MAX_WEIGHT, Edges
 from privopt.data.edges.vertices import Vertices, check_names
 from privopt.errors import InputError
-from privopt.graph.probe import Probe, describe
+from privopt.graph.cut_methods.mechanism import CutGraph
+from privopt.graph.mechanism import MAX_WEIGHT
+from privopt.graph.probe import EdgeProbe, describe
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.meter import Meter
@@ -30,7 +31,7 @@ class SyntheticGraph(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wish:
+class DrawOptions:
     """How a synthetic graph was asked for."""
 
     rng: np.random.Generator
@@ -40,21 +41,20 @@ class Wish:
 
 @dataclass(frozen=True, repr=False)
 class Job:
-    """What a method measures. `graph` is private, and `sides` holds the cuts listed beforehand."""
+    """What a method measures. `sides` holds the cuts listed beforehand."""
 
-    graph: Edges
-    vertices: Vertices
+    graph: CutGraph
     meter: Meter
-    probe: Probe
+    probe: EdgeProbe
     sides: Flags | None
 
     def common_fields(self) -> dict[str, Any]:
         """Call it after the last step."""
         listed = () if self.sides is None else (f"A list of {len(self.sides):,} cuts.",)
         return {
-            "n_vertices": self.vertices.count,
-            "vertices": self.vertices.names,
-            "weighted": self.graph.weights is not None,
+            "n_vertices": self.graph.vertices.count,
+            "vertices": self.graph.vertices.names,
+            "weighted": self.graph.weighted,
             "statement": describe(self.meter, self.graph, self.probe, listed),
         }
 
@@ -103,7 +103,7 @@ class Cuts(Release):
             raise InputError(f"omit must be a share from 0 to 0.5, such as 0.1, not {omit!r}.")
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
-        first, second, weights = self._draw(Wish(np.random.default_rng(seed), omit, signed))
+        first, second, weights = self._draw(DrawOptions(np.random.default_rng(seed), omit, signed))
         low, high = np.minimum(first, second), np.maximum(first, second)
         order = np.argsort(low * self.n_vertices + high, kind="stable")
         ends = np.column_stack([low[order], high[order]])
@@ -124,7 +124,7 @@ class Cuts(Release):
     def _cut(self, first: Flags, second: Flags) -> Estimate:
         raise NotImplementedError
 
-    def _draw(self, wish: Wish) -> Drawn:
+    def _draw(self, options: DrawOptions) -> Drawn:
         raise NotImplementedError
 
 
@@ -144,7 +144,7 @@ class EdgeList(Cuts):
         low, high = self.ends.T
         return (first[low] & second[high]).astype(np.float64) + (first[high] & second[low])
 
-    def _draw(self, wish: Wish) -> Drawn:
+    def _draw(self, options: DrawOptions) -> Drawn:
         return self.ends[:, 0], self.ends[:, 1], self.weights
 
 
