@@ -20,9 +20,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import privopt as po
-from privopt.cli import app, spending
+from privopt.cli import app
+from privopt.cli.support import spending
 from privopt.numerics.threads import one_blas_thread
 from privopt.privacy import database, storage
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import open_meter
 
 RELEASE = "release rows.csv --one-row-per-person --columns a,b --box 0:2"
@@ -84,7 +86,7 @@ def test_a_signal_to_end_costs_what_ran_and_still_ends_the_process(ledger, in_ch
         signal.signal(number, signal.SIG_DFL)
         with open_meter("test", ledger=ledger, share=1) as meter:
             for _ in range(2):
-                meter.noisy("count", np.zeros(1, np.int64), sensitivity=1, share=1 / 16)
+                meter.noisy("count", Exact.proved(np.zeros(1, np.int64), l1=1), share=1 / 16)
             signal.raise_signal(number)
 
     assert in_child(release) == -number

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cli import progress
 from privopt.cli.app import run
+from privopt.cli.support import progress
 from privopt.demo.town import TOWN, town_files
 
 TABLE = "visits.csv --person patient_id --region -98.65,38.4,-98.35,38.6"
@@ -236,7 +236,7 @@ def test_demo_is_near_the_truth_and_keeps_other_files(privopt):
 
 
 def test_waiting_is_explained(capfd, monkeypatch):
-    monkeypatch.setattr(progress._notice, "given", False)
+    monkeypatch.setattr(progress._notice(), "given", False)
     monkeypatch.setattr(progress, "LOG_SECONDS", 0.001)
     with progress.working("Adding"):
         numba.njit(lambda x: x + 1)(1)

@@ -3,7 +3,7 @@ import sys
 
 SCRIPT = """
 import sys, numba
-from privopt.cli.progress import working
+from privopt.cli.support.progress import working
 with working("Adding"):
     numba.njit(lambda x: x + 1)(1)
 assert "scipy.linalg" not in sys.modules

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,64 +10,80 @@ import typer
 from typer.main import get_command
 
 import privopt as po
-from privopt.cli import (
+from privopt.cli.commands import (
     audit,
-    check,
-    compare,
-    cost,
+    coreset,
     cover,
-    coverage,
-    demo,
     graph,
     leakage,
     ledger,
     lp,
-    marginals,
-    merge,
-    place,
-    points,
-    preview,
-    release,
-    report,
-    risk,
-    statement,
+    prepare,
+    siting,
     stream,
-    synthesize,
+    tables,
 )
-from privopt.cli.output import note
+from privopt.cli.support.groups import expanded
+from privopt.cli.support.output import note
 from privopt.errors import PrivoptError
 from privopt.interrupts import interruptible
 
 # A traceback's local variables would show private rows.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-BEFORE, SPEND, ASK = "Prepare", "Spend privacy budget", "Ask a release, at no privacy cost"
-for command, panel in (
-    (demo.demo, BEFORE),
-    (check.check, BEFORE),
-    (preview.preview, BEFORE),
-    (risk.risk, BEFORE),
-    (release.release, SPEND),
-    (cover.cover, SPEND),
-    (marginals.marginals, SPEND),
-    (synthesize.synthesize, SPEND),
-    (place.place, ASK),
-    (cost.cost, ASK),
-    (compare.compare, ASK),
-    (coverage.coverage, ASK),
-    (report.report, ASK),
-    (statement.statement, ASK),
-    (points.points, ASK),
-    (merge.merge, ASK),
-):
-    app.command(rich_help_panel=panel)(command)
-app.add_typer(lp.app, name="lp", rich_help_panel=SPEND)
-app.add_typer(graph.app, name="graph", rich_help_panel=SPEND)
-app.add_typer(stream.app, name="stream", rich_help_panel=SPEND)
-app.add_typer(ledger.app, name="ledger", rich_help_panel=SPEND)
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(rich_help_panel=panel)(expanded(command))
+
+
+def _add_group(panel: str, name: str, text: str, commands: list[Callable[..., None]]) -> None:
+    group = typer.Typer(help=text, no_args_is_help=True)
+    for command in commands:
+        group.command()(expanded(command))
+    app.add_typer(group, name=name, rich_help_panel=panel)
+
+
+SPEND, ASK = "Spend privacy budget", "Ask a release, at no privacy cost"
 UNPROTECTED = "Not differentially private"
-app.add_typer(audit.app, name="audit", rich_help_panel=UNPROTECTED)
-app.add_typer(leakage.app, name="leakage", rich_help_panel=UNPROTECTED)
+_add("Prepare", prepare.demo, prepare.check, prepare.preview, prepare.risk)
+_add(SPEND, coreset.release, cover.cover, tables.marginals, tables.synthesize)
+_add(ASK, siting.place, siting.cost, siting.compare, siting.coverage, siting.report)
+_add(ASK, coreset.statement, coreset.points, coreset.merge)
+_add_group(SPEND, "lp", "Solve a linear program of which a part is private.", [lp.solve])
+_add_group(
+    SPEND,
+    "graph",
+    "Vertex covers, cuts and synthetic graphs.",
+    [graph.vertex_cover, graph.count, graph.release, graph.cut, graph.synthesize],
+)
+_add_group(
+    SPEND,
+    "stream",
+    "Add rows a period at a time, under one budget.",
+    [stream.create, stream.add, stream.coreset, stream.counts, stream.show],
+)
+_add_group(
+    SPEND, "ledger", "Keep one privacy budget across many releases.", [ledger.create, ledger.show]
+)
+_add_group(
+    UNPROTECTED,
+    "audit",
+    "Check a mechanism's outputs on made-up data.",
+    [audit.epsilon, audit.reconstruct],
+)
+_add_group(
+    UNPROTECTED,
+    "leakage",
+    "Approximate while leaking few bits. Not differential privacy.",
+    [
+        leakage.vertex_cover,
+        leakage.matching_cover,
+        leakage.cover_size,
+        leakage.k_center,
+        leakage.max_e3sat,
+    ],
+)
 
 
 def _print_version(asked: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli import options
+from privopt.cli.support import options
 from privopt.errors import InputError
 
 LIST_HELP = "a file with one on each line, or FIRST:LAST for a run of numbers"

@@ -5,20 +5,22 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit
 
 import privopt as po
-from privopt.cli import options
-from privopt.cli.destinations import check_release_output
-from privopt.cli.output import print_json, print_table, say
-from privopt.cli.spending import spending
-from privopt.cli.statement import guarantee_text
+from privopt.cli.support import groups, options
+from privopt.cli.support.destinations import check_release_output
+from privopt.cli.support.output import (
+    guarantee_text,
+    print_json,
+    print_table,
+    say,
+)
+from privopt.cli.support.spending import spending
 from privopt.errors import InputError
 
-app = Typer(no_args_is_help=True, help="Solve a linear program of which a part is private.")
 
-
-class Part(StrEnum):
+class PrivatePart(StrEnum):
     RHS = "rhs"
     OBJECTIVE = "objective"
     ROWS = "rows"
@@ -28,31 +30,21 @@ class Part(StrEnum):
 
 _NUMBERS = ("sensitivity", "per-entry", "low", "high", "counts")
 APPLICABLE = {
-    Part.RHS: (*_NUMBERS, "rows", "inequalities"),
-    Part.OBJECTIVE: (*_NUMBERS, "columns"),
-    Part.ROWS: (*_NUMBERS, "rows", "inequalities", "public-zeros"),
-    Part.COLUMNS: (*_NUMBERS, "columns", "public-zeros"),
-    Part.CONSTRAINTS: ("rows", "inequalities", "unsatisfied"),
+    PrivatePart.RHS: (*_NUMBERS, "rows", "inequalities"),
+    PrivatePart.OBJECTIVE: (*_NUMBERS, "columns"),
+    PrivatePart.ROWS: (*_NUMBERS, "rows", "inequalities", "public-zeros"),
+    PrivatePart.COLUMNS: (*_NUMBERS, "columns", "public-zeros"),
+    PrivatePart.CONSTRAINTS: ("rows", "inequalities", "unsatisfied"),
 }
 
-
-def _part(text: str, *names: str, **more: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel="Private part", **more)
+_part, _table, _solver = options.panel("Private part"), options.in_table, options.panel("Solver")
 
 
-def _table(text: str, **more: Any) -> Any:
-    return Option(help=text, rich_help_panel="Table", **more)
-
-
-def _solver(text: str) -> Any:
-    return Option(help=text, rich_help_panel="Solver")
-
-
-@app.command()
 def solve(
+    *,
     file: Annotated[Path, Argument(help="An MPS or LP file.")],
     private: Annotated[
-        Part,
+        PrivatePart,
         _part(
             "rhs, objective, the coefficients in rows or columns, or constraints that are each "
             "one person's.",
@@ -81,16 +73,9 @@ def solve(
     most: Annotated[float | None, _table("The most that one person adds in all.")] = None,
     scale: Annotated[float | None, _table("Each number is offset + scale x count.")] = None,
     offset: Annotated[float | None, _table("See --scale.")] = None,
-    person: options.Person = None,
-    one_row_per_person: options.OneRow = False,
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    epsilon: options.Epsilon = None,
-    delta: options.Delta = None,
-    rho: options.Rho = None,
-    ledger: options.Ledger = None,
-    share: options.Share = None,
+    identity: groups.Identity,
+    files: groups.TableFormat,
+    budget: groups.BudgetOptions,
     method: Annotated[str, _solver("auto, perturb, weights or gradient.")] = "auto",
     confidence: Annotated[float | None, _solver("How surely the guarantee holds.")] = None,
     tolerance: Annotated[float | None, _solver("The violation to accept for lack of room.")] = None,
@@ -98,7 +83,7 @@ def solve(
     time_limit: Annotated[
         float | None, _solver("Seconds for HiGHS. With integer variables, 600 by default.")
     ] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Save the release.")] = None,
+    output: options.ReleaseOutput = None,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a solution. The exit code is 3 if there is none."""
@@ -115,15 +100,15 @@ def solve(
     if rows is not None and inequalities:
         raise InputError("Give either --rows or --inequalities, but not both.")
 
-    counted, inputs = None, [file, ledger]
+    counted, inputs = None, [file, budget.ledger]
     sums: dict[str, Any] = {"amount": amount, "most": most, "scale": scale, "offset": offset}
     sums = {name: value for name, value in sums.items() if value is not None}
     if counts:
-        table = options.table_of(counts, encoding, sheet, decimal)
-        identifier = options.person_of(person, one_row_per_person)
+        table = files.table(*counts)
+        identifier = identity.column()
         counted = po.lp.Counts(table, options.columns_of(by), person=identifier, **sums)
         inputs += table.paths()
-    elif sums or by or person or one_row_per_person:
+    elif sums or by or identity.person or identity.one_row_per_person:
         raise InputError("--by, --person and the other table options need a table. Set --counts.")
     if output is not None:
         check_release_output(output, inputs)
@@ -132,12 +117,12 @@ def solve(
     pick: dict[str, Any] = {
         "rows": program.inequalities if inequalities else options.columns_of(rows)
     }
-    if private in (Part.OBJECTIVE, Part.COLUMNS):
+    if private in (PrivatePart.OBJECTIVE, PrivatePart.COLUMNS):
         pick = {"columns": options.columns_of(columns)}
     if public_zeros:
         pick["pattern"] = program.A
     part: Any
-    if private is Part.CONSTRAINTS:
+    if private is PrivatePart.CONSTRAINTS:
         part = po.lp.Constraints(**pick, unsatisfied=unsatisfied)
     else:
         kind = getattr(po.lp, private.capitalize())
@@ -151,12 +136,8 @@ def solve(
             return po.lp.solve(
                 program,
                 private=part,
-                epsilon=epsilon,
-                delta=delta,
-                rho=rho,
-                ledger=ledger,
-                share=share,
-                method=method,
+                **vars(budget),
+                method=options.unchecked(method),
                 confidence=confidence,
                 tolerance=tolerance,
                 radius=radius,

@@ -6,12 +6,22 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import privopt as po
+
 if TYPE_CHECKING:
     from privopt.numerics.estimate import Estimate
 
 
 def print_json(result: Any) -> None:
     print(json_text(result))
+
+
+def answer(as_json: bool, facts: Any, text: str) -> None:
+    """A result in the form that was asked for."""
+    if as_json:
+        print_json(facts)
+    else:
+        say(text)
 
 
 def json_text(result: Any) -> str:
@@ -50,3 +60,24 @@ def in_words(estimate: "Estimate", share: bool = False) -> str:
         for figure in (estimate.value, estimate.low, estimate.high)
     )
     return value if math.isnan(estimate.low) else f"{value} (95% interval {low} to {high})"
+
+
+def statement_facts(statement: "po.Statement") -> dict[str, Any]:
+    return {"guarantee": statement.guarantee, "statement": statement.to_dict()}
+
+
+def guarantee_text(statement: "po.Statement") -> str:
+    return "\n".join([f"Guarantee: {statement.guarantee}.", *statement.findings])
+
+
+def coreset_facts(coreset: "po.Coreset") -> dict[str, Any]:
+    return {
+        "points": len(coreset.weights),
+        "people": float(coreset.weights.sum()),
+        **statement_facts(coreset.statement),
+    }
+
+
+def headline(coreset: "po.Coreset") -> str:
+    size = f"{len(coreset.weights):,} points for about {coreset.weights.sum():,.0f} people."
+    return f"{size}\n{guarantee_text(coreset.statement)}"

@@ -1,26 +1,23 @@
 """`privopt cover`: choose sets from a table of who belongs to which."""
 
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from typer import Option
 
 import privopt as po
-from privopt.cli import options
-from privopt.cli.destinations import check_release_output
-from privopt.cli.output import note, number, print_json, print_table, say
-from privopt.cli.spending import spending
-from privopt.cli.statement import guarantee_text
+from privopt.cli.support import groups, options
+from privopt.cli.support.destinations import check_release_output
+from privopt.cli.support.output import guarantee_text, note, number, print_json, print_table, say
+from privopt.cli.support.spending import spending
 from privopt.errors import InputError
 
 Result: TypeAlias = "po.cover.Cover | po.cover.Ordering | po.cover.FractionalCover"
 
-
-def _goal(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel="Goal (give one)")
+_goal = options.panel("Goal (give one)")
 
 
 def cover(
+    *,
     data: options.Data,
     sets: Annotated[
         str, Option(help="A public list of the sets, under the same column name.", metavar="FILE")
@@ -34,15 +31,9 @@ def cover(
     fraction: Annotated[float | None, _goal("Cheap sets that cover this share of people.")] = None,
     order: Annotated[bool, _goal("All sets in order; people take their first.", "--order")] = False,
     fractional: Annotated[bool, _goal("A weight for each set.", "--fractional")] = False,
-    output: Annotated[Path | None, Option("--output", "-o", help="Save the release.")] = None,
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    epsilon: options.Epsilon = None,
-    delta: options.Delta = None,
-    rho: options.Rho = None,
-    ledger: options.Ledger = None,
-    share: options.Share = None,
+    output: options.ReleaseOutput = None,
+    files: groups.TableFormat,
+    budget: groups.BudgetOptions,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on choosing sets, from a table with a row for each person and set."""
@@ -50,19 +41,19 @@ def cover(
 
     if [k is not None, fraction is not None, order, fractional].count(True) != 1:
         raise InputError("Give one of -k, --fraction, --order and --fractional.")
-    table = options.table_of(data, encoding, sheet, decimal)
-    public = options.table_of([sets], encoding, None, decimal)
+    table = files.table(*data)
+    public = files.side_table(sets)
     if any(path.samefile(other) for path in table.paths() for other in public.paths()):
         raise InputError("--sets must be a public list that was not read off the data.")
     listed = read_sets(public, column, cost)
     if output is not None:
-        check_release_output(output, [*table.paths(), *public.paths(), ledger])
+        check_release_output(output, [*table.paths(), *public.paths(), budget.ledger])
     if k is not None and listed.costs is not None:
         note("The costs play no part with -k. Use --fraction to cover people cheaply.")
     if k is None and listed.costs is None:
         note("The list has no column called cost, so each set costs 1. --cost names another.")
     common: dict[str, Any] = {"sets": listed.names, "column": column, "person": person}
-    common |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    common |= vars(budget)
 
     def make() -> Result:
         if k is not None:

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import privopt as po
-from privopt.cli.output import in_words, print_table, say
+from privopt.cli.support.output import in_words, print_table, say
 
 # Wider plans are for files.
 MAX_SHOWN_AXES = 8

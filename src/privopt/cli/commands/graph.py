@@ -2,53 +2,71 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-import typer
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli import graph_options, options
-from privopt.cli.destinations import check_output, check_release_output
-from privopt.cli.graph_options import LIST_HELP, graph_of, vertex_list
-from privopt.cli.output import in_words, note, number, print_json, say
-from privopt.cli.spending import spending
-from privopt.cli.statement import guarantee_text, statement_facts
+from privopt.cli import graph_options
+from privopt.cli.graph_options import LIST_HELP, vertex_list
+from privopt.cli.support import groups, options
+from privopt.cli.support.destinations import check_output, check_release_output
+from privopt.cli.support.output import (
+    answer,
+    guarantee_text,
+    in_words,
+    note,
+    number,
+    print_json,
+    say,
+    statement_facts,
+)
+from privopt.cli.support.spending import spending
 from privopt.errors import InputError
 
 if TYPE_CHECKING:
     from privopt.privacy.release import Release
 
-app = typer.Typer(help="Vertex covers, cuts and synthetic graphs.", no_args_is_help=True)
 
 Result = TypeVar("Result", bound="Release")
-Output = Annotated[Path | None, Option("--output", "-o", help="Where to save the release.")]
+Output = Annotated[Path | None, options.output("Where to save the release.")]
 Saved = Annotated[Path, Argument(help="A file written by `privopt graph release`.")]
 
 
-@app.command()
+@dataclass
+class VertexOptions:
+    n_vertices: graph_options.NVertices = None
+    vertices: graph_options.VertexList = None
+
+
+@dataclass
+class EdgeFormat:
+    columns: graph_options.EdgeColumns = None
+    encoding: options.Encoding = options.UTF8
+    sheet: options.Sheet = None
+
+    def graph(
+        self, paths: list[str], public: VertexOptions, decimal: str | None = None
+    ) -> tuple["po.File", dict[str, Any]]:
+        return graph_options.graph_of(paths, **vars(public), **vars(self), decimal=decimal)
+
+
 def vertex_cover(
+    *,
     edges: graph_options.EdgeList,
-    n_vertices: graph_options.NVertices = None,
-    vertices: graph_options.VertexList = None,
+    public: VertexOptions,
     method: Annotated[str, Option(help="greedy, degree, or gupta for a proven ratio.")] = "auto",
-    columns: graph_options.EdgeColumns = None,
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
-    epsilon: options.Epsilon = None,
-    delta: options.Delta = None,
-    rho: options.Rho = None,
-    ledger: options.Ledger = None,
-    share: options.Share = None,
+    files: EdgeFormat,
+    budget: groups.BudgetOptions,
     output: Output = None,
     json: options.Json = False,
 ) -> None:
     """Print the vertices in an order in which each edge is covered by its earlier end."""
-    file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet)
-    given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
-    with _spend(po.graph.vertex_cover, file, output, method=method, **given) as result:
+    file, given = files.graph(edges, public)
+    with _spend(po.graph.vertex_cover, file, budget, output, method=method, **given) as result:
         if json:
             print_json({"output": output and str(output), **result.to_dict()})
         else:
@@ -56,29 +74,23 @@ def vertex_cover(
             note(guarantee_text(result.statement))
 
 
-@app.command()
 def count(
+    *,
     edges: graph_options.EdgeList,
-    n_vertices: graph_options.NVertices = None,
-    vertices: graph_options.VertexList = None,
+    public: VertexOptions,
     max_degree: Annotated[
         int | None, Option(help="The most edges that a vertex counts for. Else chosen privately.")
     ] = None,
-    columns: graph_options.EdgeColumns = None,
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
-    epsilon: options.Epsilon = None,
-    delta: options.Delta = None,
-    rho: options.Rho = None,
-    ledger: options.Ledger = None,
-    share: options.Share = None,
+    files: EdgeFormat,
+    budget: groups.BudgetOptions,
     output: Output = None,
     json: options.Json = False,
 ) -> None:
     """Count the edges while protecting each vertex, with all of its edges."""
-    file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet)
-    given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
-    with _spend(po.graph.edge_count, file, output, max_degree=max_degree, **given) as result:
+    file, given = files.graph(edges, public)
+    with _spend(
+        po.graph.edge_count, file, budget, output, max_degree=max_degree, **given
+    ) as result:
         if json:
             found = {**result.estimate._asdict(), "max_degree": result.max_degree}
             found["capped"] = result.capped._asdict()
@@ -90,12 +102,11 @@ def count(
             say(guarantee_text(result.statement))
 
 
-@app.command()
 def release(
+    *,
     edges: graph_options.EdgeList,
-    output: Annotated[Path, Option("--output", "-o", help="Where to save the release.")],
-    n_vertices: graph_options.NVertices = None,
-    vertices: graph_options.VertexList = None,
+    output: Annotated[Path, options.output("Where to save the release.")],
+    public: VertexOptions,
     weighted: Annotated[bool, Option("--weighted", help="A third column holds weights.")] = False,
     directed: Annotated[
         bool, Option("--directed", help="Add the two directions' weights, not take the larger.")
@@ -107,23 +118,16 @@ def release(
     method: Annotated[
         str, Option(help="pairs, flips, filter, blocks, weights or projection.")
     ] = "auto",
-    columns: graph_options.EdgeColumns = None,
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
+    files: EdgeFormat,
     decimal: options.Decimal = None,
-    epsilon: options.Epsilon = None,
-    delta: options.Delta = None,
-    rho: options.Rho = None,
-    ledger: options.Ledger = None,
-    share: options.Share = None,
+    budget: groups.BudgetOptions,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a release, which then answers cuts and gives synthetic graphs."""
-    file, given = graph_of(edges, n_vertices, vertices, columns, encoding, sheet, decimal)
-    given |= {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
+    file, given = files.graph(edges, public, decimal)
     given |= {"weighted": weighted, "directed": directed, "method": method}
-    sides = [vertex_list(text, encoding, file.paths()) for text in side] if side else None
-    with _spend(po.graph.cuts, file, output, sides=sides, **given) as result:
+    sides = [vertex_list(text, files.encoding, file.paths()) for text in side] if side else None
+    with _spend(po.graph.cuts, file, budget, output, sides=sides, **given) as result:
         if json:
             found = {
                 "output": str(output),
@@ -136,7 +140,6 @@ def release(
             say(guarantee_text(result.statement))
 
 
-@app.command()
 def cut(
     saved: Saved,
     side: Annotated[str, Argument(help=f"The vertices on one side: {LIST_HELP}.")],
@@ -147,16 +150,13 @@ def cut(
     """Estimate the weight of the edges between two sets of vertices. It costs no privacy."""
     result = _cuts_of(saved)
     estimate = result.cut(*(vertex_list(text, encoding) for text in (side, other) if text))
-    if json:
-        print_json({**estimate._asdict(), "guarantee": result.statement.guarantee})
-    else:
-        say(f"Cut: {in_words(estimate)}.")
+    facts = {**estimate._asdict(), "guarantee": result.statement.guarantee}
+    answer(json, facts, f"Cut: {in_words(estimate)}.")
 
 
-@app.command()
 def synthesize(
     saved: Saved,
-    output: Annotated[Path, Option("--output", "-o", help="A new CSV file for the edges.")],
+    output: Annotated[Path, options.output("A new CSV file for the edges.")],
     omit: Annotated[
         float,
         Option(help="The share of a block model's edges to leave out, for smaller worst errors."),
@@ -181,19 +181,22 @@ def synthesize(
     if result.weighted or (weights != 1).any():
         columns["weight"] = weights.tolist()
     write_atomically(output, csv_text([columns, *zip(*columns.values(), strict=True)]).encode())
-    if json:
-        found = {"output": str(output), "edges": len(edges)}
-        print_json({**found, "guarantee": result.statement.guarantee})
-    else:
-        say(f"Saved {output}: {len(edges):,} synthetic edges.\n{guarantee_text(result.statement)}")
+    facts = {"output": str(output), "edges": len(edges), "guarantee": result.statement.guarantee}
+    text = f"Saved {output}: {len(edges):,} synthetic edges.\n{guarantee_text(result.statement)}"
+    answer(json, facts, text)
 
 
 def _spend(
-    call: Callable[..., Result], file: "po.File", output: Path | None, **given: Any
+    call: Callable[..., Result],
+    file: "po.File",
+    budget: groups.BudgetOptions,
+    output: Path | None,
+    **given: Any,
 ) -> AbstractContextManager[Result]:
     if output is not None:
-        check_release_output(output, [*file.paths(), given["ledger"]])
-    return spending("Reading the graph and measuring it", partial(call, file, **given), output)
+        check_release_output(output, [*file.paths(), budget.ledger])
+    make = partial(call, file, **given, **vars(budget))
+    return spending("Reading the graph and measuring it", make, output)
 
 
 def _count_in_words(count: "po.graph.EdgeCount") -> str:

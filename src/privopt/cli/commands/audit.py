@@ -1,24 +1,20 @@
 """`privopt audit`: check saved test runs of a mechanism, or a set of published sums."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import privopt as po
-from privopt.cli import options
-from privopt.cli.json_files import JsonOutput, check_json_output, deliver
-from privopt.cli.output import print_table, say
+from privopt.cli.support import groups, options
+from privopt.cli.support.output import print_table, say
 from privopt.errors import InputError
-
-app = typer.Typer(help="Check a mechanism's outputs on made-up data.", no_args_is_help=True)
 
 REFUTED = 3
 
 
-@app.command()
 def epsilon(
+    *,
     first: Annotated[str, Argument(help="A table of outputs on one input, a run to a row.")],
     second: Annotated[str, Argument(help="As many outputs on a neighbouring input.")],
     columns: Annotated[
@@ -29,37 +25,30 @@ def epsilon(
     claimed: Annotated[
         float | None, Option(help=f"Exit with status {REFUTED} if this epsilon is refuted.")
     ] = None,
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    output: JsonOutput = None,
-    json: options.Json = False,
+    files: groups.TableFormat,
+    out: groups.JsonResult,
 ) -> None:
     """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
     from privopt.data.public.test_runs import read_outputs
 
-    check_json_output(output)
     if claimed is not None and not claimed >= 0:
         raise InputError("--claimed must be an epsilon, at least 0.")
     ours, theirs = (
-        read_outputs(
-            options.table_of([path], encoding, sheet, decimal), options.columns_of(columns)
-        )
-        for path in (first, second)
+        read_outputs(files.table(path), options.columns_of(columns)) for path in (first, second)
     )
     bound = po.audit.epsilon_from_outputs(ours, theirs, delta=delta, confidence=confidence)
     refuted = None if claimed is None else bound.epsilon > claimed
-    if not json:
+    if not out.json:
         say(str(bound))
         if claimed is not None:
             say(f"Epsilon {claimed:g} is {'refuted' if refuted else 'not refuted'}.")
-    deliver("audit epsilon", {**asdict(bound), "refuted": refuted}, output, json)
+    out.deliver("audit epsilon", {**asdict(bound), "refuted": refuted})
     if refuted:
-        raise typer.Exit(REFUTED)
+        raise Exit(REFUTED)
 
 
-@app.command()
 def reconstruct(
+    *,
     sums: Annotated[
         str, Argument(help="A table with a row for each sum: its answer, and each person's weight.")
     ],
@@ -68,27 +57,22 @@ def reconstruct(
         str | None, Option(help="The true bits, in columns person and bit, to score the guess.")
     ] = None,
     method: Annotated[str, Option(help="auto, squares or absolute.")] = "auto",
-    encoding: options.Encoding = options.UTF8,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    output: JsonOutput = None,
-    json: options.Json = False,
+    files: groups.TableFormat,
+    out: groups.JsonResult,
 ) -> None:
     """See how many secret bits a set of noisy sums gives away."""
     from privopt.data.public.test_runs import read_secret, read_sums
 
-    check_json_output(output)
-    people, weights, answers = read_sums(options.table_of([sums], encoding, sheet, decimal), answer)
+    people, weights, answers = read_sums(files.table(sums), answer)
     truth = None
     if secret is not None:
-        truth = read_secret(options.table_of([secret], encoding, None, decimal), people)
-    settings: dict[str, Any] = {"method": method}
-    guess = po.audit.reconstruct(weights, answers, **settings)
+        truth = read_secret(files.side_table(secret), people)
+    guess = po.audit.reconstruct(weights, answers, method=options.unchecked(method))
     recovered = None if truth is None else guess.recovered(truth)
     bits, scores = guess.bits.tolist(), guess.scores.tolist()
     facts = {"recovered": recovered, "people": people, "bits": bits, "scores": scores}
-    deliver("audit reconstruct", {"method": guess.method, **facts}, output, json)
-    if json:
+    out.deliver("audit reconstruct", {"method": guess.method, **facts})
+    if out.json:
         return
     if truth is None:
         rows = zip(people, map(str, bits), (f"{score:.3f}" for score in scores), strict=True)

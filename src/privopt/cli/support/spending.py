@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from privopt.cli.output import note
+from privopt.cli.support.output import note
+from privopt.cli.support.progress import working
 
 if TYPE_CHECKING:
     from privopt.privacy.storage import SavedRelease
@@ -27,7 +28,6 @@ def spending(task: str, call: Callable[[], Result], *outputs: Path | None) -> It
     Room for the outputs is taken first. If the release is in no file when the saving or the block
     fails, it is put somewhere else.
     """
-    from privopt.cli.progress import working
     from privopt.privacy.storage import reserve_room
 
     paths = [path for path in outputs if path is not None]

@@ -56,7 +56,7 @@ def check_release_output(
             else path.with_suffix(".release")
         )
         raise InputError(f"A release is not a {path.suffix} file. Name it {remedy}.")
-    if not _has_content(path):
+    if not has_content(path):
         return
     try:
         saved = read_release(path)
@@ -80,7 +80,7 @@ def check_sites_output(
 
     check_format(path, domain)
     check_output(path, inputs)
-    if not _has_content(path):
+    if not has_content(path):
         return
     with path.open(encoding="utf-8", errors="replace") as file:
         first_line = file.readline(LONGEST_HEADER)
@@ -93,5 +93,5 @@ def check_sites_output(
         )
 
 
-def _has_content(path: Path) -> bool:
+def has_content(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0

@@ -5,11 +5,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module
+from typing import Any
 
-from numba.core import event
-
-from privopt.cli.output import note
+from privopt.cli.support.output import note
 
 # Most commands finish sooner than this, and show nothing.
 QUIET_SECONDS = 1.0
@@ -21,12 +21,14 @@ COMPILING = "Compiling a step that has not run on this machine. Later runs will 
 @contextmanager
 def working(task: str) -> Iterator[None]:
     """Show the task if it takes long, and say so if it has to wait for compilation."""
+    from numba.core import event
+
     _skip_blas_probe()
     done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(task, done), daemon=True)
     watcher.start()
     try:
-        with event.install_listener("numba:compile", _notice):
+        with event.install_listener("numba:compile", _notice()):
             yield
     finally:
         done.set()
@@ -64,18 +66,22 @@ def _watch(task: str, done: threading.Event) -> None:
             done.wait()
 
 
-class _CompilationNotice(event.Listener):
-    """Numba sends this event only when its cache does not have the code."""
+@cache
+def _notice() -> Any:
+    """Made on first use, since help must not wait for Numba."""
+    from numba.core import event
 
-    given = False
+    class CompilationNotice(event.Listener):
+        """Numba sends this event only when its cache does not have the code."""
 
-    def on_start(self, event: event.Event) -> None:
-        if not self.given:
-            self.given = True
-            note(COMPILING)
+        given = False
 
-    def on_end(self, event: event.Event) -> None:
-        pass
+        def on_start(self, event: event.Event) -> None:
+            if not self.given:
+                self.given = True
+                note(COMPILING)
 
+        def on_end(self, event: event.Event) -> None:
+            pass
 
-_notice = _CompilationNotice()
+    return CompilationNotice()

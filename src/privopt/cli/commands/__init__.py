@@ -1,0 +1,1 @@
+"""The commands, a file for each group. app.py lists them."""

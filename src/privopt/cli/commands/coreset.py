@@ -1,0 +1,113 @@
+"""Making and reading saved releases: `release`, `merge`, `points` and `statement`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import privopt as po
+from privopt.cli.support import groups, options
+from privopt.cli.support.destinations import check_release_output, check_sites_output
+from privopt.cli.support.output import (
+    answer,
+    coreset_facts,
+    headline,
+    print_json,
+    say,
+    statement_facts,
+)
+from privopt.cli.support.progress import working
+from privopt.cli.support.spending import spending
+
+
+def release(
+    *,
+    data: options.Data,
+    output: options.CoresetOutput,
+    columns: options.Columns = None,
+    identity: groups.Identity,
+    files: groups.TableFormat,
+    bounds: groups.DomainOptions,
+    budget: groups.BudgetOptions,
+    method: Annotated[
+        str, Option(help="tree, voronoi, rings or lsh; auto goes by dimension.")
+    ] = "auto",
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on a coreset, which then answers any number of questions."""
+    names = options.columns_of(columns)
+    domain = bounds.domain(names)
+    identifier = identity.column()
+    table = files.table(*data)
+    check_release_output(output, [*table.paths(), budget.ledger], coreset=True)
+    make = partial(
+        po.coreset,
+        table,
+        columns=names,
+        person=identifier,
+        domain=domain,
+        method=options.unchecked(method),
+        **vars(budget),
+    )
+    with spending("Reading the data and measuring it", make, output) as coreset:
+        if json:
+            print_json({"output": str(output), **coreset_facts(coreset)})
+        else:
+            say(f"Saved {output}: {headline(coreset)}")
+            # Bounds in another order may still make a region, a vast one.
+            if bounds.region is not None:
+                say(f"Covers {domain!r}.")
+
+
+def merge(
+    releases: Annotated[list[Path], Argument(help="Releases with the same domain and columns.")],
+    output: options.CoresetOutput,
+    disjoint: Annotated[
+        bool, Option("--disjoint", help="No person is in two of them, so budgets do not add up.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Merge releases into one, whose guarantee adds up their budgets."""
+    # On Windows no shell expands a pattern.
+    releases = [path for given in releases for path in po.File(given).paths()]
+    check_release_output(output, releases, coreset=True, free=True)
+    coreset = po.merge(releases, disjoint=disjoint)
+    save_pooled(coreset, output, coreset.statement.parts[0], json)
+
+
+def save_pooled(coreset: "po.Coreset", output: Path, scope: str, json: bool) -> None:
+    coreset.save(output)
+    facts = {"output": str(output), **coreset_facts(coreset)}
+    answer(json, facts, f"Saved {output}: {headline(coreset)}\n{scope}")
+
+
+def points(
+    release: options.Release,
+    output: Annotated[Path, options.output("A .csv or .geojson file.")],
+    json: options.Json = False,
+) -> None:
+    """Save a coreset's numbered points and weights, to map them or compute travel costs."""
+    with working("Saving the points"):
+        coreset = options.coreset_of(release)
+        count = len(coreset.weights)
+        properties = {"point": range(1, count + 1), "people": coreset.weights}
+        check_sites_output(output, [release], coreset.domain, list(properties))
+        po.write_sites(output, coreset.points, coreset.domain, coreset.columns, properties)
+    answer(json, {"output": str(output), "points": count}, f"Saved {count:,} points to {output}.")
+
+
+def statement(
+    release: Annotated[Path, Argument(help="A saved release of any kind.")],
+    json: options.Json = False,
+) -> None:
+    """Print a release's privacy statement."""
+    from privopt.privacy.storage import read_release
+
+    saved = read_release(release)  # Unlike `load`, it does not import the release's family.
+    if not json:
+        say(str(saved.statement))
+    elif saved.kind == "coreset":
+        print_json(coreset_facts(po.load(release)))
+    else:
+        print_json(statement_facts(saved.statement))
