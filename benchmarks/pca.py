@@ -17,7 +17,7 @@ from sklearn.decomposition import PCA
 from timing import timed
 
 import privopt as po
-from privopt.query.functions.lipschitz import filtered
+from privopt.query.functions.mechanism import filtered
 
 BUDGETS = {"ε=1, δ=1e-9": {"epsilon": 1, "delta": 1e-9}, "ε=1": {"epsilon": 1}}
 TABLES = {"letter": 3, "gas_turbine": 3, "covertype": 5, "mnist": 10}

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import privopt as po
-from privopt.query.synthesis import learn, model, search
+from privopt.query.synthesis import learn, mechanism, model, search
 from privopt.query.synthesis.candidates import candidates, triples_near
 from privopt.query.synthesis.draws import draw_evenly
 from privopt.query.synthesis.graph import Graph
@@ -150,8 +150,8 @@ def test_scores_agree_with_numpy():
     by_count, firsts = rng.integers(99, size=(9, 3)), rng.integers(55, size=8)
     guess, margin, errors = by_count.T[:, counts]
     gaps, penalty = exact[firsts[:, None] + np.arange(5)] - guess, errors.sum(axis=1)
-    excess = (np.abs(gaps - margin) - margin).sum(axis=1) - penalty // search.SPARSE_RELIEF
-    scores = search._scores(exact, firsts, counts.ravel(), 5 * np.arange(9), by_count)
+    excess = (np.abs(gaps - margin) - margin).sum(axis=1) - penalty // mechanism.SPARSE_RELIEF
+    scores = mechanism._scores(exact, firsts, counts.ravel(), 5 * np.arange(9), by_count)
     assert (scores == [np.abs(gaps).sum(axis=1) - penalty, excess]).all()
 
 

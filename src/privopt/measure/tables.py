@@ -4,7 +4,7 @@ A row adds its weight to one cell of each table, so one person moves a table by 
 and L2 (data/sources/source.py).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -12,36 +12,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.data.sources.source import Chunk
-from privopt.numerics.arrays import Floats, Ints, Labels
+from privopt.measure.statistic import Statistic
+from privopt.numerics.arrays import Ints, Labels
 from privopt.numerics.compiling import kernel
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import UNIT
 
 # Positions of columns, rising.
 Scope: TypeAlias = tuple[int, ...]
 
 
-class Tables:
-    """A statistic: the tables' cells, end to end. They must be fewer than 2³¹.
+class Tables(Statistic[Exact]):
+    """The tables' cells, end to end. They must be fewer than 2³¹."""
 
-    `recode` turns a chunk's (d, n) columns into codes below `sizes`, each from its own row alone.
-    """
-
-    def __init__(
-        self,
-        sizes: Sequence[int],
-        scopes: Sequence[Scope],
-        recode: Callable[[Floats], NDArray[Any]] = np.asarray,
-    ) -> None:
-        self.scopes, self._recode = scopes, recode
+    def __init__(self, sizes: Sequence[int], scopes: Sequence[Scope]) -> None:
+        self.scopes = scopes
         self._sizes = np.array(sizes, np.int32)
         orders = np.fromiter(map(len, scopes), int)
         # Each table's columns, padded with -1.
         self.axes = np.full((len(scopes), orders.max(initial=0)), -1, np.int32)
         self.axes[np.arange(self.axes.shape[1]) < orders[:, None]] = [*chain(*scopes)]
         self.starts = np.append(0, np.append(sizes, 1)[self.axes].prod(axis=1).cumsum())
-        self.shape = (int(self.starts[-1]),)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (int(self.starts[-1]),)
+
+    def seal(self, totals: Ints) -> Exact:
+        return Exact.proved(totals, l1=UNIT * len(self.scopes), monotone=True)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        self.add_codes(self._recode(chunk.columns), chunk.weights, totals)
+        self.add_codes(chunk.columns, chunk.weights, totals)
 
     def add_codes(self, codes: NDArray[Any], weights: Ints, totals: Ints) -> None:
         codes = np.ascontiguousarray(codes, np.int32)

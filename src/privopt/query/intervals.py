@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from privopt.measure.statements import PERSON_RULES
+from privopt.measure.statements import EVEN_WEIGHTS_RULE
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
 from privopt.privacy.meter import UNIT
@@ -22,7 +22,7 @@ SPLIT_ROUNDING = 16 / UNIT
 
 def rounding_of(statement: Statement) -> float:
     """The part of a count that may have been lost before the noise."""
-    return SPLIT_ROUNDING if PERSON_RULES[0] in statement.rules else 0.0
+    return SPLIT_ROUNDING if EVEN_WEIGHTS_RULE in statement.rules else 0.0
 
 
 def estimate_of(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import privopt as po
-from privopt.query.functions.lipschitz import filtered
+from privopt.query.functions.mechanism import filtered
 
 pytestmark = pytest.mark.usefixtures("seeded")
 shapes = array_shapes(max_dims=1, max_side=40) | array_shapes(min_dims=2, max_dims=3, max_side=5)

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 import privopt as po
-from privopt.query.functions.pufferfish import farthest_move
+from privopt.query.functions.mechanism import farthest_move
 
 pytestmark = pytest.mark.usefixtures("seeded")
 # How many of four friends have flu, if the first has not and if they have.

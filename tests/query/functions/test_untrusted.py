@@ -6,13 +6,13 @@ import threading
 
 import pytest
 
-from privopt.query.functions.untrusted import attempt, silenced
+from privopt.query.functions.mechanism import attempt, silenced
 
 # LAPACK complains through C's buffered stdout, which a pipe receives only when the process ends.
 DEGENERATE_FIT = """
 import sys
 import numpy as np
-from privopt.query.functions.untrusted import attempt, silenced
+from privopt.query.functions.mechanism import attempt, silenced
 
 print("before")
 with silenced():

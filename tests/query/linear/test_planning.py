@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, sparse
 
 import privopt as po
-from privopt.query.linear.measure import exact_product
+from privopt.query.linear.mechanism import exact_product
 from privopt.query.linear.strategy import ONE, Strategy
 
 pytestmark = pytest.mark.usefixtures("seeded")

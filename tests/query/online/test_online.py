@@ -13,7 +13,7 @@ from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot
 from privopt.query.online import fitting
 from privopt.query.online.fitting import Fit
-from privopt.query.online.least_squares import Belief
+from privopt.query.online.least_squares import LeastSquares
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query
@@ -94,22 +94,22 @@ def test_a_bad_count_uses_no_step(count):
 def test_the_belief_is_weighted_least_squares():
     rng = np.random.default_rng(0)
     queries = rng.normal(size=(12, 5)) @ rng.normal(size=(5, 8))
-    values, deviations, belief = rng.normal(size=12), rng.uniform(0.1, 9, 12), Belief(8)
+    values, deviations, known = rng.normal(size=12), rng.uniform(0.1, 9, 12), LeastSquares(8)
     for query, *measured in zip(queries, values, deviations, strict=True):
-        found = belief.observe(belief.split(query), *measured)
-        assert found == pytest.approx((belief.split(query).value, belief.split(query).variance))
+        found = known.observe(known.split(query), *measured)
+        assert found == pytest.approx((known.split(query).value, known.split(query).variance))
     asked = queries[0] - queries[7]
     weights = asked @ np.linalg.pinv(queries / deviations[:, None])
     expected = weights @ (values / deviations), weights @ weights
-    assert (belief.split(asked).value, belief.split(asked).variance) == pytest.approx(expected)
+    assert (known.split(asked).value, known.split(asked).variance) == pytest.approx(expected)
 
 
 def test_nearly_equal_queries_leave_their_sums_in_the_span():
-    places, belief = np.linspace(0, 1, 9000), Belief(9000)
+    places, known = np.linspace(0, 1, 9000), LeastSquares(9000)
     queries = np.exp(-((places - np.linspace(0, 1, 40)[:, None]) ** 2) * 200)
     for query in queries:
-        belief.observe(belief.split(query), query @ places, 1.0)
-    split = belief.split(queries.sum(axis=0))
+        known.observe(known.split(query), query @ places, 1.0)
+    split = known.split(queries.sum(axis=0))
     assert split.new is None
     assert split.value == pytest.approx(queries.sum(axis=0) @ places)
 

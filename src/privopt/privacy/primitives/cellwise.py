@@ -18,6 +18,7 @@ import numpy as np
 
 from privopt.errors import BudgetExceededError
 from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import TICKS, UNIT, Meter, Spender
 from privopt.privacy.noise.samplers import MAX_SCALE
 from privopt.privacy.noise.source import active_source
@@ -40,7 +41,7 @@ class CellFilter(Spender):
         super().__init__()
         self.laplace = meter.budget.pure
         self.amount = float(meter.budget.amount) * meter.remaining
-        meter.noisy(what, np.empty(0, np.int64), sensitivity=1, share=meter.remaining)
+        meter.noisy(what, Exact.proved(np.empty(0, np.int64), l1=1), share=meter.remaining)
         self._what, self._split, self._source = what, split, active_source.get()
         self._spent = spent
 

@@ -21,7 +21,7 @@ BLOCK = 2**16
 ROUNDING = 2.0**-20
 
 
-class _Tables(NamedTuple):
+class _ByNode(NamedTuple):
     """By node, with the reach as 1. The lines' totals have been made to agree.
 
     sums: (k, NODES) the people's summed distance along each line.
@@ -120,7 +120,7 @@ class Distances(Release):
         return least, np.linalg.norm(np.abs(units) + halves, order, axis=1)
 
     @cached_property
-    def _tables(self) -> _Tables:
+    def _tables(self) -> _ByNode:
         covariance = self.noise_deviation**2 * self.strategy.spread(np.eye(NODES))
         with_total = covariance.sum(axis=0)
         moves = with_total / with_total.sum()
@@ -131,7 +131,7 @@ class Distances(Release):
         gaps = np.abs(nodes[:, None] - nodes)
         pairs = np.eye(NODES) + np.eye(NODES, k=-1)
         doubt = 2 * np.sqrt(np.abs(np.sum(pairs * (covariance @ pairs), axis=0)))
-        return _Tables(
+        return _ByNode(
             people=float(totals.mean()),
             people_deviation=math.sqrt(with_total.sum() / len(totals)),
             sums=counts @ gaps,

@@ -1,4 +1,4 @@
-"""Distance as a sum over lines, and the pass that counts people along each line.
+"""Distance as a sum over lines.
 
 L1 distance is the sum over the axes. L2 distance is the mean over all directions u of |u·v|, over
 the mean of |u₁|, and a public sample of directions estimates it.
@@ -12,9 +12,7 @@ import numpy as np
 from scipy import special
 
 from privopt.data.domains import Ball, Domain
-from privopt.data.sources.source import Chunk
-from privopt.numerics.arrays import Floats, Ints
-from privopt.numerics.compiling import kernel
+from privopt.numerics.arrays import Floats
 
 NODES = 257
 # In the plane, evenly spaced directions miss no distance by more than π² / (12 k²) of itself.
@@ -70,41 +68,7 @@ class Lines:
     def shape(self) -> tuple[int, ...]:
         return len(self.reaches), NODES
 
-    def add(self, chunk: Chunk, totals: Ints) -> None:
-        """A row's weight is split between the two nodes around it, on every line.
-
-        That keeps its distance to each node, and puts no more than its weight on any one line.
-        """
-        directions = np.empty((0, 0)) if self.directions is None else self.directions
-        _spread(
-            np.ascontiguousarray(chunk.columns), chunk.weights, directions, self.reaches, totals
-        )
-
 
 def _mean_size(dimension: int) -> float:
     """The mean of |u₁| over unit vectors."""
     return float(1 / (special.poch(dimension / 2, 0.5) * math.sqrt(math.pi)))
-
-
-@kernel
-def _spread(
-    columns: Floats, weights: Ints, directions: Floats, reaches: Floats, totals: Ints
-) -> None:
-    last = NODES - 1
-    along = np.empty(len(weights))
-    for line in range(len(reaches)):
-        if len(directions):
-            along[:] = 0
-            for axis in range(len(columns)):
-                column, factor = columns[axis], directions[line, axis]
-                for row in range(len(along)):
-                    along[row] += factor * column[row]
-        else:
-            along[:] = columns[line]
-        counts, stretch = totals[line], last / 2 / reaches[line]
-        for row in range(len(along)):
-            place = min(max(along[row] * stretch + last / 2, 0.0), last)
-            node = min(int(place), last - 1)
-            upper = int((place - node) * weights[row])
-            counts[np.uint32(node)] += weights[row] - upper
-            counts[np.uint32(node + 1)] += upper

@@ -1,13 +1,11 @@
 """A release that answers any number of mean-distance queries.
 
-Neighbours: one person added or removed. They put at most UNIT on each of k lines (lines.py), so the
-lines are k copies for the linear-query mechanism, with the strategy for distances between nodes.
+Each line is a histogram for the linear-query mechanism, with the strategy for distances to nodes.
 The directions are drawn publicly, and their number follows from the probe's noisy count.
 """
 
 import math
 from collections.abc import Collection
-from contextlib import closing
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -17,17 +15,17 @@ from privopt.data.domains import Ball, Box, Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import InputError, check_choice
-from privopt.measure.legacy import Run, begin
 from privopt.measure.probe import PROBE_SHARE
+from privopt.measure.session import Session, open_session
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import open_meter
+from privopt.privacy.meter import MAX_SCALE, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.distance.answers import Distances
 from privopt.query.distance.lines import FEWEST_LINES, MOST_LINES, NODES, Lines
+from privopt.query.distance.mechanism import LineCounts
 from privopt.query.linear.design import Designer
-from privopt.query.linear.measure import check_noise, measure
-from privopt.query.linear.planning import choose
-from privopt.query.linear.strategy import Strategy
+from privopt.query.linear.mechanism import sensitivity
+from privopt.query.linear.planning import choose, measure
 from privopt.query.linear.workloads import as_workload
 
 PURPOSE = "distances"
@@ -66,17 +64,19 @@ def distances(
     ) as meter:
         copies = domain.dimension if by_axis else MOST_LINES
         strategy = choose(meter, [_designer()], copies)[0].strategy
-        if by_axis:  # MOST_LINES are within the sampler's range at any budget.
-            check_noise(meter, (Strategy(copies, None), strategy), copies, 1 - PROBE_SHARE)
-        run = begin(data, domain, names, person, meter)
-        with closing(run.source) as source:
+        # Refused before anything is spent. MOST_LINES are within the sampler's range at any budget.
+        scale = sensitivity([strategy], meter.norm, copies) * meter.deviation(1 - PROBE_SHARE)
+        if by_axis and scale > MAX_SCALE:
+            raise InputError(
+                f"Spread over {copies:,} axes, this budget buys only noise. Use a larger budget or "
+                "fewer columns."
+            )
+        with open_session(data, domain, names, person, meter) as session:
             rng = meter.public_rng
-            lines = Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(run), rng)
-            exact = source.total(lines)
-        count = len(lines.reaches)
-        strategies = Strategy(count, None), strategy
-        cells, deviation = measure(meter, PURPOSE, exact, strategies, copies=count)
-        statement = run.statement(run.probe.unjudged())
+            lines = Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(session), rng)
+            counts = session.total(LineCounts(lines))
+        cells, deviation = measure(meter, PURPOSE, counts, [strategy])
+        statement = session.statement(session.probe.unjudged())
         return Distances(
             domain.to_dict(), metric, lines, cells, strategy, deviation, statement=statement
         )
@@ -91,14 +91,14 @@ def _designer() -> Designer:
     return Designer(as_workload(queries).factors[0])
 
 
-def _count(run: Run) -> int:
+def _count(session: Session) -> int:
     """The directions' relative error falls as 1 / √k, or in the plane as 1 / k².
 
     Under zCDP the noise does not depend on k, which need only make that error the smaller. Under
     pure ε it rises as √k, and the two are balanced.
     """
-    meter, dimension = run.meter, run.source.domain.dimension
-    signal = max(run.probe.people, 1) / meter.deviation(meter.remaining) / math.sqrt(dimension)
+    meter, dimension = session.meter, session.domain.dimension
+    signal = max(session.probe.people, 1) / meter.deviation(meter.remaining) / math.sqrt(dimension)
     if not meter.budget.pure:
         count = signal**2
     else:

@@ -1,36 +1,28 @@
 """Pufferfish privacy by the Wasserstein mechanism. It is not differential privacy.
 
 The caller gives pairs of distributions: the statistic's, under one model of how the data arise,
-given one secret and given its alternative. Values are rounded to a lattice, and W is the largest
-∞-Wasserstein distance within a pair, computed exactly. So the two can be coupled to differ by at
-most W, and discrete Laplace noise of scale W / ε makes each output at most e^ε times as likely
-under one secret as under the other. That holds for those models only, and for one release.
+given one secret and given its alternative.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import accumulate
 from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from privopt.data.domains import MAX_EXTENT, MIN_EXTENT
 from privopt.errors import InputError, check_number
 from privopt.privacy.meter import open_meter
+from privopt.query.functions.mechanism import Chances, lattice_value
 from privopt.query.functions.value import NoisyValue
 
-# The values' range spans about this many lattice steps, and the statistic is clipped to CLIP steps.
+# The values' range spans about this many lattice steps.
 LEVELS = 2**32
-CLIP = 2.0**61
 MAX_VALUES = 10**6
 TOLERANCE = Fraction(1, 10**6)
 
 Distribution = Mapping[float, float | Fraction] | Sequence[float | Fraction]
-Exact = list[tuple[float, Fraction]]
 
 
 def pufferfish(
@@ -67,21 +59,9 @@ def pufferfish(
     origin = min(values)
     # A power of two, so that whole numbers are not rounded.
     step = 2.0 ** math.frexp(max(max(values) - origin or 1, MIN_EXTENT))[1] / LEVELS
-
-    def on_lattice(number: Any) -> int:
-        # NaN fails every comparison, and ends at the lower limit.
-        bounded = float(max(-1e300, min(number, 1e300)))
-        return round(max(-CLIP, min((bounded - origin) / step, CLIP)))
-
-    distance = max(
-        farthest_move(*([(on_lattice(at), chance) for at, chance in side] for side in pair))
-        for pair in models
-    )
+    exact, distance = lattice_value(value, models, origin, step)
     with open_meter("Pufferfish", epsilon=epsilon) as meter:
-        exact = np.array([on_lattice(value)], np.int64)
-        noisy = meter.noisy(
-            "the statistic", exact, sensitivity=max(distance, 1), share=1, unit=1 / step
-        )
+        noisy = meter.noisy("the statistic", exact, share=1, unit=1 / step)
         made = meter.statement(
             protects=f"{secrets}\nOnly against an attacker whose beliefs are one of the models. "
             "One who knows more, such as other people's data or another release, may learn more.",
@@ -94,29 +74,7 @@ def pufferfish(
         return NoisyValue.of(origin, noisy, meter, statement)
 
 
-def farthest_move(
-    first: Sequence[tuple[int, Fraction]], second: Sequence[tuple[int, Fraction]]
-) -> int:
-    """The ∞-Wasserstein distance between rising values with positive weights.
-
-    On a line the best coupling matches equal quantiles, and those change only where a value ends.
-    """
-    sides = first, second
-    sums = [_running_sums([chance for _, chance in side]) for side in sides]
-    # Each side's sums are scaled by the other's total, so that both end at the same whole number.
-    ends = [[end * other[-1] for end in own] for own, other in (sums, sums[::-1])]
-    return max(
-        abs(first[bisect_left(ends[0], end)][0] - second[bisect_left(ends[1], end)][0])
-        for end in ends[0] + ends[1]
-    )
-
-
-def _running_sums(chances: list[Fraction]) -> list[int]:
-    common = math.lcm(*{chance.denominator for chance in chances})
-    return list(accumulate(chance.numerator * (common // chance.denominator) for chance in chances))
-
-
-def _check_pairs(pairs: Any) -> list[tuple[Exact, Exact]]:
+def _check_pairs(pairs: Any) -> list[tuple[Chances, Chances]]:
     try:
         listed = [(first, second) for first, second in pairs]
         size = sum(len(side) for pair in listed for side in pair)
@@ -130,10 +88,10 @@ def _check_pairs(pairs: Any) -> list[tuple[Exact, Exact]]:
     return [(_exact(first), _exact(second)) for first, second in listed]
 
 
-def _exact(distribution: Any) -> Exact:
+def _exact(distribution: Any) -> Chances:
     """Probabilities are read as the decimals that were typed, so that 0.1 + 0.2 is 0.3."""
     items = distribution.items() if hasattr(distribution, "items") else enumerate(distribution)
-    exact: Exact = []
+    exact: Chances = []
     for value, chance in items:
         check_number("Each probability", chance, 0, 1)
         place = check_number("Each value", value, -MAX_EXTENT, MAX_EXTENT)

@@ -16,7 +16,8 @@ from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import LARGEST_FIGURE, Deviation, Release
 from privopt.query.intervals import estimate_of
-from privopt.query.linear.histograms import MAX_PEOPLE, Layout
+from privopt.query.linear.histograms import Layout
+from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.linear.projection import nearest_valid
 from privopt.query.linear.strategy import Strategy
 from privopt.query.linear.workloads import Workload, along, cells_text

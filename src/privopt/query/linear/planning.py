@@ -4,16 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from privopt.data.inputs import Person, Unstated
 from privopt.errors import InputError
+from privopt.numerics.arrays import Floats
+from privopt.privacy.exact import Exact
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Answers
 from privopt.query.linear.design import Design, Designer, designer_for, together
 from privopt.query.linear.histograms import Layout, SchemaLike
-from privopt.query.linear.measure import FINE, measure, sensitivity, unit_deviation
-from privopt.query.linear.workloads import Workload, as_workload
+from privopt.query.linear.mechanism import FINE, measurements, sensitivity
+from privopt.query.linear.strategy import Strategy
+from privopt.query.linear.workloads import Workload, along, as_workload
 
 PURPOSE = "linear queries"
 # Strategies for Laplace noise have more rows than cells, which multiplies up over many axes.
@@ -33,7 +38,7 @@ class Plan:
         self._designers = [designer_for(factor) for factor in workload.factors]
         with open_meter(PURPOSE, **budget) as meter:
             designs = choose(meter, self._designers)
-            deviation = unit_deviation(meter.budget) / math.sqrt(workload.n_queries)
+            deviation = meter.deviation(1) / math.sqrt(workload.n_queries)
             self.noise = "laplace" if meter.budget.pure else "gaussian"
             reach = sensitivity([design.strategy for design in designs], meter.norm) / FINE
         self.rmse = deviation * reach * math.prod(math.sqrt(design.error) for design in designs)
@@ -62,9 +67,8 @@ class Plan:
         with open_meter(PURPOSE, **budget) as meter:
             designs = choose(meter, self._designers)
             strategies = tuple(design.strategy for design in designs)
-            counted = layout.read(data, meter)
-            counts = counted.counts.reshape(self.workload.shape)
-            cells, deviation = measure(meter, PURPOSE, counts, strategies)
+            counted = layout.read(data, person, meter)
+            (cells,), deviation = measure(meter, PURPOSE, [counted.counts], strategies)
             error = math.prod(math.sqrt(design.error) for design in designs)
             return Answers(
                 workload=self.workload,
@@ -73,7 +77,7 @@ class Plan:
                 rmse=deviation * error / math.sqrt(self.workload.n_queries),
                 strategies=strategies,
                 noise_deviation=deviation,
-                statement=counted.statement(meter),
+                statement=counted.statement(),
             )
 
     def __repr__(self) -> str:
@@ -102,12 +106,24 @@ def plan(
     return Plan(as_workload(workload), budget)
 
 
+def measure(
+    meter: Meter, what: str, histograms: Sequence[Exact], strategies: Sequence[Strategy]
+) -> tuple[Floats, float]:
+    """Spend what is left. Return each one's unbiased cells, and the measurements' deviation."""
+    exact = measurements(histograms, strategies, meter.norm)
+    noisy = meter.noisy(what, exact, share=meter.remaining, unit=FINE)
+    cells = noisy.values
+    for axis, strategy in enumerate(strategies, 1):
+        cells = along(axis, strategy.solve, cells)
+    return np.ascontiguousarray(cells), noisy.deviation
+
+
 def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list[Design]:
     """The designs for the meter's noise, having switched it to pure ε if that is more accurate."""
     if meter.budget.pure:
         return _for_laplace(designers)
     gaussian = together(designers, 2)
-    penalty = copies * (unit_deviation(meter.as_epsilon()) / unit_deviation(meter.budget)) ** 2
+    penalty = copies * (math.sqrt(2) / float(meter.as_epsilon().amount) / meter.deviation(1)) ** 2
     if penalty < 1:
         pairs = zip(laplace := _for_laplace(designers), gaussian, strict=True)
         if penalty * math.prod(one.error / other.error for one, other in pairs) < 1:

@@ -14,7 +14,7 @@ from privopt.query.linear.gram import Gram
 
 BITS = 20
 ONE = 2**BITS
-# Planning takes cubic time in the cells of an axis. Exact sums in measure.py rely on this too.
+# Planning takes cubic time in the cells of an axis. Exact sums in mechanism.py need this too.
 MAX_AXIS = 4096
 # A strategy that measures each cell alone with at least this weight, and has few other rows, is
 # inverted by Woodbury's identity. Lighter cells would lose it too many digits.
@@ -50,20 +50,6 @@ class Strategy:
     def n_rows(self) -> int:
         return self.n_cells if self.matrix is None else len(self.matrix)
 
-    def largest_column(self, norm: Norm) -> int:
-        """The largest sum of |entry|^norm in a column, exactly."""
-        if self.matrix is None:
-            return ONE**norm
-        if norm == 1:
-            return int(np.abs(self.matrix).sum(axis=0, dtype=np.int64).max())
-        return int(np.einsum("ij,ij->j", self.matrix, self.matrix, dtype=np.int64).max())
-
-    def times(self, columns: Floats) -> Floats:
-        """`matrix` times (n, k) columns, by sums of products alone."""
-        if self._triangular:
-            return linalg.blas.dtrmm(1.0, self._whole, columns)
-        return self._whole @ columns
-
     @cached_property
     def covariance(self) -> Floats:
         """Of the cells' estimates under noise of variance 1. Just the diagonal, for None."""
@@ -88,11 +74,11 @@ class Strategy:
         """The least-squares cells for (rows, k) measurements."""
         if self.matrix is None:
             return measured
-        if self._triangular:
+        if self.triangular:
             return linalg.blas.dtrsm(ONE, self._upper, measured)
-        cells = self.spread(self._whole.T @ measured / ONE)
+        cells = self.spread(self.floats.T @ measured / ONE)
         # The normal equations lose digits that large counts need. One more round restores them.
-        return cells + self.spread(self._whole.T @ (measured - self._whole @ cells / ONE) / ONE)
+        return cells + self.spread(self.floats.T @ (measured - self.floats @ cells / ONE) / ONE)
 
     def error(self, gram: Gram) -> float:
         """The queries' total variance under noise of variance 1."""
@@ -105,25 +91,25 @@ class Strategy:
             error = np.sum(linalg.blas.dtrsm(ONE, self._upper, gram.root, side=1) ** 2)
         else:
             # A plan may never be released, so it keeps no floats: they are large.
-            upper = self.matrix.astype(np.float64) if self._triangular else self._upper.copy()
+            upper = self.matrix.astype(np.float64) if self.triangular else self._upper.copy()
             rows = linalg.lapack.dtrtri(upper, overwrite_c=True)[0].T
             blocks = (rows[top : top + BLOCK] for top in range(0, len(rows), BLOCK))
             error = ONE**2 * sum(np.einsum("ij,ij", block, gram.times(block)) for block in blocks)
         return float(error) * gram.scale
 
     @cached_property
-    def _whole(self) -> Floats:
-        return np.asarray(self.matrix, np.float64, order="F" if self._triangular else "C")
+    def floats(self) -> Floats:
+        return np.asarray(self.matrix, np.float64, order="F" if self.triangular else "C")
 
     @cached_property
-    def _triangular(self) -> bool:
+    def triangular(self) -> bool:
         return self.n_rows == self.n_cells and linalg.bandwidth(self.matrix)[0] == 0
 
     @cached_property
     def _upper(self) -> Floats:
         """The triangular R for which RᵀR is `matrix`ᵀ `matrix`."""
-        whole = self._whole
-        upper, singular = (whole, 0) if self._triangular else linalg.lapack.dpotrf(whole.T @ whole)
+        whole = self.floats
+        upper, singular = (whole, 0) if self.triangular else linalg.lapack.dpotrf(whole.T @ whole)
         if singular or not np.diag(upper).all():
             raise InputError("A strategy lacks full rank, so its file is damaged. Use a good copy.")
         return upper

@@ -1,24 +1,36 @@
-"""The entry point for low-rank approximation, and its result."""
+"""Low-rank approximation, by the power method or from noisy entries."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse.linalg import svds
 
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import open_meter
+from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
-from privopt.query.lowrank import methods
-from privopt.query.lowrank.methods import LARGEST_ENTRY, MAX_SIDE
+from privopt.query.lowrank.mechanism import LARGEST_ENTRY, ONE, Entries, check_shape
 
 # The most numbers held densely: the whole matrix, or one factor.
 MAX_DENSE = 2**25
 MAX_ITERATIONS = 1000
+# More noise than this, in sensitivities, could outgrow the samplers' integers.
+MOST_NOISE = 2**22
+# Spare columns catch what a random start misses.
+SPARE = 3
+# The last step's noise stays in the result, and the one before fixes its row space.
+LAST_SHARES = (0.25, 0.3)
+# Real singular vectors have rows about this many times as long as random ones.
+COHERENCE = 3
+# With a side this short, a full decomposition is the quicker.
+SMALL_SIDE = 80
+
+# u, s and vt in sensitivities, and the spectral norm of the noise in what was decomposed.
+Factors = tuple[Floats, Floats, Floats, float]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +69,7 @@ def low_rank(
     *,
     sensitivity: float,
     symmetric: bool = False,
-    method: str = "auto",
+    method: Literal["auto", "power", "entries"] = "auto",
     iterations: int | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -73,7 +85,7 @@ def low_rank(
     method: "power", "entries" (noise on each), or "auto" for whichever expects less noise.
     iterations: the power method's products. The default grows with the logarithm of the size.
     """
-    size, shape = check_number("sensitivity", sensitivity, 1e-100, 1e100), _check_shape(matrix)
+    size, shape = check_number("sensitivity", sensitivity, 1e-100, 1e100), check_shape(matrix)
     square, dense = shape[0] == shape[1], math.prod(shape) <= MAX_DENSE
     k = check_count("k", k, min(*shape, MAX_DENSE // max(shape)))
     steps = max(math.ceil(0.7 * math.log(max(shape))), 4) if iterations is None else iterations
@@ -84,20 +96,18 @@ def low_rank(
     check_choice("method", method, ("auto", "power", "entries"))
     if method == "entries" and not dense:
         raise InputError(f"method='entries' takes up to {MAX_DENSE:,} entries. Use 'power'.")
-    moved = 2 if square and not symmetric else 1
     with open_meter(
         f"low rank with k={k}", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
+        entries = Entries(matrix, size, symmetric)
         if method == "auto":
             direct = dense and iterations is None
-            direct = direct and methods.prefers_entries(meter, shape, k, steps, moved)
+            direct = direct and _prefers_entries(meter, shape, k, steps, entries.moved)
             method = "entries" if direct else "power"
-        entries = methods.on_lattice(matrix, size, symmetric)
         if method == "power":
-            u, s, vt, noise = methods.power_method(entries, k, meter, steps)
+            u, s, vt, noise = _power_method(entries, k, meter, steps)
         else:
-            meter.use_quieter_noise(moved)
-            u, s, vt, noise = methods.noisy_entries(entries, k, meter, moved, symmetric)
+            u, s, vt, noise = _noisy_entries(entries, k, meter)
         mirror = ", together with its mirror image" if square else ""
         rules = [f"NaN counts as 0, and entries are clipped to {size * LARGEST_ENTRY:.4g} in size."]
         rules += ["Only the upper triangle is read."] if symmetric else []
@@ -110,10 +120,59 @@ def low_rank(
         return LowRank(u, s * size, vt, noise * size, method, statement=statement)
 
 
-def _check_shape(matrix: Any) -> tuple[int, int]:
-    is_matrix = sparse.issparse(matrix) or isinstance(matrix, np.ndarray)
-    if not is_matrix or matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise InputError("matrix must be a 2-D NumPy array or SciPy sparse matrix of real numbers.")
-    if min(matrix.shape) < 1 or max(matrix.shape) > MAX_SIDE:
-        raise InputError(f"matrix must have 1 to {MAX_SIDE:,} rows and columns.")
-    return int(matrix.shape[0]), int(matrix.shape[1])
+def _prefers_entries(meter: Meter, shape: tuple[int, int], k: int, steps: int, moved: int) -> bool:
+    """Compare the spectral norms of the two methods' noise, from public facts."""
+    columns, (short, long) = k + SPARE, sorted(shape)
+    row = COHERENCE * math.sqrt((columns + 2 * math.log(short)) / short)
+    longest = min(row, 1) * (math.sqrt(columns) if meter.norm == 1 else 1)
+    power = meter.deviation(1 / steps) * longest * (1 + (short == long)) ** (1 / meter.norm)
+    direct = math.sqrt(2) * moved / float(meter.as_epsilon().amount)
+    each = min(direct, meter.deviation(1) * moved ** (1 / meter.norm))
+    entries = each * (1 + math.sqrt(short / long))
+    # A few power steps leave an error of their own, which no budget removes. It is the larger once
+    # all the entries' noise together is less than one changed entry.
+    return entries <= max(power, 1 / math.sqrt(long))
+
+
+def _noisy_entries(entries: Entries, k: int, meter: Meter) -> Factors:
+    meter.use_quieter_noise(entries.moved)
+    noisy = meter.noisy("each entry", entries.each(), share=1, unit=ONE)
+    values = noisy.values
+    if entries.symmetric:
+        lower, values = np.tri(entries.shape[0], dtype=bool), np.empty(entries.shape)
+        values[lower] = values.T[lower] = noisy.values
+    if min(values.shape) <= max(SMALL_SIDE, 4 * k):
+        u, s, vt = np.linalg.svd(values, full_matrices=False)
+    else:
+        u, s, vt = svds(values, k, tol=0.03, v0=meter.public_rng.normal(size=min(values.shape)))
+    top = np.argsort(-s)[:k]
+    return _shrunk(u[:, top], s[top], vt[top], noisy.deviation, values.shape)
+
+
+def _power_method(entries: Entries, k: int, meter: Meter, steps: int) -> Factors:
+    """Multiply by the matrix and its transpose in turn, ending with the matrix."""
+    start = (entries.shape[steps % 2], min(k + SPARE, *entries.shape))
+    # Signs make every row equally long, which needs the least noise.
+    basis = meter.public_rng.choice([-1.0, 1.0], start) / math.sqrt(start[0])
+    early = steps - len(LAST_SHARES)
+    shares = [(1 - sum(LAST_SHARES)) / early] * early + [LAST_SHARES[0]]
+    if meter.deviation(min(shares)) * start[1] ** (1 / meter.norm - 0.5) > MOST_NOISE:
+        raise InputError("Each step would be only noise. Lower k or iterations, or spend more.")
+    for step, share in enumerate(shares):
+        exact = entries.times(basis, meter.norm, transposed=(steps - step) % 2 == 0)
+        product = meter.noisy("power iterations", exact, share=share, unit=ONE)
+        basis = np.linalg.svd(product.values, full_matrices=False)[0]
+    basis = basis[:, :k]
+    exact = entries.times(basis, meter.norm)
+    product = meter.noisy("power iterations", exact, share=meter.remaining, unit=ONE)
+    u, s, turn = np.linalg.svd(product.values, full_matrices=False)
+    return _shrunk(u, s, turn @ basis.T, product.deviation, u.shape)
+
+
+def _shrunk(u: Floats, s: Floats, vt: Floats, deviation: float, shape: tuple[int, ...]) -> Factors:
+    """Keep the part of each singular value that lies along the truth (the spiked model)."""
+    rows, columns = deviation * np.sqrt(shape)
+    edge = float(rows + columns)
+    clear = np.maximum(s, edge)
+    kept = np.sqrt((clear**2 - edge**2) * (clear**2 - (rows - columns) ** 2)) / clear
+    return u, kept, vt, edge

@@ -1,24 +1,19 @@
-"""Continual counting: a noisy running total after every step.
-
-Neighbours: one event added or removed, which changes one step's count by 1. The steps are the cells
-of privacy/primitives/cellwise.py, which has the proof.
-"""
-
-from numbers import Real
+"""Continual counting: a noisy running total after every step."""
 
 import numpy as np
 
-from privopt.errors import BudgetExceededError, InputError, check_count
+from privopt.errors import BudgetExceededError, check_count
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
-from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot, Tree
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
-from privopt.query.linear.histograms import MAX_PEOPLE
-from privopt.query.online.holder import Holder
+from privopt.query.online.mechanism import (
+    Holder,
+    RunningTotal,
+)
 
 PURPOSE = "running totals"
 # A step takes time in proportion to the steps before it.
@@ -38,9 +33,7 @@ class Counter(Holder):
         rough = SquareRoot.rough_deviation(n_steps, float(meter.budget.amount))
         if meter.budget.epsilon is not None and tree.deviations.max() < rough:
             meter.spend_as_epsilon()
-        self._counts, spent = np.zeros((2, n_steps), np.int64)
-        self._filter = CellFilter(meter, PURPOSE, spent, split=False)
-        self._encoder = tree if meter.budget.pure else SquareRoot(n_steps, self._filter.amount)
+        self._running = RunningTotal(meter, PURPOSE, n_steps, tree)
         self.n_steps, self.steps, self._totals = n_steps, 0, np.zeros(n_steps)
         public = f"The {n_steps:,} steps, and when each one ends."
         self.statement = meter.statement(protects=ONE_EVENT, public=(public,))
@@ -48,7 +41,7 @@ class Counter(Holder):
     @property
     def deviations(self) -> Floats:
         """The standard deviation of the total after each step, which depends on no data."""
-        return self._encoder.deviations.copy()
+        return self._running.encoder.deviations.copy()
 
     @property
     def totals(self) -> Floats:
@@ -57,21 +50,16 @@ class Counter(Holder):
 
     def add(self, count: int) -> Estimate:
         """Add the next step's number of events, and return the total so far, at least 0."""
-        if not isinstance(count, Real | np.bool_) or not 0 <= count < MAX_PEOPLE or count % 1:
-            raise InputError("Add one step's count at a time, as a whole number from 0.")
         with self._turn:
             step = self.steps
-            if step == self.n_steps:
+            if (total := self._running.add(step, count)) is None:
                 raise BudgetExceededError(
                     f"The counter has had all its {self.n_steps:,} steps. Start another for the "
                     "later events only, and add its `totals` to this one's last."
                 )
-            self._counts[step] = count
-            if self._counts.sum() >= MAX_PEOPLE:
-                raise InputError(f"A counter holds fewer than {MAX_PEOPLE:,} events in all.")
-            total = self._totals[step] = self._encoder.total(step, self._counts, self._filter)
+            self._totals[step] = total
             self.steps += 1
-        return estimate_of(total, self._encoder.deviations[step], self.statement)
+        return estimate_of(total, self._running.encoder.deviations[step], self.statement)
 
     def __repr__(self) -> str:
         return f"<Counter at step {self.steps:,} of {self.n_steps:,}; {self.statement.guarantee}>"

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from privopt.numerics.arrays import Floats, Ints, Labels, Singles
 from privopt.numerics.compiling import kernel
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import Meter
 
 # The parts of the budget that buy the first guess.
 TOTAL_SHARE, MARGINS_SHARE = 0.03, 0.12
@@ -148,17 +149,13 @@ def _sweep(
     return settled
 
 
-def first_fit(meter: Meter, counts: Ints) -> Fit:
-    """Start from the noisy total and each axis's noisy margin, taken as independent.
-
-    Each is a histogram of the people, so has the sensitivity UNIT.
-    """
-    exact = counts.sum().reshape(1)
-    total = meter.noisy("the number of people", exact, sensitivity=UNIT, share=TOTAL_SHARE)
-    prior, axes = np.ones(1), range(counts.ndim)
+def first_fit(meter: Meter, counts: Exact) -> Fit:
+    """Start from the noisy total and each axis's noisy margin, taken as independent."""
+    prior, axes = np.ones(1), tuple(range(len(counts.shape)))
+    total = meter.noisy("the number of people", counts.sum(axes).reshape(1), share=TOTAL_SHARE)
     for axis in axes:
-        exact = counts.sum(axis=tuple(other for other in axes if other != axis))
-        margin = meter.noisy("margins", exact, sensitivity=UNIT, share=MARGINS_SHARE / counts.ndim)
+        exact = counts.sum(axes[:axis] + axes[axis + 1 :])
+        margin = meter.noisy("margins", exact, share=MARGINS_SHARE / len(axes))
         # A cell that may be empty must still be able to grow.
         guess = np.maximum(margin.values - margin.deviation, 0) + FLOOR * margin.deviation
         prior = np.outer(prior, guess / guess.sum()).ravel()

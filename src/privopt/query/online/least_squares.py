@@ -30,7 +30,7 @@ class Split(NamedTuple):
         return float(self.spread @ self.spread)
 
 
-class Belief:
+class LeastSquares:
     """The best unbiased estimate of the histogram, within the span of what has been measured.
 
     Its coordinates in an orthonormal basis have the mean `_mean` and the covariance F Fᵀ. Keeping
@@ -58,20 +58,20 @@ class Belief:
 
     def observe(self, split: Split, value: float, deviation: float) -> tuple[float, float]:
         """Take in a measurement of a query. Return the query's estimate and its variance."""
-        rank, surprise = self.rank, value - split.value
+        rank, innovation = self.rank, value - split.value
         if split.new is None:
             # Potter's square-root form of the Kalman update.
             variance, root = split.variance + deviation**2, self._root[:rank, :rank]
             gain = root @ split.spread / variance
-            self._mean[:rank] += gain * surprise
+            self._mean[:rank] += gain * innovation
             root -= np.outer(gain / (1 + deviation / np.sqrt(variance)), split.spread)
             trust = split.variance / variance
-            return split.value + trust * surprise, trust * deviation**2
+            return split.value + trust * innovation, trust * deviation**2
         if rank == len(self._rows):
             self._rows = np.pad(self._rows, ((0, rank), (0, 0)))
             self._mean, self._root = np.pad(self._mean, (0, rank)), np.pad(self._root, (0, rank))
         length = np.linalg.norm(split.new)
-        self._rows[rank], self._mean[rank] = split.new / length, surprise / length
+        self._rows[rank], self._mean[rank] = split.new / length, innovation / length
         self._root[rank, : rank + 1] = np.append(-split.spread, deviation) / length
         self._probes += np.outer(self._rng.standard_normal(PROBES), self._rows[rank])
         self.rank += 1

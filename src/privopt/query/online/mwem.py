@@ -1,8 +1,6 @@
 """MWEM (Hardt, Ligett and McSherry): in each round, measure the query that the guess gets worst.
 
-The workload's entries are -1, 0 or 1, so its answers are exact integers, and one person moves each
-by at most UNIT. So too the distance from the guess, which is public. The steps are the meter's: a
-first guess, and then a selection and a measurement in each round.
+The steps are the meter's: a first guess, and then a selection and a measurement in each round.
 """
 
 import math
@@ -13,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from privopt.data.inputs import Person, Unstated
-from privopt.errors import InputError, check_count
+from privopt.errors import check_count
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, Meter, open_meter
@@ -22,6 +20,7 @@ from privopt.query.linear.answers import Histogram
 from privopt.query.linear.histograms import Layout, SchemaLike
 from privopt.query.linear.workloads import Factor, Workload, as_workload
 from privopt.query.online.fitting import first_fit
+from privopt.query.online.mechanism import counting, errors, one_of
 from privopt.query.online.pmw import MAX_CELLS
 
 MAX_QUERIES = 2**24
@@ -56,27 +55,26 @@ def mwem(
     queries, layout = as_workload(workload), Layout.of(data, schema, person, MAX_CELLS)
     layout.check_fits(queries.shape)
     queries.check_listable(MAX_QUERIES)
-    if not all(map(_counts, queries.factors)):
-        raise InputError("mwem needs a workload of -1, 0 and 1. For other weights, use query.plan.")
+    answers_of = counting(queries)
     rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
     with open_meter(
         "MWEM", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        counted = layout.read(data, meter)
-        exact = queries.answer(counted.counts)
-        fit = first_fit(meter, counted.counts.reshape(max(layout.shape, queries.shape, key=len)))
+        counted = layout.read(data, person, meter)
+        exact, shape = answers_of(counted.counts), [factor.n_queries for factor in queries.factors]
+        fit = first_fit(meter, counted.counts.reshape(*max(layout.shape, queries.shape, key=len)))
         answer = _answerer(queries, fit.cells)
         for left in range(rounds or _rounds(meter, fit.people, queries.n_queries), 0, -1):
-            guesses = np.rint(answer(fit.cells) * UNIT).astype(np.int64)
-            errors, part = np.abs(exact - guesses).ravel(), SELECTION_SHARE * meter.remaining / left
-            worst = meter.select("the worst queries", errors, sensitivity=UNIT, share=part)
+            guesses = np.rint(answer(fit.cells) * UNIT).astype(np.int64).ravel()
+            part = SELECTION_SHARE * meter.remaining / left
+            worst = meter.select("the worst queries", errors(exact, guesses), share=part)
             part = (meter.remaining - part * (left - 1)) / left
-            noisy = meter.noisy("their answers", exact.flat[[worst]], sensitivity=UNIT, share=part)
-            rows = map(Factor.row, queries.factors, map(int, np.unravel_index(worst, exact.shape)))
+            noisy = meter.noisy("their answers", one_of(exact, worst), share=part)
+            rows = map(Factor.row, queries.factors, map(int, np.unravel_index(worst, shape)))
             query = reduce(np.multiply.outer, rows).ravel()
             fit.learn(query, noisy.values[0], noisy.deviation)
         cells = fit.cells.reshape(queries.shape)
-        return Histogram(queries, cells, layout.schema, statement=counted.statement(meter))
+        return Histogram(queries, cells, layout.schema, statement=counted.statement())
 
 
 def _answerer(queries: Workload, first: Floats) -> Callable[[Floats], Floats]:
@@ -93,14 +91,6 @@ def _answerer(queries: Workload, first: Floats) -> Callable[[Floats], Floats]:
         return answers
 
     return answer
-
-
-def _counts(factor: Factor) -> bool:
-    if factor.entries is None:
-        return True
-    # A row's steps add up to 0, so one running sum gives every row's entries, negated.
-    entries = factor.entries.cumsum() if factor.kind == "totals" else factor.entries
-    return bool(np.isin(entries, (-1, 0, 1)).all() and (factor.entries % 1 == 0).all())
 
 
 def _rounds(meter: Meter, people: float, n_queries: int) -> int:

@@ -1,9 +1,8 @@
 """Private multiplicative weights (Hardt and Rothblum): answer from a guess, and pay to correct it.
 
 Each query is tested by the sparse vector for whether the guess, which is public, is far from the
-truth. One person moves that distance by at most UNIT. If it is far, the query is measured with
-fresh noise, also of sensitivity UNIT, and the guess learns from it. The tests and measurements are
-interleaved, and compose as they would in turn (see privacy/account.py).
+truth. If it is, the query is measured with fresh noise, and the guess learns from it. The tests and
+measurements are interleaved, and compose as they would in turn (see privacy/account.py).
 """
 
 import math
@@ -17,13 +16,17 @@ from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, Meter, open_meter
-from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
-from privopt.query.linear.histograms import MAX_PEOPLE, Counted, Layout, SchemaLike
+from privopt.query.linear.histograms import Counted, Layout, SchemaLike
+from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.online.fitting import first_fit
-from privopt.query.online.holder import Holder
-from privopt.query.online.sparse_vector import MAX_POSITIVES, Tests, choose_budget, counting_query
+from privopt.query.online.mechanism import (
+    HistogramFilter,
+    Holder,
+    ThresholdTests,
+)
+from privopt.query.online.sparse_vector import MAX_POSITIVES, choose_budget
 
 PURPOSE = "multiplicative weights"
 MAX_CELLS = 2**18
@@ -44,19 +47,20 @@ class Guesser(Holder):
         self, counted: Counted, meter: Meter, updates: int | None, tolerance: float | None
     ) -> None:
         super().__init__()
-        self._counted = counted
-        self._fit = first_fit(meter, counted.counts.reshape(counted.layout.shape))
+        self._layout = counted.layout
+        self._fit = first_fit(meter, counted.counts.reshape(*self._layout.shape))
         if updates is None:
             signal = self._fit.people / meter.deviation(1)
             updates = int(np.clip(math.sqrt(signal), FEWEST_UPDATES, MAX_POSITIVES))
-        self._tests = Tests(meter, TEST_SHARE * meter.remaining, updates, monotone=False)
-        self._filter = CellFilter(meter, "corrections", np.zeros_like(counted.counts), split=True)
+        share = TEST_SHARE * meter.remaining
+        self._tests = ThresholdTests(meter, counted.counts, share, updates, monotone=False)
+        self._filter = HistogramFilter(meter, "corrections", counted.counts)
         each = self._filter.amount / updates / (1 + 1e-6)
         self._scale = math.ceil(UNIT / (each if self._filter.laplace else math.sqrt(2 * each)))
         self._updates, self._tolerance = updates, tolerance
         self._corrections: list[float] = []
         self._typical = 0.0
-        self.statement = counted.statement(meter)
+        self.statement = counted.statement()
 
     @property
     def tolerance(self) -> float:
@@ -75,27 +79,25 @@ class Guesser(Holder):
     @property
     def histogram(self) -> Floats:
         """The current guess, which may be published."""
-        return self._fit.cells.reshape(self._counted.layout.shape).copy()
+        return self._fit.cells.reshape(self._layout.shape).copy()
 
     def ask(self, query: Any) -> Estimate:
         """query: a weight from 0 to 1 for each cell, or {column: labels} if there is a schema."""
-        weights, exact = counting_query(self._counted, query)
-        whole = np.rint(weights * UNIT).astype(np.int64)
-        rounding = np.abs(weights - whole / UNIT).max() * self._fit.people + 1 / UNIT
+        weights = self._layout.query(query)
         with self._turn:
-            if not self._tests.left:
+            guess = float(weights @ self._fit.cells)
+            if (wrong := self._tests.above(weights, self.tolerance, guess)) is None:
                 raise BudgetExceededError(
                     "All the updates have been used. Read further answers off `histogram`, "
                     "unchecked, or start again with more updates or a larger tolerance."
                 )
-            guess = float(weights @ self._fit.cells)
-            if not self._tests.above(
-                abs(exact - round(guess * UNIT)) - round(self.tolerance * UNIT)
-            ):
+            whole = np.rint(weights * UNIT).astype(np.int64)
+            rounding = np.abs(weights - whole / UNIT).max() * self._fit.people + 1 / UNIT
+            if not wrong:
                 margin = self.tolerance + UNNOTICED * self._tests.deviation
                 return estimate_of(guess, 0, self.statement, weights, margin + rounding)
-            answer = self._filter.measure(whole, self._counted.counts, self._scale) / UNIT
-            deviation = self._scale / UNIT * (math.sqrt(2) if self._filter.laplace else 1)
+            answer = self._filter.answer(whole, self._scale) / UNIT
+            deviation = self._scale / UNIT * self._filter.per_scale
             self._fit.learn(weights, answer, deviation)
             self._corrections.append(abs(answer - guess))
             self._typical = float(np.median(self._corrections))
@@ -136,4 +138,4 @@ def multiplicative_weights(
     ) as meter:
         if updates is not None:
             choose_budget(meter, updates, monotone=False)
-        return Guesser(layout.read(data, meter), meter, updates, tolerance)
+        return Guesser(layout.read(data, person, meter), meter, updates, tolerance)

@@ -17,15 +17,18 @@ from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
-from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT, CellFilter
+from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
 from privopt.query.linear.design import Designer
 from privopt.query.linear.histograms import Counted, Layout, SchemaLike
 from privopt.query.linear.strategy import MAX_AXIS
 from privopt.query.linear.workloads import as_workload, check_cells
-from privopt.query.online.holder import Holder
-from privopt.query.online.least_squares import IN_SPAN, Belief, Split
+from privopt.query.online.least_squares import IN_SPAN, LeastSquares, Split
+from privopt.query.online.mechanism import (
+    HistogramFilter,
+    Holder,
+)
 
 PURPOSE = "online answers"
 MAX_CELLS = 2**20
@@ -37,7 +40,7 @@ SLACK = 1 + 1e-6
 LARGEST_SCALE = 2**50
 
 
-class _Measurement(NamedTuple):
+class _Option(NamedTuple):
     query: Floats
     weights: Ints
     scale: int
@@ -49,15 +52,13 @@ class Session(Holder):
 
     def __init__(self, counted: Counted, meter: Meter) -> None:
         super().__init__()
-        self._counts, self._layout = counted.counts, counted.layout
-        self._filter = CellFilter(meter, PURPOSE, np.zeros_like(self._counts), split=True)
-        self._belief = Belief(len(self._counts))
+        self._layout, (self._n_cells,) = counted.layout, counted.counts.shape
+        self._filter = HistogramFilter(meter, PURPOSE, counted.counts)
+        self._known = LeastSquares(self._n_cells)
         self._asked: list[tuple[Labels, Floats]] = []
         self._answers: list[float] = []
         self._variance = 0.0
-        # A noise scale times this is a standard deviation.
-        self._per_scale = math.sqrt(2) if self._filter.laplace else 1.0
-        self.statement = counted.statement(meter)
+        self.statement = counted.statement()
 
     @property
     def spent(self) -> float:
@@ -80,7 +81,7 @@ class Session(Holder):
         weights = given / size
         wanted = (min(check_number("rmse", rmse, 1e-50, 1e50) / size, 1e50) * SLACK) ** 2
         with self._turn:
-            split = self._belief.split(weights)
+            split = self._known.split(weights)
             value, variance = split.value, split.variance
             if split.new is not None or variance > wanted * SLACK:
                 options = self._options(weights, split.new, variance, wanted)
@@ -96,12 +97,12 @@ class Session(Holder):
 
     def ratio(self) -> float:
         """The RMSE of the answers given, over that of a `plan` for them with the budget `spent`."""
-        check_cells(len(self._counts), MAX_AXIS)
+        check_cells(self._n_cells, MAX_AXIS)
         if not self.spent:
             raise InputError("Nothing has been measured yet. Ask a query first.")
         places, entries = zip(*self._asked, strict=True)
         listed = np.concatenate(entries), np.concatenate(places), np.cumsum([0, *map(len, places)])
-        asked = sparse.csr_array(listed, shape=(len(places), len(self._counts)))
+        asked = sparse.csr_array(listed, shape=(len(places), self._n_cells))
         factor = as_workload(asked).factors[0]
         error = Designer(factor).design(1 if self._filter.laplace else 2).error
         used = self.spent * self._filter.amount
@@ -111,12 +112,12 @@ class Session(Holder):
 
     def _options(
         self, query: Floats, new: Floats | None, variance: float, wanted: float
-    ) -> list[_Measurement]:
+    ) -> list[_Option]:
         """Top up a known query. Measure a new one whole, or only the part that is new."""
         if new is None:
             return [self._rounded(query, wanted / (1 - wanted / variance))]
         most = min(MAX_RANK, MAX_STORED // len(query))
-        if self._belief.rank >= most:
+        if self._known.rank >= most:
             raise InputError(
                 f"A session on this many cells holds {most:,} independent queries. Ask for "
                 "combinations of the earlier ones, or use query.plan."
@@ -124,15 +125,15 @@ class Session(Holder):
         rest = [self._rounded(new, wanted - variance)] if 0 < variance < wanted else []
         return [self._rounded(query, wanted), *rest]
 
-    def _rounded(self, query: Floats, variance: float) -> _Measurement:
+    def _rounded(self, query: Floats, variance: float) -> _Option:
         unit = LARGEST_WEIGHT / np.abs(query).max()
-        scale = min(max(math.sqrt(variance) / self._per_scale * unit, 1), LARGEST_SCALE)
-        return _Measurement(query, np.rint(query * unit).astype(np.int64), int(scale), unit)
+        scale = min(max(math.sqrt(variance) / self._filter.per_scale * unit, 1), LARGEST_SCALE)
+        return _Option(query, np.rint(query * unit).astype(np.int64), int(scale), unit)
 
-    def _measure(self, options: list[_Measurement], split: Split) -> tuple[float, float]:
+    def _measure(self, options: list[_Option], split: Split) -> tuple[float, float]:
         """Take the option that strains the budget least. Return the query's value and variance."""
 
-        def strain(option: _Measurement) -> tuple[bool, float]:
+        def strain(option: _Option) -> tuple[bool, float]:
             after = self._filter.spent + self._filter.costs(option.weights, option.scale)
             # A high power stands in for the largest, and also spares cells that are nearly so.
             return after.max() > 1, float(np.sum(np.square(after**2)))
@@ -143,11 +144,11 @@ class Session(Holder):
                 f"That accuracy costs more than the query's cells have left ({self.spent:.0%} of "
                 "the budget is spent in the busiest cell). Nothing was spent. Allow a larger rmse."
             )
-        noisy = self._filter.measure(best.weights, self._counts, best.scale) / best.unit
-        deviation = best.scale * self._per_scale / best.unit
+        noisy = self._filter.answer(best.weights, best.scale) / best.unit
+        deviation = best.scale * self._filter.per_scale / best.unit
         if best.query is not split.new:
-            return self._belief.observe(split, noisy, deviation)
-        self._belief.observe(Split(0, np.zeros_like(split.spread), split.new), noisy, deviation)
+            return self._known.observe(split, noisy, deviation)
+        self._known.observe(Split(0, np.zeros_like(split.spread), split.new), noisy, deviation)
         return split.value + noisy, split.variance + deviation**2
 
     def __repr__(self) -> str:
@@ -173,4 +174,4 @@ def session(
     with open_meter(
         PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        return Session(layout.read(data, meter), meter)
+        return Session(layout.read(data, person, meter), meter)

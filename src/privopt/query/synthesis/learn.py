@@ -1,8 +1,7 @@
 """The two methods: measure each column, then choose tables that join them, and fit a model.
 
-They follow MST and AIM (McKenna and others). A column's counts have sensitivity UNIT in L1 and L2,
-and search.py has the other steps. However many rounds there are, the data is read twice here: for
-the columns, and for all candidates. A wide table takes a third pass, for triples.
+They follow MST and AIM (McKenna and others). However many rounds there are, the data is read twice
+here: for the columns, and for all candidates. A wide table takes a third pass, for triples.
 """
 
 import math
@@ -11,15 +10,16 @@ from itertools import combinations
 import numpy as np
 
 from privopt.data.schema import Schema
-from privopt.measure.legacy import Run
-from privopt.measure.tables import Scope, Tables
+from privopt.measure.session import Session
+from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.meter import Meter
 from privopt.query.synthesis.candidates import MAX_CANDIDATES, triples_near
 from privopt.query.synthesis.graph import Graph
+from privopt.query.synthesis.mechanism import ExactTables
 from privopt.query.synthesis.model import Measurement, Model
 from privopt.query.synthesis.search import Search
-from privopt.query.synthesis.variables import Coder, Variable, column_sizes, variables_of
+from privopt.query.synthesis.variables import Variable, column_sizes, variables_of
 
 # The cells that a model may gain.
 MODEL_CELLS = 2**18
@@ -33,21 +33,20 @@ ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
 ROUNDS = {1: (2500, 0.2), 2: (70, 0.4)}
 
 
-def learn(run: Run, schema: Schema, *, tree: bool) -> Model:
+def learn(session: Session, schema: Schema, *, tree: bool) -> Model:
     """Spend what is left of the budget."""
     columns = [at for at, size in enumerate(column_sizes(schema)) if size > 1]
-    model = _measure_columns(run, schema, alone=len(columns) < 2)
+    model = _measure_columns(session, schema, alone=len(columns) < 2)
     if len(columns) >= 2:
-        (_grow_tree if tree else _adapt)(run, model, columns)
+        (_grow_tree if tree else _adapt)(session, model, columns)
         model.fit(FINAL_SWEEPS)
     return model
 
 
-def _measure_columns(run: Run, schema: Schema, *, alone: bool) -> Model:
-    sizes, meter, people = column_sizes(schema), run.meter, run.probe.people
+def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> Model:
+    sizes, meter, people = column_sizes(schema), session.meter, session.probe.people
     plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
-    tables = Tables(sizes, [(column,) for column in range(len(sizes))], Coder(schema, plain))
-    exact = tables.split(run.source.total(tables))
+    exact = ExactTables(session, schema, plain, [(column,) for column in range(len(sizes))])
     # This split has the least summed L1 error.
     shares = np.array(sizes, float) ** (meter.norm / (meter.norm + 1))
     shares *= meter.remaining / shares.sum()
@@ -56,11 +55,11 @@ def _measure_columns(run: Run, schema: Schema, *, alone: bool) -> Model:
         error = np.dot(sizes, [*map(meter.deviation, shares)]) / len(sizes) / max(people, 1)
         shares *= np.clip(np.cbrt(error), 0.05, 0.7)
     model = Model(schema, plain)
-    for (scope, table), share in zip(exact.items(), shares, strict=True):
+    for column, share in enumerate(shares):
         share = min(share, meter.remaining)
-        noisy = meter.noisy("counts in each column", table, sensitivity=UNIT, share=share)
+        noisy = meter.noisy("counts in each column", exact.table(column), share=share)
         counts = _smoothed(noisy.values, noisy.deviation)
-        model.add(scope, Measurement(counts, noisy.deviation))
+        model.add((column,), Measurement(counts, noisy.deviation))
     model.fit(FINAL_SWEEPS)
 
     variables: list[Variable] = []
@@ -88,9 +87,9 @@ def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
     return (means + gaps + np.roll(means - gaps, step)) / 2
 
 
-def _grow_tree(run: Run, model: Model, columns: list[int]) -> None:
+def _grow_tree(session: Session, model: Model, columns: list[int]) -> None:
     """Kruskal's algorithm, with each pair scored once against independent columns."""
-    search = Search(run, model, list(combinations(columns, 2)), len(columns) - 1)
+    search = Search(session, model, list(combinations(columns, 2)), len(columns) - 1)
     search.compare(np.arange(len(search.scopes)), 1)
     component = np.arange(columns[-1] + 1)
     for _ in columns[1:]:
@@ -100,18 +99,18 @@ def _grow_tree(run: Run, model: Model, columns: list[int]) -> None:
         component[component == ends[chosen, 0]] = ends[chosen, 1]
 
 
-def _adapt(run: Run, model: Model, columns: list[int]) -> None:
-    rounds = _rounds(len(columns), model.people, run.meter)
+def _adapt(session: Session, model: Model, columns: list[int]) -> None:
+    rounds = _rounds(len(columns), model.people, session.meter)
     sets = [*combinations(columns, 1), *combinations(columns, 2)]
     if math.comb(len(columns), 3) <= MAX_CANDIDATES:
         sets += combinations(columns, 3)
-        _refine(Search(run, model, sets, rounds), model, range(rounds), rounds)
+        _refine(Search(session, model, sets, rounds), model, range(rounds), rounds)
         return
     first = min(len(columns), rounds // 2)
-    _refine(Search(run, model, sets, rounds), model, range(first), rounds)
+    _refine(Search(session, model, sets, rounds), model, range(first), rounds)
     joined = [tuple(model.variables[at].column for at in scope) for scope in model.measurements]
     sets += triples_near(columns, (pair for pair in joined if len(pair) == 2))
-    _refine(Search(run, model, sets, rounds - first), model, range(first, rounds), rounds)
+    _refine(Search(session, model, sets, rounds - first), model, range(first, rounds), rounds)
 
 
 def _rounds(columns: int, people: float, meter: Meter) -> int:

@@ -1,13 +1,12 @@
 """The entry point for synthetic tables."""
 
 from collections.abc import Mapping
-from contextlib import closing
-from typing import Any
+from typing import Any, Literal
 
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError, check_choice
-from privopt.measure.legacy import begin
+from privopt.measure.session import open_session
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
@@ -25,7 +24,7 @@ def synthesize(
     data: Any,
     schema: Schema | Mapping[str, Any] | FilePath,
     *,
-    method: str = "auto",
+    method: Literal["auto", "adaptive", "tree"] = "auto",
     person: Person = Unstated.PERSON,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -44,24 +43,23 @@ def synthesize(
     epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
     """
     schema = as_schema(schema)
-    method = _check_method(method, schema)
+    chosen = _check_method(method, schema)
     with open_meter(
         "synthetic table", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         meter.use_quieter_noise(STEPS_PER_COLUMN * len(schema.names))
-        run = begin(data, schema, None, person, meter)
-        with closing(run.source):
-            model = learn(run, schema, tree=method == "tree")
+        with open_session(data, schema, None, person, meter) as session:
+            model = learn(session, schema, tree=chosen == "tree")
         noise = max(each.deviation for each in model.measurements.values())
         return Synthetic(
             schema,
-            method,
+            chosen,
             model.people,
             tuple(each.column for each in model.variables),
             tuple(each.groups for each in model.variables),
             tuple(model.measurements),
             model.potentials,
-            statement=run.statement(run.probe.recounted(model.people, noise)),
+            statement=session.statement(session.probe.recounted(model.people, noise)),
         )
 
 

@@ -1,12 +1,8 @@
 """Choosing tables privately and measuring them.
 
-Neighbours differ by one person, who moves any table by at most UNIT in L1 and L2: that is the
-sensitivity of a measurement. A candidate's score is the largest of one or two L1 distances, in
-integers, from its exact table to a public one, each less a public penalty. So one person moves it
-by at most UNIT. Divided by GRAIN, rounded down and multiplied by a whole weight w ≤ 3·STEPS, it
-moves by at most w·UNIT/GRAIN, and 64 bits hold the scores of 2³⁵ people. The candidates, the public
-tables, the penalties, the weights and the shares all follow from earlier noisy answers and public
-randomness. Each step takes a part of what remains, so a choice may be made, and paid for, again.
+The candidates, the public tables, the penalties, the weights and the shares all follow from earlier
+noisy answers and public randomness. Each step takes a part of what remains, so a choice may be
+made, and paid for, again.
 """
 
 import math
@@ -14,49 +10,42 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from privopt.measure.legacy import Run
+from privopt.measure.session import Session
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Flags, Floats, Ints
-from privopt.numerics.compiling import kernel
 from privopt.privacy.meter import UNIT
 from privopt.query.synthesis.candidates import candidates
+from privopt.query.synthesis.mechanism import ExactTables, values_of
 from privopt.query.synthesis.model import Measurement, Model
-from privopt.query.synthesis.variables import Coder, values_of
 
 # The part of each round's budget that chooses its table.
 CHOICE_SHARE = 0.15
 # The model's own tables are estimated from its rows: enough to be about as precise as the noise.
 SAMPLE_ROWS = (2**14, 2**17)
-# A table whose people are in few cells has its penalty for noise divided by this.
-SPARSE_RELIEF = 4
 # Where the average cell holds fewer deviations than this, only cells that stand out can be mended.
 DROWNED_CELL = 0.5
 # The triples that are compared at one time. Many are nearly as good as the best.
 TRIPLES = 600
 # A score's weight is a whole number of steps, of which this many make 1.
 STEPS = 64
-# This divides UNIT. Such coarse scores keep the least budget's noise within the samplers' range.
-GRAIN = 2**12
 
 
 class Search:
-    """Holds the candidates' exact tables, from one pass. They leave it only through the meter."""
+    """Rounds of choosing one of the candidates and measuring it."""
 
-    def __init__(self, run: Run, model: Model, sets: Sequence[Scope], rounds: int) -> None:
+    def __init__(self, session: Session, model: Model, sets: Sequence[Scope], rounds: int) -> None:
         """What is left of the budget is for this many `rounds`, which may end in another search."""
-        meter = self._meter = run.meter
+        meter = self._meter = session.meter
         self._model, self._rounds = model, rounds
         self._noise = meter.deviation((1 - CHOICE_SHARE) * meter.remaining / rounds)
         variables, signal = model.variables, model.people / self._noise
         self._rows = int(np.clip(signal**2 / 32, *SAMPLE_ROWS))
         self.scopes = candidates(variables, sets, signal)
         self._sizes = [each.size for each in variables]
-        self._tables = Tables(self._sizes, self.scopes, Coder(model.schema, variables))
-        self._exact = run.source.total(self._tables)
-        self._scores = np.zeros(len(self.scopes), np.int64)
+        self._exact = ExactTables(session, model.schema, variables, self.scopes)
         self._orders = np.array([len(scope) for scope in self.scopes])
         # Each candidate's variables and columns, padded with -1.
-        self.axes = self._tables.axes
+        self.axes = self._exact.axes
         self.columns = np.array([each.column for each in variables] + [-1])[self.axes]
 
     def shortlist(self) -> Ints:
@@ -79,52 +68,20 @@ class Search:
         # The fit shrinks a small cell toward the model, so its error stays below its size.
         errors = np.minimum(math.sqrt(2 / math.pi) * noise, expected / 2)
         by_count = np.rint(np.column_stack([expected, noise, errors]) * UNIT).astype(np.int64)
-        firsts = self._tables.starts[options]
-        dense, sparse = _scores(self._exact, firsts, drawn, tables.starts, by_count)
         drowned = model.people / np.diff(tables.starts) < DROWNED_CELL * self._noise
-        self._scores[options] = np.where(drowned, sparse, np.maximum(dense, sparse))
+        self._exact.compare(options, drawn, tables.starts, by_count, drowned)
 
     def choose(self, weights: Floats | Flags) -> int:
         """Scores count by these weights, from 0 to 1, times their columns. 0 rules one out."""
         options = np.flatnonzero(weights)
         steps = np.ceil(STEPS * self._orders[options] * weights[options]).astype(np.int64)
-        at = self._meter.select(
-            "choosing tables",
-            self._scores[options] // GRAIN * steps,
-            sensitivity=int(steps.max()) * (UNIT // GRAIN),
-            share=CHOICE_SHARE * self._meter.remaining / self._rounds,
-        )
-        return int(options[at])
+        scores = self._exact.scores(options, steps)
+        share = CHOICE_SHARE * self._meter.remaining / self._rounds
+        return int(options[self._meter.select("choosing tables", scores, share=share)])
 
     def measure(self, chosen: int) -> None:
         """End a round, leaving each later one enough for a choice and as good a measurement."""
         self._rounds -= 1
-        noisy = self._meter.noisy(
-            "the chosen tables",
-            self._tables.table(self._exact, chosen).ravel(),
-            sensitivity=UNIT,
-            share=self._meter.remaining / (1 + self._rounds / (1 - CHOICE_SHARE)),
-        )
+        share = self._meter.remaining / (1 + self._rounds / (1 - CHOICE_SHARE))
+        noisy = self._meter.noisy("the chosen tables", self._exact.table(chosen), share=share)
         self._model.add(self.scopes[chosen], Measurement(noisy.values, noisy.deviation))
-
-
-@kernel
-def _scores(exact: Ints, firsts: Ints, drawn: Ints, starts: Ints, by_count: Ints) -> Ints:
-    """Each table's score as a dense one, and as a sparse one.
-
-    `by_count` gives a cell's guess, margin and error from the number of rows `drawn` in it.
-    """
-    scores = np.empty((2, len(firsts)), np.int64)
-    for table in range(len(firsts)):
-        distance = excess = penalty = 0
-        counts, cells = drawn[starts[table] : starts[table + 1]], exact[firsts[table] :]
-        for cell in range(len(counts)):
-            count = np.uint32(counts[cell])
-            gap, margin = cells[cell] - by_count[count, 0], by_count[count, 1]
-            distance += abs(gap)
-            # If the people are in few cells, the others have little error to leave. This is twice
-            # the people by whom cells exceed the model and the noise, as the totals nearly agree.
-            excess += abs(gap - margin) - margin
-            penalty += by_count[count, 2]
-        scores[0, table], scores[1, table] = distance - penalty, excess - penalty // SPARSE_RELIEF
-    return scores

@@ -45,30 +45,6 @@ class Variable:
         return self.groups[finer.first_codes]
 
 
-@dataclass(frozen=True)
-class Coder:
-    """Turns a chunk's columns into the variables' values, each row by itself."""
-
-    schema: Schema
-    variables: Sequence[Variable]
-
-    def __call__(self, columns: Floats) -> Labels:
-        codes = [
-            np.searchsorted(edges_of(kind)[1:-1], values, side="right")
-            if isinstance(kind, Range)
-            else values.astype(np.intp)
-            for kind, values in zip(self.schema.columns.values(), columns, strict=True)
-        ]
-        return values_of(self.variables, codes)
-
-
-def values_of(variables: Sequence[Variable], codes: Sequence[Ints] | Labels) -> Labels:
-    values = np.empty((len(variables), len(codes[0])), np.int32)
-    for row, each in zip(values, variables, strict=True):
-        row[:] = each.groups.take(codes[each.column])
-    return values
-
-
 def edges_of(column: Range) -> Floats:
     return np.linspace(column.low, column.high, RANGE_BINS + 1)
 

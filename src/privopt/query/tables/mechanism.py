@@ -1,4 +1,4 @@
-"""The mechanism: noisy estimates of a workload's residuals, from its exact tables.
+"""The mechanism for marginals: noise on a strategy's tables, or on their residuals.
 
 Neighbours differ by one person, who moves each table by a vector of L1 norm at most UNIT.
 
@@ -17,72 +17,101 @@ Tables that share a noise scale are one step, whose sensitivity is the norm of t
 """
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Container, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from privopt.data.inputs import Person
+from privopt.data.schema import Schema
+from privopt.data.sources.opening import as_matrix
+from privopt.measure.probe import run_cheap_probe
+from privopt.measure.session import Session, open_session
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.exact import Exact, ceiling_root
 from privopt.privacy.meter import TICKS, UNIT, Meter
-from privopt.query.tables.strategy import Strategy
-from privopt.query.tables.workload import Workload, add_margins
+from privopt.privacy.unsealing import unsealed
+from privopt.query.tables.strategy import TableStrategy
+from privopt.query.tables.workload import TableWorkload, subsets_among
 
 # A table or a residual, and the standard deviation of the noise on each of its cells.
 Measured = tuple[Scope, Floats, float]
 
 
 def measure(
-    exact: dict[Scope, Ints], workload: Workload, strategy: Strategy, meter: Meter
-) -> tuple[Floats, Floats]:
-    """Spend what is left on the residuals, end to end, and give the deviation of each.
-
-    `exact` has the strategy's `counted` tables.
-    """
-    sizes, pure = workload.schema.sizes, meter.budget.pure
-    if not pure:
+    data: Any,
+    schema: Schema,
+    person: Person,
+    workload: TableWorkload,
+    strategy: TableStrategy,
+    meter: Meter,
+) -> tuple[Session, Iterator[Measured]]:
+    """Probe and count the data. What is left of the budget is spent on the strategy's scopes."""
+    used = workload.schema
+    tables = Tables(used.sizes, strategy.counted)
+    if used != schema:
+        data = _only(data, [*map(schema.names.index, used.names)], len(schema.names))
+    # Data that is slow to read is counted as it is probed, and so read only once.
+    with open_session(
+        data, used, None, person, meter, first=lambda _: tables, probing=run_cheap_probe
+    ) as session:
+        exact = tables.split(unsealed(session.total(tables)))
+    if not meter.budget.pure:
         for scope in strategy.counted:
             add_margins(exact, scope, workload.demand)
-
-    layout = Tables(sizes, list(workload.demand))
-    flat = np.zeros(layout.shape)
-    residuals, precisions = layout.split(flat), dict.fromkeys(workload.demand, 0.0)
-    for scope, table, deviation in _noisy_tables(exact, strategy, meter):
-        margins = {scope: table}
-        if pure:
-            add_margins(margins, scope, residuals)
-        # Weighting each residual by its precision is least squares, as the parts are orthogonal.
-        for part, margin in margins.items():
-            if part in residuals:
-                precision = margin.size / table.size / deviation**2
-                residuals[part] += precision * margin
-                precisions[part] += precision
-    for part, residual in residuals.items():
-        residual /= precisions[part]
-        for axis in range(residual.ndim):
-            residual -= residual.mean(axis, keepdims=True)
-    return flat, np.fromiter(precisions.values(), float) ** -0.5
+    return session, _noisy_tables(exact, strategy, meter)
 
 
-def _noisy_tables(exact: dict[Scope, Ints], strategy: Strategy, meter: Meter) -> Iterator[Measured]:
+def _only(data: Any, kept: list[int], width: int) -> Any:
+    """These columns, so that a flaw in another drops no row. A row of another width is spoilt.
+
+    Data whose columns have names is left as it is, since only those named are read.
+    """
+    if isinstance(data, np.ndarray) and data.dtype.names is None:
+        return as_matrix(data, width)[:, kept]
+    if not isinstance(data, list | tuple) or (data and isinstance(data[0], str | os.PathLike)):
+        return data
+    from privopt.data.formats.frames import cells_of
+
+    return [[cells[at] for at in kept] for cells in (cells_of(row, width) for row in data)]
+
+
+def add_margins(known: dict[Scope, NDArray[Any]], scope: Scope, family: Container[Scope]) -> None:
+    """Sum `known[scope]` down to its subsets in the family, each from the least table at hand."""
+    for part in reversed(subsets_among(scope, family)):
+        if part not in known:
+            above = (tuple(sorted((*part, at))) for at in scope if at not in part)
+            parents = (parent for parent in above if parent in known)
+            parent = min(parents, key=lambda parent: known[parent].size, default=scope)
+            axes = tuple(axis for axis, at in enumerate(parent) if at not in part)
+            known[part] = np.asarray(known[parent].sum(axes))
+
+
+def _noisy_tables(
+    exact: dict[Scope, Ints], strategy: TableStrategy, meter: Meter
+) -> Iterator[Measured]:
     pure, steps = meter.budget.pure, []
     for scale in np.unique(strategy.scales):
         scopes = [strategy.scopes[at] for at in np.flatnonzero(strategy.scales == scale)]
         if pure:
             sensitivity = UNIT * len(scopes)
         else:
-            sensitivity = _root(sum(_sensitivity(exact[scope].shape) ** 2 for scope in scopes))
+            sensitivity = ceiling_root(
+                sum(_sensitivity(exact[scope].shape) ** 2 for scope in scopes)
+            )
         steps.append(((sensitivity / scale) ** meter.norm, sensitivity, scopes))
     # The smallest go first and the largest takes what is left, so that rounding cannot overspend.
     steps.sort()
     per_cost = meter.remaining / sum(cost for cost, _, _ in steps)
     for cost, sensitivity, scopes in steps:
         tables = [exact[scope] if pure else _centred(exact[scope]) for scope in scopes]
-        noisy = meter.noisy(
-            "tables of counts",
-            np.concatenate(tables, axis=None),
-            sensitivity=sensitivity,
-            share=meter.remaining if scopes is steps[-1][2] else max(cost * per_cost, 1 / TICKS),
-        )
+        values = np.concatenate(tables, axis=None)
+        share = meter.remaining if scopes is steps[-1][2] else max(cost * per_cost, 1 / TICKS)
+        step = Exact.proved(values, l1=sensitivity if pure else None, l2=sensitivity)
+        noisy = meter.noisy("tables of counts", step, share=share)
         parts = np.split(noisy.values, np.cumsum([table.size for table in tables[:-1]], dtype=int))
         for scope, part in zip(scopes, parts, strict=True):
             yield scope, part.reshape(exact[scope].shape), noisy.deviation
@@ -97,8 +126,4 @@ def _centred(table: Ints) -> Ints:
 def _sensitivity(shape: tuple[int, ...]) -> int:
     cells = math.prod(shape)
     squared = -(-(UNIT**2) * math.prod(size - 1 for size in shape) // cells)
-    return _root(squared) + len(shape) * _root(cells)
-
-
-def _root(square: int) -> int:
-    return math.isqrt(square - 1) + 1
+    return ceiling_root(squared) + len(shape) * ceiling_root(cells)

@@ -1,26 +1,23 @@
 """The entry points for marginals: check the request, plan, read the data and measure."""
 
-import os
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
-from privopt.data.sources.opening import as_matrix, open_source
 from privopt.errors import InputError
-from privopt.measure.legacy import begin_cheaply
 from privopt.measure.probe import GLANCE_SHARE
 from privopt.measure.tables import Tables
+from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
-from privopt.query.tables.mechanism import measure
+from privopt.query.tables.mechanism import Measured, add_margins, measure
 from privopt.query.tables.result import Marginals
 from privopt.query.tables.strategy import choose_strategy
-from privopt.query.tables.workload import Sets, workload_of
+from privopt.query.tables.workload import Sets, TableWorkload, workload_of
 
 # In people. The samplers reach four times as far.
 MAX_DEVIATION = 2**26
@@ -52,7 +49,6 @@ def marginals(
     """
     schema = as_schema(schema)
     workload = workload_of(schema, sets, k)
-    used = workload.schema
     with open_meter(
         "marginals", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
@@ -62,19 +58,15 @@ def marginals(
                 f"The noise would pass the limit of {MAX_DEVIATION:,} people. "
                 "Raise the budget, ask for fewer tables, or give them more even weights."
             )
-        tables = Tables(used.sizes, strategy.counted)
-        if used != schema and _is_positional(data):
-            data = _only(data, [*map(schema.names.index, used.names)], len(schema.names))
-        # Data that is slow to read is counted as it is probed, and so read only once.
-        with closing(open_source(data, used, None, person, lambda _: tables)) as source:
-            run = begin_cheaply(source, meter, person)
-            exact = source.ahead[1] if source.ahead else source.total(tables)
-        residuals, deviations = measure(tables.split(exact), workload, strategy, meter)
+        session, measured = measure(data, schema, person, workload, strategy, meter)
+        residuals, deviations = _residuals(measured, workload, meter.budget.pure)
         parts = tuple(workload.demand)
         # The first residual, of no columns, is the number of people.
         noise = max(deviations[0], strategy.rmse * meter.deviation(1))
-        statement = run.statement(run.probe.recounted(residuals[0], noise))
-        return Marginals(used, workload.sets, parts, residuals, deviations, statement=statement)
+        statement = session.statement(session.probe.recounted(residuals[0], noise))
+        return Marginals(
+            workload.schema, workload.sets, parts, residuals, deviations, statement=statement
+        )
 
 
 def marginals_rmse(
@@ -92,17 +84,25 @@ def marginals_rmse(
         return choose_strategy(workload, meter).rmse * meter.deviation(1 - GLANCE_SHARE)
 
 
-def _is_positional(data: Any) -> bool:
-    """Whether the columns are known by position, and not by name."""
-    if isinstance(data, list | tuple):
-        return not (data and isinstance(data[0], str | os.PathLike))
-    return isinstance(data, np.ndarray) and data.dtype.names is None
-
-
-def _only(data: Any, kept: list[int], width: int) -> Any:
-    """These columns, so that a flaw in another drops no row. A row of another width is spoilt."""
-    if isinstance(data, np.ndarray):
-        return as_matrix(data, width)[:, kept]
-    from privopt.data.formats.frames import cells_of
-
-    return [[cells[at] for at in kept] for cells in (cells_of(row, width) for row in data)]
+def _residuals(
+    measured: Iterable[Measured], workload: TableWorkload, pure: bool
+) -> tuple[Floats, Floats]:
+    """The workload's residuals, end to end, and the deviation of each."""
+    layout = Tables(workload.schema.sizes, list(workload.demand))
+    flat = np.zeros(layout.shape)
+    residuals, precisions = layout.split(flat), dict.fromkeys(workload.demand, 0.0)
+    for scope, table, deviation in measured:
+        margins = {scope: table}
+        if pure:
+            add_margins(margins, scope, residuals)
+        # Weighting each residual by its precision is least squares, as the parts are orthogonal.
+        for part, margin in margins.items():
+            if part in residuals:
+                precision = margin.size / table.size / deviation**2
+                residuals[part] += precision * margin
+                precisions[part] += precision
+    for part, residual in residuals.items():
+        residual /= precisions[part]
+        for axis in range(residual.ndim):
+            residual -= residual.mean(axis, keepdims=True)
+    return flat, np.fromiter(precisions.values(), float) ** -0.5

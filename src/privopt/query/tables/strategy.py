@@ -15,7 +15,7 @@ from scipy import sparse
 from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
-from privopt.query.tables.workload import MAX_CELLS, Workload, subsets_among, varying
+from privopt.query.tables.workload import MAX_CELLS, TableWorkload, subsets_among, varying
 
 # Noise scales are powers of this, so that equal ones share a step. It costs under 0.01% of RMSE.
 SCALE_RATIO = 2 ** (1 / 32)
@@ -31,7 +31,7 @@ GROWTH_COSTS = (1 / 3, 1 / 4, 1 / 6)
 
 
 @dataclass(frozen=True)
-class Strategy:
+class TableStrategy:
     """Under zCDP the scopes' residuals are measured, and under pure ε their plain tables.
 
     `scales` and `rmse` are multiples of the noise that one count would get for the whole budget.
@@ -43,7 +43,7 @@ class Strategy:
     rmse: float
 
 
-def choose_strategy(workload: Workload, meter: Meter) -> Strategy:
+def choose_strategy(workload: TableWorkload, meter: Meter) -> TableStrategy:
     """Switches the meter to pure ε where that gives less error, as it does for a few tables."""
     if meter.budget.pure:
         return laplace_strategy(workload)
@@ -57,7 +57,7 @@ def choose_strategy(workload: Workload, meter: Meter) -> Strategy:
     return gaussian
 
 
-def gaussian_strategy(workload: Workload) -> Strategy:
+def gaussian_strategy(workload: TableWorkload) -> TableStrategy:
     """A residual with squared sensitivity p and noise σ costs p / σ², and causes error aσ².
 
     By Cauchy–Schwarz the best σ⁴ is proportional to p / a. The total error is then (Σ √(pa))²,
@@ -67,16 +67,16 @@ def gaussian_strategy(workload: Workload) -> Strategy:
     costs = np.array([math.prod(1 - 1 / sizes[at] for at in scope) for scope in scopes], float)
     scales = _on_grid((costs / np.fromiter(workload.demand.values(), float)) ** 0.25)
     scales *= math.sqrt(costs @ scales**-2)
-    return Strategy(workload.largest, scopes, scales, workload.rmse(scales**2))
+    return TableStrategy(workload.largest, scopes, scales, workload.rmse(scales**2))
 
 
-def laplace_strategy(workload: Workload) -> Strategy:
+def laplace_strategy(workload: TableWorkload) -> TableStrategy:
     """The best of several sets of plain tables that hold the wanted ones. It is not optimal."""
     distinct = {frozenset(cover): cover for cover in covers(workload)}.values()
     return min((_split(workload, cover) for cover in distinct), key=lambda one: one.rmse)
 
 
-def _split(workload: Workload, scopes: list[Scope]) -> Strategy:
+def _split(workload: TableWorkload, scopes: list[Scope]) -> TableStrategy:
     """Share ε among tables, given that least squares will pool what they say of each residual.
 
     With shares θ, residuals have precisions λ = Mθ² and the error is Σ a / λ. Jensen's inequality
@@ -98,10 +98,10 @@ def _split(workload: Workload, scopes: list[Scope]) -> Strategy:
     scales *= (1 / scales).sum()
     rmse = workload.rmse(1 / (precision[:, kept] @ scales**-2))
     scopes = [scopes[at] for at in np.flatnonzero(kept)]
-    return Strategy(scopes, scopes, scales, rmse)
+    return TableStrategy(scopes, scopes, scales, rmse)
 
 
-def _precision(workload: Workload, scopes: list[Scope]) -> sparse.csc_array:
+def _precision(workload: TableWorkload, scopes: list[Scope]) -> sparse.csc_array:
     """M: summing a table down to a subset multiplies its variance by the cells that merge."""
     row_of = {part: row for row, part in enumerate(workload.demand)}
     rows = [[row_of[part] for part in subsets_among(scope, row_of)] for scope in scopes]
@@ -115,7 +115,7 @@ def _on_grid(scales: Floats) -> Floats:
     return SCALE_RATIO ** np.round(np.log(scales) / math.log(SCALE_RATIO))
 
 
-def covers(workload: Workload) -> Iterator[list[Scope]]:
+def covers(workload: TableWorkload) -> Iterator[list[Scope]]:
     """Lists of tables, each of which determines every wanted one."""
     sizes = workload.schema.sizes
     wanted = list(dict.fromkeys(varying(sizes, table) for table in workload.weights))
@@ -131,7 +131,7 @@ def covers(workload: Workload) -> Iterator[list[Scope]]:
 
 
 class _Packing:
-    def __init__(self, workload: Workload, power: float) -> None:
+    def __init__(self, workload: TableWorkload, power: float) -> None:
         self.tables = sorted(workload.largest, key=workload.cells, reverse=True)
         self.power, self.sizes = power, np.array(workload.schema.sizes, float)
         self.worth = np.cbrt([workload.cells(table) for table in self.tables])

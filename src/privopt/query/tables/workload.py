@@ -15,7 +15,6 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from privopt.data.schema import Range, Schema
 from privopt.errors import InputError, check_count
@@ -32,7 +31,7 @@ WEIGHTS = (1e-6, 1e6)
 
 
 @dataclass(frozen=True)
-class Workload:
+class TableWorkload:
     """The squared error of each cell of a table counts `weights[table]` times."""
 
     schema: Schema
@@ -59,7 +58,9 @@ class Workload:
     @cached_property
     def largest(self) -> list[Scope]:
         """The residuals whose columns are not all in another."""
-        inner = {part for scope in self.demand if scope for part in _one_fewer(scope)}
+        inner = {
+            part for scope in self.demand if scope for part in combinations(scope, len(scope) - 1)
+        }
         return [scope for scope in self.demand if scope not in inner]
 
     def rmse(self, variances: Floats) -> float:
@@ -68,7 +69,7 @@ class Workload:
         return math.sqrt(np.fromiter(self.demand.values(), float) @ variances / cells)
 
 
-def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> Workload:
+def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> TableWorkload:
     """Check a request. The workload's schema has only the columns that are in some table."""
     listed = isinstance(sets, Iterable) and not isinstance(sets, str)
     if not (listed if k is None else sets is None):
@@ -96,7 +97,7 @@ def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> Workload:
             raise InputError(f"A table's weight must be from {WEIGHTS[0]:g} to {WEIGHTS[1]:g}.")
         scope = tuple(sorted(place[name] for name in table))
         weights[scope], named[scope] = float(weight), table
-    return _within_limits(Workload(schema, weights, tuple(named.values())))
+    return _within_limits(TableWorkload(schema, weights, tuple(named.values())))
 
 
 def names_in(schema: Schema, table: str | Iterable[str]) -> tuple[str, ...]:
@@ -109,7 +110,7 @@ def names_in(schema: Schema, table: str | Iterable[str]) -> tuple[str, ...]:
     return names
 
 
-def _within_limits(workload: Workload) -> Workload:
+def _within_limits(workload: TableWorkload) -> TableWorkload:
     if max(map(len, workload.weights)) > MAX_ORDER:
         raise InputError(f"A table has at most {MAX_ORDER} columns. Ask for smaller tables.")
     if sum(2 ** len(table) for table in workload.weights) > MAX_SUBSETS:
@@ -147,18 +148,3 @@ def subsets_among(scope: Scope, family: Container[Scope]) -> list[Scope]:
     for at in scope:
         found += [(*part, at) for part in found if (*part, at) in family]
     return found
-
-
-def add_margins(known: dict[Scope, NDArray[Any]], scope: Scope, family: Container[Scope]) -> None:
-    """Sum `known[scope]` down to its subsets in the family, each from the least table at hand."""
-    for part in reversed(subsets_among(scope, family)):
-        if part not in known:
-            above = (tuple(sorted((*part, at))) for at in scope if at not in part)
-            parents = (parent for parent in above if parent in known)
-            parent = min(parents, key=lambda parent: known[parent].size, default=scope)
-            axes = tuple(axis for axis, at in enumerate(parent) if at not in part)
-            known[part] = np.asarray(known[parent].sum(axes))
-
-
-def _one_fewer(scope: Scope) -> Iterable[Scope]:
-    return combinations(scope, len(scope) - 1)
