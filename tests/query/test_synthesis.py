@@ -8,11 +8,10 @@ from scipy.special import softmax
 
 import privopt as po
 from privopt.query.synthesis import learn, mechanism, model, search
-from privopt.query.synthesis.candidates import candidates, triples_near
 from privopt.query.synthesis.draws import draw_evenly
-from privopt.query.synthesis.graph import Graph
-from privopt.query.synthesis.junction import JunctionTree
-from privopt.query.synthesis.model import Measurement, Model
+from privopt.query.synthesis.junction import JunctionTree, MarkovGraph
+from privopt.query.synthesis.model import GraphicalModel, Measurement
+from privopt.query.synthesis.search import candidates, triples_near
 from privopt.query.synthesis.variables import variables_of
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -88,7 +87,7 @@ def test_a_fit_reaches_the_minimum_for_the_least_squares_tables(seed, monkeypatc
     monkeypatch.setattr(model, "AGREEMENTS", 100)
     monkeypatch.setattr(model, "TOLERANCE", 1e-4)
     variables, scopes, _, places, joint = random_model(seed)
-    rng, fitted = np.random.default_rng(0), Model(None, variables)
+    rng, fitted = np.random.default_rng(0), GraphicalModel(None, variables)
     for scope, at in zip(scopes, places, strict=True):
         fitted.add(scope, Measurement(rng.normal(2000 * np.bincount(at, joint), 10), 10))
     fitted.fit(1000)
@@ -158,8 +157,8 @@ def test_scores_agree_with_numpy():
 def test_each_scope_is_tried_in_the_graph_by_itself():
     variables, scopes, *_ = random_model(7)
     padded = np.array([(*scope, -1, -1)[:3] for scope in scopes], np.int32)
-    alone = [Graph(variables, [*scopes[:3], scope]).cells() for scope in scopes]
-    assert Graph(variables, scopes[:3]).cells_with_each(padded).tolist() == alone
+    alone = [MarkovGraph(variables, [*scopes[:3], scope]).cells() for scope in scopes]
+    assert MarkovGraph(variables, scopes[:3]).cells_with_each(padded).tolist() == alone
     assert len(set(alone)) > 2
 
 
@@ -222,7 +221,7 @@ def test_a_wide_table_offers_each_pair_in_full_detail():
 
 def test_a_graph_of_many_variables_finds_the_cliques_of_a_ring():
     variables = [variables_of(at, np.ones(2))[0] for at in range(130)]
-    graph = Graph(variables, [(at, (at + 1) % 130) for at in range(130)])
+    graph = MarkovGraph(variables, [(at, (at + 1) % 130) for at in range(130)])
     assert [len(members) for members, _ in graph.cliques()] == [3] * 128
     assert graph.cells() == 128 * 8 + 4 + 2
 
@@ -247,13 +246,13 @@ def test_a_wide_table_takes_its_triples_from_the_pairs_and_keeps_the_model_small
     rows = rng.binomial(2, rng.random((3000, 1)), (3000, 8))
     release = po.query.synthesize(rows, dict.fromkeys("abcdefgh", 3), rho=0.1)
     assert max(map(len, release.tables)) == 3
-    assert Graph(release._variables, release.scopes).cells() <= 24 + 150
+    assert MarkovGraph(release._variables, release.scopes).cells() <= 24 + 150
     assert sum(step.share for step in release.statement.steps) == 1
 
 
 def test_a_table_is_marked_down_only_for_more_than_its_round_of_room():
     sizes = [100, 100, 2, 20, 100]
-    graph = Graph([variables_of(at, np.ones(size))[0] for at, size in enumerate(sizes)])
+    graph = MarkovGraph([variables_of(at, np.ones(size))[0] for at, size in enumerate(sizes)])
     axes = np.array([[0, 1, 2], [0, 1, 3], [0, 1, 4]], np.int32)
     offered = SimpleNamespace(axes=axes, scopes=axes.tolist())
     modest, large, vast = learn._weights(graph, offered, np.arange(3), learn.MODEL_CELLS, 5)

@@ -4,7 +4,7 @@ from scipy import optimize
 
 import privopt as po
 from privopt.query.linear import projection
-from privopt.query.linear.metric import Metric
+from privopt.query.linear.projection import GramMetric
 
 q = po.query
 rng = np.random.default_rng(0)
@@ -29,7 +29,7 @@ def as_matrix(workload):
 
 @pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
 def test_the_metric_is_the_mean_squared_answer(workload):
-    metric, cells = Metric(workload), np.random.default_rng(1).normal(size=workload.shape)
+    metric, cells = GramMetric(workload), np.random.default_rng(1).normal(size=workload.shape)
     point = metric.place(cells)
     assert metric.cells(point) == pytest.approx(cells)
     assert np.vdot(metric.summing(point.shape), point) == pytest.approx(cells.sum())

@@ -5,6 +5,7 @@ from scipy import optimize
 import privopt as po
 from privopt.numerics.lbfgs import descend
 from privopt.query.linear.gram import Gram
+from privopt.query.linear.mechanism import _largest_column, _times
 from privopt.query.linear.strategy import ONE, Strategy
 
 rng = np.random.default_rng(0)
@@ -21,12 +22,12 @@ def test_each_shape_of_strategy_matches_the_pseudoinverse(real):
     whole = strategy.matrix.astype(np.int64)
     inverse, measured = np.linalg.pinv(whole / ONE), rng.normal(size=(len(real), 3))
     covariance = inverse @ inverse.T
-    assert np.array_equal(strategy.times(columns.astype(float)), whole @ columns)
+    assert np.array_equal(_times(strategy, columns), whole @ columns)
     assert strategy.solve(measured) == pytest.approx(inverse @ measured)
     assert strategy.covariance == pytest.approx(covariance)
     assert strategy.spread(columns) == pytest.approx(covariance @ columns)
     for norm in 1, 2:
-        assert strategy.largest_column(norm) == (np.abs(whole) ** norm).sum(axis=0).max()
+        assert _largest_column(strategy.matrix, norm) == (np.abs(whole) ** norm).sum(axis=0).max()
     for workload in po.query.ranges(12), po.query.prefixes(12), rng.random((4, 12)):
         factor = po.query.product(workload).factors[0]
         assert strategy.error(Gram(factor)) == pytest.approx(np.vdot(factor.gram(), covariance))

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import privopt as po
-from privopt.query.linear import matrices
+from privopt.query.linear import workloads
 from privopt.query.linear.workloads import as_workload
 
 q = po.query
@@ -36,7 +36,7 @@ def doubled(matrix):
     "form", [np.asfortranarray, np.ndarray.tolist, sparse.csc_matrix, sparse.coo_array, doubled]
 )
 def test_every_form_of_a_matrix_gives_its_arithmetic(name, form, monkeypatch):
-    monkeypatch.setattr(matrices, "BLOCK", 64)
+    monkeypatch.setattr(workloads, "READ_BLOCK", 64)
     real = MATRICES[name].astype(float)
     (factor,) = as_workload(form(MATRICES[name])).factors
     root = np.random.default_rng(1).normal(size=(real.shape[1],) * 2)

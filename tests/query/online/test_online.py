@@ -12,7 +12,7 @@ from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot
 from privopt.query.online import fitting
-from privopt.query.online.fitting import Fit
+from privopt.query.online.fitting import FittedHistogram
 from privopt.query.online.least_squares import LeastSquares
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -118,7 +118,7 @@ def test_nearly_equal_queries_leave_their_sums_in_the_span():
 def test_a_fit_scales_each_cell_by_its_weight(weights):
     rng = np.random.default_rng(0)
     prior, query = rng.dirichlet(np.ones(300)), rng.choice(weights, 300) * (np.arange(300) > 140)
-    fit, wanted = Fit(prior, 1000.0), 1000 * query @ prior + 100
+    fit, wanted = FittedHistogram(prior, 1000.0), 1000 * query @ prior + 100
     fit.learn(query, wanted, 0.01)
     rate = optimize.brentq(lambda x: (1000 * query - wanted) @ (prior * np.exp(x * query)), -9, 9)
     expected = prior * np.exp(rate * query)
@@ -131,7 +131,7 @@ def test_a_fit_is_the_same_whether_queries_are_listed_or_in_blocks(monkeypatch):
     answers = queries @ rng.dirichlet(np.ones(300)) * 1000
     for thin in 0, fitting.THIN, 2:
         monkeypatch.setattr(fitting, "THIN", thin)
-        fit = Fit(np.full(300, 1 / 300), 1000.0)
+        fit = FittedHistogram(np.full(300, 1 / 300), 1000.0)
         for query, answer in zip(queries, answers, strict=True):
             fit.learn(query, answer, 0.1)
         found.append(fit.cells)

@@ -16,7 +16,7 @@ from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import LARGEST_FIGURE, Deviation, Release
 from privopt.query.intervals import estimate_of
-from privopt.query.linear.histograms import Layout
+from privopt.query.linear.histograms import CellGrid
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.linear.projection import nearest_valid
 from privopt.query.linear.strategy import Strategy
@@ -38,7 +38,7 @@ class _Fitted(Release):
         bounded = (np.abs(self.histogram) <= LARGEST_FIGURE).all()
         if self.histogram.shape != self.workload.shape or not bounded:
             raise ValueError("The histogram does not match the workload.")
-        self._layout.check_fits(self.workload.shape)
+        self._grid.check_fits(self.workload.shape)
 
     @cached_property
     def answers(self) -> Floats:
@@ -49,12 +49,12 @@ class _Fitted(Release):
         return np.array(self.answers, dtype=dtype, copy=copy)
 
     @property
-    def _layout(self) -> Layout:
-        return Layout(self.schema.sizes if self.schema else self.workload.shape, self.schema)
+    def _grid(self) -> CellGrid:
+        return CellGrid(self.schema.sizes if self.schema else self.workload.shape, self.schema)
 
     def _sides(self, spans: tuple[int | slice, ...]) -> list[Floats]:
         """A box of cells, as 0 or 1 for each place on each axis."""
-        shape = self._layout.shape
+        shape = self._grid.shape
         sides = [np.zeros(size) for size in shape]
         try:
             whole = [slice(None)] * (len(shape) - len(spans))
@@ -82,7 +82,7 @@ class Histogram(_Fitted):
 
     def ask(self, query: Any) -> float:
         """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
-        return float(self._layout.query(query) @ self.histogram.ravel())
+        return float(self._grid.query(query) @ self.histogram.ravel())
 
     def count(self, *spans: int | slice) -> float:
         """The people in a box of cells: an index or a slice for each axis."""
@@ -128,14 +128,14 @@ class Answers(_Fitted):
 
     def ask(self, query: Any) -> Estimate:
         """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
-        weights = self._layout.query(query).reshape(self.workload.shape)
+        weights = self._grid.query(query).reshape(self.workload.shape)
         value = float(np.vdot(weights, self.histogram))
         return estimate_of(value, self._deviation(weights), self.statement, weights)
 
     def count(self, *spans: int | slice) -> Estimate:
         """The people in a box of cells: an index or a slice for each axis."""
         sides = self._sides(spans)
-        if self._layout.shape != self.workload.shape:
+        if self._grid.shape != self.workload.shape:
             return self.ask(reduce(np.multiply.outer, sides))
         return estimate_of(self._within(sides), self._box_deviation(sides), self.statement)
 

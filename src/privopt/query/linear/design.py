@@ -26,7 +26,7 @@ LOUDEST, FEWEST_LOUD = 2e12, 4
 
 
 @dataclass(frozen=True)
-class Design:
+class AxisDesign:
     """A strategy, its queries' total variance under unit noise, and a bound on any other's."""
 
     strategy: Strategy
@@ -44,9 +44,9 @@ class Designer:
                 "bins, or give the workload as a query.product of one matrix for each column."
             )
         self._factor = factor
-        self._found: dict[Norm, Design] = {}
+        self._found: dict[Norm, AxisDesign] = {}
 
-    def design(self, norm: Norm) -> Design:
+    def design(self, norm: Norm) -> AxisDesign:
         if norm not in self._found:
             alone = min(self._factor.n_queries, self._factor.n_cells) in ONE_THREAD[norm]
             with one_blas_thread() if alone else nullcontext():
@@ -60,7 +60,7 @@ class Designer:
             return 1
         return math.sqrt(np.diag(strategy.covariance).max())
 
-    def quieter(self, norm: Norm, loudness: float) -> Design:
+    def quieter(self, norm: Norm, loudness: float) -> AxisDesign:
         """The design, with enough spent on each cell alone to keep within that loudness."""
         design, alone = self.design(norm), 1 / loudness
         if self.loudness(norm) <= loudness:
@@ -73,26 +73,26 @@ class Designer:
             inner = (1 - alone**2) * real.T @ real + alone**2 * np.eye(len(real))
             real = np.linalg.cholesky(inner).T
         strategy = Strategy.rounded(real)
-        return Design(strategy, strategy.error(Gram(self._factor)), design.bound)
+        return AxisDesign(strategy, strategy.error(Gram(self._factor)), design.bound)
 
-    def _search(self, norm: Norm) -> Design:
+    def _search(self, norm: Norm) -> AxisDesign:
         factor = self._factor
         if factor.separate:
             error = float(factor.gram().sum())
-            return Design(Strategy(factor.n_cells, None), error, error)
+            return AxisDesign(Strategy(factor.n_cells, None), error, error)
         gram = Gram(factor)
         if norm == 2:
             strategy, error, bound = gaussian.optimise(gram)
-            return Design(strategy, error, bound)
+            return AxisDesign(strategy, error, bound)
         few = factor.n_queries <= (FEW_NAMED if factor.named else 2 * factor.n_cells)
         queries = factor.answer(np.eye(factor.n_cells)) if few else None
         strategy = Strategy.rounded(laplace.optimise(gram, queries))
         # No column's L1 norm is below its L2 norm, so the same bound holds.
         bound = self._found[2].bound if 2 in self._found else gaussian.bound(gram)
-        return Design(strategy, strategy.error(gram), bound)
+        return AxisDesign(strategy, strategy.error(gram), bound)
 
 
-def together(designers: Sequence[Designer], norm: Norm) -> list[Design]:
+def together(designers: Sequence[Designer], norm: Norm) -> list[AxisDesign]:
     """A design for each axis of a product."""
     if len(designers) < FEWEST_LOUD:
         return [designer.design(norm) for designer in designers]

@@ -34,7 +34,7 @@ SchemaLike: TypeAlias = Schema | Mapping[str, Any] | FilePath
 
 
 @dataclass(frozen=True)
-class Layout:
+class CellGrid:
     """The cells, which are public."""
 
     shape: tuple[int, ...]
@@ -110,7 +110,7 @@ class Layout:
 class Counted(NamedTuple):
     """A flat histogram, and what describes its release once the budget is spent."""
 
-    layout: Layout
+    grid: CellGrid
     counts: Exact
     statement: Callable[[], Statement]
 

@@ -14,8 +14,8 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Answers
-from privopt.query.linear.design import Design, Designer, designer_for, together
-from privopt.query.linear.histograms import Layout, SchemaLike
+from privopt.query.linear.design import AxisDesign, Designer, designer_for, together
+from privopt.query.linear.histograms import CellGrid, SchemaLike
 from privopt.query.linear.mechanism import FINE, measurements, sensitivity
 from privopt.query.linear.strategy import Strategy
 from privopt.query.linear.workloads import Workload, along, as_workload
@@ -59,21 +59,21 @@ class Plan:
         ledger: a Ledger, or its path, to charge.
         schema, person: the table's public columns, in the order of the axes, and its identifier.
         """
-        layout = Layout.of(data, schema, person)
-        layout.check_fits(self.workload.shape)
+        grid = CellGrid.of(data, schema, person)
+        grid.check_fits(self.workload.shape)
         if ledger is not None and self._budget["ledger"] not in (None, ledger):
             raise InputError("The plan already names a ledger to charge. Leave out ledger here.")
         budget = self._budget if ledger is None else self._budget | {"ledger": ledger}
         with open_meter(PURPOSE, **budget) as meter:
             designs = choose(meter, self._designers)
             strategies = tuple(design.strategy for design in designs)
-            counted = layout.read(data, person, meter)
+            counted = grid.read(data, person, meter)
             (cells,), deviation = measure(meter, PURPOSE, [counted.counts], strategies)
             error = math.prod(math.sqrt(design.error) for design in designs)
             return Answers(
                 workload=self.workload,
                 histogram=cells,
-                schema=layout.schema,
+                schema=grid.schema,
                 rmse=deviation * error / math.sqrt(self.workload.n_queries),
                 strategies=strategies,
                 noise_deviation=deviation,
@@ -118,7 +118,7 @@ def measure(
     return np.ascontiguousarray(cells), noisy.deviation
 
 
-def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list[Design]:
+def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list[AxisDesign]:
     """The designs for the meter's noise, having switched it to pure ε if that is more accurate."""
     if meter.budget.pure:
         return _for_laplace(designers)
@@ -132,7 +132,7 @@ def choose(meter: Meter, designers: Sequence[Designer], copies: int = 1) -> list
     return gaussian
 
 
-def _for_laplace(designers: Sequence[Designer]) -> list[Design]:
+def _for_laplace(designers: Sequence[Designer]) -> list[AxisDesign]:
     designs = together(designers, 1)
     if (rows := math.prod(design.strategy.n_rows for design in designs)) > MAX_MEASUREMENTS:
         raise InputError(

@@ -41,7 +41,7 @@ def check_shape(matrix: Any) -> tuple[int, int]:
     return int(matrix.shape[0]), int(matrix.shape[1])
 
 
-class Entries:
+class PrivateMatrix:
     """The private matrix, of which a neighbour changes `moved` entries."""
 
     def __init__(self, matrix: Any, sensitivity: float, symmetric: bool) -> None:

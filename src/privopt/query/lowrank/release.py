@@ -13,7 +13,7 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath
-from privopt.query.lowrank.mechanism import LARGEST_ENTRY, ONE, Entries, check_shape
+from privopt.query.lowrank.mechanism import LARGEST_ENTRY, ONE, PrivateMatrix, check_shape
 
 # The most numbers held densely: the whole matrix, or one factor.
 MAX_DENSE = 2**25
@@ -99,7 +99,7 @@ def low_rank(
     with open_meter(
         f"low rank with k={k}", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        entries = Entries(matrix, size, symmetric)
+        entries = PrivateMatrix(matrix, size, symmetric)
         if method == "auto":
             direct = dense and iterations is None
             direct = direct and _prefers_entries(meter, shape, k, steps, entries.moved)
@@ -134,7 +134,7 @@ def _prefers_entries(meter: Meter, shape: tuple[int, int], k: int, steps: int, m
     return entries <= max(power, 1 / math.sqrt(long))
 
 
-def _noisy_entries(entries: Entries, k: int, meter: Meter) -> Factors:
+def _noisy_entries(entries: PrivateMatrix, k: int, meter: Meter) -> Factors:
     meter.use_quieter_noise(entries.moved)
     noisy = meter.noisy("each entry", entries.each(), share=1, unit=ONE)
     values = noisy.values
@@ -149,7 +149,7 @@ def _noisy_entries(entries: Entries, k: int, meter: Meter) -> Factors:
     return _shrunk(u[:, top], s[top], vt[top], noisy.deviation, values.shape)
 
 
-def _power_method(entries: Entries, k: int, meter: Meter, steps: int) -> Factors:
+def _power_method(entries: PrivateMatrix, k: int, meter: Meter, steps: int) -> Factors:
     """Multiply by the matrix and its transpose in turn, ending with the matrix."""
     start = (entries.shape[steps % 2], min(k + SPARE, *entries.shape))
     # Signs make every row equally long, which needs the least noise.

@@ -29,24 +29,24 @@ LANES, THIN = 64, 1 / 8
 LEAST = 1e-200
 
 
-class _Rows(NamedTuple):
+class _Queries(NamedTuple):
     """Query i has the places and entries from starts[i] to starts[i + 1]. The rest are spare."""
 
     starts: Ints
     places: Labels
     entries: NDArray[Any]
 
-    def extended(self, kept: Ints, values: Floats) -> "_Rows":
+    def extended(self, kept: Ints, values: Floats) -> "_Queries":
         starts, places, entries = self
         start, end = starts[-1], starts[-1] + len(kept)
         if end > len(places):
             places = np.resize(places, end + end // 4)
             entries = np.resize(entries, (len(places), *entries.shape[1:]))
         places[start:end], entries[start:end] = kept, values[kept]
-        return _Rows(np.append(starts, end), places, entries)
+        return _Queries(np.append(starts, end), places, entries)
 
 
-class Fit:
+class FittedHistogram:
     """`cells` is the current guess, in people. It sees only noisy values."""
 
     def __init__(self, prior: Floats, people: float) -> None:
@@ -54,7 +54,7 @@ class Fit:
         # Each query is in one of these, and empty in the other. A sweep waits on memory, so their
         # entries are small.
         self._blocks, self._listed = (
-            _Rows(np.zeros(1, np.int64), np.empty(0, np.int32), entries)
+            _Queries(np.zeros(1, np.int64), np.empty(0, np.int32), entries)
             for entries in (np.empty((0, LANES), np.int8), np.empty(0, np.float32))
         )
         # A row for each query: its answer and noise, as parts of the people, its rate, and whether
@@ -149,7 +149,7 @@ def _sweep(
     return settled
 
 
-def first_fit(meter: Meter, counts: Exact) -> Fit:
+def first_fit(meter: Meter, counts: Exact) -> FittedHistogram:
     """Start from the noisy total and each axis's noisy margin, taken as independent."""
     prior, axes = np.ones(1), tuple(range(len(counts.shape)))
     total = meter.noisy("the number of people", counts.sum(axes).reshape(1), share=TOTAL_SHARE)
@@ -159,4 +159,4 @@ def first_fit(meter: Meter, counts: Exact) -> Fit:
         # A cell that may be empty must still be able to grow.
         guess = np.maximum(margin.values - margin.deviation, 0) + FLOOR * margin.deviation
         prior = np.outer(prior, guess / guess.sum()).ravel()
-    return Fit(prior, max(float(total.values[0]), 1.0))
+    return FittedHistogram(prior, max(float(total.values[0]), 1.0))

@@ -17,7 +17,7 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Histogram
-from privopt.query.linear.histograms import Layout, SchemaLike
+from privopt.query.linear.histograms import CellGrid, SchemaLike
 from privopt.query.linear.workloads import Factor, Workload, as_workload
 from privopt.query.online.fitting import first_fit
 from privopt.query.online.mechanism import counting, errors, one_of
@@ -52,17 +52,17 @@ def mwem(
     data, schema, person: a histogram or a table, as for `Plan.release`.
     rounds: how many queries to measure. By default it follows from the noisy number of people.
     """
-    queries, layout = as_workload(workload), Layout.of(data, schema, person, MAX_CELLS)
-    layout.check_fits(queries.shape)
+    queries, grid = as_workload(workload), CellGrid.of(data, schema, person, MAX_CELLS)
+    grid.check_fits(queries.shape)
     queries.check_listable(MAX_QUERIES)
     answers_of = counting(queries)
     rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
     with open_meter(
         "MWEM", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        counted = layout.read(data, person, meter)
+        counted = grid.read(data, person, meter)
         exact, shape = answers_of(counted.counts), [factor.n_queries for factor in queries.factors]
-        fit = first_fit(meter, counted.counts.reshape(*max(layout.shape, queries.shape, key=len)))
+        fit = first_fit(meter, counted.counts.reshape(*max(grid.shape, queries.shape, key=len)))
         answer = _answerer(queries, fit.cells)
         for left in range(rounds or _rounds(meter, fit.people, queries.n_queries), 0, -1):
             guesses = np.rint(answer(fit.cells) * UNIT).astype(np.int64).ravel()
@@ -74,7 +74,7 @@ def mwem(
             query = reduce(np.multiply.outer, rows).ravel()
             fit.learn(query, noisy.values[0], noisy.deviation)
         cells = fit.cells.reshape(queries.shape)
-        return Histogram(queries, cells, layout.schema, statement=counted.statement())
+        return Histogram(queries, cells, grid.schema, statement=counted.statement())
 
 
 def _answerer(queries: Workload, first: Floats) -> Callable[[Floats], Floats]:

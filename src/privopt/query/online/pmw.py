@@ -18,7 +18,7 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
-from privopt.query.linear.histograms import Counted, Layout, SchemaLike
+from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.online.fitting import first_fit
 from privopt.query.online.mechanism import (
@@ -47,8 +47,8 @@ class Guesser(Holder):
         self, counted: Counted, meter: Meter, updates: int | None, tolerance: float | None
     ) -> None:
         super().__init__()
-        self._layout = counted.layout
-        self._fit = first_fit(meter, counted.counts.reshape(*self._layout.shape))
+        self._grid = counted.grid
+        self._fit = first_fit(meter, counted.counts.reshape(*self._grid.shape))
         if updates is None:
             signal = self._fit.people / meter.deviation(1)
             updates = int(np.clip(math.sqrt(signal), FEWEST_UPDATES, MAX_POSITIVES))
@@ -79,11 +79,11 @@ class Guesser(Holder):
     @property
     def histogram(self) -> Floats:
         """The current guess, which may be published."""
-        return self._fit.cells.reshape(self._layout.shape).copy()
+        return self._fit.cells.reshape(self._grid.shape).copy()
 
     def ask(self, query: Any) -> Estimate:
         """query: a weight from 0 to 1 for each cell, or {column: labels} if there is a schema."""
-        weights = self._layout.query(query)
+        weights = self._grid.query(query)
         with self._turn:
             guess = float(weights @ self._fit.cells)
             if (wrong := self._tests.above(weights, self.tolerance, guess)) is None:
@@ -132,10 +132,10 @@ def multiplicative_weights(
         updates = check_count("updates", updates, MAX_POSITIVES)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0, MAX_PEOPLE)
-    layout = Layout.of(data, schema, person, MAX_CELLS)
+    grid = CellGrid.of(data, schema, person, MAX_CELLS)
     with open_meter(
         PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         if updates is not None:
             choose_budget(meter, updates, monotone=False)
-        return Guesser(layout.read(data, person, meter), meter, updates, tolerance)
+        return Guesser(grid.read(data, person, meter), meter, updates, tolerance)

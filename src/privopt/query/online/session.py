@@ -21,7 +21,7 @@ from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
 from privopt.query.linear.design import Designer
-from privopt.query.linear.histograms import Counted, Layout, SchemaLike
+from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
 from privopt.query.linear.strategy import MAX_AXIS
 from privopt.query.linear.workloads import as_workload, check_cells
 from privopt.query.online.least_squares import IN_SPAN, LeastSquares, Split
@@ -52,7 +52,7 @@ class Session(Holder):
 
     def __init__(self, counted: Counted, meter: Meter) -> None:
         super().__init__()
-        self._layout, (self._n_cells,) = counted.layout, counted.counts.shape
+        self._grid, (self._n_cells,) = counted.grid, counted.counts.shape
         self._filter = HistogramFilter(meter, PURPOSE, counted.counts)
         self._known = LeastSquares(self._n_cells)
         self._asked: list[tuple[Labels, Floats]] = []
@@ -75,7 +75,7 @@ class Session(Holder):
 
         query: a weight for each cell, or {column: labels} if there is a schema.
         """
-        given = self._layout.query(query)
+        given = self._grid.query(query)
         # Worked with a largest weight of 1, since the squares of tiny ones would vanish.
         size = float(np.abs(given).max()) or 1.0
         weights = given / size
@@ -170,8 +170,8 @@ def session(
 
     data, schema, person: a histogram or a table, as for `Plan.release`.
     """
-    layout = Layout.of(data, schema, person, MAX_CELLS)
+    grid = CellGrid.of(data, schema, person, MAX_CELLS)
     with open_meter(
         PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
-        return Session(layout.read(data, person, meter), meter)
+        return Session(grid.read(data, person, meter), meter)

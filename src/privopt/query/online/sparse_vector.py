@@ -7,7 +7,7 @@ from privopt.errors import BudgetExceededError, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
-from privopt.query.linear.histograms import Counted, Layout, SchemaLike
+from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.online.mechanism import TESTS, Holder, ThresholdTests, comparison_noise
 
@@ -26,7 +26,7 @@ class Thresholds(Holder):
 
     def __init__(self, counted: Counted, meter: Meter, positives: int) -> None:
         super().__init__()
-        self._layout = counted.layout
+        self._grid = counted.grid
         self._tests = ThresholdTests(
             meter, counted.counts, meter.remaining, positives, monotone=True
         )
@@ -44,7 +44,7 @@ class Thresholds(Holder):
         """
         threshold = check_number("threshold", threshold, 0, MAX_PEOPLE)
         with self._turn:
-            positive = self._tests.above(self._layout.query(query), threshold)
+            positive = self._tests.above(self._grid.query(query), threshold)
         if positive is None:
             raise BudgetExceededError(
                 "All the positive answers have been given. Start again with a new budget, "
@@ -74,9 +74,9 @@ def sparse_vector(
     positives: the tests end after this many have said yes.
     """
     positives = check_count("positives", positives, MAX_POSITIVES)
-    layout = Layout.of(data, schema, person)
+    grid = CellGrid.of(data, schema, person)
     with open_meter(
         TESTS, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         choose_budget(meter, positives, monotone=True)
-        return Thresholds(layout.read(data, person, meter), meter, positives)
+        return Thresholds(grid.read(data, person, meter), meter, positives)

@@ -14,11 +14,10 @@ from privopt.measure.session import Session
 from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.meter import Meter
-from privopt.query.synthesis.candidates import MAX_CANDIDATES, triples_near
-from privopt.query.synthesis.graph import Graph
+from privopt.query.synthesis.junction import MarkovGraph
 from privopt.query.synthesis.mechanism import ExactTables
-from privopt.query.synthesis.model import Measurement, Model
-from privopt.query.synthesis.search import Search
+from privopt.query.synthesis.model import GraphicalModel, Measurement
+from privopt.query.synthesis.search import MAX_CANDIDATES, TableSearch, triples_near
 from privopt.query.synthesis.variables import Variable, column_sizes, variables_of
 
 # The cells that a model may gain.
@@ -33,7 +32,7 @@ ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
 ROUNDS = {1: (2500, 0.2), 2: (70, 0.4)}
 
 
-def learn(session: Session, schema: Schema, *, tree: bool) -> Model:
+def learn(session: Session, schema: Schema, *, tree: bool) -> GraphicalModel:
     """Spend what is left of the budget."""
     columns = [at for at, size in enumerate(column_sizes(schema)) if size > 1]
     model = _measure_columns(session, schema, alone=len(columns) < 2)
@@ -43,7 +42,7 @@ def learn(session: Session, schema: Schema, *, tree: bool) -> Model:
     return model
 
 
-def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> Model:
+def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> GraphicalModel:
     sizes, meter, people = column_sizes(schema), session.meter, session.probe.people
     plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
     exact = ExactTables(session, schema, plain, [(column,) for column in range(len(sizes))])
@@ -54,7 +53,7 @@ def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> Model:
         # The noisier the columns would be with the whole budget, the more of it they need.
         error = np.dot(sizes, [*map(meter.deviation, shares)]) / len(sizes) / max(people, 1)
         shares *= np.clip(np.cbrt(error), 0.05, 0.7)
-    model = Model(schema, plain)
+    model = GraphicalModel(schema, plain)
     for column, share in enumerate(shares):
         share = min(share, meter.remaining)
         noisy = meter.noisy("counts in each column", exact.table(column), share=share)
@@ -67,7 +66,7 @@ def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> Model:
     for column, each in enumerate(model.measurements.values()):
         measurements[(len(variables),)] = each
         variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
-    model = Model(schema, variables)
+    model = GraphicalModel(schema, variables)
     for scope, each in measurements.items():
         model.add(scope, each)
     return model
@@ -81,15 +80,15 @@ def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
     if 4 * step > len(counts):
         return counts
     beside, deviation = np.roll(counts, -step), deviation / math.sqrt(2)
-    gaps, doubt = (counts - beside) / 2, deviation**2
-    gaps *= 1 - doubt / np.maximum(gaps**2, doubt)
+    gaps, variance = (counts - beside) / 2, deviation**2
+    gaps *= 1 - variance / np.maximum(gaps**2, variance)
     means = _smoothed((counts + beside) / 2, deviation, 2 * step)
     return (means + gaps + np.roll(means - gaps, step)) / 2
 
 
-def _grow_tree(session: Session, model: Model, columns: list[int]) -> None:
+def _grow_tree(session: Session, model: GraphicalModel, columns: list[int]) -> None:
     """Kruskal's algorithm, with each pair scored once against independent columns."""
-    search = Search(session, model, list(combinations(columns, 2)), len(columns) - 1)
+    search = TableSearch(session, model, list(combinations(columns, 2)), len(columns) - 1)
     search.compare(np.arange(len(search.scopes)), 1)
     component = np.arange(columns[-1] + 1)
     for _ in columns[1:]:
@@ -99,18 +98,18 @@ def _grow_tree(session: Session, model: Model, columns: list[int]) -> None:
         component[component == ends[chosen, 0]] = ends[chosen, 1]
 
 
-def _adapt(session: Session, model: Model, columns: list[int]) -> None:
+def _adapt(session: Session, model: GraphicalModel, columns: list[int]) -> None:
     rounds = _rounds(len(columns), model.people, session.meter)
     sets = [*combinations(columns, 1), *combinations(columns, 2)]
     if math.comb(len(columns), 3) <= MAX_CANDIDATES:
         sets += combinations(columns, 3)
-        _refine(Search(session, model, sets, rounds), model, range(rounds), rounds)
+        _refine(TableSearch(session, model, sets, rounds), model, range(rounds), rounds)
         return
     first = min(len(columns), rounds // 2)
-    _refine(Search(session, model, sets, rounds), model, range(first), rounds)
+    _refine(TableSearch(session, model, sets, rounds), model, range(first), rounds)
     joined = [tuple(model.variables[at].column for at in scope) for scope in model.measurements]
     sets += triples_near(columns, (pair for pair in joined if len(pair) == 2))
-    _refine(Search(session, model, sets, rounds - first), model, range(first, rounds), rounds)
+    _refine(TableSearch(session, model, sets, rounds - first), model, range(first, rounds), rounds)
 
 
 def _rounds(columns: int, people: float, meter: Meter) -> int:
@@ -122,9 +121,12 @@ def _rounds(columns: int, people: float, meter: Meter) -> int:
     return min(max(earned, columns - 1), 2 * math.comb(columns + 1, 3))
 
 
-def _refine(search: Search, model: Model, rounds: range, total: int) -> None:
+def _refine(search: TableSearch, model: GraphicalModel, rounds: range, total: int) -> None:
     """Choose a few tables, fit the model again, and repeat."""
-    graph, least = Graph(model.variables, model.measurements), Graph(model.variables).cells()
+    graph, least = (
+        MarkovGraph(model.variables, model.measurements),
+        MarkovGraph(model.variables).cells(),
+    )
     fits = min(np.clip(len(model.schema.names), *FITS), total)
     for batch in np.array_split(rounds, math.ceil(fits * len(rounds) / total)):
         progress = (batch[-1] + 1) / total
@@ -146,7 +148,9 @@ def _refine(search: Search, model: Model, rounds: range, total: int) -> None:
         model.fit(ROUND_SWEEPS)
 
 
-def _weights(graph: Graph, search: Search, options: Ints, limit: float, rounds: int) -> Floats:
+def _weights(
+    graph: MarkovGraph, search: TableSearch, options: Ints, limit: float, rounds: int
+) -> Floats:
     """1 for an option within a round's room, less for a larger one, and 0 if it does not fit."""
     cells = graph.cells_with_each(search.axes[options])
     growth = (cells - graph.cells()) / (MODEL_CELLS / rounds)

@@ -15,18 +15,20 @@ The minimum is found one block of θ at a time, with each cell's *target* y - λ
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
 from privopt.data.schema import Schema
 from privopt.measure.tables import Scope
-from privopt.numerics.arrays import Floats, Labels
+from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.query.synthesis.junction import JunctionTree
-from privopt.query.synthesis.overlaps import Overlaps
-from privopt.query.synthesis.variables import Variable, spans_of
+from privopt.query.synthesis.variables import Variable, places_in, spans_of
+from privopt.query.tables.workload import subsets
 
 PRIOR_VARIANCE = 3.0
 # No cell is taken to be smaller than this many deviations.
@@ -50,7 +52,7 @@ class Measurement:
         self.potentials, self.pulls = np.zeros((2, len(self.counts)))
 
 
-class Model:
+class GraphicalModel:
     def __init__(self, schema: Schema, variables: Sequence[Variable]) -> None:
         self.schema, self.variables = schema, variables
         self.measurements: dict[Scope, Measurement] = {}
@@ -143,3 +145,65 @@ def _meet(
                 break
         targets[at], ratios[at] = target, ratio / total
     return ratios
+
+
+class Overlaps:
+    """Each margin that two tables have in common, with all the tables that determine it."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._variables, self._cells = variables, 0
+        # By set of columns: each table's variables in those columns, its scope and its first cell.
+        self._holders: dict[Scope, list[tuple[Scope, Scope, int]]] = defaultdict(list)
+        # By margin: its tables' spans, and the place of each of their cells in it.
+        self._margins: dict[Scope, tuple[Ints, Labels]] = {}
+
+    def add(self, scope: Scope, cells: int) -> None:
+        """A new table, whose cells stand after those of the others."""
+        for part in subsets(scope)[1:]:
+            holders = self._holders[tuple(self._variables[at].column for at in part)]
+            holders.append((part, scope, self._cells))
+            for margin in {_coarser(one[0], other[0]) for one, other in combinations(holders, 2)}:
+                if _coarser(part, margin) == margin:
+                    tables = {
+                        start: places_in(self._variables, axes, margin)
+                        for held, axes, start in holders
+                        if _coarser(held, margin) == margin
+                    }
+                    spans = [(start, start + len(places)) for start, places in tables.items()]
+                    self._margins[margin] = np.array(spans), np.concatenate([*tables.values()])
+        self._cells += cells
+
+    def reconcile(self, counts: Floats, variances: Floats) -> None:
+        """Change the counts by weighted least squares, to agree on one margin after another."""
+        for margin in sorted(self._margins, key=len, reverse=True):
+            _agree(counts, variances, *self._margins[margin])
+
+
+def _coarser(one: Scope, other: Scope) -> Scope:
+    """Of two variables of a column, the later is the coarser."""
+    return tuple(map(max, one, other))
+
+
+@kernel
+def _agree(counts: Floats, variances: Floats, spans: Ints, places: Labels) -> None:
+    """Move each table's margin to the mean of them all, weighted by precision."""
+    size = places[-1] + 1
+    sums, noises = np.zeros((len(spans), size)), np.zeros((len(spans), size))
+    at = 0
+    for table in range(len(spans)):
+        for cell in range(spans[table, 0], spans[table, 1]):
+            sums[table, places[at]] += counts[cell]
+            noises[table, places[at]] += variances[cell]
+            at += 1
+    for place in range(size):
+        total = precision = 0.0
+        for table in range(len(spans)):
+            total += sums[table, place] / noises[table, place]
+            precision += 1 / noises[table, place]
+        for table in range(len(spans)):
+            sums[table, place] = (total / precision - sums[table, place]) / noises[table, place]
+    at = 0
+    for table in range(len(spans)):
+        for cell in range(spans[table, 0], spans[table, 1]):
+            counts[cell] += variances[cell] * sums[table, places[at]]
+            at += 1

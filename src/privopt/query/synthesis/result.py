@@ -14,8 +14,7 @@ from privopt.errors import check_count
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
-from privopt.query.synthesis.graph import Graph
-from privopt.query.synthesis.junction import JunctionTree
+from privopt.query.synthesis.junction import JunctionTree, MarkovGraph
 from privopt.query.synthesis.variables import Variable, are_nested, column_sizes, edges_of, finest
 from privopt.query.tables.workload import cells_of
 
@@ -51,7 +50,7 @@ class Synthetic(Release):
             and all(len(finest(variables, scope)) == len(scope) for scope in self.scopes)
             and self.potentials.shape == (sum(cells_of(sizes, scope) for scope in self.scopes),)
             and np.isfinite([self.people, np.abs(self.potentials).sum()]).all()
-            and Graph(variables, self.scopes).cells() <= MAX_MODEL_CELLS
+            and MarkovGraph(variables, self.scopes).cells() <= MAX_MODEL_CELLS
         ):
             raise ValueError("The model does not match its schema.")
 
