@@ -8,12 +8,16 @@ import pytest
 from scipy import optimize
 
 import privopt as po
-from privopt.privacy.meter import new_meter
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import UNIT, new_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot
+from privopt.query.linear.mechanism import measurements
+from privopt.query.linear.strategy import Strategy
 from privopt.query.online import fitting
 from privopt.query.online.fitting import FittedHistogram
 from privopt.query.online.least_squares import LeastSquares
+from privopt.query.online.mechanism import HistogramFilter, ThresholdTests, counting
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query
@@ -282,3 +286,19 @@ def test_a_frame_is_never_taken_for_a_histogram(form, ledger):
     with pytest.raises(po.InputError, match="set schema and person"):
         q.session(form({"a": [3, 3, 7]}), ledger=ledger, share=0.5)
     assert ledger.spent == 0
+
+
+def test_a_statistic_that_moves_more_than_a_histogram_is_refused():
+    doubled, meter = (
+        Exact.proved(np.zeros(3, np.int64), l1=2 * UNIT, monotone=True),
+        new_meter("test", epsilon=1),
+    )
+    for use in (
+        lambda: HistogramFilter(meter, "test", doubled),
+        lambda: ThresholdTests(meter, doubled, 1, 1, monotone=True),
+        lambda: counting(po.query.prefixes(3))(doubled),
+        lambda: measurements([doubled], [Strategy(3, None)], 1),
+    ):
+        with pytest.raises(TypeError, match="histogram"):
+            use()
+    assert meter.remaining == 1

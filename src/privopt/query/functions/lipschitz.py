@@ -1,7 +1,5 @@
 """Private evaluation of a function that only claims to be Lipschitz."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -21,7 +19,7 @@ def evaluate(
     function: mechanism.Function,
     counts: ArrayLike,
     *,
-    caps: int | Sequence[int],
+    caps: ArrayLike,
     lipschitz: float,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -61,7 +59,7 @@ def evaluate(
         return NoisyValue.of(origin, noisy, meter, statement)
 
 
-def _check_caps(caps: int | Sequence[int], dimension: int) -> tuple[int, ...]:
+def _check_caps(caps: ArrayLike, dimension: int) -> tuple[int, ...]:
     listed = np.atleast_1d(np.asarray(caps, object)).tolist() * (1 if np.ndim(caps) else dimension)
     if len(listed) != dimension:
         raise InputError("caps must be one whole number, or one for each count.")

@@ -13,6 +13,7 @@ from typing import Any
 
 from privopt.data.domains import MAX_EXTENT, MIN_EXTENT
 from privopt.errors import InputError, check_number
+from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import open_meter
 from privopt.query.functions.mechanism import Chances, lattice_value
 from privopt.query.functions.value import NoisyValue
@@ -22,7 +23,7 @@ LEVELS = 2**32
 MAX_VALUES = 10**6
 TOLERANCE = Fraction(1, 10**6)
 
-Distribution = Mapping[float, float | Fraction] | Sequence[float | Fraction]
+Distribution = Mapping[float, float | Fraction] | Sequence[float | Fraction] | Floats
 
 
 def pufferfish(

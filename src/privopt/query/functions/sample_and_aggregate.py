@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from privopt.data.domains import MAX_EXTENT, Box, public_numbers
 from privopt.data.formats.header import column_names
@@ -59,7 +60,7 @@ def aggregate(
     function: mechanism.Function,
     data: Any,
     *,
-    bounds: tuple[float, float],
+    bounds: ArrayLike,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
     blocks: int | None = None,
