@@ -8,12 +8,16 @@ import pytest
 from scipy import optimize
 
 import privopt as po
-from privopt.privacy.meter import new_meter
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import UNIT, new_meter
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot
+from privopt.query.linear.mechanism import measurements
+from privopt.query.linear.strategy import Strategy
 from privopt.query.online import fitting
-from privopt.query.online.fitting import Fit
-from privopt.query.online.least_squares import Belief
+from privopt.query.online.fitting import FittedHistogram
+from privopt.query.online.least_squares import LeastSquares
+from privopt.query.online.mechanism import HistogramFilter, ThresholdTests, counting
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query
@@ -94,22 +98,22 @@ def test_a_bad_count_uses_no_step(count):
 def test_the_belief_is_weighted_least_squares():
     rng = np.random.default_rng(0)
     queries = rng.normal(size=(12, 5)) @ rng.normal(size=(5, 8))
-    values, deviations, belief = rng.normal(size=12), rng.uniform(0.1, 9, 12), Belief(8)
+    values, deviations, known = rng.normal(size=12), rng.uniform(0.1, 9, 12), LeastSquares(8)
     for query, *measured in zip(queries, values, deviations, strict=True):
-        found = belief.observe(belief.split(query), *measured)
-        assert found == pytest.approx((belief.split(query).value, belief.split(query).variance))
+        found = known.observe(known.split(query), *measured)
+        assert found == pytest.approx((known.split(query).value, known.split(query).variance))
     asked = queries[0] - queries[7]
     weights = asked @ np.linalg.pinv(queries / deviations[:, None])
     expected = weights @ (values / deviations), weights @ weights
-    assert (belief.split(asked).value, belief.split(asked).variance) == pytest.approx(expected)
+    assert (known.split(asked).value, known.split(asked).variance) == pytest.approx(expected)
 
 
 def test_nearly_equal_queries_leave_their_sums_in_the_span():
-    places, belief = np.linspace(0, 1, 9000), Belief(9000)
+    places, known = np.linspace(0, 1, 9000), LeastSquares(9000)
     queries = np.exp(-((places - np.linspace(0, 1, 40)[:, None]) ** 2) * 200)
     for query in queries:
-        belief.observe(belief.split(query), query @ places, 1.0)
-    split = belief.split(queries.sum(axis=0))
+        known.observe(known.split(query), query @ places, 1.0)
+    split = known.split(queries.sum(axis=0))
     assert split.new is None
     assert split.value == pytest.approx(queries.sum(axis=0) @ places)
 
@@ -118,7 +122,7 @@ def test_nearly_equal_queries_leave_their_sums_in_the_span():
 def test_a_fit_scales_each_cell_by_its_weight(weights):
     rng = np.random.default_rng(0)
     prior, query = rng.dirichlet(np.ones(300)), rng.choice(weights, 300) * (np.arange(300) > 140)
-    fit, wanted = Fit(prior, 1000.0), 1000 * query @ prior + 100
+    fit, wanted = FittedHistogram(prior, 1000.0), 1000 * query @ prior + 100
     fit.learn(query, wanted, 0.01)
     rate = optimize.brentq(lambda x: (1000 * query - wanted) @ (prior * np.exp(x * query)), -9, 9)
     expected = prior * np.exp(rate * query)
@@ -131,7 +135,7 @@ def test_a_fit_is_the_same_whether_queries_are_listed_or_in_blocks(monkeypatch):
     answers = queries @ rng.dirichlet(np.ones(300)) * 1000
     for thin in 0, fitting.THIN, 2:
         monkeypatch.setattr(fitting, "THIN", thin)
-        fit = Fit(np.full(300, 1 / 300), 1000.0)
+        fit = FittedHistogram(np.full(300, 1 / 300), 1000.0)
         for query, answer in zip(queries, answers, strict=True):
             fit.learn(query, answer, 0.1)
         found.append(fit.cells)
@@ -282,3 +286,19 @@ def test_a_frame_is_never_taken_for_a_histogram(form, ledger):
     with pytest.raises(po.InputError, match="set schema and person"):
         q.session(form({"a": [3, 3, 7]}), ledger=ledger, share=0.5)
     assert ledger.spent == 0
+
+
+def test_a_statistic_that_moves_more_than_a_histogram_is_refused():
+    doubled, meter = (
+        Exact.proved(np.zeros(3, np.int64), l1=2 * UNIT, monotone=True),
+        new_meter("test", epsilon=1),
+    )
+    for use in (
+        lambda: HistogramFilter(meter, "test", doubled),
+        lambda: ThresholdTests(meter, doubled, 1, 1, monotone=True),
+        lambda: counting(po.query.prefixes(3))(doubled),
+        lambda: measurements([doubled], [Strategy(3, None)], 1),
+    ):
+        with pytest.raises(TypeError, match="histogram"):
+            use()
+    assert meter.remaining == 1
