@@ -18,6 +18,7 @@ from .data.diagnosis import Diagnosis as Diagnosis
 from .data.diagnosis import check as check
 from .data.domains import Ball as Ball
 from .data.domains import Box as Box
+from .data.domains import Domain as Domain
 from .data.formats.files import File as File
 from .data.public.export import write_sites as write_sites
 from .data.public.sites import Sites as Sites
@@ -40,6 +41,7 @@ from .privacy.accounting.risk import Risk as Risk
 from .privacy.accounting.risk import budget_for as budget_for
 from .privacy.accounting.risk import risk as risk
 from .privacy.ledger import Ledger as Ledger
+from .privacy.release import Release as Release
 from .privacy.statement import Statement as Statement
 from .query.pca.estimator import PCA as PCA
 from .siting.estimates import Comparison as Comparison

@@ -1,10 +1,13 @@
 """Opening a saved release of any kind."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from privopt.errors import InputError
-from privopt.privacy.storage import MALFORMED, FilePath, damaged, read_release
+from privopt.privacy.release import Release
+from privopt.privacy.storage import FilePath, read_release, refusing_damage
+
+Kind = TypeVar("Kind", bound=Release)
 
 # Where each kind's class is. Only the one that is needed is imported.
 KINDS = {
@@ -36,12 +39,25 @@ KINDS = {
 }
 
 
-def load(path: FilePath) -> Any:
-    """Open a release. It needs no raw data, costs no privacy and runs no code from the file."""
+@overload
+def load(path: FilePath, *, kind: type[Kind]) -> Kind: ...
+@overload
+def load(path: FilePath, *, kind: None = None) -> Any: ...
+def load(path: FilePath, *, kind: type[Release] | None = None) -> Any:
+    """Open a release. It needs no raw data, costs no privacy and runs no code from the file.
+
+    kind: the class to expect, such as `privopt.Coreset`. A release of any other is refused.
+    """
+    if kind is not None and not (isinstance(kind, type) and issubclass(kind, Release)):
+        raise InputError(f"kind must be a class of release, such as privopt.Coreset, not {kind!r}.")
     saved = read_release(path)
-    if isinstance(saved.kind, str) and saved.kind not in KINDS:
+    if saved.kind not in KINDS:
         raise InputError(f"{path} holds a kind of release that needs a newer privopt. Upgrade.")
-    try:
-        return resolve_name(KINDS[saved.kind]).from_saved(saved)
-    except MALFORMED:
-        raise damaged(path) from None
+    found = resolve_name(KINDS[saved.kind])
+    if kind is not None and not issubclass(found, kind):
+        raise InputError(
+            f"{path} holds a release of the kind {found.__name__}, not {kind.__name__}. "
+            "Give another file, or leave kind out."
+        )
+    with refusing_damage(path):
+        return found.from_saved(saved)

@@ -64,3 +64,36 @@ def test_a_release_by_a_later_mechanism_asks_for_an_upgrade(tmp_path):
     replace(made, statement=replace(made.statement, steps=steps)).save(tmp_path / "later.release")
     with pytest.raises(po.InputError, match="newer privopt"):
         po.load(tmp_path / "later.release")
+
+
+@pytest.fixture
+def coreset(blobs, square, tmp_path):
+    made = po.coreset(blobs, domain=square, epsilon=1)
+    made.save(tmp_path / "a.coreset")
+    return made
+
+
+def test_a_coreset_is_a_release(coreset):
+    assert isinstance(coreset, po.Release)
+    rebuilt = po.Coreset(coreset.summary, coreset.statement, ("x", "y"))
+    assert rebuilt.to_dict() == replace(coreset, columns=("x", "y")).to_dict()
+    with pytest.raises(AttributeError):
+        coreset.statement = None
+
+
+@pytest.mark.parametrize("kind", [po.Coreset, po.Release, None])
+def test_a_release_loads_as_its_class_or_a_base_of_it(coreset, kind, tmp_path):
+    assert po.load(tmp_path / "a.coreset", kind=kind).to_dict() == coreset.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        (po.graph.Cuts, "a.coreset holds a release of the kind Coreset, not Cuts"),
+        ("coreset", "kind must be a class of release"),
+        (po.Plan, "kind must be a class of release"),
+    ],
+)
+def test_another_kind_is_refused(coreset, kind, message, tmp_path):
+    with pytest.raises(po.InputError, match=message):
+        po.load(tmp_path / "a.coreset", kind=kind)

@@ -11,7 +11,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from privopt.data.public.sites import read_sites
-from privopt.report.profiles import MAX_COLUMNS
+from privopt.report.content import PROFILED_COLUMNS
 
 
 class Page:
@@ -171,7 +171,7 @@ def test_many_dimensions_show_fixed_centres_and_profiles(page, release):
     page.open(release("features"), k=4, radius=3)
     page.check_figures(3)
     assert not page.all("#add, #loads .remove, #pins button")
-    assert len(page.all("#profiles tr")) == 1 + MAX_COLUMNS
+    assert len(page.all("#profiles tr")) == 1 + PROFILED_COLUMNS
 
 
 @pytest.mark.parametrize("shape", ["plane", "cube"])

@@ -25,6 +25,11 @@ def test_a_coreset_displays_its_guarantee_and_escapes_its_columns(release):
     assert "&lt;b&gt;, y" in shown
 
 
+def test_a_plan_escapes_its_names(release):
+    plan = dataclasses.replace(release("plane").solve(1), names=("<b>",))
+    assert "<td>&lt;b&gt;</td>" in plan._repr_html_()
+
+
 def test_a_plan_displays_an_interval_only_if_it_has_one(release):
     coreset = release("town")
     shown = coreset.solve(25)._repr_html_()

@@ -6,9 +6,8 @@ from by_hand import coreset_of
 
 import privopt as po
 from privopt.data.public.sites import Sites
-from privopt.report.content import gather
-from privopt.report.maps import draw_map
-from privopt.report.profiles import profiles
+from privopt.report.content import gather, profiles
+from privopt.report.figures import draw_map
 from privopt.report.view import choose_view
 from privopt.report.wording import plain_guarantee
 

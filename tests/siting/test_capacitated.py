@@ -31,7 +31,7 @@ def test_search_and_proof_match_brute_force(seed, monkeypatch):
     assert (plan.existing_loads <= limits[7:] + 1e-6).all()
     assert plan.loads.sum() + plan.existing_loads.sum() == pytest.approx(coreset.weights.sum())
 
-    monkeypatch.setattr(capacity.Candidates, "search", lambda *_: np.argsort(-limits[:7])[:k])
+    monkeypatch.setattr(capacity.CapacitatedTable, "search", lambda *_: np.argsort(-limits[:7])[:k])
     proven = coreset.solve(k, exact=True, **options)
     assert proven.optimal
     assert proven.coreset_cost == pytest.approx(best, 1e-6)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from by_hand import shared_out
 
-from privopt.siting.min_cost_flow import share_out
+from privopt.siting.min_cost_flow import solve_transport
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -12,7 +12,7 @@ def test_matches_linear_programming_from_any_prices(seed):
     costs = rng.integers(0, 4, (sites, points)) / 3 if seed % 2 else rng.random((sites, points))
     shares = rng.dirichlet(np.full(points, 0.3)) if seed % 3 else np.full(points, 1 / points)
     limits = rng.dirichlet(np.ones(sites)) * rng.choice([1, 1.05, 3])
-    flow = share_out(costs, shares, limits, rng.random(sites) * (seed % 4))
+    flow = solve_transport(costs, shares, limits, rng.random(sites) * (seed % 4))
     assert flow.cost == pytest.approx(shared_out(costs.T, shares, limits), abs=1e-6)
     assert flow.flows.min() >= 0
     assert flow.flows.sum(axis=0) == pytest.approx(shares, abs=1e-12)
@@ -22,5 +22,5 @@ def test_matches_linear_programming_from_any_prices(seed):
 
 
 def test_sites_that_hold_nobody_or_everybody():
-    flow = share_out(np.array([[0.0], [1.0], [2.0]]), np.ones(1), np.array([0, 0.25, np.inf]))
+    flow = solve_transport(np.array([[0.0], [1.0], [2.0]]), np.ones(1), np.array([0, 0.25, np.inf]))
     assert flow.flows[:, 0] == pytest.approx([0, 0.25, 0.75])

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
-from privopt.privacy.noise.samplers import MAX_SCALE as MAX_SCALE
 
 GAUSSIAN_DEVIATIONS = 1.96
 # ln(20) / √2, for a single Laplace draw. Sums of several are closer to a Gaussian.
@@ -52,3 +51,13 @@ class Noisy:
 
     values: Floats
     deviation: float
+
+
+def figure_text(value: float, digits: int = 3) -> str:
+    """A number to so many significant digits, with separators and mostly without an exponent."""
+    rounded = f"{value:.{digits}g}"
+    return f"{float(rounded):,.12g}" if 1e-4 <= abs(value) < 1e12 else rounded
+
+
+def people_text(people: float) -> str:
+    return figure_text(round(float(people), 0))

@@ -52,7 +52,7 @@ class Release:
             if hasattr(annotation, "from_plain"):
                 return annotation.from_plain(value)
             array = saved.arrays[value]
-            if not np.issubdtype(array.dtype, _element_type(annotation)):
+            if not np.issubdtype(array.dtype, element_type(annotation)):
                 raise TypeError("An array has the wrong type.")
             if array.dtype.kind == "f" and np.isnan(array).any():
                 raise ValueError("An array holds NaN.")
@@ -79,6 +79,6 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value.to_plain()
 
 
-def _element_type(annotation: Any) -> Any:
+def element_type(annotation: Any) -> Any:
     scalar = get_args(get_args(annotation)[1])[0]
     return np.generic if scalar is Any else get_origin(scalar) or scalar

@@ -14,7 +14,8 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -178,6 +179,8 @@ def _unpack(file: BinaryIO, path: FilePath) -> SavedRelease:
             raise damaged(path)
         if header["version"] > VERSION:
             raise InputError(f"{path} was saved by a newer privopt. Upgrade to open it.")
+        if not isinstance(header["kind"], str):
+            raise damaged(path)
         arrays = read_arrays(archive)
     statement = Statement.from_dict(header["statement"])
     return SavedRelease(header["kind"], statement, header["details"], arrays)
@@ -205,6 +208,15 @@ def read_arrays(archive: zipfile.ZipFile) -> dict[str, NDArray[Any]]:
         for entry in archive.infolist()
         if entry.filename != HEADER
     }
+
+
+@contextmanager
+def refusing_damage(path: FilePath) -> Iterator[None]:
+    """For building a release from a file's content, which may be wrong in any way."""
+    try:
+        yield
+    except MALFORMED:
+        raise damaged(path) from None
 
 
 def damaged(path: FilePath) -> InputError:

@@ -1,16 +1,16 @@
 """What a report says about a placement. Every figure is a free question to the coreset."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.cluster.coreset import Coreset
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
-from privopt.report.view import noun
+from privopt.report.view import column_names, noun, shares
+from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.plan import Plan
 from privopt.siting.problem import MAX_SITES, check_site_count
@@ -20,6 +20,11 @@ DEFAULT_SITES = 8
 CHART_COUNTS = 12
 # Each point of the chart is a solve, so beyond this many sites it gets only a few.
 QUICK_SITES = 64
+PROFILED_COLUMNS = 12
+PROFILED_SITES = 40
+# Noise is the same size in every column, so one that varies this little beside the first would
+# show mostly noise.
+NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -37,10 +42,10 @@ class Content:
 
 
 def gather(
-    coreset: Coreset,
+    coreset: Demand,
     k: int | None,
     sites: SiteList | None,
-    names: Sequence[str] | None,
+    names: Collection[str] | None,
     radius: float | None,
 ) -> Content:
     if k is not None and sites is not None:
@@ -65,7 +70,7 @@ def gather(
     return Content(shown, labels, sites is None, cost, float(radius), coverage, loads, costs)
 
 
-def _names(names: Sequence[str] | None, own: Sequence[str], word: str) -> list[str]:
+def _names(names: Collection[str] | None, own: Sequence[str], word: str) -> list[str]:
     if names is None:
         return [_spelt_out(name, word) for name in own]
     if isinstance(names, str) or len(names) != len(own):
@@ -84,3 +89,32 @@ def _chart_counts(k: int) -> set[int]:
     if k > QUICK_SITES:
         return {k // 4, k // 2, k, most}
     return {k, *np.linspace(1, most, CHART_COUNTS).round().astype(int).tolist()}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One column. `leans` run from -1 to 1: how far each site is below or above the mean."""
+
+    name: str
+    mean: float
+    values: Floats
+    leans: Floats
+    decimals: int
+
+    def text(self, value: float) -> str:
+        return f"{value:z,.{self.decimals}f}"
+
+
+def profiles(coreset: Demand, sites: Floats) -> list[Profile]:
+    """The columns that most separate the first sites, most telling first, for a shaded table."""
+    sites, names = sites[:PROFILED_SITES], column_names(coreset)
+    means = shares(coreset) @ coreset.points
+    gaps = sites - means
+    sizes = np.linalg.norm(gaps, axis=0)
+    widest = float(np.abs(gaps).max()) or 1.0
+    decimals = max(2 - int(np.ceil(np.log10(widest / 3))), 0)
+    return [
+        Profile(names[at], means[at], sites[:, at], gaps[:, at] / widest, decimals)
+        for at in np.argsort(-sizes, kind="stable")[:PROFILED_COLUMNS]
+        if sizes[at] >= NEGLIGIBLE * sizes.max()
+    ]

@@ -1,6 +1,6 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +9,14 @@ from bokeh.models import ColumnDataSource, CustomJS
 from bokeh.palettes import Category10_10
 from bokeh.resources import Resources
 
-from privopt.cluster.coreset import Coreset
 from privopt.data.region import SQUASH, Region
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, as_path, write_atomically
-from privopt.report import maps, view
-from privopt.report.charts import draw_costs
-from privopt.report.content import Content, gather
-from privopt.report.markup import render
-from privopt.report.profiles import profiles
-from privopt.report.style import ACCENT
-from privopt.report.wording import plain_guarantee
+from privopt.report import figures, view
+from privopt.report.content import Content, gather, profiles
+from privopt.report.wording import plain_guarantee, render
 from privopt.siting.cost_query import assign
+from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList
 
 # The script that starts the page. It also tells an earlier report from somebody's own page.
@@ -28,11 +24,11 @@ START = "startReport(plot, marker, data)"
 
 
 def write_report(
-    coreset: Coreset,
+    coreset: Demand,
     path: FilePath,
     k: int | None,
     sites: SiteList | None,
-    names: Sequence[str] | None,
+    names: Collection[str] | None,
     radius: float | None,
     title: str | None,
     base_map: bool,
@@ -52,21 +48,21 @@ def _check_path(path: Path) -> None:
         raise InputError(f"{path} exists and is not a report. Remove it, or choose another name.")
 
 
-def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool) -> str:
+def _page(coreset: Demand, content: Content, title: str | None, base_map: bool) -> str:
     domain, statement = coreset.domain, coreset.statement
     layout = view.choose_view(coreset, base_map)
     editable = view.has_cells(coreset)
     drawn = layout.draw(content.sites)
-    colours, point_colours = [ACCENT] * len(drawn), None
+    colours, point_colours = [figures.ACCENT] * len(drawn), None
     if not editable:
         colours = [Category10_10[at % 10] for at in range(len(drawn))]
         owners = assign(domain, domain.embed(coreset.points), content.sites)[0]
         point_colours = [colours[owner] for owner in owners]
 
-    drawing = maps.draw_map(coreset, layout, drawn, point_colours)
+    drawing = figures.draw_map(coreset, layout, drawn, point_colours)
     drawing.plot.sizing_mode = "stretch_both"
     marker = ColumnDataSource({"k": [len(drawn)], "value": [content.cost.value]})
-    chart = draw_costs(content.costs, domain.length_unit, view.noun(coreset), marker)
+    chart = figures.draw_costs(content.costs, domain.length_unit, view.noun(coreset), marker)
 
     data = _script_data(coreset, content, layout)
     data["sites"] = [
@@ -85,7 +81,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
         bokeh=Resources(mode="inline", components=["bokeh"], log_level="warn").render_js(),
         script=script,
         divs=divs,
-        tile_host=maps.TILE_HOST if base_map else "",
+        tile_host=figures.TILE_HOST if base_map else "",
         view=layout,
         editable=editable,
         noun=view.noun(coreset),
@@ -94,7 +90,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
         people=coreset.weights.sum(),
         decades=drawing.decades,
         aspect=drawing.aspect,
-        palette=maps.TRANSLUCENT if base_map else maps.PALETTE,
+        palette=figures.TRANSLUCENT if base_map else figures.PALETTE,
         profiles=profiles(coreset, content.sites) if domain.dimension > 2 else [],
         dimension=domain.dimension,
         colours=colours,
@@ -103,7 +99,7 @@ def _page(coreset: Coreset, content: Content, title: str | None, base_map: bool)
     )
 
 
-def _script_data(coreset: Coreset, content: Content, layout: view.View) -> dict[str, Any]:
+def _script_data(coreset: Demand, content: Content, layout: view.View) -> dict[str, Any]:
     domain = coreset.domain
     data: dict[str, Any] = {
         "kind": layout.kind,

@@ -1,15 +1,14 @@
 """How a domain's coordinates are laid out on a flat figure."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from privopt.cluster.coreset import Coreset
-from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.public.export import axis_names
 from privopt.data.region import EQUATORIAL_KM, Region
 from privopt.numerics.arrays import Floats
+from privopt.siting.demand import Demand
 from privopt.siting.geometry import main_axes
 
 # Web Mercator, which base maps use, is in metres and stops short of the poles.
@@ -17,6 +16,13 @@ MERCATOR_RADIUS = EQUATORIAL_KM * 1000
 MERCATOR_LIMIT = 85.05112878
 # The two directions that are drawn settle sooner when they are sought among more.
 SEARCHED_AXES = 16
+
+
+@runtime_checkable
+class Tiling(Protocol):
+    """A summary whose cells are boxes: their lower and upper corners, and the people in each."""
+
+    def rectangles(self) -> tuple[Floats, Floats, Floats]: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class View:
         return points
 
 
-def choose_view(coreset: Coreset, base_map: bool = False) -> View:
+def choose_view(coreset: Demand, base_map: bool = False) -> View:
     domain, names = coreset.domain, column_names(coreset)
     if isinstance(domain, Region):
         return View("mercator" if base_map else "degrees", ("", ""), domain.center)
@@ -66,26 +72,26 @@ def choose_view(coreset: Coreset, base_map: bool = False) -> View:
     return _principal_view(coreset)
 
 
-def has_cells(coreset: Coreset) -> bool:
+def has_cells(coreset: Demand) -> bool:
     """Whether the release is a flat map of rectangles, on which sites can be moved about."""
-    return isinstance(coreset.summary, TreeSummary) and coreset.domain.dimension <= 2
+    return isinstance(coreset.summary, Tiling) and coreset.domain.dimension <= 2
 
 
-def noun(coreset: Coreset) -> str:
+def noun(coreset: Demand) -> str:
     return "site" if has_cells(coreset) else "centre"
 
 
-def column_names(coreset: Coreset) -> list[str]:
+def column_names(coreset: Demand) -> list[str]:
     return [str(name) for name in axis_names(coreset.domain, coreset.columns)]
 
 
-def shares(coreset: Coreset) -> Floats:
+def shares(coreset: Demand) -> Floats:
     """Each point's share of the people. With nobody in the release, all count alike."""
     weights = coreset.weights if coreset.weights.any() else np.ones(len(coreset.weights))
     return weights / weights.sum()
 
 
-def _principal_view(coreset: Coreset) -> View:
+def _principal_view(coreset: Demand) -> View:
     weights = shares(coreset)
     mean = weights @ coreset.points
     spread = (coreset.points - mean) * np.sqrt(weights)[:, None]

@@ -1,11 +1,13 @@
-"""Figures and the privacy guarantee, in words for a reader who is no specialist."""
+"""The templates, and the privacy guarantee in words for a reader who is no specialist."""
 
 import math
+from typing import Any
 
-import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from privopt.cluster.merging.composition import assumes_disjoint
+from privopt.numerics.estimate import figure_text, people_text
 from privopt.privacy.accounting.budget import epsilon_for
+from privopt.privacy.composition import assumes_disjoint
 from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
 
 # Past this the bound, a factor of over 20,000, assures nobody of anything.
@@ -13,15 +15,19 @@ WEAK_EPSILON = 10
 ACROSS_PERIODS = " Each further period in which they appear weakens that, without limit."
 ACROSS_PARTS = " It is weaker for anybody who is in more than one of the merged releases."
 
+# They escape every value, so that users' text stays text.
+_TEMPLATES = Environment(
+    loader=PackageLoader("privopt.report", "assets"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(figure=figure_text, people=people_text)
 
-def figure_text(value: float, digits: int = 3) -> str:
-    """A number to so many significant digits, with separators and mostly without an exponent."""
-    rounded = f"{value:.{digits}g}"
-    return f"{float(rounded):,.12g}" if 1e-4 <= abs(value) < 1e12 else rounded
 
-
-def people_text(people: float) -> str:
-    return figure_text(np.round(people))
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.html.jinja").render(values)
 
 
 def plain_guarantee(statement: Statement) -> str:

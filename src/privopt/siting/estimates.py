@@ -80,7 +80,7 @@ def _estimate_quantile(summary: Summary, sites: Floats, quantile: float) -> Esti
     interval for its own coverage holds.
     """
     coverage = cache(lambda radius: estimate_coverage(summary, sites, radius))
-    reach = _farthest(summary.domain, sites)
+    reach = _search_radius(summary.domain, sites)
     value = _first_radius(lambda radius: coverage(radius).value >= quantile, reach)
     low = _first_radius(lambda radius: coverage(radius).high >= quantile, reach)
     high = _first_radius(lambda radius: coverage(radius).low >= quantile, reach)
@@ -96,8 +96,8 @@ def _first_radius(reaches: Callable[[float], bool], reach: float) -> tuple[float
     return low, high
 
 
-def _farthest(domain: Domain, sites: Floats) -> float:
-    """No point of the domain is farther than this from its nearest site."""
+def _search_radius(domain: Domain, sites: Floats) -> float:
+    """A radius that covers the whole domain. On a Region it is far below `farthest`."""
     to_center = float(assign(domain, domain.embed(domain.center[None]), sites)[1][0])
     if isinstance(domain, Region):
         across = KM_PER_DEGREE * float((domain.half_widths / domain.scale).sum())

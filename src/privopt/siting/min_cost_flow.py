@@ -25,7 +25,7 @@ class Transport:
     prices: Floats
 
 
-def share_out(
+def solve_transport(
     costs: Floats | Singles, shares: Floats, limits: Floats, prices: Floats | None = None
 ) -> Transport:
     """`costs` is (sites, points), and the limits must hold all the shares.

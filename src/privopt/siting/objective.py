@@ -1,7 +1,7 @@
 """What a placement is judged by. Every objective is a cost, so lower is better."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from privopt.data.domains import public_numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
-NAMES = ("median", "means", "coverage", "center")
+MeanObjective = Literal["median", "means"]
+ObjectiveName = Literal[MeanObjective, "coverage", "center"]
+NAMES: tuple[ObjectiveName, ...] = get_args(ObjectiveName)
 DEFAULT_QUANTILE = 0.95
 
 
@@ -17,7 +19,7 @@ DEFAULT_QUANTILE = 0.95
 class Objective:
     """Only "coverage" has a radius, and only "center" a quantile."""
 
-    name: str
+    name: ObjectiveName
     radius: float | None = None
     quantile: float | None = None
 
@@ -74,7 +76,7 @@ def distance_power(objective: str) -> int:
     """For the calls that know only the mean distance and the mean of its square."""
     if objective not in ("median", "means"):
         raise InputError(f"objective must be 'median' or 'means', not {objective!r}.")
-    return Objective(objective).power
+    return Objective.parse(objective).power
 
 
 def positive_number(name: str, value: float) -> float:

@@ -1,17 +1,20 @@
 """A placement that a solver found, and what is known about it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
+from html import escape
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from privopt.numerics.arrays import Floats, Ints
-from privopt.numerics.estimate import Estimate
+from privopt.numerics.estimate import Estimate, figure_text, people_text
+from privopt.siting.objective import ObjectiveName
 
-SHOWN_SITES = 20
+# A display shows no more of the sites and their coordinates than this.
+SHOWN_SITES, SHOWN_COLUMNS = 20, 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +32,7 @@ class Plan:
     """
 
     sites: Floats
-    objective: str
+    objective: ObjectiveName
     cost: Estimate
     measure: str
     coreset_cost: float
@@ -67,13 +70,28 @@ class Plan:
         value, low, high = self.cost
         interval = "" if math.isnan(low) else f" (95% interval {low:.4g} to {high:.4g})"
         lines = [f"Plan with k={self.k}; {self.measure}: {value:.4g}{interval}"]
-        loads = np.append(self.loads, self.existing_loads)[:SHOWN_SITES]
-        for name, site, load in zip(self.names, self.all_sites, loads, strict=False):
-            place = np.array2string(site, precision=5, threshold=6, max_line_width=200)
+        for name, site, load in self._shown():
+            place = np.array2string(site, precision=5, threshold=SHOWN_COLUMNS, max_line_width=200)
             lines.append(f"  {name}: {place}, about {load:,.0f} people")
         if len(self.names) > SHOWN_SITES:
             lines.append(f"  and {len(self.names) - SHOWN_SITES:,} more")
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return import_module("privopt.report.notebook").plan_html(self)
+        value, low, high = (figure_text(figure, 4) for figure in self.cost)
+        interval = "" if math.isnan(self.cost.low) else f" (95% interval {low} to {high})"
+        rows = ["<tr><th>Site</th><th>Coordinates</th><th>People</th></tr>"]
+        for name, site, load in self._shown():
+            place = ", ".join(f"{coordinate:.7g}" for coordinate in site[:SHOWN_COLUMNS])
+            cells = name, place + " …" * (len(site) > SHOWN_COLUMNS), people_text(load)
+            rows.append(f"<tr>{''.join(f'<td>{escape(str(cell))}</td>' for cell in cells)}</tr>")
+        if (more := len(self.names) - SHOWN_SITES) > 0:
+            rows.append(f'<tr><td colspan="3">and {more} more</td></tr>')
+        return (
+            f"<p><strong>Plan for {self.k} site{'' if self.k == 1 else 's'}</strong>: "
+            f"{escape(self.measure)} {value}{interval}</p><table>{''.join(rows)}</table>"
+        )
+
+    def _shown(self) -> Iterator[tuple[str, Floats, float]]:
+        loads = np.append(self.loads, self.existing_loads)[:SHOWN_SITES]
+        return zip(self.names, self.all_sites, loads, strict=False)

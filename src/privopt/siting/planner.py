@@ -11,10 +11,9 @@ from privopt.siting import capacitated as capacity
 from privopt.siting.continuous import place
 from privopt.siting.cost_query import assign
 from privopt.siting.discrete import Table, choose, prove
-from privopt.siting.enumeration import prove_with_capacities
 from privopt.siting.estimates import estimate_cost
 from privopt.siting.geometry import distances, inside
-from privopt.siting.min_cost_flow import share_out
+from privopt.siting.min_cost_flow import solve_transport
 from privopt.siting.plan import Plan
 from privopt.siting.problem import PROOF_GAP, Problem
 from privopt.siting.summary import Summary
@@ -79,10 +78,10 @@ def _choose(
     if not problem.has_capacities:
         return prove(table, chosen, seconds) if seconds else (chosen, False)
     limits = np.append(problem.capacity, problem.existing_capacity)
-    options = capacity.Candidates(table.costs, table.shares, limits, table.offered)
+    options = capacity.CapacitatedTable(table.costs, table.shares, limits, table.offered)
     nested = np.append(start, np.setdiff1d(chosen, start))[:k]
     chosen = options.search([chosen, nested] if len(start) else [chosen], rng)
-    return prove_with_capacities(options, chosen, seconds) if seconds else (chosen, False)
+    return capacity.prove_with_capacities(options, chosen, seconds) if seconds else (chosen, False)
 
 
 def _describe(
@@ -143,7 +142,7 @@ def _serve(problem: Problem, everywhere: Floats, chosen: Ints | None) -> tuple[f
             costs = distances(domain, domain.embed(everywhere), problem.points)
         rows = np.zeros(len(everywhere) - held, np.int64) if chosen is None else chosen
         limits = np.append(problem.capacity[rows], problem.existing_capacity)
-        flow = share_out(costs**objective.power, problem.shares, limits)
+        flow = solve_transport(costs**objective.power, problem.shares, limits)
         return flow.cost, flow.flows.sum(axis=1)
     if costs is None:
         labels, trips = assign(domain, problem.points, everywhere)

@@ -16,7 +16,7 @@ from privopt.numerics.arrays import Floats, Labels
 from privopt.numerics.bisection import group_points
 from privopt.siting.cost_query import assign
 from privopt.siting.lists import SiteList, as_sites, site_limits
-from privopt.siting.objective import Objective, positive_number
+from privopt.siting.objective import Objective, ObjectiveName, positive_number
 
 MAX_SITES = 2000
 MAX_PLANS = 200
@@ -115,7 +115,7 @@ def pose(
     columns: Collection[str] | None,
     points: Floats,
     weights: Floats,
-    objective: str,
+    objective: ObjectiveName,
     *,
     radius: float | None = None,
     quantile: float | None = None,

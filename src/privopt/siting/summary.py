@@ -1,54 +1,70 @@
 """What a coreset builder releases. It holds only noisy values."""
 
 import sys
-from dataclasses import fields
-from typing import Any, ClassVar, Protocol, Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self, get_args
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
+from privopt.privacy.release import element_type
 from privopt.siting.cost_query import Question
 
 
-class Summary(Protocol):
+class Shape:
+    """Annotates a saved array with its lengths, and whether its values may be negative.
+
+    A letter is a length that the arrays must agree on. "d" is the domain's dimension, and "e" that
+    of its embedding.
+    """
+
+    def __init__(self, *axes: str | int, signed: bool = True) -> None:
+        self.axes, self.signed = axes, signed
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(ABC):
+    """The further fields of a subclass are its saved format: arrays, each with a `Shape`."""
+
+    domain: Domain
+
     method: ClassVar[str]
+    largest: ClassVar[float] = sys.float_info.max
 
-    @property
-    def domain(self) -> Domain: ...
-
+    @abstractmethod
     def weighted_points(self) -> tuple[Floats, Floats]:
         """At least one point in user coordinates, and non-negative weights in people."""
 
+    @abstractmethod
     def estimate(self, question: Question) -> Estimate: ...
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]: ...
+    @abstractmethod
+    def check(self) -> None:
+        """Raise ValueError if the arrays, though well formed, cannot have been released."""
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
 
     @classmethod
     def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
-        """Raise ValueError or LookupError if the arrays cannot have come from `to_arrays`."""
-
-
-class SavedAsFields:
-    """For a dataclass of a domain and then arrays, whose names are its saved format."""
-
-    def to_arrays(self: Any) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-
-
-def check_array(
-    array: NDArray[Any],
-    shape: tuple[int, ...],
-    dtype: DTypeLike = np.float64,
-    *,
-    largest: float = sys.float_info.max,
-    signed: bool = True,
-) -> None:
-    """Raise ValueError for an array from a file that is misshapen, or holds NaN or a wild value."""
-    if array.shape != shape or array.dtype != dtype:
-        raise ValueError("An array has the wrong shape or type.")
-    low, high = float(array.min(initial=0)), float(array.max(initial=0))
-    if not (-largest if signed else 0) <= low <= high <= largest:
-        raise ValueError("An array has a value out of range.")
+        """Raise one of `storage.MALFORMED` if the arrays cannot have come from `to_arrays`."""
+        lengths = {"d": domain.dimension, "e": domain.embed(domain.center[None]).shape[1]}
+        for field in fields(cls)[1:]:
+            array, (annotation, shape) = arrays[field.name], get_args(field.type)
+            expected = tuple(
+                axis if isinstance(axis, int) else lengths.setdefault(axis, length)
+                for axis, length in zip(shape.axes, array.shape, strict=False)
+            )
+            fits = array.ndim == len(shape.axes) and array.shape == expected
+            if not fits or array.dtype != element_type(annotation):
+                raise ValueError("An array has the wrong shape or type.")
+            # NaN fails this too.
+            low, high = float(array.min(initial=0)), float(array.max(initial=0))
+            if not (-cls.largest if shape.signed else 0) <= low <= high <= cls.largest:
+                raise ValueError("An array has a value out of range.")
+        summary = cls(domain, **arrays)
+        summary.check()
+        return summary

@@ -5,9 +5,9 @@ import pytest
 from saved_files import SAVED
 
 import privopt as po
-from privopt.cluster.merging.composition import assumes_disjoint
 from privopt.cluster.summaries.pool import MOST_POINTS, Pool
 from privopt.numerics.bisection import group_points
+from privopt.privacy.composition import assumes_disjoint
 from privopt.siting.cost_query import assign
 
 pytestmark = pytest.mark.usefixtures("seeded")

@@ -1,16 +1,15 @@
-"""One coreset from several. composition.py works out its guarantee."""
+"""One coreset from several. privacy/composition.py works out its guarantee."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from os import PathLike, fspath
-from pkgutil import resolve_name
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.merging.composition import Part, composed
 from privopt.cluster.merging.parts import as_pool
 from privopt.cluster.summaries.pool import Pool
 from privopt.errors import InputError
-from privopt.privacy.storage import FilePath
+from privopt.privacy.composition import Constituent, composed
+from privopt.privacy.storage import FilePath, read_release, refusing_damage
 
 # Pools are reduced this many at a time, which bounds the memory for any number of releases.
 BATCH = 16
@@ -30,7 +29,7 @@ def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> 
     if isinstance(releases, Coreset | str | PathLike):
         raise InputError("Give merge a list of releases, such as merge([north, south]).")
     levels: list[list[Pool]] = [[]]
-    parts: list[Part] = []
+    parts: list[Constituent] = []
     seen: set[int] = set()
     domain = columns = None
     for number, given in enumerate(releases, 1):
@@ -55,7 +54,7 @@ def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> 
                 "count twice. Leave one of them out."
             )
         seen.update(pool.origins.tolist())
-        parts.append(Part(release.statement, len(pool.origins)))
+        parts.append(Constituent(release.statement, len(pool.origins)))
         _push(levels, pool)
     if not parts:
         raise InputError("There is nothing to merge. Give at least one release.")
@@ -68,10 +67,10 @@ def _named(given: object, number: int) -> tuple[str, Coreset]:
         return f"Release number {number}", given
     if not isinstance(given, str | PathLike):
         raise InputError("merge takes coresets, or the paths of saved ones.")
-    # Loading lies above this layer, as it knows every kind of release.
-    if not isinstance(loaded := resolve_name("privopt.loading:load")(given), Coreset):
+    if (saved := read_release(given)).kind != Coreset.KIND:
         raise InputError(f"{given} is not a coreset, and only coresets can be merged.")
-    return fspath(given), loaded
+    with refusing_damage(given):
+        return fspath(given), Coreset.from_saved(saved)
 
 
 def _folded(columns: Sequence[str]) -> list[str]:

@@ -59,10 +59,7 @@ def _plain(domain: Domain, points: Floats, weights: Floats) -> Pool:
 
 def _from_tree(tree: TreeSummary, rng: np.random.Generator) -> Pool:
     domain, leaves, (deviation, total_deviation) = tree.domain, tree.leaves, tree.deviations
-    lower, upper, people = tree.rectangles()
-    middles = domain.embed((lower + upper) / 2)
-    corners = domain.embed(np.array([lower, upper]))
-    reaches = np.linalg.norm(corners - middles, axis=2).max(axis=0)[leaves]
+    people, reaches = tree.rectangles()[2], tree.balls()[1][leaves]
     padded = tree.weights + 1e-12 * people.sum()
     shares = padded / np.bincount(leaves, padded)[leaves]
     noise = rng.standard_normal((len(people), DRAWS), np.float32)[leaves]

@@ -1,26 +1,23 @@
 """A noisy histogram over public cells with known radii, as a coreset with intervals.
 
-By the triangle inequality, a cell's radius bounds the score of everybody in it. So the mean score
-exceeds any value v by at most Σ people in a cell × (its highest score - v), over all people. The
-signed counts give that sum without bias and with a known variance. The lower end is the same.
+By the triangle inequality, a cell's radius bounds the score of everybody in it.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from privopt.cluster.summaries.tree import Z
+from privopt.cluster.summaries.intervals import Z, bounded_mean, independent_noise, score_cells
 from privopt.cluster.summaries.weights import fit_weights
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question, assign, farthest
+from privopt.siting.cost_query import Question
 from privopt.siting.estimates import KM_PER_DEGREE
-from privopt.siting.summary import SavedAsFields, check_array
+from privopt.siting.summary import Shape, Summary
 
 # Noise-free counts are given this deviation, in people, so that they can be weighed.
 LEAST_DEVIATION = 1e-9
@@ -28,73 +25,8 @@ LEAST_DEVIATION = 1e-9
 LARGEST = 1e3 * MAX_EXTENT
 
 
-@dataclass(frozen=True, repr=False)
-class Scores:
-    """For each cell: the likely score of a person there, and the least and most that it can be."""
-
-    likely: Floats
-    least: Floats
-    most: Floats
-
-
-def score_cells(question: Question, embedded: Floats, radii: Floats, spreads: Floats) -> Scores:
-    def distances(sites: Floats) -> Floats:
-        return assign(question.domain, embedded, sites)[1]
-
-    def possible(sites: Floats, lengths: Floats) -> Floats:
-        return np.minimum(lengths, farthest(question.domain, sites))
-
-    def near(lengths: Floats) -> Floats:
-        return question.score(np.maximum(lengths - radii, 0))
-
-    def most_lost(sites: Floats, lengths: Floats, others: Floats, other_lengths: Floats) -> Floats:
-        """The most that a score can worsen by when `sites` take the place of `others`.
-
-        Only people whose nearest site goes can lose, and by no more than the way to its stand-in.
-        """
-        sign = 1 if question.radius is None else -1
-        longest = possible(sites, lengths + radii)
-        far = question.score(longest)
-        gaps = assign(question.domain, question.domain.embed(others), sites)[1]
-        lost = sign * (far - near(other_lengths))
-        if not gaps.any():
-            return np.minimum(lost, 0)
-        lost = np.minimum(lost, np.maximum(sign * (far - near(distances(others[gaps > 0]))), 0))
-        if question.radius is None:
-            return np.minimum(lost, far - near(longest + radii - gaps.max()))
-        return lost
-
-    own = distances(question.sites)
-    likely = question.score(possible(question.sites, np.hypot(own, spreads)))
-    if question.rival is None:
-        ends = near(own), question.score(possible(question.sites, own + radii))
-    else:
-        rival = distances(question.rival)
-        likely -= question.score(possible(question.rival, np.hypot(rival, spreads)))
-        lost = most_lost(question.sites, own, question.rival, rival)
-        gained = most_lost(question.rival, rival, question.sites, own)
-        ends = (-gained, lost) if question.radius is None else (-lost, gained)
-    return Scores(likely, np.minimum(*ends), np.maximum(*ends))
-
-
-def estimate(
-    scores: Scores, weights: Floats, counts: Floats, deviations: Floats, total_deviation: float
-) -> Estimate:
-    value = float(np.average(scores.likely, weights=weights))
-    low, high = scores.least.min(), scores.most.max()
-    # When there may be nobody at all, the interval opens up to every possible score.
-    fewest = weights.sum() - Z * total_deviation
-    if fewest > 0:
-        below, above = (
-            (counts @ excess + Z * np.linalg.norm(deviations * excess)) / fewest
-            for excess in (value - scores.least, scores.most - value)
-        )
-        low, high = max(low, value - below), min(high, value + above)
-    return Estimate(value, float(min(low, value)), float(max(high, value)))
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class HistogramSummary(SavedAsFields):
+class HistogramSummary(Summary):
     """m cells that hold everybody between them. They may overlap in space, but share no weight.
 
     points: (m, d) a point for each cell, in user coordinates and inside the domain.
@@ -105,16 +37,16 @@ class HistogramSummary(SavedAsFields):
     total_deviation: () the noise in the sum of the weights.
     """
 
-    method: ClassVar[str] = "histogram"
+    method = "histogram"
+    largest = LARGEST
 
-    domain: Domain
-    points: Floats
-    counts: Floats
-    deviations: Floats
-    radii: Floats
-    spreads: Floats
-    weights: Floats
-    total_deviation: Floats
+    points: Annotated[Floats, Shape("m", "d")]
+    counts: Annotated[Floats, Shape("m")]
+    deviations: Annotated[Floats, Shape("m", signed=False)]
+    radii: Annotated[Floats, Shape("m", signed=False)]
+    spreads: Annotated[Floats, Shape("m", signed=False)]
+    weights: Annotated[Floats, Shape("m", signed=False)]
+    total_deviation: Annotated[Floats, Shape(signed=False)]
 
     @classmethod
     def from_cells(
@@ -165,21 +97,14 @@ class HistogramSummary(SavedAsFields):
 
     def estimate(self, question: Question) -> Estimate:
         scores = score_cells(question, self._embedded, self.radii, self.spreads)
-        return estimate(
-            scores, self.weights, self.counts, self.deviations, float(self.total_deviation)
-        )
+        value = float(np.average(scores.likely, weights=self.weights))
+        fewest = self.weights.sum() - Z * float(self.total_deviation)
+        margin = independent_noise(self.deviations)
+        return bounded_mean(value, scores.least, scores.most, self.counts, margin, fewest)
 
-    @classmethod
-    def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
-        cells = arrays["counts"].size
-        shapes = {"points": (cells, domain.dimension), "total_deviation": ()}
-        names = [field.name for field in fields(cls)[1:]]
-        for name in names:
-            signed = name in ("points", "counts")
-            check_array(arrays[name], shapes.get(name, (cells,)), largest=LARGEST, signed=signed)
-        if not arrays["weights"].any():
+    def check(self) -> None:
+        if not self.weights.any():
             raise ValueError("No cell has any weight.")
-        return cls(domain, *(arrays[name] for name in names))
 
     @cached_property
     def _embedded(self) -> Floats:

@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from privopt.cluster.summaries.histogram import LARGEST, score_cells
-from privopt.cluster.summaries.tree import ALLOWANCE, COVERAGE_ALLOWANCE, LEAST_SIDE, Z
-from privopt.data.domains import Domain
+from privopt.cluster.summaries.histogram import LARGEST
+from privopt.cluster.summaries.intervals import (
+    ALLOWANCE,
+    COVERAGE_ALLOWANCE,
+    LEAST_SIDE,
+    Z,
+    mean_interval,
+    score_cells,
+)
 from privopt.numerics.arrays import Floats, Ints, Singles
 from privopt.numerics.bisection import group_points, summing
 from privopt.numerics.estimate import Estimate
 from privopt.siting.cost_query import Question, assign
-from privopt.siting.summary import SavedAsFields, check_array
+from privopt.siting.summary import Shape, Summary
 
 # Simulated draws of the noise, and Student's 97.5% point for a deviation taken from that many.
 DRAWS = 16
@@ -32,7 +37,7 @@ PER_POINT = ("points", "weights", "counts", "noise", "spreads", "slacks", "stake
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Pool(SavedAsFields):
+class Pool(Summary):
     """m weighted points. Lengths are in the domain's unit.
 
     points: (m, e) in embedded coordinates.
@@ -47,19 +52,19 @@ class Pool(SavedAsFields):
     origins: a fingerprint of each release or stream that the pool holds.
     """
 
-    method: ClassVar[str] = "pool"
+    method = "pool"
+    largest = LARGEST
 
-    domain: Domain
-    points: Floats
-    weights: Floats
-    counts: Floats
-    noise: Singles
-    spreads: Floats
-    slacks: Floats
-    stakes: Floats
-    reaches: Floats
-    total_deviation: Floats
-    origins: Ints
+    points: Annotated[Floats, Shape("m", "e")]
+    weights: Annotated[Floats, Shape("m", signed=False)]
+    counts: Annotated[Floats, Shape("m")]
+    noise: Annotated[Singles, Shape("m", DRAWS)]
+    spreads: Annotated[Floats, Shape("m", signed=False)]
+    slacks: Annotated[Floats, Shape("m", signed=False)]
+    stakes: Annotated[Floats, Shape("m", signed=False)]
+    reaches: Annotated[Floats, Shape("m", signed=False)]
+    total_deviation: Annotated[Floats, Shape(signed=False)]
+    origins: Annotated[Ints, Shape("r")]
 
     @classmethod
     def of(cls, pools: Sequence[Self]) -> Self:
@@ -104,7 +109,7 @@ class Pool(SavedAsFields):
         return self.domain.nearest_inside(points), self.weights[kept]
 
     def estimate(self, question: Question) -> Estimate:
-        """As for a tree (tree/intervals.py), with the releases' errors of place taken to agree."""
+        """As for a tree, with the releases' errors of place taken to agree."""
         weights, total, no_spread = self.weights, self.weights.sum(), np.zeros(len(self.weights))
         scores = score_cells(question, self._scattered, self.slacks, no_spread)
         wide = score_cells(question, self._scattered, self.reaches, no_spread)
@@ -115,21 +120,20 @@ class Pool(SavedAsFields):
         sites = assign(self.domain, self._scattered, question.sites)[0]
         stakes = total * self.stakes + Z**2 * self._variances
         squares = np.bincount(sites, stakes * (wide.most - wide.least) ** 2)
-        margin = np.sqrt(squares).sum() * (
-            ALLOWANCE if question.radius is None else COVERAGE_ALLOWANCE
-        )
-        margin += STUDENT * np.sqrt(np.mean((excess @ self.noise) ** 2))
+        allowance = ALLOWANCE if question.radius is None else COVERAGE_ALLOWANCE
+        margin = np.sqrt(squares).sum() * allowance + self.noise_margin(excess)
         below = margin + weights @ (scores.likely - scores.least)
         above = margin + weights @ (scores.most - scores.likely)
 
         low = min(scores.least.min(), wide.least.min())
         high = max(scores.most.max(), wide.most.max())
-        # When there may be nobody at all, the interval opens up to every possible score.
-        fewest = total - Z * self.total_deviation
-        if fewest > 0:
-            low = max(low, value + min(error - below, -LEAST_SIDE * below) / fewest)
-            high = min(high, value + max(error + above, LEAST_SIDE * above) / fewest)
-        return Estimate(value, float(min(low, value)), float(max(high, value)))
+        sides = max(below - error, LEAST_SIDE * below), max(above + error, LEAST_SIDE * above)
+        fewest = float(total - Z * self.total_deviation)
+        return mean_interval(Estimate(value, low, high), *sides, fewest)
+
+    def noise_margin(self, weights: Floats) -> float:
+        """The noise in a weighted sum of the counts, at 95%."""
+        return STUDENT * float(np.sqrt(np.mean((weights @ self.noise) ** 2)))
 
     @cached_property
     def _variances(self) -> Floats:
@@ -141,19 +145,6 @@ class Pool(SavedAsFields):
         signs = np.random.default_rng(0).choice([-1.0, 1.0], self.points.shape)
         return self.points + signs * self.spreads[:, None] / np.sqrt(self.points.shape[1])
 
-    @classmethod
-    def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
-        pool, count = cls(domain, **arrays), arrays["weights"].size
-        forms: dict[str, Any] = {
-            "points": ((count, domain.embed(domain.center[None]).shape[1]), np.float64),
-            "noise": ((count, DRAWS), np.float32),
-            "total_deviation": ((), np.float64),
-            "origins": ((pool.origins.size,), np.int64),
-        }
-        for name, array in arrays.items():
-            shape, dtype = forms.get(name, ((count,), np.float64))
-            signed = name in ("points", "counts", "noise", "origins")
-            check_array(array, shape, dtype, largest=LARGEST, signed=signed)
-        if not pool.weights.any() or not pool.origins.size:
+    def check(self) -> None:
+        if not self.weights.any() or not self.origins.size:
             raise ValueError("No point has any weight, or the pool has no origin.")
-        return pool

@@ -6,18 +6,16 @@ calibrated, not proved. docs/voronoi.md gives the cover that they reach.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
+from privopt.cluster.summaries.intervals import Z
 from privopt.cluster.summaries.particles import Crowd
-from privopt.cluster.summaries.tree import Z
-from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.siting.cost_query import Question, assign
-from privopt.siting.summary import SavedAsFields, check_array
+from privopt.siting.summary import Shape, Summary
 
 # How far a cell's variance may be out: at least, and more for each unit of noise per person.
 VARIANCE_DOUBT = 0.04
@@ -61,7 +59,7 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
     count_noise, sum_noise = np.minimum(drawing.deviations[:, None] / crowd.counts, 1)
     squares = _nearest(question, drawing.points)[1]
 
-    def swing(change: Floats) -> Floats:
+    def response(change: Floats) -> Floats:
         """How each cell's score responds when its people's squared distances change by this."""
         each = change[..., crowd.cells]
         return crowd.mean(_scores(question, squares + each) - _scores(question, squares - each)) / 2
@@ -75,12 +73,12 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
     sites_only = np.eye(len(sites), 1)
     moved = sites_only * 2 * way * np.sqrt(variances) * sum_noise
     optimism = np.clip(sum_noise**2 * question.domain.dimension, *OPTIMISM)
-    noise = np.linalg.norm(shares * np.hypot(swing(moved), count_noise * (scores - value)))
+    noise = np.linalg.norm(shares * np.hypot(response(moved), count_noise * (scores - value)))
     size_doubt = np.minimum(VARIANCE_DOUBT + VARIANCE_DOUBT_FROM_NOISE * sum_noise, 1)
     half = (
         Z * noise
-        + shares @ np.abs(swing(variances * size_doubt))
-        + shares @ np.abs(swing(sites_only * variances * optimism))
+        + shares @ np.abs(response(variances * size_doubt))
+        + shares @ np.abs(response(sites_only * variances * optimism))
         + SHAPE_DOUBT * abs(shares @ _scores(question, gaps + variances) - value)
         + REMOTE_DOUBT * abs(np.average(scores, weights=crowd.counts) - value)
     )
@@ -135,23 +133,22 @@ def _scores(question: Question, squares: Floats) -> Floats:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class VoronoiSummary(SavedAsFields):
+class VoronoiSummary(Summary):
     """A `Crowd` whose centres (m, d) and leading `axes` (p, d) are in unit coordinates.
 
     `deviations` is the last round's noise, in people: on a count, and on a sum in cell sizes.
     """
 
-    domain: Domain
-    centers: Floats
-    credibility: Floats
-    axes: Floats
-    cells: Ints
-    offsets: Floats
-    weights: Floats
-    spreads: Floats
-    deviations: Floats
+    centers: Annotated[Floats, Shape("m", "d")]
+    credibility: Annotated[Floats, Shape("m")]
+    axes: Annotated[Floats, Shape("p", "d")]
+    cells: Annotated[Ints, Shape("n")]
+    offsets: Annotated[Floats, Shape("n", "p")]
+    weights: Annotated[Floats, Shape("n")]
+    spreads: Annotated[Floats, Shape("n")]
+    deviations: Annotated[Floats, Shape(2)]
 
-    method: ClassVar[str] = "voronoi"
+    method = "voronoi"
 
     @cached_property
     def _crowd(self) -> Crowd:
@@ -185,26 +182,11 @@ class VoronoiSummary(SavedAsFields):
     def estimate(self, question: Question) -> Estimate:
         return estimate(self._drawing, question)
 
-    @classmethod
-    def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
-        summary = cls(domain, **arrays)
-        (count, leading), cells = summary.offsets.shape, len(summary.centers)
-        shapes = {
-            "centers": (cells, domain.dimension),
-            "credibility": (cells,),
-            "axes": (leading, domain.dimension),
-            "offsets": (count, leading),
-            "deviations": (2,),
-        }
-        for name, array in arrays.items():
-            check_array(
-                array, shapes.get(name, (count,)), np.int64 if name == "cells" else np.float64
-            )
+    def check(self) -> None:
         if not (
-            count * domain.dimension <= MAX_POINT_VALUES
-            and np.array_equal(np.unique(summary.cells), np.arange(cells))
-            and min(summary.weights.min(), summary.credibility.min()) > 0
-            and min(summary.spreads.min(), summary.deviations.min()) >= 0
+            len(self.cells) * self.domain.dimension <= MAX_POINT_VALUES
+            and np.array_equal(np.unique(self.cells), np.arange(len(self.centers)))
+            and min(self.weights.min(), self.credibility.min()) > 0
+            and min(self.spreads.min(), self.deviations.min()) >= 0
         ):
             raise ValueError("These arrays are not a crowd.")
-        return summary

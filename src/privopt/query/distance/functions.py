@@ -13,16 +13,17 @@ from numpy.typing import ArrayLike
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.merging.parts import as_pool
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.cluster.summaries.pool import STUDENT
+from privopt.cluster.summaries.intervals import (
+    Margin,
+    bounded_mean,
+    independent_noise,
+)
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import FEW_DIMENSIONS
 from privopt.errors import InputError, check_number
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
-from privopt.siting.summary import Summary
 
-# From a weight for each cell to the noise in the weighted sum of counts, at 95%.
-Margin = Callable[[Floats], float]
 # Far more than the rounding error of a distance or a value, relative to its size.
 ROUNDING = 1e-6
 
@@ -51,40 +52,25 @@ def mean_of(
     values = _values(function, points)
     _check_slope(values, domain.embed(points), domain.distance, lipschitz)
     least, most = values - lipschitz * radii, values + lipschitz * radii
-    low, high = least.min(), most.max()
-    # When there may be nobody at all, the interval opens up to every possible value.
-    if (fewest := coreset.weights.sum() - multiplier(True) * total_deviation) > 0:
-        below, above = (counts @ gap + margin(gap) for gap in (value - least, most - value))
-        low, high = max(low, value - below / fewest), min(high, value + above / fewest)
-    return Estimate(value, float(min(low, value)), float(max(high, value)))
+    fewest = coreset.weights.sum() - multiplier(True) * total_deviation
+    return bounded_mean(value, least, most, counts, margin, fewest)
 
 
 def _cells(coreset: Coreset) -> tuple[Floats, Floats, Floats, Margin, float]:
     """Points inside the domain, radii, signed counts, their margin, and the total's deviation."""
-    summary: Summary = coreset.summary
-    domain, deviations = summary.domain, multiplier(coreset.statement.rho is None)
-
-    def independent(noise: Floats) -> Margin:
-        return lambda weights: deviations * float(np.linalg.norm(noise * weights))
-
+    summary, domain = coreset.summary, coreset.domain
+    multiple = multiplier(coreset.statement.rho is None)
     if isinstance(summary, HistogramSummary):
-        margin, total = independent(summary.deviations), float(summary.total_deviation)
-        return summary.points, summary.radii, summary.counts, margin, total
+        margin = independent_noise(summary.deviations, multiple)
+        return summary.points, summary.radii, summary.counts, margin, float(summary.total_deviation)
     if isinstance(summary, TreeSummary):
-        lower, upper, _ = summary.rectangles()
-        middles = (lower + upper) / 2
-        gaps = domain.embed(np.array([lower, upper])) - domain.embed(middles)
-        radii = domain.distance(np.linalg.norm(gaps, axis=2).max(axis=0))
-        noise, total = summary.deviations
-        return domain.nearest_inside(middles), radii, summary.counts, independent(noise), total
+        (middles, reaches), (noise, total) = summary.balls(), summary.deviations
+        points, radii = domain.nearest_inside(middles), domain.distance(reaches)
+        return points, radii, summary.counts, independent_noise(noise, multiple), total
     pool = as_pool(summary)
-    return (
-        domain.nearest_inside(domain.unembed(pool.points)),
-        np.maximum(pool.reaches, pool.spreads) + pool.slacks,
-        pool.counts,
-        lambda weights: STUDENT * float(np.sqrt(np.mean((weights @ pool.noise) ** 2))),
-        float(pool.total_deviation),
-    )
+    points = domain.nearest_inside(domain.unembed(pool.points))
+    radii = np.maximum(pool.reaches, pool.spreads) + pool.slacks
+    return points, radii, pool.counts, pool.noise_margin, float(pool.total_deviation)
 
 
 def _values(function: Callable[[Floats], ArrayLike], points: Floats) -> Floats:

@@ -1,28 +1,36 @@
-"""Where the people are: a density map, or the coreset's points in projection."""
+"""The figures: a map of where the people are, and a chart of cost against the number of sites."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from bokeh import models
+from bokeh.models.annotations.legends import ColorBar, Legend
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 from bokeh.transform import linear_cmap
 
-from privopt.cluster.coreset import Coreset
-from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats
-from privopt.report.style import BLUE, blank_figure
-from privopt.report.view import View, has_cells, shares
+from privopt.numerics.estimate import Estimate
+from privopt.report.view import Tiling, View, choose_view, has_cells, shares
+from privopt.siting.demand import Demand
+from privopt.siting.lists import SiteList, as_sites
+
+MUTED = "#5a6675"
+RULE = "#dde2e8"
+BLUE = "#225ea8"
+ACCENT = "#c8401a"
+FONT = "system-ui, Helvetica, Arial, sans-serif"
 
 PALETTE = interp_palette(("#ffffff", "#e6f0f6", "#b5d9e8", "#5aaed0", "#225ea8", "#0b1f5c"), 64)
 # Over a base map, the emptiest places are left clear.
 TRANSLUCENT = tuple(f"{colour}{min(8 * step, 170):02x}" for step, colour in enumerate(PALETTE))
 TILE_HOST = "https://tile.openstreetmap.org"
 TILE_CREDIT = '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors'
-# The first view leaves out this share of the people on each side, so strays do not shrink it.
-STRAYS = 0.005
+# The first view leaves out this share of the people on each side, so outliers do not shrink it.
+OUTLIERS = 0.005
 # The colour scale spans this many powers of ten, at least and at most.
 DECADES = 2, 4.5
 # A plane longer than this for its width would be a sliver if drawn to scale.
@@ -41,14 +49,51 @@ class Map:
     aspect: float
 
 
-def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | None = None) -> Map:
+def blank_figure(**options: Any) -> figure:
+    plot = figure(tools=[], outline_line_color=RULE, **options)
+    plot.toolbar.logo = None
+    plot.grid.grid_line_color = "#eef1f4"
+    plot.axis.axis_line_color = plot.axis.major_tick_line_color = RULE
+    plot.axis.formatter = models.BasicTickFormatter(power_limit_high=9)
+    plot.axis.minor_tick_line_color = None
+    plot.axis.major_label_text_color = plot.axis.axis_label_text_color = MUTED
+    plot.axis.major_label_text_font = plot.axis.axis_label_text_font = FONT
+    plot.axis.axis_label_text_font_style = "normal"
+    return plot
+
+
+def notebook_map(coreset: Demand, sites: SiteList | None = None) -> figure:
+    """The report's map as a Bokeh figure, for `bokeh.io.show` or `bokeh.io.save`."""
+    view = choose_view(coreset)
+    drawn = np.empty((0, 2))
+    if sites is not None:
+        drawn = view.draw(as_sites(sites, "sites", coreset.domain, coreset.columns).points)
+    drawing = draw_map(coreset, view, drawn)
+    result = drawing.plot
+    result.scatter(
+        drawn[:, 0], drawn[:, 1], size=13, fill_color=ACCENT, line_color="white", line_width=2
+    )
+    if drawing.decades is not None:
+        low, high = 10.0 ** np.array(drawing.decades)
+        legend = ColorBar(
+            color_mapper=models.LogColorMapper(palette=PALETTE, low=low, high=high),
+            title="People per km²" if view.geographic else "People per square unit",
+            height=10,
+        )
+        result.add_layout(legend, "below")
+    if not coreset.statement.private:
+        result.title = coreset.statement.guarantee
+    return result
+
+
+def draw_map(coreset: Demand, view: View, sites: Floats, colours: list[str] | None = None) -> Map:
     """The first view takes in the (k, 2) drawn `sites`. `colours` has one for each point."""
     plot = blank_figure(min_border_top=0, min_border_right=0, toolbar_inner=True)
     _add_axes(plot, view)
     _add_tools(plot, view)
     drawn, weights = view.draw(coreset.points), shares(coreset)
     decades = None
-    if isinstance(coreset.summary, TreeSummary) and has_cells(coreset):
+    if isinstance(coreset.summary, Tiling) and has_cells(coreset):
         lower, upper, people = coreset.summary.rectangles()
         if view.kind == "line":
             _add_histogram(plot, lower[:, 0], upper[:, 0], people, sites)
@@ -68,7 +113,7 @@ def draw_map(coreset: Coreset, view: View, sites: Floats, colours: list[str] | N
             fill_alpha=0.5,
             line_alpha=0.7,
         )
-    bulk = np.quantile(drawn, [STRAYS, 1 - STRAYS], 0, weights=weights, method="inverted_cdf")
+    bulk = np.quantile(drawn, [OUTLIERS, 1 - OUTLIERS], 0, weights=weights, method="inverted_cdf")
     return Map(plot, decades, _frame(plot, view, np.vstack([bulk, sites])))
 
 
@@ -85,7 +130,7 @@ def _add_histogram(
     plot.y_range = models.DataRange1d(range_padding=0.15)
 
 
-def _sizes(coreset: Coreset, lower: Floats, upper: Floats) -> Floats:
+def _sizes(coreset: Demand, lower: Floats, upper: Floats) -> Floats:
     """Each cell's area. An axis with no width is left out."""
     if isinstance(coreset.domain, Region):
         bands = np.sin(np.radians(upper[:, 1])) - np.sin(np.radians(lower[:, 1]))
@@ -172,3 +217,54 @@ def _frame(plot: figure, view: View, shown: Floats) -> float:
     if view.kind == "degrees":
         plot.aspect_scale = max(float(np.cos(np.radians((low[1] + high[1]) / 2))), 0.01)
     return float(sides[0] * plot.aspect_scale / sides[1]) if plot.match_aspect and sides[1] else 1.0
+
+
+def draw_costs(
+    costs: Mapping[int, Estimate], unit: str, noun: str, marker: models.ColumnDataSource
+) -> figure:
+    """`marker` has columns k and value, for the sites now on the page."""
+    values, lows, highs = zip(*costs.values(), strict=True)
+    source = models.ColumnDataSource(
+        {"k": list(costs), "value": values, "low": lows, "high": highs}
+    )
+    plot = blank_figure(toolbar_location=None, height=300, sizing_mode="stretch_width")
+    plot.xaxis.axis_label, plot.yaxis.axis_label = f"Number of {noun}s", f"Mean distance ({unit})"
+    plot.xaxis.ticker = models.BasicTicker(min_interval=1, desired_num_ticks=12)
+    plot.xgrid.visible = False
+    plot.y_range = models.DataRange1d(start=0, range_padding=0.2)
+
+    line = plot.line("k", "value", source=source, color=BLUE, line_width=2)
+    dots = plot.scatter("k", "value", source=source, color=BLUE, size=6)
+    band = plot.varea("k", "low", "high", source=source, color=BLUE, alpha=0.18)
+    ring = plot.scatter(
+        "k", "value", source=marker, size=14, line_color=ACCENT, line_width=2.5, fill_color=None
+    )
+    items: list[tuple[str, Any]] = [
+        ("Best found", [line, dots]),
+        ("95% interval", [band]),
+        ("Shown", [ring]),
+    ]
+    legend = Legend(
+        items=items,
+        location="bottom_left",
+        orientation="horizontal",
+        border_line_color=None,
+        background_fill_alpha=0,
+        label_text_color=MUTED,
+        label_text_font=FONT,
+        label_text_font_size="12px",
+        margin=4,
+        spacing=6,
+    )
+    plot.add_layout(legend, "above")
+    digits = models.CustomJSHover(code="return String(+value.toPrecision(3))")
+    tips = [
+        (f"{noun.capitalize()}s", "@k"),
+        ("Mean distance", f"@value{{custom}} {unit}"),
+        ("95% interval", "@low{custom} to @high{custom}"),
+    ]
+    formatters: dict[str, Any] = dict.fromkeys(("@value", "@low", "@high"), digits)
+    plot.add_tools(
+        models.HoverTool(renderers=[dots], tooltips=tips, formatters=formatters, mode="vline")
+    )
+    return plot

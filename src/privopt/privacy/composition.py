@@ -41,14 +41,14 @@ COUNTED_IN_EACH = (
 DIGITS = 10
 
 
-class Part(NamedTuple):
+class Constituent(NamedTuple):
     """A release's statement, and how many releases or streams went into it."""
 
     statement: Statement
     releases: int
 
 
-def composed(parts: Sequence[Part], disjoint: bool) -> Statement:
+def composed(parts: Sequence[Constituent], disjoint: bool) -> Statement:
     statements = [part.statement for part in parts]
     epsilon, delta, rho = _figures(parts, disjoint)
     rules = _distinct(statement.rules for statement in statements)
@@ -84,7 +84,7 @@ def _unasked(statement: Statement) -> bool:
     return statement.parts[:1] not in ((), (ADDED,), (DISJOINT,))
 
 
-def _figures(parts: Sequence[Part], disjoint: bool) -> list[float | None]:
+def _figures(parts: Sequence[Constituent], disjoint: bool) -> list[float | None]:
     """ε, δ and ρ, rounded up."""
     columns = list(zip(*(_costs(part, disjoint) for part in parts), strict=True))
     epsilon, delta, rho = (
@@ -108,7 +108,7 @@ def _figures(parts: Sequence[Part], disjoint: bool) -> list[float | None]:
     return [float(figure) if figure else None for figure in (epsilon, delta, rho)]
 
 
-def _costs(part: Part, disjoint: bool) -> list[Fraction | None]:
+def _costs(part: Constituent, disjoint: bool) -> list[Fraction | None]:
     """A part's ε, δ and ρ, as the decimals that it states, with None for one that does not hold."""
     statement = part.statement
     epsilon, delta, rho = (
