@@ -59,7 +59,7 @@ po.query.evaluate(max, np.arange(3), caps=np.full(3, 9), lipschitz=1, epsilon=1)
 po.query.aggregate(np.mean, df, columns=df.columns, bounds=np.array([0, 1]), epsilon=1)
 
 program = po.lp.Program(np.ones(2), rows, np.ones(9), bounds=rows[:2], column_names=df.columns)
-po.lp.solve(program, private=po.lp.Rhs(np.ones(9)), epsilon=1, delta=1e-6)
+po.lp.solve(program, private=po.lp.Rhs(1), epsilon=1, delta=1e-6)
 po.lp.allocate(rows, np.array([5, 5]), rho=1)
 po.cover.max_coverage(df, 2, sets=np.arange(9), person="id", epsilon=1)
 po.cover.set_cover(rows > 0, costs=np.ones(2), epsilon=1)

@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 
 import privopt as po
 from privopt.siting import capacitated as capacity
+from privopt.siting.min_cost_flow import solve_transport
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -60,7 +61,7 @@ def test_a_sampled_search_keeps_the_limits_on_the_whole_coreset():
     coreset = coreset_of(rng.beta(1, 4, (2500, 2)) * 10)
     plan, unlimited = coreset.solve(4, capacity=630), coreset.solve(4)
     costs = cdist(unlimited.sites, coreset.points)
-    left_in_place = capacity.share_out(costs, coreset.weights / 2500, np.full(4, 630 / 2500)).cost
+    left_in_place = solve_transport(costs, coreset.weights / 2500, np.full(4, 630 / 2500)).cost
     assert plan.loads.max() <= 630 + 1e-6 < unlimited.loads.max()
     assert unlimited.coreset_cost < plan.coreset_cost < left_in_place
 
