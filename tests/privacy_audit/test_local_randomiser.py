@@ -173,6 +173,5 @@ def test_rows_reach_a_report_or_a_coreset_only_through_the_randomiser(monkeypatc
 
     with pytest.raises(Leak):
         audit(mechanism, 0.3, np.nan, -0.3)
-    for module in ("client", "simulation"):
-        monkeypatch.setattr(f"privopt.cluster.local.{module}.respond", blind)
+    monkeypatch.setattr("privopt.cluster.local.client.respond", blind)
     assert audit(mechanism, 0.3, np.nan, 1e300, -0.3).observed["errors"] is None

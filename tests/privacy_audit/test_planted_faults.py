@@ -12,8 +12,10 @@ from replay import Leak, audit
 import privopt as po
 from privopt.cluster.methods import METHODS
 from privopt.data.sources import source as rules
-from privopt.measure import session as opening
+from privopt.measure.session import Session
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter, open_meter
+from privopt.privacy.unsealing import unsealed
 
 VALUES = np.linspace(0, 1, 50)
 NEIGHBOUR = np.r_[VALUES, 3.0]
@@ -21,11 +23,16 @@ NEIGHBOUR = np.r_[VALUES, 3.0]
 
 def clipped_sum(meter, values, *, limit=1, sensitivity=UNIT, share=0.5):
     exact = (np.minimum(values, limit) * UNIT).astype(np.int64).sum(keepdims=True)
-    return meter.noisy("sum", exact, sensitivity=sensitivity, share=share).values
+    return meter.noisy("sum", Exact.proved(exact, l1=sensitivity), share=share).values
 
 
-def counts(meter, exact, sensitivity=1):
-    return meter.noisy("counts", np.array(exact), sensitivity=sensitivity, share=0.5).values
+def counts(meter, exact):
+    return meter.noisy("counts", Exact.proved(np.array(exact), l1=1), share=0.5).values
+
+
+def wrongly_monotone(meter, values):
+    scores = Exact.proved(np.r_[len(values), -len(values)], linf=1, monotone=True)
+    return meter.select("", scores, share=1)
 
 
 def warn_of_outliers(meter, values):
@@ -58,10 +65,7 @@ FAULTS = {
     "unclipped row": ("sensitivity", lambda m, x: clipped_sum(m, x, limit=np.inf)),
     "one person in two cells": ("sensitivity", lambda m, x: counts(m, [len(x), len(x)])),
     "overflow": ("sensitivity", lambda m, x: counts(m, [-(2**63) if len(x) % 2 else 2**63 - 1])),
-    "scores wrongly called monotone": (
-        "sensitivity",
-        lambda m, x: m.select("", np.r_[len(x), -len(x)], sensitivity=1, share=1, monotone=True),
-    ),
+    "scores wrongly called monotone": ("sensitivity", wrongly_monotone),
     "mean over the exact count": ("results", lambda m, x: clipped_sum(m, x) / len(x)),
     "exact count in a file": ("saved bytes", lambda m, x: SavesCount(len(x))),
     "exact count printed": ("messages", lambda m, x: print(len(x), file=sys.stderr)),
@@ -108,9 +112,10 @@ class TestFaultsInRealBuilders:
     def test_an_understated_sensitivity_after_the_probe(self, run_audit, monkeypatch):
         honest = Meter.noisy
 
-        def understated(meter, what, exact, *, sensitivity, share):
-            claimed = sensitivity if meter.remaining == 1 else sensitivity * 9 // 10
-            return honest(meter, what, exact, sensitivity=claimed, share=share)
+        def understated(meter, what, exact, *, share):
+            if meter.remaining < 1:
+                exact = Exact.proved(unsealed(exact), l1=exact.l1 * 9 // 10)
+            return honest(meter, what, exact, share=share)
 
         monkeypatch.setattr(Meter, "noisy", understated)
         with pytest.raises(Leak, match="The sensitivity"):
@@ -124,11 +129,12 @@ class TestFaultsInRealBuilders:
             run_audit()
 
     def test_steering_by_the_exact_count(self, run_audit, monkeypatch):
-        honest = opening.probe
+        honest = Session.__init__
 
-        def exact_probe(rows, meter):
-            return replace(honest(rows, meter), people=float(rows.statuses()[0] / UNIT))
+        def with_exact_probe(session, rows, meter, probe, person):
+            exact = replace(probe, people=float(rows.statuses()[0] / UNIT))
+            honest(session, rows, meter, exact, person)
 
-        monkeypatch.setattr(opening, "run_probe", exact_probe)
+        monkeypatch.setattr(Session, "__init__", with_exact_probe)
         with pytest.raises(Leak, match=r"The (calls|results)"):
             run_audit()

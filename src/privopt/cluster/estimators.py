@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils import Tags
 
-from privopt.cluster.release import private_centers
+from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
 from privopt.data.inputs import Person, Unstated
+from privopt.data.schema import check_domain
 from privopt.estimation.scikit_learn import PrivateTransformer
+from privopt.measure.session import open_session
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.ledger import Ledger
@@ -23,7 +25,7 @@ from privopt.siting.problem import check_site_count
 class _PrivateCenters(PrivateTransformer):
     _power: ClassVar[int]
     n_clusters: int
-    method: str
+    method: MethodName
 
     def __init__(
         self,
@@ -37,7 +39,7 @@ class _PrivateCenters(PrivateTransformer):
         share: float | None = None,
         columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
-        method: str = "auto",
+        method: MethodName = "auto",
     ) -> None:
         self._keep(locals())
 
@@ -45,17 +47,13 @@ class _PrivateCenters(PrivateTransformer):
         return f"{type(self).__name__} with k={check_site_count('n_clusters', self.n_clusters)}"
 
     def _spend(self, X: Any, person: Person, meter: Meter) -> int:
-        k = int(self.n_clusters)
-        self.cluster_centers_, self.statement_ = private_centers(
-            X,
-            k,
-            self._power,
-            columns=self.columns,
-            person=person,
-            domain=self.domain,
-            meter=meter,
-            method=self.method,
-        )
+        """The whole budget goes on k centres, which is more accurate than solving a coreset."""
+        k, domain = int(self.n_clusters), check_domain(self.domain)
+        builder = choose_method(self.method, domain)
+        first = getattr(builder, "first_pass", None)
+        with open_session(X, domain, self.columns, person, meter, first=first) as session:
+            self.cluster_centers_ = domain.nearest_inside(builder.centers(session, k, self._power))
+        self.statement_ = session.statement()
         return k
 
     def transform(self, X: Any) -> Floats:

@@ -2,27 +2,30 @@
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Protocol, cast
+from typing import Literal, Protocol, cast
 
 from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.region import Region
-from privopt.data.sources.source import FirstPass, Source
 from privopt.errors import InputError
-from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
-from privopt.privacy.meter import Meter
 from privopt.siting.summary import Summary
 
 # Above this many dimensions, halving every axis makes more cells than people can fill.
 TREE_DIMENSIONS = 3
 
+MethodName = Literal["auto", "tree", "voronoi", "rings", "lsh"]
+
 
 class Builder(Protocol):
-    """A module with two functions, each of which spends all that the meter has left."""
+    """A module with two functions, each of which spends all that the meter has left.
 
-    def summarise(self, source: Source, meter: Meter, probe: Probe) -> Summary: ...
+    It has a `first_pass` too, for `open_session`, if that pass often serves the whole release.
+    """
 
-    def centers(self, source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
+    def summarise(self, session: Session) -> Summary: ...
+
+    def centers(self, session: Session, k: int, power: int) -> Floats:
         """(k, d) user coordinates, for the least mean of distance^power."""
 
 
@@ -66,11 +69,6 @@ def choose_method(name: str, domain: Domain) -> Builder:
             f"The method {name!r} needs a Box or a Ball. Use method='auto' for a Region."
         )
     return cast(Builder, resolve_name(method.module))
-
-
-def first_pass(builder: Builder) -> FirstPass | None:
-    """A builder has one if that pass often serves the whole release."""
-    return getattr(builder, "first_pass", None)
 
 
 def summary_type(name: str) -> type[Summary]:

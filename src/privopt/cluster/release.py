@@ -1,20 +1,17 @@
-"""The private entry points: check the request, read the data once, and run a builder."""
+"""The private coreset: check the request, read the data once, and run a builder."""
 
 from collections.abc import Collection
-from contextlib import closing
 from typing import Any
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.methods import choose_method, first_pass
+from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
-from privopt.measure.legacy import begin
-from privopt.numerics.arrays import Floats
+from privopt.measure.session import open_session
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import Meter, open_meter
-from privopt.privacy.statement import Statement
+from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 
 
@@ -29,7 +26,7 @@ def coreset(
     rho: float | None = None,
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
-    method: str = "auto",
+    method: MethodName = "auto",
 ) -> Coreset:
     """Release a private coreset, which answers any number of questions at no further cost.
 
@@ -45,30 +42,11 @@ def coreset(
     """
     domain = check_domain(domain)
     builder, names = choose_method(method, domain), column_names(columns)
-    with open_meter(
-        "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
-        run = begin(data, domain, names, person, meter, first_pass(builder))
-        with closing(run.source):
-            summary = builder.summarise(run.source, meter, run.probe)
-        return Coreset(summary, run.statement(), names)
-
-
-def private_centers(
-    data: Any,
-    k: int,
-    power: int,
-    *,
-    columns: Collection[str] | None,
-    person: Person,
-    domain: Domain | None,
-    meter: Meter,
-    method: str,
-) -> tuple[Floats, Statement]:
-    """Spend a whole budget on k centres, which is more accurate than solving a coreset."""
-    domain = check_domain(domain)
-    builder = choose_method(method, domain)
-    run = begin(data, domain, columns, person, meter, first_pass(builder))
-    with closing(run.source):
-        centers = builder.centers(run.source, meter, run.probe, k, power)
-    return domain.nearest_inside(centers), run.statement()
+    first = getattr(builder, "first_pass", None)
+    with (
+        open_meter(
+            "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+        ) as meter,
+        open_session(data, domain, names, person, meter, first=first) as session,
+    ):
+        return Coreset(builder.summarise(session), session.statement(), names)

@@ -6,11 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from privopt.data.sources.source import Source
 from privopt.measure.clipped_sums import measure_cells
-from privopt.measure.distances import DistanceCounts, bin_edges, measure_distances
+from privopt.measure.distances import BINS, DistanceCounts, bin_edges
 from privopt.measure.moments import SecondMoments, measure_moments
-from privopt.numerics.arrays import Floats, Ints
+from privopt.measure.session import Session
+from privopt.numerics.arrays import Floats
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import Meter
 
 DISTANCES_SHARE = 0.015
@@ -34,8 +35,8 @@ UNCLIPPED = 0.7
 
 # Given an origin and a clipping radius: the noisy step from there to the mean, and its error.
 MeanStep = Callable[[Floats, float], tuple[Floats, float]]
-# Given an origin and the farthest distance: the exact counts for `measure_distances`.
-DistancePass = Callable[[Floats, float], Ints]
+# Given an origin and the farthest distance: the counts in BINS bins, or in equal parts of each.
+DistancePass = Callable[[Floats, float], Exact]
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ class Frame:
         return self.origin + points @ self.axes
 
 
-def find_frame(source: Source, meter: Meter, people: float) -> Frame:
-    origin, distances = locate(source, meter, people)
-    dimension = len(origin)
+def find_frame(session: Session, people: float) -> Frame:
+    origin, distances = locate(session, people)
+    meter, dimension = session.meter, len(origin)
     radius = distances.holding(UNCLIPPED)
     total = float(np.average(np.minimum(distances.middles, radius) ** 2, weights=distances.people))
     stretch = typical_stretch(np.ones(dimension), meter)
@@ -88,7 +89,7 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
         return Frame(origin, np.eye(dimension), variances, distances, stretch)
     share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
     statistic = SecondMoments(origin, radius * stretch, meter.norm)
-    moments = measure_moments(source, meter, statistic, share)
+    moments = measure_moments(session, statistic, share)
     factor = (radius * stretch) ** 2 / people
     values, vectors = np.linalg.eigh(moments.values * factor)
     blur = moments.deviation * factor * np.sqrt(dimension)
@@ -97,22 +98,22 @@ def find_frame(source: Source, meter: Meter, people: float) -> Frame:
 
 
 def locate(
-    source: Source,
-    meter: Meter,
+    session: Session,
     people: float,
     mean_step: MeanStep | None = None,
     distance_pass: DistancePass | None = None,
 ) -> tuple[Floats, Distances]:
     """The people's noisy mean, in unit coordinates, and their distances from it."""
-    domain = source.domain
+    domain, meter = session.domain, session.meter
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
-    mean_step = mean_step or partial(_mean_step, source, meter, people)
-    distance_pass = distance_pass or (lambda *given: source.total(DistanceCounts(*given)))
+    mean_step = mean_step or partial(_mean_step, session, people)
+    distance_pass = distance_pass or (lambda *given: session.total(DistanceCounts(*given)))
     while True:
         step, error = mean_step(origin, radius)
         origin = origin + trusted_part(step, error)
         edges = bin_edges(min(2 * domain.unit_radius, FARTHEST * radius))
-        counts = measure_distances(meter, distance_pass(origin, edges[0]), DISTANCES_SHARE)
+        exact = distance_pass(origin, edges[0]).reshape(BINS, -1).sum(axis=1)
+        counts = meter.noisy("distances from the mean", exact, share=DISTANCES_SHARE)
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
         if not clear.any():
             # Too few people to see: suppose that they fill the domain.
@@ -125,13 +126,14 @@ def locate(
 
 
 def _mean_step(
-    source: Source, meter: Meter, people: float, origin: Floats, radius: float
+    session: Session, people: float, origin: Floats, radius: float
 ) -> tuple[Floats, float]:
+    meter = session.meter
     stretch = np.sqrt(len(origin)) if meter.norm == 1 else 1.0
     blur = stretch * np.sqrt(len(origin)) / people
     share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
     radii = np.array([radius * stretch])
-    cell = measure_cells(source, meter, origin[None], radii, share, what="the mean")
+    cell = measure_cells(session, origin[None], radii, share, what="the mean")
     return cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
 
 

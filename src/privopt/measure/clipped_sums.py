@@ -17,13 +17,16 @@ from functools import cached_property
 
 import numpy as np
 
-from privopt.data.sources.source import Chunk, Source
+from privopt.data.sources.source import Chunk
 from privopt.measure.clipping import INSIDE, LEVELS, MAX_LEVEL, rounded_residual, scale_within
 from privopt.measure.labelling import labeller
+from privopt.measure.session import Session
+from privopt.measure.statistic import Histogram, Statistic
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import TILE
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import UNIT
 
 # Up to here a row is too short to fill a vector register, so loops run across the rows.
 SHORT_ROW = 16
@@ -51,17 +54,17 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class CellTotals:
+class CellTotals(Statistic[tuple[Exact, Exact]]):
     """Row j holds cell j's residual sum, then its slack, then its count.
 
-    The cell after the last that has a reach, if there is one, takes the strays.
+    The cell after the last that has a reach, if there is one, takes the outliers.
     """
 
     centers: Floats
     radii: Floats
     reaches: Floats
     norm: int
-    rule: Callable[[Chunk], Labels] | None = None
+    rule: Histogram | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -69,7 +72,9 @@ class CellTotals:
 
     @cached_property
     def _labeller(self) -> Callable[[Chunk], Labels]:
-        return self.rule or labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
+        if self.rule is not None:
+            return self.rule.cells
+        return labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         cells = self._labeller(chunk), self.centers, self.radii, self.reaches
@@ -78,6 +83,11 @@ class CellTotals:
         else:
             _add_rows(chunk.rows, chunk.weights, *cells, self.norm, totals)
 
+    def seal(self, totals: Ints) -> tuple[Exact, Exact]:
+        """The counts, and the sums with their slacks."""
+        sums = Exact.proved(totals[:, :-1], l1=UNIT if self.norm == 1 else None, l2=UNIT)
+        return Exact.proved(totals[:, -1], l1=UNIT), sums
+
 
 def balanced_count_part(dimension: int) -> float:
     """A `count_part` for a step that uses both counts and sums. Sums need more as d grows."""
@@ -85,8 +95,7 @@ def balanced_count_part(dimension: int) -> float:
 
 
 def measure_cells(
-    source: Source,
-    meter: Meter,
+    session: Session,
     centers: Floats,
     radii: Floats,
     share: float,
@@ -94,20 +103,20 @@ def measure_cells(
     what: str,
     count_part: float = 0.1,
     reaches: Floats | None = None,
-    rule: Callable[[Chunk], Labels] | None = None,
+    rule: Histogram | None = None,
 ) -> Cells:
     """`centers` (m, d) and positive `radii` (m,) are in unit coordinates and the meter's norm.
 
     `count_part` of the share goes to the counts. With Euclidean `reaches` (m - 1,), the last cell
-    holds just the strays: rows beyond the reach of the nearest of the other centres. A `rule`
-    gives each row its cell in place of the nearest centre, and must depend on that row alone.
+    holds just the outliers: rows beyond the reach of the nearest of the other centres. A `rule`
+    gives each row its cell in place of the nearest centre.
     """
     reaches = np.full(len(centers), np.inf) if reaches is None else reaches
-    centers = np.ascontiguousarray(centers)
-    totals = source.total(CellTotals(centers, radii, reaches, meter.norm, rule))
+    centers, meter = np.ascontiguousarray(centers), session.meter
+    exact_counts, exact_sums = session.total(CellTotals(centers, radii, reaches, meter.norm, rule))
     left = meter.remaining - share
-    counts = meter.noisy(what, totals[:, -1], sensitivity=UNIT, share=share * count_part)
-    sums = meter.noisy(what, totals[:, :-1], sensitivity=UNIT, share=meter.remaining - left)
+    counts = meter.noisy(what, exact_counts, share=share * count_part)
+    sums = meter.noisy(what, exact_sums, share=meter.remaining - left)
     residuals, slacks = sums.values[:, :-1], sums.values[:, -1]
     return Cells(counts.values, residuals, slacks, counts.deviation, sums.deviation, meter.norm)
 
@@ -165,10 +174,10 @@ def _add_columns(
     levels, factors = np.empty((dimension + 1, TILE)), np.empty(TILE)
     cells, sums, squares = np.empty(TILE, np.uint32), np.empty(TILE), np.empty(TILE)
     for start in range(0, count, TILE):
-        limits, strays = weights[start : start + TILE], True
+        limits, outliers = weights[start : start + TILE], True
         for row in range(len(limits)):
             cells[row] = labels[start + row]
-        while strays:
+        while outliers:
             for row in range(len(limits)):
                 cell, at = cells[row], np.uint64(start + row)
                 factors[row], sums[row], squares[row] = radii[cell], 0.0, 0.0
@@ -184,12 +193,12 @@ def _add_columns(
                     levels[axis, row] = level
                     sums[row] += abs(level)
                     squares[row] += level * level
-            # Strays change cell, and the tile goes round again. The other rows come out the same.
-            strays = False
+            # Outliers change cell, and the tile goes round again. Other rows come out the same.
+            outliers = False
             for row in range(len(limits) if len(reaches) < len(centers) else 0):
                 cell = cells[row]
                 if cell < len(reaches) and squares[row] > (reaches[cell] * factors[row]) ** 2:
-                    cells[row], strays = len(centers) - 1, True
+                    cells[row], outliers = len(centers) - 1, True
         for row in range(len(limits)):
             length = sums[row] if norm == 1 else np.sqrt(squares[row])
             slack = LEVELS - length if norm == 1 else np.sqrt(LEVELS * LEVELS - squares[row])

@@ -1,9 +1,4 @@
-"""A private histogram of people's distances from a public origin.
-
-Neighbours: one person added or removed. A row of weight w adds w to the one bin that holds its
-distance, so the sensitivity is UNIT (see data/sources/source.py), and the histogram costs its
-`share`.
-"""
+"""The histogram of people's distances from a public origin."""
 
 from dataclasses import dataclass
 
@@ -11,10 +6,9 @@ import numpy as np
 
 from privopt.data.sources.source import Chunk
 from privopt.measure.clipping import LEVELS, rounded_residual
+from privopt.measure.statistic import Histogram
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import kernel
-from privopt.numerics.estimate import Noisy
-from privopt.privacy.meter import UNIT, Meter
 
 BINS = 60
 BINS_PER_HALVING = 3
@@ -28,7 +22,7 @@ def bin_edges(farthest: float, bins: int = BINS, per_halving: int = BINS_PER_HAL
 
 
 @dataclass(frozen=True)
-class DistanceCounts:
+class DistanceCounts(Histogram):
     origin: Floats
     farthest: float
     bins: int = BINS
@@ -42,12 +36,6 @@ class DistanceCounts:
         _add_distances(
             chunk.rows, chunk.weights, self.origin, self.farthest, self.per_halving, totals
         )
-
-
-def measure_distances(meter: Meter, totals: Ints, share: float) -> Noisy:
-    """`totals` are exact counts, in BINS bins or in some whole number of parts of each."""
-    merged = totals.reshape(BINS, -1).sum(axis=1)
-    return meter.noisy("distances from the mean", merged, sensitivity=UNIT, share=share)
 
 
 @kernel

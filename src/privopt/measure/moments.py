@@ -14,12 +14,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.data.sources.source import Chunk, Source
+from privopt.data.sources.source import Chunk
 from privopt.measure.clipping import clipped_rows
+from privopt.measure.session import Session
+from privopt.measure.statistic import Statistic
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Noisy
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import UNIT
 from privopt.privacy.primitives.wishart import noisy_wishart
+from privopt.privacy.unsealing import unsealed
 
 # Each product v·vᵀ counts this many times, so that v is short enough for single precision.
 MULTIPLE = 17
@@ -33,7 +37,7 @@ SINGLE_DIMENSIONS = 64
 
 
 @dataclass(frozen=True)
-class SecondMoments:
+class SecondMoments(Statistic[Exact]):
     origin: Floats
     radius: float
     norm: int
@@ -58,20 +62,26 @@ class SecondMoments:
             wide = vectors[start : start + length].astype(np.float64)
             np.add(totals, wide.T @ wide, out=totals, dtype=np.int64, casting="unsafe")
 
+    def seal(self, totals: Ints) -> Exact:
+        """The bound is that on the trace, which no positive semidefinite matrix's norm exceeds."""
+        return Exact.proved(totals, l2=UNIT * self.fineness // MULTIPLE)
 
-def measure_moments(source: Source, meter: Meter, moments: SecondMoments, share: float) -> Noisy:
+
+def measure_moments(session: Session, moments: SecondMoments, share: float) -> Noisy:
     """The (d, d) sum of u·uᵀ, where u is a residual in radii, clipped to length 1.
 
     The norm is 2 or the meter's own. The deviation is that of an entry off the diagonal.
     """
-    what, totals, bound = "second moments", source.total(moments), UNIT * moments.fineness
+    what, meter, bound = "second moments", session.meter, UNIT * moments.fineness
+    totals = unsealed(session.total(moments))
     if moments.norm != meter.norm:
         return noisy_wishart(meter, what, totals, trace=bound // MULTIPLE, share=share)
     rows, columns = np.triu_indices(len(moments.origin))
     mirrored = MIRRORED_MULTIPLE[moments.norm]
     multiples = np.where(rows == columns, MULTIPLE, mirrored)
     upper = totals[rows, columns] * multiples
-    noisy = meter.noisy(what, upper, sensitivity=bound, share=share, unit=bound)
+    exact = Exact.proved(upper, l1=bound if moments.norm == 1 else None, l2=bound)
+    noisy = meter.noisy(what, exact, share=share, unit=bound)
     matrix = np.empty(moments.shape)
     matrix[rows, columns] = matrix[columns, rows] = noisy.values * (MULTIPLE / multiples)
     return Noisy(matrix, noisy.deviation * MULTIPLE / mirrored)

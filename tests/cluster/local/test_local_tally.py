@@ -8,7 +8,7 @@ import pytest
 from privopt.cluster.local.client import respond
 from privopt.cluster.local.messages import Question
 from privopt.cluster.local.queries import CellQuery
-from privopt.cluster.local.tally import Tally
+from privopt.cluster.local.tally import ReportCounts
 from privopt.cluster.partition.keys import Layout
 
 
@@ -19,7 +19,7 @@ def test_shares_are_unbiased_and_vary_as_stated(seeded, square, epsilon):
     rows = np.repeat([[0.1, 0.9], [0.6, 0.1], [1, 1], [np.nan, 0]], [1000, 600, 200, 200], axis=0)
     truth, rng, errors = [0.5, 0.3, 0, 0, 0, 0.1, 0.1], np.random.default_rng(0), []
     for _ in range(400):
-        tally = Tally(question)
+        tally = ReportCounts(question)
         tally.add(respond(question, rng.permutation(rows)[:700]))
         shares, deviations = tally.shares(len(rows))
         errors.append((shares - truth) / deviations)

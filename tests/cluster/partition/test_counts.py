@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 import privopt as po
+from privopt.cluster.partition.counts import PASS_CELLS, CellCounter
 from privopt.cluster.partition.keys import KEY_BITS, Layout
-from privopt.cluster.partition.mechanism import Counter, FineCounts
+from privopt.cluster.partition.mechanism import FineCounts
 from privopt.data.sources.source import Chunk, MemorySource, RawRows
+from privopt.measure.session import Session
 from privopt.privacy.meter import UNIT
+from privopt.privacy.unsealing import unsealed
 
 SHAPES = [[1.0], [1.0, 1.0], [0.3, 1.0], [1.0, 0.0], [1.0, 0.7, 0.01]]
 
@@ -33,8 +36,8 @@ def partition(keys, most):
 
 
 class Noiseless:
-    def noisy(self, what, exact, *, sensitivity, share):
-        return exact / sensitivity
+    def noisy(self, what, exact, *, share):
+        return unsealed(exact) / exact.sensitivity(1)
 
 
 class Watched(MemorySource):
@@ -50,7 +53,7 @@ def test_counts_match_the_boxes_whether_or_not_a_pass_is_reused(halves):
     halves = np.array(halves)
     layout, points = Layout(halves), scattered(halves)
     source = Watched(RawRows(points), po.Box(-halves, halves))
-    counter = Counter(source, Noiseless(), layout)
+    counter = CellCounter(Session(source, Noiseless(), None, None), layout)
     for most in (3000, 1000, 6, 300, 5):
         starts, depths = partition(layout.keys(points.T.copy()), most)
         lower, upper = layout.boxes(starts, depths)
@@ -75,7 +78,7 @@ def test_totals_do_not_depend_on_chunks_or_their_order():
     rng, layout = np.random.default_rng(1), Layout(np.ones(2))
     columns = scattered(np.ones(2)).T.copy()
     weights = rng.integers(0, UNIT, columns.shape[1])
-    statistic = FineCounts.below(layout, *partition(layout.keys(columns), 40))
+    statistic = FineCounts.below(layout, *partition(layout.keys(columns), 40), PASS_CELLS)
     whole, pieces = np.zeros((2, *statistic.shape), np.int64)
     statistic.add(Chunk(columns, weights), whole)
     for rows in np.split(rng.permutation(len(weights)), [0, 1, 700]):
@@ -87,7 +90,8 @@ def test_totals_do_not_depend_on_chunks_or_their_order():
 def test_cells_out_of_order_are_refused():
     halves = np.ones(2)
     layout, points = Layout(halves), scattered(halves)
-    counter = Counter(MemorySource(RawRows(points), po.Box(-halves, halves)), Noiseless(), layout)
+    source = MemorySource(RawRows(points), po.Box(-halves, halves))
+    counter = CellCounter(Session(source, Noiseless(), None, None), layout)
     starts, depths = partition(layout.keys(points.T.copy()), 1000)
     with pytest.raises(ValueError, match="counted twice"):
         counter.noisy(starts[::-1], depths[::-1], 0.1)

@@ -7,12 +7,17 @@ subtracted, so the bias of clipping cancels, and the difference drives one dampe
 import numpy as np
 
 from privopt.data.domains import Domain
-from privopt.data.sources.source import Source
 from privopt.measure.clipped_sums import measure_cells
+from privopt.measure.labelling import NearestCounts
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
+from privopt.numerics.clustering import Effort, solve_sites
 from privopt.numerics.nearest import as_columns, nearest
-from privopt.privacy.meter import Meter
 
+# The part of the budget that is kept for polishing.
+POLISH_PART = 0.3
+# With this many deviations of people to a site, polishing gains too little to be worth a pass.
+PLENTY = 5000
 # The clipping radius for each power, in root-mean-square residuals.
 RADII = {1: 0.5, 2: 1.5}
 # A site with this many deviations of people takes half a step.
@@ -21,12 +26,19 @@ DAMPING = 5.0
 COUNT_PART = 0.01
 
 
-def polish(
-    source: Source, meter: Meter, points: Floats, weights: Floats, sites: Floats, power: int
-) -> Floats:
+def solve(session: Session, points: Floats, weights: Floats, k: int, power: int) -> Floats:
+    """The k sites to polish, for a coreset's points. Both are in user coordinates."""
+    domain, rng = session.domain, session.meter.public_rng
+    # With many sites, good and bad luck even out within one restart.
+    effort = Effort(restarts=4 if k <= 64 else 2, swaps=8)
+    sites = solve_sites(domain.embed(points), weights, k, power=power, rng=rng, effort=effort)
+    return domain.unembed(sites)
+
+
+def polish(session: Session, points: Floats, weights: Floats, sites: Floats, power: int) -> Floats:
     """Spend all that the meter has left. Points and sites are in user coordinates."""
-    domain, k = source.domain, len(sites)
-    points, sites = _unit(domain, points), _unit(domain, sites)
+    domain, meter, k = session.domain, session.meter, len(sites)
+    points, sites = unit_inside(domain, points), unit_inside(domain, sites)
     labels = nearest(as_columns(points), sites)[0]
     residuals = points - sites[labels]
     lengths = np.linalg.norm(residuals, ord=meter.norm, axis=1)
@@ -41,19 +53,18 @@ def polish(
     # How fast the sum changes as the people move. A clipped residual only turns.
     stiffness = by_site((1 - (lengths > radii[labels]) / domain.dimension) / clipped)
     measured = measure_cells(
-        source,
-        meter,
+        session,
         sites,
         radii,
         meter.remaining,
         what="pull on each site",
         count_part=COUNT_PART,
         # One pass over few people would not repay compiling a quicker rule.
-        rule=lambda chunk: nearest(chunk.columns, sites)[0],
+        rule=NearestCounts(sites),
     )
     damped = stiffness + DAMPING * measured.sum_deviation / radii
     return domain.from_unit(sites + (measured.sums - expected) / damped[:, None])
 
 
-def _unit(domain: Domain, points: Floats) -> Floats:
+def unit_inside(domain: Domain, points: Floats) -> Floats:
     return np.ascontiguousarray(domain.clean(domain.nearest_inside(points))[0].T)

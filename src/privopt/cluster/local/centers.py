@@ -3,7 +3,7 @@
 import numpy as np
 
 from privopt.cluster.local.queries import DISTANCE_CLIP, LEAST_RADIUS, OFFSET_CLIP, OffsetQuery
-from privopt.cluster.local.tally import Tally
+from privopt.cluster.local.tally import ReportCounts
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats
@@ -49,7 +49,7 @@ class CenterSearch:
         self._query = OffsetQuery(centers + nudges * lengths[:, None], radii, signs)
         return self._query
 
-    def observe(self, tally: Tally) -> None:
+    def observe(self, tally: ReportCounts) -> None:
         query, split = self._query, len(self._query.directions)
         heard = tally.reports.sum()
         along, distant = tally.reports[:split].sum(), tally.reports[split:].sum()

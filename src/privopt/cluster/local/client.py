@@ -6,15 +6,17 @@ question. Whether a question is refused depends on the question and the budget a
 """
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
 from privopt.cluster.local.messages import Question, Reports
 from privopt.data.domains import Domain, RowStatus
+from privopt.data.inputs import Person
 from privopt.data.schema import check_domain
-from privopt.data.sources.opening import read_coordinates
+from privopt.data.sources.opening import read_coordinates, read_rows
+from privopt.data.sources.source import spans
 from privopt.errors import BudgetExceededError
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.ledger import Ledger
@@ -76,6 +78,26 @@ class Client:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A Client cannot be copied or pickled, since each copy could answer once.")
+
+
+class Population:
+    """Everybody's clients on one machine, as arrays. Their number is public in the local model."""
+
+    def __init__(
+        self, data: Any, domain: Domain, columns: Collection[str] | None, person: Person
+    ) -> None:
+        table = read_rows(data, domain, columns, person)
+        self._rows = rows = table.values
+        if table.people is not None:
+            self._rows = rows[pick_rows(clean(domain, rows)[1], table.people)]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def answer(self, question: Question, invited: Ints) -> Iterator[tuple[Ints, Reports]]:
+        """The people invited, a chunk at a time, and their reports."""
+        for span in spans(len(invited), question.domain.dimension):
+            yield invited[span], respond(question, self._rows.take(invited[span], axis=0))
 
 
 def _as_rows(data: Any, dimension: int) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from privopt.cluster.local.queries import CellQuery
-from privopt.cluster.local.tally import Tally
+from privopt.cluster.local.tally import ReportCounts
 from privopt.cluster.partition.adaptive import Atlas, Detail
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.tree import TreeSummary
@@ -31,7 +31,7 @@ class LeafSearch:
         self._atlas.plan(*STAGES[number], max(deviation, 1.0))
         return CellQuery(self._atlas.layout, self._atlas.planned("depth"))
 
-    def observe(self, tally: Tally) -> None:
+    def observe(self, tally: ReportCounts) -> None:
         shares, deviations = tally.shares(self._people)
         counts, deviations = self._people * shares, self._people * deviations
         self._atlas.observe_total(Noisy(self._people - counts[-1:], deviations[-1]))

@@ -10,7 +10,7 @@ from privopt.cluster.local.centers import CenterSearch
 from privopt.cluster.local.leaves import LeafSearch
 from privopt.cluster.local.messages import Question, Reports
 from privopt.cluster.local.queries import CellQuery, query_type
-from privopt.cluster.local.tally import Tally
+from privopt.cluster.local.tally import ReportCounts
 from privopt.data.domains import Domain
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, UnusableDataError
@@ -145,7 +145,7 @@ class Server:
         variance = self._randomiser.variances[1]
         query = self._search.plan(self._round, self._people * np.sqrt(variance / expected))
         self._question = Question(self._rng.bytes(12).hex(), self._domain, self._epsilon, query)
-        self._question_text, self._tally = self._question.to_json(), Tally(self._question)
+        self._question_text, self._tally = self._question.to_json(), ReportCounts(self._question)
 
     def _count(self, people: Ints, reports: Reports) -> None:
         self._tally.add(reports)

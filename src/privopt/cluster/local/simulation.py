@@ -4,20 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.local.client import clean, pick_rows, respond
+from privopt.cluster.local.client import Population
 from privopt.cluster.local.messages import Question
 from privopt.cluster.local.server import Server
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
-from privopt.data.sources.opening import read_rows
-from privopt.data.sources.source import CHUNK_VALUES, MIN_CHUNK_ROWS
 from privopt.errors import InputError
-from privopt.numerics.arrays import Floats
 from privopt.privacy.randomiser import local_epsilon
 
 # Somebody with no rows is not in the table, and the number of people shows that.
@@ -45,15 +40,12 @@ def simulate(
     """
     domain = check_domain(domain)
     local_epsilon(epsilon)
-    table = read_rows(data, domain, columns, person)
-    rows = table.values
-    if table.people is not None:
-        rows = rows[pick_rows(clean(domain, rows)[1], table.people)]
-    if not len(rows):
+    people = Population(data, domain, columns, person)
+    if not len(people):
         raise InputError("The data holds nobody, so there is no one to ask.")
-    server = _ArrayServer(domain=domain, epsilon=epsilon, people=len(rows))
+    server = _ArrayServer(domain=domain, epsilon=epsilon, people=len(people))
     while not server.finished:
-        server.ask(Question.from_json(server.question, domain), rows)
+        server.ask(people)
         server.close_round()
     made = server.coreset()
     rules = (*SIMULATED, *made.statement.rules)
@@ -64,7 +56,7 @@ def simulate(
 class _ArrayServer(Server):
     """Skips only the writing and reading of each report's JSON."""
 
-    def ask(self, question: Question, rows: Floats) -> None:
-        invited, length = self.invited, max(CHUNK_VALUES // rows.shape[1], MIN_CHUNK_ROWS)
-        for people in np.split(invited, range(length, len(invited), length)):
-            self._count(people, respond(question, rows.take(people, axis=0)))
+    def ask(self, population: Population) -> None:
+        question = Question.from_json(self.question, self._domain)
+        for people, reports in population.answer(question, self.invited):
+            self._count(people, reports)

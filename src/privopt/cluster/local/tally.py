@@ -9,7 +9,7 @@ from privopt.numerics.compiling import kernel
 TILE = 512
 
 
-class Tally:
+class ReportCounts:
     """For each group: how many reports came, and how many of them name each item."""
 
     def __init__(self, question: Question) -> None:

@@ -1,10 +1,7 @@
 """Small periods in few dimensions: counts in cells that the earlier periods chose.
 
-A small period can afford only coarse cells of its own, and that blur would stay however many such
-periods were added up. Here the cells are as fine as the *sum* of the periods can afford.
-
-The cells follow from earlier noisy counts alone. Each count is one of tree/counts.py, with
-sensitivity UNIT, and the meter composes them with whatever else the period runs.
+A small period can afford only coarse cells of its own, and that coarseness would stay however many
+such periods were added up. Here the cells are as fine as the *sum* of the periods can afford.
 """
 
 from dataclasses import replace
@@ -12,19 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from privopt.cluster.merging.parts import as_pool
+from privopt.cluster.partition.counts import CellCounter
 from privopt.cluster.partition.inference import NODE, Cascade, Nodes
 from privopt.cluster.partition.keys import Layout
-from privopt.cluster.partition.mechanism import Counter
 from privopt.cluster.streams.tally import END, Tally, depths_of, halve
 from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
-from privopt.data.sources.source import Source
-from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy
 from privopt.numerics.pruning import believed
-from privopt.privacy.meter import Meter
 
 # A period with more people than this many deviations of a count finds good cells for itself.
 SMALL = 700
@@ -38,21 +33,20 @@ CROWDED = 5.0
 STRAYED = 0.2
 
 
-def count_guided(
-    source: Source, meter: Meter, probe: Probe, history: Tally, periods: int
-) -> Tally | None:
+def count_guided(session: Session, history: Tally, periods: int) -> Tally | None:
     """The period's counts, or None if the default builder should spend what is left."""
+    meter, probe = session.meter, session.probe
     deviation, people = meter.deviation(meter.remaining), max(probe.people, 1.0)
     if people > SMALL * deviation:
         return None
-    layout = Layout(source.domain.half_widths)
+    layout = Layout(session.domain.half_widths)
     # Noise in the history must not be taken for people.
     whole = max(history.total[0], np.abs(history.counts).sum())
     fewest = max(FEWEST_TO_HALVE * deviation / np.sqrt(periods), people / MOST_CELLS)
     earlier = history.within(history.counts * people / whole)
     starts = halve(lambda *run: earlier(*run) > fewest, layout.depth)
 
-    counter, depths = Counter(source, meter, layout), depths_of(starts)
+    counter, depths = CellCounter(session, layout), depths_of(starts)
     check = counter.noisy(starts, depths, CHECK_SHARE)
     crowded = check.values > fewest + CROWDED * check.deviation
     if check.values[crowded].sum() > STRAYED * people:

@@ -18,9 +18,7 @@ from privopt.cluster.streams.tally import Tally
 from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import LARGEST, TreeSummary
 from privopt.data.domains import Domain
-from privopt.data.sources.source import Source
-from privopt.measure.probe import Probe
-from privopt.privacy.meter import Meter
+from privopt.measure.session import Session
 
 # A stored block has this part of the points of a coreset, which draws on several blocks.
 BLOCK_SIZE = 0.5
@@ -71,18 +69,18 @@ class History:
     def periods(self) -> int:
         return sum(block.length for block in self.blocks)
 
-    def add(self, label: str, source: Source, meter: Meter, probe: Probe, recent: int) -> None:
+    def add(self, label: str, session: Session, recent: int) -> None:
         """Spend all that the meter has left on one more period."""
         block, guide = Block(self.periods, 1, label), self._tallies([GUIDE])
-        tally = count_guided(source, meter, probe, guide[0], block.start + 1) if guide else None
+        tally = count_guided(session, guide[0], block.start + 1) if guide else None
         if tally is None:
-            summary = choose_method("auto", self._domain).summarise(source, meter, probe)
+            summary = choose_method("auto", self._domain).summarise(session)
             pool = as_pool(summary)
             if isinstance(summary, TreeSummary):
                 tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
                 guide = [old.capped(MEMORY * tally.total[0]) for old in guide]
             else:
-                # This builder's number of people is the probe's.
+                probe = session.probe  # It gives this builder's number of people.
                 pool = replace(pool, total_deviation=np.array(probe.deviation))
                 if probe.people <= SOMEBODY * probe.deviation:
                     pool = replace(pool, weights=FAINT * pool.weights)

@@ -14,31 +14,35 @@ from typing import Any, Self
 import numpy as np
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.streams.contents import describe_people
 from privopt.cluster.streams.counts import begin_counts, count_period, read_counts
 from privopt.cluster.streams.history import History
+from privopt.cluster.streams.mechanism import Period
 from privopt.cluster.streams.periods import Label, next_label, window, windows
 from privopt.cluster.streams.status import Progress, Status
 from privopt.cluster.streams.store import Store, created, opened
-from privopt.cluster.streams.terms import MOST_RECENT, Terms, check_count_share, check_protection
+from privopt.cluster.streams.terms import (
+    MOST_RECENT,
+    Terms,
+    check_count_share,
+    check_protection,
+    describe_people,
+)
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
-from privopt.data.sources.opening import read_rows
-from privopt.data.sources.source import MemorySource, RawRows
 from privopt.errors import InputError, UnusableDataError, check_count
-from privopt.measure.probe import TOO_FEW, run_probe
+from privopt.measure.probe import TOO_FEW, TOO_FEW_PEOPLE
 from privopt.measure.statements import describe
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import Meter, open_meter
+from privopt.privacy.meter import Meter, open_meter, prepaid_meter
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath
 
 LONGEST_WINDOW = 10**9
 LATEST = "In the latest period: "
-TOO_FEW_PEOPLE = "Too few people for this epsilon in these periods, so answers will be rough."
+TOO_FEW_IN_WINDOW = f"{TOO_FEW_PEOPLE} in these periods, so answers will be rough."
 
 
 class Stream:
@@ -124,44 +128,26 @@ class Stream:
         """
         terms, identifiers = self._terms, self._identifiers(person)
         next_label(period, self.status().latest)  # Refuses a repeat before the data is read.
-        if isinstance(data, list | tuple) and not data:
-            rows = RawRows(np.empty((0, self.domain.dimension)))
-        else:
-            rows = read_rows(data, self.domain, terms.columns, identifiers)
+        rows, stop = Period(data, self.domain, terms, identifiers), None
         with opened(self.path, write=True) as store:
             progress, history = self._progress(store), History(store, self.domain)
             label = next_label(period, progress.latest)
-            meter = Meter(terms.period_budget(progress.stops))
+            meter = prepaid_meter(terms.period_budget(progress.stops))
             if store.version < terms.version:
                 progress.statement = terms.upgraded(progress.statement, progress.latest)
                 store.upgrade(terms.version)
-            counted: list[bytes] = []
-            missed: list[bytes] = []
-            if terms.capped and len(rows.values):
-                from privopt.cluster.streams.people import admit  # Arrow is slow to import.
-
-                rows, counted, missed = admit(
-                    rows,
-                    self.domain,
-                    (store.read(f"people {at}") for at in range(progress.people)),
-                    (store.read(f"missed {at}") for at in range(progress.missed)),
-                    terms.periods_per_person,
-                    bytes.fromhex(terms.salt),
-                )
-            source, stop = MemorySource(rows, self.domain), None
             try:
-                probe = run_probe(source, meter)
+                session = rows.open(store, progress, meter)
             except UnusableDataError as error:
                 stop, findings = error, []
                 progress.stops += 1
             else:
-                history.add(label, source, meter, probe, terms.recent)
+                history.add(label, session, terms.recent)
                 if terms.count_share:
-                    count_period(store, label, source, terms.count_budget())
-                progress.people = _append(store, "people", progress.people, counted)
-                progress.missed = _append(store, "missed", progress.missed, missed)
-                findings = [f"In period {label}: {loss}" for loss in probe.losses]
-                findings += [LATEST + caveat for caveat in probe.caveats]
+                    count_period(store, label, session, terms.count_budget())
+                rows.record_people(store, progress)
+                findings = [f"In period {label}: {loss}" for loss in session.probe.losses]
+                findings += [LATEST + caveat for caveat in session.probe.caveats]
                 progress.latest = label
             progress.statement = _updated(progress.statement, meter, findings)
             store.write_json("progress", asdict(progress))
@@ -194,9 +180,10 @@ class Stream:
             f"{history.periods:,} periods, from {blocks[0].first} to {progress.latest}."
         )
         # A period may be too small for itself, and still add to a useful whole.
-        findings = [line for line in statement.findings if not line.startswith(f"{LATEST}Too few")]
+        too_few = LATEST + TOO_FEW_PEOPLE
+        findings = [line for line in statement.findings if not line.startswith(too_few)]
         if pool.weights.sum() < TOO_FEW * pool.total_deviation:
-            findings.append(TOO_FEW_PEOPLE)
+            findings.append(TOO_FEW_IN_WINDOW)
         statement = replace(
             statement, public=(*statement.public, held), findings=(*people, *findings)
         )
@@ -245,13 +232,6 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"Stream({str(self.path)!r})"
-
-
-def _append(store: Store, kind: str, records: int, pieces: list[bytes]) -> int:
-    """Write further numbered records, and return how many there are now."""
-    for at, piece in enumerate(pieces, records):
-        store.write(f"{kind} {at}", piece)
-    return records + len(pieces)
 
 
 def _updated(statement: Statement, meter: Meter, findings: list[str]) -> Statement:

@@ -1,11 +1,11 @@
 """What a stream promises, fixed at its creation, and how each period keeps that promise.
 
 Neighbours: one person added or removed, with their rows in every period. Let m be
-`periods_per_person`, p the probe's share, and b a period's budget. That person changes (people.py):
+`periods_per_person`, p the probe's share, and b a period's budget. That person changes:
 
 - every step of at most m periods, in which they count. Each costs them b.
 - the probe of at most m periods which they miss. Each costs them p·b. They have no usable row
-  there, so they weigh nothing in any other step.
+  there, so they weigh nothing in any other step. See mechanism.py for both.
 
 Every other step has the same input, and is steered only by earlier noisy values. Both ε and ρ add
 up over the changed steps, even when later rows depend on earlier releases. So the total is
@@ -182,3 +182,41 @@ def check_count_share(share: float | None, per_period: bool, cap: int) -> float:
             "both per_period and periods_per_person."
         )
     return check_number("count_share", share, LEAST_COUNT_SHARE, MOST_COUNT_SHARE)
+
+
+def describe_people(terms: Terms, length: int, periods: int, newcomers: bool) -> list[str]:
+    """What a reader must know about the last `length` periods. Refuses a misleading window.
+
+    It is decided from public facts alone, never from who came. Until a capped stream has more than
+    m periods, it has dropped nobody's rows. After that, what a window has of a person depends on
+    periods before it: the regulars are missing, or weigh less than those who are new. Only the
+    whole stream has no earlier periods.
+    """
+    cap = terms.periods_per_person
+    first = "their first period" if cap == 1 else f"their first {cap:,} periods"
+    if newcomers and terms.per_period:
+        raise InputError(
+            "A per_period stream does not know who is new. Leave out newcomers to get everybody."
+        )
+    notes = []
+    if terms.capped and length < periods and periods > cap:
+        if not newcomers:
+            raise InputError(
+                f"This stream counts a person only in {first}, so last={length} would leave "
+                "out people who came back. Leave out last to get everybody, or set newcomers=True "
+                f"(--newcomers) to get only the people in {first}. For windows of everybody, "
+                "create a stream with periods_per_person set to the number of periods planned."
+            )
+        notes.append(
+            f"NEWCOMERS ONLY: this holds only people in {first} with a usable row. Their later "
+            "visits are left out, so it does not describe everybody who came."
+        )
+    elif newcomers and terms.capped and length < periods:
+        notes.append(f"Newcomers are people in {first}, which so far is everybody who came.")
+    if length > 1 and (terms.per_period or cap > 1):
+        most = f", up to {cap:,} times" if 1 < cap < length else ""
+        notes.append(
+            f"A person who came in several of these periods is counted once in each{most}, so "
+            "totals and shares are not those of distinct people."
+        )
+    return notes

@@ -19,12 +19,12 @@ import math
 from decimal import MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
 
-import numpy as np
-
 from privopt.numerics.arrays import Ints
 from privopt.numerics.estimate import Noisy
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import Meter
 from privopt.privacy.noise.samplers import RandomBytes, discrete_gaussian
+from privopt.privacy.unsealing import unsealed
 
 MAX_SIZE = 2**24
 LEAST_SCALE = 8
@@ -35,25 +35,21 @@ def euclidean_deviation(meter: Meter, size: int, share: float) -> float:
     return meter.deviation(share) * (math.sqrt((size + 1) / 2) if meter.budget.pure else 1)
 
 
-def noisy_euclidean(
-    meter: Meter, what: str, exact: Ints, *, sensitivity: int, share: float
-) -> Noisy:
-    """As `meter.noisy` for a sensitivity in L2, under any budget. The unit is the sensitivity."""
+def noisy_euclidean(meter: Meter, what: str, exact: Exact, *, share: float) -> Noisy:
+    """As `meter.noisy` for the sensitivity in L2, under any budget. The unit is the sensitivity."""
+    values, sensitivity = unsealed(exact), exact.sensitivity(2)
     if not meter.budget.pure:
-        return meter.noisy(what, exact, sensitivity=sensitivity, share=share, unit=sensitivity)
-    if exact.dtype != np.int64 or exact.ndim != 1 or len(exact) > MAX_SIZE:
+        return meter.noisy(what, exact, share=share, unit=sensitivity)
+    if values.ndim != 1 or len(values) > MAX_SIZE:
         raise TypeError("Euclidean noise is for a vector of at most 2²⁴ int64 statistics.")
 
     def sample(epsilon: Fraction, _delta: Fraction, random_bytes: RandomBytes) -> Ints:
         scale = max(math.ceil((sensitivity + 3) / epsilon), LEAST_SCALE)
-        return exact + euclidean_noise(scale, len(exact), random_bytes)
+        width = draw_width(scale, len(values), random_bytes)
+        return values + discrete_gaussian(width, len(values), random_bytes)
 
-    values = meter._primitive(what, "euclidean", sample, share=share)
-    return Noisy(values / sensitivity, euclidean_deviation(meter, len(exact), share))
-
-
-def euclidean_noise(scale: int, size: int, random_bytes: RandomBytes) -> Ints:
-    return discrete_gaussian(draw_width(scale, size, random_bytes), size, random_bytes)
+    noisy = meter._primitive(what, "euclidean", sample, share=share)
+    return Noisy(noisy / sensitivity, euclidean_deviation(meter, len(values), share))
 
 
 def draw_width(scale: int, size: int, random_bytes: RandomBytes) -> int:

@@ -1,7 +1,6 @@
 """Private principal component analysis by scikit-learn's conventions."""
 
 from collections.abc import Collection
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
 from privopt.estimation.scikit_learn import PrivateTransformer
-from privopt.measure.legacy import begin
+from privopt.measure.session import open_session
 from privopt.measure.statements import describe
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
@@ -97,9 +96,8 @@ class PCA(PrivateTransformer):
 
     def _spend(self, X: Any, person: Person, meter: Meter) -> int:
         domain = check_domain(self.domain)
-        run = begin(X, domain, self.columns, person, meter)
-        with closing(run.source):
-            spectrum = measure_spectrum(run)
+        with open_session(X, domain, self.columns, person, meter) as session:
+            spectrum = measure_spectrum(session)
         variances = spectrum.variances / domain.scale**2
         ratios = spectrum.variances / spectrum.variances.sum()
         wanted = self.n_components or len(ratios)
@@ -109,7 +107,7 @@ class PCA(PrivateTransformer):
         self.singular_values_ = np.sqrt(variances[:k] * spectrum.people)
         self.noise_variance_ = float(variances[k:].mean()) if k < len(ratios) else 0.0
         self.mean_ = domain.nearest_inside(domain.from_unit(spectrum.mean[None]))[0]
-        findings = run.probe.unjudged().findings
+        findings = session.probe.unjudged().findings
         if spectrum.clear < k:
             findings += (
                 f"Only {spectrum.clear} of the {k} components stand out from the noise. More "

@@ -1,13 +1,9 @@
 """The principal axes of a table of people: centre, choose a radius, and measure second moments.
 
-Neighbours: one person added or removed. The mean and the moments are clustering's statistics
-(measure/clipped_sums.py and measure/moments.py), always clipped in L2 and given noise to suit. The
-radius is one selection. A candidate's score is minus the weight beyond it, less a public penalty,
-so adding a person lowers each score by 0 to UNIT: it is monotone, with sensitivity UNIT. The scores
-and the last noisy distances come from one exact histogram, and each is charged its own share. The
-weight beyond twice the chosen radius, which has the same sensitivity, is then counted with noise.
-If it is large, a sparse vector on such weights finds where those people are, and the choice is made
-again.
+The mean and the moments are clustering's statistics, always clipped in L2 and given noise to suit.
+The radius is one selection, which scores a candidate by minus the weight beyond it, less a public
+penalty. The weight beyond twice that radius is then counted with noise. If it is large, a sparse
+vector on such weights finds where those people are, and the choice is made again.
 """
 
 from dataclasses import dataclass
@@ -17,17 +13,15 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from privopt.data.domains import Ball, Domain
-from privopt.data.sources.source import Source
 from privopt.estimation.mean_and_axes import MEAN_SHARES, locate, trusted_part
 from privopt.measure.clipped_sums import CellTotals
-from privopt.measure.distances import BINS, BINS_PER_HALVING, DistanceCounts, bin_edges
-from privopt.measure.legacy import Run
 from privopt.measure.moments import MULTIPLE, SecondMoments, measure_moments
-from privopt.numerics.arrays import Floats, Ints
+from privopt.measure.session import Session
+from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.euclidean import euclidean_deviation, noisy_euclidean
-from privopt.privacy.primitives.sparse_vector import above_threshold
 from privopt.privacy.primitives.wishart import wishart_deviation
+from privopt.query.pca.mechanism import RADII_PER_HALVING, FineDistances
 
 # The mean's error e may be this many times the noise, while e², which it adds to an eigenvalue,
 # stays below this part of the noise.
@@ -35,9 +29,6 @@ MEAN_OVER_NOISE = 5
 MEAN_SQUARE_OVER_NOISE = 0.5
 # The least and the most for the radius. A small share would force more clipping than pays.
 RADIUS_SHARES = (0.008, 0.05)
-# The radii to choose from, in each bin of the noisy distances.
-RADII_PER_BIN = 11
-RADII_PER_HALVING = BINS_PER_HALVING * RADII_PER_BIN
 # Clipping mostly shortens the axes, where noise turns them. So it may be this many times the size.
 CLIPPING_OVER_NOISE = 10
 # The selection overshoots by about the ratio of its own noise to the price, so keep that small.
@@ -72,55 +63,37 @@ class Spectrum:
     clipped: float
 
 
-class _FineDistances:
-    """Counts distances so finely that the last pass also scores the radii. The counts are exact."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = source
-
-    def __call__(self, origin: Floats, farthest: float) -> Ints:
-        bins = BINS * RADII_PER_BIN, RADII_PER_HALVING
-        self.radii = bin_edges(farthest, *bins)[:-1]
-        self.counts = self._source.total(DistanceCounts(origin, farthest, *bins))
-        return self.counts
-
-    @property
-    def beyond(self) -> Ints:
-        """The weight beyond each of the falling radii."""
-        return np.cumsum(self.counts) - self.counts
-
-
-def measure_spectrum(run: Run) -> Spectrum:
-    source, meter, dimension = run.source, run.meter, run.source.domain.dimension
-    people = max(run.probe.people, run.probe.deviation, 1.0)
+def measure_spectrum(session: Session) -> Spectrum:
+    meter, dimension = session.meter, session.domain.dimension
+    people = max(session.probe.people, session.probe.deviation, 1.0)
     pure = meter.budget.pure
     # On the diagonal.
     deviation = np.sqrt(2) * wishart_deviation(meter, dimension, 1) if pure else meter.deviation(1)
     # The noise's largest eigenvalue, in people at the radius.
     noise = deviation * np.sqrt(2 * dimension)
     aim = min(MEAN_OVER_NOISE * noise / people, np.sqrt(MEAN_SQUARE_OVER_NOISE * noise / people))
-    mean_step, fine = partial(_mean_step, run, people, aim), _FineDistances(source)
-    mean, distances = locate(source, meter, people, mean_step, fine)
+    mean_step, fine = partial(_mean_step, session, people, aim), FineDistances(session)
+    mean, distances = locate(session, people, mean_step, fine.count)
     price = min(CLIPPING_OVER_NOISE * noise, people / 3)
-    whole = source.domain.unit_radius + float(np.linalg.norm(mean))
+    whole = session.domain.unit_radius + float(np.linalg.norm(mean))
     choose = partial(_choose_radius, meter, fine, price, whole)
     radius, clipped, too_many = choose(distances.holding(0.5) / 1.5)
-    if too_many and (least := _reach_of(meter, fine, mean, whole, clipped / 2)) > radius:
+    if too_many and (least := _reach_of(fine, mean, whole, clipped / 2)) > radius:
         radius, clipped, _ = choose(least)
-    if too_many or radius < source.domain.unit_radius / 2:
+    if too_many or radius < session.domain.unit_radius / 2:
         mean = mean + trusted_part(*mean_step(mean, radius))
 
     # Leave room in 64 bits for the sums and their noise.
     fineness = int(np.clip(2**36 / max(people, 2**10 * deviation), 1, FINENESS))
     statistic = SecondMoments(mean, radius, 2, fineness)
-    moments = measure_moments(source, meter, statistic, meter.remaining)
+    moments = measure_moments(session, statistic, meter.remaining)
     values, vectors = np.linalg.eigh(moments.values)
     squares = _unspread(values, moments.deviation)[::-1]
     variances = squares * radius**2 / max(people, squares.sum())
     edge = (CLEAR_OF_WISHART if pure else CLEAR) * moments.deviation * np.sqrt(dimension)
     # Nor is a spread seen that is under two steps of the rounding.
     edge += people * 4 * MULTIPLE / (UNIT * fineness)
-    axes, variances = _possible(source.domain, vectors.T[::-1], variances)
+    axes, variances = _possible(session.domain, vectors.T[::-1], variances)
     clear = int((values > edge).sum())
     return Spectrum(mean, axes, variances, people, clear, radius, min(clipped / people, 1))
 
@@ -135,16 +108,16 @@ def _possible(domain: Domain, axes: Floats, variances: Floats) -> tuple[Floats, 
 
 
 def _mean_step(
-    run: Run, people: float, aim: float, origin: Floats, radius: float
+    session: Session, people: float, aim: float, origin: Floats, radius: float
 ) -> tuple[Floats, float]:
     """Spend enough for an error of about `aim` radii."""
-    meter, blur = run.meter, np.sqrt(len(origin)) / people
-    least_error = euclidean_deviation(meter, len(origin), 1) * blur
+    meter, per_person = session.meter, np.sqrt(len(origin)) / people
+    least_error = euclidean_deviation(meter, len(origin), 1) * per_person
     share = float(np.clip((least_error / aim) ** meter.norm, *MEAN_SHARES))
     everybody = CellTotals(origin[None], np.array([radius]), np.array([np.inf]), norm=2)
-    sums = run.source.total(everybody)[0, : len(origin)]
-    noisy = noisy_euclidean(meter, "the mean", sums, sensitivity=UNIT, share=share)
-    return noisy.values * radius / people, noisy.deviation * blur * radius
+    sums = session.total(everybody)[1][0, :-1]
+    noisy = noisy_euclidean(meter, "the mean", sums, share=share)
+    return noisy.values * radius / people, noisy.deviation * per_person * radius
 
 
 def _unspread(values: Floats, deviation: float) -> Floats:
@@ -159,7 +132,7 @@ def _unspread(values: Floats, deviation: float) -> Floats:
 
 
 def _choose_radius(
-    meter: Meter, fine: _FineDistances, price: float, whole: float, least: float
+    meter: Meter, fine: FineDistances, price: float, whole: float, least: float
 ) -> tuple[float, float, bool]:
     """Clip `price` more people for each factor of e by which that lessens the noise.
 
@@ -167,39 +140,26 @@ def _choose_radius(
     """
     first = max(int((fine.radii >= whole).sum()) - 1, 0)
     candidates = slice(first, max(int((fine.radii >= least).sum()), first + 1))
-    radii, beyond = fine.radii[candidates], fine.beyond[candidates]
+    radii = fine.radii[candidates]
     needed = (LEAST_PRICE_IN_DEVIATIONS * meter.deviation(1) / price) ** meter.norm
     share = float(np.clip(needed, *RADIUS_SHARES))
     price = max(price, LEAST_PRICE_IN_DEVIATIONS * meter.deviation(share), LEAST_PRICE)
     penalties = (2 * price * UNIT * np.log(radii / radii[-1])).astype(np.int64)
-    scores = -beyond - penalties
-    chosen = meter.select(
-        "the clipping radius", scores, sensitivity=UNIT, share=share, monotone=True
-    )
+    chosen = meter.select("the clipping radius", fine.scores(candidates, penalties), share=share)
     # Those just beyond it lose little, and may be everybody if the rows are all equally long.
     at = max(first + chosen - RADII_PER_HALVING, 1)
-    far = fine.beyond[[at]]
-    count = meter.noisy("the people clipped", far, sensitivity=UNIT, share=share / 2)
+    count = meter.noisy("the people clipped", fine.counts[:at].sum(0).reshape(1), share=share / 2)
     clear = count.values[0] > 3 * count.deviation and 2 * radii[chosen] < whole
     clipped = float(count.values[0]) if clear else 0.0
     return min(float(radii[chosen]), whole), clipped, clipped > TOO_MANY_CLIPPED * price
 
 
-def _reach_of(
-    meter: Meter, fine: _FineDistances, mean: Floats, whole: float, people: float
-) -> float:
+def _reach_of(fine: FineDistances, mean: Floats, whole: float, people: float) -> float:
     """The last radius, by halvings, with fewer than this many people beyond it. 0 if all have.
 
     It leaves `fine` with the distances over the whole domain.
     """
-    fine(mean, whole)
+    fine.count(mean, whole)
     halvings = slice(None, None, RADII_PER_HALVING)
-    found = above_threshold(
-        meter,
-        "the clipping radius",
-        fine.beyond[halvings] - round(people * UNIT),
-        sensitivity=UNIT,
-        share=RADIUS_SHARES[1],
-        monotone=True,
-    )
+    found = fine.first_beyond("the clipping radius", halvings, people, RADIUS_SHARES[1])
     return 0.0 if found is None else 2 * float(fine.radii[halvings][found])

@@ -6,9 +6,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.cluster.builders.lsh.metrics import DistanceTable
-from privopt.cluster.builders.lsh.swaps import Regrets, SwapCosts
+from privopt.cluster.builders.lsh.mechanism import Regrets, SwapCosts
 from privopt.data.sources.opening import open_source
+from privopt.measure.metrics import DistanceTable
 from privopt.privacy.meter import UNIT
 from privopt.testing import seeded_noise
 

@@ -7,12 +7,11 @@ from privopt.cluster.builders.lsh.candidates import find_candidates
 from privopt.cluster.builders.lsh.groups import measure_means
 from privopt.cluster.builders.lsh.search import search_on_counts
 from privopt.cluster.builders.lsh.shells import summarise_around
+from privopt.cluster.builders.polish import unit_inside
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.data.sources.source import Source
-from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
-from privopt.privacy.meter import Meter
 
 CANDIDATES_PER_CENTER = 5
 MIN_CANDIDATES, MAX_SPARE_CANDIDATES = 48, 512
@@ -24,11 +23,11 @@ LAST_STEPS = (0.45, 1.0)
 SEARCH = Effort(restarts=1, swaps=8, tolerance=1e-4)
 
 
-def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
+def centers(session: Session, k: int, power: int) -> Floats:
     """Search the candidates' released counts, then move each centre to its people's middle."""
-    rng = meter.public_rng
+    meter, rng = session.meter, session.meter.public_rng
     count = int(np.clip(CANDIDATES_PER_CENTER * k, MIN_CANDIDATES, k + MAX_SPARE_CANDIDATES))
-    groups = find_candidates(source, meter, probe, count, PART_FOR_CENTERS).padded(k, rng)
+    groups = find_candidates(session, count, PART_FOR_CENTERS).padded(k, rng)
     if len(groups) > k:
         means, people = groups.means, groups.people
         start = means[search_on_counts(cdist(means, means) ** power, people, k, rng)]
@@ -37,13 +36,12 @@ def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> F
         )
     for part in LAST_STEPS:
         share = part * meter.remaining
-        groups, _ = measure_means(source, meter, groups, share, what="the centres", power=power)
-    return source.domain.from_unit(groups.means)
+        groups, _ = measure_means(session, groups, share, what="the centres", power=power)
+    return session.domain.from_unit(groups.means)
 
 
-def summarise(source: Source, meter: Meter, probe: Probe) -> HistogramSummary:
+def summarise(session: Session) -> HistogramSummary:
     """Without a k, the solution is all the candidates."""
-    domain = source.domain
-    groups = find_candidates(source, meter, probe, CORESET_CANDIDATES, PART_FOR_CORESET)
-    inside = domain.clean(domain.nearest_inside(domain.from_unit(groups.means)))[0].T
-    return summarise_around(source, meter, probe, inside)
+    groups = find_candidates(session, CORESET_CANDIDATES, PART_FOR_CORESET)
+    inside = unit_inside(session.domain, session.domain.from_unit(groups.means))
+    return summarise_around(session, inside)

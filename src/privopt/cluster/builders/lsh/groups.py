@@ -1,22 +1,17 @@
-"""Groups of people known by their noisy means, and the step that measures such means.
+"""Groups of people known by their noisy means, and the step that measures such means."""
 
-Raw data is reached only through `measure_cells`. Every centre and radius given to it comes from
-earlier noisy values, so the meter's adaptive composition covers any number of steps.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from privopt.data.sources.source import Chunk, Source
+from privopt.cluster.builders.lsh.mechanism import Buckets
 from privopt.estimation.mean_and_axes import typical_stretch
 from privopt.measure.clipped_sums import Cells, balanced_count_part, measure_cells
-from privopt.numerics.arrays import Flags, Floats, Ints, Labels
+from privopt.measure.session import Session
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.nearest import as_columns, nearest
 from privopt.numerics.shrinkage import shrunk_shifts
-from privopt.privacy.meter import Meter
 
 # In unit coordinates. Nearest centres are found in single precision, which resolves no less.
 LEAST_SIZE = 1e-7
@@ -69,20 +64,20 @@ class Groups:
         return type(self)(copies.means, copies.people / np.bincount(parents)[parents], copies.sizes)
 
 
-def blur(meter: Meter, dimension: int, share: float) -> float:
+def people_at_noise(session: Session, share: float) -> float:
     """The number of people whose mean this share would leave wrong by their own size."""
+    meter, dimension = session.meter, session.domain.dimension
     return meter.deviation(share) * typical_stretch(np.ones(dimension), meter) * dimension**0.5
 
 
 def measure_means(
-    source: Source,
-    meter: Meter,
+    session: Session,
     groups: Groups,
     share: float,
     *,
     what: str,
     power: int = 2,
-    rule: Callable[[Chunk], Labels] | None = None,
+    rule: Buckets | None = None,
 ) -> tuple[Groups, Flags]:
     """Move each group to its people's noisy mean, or towards their median for power 1.
 
@@ -90,15 +85,14 @@ def measure_means(
     clearly have people. The heaviest always counts as clear.
     """
     dimension = groups.means.shape[1]
-    stretch = typical_stretch(np.ones(dimension), meter)
+    stretch = typical_stretch(np.ones(dimension), session.meter)
     # Clipping trades bias for noise. Distances within a group vary less in many dimensions.
-    clarity = groups.people / blur(meter, dimension, share)
-    widening = np.log2(np.maximum(clarity / 4, 1)) * min(0.4, 1 / np.sqrt(dimension))
+    signal = groups.people / people_at_noise(session, share)
+    widening = np.log2(np.maximum(signal / 4, 1)) * min(0.4, 1 / np.sqrt(dimension))
     factors = np.minimum(1.1 + widening, WIDEST) if power == 2 else MEDIAN_RADIUS
     radii = groups.sizes * factors
     cells = measure_cells(
-        source,
-        meter,
+        session,
         groups.means,
         radii * stretch,
         share,

@@ -1,40 +1,44 @@
 """Each step of the method as a private call of its own, with its own budget and statement."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.cluster.builders.lsh.candidates import find_candidates
-from privopt.cluster.builders.lsh.metrics import (
-    DistanceBox,
-    DistanceTable,
-    EarthPlaces,
-    Metric,
-    Places,
+from privopt.cluster.builders.lsh.mechanism import Regrets
+from privopt.cluster.builders.lsh.search import (
+    affordable_swaps,
+    nearest_counts,
+    search_by_swaps,
+    search_on_counts,
 )
-from privopt.cluster.builders.lsh.search import nearest_counts, search_on_counts
 from privopt.cluster.builders.lsh.shells import summarise_around
-from privopt.cluster.builders.lsh.swaps import Regrets, affordable_swaps, search_by_swaps
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.request import Request, open_run
 from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.formats.header import column_names
+from privopt.data.inputs import Person, Unstated
 from privopt.data.region import Region
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
-from privopt.measure.legacy import Run
-from privopt.measure.statements import BAD_ROW_RULE
+from privopt.measure.metrics import DistanceBox, DistanceTable, EarthPlaces, Metric, Places
+from privopt.measure.session import Session, open_session
+from privopt.measure.statements import LAYOUT, person_rules, protects
 from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
 from privopt.privacy.release import Release
 from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath
 from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.objective import distance_power, positive_number
 from privopt.siting.plan import Plan
 from privopt.siting.problem import check_site_count
 
-VARIANTS = ("auto", "counts", "exponential")
+Variant = Literal["auto", "counts", "exponential"]
+VARIANTS = get_args(Variant)
 # A table of distances is read as a box with a column for each candidate.
 MAX_CANDIDATES = MAX_DIMENSION
 MAX_ROUNDS = 10_000
@@ -76,17 +80,31 @@ class Choice(Release):
 
 
 def candidates(
-    data: Any, count: int, *, domain: Domain | None = None, **request: Unpack[Request]
+    data: Any,
+    count: int,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> Candidates:
     """Release up to `count` candidate centres: the noisy means of heavy hash buckets.
 
     There are fewer when noise hides the smaller clusters. Other arguments are as for `coreset`.
     """
     domain, count = check_domain(domain), check_site_count("count", count)
-    with open_run("LSH candidates", data, domain, request) as run:
-        groups = find_candidates(run.source, run.meter, run.probe, count, 1.0)
+    names = column_names(columns)
+    paying = open_meter(
+        "LSH candidates", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        groups = find_candidates(session, count, 1.0)
         points = domain.nearest_inside(domain.from_unit(groups.means))
-        return Candidates(points, groups.people, statement=run.statement())
+        return Candidates(points, groups.people, statement=session.statement())
 
 
 def local_search(
@@ -94,11 +112,17 @@ def local_search(
     candidates: SiteList,
     k: int,
     *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
     domain: Domain | None = None,
-    objective: str = "median",
-    variant: str = "auto",
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+    objective: Literal["median", "means"] = "median",
+    variant: Variant = "auto",
     rounds: int | None = None,
-    **request: Unpack[Request],
 ) -> Choice:
     """Choose k of the candidates, which must be public or privately released.
 
@@ -110,14 +134,22 @@ def local_search(
 
     Other arguments are as for `coreset`.
     """
-    domain = check_domain(domain)
-    sites = _sites(candidates, "candidates", domain, request)
+    domain, names = check_domain(domain), column_names(columns)
+    sites = _sites(candidates, "candidates", domain, names)
     places = (
         EarthPlaces.of(domain, sites) if isinstance(domain, Region) else Places.of(domain, sites)
     )
-    search = _Search.checked(places, k, objective, variant, rounds, countable=True)
-    with open_run(f"local search with k={search.k}", data, domain, request) as run:
-        return Choice(search.choose(run), statement=_with_public_list(run.statement()))
+    search = _Search(places, k, objective, variant, rounds, countable=True)
+    paying = open_meter(
+        f"local search with k={search.k}",
+        epsilon=epsilon,
+        delta=delta,
+        rho=rho,
+        ledger=ledger,
+        share=share,
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        return Choice(search.choose(session), statement=_with_public_list(session.statement()))
 
 
 def local_search_in_table(
@@ -126,10 +158,16 @@ def local_search_in_table(
     *,
     bound: float,
     between: ArrayLike | None = None,
-    objective: str = "median",
-    variant: str = "auto",
+    objective: Literal["median", "means"] = "median",
+    variant: Variant = "auto",
     rounds: int | None = None,
-    **request: Unpack[Request],
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> Choice:
     """Choose k of m public candidates in any metric, such as travel time.
 
@@ -141,7 +179,7 @@ def local_search_in_table(
 
     Other arguments are as for `local_search`.
     """
-    bound, names = positive_number("bound", bound), column_names(request.get("columns"))
+    bound, names = positive_number("bound", bound), column_names(columns)
     shape: tuple[int, ...] = getattr(distances, "shape", ())
     width = len(names) if names is not None else shape[1] if len(shape) == 2 else 0
     if not 0 < width <= MAX_CANDIDATES:
@@ -150,53 +188,76 @@ def local_search_in_table(
             "Give a 2-D array, or name the columns."
         )
     table = DistanceTable(width, None if between is None else _between(between, width, bound))
-    search = _Search.checked(table, k, objective, variant, rounds, countable=between is not None)
+    search = _Search(table, k, objective, variant, rounds, countable=between is not None)
     if (search.variant == "counts") != (between is not None):
         raise InputError("Give between with variant='counts', and with no other variant or rounds.")
     domain = DistanceBox(np.zeros(width), bound)
-    with open_run(f"local search with k={search.k}", distances, domain, request) as run:
-        chosen, statement = search.choose(run), run.statement()
     limits = f"The {width} candidates, and that distances are clipped to between 0 and {bound:g}."
-    public = (limits, *statement.public[1:])
-    rules = tuple(TABLE_RULE if rule == BAD_ROW_RULE else rule for rule in statement.rules)
-    return Choice(chosen, statement=replace(statement, public=public, rules=rules))
+    paying = open_meter(
+        f"local search with k={search.k}",
+        epsilon=epsilon,
+        delta=delta,
+        rho=rho,
+        ledger=ledger,
+        share=share,
+    )
+    with paying as meter, open_session(distances, domain, names, person, meter) as session:
+        chosen = search.choose(session)
+        statement = meter.statement(
+            protects=protects(person),
+            public=(limits, LAYOUT),
+            rules=(*person_rules(person), TABLE_RULE, domain.outside_rule),
+            findings=session.probe.findings,
+        )
+    return Choice(chosen, statement=statement)
 
 
 def coreset_around(
-    data: Any, sites: SiteList, *, domain: Domain | None = None, **request: Unpack[Request]
+    data: Any,
+    sites: SiteList,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> Coreset:
     """Release the coreset of a solution: its sites, weighted by the people nearest to each.
 
     The sites must be public or privately released. Other arguments are as for `coreset`.
     """
-    domain = check_domain(domain)
-    inside = domain.nearest_inside(_sites(sites, "sites", domain, request))
-    with open_run("coreset around given sites", data, domain, request) as run:
+    domain, names = check_domain(domain), column_names(columns)
+    inside = domain.nearest_inside(_sites(sites, "sites", domain, names))
+    paying = open_meter(
+        "coreset around given sites",
+        epsilon=epsilon,
+        delta=delta,
+        rho=rho,
+        ledger=ledger,
+        share=share,
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
         centers = Places.of(domain, inside).points
-        summary = summarise_around(run.source, run.meter, run.probe, centers)
-        statement = _with_public_list(run.statement())
-    return Coreset(summary, statement, column_names(request.get("columns")))
+        summary = summarise_around(session, centers)
+        statement = _with_public_list(session.statement())
+    return Coreset(summary, statement, names)
 
 
-@dataclass(frozen=True)
 class _Search:
-    metric: Metric
-    k: int
-    power: int
-    variant: str
-    rounds: int | None
+    """A request for local search, checked before any data is read."""
 
-    @classmethod
-    def checked(
-        cls,
+    def __init__(
+        self,
         metric: Metric,
         k: int,
         objective: str,
         variant: str,
         rounds: int | None,
-        *,
         countable: bool,
-    ) -> "_Search":
+    ) -> None:
         k = check_site_count("k", k)
         if k > len(metric):
             raise InputError(f"k is {k}, but there are only {len(metric)} candidates. Lower k.")
@@ -206,17 +267,18 @@ class _Search:
             variant = "counts" if countable and rounds is None else "exponential"
         if rounds is not None and variant != "exponential":
             raise InputError("rounds belongs to variant='exponential'.")
-        rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
-        return cls(metric, k, distance_power(objective), variant, rounds)
+        self.rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
+        self.metric, self.k, self.variant = metric, k, variant
+        self.power = distance_power(objective)
 
-    def choose(self, run: Run) -> Ints:
-        source, meter, metric, k = run.source, run.meter, self.metric, self.k
+    def choose(self, session: Session) -> Ints:
+        meter, metric, k = session.meter, self.metric, self.k
         if self.variant == "counts":
-            counts = nearest_counts(source, meter, metric)
+            counts = nearest_counts(session, metric)
             chosen = search_on_counts(metric.between() ** self.power, counts, k, meter.public_rng)
         else:
-            rounds = self.rounds or affordable_swaps(meter, run.probe.people, k)
-            chosen = search_by_swaps(source, meter, Regrets(metric, self.power), k, rounds)
+            rounds = self.rounds or affordable_swaps(meter, session.probe.people, k)
+            chosen = search_by_swaps(session, Regrets(metric, self.power), k, rounds)
         return np.sort(chosen)
 
 
@@ -230,13 +292,13 @@ def _between(given: ArrayLike, width: int, bound: float) -> Floats:
     return among
 
 
-def _sites(given: SiteList, argument: str, domain: Domain, request: Request) -> Floats:
+def _sites(given: SiteList, argument: str, domain: Domain, names: tuple[str, ...] | None) -> Floats:
     if isinstance(getattr(given, "statement", None), Statement) and not isinstance(given, Plan):
         raise InputError(
             f"{argument} must be places, not a whole result. Give its .points, or "
             "candidates[choice.chosen] for a Choice."
         )
-    points = as_sites(given, argument, domain, column_names(request.get("columns"))).points
+    points = as_sites(given, argument, domain, names).points
     if len(points) > MAX_CANDIDATES:
         raise InputError(f"{argument} may list at most {MAX_CANDIDATES} places. Thin the list.")
     return points

@@ -2,31 +2,21 @@
 
 Shells around the centres record how far off those people are, which gives answers their intervals.
 
-Neighbours: one person added or removed. One pass puts each row's weight in one entry of a table,
-by its nearest centre and its distance from it. Three histograms are released: by centre, by
-distance, and by centre and shell, where the shells come from the noisy distances. Each merges
-entries of the table, so it has sensitivity UNIT (see data/sources/source.py). They compose.
+One pass counts people by their nearest centre and their distance from it. Three merges of that
+table are released: by centre, by distance, and by centre and shell, where the shells come from the
+noisy distances.
 """
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from privopt.cluster.builders.lsh.mechanism import BINS, DROPPED_BITS, ShellCounts
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.data.sources.source import Chunk, Source
-from privopt.measure.labelling import finder
 from privopt.measure.probe import Probe
-from privopt.measure.statistic import add_at
-from privopt.numerics.arrays import Floats, Ints, Labels, Singles
+from privopt.measure.session import Session
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Noisy
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.exact import Exact
 
-# Squared distances are binned by their leading bits in single precision: the exponent, and two bits
-# of the fraction. So a bin is about 9% wide in distance, and the first ends a million times nearer
-# than the last.
-BINS, DROPPED_BITS = 160, 21
 # Bins are joined in pairs each time that the people, in deviations, fall below one of these.
 MERGE_BELOW = (400, 150, 50)
 # Parts of the budget for the weights and the distances. The shells get the rest.
@@ -36,45 +26,21 @@ HOLDING = (0.35, 0.7, 0.93, 1.0)
 CLEAR = 3.0
 
 
-@dataclass(frozen=True)
-class DistanceCounts:
-    """People by nearest centre, and by the bin of their distance. `first` is the first's bits."""
-
-    centers: Floats
-    first: int
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.centers), BINS
-
-    @cached_property
-    def _find(self) -> Callable[[Floats], tuple[Labels, Singles]]:
-        return finder(self.centers)
-
-    def add(self, chunk: Chunk, totals: Ints) -> None:
-        labels, squares = self._find(chunk.columns)
-        bins = ((squares.view(np.int32) >> DROPPED_BITS) - self.first).clip(0, BINS - 1)
-        add_at(totals.reshape(-1), labels * BINS + bins, chunk.weights)
-
-
-def summarise_around(
-    source: Source, meter: Meter, probe: Probe, centers: Floats
-) -> HistogramSummary:
+def summarise_around(session: Session, centers: Floats) -> HistogramSummary:
     """Spend what is left. The (m, d) centres are in unit coordinates, and inside the domain."""
-    domain, share = source.domain, meter.remaining
-    clarity = probe.people / meter.deviation(share * DISTANCES_PART)
-    table, edges = _count(source, centers, merged=2 ** int(np.sum(clarity < np.array(MERGE_BELOW))))
-
-    def release(what: str, exact: Ints, share: float) -> Noisy:
-        return meter.noisy(what, exact, sensitivity=UNIT, share=share)
-
-    weights = release("nearest candidates", table.sum(axis=1), share * WEIGHTS_PART)
-    distances = release("distances from candidates", table.sum(axis=0), share * DISTANCES_PART)
+    domain, meter, probe = session.domain, session.meter, session.probe
+    share = meter.remaining
+    signal = probe.people / meter.deviation(share * DISTANCES_PART)
+    table, edges = _count(session, centers, merged=2 ** int(np.sum(signal < np.array(MERGE_BELOW))))
+    weights = meter.noisy("nearest candidates", table.sum(axis=1), share=share * WEIGHTS_PART)
+    distances = meter.noisy("distances from candidates", table.sum(0), share=share * DISTANCES_PART)
     ends, squares, shares = _shells(distances, edges)
-    within = np.diff(table.cumsum(axis=1)[:, ends], axis=1, prepend=0)
     # Those beyond the last shell are few, so they share one cell: the whole domain.
-    exact = np.append(within.T.ravel(), table.sum() - within.sum())
-    shells = release("shells around candidates", exact, meter.remaining)
+    beyond = len(ends) * len(centers)
+    shell_of_bin = np.searchsorted(ends, np.arange(len(edges)))
+    cells = np.arange(len(centers))[:, None] + len(centers) * shell_of_bin
+    exact = table.reshape(-1).grouped(np.minimum(cells, beyond).ravel(), beyond + 1)
+    shells = meter.noisy("shells around candidates", exact, share=meter.remaining)
 
     # A light centre's own shells are mostly noise, so they lean on everybody's.
     found = np.maximum(shells.values[:-1].reshape(len(ends), -1), 0)
@@ -83,7 +49,7 @@ def summarise_around(
     people, deviation = _total(probe, weights)
     positive = shrunk(weights)
     # Each centre's first shell carries all its weight, so that no point is repeated.
-    others = (0, len(exact) - len(centers))
+    others = (0, beyond + 1 - len(centers))
     return HistogramSummary.from_cells(
         domain,
         np.vstack([np.tile(centers, (len(ends), 1)), np.zeros(domain.dimension)]),
@@ -102,12 +68,12 @@ def shrunk(counts: Noisy) -> Floats:
     return np.maximum(people, 0) if people.max() > 0 else np.ones(len(people))
 
 
-def _count(source: Source, centers: Floats, merged: int) -> tuple[Ints, Floats]:
+def _count(session: Session, centers: Floats, merged: int) -> tuple[Exact, Floats]:
     """The exact table with runs of `merged` bins joined, and the distance at which each ends."""
-    farthest = np.float32((2 * source.domain.unit_radius) ** 2)
+    farthest = np.float32((2 * session.domain.unit_radius) ** 2)
     first = int(farthest.view(np.int32) >> DROPPED_BITS) + 1 - BINS
     limits = (first + np.arange(merged, BINS + 1, merged, dtype=np.int32)) << DROPPED_BITS
-    table = source.total(DistanceCounts(np.ascontiguousarray(centers), first))
+    table = session.total(ShellCounts(np.ascontiguousarray(centers), first))
     edges = np.sqrt(limits.view(np.float32), dtype=np.float64)
     return table.reshape(len(centers), -1, merged).sum(axis=2), edges
 

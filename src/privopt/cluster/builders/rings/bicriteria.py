@@ -17,7 +17,8 @@ as wide, which makes the factor 2(1 + √d).
 import numpy as np
 
 from privopt.cluster.builders.rings.geometry import lengths, offsets_from_nearest, ranks
-from privopt.cluster.builders.rings.grid import STEPS, Grid
+from privopt.cluster.builders.rings.grid import Grid
+from privopt.cluster.builders.rings.mechanism import STEPS
 from privopt.cluster.builders.rings.net import (
     nearest_in_net,
     net_axes,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.cluster.builders.polish import polish
+from privopt.cluster.builders.polish import PLENTY, POLISH_PART, polish, solve
 from privopt.cluster.builders.rings.bicriteria import bicriteria_centers
 from privopt.cluster.builders.rings.geometry import (
     bounds,
@@ -17,19 +17,14 @@ from privopt.cluster.builders.rings.geometry import (
     ring_cells,
     ring_sectors,
 )
-from privopt.cluster.builders.rings.grid import STEPS, Grid
-from privopt.cluster.builders.tree.build import PLENTY, POLISH_PART
+from privopt.cluster.builders.rings.grid import Grid
+from privopt.cluster.builders.rings.mechanism import STEPS
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.weights import without_doubtful
-from privopt.data.sources.source import Source
 from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints
-from privopt.numerics.clustering import Effort, solve_sites
-from privopt.privacy.meter import Meter
 
-# The axes get the share at which there are this many deviations of people, within these limits.
-AXIS_SIGNAL = 1000
-AXIS_SHARES = (0.02, 0.25)
 BICRITERIA_SHARE = 0.2
 NET_POINTS, ROUNDS = 1024, 4
 # Each round finds a centre for this many deviations of people, within these limits.
@@ -59,40 +54,23 @@ class Design:
     cells: int = CORESET_CELLS
 
 
-def summarise(
-    source: Source, meter: Meter, probe: Probe, design: Design = Design()
-) -> HistogramSummary:
-    return _count_rings(open_grid(source, meter, probe), probe, design, 0.0)[0]
+def summarise(session: Session, design: Design = Design()) -> HistogramSummary:
+    return _count_rings(Grid(session), session.probe, design, 0.0)[0]
 
 
-def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
-    domain = source.domain
+def centers(session: Session, k: int, power: int) -> Floats:
+    domain, meter, probe = session.domain, session.meter, session.probe
     scarce = probe.people < PLENTY * k * meter.deviation(1.0)
     reserve = POLISH_PART * meter.remaining if scarce else 0.0
     design = Design(power=power, cells=int(np.clip(CELLS_PER_SITE * k, 1024, MOST_CELLS)))
-    grid = open_grid(source, meter, probe)
+    grid = Grid(session)
     summary, labels = _count_rings(grid, probe, design, reserve)
     grid.guess *= np.maximum(summary.weights / np.bincount(labels, grid.guess), 1e-12)[labels]
     cells = min(POINTS_PER_CELL * len(summary.weights), 2 * design.cells)
     unit, weights = grid.centroids(_refine(grid, labels, cells, power, 1e-9))
     points = domain.from_unit(unit)
-    effort = Effort(restarts=4 if k <= 64 else 2, swaps=8)
-    embedded = solve_sites(
-        domain.embed(points), weights, k, power=power, rng=meter.public_rng, effort=effort
-    )
-    sites = domain.unembed(embedded)
-    return polish(source, meter, points, weights, sites, power) if reserve else sites
-
-
-def assumed_people(probe: Probe) -> float:
-    """A positive number to plan for, even when the noisy total is not."""
-    return max(probe.people, probe.deviation, 1.0)
-
-
-def open_grid(source: Source, meter: Meter, probe: Probe) -> Grid:
-    people = assumed_people(probe)
-    share = np.clip((AXIS_SIGNAL * meter.deviation(1.0) / people) ** meter.norm, *AXIS_SHARES)
-    return Grid(source, meter, people, float(share))
+    sites = solve(session, points, weights, k, power)
+    return polish(session, points, weights, sites, power) if reserve else sites
 
 
 def _count_rings(

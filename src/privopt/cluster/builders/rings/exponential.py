@@ -3,58 +3,28 @@
 The candidates are all multisets of `size` points of a public grid, each point weighing a noisy
 total over `size`. A candidate's score is minus its worst absolute error, over all placements of k
 sites on the grid, in the cost of the people, who stand at their nearest grid points.
-
-Neighbours: one person added or removed. Distances^power are whole numbers up to LEVELS, so a
-placement's exact cost, divided by LEVELS and rounded down, moves by at most UNIT. The candidates'
-costs are public, so each error, and the worst of them, moves by at most UNIT either way. A relative
-error would have no such bound. Before that, one histogram of the grid, with sensitivity UNIT (see
-data/sources/source.py), gives the total and the intervals.
+Before that, one histogram of the grid gives the total and the intervals.
 """
 
 import math
-from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import combinations, combinations_with_replacement
+from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from privopt.cluster.builders.rings.grid import product, steps_along
+from privopt.cluster.builders.rings.grid import product
+from privopt.cluster.builders.rings.mechanism import GridCounts, coreset_scores
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.data.domains import Domain
-from privopt.data.sources.source import Chunk, Source
 from privopt.errors import InputError
-from privopt.measure.probe import Probe
-from privopt.measure.statistic import add_at
-from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import UNIT, Meter
+from privopt.measure.session import Session
 
-LEVELS = 2**20
 COUNT_PART = 0.3
 MOST_GRID_POINTS = 256
 MOST_CANDIDATES = 200_000
 MOST_PLACEMENTS = 20_000
 MOST_PAIRS = 10**8
 MOST_SIZE = 32
-# Errors are worked out for about this many pairs of a candidate and a placement at a time.
-BLOCK_PAIRS = 2**18
-
-
-@dataclass(frozen=True)
-class GridCounts:
-    """The weight in each cell, when every axis is cut into `side` equal parts."""
-
-    half_widths: Floats
-    side: int
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (self.side,) * len(self.half_widths)
-
-    def add(self, chunk: Chunk, totals: Ints) -> None:
-        axes = zip(chunk.columns, self.half_widths, strict=True)
-        cells = tuple(steps_along(column, half, self.side) for column, half in axes)
-        add_at(totals.ravel(), np.ravel_multi_index(cells, self.shape), chunk.weights)
 
 
 def check_tiny(domain: Domain, side: int, size: int, k: int) -> None:
@@ -77,16 +47,14 @@ def check_tiny(domain: Domain, side: int, size: int, k: int) -> None:
     )
 
 
-def choose_coreset(
-    source: Source, meter: Meter, probe: Probe, side: int, size: int, k: int, power: int
-) -> HistogramSummary:
+def choose_coreset(session: Session, side: int, size: int, k: int, power: int) -> HistogramSummary:
     """Spend all that the meter has left, on a request that has passed `check_tiny`."""
-    domain = source.domain
+    domain, meter, probe = session.domain, session.meter, session.probe
     middles = (2 * np.arange(side) + 1) / side - 1
     points = product([middles * half for half in domain.half_widths]).T
-    exact = source.total(GridCounts(domain.half_widths, side)).ravel()
+    exact = session.total(GridCounts(domain.half_widths, side)).reshape(-1)
     share = meter.remaining * COUNT_PART
-    noisy = meter.noisy("people at each grid point", exact, sensitivity=UNIT, share=share)
+    noisy = meter.noisy("people at each grid point", exact, share=share)
     summary = HistogramSummary.from_cells(
         domain,
         points,
@@ -96,26 +64,8 @@ def choose_coreset(
         total=(probe.people, probe.deviation),
     )
     each = float(summary.weights.sum()) / size
-
-    table = _cost_table(domain, summary.points, k, power)
-    # In Python's integers, since the products may pass 64 bits.
-    costs = (exact.astype(object) @ table.astype(object) // LEVELS).astype(np.int64)
     candidates = np.array(list(combinations_with_replacement(range(len(points)), size)))
-    blocks = np.array_split(candidates, len(candidates) * len(costs) // BLOCK_PAIRS + 1)
-    errors = []
-    for block in blocks:
-        claimed = sum(table[members] for members in block.T) * (each * UNIT / LEVELS)
-        errors.append(np.abs(np.asarray(claimed, np.int64) - costs).max(axis=1))
-    scores = -np.concatenate(errors)
-    chosen = meter.select("a coreset", scores, sensitivity=UNIT, share=meter.remaining)
+    scores = coreset_scores(exact, domain, summary.points, candidates, each, k, power)
+    chosen = meter.select("a coreset", scores, share=meter.remaining)
     copies = np.bincount(candidates[chosen], minlength=len(points)).astype(np.float64)
     return replace(summary, weights=each * copies)
-
-
-def _cost_table(domain: Domain, points: Floats, k: int, power: int) -> Ints:
-    """What each grid point pays under each placement, from 0 to LEVELS."""
-    embedded = domain.embed(points)
-    distances = domain.distance(cdist(embedded, embedded))
-    levels = np.rint((distances / (distances.max() or 1.0)) ** power * LEVELS).astype(np.int64)
-    placements = np.array(list(combinations(range(len(points)), k)))
-    return reduce(np.minimum, (levels[:, sites] for sites in placements.T))

@@ -2,25 +2,29 @@
 is read. The data, the domain and the other keywords are as for `privopt.coreset`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Literal
 
 from privopt.cluster.builders.rings.bicriteria import bicriteria_centers
-from privopt.cluster.builders.rings.build import Design, assumed_people, open_grid, summarise
+from privopt.cluster.builders.rings.build import Design, summarise
 from privopt.cluster.builders.rings.exponential import check_tiny, choose_coreset
 from privopt.cluster.builders.rings.geometry import check_gamma
-from privopt.cluster.builders.rings.grid import axis_spreads, product
+from privopt.cluster.builders.rings.grid import Grid, assumed_people, axis_spreads, product
 from privopt.cluster.builders.rings.net import FINEST, net_axes, quantiles_for
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method
-from privopt.cluster.request import Request, open_run
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
+from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import check_domain
 from privopt.errors import InputError
-from privopt.measure.legacy import Run
+from privopt.measure.session import Session, open_session
 from privopt.numerics.arrays import Floats
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
 from privopt.privacy.release import Release
+from privopt.privacy.storage import FilePath
 from privopt.siting.objective import distance_power, positive_number
 from privopt.siting.problem import check_site_count
 
@@ -45,7 +49,17 @@ class PrivatePoints(Release):
 
 
 def weak_net(
-    data: Any, fraction: float, *, domain: Domain | None = None, **request: Unpack[Request]
+    data: Any,
+    fraction: float,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> PrivatePoints:
     """A weak ε-net for ε = `fraction`: about (2 / fraction)^d points.
 
@@ -59,24 +73,42 @@ def weak_net(
             f"{MOST_NET_POINTS:,} points."
         )
     quantiles = quantiles_for(fraction)
-    with open_run("weak net", data, domain, request) as run:
-        people, share = assumed_people(run.probe), run.meter.remaining
-        spreads = axis_spreads(run.source, run.meter, share, people, FINEST / quantiles)
-        return _points(run, product(net_axes(spreads, domain.half_widths, quantiles)).T)
+    names = column_names(columns)
+    paying = open_meter(
+        "weak net", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        people = assumed_people(session.probe)
+        spreads = axis_spreads(session, meter.remaining, people, FINEST / quantiles)
+        return _points(session, product(net_axes(spreads, domain.half_widths, quantiles)).T)
 
 
 def bicriteria(
-    data: Any, k: int, *, domain: Domain | None = None, **request: Unpack[Request]
+    data: Any,
+    k: int,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> PrivatePoints:
     """More than k centres, whose cost is within a constant of the best k, plus an additive error.
 
     The same centres serve k-median and k-means.
     """
     domain, k = _few_dimensions(domain), check_site_count("k", k)
-    with open_run("bicriteria centres", data, domain, request) as run:
-        grid = open_grid(run.source, run.meter, run.probe)
-        share = run.meter.remaining
-        return _points(run, bicriteria_centers(grid, k, share, most_points=MOST_ROUND_POINTS))
+    names = column_names(columns)
+    paying = open_meter(
+        "bicriteria centres", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        grid = Grid(session)
+        found = bicriteria_centers(grid, k, meter.remaining, most_points=MOST_ROUND_POINTS)
+        return _points(session, found)
 
 
 def ring_coreset(
@@ -84,8 +116,14 @@ def ring_coreset(
     k: int,
     *,
     gamma: float | None = None,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
     domain: Domain | None = None,
-    **request: Unpack[Request],
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> Coreset:
     """A coreset of rings around a bicriteria approximation for k, for k-median and k-means.
 
@@ -94,20 +132,29 @@ def ring_coreset(
     """
     domain = _few_dimensions(domain)
     design = Design(check_site_count("k", k), gamma=None if gamma is None else check_gamma(gamma))
-    with open_run("coreset", data, domain, request) as run:
-        summary = summarise(run.source, run.meter, run.probe, design)
-        return Coreset(summary, run.statement(), column_names(request.get("columns")))
+    names = column_names(columns)
+    paying = open_meter(
+        "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        return Coreset(summarise(session, design), session.statement(), names)
 
 
 def exponential_coreset(
     data: Any,
     k: int,
-    objective: str = "median",
+    objective: Literal["median", "means"] = "median",
     *,
     side: int,
     size: int,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
     domain: Domain | None = None,
-    **request: Unpack[Request],
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
 ) -> Coreset:
     """A coreset for k sites, chosen by the exponential mechanism from all those on a tiny grid.
 
@@ -119,9 +166,13 @@ def exponential_coreset(
     side, size = check_site_count("side", side), check_site_count("size", size)
     power = distance_power(objective)
     check_tiny(domain, side, size, k)
-    with open_run("coreset", data, domain, request) as run:
-        summary = choose_coreset(run.source, run.meter, run.probe, side, size, k, power)
-        return Coreset(summary, run.statement(), column_names(request.get("columns")))
+    names = column_names(columns)
+    paying = open_meter(
+        "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        summary = choose_coreset(session, side, size, k, power)
+        return Coreset(summary, session.statement(), names)
 
 
 def _few_dimensions(domain: Domain | None) -> Domain:
@@ -130,6 +181,8 @@ def _few_dimensions(domain: Domain | None) -> Domain:
     return domain
 
 
-def _points(run: Run, unit: Floats) -> PrivatePoints:
-    domain = run.source.domain
-    return PrivatePoints(domain.nearest_inside(domain.from_unit(unit)), statement=run.statement())
+def _points(session: Session, unit: Floats) -> PrivatePoints:
+    domain = session.domain
+    return PrivatePoints(
+        domain.nearest_inside(domain.from_unit(unit)), statement=session.statement()
+    )

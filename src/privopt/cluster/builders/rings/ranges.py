@@ -1,9 +1,7 @@
 """A private range tree: how people are spread over the numbered steps of a line.
 
-Neighbours: one person added or removed. Each row is on one step, and a level of the tree counts
-disjoint runs of steps, so each level has sensitivity UNIT in L1 and L2 (see
-data/sources/source.py). The levels divide `share` between them. Which runs a level counts follows
-from the noisy level above.
+A level of the tree counts disjoint runs of steps, and the levels divide `share` between them. Which
+runs a level counts follows from the noisy level above.
 """
 
 import math
@@ -12,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import Meter
 
 MOST_CHILDREN = 8
 # A run is opened if it holds this many deviations of people.
@@ -39,32 +38,31 @@ class Spread:
 
 
 def range_tree(
-    exact: Ints, meter: Meter, what: str, share: float, people: float, finest: float
+    exact: Exact, meter: Meter, what: str, share: float, people: float, finest: float
 ) -> Spread:
     """Divide a positive, noisy number of `people` between the steps, whose weights are `exact`.
 
     A run with less than the part `finest` of the people is left whole.
     """
-    levels = max(math.ceil(math.log(len(exact), MOST_CHILDREN)), 1)
-    fractions = np.linspace(0, 1, math.ceil(len(exact) ** (1 / levels)) + 1)
-    running = np.r_[0, np.cumsum(exact)]
-    edges, held, opened = np.array([0, len(exact)]), np.array([people]), np.array([True])
+    (size,) = exact.shape
+    levels = max(math.ceil(math.log(size, MOST_CHILDREN)), 1)
+    fractions = np.linspace(0, 1, math.ceil(size ** (1 / levels)) + 1)
+    edges, held, opened = np.array([0, size]), np.array([people]), np.array([True])
     for _ in range(levels):
         offsets = np.rint(np.diff(edges)[opened, None] * fractions).astype(np.int64)
         cuts = edges[:-1][opened, None] + offsets
         real = np.diff(cuts) > 0
-        noisy = meter.noisy(
-            what, np.diff(running[cuts])[real], sensitivity=UNIT, share=share / levels
-        )
+        children = cuts[:, :-1][real]
+        starts = np.r_[edges[:-1][~opened], children]
+        order = np.argsort(starts)
+        edges = np.r_[starts[order], size]
+        runs = exact.merged(edges[:-1])[np.searchsorted(edges, children)]
+        noisy = meter.noisy(what, runs, share=share / levels)
         counts = np.full(real.shape, -np.inf)
         counts[real] = noisy.values
-        starts = np.r_[edges[:-1][~opened], cuts[:, :-1][real]]
-        order = np.argsort(starts)
         held = np.r_[held[~opened], _nearest_division(counts, held[opened])[real]][order]
-        edges = np.r_[starts[order], len(exact)]
-        opened = (held > max(WORTH_OPENING * noisy.deviation, finest * people)) & (
-            np.diff(edges) > 1
-        )
+        fewest = max(WORTH_OPENING * noisy.deviation, finest * people)
+        opened = (held > fewest) & (np.diff(edges) > 1)
         if not opened.any():
             break
     return Spread(edges, held)

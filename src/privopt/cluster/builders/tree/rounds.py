@@ -7,13 +7,11 @@ shares follow from earlier noisy counts alone, and the meter composes the rounds
 import numpy as np
 
 from privopt.cluster.partition.adaptive import Atlas, Detail
-from privopt.cluster.partition.mechanism import Counter
+from privopt.cluster.partition.counts import CellCounter
 from privopt.cluster.summaries.tree import TreeSummary
-from privopt.data.sources.source import Source
-from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy
-from privopt.privacy.meter import Meter
 
 # The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while MOST people
 # turn out to be in cells that hold CROWDED times what was expected, for up to ZOOM_SHARE in all.
@@ -33,12 +31,10 @@ UNSETTLED = 0.15
 PACKED = 4
 
 
-def survey(
-    source: Source, meter: Meter, probe: Probe, detail: Detail, reserve: float = 0.0
-) -> TreeSummary:
+def survey(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSummary:
     """Spend all that the meter has left, but for the part `reserve` of it."""
+    meter, state = session.meter, _Survey(session)
     kept = meter.remaining * reserve
-    state = _Survey(source, meter, probe)
     state.zoom()
     parts, chase = MIDDLE_PARTS[meter.norm], (meter.remaining - kept) * CHASE_PART
     stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 2)[1:-1].astype(int).tolist()
@@ -53,10 +49,10 @@ def survey(
 
 
 class _Survey:
-    def __init__(self, source: Source, meter: Meter, probe: Probe) -> None:
-        self._meter = meter
-        self.atlas = Atlas(source.domain, Noisy(np.array([probe.people]), probe.deviation))
-        self._counter = Counter(source, meter, self.atlas.layout)
+    def __init__(self, session: Session) -> None:
+        self._meter, probe = session.meter, session.probe
+        self.atlas = Atlas(session.domain, Noisy(np.array([probe.people]), probe.deviation))
+        self._counter = CellCounter(session, self.atlas.layout)
 
     def zoom(self) -> None:
         """Find the people, however small a corner of the domain they fill."""

@@ -4,8 +4,7 @@ import numpy as np
 
 from privopt.cluster.builders.voronoi.rounds import Survey
 from privopt.cluster.summaries.voronoi import VoronoiSummary
-from privopt.data.sources.source import Source
-from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort
 from privopt.numerics.threads import one_blas_thread
@@ -46,16 +45,15 @@ COARSEST = 12
 FINDING, FINDING_OVER_NOISE = 0.03, 5
 
 
-def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> Floats:
+def centers(session: Session, k: int, power: int) -> Floats:
     """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
+    domain, meter = session.domain, session.meter
     # In many dimensions cells and particles cost more time, and gain less.
-    multiple, particles = (
-        (2, 3072) if source.domain.dimension > MANY_DIMENSIONS else (3.5, PARTICLES)
-    )
+    multiple, particles = (2, 3072) if domain.dimension > MANY_DIMENSIONS else (3.5, PARTICLES)
     particles = max(particles, min(64 * k, PARTICLES), 16 * k)
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
     with one_blas_thread():
-        survey = Survey(source, meter, probe, min(EXPLORING_PARTICLES * cells, particles))
+        survey = Survey(session, min(EXPLORING_PARTICLES * cells, particles))
         *exploring, rehearsal, _ = _shares(meter, _rounds(survey, meter, k), growth=1.5)
         settled = _explore_until_settled(survey, exploring, cells, k)
         survey.particles = particles
@@ -66,13 +64,13 @@ def centers(source: Source, meter: Meter, probe: Probe, k: int, power: int) -> F
         survey.measure(meter.remaining)
         sites = survey.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
     # With fewer distinct places than k, some centres coincide.
-    return source.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
+    return domain.from_unit(np.resize(sites, (k, sites.shape[1])))
 
 
-def summarise(source: Source, meter: Meter, probe: Probe) -> VoronoiSummary:
+def summarise(session: Session) -> VoronoiSummary:
     """Explore with as many cells as the noise allows, and release the crowd."""
     with one_blas_thread():
-        survey = Survey(source, meter, probe, PARTICLES)
+        meter, survey = session.meter, Survey(session, PARTICLES)
         rounds = _rounds(survey, meter, CORESET_CENTERS)
         plan = NOISY_FINENESS[-rounds:] if rounds <= len(NOISY_FINENESS) else CLEAR_FINENESS
         finding = False
@@ -87,7 +85,7 @@ def summarise(source: Source, meter: Meter, probe: Probe) -> VoronoiSummary:
         frame, credibility = survey.frame, survey.credibility()
         crowd = survey.crowd.resampled(CORESET_PARTICLES, meter.public_rng)
     return VoronoiSummary(
-        domain=source.domain,
+        domain=session.domain,
         centers=frame.to_unit(crowd.centers),
         credibility=credibility,
         axes=frame.axes[: crowd.leading],

@@ -11,14 +11,12 @@ import numpy as np
 from privopt.cluster.builders.voronoi.correction import corrected
 from privopt.cluster.builders.voronoi.outliers import Strays
 from privopt.cluster.summaries.particles import TINY, first_crowd, reaches
-from privopt.data.sources.source import Source
 from privopt.estimation.mean_and_axes import find_frame
 from privopt.measure.clipped_sums import Cells, balanced_count_part, measure_cells
-from privopt.measure.probe import Probe
+from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.numerics.nearest import as_columns, nearest
-from privopt.privacy.meter import Meter
 
 # Cells that only explore need not be the best ones.
 ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2, rough=True)
@@ -41,12 +39,12 @@ FIRST_SURPRISE = 0.3
 class Survey:
     """All that has been learned of the people so far. Only noisy values are kept."""
 
-    def __init__(self, source: Source, meter: Meter, probe: Probe, particles: int) -> None:
-        self._source, self._meter, self.particles = source, meter, particles
-        self.people = max(probe.people, probe.deviation)
-        self.frame = find_frame(source, meter, self.people)
-        self.crowd = first_crowd(self.frame, self.people, particles, meter.public_rng)
-        self._strays = Strays(self.frame, source.domain.unit_radius)
+    def __init__(self, session: Session, particles: int) -> None:
+        self._session, self._meter, self.particles = session, session.meter, particles
+        self.people = max(session.probe.people, session.probe.deviation)
+        self.frame = find_frame(session, self.people)
+        self.crowd = first_crowd(self.frame, self.people, particles, self._meter.public_rng)
+        self._strays = Strays(self.frame, session.domain.unit_radius)
         self._centers = self.crowd.centers[:0]
         self._clear, self._focus = 0.0, 1.0
         self.surprise = FIRST_SURPRISE
@@ -104,8 +102,7 @@ class Survey:
         variances += total / crowd.sizes**2
         radii = np.sqrt(variances) * self._clipping(share, sizing)
         cells = measure_cells(
-            self._source,
-            self._meter,
+            self._session,
             np.vstack([frame.to_unit(crowd.centers), frame.origin]),
             np.append(radii, self._strays.radius) * frame.stretch,
             share,
@@ -138,7 +135,7 @@ class Survey:
 
     def _resample(self) -> None:
         """Draw the particles afresh and, if they have all their coordinates, move them inside."""
-        domain, frame = self._source.domain, self.frame
+        domain, frame = self._session.domain, self.frame
         if self._clear:
             self.crowd = self.crowd.resampled(self.particles, self._meter.public_rng)
         crowd = self.crowd

@@ -1,7 +1,8 @@
 """The spaces in which local search runs: a Box or Ball, the Earth, and a table of distances."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,28 +11,37 @@ from scipy.spatial.distance import cdist
 from privopt.data.domains import EDGE_TOLERANCE, Box, Domain
 from privopt.data.region import Region
 from privopt.data.sources.source import Chunk
+from privopt.measure.statistic import Histogram
 from privopt.numerics.arrays import Bytes, Floats, Labels
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import as_columns, nearest
 
 
-class Metric(Protocol):
-    """Distances to m public candidates. What a row gets depends on that row alone."""
+class Metric(Histogram):
+    """Distances to m public candidates. What a row gets depends on that row alone.
 
+    As a histogram it counts people by their nearest candidate. One more cell holds those beyond
+    the bound of every candidate, whom no choice affects.
+    """
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self) + 1,)
+
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def distances(self, rows: Floats) -> Floats:
         """(n, m), as shares of a public bound."""
 
-    def nearest(self, chunk: Chunk) -> Labels:
-        """Each row's nearest candidate, or m if none is within the bound."""
-
+    @abstractmethod
     def between(self) -> Floats:
         """(m, m): entry (i, j) is the way from candidate j to candidate i, in any unit."""
 
 
 @dataclass(frozen=True)
-class Places:
+class Places(Metric):
     """(m, d) candidates in unit coordinates. Nobody is farther than `bound` from any of them."""
 
     points: Floats
@@ -52,7 +62,7 @@ class Places:
     def distances(self, rows: Floats) -> Floats:
         return _distances(rows, np.ascontiguousarray(self.points.T), 1 / self.bound)
 
-    def nearest(self, chunk: Chunk) -> Labels:
+    def cells(self, chunk: Chunk) -> Labels:
         return nearest(chunk.columns, self.points)[0]
 
     def between(self) -> Floats:
@@ -60,7 +70,7 @@ class Places:
 
 
 @dataclass(frozen=True)
-class EarthPlaces:
+class EarthPlaces(Metric):
     """(m, 3) candidates on the unit sphere. A flat map would mislead in a large region."""
 
     region: Region
@@ -76,7 +86,7 @@ class EarthPlaces:
     def distances(self, rows: Floats) -> Floats:
         return _arcs(_distances(self._embedded(rows), as_columns(self.points), 1.0))
 
-    def nearest(self, chunk: Chunk) -> Labels:
+    def cells(self, chunk: Chunk) -> Labels:
         return nearest(as_columns(self._embedded(chunk.rows)), self.points)[0]
 
     def between(self) -> Floats:
@@ -94,7 +104,7 @@ class DistanceBox(Box):
 
 
 @dataclass(frozen=True)
-class DistanceTable:
+class DistanceTable(Metric):
     """Each row holds its own distances, read as a point of a `DistanceBox`."""
 
     candidates: int
@@ -106,7 +116,7 @@ class DistanceTable:
     def distances(self, rows: Floats) -> Floats:
         return (rows + 1) / 2
 
-    def nearest(self, chunk: Chunk) -> Labels:
+    def cells(self, chunk: Chunk) -> Labels:
         rows = chunk.rows
         reached = rows.min(axis=1) < 1 / EDGE_TOLERANCE
         return np.where(reached, rows.argmin(axis=1), self.candidates).astype(np.int32)
