@@ -1,13 +1,41 @@
-"""The parts of Kaplan and Stemmer's private k-means and k-median."""
+"""The parts of Kaplan and Stemmer's private k-means and k-median, each with its own budget."""
 
-from privopt.cluster.builders.lsh.parts import (
-    Candidates,
-    Choice,
-    candidates,
-    coreset_around,
-    local_search,
-    local_search_in_table,
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from privopt.cluster.builders.lsh.candidates import find_candidates
+from privopt.cluster.builders.lsh.mechanism import Regrets
+from privopt.cluster.builders.lsh.parts import Candidates, Choice
+from privopt.cluster.builders.lsh.search import (
+    affordable_swaps,
+    nearest_counts,
+    search_by_swaps,
+    search_on_counts,
 )
+from privopt.cluster.builders.lsh.shells import summarise_around
+from privopt.cluster.coreset import Coreset
+from privopt.data.domains import MAX_DIMENSION, Domain
+from privopt.data.formats.header import column_names
+from privopt.data.inputs import Person, Unstated
+from privopt.data.region import Region
+from privopt.data.schema import check_domain
+from privopt.errors import InputError, check_count
+from privopt.measure.metrics import DistanceBox, DistanceTable, EarthPlaces, FlatPlaces, SiteMetric
+from privopt.measure.session import Session, open_session
+from privopt.measure.statements import LAYOUT, person_rules, protects
+from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
+from privopt.privacy.statement import Statement
+from privopt.privacy.storage import FilePath
+from privopt.siting.lists import SiteList, as_sites
+from privopt.siting.objective import distance_power, positive_number
+from privopt.siting.plan import Plan
+from privopt.siting.problem import check_site_count
 
 __all__ = [
     "Candidates",
@@ -17,3 +45,223 @@ __all__ = [
     "local_search",
     "local_search_in_table",
 ]
+
+Variant = Literal["auto", "counts", "exponential"]
+VARIANTS = get_args(Variant)
+# A table of distances is read as a box with a column for each candidate.
+MAX_CANDIDATES = MAX_DIMENSION
+MAX_ROUNDS = 10_000
+PUBLIC_LIST = "The list of sites, unless it came from a private release."
+TABLE_RULE = "An infinite distance counts as the bound. A row with a blank or text is dropped."
+
+
+def candidates(
+    data: Any,
+    count: int,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Candidates:
+    """Release up to `count` candidate centres: the noisy means of heavy hash buckets.
+
+    There are fewer when noise hides the smaller clusters. Other arguments are as for `coreset`.
+    """
+    domain, count = check_domain(domain), check_site_count("count", count)
+    names = column_names(columns)
+    paying = open_meter(
+        "LSH candidates", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
+    )
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        groups = find_candidates(session, count, 1.0)
+        points = domain.nearest_inside(domain.from_unit(groups.means))
+        return Candidates(points, groups.people, statement=session.statement())
+
+
+def local_search(
+    data: Any,
+    candidates: SiteList,
+    k: int,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+    objective: Literal["median", "means"] = "median",
+    variant: Variant = "auto",
+    rounds: int | None = None,
+) -> Choice:
+    """Choose k of the candidates, which must be public or privately released.
+
+    objective: "median" for the least mean distance, or "means" for its square.
+    variant: "counts" releases how many people are nearest to each candidate, and searches those
+        counts. "exponential" picks each site and each swap by the exponential mechanism, as in
+        the paper. "auto" is "counts", unless `rounds` is given.
+    rounds: the number of swaps for "exponential". By default as many as the noise allows, up to k.
+
+    Other arguments are as for `coreset`.
+    """
+    domain, names = check_domain(domain), column_names(columns)
+    sites = _sites(candidates, "candidates", domain, names)
+    places = (
+        EarthPlaces.of(domain, sites)
+        if isinstance(domain, Region)
+        else FlatPlaces.of(domain, sites)
+    )
+    search = _Search(places, k, objective, variant, rounds, countable=True)
+    purpose = f"local search with k={search.k}"
+    paying = open_meter(purpose, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share)
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        return Choice(search.choose(session), statement=_with_public_list(session.statement()))
+
+
+def local_search_in_table(
+    distances: Any,
+    k: int,
+    *,
+    bound: float,
+    between: ArrayLike | None = None,
+    objective: Literal["median", "means"] = "median",
+    variant: Variant = "auto",
+    rounds: int | None = None,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Choice:
+    """Choose k of m public candidates in any metric, such as travel time.
+
+    distances: a private (n, m) array of each row's distance to each candidate, or a frame or file
+        whose `columns` name the candidates.
+    bound: a public limit. Greater distances count as this, and so do infinite ones.
+    between: the public (m, m) distances from each candidate to each, in the same unit. The variant
+        "counts" needs them, so without them "auto" is "exponential".
+
+    Other arguments are as for `local_search`.
+    """
+    bound, names = positive_number("bound", bound), column_names(columns)
+    shape: tuple[int, ...] = getattr(distances, "shape", ())
+    width = len(names) if names is not None else shape[1] if len(shape) == 2 else 0
+    if not 0 < width <= MAX_CANDIDATES:
+        raise InputError(
+            f"distances needs a column for each of 1 to {MAX_CANDIDATES} candidates. "
+            "Give a 2-D array, or name the columns."
+        )
+    table = DistanceTable(width, None if between is None else _between(between, width, bound))
+    search = _Search(table, k, objective, variant, rounds, countable=between is not None)
+    if (search.variant == "counts") != (between is not None):
+        raise InputError("Give between with variant='counts', and with no other variant or rounds.")
+    domain = DistanceBox(np.zeros(width), bound)
+    limits = f"The {width} candidates, and that distances are clipped to between 0 and {bound:g}."
+    purpose = f"local search with k={search.k}"
+    paying = open_meter(purpose, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share)
+    with paying as meter, open_session(distances, domain, names, person, meter) as session:
+        chosen = search.choose(session)
+        statement = meter.statement(
+            protects=protects(person),
+            public=(limits, LAYOUT),
+            rules=(*person_rules(person), TABLE_RULE, domain.outside_rule),
+            findings=session.probe.findings,
+        )
+    return Choice(chosen, statement=statement)
+
+
+def coreset_around(
+    data: Any,
+    sites: SiteList,
+    *,
+    columns: Collection[str] | None = None,
+    person: Person = Unstated.PERSON,
+    domain: Domain | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Coreset:
+    """Release the coreset of a solution: its sites, weighted by the people nearest to each.
+
+    The sites must be public or privately released. Other arguments are as for `coreset`.
+    """
+    domain, names = check_domain(domain), column_names(columns)
+    inside = domain.nearest_inside(_sites(sites, "sites", domain, names))
+    purpose = "coreset around given sites"
+    paying = open_meter(purpose, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share)
+    with paying as meter, open_session(data, domain, names, person, meter) as session:
+        centers = FlatPlaces.of(domain, inside).points
+        summary = summarise_around(session, centers)
+        return Coreset(summary, _with_public_list(session.statement()), names)
+
+
+class _Search:
+    """A request for local search, checked before any data is read."""
+
+    def __init__(
+        self,
+        metric: SiteMetric,
+        k: int,
+        objective: str,
+        variant: str,
+        rounds: int | None,
+        countable: bool,
+    ) -> None:
+        k = check_site_count("k", k)
+        if k > len(metric):
+            raise InputError(f"k is {k}, but there are only {len(metric)} candidates. Lower k.")
+        if variant not in VARIANTS:
+            raise InputError(f"variant must be one of {list(VARIANTS)}, not {variant!r}.")
+        if variant == "auto":
+            variant = "counts" if countable and rounds is None else "exponential"
+        if rounds is not None and variant != "exponential":
+            raise InputError("rounds belongs to variant='exponential'.")
+        self.rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
+        self.metric, self.k, self.variant = metric, k, variant
+        self.power = distance_power(objective)
+
+    def choose(self, session: Session) -> Ints:
+        meter, metric, k = session.meter, self.metric, self.k
+        if self.variant == "counts":
+            counts = nearest_counts(session, metric)
+            chosen = search_on_counts(metric.between() ** self.power, counts, k, meter.public_rng)
+        else:
+            rounds = self.rounds or affordable_swaps(meter, session.probe.people, k)
+            chosen = search_by_swaps(session, Regrets(metric, self.power), k, rounds)
+        return np.sort(chosen)
+
+
+def _between(given: ArrayLike, width: int, bound: float) -> Floats:
+    try:
+        among = np.minimum(np.array(given, dtype=np.float64), bound)
+    except (TypeError, ValueError, OverflowError):
+        among = np.empty(0)
+    if among.shape != (width, width) or not among.min() >= 0:
+        raise InputError(f"between must hold {width} × {width} distances, none blank or negative.")
+    return among
+
+
+def _sites(given: SiteList, argument: str, domain: Domain, names: tuple[str, ...] | None) -> Floats:
+    if isinstance(getattr(given, "statement", None), Statement) and not isinstance(given, Plan):
+        raise InputError(
+            f"{argument} must be places, not a whole result. Give its .points, or "
+            "candidates[choice.chosen] for a Choice."
+        )
+    points = as_sites(given, argument, domain, names).points
+    if len(points) > MAX_CANDIDATES:
+        raise InputError(f"{argument} may list at most {MAX_CANDIDATES} places. Thin the list.")
+    return points
+
+
+def _with_public_list(statement: Statement) -> Statement:
+    return replace(statement, public=(*statement.public, PUBLIC_LIST))

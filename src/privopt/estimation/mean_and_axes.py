@@ -40,7 +40,7 @@ DistancePass = Callable[[Floats, float], Exact]
 
 
 @dataclass(frozen=True)
-class Distances:
+class DistanceBins:
     """People by distance from a point, in bins between falling `edges`. Noise-level bins are 0."""
 
     edges: Floats
@@ -66,7 +66,7 @@ class Frame:
     origin: Floats
     axes: Floats
     variances: Floats
-    distances: Distances
+    distances: DistanceBins
     stretch: float
 
     @cached_property
@@ -102,7 +102,7 @@ def locate(
     people: float,
     mean_step: MeanStep | None = None,
     distance_pass: DistancePass | None = None,
-) -> tuple[Floats, Distances]:
+) -> tuple[Floats, DistanceBins]:
     """The people's noisy mean, in unit coordinates, and their distances from it."""
     domain, meter = session.domain, session.meter
     origin, radius = np.zeros(domain.dimension), domain.unit_radius
@@ -117,8 +117,8 @@ def locate(
         clear = np.where(counts.values > 3 * counts.deviation, counts.values, 0)
         if not clear.any():
             # Too few people to see: suppose that they fill the domain.
-            return origin, Distances(np.array([0.7, 0.4]) * radius, np.array([people]))
-        distances = Distances(edges, clear)
+            return origin, DistanceBins(np.array([0.7, 0.4]) * radius, np.array([people]))
+        distances = DistanceBins(edges, clear)
         wider, radius = radius, 1.5 * distances.holding(UNCLIPPED)
         settled = error < SETTLED_ERROR * distances.holding(0.5) or radius > 0.7 * wider
         if settled or radius < FINEST or meter.remaining < KEPT_FROM_ZOOMING:

@@ -14,6 +14,7 @@ Both therefore have sensitivity UNIT (see data/sources/source.py), and together 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class CellTotals(Statistic[tuple[Exact, Exact]]):
         return len(self.centers), self.centers.shape[1] + 2
 
     @cached_property
-    def _labeller(self) -> Callable[[Chunk], Labels]:
+    def _labeller(self) -> Callable[[Chunk], Any]:
         if self.rule is not None:
             return self.rule.cells
         return labeller(self.centers[: len(self.reaches)], float(self.radii.min()))

@@ -17,7 +17,7 @@ from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import as_columns, nearest
 
 
-class Metric(Histogram):
+class SiteMetric(Histogram):
     """Distances to m public candidates. What a row gets depends on that row alone.
 
     As a histogram it counts people by their nearest candidate. One more cell holds those beyond
@@ -41,14 +41,14 @@ class Metric(Histogram):
 
 
 @dataclass(frozen=True)
-class Places(Metric):
+class FlatPlaces(SiteMetric):
     """(m, d) candidates in unit coordinates. Nobody is farther than `bound` from any of them."""
 
     points: Floats
     bound: float
 
     @classmethod
-    def of(cls, domain: Domain, sites: Floats) -> "Places":
+    def of(cls, domain: Domain, sites: Floats) -> "FlatPlaces":
         """From user coordinates, which may lie outside the domain."""
         offsets = sites - domain.center
         if isinstance(domain, Region):
@@ -70,7 +70,7 @@ class Places(Metric):
 
 
 @dataclass(frozen=True)
-class EarthPlaces(Metric):
+class EarthPlaces(SiteMetric):
     """(m, 3) candidates on the unit sphere. A flat map would mislead in a large region."""
 
     region: Region
@@ -104,7 +104,7 @@ class DistanceBox(Box):
 
 
 @dataclass(frozen=True)
-class DistanceTable(Metric):
+class DistanceTable(SiteMetric):
     """Each row holds its own distances, read as a point of a `DistanceBox`."""
 
     candidates: int

@@ -65,10 +65,10 @@ def windows(blocks: Sequence[Block]) -> tuple[int, ...]:
     return tuple(accumulate(block.length for block in reversed(blocks)))
 
 
-def window(blocks: Sequence[Block], last: int | None) -> list[Block]:
+def window(blocks: Sequence[Block], last: int) -> list[Block]:
     """The blocks that hold just the last periods, or all of them if there are no more than that."""
     kept = windows(blocks)
-    if last is None or last >= kept[-1]:
+    if last >= kept[-1]:
         return list(blocks)
     if last not in kept:
         raise InputError(

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from privopt.cluster.builders.lsh.groups import LEAST_SIZE, Groups, measure_means, people_at_noise
-from privopt.cluster.builders.lsh.mechanism import RADII, Buckets, Hashes
+from privopt.cluster.builders.lsh.mechanism import RADII, Hashes, HeavyBuckets
 from privopt.estimation.mean_and_axes import locate
 from privopt.measure.session import Session
 
@@ -61,7 +61,7 @@ def _repeat(session: Session, anchors: Groups, share: float, count: int) -> Grou
 
 def heavy_buckets(
     session: Session, hashes: Hashes, share: float, *, most: int, least: float
-) -> Buckets:
+) -> HeavyBuckets:
     """Up to `most` buckets of at least `least` people, preferring those that cost most.
 
     Every slot gets noise, whether or not anybody is in it, so no δ is needed.
@@ -79,4 +79,4 @@ def heavy_buckets(
     heavy = heavy[np.argsort(-costs[heavy])[:most]]
     parts = np.full(hashes.shape, -1, np.int32)
     parts.flat[heavy] = count + np.arange(len(heavy))
-    return Buckets(hashes, np.append(np.arange(count), (heavy >> hashes.bits) % count), parts)
+    return HeavyBuckets(hashes, np.append(np.arange(count), (heavy >> hashes.bits) % count), parts)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from privopt.cluster.builders.lsh.mechanism import Buckets
+from privopt.cluster.builders.lsh.mechanism import HeavyBuckets
 from privopt.estimation.mean_and_axes import typical_stretch
 from privopt.measure.clipped_sums import Cells, balanced_count_part, measure_cells
 from privopt.measure.session import Session
@@ -77,7 +77,7 @@ def measure_means(
     *,
     what: str,
     power: int = 2,
-    rule: Buckets | None = None,
+    rule: HeavyBuckets | None = None,
 ) -> tuple[Groups, Flags]:
     """Move each group to its people's noisy mean, or towards their median for power 1.
 

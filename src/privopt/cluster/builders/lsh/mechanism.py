@@ -13,7 +13,7 @@ import numpy as np
 
 from privopt.data.sources.source import Chunk
 from privopt.measure.labelling import finder, labeller
-from privopt.measure.metrics import Metric
+from privopt.measure.metrics import SiteMetric
 from privopt.measure.session import Session
 from privopt.measure.statistic import Histogram, Statistic, add_at
 from privopt.numerics.arrays import Floats, Ints, Labels, Singles
@@ -82,7 +82,7 @@ class Hashes(Statistic[list[Exact]]):
 
 
 @dataclass(frozen=True)
-class Buckets(Histogram):
+class HeavyBuckets(Histogram):
     """A partition of the people: each anchor's remainder, then the heavy buckets.
 
     `anchors` gives each part's anchor, and `parts` each slot's part, or -1 if it is light.
@@ -126,7 +126,7 @@ class ShellCounts(Histogram):
 class Regrets:
     """A row's cost at each candidate, less its cost at its nearest."""
 
-    metric: Metric
+    metric: SiteMetric
     power: int
 
     @property

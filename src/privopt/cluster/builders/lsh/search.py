@@ -21,7 +21,7 @@ from privopt.cluster.builders.lsh.mechanism import (
     cap_scores,
 )
 from privopt.cluster.builders.lsh.shells import shrunk
-from privopt.measure.metrics import Metric
+from privopt.measure.metrics import SiteMetric
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.exact import Exact
@@ -42,7 +42,7 @@ OPENING_PART = Fraction(1, 5)
 SWAP_SIGNAL = 8
 
 
-def nearest_counts(session: Session, metric: Metric) -> Floats:
+def nearest_counts(session: Session, metric: SiteMetric) -> Floats:
     """Spend what is left on the people nearest to each candidate."""
     meter, exact = session.meter, session.total(metric)[:-1]
     return shrunk(meter.noisy("nearest candidates", exact, share=meter.remaining))

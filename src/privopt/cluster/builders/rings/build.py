@@ -41,7 +41,7 @@ POINTS_PER_CELL = 4
 
 
 @dataclass(frozen=True)
-class Design:
+class RingDesign:
     """k: the centres that each bicriteria round finds, or None for as many as the noise allows.
 
     gamma: one γ for every ring. If None, each sector gets its own, which evens out
@@ -54,7 +54,7 @@ class Design:
     cells: int = CORESET_CELLS
 
 
-def summarise(session: Session, design: Design = Design()) -> HistogramSummary:
+def summarise(session: Session, design: RingDesign = RingDesign()) -> HistogramSummary:
     return _count_rings(Grid(session), session.probe, design, 0.0)[0]
 
 
@@ -62,7 +62,7 @@ def centers(session: Session, k: int, power: int) -> Floats:
     domain, meter, probe = session.domain, session.meter, session.probe
     scarce = probe.people < PLENTY * k * meter.deviation(1.0)
     reserve = POLISH_PART * meter.remaining if scarce else 0.0
-    design = Design(power=power, cells=int(np.clip(CELLS_PER_SITE * k, 1024, MOST_CELLS)))
+    design = RingDesign(power=power, cells=int(np.clip(CELLS_PER_SITE * k, 1024, MOST_CELLS)))
     grid = Grid(session)
     summary, labels = _count_rings(grid, probe, design, reserve)
     grid.guess *= np.maximum(summary.weights / np.bincount(labels, grid.guess), 1e-12)[labels]
@@ -74,7 +74,7 @@ def centers(session: Session, k: int, power: int) -> Floats:
 
 
 def _count_rings(
-    grid: Grid, probe: Probe, design: Design, reserve: float
+    grid: Grid, probe: Probe, design: RingDesign, reserve: float
 ) -> tuple[HistogramSummary, Ints]:
     """Spend all but the share `reserve`. Also return each tile's cell."""
     meter = grid.meter

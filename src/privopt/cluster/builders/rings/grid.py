@@ -13,7 +13,7 @@ from itertools import repeat
 import numpy as np
 
 from privopt.cluster.builders.rings.mechanism import STEPS, AxisCounts, TileCounts
-from privopt.cluster.builders.rings.ranges import Spread, range_tree
+from privopt.cluster.builders.rings.ranges import RunCounts, range_tree
 from privopt.cluster.builders.rings.shrinkage import revise
 from privopt.measure.probe import Probe
 from privopt.measure.session import Session
@@ -42,7 +42,7 @@ def assumed_people(probe: Probe) -> float:
     return max(probe.people, probe.deviation, 1.0)
 
 
-def axis_spreads(session: Session, share: float, people: float, finest: float) -> list[Spread]:
+def axis_spreads(session: Session, share: float, people: float, finest: float) -> list[RunCounts]:
     """A range tree over the steps of each axis. Everybody is in each, so they divide `share`."""
     totals = session.total(AxisCounts(session.domain.half_widths))
     meter, each = session.meter, share / len(totals)
@@ -101,14 +101,14 @@ class Grid:
 
     def spread(
         self, what: str, steps: Ints, size: int, share: float, people: float, finest: float
-    ) -> Spread:
+    ) -> RunCounts:
         """A range tree over (n,) `steps` below `size`. Tiles on step `size` are left out."""
         exact = self._exact.grouped(steps, size + 1)[:size]
         return range_tree(exact, self.meter, what, share, people, finest)
 
-    def slab_spread(self, axis: int, slabs: Spread) -> Spread:
+    def slab_spread(self, axis: int, slabs: RunCounts) -> RunCounts:
         """A spread over the slabs of an axis, as one over its steps."""
-        return Spread(self._edges[axis][slabs.edges], slabs.people)
+        return RunCounts(self._edges[axis][slabs.edges], slabs.people)
 
     def centroids(self, labels: Ints) -> tuple[Floats, Floats]:
         """By the guess: the (m, d) mean place and the (m,) people of each label."""
@@ -122,15 +122,15 @@ def product(axes: list[Floats]) -> Floats:
     return np.reshape(np.meshgrid(*axes, indexing="ij"), (len(axes), -1))
 
 
-def _slab_edges(spread: Spread, slabs: int) -> Ints:
+def _slab_edges(spread: RunCounts, slabs: int) -> Ints:
     people, widths = spread.people, np.diff(spread.edges)
     claims = np.array([people, np.sqrt(people * widths), widths, np.ones(len(people))])
-    blend = Spread(spread.edges, SLAB_PARTS / claims.sum(axis=1) @ claims)
+    blend = RunCounts(spread.edges, SLAB_PARTS / claims.sum(axis=1) @ claims)
     inner = np.rint(blend.quantiles(np.arange(1, slabs) / slabs)).astype(np.int64)
     return np.unique(np.r_[0, inner, STEPS])
 
 
-def _slabs(spread: Spread, edges: Ints, unseen: float) -> tuple[Floats, Floats]:
+def _slabs(spread: RunCounts, edges: Ints, unseen: float) -> tuple[Floats, Floats]:
     """The part of the people that each slab is thought to hold, and their mean step."""
     runs = spread.people * ((1 - unseen) / spread.people.sum()) + unseen / len(spread.people)
     cuts = np.union1d(edges, spread.edges)

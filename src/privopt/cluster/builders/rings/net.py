@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from privopt.cluster.builders.rings.grid import Grid, coordinates, product
-from privopt.cluster.builders.rings.ranges import Spread
+from privopt.cluster.builders.rings.ranges import RunCounts
 from privopt.numerics.arrays import Flags, Floats, Ints
 
 # A range tree is opened down to runs of this part of the gap between quantiles.
@@ -24,7 +24,7 @@ def quantiles_for(fraction: float) -> int:
     return math.ceil(2 / fraction)
 
 
-def net_axes(spreads: list[Spread], half_widths: Floats, quantiles: int) -> list[Floats]:
+def net_axes(spreads: list[RunCounts], half_widths: Floats, quantiles: int) -> list[Floats]:
     """The net's ascending unit coordinates on each axis."""
     levels = (np.arange(quantiles) + 0.5) / quantiles
     return [
@@ -35,7 +35,7 @@ def net_axes(spreads: list[Spread], half_widths: Floats, quantiles: int) -> list
 
 def survivor_spreads(
     grid: Grid, alive: Flags, share: float, people: float, quantiles: int
-) -> list[Spread]:
+) -> list[RunCounts]:
     """The range tree of each axis, for the people in some of the tiles."""
     spreads, each = [], share / len(grid.shape)
     for axis, slabs in enumerate(np.indices(grid.shape)):

@@ -18,8 +18,7 @@ from privopt.cluster.builders.rings.geometry import (
     offsets_from_nearest,
     ring_cells,
 )
-from privopt.cluster.methods import TREE_DIMENSIONS
-from privopt.data.domains import public_numbers
+from privopt.data.domains import FEW_DIMENSIONS, public_numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
@@ -86,8 +85,8 @@ def nonprivate_coreset(
     The rings are around an approximate k-median. `gamma` is as for `ring_coreset`.
     """
     rows, k, gamma = _rows(points), check_site_count("k", k), check_gamma(gamma)
-    if rows.shape[1] > TREE_DIMENSIONS:
-        raise InputError(f"Rings take at most {TREE_DIMENSIONS} columns. Project the points first.")
+    if rows.shape[1] > FEW_DIMENSIONS:
+        raise InputError(f"Rings take at most {FEW_DIMENSIONS} columns. Project the points first.")
     unit = rows - rows.mean(axis=0)
     unit /= np.abs(unit).max() or 1.0
     rng, columns = np.random.default_rng(seed), as_columns(unit)

@@ -19,7 +19,7 @@ WORTH_OPENING = 4.0
 
 
 @dataclass(frozen=True)
-class Spread:
+class RunCounts:
     """Publishable: `people[i]` are on the steps from `edges[i]` up to `edges[i + 1]`."""
 
     edges: Ints
@@ -39,7 +39,7 @@ class Spread:
 
 def range_tree(
     exact: Exact, meter: Meter, what: str, share: float, people: float, finest: float
-) -> Spread:
+) -> RunCounts:
     """Divide a positive, noisy number of `people` between the steps, whose weights are `exact`.
 
     A run with less than the part `finest` of the people is left whole.
@@ -65,7 +65,7 @@ def range_tree(
         opened = (held > fewest) & (np.diff(edges) > 1)
         if not opened.any():
             break
-    return Spread(edges, held)
+    return RunCounts(edges, held)
 
 
 def _nearest_division(counts: Floats, totals: Floats) -> Floats:
