@@ -9,7 +9,7 @@ import pytest
 from saved_files import QUESTIONS, RELEASES, SAVED, contents
 
 import privopt as po
-from privopt.cluster.methods import SUMMARIES
+from privopt.cluster.coreset import SUMMARIES
 from privopt.loading import KINDS
 
 # The points, the people and the mean distance to the domain's centre, when each was saved.

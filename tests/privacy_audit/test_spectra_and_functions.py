@@ -12,6 +12,7 @@ import privopt as po
 from privopt.measure import moments
 from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
+from privopt.privacy.unsealing import unsealed
 from privopt.query.pca import spectrum
 
 budgets = pytest.mark.parametrize("budget", [{"rho": 0.5}, {"epsilon": 2}], ids=["zcdp", "pure"])
@@ -39,19 +40,21 @@ def measured(monkeypatch):
     """The mean's and the moments' exact values, norms and bounds. The tape misses a primitive's."""
     inputs = []
 
-    def watch(owner, name, wanted, norm, bound):
+    def watch(owner, name, wanted, norm):
         real = getattr(owner, name)
 
         def noting(meter, what, exact, **options):
-            if what == wanted:
-                inputs.append((exact.copy(), norm, options[bound]))
+            if what == wanted and "trace" in options:
+                inputs.append((exact.copy(), norm, options["trace"]))
+            elif what == wanted:
+                inputs.append((unsealed(exact).copy(), norm, exact.l2))
             return real(meter, what, exact, **options)
 
         monkeypatch.setattr(owner, name, noting)
 
-    watch(spectrum, "noisy_euclidean", "the mean", length_squared, "sensitivity")
-    watch(Meter, "noisy", "second moments", length_squared, "sensitivity")
-    watch(moments, "noisy_wishart", "second moments", trace_squared, "trace")
+    watch(spectrum, "noisy_euclidean", "the mean", length_squared)
+    watch(Meter, "noisy", "second moments", length_squared)
+    watch(moments, "noisy_wishart", "second moments", trace_squared)
     return inputs
 
 

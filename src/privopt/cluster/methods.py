@@ -45,14 +45,6 @@ METHODS = {
     "lsh": Method("privopt.cluster.builders.lsh"),
 }
 
-# By each type's `method`, which is the name that it is saved under.
-SUMMARIES = {
-    "tree": "privopt.cluster.summaries.tree:TreeSummary",
-    "voronoi": "privopt.cluster.summaries.voronoi:VoronoiSummary",
-    "pool": "privopt.cluster.summaries.pool:Pool",
-    "histogram": "privopt.cluster.summaries.histogram:HistogramSummary",
-}
-
 
 def choose_method(name: str, domain: Domain) -> Builder:
     if name == "auto":
@@ -69,8 +61,3 @@ def choose_method(name: str, domain: Domain) -> Builder:
             f"The method {name!r} needs a Box or a Ball. Use method='auto' for a Region."
         )
     return cast(Builder, resolve_name(method.module))
-
-
-def summary_type(name: str) -> type[Summary]:
-    """Raise KeyError if no summary is saved under this name."""
-    return cast(type[Summary], resolve_name(SUMMARIES[name]))
