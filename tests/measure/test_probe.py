@@ -89,3 +89,14 @@ def test_laplace_noise_invents_no_losses():
     source = open_source(np.tile(GOOD, (3, 1)), CITY, None, None)
     meters = (Meter(parse_budget(epsilon=1, delta=None, rho=None)) for _ in range(1500))
     assert not any(run_probe(source, meter).losses for meter in meters)
+
+
+@pytest.mark.usefixtures("seeded")
+@pytest.mark.parametrize("budget", [{"epsilon": 1}, {"epsilon": 1, "delta": 1e-6}])
+@pytest.mark.parametrize(("method", "width"), [("auto", 2), ("rings", 2), ("lsh", 2), ("auto", 5)])
+def test_a_person_with_a_dropped_row_still_counts_in_full(method, width, budget):
+    homes = np.random.default_rng(0).normal(0.5, 0.05, (10_000, width))
+    rows, people = np.vstack([homes, np.full((8000, width), np.nan)]), np.r_[:10_000, :8000]
+    box = po.Box(np.zeros(width), 1)
+    coreset = po.coreset(rows, person=people, domain=box, method=method, **budget)
+    assert coreset.weights.sum() == pytest.approx(10_000, rel=0.03)

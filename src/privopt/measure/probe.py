@@ -15,6 +15,7 @@ from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 from privopt.errors import UnusableDataError
 from privopt.numerics.arrays import Ints
+from privopt.numerics.estimate import Noisy
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
 
@@ -27,6 +28,8 @@ TOLERATED = 0.007
 # a count stand out about once in a million, and stops a release less than once in 100 million.
 STANDS_OUT = {1: 9, 2: 5}
 STOPS = {1: 9, 2: 6}
+# Dropped rows that weigh this many deviations are worth a second count of the people.
+SUSPECT = 3
 # With fewer people than this many deviations, not even their number is known to a tenth.
 TOO_FEW = 10
 # A precise release says so if this share of its people could be dropped unseen.
@@ -63,6 +66,7 @@ class Probe:
     losses: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     stands_out: float = STANDS_OUT[2]
+    may_drop_rows: bool = False
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -84,6 +88,10 @@ class Probe:
         if not caveats and self.unseen > UNSEEN_SHARE * people:
             caveats = (f"{self._blind_spot()} `privopt check` counts them exactly.",)
         return replace(self, caveats=caveats)
+
+    def with_people(self, people: Noisy) -> "Probe":
+        count, deviation = float(people.values[0]), people.deviation
+        return replace(self, people=count, deviation=deviation, caveats=_too_few(count, deviation))
 
     def _blind_spot(self) -> str:
         return (
@@ -128,7 +136,8 @@ def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe
         for status, count in clear.items()
     )
     deviation = noisy.deviation * math.sqrt(2)
-    probe = Probe(usable, deviation, losses, _too_few(usable, deviation), stands_out)
+    drops = max(counts[RowStatus.CLIPPED + 1 :]) > SUSPECT * noisy.deviation
+    probe = Probe(usable, deviation, losses, _too_few(usable, deviation), stands_out, drops)
     return probe.unjudged() if isinstance(source.domain, Schema) else probe
 
 

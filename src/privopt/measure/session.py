@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 from privopt.data.domains import Domain
 from privopt.data.inputs import Person
+from privopt.data.schema import Schema
 from privopt.data.sources.opening import open_source
 from privopt.data.sources.source import Source
-from privopt.measure.probe import Probe, Probed, run_probe
-from privopt.measure.statements import describe
-from privopt.measure.statistic import Statistic
+from privopt.measure.probe import PROBE_SHARE, Probe, Probed, run_probe
+from privopt.measure.statements import describe, person_rules
+from privopt.measure.statistic import Statistic, TotalWeight
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
 
@@ -23,6 +24,12 @@ class Session:
     def __init__(self, source: Source, meter: Meter, probe: Probe, person: Person) -> None:
         self.domain, self.meter, self.probe, self.person = source.domain, meter, probe, person
         self._source = source
+        # The probe counts somebody with a dropped row only in part, and coresets take their number
+        # of people from it. Releases of tables count for themselves.
+        if probe.may_drop_rows and person_rules(person) and not isinstance(self.domain, Schema):
+            exact = self.total(TotalWeight())
+            people = meter.noisy("people with a usable row", exact, share=PROBE_SHARE)
+            self.probe = probe.with_people(people)
 
     @property
     def ahead(self) -> Any:

@@ -53,6 +53,15 @@ class Histogram(Statistic[Exact]):
         return Exact.proved(totals, l1=UNIT)
 
 
+class TotalWeight(Histogram):
+    """The people who have a usable row."""
+
+    shape = (1,)
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        totals += chunk.weights.sum()
+
+
 @kernel
 def add_at(totals: Ints, places: NDArray[np.integer[Any]], weights: Ints) -> None:
     """Add each row's weight to its place in a histogram."""

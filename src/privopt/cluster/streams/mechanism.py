@@ -25,10 +25,10 @@ from privopt.cluster.streams.terms import Terms
 from privopt.data.domains import Domain
 from privopt.data.inputs import Person
 from privopt.data.sources.opening import read_rows
-from privopt.data.sources.source import Chunk, MemorySource, RawRows, usable
+from privopt.data.sources.source import MemorySource, RawRows, usable
 from privopt.measure.probe import run_probe
 from privopt.measure.session import Session
-from privopt.measure.statistic import Histogram
+from privopt.measure.statistic import TotalWeight
 from privopt.numerics.arrays import Flags, Ints
 from privopt.privacy.accounting.budget import Budget
 from privopt.privacy.meter import Meter, prepaid_meter
@@ -133,7 +133,7 @@ def running_total(
         saved = store.read_arrays(STATE, partial(_formed_like, fresh))
         counts, spent, encoder.state = saved["counts"], saved["spent"], saved["state"]
     cells = CellFilter(prepaid_meter(budget), "running counts", spent, split=True)
-    counts[step] = unsealed(session.total(_People()))[0]
+    counts[step] = unsealed(session.total(TotalWeight()))[0]
     total = encoder.total(step, counts, cells)
     store.write_arrays(STATE, {"counts": counts, "spent": spent, "state": encoder.state})
     return total, float(encoder.deviations[step]) ** 2
@@ -146,10 +146,3 @@ def _formed_like(fresh: Arrays, saved: Arrays) -> Arrays:
         if not np.isfinite(saved[name]).all() or (name != "state" and saved[name].min() < 0):
             raise ValueError(f"{name} has a value out of range.")
     return saved
-
-
-class _People(Histogram):
-    shape = (1,)
-
-    def add(self, chunk: Chunk, totals: Ints) -> None:
-        totals += chunk.weights.sum()
