@@ -9,7 +9,9 @@ from covering import covered, plain_greedy, towns
 from scipy.optimize import linprog
 
 import privopt as po
-from privopt.cover.stopping import enough
+from privopt.cover.mechanism import Members
+from privopt.cover.ordering import enough
+from privopt.data.sources.incidence import Incidence
 from privopt.privacy.meter import new_meter
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -88,15 +90,22 @@ def test_a_fraction_just_out_of_reach_is_seldom_claimed():
     assert "short of" in repr(missed)
 
 
+def margins_of(people, fraction):
+    """Each set in turn holds this many people of its own. The last number are in none."""
+    starts, n_sets = np.append(0, np.cumsum(people[:-1])), len(people) - 1
+    incidence = Incidence(starts, np.arange(starts[-1]), people.sum())
+    return Members(n_sets, incidence, None).margins(np.arange(n_sets), fraction)
+
+
 def test_many_prefixes_that_just_fall_short_pass_no_more_often_than_one():
-    people = np.r_[4999, np.zeros(300, np.int64), 4000, 1001]
-    lengths = [enough(new_meter("", epsilon=1), people, 0.5, 0.9) for _ in range(400)]
+    margins = margins_of(np.r_[4999, np.zeros(300, np.int64), 4000, 1001], 0.5)
+    lengths = [enough(new_meter("", epsilon=1), margins, 0.9) for _ in range(400)]
     assert 20 <= sum(length < 302 for length in lengths) <= 56
 
 
 def test_the_margin_for_safety_is_small_however_many_sets_there_are():
-    people = np.r_[np.full(300, 10), np.zeros(3000, np.int64)]
-    lengths = [enough(new_meter("", epsilon=1), people, 0.9, 0.95) for _ in range(40)]
+    margins = margins_of(np.r_[np.full(300, 10), np.zeros(3000, np.int64)], 0.9)
+    lengths = [enough(new_meter("", epsilon=1), margins, 0.95) for _ in range(40)]
     assert 270 <= np.median(lengths) <= 276
 
 

@@ -10,10 +10,9 @@ import scipy.sparse
 from covering import covered, names_of, plain_greedy, table_of, towns
 
 import privopt as po
-from privopt.cover import gains
-from privopt.cover.matrix import Matrix
-from privopt.cover.members import Members
-from privopt.cover.request import Request, Run
+from privopt.cover import mechanism
+from privopt.cover.request import Request
+from privopt.data.sources.incidence import Incidence
 from privopt.data.sources.people import People
 
 MATRIX = towns(1500)
@@ -57,7 +56,7 @@ def test_every_form_of_matrix_gives_the_same_release_and_is_left_as_it_was():
 def test_repeated_entries_add_up_without_wrapping_around(form, as_coo):
     data = np.array([1, -1, 100, 100, 2, -1], np.int8)
     entries = form((data, [0, 0, 1, 1, 2, 2], [0, 2, 4, 6]))
-    matrix = Matrix.of(entries.tocoo() if as_coo else entries)
+    matrix = Incidence.of(entries.tocoo() if as_coo else entries)
     assert [matrix.members(at).tolist() for at in range(3)] == [[], [1], [2]]
     assert entries.data.tolist() == [1, -1, 100, 100, 2, -1]
 
@@ -93,16 +92,16 @@ class InParts:
 
 def run_on(data, goal, monkeypatch):
     monkeypatch.setattr(
-        Request, "open", lambda self, meter: nullcontext(Run(self, Members(40, data), meter))
+        Request, "open", lambda self, meter: nullcontext(mechanism.Members(40, data, meter))
     )
     return seeded_run(goal, MATRIX)
 
 
 @pytest.mark.parametrize(("goal", "watched"), [*((goal, 512) for goal in GOALS), ("order", 9)])
 def test_passes_give_the_same_release_as_memory(goal, watched, monkeypatch):
-    monkeypatch.setattr(gains, "WATCHED", watched)
+    monkeypatch.setattr(mechanism, "WATCHED", watched)
     names = pa.array(map(str, range(1500)), pa.large_string())
-    expected = run_on(Matrix.of_pairs(*MATRIX.nonzero(), names, 40), goal, monkeypatch)
+    expected = run_on(Incidence.of_pairs(*MATRIX.nonzero(), names, 40), goal, monkeypatch)
     assert run_on(InParts(MATRIX, 3), goal, monkeypatch) == expected
 
 

@@ -7,8 +7,9 @@ import scipy.sparse
 from scipy.optimize import minimize
 
 import privopt as po
-from privopt.lp.allocation.agents import Agents, Shortlist
+from privopt.lp.allocation.mechanism import Demand, _Agents
 from privopt.privacy.meter import UNIT
+from privopt.privacy.unsealing import unsealed
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -99,17 +100,18 @@ def test_a_response_is_the_best_one():
             constraints={"type": "ineq", "fun": lambda x: 1 - x.sum()},
             tol=1e-12,
         )
-        demand = Agents.of(values[None]).demand(prices, softness)
+        demand = _Agents.of(values[None]).demand(prices, softness)
         assert demand / UNIT == pytest.approx(best.x, abs=1e-4)
 
 
 def test_a_shortlist_gives_the_same_demand_as_all_the_values():
     rng = np.random.default_rng(2)
-    agents = Agents.of(rng.random((500, 6)) - 0.2)
-    shortlist, prices = Shortlist(agents), np.array([0.5] * 5 + [np.inf])
+    values = rng.random((500, 6)) - 0.2
+    agents, shortlist = _Agents.of(values), Demand(values, None, np.ones(6), None)
+    prices = np.array([0.5] * 5 + [np.inf])
     for step in np.repeat([0.1, 0.002, 0.3, 0.005], 15):
         prices = np.maximum(prices + step * rng.normal([1, 0, 0, 0, -1, 0]), 0)
-        assert np.array_equal(shortlist.demand(prices, 0.01), agents.demand(prices, 0.01))
+        assert np.array_equal(unsealed(shortlist.at(prices, 0.01)), agents.demand(prices, 0.01))
 
 
 def test_a_bundle_needs_only_the_saved_release_and_the_agents_own_values(tmp_path):

@@ -9,9 +9,8 @@ from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
 from privopt.cover.fractional import _paced
-from privopt.cover.lazy_greedy import LazyContest, Stage
-from privopt.cover.matrix import Matrix
-from privopt.cover.members import Members
+from privopt.cover.mechanism import Stage, _InMemory, _LazyGreedy
+from privopt.data.sources.incidence import Incidence
 from privopt.privacy.meter import UNIT
 from privopt.privacy.primitives.sample import Sample
 
@@ -77,7 +76,7 @@ def test_the_margins_of_a_partial_cover_keep_their_sensitivity(fraction, monkeyp
     calls = []
     monkeypatch.setattr("privopt.cover.ordering._order", lambda *_: np.arange(12))
     monkeypatch.setattr(
-        "privopt.cover.stopping.above_threshold",
+        "privopt.cover.mechanism.above_threshold",
         lambda _, __, margins, **options: calls.append((margins, options["sensitivity"])),
     )
     for data in (MATRIX, joined(np.eye(12)[4])):
@@ -91,9 +90,10 @@ def test_the_margins_of_a_partial_cover_keep_their_sensitivity(fraction, monkeyp
 def test_the_contest_keeps_its_promises_on_any_run(stages, row):
     """Bounds hold, a person's terms are never negative, and those taken add up to one person."""
     rng, everybody, largest = np.random.default_rng(0), Sample(bytes(16), 2**64 - 1), 0
+    depth = len(stages[0].care)
     for moving_on in (0.3, 0.8, 0.95, 0.95):
         without, within = (
-            LazyContest(Members(12, Matrix.of(data)), everybody, UNIT, stages, COSTS, None)
+            _LazyGreedy(_InMemory(Incidence.of(data), everybody, depth), UNIT, stages, COSTS, None)
             for data in (MATRIX, joined(row))
         )
         total = 0
@@ -167,7 +167,7 @@ def test_the_demand_under_truncated_noise_keeps_its_sensitivity(monkeypatch):
         calls.append((exact, sensitivity))
         return np.zeros(2), 1.0
 
-    monkeypatch.setattr("privopt.lp.allocation.auction.add_noise", add_noise)
+    monkeypatch.setattr("privopt.lp.allocation.mechanism.add_noise", add_noise)
     audit(lambda data: po.lp.allocate(data, [50, 80], **CERTAIN), values, np.r_[values, [[9, 9]]])
     (before, sensitivity), (after, _) = calls
     assert 0.999 < np.abs(after - before).sum() <= sensitivity

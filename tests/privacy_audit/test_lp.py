@@ -14,7 +14,6 @@ from replay import Leak, audit, check_sensitivity, cost_of, record, replay
 import privopt as po
 from privopt.lp import Columns, Constraints, Counts, Objective, Program, Rhs, Rows
 from privopt.lp.iterative import dense, descent, primal
-from privopt.lp.perturbation import perturbing
 from privopt.privacy.primitives.real_noise import add_noise
 
 BUDGETS = [{"epsilon": 1, "delta": 1e-6}, {"epsilon": 1}, {"rho": 0.1}]
@@ -60,8 +59,7 @@ def check(monkeypatch):
                 used = max(used, part)
         return used
 
-    for module in (perturbing, primal):
-        monkeypatch.setattr(module, "add_noise", noted)
+    monkeypatch.setattr("privopt.lp.mechanism.add_noise", noted)
     return check
 
 

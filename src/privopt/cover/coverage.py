@@ -3,17 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from privopt.cover.gains import track
-from privopt.cover.lazy_greedy import Stage, greedy
-from privopt.cover.members import Members
-from privopt.cover.request import COUNT_SHARE, Sets, check_request, prefer_epsilon
+from privopt.cover.mechanism import Stage
+from privopt.cover.request import COUNT_SHARE, Sets, check_request, count_covered, prefer_epsilon
 from privopt.cover.results import Cover
 from privopt.errors import check_count
-from privopt.numerics.arrays import Ints
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import UNIT, Meter, open_meter
+from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 
 # Dividing the budget among the picks adds less noise than sampling does if they are this few, and
@@ -55,26 +50,12 @@ def max_coverage(
         divide = k <= FEW_PICKS and max(rate, direct / k) >= LEAST_PART * direct
         if not divide or rate < direct / k:
             prefer_epsilon(meter)
-        with request.open(meter) as run:
+        with request.open(meter) as members:
             part = meter.remaining - COUNT_SHARE
             if divide:
-                chosen = _one_by_one(run.members, meter, k, part)
+                chosen = members.greedy_by_selections(k, part)
             else:
-                chosen = greedy(run.members, meter, [Stage()], share=part, most=k)
-            counts = run.count(chosen)
-            labels = request.labels_of(chosen)
-            return Cover(
-                chosen, labels, request.n_sets, float(k), *counts, statement=run.statement()
-            )
-
-
-def _one_by_one(members: Members, meter: Meter, k: int, share: float) -> Ints:
-    """Greedy on everybody. A person adds one to some gains and nothing to the rest."""
-    gains, weights = track(members, None, 1), np.array([UNIT, 0])
-    left, chosen = np.arange(members.n_sets), np.empty(k, np.int64)
-    for turn in range(k):
-        scores = gains.of(left, weights)
-        at = meter.select("choosing sets", scores, sensitivity=UNIT, share=share / k, monotone=True)
-        chosen[turn], left = left[at], np.delete(left, at)
-        gains.pick(int(chosen[turn]))
-    return chosen
+                chosen = members.greedy([Stage()], part, most=k)
+            labels, counts = request.labels_of(chosen), count_covered(members, chosen)
+            statement = request.statement(members)
+            return Cover(chosen, labels, request.n_sets, float(k), *counts, statement=statement)

@@ -6,12 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from privopt.cover.dense import dense_weights
-from privopt.cover.lazy_greedy import MAX_PRICE, Stage, falling_prices, greedy
-from privopt.cover.request import COUNT_SHARE, Costs, Sets, check_request, prefer_epsilon
+from privopt.cover.mechanism import MAX_DEPTH, MAX_PRICE, MAX_TOTAL, Members, Stage
+from privopt.cover.request import (
+    COUNT_SHARE,
+    Costs,
+    Sets,
+    check_request,
+    count_covered,
+    falling_prices,
+    prefer_epsilon,
+)
 from privopt.cover.results import FractionalCover
 from privopt.errors import InputError, check_choice, check_number
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
@@ -23,8 +30,10 @@ PACE_STEP = 0.25
 BAR = 2
 # What the dearest set still pays at the end, so that noise seldom takes it.
 LAST_PRICE = 3
-# What the dense method spends on guessing how many sets a cover needs.
-GUESS_SHARE = 0.1
+# What the dense method spends on guessing how many sets a cover needs, on counting the people, and
+# on scaling its picks.
+GUESS_SHARE, PEOPLE_SHARE, SCALE_SHARE = 0.1, 0.01, 0.04
+MAX_ROUNDS = 5000
 
 
 def fractional_cover(
@@ -61,19 +70,18 @@ def fractional_cover(
     ) as meter:
         if method == "auto":
             prefer_epsilon(meter)
-        with request.open(meter) as run:
+        with request.open(meter) as members:
             part = meter.remaining - COUNT_SHARE
             if method == "auto":
-                picks = greedy(run.members, meter, _paced(prices, depth), share=part, costs=prices)
+                picks = members.greedy(list(_paced(prices, depth)), part, prices)
             else:
-                guess = greedy(run.members, meter, _paced(prices, 1), share=GUESS_SHARE)
+                guess = members.greedy(list(_paced(prices, 1)), GUESS_SHARE)
                 size, part = max(len(guess), 1), part - GUESS_SHARE
-                picks, depth = dense_weights(run.members, meter, size, depth, part)
+                picks, depth = _dense_weights(members, size, depth, part)
             x = np.minimum(np.bincount(picks, minlength=request.n_sets) / depth, 1)
-            counts = run.count(picks, depth)
-            return FractionalCover(
-                x, request.labels, float(prices @ x), *counts, statement=run.statement()
-            )
+            cost, counts = float(prices @ x), count_covered(members, picks, depth)
+            statement = request.statement(members)
+            return FractionalCover(x, request.labels, cost, *counts, statement=statement)
 
 
 def _paced(costs: Floats, depth: int) -> Iterator[Stage]:
@@ -100,3 +108,29 @@ def _paced(costs: Floats, depth: int) -> Iterator[Stage]:
         # Few steps, since each is a chance for noise to take a set that nobody needs.
         for price in falling_prices(level, LAST_PRICE / paid.max(), step=0.4):
             yield Stage(price, bar, care(depth), whole)
+
+
+def _dense_weights(members: Members, size: int, depth: int, share: float) -> tuple[Ints, int]:
+    """The picks of dense multiplicative weights, and how many of them make a person covered.
+
+    Hsu, Roth, Roughgarden and Ullman, "Privately Solving Linear Programs". Each round selects a set
+    by the weight of its members, and the answer is in proportion to the picks. The rounds compose.
+
+    size: a public guess at how many sets a cover needs. There are `depth` rounds for each.
+    """
+    meter, rounds, classes = members.meter, min(size * depth, MAX_ROUNDS), min(4 * depth, MAX_DEPTH)
+    part = (share - SCALE_SHARE - PEOPLE_SHARE) / rounds
+    exact = members.by_times_covered(np.empty(0, np.int64), 1)[:1]
+    everybody = meter.noisy("counting people", exact, share=PEOPLE_SHARE).values[0]
+    # The best set holds at least total / size of the weight, which must stand out from the noise.
+    noise = meter.deviation(part) * (math.sqrt(2) if meter.budget.pure else 1)
+    # With a total near the number of people, though, all would weigh the same.
+    total = max(min(size * noise * (1 + math.log(members.n_sets)), everybody / 3, MAX_TOTAL), 1)
+    picks = np.empty(rounds, np.int64)
+    for turn in range(rounds):
+        scores = members.dense_scores(picks[:turn], classes, total)
+        picks[turn] = meter.select("choosing sets", scores, share=part)
+    exact = members.by_times_covered(picks, classes)
+    people = meter.noisy("scaling the cover", exact, share=SCALE_SHARE).values
+    # The method promises nothing to fewer people than the total, so a tenth of that may be left.
+    return picks, max(int(np.argmax(np.cumsum(people) > total / 10)), 1)

@@ -4,29 +4,38 @@ A list of sets that covers everybody cannot be private: a set with one member wo
 """
 
 import math
+from fractions import Fraction
 from typing import Any
 
-from privopt.cover.lazy_greedy import MAX_PRICE, Stage, falling_prices, greedy
+import numpy as np
+
+from privopt.cover.mechanism import MAX_PRICE, Members, Stage, first_above
 from privopt.cover.request import (
     COUNT_SHARE,
     Costs,
-    Run,
     Sets,
     check_request,
+    count_covered,
+    falling_prices,
     prefer_epsilon,
 )
 from privopt.cover.results import Cover, Ordering
-from privopt.cover.stopping import GUESS_SHARE, TEST_SHARE, enough
 from privopt.errors import check_number
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import check_confidence
+from privopt.privacy.accounting.budget import pure_epsilon
+from privopt.privacy.exact import Exact
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import open_meter
+from privopt.privacy.meter import UNIT, Meter, open_meter
+from privopt.privacy.primitives.sparse_vector import noise_scales
 from privopt.privacy.storage import FilePath
 
 # The score for lowering the price, in logarithms of the number of sets. To cover everybody, a set
 # whose gain is hidden should be taken once its price is small. A partial cover can pass it over.
 BAR_FOR_ALL, BAR_FOR_MOST = -0.5, 0.15
+GUESS_SHARE, TEST_SHARE = 0.04, 0.18
+# In logarithms of the lengths: the least distance from the guess, and each one over the last.
+NEAREST, GROWTH = 0.005, 1.15
 
 
 def set_cover(
@@ -54,11 +63,10 @@ def set_cover(
         "set cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         prefer_epsilon(meter)
-        with request.open(meter) as run:
-            order = _order(run, prices, BAR_FOR_ALL, meter.remaining)
-            return Ordering(
-                order, request.labels_of(order), request.n_sets, statement=run.statement()
-            )
+        with request.open(meter) as members:
+            order = _order(members, prices, BAR_FOR_ALL, meter.remaining)
+            labels, statement = request.labels_of(order), request.statement(members)
+            return Ordering(order, labels, request.n_sets, statement=statement)
 
 
 def partial_cover(
@@ -92,23 +100,23 @@ def partial_cover(
         "partial cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
         prefer_epsilon(meter)
-        with request.open(meter) as run:
+        with request.open(meter) as members:
             part = meter.remaining - GUESS_SHARE - TEST_SHARE - COUNT_SHARE
-            order = _order(run, prices, BAR_FOR_MOST, part)
-            length = enough(meter, run.members.by_first_place(order), fraction, confidence)
+            order = _order(members, prices, BAR_FOR_MOST, part)
+            length = enough(meter, members.margins(order, fraction), confidence)
             chosen = order[:length]
             return Cover(
                 chosen,
                 request.labels_of(chosen),
                 request.n_sets,
                 float(prices[chosen].sum()),
-                *run.count(chosen),
+                *count_covered(members, chosen),
                 reached=length is not None,
-                statement=run.statement(),
+                statement=request.statement(members),
             )
 
 
-def _order(run: Run, costs: Floats, bar: float, share: float) -> Ints:
+def _order(members: Members, costs: Floats, bar: float, share: float) -> Ints:
     """Take the sets whose gain is worth their cost, at a price that keeps falling.
 
     Dividing gains by costs would drown them in noise, and shuffle dear sets among cheap ones. Here
@@ -118,4 +126,37 @@ def _order(run: Run, costs: Floats, bar: float, share: float) -> Ints:
     if costs.min() < costs.max():
         prices = falling_prices(MAX_PRICE / costs[costs > 0].min(), 1 / costs.max())
         stages = [Stage(price, bar * math.log(len(costs))) for price in prices]
-    return greedy(run.members, run.meter, [*stages, Stage()], share=share, costs=costs)
+    return members.greedy([*stages, Stage()], share, costs)
+
+
+def enough(meter: Meter, margins: Exact, confidence: float) -> int | None:
+    """The length of a prefix whose margin is above 0, or None if even the whole looks short.
+
+    The sparse vector technique runs twice. The first run goes up the prefixes, and only guesses
+    where the margin passes 0. The second comes down through a list of lengths that is dense near
+    the guess, and ends at the first that looks short. Margins only fall on the way. So the answer
+    is short only if the first short prefix on the list passes, which is one event, however many
+    tests there are: the bar's noise must exceed that test's by over `safety`. Both are geometric
+    with one scale, so that has chance ≤ exp(-safety / scale) / 2.
+    """
+    # The best of several tests passes early, by about their scale.
+    early, (most,) = _scale(meter, GUESS_SHARE), margins.shape
+    guess = first_above(meter, "guessing where to stop", margins, early, GUESS_SHARE)
+    lengths = _lengths_around(most if guess is None else guess + 1, most)
+    safety = math.ceil(_scale(meter, TEST_SHARE) * max(-math.log(2 * (1 - confidence)), 0))
+    short = first_above(meter, "deciding where to stop", -margins[lengths - 1], -safety, TEST_SHARE)
+    passed = lengths[:short]
+    return int(passed[-1]) if len(passed) else None
+
+
+def _scale(meter: Meter, share: float) -> int:
+    cost = meter.budget.amount * Fraction(share)
+    epsilon = cost if meter.budget.pure else pure_epsilon(cost)
+    return max(noise_scales(epsilon, UNIT, 1, monotone=True))
+
+
+def _lengths_around(guess: int, most: int) -> Ints:
+    """From `most` down to 1. Few are far above the guess, since any could fail by chance."""
+    distances = NEAREST * GROWTH ** np.arange(math.log(math.log(most + 1) / NEAREST, GROWTH) + 1)
+    lengths = guess * np.exp([0, *distances, *-distances])
+    return np.unique(lengths.round().clip(1, most).astype(np.int64))[::-1]

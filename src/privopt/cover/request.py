@@ -1,26 +1,23 @@
 """What all covering calls share: checking the public arguments, and opening the people."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import ArrayLike
 
-from privopt.cover.matrix import Matrix
-from privopt.cover.members import Members, matrix_of
+from privopt.cover.mechanism import Members, classified, open_members
 from privopt.data.domains import MIN_EXTENT, public_numbers
 from privopt.data.schema import Label, Schema
-from privopt.data.sources.people import open_people
 from privopt.errors import InputError
-from privopt.measure.probe import run_probe
-from privopt.measure.statements import PERSON_RULES, describe
+from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT, protects
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, interval
-from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
 
 Sets: TypeAlias = int | Iterable[Label] | None
@@ -29,7 +26,6 @@ Costs: TypeAlias = ArrayLike | Mapping[Any, float] | None
 # Every draw looks at every set, so the work grows as their number times the number of picks.
 MAX_SETS = 1_000_000
 MAX_PICKS_TIMES_SETS = 2_500_000_000
-MAX_MATRIX_ROWS = 2**31 - 1
 COUNT_SHARE = 0.04
 
 
@@ -81,62 +77,27 @@ class Request:
     def labels_of(self, sets: Ints) -> tuple[Label, ...] | None:
         return None if self.labels is None else tuple(self.labels[at] for at in sets)
 
-    @contextmanager
-    def open(self, meter: Meter) -> Iterator["Run"]:
-        if self.schema is None or self.person is None:
-            yield Run(self, Members(self.n_sets, Matrix.of(self.data)), meter)
-            return
-        with closing(open_people(self.data, self.schema, None, self.person)) as source:
-            findings, whole = run_probe(source, meter).findings, source.whole
-            data = source if whole is None else matrix_of(whole, self.n_sets)
-            yield Run(self, Members(self.n_sets, data), meter, findings)
+    def open(self, meter: Meter) -> AbstractContextManager[Members]:
+        return open_members(self.data, self.n_sets, self.schema, self.person, meter)
 
-
-@dataclass(frozen=True, repr=False)
-class Run:
-    request: Request
-    members: Members
-    meter: Meter
-    findings: tuple[str, ...] = ()
-
-    def count(self, picks: Ints, depth: int = 1) -> tuple[Estimate, Estimate]:
-        """Spend what is left on the people covered `depth` times, and the others.
-
-        A person is in one of the two counts, so the sensitivity is one person in L1 and L2.
-        """
-        people, meter = self.members.by_times_covered(picks, depth), self.meter
-        exact = np.array([people[-1], people[:-1].sum()]) * UNIT
-        noisy = meter.noisy(
-            "counting who is covered", exact, sensitivity=UNIT, share=meter.remaining
-        )
-        covered, uncovered = (
-            Estimate(
-                *(max(end, 0.0) for end in interval(count, noisy.deviation, meter.budget.pure))
-            )
-            for count in noisy.values
-        )
-        return covered, uncovered
-
-    def statement(self) -> Statement:
-        request = self.request
-        public = (f"The {request.n_sets:,} sets, with their names and costs.",)
-        if request.schema is None:
-            return self.meter.statement(
+    def statement(self, members: Members) -> Statement:
+        public = (f"The {self.n_sets:,} sets, with their names and costs.",)
+        if self.schema is None:
+            return members.meter.statement(
                 protects="Adding or removing one person, who is one row of the matrix, with all "
                 "their sets. The number of people is private too.",
                 public=public,
                 rules=("A person belongs to a set if their entry is above 0.",),
             )
-        table = describe(self.meter, request.schema, request.person)
-        return self.meter.statement(
-            protects=table.protects,
-            public=(*public, *table.public[1:]),
+        return members.meter.statement(
+            protects=protects(self.person),
+            public=(*public, LAYOUT),
             rules=(
                 "Each person counts once in each of their sets, however many rows say so.",
-                *PERSON_RULES[1:],
+                *IDENTIFIER_RULES,
                 "A row whose set is not listed is dropped, and so is a person with no other row.",
             ),
-            findings=self.findings,
+            findings=members.findings,
         )
 
 
@@ -145,17 +106,11 @@ def check_request(data: Any, sets: Sets, column: str, person: str | None) -> Req
     schema = None if sets is None else _schema(sets, column)
     listed = None if schema is None else schema.columns[str(column)]
     labels = listed if isinstance(listed, tuple) else None
-    if person is None:
-        data = as_array(data)
-        n_sets = data.shape[1]
+    data, n_sets = classified(data, person)
+    if n_sets is not None:
         if schema is not None and schema.sizes[0] != n_sets:
             raise InputError(f"sets must name each of the matrix's {n_sets:,} columns.")
         schema = None
-    elif not isinstance(person, str) or scipy.sparse.issparse(data):
-        raise InputError(
-            "person is the name of a table's column. In a matrix each row is a different person, "
-            "so merge each person's rows and leave person out."
-        )
     elif schema is None:
         raise InputError(
             "Set sets to the public list of the sets' names, or to their number if they are "
@@ -168,22 +123,21 @@ def check_request(data: Any, sets: Sets, column: str, person: str | None) -> Req
     return Request(data, schema, person, n_sets, labels)
 
 
-def as_array(data: Any) -> Any:
-    if isinstance(data, list | tuple):
-        try:
-            data = np.array(data, np.float64)
-        except (TypeError, ValueError, OverflowError):
-            data = None
-    is_array = isinstance(data, np.ndarray) or scipy.sparse.issparse(data)
-    if not is_array or data.ndim != 2 or data.dtype.kind not in "biuf":
-        raise InputError(
-            "Give a sparse or dense array of numbers, with a row for each person and a column for "
-            "each set. For a file or data frame with a row for each person and set, set person and "
-            "column to those columns' names, and sets to the public list of sets."
-        )
-    if data.shape[0] > MAX_MATRIX_ROWS:
-        raise InputError("A matrix must have fewer than 2³¹ rows. Give a table of people and sets.")
-    return data
+def count_covered(members: Members, picks: Ints, depth: int = 1) -> tuple[Estimate, Estimate]:
+    """Spend what is left on the people covered `depth` times, and the others."""
+    meter, people = members.meter, members.by_times_covered(picks, depth)
+    exact = people.merged(np.array([0, depth]))[::-1]
+    noisy = meter.noisy("counting who is covered", exact, share=meter.remaining)
+    covered, uncovered = (
+        Estimate(*(max(end, 0.0) for end in interval(count, noisy.deviation, meter.budget.pure)))
+        for count in noisy.values
+    )
+    return covered, uncovered
+
+
+def falling_prices(highest: float, lowest: float, step: float = 0.1) -> Floats:
+    """Prices from `highest` down to `lowest`, whose logarithms are at most `step` apart."""
+    return np.geomspace(highest, lowest, 2 + math.ceil(abs(math.log(highest / lowest)) / step))
 
 
 def prefer_epsilon(meter: Meter) -> None:

@@ -5,10 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from privopt.cover.matrix import Matrix
-from privopt.cover.request import as_array
+from privopt.cover.mechanism import own_places
 from privopt.data.schema import Label
-from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import Release
@@ -35,10 +33,7 @@ class _Sequence(Release):
 
     def assign(self, people_by_sets: Any) -> Ints:
         """Each row's first set, or -1 for none. NOT private: an entry is for its owner alone."""
-        entries = as_array(people_by_sets)
-        if entries.shape[1] != self.n_sets:
-            raise InputError(f"people_by_sets must have {self.n_sets} columns, one for each set.")
-        return np.append(self.sets, -1)[Matrix.of(entries).first_places(self.sets)]
+        return np.append(self.sets, -1)[own_places(people_by_sets, self.sets, self.n_sets)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

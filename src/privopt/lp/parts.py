@@ -1,7 +1,7 @@
 """Which part of a program is private, and how far one person can move it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Literal
@@ -37,7 +37,7 @@ class Counts:
     """
 
     data: Any
-    by: str | Sequence[str] | None = None
+    by: str | Collection[str] | None = None
     _: KW_ONLY
     person: Person = Unstated.PERSON
     amount: str | None = None

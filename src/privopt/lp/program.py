@@ -1,7 +1,7 @@
 """A linear program, in the one form that every solver here takes, and changed copies of it."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
@@ -28,7 +28,8 @@ class Program:
     integrality: 1 for each variable that must be whole, and 0 for the others.
     row_names: for the rows of A_ub, then A_eq, then ranges. Rows are numbered in that order.
 
-    A program holds exact private values, so it is never part of a result.
+    A program holds exact private values, so it is never part of a result. A solve begins by
+    splitting them off, and its methods see only the public rest.
     """
 
     def __init__(
@@ -44,8 +45,8 @@ class Program:
         integrality: ArrayLike | None = None,
         maximize: bool = False,
         constant: float = 0.0,
-        row_names: Sequence[str] | None = None,
-        column_names: Sequence[str] | None = None,
+        row_names: Collection[str] | None = None,
+        column_names: Collection[str] | None = None,
     ) -> None:
         self.c = np.atleast_1d(numbers("c", c).squeeze())
         if self.c.ndim != 1 or not len(self.c):
@@ -127,14 +128,11 @@ def picked(kind: str, pick: Pick, names: Names, count: int) -> Ints:
 
 def numbers(name: str, values: Any) -> Floats:
     try:
-        return np.array(values).astype(np.float64, casting=_casting(values))
+        # Complex numbers must fail, and Python's own numbers and None must pass.
+        given = np.array(values)
+        return given.astype(np.float64, casting="same_kind" if np.iscomplexobj(given) else "unsafe")
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must hold only real numbers, in rows of equal length.") from None
-
-
-def _casting(values: Any) -> Any:
-    """Complex numbers must fail, and Python's own numbers and None must pass."""
-    return "same_kind" if np.iscomplexobj(values) else "unsafe"
 
 
 def spread(name: str, values: Any, count: int) -> Floats:
@@ -182,13 +180,25 @@ def _bounds(bounds: Any, width: int) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def _names(what: str, given: Sequence[str] | None, count: int) -> Names:
+def _names(what: str, given: Collection[str] | None, count: int) -> Names:
     if given is None:
         return None
     names = tuple(map(str, given))
     if len(names) != count or len(set(names)) != count:
         raise InputError(f"{what} must give each one a name of its own.")
     return names
+
+
+def sides_of(program: Program, rows: Ints, *, private: bool = False) -> tuple[Ints, Ints, Floats]:
+    """The row, side and value of each finite right-hand side. An equality has one, of side 0.
+
+    Private sides must not be compared, so they make an equality only if they were given as one.
+    """
+    equal = (~program.inequalities if private else program.row_lower == program.row_upper)[rows]
+    limits = np.column_stack([program.row_lower[rows], program.row_upper[rows]])
+    limits[equal, 0] = -np.inf
+    at, upper = np.nonzero(np.isfinite(limits))
+    return rows[at], np.where(equal[at], 0, 2 * upper - 1), limits[at, upper]
 
 
 def changed(program: Program, **attributes: Any) -> Program:
@@ -198,8 +208,9 @@ def changed(program: Program, **attributes: Any) -> Program:
     return result
 
 
-def only_rows(program: Program, rows: Ints | Flags) -> Program:
-    kept = {name: getattr(program, name)[rows] for name in BY_ROW}
+def without_rows(program: Program, rows: Ints) -> Program:
+    others = ~np.isin(np.arange(len(program.row_lower)), rows)
+    kept = {name: getattr(program, name)[others] for name in BY_ROW}
     return changed(program, **kept, row_names=None)
 
 

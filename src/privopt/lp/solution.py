@@ -11,6 +11,8 @@ from privopt.privacy.storage import SavedRelease
 Status = Literal["solved", "feasible", "stopped", "too tight", "infeasible", "unbounded", "failed"]
 Method = Literal["perturb", "weights", "gradient"]
 
+# The probability with which a guarantee holds, if it cannot be certain and the caller names none.
+CONFIDENCE = 0.999999
 ROWS_SHOWN = 5
 WITH_X = ("solved", "feasible")
 # Files from 0.3.0 capped each row, and say so only in this rule of their statement.

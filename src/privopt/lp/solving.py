@@ -3,21 +3,20 @@
 import math
 import os
 from dataclasses import replace
+from typing import Literal
 
 from privopt.errors import InputError, check_choice, check_count, check_number
-from privopt.lp.entries import Entries
-from privopt.lp.iterative.constraints import Crowd
-from privopt.lp.iterative.dense import MAX_TOTAL, Oracle, reweigh
-from privopt.lp.iterative.descent import descend
-from privopt.lp.iterative.primal import plan, solve_primal
-from privopt.lp.iterative.simplex import Simplex
-from privopt.lp.margins import CONFIDENCE
+from privopt.lp.iterative.dense import Oracle, reweigh
+from privopt.lp.iterative.descent import checked, descend
+from privopt.lp.iterative.mechanism import MAX_TOTAL, PrivateConstraints
+from privopt.lp.iterative.primal import plan, simplex_for, solve_primal
+from privopt.lp.mechanism import Entries, Simplex
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
 from privopt.lp.perturbation.certifying import TOLERANCE
 from privopt.lp.perturbation.perturbing import Choice, choose_noise, perturb
 from privopt.lp.program import Program
 from privopt.lp.reading import read
-from privopt.lp.solution import WITH_X, Method, Outcome, Solution
+from privopt.lp.solution import CONFIDENCE, WITH_X, Method, Outcome, Solution
 from privopt.lp.solver import DEFAULT_SECONDS, Search
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -37,7 +36,7 @@ def solve(
     rho: float | None = None,
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
-    method: str = "auto",
+    method: Literal["auto", "perturb", "weights", "gradient"] = "auto",
     confidence: float | None = None,
     tolerance: float | None = None,
     radius: float | None = None,
@@ -80,30 +79,32 @@ def solve(
     with open_meter("linear program", **budget) as meter:
         program = program if isinstance(program, Program) else read(program)
         if isinstance(private, Constraints):
-            crowd, likely = Crowd(program, private), _below_one(confidence)
+            people = PrivateConstraints(program, private, meter.norm)
+            likely = _below_one(confidence)
             if method == "weights" or oracle is not None:
                 used: Method = "weights"
-                point = reweigh(meter, crowd, private.unsatisfied, oracle)
+                point = reweigh(meter, people, private.unsatisfied, oracle)
             else:
-                used, point = "gradient", descend(meter, crowd, private.unsatisfied)
+                used, point = "gradient", descend(meter, people, private.unsatisfied)
             allowed = TOLERANCE if tolerance is None else float(tolerance)
-            outcome = crowd.outcome(meter, point, allowed, likely)
-            return _published(program, outcome, used, crowd.statement(meter))
+            outcome = checked(meter, people, point, allowed, likely)
+            return _published(people.public, outcome, used, people.statement(meter))
         entries = Entries(program, private)
+        public = entries.public
         if method == "weights":
-            simplex: Simplex | None = Simplex(entries, radius)
+            simplex: Simplex | None = simplex_for(entries, radius)
         else:
             choice = choose_noise(meter, entries, confidence)
             wanted = method == "auto" and confidence != 1
             simplex = _better_simplex(meter, entries, choice, radius) if wanted else None
         if time_limit is None:
-            time_limit = DEFAULT_SECONDS if program.integer.any() else math.inf
+            time_limit = DEFAULT_SECONDS if public.integer.any() else math.inf
         search = Search(float(time_limit))
         if simplex is None:
             used, outcome = "perturb", perturb(meter, entries, choice, search, tolerance)
         else:
             used, outcome = "weights", solve_primal(meter, entries, simplex, _below_one(confidence))
-        solution = _published(program, outcome, used, entries.statement(meter), entries.clipping)
+        solution = _published(public, outcome, used, entries.statement(meter), entries.clipping)
         if (interruption := search.interruption) is not None:
             vars(interruption)["solution"] = solution
             interruption.add_note("The result so far is this exception's attribute `solution`.")
@@ -121,11 +122,11 @@ def _better_simplex(
     if entries.total < MANY_ENTRIES * entries.each:
         return None
     try:
-        simplex = Simplex(entries, radius)
+        simplex = simplex_for(entries, radius)
     except InputError:
         return None
     error = plan(meter, entries, simplex, min(choice.confidence, CONFIDENCE)).error
-    tightening = 2 * choice.reach * (simplex.extent if simplex.per_row else 1)
+    tightening = 2 * choice.reach * simplex.leverage
     return simplex if simplex.exact and error < tightening else None
 
 
@@ -156,13 +157,13 @@ def _below_one(confidence: float | None) -> float:
 
 
 def _published(
-    program: Program,
+    public: Program,
     outcome: Outcome,
     method: Method,
     statement: Statement,
     clipping: tuple[str, ...] = (),
 ) -> Solution:
-    solved, names = outcome.status in WITH_X, program.row_names
+    solved, names = outcome.status in WITH_X, public.row_names
     return Solution(
         status=outcome.status,
         method=method,
@@ -170,7 +171,7 @@ def _published(
         nearest=None if solved else outcome.point,
         objective=outcome.objective,
         guarantee=outcome.guarantee and replace(outcome.guarantee, clipping=clipping),
-        column_names=program.column_names,
+        column_names=public.column_names,
         tight_rows=tuple(names[row] if names else str(row) for row in outcome.tight_rows),
         gap=outcome.gap,
         intervals=outcome.intervals,

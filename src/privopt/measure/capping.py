@@ -10,7 +10,6 @@ shares add up to less than 1 + 2⁻³³. Each sum is rounded down to a multiple 
 end. So a person moves one sum by at most UNIT + 1, and n sums by at most UNIT + n in all.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,9 @@ from privopt.data.schema import Range
 from privopt.data.sources.blocks import People
 from privopt.data.sources.source import Chunk
 from privopt.measure.probe import STANDS_OUT
+from privopt.measure.statistic import Statistic
 from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
 
 # A number is held as its whole part and three digits in base UNIT, each of which is summed alone.
@@ -41,49 +42,50 @@ def amount_range(most: float) -> Range:
 
 
 @dataclass(frozen=True)
-class CappedSums:
-    """A statistic for the sources of `open_grouped`.
+class CappedSums(Statistic[tuple[Exact, Exact]]):
+    """For the sources of `open_grouped`. It seals the sums, and the number of people over the cap.
 
-    locate: from (d, n) columns to each row's cell, and its amount within `amount_range`. A row
-        whose cell is -1 counts nowhere, and takes none of the cap. On Spark it is pickled.
+    A row has a code for each of `sizes`, and then its amount within `amount_range`, or none for 1.
+    cells: the sorted places, in an array of shape `sizes`, that are summed. A row that is in none
+        of them takes none of the cap.
     """
 
-    cells: int
+    cells: Ints
+    sizes: tuple[int, ...]
     most: float
-    locate: Callable[[Floats], tuple[Ints, Floats]]
 
     @property
     def shape(self) -> tuple[int, int]:
         """The digits of each sum, and then of the number of people who are over the cap."""
-        return DIGITS, self.cells + 1
+        return DIGITS, len(self.cells) + 1
 
     def add(self, chunk: People | Chunk, totals: Ints) -> None:
-        cells, amounts = self.locate(chunk.columns)
+        codes, rest = np.split(chunk.columns, [len(self.sizes)])
+        places = np.ravel_multi_index(tuple(codes.astype(np.int64)), self.sizes, mode="clip")
+        cells = np.searchsorted(self.cells[:-1], places)
+        kept, amounts = self.cells[cells] == places, rest[0] if len(rest) else np.ones(len(places))
         if isinstance(chunk, People):
-            kept = cells >= 0
             people, amounts = chunk.people[kept], amounts[kept] / self.most
             digits = np.zeros((DIGITS, people.max(initial=-1) + 1), np.int64)
             _add_digits(digits, people, amounts)
             each = sum(digits[at] / float(UNIT**at) for at in reversed(range(DIGITS)))
             shares = amounts / np.maximum(each, 1)[people]
         else:
-            kept = (cells >= 0) & (chunk.weights > 0)
+            kept &= chunk.weights > 0
             each = amounts[kept] / self.most
             shares = np.minimum(each, 1)
         _add_digits(totals, cells[kept], shares)
         totals[0, -1] += np.count_nonzero(each > JUST_OVER)
 
-    def sums(self, totals: Ints) -> Ints:
-        """Exact and private, where UNIT stands for `most`."""
+    def seal(self, totals: Ints) -> tuple[Exact, Exact]:
+        """In the sums, UNIT stands for `most`. A person is over the cap once, or not at all."""
         whole, first, second, third = totals[:, :-1]
-        fixed = whole * UNIT + first + (second + third // UNIT) // UNIT
-        return np.minimum(fixed, MAX_SUM * UNIT)
+        fixed = np.minimum(whole * UNIT + first + (second + third // UNIT) // UNIT, MAX_SUM * UNIT)
+        sums = Exact.proved(fixed, l1=sensitivity(len(fixed)), linf=sensitivity(1))
+        return sums, Exact.proved(totals[0, -1:] * UNIT, l1=UNIT)
 
-    def findings(self, totals: Ints, meter: Meter) -> tuple[str, ...]:
-        """Spend FINDING_SHARE on the number of people over the cap, which one moves by 1."""
-        noisy = meter.noisy(
-            "the people over the cap", totals[0, -1:] * UNIT, sensitivity=UNIT, share=FINDING_SHARE
-        )
+    def findings(self, over: Exact, meter: Meter) -> tuple[str, ...]:
+        noisy = meter.noisy("the people over the cap", over, share=FINDING_SHARE)
         people = float(noisy.values[0])
         if people < max(STANDS_OUT[meter.norm] * noisy.deviation, 0.5):
             return ()

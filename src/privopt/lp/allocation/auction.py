@@ -1,9 +1,4 @@
-"""Moving prices towards capacity, and measuring the demand that they leave.
-
-At one price for all goods, an agent asks for their favourite or for nothing. Each selection finds
-where an excess of demand, which falls as that price rises, crosses 0. One agent moves every excess
-by at most one, and so every score too.
-"""
+"""Moving prices towards capacity, and measuring the demand that they leave."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,12 +7,13 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.errors import UnusableDataError
-from privopt.lp.allocation.agents import LARGEST_VALUE, Agents, Shortlist
-from privopt.numerics.arrays import Floats, Ints
+from privopt.lp.allocation.mechanism import FLOAT_SENSITIVITY, LARGEST_VALUE, Demand, truncated_mean
+from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy, tail_deviations
 from privopt.privacy.accounting.budget import Budget
-from privopt.privacy.meter import UNIT, Meter
-from privopt.privacy.primitives.real_noise import RealNoise, add_noise
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import Meter
+from privopt.privacy.primitives.real_noise import RealNoise
 
 # Steps and softness are parts of the highest price. Softness ends at LAST_STEP under any schedule.
 FIRST_STEP, LAST_STEP = 0.2, 0.01
@@ -27,8 +23,6 @@ FASTER, FASTEST = 1.25, 6
 # Rationing wastes margin / (demand + margin) of a good. So where agents are plentiful, even a small
 # good is priced to draw this many margins of demand.
 LEAST_DEMAND = 5
-# One agent, and more than floats can add in rounding the demand of 2^38 of them.
-FLOAT_SENSITIVITY = 1 + 2**-12
 SCALES = np.geomspace(1 / LARGEST_VALUE, LARGEST_VALUE, 257)
 PARTS = np.linspace(0, 1, 101)
 # The part of the budget here that finds the scale, which has more wrong answers to rule out.
@@ -68,9 +62,8 @@ LAPLACE = Schedule(
 class Auction:
     """Spends all that is left. `margin` is how far the true demand may exceed its measurement."""
 
-    def __init__(self, agents: Agents, supply: Floats, meter: Meter, confidence: float) -> None:
+    def __init__(self, agents: Demand, supply: Floats, meter: Meter, confidence: float) -> None:
         self._agents, self._supply, self._meter = agents, supply, meter
-        self._shortlist = Shortlist(agents)
         self._schedule = schedule = _schedule(meter, supply)
         self._left, self._certain = meter.remaining, confidence == 1
         share = schedule.measuring_share if meter.budget.pure else schedule.settled_share
@@ -99,9 +92,12 @@ class Auction:
         for turn, part in enumerate([*seeking, *[schedule.last_step] * schedule.settled]):
             settled, step = turn >= schedule.seeking, part * max(prices.max(), level)
             soft = step * LAST_STEP / schedule.last_step
-            demand, noisy = self._post(prices, soft, settled)
+            posted = np.where(supply > 0, prices, np.inf)
+            what = "demand at settled prices" if settled else "seeking prices"
+            demand = self._agents.at(posted, soft)
+            noisy = self._meter.noisy(what, demand, share=self._share(settled))
             if settled:
-                history.append(self._posted(prices))
+                history.append(posted)
                 softness.append(soft)
                 demands.append(demand)
                 answers.append(noisy)
@@ -113,41 +109,25 @@ class Auction:
             prices = np.maximum(prices + move, 0)
         return np.array(history), np.array(softness), self._measure(demands, answers)
 
-    def _measure(self, demands: list[Ints], answers: list[Noisy]) -> Floats:
+    def _measure(self, demands: list[Exact], answers: list[Noisy]) -> Floats:
         meter, what = self._meter, "measuring the mean demand"
-        unit, total = UNIT * len(demands), np.sum(demands, axis=0)
+        total = Exact.concatenate(demands).reshape(len(demands), -1).sum(0)
         if self._certain:
-            mean, self.margin = add_noise(
-                meter,
-                what,
-                total / unit,
-                "truncated",
-                sensitivity=FLOAT_SENSITIVITY,
-                share=meter.remaining,
-                risk=0,
-            )
+            mean, self.margin = truncated_mean(meter, what, total)
             return mean
         if meter.budget.pure:
-            noisy = meter.noisy(what, total, sensitivity=unit, share=meter.remaining, unit=unit)
+            noisy = meter.noisy(what, total, share=meter.remaining, unit=total.sensitivity(1))
         else:
             values = np.mean([answer.values for answer in answers], axis=0)
             noisy = Noisy(values, answers[0].deviation / math.sqrt(len(answers)))
         self.margin = self._tail * noisy.deviation
         return noisy.values
 
-    def _post(self, prices: Floats, softness: float, settled: bool) -> tuple[Ints, Noisy]:
-        what = "demand at settled prices" if settled else "seeking prices"
-        demand = self._shortlist.demand(self._posted(prices), softness)
-        return demand, self._meter.noisy(what, demand, sensitivity=UNIT, share=self._share(settled))
-
     def _share(self, settled: bool) -> float:
         schedule = self._schedule
         if settled:
             return self._left * schedule.settled_share / schedule.settled
         return self._left * schedule.seeking_share / schedule.seeking
-
-    def _posted(self, prices: Floats) -> Floats:
-        return np.where(self._supply > 0, prices, np.inf)
 
 
 def _schedule(meter: Meter, supply: Floats) -> Schedule:
@@ -166,36 +146,21 @@ def _reach(budget: Budget, share: float) -> float:
     return RealNoise.calibrated("truncated", FLOAT_SENSITIVITY, 1, epsilon, delta).bound(1, 0)
 
 
-def opening(agents: Agents, supply: Floats, meter: Meter, share: float) -> tuple[float, float]:
+def opening(agents: Demand, supply: Floats, meter: Meter, share: float) -> tuple[float, float]:
     """A price that puts half the agents off and crowds no good; and one that meets the supply."""
-    goods, values = agents.favourites(supply > 0)
-    order = np.argsort(-values)
-    goods, values = goods[order], values[order]
+    what = "finding the scale of the values"
     # No sum of agents comes near this, and it keeps the scores in range.
     whole = np.minimum(supply, 2**36).astype(np.int64)
     total = min(int(whole.sum()), 2**36)
 
     noise = meter.deviation(share * SCALE_SHARE) * (math.sqrt(2) if meter.budget.pure else 1)
-    clear, counts = math.ceil(CLEAR * noise), np.searchsorted(-values, -SCALES)
-    # Too high a scale would put everybody off. Too low a one only leaves more to rationing.
-    excess = counts - max(min(total, len(values) // 2), clear)
-    demand = -whole - clear
-    for at, earlier in zip(range(len(SCALES))[::-1], [0, *counts[:0:-1]], strict=True):
-        np.add.at(demand, goods[earlier : counts[at]], 1)
-        excess[at] = max(excess[at], demand.max())
-    scale = float(SCALES[_crossing(meter, excess, share * SCALE_SHARE)])
+    scores = agents.scale_scores(SCALES, whole, total, math.ceil(CLEAR * noise))
+    scale = float(SCALES[meter.select(what, scores, share=share * SCALE_SHARE)])
     if scale == SCALES[-1]:
         raise UnusableDataError(
             f"By a noisy count, many values are near or above {LARGEST_VALUE:.2g}, where prices "
             "cannot tell them apart. Give the values in a larger unit, such as millions."
         )
 
-    excess = np.searchsorted(-values, -scale * PARTS) - total
-    return scale, scale * float(PARTS[_crossing(meter, excess, share * (1 - SCALE_SHARE))])
-
-
-def _crossing(meter: Meter, excess: Ints, share: float) -> int:
-    """The best place has no excess, and follows one that has."""
-    misses = np.maximum(np.append(excess[:-1], 0), -np.append(0, excess[:-1]))
-    scores = -np.maximum(misses, 0) * UNIT
-    return meter.select("finding the scale of the values", scores, sensitivity=UNIT, share=share)
+    scores = agents.clearing_scores(scale * PARTS, total)
+    return scale, scale * float(PARTS[meter.select(what, scores, share=share * (1 - SCALE_SHARE))])

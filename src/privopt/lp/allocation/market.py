@@ -10,8 +10,7 @@ import scipy.sparse
 from privopt.data.inputs import Unstated
 from privopt.data.schema import Label
 from privopt.errors import InputError
-from privopt.lp.allocation.agents import Agents, check_values
-from privopt.lp.allocation.tables import Layout, is_table
+from privopt.lp.allocation.mechanism import Layout, is_table, own_shares
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 
@@ -69,7 +68,7 @@ class Market(Release):
             return self.bundle(np.asanyarray(values)[None])[0]
         if is_table(values, None, None):
             raise InputError("For a file or data frame, call bundles(table, person=...).")
-        rows = self._shares(Agents.of(check_values(values, len(self.capacities))))
+        rows, _ = own_shares(values, None, self.history, self.softness, self.rations)
         return rows if scipy.sparse.issparse(values) else rows.toarray()
 
     def bundles(
@@ -89,21 +88,13 @@ class Market(Release):
         if not is_table(table, person, good):
             raise InputError("For an array, call bundle(values).")
         layout = Layout.of(self.goods, len(self.capacities), person, good, value)
-        rows = layout.read(table)
-        shares = self._shares(layout.agents(rows)).tocoo()
-        goods = self.goods or range(len(self.capacities))
+        rows, agents = own_shares(table, layout, self.history, self.softness, self.rations)
+        shares, goods = rows.tocoo(), self.goods or range(len(self.capacities))
         names = pa.array(goods if len(set(map(type, goods))) == 1 else map(str, goods))
         return pa.table(
-            [layout.identifiers(table, rows).take(shares.row), names.take(shares.col), shares.data],
+            [agents.take(shares.row), names.take(shares.col), shares.data],
             names=[layout.person or "row", good or "good", "share"],
         )
-
-    def _shares(self, agents: Agents) -> Any:
-        shares = agents.mean_shares(self.history, self.softness) * self.rations[agents.goods]
-        shape = (len(agents.starts) - 1, len(self.capacities))
-        rows = scipy.sparse.csr_array((shares, agents.goods, agents.starts), shape=shape)
-        rows.eliminate_zeros()
-        return rows
 
     def __repr__(self) -> str:
         sure = "always" if self.confidence == 1 else f"with probability {self.confidence:.10g}"

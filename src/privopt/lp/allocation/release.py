@@ -1,7 +1,7 @@
 """Jointly private allocation: share out goods by posting private prices.
 
 Neighbours differ by adding or removing one agent. Each round posts prices and releases the total
-demand with noise; one agent moves it by at most UNIT (allocation_agents.py), and the rounds compose
+demand with noise; one agent moves it by at most UNIT (see mechanism.py), and the rounds compose
 through the meter. All else in the release follows from those noisy totals. A bundle depends only
 on the release and its owner's values, so everybody else's bundles together reveal no more about an
 agent than the release does.
@@ -20,15 +20,12 @@ from numpy.typing import ArrayLike
 from privopt.data.domains import public_numbers
 from privopt.data.inputs import Unstated
 from privopt.data.schema import Label, Schema
-from privopt.data.sources.source import MemorySource
 from privopt.errors import InputError, check_number
-from privopt.lp.allocation.agents import Agents, check_values
 from privopt.lp.allocation.auction import Auction
 from privopt.lp.allocation.market import Market
-from privopt.lp.allocation.tables import Layout, is_table
-from privopt.lp.margins import CONFIDENCE
-from privopt.measure.probe import run_probe
-from privopt.measure.statements import PERSON_RULES
+from privopt.lp.allocation.mechanism import Demand, Layout, is_table
+from privopt.lp.solution import CONFIDENCE
+from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -81,19 +78,13 @@ def allocate(
                     "Certainty needs a delta to spend. Set delta, or lower confidence."
                 )
             meter.spend_as_epsilon(delta=True)
-        findings: tuple[str, ...] = ()
-        if layout is None:
-            agents = Agents.of(check_values(values, len(supply)))
-        else:
-            rows = layout.read(values)
-            findings = run_probe(MemorySource(rows, layout.schema), meter).findings
-            agents = layout.agents(rows)
+        agents = Demand(values, layout, supply, meter)
         auction = Auction(agents, supply, meter, confidence)
         history, softness, demand = auction.run()
         most = demand + auction.margin
         rations = np.divide(supply, most, out=np.ones(len(supply)), where=most > supply)
         used = np.maximum(demand, 0) * rations
-        statement = _statement(meter, layout, supply, auction.margin, findings)
+        statement = _statement(meter, layout, supply, auction.margin, agents.findings)
         return Market(
             history, softness, rations, used, supply, goods, confidence, statement=statement
         )
@@ -116,11 +107,11 @@ def _statement(
     public = [f"The {len(supply):,} goods, with their names and capacities."]
     rules = ["A value that is blank or not above 0 means no interest in that good."]
     if layout is not None:
-        public.append("The layout of the table: its format and column names.")
+        public.append(LAYOUT)
         rules.append("A row with an unreadable value, or a good that is not listed, is dropped.")
         if layout.person is not None:
             who = f"with all their rows, identified by the column {layout.person!r}"
-            rules += ["Of an agent's values for one good, the largest counts.", *PERSON_RULES[1:]]
+            rules += ["Of an agent's values for one good, the largest counts.", *IDENTIFIER_RULES]
     if small := int(((supply > 0) & (supply < 10 * margin)).sum()):
         findings += (
             f"The margin for noise is over a tenth of the capacity of {small:,} of the goods, so "

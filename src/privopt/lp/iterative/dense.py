@@ -1,12 +1,8 @@
 """Dense multiplicative weights: capped weights on people's constraints, and a private oracle.
 
-A constraint's weight is min(1, c·exp(rate · its violations so far)), with c such that the weights
-total a public h. Given the earlier points, a further person takes a weight of at most 1 and the
-others lose as much (weights.capped). Each constraint is scaled to norm at most 1, so a weighted sum
-of constraints moves by at most 2, as does a weighted sum of their violations once these are clipped
-to [-1, 1]. The oracle sees the weights only through noisy answers of those two kinds, so it cannot
-leak whatever it does. The default oracle also gets a noisy count of the people left out. The rounds
-compose.
+A constraint's weight grows with its violations so far. The oracle sees the weights only through a
+noisy weighted sum of the constraints or a selection, so it cannot leak whatever it does. The
+default oracle also gets a noisy count of the people left out. The rounds compose.
 """
 
 import math
@@ -16,21 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.errors import InputError
-from privopt.lp.iterative.constraints import CHECK_SHARE, COUNT_SHARE, Crowd, round_count
-from privopt.lp.iterative.walk import AVERAGED, Walk, settled
+from privopt.lp.iterative import descent
+from privopt.lp.iterative.mechanism import SENSITIVITY, PrivateConstraints
 from privopt.lp.program import Program, numbers
-from privopt.numerics.arrays import Floats, Ints
-from privopt.numerics.multiplicative_weights import capped
-from privopt.privacy.meter import UNIT, Meter
+from privopt.numerics.arrays import Floats
+from privopt.privacy.meter import Meter
 
 ROUNDS, PURE_ROUNDS = 200, 40
 RATE = 10.0
 # The default oracle's points converge, so their past violations fade by this factor a round.
 MEMORY = 0.8
-MAX_TOTAL = 10**6
-# Sums of n floats that total h err by less than 4·n·h·2^-53. For up to 2^26 constraints and
-# MAX_TOTAL, that is below 0.03 for each neighbour.
-SENSITIVITY = 2.07
 # The default total weight, in lengths of the noise that remains in the mean of all rounds.
 CLEAR_OF_NOISE = 40
 # The default oracle aims to leave out people who hold this part of the total weight.
@@ -65,68 +56,51 @@ class Round:
 Oracle = Callable[[Round], ArrayLike]
 
 
-def _walking(meter: Meter, crowd: Crowd, rounds: int, target: float, share: float) -> Oracle:
-    """The default oracle: a short step towards the noisy weighted constraint.
-
-    The best point under that constraint would follow its noise, whereas steps average it away.
-    Its slack is mostly noise too, so the objective's price follows a count of the people left out.
-    """
-    walk = Walk(crowd.public, rounds, meter.norm)
-
-    def oracle(turn: Round) -> Floats:
-        normal, _ = turn.constraint()
-        ease = crowd.ease(meter, crowd.violated(walk.point), target, share)
-        # The weights always total the same, so unscaled they would let the point swing.
-        walk.step(normal * crowd.half * max(1 - ease, 0), ease)
-        return walk.point
-
-    return oracle
-
-
-def reweigh(meter: Meter, crowd: Crowd, unsatisfied: int | None, oracle: Oracle | None) -> Floats:
-    program, width = crowd.public, len(crowd.half)
-    counting = 0 if oracle else COUNT_SHARE
+def reweigh(
+    meter: Meter, people: PrivateConstraints, unsatisfied: int | None, oracle: Oracle | None
+) -> Floats:
+    program, width = people.public, len(people.half)
+    spent, counting = 1 - descent.CHECK_SHARE, 0 if oracle else descent.COUNT_SHARE
 
     def clear_of_noise(rounds: int) -> float:
-        deviation = SENSITIVITY * meter.deviation((1 - CHECK_SHARE) / rounds * (1 - counting))
+        deviation = SENSITIVITY * meter.deviation(spent / rounds * (1 - counting))
         return CLEAR_OF_NOISE * deviation * math.sqrt((width + 1) / rounds)
 
-    rounds = round_count(meter, PURE_ROUNDS, ROUNDS, lambda count: LEFT_OUT * clear_of_noise(count))
-    share, sensitivity = (1 - CHECK_SHARE) / rounds, math.ceil(SENSITIVITY * UNIT) + width + 1
-    for_count = share * counting
-    share -= for_count
-    total = min(unsatisfied or max(clear_of_noise(rounds), 1), MAX_TOTAL)
-    rows, sizes = crowd.normalised(meter.norm, with_limits=True), crowd.weights / UNIT
-    half = np.where(crowd.half > 0, crowd.half, 1)
-    logs, points = np.zeros(len(sizes)), []
-    own = _walking(meter, crowd, rounds, unsatisfied or LEFT_OUT * total, for_count)
+    rounds = descent.round_count(meter, PURE_ROUNDS, ROUNDS, lambda n: LEFT_OUT * clear_of_noise(n))
+    for_count = spent / rounds * counting
+    share = spent / rounds - for_count
+    weights = people.dense_weights(unsatisfied or max(clear_of_noise(rounds), 1))
+    total, steps, points = weights.total, descent.Descent(people, rounds), []
 
-    def violations(point: Floats) -> Floats:
-        return (rows @ np.append((point - crowd.middle) / half, -1)).clip(-1, 1)
+    def own(turn: Round) -> Floats:
+        """The default oracle: a short step towards the noisy weighted constraint.
+
+        The best point under that constraint would follow its noise, whereas steps average it away.
+        Its slack is mostly noise too, so the objective's price follows a count of those left out.
+        """
+        normal, _ = turn.constraint()
+        target = unsatisfied or LEFT_OUT * total
+        ease = descent.ease_of(meter, people.left_out(steps.point), target, for_count)
+        # The weights always total the same, so unscaled they would let the point swing.
+        steps.step(normal * people.half * max(1 - ease, 0), ease)
+        return steps.point
 
     def ask(candidates: Floats | None) -> Floats:
-        weights = sizes * capped(logs, total, sizes)
         if candidates is not None:
-            scores = _fixed(np.array([-weights @ violations(point) for point in candidates]))
-            what = "the oracle's choices"
-            return candidates[meter.select(what, scores, sensitivity=sensitivity, share=share)]
-        exact = _fixed(weights @ rows)
-        noisy = meter.noisy("weighted constraints", exact, sensitivity=sensitivity, share=share)
-        normal = noisy.values[:-1] / half / total
-        return np.append(normal, noisy.values[-1] / total + normal @ crowd.middle)
+            scores = weights.scores(candidates)
+            return candidates[meter.select("the oracle's choices", scores, share=share)]
+        noisy = meter.noisy("weighted constraints", weights.constraint(), share=share)
+        normal = noisy.values[:-1] / weights.half / total
+        return np.append(normal, noisy.values[-1] / total + normal @ people.middle)
 
     for _ in range(rounds):
         point = numbers("The oracle's answer", (oracle or own)(Round(program, ask)))
         if point.shape != (width,):
             raise InputError("The oracle must return one number for each variable.")
         point = _inside(point, program)
-        logs = (1 if oracle else MEMORY) * logs + RATE * violations(point)
+        weights.update(point, 1 if oracle else MEMORY, RATE)
         points.append(point)
-    return settled(points, program, 1 if oracle else AVERAGED)
-
-
-def _fixed(values: Floats) -> Ints:
-    return np.rint(values * UNIT).astype(np.int64)
+    return descent.settled(points, program, 1 if oracle else descent.AVERAGED)
 
 
 def _inside(points: Floats, program: Program) -> Floats:

@@ -1,35 +1,49 @@
-"""Projected gradient descent on the people's total violation.
+"""Projected gradient descent on the people's total violation, plus a price times the objective.
 
-Each round releases the sum of the violated constraints' unit normals, each times its weight, and
-the number of people who have one. One person moves either by at most UNIT, and the rounds compose.
+Each round releases the sum of the violated constraints' unit normals, and the number of people who
+have one. The rounds compose. The price rises while the constraints are easy and falls while they
+are not, so the optimum's value is never needed.
 """
 
 import math
+from collections.abc import Callable
 
+import highspy
 import numpy as np
+from scipy import sparse
 
-from privopt.lp.iterative.constraints import (
-    CHECK_SHARE,
-    COUNT_SHARE,
-    FEW_LEFT_OUT,
-    Crowd,
-    round_count,
-)
-from privopt.lp.iterative.walk import Walk, settled
-from privopt.lp.program import scale_rows
+from privopt.lp.iterative.mechanism import PrivateConstraints
+from privopt.lp.program import Program, changed
+from privopt.lp.solution import Guarantee, Outcome
+from privopt.lp.solver import Solver
 from privopt.numerics.arrays import Floats
-from privopt.privacy.meter import UNIT, Meter
+from privopt.numerics.estimate import tail_deviations
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import Meter
 
+# The last step counts the people who are left out, for the guarantee.
+CHECK_SHARE = 0.1
+# The part of a round's budget that counts them on the way.
+COUNT_SHARE = 0.15
 # Under pure ε the noise grows with the rounds, and under zCDP only with their root.
 ROUNDS, PURE_ROUNDS = 400, 80
 # The default number left out, in lengths of the noise that remains in the mean of all rounds.
 CLEAR_OF_NOISE = 10
+# Once pure rounds leave out only this many people, further budget buys more rounds. With few, the
+# point has no time to settle, and ends up to 15% short of the optimum.
+FEW_LEFT_OUT = 10
+# Steps shrink geometrically between these parts of the box's half diagonal.
+FIRST_STEP, LAST_STEP = 0.3, 0.001
+MOMENTUM = 0.5
+PRICE_RATE, PRICE_RANGE = 0.2, 100
+# The answer is the mean of this last part of the rounds.
+AVERAGED = 0.25
 
 
-def descend(meter: Meter, crowd: Crowd, unsatisfied: int | None) -> Floats:
+def descend(meter: Meter, people: PrivateConstraints, unsatisfied: int | None) -> Floats:
     def clear_of_noise(rounds: int) -> float:
         deviation = meter.deviation((1 - CHECK_SHARE) / rounds * (1 - COUNT_SHARE))
-        return CLEAR_OF_NOISE * deviation * math.sqrt((len(crowd.half) + 4) / rounds)
+        return CLEAR_OF_NOISE * deviation * math.sqrt((len(people.half) + 4) / rounds)
 
     rounds = round_count(meter, PURE_ROUNDS, ROUNDS, clear_of_noise)
     share = (1 - CHECK_SHARE) / rounds
@@ -37,17 +51,106 @@ def descend(meter: Meter, crowd: Crowd, unsatisfied: int | None) -> Floats:
     clear = clear_of_noise(rounds)
     # A few people steer less steadily than many, so they must stand further clear of the noise.
     target = unsatisfied or max(clear, math.sqrt(FEW_LEFT_OUT * clear), 1)
-    # Casting rounds towards zero, which keeps each row's norm within its weight.
-    normals = scale_rows(crowd.normalised(meter.norm, with_limits=False), crowd.weights)
-    normals = normals.astype(np.int64)
-    walk, points = Walk(crowd.public, rounds, meter.norm), []
+    descent, points = Descent(people, rounds), []
     for _ in range(rounds):
-        violated = crowd.violated(walk.point)
-        ease = crowd.ease(meter, violated, target, for_count)
-        exact = normals[violated].sum(axis=0)
-        noisy = meter.noisy(
-            "directions of violations", exact, sensitivity=UNIT, share=for_direction
+        left_out, direction = people.subgradient(descent.point)
+        ease = ease_of(meter, left_out, target, for_count)
+        noisy = meter.noisy("directions of violations", direction, share=for_direction)
+        descent.step(noisy.values / target, ease)
+        points.append(descent.point)
+    return settled(points, people.public)
+
+
+def round_count(meter: Meter, pure: int, most: int, left_out: Callable[[int], float]) -> int:
+    """Under pure ε, `left_out` grows with the root of the rounds. Under zCDP they cost nothing."""
+    if not meter.budget.pure:
+        return most
+    return int(min(max(pure * (FEW_LEFT_OUT / left_out(pure)) ** 2, pure), most))
+
+
+def ease_of(meter: Meter, left_out: Exact, target: float, share: float) -> float:
+    """About 1 if nobody is left out, 0 if `target` people are, and negative if more are."""
+    noisy = meter.noisy("counts of violations", left_out, share=share)
+    return float((target - noisy.values[0]) / (target + noisy.deviation))
+
+
+def settled(points: list[Floats], program: Program, part: float = AVERAGED) -> Floats:
+    """The mean of the last `part` of the points."""
+    last = points[-math.ceil(part * len(points)) :]
+    return np.mean(last, axis=0).clip(program.lower, program.upper)
+
+
+def checked(
+    meter: Meter, people: PrivateConstraints, point: Floats, tolerance: float, confidence: float
+) -> Outcome:
+    """Spend what is left on a bound on the people whom the point leaves out."""
+    left_out = people.left_out(point, tolerance)
+    noisy = meter.noisy("the people left out", left_out, share=meter.remaining)
+    margin = noisy.deviation * tail_deviations(1 - confidence, meter.budget.pure)
+    exceptions = max(math.ceil(noisy.values[0] + margin), 0)
+    objective = float(people.public.c @ point + people.public.constant)
+    return Outcome("solved", point, objective, Guarantee(confidence, tolerance, exceptions))
+
+
+class Descent:
+    """Works in the coordinates y of x = middle + half · y, in which the box is [-1, 1]ᵈ."""
+
+    def __init__(self, people: PrivateConstraints, rounds: int) -> None:
+        program, self._middle, self._half = people.public, people.middle, people.half
+        costs = self._half * (-program.c if program.maximize else program.c)
+        costs /= np.abs(costs).max() or 1
+        self._costs = costs / (np.linalg.norm(costs, people.norm) or 1)
+        self._steps = iter(math.sqrt(len(costs)) * np.geomspace(FIRST_STEP, LAST_STEP, rounds))
+        self._project = _Projection(program, self._middle, self._half)
+        self._heading, self._price = np.zeros(len(costs)), 1.0
+        self._place = self._project(np.zeros(len(costs)))
+
+    @property
+    def point(self) -> Floats:
+        return self._middle + self._half * self._place
+
+    def step(self, direction: Floats, ease: float) -> None:
+        """Move against a direction of length about 1. `ease` is -1 if much is violated, up to 1."""
+        self._price *= math.exp(PRICE_RATE * np.clip(ease, -1, 1))
+        self._price = np.clip(self._price, 1 / PRICE_RANGE, PRICE_RANGE)
+        gradient = direction + self._price * self._costs
+        # What pushes against a bound must not shorten the step of the other variables.
+        gradient[(np.abs(self._place) >= 1) & (gradient * self._place < 0)] = 0
+        gradient /= np.linalg.norm(gradient) or 1
+        self._heading = MOMENTUM * self._heading + (1 - MOMENTUM) * gradient
+        self._place = self._project(self._place - next(self._steps) * self._heading)
+
+
+class _Projection:
+    """The nearest point of the public region, in the box's own coordinates."""
+
+    def __init__(self, program: Program, middle: Floats, half: Floats) -> None:
+        width = len(half)
+        shift = program.A @ middle
+        self._region = changed(
+            program,
+            c=np.zeros(width),
+            maximize=False,
+            A=sparse.csr_array(program.A * half),
+            row_lower=program.row_lower - shift,
+            row_upper=program.row_upper - shift,
+            lower=-np.ones(width),
+            upper=np.ones(width),
         )
-        walk.step(noisy.values / target, ease)
-        points.append(walk.point)
-    return settled(points, crowd.public)
+        self._solver = solver = Solver(self._region)
+        inside = solver.solve()[1]
+        self._last = np.zeros(width) if inside is None else inside
+        diagonal = np.arange(width + 1, dtype=np.int32)
+        triangular = highspy.HessianFormat.kTriangular.value
+        solver.highs.passHessian(width, width, triangular, diagonal, diagonal[:-1], np.ones(width))
+        solver.highs.setOptionValue("qp_iteration_limit", 20 * sum(program.A.shape) + 100)
+
+    def __call__(self, place: Floats) -> Floats:
+        nearest: Floats | None = place.clip(-1, 1)
+        values = self._region.A @ nearest
+        if ((values < self._region.row_lower) | (values > self._region.row_upper)).any():
+            self._solver.set_costs(-place)
+            _, nearest = self._solver.solve()
+        # If HiGHS gives up, staying put keeps the public constraints.
+        self._last = self._last if nearest is None else nearest
+        return self._last

@@ -11,17 +11,16 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.errors import InputError
-from privopt.lp.entries import Entries
-from privopt.lp.margins import CONFIDENCE
+from privopt.lp.mechanism import Entries
 from privopt.lp.parts import Objective, Rhs
 from privopt.lp.perturbation.certifying import solve_tightened
 from privopt.lp.perturbation.tightening import tighten_matrix, tighten_sides
 from privopt.lp.program import changed
-from privopt.lp.solution import Guarantee, Outcome
+from privopt.lp.solution import CONFIDENCE, Guarantee, Outcome
 from privopt.lp.solver import Search, Solver
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
-from privopt.privacy.primitives.real_noise import Kind, RealNoise, add_noise
+from privopt.privacy.primitives.real_noise import Kind, RealNoise
 
 # Unless told a confidence, certainty is given up only for noise that is this many times smaller.
 WORTH_OF_CERTAINTY = 2
@@ -40,7 +39,7 @@ class Choice:
 
 def choose_noise(meter: Meter, entries: Entries, confidence: float | None) -> Choice:
     """From public facts: the least variance for costs, and the least tightening for constraints."""
-    direct, for_costs = meter.as_epsilon(), isinstance(entries.part, Objective)
+    direct, for_costs = meter.as_epsilon(), issubclass(entries.kind, Objective)
     epsilons: dict[Kind, Fraction] = {}
     if direct.delta and (not for_costs or confidence == 1):
         epsilons["truncated"] = direct.amount
@@ -71,22 +70,13 @@ def perturb(
 ) -> Outcome:
     if choice.kind != "gaussian":
         meter.spend_as_epsilon(delta=choice.kind == "truncated")
-    exact = entries.raw(meter)
-    noisy, reach = add_noise(
-        meter,
-        f"the private {entries.part.WHAT}",
-        exact,
-        choice.kind,
-        sensitivity=entries.sensitivity(meter.norm),
-        share=meter.remaining,
-        risk=1 - choice.confidence,
-    )
+    noisy, reach = entries.noisy(meter, choice.kind, 1 - choice.confidence)
     # Numbers near the limits of floats end as the status "failed" or as an infinite bound.
     with np.errstate(all="ignore"):
-        if isinstance(entries.part, Objective):
+        if issubclass(entries.kind, Objective):
             outcome = _solve_noisy_costs(entries, search, noisy, reach, choice.confidence)
         else:
-            tighten = tighten_sides if isinstance(entries.part, Rhs) else tighten_matrix
+            tighten = tighten_sides if issubclass(entries.kind, Rhs) else tighten_matrix
             tight = tighten(entries, noisy, reach)
             outcome = solve_tightened(tight, search, tolerance, choice.confidence)
         if not search.stopped:
@@ -98,11 +88,11 @@ def perturb(
 def _solve_noisy_costs(
     entries: Entries, search: Search, noisy: Floats, reach: float, confidence: float
 ) -> Outcome:
-    program = entries.places.public
+    program = entries.public
 
     def costs(private: Floats) -> Floats:
         filled = program.c.copy()
-        filled[entries.places.columns] = private
+        filled[entries.columns] = private
         return filled
 
     estimate = costs(entries.value(noisy))

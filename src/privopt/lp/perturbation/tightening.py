@@ -12,8 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from privopt.lp.entries import ROUNDING, Entries, sides_of
-from privopt.lp.program import Matrix, Program, only_rows, scale_rows, with_columns, with_rows
+from privopt.lp.mechanism import ROUNDING, Entries
+from privopt.lp.program import (
+    Matrix,
+    Program,
+    scale_rows,
+    sides_of,
+    with_columns,
+    with_rows,
+    without_rows,
+)
 from privopt.numerics.arrays import Flags, Floats, Ints
 
 
@@ -42,21 +50,20 @@ class Tightened:
 
 
 def tighten_sides(entries: Entries, noisy: Floats, reach: float) -> Tightened:
-    places = entries.places
-    program, sides = places.public, places.sides
+    program, sides = entries.public, entries.sides
     (low, high), middle = entries.interval(noisy, reach), entries.value(noisy)
     equal = sides == 0
-    equations = program.A[places.rows[equal]]
-    guards = scale_rows(program.A[places.rows[~equal]], sides[~equal])
+    equations = program.A[entries.rows[equal]]
+    guards = scale_rows(program.A[entries.rows[~equal]], sides[~equal])
     safe, hopeful = np.where(sides > 0, [low, high], [-high, -low])[:, ~equal]
     floors = -above_floor(guards, program, np.zeros(len(program.c)))
     floored = (safe < floors) & (floors <= hopeful)
     limits = np.where(floored, floors, safe)
     return Tightened(
-        public=_without(program, places.rows),
+        public=without_rows(program, entries.rows),
         guards=guards,
         limits=limits,
-        rows=places.rows[~equal],
+        rows=entries.rows[~equal],
         floored=floored,
         give=hopeful - limits,
         equations=equations,
@@ -69,14 +76,13 @@ def tighten_sides(entries: Entries, noisy: Floats, reach: float) -> Tightened:
 
 def tighten_matrix(entries: Entries, noisy: Floats, reach: float) -> Tightened:
     """A coefficient within r of m adds at most m·x + r·|x| to its row."""
-    places = entries.places
-    program = places.public
+    program = entries.public
     low, high = entries.interval(noisy, reach)
-    private = np.unique(places.rows)
+    private = np.unique(entries.rows)
     rows, sides, limits = sides_of(program, private)
     equal = sides == 0
-    signs = np.select([program.lower >= 0, program.upper <= 0], [1, -1])[places.columns]
-    free = np.unique(places.columns[signs == 0])
+    signs = np.select([program.lower >= 0, program.upper <= 0], [1, -1])[entries.columns]
+    free = np.unique(entries.columns[signs == 0])
     middle = entries.value(noisy)
     radius = np.maximum(high - middle, middle - low) * (1 + ROUNDING)
     centre = (low + high) / 2
@@ -95,7 +101,7 @@ def tighten_matrix(entries: Entries, noisy: Floats, reach: float) -> Tightened:
     present = [side for side in (1, -1) if (sides == side).any()] or [1]
     guards = sparse.vstack([guards_on(side) for side in present], format="csr")
     return Tightened(
-        public=_with_absolute_values(_without(program, private), free),
+        public=_with_absolute_values(without_rows(program, private), free),
         guards=guards,
         limits=np.concatenate([side * limits[sides == side] for side in present]),
         rows=np.concatenate([rows[sides == side] for side in present]),
@@ -115,10 +121,6 @@ def above_floor(matrix: Matrix, program: Program, point: Floats) -> Floats:
     least = np.where(matrix.data > 0, program.lower[columns], program.upper[columns])
     terms = matrix.data * (point[columns] - least)
     return sparse.csr_array((terms, columns, matrix.indptr), matrix.shape) @ np.ones(len(point))
-
-
-def _without(program: Program, rows: Ints) -> Program:
-    return only_rows(program, ~np.isin(np.arange(len(program.row_lower)), rows))
 
 
 def _with_absolute_values(program: Program, free: Ints) -> Program:

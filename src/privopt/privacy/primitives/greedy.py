@@ -5,7 +5,7 @@ Subsampling with Applications in Combinatorial Optimization".
 
 Neighbours differ by adding or removing one person. Keep each person with probability
 p ≤ 1 - e^-ε, once. Then repeatedly take an option with probability proportional to
-exp(η · score / UNIT), where η ≤ ln(1 + e^ε). The `Contest` promises that:
+exp(η · score / UNIT), where η ≤ ln(1 + e^ε). The `Greedy` run promises that:
 
 1. The options on offer, and when the run ends, depend only on the options taken so far.
 2. A score is a public number plus a term for each sampled person, which is at least 0 and depends
@@ -36,7 +36,7 @@ from privopt.privacy.noise.samplers import RandomBytes, exponential_choice, geom
 from privopt.privacy.primitives.sample import KEY_BYTES, Sample
 
 
-class Contest(Protocol):
+class Greedy(Protocol):
     def offer(self) -> Ints | None:
         """An upper bound on the score of each option, or None when the run is over."""
 
@@ -47,8 +47,8 @@ class Contest(Protocol):
         """Move on, and return the number under which the option is published."""
 
 
-# Makes the contest from the sample, and the score that multiplies a probability by e.
-Start = Callable[[Sample, int], Contest]
+# Makes the run from the sample, and the score that multiplies a probability by e.
+Start = Callable[[Sample, int], Greedy]
 
 
 def subsampled_greedy(meter: Meter, what: str, start: Start, *, share: float) -> Ints:
@@ -56,12 +56,12 @@ def subsampled_greedy(meter: Meter, what: str, start: Start, *, share: float) ->
 
     def sample(epsilon: Fraction, _: Fraction, random_bytes: RandomBytes) -> Ints:
         threshold, scale = calibrate(epsilon)
-        contest = start(Sample(random_bytes(KEY_BYTES), threshold), scale)
+        run = start(Sample(random_bytes(KEY_BYTES), threshold), scale)
         taken = []
-        while (bounds := contest.offer()) is not None:
+        while (bounds := run.offer()) is not None:
             option, bound = _propose(bounds, scale, random_bytes)
-            if _exp_coin(bound - contest.score(option), scale, random_bytes):
-                taken.append(contest.take(option))
+            if _exp_coin(bound - run.score(option), scale, random_bytes):
+                taken.append(run.take(option))
         return np.array(taken, np.int64)
 
     return meter._primitive(what, "subsampled-greedy", sample, share=share)

@@ -21,7 +21,7 @@ MAX_DEPTH = 255
 
 
 @dataclass(frozen=True, repr=False)
-class Matrix:
+class Incidence:
     """Private. Set j holds people[starts[j] : starts[j + 1]], each once.
 
     names: an Arrow array of strings that identify the people, or None for their numbers.

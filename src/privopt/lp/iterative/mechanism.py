@@ -1,0 +1,188 @@
+"""Constraints that each belong to one person, seen only through sealed sums.
+
+Neighbours differ by all the constraints of one person. A person's weight, UNIT, is split evenly
+over their constraints, and what a constraint adds to a sum depends on that constraint alone: every
+operation here works row by row.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from privopt.data.schema import Schema
+from privopt.data.sources.opening import read_rows
+from privopt.errors import InputError
+from privopt.lp.parts import Constraints
+from privopt.lp.program import (
+    Matrix,
+    Program,
+    picked,
+    row_block,
+    row_sizes,
+    scale_rows,
+    without_rows,
+)
+from privopt.lp.solver import Solver
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.multiplicative_weights import capped
+from privopt.privacy.exact import Exact
+from privopt.privacy.meter import UNIT, Meter
+from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY
+from privopt.privacy.statement import Statement
+
+# Rows are scaled to a norm of this, which leaves room for the rounding error in their norms.
+NEARLY_ONE = 1 - 2.0**-20
+MAX_TOTAL = 10**6
+# Sums of n floats that total h err by less than 4·n·h·2^-53. For up to 2^26 constraints and
+# MAX_TOTAL, that is below 0.03 for each neighbour.
+SENSITIVITY = 2.07
+
+
+class PrivateConstraints:
+    """`public` is the rest of the program, and x = middle + half · y maps its box to [-1, 1]ᵈ.
+
+    norm: the one in which sums of constraints are bounded.
+    """
+
+    def __init__(self, program: Program, part: Constraints, norm: int) -> None:
+        height, width = program.A.shape
+        low = None if part.b_ub is None else -np.inf
+        matrix, lower, upper = row_block("A_ub", "b_ub", part.A_ub, low, part.b_ub, width)
+        self.public, self.norm = program, norm
+        if part.A_ub is None:
+            rows = picked("row", part.rows, program.row_names, height)
+            matrix, lower, upper = program.A[rows], program.row_lower[rows], program.row_upper[rows]
+            self.public = without_rows(program, rows)
+        elif part.rows is not None:
+            raise InputError("Give Constraints either A_ub and b_ub, or rows, but not both.")
+        _check_region(self.public)
+        self.middle = (program.lower + program.upper) / 2
+        self.half = (program.upper - program.lower) / 2
+
+        owners = _owners(part, len(lower))
+        usable = (owners >= 0) & np.isfinite(matrix @ np.zeros(width))
+        limits = np.column_stack([-lower, upper])
+        rows, upward = np.nonzero(np.isfinite(limits) & usable[:, None])
+        self._matrix, self._limits = scale_rows(matrix[rows], 2 * upward - 1), limits[rows, upward]
+        self._owners, self._identified = owners[rows], part.person is not None
+        self._weights: Ints = UNIT // np.bincount(self._owners)[self._owners]
+
+    def left_out(self, point: Floats, tolerance: float = 0) -> Exact:
+        """The number of people with a violated constraint."""
+        return self._people(self._violated(point, tolerance))
+
+    def subgradient(self, point: Floats) -> tuple[Exact, Exact]:
+        """`left_out`, and the sum of the violated constraints' normals, each times its weight."""
+        violated = self._violated(point, 0)
+        return self._people(violated), _seal(self._normals[violated].sum(axis=0), self.norm, UNIT)
+
+    def dense_weights(self, total: float) -> "DenseWeights":
+        return DenseWeights(self, self._normalised(with_limits=True), self._weights / UNIT, total)
+
+    def statement(self, meter: Meter) -> Statement:
+        whose = "with all their constraints" if self._identified else "each being one constraint"
+        return meter.statement(
+            protects=f"Adding or removing one person, {whose}. Their number is private too.",
+            public=("The variables, their names and order, the objective and all other rows.",),
+            rules=("A constraint with a number that is not finite, or no identifier, is dropped.",),
+        )
+
+    def _violated(self, point: Floats, tolerance: float) -> Flags:
+        with np.errstate(all="ignore"):
+            return ~(self._matrix @ point <= self._limits + tolerance)
+
+    def _people(self, violated: Flags) -> Exact:
+        people = np.count_nonzero(np.bincount(self._owners[violated]))
+        return Exact.proved(np.array([people * UNIT]), l1=UNIT)
+
+    @cached_property
+    def _normals(self) -> Matrix:
+        """Casting rounds towards zero, which keeps each row's norm within its weight."""
+        return scale_rows(self._normalised(with_limits=False), self._weights).astype(np.int64)
+
+    def _normalised(self, *, with_limits: bool) -> Matrix:
+        """Each constraint a·y ≤ b as a, or as (a, b), scaled to a norm below 1."""
+        with np.errstate(all="ignore"):
+            matrix, limits = _at_most_one(self._matrix, self._limits)
+            limits = limits - matrix @ self.middle
+            matrix = sparse.csr_array(matrix * self.half)
+            if with_limits:
+                # Further out than this, a constraint holds everywhere in the box, or nowhere.
+                span = abs(matrix) @ np.ones(len(self.half))
+                matrix = sparse.hstack([matrix, limits.clip(-span, span)[:, None]], format="csr")
+            matrix, _ = _at_most_one(matrix, limits)
+            lengths = (abs(matrix) ** self.norm @ np.ones(matrix.shape[1])) ** (1 / self.norm)
+            return scale_rows(matrix, NEARLY_ONE / np.maximum(lengths, 1))
+
+
+class DenseWeights:
+    """A constraint's weight is min(1, c·exp(its log)), with c such that they have a public total.
+
+    Given the earlier points, a further person takes a weight of at most 1 and the others lose as
+    much (see `capped`). Each constraint has norm at most 1, so a weighted sum of constraints moves
+    by at most 2, as does a weighted sum of their violations once these are clipped to [-1, 1].
+    """
+
+    def __init__(self, box: PrivateConstraints, rows: Matrix, sizes: Floats, total: float) -> None:
+        self.total, self.half = min(total, MAX_TOTAL), np.where(box.half > 0, box.half, 1)
+        self._middle, self._norm, self._rows, self._sizes = box.middle, box.norm, rows, sizes
+        self._logs = np.zeros(len(sizes))
+        # Rounding moves each sum by one more.
+        self._bound = math.ceil(SENSITIVITY * UNIT) + rows.shape[1]
+
+    def update(self, point: Floats, memory: float, rate: float) -> None:
+        self._logs = memory * self._logs + rate * self._violations(point)
+
+    def constraint(self) -> Exact:
+        """The weighted sum of the constraints (a, b), for x = middle + half · y."""
+        return _seal(_fixed(self._weights() @ self._rows), self._norm, self._bound)
+
+    def scores(self, candidates: Floats) -> Exact:
+        """Each point's weighted violation, negated."""
+        weights = self._weights()
+        scores = np.array([-weights @ self._violations(point) for point in candidates])
+        return Exact.proved(_fixed(scores), linf=self._bound)
+
+    def _weights(self) -> Floats:
+        return self._sizes * capped(self._logs, self.total, self._sizes)
+
+    def _violations(self, point: Floats) -> Floats:
+        return (self._rows @ np.append((point - self._middle) / self.half, -1)).clip(-1, 1)
+
+
+def _seal(sums: Ints, norm: int, bound: int) -> Exact:
+    return Exact.proved(sums, l1=bound if norm == 1 else None, l2=bound)
+
+
+def _fixed(values: Floats) -> Ints:
+    return np.rint(values * UNIT).astype(np.int64)
+
+
+def _at_most_one(matrix: Matrix, limits: Floats) -> tuple[Matrix, Floats]:
+    """Divide each row by its largest coefficient, so that no size overflows or vanishes."""
+    largest = row_sizes(matrix, np.maximum)
+    largest[largest == 0] = 1
+    data = matrix.data / np.repeat(largest, np.diff(matrix.indptr))
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape), limits / largest
+
+
+def _owners(part: Constraints, count: int) -> Ints:
+    if part.person is None:
+        return np.arange(count)
+    people = read_rows(np.zeros((count, 1)), Schema({"row": 1}), None, part.person).people
+    assert people is not None
+    return people
+
+
+def _check_region(public: Program) -> None:
+    if public.integer.any():
+        raise InputError("With Constraints the answer is fractional. Drop the integer variables.")
+    if not (np.abs([public.lower, public.upper]) <= MAX_SENSITIVITY).all():
+        raise InputError(
+            "With Constraints, every variable needs public bounds on both sides, since nobody's "
+            "constraint is sure to be kept. Set bounds, as tight as you know them."
+        )
+    if Solver(public).solve()[0] != "solved":
+        raise InputError("The public constraints are infeasible on their own. Check them.")
