@@ -11,7 +11,7 @@ from covering import covered, names_of, plain_greedy, table_of, towns
 
 import privopt as po
 from privopt.cover import mechanism
-from privopt.cover.request import Request
+from privopt.cover.request import CoverRequest
 from privopt.data.sources.incidence import Incidence
 from privopt.data.sources.people import People
 
@@ -92,7 +92,7 @@ class InParts:
 
 def run_on(data, goal, monkeypatch):
     monkeypatch.setattr(
-        Request, "open", lambda self, meter: nullcontext(mechanism.Members(40, data, meter))
+        CoverRequest, "open", lambda self, meter: nullcontext(mechanism.Members(40, data, meter))
     )
     return seeded_run(goal, MATRIX)
 

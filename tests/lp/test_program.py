@@ -1,4 +1,5 @@
 import gzip
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 from scipy.optimize import Bounds
 
 import privopt as po
+from privopt.lp.mechanism import Entries
 from privopt.lp.program import picked
 from privopt.lp.solver import Solver
 
@@ -162,3 +164,14 @@ def test_sides_that_highs_refuses_do_not_leave_the_old_program_solved():
     solver = Solver(po.lp.Program([-1], [[1]], [1], integrality=1))
     solver.set_rows(np.array([0]), np.array([-np.inf]), np.array([-1e25]))
     assert solver.solve() == ("failed", None)
+
+
+@pytest.mark.parametrize("part", [po.lp.Objective, po.lp.Rhs, po.lp.Rows, po.lp.Columns])
+def test_what_the_methods_see_holds_no_private_number(part):
+    def seen(secret):
+        cost, side = (secret if part is kind else 1 for kind in (po.lp.Objective, po.lp.Rhs))
+        entry = secret if part in (po.lp.Rows, po.lp.Columns) else 1
+        entries = Entries(po.lp.Program([cost, 2], [[entry, 3]], [side]), part(1))
+        return pickle.dumps({name: x for name, x in vars(entries).items() if name[0] != "_"})
+
+    assert seen(0) == seen(7.5)

@@ -15,7 +15,7 @@ import pytest
 import privopt as po
 from privopt.audit.optima import planted_graph, unique_cover
 from privopt.lp import Objective, Program, Rhs, solving
-from privopt.lp.solver import Search, Solver
+from privopt.lp.solver import Solver, TimedSearch
 from privopt.numerics import highs
 
 pytestmark = pytest.mark.usefixtures("seeded")
@@ -89,7 +89,7 @@ def test_a_linear_program_cut_short_claims_no_optimum():
 
 
 def test_once_time_is_up_a_known_point_is_still_fitted_to_new_limits():
-    search = Search(0)
+    search = TimedSearch(0)
     search.stopped = True
     program = Program([2, 1], [[1, 1]], [3.5], integrality=[1, 0], maximize=True)
     status, point = Solver(program, search, np.array([2.0, 1.6])).solve()

@@ -87,7 +87,7 @@ def test_the_margins_of_a_partial_cover_keep_their_sensitivity(fraction, monkeyp
 
 @pytest.mark.parametrize("stages", [[Stage()], list(_paced(COSTS, 4))[-45:]])
 @pytest.mark.parametrize("row", [np.ones(12), np.eye(12)[4], np.resize([1, 0, 0], 12)])
-def test_the_contest_keeps_its_promises_on_any_run(stages, row):
+def test_lazy_greedy_keeps_its_promises_on_any_run(stages, row):
     """Bounds hold, a person's terms are never negative, and those taken add up to one person."""
     rng, everybody, largest = np.random.default_rng(0), Sample(bytes(16), 2**64 - 1), 0
     depth = len(stages[0].care)

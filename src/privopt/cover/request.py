@@ -30,7 +30,7 @@ COUNT_SHARE = 0.04
 
 
 @dataclass(frozen=True, repr=False)
-class Request:
+class CoverRequest:
     """`data` is a people-by-sets array if there is no `schema`, and otherwise a table."""
 
     data: Any
@@ -101,7 +101,7 @@ class Request:
         )
 
 
-def check_request(data: Any, sets: Sets, column: str, person: str | None) -> Request:
+def check_request(data: Any, sets: Sets, column: str, person: str | None) -> CoverRequest:
     """It reads no cell. A matrix's width and type are its public layout."""
     schema = None if sets is None else _schema(sets, column)
     listed = None if schema is None else schema.columns[str(column)]
@@ -120,7 +120,7 @@ def check_request(data: Any, sets: Sets, column: str, person: str | None) -> Req
         n_sets = schema.sizes[0]
     if not 1 <= n_sets <= MAX_SETS:
         raise InputError(f"There must be from 1 to {MAX_SETS:,} sets, not {n_sets:,}.")
-    return Request(data, schema, person, n_sets, labels)
+    return CoverRequest(data, schema, person, n_sets, labels)
 
 
 def count_covered(members: Members, picks: Ints, depth: int = 1) -> tuple[Estimate, Estimate]:

@@ -38,7 +38,7 @@ STUCK = (
 DEFAULT_SECONDS = 600.0
 
 
-class Search:
+class TimedSearch:
     """The clock starts at the first solve, so that reading the private data takes none of it.
 
     stopped: whether a solve ended before it had proved its answer.
@@ -65,7 +65,7 @@ class Solver:
     """
 
     def __init__(
-        self, program: Program, search: Search | None = None, known: Floats | None = None
+        self, program: Program, search: TimedSearch | None = None, known: Floats | None = None
     ) -> None:
         self.program, self._search, self._known = program, search, known
         # No point's objective is better than this, as far as the integer solver has proved.
@@ -164,14 +164,14 @@ class Solver:
             self.bound = bound * self._cost_unit.item()
         return found, values
 
-    def _complete(self, search: Search) -> tuple[Status, Floats | None]:
+    def _complete(self, search: TimedSearch) -> tuple[Status, Floats | None]:
         """With no time to search, keep the known point's whole numbers and solve for the rest."""
         program, known = self.program, self._known
         if known is None or not program.integer.any() or search.interruption is not None:
             return "stopped", None
         lower, upper = np.where(program.integer, known, [program.lower, program.upper])
         fixed = changed(program, lower=lower, upper=upper, integer=np.zeros_like(program.integer))
-        solver = Solver(fixed, unlimited := Search(np.inf))
+        solver = Solver(fixed, unlimited := TimedSearch(np.inf))
         solver.sharpen()
         _, point = solver.solve()
         search.interruption = unlimited.interruption

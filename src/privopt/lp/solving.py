@@ -13,11 +13,11 @@ from privopt.lp.iterative.primal import plan, simplex_for, solve_primal
 from privopt.lp.mechanism import Entries, Simplex
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
 from privopt.lp.perturbation.certifying import TOLERANCE
-from privopt.lp.perturbation.perturbing import Choice, choose_noise, perturb
+from privopt.lp.perturbation.perturbing import NoiseChoice, choose_noise, perturb
 from privopt.lp.program import Program
 from privopt.lp.reading import read
 from privopt.lp.solution import CONFIDENCE, WITH_X, Method, Outcome, Solution
-from privopt.lp.solver import DEFAULT_SECONDS, Search
+from privopt.lp.solver import DEFAULT_SECONDS, TimedSearch
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.statement import Statement
@@ -99,7 +99,7 @@ def solve(
             simplex = _better_simplex(meter, entries, choice, radius) if wanted else None
         if time_limit is None:
             time_limit = DEFAULT_SECONDS if public.integer.any() else math.inf
-        search = Search(float(time_limit))
+        search = TimedSearch(float(time_limit))
         if simplex is None:
             used, outcome = "perturb", perturb(meter, entries, choice, search, tolerance)
         else:
@@ -113,7 +113,7 @@ def solve(
 
 
 def _better_simplex(
-    meter: Meter, entries: Entries, choice: Choice, radius: float | None
+    meter: Meter, entries: Entries, choice: NoiseChoice, radius: float | None
 ) -> Simplex | None:
     """Weights are a default only where they keep the public constraints, and are clearly better.
 

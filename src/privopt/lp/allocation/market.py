@@ -10,7 +10,7 @@ import scipy.sparse
 from privopt.data.inputs import Unstated
 from privopt.data.schema import Label
 from privopt.errors import InputError
-from privopt.lp.allocation.mechanism import Layout, is_table, own_shares
+from privopt.lp.allocation.mechanism import ValueColumns, is_table, own_shares
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 
@@ -87,7 +87,7 @@ class Market(Release):
 
         if not is_table(table, person, good):
             raise InputError("For an array, call bundle(values).")
-        layout = Layout.of(self.goods, len(self.capacities), person, good, value)
+        layout = ValueColumns.of(self.goods, len(self.capacities), person, good, value)
         rows, agents = own_shares(table, layout, self.history, self.softness, self.rations)
         shares, goods = rows.tocoo(), self.goods or range(len(self.capacities))
         names = pa.array(goods if len(set(map(type, goods))) == 1 else map(str, goods))

@@ -54,7 +54,7 @@ def is_table(values: Any, person: object, good: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ValueColumns:
     """A `long` table's schema has the good and the value. Any other has each good's value."""
 
     schema: Schema
@@ -94,7 +94,9 @@ class Demand:
     findings: those of a table's probe, which is paid for here.
     """
 
-    def __init__(self, values: Any, layout: Layout | None, supply: Floats, meter: Meter) -> None:
+    def __init__(
+        self, values: Any, layout: ValueColumns | None, supply: Floats, meter: Meter
+    ) -> None:
         self.findings: tuple[str, ...] = ()
         if layout is None:
             agents = _Agents.of(_as_array(values, len(supply)))
@@ -163,7 +165,7 @@ def truncated_mean(meter: Meter, what: str, total: Exact) -> tuple[Floats, float
 
 
 def own_shares(
-    values: Any, layout: Layout | None, history: Floats, softness: Floats, rations: Floats
+    values: Any, layout: ValueColumns | None, history: Floats, softness: Floats, rations: Floats
 ) -> tuple[Any, Any]:
     """NOT private: each agent's sparse row of shares, and for a table their identifiers."""
     if layout is None:
@@ -205,7 +207,7 @@ class _Agents:
         return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
 
     @classmethod
-    def of_rows(cls, rows: RawRows, layout: Layout) -> Self:
+    def of_rows(cls, rows: RawRows, layout: ValueColumns) -> Self:
         cells = rows.values
         people = np.arange(len(cells)) if rows.people is None else rows.people
         usable = people >= 0 if rows.has_text is None else (people >= 0) & ~rows.has_text
@@ -254,7 +256,7 @@ def _as_array(values: Any, n_goods: int) -> Any:
     return values
 
 
-def _read(table: Any, layout: Layout) -> RawRows:
+def _read(table: Any, layout: ValueColumns) -> RawRows:
     """A blank or negative value is no mistake, so it becomes 0."""
     rows = read_rows(table, layout.schema, None, layout.person)
     cells = rows.values.astype(np.float64)
@@ -264,7 +266,7 @@ def _read(table: Any, layout: Layout) -> RawRows:
     return replace(rows, values=cells)
 
 
-def _identifiers(table: Any, rows: RawRows, layout: Layout) -> Any:
+def _identifiers(table: Any, rows: RawRows, layout: ValueColumns) -> Any:
     """An Arrow array of each agent's identifier as first written, or else their row number."""
     import pyarrow as pa
     import pyarrow.compute as pc

@@ -23,7 +23,7 @@ from privopt.data.schema import Label, Schema
 from privopt.errors import InputError, check_number
 from privopt.lp.allocation.auction import Auction
 from privopt.lp.allocation.market import Market
-from privopt.lp.allocation.mechanism import Demand, Layout, is_table
+from privopt.lp.allocation.mechanism import Demand, ValueColumns, is_table
 from privopt.lp.solution import CONFIDENCE
 from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT
 from privopt.numerics.arrays import Floats
@@ -68,7 +68,7 @@ def allocate(
     confidence = check_number("confidence", confidence, 0.5, 1)
     layout = None
     if is_table(values, person, good):
-        layout = Layout.of(goods, len(supply), person, good, value)
+        layout = ValueColumns.of(goods, len(supply), person, good, value)
     with open_meter(
         "allocation", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
     ) as meter:
@@ -101,7 +101,11 @@ def _check_capacities(capacities: Any) -> tuple[tuple[Label, ...] | None, Floats
 
 
 def _statement(
-    meter: Meter, layout: Layout | None, supply: Floats, margin: float, findings: tuple[str, ...]
+    meter: Meter,
+    layout: ValueColumns | None,
+    supply: Floats,
+    margin: float,
+    findings: tuple[str, ...],
 ) -> Statement:
     who = "who is one row of values"
     public = [f"The {len(supply):,} goods, with their names and capacities."]

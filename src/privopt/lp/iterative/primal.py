@@ -44,7 +44,7 @@ LEAST_SELECTION_ERROR = 0.4
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Plan:
     """The public plan of a run. Errors are in the rows' units, as means over the rounds."""
 
     rounds: int
@@ -97,19 +97,19 @@ def _radius(public: Program, given: float | None) -> tuple[float, bool]:
     return radius, sums[1] >= radius * (1 - SAME)
 
 
-def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> Schedule:
+def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> Plan:
     """The number of rounds with the least error bound. Spends nothing."""
     risk, choices = (1 - confidence) / RISKS, len(simplex.rows) + 1
     row_change = np.abs(entries.scale).max() * entries.sensitivity(meter.norm, simplex.per_row)
 
-    def schedule(rounds: int) -> Schedule:
+    def schedule(rounds: int) -> Plan:
         share = (meter.remaining - CHECK_SHARE) / rounds / (2 if simplex.per_row else 1)
         cost = float(meter.budget.amount) * share
         # A little more than the meter's scale, which allows for rounding in the scores.
         scale = 2.02 * simplex.change / (cost if meter.budget.pure else math.sqrt(8 * cost))
         noise = simplex.radius * row_change * meter.deviation(share)
         width, tail = math.hypot(simplex.width, 2 * noise), -math.log(risk)
-        return Schedule(
+        return Plan(
             rounds,
             share,
             width,

@@ -13,7 +13,7 @@ from scipy import sparse
 from privopt.lp.perturbation.tightening import Tightened, above_floor
 from privopt.lp.program import Matrix, Program, changed, with_columns, with_rows
 from privopt.lp.solution import Guarantee, Outcome, Status
-from privopt.lp.solver import Search, Solver
+from privopt.lp.solver import Solver, TimedSearch
 from privopt.numerics.arrays import Floats
 
 # The violation to accept where there is no room. Beside private equalities, which are missed
@@ -43,7 +43,7 @@ class _Checked:
 
 
 def solve_tightened(
-    tight: Tightened, search: Search, tolerance: float | None, confidence: float
+    tight: Tightened, search: TimedSearch, tolerance: float | None, confidence: float
 ) -> Outcome:
     """Try the program as it is, then loosened within the tolerance, then as far as it might be."""
     if tolerance is None:
@@ -84,7 +84,7 @@ def solve_tightened(
 
 
 def _solve_safely(
-    tight: Tightened, search: Search, slack: Floats, band: Floats, known: Floats | None = None
+    tight: Tightened, search: TimedSearch, slack: Floats, band: Floats, known: Floats | None = None
 ) -> tuple[Status, _Checked | None]:
     """Solve with limits + slack and targets ± band, adding margins until no guard is exceeded.
 
@@ -118,7 +118,7 @@ def _solve_safely(
 
 
 def _solve_loosened(
-    tight: Tightened, search: Search, most: Floats
+    tight: Tightened, search: TimedSearch, most: Floats
 ) -> tuple[Status, _Checked | None]:
     """Find the least loosening of the limits and targets that leaves a point, and solve there."""
     program = _assembled(tight, tight.limits, np.zeros(len(tight.targets)))

@@ -17,7 +17,7 @@ from privopt.lp.perturbation.certifying import solve_tightened
 from privopt.lp.perturbation.tightening import tighten_matrix, tighten_sides
 from privopt.lp.program import changed
 from privopt.lp.solution import CONFIDENCE, Guarantee, Outcome
-from privopt.lp.solver import Search, Solver
+from privopt.lp.solver import Solver, TimedSearch
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
 from privopt.privacy.primitives.real_noise import Kind, RealNoise
@@ -29,7 +29,7 @@ LOSS_PIVOTS, LOSS_PIVOT_SHARE = 500, 0.1
 
 
 @dataclass(frozen=True)
-class Choice:
+class NoiseChoice:
     """A kind of noise, and about how far it may move a raw value."""
 
     kind: Kind
@@ -37,7 +37,7 @@ class Choice:
     confidence: float
 
 
-def choose_noise(meter: Meter, entries: Entries, confidence: float | None) -> Choice:
+def choose_noise(meter: Meter, entries: Entries, confidence: float | None) -> NoiseChoice:
     """From public facts: the least variance for costs, and the least tightening for constraints."""
     direct, for_costs = meter.as_epsilon(), issubclass(entries.kind, Objective)
     epsilons: dict[Kind, Fraction] = {}
@@ -61,12 +61,16 @@ def choose_noise(meter: Meter, entries: Entries, confidence: float | None) -> Ch
             harm = noise.scale * noise.step * (1 if kind == "gaussian" else math.sqrt(2))
         elif kind == "truncated" and confidence is None:
             harm /= WORTH_OF_CERTAINTY
-        options.append((harm, Choice(kind, reach, 1.0 if kind == "truncated" else asked)))
+        options.append((harm, NoiseChoice(kind, reach, 1.0 if kind == "truncated" else asked)))
     return min(options, key=lambda option: option[0])[1]
 
 
 def perturb(
-    meter: Meter, entries: Entries, choice: Choice, search: Search, tolerance: float | None
+    meter: Meter,
+    entries: Entries,
+    choice: NoiseChoice,
+    search: TimedSearch,
+    tolerance: float | None,
 ) -> Outcome:
     if choice.kind != "gaussian":
         meter.spend_as_epsilon(delta=choice.kind == "truncated")
@@ -86,7 +90,7 @@ def perturb(
 
 
 def _solve_noisy_costs(
-    entries: Entries, search: Search, noisy: Floats, reach: float, confidence: float
+    entries: Entries, search: TimedSearch, noisy: Floats, reach: float, confidence: float
 ) -> Outcome:
     program = entries.public
 
