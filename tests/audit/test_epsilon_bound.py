@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import privopt as po
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import open_meter
 
 
@@ -18,7 +19,7 @@ def generator():
 def test_our_noise_passes_and_half_of_it_is_caught(seeded, budget, measure):
     def noisy(count):
         with open_meter("test", **budget) as meter:
-            return meter.noisy("count", np.full(20_000, count), sensitivity=8, share=1).values
+            return meter.noisy("count", Exact.proved(np.full(20_000, count), l1=8), share=1).values
 
     def bound(change):
         """Every cell is a run. Twice the declared change is the same as half the noise."""

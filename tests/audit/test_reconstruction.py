@@ -5,6 +5,7 @@ from sklearn.linear_model import Lasso, LogisticRegression, QuantileRegressor
 from sklearn.svm import SVC
 
 import privopt as po
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import open_meter
 
 
@@ -40,7 +41,7 @@ def test_fewer_exact_sums_than_people_are_enough(generator):
 def test_our_noise_holds_recovery_below_the_limit(generator, seeded):
     _, secret = instance(generator, 1, 2000)
     with open_meter("test", epsilon=1) as meter:
-        answers = meter.noisy("bits", secret * 64, sensitivity=64, share=1, unit=64).values
+        answers = meter.noisy("bits", Exact.proved(secret * 64, l1=64), share=1, unit=64).values
     recovered = po.audit.reconstruct(sparse.eye_array(2000), answers, method="squares")
     assert 0.65 < recovered.recovered(secret) < po.audit.recovery_limit(1)
     assert po.audit.recovery_limit(1, 0.1) == pytest.approx((np.e + 0.1) / (1 + np.e))

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import privopt as po
 from privopt.data.formats import delimited
+from privopt.data.formats.header import Header
 from privopt.data.sources.opening import read_rows
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
@@ -137,8 +138,8 @@ CELL = st.from_regex(r'"([a ,\r\n\0]|"")*"a?|([a \ufeff][a "\0]*)?', fullmatch=T
 def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
     def cells(*more):
         path = saved("\n".join(["a,b,c", *lines, *more]))
-        layout = delimited.Layout(",", 1, ["a", "b", "c"], [0, 1, 2])
-        blocks = delimited.read_blocks(po.File(path), path, layout, [0, 1, 2], 2)
+        header = Header(["a", "b", "c"], 1, ",", [0, 1, 2])
+        blocks = delimited.read_blocks(po.File(path), path, header, [0, 1, 2], 2)
         table = pa.concat_tables(table for block in blocks for table in block)
         return [[cell or "" for cell in row.values()] for row in table.to_pylist()]
 

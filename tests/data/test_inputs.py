@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import privopt as po
-from privopt.data.inputs import Unstated
+from privopt.data.inputs import Unstated, kind_of
 from privopt.data.sources.opening import open_source, read_coordinates, read_rows
 
 BOX = po.Box([0, 0], [9, 9])
@@ -115,3 +115,36 @@ def test_a_release_with_numbered_columns_can_be_saved(square, blobs, tmp_path):
     frame, path = pd.DataFrame(blobs), tmp_path / "a.coreset"
     po.coreset(frame, columns=np.arange(2), person=None, domain=square, epsilon=1).save(path)
     assert po.load(path).columns == ("0", "1")
+
+
+@pytest.mark.parametrize(
+    ("data", "kind"),
+    [
+        ("a.csv", "file"),
+        (po.File("a.csv"), "file"),
+        *((make(COLUMNS), "frame") for make in (dict, pd.DataFrame, pl.LazyFrame, pa.table)),
+        (np.zeros(2, [("a", float)]), "frame"),
+        *((make([1, 2]), "array") for make in (np.array, pd.Series, pl.Series, pa.array)),
+        ([(1, 2)], "rows"),
+        (type("DataFrame", (), {"mapInArrow": None})(), "spark"),
+    ],
+)
+def test_the_kind_of_an_input(data, kind):
+    assert kind_of(data) == kind
+
+
+@pytest.mark.parametrize("name", ["chunks", "dtype"])
+def test_a_columns_name_does_not_make_a_frame_an_array(name):
+    frame = pd.DataFrame({name: [1.0], "a": [2.0]})
+    assert read_coordinates(frame, BOX, ["a", name]).tolist() == [[2, 1]]
+
+
+def test_columns_need_an_order(tmp_path):
+    frame, path = pd.DataFrame({"a": [1.0], "b": [2.0]}), tmp_path / "sites.csv"
+    po.write_sites(path, frame, BOX, frame.columns)
+    assert po.read_sites(path, BOX, frame.columns).points.tolist() == [[1, 2]]
+    assert read_coordinates(frame, BOX, {"b": 0, "a": 0}.keys()).tolist() == [[2, 1]]
+    with pytest.raises(po.InputError, match="no order"):
+        read_coordinates(frame, BOX, {"a", "b"})
+    with pytest.raises(po.InputError, match="no order"):
+        po.read_sites(path, BOX, {"a", "b"})

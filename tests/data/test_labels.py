@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from privopt.data.formats.frames import as_column
-from privopt.data.labels import Labeller
+from privopt.data.labels import Labeller, vertex_lookup
 from privopt.data.parsing import simplified
 
 
@@ -38,3 +38,11 @@ def test_a_null_is_blank_and_not_the_word_none(column):
 def test_a_decimal_zero_of_any_scale_is_zero():
     column = pa.array(map(Decimal, ["0", "1", "2.5"]), pa.decimal128(38, 10))
     assert Labeller([0, 1, 2.5]).codes(simplified(column))[0].tolist() == [0, 1, 2]
+
+
+def test_labels_and_vertices_differ_only_over_values():
+    names = ["1.5", "1", "F", "a b"]
+    alike, values = ["\uff26", " f", "A\u00a0B", "01"], ["1,5", "1.50", "true"]
+    cells = pa.array(alike + values)
+    assert Labeller(names).codes(cells)[0].tolist() == [2, 2, 3, 1, 0, 0, 1]
+    assert vertex_lookup(names).positions(cells).tolist() == [2, 2, 3, 1, -1, -1, -1]

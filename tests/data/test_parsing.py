@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from privopt.data import parsing as cells
+from privopt.data import parsing
 from privopt.data.parsing import FRACTIONS, Marks
 
 UNREAD = "text"
@@ -17,7 +17,7 @@ number_like = st.text("0123456789" * 2 + "+-.,eE _xdfn'\0\u2212", max_size=7) | 
 
 
 def read(texts, marks=Marks()):  # noqa: B008
-    values, has_text = cells.numbers(cells.from_objects(texts), marks)
+    values, has_text = parsing.numbers(parsing.from_objects(texts), marks)
     return [
         UNREAD if text else None if math.isnan(value) else value
         for value, text in zip(values.tolist(), has_text, strict=True)
@@ -25,7 +25,7 @@ def read(texts, marks=Marks()):  # noqa: B008
 
 
 def people(column):
-    return cells.number_people([cells.identifiers(cells.simplified(column))])[0].tolist()
+    return parsing.number_people([parsing.identifiers(parsing.simplified(column))])[0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -77,21 +77,21 @@ def test_a_lone_mark_is_never_guessed(marks, expected):
 def test_no_cell_changes_how_another_is_read(texts):
     crowd = [*texts, "1,5 . \u2212'\u00a0"]
     assert read(crowd)[:-1] == [read([text])[0] for text in texts]
-    together = cells.identifiers(cells.from_objects(crowd)).to_pylist()[:-1]
-    assert together == [cells.identifiers(cells.from_objects([x]))[0].as_py() for x in texts]
+    together = parsing.identifiers(parsing.from_objects(crowd)).to_pylist()[:-1]
+    assert together == [parsing.identifiers(parsing.from_objects([x]))[0].as_py() for x in texts]
 
 
 def test_spellings_of_one_identifier():
     same = [7, "07", 7.0, "7.0", " 7 ", "7,00", b"7", np.float32(7), Decimal("7.00")]
     distinct = ["70", "7.5", "0", "p7", 2**63 + 1, 2**63 + 2]
     missing = [None, "", "NULL", math.nan]
-    found = people(cells.from_objects([*same, *distinct, "P7", *missing]))
+    found = people(parsing.from_objects([*same, *distinct, "P7", *missing]))
     assert found == [0] * len(same) + [1, 2, 3, 4, 5, 6, 4] + [-1] * len(missing)
 
 
 @pytest.mark.parametrize("other", [8.0, 0.5, 1e300, math.inf])
 def test_a_float_identifier_is_spelled_the_same_whatever_else_is_there(other):
-    spelled = cells.identifiers(pa.array([7.0, 1e15, None, math.nan, other])).to_pylist()
+    spelled = parsing.identifiers(pa.array([7.0, 1e15, None, math.nan, other])).to_pylist()
     assert spelled[:4] == ["7", "1000000000000000", None, None]
 
 

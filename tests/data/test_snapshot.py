@@ -17,12 +17,12 @@ from hypothesis import strategies as st
 from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
-from privopt.data import parsing as cells
-from privopt.data.formats import delimited, readers, table
-from privopt.data.sources import grouping, rereading, snapshot, source
+from privopt.data import parsing
+from privopt.data.formats import delimited, readers
+from privopt.data.sources import grouping, reading, rereading, snapshot, source
 from privopt.data.sources.opening import open_source, read_rows
 from privopt.data.sources.people import open_people
-from privopt.numerics.threads import share_out
+from privopt.numerics.threads import consume_in_threads
 from privopt.privacy.meter import UNIT
 
 BUDGET = {"domain": CITY, "epsilon": 1, "delta": 1e-6}
@@ -37,7 +37,7 @@ def spills(monkeypatch):
         (grouping, "RUN_BYTES", 2**13),
         (grouping, "BUCKETS", 4),
         (source, "CHUNK_VALUES", 2**11),
-        (table, "CHUNK_VALUES", 2**11),
+        (reading, "CHUNK_VALUES", 2**11),
         (readers, "PIECE_BATCHES", 1),
         (delimited, "MAX_CHARACTERS", 2**14),
     ]:
@@ -250,7 +250,7 @@ def test_a_change_between_passes_is_not_seen(spills, tmp_path, person):
 
 @pytest.mark.parametrize("change", [lambda path: path.write_text("id,lon,lat\n"), os.remove])
 def test_a_change_during_the_reading_is_refused(spills, monkeypatch, tmp_path, change):
-    last, numbers = write_parts(visits(), tmp_path, ".csv", 2) / "day=1/part-1.csv", cells.numbers
+    last, numbers = write_parts(visits(), tmp_path, ".csv", 2) / "day=1/part-1.csv", parsing.numbers
     once = threading.Lock()
 
     def meanwhile(*arguments):
@@ -258,7 +258,7 @@ def test_a_change_during_the_reading_is_refused(spills, monkeypatch, tmp_path, c
             change(last)
         return numbers(*arguments)
 
-    monkeypatch.setattr(cells, "numbers", meanwhile)
+    monkeypatch.setattr(parsing, "numbers", meanwhile)
     with pytest.raises(po.InputError, match="changed while it was being read"):
         sums(tmp_path, None)
     assert all(file.closed for file in spills)
@@ -347,5 +347,5 @@ def test_an_error_on_one_thread_stops_the_others():
 
     items = iter(range(10**8))
     with pytest.raises(KeyboardInterrupt):
-        share_out(items, work, 3)
+        consume_in_threads(items, work, 3)
     assert next(items, None) is not None

@@ -14,8 +14,8 @@ from scipy.spatial.distance import cdist
 from privopt.data.domains import MAX_EXTENT
 from privopt.data.edges.vertices import MAX_VERTICES, Vertices, public_vertices
 from privopt.errors import InputError, check_choice, check_count, check_number
+from privopt.leakage.centers import Metric, check_forms, read_points
 from privopt.leakage.covers import read_graph
-from privopt.leakage.points import Metric, check_forms, read_points
 from privopt.numerics.arrays import Floats, Ints
 
 # Called with (m, 2) sorted edges and the number of vertices.

@@ -24,7 +24,7 @@ from privopt.audit.binomial import at_least
 from privopt.audit.embedding import CenterSolver, CoverSolver, Objective, Seed
 from privopt.data.edges.vertices import MAX_VERTICES
 from privopt.errors import InputError, check_count
-from privopt.leakage.points import Metric, Output, check_forms, read_points
+from privopt.leakage.centers import Metric, Output, check_forms, read_points
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import check_confidence
 

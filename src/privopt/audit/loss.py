@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from privopt.audit.binomial import at_least, at_most, roughly
-from privopt.audit.outputs import Layout, Parts, check_size, parts_of
+from privopt.audit.outputs import OutputColumns, Parts, check_size, parts_of
 from privopt.audit.scores import Score, fit_scores
 from privopt.errors import InputError, check_count
 from privopt.numerics.arrays import Floats, Ints
@@ -112,7 +112,9 @@ def epsilon_from_outputs(
         width = ours[0].size
         check_size(len(ours), width)
         rows = [side.reshape(-1, width)[order].astype(np.float64) for side in (ours, theirs)]
-        return _bound(rows[0], rows[1], Layout({"output": width}).names[1:], delta, confidence)
+        return _bound(
+            rows[0], rows[1], OutputColumns({"output": width}).names[1:], delta, confidence
+        )
     parts = [[parts_of(side[at]) for at in order] for side in (ours, theirs)]
     return _bound(*_tabulate(*parts), delta, confidence)
 
@@ -143,7 +145,7 @@ def _check_runs(runs: int) -> None:
 
 def _tabulate(ours: list[Parts], theirs: list[Parts]) -> tuple[Floats, Floats, list[str]]:
     uncounted = len(ours) // 2
-    layout = Layout.of(ours[:uncounted] + theirs[:uncounted])
+    layout = OutputColumns.of(ours[:uncounted] + theirs[:uncounted])
     return layout.rows(ours), layout.rows(theirs), layout.names
 
 

@@ -82,13 +82,13 @@ def check_size(runs: int, width: int) -> None:
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputColumns:
     """The columns that each part fills. A part that an output lacks is NaN, and a label 0."""
 
     widths: dict[str, int]
 
     @classmethod
-    def of(cls, outputs: Sequence[Parts]) -> "Layout":
+    def of(cls, outputs: Sequence[Parts]) -> "OutputColumns":
         widths: dict[str, int] = {}
         seen = Counter[str]()
         for parts in outputs:

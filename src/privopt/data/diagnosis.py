@@ -1,6 +1,6 @@
 """Exact diagnostics for the data holder. Nothing here is private, and no release calls it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import InitVar, dataclass, replace
 from itertools import chain, islice
@@ -14,16 +14,17 @@ from privopt.data.causes import CAUSES, causes_for
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats import delimited
 from privopt.data.formats.files import File
-from privopt.data.formats.header import Wanted, column_names
-from privopt.data.formats.readers import read_tables, reading
+from privopt.data.formats.header import Header, Selector, Wanted, column_names
+from privopt.data.formats.readers import read_pieces, reading
 from privopt.data.inputs import Person, Unstated
 from privopt.data.parsing import number_people
-from privopt.data.public.listing import Scan, scan
+from privopt.data.public.listing import scan
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources import snapshot
 from privopt.data.sources.blocks import every_row
 from privopt.data.sources.grouping import Buckets, gathered
-from privopt.data.sources.opening import as_table, read_rows, table_pieces
+from privopt.data.sources.opening import as_table, table_pieces, table_rows
+from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.source import MemorySource, RawRows, usable
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
@@ -101,18 +102,18 @@ def check(
     table, wanted = as_table(data, domain, columns, person)
     file = table if isinstance(table, File) else None
     paths = file.paths() if file else []
-    surveys = [_survey(file, path, wanted) for path in paths if file]
-    layouts = [layout for layout, _ in surveys]
-    quoting = [fault for _, faults in surveys for fault in faults]
+    described = [_layout(file, path, wanted) for path in paths if file]
+    layouts = [layout for layout, _ in described]
+    quoting = [fault for _, faults in described for fault in faults]
     if quoting:  # The rows below such a fault cannot be told apart.
         return Diagnosis(
             {status.name.lower(): 0 for status in RowStatus}, 0, 0, {}, layouts, quoting
         )
 
-    if file and isinstance(person, str | None):
+    if file:
         counts, people, most_rows = _count_file(file, wanted)
     else:
-        counts, people, most_rows = _count_rows(read_rows(data, domain, columns, person), domain)
+        counts, people, most_rows = _count_rows(table_rows(table, wanted, person), domain)
     return Diagnosis(
         rows={status.name.lower(): int(counts[status]) for status in RowStatus},
         people=people,
@@ -155,17 +156,17 @@ def _one_each(counts: Ints) -> tuple[Ints, int, int]:
     return counts, people, min(people, 1)
 
 
-def _survey(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
+def _layout(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
     """A file's layout in words, and its faults of quoting."""
     with reading(path):
         try:
-            found = scan(file, path, wanted)
+            found, below = scan(file, path, wanted)
         except InputError as error:
             raise InputError(f"{error}{_beginning(file, path)}") from None
-        layout = f"{path}: columns {', '.join(repr(found.header[at]) for at in found.positions)}"
+        layout = f"{path}: columns {', '.join(repr(found.names[at]) for at in found.positions)}"
         if not found.separator:
             return f"{layout}.", []
-        rows = found.rows if delimited.may_wrap(file, path, found.separator) else ()
+        rows = below if delimited.may_wrap(file, path, found.separator) else ()
         faults = (
             f"{path}, line {line}: a quote opens and is not closed, so the rows below become one "
             'cell. Remove it, or quote the whole cell and double its quotes: "5"" tall".'
@@ -176,11 +177,11 @@ def _survey(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
         return layout, list(islice(faults, EXAMPLES))
 
 
-def _holds_rows(cell: str, found: Scan) -> bool:
+def _holds_rows(cell: str, found: Header) -> bool:
     """Whether a cell's later lines look like rows, and not like the rest of a note or address."""
     for line in cell.splitlines()[1:]:
         parts = line.split(found.separator)
-        if len(parts) >= len(found.header) and any(map(str.isdigit, parts[found.positions[0]])):
+        if len(parts) >= len(found.names) and any(map(str.isdigit, parts[found.positions[0]])):
             return True
     return False
 
@@ -188,19 +189,11 @@ def _holds_rows(cell: str, found: Scan) -> bool:
 def _beginning(file: File, path: Path) -> str:
     """The first few lines, which a release may not show."""
     with suppress(InputError):
-        found = scan(file, path, _AnyHeader())
-        rows = chain([found.header], (row for _, row in islice(found.rows, EXAMPLES)))
+        found, below = scan(file, path, Selector())
+        rows = chain([found.names], (row for _, row in islice(below, EXAMPLES)))
         shown = (repr((found.separator or ",").join(row)[:200]) for row in rows)
         return "\n    ".join(["\nIt begins (NOT PRIVATE):", *shown])
     return ""
-
-
-class _AnyHeader:
-    def match(self, header: Sequence[str]) -> list[int]:
-        return []
-
-    def describe(self) -> str:
-        return "any columns"
 
 
 def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list[str]]:
@@ -211,8 +204,8 @@ def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list
     while file and paths and needed.any():
         path = paths.pop(0)
         with reading(path):
-            found, passed = scan(file, path, wanted), 0
-            rows = filter(itemgetter(1), found.rows)
+            found, below = scan(file, path, wanted)
+            rows, passed = filter(itemgetter(1), below), 0
             for number, status in _flaws(file, path, wanted, needed):
                 line, row = next(islice(rows, number - passed, None))
                 passed = number + 1
@@ -226,8 +219,8 @@ def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list
 def _flaws(file: File, path: Path, wanted: Wanted, needed: Ints) -> Iterator[tuple[int, RowStatus]]:
     """The rows whose status is still `needed`, numbered from 0 among all but the empty lines."""
     domain, first = wanted.domain, 0
-    tables = read_tables(file, path, wanted, domain.dimension, domain)
-    whole = (replace(table, spreadsheet=False) for table in tables)
+    pieces = read_pieces(file, path, wanted, domain.dimension, domain, batch_rows(domain.dimension))
+    whole = (replace(table, spreadsheet=False) for table in chain.from_iterable(pieces))
     for rows in every_row(whole, domain, wanted.person is not None):
         for at in np.flatnonzero(needed[rows.statuses]).tolist():
             yield first + at, RowStatus(rows.statuses[at])

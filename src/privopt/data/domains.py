@@ -79,11 +79,8 @@ class Domain(ABC):
 
     @classmethod
     def from_plain(cls, plain: Any) -> "Domain":
-        from privopt.data.region import Region
-
-        kinds: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball, "Region": Region}
         bounds = dict(plain)
-        return kinds[bounds.pop("type")](**bounds)
+        return SAVED_KINDS[bounds.pop("type")](**bounds)
 
     def from_unit(self, unit: Floats) -> Floats:
         return unit / self.scale + self.center
@@ -170,12 +167,15 @@ class Ball(Domain):
         # The wide box only keeps squared lengths finite.
         units, statuses = _box_rows(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
         _clip_to_unit_ball(units, statuses)
-        return np.ascontiguousarray(
-            units.T
-        ) if self.dimension <= FEW_DIMENSIONS else units.T, statuses
+        few = self.dimension <= FEW_DIMENSIONS
+        return np.ascontiguousarray(units.T) if few else units.T, statuses
 
     def to_dict(self) -> dict[str, Any]:
         return {"center": self.center.tolist(), "radius": self.radius}
+
+
+# What a saved release may name. region.py adds its own, so code that loads one must import it.
+SAVED_KINDS: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball}
 
 
 def public_numbers(name: str, values: ArrayLike) -> Floats:

@@ -1,9 +1,14 @@
-"""How a caller says who each row belongs to."""
+"""What kind of input a caller holds, and who each row belongs to. Nothing here reads a row."""
 
+import os
+from collections.abc import Mapping
 from enum import Enum
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
+
+from privopt.data.formats.files import File
 
 
 class Unstated(Enum):
@@ -14,3 +19,25 @@ class Unstated(Enum):
 
 # A column's name, each row's identifier, or None if each row is a different person.
 Person: TypeAlias = str | ArrayLike | Unstated | None
+
+
+def kind_of(data: object) -> Literal["file", "spark", "frame", "array", "rows"]:
+    """From the type alone, so neither a cell nor a column's name has a say.
+
+    A "frame" has named columns and is no Spark frame. "rows" are a list or a tuple. Anything else,
+    such as one column of a frame, is an "array", and its reader refuses it if it is not.
+    """
+
+    def has(*names: str) -> bool:
+        return any(hasattr(type(data), name) for name in names)
+
+    if isinstance(data, File | str | os.PathLike):
+        return "file"
+    if has("mapInArrow"):
+        return "spark"
+    if isinstance(data, np.ndarray):
+        return "array" if data.dtype.names is None else "frame"
+    is_table = has("__arrow_c_stream__", "collect_schema", "iloc") and not has("dtype", "chunks")
+    if is_table or isinstance(data, Mapping):
+        return "frame"
+    return "rows" if isinstance(data, list | tuple) else "array"

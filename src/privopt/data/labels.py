@@ -1,25 +1,59 @@
-"""Matching cells to a public list of labels. Each code depends on its own cell alone."""
+"""Matching cells to a public list of labels or vertices. Each match depends on its own cell alone.
 
-from collections.abc import Sequence
+A cell takes the name that it equals, or else the only one that it resembles.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privopt.data import parsing as cells
-from privopt.numerics.arrays import Flags, Floats
+from privopt.data import parsing
+from privopt.numerics.arrays import Flags, Floats, Ints
+
+
+class Lookup:
+    """Each tier, the strictest first, has a way to spell a cell and the names to compare with."""
+
+    def __init__(self, *tiers: tuple[Callable[[pa.Array], pa.Array], pa.Array]) -> None:
+        self._tiers = tiers
+
+    def positions(self, column: Any) -> Ints:
+        """The name of each cell of a NumPy or Arrow column, or -1."""
+        column = pa.array(column) if isinstance(column, np.ndarray) else column
+        found = np.full(len(column), -1, np.int64)
+        for spelling, names in self._tiers:
+            if len(left := np.flatnonzero(found < 0)):
+                spelled = spelling(column if len(left) == len(column) else column.take(left))
+                found[left] = pc.index_in(spelled, names, skip_nulls=True).fill_null(-1).to_numpy()
+        return found
+
+
+def folded(column: pa.Array) -> pa.Array:
+    """The loosest spelling of a name: as a person's identifier, and in one Unicode form."""
+    return pc.utf8_normalize(parsing.identifiers(column), "NFKD")
+
+
+def vertex_lookup(names: list[str]) -> Lookup:
+    """A vertex is no value, as a label may be: 1.1 and 1.10 are two, and 1,5 may be an edge."""
+    exact = pa.array(names, pa.large_string())
+    return Lookup(
+        (_exact, exact),
+        (lambda column: pc.utf8_trim_whitespace(_exact(column)), exact),
+        (folded, _unshared(folded(exact))),
+    )
 
 
 class Labeller:
-    """A cell takes the label that it equals, or else the only one that it resembles.
-
-    Spreadsheets and data frames change case, and turn 007 into 7.0 and True into 1.
-    """
+    """Spreadsheets and data frames change case, and turn 007 into 7.0 and True into 1."""
 
     def __init__(self, labels: Sequence[object]) -> None:
-        listed = cells.from_objects("" if label is None else label for label in labels)
-        self._tiers = [_lookup(spelling(listed)) for spelling in SPELLINGS]
-        blank = np.flatnonzero(cells.is_blank(listed))
+        listed = parsing.from_objects("" if label is None else label for label in labels)
+        spellings = _exact, _trimmed, _upper, _as_value
+        self._lookup = Lookup(*((spelling, _unshared(spelling(listed))) for spelling in spellings))
+        blank = np.flatnonzero(parsing.is_blank(listed))
         self._blank = blank[0] if len(blank) else np.nan
 
     def codes(self, column: pa.Array) -> tuple[Floats, Flags]:
@@ -27,14 +61,12 @@ class Labeller:
         encoded = column.dictionary_encode(null_encoding="encode")
         distinct = encoded.dictionary
         # An empty cell of a CSV file is null or "", according to which reader its block needed.
-        text = (distinct if cells.is_text(distinct) else _as_text(distinct)).fill_null("")
-        codes = np.full(len(text), np.nan)
-        for spelling, (keys, found) in zip(SPELLINGS, self._tiers, strict=True):
-            if len(left := np.flatnonzero(np.isnan(codes))):
-                at = pc.index_in(spelling(text.take(left)), keys, skip_nulls=True)
-                codes[left] = found[at.fill_null(len(keys)).to_numpy()]
-        left = np.flatnonzero(np.isnan(codes))
-        missing = left[cells.identifiers(text.take(left)).is_null().to_numpy(zero_copy_only=False)]
+        text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
+        found = self._lookup.positions(text)
+        codes, left = np.where(found < 0, np.nan, found), np.flatnonzero(found < 0)
+        missing = left[
+            parsing.identifiers(text.take(left)).is_null().to_numpy(zero_copy_only=False)
+        ]
         codes[missing] = self._blank
         unlisted = np.isnan(codes)
         unlisted[missing] = False
@@ -47,7 +79,7 @@ def _as_text(numbers: pa.Array) -> pa.Array:
         return numbers.cast(pa.large_string())
     # The shortest spelling first, so that 0.1 in single precision is still 0.1.
     shortest = numbers.cast(pa.large_string()).cast(pa.float64())
-    return cells.from_objects(shortest.to_numpy(zero_copy_only=False).tolist())
+    return parsing.from_objects(shortest.to_numpy(zero_copy_only=False).tolist())
 
 
 def _exact(text: pa.Array) -> pa.Array:
@@ -56,28 +88,22 @@ def _exact(text: pa.Array) -> pa.Array:
 
 def _trimmed(text: pa.Array) -> pa.Array:
     """An accent may be part of its letter or follow it."""
-    return pc.utf8_normalize(pc.utf8_trim(_exact(text), cells.PADDING), "NFD")
+    return pc.utf8_normalize(pc.utf8_trim(_exact(text), parsing.PADDING), "NFD")
 
 
 def _upper(text: pa.Array) -> pa.Array:
     return pc.utf8_upper(_trimmed(text))
 
 
-def _loose(text: pa.Array) -> pa.Array:
+def _as_value(text: pa.Array) -> pa.Array:
     for word, digit in (("TRUE", "1"), ("FALSE", "0")):
         text = pc.if_else(pc.equal(_upper(text), word), pa.scalar(digit, text.type), text)
-    text = pc.replace_substring_regex(_trimmed(text), "[\u00a0\u202f]", " ")
-    text = pc.replace_substring_regex(text, r"^(-?\d+),(\d\d?)$", r"\1.\2")
-    return cells.identifiers(pc.replace_substring_regex(text, r"^(-?\d*\.\d*[1-9])0+$", r"\1"))
+    text = pc.replace_substring_regex(_trimmed(text), r"^(-?\d+),(\d\d?)$", r"\1.\2")
+    return folded(pc.replace_substring_regex(text, r"^(-?\d*\.\d*[1-9])0+$", r"\1"))
 
 
-SPELLINGS = (_exact, _trimmed, _upper, _loose)
-
-
-def _lookup(spellings: pa.Array) -> tuple[pa.Array, Floats]:
-    """The distinct spellings, and their codes followed by NaN. One that labels share has NaN."""
-    encoded = spellings.dictionary_encode(null_encoding="encode")
-    places = encoded.indices.to_numpy()
-    codes = np.full(len(encoded.dictionary) + 1, np.nan)
-    codes[places] = np.where(np.bincount(places)[places] == 1, np.arange(len(places)), np.nan)
-    return encoded.dictionary, codes
+def _unshared(spellings: pa.Array) -> pa.Array:
+    """A spelling that two names share stands for neither."""
+    counts = pc.value_counts(spellings)
+    shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    return pc.if_else(pc.is_in(spellings, shared), None, spellings)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.data.domains import Domain, RowStatus, public_numbers
+from privopt.data.domains import SAVED_KINDS, Domain, RowStatus, public_numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.numerics.compiling import inlined, kernel
@@ -97,6 +97,9 @@ class Region(Domain):
 
     def to_dict(self) -> dict[str, Any]:
         return {"west": self.west, "south": self.south, "east": self.east, "north": self.north}
+
+
+SAVED_KINDS["Region"] = Region
 
 
 def _wrapped(points: Floats) -> Floats:

@@ -13,7 +13,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from privopt.data.domains import MAX_DIMENSION, Domain, RowStatus, public_numbers
 from privopt.errors import InputError, check_count, within_memory
@@ -34,8 +34,8 @@ class Bins:
 
     edges: Sequence[float]
 
-    def __post_init__(self) -> None:
-        edges = public_numbers("The edges of Bins", self.edges)
+    def __init__(self, edges: ArrayLike) -> None:
+        edges = public_numbers("The edges of Bins", edges)
         if edges.ndim != 1 or len(edges) < 2 or (np.diff(edges) <= 0).any():
             raise InputError("Bins needs two or more rising edges, such as Bins([0, 18, 65, 120]).")
         object.__setattr__(self, "edges", tuple(edges.tolist()))
@@ -71,7 +71,9 @@ class Schema(Domain):
         "A number outside its bins or range is moved to the nearest end."
     )
 
-    def __init__(self, columns: Mapping[str, int | Iterable[Label] | Bins | Range]) -> None:
+    def __init__(
+        self, columns: Mapping[str, int | Iterable[Label | np.generic] | Bins | Range]
+    ) -> None:
         if not isinstance(columns, Mapping) or not 1 <= len(columns) <= MAX_DIMENSION:
             raise InputError(
                 f"A schema maps 1 to {MAX_DIMENSION} column names to what they may hold, such as "

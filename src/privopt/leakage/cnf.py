@@ -1,12 +1,12 @@
 """Formulas with exactly three variables to a clause, from arrays and DIMACS CNF files."""
 
-import os
 import re
 from typing import Any
 
 import numpy as np
 
 from privopt.data.formats.files import File, as_file
+from privopt.data.inputs import kind_of
 from privopt.errors import InputError, check_count, within_memory
 from privopt.numerics.arrays import Ints
 
@@ -21,7 +21,7 @@ def read_formula(formula: Any, n_variables: int | None) -> tuple[Ints, int]:
     """(m, 3) literals, numbered from 1 and negative if negated, and the number of variables."""
     if n_variables is not None:
         n_variables = check_count("n_variables", n_variables, MAX_VARIABLES)
-    if isinstance(formula, File | str | os.PathLike):
+    if kind_of(formula) == "file":
         with within_memory(formula):
             clauses, declared = _read_file(as_file(formula))
         n_variables = n_variables or check_count("The number of variables", declared, MAX_VARIABLES)

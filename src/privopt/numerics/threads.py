@@ -51,7 +51,7 @@ def _libraries(modules: int) -> Any:
     return ThreadpoolController()
 
 
-def share_out(
+def consume_in_threads(
     items: Iterable[Item], work: Callable[[Iterator[Item]], Result], threads: int
 ) -> list[Result]:
     """Run `work` on each thread, over the items that it is first to take.

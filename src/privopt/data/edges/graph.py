@@ -4,7 +4,6 @@ Each row is read by a fixed rule, from that row alone, and none raises an error.
 however often and in whichever direction it is listed, changes one pair of the result and no other.
 """
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -12,16 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.edges.vertices import MAX_VERTICES, UNKNOWN, Vertices
-from privopt.data.formats.files import File
+from privopt.data.edges.vertices import (
+    AS_SPARSE,
+    MAX_VERTICES,
+    NO_PAIRS,
+    UNKNOWN,
+    EdgeRows,
+    Vertices,
+    rows_of,
+)
+from privopt.data.formats.files import as_file
+from privopt.data.inputs import kind_of
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 
 # Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
 WEIGHT_STEPS = 2**16
 MAX_WEIGHT = 2**36
-NO_PAIRS: Ints = np.empty((2, 0), np.int64)
-AS_SPARSE = "Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
 RULES: tuple[str, ...] = (
     "Direction is ignored, and a pair that is listed more than once is one edge.",
     "Loops are dropped, and so are rows that do not name two of the public vertices.",
@@ -56,16 +62,6 @@ class Edges:
         """The number of edges at each vertex, whatever their weights."""
         ends = (np.bincount(end, minlength=self.n_vertices) for end in (self.low, self.high))
         return np.add(*ends, dtype=np.int64)
-
-
-@dataclass(frozen=True, repr=False)
-class Rows:
-    """A run of rows: their ends' positions, their weights if wanted, and the `stray_ends`."""
-
-    first: Ints
-    second: Ints
-    weights: Floats | None
-    strays: Ints
 
 
 def read_edges(
@@ -122,20 +118,6 @@ def check_columns(columns: Columns, weighted: bool) -> None:
         )
 
 
-def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices) -> Rows:
-    """Look up two NumPy or Arrow columns."""
-    one, other = vertices.positions(first), vertices.positions(second)
-    lost = np.flatnonzero(np.minimum(one, other) == UNKNOWN)
-    return Rows(one, other, weights, stray_ends(first.take(lost), second.take(lost), vertices))
-
-
-def stray_ends(first: Any, second: Any, vertices: Vertices) -> Ints:
-    """(2, rows) numbers from 0, the same for every spelling of one vertex, public or not."""
-    if not len(first):
-        return NO_PAIRS
-    return np.array([vertices.identities(first), vertices.identities(second)])
-
-
 def _distinct(keys: Ints) -> Ints:
     """As np.unique for keys from 0, which it sorts in place, and several times faster."""
     keys.sort()
@@ -148,38 +130,32 @@ def _merged(keys: Ints, weights: Floats, combine: np.ufunc) -> tuple[Ints, Float
     return keys[order[starts]], np.minimum(combine.reduceat(weights[order], starts), MAX_WEIGHT)
 
 
-def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
+def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[EdgeRows]:
+    kind = kind_of(edges)
     if hasattr(edges, "tocoo"):
         yield _matrix_rows(edges, vertices, weighted)
     elif type(edges) in (np.ndarray, np.matrix) and edges.dtype.kind in "iuf":
         yield _array_rows(np.asarray(edges), vertices, columns, weighted)
     else:
-        from privopt.data.edges import tables as edge_tables
+        from privopt.data.edges import tables
+        from privopt.data.edges.header import EdgeColumns
 
-        if isinstance(edges, File | str | os.PathLike):
-            file = edges if isinstance(edges, File) else File(edges)
-            yield from edge_tables.file_rows(file, vertices, columns, weighted)
+        if kind == "file":
+            yield from tables.file_rows(as_file(edges), EdgeColumns(columns, weighted, vertices))
         elif hasattr(edges, "is_multigraph") or (isinstance(edges, Mapping) and callable(edges)):
             # A NetworkX graph or its edge view, in which a multigraph's third cell is no weight.
             listed = getattr(edges, "edges", edges)(data="weight", default=1)
-            yield edge_tables.object_rows(listed, vertices, [0, 1, 2][: 2 + weighted])
-        elif _is_frame(edges):
-            yield edge_tables.frame_rows(edges, vertices, columns, weighted)
+            yield tables.object_rows(listed, vertices, [0, 1, 2][: 2 + weighted])
+        elif kind in ("frame", "spark"):
+            yield tables.frame_rows(edges, EdgeColumns(columns, weighted, vertices, frame=True))
         elif isinstance(edges, Iterable) and not isinstance(edges, bytes):
             places = _places(columns, weighted)
-            yield edge_tables.object_rows(edges, vertices, places, may_be_matrix=not columns)
+            yield tables.object_rows(edges, vertices, places, may_be_matrix=not columns)
         else:
             raise InputError(
                 "edges must be an (m, 2) array, a list of pairs, a data frame, a sparse matrix, "
                 "a NetworkX graph or a path."
             )
-
-
-def _is_frame(edges: Any) -> bool:
-    if isinstance(edges, np.ndarray):
-        return edges.dtype.names is not None
-    frames = ("collect_schema", "iloc", "schema")
-    return isinstance(edges, Mapping) or any(hasattr(edges, name) for name in frames)
 
 
 def _places(columns: Columns, weighted: bool) -> list[int]:
@@ -188,7 +164,7 @@ def _places(columns: Columns, weighted: bool) -> list[int]:
     return [0, 1, 2][: 2 + weighted] if columns is None else list(map(int, columns))
 
 
-def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Rows:
+def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool) -> EdgeRows:
     places = _places(columns, weighted)
     if array.shape == (0,):
         array = array.reshape(0, max(places) + 1)
@@ -204,7 +180,7 @@ def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool
     return rows_of(array[:, places[0]], array[:, places[1]], weights, vertices)
 
 
-def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
+def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> EdgeRows:
     """Rows and columns stand for the vertices in their listed order."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError("A sparse matrix must have two dimensions and hold real numbers.")
@@ -221,4 +197,4 @@ def _matrix_rows(matrix: Any, vertices: Vertices, weighted: bool) -> Rows:
     if vertices.rows is None:
         return rows
     positions = np.append(vertices.rows, UNKNOWN)
-    return Rows(positions[rows.first], positions[rows.second], weights, rows.strays)
+    return EdgeRows(positions[rows.first], positions[rows.second], weights, rows.strays)

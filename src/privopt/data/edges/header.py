@@ -3,17 +3,25 @@
 An edge list often has no header, and then its first line is a private edge. So a header is known by
 its own words, never by its place, and no line that names two public vertices is one. The first
 such line governs those below it. Adding or removing an edge anywhere thus changes no other row.
+
+The first two columns of a dense adjacency matrix would pass for edges, so it is refused. Its row
+holds a number for each vertex. That an edge list has no such row is a precondition, like the limit
+on a line's length. The number of rows is private, and plays no part.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
 
-from privopt.data import parsing as cells
-from privopt.data.edges.adjacency import FEWEST_VERTICES
-from privopt.data.edges.graph import Columns
-from privopt.data.edges.vertices import UNKNOWN, Vertices
-from privopt.data.formats.header import Names, plain
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from privopt.data import parsing
+from privopt.data.edges.vertices import AS_SPARSE, UNKNOWN, Vertices
+from privopt.data.formats.header import Names, Selector, in_words, plain
 from privopt.errors import InputError
 
 END_NAMES = (
@@ -31,13 +39,17 @@ END_NAMES = (
 WEIGHT_NAMES = ("weight", "weights", "value", "count")
 # What may stand beside a column's name: no letter, digit, underscore or apostrophe.
 APART = r"[^\pL\d_']"
+# With fewer vertices, a matrix's row is as wide as an edge.
+FEWEST_VERTICES = 4
+# In a file one row decides, so it must be wider than any edge with its weight, time and the like.
+FEWEST_IN_FILES = 8
 
 
 @dataclass(frozen=True)
-class EdgeColumns:
+class EdgeColumns(Selector):
     """Finds the two ends and any weight. In a `frame`, the first columns do if no name is known."""
 
-    columns: Columns
+    columns: Sequence[str] | Sequence[int] | None
     weighted: bool
     vertices: Vertices
     frame: bool = False
@@ -99,7 +111,7 @@ class EdgeColumns:
 
     def describe(self) -> str:
         if self.columns:
-            return "the columns " + ", ".join(map(repr, self.columns))
+            return in_words(self.columns)
         return "columns for an edge's two ends" + " and its weight" * self.weighted
 
     def _ends(self, header: Sequence[str], names: Names) -> list[int]:
@@ -117,11 +129,11 @@ class EdgeColumns:
         return [1, 2]
 
     def _count_vertices(self, names: Sequence[str]) -> int:
-        return int((self.vertices.positions(cells.from_objects(names)) != UNKNOWN).sum())
+        return int((self.vertices.positions(parsing.from_objects(names)) != UNKNOWN).sum())
 
 
 def _has_number(header: Sequence[str]) -> bool:
-    return any(re.match(cells.NUMBER, name.strip()) for name in header)
+    return any(re.match(parsing.NUMBER, name.strip()) for name in header)
 
 
 def _has_index(header: Sequence[str]) -> bool:
@@ -133,3 +145,35 @@ def _has_index(header: Sequence[str]) -> bool:
         return False
     one, other = header[1:3]
     return one[:-1] == other[:-1] and ord(other[-1]) == ord(one[-1]) + 1
+
+
+def refuse_matrix_rows(rows: Sequence[Sequence[Any]], count: int) -> None:
+    def is_matrix_row(row: Sequence[Any]) -> bool:
+        return len(row) == count and all(
+            isinstance(cell, Real) or (isinstance(cell, str) and re.match(parsing.NUMBER, cell))
+            for cell in row
+        )
+
+    if count >= FEWEST_VERTICES and rows and all(map(is_matrix_row, rows)):
+        raise InputError(
+            f"Every row has a number for each vertex. {AS_SPARSE} If they are edges, set columns."
+        )
+
+
+def refuse_matrix_lines(path: Path, lines: pa.Array, separators: str, count: int) -> None:
+    """One line is enough, since the others may be titles. It may start with its vertex's name."""
+    if count < FEWEST_IN_FILES:
+        return
+    lines = lines.filter(pc.greater_equal(pc.binary_length(lines), 2 * count - 1))
+    for separator in separators:
+        gap = " +" if separator == " " else f" *[{separator}] *"
+        number = r'"?[-+]?\d+(\.\d*)?([eE][-+]?\d+)?"?'
+        number = number if separator == "," else number.replace(r"\.", "[.,]")
+        label = rf"[^\t;|,{separator}]*"
+        for first, gaps in ((number, count - 1), (label, count)):
+            numeric = lines.filter(pc.match_substring_regex(lines, f"^{first}({gap}{number})+$"))
+            if pc.equal(pc.count_substring_regex(numeric, gap), gaps).true_count:
+                raise InputError(
+                    f"{path} has a row with a number for each vertex, as in an adjacency matrix. "
+                    "Save it with an edge on each row or, if these are edges, set columns."
+                )

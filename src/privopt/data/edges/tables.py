@@ -2,7 +2,7 @@
 
 An edge list often has no header, so nothing about its layout may be learnt from its first lines:
 they are private edges. Instead each line is split on its own, by the first separator that yields
-two public vertices. A header counts only if no edge could be taken for it: see edge_header.py.
+two public vertices. A header counts only if no edge could be taken for it: see header.py.
 """
 
 import csv
@@ -17,14 +17,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privopt.data import parsing as cells
-from privopt.data.edges.adjacency import refuse_matrix_lines, refuse_matrix_rows
-from privopt.data.edges.graph import NO_PAIRS, Columns, Rows, rows_of, stray_ends
-from privopt.data.edges.header import EdgeColumns
-from privopt.data.edges.vertices import UNKNOWN, Vertices
+from privopt.data import parsing
+from privopt.data.edges.header import EdgeColumns, refuse_matrix_lines, refuse_matrix_rows
+from privopt.data.edges.vertices import NO_PAIRS, UNKNOWN, EdgeRows, Vertices, rows_of, stray_ends
 from privopt.data.formats import frames, readers
 from privopt.data.formats.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.formats.header import Names
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
@@ -35,26 +32,22 @@ BLOCK_CHARACTERS = 2**22
 ATTRIBUTES = r"\{(?:.*'weight': (?:np\.\w+\()?([^,})]*))?.*\}$"
 
 # A header's line number, and the places that it gives the columns.
-Header = tuple[int, list[int]]
+HeaderLine = tuple[int, list[int]]
 
 
-def frame_rows(frame: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Rows:
-    wanted: Any = EdgeColumns(columns, weighted, vertices, frame=True)
-    found = frames.frame_columns(frame, wanted)
-    if len(set(map(len, found))) > 1:
-        raise InputError("The columns must all have the same length.")
-    return _column_rows(found, vertices, cells.Marks())
+def frame_rows(frame: Any, wanted: EdgeColumns) -> EdgeRows:
+    return _column_rows(frames.frame_columns(frame, wanted), wanted.vertices, parsing.Marks())
 
 
 def object_rows(
     rows: Iterable[Any], vertices: Vertices, places: list[int], may_be_matrix: bool = False
-) -> Rows:
+) -> EdgeRows:
     """Python rows. The weight may be a NetworkX dictionary of attributes."""
     listed = [row if type(row) in (tuple, list) else _plain(row) for row in rows]
     if may_be_matrix:
         refuse_matrix_rows(listed, vertices.count)
     found = [_column([row[at] if at < len(row) else None for row in listed]) for at in places]
-    return _column_rows(found, vertices, cells.Marks())
+    return _column_rows(found, vertices, parsing.Marks())
 
 
 def _plain(row: Any) -> Sequence[Any]:
@@ -66,33 +59,27 @@ def _column(values: list[Any]) -> pa.Array:
     if set(map(type, values)) == {int}:  # A shortcut with the same results.
         with suppress(OverflowError):
             return pa.array(np.array(values, np.int64))
-    return cells.from_objects(
+    return parsing.from_objects(
         value.get("weight") if isinstance(value, Mapping) else value for value in values
     )
 
 
-def file_rows(file: File, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[Rows]:
-    wanted, marks = EdgeColumns(columns, weighted, vertices), readers.marks_for(file, None)
+def file_rows(file: File, wanted: EdgeColumns) -> Iterator[EdgeRows]:
     for path in file.paths():
         with readers.reading(path):
             if path.suffix.lower() in PARQUET_SUFFIXES:
-                table = readers.read_parquet(path, replace(wanted, frame=True))[1]
-                yield _column_rows(table.columns, vertices, marks)
+                with readers.open_parquet(path, replace(wanted, frame=True)) as (parquet, names):
+                    found = parquet.read(names).select(names).columns
+                yield _column_rows(found, wanted.vertices, readers.marks_for(file, None))
             elif path.suffix.lower() in WORKBOOK_SUFFIXES:
                 yield from _sheet_rows(file, path, wanted)
             else:
                 yield from _text_rows(file, path, wanted)
 
 
-def _sheet_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
-    import fastexcel
-
-    workbook = fastexcel.read_excel(path)
-    index = 0 if file.sheet is None else Names(workbook.sheet_names).find(str(file.sheet))
-    if index is None:
-        raise InputError(f"{path} has no sheet called {file.sheet!r}. Give the name on its tab.")
-    sheet = pa.table(workbook.load_sheet(index, header_row=None, dtypes="string").to_arrow())
-    texts = [cells.simplified(column).fill_null("") for column in sheet.columns]
+def _sheet_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[EdgeRows]:
+    sheet = readers.load_sheet(file, path, skip_rows=None)
+    texts = [parsing.simplified(column).fill_null("") for column in sheet.columns]
     tab, nothing = pa.scalar("\t", pa.large_string()), pa.array([], pa.large_string())
     lines = pc.binary_join_element_wise(*texts, tab) if texts else nothing
     header = _find_header(lines, wanted)
@@ -107,7 +94,7 @@ def _sheet_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
         yield _column_rows(found, wanted.vertices, marks)
 
 
-def _text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
+def _text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[EdgeRows]:
     header = None
     with file.open_text(path) as text:
         while block := text.read(BLOCK_CHARACTERS) + text.readline():
@@ -123,7 +110,7 @@ def _text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[Rows]:
         raise _no_header(path, wanted)
 
 
-def _find_header(lines: pa.Array, wanted: EdgeColumns) -> Header | None:
+def _find_header(lines: pa.Array, wanted: EdgeColumns) -> HeaderLine | None:
     if (wanted.columns and not wanted.named) or not len(lines):
         return None
     hinted = np.flatnonzero(pc.match_substring_regex(lines, wanted.hint(0), ignore_case=True))
@@ -143,7 +130,7 @@ def _find_header(lines: pa.Array, wanted: EdgeColumns) -> Header | None:
     return None
 
 
-def _parts(header: Header | None, wanted: EdgeColumns) -> Iterator[tuple[slice, list[int]]]:
+def _parts(header: HeaderLine | None, wanted: EdgeColumns) -> Iterator[tuple[slice, list[int]]]:
     """Runs of lines, and their columns. Those above a header are read as if there were none."""
     if not wanted.named and (header is None or header[0] > 0):
         yield slice(header and header[0]), wanted.places
@@ -169,7 +156,7 @@ def _without_notes(lines: pa.Array, block: str, places: list[int], vertices: Ver
 
 def _line_rows(
     lines: pa.Array, block: str, places: list[int], vertices: Vertices, file: File
-) -> Iterator[Rows]:
+) -> Iterator[EdgeRows]:
     """Try each separator on the lines that no earlier one could read."""
     tried = np.zeros(len(lines), np.bool_)
     left, strays = np.arange(len(lines)), {}
@@ -179,7 +166,7 @@ def _line_rows(
         found = _split(some.filter(has), separator, places, '"' in block)
         first, second = vertices.positions(found[0]), vertices.positions(found[1])
         marks = readers.marks_for(file, None, separator)
-        yield Rows(first, second, _weights(found, marks), NO_PAIRS)
+        yield EdgeRows(first, second, _weights(found, marks), NO_PAIRS)
         failed = np.minimum(first, second) == UNKNOWN
         fresh = np.flatnonzero(failed & ~tried[left[has]])
         strays[separator] = left[has][fresh], found[0].take(fresh), found[1].take(fresh)
@@ -196,7 +183,7 @@ def _line_rows(
 
 def _stray_rows(
     lines: pa.Array, separator: str, found: list[pa.Array], places: list[int], vertices: Vertices
-) -> Rows:
+) -> EdgeRows:
     """Dropped lines, whose ends were `found` at their first separator, which may be the wrong one.
 
     A line is marked if another separator shows another public vertex. So whichever is right, an
@@ -213,7 +200,7 @@ def _stray_rows(
             unclear[has] |= (shown != UNKNOWN) & (shown != ends[:, has]).all(axis=0)
         if other != " ":
             unclear[has] |= (ends[:, has] >= vertices.count).all(axis=0)
-    return Rows(NO_PAIRS[0], NO_PAIRS[0], None, np.where(unclear, ~ends, ends))
+    return EdgeRows(NO_PAIRS[0], NO_PAIRS[0], None, np.where(unclear, ~ends, ends))
 
 
 def _split(lines: pa.Array, separator: str, places: list[int], quotes: bool) -> list[pa.Array]:
@@ -239,18 +226,18 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def _column_rows(columns: Sequence[Any], vertices: Vertices, marks: cells.Marks) -> Rows:
-    found = [cells.simplified(column) for column in columns]
+def _column_rows(columns: Sequence[Any], vertices: Vertices, marks: parsing.Marks) -> EdgeRows:
+    found = [parsing.simplified(column) for column in columns]
     return rows_of(found[0], found[1], _weights(found, marks), vertices)
 
 
-def _weights(columns: list[pa.Array], marks: cells.Marks) -> Floats | None:
+def _weights(columns: list[pa.Array], marks: parsing.Marks) -> Floats | None:
     """A missing weight is 1, as in NetworkX. One that cannot be read is NaN."""
     if len(columns) == 2:
         return None
-    values, has_text = cells.numbers(columns[2], marks)
+    values, has_text = parsing.numbers(columns[2], marks)
     blank = np.flatnonzero(np.isnan(values) & ~has_text)
-    if cells.is_text(columns[2]):
+    if parsing.is_text(columns[2]):
         infinite = pc.match_substring(columns[2].take(blank), "inf", ignore_case=True)
         blank = blank[~infinite.fill_null(False).to_numpy(zero_copy_only=False)]
     weights = values.copy()

@@ -6,6 +6,7 @@ Arrow is imported only for text, so that plain arrays do not wait for it.
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -14,10 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.errors import InputError, check_count
-from privopt.numerics.arrays import Ints
+from privopt.numerics.arrays import Floats, Ints
 
 MAX_VERTICES = 10**8
 UNKNOWN = -1
+NO_PAIRS: Ints = np.empty((2, 0), np.int64)
+AS_SPARSE = "Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
 
 
 class Vertices:
@@ -53,7 +56,7 @@ class Vertices:
     def positions(self, column: Any) -> Ints:
         """Each cell's vertex or UNKNOWN, from that cell alone. Takes NumPy or Arrow columns."""
         if self.textual:
-            return self._named(column)
+            return self._spellings.positions(column)
         numbers, whole = _whole_numbers(column)
         if self.names is None:
             return np.where(whole & (numbers >= 0) & (numbers < self.count), numbers, UNKNOWN)
@@ -66,8 +69,11 @@ class Vertices:
         found = self.positions(column)
         unknown = np.flatnonzero(found == UNKNOWN)
         cells = column.take(unknown)
-        names = (cells if isinstance(cells, np.ndarray) else _loosely(cells)).tolist()
-        found[unknown] = np.fromiter(map(hash, map(str, names)), np.int64) & (2**63 - 1)
+        if not isinstance(cells, np.ndarray):
+            from privopt.data.labels import folded
+
+            cells = folded(cells)
+        found[unknown] = np.fromiter(map(hash, map(str, cells.tolist())), np.int64) & (2**63 - 1)
         return found
 
     def marks_unused(self, marks: str) -> str:
@@ -99,33 +105,35 @@ class Vertices:
         return order, self.names[order]
 
     @cached_property
-    def _spellings(self) -> tuple[Any, Any]:
-        """The names as given, and as identifiers. One that two names share stands for neither."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
+    def _spellings(self) -> Any:
+        from privopt.data.labels import vertex_lookup
 
         assert self.names is not None
-        # From NumPy, Arrow would make a chunked array of a long list.
-        exact = pa.array(self.names.tolist(), pa.large_string())
-        loose = _loosely(exact)
-        counts = pc.value_counts(loose)
-        shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-        return exact, pc.if_else(pc.is_in(loose, shared), None, loose)
+        return vertex_lookup(self.names.tolist())
 
-    def _named(self, column: Any) -> Ints:
-        """A name is matched exactly, or else without regard to case, padding and Unicode form."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
 
-        exact, loose = self._spellings
-        column = pa.array(column) if isinstance(column, np.ndarray) else column
-        text = column.cast(pa.large_string())
-        found = pc.index_in(text, exact).fill_null(UNKNOWN).to_numpy().astype(np.int64)
-        if len(missed := np.flatnonzero(found == UNKNOWN)):
-            trimmed = pc.index_in(pc.utf8_trim_whitespace(text.take(missed)), exact)
-            similar = pc.index_in(_loosely(column.take(missed)), loose, skip_nulls=True)
-            found[missed] = pc.coalesce(trimmed, similar).fill_null(UNKNOWN).to_numpy()
-        return found
+@dataclass(frozen=True, repr=False)
+class EdgeRows:
+    """A run of rows: their ends' positions, their weights if wanted, and the `stray_ends`."""
+
+    first: Ints
+    second: Ints
+    weights: Floats | None
+    strays: Ints
+
+
+def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices) -> EdgeRows:
+    """Look up two NumPy or Arrow columns."""
+    one, other = vertices.positions(first), vertices.positions(second)
+    lost = np.flatnonzero(np.minimum(one, other) == UNKNOWN)
+    return EdgeRows(one, other, weights, stray_ends(first.take(lost), second.take(lost), vertices))
+
+
+def stray_ends(first: Any, second: Any, vertices: Vertices) -> Ints:
+    """(2, rows) numbers from 0, the same for every spelling of one vertex, public or not."""
+    if not len(first):
+        return NO_PAIRS
+    return np.array([vertices.identities(first), vertices.identities(second)])
 
 
 def public_vertices(n_vertices: int | None, vertices: Iterable[Any] | None) -> Vertices:
@@ -156,14 +164,6 @@ def check_names(names: NDArray[Any] | None, count: int) -> None:
     named = names is None or (names.shape == (count,) and names.dtype.kind in "iU")
     if not (named and 1 <= count <= MAX_VERTICES):
         raise ValueError("The names do not match the vertices.")
-
-
-def _loosely(column: Any) -> Any:
-    import pyarrow.compute as pc
-
-    from privopt.data.parsing import identifiers
-
-    return pc.utf8_normalize(identifiers(column), "NFKD")
 
 
 def _names(given: list[Any]) -> NDArray[Any]:

@@ -9,7 +9,6 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -19,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from privopt.data.formats.files import HEADER_CHARACTERS, HEADER_LINES, File
-from privopt.data.formats.header import Selector, ends_search, lacking_at_top
+from privopt.data.formats.header import Header, Selector
 from privopt.data.parsing import UNREADABLE
 from privopt.errors import InputError
 
@@ -34,22 +33,12 @@ SLOW_BATCH_ROWS = 512
 END = "\0"
 
 
-@dataclass(frozen=True, repr=False)
-class Layout:
-    """`lines` counts the lines down to the end of the header."""
-
-    separator: str
-    lines: int
-    header: list[str]
-    positions: list[int]
-
-
 def records(lines: Iterable[str], separator: str) -> "Reader":
     csv.field_size_limit(2**31 - 1)  # By default, one long cell is an error.
     return csv.reader(lines, delimiter=separator)
 
 
-def find_layout(file: File, path: Path, selector: Selector) -> Layout:
+def read_header(file: File, path: Path, selector: Selector) -> Header:
     with file.open_text(path) as text:
         top = text.read(HEADER_CHARACTERS)
         # A line that is cut short could pass for a narrower header.
@@ -57,23 +46,22 @@ def find_layout(file: File, path: Path, selector: Selector) -> Layout:
     lines = list(islice(io.StringIO(whole), HEADER_LINES))
     if not top:
         raise InputError(f"{path} is empty. It needs a header with {selector.describe()}.")
-    for start in range(len(lines)):
-        last = False
+
+    def splits(start: int) -> Iterator[Header]:
         for separator in SEPARATORS:
             reader = records(lines[start:], separator)
-            header = [name.strip().strip('"') for name in next(reader)]
-            if (positions := selector.match(header)) is not None:
-                return Layout(separator, start + reader.line_num, header, positions)
-            last |= ends_search(selector, header)
-        if last:
-            break
-    raise _no_header(path, selector, next(filter(str.strip, lines), ""))
+            names = [name.strip().strip('"') for name in next(reader)]
+            yield Header(names, start + reader.line_num, separator)
+
+    if (header := selector.find_header(map(splits, range(len(lines))))) is None:
+        raise _no_header(path, selector, next(filter(str.strip, lines), ""))
+    return header
 
 
 def _no_header(path: Path, selector: Selector, first: str) -> InputError:
     """It shows only which wanted names the first line has, as that may be a person's row."""
     splits = [[name.strip(' "\n') for name in first.split(mark)] for mark in SEPARATORS]
-    wanted, remedy = lacking_at_top(selector, splits), "Check the names."
+    wanted, remedy = selector.lacking_at_top(splits), "Check the names."
     if wanted == selector.describe() or not wanted.isascii():
         remedy += (
             " If the file is not UTF-8, set encoding, such as cp1252 or utf-16. "
@@ -84,14 +72,14 @@ def _no_header(path: Path, selector: Selector, first: str) -> InputError:
     )
 
 
-def numbered_rows(file: File, path: Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def numbered_rows(file: File, path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, each with its first line's number. Slow, but it can say where."""
-    with _below_header(file, path, layout) as text:
-        reader = records(text, layout.separator)
-        line = layout.lines + 1
+    with _below_header(file, path, header) as text:
+        reader = records(text, header.separator)
+        line = header.line + 1
         for row in reader:
             yield line, row
-            line = layout.lines + reader.line_num + 1
+            line = header.line + reader.line_num + 1
 
 
 def may_wrap(file: File, path: Path, separator: str) -> bool:
@@ -118,7 +106,7 @@ def pick(row: list[str], width: int, positions: list[int], dimension: int) -> li
 def read_blocks(
     file: File,
     path: Path,
-    layout: Layout,
+    header: Header,
     positions: list[int],
     dimension: int,
     numeric: Collection[int] = (),
@@ -132,17 +120,17 @@ def read_blocks(
     schema = pa.schema((str(position), pa.large_string()) for position in positions)
     kinds = [pa.float64() if at in numeric else pa.large_string() for at in range(len(schema))]
     typed, plain = pa.schema(zip(schema.names, kinds, strict=True)), bool(numeric)
-    width = len(layout.header)
+    width = len(header.names)
     size = min(max(CHARACTERS_PER_COLUMN * width, MIN_CHARACTERS), MAX_CHARACTERS)
 
     def split(block: str, rest: Iterable[str]) -> Iterator[pa.Table]:
         nonlocal plain
-        table = _split_quickly(block, layout, typed) if plain else None
+        table = _split_quickly(block, header, typed) if plain else None
         if table is None or not all(_is_finite(table.column(at)) for at in numeric):
             # A file with one such block mostly has many, and each would be split twice.
-            plain, table = False, _split_quickly(block, layout, schema)
+            plain, table = False, _split_quickly(block, header, schema)
         if table is None:
-            rows = _split_slowly(block, rest, layout.separator, path)
+            rows = _split_slowly(block, rest, header.separator, path)
             picked = (pick(row, width, positions, dimension) for row in rows)
             batches = []
             while some := list(islice(picked, SLOW_BATCH_ROWS)):
@@ -151,15 +139,15 @@ def read_blocks(
         yield table
 
     yield [schema.empty_table()]
-    with _below_header(file, path, layout) as text:
+    with _below_header(file, path, header) as text:
         while block := _spaced(text.read(size) + text.readline()):
             yield list(split(block, text)) if '"' in block else split(block, ())
 
 
 @contextmanager
-def _below_header(file: File, path: Path, layout: Layout) -> Iterator[IO[str]]:
+def _below_header(file: File, path: Path, header: Header) -> Iterator[IO[str]]:
     with file.open_text(path) as text:
-        for _ in range(layout.lines):
+        for _ in range(header.line):
             text.readline()
         yield text
 
@@ -173,14 +161,14 @@ def _is_finite(column: pa.ChunkedArray) -> bool:
     return pc.all(pc.is_finite(column), min_count=0).as_py()
 
 
-def _split_quickly(block: str, layout: Layout, schema: pa.Schema) -> pa.Table | None:
+def _split_quickly(block: str, header: Header, schema: pa.Schema) -> pa.Table | None:
     """None if a row is irregular, or if the block ends inside quotes and so swallows a last row."""
-    names = list(map(str, range(len(layout.header))))
+    names = list(map(str, range(len(header.names))))
     floats = {field.name for field in schema if field.type == pa.float64()}
     texts, quoted = [name for name in schema.names if name not in floats], '"' in block
     if quoted and not texts:
         return None
-    last = layout.separator.join("" if name in floats else END for name in names) if quoted else ""
+    last = header.separator.join("" if name in floats else END for name in names) if quoted else ""
     # The empty line keeps the first row's start from being taken for a byte order mark.
     runs = b"\n", block.encode(), f"\n{last}\n".encode()
     # Arrow's threads abort an exiting interpreter if they hold a Python object, hence the copy.
@@ -192,7 +180,7 @@ def _split_quickly(block: str, layout: Layout, schema: pa.Schema) -> pa.Table | 
         table = pa.csv.read_csv(
             pa.BufferReader(content),
             pa.csv.ReadOptions(column_names=names, block_size=size, use_threads=quoted),
-            pa.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=quoted),
+            pa.csv.ParseOptions(delimiter=header.separator, newlines_in_values=quoted),
             pa.csv.ConvertOptions(
                 include_columns=schema.names,
                 column_types=schema,

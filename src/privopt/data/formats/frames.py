@@ -6,41 +6,32 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import parsing as cells
-from privopt.data.formats.header import Wanted, lacking
+from privopt.data import parsing
+from privopt.data.formats.header import Selector, frame_names
 from privopt.errors import InputError
 
 
-def frame_columns(frame: Any, wanted: Wanted) -> list[pa.Array]:
+def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
     """The wanted columns. The others are never converted, so they can hold anything."""
-    if hasattr(frame, "collect_schema"):  # Polars, eager or lazy.
-        names = frame.collect_schema().names()
-        chosen = [names[position] for position in positions(names, wanted)]
-        eager = frame.lazy().collect()
-        columns = [eager.get_column(name) for name in chosen]
-    elif hasattr(frame, "iloc"):  # pandas, where a column may have become the index.
-        names, width = list(frame.columns), frame.shape[1]
+    names = frame_names(frame) or []
+    if hasattr(frame, "iloc"):  # pandas, where a column may have become the index.
+        width = len(names)
         if wanted.match(list(map(str, names))) is None:
             names += [name or "" for name in frame.index.names]
         columns = [
             frame.iloc[:, at] if at < width else frame.index.get_level_values(at - width)
-            for at in positions(names, wanted)
+            for at in wanted.require(names)
         ]
-    elif isinstance(frame, Mapping | np.ndarray):
-        names = list(frame if isinstance(frame, Mapping) else frame.dtype.names or ())
-        columns = [frame[names[position]] for position in positions(names, wanted)]
+    elif isinstance(frame, Mapping | np.ndarray) or hasattr(frame, "collect_schema"):
+        chosen = [names[position] for position in wanted.require(names)]
+        eager = frame.lazy().collect() if hasattr(frame, "collect_schema") else frame
+        columns = [eager[name] for name in chosen]
     else:
         table = pa.table(frame)
-        columns = table.select(positions(table.column_names, wanted)).columns
-    return [as_column(column) for column in columns]
-
-
-def positions(names: Sequence[object], wanted: Wanted) -> list[int]:
-    header = list(map(str, names))
-    if (found := wanted.match(header)) is None:
-        raise InputError(
-            f"The data frame does not have {lacking(wanted, header)}. Check the names."
-        )
+        columns = table.select(wanted.require(table.column_names)).columns
+    found = [as_column(column) for column in columns]
+    if len(set(map(len, found))) > 1:
+        raise InputError("The columns must all have the same length.")
     return found
 
 
@@ -55,17 +46,17 @@ def as_column(values: Any) -> pa.Array:
         return values.to_arrow()
     if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
         return pa.array(values)
-    return cells.from_objects(values.tolist() if hasattr(values, "tolist") else values)
+    return parsing.from_objects(values.tolist() if hasattr(values, "tolist") else values)
 
 
 def cells_of(row: Any, dimension: int) -> Sequence[object]:
     """A row of another length counts as text."""
     found = row.tolist() if hasattr(row, "tolist") else row
     found = found if isinstance(found, list | tuple) else [found]
-    return found if len(found) == dimension else [cells.UNREADABLE] * dimension
+    return found if len(found) == dimension else [parsing.UNREADABLE] * dimension
 
 
 def row_columns(rows: Iterable[Any], dimension: int) -> list[pa.Array]:
     """The columns of a list of rows."""
     even = [cells_of(row, dimension) for row in rows]
-    return [cells.from_objects(row[axis] for row in even) for axis in range(dimension)]
+    return [parsing.from_objects(row[axis] for row in even) for axis in range(dimension)]

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from privopt.data.domains import Domain
 from privopt.data.region import Region
@@ -15,28 +17,88 @@ LONGITUDE_NAMES = ("longitude", "lon", "lng", "long", "x")
 LATITUDE_NAMES = ("latitude", "lat", "y")
 
 
-class Selector(Protocol):
+@dataclass(frozen=True, repr=False)
+class Header:
+    """It ends on `line`, counted from 1, which is 0 in Parquet. Only text has a `separator`."""
+
+    names: list[str]
+    line: int = 0
+    separator: str = ""
+    positions: list[int] = field(default_factory=list)
+
+    def place(self, number: int) -> str:
+        return f"{'line' if self.separator else 'row'} {number}"
+
+
+class Selector:
+    """A reader's choice of columns. This one takes any line for the header, and no column."""
+
     def match(self, header: Sequence[str]) -> list[int] | None:
         """The positions of the wanted columns, or None if this line is not the header."""
+        return []
 
     def describe(self) -> str:
         """What a header must have, to follow the words "no header with"."""
+        return "any columns"
+
+    def missing(self, header: Sequence[str]) -> list[str]:
+        """The wanted names that a header lacks, where they are known."""
+        return []
+
+    def lacking(self, header: Sequence[str]) -> str:
+        """As `describe`, but only the missing names, if there are any."""
+        return self.describe()
+
+    def lacking_at_top(self, splits: Sequence[Sequence[str]]) -> str:
+        """The same for the ways to split a file's first line with any text, which may be a title.
+
+        No line below it has a say, since that could be a person's row.
+        """
+        header = min(splits, key=lambda split: len(self.missing(split)), default=())
+        return self.describe() if self.missing(header) == self.missing(()) else self.lacking(header)
+
+    def ends_search(self, line: Sequence[str]) -> bool:
+        """Whether no line below this one may be taken for the header."""
+        return False
+
+    def require(self, header: Sequence[object], table: object = "The data frame") -> list[int]:
+        """As `match`, for a format that has a header of its own."""
+        names = list(map(str, header))
+        if (positions := self.match(names)) is None:
+            raise InputError(f"{table} does not have {self.lacking(names)}. Check the names.")
+        return positions
+
+    def find_header(self, lines: Iterable[Iterable[Header]]) -> Header | None:
+        """The first line that matches. Each comes as the ways in which it can be split."""
+        for splits in lines:
+            last = False
+            for split in splits:
+                if (positions := self.match(split.names)) is not None:
+                    return replace(split, positions=positions)
+                last |= self.ends_search(split.names)
+            if last:
+                break
+        return None
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """Selects a domain's coordinates, and then the person's identifier if there is one."""
+@dataclass
+class NamedColumns(Selector):
+    """Selects `count` columns, and then the person's identifier if there is one.
 
-    domain: Domain
+    Without `columns` they are all the others or, if `geographic`, longitude and latitude.
+    """
+
+    count: int
     columns: tuple[str, ...] | None
     person: str | None = None
+    geographic: bool = False
 
     def __post_init__(self) -> None:
         if self.columns is None:
             return
-        if len(self.columns) != self.domain.dimension:
+        if len(self.columns) != self.count:
             raise InputError(
-                f"columns must name {self.domain.dimension}, one for each axis of the domain, "
+                f"columns must name {self.count}, one for each axis of the domain, "
                 f"but names {len(self.columns)}."
             )
         if len({*self.columns, self.person}) <= len(self.columns):
@@ -51,13 +113,13 @@ class Wanted:
         if self.counted:
             found[:0] = [at for at, name in enumerate(header) if name.strip() and at not in found]
         positions = {at: None for at in found if at is not None}
-        wanted = self.domain.dimension + (self.person is not None)
+        wanted = self.count + (self.person is not None)
         return list(positions) if len(positions) == len(found) == wanted else None
 
     @property
     def counted(self) -> bool:
         """Whether the coordinates are known by their number alone."""
-        return self.columns is None and not isinstance(self.domain, Region)
+        return self.columns is None and not self.geographic
 
     @property
     def _choices(self) -> list[tuple[str, ...]]:
@@ -73,20 +135,39 @@ class Wanted:
 
     def describe(self) -> str:
         if self.columns is not None:
-            coordinates = _listed(self.columns)
-        elif isinstance(self.domain, Region):
+            coordinates = in_words(self.columns)
+        elif self.geographic:
             coordinates = "columns called longitude and latitude (set columns to name others)"
-        elif self.domain.dimension == 1:
+        elif self.count == 1:
             coordinates = (
                 "exactly 1 coordinate (set columns to name it; for d of them, give the domain a "
                 "value for each, as in Box([0] * d, 1))"
             )
         else:
             coordinates = (
-                f"exactly {self.domain.dimension} coordinates "
-                "(set columns to name them, or to skip a title)"
+                f"exactly {self.count} coordinates (set columns to name them, or to skip a title)"
             )
         return coordinates if self.person is None else f"{coordinates} and {self.person!r}"
+
+    def lacking(self, header: Sequence[str]) -> str:
+        if not (missing := self.missing(header)):
+            return self.describe()
+        by_default = self.columns is None and missing != [self.person]
+        return in_words(missing) + " (set columns to name others)" * by_default
+
+    def ends_search(self, line: Sequence[str]) -> bool:
+        """Where columns are only counted, any row with the right number of blanks would match."""
+        if self.person is None:
+            return self.counted and any(character.isalnum() for name in line for character in name)
+        return self.counted and Names(line).has(self.person)
+
+
+class Wanted(NamedColumns):
+    """The columns of a private table, which hold points of a domain."""
+
+    def __init__(self, domain: Domain, columns: tuple[str, ...] | None, person: str | None = None):
+        super().__init__(domain.dimension, columns, person, isinstance(domain, Region))
+        self.domain = domain
 
 
 class Names:
@@ -113,47 +194,28 @@ class Names:
         return None
 
 
-def lacking(selector: Selector, header: Sequence[str]) -> str:
-    """As `describe`, but only the wanted names that a header lacks, if there are any."""
-    if not (isinstance(selector, Wanted) and (missing := selector.missing(header))):
-        return selector.describe()
-    by_default = selector.columns is None and missing != [selector.person]
-    return _listed(missing) + " (set columns to name others)" * by_default
-
-
-def lacking_at_top(selector: Selector, splits: Sequence[Sequence[str]]) -> str:
-    """The same for the ways to split a file's first line with any text, which may be a title.
-
-    No line below it has a say, since that could be a person's row.
-    """
-    if isinstance(selector, Wanted):
-        header = min(splits, key=lambda split: len(selector.missing(split)), default=())
-        if selector.missing(header) != selector.missing(()):
-            return lacking(selector, header)
-    return selector.describe()
-
-
-def _listed(names: Sequence[str]) -> str:
+def in_words(names: Sequence[object]) -> str:
     return f"the column{'s' * (len(names) > 1)} " + ", ".join(map(repr, names))
 
 
-def ends_search(selector: Selector, line: Sequence[str]) -> bool:
-    """Whether no line below this one may be taken for the header.
-
-    Where columns are only counted, any row with the right number of blanks would pass for it.
-    """
-    if not (isinstance(selector, Wanted) and selector.counted):
-        return False
-    if selector.person is None:
-        return any(character.isalnum() for name in line for character in name)
-    return Names(line).has(selector.person)
-
-
 def plain(name: str) -> str:
+    """As `labels.folded`, but "total_cost" is "Total cost", and "01" and "NA" are just names."""
     return re.sub(r"[\s_\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def column_names(columns: Collection[str] | None) -> tuple[str, ...] | None:
     if isinstance(columns, str):
         raise InputError("columns must be a list of names, such as ['lon', 'lat'].")
+    if isinstance(columns, set | frozenset):
+        raise InputError("columns is a set, which has no order. Give a list of names.")
     return None if columns is None else tuple(map(str, columns))
+
+
+def frame_names(frame: Any) -> list[Any] | None:
+    """The keys of a frame's columns, or None for a stream that would have to be read for them."""
+    if hasattr(type(frame), "collect_schema"):  # Polars, eager or lazy.
+        return frame.collect_schema().names()
+    if isinstance(frame, Mapping | np.ndarray):
+        return list(frame if isinstance(frame, Mapping) else frame.dtype.names or ())
+    names = frame.columns if hasattr(frame, "iloc") else getattr(frame, "column_names", None)
+    return None if names is None else list(names)

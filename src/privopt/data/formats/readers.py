@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,7 @@ import pyarrow as pa
 from privopt.data.domains import Domain
 from privopt.data.formats import delimited
 from privopt.data.formats.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.formats.header import Names, Selector, ends_search, lacking, lacking_at_top
-from privopt.data.formats.table import Table, batch_rows, with_witness
+from privopt.data.formats.header import Header, Names, Selector
 from privopt.data.parsing import FRACTIONS, Marks
 from privopt.data.region import Region
 from privopt.data.schema import Schema
@@ -23,49 +22,54 @@ MIN_SHEET_SIZE = 1e-4
 PIECE_BATCHES = 32
 
 
-def read_tables(
-    file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
-) -> Iterator[Table]:
-    """Runs of rows with the selected columns, of which the first `dimension` hold numbers."""
-    return chain.from_iterable(read_pieces(file, path, wanted, dimension, domain))
+@dataclass(frozen=True, repr=False)
+class RawTable:
+    """Private cells: a column for each coordinate, and then the identifiers if there are any.
+
+    A `spreadsheet` may have empty rows, which are nobody. If it has no identifiers, one other
+    column comes last in their place, to tell such a row from a person whose location is blank.
+    """
+
+    columns: pa.Table
+    marks: Marks
+    spreadsheet: bool = False
 
 
 def read_pieces(
-    file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None
-) -> Iterator[Iterable[Table]]:
-    """The runs of `read_tables`, in pieces that several threads can read at once."""
+    file: File, path: Path, wanted: Selector, dimension: int, domain: Domain | None, rows: int
+) -> Iterator[Iterable[RawTable]]:
+    """Runs of rows with the selected columns, of which the first `dimension` hold numbers.
 
-    def piece(runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool) -> Iterator[Table]:
+    They come in pieces that several threads can read at once. A run of Parquet has up to `rows`.
+    """
+
+    def piece(runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool) -> Iterator[RawTable]:
         with reading(path):
-            yield from (Table(columns, marks, spreadsheet) for columns in runs)
+            yield from (RawTable(columns, marks, spreadsheet) for columns in runs)
 
     suffix, marks = path.suffix.lower(), marks_for(file, domain)
     with reading(path):
         if suffix in PARQUET_SUFFIXES:
-            for runs in _parquet_pieces(path, wanted, batch_rows(dimension)):
+            for runs in _parquet_pieces(path, wanted, rows):
                 yield piece(runs, marks, spreadsheet=False)
         elif suffix in WORKBOOK_SUFFIXES:
-            if (
-                domain
-                and not isinstance(domain, Region)
-                and domain.scale.max() > 1 / MIN_SHEET_SIZE
-            ):
+            tiny = domain is not None and domain.scale.max() > 1 / MIN_SHEET_SIZE
+            if tiny and not isinstance(domain, Region):
                 raise InputError(
                     f"{path}: a workbook's numbers are read to nine decimal places, too few for so "
                     "small a domain. Save it as CSV."
                 )
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
-            sheet, line, header, positions = read_sheet(file, path, wanted)
-            columns = sheet[line:].select(with_witness(positions, header, dimension))
-            yield piece([columns], marks, spreadsheet=True)
+            header, sheet = read_sheet(file, path, wanted)
+            yield piece([sheet.select(_with_witness(header, dimension))], marks, spreadsheet=True)
         else:
-            layout = delimited.find_layout(file, path, wanted)
-            positions = with_witness(layout.positions, layout.header, dimension)
-            marks = marks_for(file, domain, layout.separator)
+            header = delimited.read_header(file, path, wanted)
+            positions = _with_witness(header, dimension)
+            marks = marks_for(file, domain, header.separator)
             labelled = domain.labellers if isinstance(domain, Schema) else {}
             plain = domain is not None and marks.point == "fraction"
             numeric = {at for at in range(dimension) if plain and at not in labelled}
-            for runs in delimited.read_blocks(file, path, layout, positions, dimension, numeric):
+            for runs in delimited.read_blocks(file, path, header, positions, dimension, numeric):
                 yield piece(runs, marks, spreadsheet=True)
 
 
@@ -99,12 +103,6 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
-def read_parquet(path: Path, selector: Selector) -> tuple[list[str], pa.Table]:
-    """All the column names, and the selected columns."""
-    with open_parquet(path, selector) as (parquet, names):
-        return parquet.schema_arrow.names, parquet.read(names).select(names)
-
-
 @contextmanager
 def open_parquet(
     path: Path, selector: Selector, metadata: object = None
@@ -113,10 +111,8 @@ def open_parquet(
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path, metadata=metadata, buffer_size=2**16, pre_buffer=False) as parquet:
-        header = parquet.schema_arrow.names
-        if (positions := selector.match(header)) is None:
-            raise InputError(f"{path} does not have {lacking(selector, header)}. Check the names.")
-        yield parquet, [header[position] for position in positions]
+        names = parquet.schema_arrow.names
+        yield parquet, [names[position] for position in selector.require(names, path)]
 
 
 def _parquet_pieces(path: Path, selector: Selector, rows: int) -> Iterator[Iterable[pa.Table]]:
@@ -137,26 +133,36 @@ def _parquet_pieces(path: Path, selector: Selector, rows: int) -> Iterator[Itera
         yield read(groups[first : first + step])
 
 
-def read_sheet(
-    file: File, path: Path, selector: Selector
-) -> tuple[pa.Table, int, list[str], list[int]]:
-    """A sheet as text, the header's row number from 1, its names, and the selected positions."""
+def load_sheet(file: File, path: Path, skip_rows: int | None) -> pa.Table:
+    """The chosen sheet as text. With no `skip_rows`, it starts at the first row that has any."""
     import fastexcel
 
     workbook = fastexcel.read_excel(path)
     index = 0 if file.sheet is None else Names(workbook.sheet_names).find(str(file.sheet))
     if index is None:
         raise InputError(f"{path} has no sheet called {file.sheet!r}. Give the name on its tab.")
-    loaded = workbook.load_sheet(index, header_row=None, skip_rows=0, dtypes="string")
-    sheet = pa.table(loaded.to_arrow())
+    loaded = workbook.load_sheet(index, header_row=None, skip_rows=skip_rows, dtypes="string")
+    return pa.table(loaded.to_arrow())
+
+
+def read_sheet(file: File, path: Path, selector: Selector) -> tuple[Header, pa.Table]:
+    """A sheet's header, and the rows below it."""
+    sheet = load_sheet(file, path, skip_rows=0)
     top = [[cell or "" for cell in row.values()] for row in sheet[:HEADER_LINES].to_pylist()]
-    for line, header in enumerate(top, 1):
-        if (positions := selector.match(header)) is not None:
-            return sheet, line, header, positions
-        if ends_search(selector, header):
-            break
-    wanted = lacking_at_top(selector, list(filter(any, top))[:1])
+    if header := selector.find_header([Header(names, line)] for line, names in enumerate(top, 1)):
+        return header, sheet[header.line :]
+    wanted = selector.lacking_at_top(list(filter(any, top))[:1])
     raise InputError(
         f"{path} has no header with {wanted} in the first {HEADER_LINES} rows of "
         "the sheet. Check the names, or set sheet to read another."
     )
+
+
+def _with_witness(header: Header, dimension: int) -> list[int]:
+    """The columns to read from a spreadsheet: see RawTable.
+
+    Only a named column will do. In a workbook, one person's stray cell can add an unnamed one.
+    """
+    positions = header.positions
+    others = sorted({at for at, name in enumerate(header.names) if name.strip()} - set(positions))
+    return positions if len(positions) > dimension else positions + others[:1]

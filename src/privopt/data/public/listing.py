@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from privopt.data.domains import Domain
 from privopt.data.formats import delimited
 from privopt.data.formats.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.formats.header import Selector
+from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.readers import open_parquet, read_sheet, reading
 from privopt.data.parsing import FRACTIONS, Marks, from_objects, numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
+
+# Where no name is wanted that would mark the header, a title may take up this many lines.
+TITLE_LINES = 5
+
+NumberedRow = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -47,34 +51,18 @@ class Listing:
         return values.reshape(-1, len(positions))
 
 
-@dataclass(frozen=True, repr=False)
-class Scan:
-    """A header on `line` (0 in Parquet), and the rows below it. Only text has a `separator`."""
-
-    header: list[str]
-    positions: list[int]
-    line: int
-    separator: str
-    rows: Iterator[tuple[int, list[str]]]
-
-    def place(self, number: int) -> str:
-        return f"{'line' if self.separator else 'row'} {number}"
-
-
-def scan(file: File, path: Path, selector: Selector) -> Scan:
+def scan(file: File, path: Path, selector: Selector) -> tuple[Header, Iterator[NumberedRow]]:
     """Read any format slowly, as numbered rows of text. Use it within `reading(path)`."""
     if path.suffix.lower() in PARQUET_SUFFIXES:
         with open_parquet(path, selector) as (parquet, _):
-            header = parquet.schema_arrow.names
+            names = parquet.schema_arrow.names
         texts = _texts(_parquet_batches(path, selector))
-        return Scan(header, selector.match(header) or [], 0, "", enumerate(texts, 1))
+        return Header(names, positions=selector.require(names)), enumerate(texts, 1)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        sheet, line, header, positions = read_sheet(file, path, selector)
-        rows = enumerate(_texts(sheet[line:].to_batches()), line + 1)
-        return Scan(header, positions, line, "", rows)
-    layout = delimited.find_layout(file, path, selector)
-    numbered = delimited.numbered_rows(file, path, layout)
-    return Scan(layout.header, layout.positions, layout.lines, layout.separator, numbered)
+        header, sheet = read_sheet(file, path, selector)
+        return header, enumerate(_texts(sheet.to_batches()), header.line + 1)
+    header = delimited.read_header(file, path, selector)
+    return header, delimited.numbered_rows(file, path, header)
 
 
 def _parquet_batches(path: Path, selector: Selector) -> Iterator[pa.RecordBatch]:
@@ -88,15 +76,15 @@ def _texts(batches: Iterable[pa.RecordBatch]) -> Iterator[list[str]]:
             yield ["" if cell is None else str(cell) for cell in row]
 
 
-def read_listing(file: File, path: Path, wanted: Selector, domain: Domain) -> Listing:
-    """A small public table, whole and without its empty rows. It may have no header."""
-    selector = _HeaderOrNumbers(wanted, domain.dimension)
+def read_listing(file: File, path: Path, wanted: Selector, width: int) -> Listing:
+    """A small public table, whole and without its empty rows. `width` numbers need no header."""
+    selector = _HeaderOrNumbers(wanted, width)
     with reading(path):
-        found = scan(file, path, selector)
-        numbered = list(found.rows)
-    header, line, separator = found.header, found.line, found.separator
+        found, below = scan(file, path, selector)
+        numbered = list(below)
+    header, line, separator = found.names, found.line, found.separator
     if line and selector.holds_numbers(header):
-        if domain.dimension > 1 and header == list(map(str, range(len(header)))):
+        if width > 1 and header == list(map(str, range(len(header)))):
             raise InputError(
                 f"{path} starts with {', '.join(header[:3])}, which may be a header or a site. "
                 "Give it a header of names."
@@ -116,21 +104,21 @@ def read_listing(file: File, path: Path, wanted: Selector, domain: Domain) -> Li
 
 
 @dataclass
-class _HeaderOrNumbers:
+class _HeaderOrNumbers(Selector):
     """Bare numbers do not count below a header that failed to match: its order may be any."""
 
     selector: Selector
-    dimension: int
+    width: int
     passed_header: bool = False
 
     def holds_numbers(self, line: Sequence[str]) -> bool:
-        values = numbers(from_objects(line), FRACTIONS)[0] if len(line) == self.dimension else [nan]
+        values = numbers(from_objects(line), FRACTIONS)[0] if len(line) == self.width else [nan]
         return all(map(isfinite, values))
 
     def match(self, header: Sequence[str]) -> list[int] | None:
         if not self.passed_header and self.holds_numbers(header):
-            return list(range(self.dimension))
-        self.passed_header |= sum(name[:1].isalpha() for name in header) >= self.dimension
+            return list(range(self.width))
+        self.passed_header |= sum(name[:1].isalpha() for name in header) >= self.width
         return self.selector.match(header)
 
     def describe(self) -> str:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from privopt.data.formats.files import File
-from privopt.data.formats.header import Names, Wanted
+from privopt.data.formats.header import NamedColumns, Names
 from privopt.data.formats.readers import marks_for
 from privopt.data.public.listing import read_listing
-from privopt.data.schema import Schema
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
@@ -22,8 +21,7 @@ def read_sets(file: File, column: str, cost: str | None) -> SetList:
     path, *others = file.paths()
     if others:
         raise InputError("The list of sets must be one file.")
-    schema = Schema({column: 1})
-    listing = read_listing(file, path, Wanted(schema, (column,)), schema)
+    listing = read_listing(file, path, NamedColumns(1, (column,)), 1)
     places: dict[str, str] = {}
     for place, row in listing.rows.items():
         if not (name := row[listing.positions[0]].replace("\0", " ").strip()):

@@ -12,7 +12,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File, as_file
-from privopt.data.formats.header import LATITUDE_NAMES, LONGITUDE_NAMES, Names, plain
+from privopt.data.formats.header import (
+    LATITUDE_NAMES,
+    LONGITUDE_NAMES,
+    Names,
+    Selector,
+    column_names,
+    frame_names,
+    plain,
+)
 from privopt.data.region import Region
 from privopt.errors import InputError, within_memory
 from privopt.numerics.arrays import Floats
@@ -62,14 +70,14 @@ def read_sites(
     from privopt.data.parsing import Marks
     from privopt.data.public.listing import Listing, read_listing
 
-    file, selector = as_file(source), _Coordinates(domain, tuple(columns or ()))
+    file, selector = as_file(source), _Coordinates(domain, column_names(columns) or ())
     blocks, names, limited = [], list[str](), False
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
             with within_memory(path):
                 listing = Listing(path, *_features(file, path, domain))
         else:
-            listing = read_listing(file, path, selector, domain)
+            listing = read_listing(file, path, selector, domain.dimension)
         marks = marks_for(file, domain, listing.separator)
         if not listing.separator:  # The format has numbers of its own, spelled with a point.
             marks = marks._replace(point="fraction")
@@ -99,7 +107,7 @@ def frame_coordinates(
 ) -> list[str] | None:
     """The names of the columns in which a file like this data frame would have its coordinates."""
     header = list(map(str, _keys(frame)))
-    positions = _Coordinates(domain, tuple(columns or ())).match(header)
+    positions = _Coordinates(domain, column_names(columns) or ()).match(header)
     return None if positions is None else [header[at] for at in positions]
 
 
@@ -125,7 +133,7 @@ def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -
 
 
 def _keys(frame: Any) -> list[Any]:
-    return list(getattr(frame, "column_names", frame.columns))
+    return frame_names(frame) or list(frame.columns)
 
 
 def _as_text(cell: object) -> str:
@@ -163,7 +171,7 @@ def _name(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Coordinates:
+class _Coordinates(Selector):
     domain: Domain
     columns: tuple[str, ...]
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import parsing as cells
+from privopt.data import parsing
 from privopt.data.formats.files import File, as_file
-from privopt.data.formats.header import Names, plain
-from privopt.data.formats.readers import read_tables
+from privopt.data.formats.header import Names, Selector, plain
+from privopt.data.formats.readers import read_pieces
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath
@@ -33,10 +34,10 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
     given = np.zeros(costs.shape, np.int64)
     for path in file.paths():
         selector = _Shape(sites)
-        runs = list(read_tables(file, path, selector, 1, None))
+        runs = list(chain.from_iterable(read_pieces(file, path, selector, 1, None, rows=2**16)))
         table = pa.concat_tables(run.columns for run in runs)
-        origin, *others = (cells.simplified(column) for column in table.columns)
-        numbers, has_text = cells.numbers(origin, cells.Marks("thousands"))
+        origin, *others = (parsing.simplified(column) for column in table.columns)
+        numbers, has_text = parsing.numbers(origin, parsing.Marks("thousands"))
         listed = ~np.isnan(numbers) | has_text
         if (wrong := listed & ~np.isin(numbers, np.arange(1, points + 1))).any():
             raise InputError(
@@ -52,7 +53,7 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
         for columns, column in parts:
             used = listed & (columns >= 0)
             pairs = numbers[used].astype(np.int64) - 1, columns[used]
-            costs[pairs] = cells.numbers(column, runs[0].marks)[0][used]
+            costs[pairs] = parsing.numbers(column, runs[0].marks)[0][used]
             np.add.at(given, pairs, 1)
     if (wrong := (given != 1) | ~(np.isfinite(costs) & (costs >= 0))).any():
         point, site = np.unravel_index(wrong.argmax(), wrong.shape)
@@ -65,7 +66,7 @@ def read_travel(source: File | FilePath, points: int, sites: Sequence[str]) -> F
 
 
 @dataclass
-class _Shape:
+class _Shape(Selector):
     """Selects the points and then the costs, and remembers which shape the table has."""
 
     sites: Sequence[str]

@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from privopt.data.domains import FEW_DIMENSIONS, Domain
-from privopt.data.formats.table import Table, converted
+from privopt.data.formats.readers import RawTable
 from privopt.data.schema import Range, Schema
 from privopt.data.sources import source as rules
+from privopt.data.sources.reading import batch_rows, batches, convert
 from privopt.data.sources.source import Chunk, spans
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
 
@@ -67,16 +68,17 @@ class People:
 Block: TypeAlias = Rows | People
 
 
-def cleaned(tables: Iterable[Table], domain: Domain, identified: bool) -> Iterator[Rows]:
+def cleaned(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[Rows]:
     """The tables in chunks, less the rows with no identifier, which count nowhere."""
     for rows in every_row(tables, domain, identified):
         nobodys = _nobodys(rows.names)
         yield rows if nobodys is None else rows.take(np.flatnonzero(~nobodys))
 
 
-def every_row(tables: Iterable[Table], domain: Domain, identified: bool) -> Iterator[Rows]:
+def every_row(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[Rows]:
     stored = _narrowest_type(domain)
-    for part in converted(tables, domain, identified):
+    for batch in batches(tables, batch_rows(domain.dimension)):
+        part = convert(batch, domain, identified)
         for span in spans(len(part.values), domain.dimension):
             values = part.values[span]
             if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:

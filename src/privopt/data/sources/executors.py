@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data.domains import Domain, RowStatus
-from privopt.data.formats.readers import marks_for
-from privopt.data.formats.table import Table, batch_rows
+from privopt.data.formats.readers import RawTable, marks_for
 from privopt.data.sources import snapshot
 from privopt.data.sources.blocks import Block, People, cleaned
 from privopt.data.sources.grouping import (
@@ -24,6 +23,7 @@ from privopt.data.sources.grouping import (
     long_runs,
     scattered,
 )
+from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.spill import packed, unpacked
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import kernel
@@ -110,19 +110,19 @@ def _ungrouped(domain: Domain, batches: Batches) -> Iterator[Tallied]:
     return snapshot.ungrouped(cleaned(_tables(batches, domain), domain, identified=False))
 
 
-def _tables(batches: Batches, domain: Domain) -> Iterator[Table]:
+def _tables(batches: Batches, domain: Domain) -> Iterator[RawTable]:
     """Spark's batches are short, so several go in one table."""
     marks, most = marks_for(None, domain), batch_rows(domain.dimension)
     waiting: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
         if waiting and rows + len(batch) > most:
-            yield Table(pa.Table.from_batches(waiting), marks)
+            yield RawTable(pa.Table.from_batches(waiting), marks)
             waiting, rows = [], 0
         waiting.append(batch)
         rows += len(batch)
     if waiting:
-        yield Table(pa.Table.from_batches(waiting), marks)
+        yield RawTable(pa.Table.from_batches(waiting), marks)
 
 
 def _stored(blocks: Iterable[Tallied]) -> Iterator[pa.RecordBatch]:

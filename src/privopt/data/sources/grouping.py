@@ -14,11 +14,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from privopt.data import parsing as cells
+from privopt.data import parsing
 from privopt.data.sources import source as rules
 from privopt.data.sources.blocks import Block, People, Rows, joined, take_rows
 from privopt.data.sources.source import spans
-from privopt.data.sources.spill import Shelf
+from privopt.data.sources.spill import SpillBuffer
 from privopt.numerics.arrays import Bytes, Ints
 from privopt.numerics.compiling import kernel
 
@@ -35,7 +35,7 @@ class Buckets:
     """One thread's rows. They are sorted into buckets only once there are many."""
 
     def __init__(self, memory: int) -> None:
-        self.shelf: Shelf[Rows] = Shelf(memory)
+        self.spill: SpillBuffer[Rows] = SpillBuffer(memory)
         self.unsorted: list[Rows] = []
         self._size = 0
 
@@ -49,23 +49,23 @@ class Buckets:
         if self.unsorted:
             run, self.unsorted, self._size = joined(self.unsorted), [], 0
             for rows in scattered(run, hashes(run.names) % np.uint64(BUCKETS), BUCKETS):
-                self.shelf.append(rows)
+                self.spill.append(rows)
 
     def close(self) -> None:
-        self.shelf.close()
+        self.spill.close()
         self.unsorted = []
 
 
 def gathered(filled: Sequence[Buckets]) -> list[Iterator[Rows]]:
     """Each bucket's rows from every thread, to be read when they are wanted."""
-    if not any(len(buckets.shelf) for buckets in filled):
+    if not any(len(buckets.spill) for buckets in filled):
         return [chain.from_iterable(buckets.unsorted for buckets in filled)]
     for buckets in filled:
         buckets.sort()
 
     def bucket(number: int) -> Iterator[Rows]:
-        for shelf in (buckets.shelf for buckets in filled):
-            yield from (shelf[at] for at in range(number, len(shelf), BUCKETS))
+        for spill in (buckets.spill for buckets in filled):
+            yield from (spill[at] for at in range(number, len(spill), BUCKETS))
 
     return [bucket(number) for number in range(BUCKETS)]
 
@@ -103,10 +103,10 @@ class _Numbered(NamedTuple):
 def weighed(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
     """Chunks with weights. Memory grows with the bucket's people, however many rows they have."""
     headcount, known = rules.Headcount(), pa.array([], pa.large_string())
-    with closing(Shelf[_Numbered](memory)) as numbered:
+    with closing(SpillBuffer[_Numbered](memory)) as numbered:
         for run in long_runs(bucket):
             # Numbers follow first appearances, so those already known keep theirs.
-            people, names = cells.number_people([known, run.names])
+            people, names = parsing.number_people([known, run.names])
             people, known = people[len(known) :], names
             headcount.add(people, run.statuses)
             numbered.append(_Numbered(run.columns, run.statuses, people))
@@ -123,7 +123,7 @@ def whole_people(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
     """The bucket as one chunk, even past `memory`, without those who have no usable row."""
     if pieces := list(bucket):
         run, headcount = joined(pieces), rules.Headcount()
-        people, names = cells.number_people([run.names])
+        people, names = parsing.number_people([run.names])
         headcount.add(people, run.statuses)
         kept = np.flatnonzero(rules.usable(run.statuses))
         present = np.bincount(people[kept], minlength=len(names)) > 0

@@ -39,7 +39,7 @@ def open_people(
     data: Any, domain: Domain, columns: Collection[str] | None, person: str
 ) -> PeopleSource:
     table, wanted = as_table(data, domain, columns, person)
-    if table is None or wanted.person is None:
+    if wanted.person is None:
         raise InputError("Give a file or a data frame, and set person to the name of a column.")
     return open_table(table, wanted, whole_people)
 

@@ -5,18 +5,16 @@ on no other row, so the sensitivity holds in each pass that meets no row twice. 
 the files have changed, since a row could have moved from one to another.
 """
 
-from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from privopt.data.formats.files import PARQUET_SUFFIXES, File, Stamps, unchanged
+from privopt.data.formats.files import PARQUET_SUFFIXES, File, Stamps
 from privopt.data.formats.header import Wanted
-from privopt.data.formats.readers import read_pieces
-from privopt.data.formats.table import Table
 from privopt.data.sources.blocks import cleaned
+from privopt.data.sources.reading import Pieces, file_pieces
 from privopt.data.sources.snapshot import MAX_THREADS, tallied, ungrouped
-from privopt.data.sources.source import Statistic
+from privopt.data.sources.source import RowSum
 from privopt.numerics.arrays import Ints
-from privopt.numerics.threads import share_out, thread_count
+from privopt.numerics.threads import consume_in_threads, thread_count
 
 # Smaller files are copied into memory.
 MIN_BYTES = 2**26
@@ -30,13 +28,13 @@ def is_worth_rereading(stamps: Stamps) -> bool:
 class Rereading:
     """A Source."""
 
-    def __init__(self, file: File, stamps: Stamps, wanted: Wanted, first: Statistic) -> None:
+    def __init__(self, file: File, stamps: Stamps, wanted: Wanted, first: RowSum) -> None:
         self.domain = wanted.domain
         self._file, self._stamps, self._wanted = file, stamps, wanted
         totals, self._statuses = self._read(first)
         self.ahead = first, totals
 
-    def total(self, statistic: Statistic) -> Ints:
+    def total(self, statistic: RowSum) -> Ints:
         return self._read(statistic)[0]
 
     def statuses(self) -> Ints:
@@ -45,19 +43,15 @@ class Rereading:
     def close(self) -> None:
         """It holds no rows."""
 
-    def _read(self, statistic: Statistic) -> tuple[Ints, Ints]:
-        domain = self.domain
-
-        def add(taken: Iterator[Iterable[Table]]) -> tuple[Ints, Ints]:
-            chunks = cleaned(chain.from_iterable(taken), domain, identified=False)
+    def _read(self, statistic: RowSum) -> tuple[Ints, Ints]:
+        def add(taken: Pieces) -> tuple[Ints, Ints]:
+            chunks = cleaned(chain.from_iterable(taken), self.domain, identified=False)
             return tallied(statistic, ungrouped(chunks))
 
-        with unchanged(self._stamps):
-            pieces = chain.from_iterable(
-                read_pieces(self._file, path, self._wanted, domain.dimension, domain)
-                for path in self._stamps
+        with file_pieces(self._file, self._stamps, self._wanted) as pieces:
+            (totals, statuses), *others = consume_in_threads(
+                pieces, add, min(thread_count(), MAX_THREADS)
             )
-            (totals, statuses), *others = share_out(pieces, add, min(thread_count(), MAX_THREADS))
         for more_totals, more_statuses in others:
             totals += more_totals
             statuses += more_statuses

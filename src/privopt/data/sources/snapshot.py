@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data.domains import Domain, RowStatus
-from privopt.data.formats.table import Table
 from privopt.data.sources import source as rules
 from privopt.data.sources.blocks import Block, People, Rows, cleaned
 from privopt.data.sources.grouping import Buckets, Tallied, gathered
-from privopt.data.sources.spill import Shelf
+from privopt.data.sources.reading import Pieces
+from privopt.data.sources.spill import SpillBuffer
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
-from privopt.numerics.threads import share_out, thread_count
+from privopt.numerics.threads import consume_in_threads, thread_count
 
 # The bytes of finished rows, and again of rows waiting to be grouped, that stay off the disk.
 MEMORY = 2**28
@@ -40,16 +40,12 @@ class Snapshot:
     ahead = None
 
     def __init__(
-        self,
-        pieces: Iterable[Iterable[Table]],
-        domain: Domain,
-        grouping: Grouping | None,
-        spills: bool,
+        self, pieces: Pieces, domain: Domain, grouping: Grouping | None, spills: bool
     ) -> None:
         self.domain = domain
         self._threads = min(thread_count(), MAX_THREADS)
         self._memory = MEMORY // self._threads if spills else 2**63
-        self._shelves: list[Shelf[Block]] = []
+        self._buffers: list[SpillBuffer[Block]] = []
         self._closed = False
         try:
             if grouping is None:
@@ -66,12 +62,12 @@ class Snapshot:
 
     def total(self, statistic: Any) -> Ints:
         self._check_open()
-        places = [(shelf, at) for shelf in self._shelves for at in range(len(shelf))]
+        places = [(buffer, at) for buffer in self._buffers for at in range(len(buffer))]
         # Neighbours in this order are in different files, which threads can read at once.
         places.sort(key=lambda place: place[1])
-        totals, *others = share_out(
+        totals, *others = consume_in_threads(
             places,
-            lambda taken: summed(statistic, (shelf[at] for shelf, at in taken)),
+            lambda taken: summed(statistic, (buffer[at] for buffer, at in taken)),
             min(thread_count(), len(places) // 2),
         )
         return sum(others, totals)
@@ -83,9 +79,9 @@ class Snapshot:
     def whole(self) -> People | None:
         """Everybody in one chunk, if the rows were grouped into people and are all in memory."""
         self._check_open()
-        if any(shelf.spilled for shelf in self._shelves):
+        if any(buffer.spilled for buffer in self._buffers):
             return None
-        chunks = [block for block in chain(*self._shelves) if isinstance(block, People)]
+        chunks = [block for block in chain(*self._buffers) if isinstance(block, People)]
         firsts = np.cumsum([0, *(len(chunk.names) for chunk in chunks)])
         people = (chunk.people + first for chunk, first in zip(chunks, firsts, strict=False))
         return People(
@@ -96,34 +92,34 @@ class Snapshot:
 
     def close(self) -> None:
         self._closed = True
-        for shelf in self._shelves:
-            shelf.close()
+        for buffer in self._buffers:
+            buffer.close()
 
     def _check_open(self) -> None:
         if self._closed:
             raise InputError(CLOSED)
 
-    def _sort(self, pieces: Iterable[Iterable[Table]], stack: ExitStack) -> list[Buckets]:
-        def fill(taken: Iterator[Iterable[Table]]) -> Buckets:
+    def _sort(self, pieces: Pieces, stack: ExitStack) -> list[Buckets]:
+        def fill(taken: Pieces) -> Buckets:
             buckets = stack.enter_context(closing(Buckets(self._memory)))
             for rows in cleaned(chain.from_iterable(taken), self.domain, identified=True):
                 buckets.add(rows)
             return buckets
 
-        return share_out(pieces, fill, self._threads)
+        return consume_in_threads(pieces, fill, self._threads)
 
     def _keep(self, tasks: Iterable[Any], blocks_of: Callable[[Any], Iterator[Tallied]]) -> Ints:
         """Store every task's blocks, and return their weight by RowStatus."""
 
         def fill(taken: Iterator[Any]) -> Ints:
-            shelf, statuses = Shelf[Block](self._memory), np.zeros(len(RowStatus), np.int64)
-            self._shelves.append(shelf)
+            buffer, statuses = SpillBuffer[Block](self._memory), np.zeros(len(RowStatus), np.int64)
+            self._buffers.append(buffer)
             for block, tally in chain.from_iterable(map(blocks_of, taken)):
-                shelf.append(block)
+                buffer.append(block)
                 statuses += tally
             return statuses
 
-        return np.sum(share_out(tasks, fill, self._threads), axis=0)
+        return np.sum(consume_in_threads(tasks, fill, self._threads), axis=0)
 
 
 def ungrouped(chunks: Iterable[Rows]) -> Iterator[Tallied]:

@@ -5,7 +5,7 @@ the weight UNIT // t, so their weights add up to at most UNIT, and nobody else's
 If a statistic adds, for each row, a vector that depends on that row alone and has norm at most the
 row's weight, then by the triangle inequality its sensitivity is UNIT in that norm.
 
-Every source, in memory, on disk or on Spark, takes its rules for rows from data/sources/source.py.
+Every source, in memory, on disk or on Spark, takes its rules for rows from this module.
 """
 
 from collections.abc import Callable
@@ -41,7 +41,7 @@ class Chunk:
         return np.ascontiguousarray(self.columns.T)
 
 
-class Statistic(Protocol):
+class RowSum(Protocol):
     """One pass over the data, defined by public state. Integer sums merge in any order."""
 
     @property
@@ -55,7 +55,7 @@ class Statistic(Protocol):
 
 
 # Makes the statistic that a builder would ask for first, if each pass were slow.
-FirstPass: TypeAlias = Callable[[Domain], Statistic]
+FirstPass: TypeAlias = Callable[[Domain], RowSum]
 
 
 class Source(Protocol):
@@ -65,10 +65,10 @@ class Source(Protocol):
     def domain(self) -> Domain: ...
 
     @property
-    def ahead(self) -> tuple[Statistic, Ints] | None:
+    def ahead(self) -> tuple[RowSum, Ints] | None:
         """The first pass and its totals, if the source chose to run it as it read the statuses."""
 
-    def total(self, statistic: Statistic) -> Ints: ...
+    def total(self, statistic: RowSum) -> Ints: ...
 
     def statuses(self) -> Ints:
         """Weight by RowStatus, with each person's UNIT split over all their rows, usable or not."""
@@ -92,6 +92,13 @@ class RawRows:
     has_text: Flags | None = None
     names: Any = None
 
+    @classmethod
+    def of_numbers(cls, array: Any) -> "RawRows":
+        """Single and double precision are used where they lie. A masked cell holds no number."""
+        with np.errstate(all="ignore"):
+            values = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+        return cls(values.filled(np.nan) if hasattr(values, "filled") else values)
+
 
 class MemorySource:
     """Rows held in memory. They are cleaned a chunk at a time, so they are never copied whole."""
@@ -107,7 +114,7 @@ class MemorySource:
             self._headcount = Headcount()
             self._headcount.add(rows.people, self._statuses)
 
-    def total(self, statistic: Statistic) -> Ints:
+    def total(self, statistic: RowSum) -> Ints:
         people = self._rows.people
 
         def add(span: slice, totals: Ints) -> None:

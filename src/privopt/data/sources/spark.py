@@ -29,13 +29,12 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession, functions, types
 
 from privopt.data.domains import RowStatus
-from privopt.data.formats.frames import positions
 from privopt.data.formats.header import Wanted
-from privopt.data.formats.table import batch_rows
 from privopt.data.parsing import NOT_NUMBERS_OR_TEXT
 from privopt.data.sources import executors
+from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.snapshot import CLOSED, Grouping
-from privopt.data.sources.source import Statistic
+from privopt.data.sources.source import RowSum
 from privopt.errors import InputError, PrivoptError
 from privopt.numerics.arrays import Ints
 
@@ -66,14 +65,14 @@ class SparkSource:
     """
 
     whole = None
-    ahead: tuple[Statistic, Ints] | None = None
+    ahead: tuple[RowSum, Ints] | None = None
 
     def __init__(
         self,
         frame: DataFrame,
         wanted: Wanted,
         grouping: Grouping | None,
-        first: Statistic | None = None,
+        first: RowSum | None = None,
     ) -> None:
         self.domain = domain = wanted.domain
         cells, session = _selected(frame, wanted), frame.sparkSession
@@ -94,7 +93,7 @@ class SparkSource:
         self._checksum: int | None = None
         try:
             if first is None:
-                self._statuses, self._checksum, self._partitions = _survey(self._blocks)
+                self._statuses, self._checksum, self._partitions = _fill_cache(self._blocks)
             else:
                 size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
                 with _settings(session, _long_batches(domain.dimension)):
@@ -154,15 +153,15 @@ def collected(frame: DataFrame, wanted: Wanted) -> list[pa.ChunkedArray]:
 def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
     if frame.isStreaming:
         raise InputError("A streaming frame has no fixed rows. Release from what it has written.")
-    chosen, fields = positions(frame.columns, wanted), frame.schema.fields
+    chosen, fields = wanted.require(frame.columns), frame.schema.fields
     if not all(isinstance(fields[at].dataType, READABLE) for at in chosen):
         raise InputError(NOT_NUMBERS_OR_TEXT)
     # By position, since Spark would read a dot or a backtick in a name as syntax.
     return frame.toDF(*(f"c{at}" for at in range(len(fields)))).select([f"c{at}" for at in chosen])
 
 
-def _survey(blocks: DataFrame) -> tuple[Ints, int, int]:
-    """Fill the cache. Return the weight by status, the checksum, and the number of partitions."""
+def _fill_cache(blocks: DataFrame) -> tuple[Ints, int, int]:
+    """Return the weight by status, the checksum, and the number of partitions."""
     with _running():
         *statuses, checksum, last = (
             blocks.selectExpr(*executors.STATUSES, "checksum", "spark_partition_id() as task")

@@ -54,7 +54,7 @@ def unpacked(content: Any) -> Any:
     return pickle.loads(outline, buffers=arrays)
 
 
-class Shelf(Generic[Item]):
+class SpillBuffer(Generic[Item]):
     """A list that holds `memory` bytes, and spills the rest. One thread adds, and then any read."""
 
     def __init__(self, memory: int) -> None:

@@ -5,18 +5,16 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from privopt.data.domains import Box
 from privopt.data.formats.delimited import SEPARATORS
 from privopt.data.formats.files import File
-from privopt.data.formats.header import Wanted, plain
+from privopt.data.formats.header import NamedColumns, column_names, plain
 from privopt.data.formats.readers import marks_for
 from privopt.data.parsing import from_objects, numbers
-from privopt.data.public.listing import Listing, read_listing
+from privopt.data.public.listing import TITLE_LINES, Listing, read_listing
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
 AMBIGUOUS = re.compile(r"\s*[+-]?\d{1,3}[.,]\d{3}\s*")
-TITLE_LINES = 5
 
 
 def read_outputs(file: File, columns: Collection[str] | None) -> Floats | list[list[float | str]]:
@@ -80,5 +78,4 @@ def _listing(file: File, columns: Collection[str] | None) -> Listing:
     if others:
         raise InputError(f"{file.patterns[0]} matches several files. Name just one.")
     width = len(columns) if columns else 1
-    shape = Box([0] * width, [1] * width)
-    return read_listing(file, path, Wanted(shape, tuple(columns) if columns else None), shape)
+    return read_listing(file, path, NamedColumns(width, column_names(columns or None)), width)

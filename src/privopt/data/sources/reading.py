@@ -1,0 +1,131 @@
+"""Reading a private input's cells as numbers. It needs Arrow, which plain arrays do not."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from privopt.data import parsing
+from privopt.data.domains import FEW_DIMENSIONS, Domain
+from privopt.data.formats import frames
+from privopt.data.formats.files import File, Stamps, unchanged
+from privopt.data.formats.header import Wanted
+from privopt.data.formats.readers import RawTable, marks_for, read_pieces
+from privopt.data.schema import Schema
+from privopt.data.sources.source import CHUNK_VALUES, MIN_CHUNK_ROWS, RawRows
+from privopt.errors import InputError
+from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.threads import in_threads, thread_count
+
+# Rows converted at a time: few enough to stay in cache, and to share out among threads.
+BATCH_ROWS = 2**16
+BATCH_VALUES = 2**21
+
+# Runs of rows, in pieces that several threads can read at once.
+Pieces: TypeAlias = Iterable[Iterable[RawTable]]
+
+
+@contextmanager
+def file_pieces(file: File, stamps: Stamps, wanted: Wanted) -> Iterator[Pieces]:
+    """Every reading of a private table's files, which must be as they were when stamped."""
+    domain, rows = wanted.domain, batch_rows(wanted.count)
+    with unchanged(stamps):
+        yield chain.from_iterable(
+            read_pieces(file, path, wanted, domain.dimension, domain, rows) for path in stamps
+        )
+
+
+def column_pieces(columns: list[pa.Array], domain: Domain) -> Pieces:
+    return ([batch] for batch in batches([_table(columns, domain)], batch_rows(domain.dimension)))
+
+
+def array_rows(data: Any, domain: Domain) -> RawRows:
+    """A list of rows, or an array whose cells are not the coordinates as they stand."""
+    if isinstance(data, np.ndarray) and data.dtype.kind in "biuf":
+        columns = [frames.as_column(column) for column in data.T]
+    else:
+        columns = frames.row_columns(data, domain.dimension)
+    return raw_rows([_table(columns, domain)], domain, identified=False)
+
+
+def with_people(rows: RawRows, identifiers: Any) -> RawRows:
+    column = frames.as_column(identifiers)
+    if len(column) != len(rows.values):
+        raise InputError("person must hold one identifier for each row of the data.")
+    found = raw_rows([_table([column], None)], None, identified=True)
+    return replace(rows, people=found.people, names=found.names)
+
+
+def _table(columns: list[pa.Array], domain: Domain | None) -> RawTable:
+    names = list(map(str, range(len(columns))))
+    return RawTable(pa.table(columns, names=names), marks_for(None, domain))
+
+
+def batch_rows(dimension: int) -> int:
+    """In few dimensions a batch is one chunk. In many, each column's calls need more to do."""
+    values = CHUNK_VALUES if dimension <= FEW_DIMENSIONS else BATCH_VALUES
+    return min(BATCH_ROWS, max(values // max(dimension, 1), MIN_CHUNK_ROWS))
+
+
+def batches(tables: Iterable[RawTable], rows: int) -> Iterator[RawTable]:
+    """An empty table is a batch too, so that whether its types are refused depends on no row."""
+    for table in tables:
+        for start in range(0, max(len(table.columns), 1), rows):
+            yield replace(table, columns=table.columns.slice(start, rows))
+
+
+def raw_rows(tables: Iterable[RawTable], domain: Domain | None, identified: bool) -> RawRows:
+    """Convert the tables as they come, so that a file's text is never held whole."""
+    dimension = 0 if domain is None else domain.dimension
+    waiting = batches(tables, BATCH_ROWS)
+    parts: list[Part] = []
+    while group := list(islice(waiting, thread_count())):
+        parts += in_threads(lambda at: convert(group[at], domain, identified), len(group))
+    people = names = None
+    if identified:
+        people, names = parsing.number_people([part.spellings for part in parts])
+
+    end = sum(len(part.values) for part in parts)
+    values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
+    while parts:  # Each part is freed as soon as it is copied.
+        part = parts.pop()
+        span = slice(end - len(part.values), end)
+        values[span], has_text[span], end = part.values, part.has_text, span.start
+    return RawRows(values, people, has_text, names)
+
+
+class Part(NamedTuple):
+    values: Floats
+    has_text: Flags
+    spellings: pa.Array | None
+
+
+def convert(table: RawTable, domain: Domain | None, identified: bool) -> Part:
+    dimension = 0 if domain is None else domain.dimension
+    labellers = domain.labellers if isinstance(domain, Schema) else {}
+    given = table.columns.columns
+    columns = [parsing.simplified(column) for column in given[: dimension + identified]]
+    count = len(table.columns)
+    values, has_text = np.empty((count, dimension), order="F"), np.zeros(count, np.bool_)
+    for axis, column in enumerate(columns[:dimension]):
+        if axis in labellers:
+            values[:, axis], text = labellers[axis].codes(column)
+        else:
+            values[:, axis], text = parsing.numbers(column, table.marks)
+        has_text |= text
+    spellings = parsing.identifiers(columns[dimension]) if identified else None
+    if table.spreadsheet:
+        empty = np.flatnonzero(
+            parsing.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])
+        )
+        for column in reversed(given):
+            if len(empty):
+                empty = empty[parsing.is_blank(parsing.simplified(column.take(empty)))]
+        if len(empty):
+            kept = np.delete(np.arange(count), empty)
+            return Part(values[kept], has_text[kept], spellings and spellings.take(kept))
+    return Part(values, has_text, spellings)
