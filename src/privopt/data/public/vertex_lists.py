@@ -40,7 +40,9 @@ def read_vertices(source: str, encoding: str, private: Sequence[Path]) -> Sequen
 
 class _FirstColumn(Selector):
     def match(self, header: Sequence[str]) -> list[int] | None:
-        named = re.fullmatch(COLUMN_NAME, plain(header[0].rstrip().strip('"')))
+        named = re.fullmatch(
+            COLUMN_NAME, plain(header[0].rstrip().removeprefix('"').removesuffix('"'))
+        )
         return [0] if named and "\t" not in header[0] else None  # A tab is a separator, no space.
 
 
