@@ -12,6 +12,7 @@ The lie is worked out exactly from those probabilities. The site is drawn by the
 import numpy as np
 from scipy.special import softmax
 
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, open_meter
 
 EPSILON = 0.1
@@ -48,7 +49,9 @@ def draw_site(reports):
     """A changed report is one person removed and one added, so the meter gets half of ε."""
     scores = -(own_costs(reports) * UNIT).astype(np.int64).sum(axis=0)
     with open_meter("one facility", epsilon=EPSILON / 2) as meter:
-        return SITES[meter.select("the site", scores, sensitivity=UNIT, share=1, monotone=True)]
+        return SITES[
+            meter.select("the site", Exact.proved(scores, linf=UNIT, monotone=True), share=1)
+        ]
 
 
 def main():

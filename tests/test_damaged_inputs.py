@@ -18,11 +18,11 @@ from damage import ODD_WORDS, SPARE_BYTES, array_variants, check_each, json_vari
 from saved_files import SAVED
 
 import privopt as po
-from privopt.cli.graph_options import vertex_list
+from privopt.cli.support.graph_options import vertex_list
 from privopt.data.edges.graph import read_edges
 from privopt.data.edges.vertices import public_vertices
+from privopt.data.public.audit_files import read_sums
 from privopt.data.public.sets import read_sets
-from privopt.data.public.test_runs import read_sums
 from privopt.leakage.cnf import read_formula
 from privopt.privacy.ledger import _seal
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import privopt as po
-from privopt.cli.graph_options import vertex_list
+from privopt.cli.support.graph_options import vertex_list
 
 pytestmark = pytest.mark.usefixtures("seeded")
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from pyproj import Geod
@@ -71,13 +68,3 @@ def test_an_array_of_swapped_sites_is_refused():
 def test_a_site_just_outside_is_kept_though_its_mirror_image_is_inside():
     wide = po.Region(west=0, south=0, east=50, north=40)
     assert wide.check_points([10, 41], "sites").tolist() == [[10, 41]]
-
-
-@pytest.mark.parametrize("loader", ["cluster.coreset", "cluster.streams.stream"])
-def test_whatever_loads_a_saved_domain_knows_regions(loader):
-    script = (
-        f"import privopt.{loader}\n"
-        "from privopt.data.domains import Domain\n"
-        "Domain.from_plain(dict(type='Region', west=0, south=0, east=1, north=1))"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -10,6 +10,7 @@ import pytest
 import privopt as po
 from privopt.privacy.accounting.balance import Charge
 from privopt.privacy.accounting.budget import parse_budget
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import open_meter
 from privopt.testing import SeededNoise, noise_from
 
@@ -18,7 +19,7 @@ each_total = pytest.mark.parametrize("total", TOTALS, ids=["pure", "approximate"
 
 
 def step(meter, share):
-    meter.noisy("count", np.zeros(1, np.int64), sensitivity=1, share=share)
+    meter.noisy("count", Exact.proved(np.zeros(1, np.int64), l1=1), share=share)
 
 
 def spend(ledger, **budget):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import privopt as po
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import open_meter
 from privopt.privacy.noise.source import NoiseSource
 from privopt.testing import noise_from
@@ -25,7 +26,7 @@ class LoggedNoise(NoiseSource):
 def release(ledger, log, share):
     with noise_from(LoggedNoise(log, share)), open_meter("", ledger=ledger, share=share) as meter:
         for part in (1 / 64, 31 / 64, 1 / 2):
-            meter.noisy("count", np.zeros(1, np.int64), sensitivity=1, share=part)
+            meter.noisy("count", Exact.proved(np.zeros(1, np.int64), l1=1), share=part)
 
 
 def drawn(log):

@@ -24,7 +24,7 @@ def steps_of(meter):
 @pytest.mark.usefixtures("seeded")
 def test_noise_is_centred_and_has_the_stated_deviation(kind):
     meter = Meter(parse_budget(**{kind: 0.5}))
-    noisy = meter.noisy("counts", np.full((200, 500), 7 * UNIT), sensitivity=UNIT, share=0.25)
+    noisy = meter.noisy("counts", Exact.proved(np.full((200, 500), 7 * UNIT), l1=UNIT), share=0.25)
     assert noisy.deviation == pytest.approx({"epsilon": 8 * math.sqrt(2), "rho": 2}[kind])
     assert noisy.deviation == pytest.approx(meter.deviation(0.25))
     assert noisy.values.shape == (200, 500)
@@ -42,8 +42,8 @@ def test_noise_is_centred_and_has_the_stated_deviation(kind):
 )
 def test_scales_are_the_least_that_the_share_pays_for(kind, amount, share, sensitivity, monotone):
     meter = Meter(parse_budget(**{kind: amount}))
-    meter.noisy("sum", ZEROS, sensitivity=np.int64(sensitivity), share=share)
-    meter.select("best", ZEROS, sensitivity=sensitivity, share=share, monotone=monotone)
+    meter.noisy("sum", Exact.proved(ZEROS, l1=np.int64(sensitivity)), share=share)
+    meter.select("best", Exact.proved(ZEROS, linf=sensitivity, monotone=monotone), share=share)
     assert steps_of(meter)[1].sensitivity == sensitivity * (1 if monotone else 2)
     for step in steps_of(meter):
         paid = meter.budget.amount * Fraction(step.share)
@@ -56,17 +56,17 @@ def test_scales_are_the_least_that_the_share_pays_for(kind, amount, share, sensi
 @pytest.mark.parametrize("share", [0.7, 0, -0.1, 1e-15])
 def test_a_step_that_does_not_fit_is_refused_and_not_recorded(share):
     meter = Meter(parse_budget(epsilon=1))
-    meter.noisy("first", ZEROS, sensitivity=1, share=0.4)
+    meter.noisy("first", Exact.proved(ZEROS, l1=1), share=0.4)
     with pytest.raises(po.BudgetExceededError):
-        meter.noisy("second", ZEROS, sensitivity=1, share=share)
+        meter.noisy("second", Exact.proved(ZEROS, l1=1), share=share)
     assert [step.what for step in steps_of(meter)] == ["first"]
 
 
 def test_the_remaining_share_can_be_spent_exactly():
     meter = Meter(parse_budget(rho=1))
     for share in (0.1, 1 / 3, 0.07):
-        meter.noisy("part", ZEROS, sensitivity=1, share=share)
-    meter.noisy("rest", ZEROS, sensitivity=1, share=meter.remaining)
+        meter.noisy("part", Exact.proved(ZEROS, l1=1), share=share)
+    meter.noisy("rest", Exact.proved(ZEROS, l1=1), share=meter.remaining)
     assert meter.remaining == 0
     assert sum(Fraction(step.share) for step in steps_of(meter)) == 1
 
@@ -83,15 +83,15 @@ def test_inexact_statistics_and_sensitivities_are_refused():
 
 def test_a_meter_spends_nothing_after_its_release_ends():
     with open_meter("test", epsilon=1) as meter:
-        meter.noisy("first", ZEROS, sensitivity=1, share=0.1)
+        meter.noisy("first", Exact.proved(ZEROS, l1=1), share=0.1)
     with pytest.raises(po.BudgetExceededError):
-        meter.noisy("late", ZEROS, sensitivity=1, share=0.1)
+        meter.noisy("late", Exact.proved(ZEROS, l1=1), share=0.1)
 
 
 def test_seeded_noise_repeats_says_so_and_ends_with_its_block():
     def run():
         meter = Meter(parse_budget(epsilon=1))
-        values = meter.noisy("counts", ZEROS, sensitivity=UNIT, share=1).values
+        values = meter.noisy("counts", Exact.proved(ZEROS, l1=UNIT), share=1).values
         return values.tolist(), meter.public_rng.random(), meter.statement(protects="").guarantee
 
     with po.testing.seeded_noise(1):

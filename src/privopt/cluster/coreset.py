@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pkgutil import resolve_name
 from typing import Any, Self
 
-from privopt.data.domains import Domain
+from privopt.data.region import saved_domain
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease
 from privopt.siting.demand import Demand
@@ -91,7 +91,7 @@ class Coreset(Demand):
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
-        domain, columns = Domain.from_plain(saved.details["domain"]), saved.details["columns"]
+        domain, columns = saved_domain(saved.details["domain"]), saved.details["columns"]
         if columns is not None and [type(name) for name in columns] != [str] * domain.dimension:
             raise ValueError("There must be one name for each column.")
         summary = resolve_name(SUMMARIES[saved.details["method"]]).from_arrays(domain, saved.arrays)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from privopt.data.inputs import kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.incidence import MAX_DEPTH as MAX_DEPTH
 from privopt.data.sources.incidence import Incidence
@@ -53,7 +54,7 @@ def classified(data: Any, person: object) -> tuple[Any, int | None]:
                 "person, so merge each person's rows and leave person out."
             )
         return data, None
-    if isinstance(data, list | tuple):
+    if kind_of(data) == "rows":
         try:
             data = np.array(data, np.float64)
         except (TypeError, ValueError, OverflowError):

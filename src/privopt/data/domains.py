@@ -77,11 +77,6 @@ class Domain(ABC):
         """The form in which a release saves its domain."""
         return {"type": type(self).__name__, **self.to_dict()}
 
-    @classmethod
-    def from_plain(cls, plain: Any) -> "Domain":
-        bounds = dict(plain)
-        return SAVED_KINDS[bounds.pop("type")](**bounds)
-
     def from_unit(self, unit: Floats) -> Floats:
         return unit / self.scale + self.center
 
@@ -172,10 +167,6 @@ class Ball(Domain):
 
     def to_dict(self) -> dict[str, Any]:
         return {"center": self.center.tolist(), "radius": self.radius}
-
-
-# What a saved release may name. region.py adds its own, so code that loads one must import it.
-SAVED_KINDS: dict[str, type[Domain]] = {"Box": Box, "Ball": Ball}
 
 
 def public_numbers(name: str, values: ArrayLike) -> Floats:

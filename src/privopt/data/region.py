@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.data.domains import SAVED_KINDS, Domain, RowStatus, public_numbers
+from privopt.data.domains import Ball, Box, Domain, RowStatus, public_numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.numerics.compiling import inlined, kernel
@@ -99,7 +99,10 @@ class Region(Domain):
         return {"west": self.west, "south": self.south, "east": self.east, "north": self.north}
 
 
-SAVED_KINDS["Region"] = Region
+def saved_domain(plain: Any) -> Domain:
+    """The domain whose `to_plain` gave this."""
+    bounds = dict(plain)
+    return {"Box": Box, "Ball": Ball, "Region": Region}[bounds.pop("type")](**bounds)
 
 
 def _wrapped(points: Floats) -> Floats:

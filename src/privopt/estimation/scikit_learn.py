@@ -5,7 +5,7 @@ A fitted estimator holds only publishable values. So it has no `labels_`, `inert
 """
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,8 +16,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.data.domains import MAX_EXTENT, Domain
-from privopt.data.formats.header import Wanted, column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.formats.header import Wanted, column_names, frame_names
+from privopt.data.inputs import Person, Unstated, kind_of
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates
 from privopt.errors import InputError
@@ -88,7 +88,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """
         self._columns, self.n_features_in_ = column_names(self.columns), self._domain.dimension
         self.__dict__.pop("feature_names_in_", None)
-        header = _header(X)
+        header = column_names(frame_names(X)) if kind_of(X) == "frame" else None
         if header is None:
             return
         person = self.person if isinstance(self.person, str) else None
@@ -116,14 +116,3 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         tags = super().__sklearn_tags__()
         tags.non_deterministic = tags.input_tags.allow_nan = True
         return tags
-
-
-def _header(X: Any) -> tuple[str, ...] | None:
-    """The column names of a table in memory, or None for an array or a file."""
-    if isinstance(X, Mapping):
-        return column_names(list(X))
-    if hasattr(X, "iloc"):
-        return column_names(getattr(X, "columns", None))
-    if hasattr(X, "collect_schema"):
-        return column_names(X.collect_schema().names())
-    return column_names(getattr(X, "column_names", None))

@@ -24,9 +24,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from privopt.data.edges.vertices import MAX_VERTICES, public_vertices
+from privopt.data.edges.vertices import MAX_VERTICES, RULES, Columns, check_columns, public_vertices
 from privopt.errors import check_count
-from privopt.graph.mechanism import ONE, RULES, Columns, NodePrivateGraph, check_columns
+from privopt.graph.mechanism import ONE, NodePrivateGraph
 from privopt.graph.probe import CHECK_VERTICES, stop
 from privopt.measure.probe import STANDS_OUT
 from privopt.numerics.estimate import Estimate, multiplier, tail_deviations

@@ -8,13 +8,8 @@ from typing import Any
 
 import numpy as np
 
-# These four hold no data. Callers need them to check a request and to describe a release.
-from privopt.data.edges.graph import MAX_WEIGHT as MAX_WEIGHT
-from privopt.data.edges.graph import RULES as RULES
-from privopt.data.edges.graph import WEIGHT_STEPS, Edges, read_edges
-from privopt.data.edges.graph import Columns as Columns
-from privopt.data.edges.graph import check_columns as check_columns
-from privopt.data.edges.vertices import Vertices
+from privopt.data.edges.graph import Edges, read_edges
+from privopt.data.edges.vertices import MAX_WEIGHT, WEIGHT_STEPS, Columns, Vertices
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.exact import Exact, ceiling_root
 from privopt.privacy.meter import Meter

@@ -11,9 +11,15 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.edges.vertices import Vertices, check_names, public_vertices
+from privopt.data.edges.vertices import (
+    Columns,
+    Vertices,
+    check_columns,
+    check_names,
+    public_vertices,
+)
 from privopt.errors import InputError, check_choice
-from privopt.graph.mechanism import Columns, EdgePrivateGraph, check_columns, earlier_ends
+from privopt.graph.mechanism import EdgePrivateGraph, earlier_ends
 from privopt.graph.probe import describe, take_probe
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from privopt.data.edges.vertices import MAX_WEIGHT, RULES
 from privopt.errors import UnusableDataError
-from privopt.graph.mechanism import EDGE, MAX_TOTAL, MAX_WEIGHT, NEAR, RULES, EdgePrivateGraph
+from privopt.graph.mechanism import EDGE, MAX_TOTAL, NEAR, EdgePrivateGraph
 from privopt.measure.probe import STANDS_OUT, STOPS
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement

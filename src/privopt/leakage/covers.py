@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.edges.graph import Columns, Edges, read_edges
-from privopt.data.edges.vertices import Vertices, public_vertices
+from privopt.data.edges.graph import Edges, read_edges
+from privopt.data.edges.vertices import Columns, Vertices, public_vertices
 from privopt.errors import InputError, check_number
 from privopt.leakage.result import Leaky, check_bits, in_bits
 from privopt.numerics.arrays import Flags, Ints

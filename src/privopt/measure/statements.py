@@ -46,6 +46,3 @@ def describe(
         rules=(*person_rules(person), *row_rules(domain)),
         findings=findings,
     )
-
-
-PERSON_RULES = (EVEN_WEIGHTS_RULE, *IDENTIFIER_RULES)  # TRANSITION

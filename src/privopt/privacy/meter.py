@@ -117,17 +117,13 @@ class Meter(Spender):
         if not self.budget.pure and laplace < self.deviation(1):
             self.spend_as_epsilon()
 
-    def noisy(
-        self, what: str, exact: Any, *, share: float, unit: float = UNIT, sensitivity: int = 0
-    ) -> Noisy:
+    def noisy(self, what: str, exact: Exact, *, share: float, unit: float = UNIT) -> Noisy:
         """Release a statistic, with noise for its sensitivity Δ in `self.norm`.
 
         Discrete Laplace noise of scale b costs ε = Δ₁ / b, and discrete Gaussian noise of scale σ
         costs ρ = Δ₂² / (2σ²) (Canonne, Kamath and Steinke). Scales round up. The answers are
         divided by `unit`.
         """
-        if sensitivity:  # TRANSITION
-            exact = Exact.proved(exact, l1=sensitivity)
         values, sensitivity = unsealed(exact), exact.sensitivity(self.norm)
         share, cost = self._allow(share)
         if self.budget.pure:
@@ -138,17 +134,13 @@ class Meter(Spender):
             deviation = step.scale
         return Noisy(self._run(step, values) / unit, deviation / unit)
 
-    def select(
-        self, what: str, scores: Any, *, share: float, sensitivity: int = 0, monotone: bool = False
-    ) -> int:
+    def select(self, what: str, scores: Exact, *, share: float) -> int:
         """Choose an index with probability proportional to exp(score / scale).
 
         One person moves each score by at most Δ. The changes then lie in a range of width w = 2Δ,
         or Δ if all scores move the same way, which costs ε = w / scale, or ρ = ε² / 8 (Cesar and
         Rogers, "Bounding, Concentrating, and Truncating").
         """
-        if sensitivity:  # TRANSITION
-            scores = Exact.proved(scores, linf=sensitivity, monotone=monotone)
         values, width = unsealed(scores), scores.linf * (1 if scores.monotone else 2)
         share, cost = self._allow(share)
         scale = math.ceil(width / cost) if self.budget.pure else _root(width**2 / (8 * cost))

@@ -1,19 +1,17 @@
-"""What the results of all problem families share: a statement, saving, and plain data."""
+"""What the results of all problem families share: a statement, saving, and plain data.
+
+msgspec is imported where it is used, so that a coreset does not wait for it.
+"""
 
 import json
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
+from typing import Any, ClassVar, Self, get_args, get_origin
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease, write_release
-
-# Far beyond any count or its noise, and small enough to square.
-LARGEST_FIGURE = 1e100
-Deviation = Annotated[float, msgspec.Meta(ge=0, le=LARGEST_FIGURE)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -33,6 +31,8 @@ class Release:
         write_release(path, self.to_saved())
 
     def to_saved(self) -> SavedRelease:
+        import msgspec
+
         arrays: dict[str, NDArray[Any]] = {}
 
         def set_aside(value: Any) -> Any:
@@ -48,6 +48,8 @@ class Release:
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
+        import msgspec
+
         def restore(annotation: Any, value: Any) -> Any:
             if hasattr(annotation, "from_plain"):
                 return annotation.from_plain(value)
@@ -63,6 +65,8 @@ class Release:
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts as plain lists and numbers."""
+        import msgspec
+
         return {
             "kind": self.KIND,
             **msgspec.to_builtins(self._own_fields(), enc_hook=_plain),

@@ -2,16 +2,21 @@
 
 import os
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File
-from privopt.data.public.sites import Sites, frame_coordinates, frame_sites, read_sites
-from privopt.data.sources.opening import read_coordinates
+from privopt.data.inputs import kind_of
+from privopt.data.public.sites import (
+    Sites,
+    frame_coordinates,
+    frame_points,
+    frame_sites,
+    read_sites,
+)
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath
@@ -30,20 +35,12 @@ def as_sites(
         return Sites(domain.check_points(given, argument), given.names, given.capacity)
     if isinstance(given, Plan):
         return Sites(domain.check_points(given, argument), given.names)
-    if hasattr(given, "columns"):
+    if kind_of(given) in ("frame", "spark"):
         matched = frame_coordinates(given, domain, columns)
-        points = domain.check_points(_coordinates(given, domain, matched or columns), argument)
+        points = domain.check_points(frame_points(given, domain, matched or columns), argument)
         return frame_sites(given, points, matched)
     points = domain.check_points(given, argument)
     return Sites(points, tuple(str(row + 1) for row in range(len(points))))
-
-
-def _coordinates(frame: Any, domain: Domain, columns: Collection[str] | None) -> Any:
-    """Names come before position, since frames often put latitude first."""
-    for names in (columns, None):
-        with suppress(InputError):
-            return read_coordinates(frame, domain, names)
-    return frame
 
 
 def site_limits(

@@ -29,7 +29,7 @@ def epsilon(
     out: groups.JsonResult,
 ) -> None:
     """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
-    from privopt.data.public.test_runs import read_outputs
+    from privopt.data.public.audit_files import read_outputs
 
     if claimed is not None and not claimed >= 0:
         raise InputError("--claimed must be an epsilon, at least 0.")
@@ -61,7 +61,7 @@ def reconstruct(
     out: groups.JsonResult,
 ) -> None:
     """See how many secret bits a set of noisy sums gives away."""
-    from privopt.data.public.test_runs import read_secret, read_sums
+    from privopt.data.public.audit_files import read_secret, read_sums
 
     people, weights, answers = read_sums(files.table(sums), answer)
     truth = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -10,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli import graph_options
-from privopt.cli.graph_options import LIST_HELP, vertex_list
-from privopt.cli.support import groups, options
+from privopt.cli.support import graph_options, groups, options
 from privopt.cli.support.destinations import check_output, check_release_output
+from privopt.cli.support.graph_options import LIST_HELP, EdgeFormat, VertexOptions, vertex_list
 from privopt.cli.support.output import (
     answer,
     guarantee_text,
@@ -34,24 +32,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result", bound="Release")
 Output = Annotated[Path | None, options.output("Where to save the release.")]
 Saved = Annotated[Path, Argument(help="A file written by `privopt graph release`.")]
-
-
-@dataclass
-class VertexOptions:
-    n_vertices: graph_options.NVertices = None
-    vertices: graph_options.VertexList = None
-
-
-@dataclass
-class EdgeFormat:
-    columns: graph_options.EdgeColumns = None
-    encoding: options.Encoding = options.UTF8
-    sheet: options.Sheet = None
-
-    def graph(
-        self, paths: list[str], public: VertexOptions, decimal: str | None = None
-    ) -> tuple["po.File", dict[str, Any]]:
-        return graph_options.graph_of(paths, **vars(public), **vars(self), decimal=decimal)
 
 
 def vertex_cover(

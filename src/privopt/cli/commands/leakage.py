@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli import graph_options
-from privopt.cli.commands.graph import EdgeFormat, VertexOptions
-from privopt.cli.support import groups, options
+from privopt.cli.support import graph_options, groups, options
+from privopt.cli.support.graph_options import EdgeFormat, VertexOptions
 from privopt.cli.support.output import note, say
 
 if TYPE_CHECKING:

@@ -30,6 +30,7 @@ from privopt.cluster.streams.terms import (
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Person, Unstated
+from privopt.data.region import saved_domain
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.measure.probe import TOO_FEW, TOO_FEW_PEOPLE
@@ -55,7 +56,7 @@ class Stream:
         self.path = Path(path).expanduser().resolve()
         with opened(self.path) as store:
             self._terms = store.read_json("terms", Terms)
-        self.domain = Domain.from_plain(self._terms.domain)
+        self.domain = saved_domain(self._terms.domain)
 
     @classmethod
     def create(

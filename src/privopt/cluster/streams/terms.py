@@ -26,8 +26,8 @@ from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from privopt.data.domains import Domain
 from privopt.data.inputs import Unstated
+from privopt.data.region import saved_domain
 from privopt.errors import BudgetExceededError, InputError, check_count, check_number
 from privopt.measure.probe import PROBE_SHARE
 from privopt.privacy.accounting.balance import percent
@@ -74,7 +74,7 @@ class Terms:
         check_count("periods_per_person", self.periods_per_person, MOST_PERIODS_PER_PERSON)
         check_count("recent", self.recent, MOST_RECENT)
         check_count_share(self.count_share or None, self.per_period, self.periods_per_person)
-        dimension = Domain.from_plain(self.domain).dimension
+        dimension = saved_domain(self.domain).dimension
         if not (
             0 < saved_fraction(self.amount) <= MAX_AMOUNT
             and bytes.fromhex(self.salt)

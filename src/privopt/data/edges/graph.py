@@ -4,9 +4,8 @@ Each row is read by a fixed rule, from that row alone, and none raises an error.
 however often and in whichever direction it is listed, changes one pair of the result and no other.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,27 +13,20 @@ import numpy as np
 from privopt.data.edges.vertices import (
     AS_SPARSE,
     MAX_VERTICES,
+    MAX_WEIGHT,
     NO_PAIRS,
     UNKNOWN,
+    WEIGHT_STEPS,
+    Columns,
     EdgeRows,
     Vertices,
+    check_columns,
     rows_of,
 )
 from privopt.data.formats.files import as_file
 from privopt.data.inputs import kind_of
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
-
-# Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
-WEIGHT_STEPS = 2**16
-MAX_WEIGHT = 2**36
-RULES: tuple[str, ...] = (
-    "Direction is ignored, and a pair that is listed more than once is one edge.",
-    "Loops are dropped, and so are rows that do not name two of the public vertices.",
-)
-
-# The names in a header, or the positions from 0, of the two ends and then of any weight.
-Columns = Sequence[str] | Sequence[int] | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,20 +94,6 @@ def read_edges(
         key = _distinct(key)
     low, high = np.divmod(key, count)
     return Edges(count, low, high, merged, np.hstack(strays))
-
-
-def check_columns(columns: Columns, weighted: bool) -> None:
-    if columns is None:
-        return
-    listed = list(columns) if isinstance(columns, list | tuple) else []
-    named = all(isinstance(column, str) for column in listed)
-    placed = all(isinstance(column, Integral) and 0 <= int(column) < 1000 for column in listed)
-    if not (named or placed) or not len(listed) == len(set(listed)) == 2 + weighted:
-        example = ["source", "target", "weight"][: 2 + weighted]
-        raise InputError(
-            f"columns must give {len(example)} different names, such as {example}, or positions "
-            "from 0. A third, for the weights, goes with weighted=True."
-        )
 
 
 def _distinct(keys: Ints) -> Ints:

@@ -4,7 +4,7 @@ Arrow is imported only for text, so that plain arrays do not wait for it.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -209,3 +209,31 @@ def _arrow_numbers(column: Any) -> tuple[Ints, NDArray[np.bool_]]:
         if abs(number := int(text[int(at)].as_py())) < 2**63:
             numbers[at], whole[at] = number, True
     return numbers, whole
+
+
+# Weights are multiples of 1 / WEIGHT_STEPS, so their sums up to MAX_WEIGHT are exact in floats.
+WEIGHT_STEPS = 2**16
+
+MAX_WEIGHT = 2**36
+
+RULES: tuple[str, ...] = (
+    "Direction is ignored, and a pair that is listed more than once is one edge.",
+    "Loops are dropped, and so are rows that do not name two of the public vertices.",
+)
+
+# The names in a header, or the positions from 0, of the two ends and then of any weight.
+Columns = Sequence[str] | Sequence[int] | None
+
+
+def check_columns(columns: Columns, weighted: bool) -> None:
+    if columns is None:
+        return
+    listed = list(columns) if isinstance(columns, list | tuple) else []
+    named = all(isinstance(column, str) for column in listed)
+    placed = all(isinstance(column, Integral) and 0 <= int(column) < 1000 for column in listed)
+    if not (named or placed) or not len(listed) == len(set(listed)) == 2 + weighted:
+        example = ["source", "target", "weight"][: 2 + weighted]
+        raise InputError(
+            f"columns must give {len(example)} different names, such as {example}, or positions "
+            "from 0. A third, for the weights, goes with weighted=True."
+        )

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -109,6 +110,16 @@ def frame_coordinates(
     header = list(map(str, _keys(frame)))
     positions = _Coordinates(domain, column_names(columns) or ()).match(header)
     return None if positions is None else [header[at] for at in positions]
+
+
+def frame_points(frame: Any, domain: Domain, columns: Collection[str] | None) -> Any:
+    """Names come before position, since frames often put latitude first."""
+    from privopt.data.sources.opening import read_coordinates
+
+    for names in (columns, None):
+        with suppress(InputError):
+            return read_coordinates(frame, domain, names)
+    return frame
 
 
 def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -> Sites:

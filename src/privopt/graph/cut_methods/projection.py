@@ -24,7 +24,7 @@ from privopt.graph.mechanism import EDGE
 from privopt.numerics.arrays import Flags, Singles
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.exact import ceiling_root
-from privopt.privacy.release import Deviation
+from privopt.privacy.limits import Deviation
 
 # Two edges in one row may cancel. The interval allows for that, and with weights it needs more rows
 # to keep an upper end.

@@ -7,12 +7,11 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from privopt.data.edges.vertices import Vertices, public_vertices
+from privopt.data.edges.vertices import Columns, Vertices, check_columns, public_vertices
 from privopt.errors import InputError, check_choice
 from privopt.graph.cut_methods import blocks, heavy, listed, pairs, projection
 from privopt.graph.cut_methods.mechanism import CutGraph
 from privopt.graph.cut_methods.result import Cuts, Job, members
-from privopt.graph.mechanism import Columns, check_columns
 from privopt.graph.probe import EdgeProbe, take_probe
 from privopt.numerics.arrays import Flags
 from privopt.privacy.ledger import Ledger

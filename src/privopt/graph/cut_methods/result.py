@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.edges.vertices import Vertices, check_names
+from privopt.data.edges.vertices import MAX_WEIGHT, Vertices, check_names
 from privopt.errors import InputError
 from privopt.graph.cut_methods.mechanism import CutGraph
-from privopt.graph.mechanism import MAX_WEIGHT
 from privopt.graph.probe import EdgeProbe, describe
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate

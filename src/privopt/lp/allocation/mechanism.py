@@ -19,7 +19,7 @@ import numpy as np
 import scipy.sparse
 
 from privopt.data.domains import MAX_DIMENSION
-from privopt.data.inputs import Unstated
+from privopt.data.inputs import Unstated, kind_of
 from privopt.data.schema import Label, Range, Schema
 from privopt.data.sources.opening import as_table, read_rows, table_pieces
 from privopt.data.sources.source import MemorySource, RawRows
@@ -43,14 +43,14 @@ FLOAT_SENSITIVITY = 1 + 2**-12
 
 def is_table(values: Any, person: object, good: str | None) -> bool:
     named = isinstance(person, str) or good is not None
-    if scipy.sparse.issparse(values) or (isinstance(values, np.ndarray) and not values.dtype.names):
+    if scipy.sparse.issparse(values) or kind_of(values) == "array":
         if named or not isinstance(person, Unstated | None):
             raise InputError(
                 "person and good name a table's columns. In an array each row is a different "
                 "agent, so merge each agent's rows and leave them out."
             )
         return False
-    return named or not isinstance(values, list | tuple)
+    return named or kind_of(values) != "rows"
 
 
 @dataclass(frozen=True)

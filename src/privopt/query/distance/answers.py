@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from privopt.data.domains import Ball, Box
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
-from privopt.privacy.release import Deviation, Release
+from privopt.privacy.limits import Deviation
+from privopt.privacy.release import Release
 from privopt.query.distance.lines import NODES, Lines
 from privopt.query.linear.strategy import Strategy
 

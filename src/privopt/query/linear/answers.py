@@ -14,7 +14,8 @@ from privopt.data.schema import Schema
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
-from privopt.privacy.release import LARGEST_FIGURE, Deviation, Release
+from privopt.privacy.limits import LARGEST_FIGURE, Deviation
+from privopt.privacy.release import Release
 from privopt.query.intervals import estimate_of
 from privopt.query.linear.histograms import CellGrid
 from privopt.query.linear.mechanism import MAX_PEOPLE

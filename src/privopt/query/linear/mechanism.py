@@ -11,7 +11,6 @@ Cost: one step of the meter. Everything after it is computed from the noisy meas
 """
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import partial
@@ -21,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Person, Unstated, kind_of
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
 from privopt.privacy.exact import Exact, ceiling_root
@@ -38,14 +37,18 @@ MAX_PEOPLE = 2**34
 
 def histogram_shape(data: Any, person: Person) -> tuple[int, ...]:
     """Refuse anything but an array of counts, whose shape is public."""
-    if isinstance(data, str | os.PathLike | Mapping) or not isinstance(person, Unstated | None):
+    if (
+        kind_of(data) == "file"
+        or isinstance(data, Mapping)
+        or not isinstance(person, Unstated | None)
+    ):
         raise InputError(
             "Without a schema, the data is a histogram: an array of counts in which each "
             "person is counted once. For a table of people, set schema and person."
         )
     # A frame's rows are likely to be people, and value_counts has only the cells with somebody
     # in them, in order of size. Either way the shape would be private.
-    if hasattr(data, "columns") or hasattr(data, "iloc"):
+    if kind_of(data) in ("frame", "spark") or hasattr(data, "iloc"):
         raise InputError(
             "For a frame or a series of people, set schema and person. If it holds counts, in "
             "cells whose number and order do not depend on the data, give it as a NumPy array."

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.inputs import Person
+from privopt.data.inputs import Person, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import as_matrix
 from privopt.measure.probe import run_cheap_probe
@@ -70,9 +70,9 @@ def _only(data: Any, kept: list[int], width: int) -> Any:
 
     Data whose columns have names is left as it is, since only those named are read.
     """
-    if isinstance(data, np.ndarray) and data.dtype.names is None:
+    if kind_of(data) == "array":
         return as_matrix(data, width)[:, kept]
-    if not isinstance(data, list | tuple) or (data and isinstance(data[0], str | os.PathLike)):
+    if kind_of(data) != "rows" or (data and isinstance(data[0], str | os.PathLike)):
         return data
     from privopt.data.formats.frames import cells_of
 

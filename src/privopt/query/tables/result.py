@@ -16,7 +16,8 @@ from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
 from privopt.numerics.simplex import onto_simplex
-from privopt.privacy.release import LARGEST_FIGURE, Release
+from privopt.privacy.limits import LARGEST_FIGURE
+from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.intervals import estimate_of, rounding_of
 from privopt.query.tables.workload import names_in, subsets, varying, workload_of

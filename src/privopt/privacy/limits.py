@@ -1,0 +1,9 @@
+"""Limits on the figures in a saved release."""
+
+from typing import Annotated
+
+import msgspec
+
+# Far beyond any count or its noise, and small enough to square.
+LARGEST_FIGURE = 1e100
+Deviation = Annotated[float, msgspec.Meta(ge=0, le=LARGEST_FIGURE)]
