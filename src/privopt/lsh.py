@@ -74,10 +74,10 @@ def candidates(
     """
     domain, count = check_domain(domain), check_site_count("count", count)
     names = column_names(columns)
-    paying = open_meter(
-        "LSH candidates", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    )
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter("LSH candidates", epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         groups = find_candidates(session, count, 1.0)
         points = domain.nearest_inside(domain.from_unit(groups.means))
         return Candidates(points, groups.people, statement=session.statement())
@@ -119,8 +119,10 @@ def local_search(
     )
     search = _Search(places, k, objective, variant, rounds, countable=True)
     purpose = f"local search with k={search.k}"
-    paying = open_meter(purpose, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share)
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter(purpose, epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         return Choice(search.choose(session), statement=_with_public_list(session.statement()))
 
 
@@ -166,8 +168,10 @@ def local_search_in_table(
     domain = DistanceBox(np.zeros(width), bound)
     limits = f"The {width} candidates, and that distances are clipped to between 0 and {bound:g}."
     purpose = f"local search with k={search.k}"
-    paying = open_meter(purpose, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share)
-    with paying as meter, open_session(distances, domain, names, person, meter) as session:
+    with (
+        open_meter(purpose, epsilon, delta, rho, ledger, share) as meter,
+        open_session(distances, domain, names, person, meter) as session,
+    ):
         chosen = search.choose(session)
         statement = meter.statement(
             protects=protects(person),
@@ -198,8 +202,10 @@ def coreset_around(
     domain, names = check_domain(domain), column_names(columns)
     inside = domain.nearest_inside(_sites(sites, "sites", domain, names))
     purpose = "coreset around given sites"
-    paying = open_meter(purpose, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share)
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter(purpose, epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         centers = FlatPlaces.of(domain, inside).points
         summary = summarise_around(session, centers)
         return Coreset(summary, _with_public_list(session.statement()), names)

@@ -77,10 +77,10 @@ def weak_net(
         )
     quantiles = quantiles_for(fraction)
     names = column_names(columns)
-    paying = open_meter(
-        "weak net", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    )
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter("weak net", epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         people = assumed_people(session.probe)
         spreads = axis_spreads(session, meter.remaining, people, FINEST / quantiles)
         return _points(session, product(net_axes(spreads, domain.half_widths, quantiles)).T)
@@ -105,10 +105,10 @@ def bicriteria(
     """
     domain, k = _few_dimensions(domain), check_site_count("k", k)
     names = column_names(columns)
-    paying = open_meter(
-        "bicriteria centres", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    )
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter("bicriteria centres", epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         grid = Grid(session)
         found = bicriteria_centers(grid, k, meter.remaining, most_points=MOST_ROUND_POINTS)
         return _points(session, found)
@@ -138,10 +138,10 @@ def ring_coreset(
         check_site_count("k", k), gamma=None if gamma is None else check_gamma(gamma)
     )
     names = column_names(columns)
-    paying = open_meter(
-        "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    )
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         return Coreset(summarise(session, design), session.statement(), names)
 
 
@@ -172,10 +172,10 @@ def exponential_coreset(
     power = distance_power(objective)
     check_tiny(domain, side, size, k)
     names = column_names(columns)
-    paying = open_meter(
-        "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    )
-    with paying as meter, open_session(data, domain, names, person, meter) as session:
+    with (
+        open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
+        open_session(data, domain, names, person, meter) as session,
+    ):
         summary = choose_coreset(session, side, size, k, power)
         return Coreset(summary, session.statement(), names)
 

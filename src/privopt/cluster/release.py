@@ -44,9 +44,7 @@ def coreset(
     builder, names = choose_method(method, domain), column_names(columns)
     first = getattr(builder, "first_pass", None)
     with (
-        open_meter(
-            "coreset", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-        ) as meter,
+        open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
         open_session(data, domain, names, person, meter, first=first) as session,
     ):
         return Coreset(builder.summarise(session), session.statement(), names)

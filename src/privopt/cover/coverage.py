@@ -41,9 +41,7 @@ def max_coverage(
     request = check_request(data, sets, column, person)
     k = check_count("k", k, request.n_sets)
     request.check_picks(k, "Lower k, or list fewer sets.")
-    with open_meter(
-        "maximum coverage", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("maximum coverage", epsilon, delta, rho, ledger, share) as meter:
         direct = float(meter.as_epsilon().amount)
         # A person's exponent in each of k selections, if they are accounted as zCDP.
         rate = 0 if meter.budget.pure else math.sqrt(8 * meter.budget.amount / k)

@@ -65,9 +65,7 @@ def fractional_cover(
     if method == "dense" and costs is not None:
         raise InputError("method='dense' takes no costs. Leave out one or the other.")
     request.check_picks(depth * request.n_sets, "Raise alpha, or list fewer sets.")
-    with open_meter(
-        "fractional cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("fractional cover", epsilon, delta, rho, ledger, share) as meter:
         if method == "auto":
             prefer_epsilon(meter)
         with request.open(meter) as members:

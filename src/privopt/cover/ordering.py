@@ -59,9 +59,7 @@ def set_cover(
     request = check_request(data, sets, column, person)
     prices = request.costs(costs)
     request.check_picks(request.n_sets, "List fewer sets.")
-    with open_meter(
-        "set cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("set cover", epsilon, delta, rho, ledger, share) as meter:
         prefer_epsilon(meter)
         with request.open(meter) as members:
             order = _order(members, prices, BAR_FOR_ALL, meter.remaining)
@@ -96,9 +94,7 @@ def partial_cover(
     fraction = check_number("fraction", fraction, 0.0001, 0.9999)
     confidence = check_confidence(confidence)
     request.check_picks(request.n_sets, "List fewer sets.")
-    with open_meter(
-        "partial cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("partial cover", epsilon, delta, rho, ledger, share) as meter:
         prefer_epsilon(meter)
         with request.open(meter) as members:
             part = meter.remaining - GUESS_SHARE - TEST_SHARE - COUNT_SHARE

@@ -56,12 +56,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
                 "fit(X, person=...), so that the estimator does not keep them."
             )
         with open_meter(
-            self._purpose(),
-            epsilon=self.epsilon,
-            delta=self.delta,
-            rho=self.rho,
-            ledger=self.ledger,
-            share=self.share,
+            self._purpose(), self.epsilon, self.delta, self.rho, self.ledger, self.share
         ) as meter:
             self._n_features_out = self._spend(X, self.person if person is None else person, meter)
         self._domain = check_domain(self.domain)

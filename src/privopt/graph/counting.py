@@ -120,9 +120,7 @@ def edge_count(
     check_columns(columns, weighted=False)
     if max_degree is not None:
         max_degree = check_count("max_degree", max_degree, MAX_VERTICES)
-    with open_meter(
-        "edge count", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("edge count", epsilon, delta, rho, ledger, share) as meter:
         meter.use_quieter_noise()
         graph = NodePrivateGraph(edges, public, columns)
         finding = _check_vertices(graph, public.count, meter)

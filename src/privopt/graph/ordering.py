@@ -84,9 +84,7 @@ def vertex_cover(
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     check_columns(columns, weighted=False)
     check_choice("method", method, get_args(Method))
-    with open_meter(
-        "vertex cover", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("vertex cover", epsilon, delta, rho, ledger, share) as meter:
         if method == "auto" and meter.as_epsilon().amount >= AMPLE_EPSILON:
             method = "greedy"
         meter.use_quieter_noise(2 if method in ("auto", "degree") else 1)

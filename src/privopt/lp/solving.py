@@ -75,8 +75,7 @@ def solve(
         )
     if time_limit is not None and time_limit != math.inf:
         check_number("time_limit", time_limit, 0)
-    budget = {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
-    with open_meter("linear program", **budget) as meter:
+    with open_meter("linear program", epsilon, delta, rho, ledger, share) as meter:
         program = program if isinstance(program, Program) else read(program)
         if isinstance(private, Constraints):
             people = PrivateConstraints(program, private, meter.norm)

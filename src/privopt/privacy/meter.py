@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from fractions import Fraction
-from typing import Any, Literal, NoReturn
+from typing import Literal, NoReturn
 
 import numpy as np
 
@@ -218,23 +218,15 @@ class Meter(Spender):
 
 
 @contextmanager
-def open_meter(purpose: str, **budget: Any) -> Iterator[Meter]:
-    """A `new_meter` for one release, closed when it ends. Enter it before opening any data."""
-    with interruptible(), closing(new_meter(purpose, **budget)) as meter:
-        yield meter
-        meter.close(finished=True)
-
-
-def new_meter(
+def open_meter(
     purpose: str,
-    *,
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
-) -> Meter:
-    """Turn a caller's privacy parameters into a meter.
+) -> Iterator[Meter]:
+    """A meter for one release, from a caller's privacy parameters. Enter it before opening data.
 
     `purpose` names the release in the ledger, so it must be public.
     """
@@ -243,14 +235,18 @@ def new_meter(
     if share is not None and any(value is not None for value in (epsilon, delta, rho)):
         raise InputError("Give either share, or epsilon, delta or rho, but not both.")
     if ledger is None:
-        return Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
-    ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-    allowance = ledger.balance().allowance
-    if share is None:
-        budget = allowance.fitted(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+        meter = Meter(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
     else:
-        budget = allowance.portion(share)
-    return Meter(budget, Account(ledger, budget, purpose))
+        ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+        allowance = ledger.balance().allowance
+        if share is None:
+            budget = allowance.fitted(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
+        else:
+            budget = allowance.portion(share)
+        meter = Meter(budget, Account(ledger, budget, purpose))
+    with interruptible(), closing(meter):
+        yield meter
+        meter.close(finished=True)
 
 
 def prepaid_meter(budget: Budget) -> Meter:

@@ -91,9 +91,7 @@ class Stream:
         if names is not None and len(names) != domain.dimension:
             raise InputError(f"Name {domain.dimension} columns: one for each axis of the domain.")
         check_protection(person, per_period, periods_per_person, ledger)
-        with open_meter(
-            "stream", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-        ) as meter:
+        with open_meter("stream", epsilon, delta, rho, ledger, share) as meter:
             terms = Terms(
                 domain=domain.to_plain(),
                 columns=None if names is None else list(names),

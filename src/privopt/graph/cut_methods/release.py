@@ -69,9 +69,7 @@ def cuts(
     check_columns(columns, weighted)
     flags = None if sides is None else _flags(sides, public)
     _check_request(method, public.count, weighted, flags)
-    with open_meter(
-        "graph cuts", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("graph cuts", epsilon, delta, rho, ledger, share) as meter:
         if method == "auto" and flags is not None:
             method = _for_listed(meter, flags, weighted)
         _set_noise(meter, method, weighted, flags)

@@ -69,9 +69,7 @@ def allocate(
     layout = None
     if is_table(values, person, good):
         layout = ValueColumns.of(goods, len(supply), person, good, value)
-    with open_meter(
-        "allocation", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("allocation", epsilon, delta, rho, ledger, share) as meter:
         if confidence == 1:
             if not meter.as_epsilon().delta:
                 raise InputError(

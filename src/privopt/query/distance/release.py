@@ -59,9 +59,7 @@ def distances(
         )
     check_choice("metric", metric, ("l1", "l2"))
     names, by_axis = column_names(columns), metric == "l1" or domain.dimension == 1
-    with open_meter(
-        PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:
         copies = domain.dimension if by_axis else MOST_LINES
         strategy = choose(meter, [_designer()], copies)[0].strategy
         # Refused before anything is spent. MOST_LINES are within the sampler's range at any budget.

@@ -40,9 +40,7 @@ def evaluate(
     limits = _check_caps(caps, mechanism.count_of(counts))
     origin = _at_public_point(function, [cap // 2 for cap in limits])
     step = claimed / UNIT
-    with open_meter(
-        "a function of counts", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("a function of counts", epsilon, delta, rho, ledger, share) as meter:
         meter.use_quieter_noise()
         meter.pay_ahead()
         exact = mechanism.filtered_value(function, counts, limits, origin, step)

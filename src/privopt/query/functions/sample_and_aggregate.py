@@ -88,9 +88,7 @@ def aggregate(
     names = column_names(columns)
     shape = (len(names),) if names else mechanism.row_shape(data)
     domain = Box(np.full(math.prod(shape), -MAX_EXTENT), MAX_EXTENT)
-    with open_meter(
-        "a function of blocks", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("a function of blocks", epsilon, delta, rho, ledger, share) as meter:
         meter.spend_as_epsilon()
         count = _count_blocks(blocks, float(meter.budget.amount))
         blocked = mechanism.Blocks(data, domain, names, person, shape)

@@ -96,9 +96,7 @@ def low_rank(
     check_choice("method", method, ("auto", "power", "entries"))
     if method == "entries" and not dense:
         raise InputError(f"method='entries' takes up to {MAX_DENSE:,} entries. Use 'power'.")
-    with open_meter(
-        f"low rank with k={k}", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter(f"low rank with k={k}", epsilon, delta, rho, ledger, share) as meter:
         entries = PrivateMatrix(matrix, size, symmetric)
         if method == "auto":
             direct = dense and iterations is None

@@ -79,7 +79,5 @@ def counter(
     n_steps: the most steps that there will be. End them by the clock, and add the empty ones too.
     """
     n_steps = check_count("n_steps", n_steps, MAX_STEPS)
-    with open_meter(
-        PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:
         return Counter(n_steps, meter)

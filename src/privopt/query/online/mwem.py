@@ -57,9 +57,7 @@ def mwem(
     queries.check_listable(MAX_QUERIES)
     answers_of = counting(queries)
     rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
-    with open_meter(
-        "MWEM", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("MWEM", epsilon, delta, rho, ledger, share) as meter:
         counted = grid.read(data, person, meter)
         exact, shape = answers_of(counted.counts), [factor.n_queries for factor in queries.factors]
         fit = first_fit(meter, counted.counts.reshape(*max(grid.shape, queries.shape, key=len)))

@@ -133,9 +133,7 @@ def multiplicative_weights(
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0, MAX_PEOPLE)
     grid = CellGrid.of(data, schema, person, MAX_CELLS)
-    with open_meter(
-        PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:
         if updates is not None:
             choose_budget(meter, updates, monotone=False)
         return Guesser(grid.read(data, person, meter), meter, updates, tolerance)

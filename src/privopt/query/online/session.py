@@ -171,7 +171,5 @@ def session(
     data, schema, person: a histogram or a table, as for `Plan.release`.
     """
     grid = CellGrid.of(data, schema, person, MAX_CELLS)
-    with open_meter(
-        PURPOSE, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:
         return Session(grid.read(data, person, meter), meter)

@@ -75,8 +75,6 @@ def sparse_vector(
     """
     positives = check_count("positives", positives, MAX_POSITIVES)
     grid = CellGrid.of(data, schema, person)
-    with open_meter(
-        TESTS, epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter(TESTS, epsilon, delta, rho, ledger, share) as meter:
         choose_budget(meter, positives, monotone=True)
         return Thresholds(grid.read(data, person, meter), meter, positives)

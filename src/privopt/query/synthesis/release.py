@@ -44,9 +44,7 @@ def synthesize(
     """
     schema = as_schema(schema)
     chosen = _check_method(method, schema)
-    with open_meter(
-        "synthetic table", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("synthetic table", epsilon, delta, rho, ledger, share) as meter:
         meter.use_quieter_noise(STEPS_PER_COLUMN * len(schema.names))
         with open_session(data, schema, None, person, meter) as session:
             model = learn(session, schema, tree=chosen == "tree")

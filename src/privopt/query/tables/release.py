@@ -49,9 +49,7 @@ def marginals(
     """
     schema = as_schema(schema)
     workload = workload_of(schema, sets, k)
-    with open_meter(
-        "marginals", epsilon=epsilon, delta=delta, rho=rho, ledger=ledger, share=share
-    ) as meter:
+    with open_meter("marginals", epsilon, delta, rho, ledger, share) as meter:
         strategy = choose_strategy(workload, meter)
         if strategy.scales.max() * meter.deviation(1) > MAX_DEVIATION:
             raise InputError(
