@@ -11,7 +11,7 @@ from . import testing as testing
 from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans
 from .cluster.estimators import KMedian as KMedian
-from .cluster.merging.merge import merge as merge
+from .cluster.merging import merge as merge
 from .cluster.release import coreset as coreset
 from .cluster.streams.stream import Stream as Stream
 from .data.diagnosis import Diagnosis as Diagnosis

@@ -7,12 +7,16 @@ domain and the other keywords are as for `privopt.coreset`.
 from collections.abc import Collection
 from typing import Any, Literal
 
-from privopt.cluster.builders.rings.bicriteria import bicriteria_centers
+from privopt.cluster.builders.rings.bicriteria import (
+    FINEST,
+    bicriteria_centers,
+    net_axes,
+    quantiles_for,
+)
 from privopt.cluster.builders.rings.build import RingDesign, summarise
 from privopt.cluster.builders.rings.exponential import check_tiny, choose_coreset
 from privopt.cluster.builders.rings.geometry import check_gamma
 from privopt.cluster.builders.rings.grid import Grid, assumed_people, axis_spreads, product
-from privopt.cluster.builders.rings.net import FINEST, net_axes, quantiles_for
 from privopt.cluster.builders.rings.nonprivate import (
     NonPrivateCoreset,
     NonPrivateFlats,

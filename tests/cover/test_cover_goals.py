@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import scipy.sparse
 from covering import covered, plain_greedy, towns
+from meters import new_meter
 from scipy.optimize import linprog
 
 import privopt as po
 from privopt.cover.mechanism import Members
 from privopt.cover.ordering import enough
 from privopt.data.sources.incidence import Incidence
-from privopt.privacy.meter import new_meter
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -99,13 +99,13 @@ def margins_of(people, fraction):
 
 def test_many_prefixes_that_just_fall_short_pass_no_more_often_than_one():
     margins = margins_of(np.r_[4999, np.zeros(300, np.int64), 4000, 1001], 0.5)
-    lengths = [enough(new_meter("", epsilon=1), margins, 0.9) for _ in range(400)]
+    lengths = [enough(new_meter(epsilon=1), margins, 0.9) for _ in range(400)]
     assert 20 <= sum(length < 302 for length in lengths) <= 56
 
 
 def test_the_margin_for_safety_is_small_however_many_sets_there_are():
     margins = margins_of(np.r_[np.full(300, 10), np.zeros(3000, np.int64)], 0.9)
-    lengths = [enough(new_meter("", epsilon=1), margins, 0.95) for _ in range(40)]
+    lengths = [enough(new_meter(epsilon=1), margins, 0.95) for _ in range(40)]
     assert 270 <= np.median(lengths) <= 276
 
 

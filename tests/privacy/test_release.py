@@ -3,11 +3,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from meters import new_meter
 
 import privopt as po
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.meter import new_meter
 from privopt.privacy.release import Release
 from privopt.privacy.storage import read_release
 
@@ -39,7 +39,7 @@ def example(square):
         po.Schema({"age": po.Bins([0, 1])}),
         square,
         po.Estimate(np.float64(1), 0, 2),
-        statement=new_meter("", epsilon=1).statement(protects="one person"),
+        statement=new_meter(epsilon=1).statement(protects="one person"),
     )
 
 

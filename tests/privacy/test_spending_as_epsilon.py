@@ -3,9 +3,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from meters import new_meter
 
 import privopt as po
-from privopt.privacy.meter import new_meter, open_meter
+from privopt.privacy.meter import open_meter
 
 
 def granted(meter, share=1.0):
@@ -18,7 +19,7 @@ def granted(meter, share=1.0):
 
 @pytest.mark.parametrize(("keep", "delta"), [(False, 0), (True, Fraction(1, 2 * 10**6))])
 def test_a_primitive_gets_its_share_of_epsilon_and_delta(keep, delta):
-    meter = new_meter("", epsilon=1, delta=1e-6)
+    meter = new_meter(epsilon=1, delta=1e-6)
     meter.spend_as_epsilon(delta=keep)
     assert granted(meter, 0.5) == (Fraction(1, 2), delta)
     assert ("pure" in meter.statement(protects="").guarantee) != keep
@@ -27,7 +28,7 @@ def test_a_primitive_gets_its_share_of_epsilon_and_delta(keep, delta):
 
 
 def test_under_zcdp_a_primitive_costs_half_its_epsilon_squared():
-    epsilon, delta = granted(new_meter("", rho=0.3), 0.5)
+    epsilon, delta = granted(new_meter(rho=0.3), 0.5)
     assert 0.15 - 1e-8 < epsilon**2 / 2 <= Fraction(15, 100)
     assert delta == 0
 
@@ -51,8 +52,13 @@ def test_whatever_a_ledger_affords_can_be_spent_as_epsilon(ledger, budgets):
     assert 0.999 < ledger.spent <= 1
 
 
-def test_a_lasting_meter_is_paid_once_and_cannot_be_copied(ledger):
-    meter = new_meter("", ledger=ledger, share=0.5)
+@pytest.fixture
+def meter(ledger):
+    with open_meter("", ledger=ledger, share=0.5) as meter:
+        yield meter
+
+
+def test_a_lasting_meter_is_paid_once_and_cannot_be_copied(ledger, meter):
     meter.pay_ahead()
     granted(meter, 0.1)
     assert ledger.spent == pytest.approx(0.5)
@@ -60,8 +66,7 @@ def test_a_lasting_meter_is_paid_once_and_cannot_be_copied(ledger):
         copy.deepcopy(meter)
 
 
-def test_a_forked_meter_spends_nothing_and_frees_nothing(forks, ledger):
-    meter = new_meter("", ledger=ledger, share=0.5)
+def test_a_forked_meter_spends_nothing_and_frees_nothing(forks, ledger, meter):
     granted(meter, 0.1)
 
     def spend():
@@ -76,8 +81,7 @@ def test_a_forked_meter_spends_nothing_and_frees_nothing(forks, ledger):
     assert ledger.spent == pytest.approx(0.5)
 
 
-def test_no_delta_can_be_taken_after_the_ledger_is_paid(ledger):
-    meter = new_meter("", ledger=ledger, share=0.5)
+def test_no_delta_can_be_taken_after_the_ledger_is_paid(meter):
     meter.pay_ahead()
     with pytest.raises(RuntimeError):
         meter.spend_as_epsilon(delta=True)

@@ -10,7 +10,7 @@ from replay import audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
 from privopt.privacy.accounting.budget import parse_budget
-from privopt.query.synthesis import learn
+from privopt.query.synthesis import release as learn
 
 SCHEMA = {"kind": ["x", "y", None], "age": po.Bins(range(0, 101, 5)), "code": 7, "flag": 2}
 BUDGETS = {"zcdp": {"rho": 0.3}, "pure": {"epsilon": 2}}

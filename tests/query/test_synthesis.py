@@ -7,7 +7,8 @@ import pytest
 from scipy.special import softmax
 
 import privopt as po
-from privopt.query.synthesis import learn, mechanism, model, search
+from privopt.query.synthesis import mechanism, model, search
+from privopt.query.synthesis import release as learn
 from privopt.query.synthesis.draws import draw_evenly
 from privopt.query.synthesis.junction import JunctionTree, MarkovGraph
 from privopt.query.synthesis.model import GraphicalModel, Measurement

@@ -17,8 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from privopt.audit.binomial import at_least, at_most, roughly
-from privopt.audit.outputs import OutputColumns, Parts, check_size, parts_of
-from privopt.audit.scores import Score, fit_scores
+from privopt.audit.scores import OutputColumns, Parts, Score, check_size, fit_scores, parts_of
 from privopt.errors import InputError, check_count
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import check_confidence

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from privopt.errors import InputError, LedgerError
-from privopt.privacy.accounting.allowance import Allowance
-from privopt.privacy.accounting.balance import Balance, Charge
+from privopt.privacy.accounting.balance import Allowance, Balance, Charge
 from privopt.privacy.accounting.budget import parse_budget, saved_fraction
 from privopt.privacy.database import creation, transaction
 from privopt.privacy.storage import LEDGER_MARK, MALFORMED, FilePath, as_path

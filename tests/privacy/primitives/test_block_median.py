@@ -2,10 +2,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+from meters import new_meter
 from scipy.special import softmax
 
 import privopt as po
-from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.block_median import block_median, median_scores
 
 
@@ -23,7 +23,7 @@ def test_choices_and_blocks_have_their_stated_distributions():
         return votes
 
     with po.testing.seeded_noise(0):
-        chosen = [block_median(new_meter("", epsilon=1.5), vote, 2, 4, 3) for _ in range(3000)]
+        chosen = [block_median(new_meter(epsilon=1.5), vote, 2, 4, 3) for _ in range(3000)]
     expected = softmax(0.75 * np.array([-3, -2, -4, -3]))
     assert np.bincount(chosen) / 3000 == pytest.approx(expected, abs=0.025)
     assert np.bincount(np.array(blocks) @ [4, 1]) / 3000 == pytest.approx(1 / 16, abs=0.015)

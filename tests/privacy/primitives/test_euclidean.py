@@ -2,12 +2,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from meters import new_meter
 from scipy import stats
 from scipy.special import logsumexp
 
 import privopt as po
 from privopt.privacy.exact import Exact
-from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.euclidean import LEAST_SCALE, _keep, draw_width, noisy_euclidean
 
 WIDTHS = np.arange(1, 3000)
@@ -48,7 +48,7 @@ def test_a_uniform_number_at_the_threshold_is_lengthened(more, kept):
 @pytest.mark.usefixtures("seeded")
 def test_a_release_has_its_stated_deviation_and_keeps_its_epsilon():
     def release(exact):
-        meter = new_meter("", epsilon=1)
+        meter = new_meter(epsilon=1)
         return noisy_euclidean(meter, "", Exact.proved(np.array(exact), l2=500), share=1)
 
     runs = [np.array([release(at).values for _ in range(1500)]) for at in ([0, 0], [300, 400])]

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from meters import new_meter
 
 import privopt as po
-from privopt.privacy.meter import new_meter
 from privopt.privacy.primitives.sparse_vector import SparseVector, above_threshold, noise_scales
 
 
@@ -46,8 +46,8 @@ def test_answers_follow_the_enumerated_distribution(seeded):
     margins, runs = np.array([-3, 2, -6]), 2000
     batch, turns = Counter(), Counter()
     for _ in range(runs):
-        batch[above_threshold(new_meter("", epsilon=1), "", margins, sensitivity=2, share=1)] += 1
-        tests = SparseVector(new_meter("", epsilon=1), "", sensitivity=2, share=1, positives=2)
+        batch[above_threshold(new_meter(epsilon=1), "", margins, sensitivity=2, share=1)] += 1
+        tests = SparseVector(new_meter(epsilon=1), "", sensitivity=2, share=1, positives=2)
         answers = (tests.first_above(one) == 0 for one in margins[:, None] if tests.positives_left)
         turns[tuple(answers)] += 1
     batch = {
@@ -62,7 +62,7 @@ def test_answers_follow_the_enumerated_distribution(seeded):
 
 
 def test_it_stops_after_its_positives_and_cannot_be_copied(seeded):
-    tests = SparseVector(new_meter("", rho=0.5), "", sensitivity=1, share=1)
+    tests = SparseVector(new_meter(rho=0.5), "", sensitivity=1, share=1)
     with pytest.raises(TypeError, match="copy"):
         copy.copy(tests)
     assert tests.first_above(np.array([-1000, -1000])) is None

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from meters import new_meter
 from scipy import stats
 
 import privopt as po
-from privopt.privacy.meter import new_meter
 from privopt.privacy.noise.normals import Normals
 from privopt.privacy.primitives.wishart import floor_with_noise, noisy_wishart
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("seeded")
 
 
 def release(exact, trace, epsilon):
-    return noisy_wishart(new_meter("", epsilon=epsilon), "", np.array(exact), trace=trace, share=1)
+    return noisy_wishart(new_meter(epsilon=epsilon), "", np.array(exact), trace=trace, share=1)
 
 
 @pytest.mark.parametrize("bits", [3, 10, 32])
@@ -51,4 +51,4 @@ def test_an_audit_finds_more_than_epsilon_only_if_the_trace_is_understated(trace
 
 def test_it_refuses_a_zcdp_meter():
     with pytest.raises(TypeError, match="pure"):
-        noisy_wishart(new_meter("", rho=1), "", np.zeros((1, 1), np.int64), trace=1, share=1)
+        noisy_wishart(new_meter(rho=1), "", np.zeros((1, 1), np.int64), trace=1, share=1)

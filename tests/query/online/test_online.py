@@ -5,19 +5,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from meters import new_meter
 from scipy import optimize
 
 import privopt as po
 from privopt.privacy.exact import Exact
-from privopt.privacy.meter import UNIT, new_meter
+from privopt.privacy.meter import UNIT
 from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot
 from privopt.query.linear.mechanism import measurements
 from privopt.query.linear.strategy import Strategy
 from privopt.query.online import fitting
 from privopt.query.online.fitting import FittedHistogram
-from privopt.query.online.least_squares import LeastSquares
 from privopt.query.online.mechanism import HistogramFilter, ThresholdTests, counting
+from privopt.query.online.session import LeastSquares
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query
@@ -258,14 +259,14 @@ def test_a_query_of_any_size_is_paid_for_and_spoils_nothing(size, budget):
 
 @pytest.mark.parametrize(("weight", "scale"), [(-(2**63), 2**50), (1, -1), (1, 2**60), (0.5, 9)])
 def test_no_measurement_out_of_range_changes_what_is_spent(weight, scale):
-    cells = CellFilter(new_meter("test", epsilon=1), "test", np.zeros(1, np.int64), split=False)
+    cells = CellFilter(new_meter(epsilon=1), "test", np.zeros(1, np.int64), split=False)
     with pytest.raises((OverflowError, TypeError)):
         cells.measure(np.array([weight]), np.array([3]), scale)
     assert not cells.spent.any()
 
 
 def test_the_longest_counter_can_take_its_last_step():
-    cells = CellFilter(new_meter("test", rho=0.5), "test", np.zeros(2**16, np.int64), split=False)
+    cells = CellFilter(new_meter(rho=0.5), "test", np.zeros(2**16, np.int64), split=False)
     SquareRoot(2**16, 0.5).total(2**16 - 1, np.ones(2**16, np.int64), cells)
     assert 0.8 < cells.spent[-1] <= 1
 
@@ -291,7 +292,7 @@ def test_a_frame_is_never_taken_for_a_histogram(form, ledger):
 def test_a_statistic_that_moves_more_than_a_histogram_is_refused():
     doubled, meter = (
         Exact.proved(np.zeros(3, np.int64), l1=2 * UNIT, monotone=True),
-        new_meter("test", epsilon=1),
+        new_meter(epsilon=1),
     )
     for use in (
         lambda: HistogramFilter(meter, "test", doubled),

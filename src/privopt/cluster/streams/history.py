@@ -8,13 +8,12 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from privopt.cluster.merging.parts import as_pool
+from privopt.cluster.merging import as_pool
 from privopt.cluster.methods import choose_method
 from privopt.cluster.partition.keys import Layout
-from privopt.cluster.streams.guided import count_guided, tally_pool
+from privopt.cluster.streams.guided import Tally, count_guided, tally_pool
 from privopt.cluster.streams.periods import Block, pair_to_join
 from privopt.cluster.streams.store import Arrays, Record, Store
-from privopt.cluster.streams.tally import Tally
 from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import LARGEST, TreeSummary
 from privopt.data.domains import Domain

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from privopt.cluster.streams.status import Progress
+from privopt.cluster.streams.periods import Progress
 from privopt.cluster.streams.store import Arrays, Store
 from privopt.cluster.streams.terms import Terms
 from privopt.data.domains import Domain

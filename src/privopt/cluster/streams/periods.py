@@ -1,13 +1,17 @@
-"""Naming periods, and keeping their summaries in a logarithmic number of blocks."""
+"""A stream's periods: their labels, the blocks that keep them, and its public progress."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
 from itertools import accumulate
 from numbers import Integral
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from privopt.errors import InputError
+from privopt.privacy.statement import Statement
 
 # At least this many blocks of each length stand between a longer block and the present. So from any
 # number of periods, the next window kept is longer by less than a third.
@@ -15,6 +19,8 @@ BLOCKS_PER_LENGTH = 3
 LONGEST_LABEL = 64
 
 Label = int | str | date
+# Each stop shrinks the budget, and none is left after this many.
+MOST_STOPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -83,3 +89,42 @@ def listed(kept: Sequence[int]) -> str:
     """The windows, with the run from 1 shortened, as it may be a thousand long."""
     run = sum(length == place for place, length in enumerate(kept, 1))
     return ", ".join(map(str, [f"1 to {run}", *kept[run:]] if run > 2 else kept))
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    """`windows` are the values of `last` that are kept. `stops` counts the periods that their
+    probe refused. The statement's steps are the latest period's.
+    """
+
+    periods: int
+    latest: str | None
+    windows: tuple[int, ...]
+    stops: int
+    statement: Statement
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "guarantee": self.statement.guarantee}
+
+    def __repr__(self) -> str:
+        lines = [f"Periods: {self.periods:,}" + (f", up to {self.latest}." if self.latest else ".")]
+        if self.windows:
+            lines.append(f"Windows kept: the last {listed(self.windows)}.")
+        if self.stops:
+            lines.append(f"Stopped by the probe: {self.stops}, each costing later periods 2%.")
+        guarantee, protects = self.statement.guarantee, self.statement.protects
+        return "\n".join([*lines, f"Guarantee: {guarantee}.", protects, *self.statement.findings])
+
+
+@dataclass
+class Progress:
+    """The record that each `add` rewrites. `people` and `missed` count the records of digests."""
+
+    latest: str | None
+    stops: Annotated[int, Meta(ge=0, le=MOST_STOPS)]
+    people: Annotated[int, Meta(ge=0)]
+    statement: Statement
+    missed: Annotated[int, Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        Statement.from_dict(self.statement.to_dict())

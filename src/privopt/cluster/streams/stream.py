@@ -17,8 +17,7 @@ from privopt.cluster.coreset import Coreset
 from privopt.cluster.streams.counts import begin_counts, count_period, read_counts
 from privopt.cluster.streams.history import History
 from privopt.cluster.streams.mechanism import Period
-from privopt.cluster.streams.periods import Label, next_label, window, windows
-from privopt.cluster.streams.status import Progress, Status
+from privopt.cluster.streams.periods import Label, Progress, Status, next_label, window, windows
 from privopt.cluster.streams.store import Store, created, opened
 from privopt.cluster.streams.terms import (
     MOST_RECENT,

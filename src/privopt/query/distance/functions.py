@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.merging.parts import as_pool
+from privopt.cluster.merging import as_pool
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.intervals import (
     Margin,

@@ -1,23 +1,173 @@
-"""The entry point for synthetic tables."""
+"""Synthetic tables: measure each column, choose tables that join them, and fit a model.
 
+They follow MST and AIM (McKenna and others). However many rounds there are, the data is read twice
+here: for the columns, and for all candidates. A wide table takes a third pass, for triples.
+"""
+
+import math
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any, Literal
+
+import numpy as np
 
 from privopt.data.inputs import Person, Unstated
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError, check_choice
-from privopt.measure.session import open_session
+from privopt.measure.session import Session, open_session
+from privopt.measure.tables import Scope
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.meter import open_meter
+from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
-from privopt.query.synthesis.learn import learn
+from privopt.query.synthesis.junction import MarkovGraph
+from privopt.query.synthesis.mechanism import ExactTables
+from privopt.query.synthesis.model import GraphicalModel, Measurement
 from privopt.query.synthesis.result import Synthetic
-from privopt.query.synthesis.variables import column_sizes
+from privopt.query.synthesis.search import MAX_CANDIDATES, TableSearch, triples_near
+from privopt.query.synthesis.variables import Variable, column_sizes, variables_of
 
+# The cells that a model may gain.
+MODEL_CELLS = 2**18
+# The power by which a candidate's score is marked down for the room that it would take.
+THRIFT = 0.4
+# The model is fitted once for each column, within these bounds, if there are as many rounds.
+FITS = (16, 24)
+ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
+# By the noise's norm: the signal that earns one round for each column, and the power by which
+# rounds grow with it. Laplace noise rises faster with the rounds, so it earns fewer.
+ROUNDS = {1: (2500, 0.2), 2: (70, 0.4)}
 MAX_COLUMNS = {"adaptive": 100, "tree": 300}
 MAX_CODES = 2**18
 # A release takes about this many steps for each column, when it has few.
 STEPS_PER_COLUMN = 3
+
+
+def learn(session: Session, schema: Schema, *, tree: bool) -> GraphicalModel:
+    """Spend what is left of the budget."""
+    columns = [at for at, size in enumerate(column_sizes(schema)) if size > 1]
+    model = _measure_columns(session, schema, alone=len(columns) < 2)
+    if len(columns) >= 2:
+        (_grow_tree if tree else _adapt)(session, model, columns)
+        model.fit(FINAL_SWEEPS)
+    return model
+
+
+def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> GraphicalModel:
+    sizes, meter, people = column_sizes(schema), session.meter, session.probe.people
+    plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
+    exact = ExactTables(session, schema, plain, [(column,) for column in range(len(sizes))])
+    # This split has the least summed L1 error.
+    shares = np.array(sizes, float) ** (meter.norm / (meter.norm + 1))
+    shares *= meter.remaining / shares.sum()
+    if not alone:
+        # The noisier the columns would be with the whole budget, the more of it they need.
+        error = np.dot(sizes, [*map(meter.deviation, shares)]) / len(sizes) / max(people, 1)
+        shares *= np.clip(np.cbrt(error), 0.05, 0.7)
+    model = GraphicalModel(schema, plain)
+    for column, share in enumerate(shares):
+        share = min(share, meter.remaining)
+        noisy = meter.noisy("counts in each column", exact.table(column), share=share)
+        counts = _smoothed(noisy.values, noisy.deviation)
+        model.add((column,), Measurement(counts, noisy.deviation))
+    model.fit(FINAL_SWEEPS)
+
+    variables: list[Variable] = []
+    measurements: dict[Scope, Measurement] = {}
+    for column, each in enumerate(model.measurements.values()):
+        measurements[(len(variables),)] = each
+        variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
+    model = GraphicalModel(schema, variables)
+    for scope, each in measurements.items():
+        model.add(scope, each)
+    return model
+
+
+def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
+    """Shrink the differences between neighbours that noise could explain, and keep the others.
+
+    These are Haar wavelets at every shift, under the non-negative garrote.
+    """
+    if 4 * step > len(counts):
+        return counts
+    beside, deviation = np.roll(counts, -step), deviation / math.sqrt(2)
+    gaps, variance = (counts - beside) / 2, deviation**2
+    gaps *= 1 - variance / np.maximum(gaps**2, variance)
+    means = _smoothed((counts + beside) / 2, deviation, 2 * step)
+    return (means + gaps + np.roll(means - gaps, step)) / 2
+
+
+def _grow_tree(session: Session, model: GraphicalModel, columns: list[int]) -> None:
+    """Kruskal's algorithm, with each pair scored once against independent columns."""
+    search = TableSearch(session, model, list(combinations(columns, 2)), len(columns) - 1)
+    search.compare(np.arange(len(search.scopes)), 1)
+    component = np.arange(columns[-1] + 1)
+    for _ in columns[1:]:
+        ends = component[search.columns]
+        chosen = search.choose(ends[:, 0] != ends[:, 1])
+        search.measure(chosen)
+        component[component == ends[chosen, 0]] = ends[chosen, 1]
+
+
+def _adapt(session: Session, model: GraphicalModel, columns: list[int]) -> None:
+    rounds = _rounds(len(columns), model.people, session.meter)
+    sets = [*combinations(columns, 1), *combinations(columns, 2)]
+    if math.comb(len(columns), 3) <= MAX_CANDIDATES:
+        sets += combinations(columns, 3)
+        _refine(TableSearch(session, model, sets, rounds), model, range(rounds), rounds)
+        return
+    first = min(len(columns), rounds // 2)
+    _refine(TableSearch(session, model, sets, rounds), model, range(first), rounds)
+    joined = [tuple(model.variables[at].column for at in scope) for scope in model.measurements]
+    sets += triples_near(columns, (pair for pair in joined if len(pair) == 2))
+    _refine(TableSearch(session, model, sets, rounds - first), model, range(first, rounds), rounds)
+
+
+def _rounds(columns: int, people: float, meter: Meter) -> int:
+    """More tables can be told from the noise as the people or the budget grow."""
+    signal = people / meter.deviation(meter.remaining / columns)
+    unit, power = ROUNDS[meter.norm]
+    earned = round(min((signal / unit) ** power, 5) * columns)
+    # There are enough to join all the columns, as the tree does. A few have few tables to choose.
+    return min(max(earned, columns - 1), 2 * math.comb(columns + 1, 3))
+
+
+def _refine(search: TableSearch, model: GraphicalModel, rounds: range, total: int) -> None:
+    """Choose a few tables, fit the model again, and repeat."""
+    graph, least = (
+        MarkovGraph(model.variables, model.measurements),
+        MarkovGraph(model.variables).cells(),
+    )
+    fits = min(np.clip(len(model.schema.names), *FITS), total)
+    for batch in np.array_split(rounds, math.ceil(fits * len(rounds) / total)):
+        progress = (batch[-1] + 1) / total
+        # Room is handed out gradually, so that early choices do not shut out later ones.
+        limit = max(graph.cells(), least + MODEL_CELLS * progress)
+        weights = _weights(graph, search, search.shortlist(), limit, total)
+        search.compare(np.flatnonzero(weights), progress)
+        for _ in batch:
+            chosen = search.choose(weights)
+            if graph.cells(search.scopes[chosen]) > limit:
+                # It fitted alone, but not with those chosen since.
+                weights = _weights(graph, search, np.flatnonzero(weights), limit, total)
+                chosen = search.choose(weights)
+            search.measure(chosen)
+            graph.join(search.scopes[chosen])
+            # Until the next fit, the scores of tables that overlap this one are out of date.
+            shared = np.isin(search.columns, search.columns[chosen]) & (search.columns >= 0)
+            weights[shared.sum(axis=1) >= 2] = 0
+        model.fit(ROUND_SWEEPS)
+
+
+def _weights(
+    graph: MarkovGraph, search: TableSearch, options: Ints, limit: float, rounds: int
+) -> Floats:
+    """1 for an option within a round's room, less for a larger one, and 0 if it does not fit."""
+    cells = graph.cells_with_each(search.axes[options])
+    growth = (cells - graph.cells()) / (MODEL_CELLS / rounds)
+    weights = np.zeros(len(search.scopes))
+    weights[options] = (cells <= limit) * np.maximum(growth, 1) ** -THRIFT
+    return weights
 
 
 def synthesize(

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from privopt.cluster.builders.lsh.candidates import find_candidates
-from privopt.cluster.builders.lsh.groups import measure_means
+from privopt.cluster.builders.lsh.candidates import find_candidates, measure_means
 from privopt.cluster.builders.lsh.search import search_on_counts
 from privopt.cluster.builders.lsh.shells import summarise_around
 from privopt.cluster.builders.polish import unit_inside

@@ -4,6 +4,13 @@ The first pass sums the weight on each of STEPS equal steps of each axis. Range 
 sums say where the people are, and each axis is cut into slabs that are thin there. The second pass
 sums the weight in each *tile*, which is a slab of every axis. A person then stands at the middle of
 their tile, so that nearest centres, survivors and rings are all worked out for tiles, in public.
+
+Raising each negative count to zero would put 0.4 deviations of people in every empty cell. Instead
+negative counts cancel positive ones nearby: space is halved again and again, and each part's people
+are divided between its halves by their signed sums, in which the noise averages out.
+
+A cell's people are its guess times an unknown ratio. How the ratios are distributed is fitted to
+all the cells at once, so a guess that is mostly right, or mostly empty, is found to be so.
 """
 
 import math
@@ -14,7 +21,7 @@ import numpy as np
 
 from privopt.cluster.builders.rings.mechanism import STEPS, AxisCounts, TileCounts
 from privopt.cluster.builders.rings.ranges import RunCounts, range_tree
-from privopt.cluster.builders.rings.shrinkage import revise
+from privopt.cluster.summaries.weights import divide
 from privopt.measure.probe import Probe
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints
@@ -35,6 +42,16 @@ UNSEEN_DEVIATIONS = 30
 MOST_UNSEEN = 0.03
 # Laplace noise has longer tails than the normal noise that `revise` expects. By the meter's norm.
 TAILS = {1: 1.25, 2: 1.0}
+RATIOS = 2.0 ** np.arange(-7, 11)
+# Each ratio stands for a normal distribution this wide, relative to itself.
+WIDTH = 0.35
+# The fit starts from, and is drawn towards, this many cells' worth of ratios near 1.
+PRIOR_CELLS = 4.0
+PRIOR = 1 / (1 + np.log2(RATIOS) ** 2) / np.maximum(RATIOS, 1)
+FITTING_TURNS = 12
+GROUP_CELLS, MOST_GROUPS = 24, 8
+# Pooled counts can take a cell down to the root of this part of its own estimate.
+LEAST_POOLED = 0.1
 
 
 def assumed_people(probe: Probe) -> float:
@@ -138,3 +155,33 @@ def _slabs(spread: RunCounts, edges: Ints, unseen: float) -> tuple[Floats, Float
     pieces, starts = densities * np.diff(cuts), np.searchsorted(cuts, edges[:-1])
     parts = np.add.reduceat(pieces, starts)
     return parts, np.add.reduceat(pieces * (cuts[1:] + cuts[:-1]) / 2, starts) / parts
+
+
+def revise(
+    middles: Floats, volumes: Floats, guess: Floats, counts: Floats, deviation: float
+) -> Floats:
+    """A better, and still positive, guess for m cells with these (m, d) middles."""
+    people, groups = np.empty(len(guess)), min(len(guess) // GROUP_CELLS + 1, MOST_GROUPS)
+    # Guesses err differently in town and country, so cells are fitted in groups of like density.
+    for cells in np.array_split(np.argsort(volumes / guess), groups):
+        people[cells] = _posterior(guess[cells], counts[cells], deviation)
+    # Each cell's own count cannot show that a whole district is empty, but their sum can.
+    pooled = divide(middles, counts, np.ones(len(counts)), people.sum())
+    blend = np.sqrt(people) * np.sqrt(pooled + LEAST_POOLED * people)
+    return blend * (people.sum() / blend.sum())
+
+
+def _posterior(guess: Floats, counts: Floats, deviation: float) -> Floats:
+    means = guess[:, None] * RATIOS
+    doubts = (WIDTH * means) ** 2
+    variances, surprises = doubts + deviation**2, counts[:, None] - means
+    logs = -(surprises**2 / variances + np.log(variances)) / 2
+    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+    mixture = prior = PRIOR * (PRIOR_CELLS / PRIOR.sum())
+    for _ in range(FITTING_TURNS):
+        mixture = prior + mixture * (1 / (likelihoods @ mixture) @ likelihoods)
+    chances = likelihoods * mixture
+    people = (chances * (means + surprises * doubts / variances)).sum(axis=1) / chances.sum(axis=1)
+    # A count beyond every ratio speaks for itself.
+    people = np.where(counts > 10 * deviation + means[:, -1], counts, people)
+    return np.maximum(people, np.minimum(guess * RATIOS[0], deviation))

@@ -1,17 +1,24 @@
-"""Each kind of summary as a Pool."""
+"""One coreset from several. It sees only released values, so it costs nothing."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
+from os import PathLike, fspath
 
 import numpy as np
 
+from privopt.cluster.coreset import Coreset
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.pool import DRAWS, Pool
 from privopt.cluster.summaries.tree import DRIFT, TreeSummary
 from privopt.cluster.summaries.voronoi import VoronoiSummary
 from privopt.data.domains import Domain
+from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
+from privopt.privacy.composition import Constituent, composed
+from privopt.privacy.storage import FilePath, read_release, refusing_damage
 from privopt.siting.cost_query import Question
 from privopt.siting.summary import Summary
 
@@ -19,6 +26,8 @@ from privopt.siting.summary import Summary
 TRIAL_SITES = (1, 6, 32)
 TRIAL_POINTS = 1024
 TRIAL_EFFORT = Effort(restarts=1, swaps=0, tolerance=1e-2)
+# Pools are reduced this many at a time, which bounds the memory for any number of releases.
+BATCH = 16
 
 
 def as_pool(summary: Summary) -> Pool:
@@ -111,3 +120,76 @@ def _from_voronoi(summary: VoronoiSummary, rng: np.random.Generator) -> Pool:
         total_deviation=np.array(deviation * np.sqrt(len(summary.centers))),
         slacks=np.full(len(shares), slack),
     )
+
+
+def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> Coreset:
+    """One coreset from several releases. It spends nothing, and its guarantee adds their budgets.
+
+    A person who is in several of the releases is counted once in each.
+
+    releases: coresets, or their paths, with the same domain and columns.
+    disjoint: promise that no person is in two of them. The guarantee is then the weakest of theirs.
+        That cannot be checked, and the statement says that it rests on your word.
+    """
+    if not isinstance(disjoint, bool):
+        raise InputError("disjoint must be True or False.")
+    if isinstance(releases, Coreset | str | PathLike):
+        raise InputError("Give merge a list of releases, such as merge([north, south]).")
+    levels: list[list[Pool]] = [[]]
+    parts: list[Constituent] = []
+    seen: set[int] = set()
+    domain = columns = None
+    for number, given in enumerate(releases, 1):
+        name, release = _named(given, number)
+        domain, columns = domain or release.domain, columns or release.columns
+        if release.domain != domain:
+            raise InputError(f"{name} has another domain. Merge only releases with the same one.")
+        if release.columns and _folded(release.columns) != _folded(columns or ()):
+            raise InputError(
+                f"{name} has the columns {release.columns}, not {columns}. "
+                "Merge only releases with the same columns, in the same order."
+            )
+        if release.statement.local:
+            raise InputError(
+                f"{name} is from the local model, which does not hide who took part. "
+                "Give all the reports to one server instead of merging."
+            )
+        pool = as_pool(release.summary)
+        if not seen.isdisjoint(pool.origins.tolist()):
+            raise InputError(
+                f"{name} holds the same release or stream as an earlier one, so its people would "
+                "count twice. Leave one of them out."
+            )
+        seen.update(pool.origins.tolist())
+        parts.append(Constituent(release.statement, len(pool.origins)))
+        _push(levels, pool)
+    if not parts:
+        raise InputError("There is nothing to merge. Give at least one release.")
+    statement = composed(parts, disjoint)
+    return Coreset(Pool.of(list(chain(*levels))).reduced(), statement, columns)
+
+
+def _named(given: object, number: int) -> tuple[str, Coreset]:
+    if isinstance(given, Coreset):
+        return f"Release number {number}", given
+    if not isinstance(given, str | PathLike):
+        raise InputError("merge takes coresets, or the paths of saved ones.")
+    if (saved := read_release(given)).kind != Coreset.KIND:
+        raise InputError(f"{given} is not a coreset, and only coresets can be merged.")
+    with refusing_damage(given):
+        return fspath(given), Coreset.from_saved(saved)
+
+
+def _folded(columns: Sequence[str]) -> list[str]:
+    return [name.strip().casefold() for name in columns]
+
+
+def _push(levels: list[list[Pool]], pool: Pool) -> None:
+    """Carry as in counting, so that a point is regrouped a logarithmic number of times."""
+    for level in levels:
+        level.append(pool)
+        if len(level) < BATCH:
+            return
+        pool = Pool.of(level).reduced()
+        level.clear()
+    levels.append([pool])

@@ -1,1 +1,0 @@
-"""Merging releases. It sees only released values, so it costs nothing."""
