@@ -139,7 +139,7 @@ def test_a_release_that_fits_on_no_disk_is_printed(run, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(storage, "write_atomically", full_disk)
         code, said = run(f"{RELEASE} --epsilon 5 -o made.coreset")
-    lines = said.partition("base64 -d")[2].partition("\n\n")[0].splitlines()[1:]
+    lines = said.partition("BEGIN\n")[2].partition("\nEND\n")[0].splitlines()
     Path("back.coreset").write_bytes(base64.b64decode("".join(lines)))
     assert code == 1
     assert po.load("back.coreset").statement.epsilon == 5

@@ -19,8 +19,8 @@ from privopt.cluster.builders.lsh.search import (
 from privopt.cluster.builders.lsh.shells import summarise_around
 from privopt.cluster.coreset import Coreset
 from privopt.data.domains import MAX_DIMENSION, Domain
-from privopt.data.formats.header import column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.formats.header import column_names, frame_names
+from privopt.data.inputs import Person, Unstated, kind_of
 from privopt.data.region import Region
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
@@ -149,7 +149,7 @@ def local_search_in_table(
         whose `columns` name the candidates.
     bound: a public limit. Greater distances count as this, and so do infinite ones.
     between: the public (m, m) distances from each candidate to each, in the same unit. The variant
-        "counts" needs them, so without them "auto" is "exponential".
+        "counts" needs them, so without them "auto" is "exponential". A frame is read by its labels.
 
     Other arguments are as for `local_search`.
     """
@@ -161,7 +161,11 @@ def local_search_in_table(
             f"distances needs a column for each of 1 to {MAX_CANDIDATES} candidates. "
             "Give a 2-D array, or name the columns."
         )
-    table = DistanceTable(width, None if between is None else _between(between, width, bound))
+    header = frame_names(distances) if kind_of(distances) == "frame" else None
+    among = (
+        None if between is None else _between(between, names or column_names(header), width, bound)
+    )
+    table = DistanceTable(width, among)
     search = _Search(table, k, objective, variant, rounds, countable=between is not None)
     if (search.variant == "counts") != (between is not None):
         raise InputError("Give between with variant='counts', and with no other variant or rounds.")
@@ -247,7 +251,15 @@ class _Search:
         return np.sort(chosen)
 
 
-def _between(given: ArrayLike, width: int, bound: float) -> Floats:
+def _between(given: Any, names: tuple[str, ...] | None, width: int, bound: float) -> Floats:
+    if names is not None and hasattr(given, "iloc"):
+        axes = [[str(label) for label in axis] for axis in given.axes]
+        if any(sorted(axis) != sorted(names) for axis in axes):
+            raise InputError(
+                "between must have the candidates' names as its index and as its columns. "
+                "To go by position, give it as an array."
+            )
+        given = given.iloc[tuple([axis.index(name) for name in names] for axis in axes)]
     try:
         among = np.minimum(np.array(given, dtype=np.float64), bound)
     except (TypeError, ValueError, OverflowError):

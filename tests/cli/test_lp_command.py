@@ -93,6 +93,12 @@ def test_a_time_limit_that_leaves_no_point_says_so(run):
     assert (code, json.loads(text)["status"]) == (3, "stopped")
 
 
+def test_a_stopped_solve_with_no_output_keeps_its_noisy_numbers(run):
+    assert run(f"{SOLVE} rhs --sensitivity 1 --time-limit 0")[0] == 3
+    [rescued] = Path().glob("rescued-*.release")
+    assert po.load(rescued).intervals.shape == (2, 2)
+
+
 def test_an_interrupted_solve_is_saved(run, monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt

@@ -93,7 +93,8 @@ def test_rows_that_are_each_a_person_are_capped_too():
 
 
 def test_a_guarantee_names_clipping_only_where_there_may_be_some():
-    assert not counted(Rhs(counts=Counts(TABLE, "depot", person=None))).guarantee.clipping
+    [dropping] = counted(Rhs(counts=Counts(TABLE, "depot", person=None))).guarantee.clipping
+    assert "known label" in dropping
     assert not counted(Rhs(1)).guarantee.clipping
     assert "clipped to their bounds" in str(counted(Rhs(1, bounds=(800, None))).guarantee)
 

@@ -164,8 +164,8 @@ class Entries:
         self._capped = capping.CappedSums(cells, sizes, most)
         self._identified = not isinstance(counts.person, Unstated | None)
         self._cap_binds = self._identified or counts.amount is not None or most < 1
-        if self._cap_binds:
-            self.clipping = (f"each person's total capped at {most:g}", *self.clipping)
+        cap = [f"each person's total capped at {most:g}"] * self._cap_binds
+        self.clipping = (*cap, "only usable rows with a known label counted", *self.clipping)
         self.total, self.each = (capping.sensitivity(count) / UNIT for count in (self.count, 1))
         self.scale = self._each("scale", counts.scale) * most
         self.offset = self._each("offset", counts.offset)

@@ -21,14 +21,15 @@ SPLIT_CAP = "each of a person's t rows capped at 1/t of their limit"
 MESSAGES: dict[Status, str] = {
     "solved": "Solved.",
     "feasible": "The search stopped before it had proved this point the best. `gap` says how much "
-    "better another could be. For a longer search, raise time_limit.",
+    "better another could be. A longer time_limit would need a new release.",
     "stopped": "The search stopped before it had a safe point. `intervals` holds the noisy "
-    "numbers, which any solver may use at no further cost. Or raise time_limit.",
+    "numbers, which any solver may use at no further cost. Solving again spends again.",
     "too tight": "No point is sure to satisfy the true constraints: they are infeasible, or leave "
     "less room than the noise needs. `nearest` holds the point that needs the least loosening. To "
     "have it as x, raise tolerance. For a safe point, give the private numbers public bounds, keep "
     "rows that involve nobody's data public, or spend more.",
-    "infeasible": "The program is infeasible, even allowing for the noise. Check its constraints.",
+    "infeasible": "The program is infeasible, even allowing for the noise. Check its constraints. "
+    "With counts, set rows to those that are counted: each other one would get a count of 0.",
     "unbounded": "The noisy program is unbounded. Give its variables public bounds.",
     "failed": "HiGHS could not solve the noisy program. Rescale its rows and variables.",
 }

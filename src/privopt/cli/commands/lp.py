@@ -16,7 +16,7 @@ from privopt.cli.support.output import (
     print_table,
     say,
 )
-from privopt.cli.support.spending import spending
+from privopt.cli.support.spending import rescue, spending
 from privopt.errors import InputError
 
 
@@ -158,6 +158,8 @@ def solve(
             _show(solution)
             if output is not None:
                 say(f"Saved {output}.")
+    if solution.status == "stopped" and output is None and not json:
+        rescue(solution.to_saved())  # Its noisy numbers are all that the budget bought.
     if interruptions:
         raise interruptions[0]
     if solution.x is None:

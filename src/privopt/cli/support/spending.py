@@ -46,7 +46,7 @@ def spending(task: str, call: Callable[[], Result], *outputs: Path | None) -> It
         sys.stdout.flush()
     except BaseException:
         if unsaved is not None:
-            _rescue(unsaved.to_saved())
+            rescue(unsaved.to_saved())
         raise
 
 
@@ -54,7 +54,7 @@ def is_csv(path: Path) -> bool:
     return path.suffix.lower() == ".csv"
 
 
-def _rescue(release: "SavedRelease") -> None:
+def rescue(release: "SavedRelease") -> None:
     """A release may be published, so any folder will do, and so will the screen."""
     from privopt.privacy.storage import packed, write_atomically
 
@@ -65,10 +65,10 @@ def _rescue(release: "SavedRelease") -> None:
         with suppress(OSError, RuntimeError):
             path = Path(folder()) / name
             write_atomically(path, content)
-            note(f"The release was paid for, so it has been saved as {path}.")
+            note(f"The release was paid for, so it has been saved as {path}, for privopt.load.")
             return
+    print("BEGIN", base64.encodebytes(content).decode() + "END", sep="\n", file=sys.stderr)
     note(
         "The release was paid for, and no folder has room for it. To get it back, copy the lines "
-        f"below to release.txt and run: python -m base64 -d release.txt > {name}"
+        f"between BEGIN and END to release.txt, and run: python -m base64 -d release.txt > {name}"
     )
-    print(base64.encodebytes(content).decode(), file=sys.stderr)

@@ -209,3 +209,20 @@ def test_an_infinite_distance_in_a_text_file_counts_as_the_bound(tmp_path):
             path, 1, bound=60, columns=list("abc"), person=None, epsilon=5
         )
     assert choice.chosen.tolist() == [2]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_frame_of_distances_between_candidates_is_read_by_its_labels(named):
+    rng, names = np.random.default_rng(0), [f"U{at}" for at in range(12)]
+    sites = rng.random((12, 2))
+    table = pd.DataFrame(cdist(rng.random((3000, 2)) ** 3, sites), columns=names)
+    between = pd.DataFrame(cdist(sites, sites), names, names)
+
+    def chosen(between):
+        given = {"between": between, "columns": names if named else None, "person": None}
+        with seeded_noise(0):
+            return po.lsh.local_search_in_table(table, 3, bound=2, epsilon=1, **given).chosen
+
+    assert (chosen(between.iloc[::-1].sort_index(axis=1)) == chosen(between.to_numpy())).all()
+    with pytest.raises(po.InputError, match="names as its index"):
+        chosen(between.reset_index(drop=True))
