@@ -91,9 +91,7 @@ def test_a_time_limit_that_leaves_no_point_says_so(run):
     Path("plan.lp").write_text(f"Max\n o: 5 a + 4 b + 3 c\nst\n{rows}General\n a b c\nEnd\n")
     code, text = run(f"{SOLVE} rhs --sensitivity 1 --time-limit 0 --json")
     assert (code, json.loads(text)["status"]) == (3, "stopped")
-
-
-def test_a_stopped_solve_with_no_output_keeps_its_noisy_numbers(run):
+    assert not list(Path().glob("rescued-*"))
     assert run(f"{SOLVE} rhs --sensitivity 1 --time-limit 0")[0] == 3
     [rescued] = Path().glob("rescued-*.release")
     assert po.load(rescued).intervals.shape == (2, 2)
