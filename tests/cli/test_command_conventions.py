@@ -116,8 +116,7 @@ def test_a_command_keeps_a_release_that_it_cannot_save(name, as_json, run, monke
     def full(path, release):
         raise OSError(28, "No space left on device", str(path))
 
-    for module in ("privacy.release", "cluster.coreset"):
-        monkeypatch.setattr(f"privopt.{module}.write_release", full)
+    monkeypatch.setattr("privopt.privacy.release.write_release", full)
     code, said = run(f"{name} {SPENDING[name]} --epsilon 1 --delta 1e-6 -o made.release")
     [rescued] = Path().glob("rescued-*")
     assert code == 1

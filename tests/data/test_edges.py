@@ -272,3 +272,9 @@ def test_one_odd_row_of_a_list_does_not_change_the_others(names):
 def test_names_may_fill_more_than_one_of_arrows_chunks():
     names = [f"{number:x>9000}" for number in range(2000)]
     assert pairs(read([(names[1], names[-1])], names)) == [(1, 1999)]
+
+
+def test_a_frame_s_own_columns_may_name_the_ends():
+    frame = pd.DataFrame({"when": [7, 8], "a": [0, 1], "b": [1, 2]})
+    edges = read_edges(frame, Vertices(3), columns=frame.columns[1:])
+    assert (edges.low.tolist(), edges.high.tolist()) == ([0, 1], [1, 2])

@@ -6,7 +6,6 @@ import pytest
 from meters import new_meter
 
 import privopt as po
-from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.release import Release
 from privopt.privacy.storage import read_release
@@ -24,20 +23,18 @@ class Example(Release):
     bound: Bound
     tables: tuple[Floats, ...]
     schema: po.Schema
-    domain: Domain
     value: po.Estimate
 
     KIND = "example"
 
 
 @pytest.fixture
-def example(square):
+def example():
     return Example(
         np.array([0.5, np.inf]),
         Bound(math.inf, np.arange(2)),
         (np.eye(2),),
         po.Schema({"age": po.Bins([0, 1])}),
-        square,
         po.Estimate(np.float64(1), 0, 2),
         statement=new_meter(epsilon=1).statement(protects="one person"),
     )
@@ -47,7 +44,7 @@ def test_every_kind_of_field_is_saved(example, tmp_path):
     example.save(tmp_path / "a")
     loaded = Example.from_saved(read_release(tmp_path / "a"))
     assert loaded.to_dict() == example.to_dict()
-    assert (loaded.statement, loaded.domain) == (example.statement, example.domain)
+    assert (loaded.statement, loaded.schema) == (example.statement, example.schema)
     assert loaded.to_dict()["bound"] == {"slack": math.inf, "rows": [0, 1]}
 
 

@@ -26,7 +26,7 @@ class Session:
         self._source = source
         # The probe counts somebody with a dropped row only in part, and coresets take their number
         # of people from it. Releases of tables count for themselves.
-        if probe.may_drop_rows and person_rules(person) and not isinstance(self.domain, Schema):
+        if person_rules(person) and probe.may_drop_rows and not isinstance(self.domain, Schema):
             exact = self.total(TotalWeight())
             people = meter.noisy("people with a usable row", exact, share=PROBE_SHARE)
             self.probe = probe.with_people(people)

@@ -28,6 +28,8 @@ from privopt.data.inputs import kind_of
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 
+Listed = list[Any] | None
+
 
 @dataclass(frozen=True, repr=False)
 class Edges:
@@ -69,10 +71,10 @@ def read_edges(
     If `weighted`, a third column holds the weights. Those listed in one direction add up. A pair
     then takes the larger of its two directions, or their sum if `directed`.
     """
-    check_columns(columns, weighted)
+    listed = check_columns(columns, weighted)
     count = vertices.count
     keys, weights, strays = [np.empty(0, np.int64)], [np.empty(0)], [NO_PAIRS]
-    for rows in _rows(edges, vertices, columns, weighted):
+    for rows in _rows(edges, vertices, listed, weighted):
         low, high = np.minimum(rows.first, rows.second), np.maximum(rows.first, rows.second)
         kept = (low != UNKNOWN) & (low != high)
         key = low * count + high
@@ -108,7 +110,7 @@ def _merged(keys: Ints, weights: Floats, combine: np.ufunc) -> tuple[Ints, Float
     return keys[order[starts]], np.minimum(combine.reduceat(weights[order], starts), MAX_WEIGHT)
 
 
-def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> Iterator[EdgeRows]:
+def _rows(edges: Any, vertices: Vertices, columns: Listed, weighted: bool) -> Iterator[EdgeRows]:
     kind = kind_of(edges)
     if hasattr(edges, "tocoo"):
         yield _matrix_rows(edges, vertices, weighted)
@@ -136,13 +138,13 @@ def _rows(edges: Any, vertices: Vertices, columns: Columns, weighted: bool) -> I
             )
 
 
-def _places(columns: Columns, weighted: bool) -> list[int]:
+def _places(columns: Listed, weighted: bool) -> list[int]:
     if columns is not None and isinstance(columns[0], str):
         raise InputError("An array or a list has no named columns. Give their positions from 0.")
     return [0, 1, 2][: 2 + weighted] if columns is None else list(map(int, columns))
 
 
-def _array_rows(array: Any, vertices: Vertices, columns: Columns, weighted: bool) -> EdgeRows:
+def _array_rows(array: Any, vertices: Vertices, columns: Listed, weighted: bool) -> EdgeRows:
     places = _places(columns, weighted)
     if array.shape == (0,):
         array = array.reshape(0, max(places) + 1)

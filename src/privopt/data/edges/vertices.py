@@ -4,7 +4,7 @@ Arrow is imported only for text, so that plain arrays do not wait for it.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -222,13 +222,14 @@ RULES: tuple[str, ...] = (
 )
 
 # The names in a header, or the positions from 0, of the two ends and then of any weight.
-Columns = Sequence[str] | Sequence[int] | None
+Columns = Collection[str] | Collection[int] | None
 
 
-def check_columns(columns: Columns, weighted: bool) -> None:
+def check_columns(columns: Columns, weighted: bool) -> list[Any] | None:
     if columns is None:
-        return
-    listed = list(columns) if isinstance(columns, list | tuple) else []
+        return None
+    ordered = isinstance(columns, list | tuple) or getattr(columns, "ndim", 0) == 1
+    listed = list(columns) if ordered else []
     named = all(isinstance(column, str) for column in listed)
     placed = all(isinstance(column, Integral) and 0 <= int(column) < 1000 for column in listed)
     if not (named or placed) or not len(listed) == len(set(listed)) == 2 + weighted:
@@ -237,3 +238,4 @@ def check_columns(columns: Columns, weighted: bool) -> None:
             f"columns must give {len(example)} different names, such as {example}, or positions "
             "from 0. A third, for the weights, goes with weighted=True."
         )
+    return listed
