@@ -9,7 +9,7 @@ from scipy import sparse
 
 import privopt as po
 from privopt.data.edges.graph import read_edges
-from privopt.data.edges.vertices import public_vertices
+from privopt.data.edges.vertices import Vertices, public_vertices
 
 ROWS = [(0, 1, 2.5), (3, 1, 1.0), (2, 4, 7.0)]
 PAIRS, WEIGHTS = [(0, 1), (1, 3), (2, 4)], [2.5, 1, 7]

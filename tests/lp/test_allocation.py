@@ -7,7 +7,7 @@ import scipy.sparse
 from scipy.optimize import minimize
 
 import privopt as po
-from privopt.lp.allocation.mechanism import Demand, _Agents
+from privopt.lp.allocation.mechanism import AgentDemand, _Agents
 from privopt.privacy.meter import UNIT
 from privopt.privacy.unsealing import unsealed
 
@@ -107,7 +107,7 @@ def test_a_response_is_the_best_one():
 def test_a_shortlist_gives_the_same_demand_as_all_the_values():
     rng = np.random.default_rng(2)
     values = rng.random((500, 6)) - 0.2
-    agents, shortlist = _Agents.of(values), Demand(values, None, np.ones(6), None)
+    agents, shortlist = _Agents.of(values), AgentDemand(values, None, np.ones(6), None)
     prices = np.array([0.5] * 5 + [np.inf])
     for step in np.repeat([0.1, 0.002, 0.3, 0.005], 15):
         prices = np.maximum(prices + step * rng.normal([1, 0, 0, 0, -1, 0]), 0)

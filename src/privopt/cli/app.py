@@ -23,7 +23,7 @@ from privopt.cli.commands import (
     stream,
     tables,
 )
-from privopt.cli.support.groups import expanded
+from privopt.cli.support.options import expanded
 from privopt.cli.support.output import note
 from privopt.errors import PrivoptError
 from privopt.interrupts import interruptible

@@ -88,7 +88,7 @@ class Entries:
             raise InputError("bounds must be (low, high), with None for no limit.")
         sides_of_row = np.bincount(self._owners)[self._owners]
         # How far a number may be from offset + scale · raw.
-        self._blur: float | Floats = 0.0
+        self._rounding_error: float | Floats = 0.0
         # What the numbers are taken to be, where that may differ from what they are.
         bounded = np.isfinite([self.low, self.high]).any()
         self.clipping: tuple[str, ...] = (CLIPPED,) if bounded else ()
@@ -101,8 +101,8 @@ class Entries:
             if isinstance(part, Rows | Columns):
                 # A reader that drops tiny coefficients turns a small change into a jump. Moving all
                 # of them as far towards zero closes the gap.
-                self._blur = program._resolution  # noqa: SLF001
-                values = values - values.clip(-self._blur, self._blur)
+                self._rounding_error = program._resolution  # noqa: SLF001
+                values = values - values.clip(-self._rounding_error, self._rounding_error)
             self._values = values.clip(self.low, self.high) / self.scale
             self.largest_change = self.each
         elif (sides_of_row > 1).any():
@@ -171,7 +171,7 @@ class Entries:
         self.offset = self._each("offset", counts.offset)
         if not (np.abs([self.scale, self.offset]) <= MAX_SENSITIVITY).all():
             raise InputError(f"scale and offset must be at most {MAX_SENSITIVITY:g} in size.")
-        self._blur = np.abs(self.scale) * capping.ERROR
+        self._rounding_error = np.abs(self.scale) * capping.ERROR
         # No count is negative.
         self.low = np.where(self.scale >= 0, np.maximum(self.low, self.offset), self.low)
         self.high = np.where(self.scale <= 0, np.minimum(self.high, self.offset), self.high)
@@ -185,9 +185,9 @@ class Entries:
         return spread(name, given, self._listed)[self._owners]
 
     @property
-    def blur(self) -> float:
+    def rounding_error(self) -> float:
         """The most by which `value(raw)` differs from a true number."""
-        return float(np.max(self._blur))
+        return float(np.max(self._rounding_error))
 
     def sensitivity(self, norm: int, count: int | None = None) -> float:
         """Of the raw values, or of any `count` of them. L2² is at most L1 times L∞."""
@@ -220,7 +220,7 @@ class Entries:
     def interval(self, noisy: Floats, reach: float) -> tuple[Floats, Floats]:
         """Where the true numbers lie, if no raw one is further than `reach` from `noisy`."""
         middle = self.offset + self.scale * noisy
-        radius = np.abs(self.scale) * reach + self._blur
+        radius = np.abs(self.scale) * reach + self._rounding_error
         radius += ROUNDING * (radius + np.abs(middle) + np.abs(self.offset))
         # A value near the largest may have been clipped to it.
         low = np.where(middle < -LARGEST / 2, -np.inf, middle - radius)

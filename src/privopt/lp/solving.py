@@ -12,8 +12,8 @@ from privopt.lp.iterative.mechanism import MAX_TOTAL, PrivateConstraints
 from privopt.lp.iterative.primal import plan, simplex_for, solve_primal
 from privopt.lp.mechanism import Entries, Simplex
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
-from privopt.lp.perturbation.certifying import TOLERANCE
 from privopt.lp.perturbation.perturbing import NoiseChoice, choose_noise, perturb
+from privopt.lp.perturbation.tightening import TOLERANCE
 from privopt.lp.program import Program
 from privopt.lp.reading import read
 from privopt.lp.solution import CONFIDENCE, WITH_X, Method, Outcome, Solution

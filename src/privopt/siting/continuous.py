@@ -11,7 +11,7 @@ import numpy as np
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.clustering import Effort, solve_sites
-from privopt.siting.discrete import Table, choose
+from privopt.siting.discrete import CostTable, choose
 from privopt.siting.geometry import inside, main_axes, recentre
 from privopt.siting.problem import GROUPS, Problem
 
@@ -128,7 +128,7 @@ def exchange(
         offers = domain.embed(inside(domain, _offers(problem, sites, freed, step, rng)))
         offers = np.vstack([sites[freed], offers])
         held = np.vstack([np.delete(sites, freed, axis=0), domain.embed(problem.existing)])
-        table = Table.of_places(problem, offers, held)
+        table = CostTable.of_places(problem, offers, held)
         work = SHAKING * step**3
         sites[freed] = offers[choose(table, len(freed), np.arange(len(freed)), rng, work)]
     return sites

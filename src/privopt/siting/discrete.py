@@ -35,7 +35,7 @@ MAX_TIGHTENINGS = 40
 
 
 @dataclass(frozen=True)
-class Table:
+class CostTable:
     """`costs` has a row for each of the `offered` candidates, then each site that is held open.
 
     Costs are divided by a common scale, as is the objective's radius, and raised to its power.
@@ -109,7 +109,7 @@ class Table:
 
 
 class SwapSearch:
-    def __init__(self, table: Table, rng: np.random.Generator) -> None:
+    def __init__(self, table: CostTable, rng: np.random.Generator) -> None:
         self._costs, self._shares, self._rng = table.costs[: table.offered], table.shares, rng
         self._fallback = table.fallback()
         self._worst = float(self._fallback.max()) or 1.0
@@ -230,7 +230,9 @@ def _descend(
     return total, spent
 
 
-def choose(table: Table, k: int, start: Ints, rng: np.random.Generator, work: float = WORK) -> Ints:
+def choose(
+    table: CostTable, k: int, start: Ints, rng: np.random.Generator, work: float = WORK
+) -> Ints:
     """The best choice that local search finds. It is no worse than the rows in `start`."""
     search = SwapSearch(table, rng)
     chosen = search.filled(start, k)
@@ -255,7 +257,7 @@ def choose(table: Table, k: int, start: Ints, rng: np.random.Generator, work: fl
     return chosen
 
 
-def prove(table: Table, chosen: Ints, seconds: float) -> tuple[Ints, bool]:
+def prove(table: CostTable, chosen: Ints, seconds: float) -> tuple[Ints, bool]:
     """A choice at least as good, and whether it was proven optimal in the time given."""
     from privopt.siting.benders import best_choice
 

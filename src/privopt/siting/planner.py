@@ -10,7 +10,7 @@ from privopt.numerics.estimate import Estimate
 from privopt.siting import capacitated as capacity
 from privopt.siting.continuous import place
 from privopt.siting.cost_query import assign
-from privopt.siting.discrete import Table, choose, prove
+from privopt.siting.discrete import CostTable, choose, prove
 from privopt.siting.estimates import estimate_cost
 from privopt.siting.geometry import distances, inside
 from privopt.siting.min_cost_flow import solve_transport
@@ -37,7 +37,7 @@ def make_plans(summary: Summary, problem: Problem, counts: list[int]) -> list[Pl
             plans.append(_describe(summary, problem, inside(problem.domain, sites), None, False))
         return plans
     seconds = {k: _time_for_proof(problem, len(problem.candidates), k) for k in counts}
-    table, chosen = Table.of_candidates(problem, problem.candidates), np.empty(0, np.int64)
+    table, chosen = CostTable.of_candidates(problem, problem.candidates), np.empty(0, np.int64)
     for k in counts:
         chosen, optimal = _choose(problem, table, k, chosen, seconds[k], rng)
         chosen = np.sort(chosen)
@@ -70,7 +70,12 @@ def _place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) ->
 
 
 def _choose(
-    problem: Problem, table: Table, k: int, start: Ints, seconds: float, rng: np.random.Generator
+    problem: Problem,
+    table: CostTable,
+    k: int,
+    start: Ints,
+    seconds: float,
+    rng: np.random.Generator,
 ) -> tuple[Ints, bool]:
     if k == table.offered:
         return np.arange(k), True

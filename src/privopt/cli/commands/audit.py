@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.output import print_table, say
 from privopt.errors import InputError
 
@@ -25,8 +25,8 @@ def epsilon(
     claimed: Annotated[
         float | None, Option(help=f"Exit with status {REFUTED} if this epsilon is refuted.")
     ] = None,
-    files: groups.TableFormat,
-    out: groups.JsonResult,
+    files: options.TableFormat,
+    out: options.JsonResult,
 ) -> None:
     """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
     from privopt.data.public.audit_files import read_outputs
@@ -57,8 +57,8 @@ def reconstruct(
         str | None, Option(help="The true bits, in columns person and bit, to score the guess.")
     ] = None,
     method: Annotated[str, Option(help="auto, squares or absolute.")] = "auto",
-    files: groups.TableFormat,
-    out: groups.JsonResult,
+    files: options.TableFormat,
+    out: options.JsonResult,
 ) -> None:
     """See how many secret bits a set of noisy sums gives away."""
     from privopt.data.public.audit_files import read_secret, read_sums

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.destinations import check_release_output, check_sites_output
 from privopt.cli.support.output import (
     answer,
@@ -26,10 +26,10 @@ def release(
     data: options.Data,
     output: options.CoresetOutput,
     columns: options.Columns = None,
-    identity: groups.Identity,
-    files: groups.TableFormat,
-    bounds: groups.DomainOptions,
-    budget: groups.BudgetOptions,
+    identity: options.Identity,
+    files: options.TableFormat,
+    bounds: options.DomainOptions,
+    budget: options.BudgetOptions,
     method: Annotated[
         str, Option(help="tree, voronoi, rings or lsh; auto goes by dimension.")
     ] = "auto",

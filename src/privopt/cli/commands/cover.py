@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 from typer import Option
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.destinations import check_release_output
 from privopt.cli.support.output import guarantee_text, note, number, print_json, print_table, say
 from privopt.cli.support.spending import spending
@@ -32,8 +32,8 @@ def cover(
     order: Annotated[bool, _goal("All sets in order; people take their first.", "--order")] = False,
     fractional: Annotated[bool, _goal("A weight for each set.", "--fractional")] = False,
     output: options.ReleaseOutput = None,
-    files: groups.TableFormat,
-    budget: groups.BudgetOptions,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on choosing sets, from a table with a row for each person and set."""

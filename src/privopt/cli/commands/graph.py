@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli.support import graph_options, groups, options
+from privopt.cli.support import graph_options, options
 from privopt.cli.support.destinations import check_output, check_release_output
 from privopt.cli.support.graph_options import LIST_HELP, EdgeFormat, VertexOptions, vertex_list
 from privopt.cli.support.output import (
@@ -40,7 +40,7 @@ def vertex_cover(
     public: VertexOptions,
     method: Annotated[str, Option(help="greedy, degree, or gupta for a proven ratio.")] = "auto",
     files: EdgeFormat,
-    budget: groups.BudgetOptions,
+    budget: options.BudgetOptions,
     output: Output = None,
     json: options.Json = False,
 ) -> None:
@@ -62,7 +62,7 @@ def count(
         int | None, Option(help="The most edges that a vertex counts for. Else chosen privately.")
     ] = None,
     files: EdgeFormat,
-    budget: groups.BudgetOptions,
+    budget: options.BudgetOptions,
     output: Output = None,
     json: options.Json = False,
 ) -> None:
@@ -100,7 +100,7 @@ def release(
     ] = "auto",
     files: EdgeFormat,
     decimal: options.Decimal = None,
-    budget: groups.BudgetOptions,
+    budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a release, which then answers cuts and gives synthetic graphs."""
@@ -169,7 +169,7 @@ def synthesize(
 def _spend(
     call: Callable[..., Result],
     file: "po.File",
-    budget: groups.BudgetOptions,
+    budget: options.BudgetOptions,
     output: Path | None,
     **given: Any,
 ) -> AbstractContextManager[Result]:

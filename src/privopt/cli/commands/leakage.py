@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli.support import graph_options, groups, options
+from privopt.cli.support import graph_options, options
 from privopt.cli.support.graph_options import EdgeFormat, VertexOptions
 from privopt.cli.support.output import note, say
 
@@ -29,7 +29,7 @@ def vertex_cover(
     ratio: Annotated[float | None, Option(help="The approximation ratio to reach.")] = None,
     public: VertexOptions,
     files: EdgeFormat,
-    out: groups.JsonResult,
+    out: options.JsonResult,
 ) -> None:
     """A vertex cover whose ratio times its leaked bits is twice the number of vertices."""
     file, graph = files.graph(edges, public)
@@ -38,7 +38,7 @@ def vertex_cover(
 
 
 def matching_cover(
-    edges: graph_options.EdgeList, public: VertexOptions, files: EdgeFormat, out: groups.JsonResult
+    edges: graph_options.EdgeList, public: VertexOptions, files: EdgeFormat, out: options.JsonResult
 ) -> None:
     """A vertex cover within twice the minimum, which reveals one matching."""
     file, graph = files.graph(edges, public)
@@ -47,7 +47,7 @@ def matching_cover(
 
 
 def cover_size(
-    edges: graph_options.EdgeList, public: VertexOptions, files: EdgeFormat, out: groups.JsonResult
+    edges: graph_options.EdgeList, public: VertexOptions, files: EdgeFormat, out: options.JsonResult
 ) -> None:
     """The size of a minimum vertex cover within a factor of 4, leaking one bit beyond it."""
     file, graph = files.graph(edges, public)
@@ -63,8 +63,8 @@ def k_center(
     form: Annotated[Form, Option("--as", help="Indices count the points from 0.")] = Form.INDICES,
     metric: Annotated[str, Option(help="euclidean, cityblock or chebyshev.")] = "euclidean",
     bits: Bits = None,
-    files: groups.TableFormat,
-    out: groups.JsonResult,
+    files: options.TableFormat,
+    out: options.JsonResult,
 ) -> None:
     """Centres within twice the least radius. They are real points, so nobody is protected."""
     table = files.table(*data)
@@ -80,7 +80,7 @@ def max_e3sat(
     gamma: Annotated[float | None, Option(help="Satisfy 7/8 - gamma of the clauses.")] = None,
     bits: Bits = None,
     encoding: options.Encoding = options.UTF8,
-    out: groups.JsonResult,
+    out: options.JsonResult,
 ) -> None:
     """An assignment that satisfies 7/8 of the clauses, or fewer for less leakage."""
     result = po.leakage.max_e3sat(po.File(formula, encoding=encoding), gamma=gamma, bits=bits)
@@ -88,7 +88,7 @@ def max_e3sat(
     _show("max-e3sat", result, literals, out)
 
 
-def _show(command: str, result: "Leaky", lines: list[Any], out: groups.JsonResult) -> None:
+def _show(command: str, result: "Leaky", lines: list[Any], out: options.JsonResult) -> None:
     """The answer alone goes to standard output, one item to a line."""
     if not out.json:
         if lines:

@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.output import answer
 
 LedgerPath = Annotated[Path, Argument(help="The ledger file.")]
 
 
-def create(path: LedgerPath, loss: groups.PrivacyLoss, json: options.Json = False) -> None:
+def create(path: LedgerPath, loss: options.PrivacyLoss, json: options.Json = False) -> None:
     """Start a ledger with a total for all releases together. It never replaces a file."""
     show(po.Ledger.create(path, **vars(loss)).path, json)
 

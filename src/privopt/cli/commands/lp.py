@@ -8,14 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Exit
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.destinations import check_release_output
-from privopt.cli.support.output import (
-    guarantee_text,
-    print_json,
-    print_table,
-    say,
-)
+from privopt.cli.support.output import guarantee_text, print_json, print_table, say
 from privopt.cli.support.spending import rescue, spending
 from privopt.errors import InputError
 
@@ -73,9 +68,9 @@ def solve(
     most: Annotated[float | None, _table("The most that one person adds in all.")] = None,
     scale: Annotated[float | None, _table("Each number is offset + scale x count.")] = None,
     offset: Annotated[float | None, _table("See --scale.")] = None,
-    identity: groups.Identity,
-    files: groups.TableFormat,
-    budget: groups.BudgetOptions,
+    identity: options.Identity,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
     method: Annotated[str, _solver("auto, perturb, weights or gradient.")] = "auto",
     confidence: Annotated[float | None, _solver("How surely the guarantee holds.")] = None,
     tolerance: Annotated[float | None, _solver("The violation to accept for lack of room.")] = None,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.output import (
     answer,
     coreset_facts,
@@ -92,9 +92,9 @@ def check(
     *,
     data: options.Data,
     columns: options.Columns = None,
-    identity: groups.Identity,
-    files: groups.TableFormat,
-    bounds: groups.DomainOptions,
+    identity: options.Identity,
+    files: options.TableFormat,
+    bounds: options.DomainOptions,
     schema: Annotated[Path | None, options.SCHEMA] = None,
     json: options.Json = False,
 ) -> None:
@@ -119,7 +119,7 @@ def preview(
     *,
     people: Annotated[int, Option(help="A round, public guess at the number of people.")],
     k: Annotated[int, Option("-k", "--k", help="How many sites to place.")] = 8,
-    loss: groups.PrivacyLoss,
+    loss: options.PrivacyLoss,
     json: options.Json = False,
 ) -> None:
     """See what accuracy a budget buys, on a simulated town. It reads no data."""
@@ -133,7 +133,7 @@ def risk(
     release: Annotated[
         Path | None, Argument(help="A saved release, in place of a budget.", show_default=False)
     ] = None,
-    loss: groups.PrivacyLoss,
+    loss: options.PrivacyLoss,
     advantage: Annotated[
         float | None, _target("The most that detection may exceed false alarms by.")
     ] = None,

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.destinations import check_output, check_sites_output
 from privopt.cli.support.output import answer, in_words, print_json, say
 from privopt.cli.support.plans import DETAILS, print_plan, print_sweep, save_plan
@@ -26,7 +26,7 @@ def place(
             "-k", "--k", metavar="K", help="The number of new sites, or several: 4..12 or 4,8,16."
         ),
     ],
-    goal: groups.ObjectiveOptions,
+    goal: options.ObjectiveOptions,
     existing: Annotated[
         str | None, Option(metavar="FILE", help="A list of sites that stay as they are.")
     ] = None,
@@ -54,7 +54,7 @@ def place(
         list[Path] | None,
         options.output("Save as .csv or .geojson. May be repeated.", metavar="FILE"),
     ] = None,
-    files: groups.ListFormat,
+    files: options.ListFormat,
     json: options.Json = False,
 ) -> None:
     """Place sites where people are. Like every question to a release, it costs no privacy."""
@@ -117,8 +117,8 @@ def _counts(text: str) -> Sequence[int]:
 def cost(
     release: options.Release,
     sites: options.SiteList,
-    goal: groups.ObjectiveOptions,
-    files: groups.ListFormat,
+    goal: options.ObjectiveOptions,
+    files: options.ListFormat,
     json: options.Json = False,
 ) -> None:
     """Estimate how far people are from a list of sites."""
@@ -140,8 +140,8 @@ def compare(
     release: options.Release,
     a: options.SiteList,
     b: options.SiteList,
-    goal: groups.ObjectiveOptions,
-    files: groups.ListFormat,
+    goal: options.ObjectiveOptions,
+    files: options.ListFormat,
     json: options.Json = False,
 ) -> None:
     """Say which of two lists of sites is better, or that it is too close to call."""
@@ -168,7 +168,7 @@ def coverage(
     release: options.Release,
     sites: options.SiteList,
     radius: Annotated[float, Option(help="In km, or in the data's units.")],
-    files: groups.ListFormat,
+    files: options.ListFormat,
     json: options.Json = False,
 ) -> None:
     """Estimate the share of people within a radius of some site."""
@@ -196,7 +196,7 @@ def report(
         bool,
         Option("--base-map", help="Draw over OpenStreetMap, which readers' browsers then contact."),
     ] = False,
-    files: groups.ListFormat,
+    files: options.ListFormat,
     json: options.Json = False,
 ) -> None:
     """Write a page with a map, movable sites and the privacy statement. It works offline."""

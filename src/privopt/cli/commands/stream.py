@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import privopt as po
 from privopt.cli.commands.coreset import save_pooled
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.destinations import check_release_output
 from privopt.cli.support.output import answer, print_json, say
 from privopt.cli.support.progress import working
@@ -20,9 +20,9 @@ def create(
     *,
     path: StreamPath,
     columns: options.Columns = None,
-    identity: groups.Identity,
-    bounds: groups.DomainOptions,
-    budget: groups.BudgetOptions,
+    identity: options.Identity,
+    bounds: options.DomainOptions,
+    budget: options.BudgetOptions,
     periods_per_person: Annotated[
         int, Option(help="A person counts in their first N periods, which share the budget.")
     ] = 1,
@@ -57,7 +57,7 @@ def add(
     period: Annotated[str, Option(help="A later label than the last, such as 2027-01.")],
     data: Annotated[list[str] | None, Argument(help="All of the period's files.")] = None,
     empty: Annotated[bool, Option("--empty", help="The period has no rows.")] = False,
-    files: groups.TableFormat,
+    files: options.TableFormat,
     json: options.Json = False,
 ) -> None:
     """Add one period's rows. Each period can be added once."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import privopt as po
-from privopt.cli.support import groups, options
+from privopt.cli.support import options
 from privopt.cli.support.destinations import (
     OTHER_FORMATS,
     Inputs,
@@ -57,9 +57,9 @@ def marginals(
     ] = None,
     output: Outputs = None,
     columns: Columns = None,
-    identity: groups.Identity,
-    files: groups.TableFormat,
-    budget: groups.BudgetOptions,
+    identity: options.Identity,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on tables of counts that agree with each other, with error bars."""
@@ -142,9 +142,9 @@ def synthesize(
         str, Option(help="tree is quick, adaptive more faithful; auto is adaptive to 100 columns.")
     ] = "auto",
     columns: Columns = None,
-    identity: groups.Identity,
-    files: groups.TableFormat,
-    budget: groups.BudgetOptions,
+    identity: options.Identity,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on a synthetic table that resembles the real one."""

@@ -1,14 +1,24 @@
-"""Arguments and options that several commands share, and their conversion for the library."""
+"""Options that several commands share. `expanded` lists a group that a command takes as one."""
 
+import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import privopt as po
-from privopt.cli.support.output import note
+from privopt.cli.support.destinations import check_output
+from privopt.cli.support.output import json_text, note
 from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from privopt.data.domains import Domain
+
+_JSON_OPENING = b'{\n  "command": "privopt '
 
 
 def panel(title: str) -> Callable[..., Any]:
@@ -17,6 +27,7 @@ def panel(title: str) -> Callable[..., Any]:
 
 
 in_table = panel("Table")
+_domain, _budget = panel("Public domain (give one)"), panel("Budget")
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Release = Annotated[Path, Argument(help="A file written by `privopt release`.")]
@@ -74,3 +85,223 @@ def columns_of(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row]
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer sees it, with the fields of each dataclass in the dataclass's place."""
+    parameters: list[inspect.Parameter] = []
+    groups = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
+            fields = inspect.signature(group).parameters
+            parameters += fields.values()
+            groups[name] = group, fields
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, (group, fields) in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in fields})
+        command(**given)
+
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+@dataclass
+class PrivacyLoss:
+    """The fields are the library's keywords, so `**vars(...)` passes them on."""
+
+    epsilon: Annotated[float | None, _budget("Privacy loss. Alone, it means pure DP.")] = None
+    delta: Annotated[float | None, _budget("With --epsilon, such as 1e-6.")] = None
+    rho: Annotated[float | None, _budget("A zCDP budget, in place of --epsilon.")] = None
+
+
+@dataclass
+class BudgetOptions(PrivacyLoss):
+    ledger: Annotated[Path | None, _budget("A ledger to charge.")] = None
+    share: Annotated[float | None, _budget("A share of the ledger, in place of --epsilon.")] = None
+
+
+@dataclass
+class Identity:
+    person: Annotated[str | None, in_table("The column that identifies a person.")] = None
+    one_row_per_person: Annotated[
+        bool, in_table("Each row is a different person.", "--one-row-per-person")
+    ] = False
+
+    def column(self) -> str | None:
+        if (self.person is not None) == self.one_row_per_person:
+            raise InputError(
+                "Give either --person with the column that identifies a person, so that all their "
+                "rows are protected together, or --one-row-per-person."
+            )
+        return self.person
+
+
+@dataclass
+class TableFormat:
+    encoding: Encoding = UTF8
+    sheet: Sheet = None
+    decimal: Decimal = None
+
+    def table(self, *paths: str) -> "po.File":
+        return table_of(paths, self.encoding, self.sheet, self.decimal)
+
+    def side_table(self, path: str) -> "po.File":
+        """A command's second table, to which --sheet does not apply."""
+        return table_of([path], self.encoding, None, self.decimal)
+
+
+@dataclass
+class ListFormat:
+    encoding: Encoding = UTF8
+    decimal: Decimal = None
+
+    def table(self, path: str) -> "po.File":
+        return table_of([path], self.encoding, None, self.decimal)
+
+    def sites(self, path: str, coreset: "po.Coreset") -> "po.Sites":
+        return po.read_sites(self.table(path), coreset.domain, coreset.columns)
+
+
+@dataclass
+class JsonResult:
+    """Where a result goes that is not a release, such as an audit's."""
+
+    output: Annotated[Path | None, output("Save the result as .json.")] = None
+    json: Json = False
+
+    def __post_init__(self) -> None:
+        """It may replace only an earlier result, which no command reads, so never an input."""
+        if (path := self.output) is None:
+            return
+        if path.suffix.lower() != ".json":
+            raise InputError(f"This result is saved as JSON. Name it {path.stem}.json.")
+        check_output(path, [])
+        if path.exists():
+            with path.open("rb") as file:
+                if file.read(len(_JSON_OPENING)) not in (b"", _JSON_OPENING):
+                    raise InputError(
+                        f"{path} exists and was not written by privopt. Choose another name."
+                    )
+
+    def deliver(self, command: str, facts: dict[str, Any]) -> None:
+        if self.output is None and not self.json:
+            return
+        text = json_text({"command": f"privopt {command}", **facts})
+        if self.json:
+            print(text)
+        if self.output is not None:
+            from privopt.privacy.storage import write_atomically
+
+            write_atomically(self.output, f"{text}\n".encode())
+            if not self.json:
+                note(f"Saved {self.output}.")
+
+
+class ObjectiveName(StrEnum):
+    MEDIAN = "median"
+    MEANS = "means"
+    COVERAGE = "coverage"
+    CENTER = "center"
+
+
+@dataclass
+class ObjectiveOptions:
+    objective: Annotated[
+        ObjectiveName,
+        Option(
+            help="median: mean distance. means: mean squared distance. coverage: the share beyond "
+            "--radius. center: the distance within which --quantile of people live.",
+            metavar="NAME",
+        ),
+    ] = ObjectiveName.MEDIAN
+    radius: Radius = None
+    quantile: Annotated[
+        float | None, Option(help="For center: a share of people, 0.95 if not set.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return vars(self) | {"objective": self.objective.value}
+
+    def measure(self, coreset: "po.Coreset") -> str:
+        """What a cost is, in words."""
+        from privopt.siting.objective import Objective
+
+        parsed = Objective.parse(unchecked(self.objective.value), self.radius, self.quantile)
+        return parsed.label(coreset.domain.length_unit)
+
+
+@dataclass
+class DomainOptions:
+    region: Annotated[
+        str | None, _domain("Degrees; distances are in km.", metavar="WEST,SOUTH,EAST,NORTH")
+    ] = None
+    box: Annotated[
+        str | None,
+        _domain("Bounds for each column, or one pair for all.", metavar="LOW:HIGH,LOW:HIGH"),
+    ] = None
+    ball: Annotated[
+        str | None,
+        _domain("The centre, or one value for all columns, and radius.", metavar="X,Y:RADIUS"),
+    ] = None
+    dimensions: Annotated[
+        int | None,
+        _domain(
+            "How many columns one pair or value stands for, if --columns is left out.",
+            min=1,
+            max=100_000,
+            metavar="N",
+        ),
+    ] = None
+
+    def domain(self, columns: list[str] | None) -> "Domain":
+        """A single range or centre stands for each of the columns."""
+        if [self.region, self.box, self.ball].count(None) != 2:
+            raise InputError(
+                "Give one of --region, --box and --ball: public bounds that were not read off the "
+                "data."
+            )
+        count = self.dimensions or len(columns or ())
+        if self.region is not None:
+            usage = "--region takes four numbers: west,south,east,north."
+            west, south, east, north = _numbers(self.region, ",", usage, 4)
+            return po.Region(west=west, south=south, east=east, north=north)
+        if self.box is not None:
+            usage = "--box takes LOW:HIGH for each column, such as 0:100,-5:5."
+            ranges = [_numbers(pair, ":", usage, 2) for pair in self.box.split(",")]
+            return po.Box(*zip(*_for_each_column(ranges, count), strict=True))
+        usage = "--ball takes the centre and then the radius, such as 0,0:10."
+        center_text, _, radius = str(self.ball).partition(":")
+        center = _numbers(center_text, ",", usage)
+        return po.Ball(_for_each_column(center, count), *_numbers(radius, ",", usage, 1))
+
+
+def _for_each_column(values: list[Any], count: int) -> list[Any]:
+    if len(values) > 1:
+        if count not in (0, len(values)):
+            raise InputError(
+                f"The domain has {len(values)} dimensions, not {count}. Give one value or range "
+                "for each column, or a single one for them all."
+            )
+        return values
+    if not count:
+        raise InputError(
+            "Say which columns the domain is for: name them with --columns, or give their number "
+            "with --dimensions to take all but the person's."
+        )
+    return values * count
+
+
+def _numbers(text: str, separator: str, usage: str, count: int | None = None) -> list[float]:
+    try:
+        numbers = [float(part) for part in text.split(separator)]
+    except ValueError:
+        raise InputError(usage) from None
+    if count not in (None, len(numbers)):
+        raise InputError(usage)
+    return numbers

@@ -20,12 +20,7 @@ from privopt.data.sources.source import spans
 from privopt.errors import BudgetExceededError
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.ledger import Ledger
-from privopt.privacy.randomiser import (
-    charge_report,
-    local_epsilon,
-    noise_is_private,
-    uniform_below,
-)
+from privopt.privacy.randomiser import charge_report, local_epsilon, noise_is_private, uniform_below
 from privopt.privacy.storage import FilePath
 
 

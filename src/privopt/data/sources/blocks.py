@@ -18,7 +18,7 @@ from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
 
 
 @dataclass(frozen=True, repr=False)
-class Rows:
+class RowBlock:
     """Private, cleaned rows: (d, n) columns, their statuses, and their people's names or weights.
 
     With neither names nor weights, each row is a different person.
@@ -34,9 +34,9 @@ class Rows:
         arrays = self.columns, self.statuses, self.names, self.weights
         return sum(array.nbytes for array in arrays if array is not None)
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> "RowBlock":
         names = None if self.names is None else self.names.take(rows)
-        return Rows(take_rows(self.columns, rows), self.statuses[rows], names)
+        return RowBlock(take_rows(self.columns, rows), self.statuses[rows], names)
 
     def chunk(self) -> Chunk:
         weights = rules.whole_weights(self.statuses) if self.weights is None else self.weights
@@ -65,17 +65,17 @@ class People:
 
 
 # What a pass reads.
-Block: TypeAlias = Rows | People
+Block: TypeAlias = RowBlock | People
 
 
-def cleaned(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[Rows]:
+def cleaned(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[RowBlock]:
     """The tables in chunks, less the rows with no identifier, which count nowhere."""
     for rows in every_row(tables, domain, identified):
         nobodys = _nobodys(rows.names)
         yield rows if nobodys is None else rows.take(np.flatnonzero(~nobodys))
 
 
-def every_row(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[Rows]:
+def every_row(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[RowBlock]:
     stored = _narrowest_type(domain)
     for batch in batches(tables, batch_rows(domain.dimension)):
         part = convert(batch, domain, identified)
@@ -85,7 +85,7 @@ def every_row(tables: Iterable[RawTable], domain: Domain, identified: bool) -> I
                 values = np.ascontiguousarray(values)
             names = None if part.spellings is None else part.spellings[span]
             columns, statuses = rules.clean(domain, values, part.has_text[span], _nobodys(names))
-            yield Rows(columns.astype(stored, copy=False), statuses, names)
+            yield RowBlock(columns.astype(stored, copy=False), statuses, names)
 
 
 def _nobodys(names: pa.Array | None) -> Flags | None:
@@ -106,9 +106,9 @@ def take_rows(columns: NDArray[Any], rows: Ints) -> NDArray[Any]:
     return columns.take(rows, 1) if columns.flags.c_contiguous else columns.T.take(rows, 0).T
 
 
-def joined(runs: Sequence[Rows]) -> Rows:
+def joined(runs: Sequence[RowBlock]) -> RowBlock:
     """One or more runs of named rows, as one."""
-    return Rows(
+    return RowBlock(
         np.concatenate([run.columns for run in runs], axis=1),
         np.concatenate([run.statuses for run in runs]),
         pa.concat_arrays([run.names for run in runs]),

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from privopt.data import parsing
 from privopt.data.sources import source as rules
-from privopt.data.sources.blocks import Block, People, Rows, joined, take_rows
+from privopt.data.sources.blocks import Block, People, RowBlock, joined, take_rows
 from privopt.data.sources.source import spans
 from privopt.data.sources.spill import SpillBuffer
 from privopt.numerics.arrays import Bytes, Ints
@@ -35,11 +35,11 @@ class Buckets:
     """One thread's rows. They are sorted into buckets only once there are many."""
 
     def __init__(self, memory: int) -> None:
-        self.spill: SpillBuffer[Rows] = SpillBuffer(memory)
-        self.unsorted: list[Rows] = []
+        self.spill: SpillBuffer[RowBlock] = SpillBuffer(memory)
+        self.unsorted: list[RowBlock] = []
         self._size = 0
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: RowBlock) -> None:
         self.unsorted.append(rows)
         self._size += rows.size
         if self._size >= RUN_BYTES:
@@ -56,21 +56,21 @@ class Buckets:
         self.unsorted = []
 
 
-def gathered(filled: Sequence[Buckets]) -> list[Iterator[Rows]]:
+def gathered(filled: Sequence[Buckets]) -> list[Iterator[RowBlock]]:
     """Each bucket's rows from every thread, to be read when they are wanted."""
     if not any(len(buckets.spill) for buckets in filled):
         return [chain.from_iterable(buckets.unsorted for buckets in filled)]
     for buckets in filled:
         buckets.sort()
 
-    def bucket(number: int) -> Iterator[Rows]:
+    def bucket(number: int) -> Iterator[RowBlock]:
         for spill in (buckets.spill for buckets in filled):
             yield from (spill[at] for at in range(number, len(spill), BUCKETS))
 
     return [bucket(number) for number in range(BUCKETS)]
 
 
-def scattered(run: Rows, places: Hashes, count: int) -> Iterator[Rows]:
+def scattered(run: RowBlock, places: Hashes, count: int) -> Iterator[RowBlock]:
     """The rows in each of up to 2¹⁶ places."""
     short = places.astype(np.uint16)
     order = short.argsort(kind="stable")  # A radix sort.
@@ -78,7 +78,7 @@ def scattered(run: Rows, places: Hashes, count: int) -> Iterator[Rows]:
         yield run.take(order[start:end])
 
 
-def long_runs(pieces: Iterable[Rows]) -> Iterator[Rows]:
+def long_runs(pieces: Iterable[RowBlock]) -> Iterator[RowBlock]:
     waiting, size = [], 0
     for rows in pieces:
         waiting.append(rows)
@@ -100,7 +100,7 @@ class _Numbered(NamedTuple):
         return sum(array.nbytes for array in self)
 
 
-def weighed(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
+def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
     """Chunks with weights. Memory grows with the bucket's people, however many rows they have."""
     headcount, known = rules.Headcount(), pa.array([], pa.large_string())
     with closing(SpillBuffer[_Numbered](memory)) as numbered:
@@ -113,13 +113,13 @@ def weighed(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
         for columns, statuses, people in numbered:
             for span in spans(len(people), len(columns)):
                 weights = headcount.weights(people[span], statuses[span]).astype(np.int32)
-                rows = Rows(
+                rows = RowBlock(
                     columns[:, span].copy(order="K"), statuses[span].copy(), weights=weights
                 )
                 yield rows, headcount.tally(people[span], statuses[span])
 
 
-def whole_people(bucket: Iterable[Rows], memory: int) -> Iterator[Tallied]:
+def whole_people(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
     """The bucket as one chunk, even past `memory`, without those who have no usable row."""
     if pieces := list(bucket):
         run, headcount = joined(pieces), rules.Headcount()

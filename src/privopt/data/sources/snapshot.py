@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.sources import source as rules
-from privopt.data.sources.blocks import Block, People, Rows, cleaned
+from privopt.data.sources.blocks import Block, People, RowBlock, cleaned
 from privopt.data.sources.grouping import Buckets, Tallied, gathered
 from privopt.data.sources.reading import Pieces
 from privopt.data.sources.spill import SpillBuffer
@@ -28,7 +28,7 @@ MAX_THREADS = 8
 CLOSED = "The release has ended, and its copy of the data is gone."
 
 # Turns all the rows of some people into blocks, holding about this many bytes of them meanwhile.
-Grouping: TypeAlias = Callable[[Iterable[Rows], int], Iterator[Tallied]]
+Grouping: TypeAlias = Callable[[Iterable[RowBlock], int], Iterator[Tallied]]
 
 
 class Snapshot:
@@ -122,7 +122,7 @@ class Snapshot:
         return np.sum(consume_in_threads(tasks, fill, self._threads), axis=0)
 
 
-def ungrouped(chunks: Iterable[Rows]) -> Iterator[Tallied]:
+def ungrouped(chunks: Iterable[RowBlock]) -> Iterator[Tallied]:
     return ((rows, rules.whole_tally(rows.statuses)) for rows in chunks)
 
 

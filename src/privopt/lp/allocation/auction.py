@@ -7,7 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.errors import UnusableDataError
-from privopt.lp.allocation.mechanism import FLOAT_SENSITIVITY, LARGEST_VALUE, Demand, truncated_mean
+from privopt.lp.allocation.mechanism import (
+    FLOAT_SENSITIVITY,
+    LARGEST_VALUE,
+    AgentDemand,
+    truncated_mean,
+)
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy, tail_deviations
 from privopt.privacy.accounting.budget import Budget
@@ -62,7 +67,9 @@ LAPLACE = Schedule(
 class Auction:
     """Spends all that is left. `margin` is how far the true demand may exceed its measurement."""
 
-    def __init__(self, agents: Demand, supply: Floats, meter: Meter, confidence: float) -> None:
+    def __init__(
+        self, agents: AgentDemand, supply: Floats, meter: Meter, confidence: float
+    ) -> None:
         self._agents, self._supply, self._meter = agents, supply, meter
         self._schedule = schedule = _schedule(meter, supply)
         self._left, self._certain = meter.remaining, confidence == 1
@@ -77,9 +84,13 @@ class Auction:
     def run(self) -> tuple[Floats, Floats, Floats]:
         """The settled rounds' prices and softness, and their noisy mean demand."""
         supply, schedule = self._supply, self._schedule
-        blur = self._meter.deviation(self._share(settled=True)) / math.sqrt(schedule.settled)
+        standard_error = self._meter.deviation(self._share(settled=True)) / math.sqrt(
+            schedule.settled
+        )
         # Too much demand is rationed at little loss, and too little is wasted, so aim high.
-        target = np.maximum(supply - self.margin + np.minimum(schedule.aim * blur, supply), 0)
+        target = np.maximum(
+            supply - self.margin + np.minimum(schedule.aim * standard_error, supply), 0
+        )
 
         share = self._left * schedule.opening_share
         level, first = opening(self._agents, supply, self._meter, share)
@@ -146,7 +157,7 @@ def _reach(budget: Budget, share: float) -> float:
     return RealNoise.calibrated("truncated", FLOAT_SENSITIVITY, 1, epsilon, delta).bound(1, 0)
 
 
-def opening(agents: Demand, supply: Floats, meter: Meter, share: float) -> tuple[float, float]:
+def opening(agents: AgentDemand, supply: Floats, meter: Meter, share: float) -> tuple[float, float]:
     """A price that puts half the agents off and crowds no good; and one that meets the supply."""
     what = "finding the scale of the values"
     # No sum of agents comes near this, and it keeps the scores in range.

@@ -88,7 +88,7 @@ class ValueColumns:
         return cls(Schema(dict.fromkeys(map(str, goods), VALUES)), person, long=False)
 
 
-class Demand:
+class AgentDemand:
     """The agents' sealed totals. `values` is a table with this layout, or an array if it has none.
 
     findings: those of a table's probe, which is paid for here.

@@ -23,7 +23,7 @@ from privopt.data.schema import Label, Schema
 from privopt.errors import InputError, check_number
 from privopt.lp.allocation.auction import Auction
 from privopt.lp.allocation.market import Market
-from privopt.lp.allocation.mechanism import Demand, ValueColumns, is_table
+from privopt.lp.allocation.mechanism import AgentDemand, ValueColumns, is_table
 from privopt.lp.solution import CONFIDENCE
 from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT
 from privopt.numerics.arrays import Floats
@@ -76,7 +76,7 @@ def allocate(
                     "Certainty needs a delta to spend. Set delta, or lower confidence."
                 )
             meter.spend_as_epsilon(delta=True)
-        agents = Demand(values, layout, supply, meter)
+        agents = AgentDemand(values, layout, supply, meter)
         auction = Auction(agents, supply, meter, confidence)
         history, softness, demand = auction.run()
         most = demand + auction.margin

@@ -44,7 +44,7 @@ LEAST_SELECTION_ERROR = 0.4
 
 
 @dataclass(frozen=True)
-class Plan:
+class PrimalSchedule:
     """The public plan of a run. Errors are in the rows' units, as means over the rounds."""
 
     rounds: int
@@ -97,19 +97,19 @@ def _radius(public: Program, given: float | None) -> tuple[float, bool]:
     return radius, sums[1] >= radius * (1 - SAME)
 
 
-def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> Plan:
+def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> PrimalSchedule:
     """The number of rounds with the least error bound. Spends nothing."""
     risk, choices = (1 - confidence) / RISKS, len(simplex.rows) + 1
     row_change = np.abs(entries.scale).max() * entries.sensitivity(meter.norm, simplex.per_row)
 
-    def schedule(rounds: int) -> Plan:
+    def schedule(rounds: int) -> PrimalSchedule:
         share = (meter.remaining - CHECK_SHARE) / rounds / (2 if simplex.per_row else 1)
         cost = float(meter.budget.amount) * share
         # A little more than the meter's scale, which allows for rounding in the scores.
         scale = 2.02 * simplex.change / (cost if meter.budget.pure else math.sqrt(8 * cost))
         noise = simplex.radius * row_change * meter.deviation(share)
         width, tail = math.hypot(simplex.width, 2 * noise), -math.log(risk)
-        return Plan(
+        return PrimalSchedule(
             rounds,
             share,
             width,
@@ -152,18 +152,18 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
     largest = violations.largest(mean)
     worst = meter.noisy("the largest violation", largest, share=CHECK_SHARE, unit=1 / step)
     tail = tail_deviations((1 - confidence) / RISKS, meter.budget.pure)
-    doubt = worst.deviation * tail + 2 * step
+    margin = worst.deviation * tail + 2 * step
     # The regret that did occur is public, and usually far below its bound.
     shortfall = paid - totals.min()
     shortfall += schedule.rounds * (
         schedule.selection_error * schedule.blunting + schedule.noise_error
     )
-    if not won and worst.values[0] - doubt > shortfall / schedule.rounds:
+    if not won and worst.values[0] - margin > shortfall / schedule.rounds:
         return Outcome("infeasible")
     loss = None if cost_unit else 0.0
     if won:
         loss = float(max(shortfall - (schedule.rounds - won) * threshold, 0) / won * cost_unit)
-    violation = float(max(worst.values[0] + doubt + entries.blur * simplex.leverage, 0))
+    violation = float(max(worst.values[0] + margin + entries.rounding_error * simplex.leverage, 0))
     guarantee = Guarantee(
         confidence,
         violation,

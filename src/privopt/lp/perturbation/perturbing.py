@@ -13,8 +13,7 @@ import numpy as np
 from privopt.errors import InputError
 from privopt.lp.mechanism import Entries
 from privopt.lp.parts import Objective, Rhs
-from privopt.lp.perturbation.certifying import solve_tightened
-from privopt.lp.perturbation.tightening import tighten_matrix, tighten_sides
+from privopt.lp.perturbation.tightening import solve_tightened, tighten_matrix, tighten_sides
 from privopt.lp.program import changed
 from privopt.lp.solution import CONFIDENCE, Guarantee, Outcome
 from privopt.lp.solver import Solver, TimedSearch

@@ -131,12 +131,12 @@ class Distances(Release):
         nodes = np.linspace(-1, 1, NODES)
         gaps = np.abs(nodes[:, None] - nodes)
         pairs = np.eye(NODES) + np.eye(NODES, k=-1)
-        doubt = 2 * np.sqrt(np.abs(np.sum(pairs * (covariance @ pairs), axis=0)))
+        margin = 2 * np.sqrt(np.abs(np.sum(pairs * (covariance @ pairs), axis=0)))
         return _ByNode(
             people=float(totals.mean()),
             people_deviation=math.sqrt(with_total.sum() / len(totals)),
             sums=counts @ gaps,
-            nearby=counts @ pairs + doubt,
+            nearby=counts @ pairs + margin,
             variances=np.abs(np.sum(gaps * (covariance @ gaps), axis=0)),
             slopes=gaps @ moves,
         )

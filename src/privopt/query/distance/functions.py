@@ -13,11 +13,7 @@ from numpy.typing import ArrayLike
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.merging import as_pool
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.cluster.summaries.intervals import (
-    Margin,
-    bounded_mean,
-    independent_noise,
-)
+from privopt.cluster.summaries.intervals import Margin, bounded_mean, independent_noise
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import FEW_DIMENSIONS
 from privopt.errors import InputError, check_number

@@ -10,10 +10,7 @@ from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.primitives.continual_counter import SquareRoot, Tree
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
-from privopt.query.online.mechanism import (
-    Holder,
-    RunningTotal,
-)
+from privopt.query.online.mechanism import Holder, RunningTotal
 
 PURPOSE = "running totals"
 # A step takes time in proportion to the steps before it.

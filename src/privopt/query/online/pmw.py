@@ -21,11 +21,7 @@ from privopt.query.intervals import estimate_of
 from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.online.fitting import first_fit
-from privopt.query.online.mechanism import (
-    HistogramFilter,
-    Holder,
-    ThresholdTests,
-)
+from privopt.query.online.mechanism import HistogramFilter, Holder, ThresholdTests
 from privopt.query.online.sparse_vector import MAX_POSITIVES, choose_budget
 
 PURPOSE = "multiplicative weights"

@@ -24,10 +24,7 @@ from privopt.query.linear.design import Designer
 from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
 from privopt.query.linear.strategy import MAX_AXIS
 from privopt.query.linear.workloads import as_workload, check_cells
-from privopt.query.online.mechanism import (
-    HistogramFilter,
-    Holder,
-)
+from privopt.query.online.mechanism import HistogramFilter, Holder
 
 # A query is in the span if no weight is missed by this part of the largest. Measurements are
 # rounded far more finely.

@@ -23,7 +23,7 @@ LEAST_SIZE = 1e-7
 # A step changes a group's size by a factor within these, since clipping hides the rest.
 SIZE_FACTORS = (0.3, 2.0)
 # The relative error of a size before it is measured again.
-SIZE_DOUBT = 0.5
+SIZE_ERROR = 0.5
 # A count is clear at this many standard deviations.
 CLEAR = 2.5
 # The widest clipping radius, in sizes.
@@ -134,7 +134,7 @@ def _sizes(cells: Cells, people: Floats, radii: Floats, before: Floats, shifts: 
     squares = cells.squared_lengths(slack) * radii**2
     ratios = (squares - (shifts**2).sum(axis=1)) / before**2
     noise = 2 * np.hypot(cells.sum_deviation, slack * cells.count_deviation) / people
-    trust = 1 / (1 + (noise * (radii / before) ** 2 / SIZE_DOUBT) ** 2)
+    trust = 1 / (1 + (noise * (radii / before) ** 2 / SIZE_ERROR) ** 2)
     usual = np.average(ratios, weights=trust * people)
     ratios = np.sqrt(np.maximum(usual + trust * (ratios - usual), 0))
     return np.maximum(before * np.clip(ratios, *SIZE_FACTORS), LEAST_SIZE)

@@ -26,7 +26,7 @@ from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
-from privopt.siting.discrete import Table, choose
+from privopt.siting.discrete import CostTable, choose
 from privopt.siting.objective import Objective
 
 # Entries of the table that the free search may read.
@@ -51,7 +51,7 @@ def nearest_counts(session: Session, metric: SiteMetric) -> Floats:
 def search_on_counts(costs: Floats, people: Floats, k: int, rng: np.random.Generator) -> Ints:
     """Swap until no swap gains. `costs[i, j]` is what the people at j would pay to go to i."""
     scaled = np.ascontiguousarray(costs / (costs.max() or 1.0), np.float32)
-    table = Table(scaled, len(costs), people / people.sum(), Objective("median"))
+    table = CostTable(scaled, len(costs), people / people.sum(), Objective("median"))
     return choose(table, k, np.empty(0, np.int64), rng, WORK)
 
 

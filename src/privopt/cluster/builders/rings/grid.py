@@ -173,15 +173,17 @@ def revise(
 
 def _posterior(guess: Floats, counts: Floats, deviation: float) -> Floats:
     means = guess[:, None] * RATIOS
-    doubts = (WIDTH * means) ** 2
-    variances, surprises = doubts + deviation**2, counts[:, None] - means
-    logs = -(surprises**2 / variances + np.log(variances)) / 2
+    priors = (WIDTH * means) ** 2
+    variances, innovations = priors + deviation**2, counts[:, None] - means
+    logs = -(innovations**2 / variances + np.log(variances)) / 2
     likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
     mixture = prior = PRIOR * (PRIOR_CELLS / PRIOR.sum())
     for _ in range(FITTING_TURNS):
         mixture = prior + mixture * (1 / (likelihoods @ mixture) @ likelihoods)
     chances = likelihoods * mixture
-    people = (chances * (means + surprises * doubts / variances)).sum(axis=1) / chances.sum(axis=1)
+    people = (chances * (means + innovations * priors / variances)).sum(axis=1) / chances.sum(
+        axis=1
+    )
     # A count beyond every ratio speaks for itself.
     people = np.where(counts > 10 * deviation + means[:, -1], counts, people)
     return np.maximum(people, np.minimum(guess * RATIOS[0], deviation))
