@@ -13,6 +13,7 @@ from privopt.measure.session import open_session
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, open_meter
 from privopt.privacy.unsealing import unsealed
+from privopt.query.lowrank.mechanism import PrivateMatrix
 
 SECRET = Exact.proved(np.array([[271828, 314159]]), l1=1)
 ACCIDENTS = [
@@ -60,7 +61,12 @@ def test_the_bounds_hold_after_an_operation(operation, change):
 
 def test_no_value_is_used_twice():
     exact = Exact.proved(np.arange(4), l1=1)
-    for twice in (lambda: exact[[1, 1]], lambda: exact[[3, -1]], lambda: exact.merged([2, 0])):
+    for twice in (
+        lambda: exact[[1, 1]],
+        lambda: exact[[3, -1]],
+        lambda: exact.merged(np.array([0, 2, 0], np.uint32)),
+        lambda: exact[:1].grouped(np.arange(4), 4),
+    ):
         with pytest.raises(ValueError, match="twice"):
             twice()
 
@@ -93,3 +99,18 @@ def test_a_session_shows_rows_to_nothing_but_a_statistic(blobs, square):
         pytest.raises(TypeError, match="Only a Statistic"),
     ):
         session.total(Peek())
+
+
+def test_a_session_holds_nothing_raw_in_the_open(blobs, square):
+    with (
+        open_meter("", epsilon=1) as meter,
+        open_session(blobs, square, None, np.arange(len(blobs)), meter) as session,
+    ):
+        assert {name for name in vars(session) if name[0] != "_"} == {"domain", "meter", "probe"}
+
+
+def test_a_basis_whose_squares_would_overflow_is_refused():
+    matrix = PrivateMatrix(np.eye(3), 1, symmetric=False)
+    for size in (2.0**16, np.nan):
+        with pytest.raises(ValueError, match="sensitivity holds only"):
+            matrix.times(np.full((3, 1), size), 2)

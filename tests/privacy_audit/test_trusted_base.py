@@ -5,21 +5,26 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import grimp
 import pytest
 
 import privopt
+from privopt.measure.statistic import Statistic
 from privopt.privacy.meter import open_meter
 
 ROOT = Path(__file__).parents[2]
 SOURCE = Path(privopt.__file__).parent
 FILES = {path.relative_to(SOURCE).as_posix(): path for path in SOURCE.rglob("*.py")}
-# These handle a private program, divide a stream's budget, or see rows for their owner's sake.
+# These handle a private program, divide a stream's budget or hold its secret file,
+# or see rows for their owner's sake.
 OTHERS = {
     "lp/reading.py",
     "cluster/streams/stream.py",
+    "cluster/streams/counts.py",
+    "cluster/streams/history.py",
     "cluster/local/client.py",
     "estimation/scikit_learn.py",
 }
@@ -56,9 +61,32 @@ def test_only_trusted_code_declares_a_sensitivity():
 def test_only_the_privacy_core_makes_a_meter_or_runs_a_primitive():
     for function in ("Meter", "_primitive"):
         assert {name.partition("/")[0] for name in files_that_call(function)} == {"privacy"}
-    assert {name.rpartition("/")[0] for name in files_that_call("prepaid_meter")} == {
-        "cluster/streams"
-    }
+    streams = {"cluster/streams/stream.py", "cluster/streams/mechanism.py"}
+    assert files_that_call("prepaid_meter") == streams
+
+
+def test_only_a_call_that_is_given_a_budget_opens_a_meter():
+    """A builder could read any Exact with a meter of its own."""
+    for name in files_that_call("open_meter"):
+        for node in ast.walk(ast.parse(FILES[name].read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "open_meter":
+                given = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
+                assert ast.unparse(given[0]).removeprefix("self.") in (
+                    "epsilon",
+                    "budget",
+                    "_budget",
+                ), name
+
+
+def test_only_trusted_code_defines_a_statistic():
+    def below(kind):
+        return [each for child in kind.__subclasses__() for each in (child, *below(child))]
+
+    for name in FILES:
+        import_module(module_of(name))
+    trusted = {module_of(name) for name in FILES if is_trusted(name)}
+    modules = {kind.__module__ for kind in below(Statistic)}
+    assert {module for module in modules if module.startswith("privopt.")} <= trusted
 
 
 def test_no_import_by_name_passes_the_contracts_unseen():
@@ -66,6 +94,10 @@ def test_no_import_by_name_passes_the_contracts_unseen():
     lazy = {"loading.py", "cluster/methods.py", "cluster/coreset.py"}
     assert files_that_call("resolve_name") == lazy
     assert files_that_call("import_module") == {"cli/support/progress.py"}  # A part of Numba.
+    # The contracts cannot follow the root package's lazy names either.
+    root = re.compile(r"^\s*(import privopt\b|from privopt import)", re.MULTILINE)
+    users = {name for name, path in FILES.items() if root.search(path.read_text("utf-8"))}
+    assert all(name.startswith("cli/") for name in users)
 
 
 def test_exact_counts_planted_behind_a_primitive_are_caught():

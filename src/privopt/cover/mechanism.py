@@ -23,7 +23,7 @@ from privopt.errors import InputError
 from privopt.measure.probe import run_probe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.multiplicative_weights import capped
-from privopt.privacy.exact import Exact
+from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.greedy import subsampled_greedy
 from privopt.privacy.primitives.sample import Sample
@@ -132,6 +132,7 @@ class Members:
         One person moves a margin by 1 - f if it covers them and by -f if not, so all their changes
         lie in a range of width 1 around 0. That is all that the primitives ask of monotone scores.
         """
+        require(0 <= fraction <= 1, "a fraction from 0 to 1")
         people = self._total(partial(_by_first_place, order), (len(order) + 1,))
         margins = np.cumsum(people[:-1]) * UNIT - people.sum() * math.ceil(fraction * UNIT)
         return Exact.proved(margins, linf=UNIT, monotone=True)

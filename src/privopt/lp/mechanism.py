@@ -32,7 +32,7 @@ from privopt.measure import capping
 from privopt.measure.probe import run_probe
 from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT, protects, row_rules
 from privopt.numerics.arrays import Flags, Floats, Ints
-from privopt.privacy.exact import Exact
+from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import (
     LARGEST,
@@ -373,7 +373,6 @@ class Violations:
 
     def _at(self, distribution: Floats) -> Ints:
         """A difference of whole floats is exact wherever it is not clipped."""
-        if np.abs(distribution).sum() > 1 + SAME:
-            raise ValueError("The sensitivity holds only for points of the simplex.")
+        require(np.abs(distribution).sum() <= 1 + SAME, "points of the simplex")
         values = on_lattice(self._matrix @ self._simplex.point(distribution), self.step)
         return (values - self._limits).clip(-MAX_SCORE, MAX_SCORE).astype(np.int64)

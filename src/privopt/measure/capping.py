@@ -18,7 +18,6 @@ from privopt.data.schema import Range
 from privopt.data.sources.blocks import People
 from privopt.data.sources.source import Chunk
 from privopt.measure.probe import STANDS_OUT
-from privopt.measure.statistic import Statistic
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
@@ -42,8 +41,10 @@ def amount_range(most: float) -> Range:
 
 
 @dataclass(frozen=True)
-class CappedSums(Statistic[tuple[Exact, Exact]]):
+class CappedSums:
     """For the sources of `open_grouped`. It seals the sums, and the number of people over the cap.
+
+    It is no `Statistic`, since a session splits people over chunks and its bound would not hold.
 
     A row has a code for each of `sizes`, and then its amount within `amount_range`, or none for 1.
     cells: the sorted places, in an array of shape `sizes`, that are summed. A row that is in none

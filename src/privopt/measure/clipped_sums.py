@@ -22,7 +22,7 @@ from privopt.data.sources.source import Chunk
 from privopt.measure.clipping import INSIDE, LEVELS, MAX_LEVEL, rounded_residual, scale_within
 from privopt.measure.labelling import labeller
 from privopt.measure.session import Session
-from privopt.measure.statistic import Histogram, Statistic
+from privopt.measure.statistic import Histogram, Statistic, checked
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import TILE
@@ -74,6 +74,7 @@ class CellTotals(Statistic[tuple[Exact, Exact]]):
     @cached_property
     def _labeller(self) -> Callable[[Chunk], Any]:
         if self.rule is not None:
+            checked(self.rule)
             return self.rule.cells
         return labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
 

@@ -65,17 +65,12 @@ class Probe:
     deviation: float
     losses: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
-    stands_out: float = STANDS_OUT[2]
+    unseen: float = 0.0  # The most people that one cause could drop without standing out.
     may_drop_rows: bool = False
 
     @property
     def findings(self) -> tuple[str, ...]:
         return (*self.losses, *self.caveats)
-
-    @property
-    def unseen(self) -> float:
-        """The most people that one cause could drop without standing out."""
-        return self.stands_out * self.deviation / math.sqrt(2)
 
     def unjudged(self) -> "Probe":
         """For a release that states its own error: only whether the rows could be checked."""
@@ -137,7 +132,8 @@ def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe
     )
     deviation = noisy.deviation * math.sqrt(2)
     drops = max(counts[RowStatus.CLIPPED + 1 :]) > SUSPECT * noisy.deviation
-    probe = Probe(usable, deviation, losses, _too_few(usable, deviation), stands_out, drops)
+    unseen = stands_out * deviation / math.sqrt(2)
+    probe = Probe(usable, deviation, losses, _too_few(usable, deviation), unseen, drops)
     return probe.unjudged() if isinstance(source.domain, Schema) else probe
 
 

@@ -9,9 +9,9 @@ from privopt.data.inputs import Person
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import open_source
 from privopt.data.sources.source import Source
-from privopt.measure.probe import PROBE_SHARE, Probe, Probed, run_probe
+from privopt.measure.probe import PROBE_SHARE, Probe, run_cheap_probe, run_probe
 from privopt.measure.statements import describe, person_rules
-from privopt.measure.statistic import Statistic, TotalWeight
+from privopt.measure.statistic import Statistic, TotalWeight, checked
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
 
@@ -22,8 +22,8 @@ class Session:
     """Open data whose probe is paid for. Only trusted code has a source from which to make one."""
 
     def __init__(self, source: Source, meter: Meter, probe: Probe, person: Person) -> None:
-        self.domain, self.meter, self.probe, self.person = source.domain, meter, probe, person
-        self._source = source
+        self.domain, self.meter, self.probe = source.domain, meter, probe
+        self._source, self._person = source, person
         # The probe counts somebody with a dropped row only in part, and coresets take their number
         # of people from it. Releases of tables count for themselves.
         if person_rules(person) and probe.may_drop_rows and not isinstance(self.domain, Schema):
@@ -38,15 +38,13 @@ class Session:
 
     def total(self, statistic: Statistic[Sealed]) -> Sealed:
         """One pass over the data. It spends nothing, since only the meter can read the result."""
-        if not isinstance(statistic, Statistic):
-            raise TypeError("Only a Statistic, which states its sensitivity, may see the rows.")
-        ahead = self._source.ahead
+        ahead, statistic = self._source.ahead, checked(statistic)
         known = ahead is not None and statistic is ahead[0]
         return statistic.seal(ahead[1] if ahead and known else self._source.total(statistic))
 
     def statement(self, probe: Probe | None = None) -> Statement:
         """With the findings of `probe`, if the release has revised its own."""
-        return describe(self.meter, self.domain, self.person, (probe or self.probe).findings)
+        return describe(self.meter, self.domain, self._person, (probe or self.probe).findings)
 
 
 @contextmanager
@@ -58,11 +56,13 @@ def open_session(
     meter: Meter,
     *,
     first: Callable[[Domain], Statistic[Any]] | None = None,
-    probing: Callable[[Probed, Meter], Probe] = run_probe,
+    cheap_probe: bool = False,
 ) -> Iterator[Session]:
     """Read and probe the data, and free any temporary copy of it on leaving.
 
     first: makes the statistic that the caller will ask for first, if it expects to need few others.
     """
-    with closing(open_source(data, domain, columns, person, first)) as source:
-        yield Session(source, meter, probing(source, meter), person)
+    ahead = first and (lambda domain: checked(first(domain)))
+    with closing(open_source(data, domain, columns, person, ahead)) as source:
+        probe = (run_cheap_probe if cheap_probe else run_probe)(source, meter)
+        yield Session(source, meter, probe, person)

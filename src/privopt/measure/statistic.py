@@ -35,6 +35,12 @@ class Statistic(ABC, Generic[Sealed]):
         """The finished sums as an Exact, or as several if each has a bound of its own."""
 
 
+def checked(statistic: Statistic[Sealed]) -> Statistic[Sealed]:
+    if not isinstance(statistic, Statistic):
+        raise TypeError("Only a Statistic, which states its sensitivity, may see the rows.")
+    return statistic
+
+
 class Histogram(Statistic[Exact]):
     """The weight in each cell. A subclass gives `cells`, or an `add` that does the same faster.
 

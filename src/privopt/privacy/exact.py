@@ -82,12 +82,14 @@ class Exact:
 
     def merged(self, starts: NDArray[np.integer[Any]]) -> Self:
         """The sum of each run of values, from one start up to the next."""
-        if (np.diff(starts) <= 0).any():
+        if starts.min(initial=0) < 0 or (starts[1:] <= starts[:-1]).any():
             raise ValueError("The runs must be in order, or a person would be counted twice.")
         return self._summed(np.add.reduceat(self._values, starts))
 
     def grouped(self, groups: NDArray[np.integer[Any]], count: int) -> Self:
         """The sum of the values in each of `count` groups, given each value's group."""
+        if groups.shape != self.shape:
+            raise ValueError("A value in several groups would count a person twice.")
         sums = np.zeros(count, np.int64)
         np.add.at(sums, groups, self._values)
         return self._summed(sums)
@@ -118,6 +120,12 @@ class Exact:
 
     __init__ = __setattr__ = __getstate__ = __reduce_ex__ = __bool__ = __eq__ = _refuse
     __iter__ = __array__ = __array_function__ = __array_ufunc__ = _refuse
+
+
+def require(holds: object, what: str) -> None:
+    """Check a public argument on which a proof depends, since untrusted code supplies it."""
+    if not holds:
+        raise ValueError(f"The sensitivity holds only for {what}.")
 
 
 def ceiling_root(square: int) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
-from privopt.siting import capacitated as capacity
+from privopt.siting import capacitated
 from privopt.siting.continuous import place
 from privopt.siting.cost_query import assign
 from privopt.siting.discrete import CostTable, choose, prove
@@ -63,10 +63,10 @@ def _time_for_proof(problem: Problem, offered: int, k: int) -> float:
 
 def _place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
     sites = place(problem, k, start, rng)
-    if not problem.has_capacities or not capacity.assign_places(problem, sites).prices.any():
+    if not problem.has_capacities or not capacitated.assign_places(problem, sites).prices.any():
         return sites
     starts = [sites, np.vstack([start, sites[len(start) :]])] if len(start) else [sites]
-    return capacity.search_places(problem, starts, rng)
+    return capacitated.search_places(problem, starts, rng)
 
 
 def _choose(
@@ -83,10 +83,12 @@ def _choose(
     if not problem.has_capacities:
         return prove(table, chosen, seconds) if seconds else (chosen, False)
     limits = np.append(problem.capacity, problem.existing_capacity)
-    options = capacity.CapacitatedTable(table.costs, table.shares, limits, table.offered)
+    options = capacitated.CapacitatedTable(table.costs, table.shares, limits, table.offered)
     nested = np.append(start, np.setdiff1d(chosen, start))[:k]
     chosen = options.search([chosen, nested] if len(start) else [chosen], rng)
-    return capacity.prove_with_capacities(options, chosen, seconds) if seconds else (chosen, False)
+    return (
+        capacitated.prove_with_capacities(options, chosen, seconds) if seconds else (chosen, False)
+    )
 
 
 def _describe(

@@ -84,7 +84,7 @@ def save_pooled(coreset: "po.Coreset", output: Path, scope: str, json: bool) -> 
 
 def points(
     release: options.Release,
-    output: Annotated[Path, options.output("A .csv or .geojson file.")],
+    output: Annotated[Path, options.output_option("A .csv or .geojson file.")],
     json: options.Json = False,
 ) -> None:
     """Save a coreset's numbered points and weights, to map them or compute travel costs."""

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 Result = TypeVar("Result", bound="Release")
-Output = Annotated[Path | None, options.output("Where to save the release.")]
+Output = Annotated[Path | None, options.output_option("Where to save the release.")]
 Saved = Annotated[Path, Argument(help="A file written by `privopt graph release`.")]
 
 
@@ -85,7 +85,7 @@ def count(
 def release(
     *,
     edges: graph_options.EdgeList,
-    output: Annotated[Path, options.output("Where to save the release.")],
+    output: Annotated[Path, options.output_option("Where to save the release.")],
     public: VertexOptions,
     weighted: Annotated[bool, Option("--weighted", help="A third column holds weights.")] = False,
     directed: Annotated[
@@ -136,7 +136,7 @@ def cut(
 
 def synthesize(
     saved: Saved,
-    output: Annotated[Path, options.output("A new CSV file for the edges.")],
+    output: Annotated[Path, options.output_option("A new CSV file for the edges.")],
     omit: Annotated[
         float,
         Option(help="The share of a block model's edges to leave out, for smaller worst errors."),

@@ -52,7 +52,7 @@ def place(
     ] = 0,
     output: Annotated[
         list[Path] | None,
-        options.output("Save as .csv or .geojson. May be repeated.", metavar="FILE"),
+        options.output_option("Save as .csv or .geojson. May be repeated.", metavar="FILE"),
     ] = None,
     files: options.ListFormat,
     json: options.Json = False,
@@ -183,7 +183,7 @@ def coverage(
 def report(
     *,
     release: options.Release,
-    output: Annotated[Path, options.output("An .html file.")],
+    output: Annotated[Path, options.output_option("An .html file.")],
     k: Annotated[
         int | None, Option("-k", "--k", help="How many sites to place, 8 if not set.")
     ] = None,

@@ -42,7 +42,7 @@ Columns = Annotated[
 ]
 Outputs = Annotated[
     list[Path] | None,
-    options.output("A .csv file to write, or a .release to save. May be repeated."),
+    options.output_option("A .csv file to write, or a .release to save. May be repeated."),
 ]
 
 

@@ -45,12 +45,12 @@ UTF8 = "utf-8-sig"
 SCHEMA = in_table('Public JSON, such as {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}}.')
 
 
-def output(text: str, **more: Any) -> Any:
+def output_option(text: str, **more: Any) -> Any:
     return Option("--output", "-o", help=text, **more)
 
 
-CoresetOutput = Annotated[Path, output("Where to save the coreset.")]
-ReleaseOutput = Annotated[Path | None, output("Save the release.")]
+CoresetOutput = Annotated[Path, output_option("Where to save the coreset.")]
+ReleaseOutput = Annotated[Path | None, output_option("Save the release.")]
 
 
 def unchecked(choice: str) -> Any:
@@ -172,7 +172,7 @@ class ListFormat:
 class JsonResult:
     """Where a result goes that is not a release, such as an audit's."""
 
-    output: Annotated[Path | None, output("Save the result as .json.")] = None
+    output: Annotated[Path | None, output_option("Save the result as .json.")] = None
     json: Json = False
 
     def __post_init__(self) -> None:

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.data.formats.readers import RawTable
 from privopt.data.schema import Range, Schema
-from privopt.data.sources import source as rules
 from privopt.data.sources.reading import batch_rows, batches, convert
-from privopt.data.sources.source import Chunk, spans
+from privopt.data.sources.source import Chunk, clean, spans, whole_weights
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
 
 
@@ -39,7 +38,7 @@ class RowBlock:
         return RowBlock(take_rows(self.columns, rows), self.statuses[rows], names)
 
     def chunk(self) -> Chunk:
-        weights = rules.whole_weights(self.statuses) if self.weights is None else self.weights
+        weights = whole_weights(self.statuses) if self.weights is None else self.weights
         return Chunk(self.columns.astype(float, copy=False), weights.astype(np.int64, copy=False))
 
 
@@ -84,7 +83,7 @@ def every_row(tables: Iterable[RawTable], domain: Domain, identified: bool) -> I
             if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
                 values = np.ascontiguousarray(values)
             names = None if part.spellings is None else part.spellings[span]
-            columns, statuses = rules.clean(domain, values, part.has_text[span], _nobodys(names))
+            columns, statuses = clean(domain, values, part.has_text[span], _nobodys(names))
             yield RowBlock(columns.astype(stored, copy=False), statuses, names)
 
 

@@ -15,9 +15,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from privopt.data import parsing
-from privopt.data.sources import source as rules
 from privopt.data.sources.blocks import Block, People, RowBlock, joined, take_rows
-from privopt.data.sources.source import spans
+from privopt.data.sources.source import Headcount, spans, usable
 from privopt.data.sources.spill import SpillBuffer
 from privopt.numerics.arrays import Bytes, Ints
 from privopt.numerics.compiling import kernel
@@ -102,7 +101,7 @@ class _Numbered(NamedTuple):
 
 def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
     """Chunks with weights. Memory grows with the bucket's people, however many rows they have."""
-    headcount, known = rules.Headcount(), pa.array([], pa.large_string())
+    headcount, known = Headcount(), pa.array([], pa.large_string())
     with closing(SpillBuffer[_Numbered](memory)) as numbered:
         for run in long_runs(bucket):
             # Numbers follow first appearances, so those already known keep theirs.
@@ -122,10 +121,10 @@ def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
 def whole_people(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
     """The bucket as one chunk, even past `memory`, without those who have no usable row."""
     if pieces := list(bucket):
-        run, headcount = joined(pieces), rules.Headcount()
+        run, headcount = joined(pieces), Headcount()
         people, names = parsing.number_people([run.names])
         headcount.add(people, run.statuses)
-        kept = np.flatnonzero(rules.usable(run.statuses))
+        kept = np.flatnonzero(usable(run.statuses))
         present = np.bincount(people[kept], minlength=len(names)) > 0
         numbers = present.cumsum(dtype=np.int64) - 1
         chunk = People(take_rows(run.columns, kept), numbers[people[kept]], names.filter(present))

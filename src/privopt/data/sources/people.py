@@ -7,11 +7,10 @@ import numpy as np
 
 from privopt.data.domains import Domain
 from privopt.data.inputs import Person, Unstated
-from privopt.data.sources import source as rules
 from privopt.data.sources.blocks import People
 from privopt.data.sources.grouping import whole_people
 from privopt.data.sources.opening import as_table, open_source, open_table, read_rows
-from privopt.data.sources.source import RawRows, Source
+from privopt.data.sources.source import Headcount, RawRows, Source, clean, usable
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
 
@@ -60,8 +59,8 @@ class _PeopleInMemory:
 
     def __init__(self, rows: RawRows, domain: Domain) -> None:
         assert rows.people is not None
-        columns, statuses = rules.clean(domain, rows.values, rows.has_text, rows.people < 0)
-        headcount, kept = rules.Headcount(), rules.usable(statuses)
+        columns, statuses = clean(domain, rows.values, rows.has_text, rows.people < 0)
+        headcount, kept = Headcount(), usable(statuses)
         headcount.add(rows.people, statuses)
         self.domain, self._statuses = domain, headcount.tally(rows.people, statuses)
         self.whole = People(columns[:, kept], rows.people[kept], rows.names)

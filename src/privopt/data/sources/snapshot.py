@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data.domains import Domain, RowStatus
-from privopt.data.sources import source as rules
 from privopt.data.sources.blocks import Block, People, RowBlock, cleaned
 from privopt.data.sources.grouping import Buckets, Tallied, gathered
 from privopt.data.sources.reading import Pieces
+from privopt.data.sources.source import whole_tally
 from privopt.data.sources.spill import SpillBuffer
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
@@ -123,7 +123,7 @@ class Snapshot:
 
 
 def ungrouped(chunks: Iterable[RowBlock]) -> Iterator[Tallied]:
-    return ((rows, rules.whole_tally(rows.statuses)) for rows in chunks)
+    return ((rows, whole_tally(rows.statuses)) for rows in chunks)
 
 
 def summed(statistic: Any, blocks: Iterable[Block]) -> Ints:

@@ -27,7 +27,7 @@ from privopt.errors import InputError
 from privopt.measure.probe import run_probe
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.compiling import kernel
-from privopt.privacy.exact import Exact
+from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import add_noise
 from privopt.privacy.unsealing import unsealed
@@ -129,6 +129,7 @@ class AgentDemand:
         At one price for all goods, an agent asks for their favourite or for nothing. So they move
         each excess of demand, and the largest of several, by at most one.
         """
+        require((np.diff(prices) >= 0).all(), "rising prices")
         counts = np.searchsorted(-self._best, -prices)
         # Too high a scale would put everybody off. Too low a one only leaves more to rationing.
         excess = counts - max(min(total, len(self._best) // 2), clear)
@@ -271,16 +272,16 @@ def _identifiers(table: Any, rows: RawRows, layout: ValueColumns) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from privopt.data import parsing as cells
+    from privopt.data import parsing
 
     if layout.person is None:
         return pa.array(np.arange(len(rows.values)))
     with table_pieces(*as_table(table, layout.schema, None, layout.person)) as pieces:
         parts = [
-            cells.simplified(part.columns.column(layout.schema.dimension))
+            parsing.simplified(part.columns.column(layout.schema.dimension))
             for part in chain.from_iterable(pieces)
         ]
-    spellings = pa.chunked_array(map(cells.identifiers, parts), pa.large_string())
+    spellings = pa.chunked_array(map(parsing.identifiers, parts), pa.large_string())
     if len({part.type for part in parts}) != 1:
         parts = [part.cast(pa.large_string()) for part in parts] or [rows.names]
     return pa.concat_arrays(parts).take(pc.index_in(rows.names, spellings))

@@ -27,7 +27,7 @@ from privopt.lp.program import (
 from privopt.lp.solver import Solver
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.multiplicative_weights import capped
-from privopt.privacy.exact import Exact
+from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY
 from privopt.privacy.statement import Statement
@@ -133,6 +133,7 @@ class DenseWeights:
         self._bound = math.ceil(SENSITIVITY * UNIT) + rows.shape[1]
 
     def update(self, point: Floats, memory: float, rate: float) -> None:
+        require(math.isfinite(memory) and math.isfinite(rate), "finite steps")
         self._logs = memory * self._logs + rate * self._violations(point)
 
     def constraint(self) -> Exact:
@@ -149,6 +150,7 @@ class DenseWeights:
         return self._sizes * capped(self._logs, self.total, self._sizes)
 
     def _violations(self, point: Floats) -> Floats:
+        require(np.isfinite(point).all(), "finite points")
         return (self._rows @ np.append((point - self._middle) / self.half, -1)).clip(-1, 1)
 
 

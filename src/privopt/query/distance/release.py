@@ -63,7 +63,7 @@ def distances(
         copies = domain.dimension if by_axis else MOST_LINES
         strategy = choose(meter, [_designer()], copies)[0].strategy
         # Refused before anything is spent. MOST_LINES are within the sampler's range at any budget.
-        scale = sensitivity([strategy], meter.norm, copies) * meter.deviation(1 - PROBE_SHARE)
+        scale = sensitivity([strategy], meter.norm, copies) * meter.deviation(1 - 2 * PROBE_SHARE)
         if by_axis and scale > MAX_SCALE:
             raise InputError(
                 f"Spread over {copies:,} axes, this budget buys only noise. Use a larger budget or "

@@ -21,7 +21,7 @@ from scipy import sparse
 
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
-from privopt.privacy.exact import Exact, ceiling_root
+from privopt.privacy.exact import Exact, ceiling_root, require
 
 LEVELS = 2**12
 BASIS_LEVELS = 2**16
@@ -59,6 +59,7 @@ class PrivateMatrix:
         return Exact.proved(whole * BASIS_LEVELS, l1=l1, l2=l2)
 
     def times(self, basis: Floats, norm: int, *, transposed: bool = False) -> Exact:
+        require((np.linalg.norm(basis, axis=0) <= 1 + 1e-6).all(), "columns of length at most 1")
         whole = np.rint(basis * BASIS_LEVELS).astype(np.int64)
         sizes = np.sort((np.abs(whole) ** norm).sum(axis=1))
         size = max(int(sizes[-2:].sum() if self.shape[0] == self.shape[1] else sizes[-1]), 1)

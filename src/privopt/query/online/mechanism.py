@@ -84,7 +84,7 @@ class ThresholdTests:
 
         None if no positives are left.
         """
-        if weights.min() < 0 or weights.max() > 1:
+        if not 0 <= weights.min() <= weights.max() <= 1:
             raise InputError("A query's weights must be from 0 to 1. Shift and scale them to fit.")
         if not self.left:
             return None
@@ -145,7 +145,7 @@ def errors(answers: Exact, guesses: Ints) -> Exact:
 
 
 def one_of(answers: Exact, at: int) -> Exact:
-    return Exact.proved(unsealed(answers)[[at]], l1=answers.linf)
+    return Exact.proved(unsealed(answers).ravel()[[int(at)]], l1=answers.linf)
 
 
 def _is_counting(factor: Factor) -> bool:

@@ -17,7 +17,7 @@ from privopt.measure.session import Session
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Flags, Ints, Labels
 from privopt.numerics.compiling import kernel
-from privopt.privacy.exact import Exact
+from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT
 from privopt.privacy.unsealing import unsealed
 from privopt.query.synthesis.variables import Variable, edges_of
@@ -46,6 +46,7 @@ class ExactTables:
         self, options: Ints, drawn: Ints, starts: Ints, by_count: Ints, drowned: Flags
     ) -> None:
         """Score these tables against public ones, and those that are `drowned` only as sparse."""
+        require((np.diff(starts) == np.diff(self._tables.starts)[options]).all(), "equal sizes")
         dense, sparse = _scores(self._counts, self._tables.starts[options], drawn, starts, by_count)
         self._scores[options] = np.where(drowned, sparse, np.maximum(dense, sparse))
 

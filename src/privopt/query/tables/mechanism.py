@@ -27,7 +27,6 @@ from numpy.typing import NDArray
 from privopt.data.inputs import Person, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import as_matrix
-from privopt.measure.probe import run_cheap_probe
 from privopt.measure.session import Session, open_session
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats, Ints
@@ -56,7 +55,7 @@ def measure(
         data = _only(data, [*map(schema.names.index, used.names)], len(schema.names))
     # Data that is slow to read is counted as it is probed, and so read only once.
     with open_session(
-        data, used, None, person, meter, first=lambda _: tables, probing=run_cheap_probe
+        data, used, None, person, meter, first=lambda _: tables, cheap_probe=True
     ) as session:
         exact = tables.split(unsealed(session.total(tables)))
     if not meter.budget.pure:
