@@ -74,6 +74,9 @@ class Release:
             "statement": self.statement.to_dict(),
         }
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.statement.guarantee}>"
+
     def _own_fields(self) -> dict[str, Any]:
         names = (field.name for field in fields(self) if field.name != "statement")
         return {name: getattr(self, name) for name in names}
