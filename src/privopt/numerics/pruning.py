@@ -11,12 +11,13 @@ from privopt.numerics.estimate import Noisy
 
 # The people who set the usual cell size and the usual distance. Noise cannot move a quantile far.
 BULK = 0.9
-# A large cell must stand out by √(DOUBT × leverage) deviations. Its leverage is what one deviation
-# of people would cost there, over what everybody would cost in cells of the usual size.
-DOUBT = 0.8
-# This many deviations show that a ring holds somebody, and that any one cell does.
-RING_SURE = 3.0
-CELL_SURE = 5.5
+# A large cell must stand out by √(STRICTNESS × leverage) deviations. Its leverage is what one
+# deviation of people would cost there, over what everybody would cost in cells of the usual size.
+STRICTNESS = 0.8
+# This many deviations show that a ring holds somebody.
+RING_DEVIATIONS = 3.0
+# This many keep any one cell, so that a small, far group survives both rules.
+CELL_DEVIATIONS = 5.5
 # Rings this close in are taken to hold somebody.
 INNER_RINGS = 2
 
@@ -31,9 +32,9 @@ def believed(
     squares = ((upper - lower) ** 2).sum(axis=1)
     usual = _quantile(squares, people, BULK)
     leverage = deviations * squares / (people.sum() * usual)
-    clear = (people >= np.sqrt(DOUBT * leverage) * deviations) | (squares <= usual)
+    significant = (people >= np.sqrt(STRICTNESS * leverage) * deviations) | (squares <= usual)
     remote = _remote((lower + upper) / 2, squares, people, counts)
-    return clear & ~remote | (people >= CELL_SURE * deviations)
+    return significant & ~remote | (people >= CELL_DEVIATIONS * deviations)
 
 
 def _remote(middles: Floats, squares: Floats, people: Floats, counts: Noisy) -> Flags:
@@ -45,9 +46,9 @@ def _remote(middles: Floats, squares: Floats, people: Floats, counts: Noisy) -> 
     octaves = np.log2(distances / _quantile(distances, people, BULK))
     rings = np.ceil(np.maximum(octaves, 0)).astype(np.int64)
     noise = counts.deviation * np.sqrt(np.bincount(rings))
-    settled = np.bincount(rings, counts.values) > RING_SURE * noise
-    settled[:INNER_RINGS] = True
-    return ~(settled[rings] | settled[np.maximum(rings - 1, 0)])
+    occupied = np.bincount(rings, counts.values) > RING_DEVIATIONS * noise
+    occupied[:INNER_RINGS] = True
+    return ~(occupied[rings] | occupied[np.maximum(rings - 1, 0)])
 
 
 def _quantile(values: Floats, weights: Floats, level: float) -> float:

@@ -1,6 +1,7 @@
 """Empirical Bayes: how far to trust each noisy value, judged from all of them at once.
 
-Most vertices have no edges to most blocks. Clipping their noisy counts at zero would invent edges.
+Clipping noisy counts at zero would put people in empty Voronoi cells, and invent edges between a
+graph's communities. Unshrunk shifts would scatter light cells in many dimensions.
 """
 
 from functools import cache
@@ -63,8 +64,8 @@ def _relative(logarithms: Floats) -> Floats:
 
 def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[Floats, Floats]:
     """Each cell's positive count, and the variance left in it."""
-    beyond_doubt = noisy > 10 * deviation
-    if beyond_doubt.all():
+    precise = noisy > 10 * deviation
+    if precise.all():
         return noisy, deviation**2
     counts = predicted[:, None] * np.exp(LOG_RATIOS)
     # The grid must reach nobody. If all of it lay far above a precise count, every point would fit
@@ -75,11 +76,11 @@ def shrunk_counts(noisy: Floats, deviation: Floats, predicted: Floats) -> tuple[
     chances = np.zeros_like(fit)
     # The model errs alike in cells of like weight, often by giving all the light ones too many.
     for alike in np.array_split(np.argsort(predicted), np.clip(len(predicted) // STRATUM, 1, 3)):
-        if not beyond_doubt[alike].all():
+        if not precise[alike].all():
             chances[alike] = posterior(fit[alike], _count_priors())
     means = (chances * counts).sum(axis=1)
     variances = (chances * (counts - means[:, None]) ** 2).sum(axis=1)
-    return np.where(beyond_doubt, noisy, means), np.where(beyond_doubt, deviation**2, variances)
+    return np.where(precise, noisy, means), np.where(precise, deviation**2, variances)
 
 
 @cache

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from privopt.cluster.partition.inference import EMPTY_WEIGHT, Cascade, posterior_share
+from privopt.cluster.partition.inference import PRIOR, Cascade, posterior_share
 from privopt.cluster.partition.keys import Layout
 from privopt.numerics.estimate import Noisy
 from privopt.numerics.pruning import believed
@@ -24,8 +24,8 @@ def test_posterior_share_matches_a_fine_integral(measured, deviation):
     shares = (1 + np.tanh(odds / 2)) / 2
     misfits = (shares - measured) ** 2 / (2 * deviation**2)
     tails = np.minimum(shares, 1 - shares) < 0.01 * deviation
-    weights = np.exp(misfits.min() - misfits) * np.where(tails, EMPTY_WEIGHT, 1)
-    found = posterior_share(measured, deviation, 0.5, 1.2)
+    weights = np.exp(misfits.min() - misfits) * np.where(tails, PRIOR.tails, 1)
+    found = posterior_share(measured, deviation, 0.5, 1.2, PRIOR.tails)
     assert found == pytest.approx(np.average(shares, weights=weights), abs=0.1 * deviation)
 
 

@@ -16,13 +16,6 @@ def crowd_of(dimension, count=3):
     )
 
 
-def test_covariances_agree_with_numpy():
-    crowd = crowd_of(5)
-    for cell, found in enumerate(crowd.covariances(4)):
-        rows, weights = crowd.offsets[crowd.cells == cell, :4], crowd.weights[crowd.cells == cell]
-        assert found == pytest.approx(rows.T * weights @ rows / weights.sum())
-
-
 @pytest.mark.parametrize("norm", [1, 2])
 def test_slacks_agree_with_numpy(norm):
     crowd, radii, moved = crowd_of(5), np.array([1.0, 2, 4]), np.array([0.5, 0, 1])

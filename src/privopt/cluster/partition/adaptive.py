@@ -16,14 +16,18 @@ from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Noisy
 from privopt.numerics.pruning import believed
 
-# Halving a cell with fewer people than this many deviations would find only noise.
+# Halving a cell with fewer people than this many deviations would find only noise, and
+# scatter a thin background into false clumps.
 FEWEST_TO_HALVE = 1.7
 FEWEST_POINTS = 256
 
 
 @dataclass(frozen=True)
 class Detail:
-    """About how many leaves and points to make. They even out people × size^power."""
+    """About how many leaves and points to make. They even out people × size^power.
+
+    By people alone, a small, far group would stay in one large cell.
+    """
 
     leaves: int
     points: int
@@ -36,7 +40,7 @@ class Atlas:
         # The latest partition, its counts, and which of its cells are not taken to be empty.
         self._cells: Ints = np.zeros(1, np.int64)
         self._counts = total
-        self._believed: Flags = np.ones(1, np.bool_)
+        self._occupied: Flags = np.ones(1, np.bool_)
         self._cascade = Cascade(self.layout, total)
         self._planned = self._cells
 
@@ -58,14 +62,17 @@ class Atlas:
     def observe(self, counts: Noisy) -> None:
         self._cells, self._counts = self._planned, counts
         self._cascade.observe(self._cells, counts)
-        self._believed = self._believe()
+        lower, upper = self.layout.boxes(self.leaves("start"), self.leaves("depth"))
+        deviations = np.sqrt(self.leaves("variance"))
+        self._occupied = believed(lower, upper, self.leaves("people"), deviations, counts)
 
     def observe_total(self, total: Noisy) -> None:
         self._cascade.observe(np.zeros(1, np.int64), total)
 
     def summary(self, detail: Detail) -> TreeSummary:
         cascade, layout = self._cascade, self.layout
-        # When noise has kept the leaves few, more points would add nothing.
+        # One point a leaf would misjudge distances. When noise has kept the leaves few, more
+        # points would only make questions slower.
         count = max(detail.points * len(self._cells) // detail.leaves, FEWEST_POINTS)
         count = min(count, detail.points)
         cascade.grow(self._limits(count, detail.power), count)
@@ -74,7 +81,7 @@ class Atlas:
             cascade.nodes[name][ends] for name in ("start", "depth", "people")
         )
         leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
-        weights = people * self._believed[leaves]
+        weights = people * self._occupied[leaves]
         lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
         return TreeSummary(
             self._domain,
@@ -99,7 +106,7 @@ class Atlas:
 
     def _importance(self, power: float) -> Floats:
         sizes = self.layout.diagonals[self.leaves("depth")]
-        return self.leaves("people") * self._believed * sizes**power
+        return self.leaves("people") * self._occupied * sizes**power
 
     def _limits(self, cells: int, power: float) -> Floats:
         """People allowed in a cell of each depth, for about this many cells of equal importance.
@@ -111,8 +118,3 @@ class Atlas:
         exponent = 1 + power / self.layout.dimension
         # Cells end up between half their limit and all of it, which takes 1 / ln 2 times as many.
         return ((importance ** (1 / exponent)).sum() / (cells * np.log(2))) ** exponent / sizes
-
-    def _believe(self) -> Flags:
-        lower, upper = self.layout.boxes(self.leaves("start"), self.leaves("depth"))
-        deviations = np.sqrt(self.leaves("variance"))
-        return believed(lower, upper, self.leaves("people"), deviations, self._counts)

@@ -6,7 +6,7 @@ people next door, which is all there is to go by below the cells that were count
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,17 +31,23 @@ NODE = np.dtype(
     ]
 )
 
-# The prior on the log-odds of a share is Cauchy. Its centre is LEAN times the log-ratio of the
-# halves' surroundings, and its scale grows as those differ from the cell itself.
-LEAN = 0.75
-CALM_SCALE = 1.0
-ROUGH_SCALE = 0.5
+
+class Prior(NamedTuple):
+    """The Cauchy prior on the log-odds of a share."""
+
+    # Its centre, in log-ratios of the halves' surroundings. This keeps a group from smearing.
+    lean: float = 0.75
+    # What its scale of 1 gains as those differ from the cell itself, which sharpens edges.
+    widening: float = 0.5
+    # Its tails count this many times over, which keeps weight out of empty areas such as water.
+    tails: float = 2.0
+
+
+PRIOR = Prior()
 # Surroundings are densities relative to the cell's own: the neighbour at the half's far end, those
 # at its sides at SIDE_WEIGHT, and BACKGROUND, which also stands in for what lies past the border.
 SIDE_WEIGHT = 0.5
 BACKGROUND = 0.3
-# The prior's tails count this many times over, since whole areas such as water are truly empty.
-EMPTY_WEIGHT = 2.0
 QUADRATURE_POINTS = 16
 
 
@@ -80,8 +86,8 @@ class Cascade:
         return _cut(self.nodes, limits)
 
     def _sweep(self, limits: Floats, size: int | None = None) -> int:
-        layout = self._layout
-        return _sweep(self.nodes, size or len(self.nodes), layout.axes, layout.dimension, limits)
+        layout, size = self._layout, size or len(self.nodes)
+        return _sweep(self.nodes, size, layout.axes, layout.dimension, limits, PRIOR)
 
 
 @kernel
@@ -98,7 +104,9 @@ def _pool(nodes: Nodes) -> None:
 
 
 @kernel
-def _sweep(nodes: Nodes, size: int, axes: Ints, dimension: int, limits: Floats) -> int:
+def _sweep(
+    nodes: Nodes, size: int, axes: Ints, dimension: int, limits: Floats, prior: Prior
+) -> int:
     """Share people out a level at a time, adding nodes after the first `size`. Returns the size."""
     # beside[node, 2 * axis + side] is the smallest neighbour there that is no smaller than it.
     beside = np.empty((len(nodes), 2 * dimension), np.int64)
@@ -123,13 +131,13 @@ def _sweep(nodes: Nodes, size: int, axes: Ints, dimension: int, limits: Floats) 
                 end += 2
         for at in range(first, last):
             if nodes[queue[at]].child:
-                _share_out(nodes, beside, queue[at], axes[depth])
+                _split_people(nodes, beside, queue[at], axes[depth], prior)
         first = last
     return size
 
 
 @kernel
-def _share_out(nodes: Nodes, beside: Ints, index: int, axis: int) -> None:
+def _split_people(nodes: Nodes, beside: Ints, index: int, axis: int, prior: Prior) -> None:
     """Find the neighbours of a node's halves, and share its people between them."""
     node = nodes[index]
     people = max(node.people, 1e-100)
@@ -151,7 +159,7 @@ def _share_out(nodes: Nodes, beside: Ints, index: int, axis: int) -> None:
             around += density * (1.0 if along else SIDE_WEIGHT)
             weights += 1.0 if along else SIDE_WEIGHT
         contrast = math.log((around + BACKGROUND) / (weights + BACKGROUND))
-        lean += LEAN * contrast * (1 - 2 * side)
+        lean += prior.lean * contrast * (1 - 2 * side)
         roughness += abs(contrast) / 2
 
     lower, upper = nodes[node.child], nodes[node.child + 1]
@@ -159,15 +167,19 @@ def _share_out(nodes: Nodes, beside: Ints, index: int, axis: int) -> None:
         part = lower.variance / (lower.variance + upper.variance)
         measured = lower.mean + part * (people - lower.mean - upper.mean)
         deviation = math.sqrt(part * upper.variance)
-        scale = CALM_SCALE + ROUGH_SCALE * roughness
-        node.share = posterior_share(measured / people, deviation / people, lean, scale)
+        scale = 1 + prior.widening * roughness
+        node.share = posterior_share(
+            measured / people, deviation / people, lean, scale, prior.tails
+        )
     else:
         node.share = 1 / (1 + math.exp(-lean))
     lower.people, upper.people = people * node.share, people * (1 - node.share)
 
 
 @kernel
-def posterior_share(measured: float, deviation: float, lean: float, scale: float) -> float:
+def posterior_share(
+    measured: float, deviation: float, lean: float, scale: float, tails: float
+) -> float:
     """The mean of a share seen with Gaussian noise, given Cauchy(lean, scale) log-odds."""
     likeliest = min(max(measured, 0.0), 1.0)
     edge = min(max(0.01 * deviation, 1e-14), 0.003)
@@ -181,14 +193,14 @@ def posterior_share(measured: float, deviation: float, lean: float, scale: float
         misfit = (end - likeliest) * (end + likeliest - 2 * measured) / (2 * deviation**2)
         if misfit < 12:
             beyond = math.log(1 / edge - 1) + lean * (1 - 2 * end)
-            weight = EMPTY_WEIGHT * math.exp(-misfit) * math.atan2(scale, beyond) * scale / step
+            weight = tails * math.exp(-misfit) * math.atan2(scale, beyond) * scale / step
             mass += weight
             moment += weight * abs(end - edge / 10)
     for point in range(QUADRATURE_POINTS):
         share = odds / (1 + odds)
         misfit = (share - likeliest) * (share + likeliest - 2 * measured) / (2 * deviation**2)
-        surprise = (first + (point + 0.5) * step - lean) / scale
-        weight = math.exp(-min(misfit, 500.0)) / (1 + surprise * surprise)
+        standardised = (first + (point + 0.5) * step - lean) / scale
+        weight = math.exp(-min(misfit, 500.0)) / (1 + standardised * standardised)
         mass += weight
         moment += weight * share
         odds *= growth

@@ -7,7 +7,6 @@ carries its squared distance from that mean as one number.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import eigh
@@ -18,7 +17,8 @@ from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import as_columns, nearest
 
 LEADING_AXES = 32
-# The solver also sees this many directions, beyond those, in which the centres differ.
+# The solver also sees this many directions, beyond those, in which the centres differ. Many topics
+# among embeddings need them.
 TRAILING_AXES = 16
 # Particles for a group of people found outside the model.
 GROUP_PARTICLES = 64
@@ -26,10 +26,11 @@ GROUP_PARTICLES = 64
 REACH = 3.5
 # A cell is remote when its neighbours are this many times farther off than is usual.
 REMOTE = 2.0
-# Cells huddle when they are this many times nearer each other than to MANY clear counts of people.
+# Cells huddle when they are this many times nearer each other than to MANY times `least` people.
 HUDDLED = 3.0
 MANY = 10
-# A distance gets a halo when it is this far out, in the radii that clip second moments.
+# A distance gets a halo when it is this far out, in the radii that clip second moments. Without
+# one, the rounds may run out before the outliers' radius has widened to a very far group.
 HALO = 1.9
 # These keep the averages and logarithms of an emptied cell defined.
 LEAST_COUNT = 1e-3
@@ -76,11 +77,6 @@ class Crowd:
         """Each particle's part of its cell's weight."""
         return self.weights / self.counts[self.cells]
 
-    @cached_property
-    def _by_cell(self) -> Ints:
-        # NumPy sorts short integers in linear time.
-        return np.argsort(self.cells.astype(np.min_scalar_type(len(self.centers))), kind="stable")
-
     def mean(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
         """Each cell's weighted mean of the particles' values, (P,) or (P, any), times factors."""
         if values.ndim == 1:
@@ -92,13 +88,6 @@ class Crowd:
     def average(self, values: Floats) -> Floats:
         """The mean over people of the cells' values, (m,) or (m, any)."""
         return self.counts @ values / self.counts.sum()
-
-    def covariances(self, axes: int) -> Floats:
-        """(m, axes, axes), about the centres and along the first axes."""
-        scaled = self.offsets.take(self._by_cell, axis=0)[:, :axes]
-        scaled *= np.sqrt(self.shares)[self._by_cell, None]
-        members = [scaled[start:end] for start, end in pairwise([0, *np.cumsum(self.sizes)])]
-        return np.array([np.dot(rows.T, rows) for rows in members])
 
     @cached_property
     def _trailing_axes(self) -> Floats:
@@ -127,7 +116,7 @@ class Crowd:
     def regrouped(self, sites: Floats) -> "Crowd":
         """The same particles in the Voronoi cells of sketched sites, about the cells' means.
 
-        Particles out of reach lose their weight: any people there will be measured as strays.
+        Particles out of reach lose their weight: any people there will be measured as outliers.
         """
         labels, squares, _ = nearest(as_columns(self.sketched_particles), sites)
         cells = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
@@ -143,11 +132,11 @@ class Crowd:
         centers[:, : self.leading] = means = regrouped.mean(places)
         return replace(regrouped, offsets=places - means.take(cells, axis=0))
 
-    def credibility(self, clear: float) -> Floats:
+    def credibility(self, least: float) -> Floats:
         """For each cell, 1, or less if it is remote and too light to tell from noise.
 
         Such a cell is far more often empty than not, and would hold a centre for nobody. Its
-        remoteness is the squared distance within which it has `clear` people.
+        remoteness is the squared distance within which it has `least` people.
         """
         centers, variances = self.sketch(self.centers), self.variances
         lengths = (centers**2).sum(axis=1)
@@ -159,11 +148,11 @@ class Crowd:
             needed = (people < count).sum(axis=1)
             return np.where(needed > 0, gaps[own, order[own, needed]] + variances, 0)
 
-        remoteness = reaching(clear)
+        remoteness = reaching(least)
         usual = np.log(np.maximum(remoteness, 2 * variances) + TINY)
         usual = np.exp(self.average(usual))
-        # Light cells that huddle far from everyone else are one group, and as clear as their sum.
-        limits = np.maximum(REMOTE**2 * usual, reaching(MANY * clear) / HUDDLED**2)
+        # Light cells that huddle far from everyone else are one group, which keeps its weight.
+        limits = np.maximum(REMOTE**2 * usual, reaching(MANY * least) / HUDDLED**2)
         return (limits / np.maximum(remoteness, limits)) ** 2
 
     def reweighted(self, factors: Floats) -> "Crowd":
@@ -178,12 +167,14 @@ class Crowd:
         sizes, before = sizes.astype(int), self.sizes
         cells, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
         # Evenly spaced marks on a line where each cell has length 1, shared out by weight.
-        order, ends = self._by_cell, np.cumsum(before)[cells]
-        running = np.cumsum(self.shares[order])
+        # NumPy sorts short integers in linear time.
+        order = np.argsort(self.cells.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        running, ends = np.cumsum(self.shares[order]), np.cumsum(before)[cells]
         ranks = np.arange(len(cells)) - starts[cells] + rng.random(len(sizes))[cells]
         found = np.searchsorted(running, cells + ranks / sizes[cells])
         chosen = order[found.clip(ends - before[cells], ends - 1)]
-        # Blending with other members parts the copies, and keeps the cell's covariance.
+        # Blending with other members parts the copies, which would otherwise dwindle to a few
+        # places over the rounds. It keeps the cell's covariance.
         blend = 0.6 * np.maximum(1 - before / sizes, 0)[cells]
         shuffled = chosen[np.argsort(cells + rng.random(len(cells)) / 2)]
         mixing = np.copysign(np.sqrt(blend), rng.random(len(cells)) - 0.5)
@@ -235,7 +226,7 @@ def _blended(offsets: Floats, chosen: Ints, others: Ints, mixing: Floats, sizes:
 
 
 def reaches(variances: Floats, counts: Floats) -> Floats:
-    """For each cell, the distance from its centre beyond which a person is a stray."""
+    """For each cell, the distance from its centre beyond which a person is an outlier."""
     return REACH * np.sqrt(np.maximum(variances, counts @ variances / counts.sum()))
 
 

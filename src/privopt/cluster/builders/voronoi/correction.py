@@ -18,18 +18,14 @@ from privopt.numerics.shrinkage import posterior, shrunk_counts, shrunk_shifts, 
 # Logarithms of a cell's true size over its predicted one, and the priors on them.
 LOG_SCALES = np.linspace(-2, 1.1, 32)
 SCALE_PRIORS = student_priors(LOG_SCALES, np.linspace(-1, 0.3, 27), np.array([0.05, 0.1, 0.2, 0.4]))
-# The model's relative error in a cell's slack: before its size is known, and at best.
-ROUGH_SLACK_ERROR = 0.25
+# The model's relative error in a cell's slack, at best.
 LEAST_SLACK_ERROR = 0.02
-# The part of a cell's expected shift that may point any way, whatever the cell's shape.
+# The part of a cell's expected shift that may point any way, whatever the cell's shape. Without
+# it, a cell that the model has made thin could not move sideways.
 ROUNDNESS = 0.3
-# A cell's own directions are found among this many axes. It has too few particles to show more.
-TURNED_AXES = 16
 # Priors: a cell's squared shift over its variance, and the common pull over the way to the mean.
 OWN_SHIFT = 0.1
 PULL_DEVIATION = 0.15
-# The pull is estimated apart for the axes between these.
-AXIS_BANDS = (2, 4, 8, 16, 32)
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,8 @@ class Correction:
 
 def corrected(crowd: Crowd, cells: Cells, radii: Floats, frame: Frame) -> Correction:
     """`cells` measured the crowd's centres, clipping at these Euclidean radii."""
-    counts, count_variances = _counts(crowd, cells, radii)
+    deviations = np.full(len(radii), cells.count_deviation)
+    counts, count_variances = shrunk_counts(cells.counts, deviations, crowd.counts)
     counts = np.maximum(counts, LEAST_COUNT)
     shifts = _shifts(crowd, cells, counts, radii, frame)
     moved = (shifts**2).sum(axis=1)
@@ -53,16 +50,6 @@ def corrected(crowd: Crowd, cells: Cells, radii: Floats, frame: Frame) -> Correc
     surprise = float(counts @ np.maximum(moved - sampling, 0) / (counts @ radii**2))
     moved_crowd = replace(crowd, centers=crowd.centers + shifts, offsets=offsets, spreads=spreads)
     return Correction(moved_crowd.reweighted(counts / crowd.counts), surprise)
-
-
-def _counts(crowd: Crowd, cells: Cells, radii: Floats) -> tuple[Floats, Floats]:
-    """Slack is about proportional to the count, and in a light cell it is the better witness."""
-    slack = _slacks(crowd, radii, np.ones(1), np.zeros(len(radii)), cells.norm)[:, 0]
-    size = np.maximum(crowd.counts, cells.counts)
-    trust = slack / (cells.sum_deviation**2 + (ROUGH_SLACK_ERROR * size) ** 2)
-    precision = cells.count_deviation**-2 + trust * slack
-    noisy = (cells.counts / cells.count_deviation**2 + trust * cells.slacks) / precision
-    return shrunk_counts(noisy, precision**-0.5, crowd.counts)
 
 
 def _slacks(crowd: Crowd, radii: Floats, scales: Floats, moved: Floats, norm: int) -> Floats:
@@ -110,22 +97,13 @@ def _shifts(crowd: Crowd, cells: Cells, counts: Floats, radii: Floats, frame: Fr
     noise = (cells.sum_deviation * per_person / response) ** 2
     common = _common_shifts(crowd, gaps, noise)
     gaps -= common
-    # The model errs most along the directions in which a cell is long.
-    turned = min(leading, TURNED_AXES)
-    lengths, directions = np.linalg.eigh(crowd.covariances(turned))
-    gaps[:, :turned] = np.einsum("cp,cpq->cq", gaps[:, :turned], directions)
+    # The model errs most along the axes on which a cell is long, so shrink less there.
     trailing = frame.variances[leading:] / frame.variances[leading:].sum()
     expected = np.hstack(
-        [
-            np.maximum(lengths, 0),
-            crowd.mean(crowd.offsets[:, turned:] ** 2),
-            np.outer(crowd.mean(crowd.spreads), trailing),
-        ]
+        [crowd.mean(crowd.offsets**2), np.outer(crowd.mean(crowd.spreads), trailing)]
     )
     expected = (expected + ROUNDNESS * (radii**2)[:, None] / dimension) / (1 + ROUNDNESS)
-    shifts = shrunk_shifts(gaps, noise, expected)
-    shifts[:, :turned] = np.einsum("cq,cpq->cp", shifts[:, :turned], directions)
-    return shifts + common
+    return shrunk_shifts(gaps, noise, expected) + common
 
 
 def _common_shifts(crowd: Crowd, gaps: Floats, noise: Floats) -> Floats:
@@ -136,10 +114,8 @@ def _common_shifts(crowd: Crowd, gaps: Floats, noise: Floats) -> Floats:
     outward = crowd.centers - crowd.average(crowd.centers)
     # Each cell's own shift counts as noise here.
     precisions = 1 / (noise + OWN_SHIFT * crowd.variances / gaps.shape[1])
-    bands = np.searchsorted(AXIS_BANDS, np.arange(gaps.shape[1]), side="right")
-    evidence = np.bincount(bands, precisions @ outward**2) + PULL_DEVIATION**-2
-    pulls = np.bincount(bands, precisions @ (outward * gaps)) / evidence
-    return pulls[bands] * outward
+    evidence = precisions @ (outward**2).sum(axis=1) + PULL_DEVIATION**-2
+    return precisions @ (outward * gaps).sum(axis=1) / evidence * outward
 
 
 def _scales(
@@ -150,7 +126,10 @@ def _scales(
     radii: Floats,
     moved: Floats,
 ) -> Floats:
-    """Each cell's true size over its predicted one, judged from its slack."""
+    """Each cell's true size over its predicted one, judged from its slack.
+
+    Otherwise groups would keep the size of the first Gaussian's slices, and costs be far out.
+    """
     slacks = _slacks(crowd, radii, np.exp(LOG_SCALES), moved, cells.norm)
     noise = cells.sum_deviation**2 + count_variances[:, None] * slacks**2
     noise += (LEAST_SLACK_ERROR * counts[:, None]) ** 2

@@ -1,7 +1,8 @@
 """People far from every centre, such as a small group that the model knows nothing of.
 
 They are measured as one more cell, about the frame's origin. That costs no extra budget, since each
-row is in one cell. Evidence adds up over rounds until it is clear, and they then join the crowd.
+row is in one cell. Evidence adds up over rounds, which finds a group that no one round would show.
+They then become particles, and can win a centre.
 """
 
 import numpy as np
@@ -10,19 +11,19 @@ from privopt.cluster.summaries.particles import Crowd, outlying_group
 from privopt.estimation.mean_and_axes import UNCLIPPED, Frame
 from privopt.measure.clipped_sums import Cells
 
-# The strays' first clipping radius, in the radii that clip second moments.
+# The outliers' first clipping radius, in the radii that clip second moments.
 FAR = 4.0
-# Strays with less slack than this lie beyond the radius, which then widens to find them.
+# Outliers with less slack than this lie beyond the radius, which then widens to find them.
 CLIPPED_SLACK = 0.3
 WIDENING = 2.5
 # In standard deviations: the evidence needed, and how far the count is discounted. A count that is
 # too high would make a tight group look diffuse.
-CLEAR = 3.0
+SIGNIFICANT = 3.0
 COUNT_DISCOUNT = 1.5
 
 
 class Strays:
-    """Precision-weighted sums of the strays' noisy values, since any last joined the crowd."""
+    """Precision-weighted sums of the outliers' noisy values, since any last joined the crowd."""
 
     def __init__(self, frame: Frame, unit_radius: float) -> None:
         self._frame = frame
@@ -32,7 +33,7 @@ class Strays:
         self._sums, self._precisions = np.zeros((2, len(frame.origin) + 2))
 
     def group(self, cells: Cells, rng: np.random.Generator) -> Crowd | None:
-        """Take in the last of `cells`, and return the strays as particles once they stand out."""
+        """Take in the last of `cells`, and return the outliers as particles once they stand out."""
         size = len(self._sums) - 1
         precisions = np.append(np.full(size, cells.sum_deviation), cells.count_deviation) ** -2
         self._sums += precisions * np.append(cells.sums[-1], [cells.slacks[-1], cells.counts[-1]])
@@ -42,16 +43,16 @@ class Strays:
         # Wilson and Hilferty: the cube root of a chi-squared value is nearly normal.
         root, spread = np.cbrt(vector @ vector / noise**2 / size), 2 / (9 * size)
         scores = np.array([(root - 1 + spread) / np.sqrt(spread), count / count_noise])
-        if max(*scores, scores.sum() / np.sqrt(2)) < CLEAR:
+        if max(*scores, scores.sum() / np.sqrt(2)) < SIGNIFICANT:
             return None
         self._sums[:] = self._precisions[:] = 0
-        blur = size * noise**2
-        signal = max(vector @ vector - blur, noise**2)
+        noise_square = size * noise**2
+        signal = max(vector @ vector - noise_square, noise**2)
         people = max(count - COUNT_DISCOUNT * count_noise, np.sqrt(signal))
-        mean = vector[:-1] * signal / (signal + blur) * self._frame.stretch / people
+        mean = vector[:-1] * signal / (signal + noise_square) * self._frame.stretch / people
         slack = np.clip(vector[-1] / people, 0, 1)
         outer = float(cells.squared_lengths(slack))
-        variance = max(outer - mean @ mean, min(blur / people**2, 1)) * self.radius**2
+        variance = max(outer - mean @ mean, min(noise_square / people**2, 1)) * self.radius**2
         center = self._frame.axes @ mean * self.radius
         if slack < CLIPPED_SLACK:
             self.radius = min(WIDENING * self.radius, self._diameter)

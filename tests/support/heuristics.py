@@ -1,0 +1,657 @@
+"""The builders' heuristics: how each is switched off, and a generated case on which it pays.
+
+tests/test_heuristics.py and benchmarks/ablation.py share this table. Releases go through the
+public interface, under seeded noise.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pkgutil import resolve_name
+from unittest.mock import patch
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+
+import privopt as po
+from privopt.cluster.partition.inference import PRIOR
+from privopt.numerics.clustering import Effort, solve_sites
+
+# Losses below this count alike, so that one lucky run cannot rule a geometric mean.
+FLOOR = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """People, their public bounds, and the number of sites wanted."""
+
+    rows: np.ndarray
+    domain: po.Box | po.Ball
+    k: int
+
+    def distances(self, sites):
+        return cdist(sites, self.rows).min(axis=0)
+
+    def solve(self, points, weights, power, effort):
+        rng = np.random.default_rng(0)
+        return solve_sites(points, weights, self.k, power=power, rng=rng, effort=effort)
+
+    @cache  # noqa: B019
+    def best(self, power):
+        """Sites found with no privacy."""
+        return self.solve(self.rows, np.ones(len(self.rows)), power, Effort(6, 12))
+
+    def excess(self, sites, power):
+        ours, least = (np.mean(self.distances(each) ** power) for each in (sites, self.best(power)))
+        return ours / least - 1
+
+    @cached_property
+    def placements(self):
+        """Sets of sites on people's own places."""
+        rng = np.random.default_rng(0)
+        return [rng.choice(self.rows, k) for k in (1, 2, 4, 8, 16, 32)]
+
+    def coreset(self, budget):
+        return po.coreset(self.rows, domain=self.domain, **budget)
+
+    def fit(self, estimator, budget):
+        return estimator(self.k, domain=self.domain, **budget).fit(self.rows)
+
+    def sites_from(self, coreset):
+        return self.solve(coreset.points.copy(), coreset.weights.copy(), 2, Effort(1, 4))
+
+
+def groups(dimension, sizes, spreads, k=None, within=0.8):
+    """Gaussian groups with centres up to `within` from the origin on each axis."""
+    rng = np.random.default_rng(0)
+    centers = rng.uniform(-within, within, (len(sizes), dimension))
+    spreads = np.broadcast_to(spreads, len(sizes)).repeat(sizes)[:, None]
+    rows = rng.normal(centers.repeat(sizes, axis=0), spreads).clip(-1, 1)
+    return Case(rows, po.Box([-1] * dimension, 1), k or len(sizes))
+
+
+def loosened(case, bound):
+    """Off centre, so that the middle of the box gives nothing away."""
+    return replace(case, domain=po.Box([-0.6 * bound] * case.rows.shape[1], 1.4 * bound))
+
+
+def background(case, people):
+    rows = np.random.default_rng(1).uniform(-1, 1, (people, case.rows.shape[1]))
+    return replace(case, rows=np.vstack([case.rows, rows]))
+
+
+def far_group(dimension, people, within, spread=0.01, others=(2000,) * 4):
+    """A few people in a corner, and the others in groups up to `within` from the origin."""
+    near = groups(dimension, others, within / 8, within=within)
+    far = np.random.default_rng(1).normal(0.8, spread, (people, dimension))
+    return Case(np.vstack([near.rows, far]), near.domain, near.k + 1)
+
+
+def in_cube(rows, k):
+    return Case(rows.clip(-1, 1), po.Box([-1] * rows.shape[1], 1), k)
+
+
+def lattice(dimension, steps, people, k):
+    """Ratings, which lie on the tree's halving planes or on the border."""
+    ratings = np.random.default_rng(0).binomial(steps, 0.6, (people, dimension))
+    return in_cube(ratings * 2 / steps - 1, k)
+
+
+def rods(dimension, count, people, k):
+    """Long, thin groups that point different ways."""
+    rng, group = np.random.default_rng(0), np.arange(people) % count
+    centers, ways = rng.uniform(-0.5, 0.5, (2, count, dimension))[:, group]
+    return in_cube(rng.normal(centers + ways * rng.uniform(-1, 1, (people, 1)), 0.01), k)
+
+
+def low_rank(dimension, rank, people, k):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(people, rank)) * 0.8 ** np.arange(rank)
+    rows = factors @ rng.normal(size=(rank, dimension)) + rng.normal(0, 0.3, (people, dimension))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return Case(rows, po.Ball(np.zeros(dimension), 1), k)
+
+
+def communities(vertices, count, density):
+    """Edges, of which none joins two communities, and each vertex's community."""
+    labels = np.arange(vertices) % count
+    drawn = np.random.default_rng(0).random((vertices, vertices)) < density
+    return np.argwhere(np.triu(drawn & (labels[:, None] == labels), 1)), labels
+
+
+def zipf(largest, count):
+    return largest // np.arange(1, count + 1)
+
+
+CASES = {
+    "towns": lambda: groups(2, zipf(2000, 24), np.resize([0.06, 0.005, 0.02], 24), 16),
+    "tiny towns": lambda: groups(2, [6000, 1000, 700, 500, 300, 300], 3e-4),
+    "roads": lambda: rods(2, 6, 5000, 16),
+    "few people": lambda: groups(2, [100] * 4, 0.05),
+    "far group": lambda: far_group(2, 200, 0.005, 0.0005),
+    "small far group": lambda: far_group(2, 60, 0.02, 0.002),
+    "sparse background": lambda: background(groups(2, [2000] * 4, 0.01, 12, within=0.05), 400),
+    "lattice": lambda: lattice(2, 16, 20_000, 4),
+    "rounded": lambda: in_cube(np.random.default_rng(0).integers(-256, 256, (50_000, 2)) / 256, 1),
+    "topics, 128-d": lambda: groups(128, [80] * 100, 0.1, 24, within=0.2),
+    "groups, 3-d": lambda: groups(3, [400] * 8, 0.08),
+    "city, 3-d": lambda: groups(3, [1000] * 4, 0.02, 16, within=0.1),
+    "loose bounds, 3-d": lambda: loosened(groups(3, [1000] * 4, 0.08), 1e4),
+    "small groups, 4-d": lambda: groups(4, [200] * 24, 0.02),
+    "wide far group, 5-d": lambda: far_group(5, 130, 0.1, 0.1, others=(2000, 2000)),
+    "addresses, 6-d": lambda: groups(6, zipf(1500, 16), 0, 8),
+    "lattice, 6-d": lambda: lattice(6, 1, 6000, 12),
+    "unequal spreads, 6-d": lambda: groups(6, [1000] * 6, np.geomspace(0.003, 0.2, 6), 8),
+    "groups, 8-d": lambda: groups(8, zipf(2500, 8), 0.08),
+    "loose bounds, 8-d": lambda: loosened(groups(8, [1500] * 4, 0.08), 1e3),
+    "far group, 8-d": lambda: far_group(8, 150, 0.07),
+    "very far group, 8-d": lambda: far_group(8, 250, 0.01, 0.002),
+    "rods, 12-d": lambda: rods(12, 4, 6000, 12),
+    "sparse background, 20-d": lambda: background(groups(20, [1500] * 3, 0.02, 3, 0.1), 200),
+    "cloud, 24-d": lambda: groups(24, [4000], 0.2, 16, within=0.1),
+    "low rank, 48-d": lambda: low_rank(48, 6, 3000, 8),
+    "few people, 100-d": lambda: low_rank(100, 6, 600, 3),
+    "communities": lambda: communities(1200, 6, 0.4),
+}
+
+
+@cache
+def case_named(name):
+    return CASES[name]()
+
+
+# Losses. Each is that of one release, and lower is better.
+
+
+def k_means(case, budget):
+    """The excess of `KMeans` over the cost with no privacy."""
+    return case.excess(case.fit(po.KMeans, budget).cluster_centers_, 2)
+
+
+def k_median(case, budget):
+    return case.excess(case.fit(po.KMedian, budget).cluster_centers_, 1)
+
+
+def solved(case, budget):
+    """The excess of k-means on a coreset."""
+    return case.excess(case.sites_from(case.coreset(budget)), 2)
+
+
+def _error(case, coreset, sites):
+    estimate = np.average(cdist(sites, coreset.points).min(axis=0), weights=coreset.weights)
+    return abs(estimate / case.distances(sites).mean() - 1)
+
+
+def any_cost(case, budget):
+    """The relative error of a coreset's mean distance to sites on people's places."""
+    coreset = case.coreset(budget)
+    return np.mean([_error(case, coreset, sites) for sites in case.placements])
+
+
+def best_cost(case, budget):
+    """The same for the best sites, which shows whether groups have their true sizes."""
+    return _error(case, case.coreset(budget), case.best(2))
+
+
+def loads(case, budget):
+    """The summed errors of a coreset's loads on the best sites, over the number of people."""
+    sites = case.best(2)
+    true = np.bincount(cdist(sites, case.rows).argmin(axis=0), minlength=case.k)
+    return np.abs(case.coreset(budget).loads(sites) - true).sum() / len(case.rows)
+
+
+def misplaced(case, budget):
+    """A coreset's mean distance to the nearest person, over people's to the best sites."""
+    coreset = case.coreset(budget)
+    gaps = cKDTree(case.rows).query(coreset.points)[0]
+    return np.average(gaps, weights=coreset.weights) / case.distances(case.best(2)).mean()
+
+
+def points(case, budget):
+    """A coreset's size, which sets the time that every question takes."""
+    return len(case.coreset(budget).points)
+
+
+def rounds(case, budget):
+    return len(case.fit(po.KMeans, budget).statement_.steps)
+
+
+def _missed(estimate, scores):
+    return not estimate.low <= scores.mean() <= estimate.high
+
+
+def cost_misses(case, budget):
+    """The share of intervals that miss, for both costs of sites that the coreset chose."""
+    coreset = case.coreset(budget)
+    distances = case.distances(sites := case.sites_from(coreset))
+    costs = (coreset.cost(sites), distances), (coreset.cost(sites, "means"), distances**2)
+    return np.mean([_missed(*cost) for cost in costs])
+
+
+def coverage_misses(case, budget):
+    coreset = case.coreset(budget)
+    distances = case.distances(sites := case.sites_from(coreset))
+    return _missed(coreset.coverage(sites, distances.mean()), distances <= distances.mean())
+
+
+def corner_misses(case, budget):
+    """For a site in the lowest corner, towards which rounding down moves everybody."""
+    sites = case.rows.min(axis=0, keepdims=True)
+    return _missed(case.coreset(budget).cost(sites), case.distances(sites))
+
+
+def false_edges(case, budget):
+    """The share of a synthetic graph's weight that joins two communities."""
+    edges, labels = case
+    graph = po.graph.cuts(edges, n_vertices=len(labels), method="blocks", **budget).synthetic()
+    return np.average(np.not_equal(*labels[graph.edges.T]), weights=graph.weights)
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: str
+    budget: dict
+    loss: Callable
+    seeds: int
+
+    def average(self, seeds):
+        """Geometric, as losses have long tails. Misses are mostly 0, and get the plain mean."""
+        losses = []
+        for seed in seeds:
+            with po.testing.seeded_noise(seed):
+                losses.append(self.loss(case_named(self.case), self.budget))
+        if self.loss in (cost_misses, coverage_misses, corner_misses):
+            return np.mean(losses)
+        return np.exp(np.mean(np.log(np.maximum(losses, FLOOR))))
+
+
+@dataclass(frozen=True)
+class Heuristic:
+    """`limit` is about three standard errors or more from the losses with and without it.
+
+    `switch` gives dotted names in privopt a constant, or a function that takes the original first.
+    """
+
+    name: str
+    switch: dict
+    trial: Trial
+    limit: float
+    slow: bool = False
+
+    def measure(self, on, seeds=None):
+        with ExitStack() as stack:
+            for name, value in {} if on else self.switch.items():
+                stack.enter_context(_patched(f"privopt.{name}", value))
+            return self.trial.average(seeds or range(self.trial.seeds))
+
+
+def _patched(name, value):
+    original = resolve_name(name)
+    if callable(value):
+        return patch(name, lambda *given, **options: value(original, *given, **options))
+    return patch(name, value)
+
+
+def gaussian(epsilon):
+    return {"epsilon": epsilon, "delta": 1e-6}
+
+
+def pure(epsilon):
+    return {"epsilon": epsilon}
+
+
+def _full_first_share(count, survey, cells, power, share):
+    return count(survey, cells, power, share if power else 0.06)
+
+
+def _clipped_eigenvalues(_, values, noise, total):
+    values = np.maximum(values, 1e-3 * total / len(values))
+    return values * total / values.sum()
+
+
+def _with_attribute(name, value):
+    """Call a method as if its object's attribute had this value."""
+
+    def call(method, instance, *given):
+        with patch.object(instance, name, value):
+            return method(instance, *given)
+
+    return call
+
+
+def _only_resample(_, survey):
+    if survey._clear:
+        survey.crowd = survey.crowd.resampled(survey.particles, np.random.default_rng(0))
+
+
+def _unblended(blend, offsets, chosen, others, mixing, sizes):
+    return blend(offsets, chosen, others, 0 * mixing, sizes)
+
+
+ROUNDS = "cluster.builders.tree.rounds."
+ADAPTIVE = "cluster.partition.adaptive."
+INFERENCE = "cluster.partition.inference."
+PRUNING = "numerics.pruning."
+TREE_SUMMARY = "cluster.summaries.tree."
+AXES = "estimation.mean_and_axes."
+SURVEY = "cluster.builders.voronoi.rounds."
+CORRECTION = "cluster.builders.voronoi.correction."
+OUTLIERS = "cluster.builders.voronoi.outliers."
+PARTICLES = "cluster.summaries.particles."
+
+HEURISTICS = [
+    # The tree, the polish, and the tree's intervals.
+    Heuristic(
+        "zooming in",
+        {ROUNDS + "MOST": np.inf},
+        Trial("loose bounds, 3-d", gaussian(1), solved, seeds=6),
+        limit=0.34,
+    ),
+    Heuristic(
+        "cheap first rounds",
+        {ROUNDS + "_Survey.count": _full_first_share},
+        Trial("sparse background", gaussian(1), any_cost, seeds=190),
+        limit=0.126,
+        slow=True,
+    ),
+    Heuristic(
+        "middle rounds",
+        {ROUNDS + "MIDDLE_PARTS": {2: (1e-3,)}},
+        Trial("tiny towns", gaussian(1), solved, seeds=6),
+        limit=14,
+    ),
+    Heuristic(
+        "fewer rounds under pure ε",
+        {ROUNDS + "MIDDLE_PARTS": {1: (0.07, 0.1, 0.15, 0.24)}},
+        Trial("towns", pure(1), loads, seeds=17),
+        limit=0.028,
+    ),
+    Heuristic(
+        "chasing far groups",
+        {ROUNDS + "CHASES": 0},
+        Trial("tiny towns", pure(1), solved, seeds=6),
+        limit=1.6,
+    ),
+    Heuristic(
+        "halving only above the noise",
+        {ADAPTIVE + "FEWEST_TO_HALVE": 0},
+        Trial("sparse background", gaussian(1), solved, seeds=6),
+        limit=2.1,
+    ),
+    Heuristic(
+        "cells by people × size",
+        {ADAPTIVE + "Atlas._limits": lambda limits, tree, cells, _: limits(tree, cells, 0)},
+        Trial("far group", pure(1), k_means, seeds=9),
+        limit=0.32,
+    ),
+    Heuristic(
+        "leaning to neighbours",
+        {INFERENCE + "PRIOR": PRIOR._replace(lean=0.0)},
+        Trial("groups, 3-d", pure(1), best_cost, seeds=6),
+        limit=0.2,
+    ),
+    Heuristic(
+        "wider prior at edges",
+        {INFERENCE + "PRIOR": PRIOR._replace(widening=0.0)},
+        Trial("groups, 3-d", pure(1), best_cost, seeds=50),
+        limit=0.126,
+    ),
+    Heuristic(
+        "heavier tails",
+        {INFERENCE + "PRIOR": PRIOR._replace(tails=1.0)},
+        Trial("roads", pure(1), misplaced, seeds=80),
+        limit=0.0908,
+        slow=True,
+    ),
+    Heuristic(
+        "pruning large cells",
+        {PRUNING + "STRICTNESS": 0},
+        Trial("tiny towns", gaussian(1), solved, seeds=6),
+        limit=1.5,
+    ),
+    Heuristic(
+        "pruning remote cells",
+        {PRUNING + "INNER_RINGS": 99},
+        Trial("city, 3-d", gaussian(0.3), any_cost, seeds=17),
+        limit=0.25,
+    ),
+    Heuristic(
+        "keeping occupied rings",
+        {PRUNING + "RING_DEVIATIONS": 1e9},
+        Trial("sparse background", gaussian(1), solved, seeds=6),
+        limit=2,
+    ),
+    Heuristic(
+        "keeping significant cells",
+        {PRUNING + "CELL_DEVIATIONS": np.inf},
+        Trial("small far group", gaussian(1), solved, seeds=13),
+        limit=0.73,
+    ),
+    Heuristic(
+        "several points a leaf",
+        {
+            ADAPTIVE + "Atlas.summary": lambda summary, tree, detail: summary(
+                tree, replace(detail, points=1)
+            )
+        },
+        Trial("groups, 3-d", pure(1), best_cost, seeds=6),
+        limit=0.145,
+    ),
+    Heuristic(
+        "fewer points under noise",
+        {ADAPTIVE + "FEWEST_POINTS": 10**6},
+        Trial("few people", pure(1), points, seeds=6),
+        limit=3800,
+    ),
+    Heuristic(
+        "polish",
+        {"cluster.builders.tree.build.POLISH_PART": 0},
+        Trial("groups, 3-d", gaussian(1), k_median, seeds=6),
+        limit=0.0017,
+    ),
+    Heuristic(
+        "damping the polish",
+        {"cluster.builders.polish.DAMPING": 1e-9},
+        Trial("few people", gaussian(1), k_median, seeds=50),
+        limit=0.012,
+    ),
+    Heuristic(
+        "no polish for plenty",
+        {"cluster.builders.tree.build.PLENTY": np.inf},
+        Trial("lattice", gaussian(10), rounds, seeds=6),
+        limit=7.64,
+    ),
+    Heuristic(
+        "allowance for costs",
+        {TREE_SUMMARY + "ALLOWANCE": 0},
+        Trial("groups, 3-d", gaussian(1), cost_misses, seeds=70),
+        limit=0.079,
+        slow=True,
+    ),
+    Heuristic(
+        "allowance for coverage",
+        {TREE_SUMMARY + "COVERAGE_ALLOWANCE": 0},
+        Trial("lattice", gaussian(10), coverage_misses, seeds=16),
+        limit=0.23,
+    ),
+    Heuristic(
+        "allowance for rounding",
+        {TREE_SUMMARY + "DRIFT": 0},
+        Trial("rounded", pure(10), corner_misses, seeds=6),
+        limit=0.35,
+    ),
+    # The mean and axes, and Voronoi cells.
+    Heuristic(
+        "finding the mean again",
+        {AXES + "KEPT_FROM_ZOOMING": np.inf},
+        Trial("loose bounds, 8-d", pure(1), best_cost, seeds=10),
+        limit=0.28,
+    ),
+    Heuristic(
+        "shrinking the mean",
+        {AXES + "trusted_part": lambda _, step, error: step},
+        Trial("few people, 100-d", pure(1), k_means, seeds=6),
+        limit=1,
+    ),
+    Heuristic(
+        "principal axes",
+        {AXES + "HOPELESS_NOISE": 0},
+        Trial("low rank, 48-d", gaussian(1), k_means, seeds=3),
+        limit=0.043,
+    ),
+    Heuristic(
+        "no axes under heavy noise",
+        {AXES + "HOPELESS_NOISE": np.inf},
+        Trial("few people, 100-d", pure(1), k_means, seeds=130),
+        limit=0.597,
+        slow=True,
+    ),
+    Heuristic(
+        "denoising eigenvalues",
+        {AXES + "_denoised": _clipped_eigenvalues},
+        Trial("few people, 100-d", gaussian(1), k_means, seeds=5),
+        limit=0.1,
+    ),
+    Heuristic(
+        "L1 radii by shape",
+        {AXES + "typical_stretch": lambda *_: 1.0},
+        Trial("rods, 12-d", pure(1), any_cost, seeds=6),
+        limit=0.98,
+    ),
+    Heuristic(
+        "shares that grow with noise",
+        {AXES + "MEAN_SHARES": (0.005, 0.005), AXES + "MOMENT_SHARES": (0.03, 0.03)},
+        Trial("low rank, 48-d", gaussian(0.5), k_means, seeds=6),
+        limit=0.074,
+    ),
+    Heuristic(
+        "halo",
+        {PARTICLES + "HALO": np.inf},
+        Trial("very far group, 8-d", gaussian(1), k_means, seeds=12),
+        limit=37,
+    ),
+    Heuristic(
+        "outliers' cell",
+        {OUTLIERS + "SIGNIFICANT": np.inf},
+        Trial("far group, 8-d", gaussian(1), k_means, seeds=6),
+        limit=9.2,
+    ),
+    Heuristic(
+        "widening the outliers' radius",
+        {OUTLIERS + "WIDENING": 1},
+        Trial("far group, 8-d", gaussian(1), k_means, seeds=3),
+        limit=7.1,
+    ),
+    Heuristic(
+        "no centre for scattered outliers",
+        {SURVEY + "Survey.credibility": _with_attribute("_focus", 1.0)},
+        Trial("sparse background, 20-d", gaussian(1), k_means, seeds=140),
+        limit=0.0083,
+        slow=True,
+    ),
+    Heuristic(
+        "credibility",
+        {PARTICLES + "REMOTE": 1e9},
+        Trial("far group, 8-d", gaussian(1), solved, seeds=50),
+        limit=0.21,
+        slow=True,
+    ),
+    Heuristic(
+        "credibility of huddled cells",
+        {PARTICLES + "HUDDLED": np.inf},
+        Trial("wide far group, 5-d", gaussian(1), any_cost, seeds=50),
+        limit=0.15,
+        slow=True,
+    ),
+    Heuristic(
+        "shrinking counts",
+        {
+            CORRECTION + "shrunk_counts": lambda _, noisy, deviation, predicted: (
+                noisy,
+                deviation**2,
+            )
+        },
+        Trial("small groups, 4-d", gaussian(1), k_means, seeds=50),
+        limit=0.015,
+        slow=True,
+    ),
+    Heuristic(
+        "shrinking shifts",
+        {CORRECTION + "shrunk_shifts": lambda _, noisy, *rest: noisy},
+        Trial("cloud, 24-d", pure(1), k_means, seeds=3),
+        limit=0.078,
+    ),
+    Heuristic(
+        "common shift",
+        {CORRECTION + "PULL_DEVIATION": 1e-12},
+        Trial("cloud, 24-d", gaussian(1), any_cost, seeds=13),
+        limit=0.013,
+        slow=True,
+    ),
+    Heuristic(
+        "shifts across thin cells",
+        {CORRECTION + "ROUNDNESS": 0},
+        Trial("groups, 8-d", gaussian(1), k_means, seeds=40),
+        limit=0.002,
+        slow=True,
+    ),
+    Heuristic(
+        "sizes from slacks",
+        {CORRECTION + "_scales": lambda scales, *given: np.ones_like(scales(*given))},
+        Trial("unequal spreads, 6-d", gaussian(1), any_cost, seeds=3),
+        limit=0.038,
+    ),
+    Heuristic(
+        "wider radii as noise falls",
+        {SURVEY + "MOST_DOUBLINGS": 0},
+        Trial("groups, 8-d", gaussian(10), any_cost, seeds=3),
+        limit=0.0073,
+    ),
+    Heuristic(
+        "wider radii while far off",
+        {SURVEY + "Survey._clipping": _with_attribute("surprise", 0)},
+        Trial("addresses, 6-d", pure(3), k_means, seeds=170),
+        limit=0.051,
+        slow=True,
+    ),
+    Heuristic(
+        "wider radii in the last round",
+        {
+            SURVEY + "Survey._clipping": lambda clipping, survey, share, _: clipping(
+                survey, share, False
+            )
+        },
+        Trial("cloud, 24-d", gaussian(1), best_cost, seeds=60),
+        limit=0.027,
+        slow=True,
+    ),
+    Heuristic(
+        "particles kept in the domain",
+        {SURVEY + "Survey._resample": _only_resample},
+        Trial("lattice, 6-d", pure(1), any_cost, seeds=6),
+        limit=0.036,
+    ),
+    Heuristic(
+        "blending copied particles",
+        {PARTICLES + "_blended": _unblended},
+        Trial("rods, 12-d", gaussian(1), any_cost, seeds=20),
+        limit=0.0344,
+        slow=True,
+    ),
+    Heuristic(
+        "axes beyond the leading ones",
+        {PARTICLES + "Crowd.sketch": lambda _, crowd, points: points[:, : crowd.leading]},
+        Trial("topics, 128-d", gaussian(8), k_means, seeds=3),
+        limit=0.023,
+        slow=True,
+    ),
+    # Graphs.
+    Heuristic(
+        "shrinking a graph's counts",
+        {"graph.cut_methods.blocks.shrink": lambda _, noisy, *rest: np.maximum(noisy, 0)},
+        Trial("communities", pure(6), false_edges, seeds=3),
+        limit=0.0055,
+    ),
+]
