@@ -269,7 +269,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Heuristic:
-    """`limit` is about three standard errors or more from the losses with and without it.
+    """`limit` lies well between the losses with and without it. A slight gain needs many seeds.
 
     `switch` gives dotted names in privopt a constant, or a function that takes the original first.
     """
@@ -474,7 +474,7 @@ HEURISTICS = [
         "allowance for coverage",
         {TREE_SUMMARY + "COVERAGE_ALLOWANCE": 0},
         Trial("lattice", gaussian(10), coverage_misses, seeds=16),
-        limit=0.23,
+        limit=0.3,
     ),
     Heuristic(
         "allowance for rounding",
@@ -624,7 +624,7 @@ HEURISTICS = [
             )
         },
         Trial("cloud, 24-d", gaussian(1), best_cost, seeds=60),
-        limit=0.027,
+        limit=0.018,
         slow=True,
     ),
     Heuristic(
