@@ -573,8 +573,8 @@ HEURISTICS = [
                 deviation**2,
             )
         },
-        Trial("small groups, 4-d", gaussian(1), k_means, seeds=50),
-        limit=0.015,
+        Trial("small groups, 4-d", gaussian(1), misplaced, seeds=60),
+        limit=0.92,
         slow=True,
     ),
     Heuristic(
