@@ -15,10 +15,12 @@ from privopt.privacy.exact import Exact
 from privopt.privacy.meter import Meter
 
 DISTANCES_SHARE = 0.015
-# The least and the most that each step gets. It gets more as its noise grows.
+# The least and the most that each step gets. It gets more as its noise grows, since every round
+# suffers from a poor mean or poor axes.
 MEAN_SHARES = (0.005, 0.1)
 MOMENT_SHARES = (0.03, 0.35)
 # Noise in the second moments, as a share of the variance, that would hide nearly every direction.
+# Their share is then better spent on the rounds.
 HOPELESS_NOISE = 0.3
 # Loose bounds need the mean again, each time with a radius nearer the people's own, until only
 # this much of the budget is left.
@@ -138,7 +140,10 @@ def _mean_step(
 
 
 def trusted_part(step: Floats, error: float) -> Floats:
-    """Shorten a noisy step by the part of its square that the noise explains."""
+    """Shorten a noisy step by the part of its square that the noise explains.
+
+    With few people in many dimensions, the whole step would lead away from them.
+    """
     return step * max(0, 1 - error**2 / max(float(step @ step), error**2))
 
 
@@ -147,6 +152,7 @@ def _denoised(values: Floats, blur: float, total: float) -> Floats:
 
     Noise alone spreads eigenvalues over ±2·blur. A true eigenvalue θ > blur shows at
     θ + blur²/θ, and its eigenvector keeps 1 - blur²/θ² of its direction (the spiked model).
+    Taken as they are, they would spread the particles along directions that hold only noise.
     """
     above = np.maximum(values - min(total / len(values), 0.3 * blur), 2 * blur)
     spikes = (above + np.sqrt((above - 2 * blur) * (above + 2 * blur))) / 2

@@ -14,13 +14,13 @@ from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.numerics.nearest import as_columns, nearest
 
-# The part of the budget that is kept for polishing.
+# The part of the budget that is kept for polishing, which places sites more finely than leaves.
 POLISH_PART = 0.3
 # With this many deviations of people to a site, polishing gains too little to be worth a pass.
 PLENTY = 5000
 # The clipping radius for each power, in root-mean-square residuals.
 RADII = {1: 0.5, 2: 1.5}
-# A site with this many deviations of people takes half a step.
+# A site with this many deviations of people takes half a step. Full steps scatter light sites.
 DAMPING = 5.0
 # The counts go unused.
 COUNT_PART = 0.01

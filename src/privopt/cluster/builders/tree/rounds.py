@@ -15,6 +15,7 @@ from privopt.numerics.estimate import Noisy
 
 # The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while MOST people
 # turn out to be in cells that hold CROWDED times what was expected, for up to ZOOM_SHARE in all.
+# Under loose bounds the later rounds would otherwise be spent on finding the people.
 FIRST_CELLS = 64
 FIRST_SHARE = 0.06
 CROWDED = 6

@@ -28,7 +28,8 @@ CLEAR, LEAST_CLEAR = 1.8, 0.5
 # A radius widens with each doubling of clarity, up to this many. By then it clips hardly anybody,
 # and a wider one would leave everybody the same slack, which hides the cell's size.
 MOST_DOUBLINGS = 8
-# A cell has emptied when it holds less than this share of a clear count.
+# A cell has emptied when it holds less than this share of a clear count. Reusing its centre
+# pins down people at a few exact places ten times more closely.
 EMPTIED = 0.3
 # Groups are settled when merging any costs this many times what splitting any could gain.
 SEPARATION = 8.0
@@ -134,7 +135,10 @@ class Survey:
         return usual * np.sqrt(1 + (0.5 + doublings) * min(self.surprise, 0.5))
 
     def _resample(self) -> None:
-        """Draw the particles afresh and, if they have all their coordinates, move them inside."""
+        """Draw the particles afresh and, if they have all their coordinates, move them inside.
+
+        That fits people who lie on the border, as with yes-or-no columns.
+        """
         domain, frame = self._session.domain, self.frame
         if self._clear:
             self.crowd = self.crowd.resampled(self.particles, self._meter.public_rng)
