@@ -22,7 +22,7 @@ from privopt.cli.support.graph_options import vertex_list
 from privopt.data.edges.graph import read_edges
 from privopt.data.edges.vertices import public_vertices
 from privopt.data.public.audit_files import read_sums
-from privopt.data.public.sets import read_sets
+from privopt.data.public.name_lists import read_sets
 from privopt.leakage.cnf import read_formula
 from privopt.privacy.ledger import _seal
 

@@ -10,8 +10,8 @@ from meters import new_meter
 from scipy.optimize import linprog
 
 import privopt as po
+from privopt.cover.greedy import enough
 from privopt.cover.mechanism import Members
-from privopt.cover.ordering import enough
 from privopt.data.sources.incidence import Incidence
 
 pytestmark = pytest.mark.usefixtures("seeded")

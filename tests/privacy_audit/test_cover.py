@@ -74,7 +74,7 @@ def test_one_person_reaches_the_sensitivity_of_selections_and_counts():
 @pytest.mark.parametrize("fraction", [0.1, 0.5, 0.93])
 def test_the_margins_of_a_partial_cover_keep_their_sensitivity(fraction, monkeypatch):
     calls = []
-    monkeypatch.setattr("privopt.cover.ordering._order", lambda *_: np.arange(12))
+    monkeypatch.setattr("privopt.cover.greedy._order", lambda *_: np.arange(12))
     monkeypatch.setattr(
         "privopt.cover.mechanism.above_threshold",
         lambda _, __, margins, **options: calls.append((margins, options["sensitivity"])),

@@ -302,8 +302,8 @@ def pure(epsilon):
     return {"epsilon": epsilon}
 
 
-def _full_first_share(count, survey, cells, power, share):
-    return count(survey, cells, power, share if power else 0.06)
+def _full_first_share(count, rounds, cells, power, share):
+    return count(rounds, cells, power, share if power else 0.06)
 
 
 def _clipped_eigenvalues(_, values, noise, total):
@@ -321,9 +321,9 @@ def _with_attribute(name, value):
     return call
 
 
-def _only_resample(_, survey):
-    if survey._clear:
-        survey.crowd = survey.crowd.resampled(survey.particles, np.random.default_rng(0))
+def _only_resample(_, rounds):
+    if rounds._clear:
+        rounds.model = rounds.model.resampled(rounds.particles, np.random.default_rng(0))
 
 
 def _unblended(blend, offsets, chosen, others, mixing, sizes):
@@ -336,7 +336,7 @@ INFERENCE = "cluster.partition.inference."
 PRUNING = "numerics.pruning."
 TREE_SUMMARY = "cluster.summaries.tree."
 AXES = "estimation.mean_and_axes."
-SURVEY = "cluster.builders.voronoi.rounds."
+VORONOI = "cluster.builders.voronoi.rounds."
 CORRECTION = "cluster.builders.voronoi.correction."
 OUTLIERS = "cluster.builders.voronoi.outliers."
 PARTICLES = "cluster.summaries.particles."
@@ -351,7 +351,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "cheap first rounds",
-        {ROUNDS + "_Survey.count": _full_first_share},
+        {ROUNDS + "_Rounds.count": _full_first_share},
         Trial("sparse background", gaussian(1), any_cost, seeds=190),
         limit=0.126,
         slow=True,
@@ -382,7 +382,11 @@ HEURISTICS = [
     ),
     Heuristic(
         "cells by people × size",
-        {ADAPTIVE + "Atlas._limits": lambda limits, tree, cells, _: limits(tree, cells, 0)},
+        {
+            ADAPTIVE + "AdaptivePartition._limits": lambda limits, tree, cells, _: limits(
+                tree, cells, 0
+            )
+        },
         Trial("far group", pure(1), k_means, seeds=9),
         limit=0.32,
     ),
@@ -432,7 +436,7 @@ HEURISTICS = [
     Heuristic(
         "several points a leaf",
         {
-            ADAPTIVE + "Atlas.summary": lambda summary, tree, detail: summary(
+            ADAPTIVE + "AdaptivePartition.summary": lambda summary, tree, detail: summary(
                 tree, replace(detail, points=1)
             )
         },
@@ -546,7 +550,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "no centre for scattered outliers",
-        {SURVEY + "Survey.credibility": _with_attribute("_focus", 1.0)},
+        {VORONOI + "Rounds.credibility": _with_attribute("_focus", 1.0)},
         Trial("sparse background, 20-d", gaussian(1), k_means, seeds=140),
         limit=0.0083,
         slow=True,
@@ -605,13 +609,13 @@ HEURISTICS = [
     ),
     Heuristic(
         "wider radii as noise falls",
-        {SURVEY + "MOST_DOUBLINGS": 0},
+        {VORONOI + "MOST_DOUBLINGS": 0},
         Trial("groups, 8-d", gaussian(10), any_cost, seeds=3),
         limit=0.0073,
     ),
     Heuristic(
         "wider radii while far off",
-        {SURVEY + "Survey._clipping": _with_attribute("surprise", 0)},
+        {VORONOI + "Rounds._clipping": _with_attribute("innovation", 0)},
         Trial("addresses, 6-d", pure(3), k_means, seeds=170),
         limit=0.051,
         slow=True,
@@ -619,8 +623,8 @@ HEURISTICS = [
     Heuristic(
         "wider radii in the last round",
         {
-            SURVEY + "Survey._clipping": lambda clipping, survey, share, _: clipping(
-                survey, share, False
+            VORONOI + "Rounds._clipping": lambda clipping, rounds, share, _: clipping(
+                rounds, share, False
             )
         },
         Trial("cloud, 24-d", gaussian(1), best_cost, seeds=60),
@@ -629,7 +633,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "particles kept in the domain",
-        {SURVEY + "Survey._resample": _only_resample},
+        {VORONOI + "Rounds._resample": _only_resample},
         Trial("lattice, 6-d", pure(1), any_cost, seeds=6),
         limit=0.036,
     ),
@@ -642,7 +646,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "axes beyond the leading ones",
-        {PARTICLES + "Crowd.sketch": lambda _, crowd, points: points[:, : crowd.leading]},
+        {PARTICLES + "ParticleModel.sketch": lambda _, model, points: points[:, : model.leading]},
         Trial("topics, 128-d", gaussian(8), k_means, seeds=3),
         limit=0.023,
         slow=True,

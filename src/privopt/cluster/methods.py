@@ -1,4 +1,4 @@
-"""The coreset builders, and the summaries that a saved coreset may hold. Both load on first use."""
+"""The coreset builders. Each is imported on first use."""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -40,9 +40,9 @@ class Method:
 
 METHODS = {
     "tree": Method("privopt.cluster.builders.tree", dimensions=TREE_DIMENSIONS),
-    "voronoi": Method("privopt.cluster.builders.voronoi", takes_regions=False),
-    "rings": Method("privopt.cluster.builders.rings", dimensions=TREE_DIMENSIONS),
-    "lsh": Method("privopt.cluster.builders.lsh"),
+    "voronoi": Method("privopt.cluster.builders.voronoi.build", takes_regions=False),
+    "rings": Method("privopt.cluster.builders.rings.build", dimensions=TREE_DIMENSIONS),
+    "lsh": Method("privopt.cluster.builders.lsh.build"),
 }
 
 

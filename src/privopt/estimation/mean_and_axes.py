@@ -94,8 +94,8 @@ def find_frame(session: Session, people: float) -> Frame:
     moments = measure_moments(session, statistic, share)
     factor = (radius * stretch) ** 2 / people
     values, vectors = np.linalg.eigh(moments.values * factor)
-    blur = moments.deviation * factor * np.sqrt(dimension)
-    variances, axes = _denoised(values[::-1], blur, total), vectors.T[::-1].copy()
+    noise_size = moments.deviation * factor * np.sqrt(dimension)
+    variances, axes = _denoised(values[::-1], noise_size, total), vectors.T[::-1].copy()
     return Frame(origin, axes, variances, distances, typical_stretch(variances @ axes**2, meter))
 
 
@@ -132,11 +132,13 @@ def _mean_step(
 ) -> tuple[Floats, float]:
     meter = session.meter
     stretch = np.sqrt(len(origin)) if meter.norm == 1 else 1.0
-    blur = stretch * np.sqrt(len(origin)) / people
-    share = float(np.clip((meter.deviation(1) * blur / MEAN_ERROR) ** meter.norm, *MEAN_SHARES))
+    noise_size = stretch * np.sqrt(len(origin)) / people
+    share = float(
+        np.clip((meter.deviation(1) * noise_size / MEAN_ERROR) ** meter.norm, *MEAN_SHARES)
+    )
     radii = np.array([radius * stretch])
     cell = measure_cells(session, origin[None], radii, share, what="the mean")
-    return cell.sums[0] * radii / people, cell.sum_deviation * blur * radius
+    return cell.sums[0] * radii / people, cell.sum_deviation * noise_size * radius
 
 
 def trusted_part(step: Floats, error: float) -> Floats:
@@ -147,18 +149,18 @@ def trusted_part(step: Floats, error: float) -> Floats:
     return step * max(0, 1 - error**2 / max(float(step @ step), error**2))
 
 
-def _denoised(values: Floats, blur: float, total: float) -> Floats:
+def _denoised(values: Floats, noise_size: float, total: float) -> Floats:
     """The variance along each eigenvector of a noisy matrix, given their sum.
 
-    Noise alone spreads eigenvalues over ±2·blur. A true eigenvalue θ > blur shows at
+    Noise alone spreads eigenvalues over ±2·noise_size. A true eigenvalue θ > noise_size shows at
     θ + blur²/θ, and its eigenvector keeps 1 - blur²/θ² of its direction (the spiked model).
     Taken as they are, they would spread the particles along directions that hold only noise.
     """
-    above = np.maximum(values - min(total / len(values), 0.3 * blur), 2 * blur)
-    spikes = (above + np.sqrt((above - 2 * blur) * (above + 2 * blur))) / 2
-    clear = spikes - blur**2 / spikes
-    bulk = np.clip(1 + 0.4 * values / blur, 0.1, 2)
-    unexplained = np.clip(total - clear.sum(), 0.1 * blur, blur * len(values))
+    above = np.maximum(values - min(total / len(values), 0.3 * noise_size), 2 * noise_size)
+    spikes = (above + np.sqrt((above - 2 * noise_size) * (above + 2 * noise_size))) / 2
+    clear = spikes - noise_size**2 / spikes
+    bulk = np.clip(1 + 0.4 * values / noise_size, 0.1, 2)
+    unexplained = np.clip(total - clear.sum(), 0.1 * noise_size, noise_size * len(values))
     variances = clear + unexplained * bulk / bulk.sum()
     return variances * (total / variances.sum())
 

@@ -22,10 +22,10 @@ CELL_DEVIATIONS = 5.5
 INNER_RINGS = 2
 
 
-def believed(
+def occupied(
     lower: Floats, upper: Floats, people: Floats, deviations: Floats, counts: Noisy
 ) -> Flags:
-    """Whether to keep the people that the cascade puts in each of m cells. Some are always kept.
+    """Whether to keep the people that the tree puts in each of m cells. Some are always kept.
 
     `deviations` go with `people`, and `counts` are the latest round's alone.
     """

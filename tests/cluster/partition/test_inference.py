@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
-from privopt.cluster.partition.inference import PRIOR, Cascade, posterior_share
+from privopt.cluster.partition.inference import PRIOR, CountTree, posterior_share
 from privopt.cluster.partition.keys import Layout
 from privopt.numerics.estimate import Noisy
-from privopt.numerics.pruning import believed
+from privopt.numerics.pruning import occupied
 
 LINE = Layout(np.ones(1))
 
 
-def split_to(cascade, depth):
+def split_to(tree, depth):
     limits = np.where(np.arange(LINE.depth + 1) < depth, 0.0, np.inf)
-    cascade.grow(limits, 2**depth)
-    return cascade.cut(limits)
+    tree.grow(limits, 2**depth)
+    return tree.cut(limits)
 
 
 @pytest.mark.parametrize("measured", [-0.3, 0.0, 0.02, 0.4, 0.97, 1.1])
@@ -30,23 +30,23 @@ def test_posterior_share_matches_a_fine_integral(measured, deviation):
 
 
 def test_the_total_is_the_least_squares_fit_to_all_counts():
-    cascade = Cascade(LINE, Noisy(np.array([1000.0]), 30))
-    cascade.observe(split_to(cascade, 1), Noisy(np.array([700.0, 340]), 10))
-    cascade.observe(split_to(cascade, 2), Noisy(np.array([500.0, 190, 30, 290]), 5))
+    tree = CountTree(LINE, Noisy(np.array([1000.0]), 30))
+    tree.observe(split_to(tree, 1), Noisy(np.array([700.0, 340]), 10))
+    tree.observe(split_to(tree, 2), Noisy(np.array([500.0, 190, 30, 290]), 5))
     deviations = np.repeat([30, 10, 5], [1, 2, 4])
     design = np.vstack([np.ones(4), np.repeat(np.eye(2), 2, axis=1), np.eye(4)])
     design /= deviations[:, None]
     fit = np.linalg.lstsq(design, [1000, 700, 340, 500, 190, 30, 290] / deviations)[0]
-    assert cascade.people == pytest.approx(fit.sum())
-    assert cascade.nodes["variance"][0] == pytest.approx(np.linalg.inv(design.T @ design).sum())
-    np.testing.assert_allclose(cascade.nodes["people"][split_to(cascade, 2)], fit, atol=2)
+    assert tree.people == pytest.approx(fit.sum())
+    assert tree.nodes["variance"][0] == pytest.approx(np.linalg.inv(design.T @ design).sum())
+    np.testing.assert_allclose(tree.nodes["people"][split_to(tree, 2)], fit, atol=2)
 
 
 def test_people_in_an_unmeasured_cell_lean_towards_a_crowd_next_door():
-    cascade = Cascade(LINE, Noisy(np.array([1020.0]), 1))
-    cascade.observe(split_to(cascade, 2), Noisy(np.array([0.0, 1000, 20, 0]), 1))
-    cells = split_to(cascade, 3)
-    near, far = cascade.nodes["people"][cells][4:6]
+    tree = CountTree(LINE, Noisy(np.array([1020.0]), 1))
+    tree.observe(split_to(tree, 2), Noisy(np.array([0.0, 1000, 20, 0]), 1))
+    cells = split_to(tree, 3)
+    near, far = tree.nodes["people"][cells][4:6]
     assert near > 5 * far
     assert near + far == pytest.approx(20, abs=2)
 
@@ -55,6 +55,6 @@ def test_people_in_an_unmeasured_cell_lean_towards_a_crowd_next_door():
 def test_a_faint_remote_cell_is_believed_only_in_company(others, kept):
     lower = np.concatenate([np.arange(10.0), np.arange(900.0, 1000)])[:, None]
     people = np.concatenate([np.full(10, 1e4), np.full(99, others), [2]])
-    flags = believed(lower, lower + 1, people, np.ones(110), Noisy(people, 1))
+    flags = occupied(lower, lower + 1, people, np.ones(110), Noisy(people, 1))
     assert flags[:10].all()
     assert flags[-1] == kept

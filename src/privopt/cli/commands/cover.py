@@ -37,7 +37,7 @@ def cover(
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on choosing sets, from a table with a row for each person and set."""
-    from privopt.data.public.sets import read_sets
+    from privopt.data.public.name_lists import read_sets
 
     if [k is not None, fraction is not None, order, fractional].count(True) != 1:
         raise InputError("Give one of -k, --fraction, --order and --fractional.")

@@ -62,6 +62,6 @@ def vertex_list(text: str, encoding: str, private: Sequence[Path] = ()) -> Seque
         if int(run[1]) > int(run[2]):
             raise InputError(f"{text} is empty. Put the smaller number first.")
         return range(int(run[1]), int(run[2]) + 1)
-    from privopt.data.public.vertex_lists import read_vertices
+    from privopt.data.public.name_lists import read_vertices
 
     return read_vertices(text, encoding, private)

@@ -10,7 +10,7 @@ from privopt.cluster.local.queries import (
     OffsetQuery,
 )
 from privopt.cluster.local.tally import ReportCounts
-from privopt.cluster.partition.adaptive import Atlas, Detail
+from privopt.cluster.partition.adaptive import AdaptivePartition, Detail
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
@@ -42,24 +42,24 @@ class LeafSearch:
 
     def __init__(self, domain: Domain, people: int, rng: np.random.Generator) -> None:
         self._people = people
-        self._atlas = Atlas(domain, Noisy(np.array([float(people)]), people))
+        self._partition = AdaptivePartition(domain, Noisy(np.array([float(people)]), people))
 
     def plan(self, number: int, deviation: float) -> CellQuery:
         """The query for a round in which a count of people will have about this noise."""
-        self._atlas.plan(*STAGES[number], max(deviation, 1.0))
-        return CellQuery(self._atlas.layout, self._atlas.planned("depth"))
+        self._partition.plan(*STAGES[number], max(deviation, 1.0))
+        return CellQuery(self._partition.layout, self._partition.planned("depth"))
 
     def observe(self, tally: ReportCounts) -> None:
         shares, deviations = tally.shares(self._people)
         counts, deviations = self._people * shares, self._people * deviations
-        self._atlas.observe_total(Noisy(self._people - counts[-1:], deviations[-1]))
+        self._partition.observe_total(Noisy(self._people - counts[-1:], deviations[-1]))
         # Fuller leaves are noisier, so the one figure for all is an average over people.
         weights = np.maximum(counts[:-1], deviations[:-1])
         deviation = np.sqrt(np.average(deviations[:-1] ** 2, weights=weights))
-        self._atlas.observe(Noisy(counts[:-1], deviation))
+        self._partition.observe(Noisy(counts[:-1], deviation))
 
     def summary(self) -> TreeSummary | HistogramSummary:
-        tree = self._atlas.summary(DETAIL)
+        tree = self._partition.summary(DETAIL)
         plenty = tree.weights.sum() >= FEWEST_PEOPLE * tree.deviations[0]
         return tree if plenty else _with_worst_case_intervals(tree)
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from privopt.cluster.partition.inference import Cascade
+from privopt.cluster.partition.inference import CountTree
 from privopt.cluster.partition.keys import Layout
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Noisy
-from privopt.numerics.pruning import believed
+from privopt.numerics.pruning import occupied
 
 # Halving a cell with fewer people than this many deviations would find only noise, and
 # scatter a thin background into false clumps.
@@ -34,52 +34,50 @@ class Detail:
     power: float
 
 
-class Atlas:
+class AdaptivePartition:
     def __init__(self, domain: Domain, total: Noisy) -> None:
         self._domain, self.layout = domain, Layout(domain.half_widths)
         # The latest partition, its counts, and which of its cells are not taken to be empty.
         self._cells: Ints = np.zeros(1, np.int64)
         self._counts = total
         self._occupied: Flags = np.ones(1, np.bool_)
-        self._cascade = Cascade(self.layout, total)
+        self._tree = CountTree(self.layout, total)
         self._planned = self._cells
 
     @property
     def people(self) -> float:
-        return self._cascade.people
+        return self._tree.people
 
     def plan(self, cells: int, power: float, deviation: float) -> Floats:
         """Draw up to about this many cells for counts with this noise, and return their limits."""
         limits = np.maximum(self._limits(cells, power), FEWEST_TO_HALVE * deviation)
-        self._cascade.grow(limits, cells)
-        self._planned = self._cascade.cut(limits)
+        self._tree.grow(limits, cells)
+        self._planned = self._tree.cut(limits)
         return limits
 
     def planned(self, field: str) -> Any:
-        """A field of the cascade's nodes, for the cells to be counted next."""
-        return self._cascade.nodes[field][self._planned]
+        """A field of the tree's nodes, for the cells to be counted next."""
+        return self._tree.nodes[field][self._planned]
 
     def observe(self, counts: Noisy) -> None:
         self._cells, self._counts = self._planned, counts
-        self._cascade.observe(self._cells, counts)
+        self._tree.observe(self._cells, counts)
         lower, upper = self.layout.boxes(self.leaves("start"), self.leaves("depth"))
         deviations = np.sqrt(self.leaves("variance"))
-        self._occupied = believed(lower, upper, self.leaves("people"), deviations, counts)
+        self._occupied = occupied(lower, upper, self.leaves("people"), deviations, counts)
 
     def observe_total(self, total: Noisy) -> None:
-        self._cascade.observe(np.zeros(1, np.int64), total)
+        self._tree.observe(np.zeros(1, np.int64), total)
 
     def summary(self, detail: Detail) -> TreeSummary:
-        cascade, layout = self._cascade, self.layout
+        tree, layout = self._tree, self.layout
         # One point a leaf would misjudge distances. When noise has kept the leaves few, more
         # points would only make questions slower.
         count = max(detail.points * len(self._cells) // detail.leaves, FEWEST_POINTS)
         count = min(count, detail.points)
-        cascade.grow(self._limits(count, detail.power), count)
-        ends = cascade.cut(np.zeros(layout.depth + 1))
-        starts, depths, people = (
-            cascade.nodes[name][ends] for name in ("start", "depth", "people")
-        )
+        tree.grow(self._limits(count, detail.power), count)
+        ends = tree.cut(np.zeros(layout.depth + 1))
+        starts, depths, people = (tree.nodes[name][ends] for name in ("start", "depth", "people"))
         leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
         weights = people * self._occupied[leaves]
         lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
@@ -88,15 +86,15 @@ class Atlas:
             lower=lower,
             upper=upper,
             counts=self._counts.values,
-            deviations=np.array([self._counts.deviation, cascade.nodes["variance"][0] ** 0.5]),
+            deviations=np.array([self._counts.deviation, tree.nodes["variance"][0] ** 0.5]),
             points=np.add(*layout.boxes(starts, depths)) / 2,
-            weights=weights * (cascade.people / weights.sum()),
+            weights=weights * (tree.people / weights.sum()),
             leaves=leaves,
         )
 
     def leaves(self, field: str) -> Any:
-        """A field of the cascade's nodes, for the cells last counted."""
-        return self._cascade.nodes[field][self._cells]
+        """A field of the tree's nodes, for the cells last counted."""
+        return self._tree.nodes[field][self._cells]
 
     def crowded_part(self, limits: Floats, power: float) -> float:
         """The part of people × size^power in cells that are over their limit and can be halved."""

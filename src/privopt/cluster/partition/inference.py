@@ -1,7 +1,7 @@
 """Where the noisy counts so far say that people are. Nothing here sees the data.
 
 Counts are pooled up the tree by inverse variance. Going down, each cell's people are shared between
-its halves by the posterior mean of a cascade prior. That prior leans towards the half with more
+its halves by the posterior mean of a tree prior. That prior leans towards the half with more
 people next door, which is all there is to go by below the cells that were counted.
 """
 
@@ -51,7 +51,7 @@ BACKGROUND = 0.3
 QUADRATURE_POINTS = 16
 
 
-class Cascade:
+class CountTree:
     """A growing tree. Node 0 is the domain, and a node's halves come after it."""
 
     def __init__(self, layout: Layout, total: Noisy) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from privopt.cluster.merging import as_pool
 from privopt.cluster.partition.counts import CellCounter
-from privopt.cluster.partition.inference import NODE, Cascade, Nodes
+from privopt.cluster.partition.inference import NODE, CountTree, Nodes
 from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.cluster.streams.store import Arrays
 from privopt.cluster.summaries.pool import Pool
@@ -22,7 +22,7 @@ from privopt.data.domains import Domain
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Noisy
-from privopt.numerics.pruning import believed
+from privopt.numerics.pruning import occupied
 
 END = 1 << KEY_BITS
 # Down to this depth, floats hold the cells' keys exactly.
@@ -37,10 +37,10 @@ SMALL = 700
 FEWEST_TO_HALVE = 2.0
 MOST_PERIOD_CELLS = 1000
 # A first count, with this share, shows whether the people have left the earlier cells behind: they
-# have if the part STRAYED of them is in cells that hold CROWDED deviations more than expected.
+# have if the part MOVED of them is in cells that hold CROWDED deviations more than expected.
 CHECK_SHARE = 0.15
 CROWDED = 5.0
-STRAYED = 0.2
+MOVED = 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -161,7 +161,7 @@ def count_guided(session: Session, history: Tally, periods: int) -> Tally | None
     counter, depths = CellCounter(session, layout), depths_of(starts)
     check = counter.noisy(starts, depths, CHECK_SHARE)
     crowded = check.values > fewest + CROWDED * check.deviation
-    if check.values[crowded].sum() > STRAYED * people:
+    if check.values[crowded].sum() > MOVED * people:
         return None
     rest = counter.noisy(starts, depths, meter.remaining)
     counts, variance = _pooled(check.values, check.deviation**2, rest.values, rest.deviation**2)
@@ -179,24 +179,24 @@ def _pooled(
 def tally_pool(tally: Tally, domain: Domain) -> Pool:
     """Weights are inferred only now, when the noise has had every chance to cancel."""
     layout, deviations = Layout(domain.half_widths), np.sqrt(tally.variances)
-    cascade = Cascade(layout, Noisy(tally.total[:1], np.sqrt(tally.total[1])))
-    cascade.nodes = _grown(cascade.nodes, tally)
-    leaves = cascade.cut(np.full(layout.depth + 1, -1.0))
-    cascade.observe(leaves, Noisy(tally.counts, deviations))  # type: ignore[arg-type]
-    people = cascade.nodes["people"][leaves]
+    tree = CountTree(layout, Noisy(tally.total[:1], np.sqrt(tally.total[1])))
+    tree.nodes = _grown(tree.nodes, tally)
+    leaves = tree.cut(np.full(layout.depth + 1, -1.0))
+    tree.observe(leaves, Noisy(tally.counts, deviations))  # type: ignore[arg-type]
+    people = tree.nodes["people"][leaves]
     lower, upper = layout.boxes(tally.starts, tally.depths)
-    people *= believed(lower, upper, people, deviations, Noisy(tally.counts / deviations, 1.0))
-    tree = TreeSummary(
+    people *= occupied(lower, upper, people, deviations, Noisy(tally.counts / deviations, 1.0))
+    summary = TreeSummary(
         domain,
         lower=lower,
         upper=upper,
         counts=tally.counts,
         deviations=np.array([1.0, np.sqrt(tally.total[1])]),
         points=(lower + upper) / 2,
-        weights=people * (cascade.people / people.sum()),
+        weights=people * (tree.people / people.sum()),
         leaves=np.arange(len(people)),
     )
-    pool = as_pool(tree)
+    pool = as_pool(summary)
     return replace(
         pool,
         noise=pool.noise * deviations.astype(np.float32)[:, None],
@@ -205,7 +205,7 @@ def tally_pool(tally: Tally, domain: Domain) -> Pool:
 
 
 def _grown(root: Nodes, tally: Tally) -> Nodes:
-    """The nodes of a cascade whose leaves are the tally's cells, a level at a time."""
+    """The nodes of a tree whose leaves are the tally's cells, a level at a time."""
     levels, size, depths = [root], 1, tally.depths
     for depth in range(depths.max()):
         level = levels[-1]

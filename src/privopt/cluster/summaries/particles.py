@@ -1,4 +1,4 @@
-"""A simulated crowd: the model of the people that each round of noisy measurements corrects.
+"""A particle model of the people, which each round of noisy measurements corrects.
 
 It is drawn from public randomness and noisy values alone. Coordinates are the frame's. A particle
 has its own place only along the leading axes. Along the rest it shares its cell's mean, and
@@ -38,7 +38,7 @@ TINY = 1e-100
 
 
 @dataclass(frozen=True)
-class Crowd:
+class ParticleModel:
     """Particle i is at centers[cells[i]], plus offsets[i] along the leading axes.
 
     centers (m, d); cells (P,); offsets (P, p); weights (P,) in people; spreads (P,).
@@ -113,7 +113,7 @@ class Crowd:
         particles[:, : self.leading] += self.offsets
         return particles
 
-    def regrouped(self, sites: Floats) -> "Crowd":
+    def regrouped(self, sites: Floats) -> "ParticleModel":
         """The same particles in the Voronoi cells of sketched sites, about the cells' means.
 
         Particles out of reach lose their weight: any people there will be measured as outliers.
@@ -155,12 +155,12 @@ class Crowd:
         limits = np.maximum(REMOTE**2 * usual, reaching(MANY * least) / HUDDLED**2)
         return (limits / np.maximum(remoteness, limits)) ** 2
 
-    def reweighted(self, factors: Floats) -> "Crowd":
+    def reweighted(self, factors: Floats) -> "ParticleModel":
         """With each cell's people multiplied by its factor, though never quite to nobody."""
         factors = np.maximum(factors, LEAST_COUNT / self.counts)
         return replace(self, weights=self.weights * factors[self.cells])
 
-    def resampled(self, particles: int, rng: np.random.Generator) -> "Crowd":
+    def resampled(self, particles: int, rng: np.random.Generator) -> "ParticleModel":
         """About this many particles, most of them in the cells that cost most."""
         importance = np.sqrt(self.counts * self.variances) + TINY
         sizes = 8 + particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
@@ -180,10 +180,10 @@ class Crowd:
         mixing = np.copysign(np.sqrt(blend), rng.random(len(cells)) - 0.5)
         offsets = _blended(self.offsets, chosen, shuffled, mixing, sizes)
         weights = (self.counts / sizes)[cells]
-        return Crowd(self.centers, cells, offsets, weights, self.spreads[chosen])
+        return ParticleModel(self.centers, cells, offsets, weights, self.spreads[chosen])
 
-    def joined(self, other: "Crowd") -> "Crowd":
-        return Crowd(
+    def joined(self, other: "ParticleModel") -> "ParticleModel":
+        return ParticleModel(
             np.vstack([self.centers, other.centers]),
             np.concatenate([self.cells, other.cells + len(self.centers)]),
             np.vstack([self.offsets, other.offsets]),
@@ -230,15 +230,15 @@ def reaches(variances: Floats, counts: Floats) -> Floats:
     return REACH * np.sqrt(np.maximum(variances, counts @ variances / counts.sum()))
 
 
-def _gaussian_crowd(
+def _gaussian_model(
     center: Floats, variances: Floats, people: float, particles: int, rng: np.random.Generator
-) -> Crowd:
+) -> ParticleModel:
     """One cell. Its particles come in opposite pairs, so that their mean is exact."""
     leading = min(len(center), LEADING_AXES)
     draws = rng.standard_normal((particles // 2, leading))
     draws *= np.sqrt(variances[:leading] / (draws**2).mean(axis=0))
     each = np.ones(2 * len(draws))
-    return Crowd(
+    return ParticleModel(
         center[None],
         np.zeros(len(each), np.int64),
         np.vstack([draws, -draws]),
@@ -249,17 +249,19 @@ def _gaussian_crowd(
 
 def outlying_group(
     frame: Frame, center: Floats, variance: float, people: float, rng: np.random.Generator
-) -> Crowd:
-    """A small Gaussian crowd. Outliers keep less to the main axes, so it is rounder than most."""
+) -> ParticleModel:
+    """A small Gaussian model. Outliers keep less to the main axes, so it is rounder than most."""
     shape = np.sqrt(frame.variances) / np.sqrt(frame.variances).sum()
-    return _gaussian_crowd(center, shape * variance, people, GROUP_PARTICLES, rng)
+    return _gaussian_model(center, shape * variance, people, GROUP_PARTICLES, rng)
 
 
-def first_crowd(frame: Frame, people: float, particles: int, rng: np.random.Generator) -> Crowd:
+def first_model(
+    frame: Frame, people: float, particles: int, rng: np.random.Generator
+) -> ParticleModel:
     """A Gaussian with the frame's variances, and a halo for each far distance that has people."""
     origin, distances = np.zeros(len(frame.origin)), frame.distances
-    crowd = _gaussian_crowd(origin, frame.variances, people, particles, rng)
+    model = _gaussian_model(origin, frame.variances, people, particles, rng)
     far = (distances.middles > HALO * distances.holding(UNCLIPPED)) & (distances.people > 0)
     for distance, count in zip(distances.middles[far], distances.people[far], strict=True):
-        crowd = crowd.joined(outlying_group(frame, origin, distance**2, count, rng))
-    return crowd
+        model = model.joined(outlying_group(frame, origin, distance**2, count, rng))
+    return model

@@ -11,21 +11,21 @@ from typing import Annotated
 import numpy as np
 
 from privopt.cluster.summaries.intervals import Z
-from privopt.cluster.summaries.particles import Crowd
+from privopt.cluster.summaries.particles import ParticleModel
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.siting.cost_query import Question, assign
 from privopt.siting.summary import Shape, Summary
 
 # How far a cell's variance may be out: at least, and more for each unit of noise per person.
-VARIANCE_DOUBT = 0.04
-VARIANCE_DOUBT_FROM_NOISE = 0.7
-# Sites fitted to the crowd gain from its errors: this share of a cell's variance at least and most.
+VARIANCE_ERROR = 0.04
+VARIANCE_ERROR_FROM_NOISE = 0.7
+# Sites fitted to the model gain from its errors: this share of a cell's variance at least and most.
 OPTIMISM = (0.04, 0.3)
 # Of what the modelled shapes of the cells change in an answer, this much may be illusory.
-SHAPE_DOUBT = 0.8
+SHAPE_ERROR = 0.8
 # Of the people in cells that are not credible, up to this share may be there.
-REMOTE_DOUBT = 0.5
+REMOTE_ERROR = 0.5
 # So many deviations of a count may hide, this many times as far out as the typical person.
 HIDDEN_PEOPLE = 1.5
 HIDDEN_DISTANCE = 3.0
@@ -38,12 +38,12 @@ MAX_POINT_VALUES = 2**25
 
 @dataclass(frozen=True, repr=False)
 class Drawing:
-    """A crowd's points, and its cells' centres and variances, in user coordinates.
+    """A model's points, and its cells' centres and variances, in user coordinates.
 
     `scatter` is the part of each point that was drawn at random, evenly over all directions.
     """
 
-    crowd: Crowd
+    model: ParticleModel
     points: Floats
     scatter: Floats
     centers: Floats
@@ -53,18 +53,18 @@ class Drawing:
 
 
 def estimate(drawing: Drawing, question: Question) -> Estimate:
-    crowd, variances = drawing.crowd, drawing.variances
-    shares = crowd.counts * drawing.credibility
+    model, variances = drawing.model, drawing.variances
+    shares = model.counts * drawing.credibility
     shares /= shares.sum()
-    count_noise, sum_noise = np.minimum(drawing.deviations[:, None] / crowd.counts, 1)
+    count_noise, sum_noise = np.minimum(drawing.deviations[:, None] / model.counts, 1)
     squares = _nearest(question, drawing.points)[1]
 
     def response(change: Floats) -> Floats:
         """How each cell's score responds when its people's squared distances change by this."""
-        each = change[..., crowd.cells]
-        return crowd.mean(_scores(question, squares + each) - _scores(question, squares - each)) / 2
+        each = change[..., model.cells]
+        return model.mean(_scores(question, squares + each) - _scores(question, squares - each)) / 2
 
-    scores = crowd.mean(_scores(question, squares))
+    scores = model.mean(_scores(question, squares))
     value = float(shares @ scores)
     # A mean that is out by e moves squared distances by 2e times the way to the site, and their
     # difference by 2e times the way between the two sites.
@@ -74,27 +74,27 @@ def estimate(drawing: Drawing, question: Question) -> Estimate:
     moved = sites_only * 2 * way * np.sqrt(variances) * sum_noise
     optimism = np.clip(sum_noise**2 * question.domain.dimension, *OPTIMISM)
     noise = np.linalg.norm(shares * np.hypot(response(moved), count_noise * (scores - value)))
-    size_doubt = np.minimum(VARIANCE_DOUBT + VARIANCE_DOUBT_FROM_NOISE * sum_noise, 1)
+    size_error = np.minimum(VARIANCE_ERROR + VARIANCE_ERROR_FROM_NOISE * sum_noise, 1)
     half = (
         Z * noise
-        + shares @ np.abs(response(variances * size_doubt))
+        + shares @ np.abs(response(variances * size_error))
         + shares @ np.abs(response(sites_only * variances * optimism))
-        + SHAPE_DOUBT * abs(shares @ _scores(question, gaps + variances) - value)
-        + REMOTE_DOUBT * abs(np.average(scores, weights=crowd.counts) - value)
+        + SHAPE_ERROR * abs(shares @ _scores(question, gaps + variances) - value)
+        + REMOTE_ERROR * abs(np.average(scores, weights=model.counts) - value)
     )
     above = 0.0
     if question.radius is not None:
         # Each site may have been fitted to chance clumps of points.
-        points = crowd.weights.sum() ** 2 / (crowd.weights**2).sum()
+        points = model.weights.sum() ** 2 / (model.weights**2).sum()
         half += np.sqrt(len(question.sites) * abs(value * (1 - abs(value))) / points)
     elif question.rival is None:
         above = _hidden_cost(drawing, shares, question.power)
     most = np.inf if question.radius is None else 1.0
     least = 0.0 if question.rival is None else -most
     ends = [value - half, value + half + above]
-    if question.domain.dimension > drawing.crowd.offsets.shape[1]:
-        other, doubt = _if_concentrated(drawing, question), (variances * size_doubt)[crowd.cells]
-        ends += [shares @ crowd.mean(_scores(question, other + sign * doubt)) for sign in (-1, 1)]
+    if question.domain.dimension > drawing.model.offsets.shape[1]:
+        other, doubt = _if_concentrated(drawing, question), (variances * size_error)[model.cells]
+        ends += [shares @ model.mean(_scores(question, other + sign * doubt)) for sign in (-1, 1)]
     value, low, high = np.clip([value, min(ends), max(ends)], least, most).tolist()
     return Estimate(value, low, high)
 
@@ -113,7 +113,7 @@ def _hidden_cost(drawing: Drawing, shares: Floats, power: int) -> float:
     """What outliers too few to be seen could add to a cost."""
     outward = drawing.centers - shares @ drawing.centers
     typical = np.sqrt(shares @ (drawing.variances + (outward**2).sum(axis=1)))
-    hidden = min(HIDDEN_PEOPLE * drawing.deviations[0] / drawing.crowd.counts.sum(), 1)
+    hidden = min(HIDDEN_PEOPLE * drawing.deviations[0] / drawing.model.counts.sum(), 1)
     return float(hidden * (HIDDEN_DISTANCE * typical) ** power)
 
 
@@ -134,7 +134,7 @@ def _scores(question: Question, squares: Floats) -> Floats:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class VoronoiSummary(Summary):
-    """A `Crowd` whose centres (m, d) and leading `axes` (p, d) are in unit coordinates.
+    """A `ParticleModel` whose centres (m, d) and leading `axes` (p, d) are in unit coordinates.
 
     `deviations` is the last round's noise, in people: on a count, and on a sum in cell sizes.
     """
@@ -151,8 +151,8 @@ class VoronoiSummary(Summary):
     method = "voronoi"
 
     @cached_property
-    def _crowd(self) -> Crowd:
-        return Crowd(self.centers, self.cells, self.offsets, self.weights, self.spreads)
+    def _model(self) -> ParticleModel:
+        return ParticleModel(self.centers, self.cells, self.offsets, self.weights, self.spreads)
 
     @cached_property
     def _means(self) -> Floats:
@@ -162,19 +162,19 @@ class VoronoiSummary(Summary):
     def _points(self) -> Floats:
         free = self.domain.from_unit(self.centers[self.cells] + self.offsets @ self.axes)
         for _ in range(INWARD_TURNS):
-            free += (self._means - self._crowd.mean(self.domain.nearest_inside(free)))[self.cells]
+            free += (self._means - self._model.mean(self.domain.nearest_inside(free)))[self.cells]
         return self.domain.nearest_inside(free)
 
     @cached_property
     def _drawing(self) -> Drawing:
         """The points, scattered by the variance that they lack. That would mislead a solver."""
-        crowd, points = self._crowd, self._points
-        variances = crowd.variances / self.domain.scale[0] ** 2
-        lacking = variances - crowd.mean(((points - self._means[self.cells]) ** 2).sum(axis=1))
+        model, points = self._model, self._points
+        variances = model.variances / self.domain.scale[0] ** 2
+        lacking = variances - model.mean(((points - self._means[self.cells]) ** 2).sum(axis=1))
         deviations = np.sqrt(np.maximum(lacking, 0) / self.domain.dimension)[self.cells, None]
         scatter = deviations * np.random.default_rng(0).choice([-1, 1], points.shape)
         cells = self._means, variances, self.credibility, self.deviations
-        return Drawing(crowd, points + scatter, scatter, *cells)
+        return Drawing(model, points + scatter, scatter, *cells)
 
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._points, self.weights * self.credibility[self.cells]
@@ -189,4 +189,4 @@ class VoronoiSummary(Summary):
             and min(self.weights.min(), self.credibility.min()) > 0
             and min(self.spreads.min(), self.deviations.min()) >= 0
         ):
-            raise ValueError("These arrays are not a crowd.")
+            raise ValueError("These arrays are not a model.")

@@ -4,7 +4,7 @@ import numpy as np
 
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Noisy
-from privopt.numerics.pruning import believed
+from privopt.numerics.pruning import occupied
 
 # Cells that are still together after this many halvings share their people evenly.
 MAX_HALVINGS = 200
@@ -17,17 +17,17 @@ def fit_weights(
 ) -> Floats:
     """(m,) weights that add up to a positive `total`, for cells in unit coordinates."""
     people = divide(points, counts, deviations**2, total)
-    return without_doubtful(points, people, counts, deviations, radii)
+    return pruned(points, people, counts, deviations, radii)
 
 
-def without_doubtful(
+def pruned(
     points: Floats, people: Floats, counts: Floats, deviations: Floats, radii: Floats
 ) -> Floats:
     """Give the people of large or remote cells that may be only noise to the other cells."""
     half_sides = np.maximum(radii, LEAST_RADIUS)[:, None] / np.sqrt(points.shape[1])
     standardised = Noisy(counts / deviations, 1.0)
     lower, upper = points - half_sides, points + half_sides
-    kept = people * believed(lower, upper, people, deviations, standardised)
+    kept = people * occupied(lower, upper, people, deviations, standardised)
     return kept * (people.sum() / kept.sum())
 
 

@@ -113,7 +113,7 @@ def test_a_saved_coreset_answers_alike(released, tmp_path):
 def test_damaged_arrays_are_refused(released, name, damage):
     summary = released[2].summary
     arrays = summary.to_arrays()
-    with pytest.raises(ValueError, match=r"not a crowd|An array has"):
+    with pytest.raises(ValueError, match=r"not a model|An array has"):
         VoronoiSummary.from_arrays(summary.domain, arrays | {name: damage(arrays[name])})
 
 

@@ -25,7 +25,7 @@ def measured(people, counted):
 
 
 def test_a_group_that_no_one_round_shows_is_found_over_several():
-    cell, rng = outliers.Strays(FRAME, 2.0), np.random.default_rng(0)
+    cell, rng = outliers.OutlierCell(FRAME, 2.0), np.random.default_rng(0)
     first, *later = (cell.group(measured(20, 20), rng) for _ in range(4))
     assert first is None
     assert any(group is not None for group in later)
@@ -34,5 +34,5 @@ def test_a_group_that_no_one_round_shows_is_found_over_several():
 @pytest.mark.parametrize(("discount", "tight"), [(outliers.COUNT_DISCOUNT, True), (0, False)])
 def test_a_count_that_is_too_high_leaves_a_tight_group_tight(discount, tight, monkeypatch):
     monkeypatch.setattr(outliers, "COUNT_DISCOUNT", discount)
-    group = outliers.Strays(FRAME, 2.0).group(measured(100, 115), np.random.default_rng(0))
+    group = outliers.OutlierCell(FRAME, 2.0).group(measured(100, 115), np.random.default_rng(0))
     assert (group.variances[0] < 0.15) == tight

@@ -1,5 +1,1 @@
 """Kaplan and Stemmer's private k-means and k-median, whole and in parts."""
-
-from privopt.cluster.builders.lsh.build import centers, summarise
-
-__all__ = ["centers", "summarise"]

@@ -20,7 +20,7 @@ from privopt.cluster.builders.rings.geometry import (
 from privopt.cluster.builders.rings.grid import Grid
 from privopt.cluster.builders.rings.mechanism import STEPS
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.cluster.summaries.weights import without_doubtful
+from privopt.cluster.summaries.weights import pruned
 from privopt.measure.probe import Probe
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints
@@ -114,7 +114,7 @@ def _count_rings(
         deviations,
         radii,
         total=(probe.people, probe.deviation),
-        weights=without_doubtful(points, people, noisy.values, deviations, radii),
+        weights=pruned(points, people, noisy.values, deviations, radii),
     )
     return summary, labels
 

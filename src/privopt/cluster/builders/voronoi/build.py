@@ -1,8 +1,8 @@
-"""How many rounds and cells a survey gets: for k centres, and for a coreset."""
+"""How many rounds and cells there are: for k centres, and for a coreset."""
 
 import numpy as np
 
-from privopt.cluster.builders.voronoi.rounds import Survey
+from privopt.cluster.builders.voronoi.rounds import Rounds
 from privopt.cluster.summaries.voronoi import VoronoiSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
@@ -10,17 +10,17 @@ from privopt.numerics.clustering import Effort
 from privopt.numerics.threads import one_blas_thread
 from privopt.privacy.meter import Meter
 
-# Rounds for each doubling of clarity. Under pure DP (norm 1) noise grows with their number itself,
+# Rounds for each doubling of the SNR. Under pure DP (norm 1) noise grows with their number itself,
 # not with its root.
 ROUNDS_PER_DOUBLING = {1: 0.6, 2: 1.7}
 MAX_ROUNDS = 14
-# A round has no more cells than leaves each with this clarity.
-CELL_CLARITY = 3.0
+# A round has no more cells than leaves each with this signal-to-noise ratio (SNR).
+CELL_SNR = 3.0
 # Exploring may stop early only where noise cannot have hidden what is left to find.
-STOPPING_CLARITY = 8.0
-NO_SURPRISE = 3e-4
-# A slight surprise will do after this many rounds, and one more for each doubling of k.
-SLIGHT_SURPRISE, PATIENCE = 0.01, 3
+STOPPING_SNR = 8.0
+NO_INNOVATION = 3e-4
+# A slight innovation will do after this many rounds, and one more for each doubling of k.
+SLIGHT_INNOVATION, PATIENCE = 0.01, 3
 SEARCH = Effort(restarts=1, swaps=12, tolerance=3e-4)
 TOUCH_UP = Effort(restarts=1, swaps=4, tolerance=2e-4)
 DESCENT = Effort(restarts=1, swaps=0, tolerance=2e-4)
@@ -37,10 +37,11 @@ CORESET_PARTICLES = 4096
 # The share that each round has of the most cells that it could. Fine cells are each too noisy to
 # show an error that they share, so coarse rounds come between. Fewer rounds take the end of this.
 NOISY_FINENESS = (1, 0.15, 0.5, 0.06, 1, 0.15, 0.5, 0.06, 1, 0.15)
-# Cells clear enough for more rounds than those gain little from the coarsest, which blur groups.
+# Cells clear enough for more rounds than those gain little from the coarsest, which standard_error
+# groups.
 CLEAR_FINENESS = (0.6, 0.3, 0.2, 0.3, 0.2, 1, 0.4, 0.2)
 COARSEST = 12
-# A surprise above this, plus so many times the noise in it, shows that groups are still being
+# A innovation above this, plus so many times the noise in it, shows that groups are still being
 # found. The next round is then as fine as it can be, unless it is the last, which sizes the cells.
 FINDING, FINDING_OVER_NOISE = 0.03, 5
 
@@ -53,67 +54,67 @@ def centers(session: Session, k: int, power: int) -> Floats:
     particles = max(particles, min(64 * k, PARTICLES), 16 * k)
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
     with one_blas_thread():
-        survey = Survey(session, min(EXPLORING_PARTICLES * cells, particles))
-        *exploring, rehearsal, _ = _shares(meter, _rounds(survey, meter, k), growth=1.5)
-        settled = _explore_until_settled(survey, exploring, cells, k)
-        survey.particles = particles
+        rounds = Rounds(session, min(EXPLORING_PARTICLES * cells, particles))
+        *exploring, rehearsal, _ = _shares(meter, _round_count(rounds, meter, k), growth=1.5)
+        settled = _explore_until_settled(rounds, exploring, cells, k)
+        rounds.particles = particles
         if not settled:
-            survey.place(min(k, _affordable(survey, rehearsal)), SEARCH, power)
-            survey.measure(rehearsal)
-            survey.place(k, TOUCH_UP, power)
-        survey.measure(meter.remaining)
-        sites = survey.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
+            rounds.place(min(k, _affordable(rounds, rehearsal)), SEARCH, power)
+            rounds.measure(rehearsal)
+            rounds.place(k, TOUCH_UP, power)
+        rounds.measure(meter.remaining)
+        sites = rounds.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
     # With fewer distinct places than k, some centres coincide.
     return domain.from_unit(np.resize(sites, (k, sites.shape[1])))
 
 
 def summarise(session: Session) -> VoronoiSummary:
-    """Explore with as many cells as the noise allows, and release the crowd."""
+    """Explore with as many cells as the noise allows, and release the model."""
     with one_blas_thread():
-        meter, survey = session.meter, Survey(session, PARTICLES)
-        rounds = _rounds(survey, meter, CORESET_CENTERS)
-        plan = NOISY_FINENESS[-rounds:] if rounds <= len(NOISY_FINENESS) else CLEAR_FINENESS
+        meter, rounds = session.meter, Rounds(session, PARTICLES)
+        length = _round_count(rounds, meter, CORESET_CENTERS)
+        plan = NOISY_FINENESS[-length:] if length <= len(NOISY_FINENESS) else CLEAR_FINENESS
         finding = False
         for done, share in enumerate(_shares(meter, len(plan), growth=3)):
             last = done == len(plan) - 1
-            finest = min(_affordable(survey, share), 64 * 2**done, CORESET_CELLS)
+            finest = min(_affordable(rounds, share), 64 * 2**done, CORESET_CELLS)
             planned = max(int(finest * plan[done]), min(finest, COARSEST))
-            survey.explore(count := finest if finding and not last else planned)
-            cells = survey.measure(meter.remaining if last else share, sizing=last)
-            noise = survey.clarity(survey.people / count, share) ** -2
-            finding = bool(survey.surprise > FINDING + FINDING_OVER_NOISE * noise)
-        frame, credibility = survey.frame, survey.credibility()
-        crowd = survey.crowd.resampled(CORESET_PARTICLES, meter.public_rng)
+            rounds.explore(count := finest if finding and not last else planned)
+            cells = rounds.measure(meter.remaining if last else share, sizing=last)
+            noise = rounds.snr(rounds.people / count, share) ** -2
+            finding = bool(rounds.innovation > FINDING + FINDING_OVER_NOISE * noise)
+        frame, credibility = rounds.frame, rounds.credibility()
+        model = rounds.model.resampled(CORESET_PARTICLES, meter.public_rng)
     return VoronoiSummary(
         domain=session.domain,
-        centers=frame.to_unit(crowd.centers),
+        centers=frame.to_unit(model.centers),
         credibility=credibility,
-        axes=frame.axes[: crowd.leading],
-        cells=crowd.cells,
-        offsets=crowd.offsets,
-        weights=crowd.weights * (survey.people / (crowd.counts @ credibility)),
-        spreads=crowd.spreads,
+        axes=frame.axes[: model.leading],
+        cells=model.cells,
+        offsets=model.offsets,
+        weights=model.weights * (rounds.people / (model.counts @ credibility)),
+        spreads=model.spreads,
         deviations=np.array([cells.count_deviation, cells.sum_deviation * frame.stretch]),
     )
 
 
-def _explore_until_settled(survey: Survey, shares: list[float], cells: int, k: int) -> bool:
+def _explore_until_settled(rounds: Rounds, shares: list[float], cells: int, k: int) -> bool:
     """Run a round for each share, and return whether k far-apart groups were found."""
     for done, share in enumerate(shares, 1):
-        survey.explore(min(cells, _affordable(survey, share)))
-        survey.measure(share)
-        if survey.clarity(survey.people / k, share) > STOPPING_CLARITY:
-            if survey.settle(k):
+        rounds.explore(min(cells, _affordable(rounds, share)))
+        rounds.measure(share)
+        if rounds.snr(rounds.people / k, share) > STOPPING_SNR:
+            if rounds.settle(k):
                 return True
             patient = done < PATIENCE + np.log2(k)
-            if survey.surprise < (NO_SURPRISE if patient else SLIGHT_SURPRISE):
+            if rounds.innovation < (NO_INNOVATION if patient else SLIGHT_INNOVATION):
                 break
     return False
 
 
-def _rounds(survey: Survey, meter: Meter, k: int) -> int:
+def _round_count(rounds: Rounds, meter: Meter, k: int) -> int:
     """More rounds for clearer cells."""
-    doublings = np.log2(max(float(survey.clarity(survey.people / k, 1)), 1))
+    doublings = np.log2(max(float(rounds.snr(rounds.people / k, 1)), 1))
     return int(np.clip(round(1 + ROUNDS_PER_DOUBLING[meter.norm] * doublings), 2, MAX_ROUNDS))
 
 
@@ -123,5 +124,5 @@ def _shares(meter: Meter, rounds: int, growth: float) -> list[float]:
     return list(shares * meter.remaining / shares.sum())
 
 
-def _affordable(survey: Survey, share: float) -> int:
-    return max(2, int(survey.clarity(survey.people, share) / CELL_CLARITY))
+def _affordable(rounds: Rounds, share: float) -> int:
+    return max(2, int(rounds.snr(rounds.people, share) / CELL_SNR))

@@ -1,6 +1,6 @@
-"""Moving the crowd towards one round of noisy measurements. Nothing here touches raw data.
+"""Moving the model towards one round of noisy measurements. Nothing here touches raw data.
 
-The crowd is measured as the people were, with the same cells and clipping, and only the difference
+The model is measured as the people were, with the same cells and clipping, and only the difference
 is applied. So clipping biases little, and where noise is large the model's own guess stands.
 """
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from privopt.cluster.summaries.particles import LEAST_COUNT, Crowd
+from privopt.cluster.summaries.particles import LEAST_COUNT, ParticleModel
 from privopt.estimation.mean_and_axes import Frame
 from privopt.measure.clipped_sums import Cells
 from privopt.numerics.arrays import Floats, Ints
@@ -30,32 +30,34 @@ PULL_DEVIATION = 0.15
 
 @dataclass(frozen=True)
 class Correction:
-    """`surprise` is the mean squared shift of a centre, over the mean squared radius."""
+    """`innovation` is the mean squared shift of a centre, over the mean squared radius."""
 
-    crowd: Crowd
-    surprise: float
+    model: ParticleModel
+    innovation: float
 
 
-def corrected(crowd: Crowd, cells: Cells, radii: Floats, frame: Frame) -> Correction:
-    """`cells` measured the crowd's centres, clipping at these Euclidean radii."""
+def corrected(model: ParticleModel, cells: Cells, radii: Floats, frame: Frame) -> Correction:
+    """`cells` measured the model's centres, clipping at these Euclidean radii."""
     deviations = np.full(len(radii), cells.count_deviation)
-    counts, count_variances = shrunk_counts(cells.counts, deviations, crowd.counts)
+    counts, count_variances = shrunk_counts(cells.counts, deviations, model.counts)
     counts = np.maximum(counts, LEAST_COUNT)
-    shifts = _shifts(crowd, cells, counts, radii, frame)
+    shifts = _shifts(model, cells, counts, radii, frame)
     moved = (shifts**2).sum(axis=1)
-    scales = _scales(crowd, cells, counts, count_variances, radii, moved)[crowd.cells]
-    offsets, spreads = crowd.offsets * scales[:, None], crowd.spreads * scales**2
+    scales = _scales(model, cells, counts, count_variances, radii, moved)[model.cells]
+    offsets, spreads = model.offsets * scales[:, None], model.spreads * scales**2
     # Drawing the particles at random accounts for this much of the shifts.
-    sampling = (crowd.variances - crowd.mean(crowd.spreads)) / crowd.sizes
-    surprise = float(counts @ np.maximum(moved - sampling, 0) / (counts @ radii**2))
-    moved_crowd = replace(crowd, centers=crowd.centers + shifts, offsets=offsets, spreads=spreads)
-    return Correction(moved_crowd.reweighted(counts / crowd.counts), surprise)
+    sampling = (model.variances - model.mean(model.spreads)) / model.sizes
+    innovation = float(counts @ np.maximum(moved - sampling, 0) / (counts @ radii**2))
+    moved_model = replace(model, centers=model.centers + shifts, offsets=offsets, spreads=spreads)
+    return Correction(moved_model.reweighted(counts / model.counts), innovation)
 
 
-def _slacks(crowd: Crowd, radii: Floats, scales: Floats, moved: Floats, norm: int) -> Floats:
+def _slacks(
+    model: ParticleModel, radii: Floats, scales: Floats, moved: Floats, norm: int
+) -> Floats:
     """(m, scales) mean slacks, were each cell scaled, and its centre out by the root of `moved`."""
-    slacks, squares = np.zeros((len(radii), len(scales))), crowd.squares / (radii**2)[crowd.cells]
-    _add_slacks(crowd.cells, crowd.shares, squares, scales**2, moved / radii**2, norm, slacks)
+    slacks, squares = np.zeros((len(radii), len(scales))), model.squares / (radii**2)[model.cells]
+    _add_slacks(model.cells, model.shares, squares, scales**2, moved / radii**2, norm, slacks)
     return slacks
 
 
@@ -79,47 +81,49 @@ def _add_slacks(
             slacks[cell, column] += share * (root if norm == 2 else 1 - root)
 
 
-def _clipped_means(crowd: Crowd, radii: Floats, frame: Frame) -> tuple[Floats, Floats]:
+def _clipped_means(model: ParticleModel, radii: Floats, frame: Frame) -> tuple[Floats, Floats]:
     """Each cell's (m, p) mean clipped offset, and how much of a small shift shows in it."""
-    kept = 1 / np.maximum(np.sqrt(crowd.squares) / radii[crowd.cells], 1)
+    kept = 1 / np.maximum(np.sqrt(model.squares) / radii[model.cells], 1)
     # A clipped residual does not respond along its own direction.
     response = np.where(kept < 1, kept * (1 - 1 / max(frame.effective_dimension, 2)), 1)
-    return crowd.mean(crowd.offsets, kept), crowd.mean(response)
+    return model.mean(model.offsets, kept), model.mean(response)
 
 
-def _shifts(crowd: Crowd, cells: Cells, counts: Floats, radii: Floats, frame: Frame) -> Floats:
-    leading, dimension = crowd.leading, len(frame.origin)
-    predicted, response = _clipped_means(crowd, radii, frame)
+def _shifts(
+    model: ParticleModel, cells: Cells, counts: Floats, radii: Floats, frame: Frame
+) -> Floats:
+    leading, dimension = model.leading, len(frame.origin)
+    predicted, response = _clipped_means(model, radii, frame)
     per_person = radii * frame.stretch / counts
     gaps = cells.sums @ frame.axes.T * per_person[:, None]
     gaps[:, :leading] -= predicted
     gaps /= response[:, None]
     noise = (cells.sum_deviation * per_person / response) ** 2
-    common = _common_shifts(crowd, gaps, noise)
+    common = _common_shifts(model, gaps, noise)
     gaps -= common
     # The model errs most along the axes on which a cell is long, so shrink less there.
     trailing = frame.variances[leading:] / frame.variances[leading:].sum()
     expected = np.hstack(
-        [crowd.mean(crowd.offsets**2), np.outer(crowd.mean(crowd.spreads), trailing)]
+        [model.mean(model.offsets**2), np.outer(model.mean(model.spreads), trailing)]
     )
     expected = (expected + ROUNDNESS * (radii**2)[:, None] / dimension) / (1 + ROUNDNESS)
     return shrunk_shifts(gaps, noise, expected) + common
 
 
-def _common_shifts(crowd: Crowd, gaps: Floats, noise: Floats) -> Floats:
+def _common_shifts(model: ParticleModel, gaps: Floats, noise: Floats) -> Floats:
     """The part of the gaps that all cells share: a pull towards the mean, or a push from it.
 
-    Cells fitted to a finite crowd lie too far out. That is too slight to show in any one cell.
+    Cells fitted to a finite model lie too far out. That is too slight to show in any one cell.
     """
-    outward = crowd.centers - crowd.average(crowd.centers)
+    outward = model.centers - model.average(model.centers)
     # Each cell's own shift counts as noise here.
-    precisions = 1 / (noise + OWN_SHIFT * crowd.variances / gaps.shape[1])
+    precisions = 1 / (noise + OWN_SHIFT * model.variances / gaps.shape[1])
     evidence = precisions @ (outward**2).sum(axis=1) + PULL_DEVIATION**-2
     return precisions @ (outward * gaps).sum(axis=1) / evidence * outward
 
 
 def _scales(
-    crowd: Crowd,
+    model: ParticleModel,
     cells: Cells,
     counts: Floats,
     count_variances: Floats,
@@ -130,7 +134,7 @@ def _scales(
 
     Otherwise groups would keep the size of the first Gaussian's slices, and costs be far out.
     """
-    slacks = _slacks(crowd, radii, np.exp(LOG_SCALES), moved, cells.norm)
+    slacks = _slacks(model, radii, np.exp(LOG_SCALES), moved, cells.norm)
     noise = cells.sum_deviation**2 + count_variances[:, None] * slacks**2
     noise += (LEAST_SLACK_ERROR * counts[:, None]) ** 2
     fit = -0.5 * (slacks * counts[:, None] - cells.slacks[:, None]) ** 2 / noise

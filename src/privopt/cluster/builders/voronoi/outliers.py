@@ -7,7 +7,7 @@ They then become particles, and can win a centre.
 
 import numpy as np
 
-from privopt.cluster.summaries.particles import Crowd, outlying_group
+from privopt.cluster.summaries.particles import ParticleModel, outlying_group
 from privopt.estimation.mean_and_axes import UNCLIPPED, Frame
 from privopt.measure.clipped_sums import Cells
 
@@ -22,8 +22,8 @@ SIGNIFICANT = 3.0
 COUNT_DISCOUNT = 1.5
 
 
-class Strays:
-    """Precision-weighted sums of the outliers' noisy values, since any last joined the crowd."""
+class OutlierCell:
+    """Precision-weighted sums of the outliers' noisy values, since any last joined the model."""
 
     def __init__(self, frame: Frame, unit_radius: float) -> None:
         self._frame = frame
@@ -32,7 +32,7 @@ class Strays:
         # The residual sum, the slack and the count.
         self._sums, self._precisions = np.zeros((2, len(frame.origin) + 2))
 
-    def group(self, cells: Cells, rng: np.random.Generator) -> Crowd | None:
+    def group(self, cells: Cells, rng: np.random.Generator) -> ParticleModel | None:
         """Take in the last of `cells`, and return the outliers as particles once they stand out."""
         size = len(self._sums) - 1
         precisions = np.append(np.full(size, cells.sum_deviation), cells.count_deviation) ** -2

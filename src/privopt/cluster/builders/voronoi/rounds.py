@@ -1,7 +1,7 @@
-"""Rounds of measurement: divide the crowd into cells, measure the people in them, correct it.
+"""Rounds of measurement: divide the model into cells, measure the people in them, correct it.
 
 Raw data is reached only through `find_frame` and `measure_cells`. Every centre, radius and share
-comes from earlier noisy values, so the meter's adaptive composition covers the whole survey.
+comes from earlier noisy values, so the meter's adaptive composition covers them all.
 """
 
 from dataclasses import replace
@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from privopt.cluster.builders.voronoi.correction import corrected
-from privopt.cluster.builders.voronoi.outliers import Strays
-from privopt.cluster.summaries.particles import TINY, first_crowd, reaches
+from privopt.cluster.builders.voronoi.outliers import OutlierCell
+from privopt.cluster.summaries.particles import TINY, first_model, reaches
 from privopt.estimation.mean_and_axes import find_frame
 from privopt.measure.clipped_sums import Cells, balanced_count_part, measure_cells
 from privopt.measure.session import Session
@@ -25,7 +25,7 @@ SMALLEST = 0.6
 # A count is clear at this many standard deviations. However low the noise, it must also be nearer
 # one person than none, since an emptied cell keeps a trace of weight.
 CLEAR, LEAST_CLEAR = 1.8, 0.5
-# A radius widens with each doubling of clarity, up to this many. By then it clips hardly anybody,
+# A radius widens with each doubling of the SNR, up to this many. By then it clips hardly anybody,
 # and a wider one would leave everybody the same slack, which hides the cell's size.
 MOST_DOUBLINGS = 8
 # A cell has emptied when it holds less than this share of a clear count. Reusing its centre
@@ -34,105 +34,103 @@ EMPTIED = 0.3
 # Groups are settled when merging any costs this many times what splitting any could gain.
 SEPARATION = 8.0
 # What the first model, a single Gaussian, is expected to be out by.
-FIRST_SURPRISE = 0.3
+FIRST_INNOVATION = 0.3
 
 
-class Survey:
+class Rounds:
     """All that has been learned of the people so far. Only noisy values are kept."""
 
     def __init__(self, session: Session, particles: int) -> None:
         self._session, self._meter, self.particles = session, session.meter, particles
         self.people = max(session.probe.people, session.probe.deviation)
         self.frame = find_frame(session, self.people)
-        self.crowd = first_crowd(self.frame, self.people, particles, self._meter.public_rng)
-        self._strays = Strays(self.frame, session.domain.unit_radius)
-        self._centers = self.crowd.centers[:0]
+        self.model = first_model(self.frame, self.people, particles, self._meter.public_rng)
+        self._outliers = OutlierCell(self.frame, session.domain.unit_radius)
+        self._centers = self.model.centers[:0]
         self._clear, self._focus = 0.0, 1.0
-        self.surprise = FIRST_SURPRISE
+        self.innovation = FIRST_INNOVATION
 
-    def clarity(self, people: Floats | float, share: float) -> Floats:
-        """A cell's size over the error that this share leaves in the mean of so many people."""
-        blur = self._meter.deviation(share) * self.frame.stretch
-        return np.asarray(people) / (blur * np.sqrt(self.frame.effective_dimension))
+    def snr(self, people: Floats | float, share: float) -> Floats:
+        """Signal-to-noise ratio: a cell's size over the error in the mean of so many people."""
+        standard_error = self._meter.deviation(share) * self.frame.stretch
+        return np.asarray(people) / (standard_error * np.sqrt(self.frame.effective_dimension))
 
     def credibility(self) -> Floats:
-        """For each cell of the crowd, the share of its weight that a placement should heed."""
-        credibility = self.crowd.credibility(self._clear)
+        """For each cell of the model, the share of its weight that a placement should heed."""
+        credibility = self.model.credibility(self._clear)
         credibility[-1] *= self._focus
         return credibility
 
     def settle(self, k: int) -> bool:
         """Merge the cells into k groups, if those lie so far apart that no split could pay."""
-        crowd, rng = self.crowd, self._meter.public_rng
-        if not 1 < k <= len(crowd.centers):
+        model, rng = self.model, self._meter.public_rng
+        if not 1 < k <= len(model.centers):
             return False
         credibility = self.credibility()
-        counts, centers = crowd.counts * credibility, crowd.sketch(crowd.centers)
+        counts, centers = model.counts * credibility, model.sketch(model.centers)
         sites = solve_sites(centers, counts, k, power=2, rng=rng, effort=Effort(1, 2, 1e-2))
         groups, squares, _ = nearest(as_columns(centers), sites)
-        costs = np.bincount(groups, counts * (crowd.variances + squares), k)
+        costs = np.bincount(groups, counts * (model.variances + squares), k)
         gaps = nearest(as_columns(sites), sites)[2]
         if SEPARATION * costs.max() >= (np.bincount(groups, counts, k) * gaps).min():
             return False
-        self.crowd, self._focus = crowd.reweighted(credibility).regrouped(sites), 1.0
+        self.model, self._focus = model.reweighted(credibility).regrouped(sites), 1.0
         return True
 
     def explore(self, cells: int) -> None:
-        """Divide the crowd roughly. Doubtful parts of it get cells too, which puts them to test."""
+        """Divide the model roughly. Doubtful parts of it get cells too, which puts them to test."""
         self._resample()
         self._divide(cells, ROUGH, 2)
 
     def place(self, k: int, effort: Effort, power: int, resample: bool = True) -> Floats:
-        """Divide the credible crowd with care. Return at most k sites in unit coordinates."""
+        """Divide the credible model with care. Return at most k sites in unit coordinates."""
         if resample:
             self._resample()
-        self.crowd = self.crowd.reweighted(self.credibility())
+        self.model = self.model.reweighted(self.credibility())
         return self.frame.to_unit(self._divide(k, effort, power))
 
     def measure(self, share: float, sizing: bool = False) -> Cells:
-        """Spend a share on the crowd's cells, and correct it.
+        """Spend a share on the model's cells, and correct it.
 
         In many dimensions the radius that is best for the centres clips everybody, and so hides
         the cells' sizes. `sizing` widens it.
         """
-        crowd, frame = self.crowd, self.frame
+        model, frame = self.model, self.frame
         total = frame.variances.sum()
-        typical = crowd.average(crowd.variances) + 1e-12 * total
+        typical = model.average(model.variances) + 1e-12 * total
         # A cell of very few particles says little of its size.
-        variances = np.maximum(crowd.variances, SMALLEST**2 * typical)
-        variances += total / crowd.sizes**2
+        variances = np.maximum(model.variances, SMALLEST**2 * typical)
+        variances += total / model.sizes**2
         radii = np.sqrt(variances) * self._clipping(share, sizing)
         cells = measure_cells(
             self._session,
-            np.vstack([frame.to_unit(crowd.centers), frame.origin]),
-            np.append(radii, self._strays.radius) * frame.stretch,
+            np.vstack([frame.to_unit(model.centers), frame.origin]),
+            np.append(radii, self._outliers.radius) * frame.stretch,
             share,
             what="counts and sums in Voronoi cells",
             count_part=balanced_count_part(len(frame.origin)),
-            reaches=reaches(variances, crowd.counts),
+            reaches=reaches(variances, model.counts),
         )
-        correction = corrected(crowd, cells.without_last(), radii, frame)
-        self.crowd, self.surprise = correction.crowd, correction.surprise
+        correction = corrected(model, cells.without_last(), radii, frame)
+        self.model, self.innovation = correction.model, correction.innovation
         self._clear = max(CLEAR * cells.count_deviation, LEAST_CLEAR)
         # The next division starts from these. An emptied cell's centre is of more use elsewhere.
-        self._centers = self.crowd.centers[self.crowd.counts > EMPTIED * self._clear]
-        if (group := self._strays.group(cells, self._meter.public_rng)) is not None:
-            self.crowd = self.crowd.joined(group)
-            # Strays that lie all around are worth exploring, but not yet worth a centre.
+        self._centers = self.model.centers[self.model.counts > EMPTIED * self._clear]
+        if (group := self._outliers.group(cells, self._meter.public_rng)) is not None:
+            self.model = self.model.joined(group)
+            # OutlierCell that lie all around are worth exploring, but not yet worth a centre.
             away = float((group.centers**2).sum()) + TINY
             self._focus = away / (away + group.variances[0])
-            self.surprise += float(group.weights @ group.squares / (self.people * typical))
+            self.innovation += float(group.weights @ group.squares / (self.people * typical))
         return cells
 
     def _clipping(self, share: float, sizing: bool) -> Floats:
         """Each cell's radius in cell sizes: more as noise falls, and while the model is far off."""
         # Distances within a cell vary less in many dimensions.
         variety = min(1, np.sqrt(6 / self.frame.effective_dimension))
-        doublings = np.log2(
-            np.clip(self.clarity(self.crowd.counts, share) / 3, 1, 2**MOST_DOUBLINGS)
-        )
+        doublings = np.log2(np.clip(self.snr(self.model.counts, share) / 3, 1, 2**MOST_DOUBLINGS))
         usual = 0.95 + variety * (0.15 * doublings - 0.1) + sizing * 0.2 * (1 - variety)
-        return usual * np.sqrt(1 + (0.5 + doublings) * min(self.surprise, 0.5))
+        return usual * np.sqrt(1 + (0.5 + doublings) * min(self.innovation, 0.5))
 
     def _resample(self) -> None:
         """Draw the particles afresh and, if they have all their coordinates, move them inside.
@@ -141,30 +139,30 @@ class Survey:
         """
         domain, frame = self._session.domain, self.frame
         if self._clear:
-            self.crowd = self.crowd.resampled(self.particles, self._meter.public_rng)
-        crowd = self.crowd
-        if crowd.leading == domain.dimension:
-            places = crowd.sketched_particles @ (frame.axes / domain.scale)
+            self.model = self.model.resampled(self.particles, self._meter.public_rng)
+        model = self.model
+        if model.leading == domain.dimension:
+            places = model.sketched_particles @ (frame.axes / domain.scale)
             places += domain.from_unit(frame.origin)
             offsets = domain.clean(places)[0].T @ frame.axes.T
-            offsets -= (crowd.centers + frame.axes @ frame.origin).take(crowd.cells, axis=0)
-            self.crowd = replace(crowd, offsets=offsets)
+            offsets -= (model.centers + frame.axes @ frame.origin).take(model.cells, axis=0)
+            self.model = replace(model, offsets=offsets)
 
     def _divide(self, count: int, effort: Effort, power: int) -> Floats:
-        crowd = self.crowd
-        # Beyond the leading axes the crowd has no shape, and a median there is the mean.
-        power = power if crowd.spreads.mean() < 0.2 * crowd.squares.mean() else 2
+        model = self.model
+        # Beyond the leading axes the model has no shape, and a median there is the mean.
+        power = power if model.spreads.mean() < 0.2 * model.squares.mean() else 2
         sketched = solve_sites(
-            crowd.sketched_particles,
-            crowd.weights,
+            model.sketched_particles,
+            model.weights,
             count,
             power=power,
             rng=self._meter.public_rng,
             effort=effort,
-            start=crowd.sketch(self._centers) if len(self._centers) <= count else None,
+            start=model.sketch(self._centers) if len(self._centers) <= count else None,
         )
-        self.crowd, self._focus = crowd.regrouped(sketched), 1.0
-        sites = self.crowd.centers.copy()
+        self.model, self._focus = model.regrouped(sketched), 1.0
+        sites = self.model.centers.copy()
         if len(sites) == count:
-            sites[:, : crowd.leading] = sketched[:, : crowd.leading]
+            sites[:, : model.leading] = sketched[:, : model.leading]
         return sites

@@ -1,4 +1,4 @@
-"""Weighted set cover, as an ordering of all the sets or as the prefix that covers enough people.
+"""Greedy covers: the k sets that hold most people, an order of all sets, or enough of that order.
 
 A list of sets that covers everybody cannot be private: a set with one member would reveal them.
 """
@@ -20,7 +20,7 @@ from privopt.cover.request import (
     prefer_epsilon,
 )
 from privopt.cover.results import Cover, Ordering
-from privopt.errors import check_number
+from privopt.errors import check_count, check_number
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import check_confidence
 from privopt.privacy.accounting.budget import pure_epsilon
@@ -30,12 +30,58 @@ from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.primitives.sparse_vector import noise_scales
 from privopt.privacy.storage import FilePath
 
+# Dividing the budget among the picks adds less noise than sampling does if they are this few, and
+# each still gets this part of ε.
+FEW_PICKS = 32
+LEAST_PART = 1 / 8
 # The score for lowering the price, in logarithms of the number of sets. To cover everybody, a set
 # whose gain is hidden should be taken once its price is small. A partial cover can pass it over.
 BAR_FOR_ALL, BAR_FOR_MOST = -0.5, 0.15
 GUESS_SHARE, TEST_SHARE = 0.04, 0.18
 # In logarithms of the lengths: the least distance from the guess, and each one over the last.
 NEAREST, GROWTH = 0.005, 1.15
+
+
+def max_coverage(
+    data: Any,
+    k: int,
+    *,
+    sets: Sets = None,
+    column: str = "set",
+    person: str | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+) -> Cover:
+    """Privately choose k sets that cover as many people as possible.
+
+    data: a sparse or dense (people, sets) array, in which an entry above 0 means that the person
+        belongs to the set. Or a file, data frame or Spark frame with a row for each such pair.
+    sets: the public list of the sets' names, or their number. A table needs it.
+    column, person: a table's columns for the set and for the person's identifier.
+    epsilon, delta, rho, ledger, share: the budget, as for `privopt.coreset`.
+    """
+    request = check_request(data, sets, column, person)
+    k = check_count("k", k, request.n_sets)
+    request.check_picks(k, "Lower k, or list fewer sets.")
+    with open_meter("maximum coverage", epsilon, delta, rho, ledger, share) as meter:
+        direct = float(meter.as_epsilon().amount)
+        # A person's exponent in each of k selections, if they are accounted as zCDP.
+        rate = 0 if meter.budget.pure else math.sqrt(8 * meter.budget.amount / k)
+        divide = k <= FEW_PICKS and max(rate, direct / k) >= LEAST_PART * direct
+        if not divide or rate < direct / k:
+            prefer_epsilon(meter)
+        with request.open(meter) as members:
+            part = meter.remaining - COUNT_SHARE
+            if divide:
+                chosen = members.greedy_by_selections(k, part)
+            else:
+                chosen = members.greedy([Stage()], part, most=k)
+            labels, counts = request.labels_of(chosen), count_covered(members, chosen)
+            statement = request.statement(members)
+            return Cover(chosen, labels, request.n_sets, float(k), *counts, statement=statement)
 
 
 def set_cover(

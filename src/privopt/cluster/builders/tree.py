@@ -1,4 +1,4 @@
-"""Rounds of noisy counts, each on a partition drawn from the rounds before it.
+"""The builder for up to three dimensions: rounds of noisy counts on an adaptive partition.
 
 Every round counts the whole domain, so no cell's share of the budget goes unused. Partitions and
 shares follow from earlier noisy counts alone, and the meter composes the rounds.
@@ -6,13 +6,19 @@ shares follow from earlier noisy counts alone, and the meter composes the rounds
 
 import numpy as np
 
-from privopt.cluster.partition.adaptive import Atlas, Detail
+from privopt.cluster.builders.polish import PLENTY, POLISH_PART, polish, solve
+from privopt.cluster.partition.adaptive import AdaptivePartition, Detail
 from privopt.cluster.partition.counts import CellCounter
+from privopt.cluster.partition.counts import first_pass as first_pass
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy
 
+CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1)
+# Leaves in the plane for k sites, interpolated. Solving takes time in proportion to k × leaves.
+LEAVES = {8: 512, 32: 2048, 1000: 16_384}
+POINTS_PER_LEAF = 3
 # The first round has about FIRST_CELLS cells. It is repeated, ever closer in, while MOST people
 # turn out to be in cells that hold CROWDED times what was expected, for up to ZOOM_SHARE in all.
 # Under loose bounds the later rounds would otherwise be spent on finding the people.
@@ -32,9 +38,25 @@ UNSETTLED = 0.15
 PACKED = 4
 
 
-def survey(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSummary:
+def summarise(session: Session) -> TreeSummary:
+    return run_rounds(session, CORESET_DETAIL)
+
+
+def centers(session: Session, k: int, power: int) -> Floats:
+    domain, meter = session.domain, session.meter
+    leaves = int(np.interp(k, list(LEAVES), list(LEAVES.values())) * 2 ** (domain.dimension - 2))
+    detail = Detail(leaves, POINTS_PER_LEAF * leaves, power)
+    plenty = session.probe.people >= PLENTY * k * meter.deviation(1.0)
+    # Under pure ε, the part kept back would add more noise than the polish could make up for.
+    reserve = 0.0 if plenty or meter.budget.pure else POLISH_PART
+    points, weights = run_rounds(session, detail, reserve).weighted_points()
+    sites = solve(session, points, weights, k, power)
+    return polish(session, points, weights, sites, power) if reserve else sites
+
+
+def run_rounds(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSummary:
     """Spend all that the meter has left, but for the part `reserve` of it."""
-    meter, state = session.meter, _Survey(session)
+    meter, state = session.meter, _Rounds(session)
     kept = meter.remaining * reserve
     state.zoom()
     parts, chase = MIDDLE_PARTS[meter.norm], (meter.remaining - kept) * CHASE_PART
@@ -42,34 +64,36 @@ def survey(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSummar
     for part, cells in zip(parts, stages, strict=True):
         limits = state.count(cells, detail.power, (meter.remaining - kept) * part)
     for _ in range(CHASES if meter.norm == 1 else 0):
-        if state.atlas.crowded_part(PACKED * limits, detail.power) < UNSETTLED:
+        if state.partition.crowded_part(PACKED * limits, detail.power) < UNSETTLED:
             break
         limits = state.count(stages[-1], detail.power, chase)
     state.count(detail.leaves, detail.power, meter.remaining - kept)
-    return state.atlas.summary(detail)
+    return state.partition.summary(detail)
 
 
-class _Survey:
+class _Rounds:
     def __init__(self, session: Session) -> None:
         self._meter, probe = session.meter, session.probe
-        self.atlas = Atlas(session.domain, Noisy(np.array([probe.people]), probe.deviation))
-        self._counter = CellCounter(session, self.atlas.layout)
+        total = Noisy(np.array([probe.people]), probe.deviation)
+        self.partition = AdaptivePartition(session.domain, total)
+        self._counter = CellCounter(session, self.partition.layout)
 
     def zoom(self) -> None:
         """Find the people, however small a corner of the domain they fill."""
-        meter, atlas = self._meter, self.atlas
+        meter, partition = self._meter, self.partition
         share, floor = FIRST_SHARE, meter.remaining - ZOOM_SHARE
         # Many people show up through much noise, which leaves more for the later rounds.
-        while share > 1e-3 and meter.deviation(share / 2) < atlas.people / FIRST_CELLS / 4:
+        while share > 1e-3 and meter.deviation(share / 2) < partition.people / FIRST_CELLS / 4:
             share /= 2
         while meter.remaining - share > floor:
             limits = self.count(FIRST_CELLS, 0, share)
-            if atlas.crowded_part(CROWDED * limits, 0) < MOST:
+            if partition.crowded_part(CROWDED * limits, 0) < MOST:
                 break
 
     def count(self, cells: int, power: float, share: float) -> Floats:
         """Run a round on up to about this many cells, and return the limits that drew them."""
-        atlas = self.atlas
-        limits = atlas.plan(cells, power, self._meter.deviation(share))
-        atlas.observe(self._counter.noisy(atlas.planned("start"), atlas.planned("depth"), share))
+        partition = self.partition
+        limits = partition.plan(cells, power, self._meter.deviation(share))
+        starts, depths = partition.planned("start"), partition.planned("depth")
+        partition.observe(self._counter.noisy(starts, depths, share))
         return limits
