@@ -19,13 +19,13 @@ from .lowrank.release import LowRank as LowRank
 from .lowrank.release import low_rank as low_rank
 from .online.counter import Counter as Counter
 from .online.counter import counter as counter
-from .online.mwem import mwem as mwem
-from .online.pmw import Guesser as Guesser
-from .online.pmw import multiplicative_weights as multiplicative_weights
 from .online.session import Session as Session
 from .online.session import session as session
 from .online.sparse_vector import Thresholds as Thresholds
 from .online.sparse_vector import sparse_vector as sparse_vector
+from .online.weights import Guesser as Guesser
+from .online.weights import multiplicative_weights as multiplicative_weights
+from .online.weights import mwem as mwem
 from .synthesis.release import synthesize as synthesize
 from .synthesis.result import Synthetic as Synthetic
 from .tables.release import marginals as marginals

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from privopt.cluster.local.client import respond
-from privopt.cluster.local.messages import Question
-from privopt.cluster.local.queries import CellQuery
+from privopt.cluster.local.messages import CellQuery, Question
 from privopt.cluster.local.tally import ReportCounts
 from privopt.cluster.partition.keys import Layout
 

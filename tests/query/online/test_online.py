@@ -15,10 +15,10 @@ from privopt.privacy.primitives.cellwise import CellFilter
 from privopt.privacy.primitives.continual_counter import SquareRoot
 from privopt.query.linear.mechanism import measurements
 from privopt.query.linear.strategy import Strategy
-from privopt.query.online import fitting
-from privopt.query.online.fitting import FittedHistogram
+from privopt.query.online import weights as fitting
 from privopt.query.online.mechanism import HistogramFilter, ThresholdTests, counting
 from privopt.query.online.session import LeastSquares
+from privopt.query.online.weights import FittedHistogram
 
 pytestmark = pytest.mark.usefixtures("seeded")
 q = po.query

@@ -1,23 +1,152 @@
-"""The two JSON messages: a server's question, and a person's report."""
+"""What a round asks, and the two JSON messages: a server's question and a person's report.
+
+Privacy does not rest on these rules, since the randomiser hides any item among all the others. A
+person also reports their `group` in the clear, which is drawn without looking at their data.
+"""
 
 import json
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-from privopt.cluster.local.queries import Query, query_type
-from privopt.data.domains import Domain
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.cluster.partition.keys import KEY_BITS, Layout
+from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.errors import InputError
-from privopt.numerics.arrays import Ints
-from privopt.privacy.randomiser import MAX_ITEMS, Randomiser, local_epsilon
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.compiling import kernel
+from privopt.numerics.nearest import nearest
+from privopt.privacy.randomiser import MAX_ITEMS, Randomiser, local_epsilon, uniform_below
 from privopt.privacy.storage import MALFORMED
 
+MAX_CENTERS = 256
+# In unit coordinates. Within these limits no arithmetic on a person's point can overflow.
+LEAST_RADIUS = 1e-9
+FARTHEST = 1e3
+# In a cell's radii: where an offset along a direction is clipped, and where a distance is.
+OFFSET_CLIP = 1.0
+DISTANCE_CLIP = 1.5
+DIRECTIONS_PER_DISTANCE = 4
+THRESHOLDS = 2**16
 VERSION = 1
 QUESTION = "privopt local question"
 REPORT = "privopt local report"
 MAX_LENGTHS = {QUESTION: 2**25, REPORT: 2**10}
 MAX_NAME_LENGTH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class CellQuery:
+    """Which leaf of the tree holds you? `depths` lists the leaves in depth-first order."""
+
+    kind: ClassVar[str] = "cells"
+    groups: ClassVar[int] = 1
+
+    layout: Layout
+    depths: Ints
+
+    @property
+    def items(self) -> int:
+        return len(self.depths)
+
+    def answer(self, columns: Floats, groups: Ints) -> Ints:
+        ends = np.cumsum(1 << (KEY_BITS - self.depths))
+        return _leaves(ends, self.layout.keys(columns))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"depths": self.depths.tolist()}
+
+    @classmethod
+    def from_dict(cls, domain: Domain, fields: dict[str, Any]) -> Self:
+        layout, depths = Layout(domain.half_widths), fields["depths"]
+        if not all(type(depth) is int and 0 <= depth <= layout.depth for depth in depths):
+            raise ValueError("A depth is out of range.")
+        if sum(1 << (KEY_BITS - depth) for depth in depths) != 1 << KEY_BITS:
+            raise ValueError("The leaves do not tile the domain.")
+        return cls(layout, np.array(depths, np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class OffsetQuery:
+    """Which of m centres is nearest, and are you past a random threshold? Item 2·centre + yes.
+
+    Group j measures the offset from the centre along direction j: row j of a Hadamard matrix, times
+    `signs`, which spreads any offset about evenly over the directions. The groups after the last
+    direction measure the squared distance. The threshold is uniform, so the chance of a yes is
+    linear in what is measured.
+    """
+
+    kind: ClassVar[str] = "offsets"
+
+    centers: Floats
+    radii: Floats
+    signs: Floats
+
+    @cached_property
+    def directions(self) -> NDArray[np.int8]:
+        signs = self.signs.astype(np.int8)
+        rows = np.arange(1 << (len(signs) - 1).bit_length(), dtype=np.uint16)
+        return np.where(np.bitwise_count(rows[:, None] & rows[: len(signs)]) & 1, -signs, signs)
+
+    @property
+    def groups(self) -> int:
+        return len(self.directions) + len(self.directions) // DIRECTIONS_PER_DISTANCE
+
+    @property
+    def items(self) -> int:
+        return 2 * len(self.centers)
+
+    def answer(self, columns: Floats, groups: Ints) -> Ints:
+        cells = nearest(np.ascontiguousarray(columns), self.centers)[0].astype(np.int64)
+        offsets, radii = columns.T - self.centers[cells], self.radii[cells]
+        along = np.einsum("ij,ij->i", offsets, self.directions.take(groups, axis=0, mode="clip"))
+        chances = np.where(
+            groups < len(self.directions),
+            (1 + along / (OFFSET_CLIP * radii)) / 2,
+            np.einsum("ij,ij->i", offsets, offsets) / (DISTANCE_CLIP * radii) ** 2,
+        )
+        return 2 * cells + (uniform_below(THRESHOLDS, len(cells)) + 0.5 < THRESHOLDS * chances)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in ("centers", "radii", "signs")}
+
+    @classmethod
+    def from_dict(cls, domain: Domain, fields: dict[str, Any]) -> Self:
+        centers, radii, signs = (
+            np.array(fields[name], np.float64) for name in ("centers", "radii", "signs")
+        )
+        if not (
+            centers.shape == (*radii.shape, domain.dimension) == (len(radii), *signs.shape)
+            and radii.shape == (len(radii),)
+            and 1 <= len(radii) <= MAX_CENTERS
+            and (np.abs(centers) <= FARTHEST).all()
+            and ((radii >= LEAST_RADIUS) & (radii <= FARTHEST)).all()
+            and (np.abs(signs) == 1).all()
+        ):
+            raise ValueError("The centres, radii or signs are out of range.")
+        return cls(centers, radii, signs)
+
+
+Query = CellQuery | OffsetQuery
+
+
+def query_type(domain: Domain) -> type[Query]:
+    return CellQuery if domain.dimension <= FEW_DIMENSIONS else OffsetQuery
+
+
+@kernel
+def _leaves(ends: Ints, keys: Ints) -> Ints:
+    """np.searchsorted(ends, keys, "right") without its branches, which random keys defeat."""
+    found, choices = np.zeros(len(keys), np.int64), len(ends)
+    while choices > 1:
+        half = choices >> 1
+        for row in range(len(keys)):
+            found[row] += half * (ends[np.uint64(found[row] + half - 1)] <= keys[row])
+        choices -= half
+    return found
 
 
 class Reports(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from privopt.cluster.local.queries import (
+from privopt.cluster.local.messages import (
     DISTANCE_CLIP,
     LEAST_RADIUS,
     OFFSET_CLIP,

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.local.messages import Question, Reports
-from privopt.cluster.local.queries import CellQuery, query_type
+from privopt.cluster.local.messages import CellQuery, Question, Reports, query_type
 from privopt.cluster.local.search import CenterSearch, LeafSearch
 from privopt.cluster.local.tally import ReportCounts
 from privopt.data.domains import Domain
