@@ -202,3 +202,10 @@ def test_coinciding_points_are_grouped_first(dimension):
     groups = group_points(places.repeat(5, axis=0), np.ones(100), 50).reshape(20, 5)
     assert (groups == groups[:, :1]).all()
     assert sorted(groups[:, 0]) == list(range(20))
+
+
+@pytest.mark.usefixtures("seeded")
+def test_the_errors_in_many_releases_totals_cancel():
+    towns = np.random.default_rng(0).normal(5, 1, (30, 2000, 2))
+    parts = [po.coreset(town, domain=po.Box([0, 0], 10), epsilon=1) for town in towns]
+    assert po.merge(parts, disjoint=True).weights.sum() == pytest.approx(60_000, abs=1000)

@@ -43,6 +43,7 @@ class AdaptivePartition:
         self._occupied: Flags = np.ones(1, np.bool_)
         self._tree = CountTree(self.layout, total)
         self._planned = self._cells
+        self._totals = [(total.values[0], total.deviation**2)]
 
     @property
     def people(self) -> float:
@@ -62,12 +63,14 @@ class AdaptivePartition:
     def observe(self, counts: Noisy) -> None:
         self._cells, self._counts = self._planned, counts
         self._tree.observe(self._cells, counts)
+        self._totals.append((counts.values.sum(), len(counts.values) * counts.deviation**2))
         lower, upper = self.layout.boxes(self.leaves("start"), self.leaves("depth"))
         deviations = np.sqrt(self.leaves("variance"))
         self._occupied = occupied(lower, upper, self.leaves("people"), deviations, counts)
 
     def observe_total(self, total: Noisy) -> None:
         self._tree.observe(np.zeros(1, np.int64), total)
+        self._totals.append((total.values[0], total.deviation**2))
 
     def summary(self, detail: Detail) -> TreeSummary:
         tree, layout = self._tree, self.layout
@@ -81,14 +84,19 @@ class AdaptivePartition:
         leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
         weights = people * self._occupied[leaves]
         lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
+        # The tree's own total runs high: it trusts a cell's later counts less if noise got that
+        # cell halved. Over many merged releases that adds up, so each round's plain sum is used
+        # instead.
+        totals, variances = np.array(self._totals).T
+        total, deviation = np.average(totals, weights=1 / variances), (1 / variances).sum() ** -0.5
         return TreeSummary(
             self._domain,
             lower=lower,
             upper=upper,
             counts=self._counts.values,
-            deviations=np.array([self._counts.deviation, tree.nodes["variance"][0] ** 0.5]),
+            deviations=np.array([self._counts.deviation, deviation]),
             points=np.add(*layout.boxes(starts, depths)) / 2,
-            weights=weights * (tree.people / weights.sum()),
+            weights=weights * (max(total, deviation) / weights.sum()),
             leaves=leaves,
         )
 
