@@ -57,7 +57,7 @@ def load(path: FilePath, *, kind: type[Release] | None = None) -> Any:
     if kind is not None and not issubclass(found, kind):
         raise InputError(
             f"{path} holds a release of the kind {found.__name__}, not {kind.__name__}. "
-            "Give another file, or leave kind out."
+            "Give the file that holds that kind."
         )
     with refusing_damage(path):
         return found.from_saved(saved)

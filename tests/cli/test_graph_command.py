@@ -29,7 +29,7 @@ def test_vertex_cover_and_count(run, star):
     text = run(f"graph count {star} --max-degree 10")[1]
     assert "or more, with 95% confidence.\nIf no vertex has more than 10 edges" in text
     assert "or more, with" not in run(f"graph count {star} --max-degree 40")[1]
-    assert "holds no cuts" in run("graph cut order.release hub.txt")[1]
+    assert "VertexOrder, not Cuts" in run("graph cut order.release hub.txt")[1]
 
 
 def test_release_cut_and_synthesize(run, star):

@@ -128,7 +128,7 @@ def cut(
     json: options.Json = False,
 ) -> None:
     """Estimate the weight of the edges between two sets of vertices. It costs no privacy."""
-    result = _cuts_of(saved)
+    result = po.load(saved, kind=po.graph.Cuts)
     estimate = result.cut(*(vertex_list(text, encoding) for text in (side, other) if text))
     facts = {**estimate._asdict(), "guarantee": result.statement.guarantee}
     answer(json, facts, f"Cut: {in_words(estimate)}.")
@@ -155,7 +155,7 @@ def synthesize(
     if output.exists() or output.suffix.lower() != ".csv":
         raise InputError(f"{output} must end in .csv and not exist yet. Choose another name.")
     check_output(output, [saved])
-    result = _cuts_of(saved)
+    result = po.load(saved, kind=po.graph.Cuts)
     edges, weights = result.synthetic(seed=seed, omit=omit, signed=signed)
     columns = {"source": edges[:, 0].tolist(), "target": edges[:, 1].tolist()}
     if result.weighted or (weights != 1).any():
@@ -186,9 +186,3 @@ def _count_in_words(count: "po.graph.EdgeCount") -> str:
         f"Edges: {number(count.estimate.low)} or more, with 95% confidence.\n"
         f"If no vertex has more than {count.max_degree:,} edges: {in_words(count.capped)}."
     )
-
-
-def _cuts_of(path: Path) -> "po.graph.Cuts":
-    if not isinstance(result := po.load(path), po.graph.Cuts):
-        raise InputError(f"{path} holds no cuts. Give a file written by `privopt graph release`.")
-    return result

@@ -64,12 +64,7 @@ def table_of(paths: Iterable[str], encoding: str, sheet: str | None, decimal: An
 
 def coreset_of(path: Path) -> "po.Coreset":
     """The release to be asked. Whoever asks may never have seen the warning given to its maker."""
-    coreset = po.load(path)
-    if not isinstance(coreset, po.Coreset):
-        raise InputError(
-            f"{path} is not a coreset, but a release of the kind {coreset.KIND!r}. "
-            "Give a file written by `privopt release`."
-        )
+    coreset = po.load(path, kind=po.Coreset)
     from privopt.measure.probe import TOO_FEW_PEOPLE  # Loading a coreset has imported it.
 
     for finding in coreset.statement.findings:
