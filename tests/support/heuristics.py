@@ -330,7 +330,7 @@ def _unblended(blend, offsets, chosen, others, mixing, sizes):
     return blend(offsets, chosen, others, 0 * mixing, sizes)
 
 
-ROUNDS = "cluster.builders.tree.rounds."
+ROUNDS = "cluster.builders.tree."
 ADAPTIVE = "cluster.partition.adaptive."
 INFERENCE = "cluster.partition.inference."
 PRUNING = "numerics.pruning."
@@ -451,7 +451,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "polish",
-        {"cluster.builders.tree.build.POLISH_PART": 0},
+        {"cluster.builders.tree.POLISH_PART": 0},
         Trial("groups, 3-d", gaussian(1), k_median, seeds=6),
         limit=0.0017,
     ),
@@ -463,7 +463,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "no polish for plenty",
-        {"cluster.builders.tree.build.PLENTY": np.inf},
+        {"cluster.builders.tree.PLENTY": np.inf},
         Trial("lattice", gaussian(10), rounds, seeds=6),
         limit=7.64,
     ),
