@@ -70,7 +70,7 @@ class Account:
             self._ledger.settle(replace(charge, cost=cost, held=Fraction(0), delta=delta))
         except LedgerError as error:
             # The hold still pays for it all. Raising would lose the release, or why it stopped.
-            if cost < self._cost:
+            if self._shares and cost < self._cost:
                 warnings.warn(f"The whole budget stays charged. {error}", stacklevel=1)
 
     def receipt(self) -> Receipt:
