@@ -1,15 +1,14 @@
 """Compiled code is reused only while it is whole and current, and its cache never fails a call."""
 
 import importlib
-import pkgutil
 import sys
 from pathlib import Path
 
 import pytest
+from modules import every_module
 from numba.core import caching, config
 from numba.core.dispatcher import Dispatcher
 
-import privopt
 from privopt.numerics import compiling
 
 HELPERS = """
@@ -118,8 +117,7 @@ def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(install, monkeypatch, fa
 
 def test_each_kernel_uses_only_values_that_its_digest_describes_in_full():
     described = (type(None), int, float, str, bytes, tuple, list, dict)
-    modules = pkgutil.walk_packages(privopt.__path__, "privopt.")
-    values = [v for module in modules for v in vars(importlib.import_module(module.name)).values()]
+    values = [value for module in every_module() for value in vars(module).values()]
     kernels = [value for value in values if isinstance(value, Dispatcher)]
     assert len(kernels) > 50
     for kernel in kernels:

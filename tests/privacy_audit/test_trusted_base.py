@@ -5,11 +5,11 @@ import re
 import subprocess
 import sys
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import grimp
 import pytest
+from modules import every_module
 
 import privopt
 from privopt.measure.statistic import Statistic
@@ -82,8 +82,7 @@ def test_only_trusted_code_defines_a_statistic():
     def below(kind):
         return [each for child in kind.__subclasses__() for each in (child, *below(child))]
 
-    for name in FILES:
-        import_module(module_of(name))
+    every_module()
     trusted = {module_of(name) for name in FILES if is_trusted(name)}
     modules = {kind.__module__ for kind in below(Statistic)}
     assert {module for module in modules if module.startswith("privopt.")} <= trusted
