@@ -68,8 +68,9 @@ def forks():
     return multiprocessing.get_context("fork")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def spark():
+    """One for each process: its JVM outlives a cluster, and would use the first one's folder."""
     missing = pytest.fail if os.environ.get("CI") else pytest.skip
     if find_spec("pyspark") is None:
         missing("PySpark is not installed: pip install 'privopt[spark]'.")
