@@ -34,6 +34,7 @@ from .errors import BudgetExceededError as BudgetExceededError
 from .errors import InputError as InputError
 from .errors import LedgerError as LedgerError
 from .errors import PrivoptError as PrivoptError
+from .errors import RefusedInputError as RefusedInputError
 from .errors import UnusableDataError as UnusableDataError
 from .loading import load as load
 from .numerics.estimate import Estimate as Estimate

@@ -1,4 +1,4 @@
-"""The errors that privopt raises on purpose. No message depends on a value in private data."""
+"""The errors that privopt raises on purpose. Only the gate's depends on private data."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,13 @@ class PrivoptError(Exception):
 
 class InputError(PrivoptError, ValueError):
     """A parameter or a file cannot be used as given."""
+
+
+class RefusedInputError(InputError):
+    """A private input may not be a table of rows that each have one owner. Nothing was spent.
+
+    Unlike every other error, this one depends on the data, so it is the data holder's secret.
+    """
 
 
 class BudgetExceededError(PrivoptError):

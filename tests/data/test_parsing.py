@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from privopt.data import parsing
+from privopt.data import identifiers, parsing
 from privopt.data.parsing import FRACTIONS, Marks
 
 UNREAD = "text"
@@ -25,7 +25,7 @@ def read(texts, marks=Marks()):  # noqa: B008
 
 
 def people(column):
-    return parsing.number_people([parsing.identifiers(parsing.simplified(column))])[0].tolist()
+    return identifiers.number_people([identifiers.folded(parsing.simplified(column))])[0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,8 @@ def test_a_lone_mark_is_never_guessed(marks, expected):
 def test_no_cell_changes_how_another_is_read(texts):
     crowd = [*texts, "1,5 . \u2212'\u00a0"]
     assert read(crowd)[:-1] == [read([text])[0] for text in texts]
-    together = parsing.identifiers(parsing.from_objects(crowd)).to_pylist()[:-1]
-    assert together == [parsing.identifiers(parsing.from_objects([x]))[0].as_py() for x in texts]
+    together = identifiers.folded(parsing.from_objects(crowd)).to_pylist()[:-1]
+    assert together == [identifiers.folded(parsing.from_objects([x]))[0].as_py() for x in texts]
 
 
 def test_spellings_of_one_identifier():
@@ -91,7 +91,7 @@ def test_spellings_of_one_identifier():
 
 @pytest.mark.parametrize("other", [8.0, 0.5, 1e300, math.inf])
 def test_a_float_identifier_is_spelled_the_same_whatever_else_is_there(other):
-    spelled = parsing.identifiers(pa.array([7.0, 1e15, None, math.nan, other])).to_pylist()
+    spelled = identifiers.folded(pa.array([7.0, 1e15, None, math.nan, other])).to_pylist()
     assert spelled[:4] == ["7", "1000000000000000", None, None]
 
 

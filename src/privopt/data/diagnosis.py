@@ -16,8 +16,8 @@ from privopt.data.formats import delimited
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector, Wanted, column_names
 from privopt.data.formats.readers import read_pieces, reading
+from privopt.data.identifiers import number_people
 from privopt.data.inputs import Person, Unstated
-from privopt.data.parsing import number_people
 from privopt.data.public.listing import scan
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources import snapshot

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, TypeAlias
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.formats.files import File
+from privopt.errors import check_choice
 
 
 class Unstated(Enum):
@@ -19,6 +21,33 @@ class Unstated(Enum):
 
 # A column's name, each row's identifier, or None if each row is a different person.
 Person: TypeAlias = str | ArrayLike | Unstated | None
+# Whether k7Q and K7q are two people or one. With None, an input that has both is refused.
+Identifiers: TypeAlias = Literal["exact", "folded"] | None
+# What becomes of an input in which many rows have no usable identifier.
+Unidentified: TypeAlias = Literal["refuse", "drop"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Owners:
+    """What a caller has said about who each row belongs to."""
+
+    person: Person
+    identifiers: Identifiers = None
+    unidentified: Unidentified = "refuse"
+
+    def __post_init__(self) -> None:
+        if self.identifiers is not None:
+            check_choice("identifiers", self.identifiers, ("exact", "folded"))
+        check_choice("unidentified", self.unidentified, ("refuse", "drop"))
+
+    @property
+    def column(self) -> str | None:
+        return self.person if isinstance(self.person, str) else None
+
+    @property
+    def identified(self) -> bool:
+        """False if each row is a different person."""
+        return not isinstance(self.person, Unstated | None)
 
 
 def kind_of(data: object) -> Literal["file", "spark", "frame", "array", "rows"]:

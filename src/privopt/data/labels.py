@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privopt.data import parsing
+from privopt.data import identifiers, parsing
 from privopt.numerics.arrays import Flags, Floats, Ints
 
 
@@ -33,7 +33,7 @@ class Lookup:
 
 def folded(column: pa.Array) -> pa.Array:
     """The loosest spelling of a name: as a person's identifier, and in one Unicode form."""
-    return pc.utf8_normalize(parsing.identifiers(column), "NFKD")
+    return pc.utf8_normalize(identifiers.folded(column), "NFKD")
 
 
 def vertex_lookup(names: list[str]) -> Lookup:
@@ -64,9 +64,7 @@ class Labeller:
         text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
         found = self._lookup.positions(text)
         codes, left = np.where(found < 0, np.nan, found), np.flatnonzero(found < 0)
-        missing = left[
-            parsing.identifiers(text.take(left)).is_null().to_numpy(zero_copy_only=False)
-        ]
+        missing = left[identifiers.folded(text.take(left)).is_null().to_numpy(zero_copy_only=False)]
         codes[missing] = self._blank
         unlisted = np.isnan(codes)
         unlisted[missing] = False

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from privopt.errors import InputError
-from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.arrays import Flags, Floats
 
 
 class Marks(NamedTuple):
@@ -87,7 +87,7 @@ def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pc.replace_substring_regex(column.cast(pa.large_string()), r"^0E.*", "0")
     if types.is_nested(kind) or types.is_temporal(kind):
         raise InputError(NOT_NUMBERS_OR_TEXT)
-    # The copy frees a slice from its parent's bytes, which `_may_hold` would search.
+    # The copy frees a slice from its parent's bytes, which `may_hold` would search.
     raw = pa.concat_arrays([column.cast(pa.large_binary())])
     try:
         return raw.cast(pa.large_string())
@@ -99,37 +99,37 @@ def numbers(column: pa.Array, marks: Marks) -> tuple[Floats, Flags]:
     """Each cell's number or NaN, and whether it held text other than a mark for "missing"."""
     has_text = np.zeros(len(column), np.bool_)
     if not is_text(column):
-        return _floats(column), has_text
+        return as_floats(column), has_text
     # A shortcut with the same results: the finite numbers that Arrow reads are those of NUMBER.
     # Failing is slow, so a few cells are tried first.
     if marks.point == "fraction":
         with suppress(pa.ArrowInvalid):
-            _floats(column[:16])
-            values = _floats(column)
+            as_floats(column[:16])
+            values = as_floats(column)
             if np.count_nonzero(~np.isfinite(values)) == column.null_count:
                 return values, has_text
     text = _with_decimal_points(pc.utf8_trim(column, PADDING), marks)
     is_number = pc.match_substring_regex(text, NUMBER)
-    values = _floats(pc.if_else(is_number, text, None))
+    values = as_floats(pc.if_else(is_number, text, None))
     others = pc.invert(is_number).fill_null(False)
     words = pc.ascii_upper(text.filter(others))
-    harmless = pc.or_(_is_missing(words), pc.match_substring_regex(words, NOT_FINITE))
-    has_text[_flags(others)] = ~_flags(harmless)
+    harmless = pc.or_(is_missing(words), pc.match_substring_regex(words, NOT_FINITE))
+    has_text[as_flags(others)] = ~as_flags(harmless)
     # As in a column of floats. In a table of distances it means that there is no route.
-    if (infinite := _flags(pc.match_substring_regex(words, INFINITE))).any():
+    if (infinite := as_flags(pc.match_substring_regex(words, INFINITE))).any():
         values = values.copy()
-        values[np.flatnonzero(_flags(others))[infinite]] = np.inf
+        values[np.flatnonzero(as_flags(others))[infinite]] = np.inf
     return values, has_text
 
 
 def _with_decimal_points(text: pa.Array, marks: Marks) -> pa.Array:
     """Rewrite numbers as Python writes them."""
-    if _may_hold(text, "\u2212"):
+    if may_hold(text, "\u2212"):
         text = pc.replace_substring(text, "\u2212", "-")
     separators = [(",", ".", marks.comma), (".", ",", marks.point)]
     separators += [(mark, ".,", "thousands") for mark in " \u00a0\u202f'\u2019"]
     for mark, point, meaning in separators:
-        if not _may_hold(text, mark):
+        if not may_hold(text, mark):
             continue
         group = rf"([{mark}]\d{{3}})"
         lone = rf"^[+-]?[1-9]\d{{0,2}}{group}"
@@ -138,64 +138,32 @@ def _with_decimal_points(text: pa.Array, marks: Marks) -> pa.Array:
             text = pc.if_else(grouped, pc.replace_substring(text, mark, ""), text)
         if meaning == "unknown":
             text = pc.if_else(pc.match_substring_regex(text, f"{lone}$"), UNREADABLE, text)
-    return pc.replace_substring(text, ",", ".") if _may_hold(text, ",") else text
+    return pc.replace_substring(text, ",", ".") if may_hold(text, ",") else text
 
 
 def is_blank(column: pa.Array) -> Flags:
     if not is_text(column):
-        return _flags(column.is_null())
-    return _flags(pc.equal(pc.utf8_trim(column, PADDING), "").fill_null(True))
-
-
-def identifiers(column: pa.Array) -> pa.Array:
-    """One spelling for each person, and null where there is none.
-
-    Spreadsheets and data frames turn 007 into 7 and 7.0. Were those three people, one person
-    would count three times, so case, padding, leading zeros and a zero fraction are ignored.
-    """
-    if pa.types.is_floating(column.type):
-        values = _floats(column)
-        with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
-            small = (np.abs(values) < 2**63) & (np.floor(values) == values)
-        if not (small | np.isnan(values)).all():
-            return identifiers(from_objects(values.tolist()))
-        column = pa.array(np.where(small, values, 0).astype(np.int64), mask=~small)
-    if pa.types.is_integer(column.type):
-        return pc.ascii_ltrim(column.cast(pa.large_string()), "0")
-    text = pc.utf8_upper(pc.utf8_trim(column.cast(pa.large_string()), PADDING))
-    missing = _is_missing(text)
-    if missing.true_count:
-        text = pc.if_else(missing, None, text)
-    if _may_hold(text, ".") or _may_hold(text, ","):
-        text = pc.replace_substring_regex(text, r"[.,]0+$", "")
-    return pc.ascii_ltrim(text, "0")
-
-
-def number_people(spellings: list[pa.Array]) -> tuple[Ints, pa.Array]:
-    """A number from 0 for each distinct identifier, or -1 for none; then those identifiers."""
-    encoded = pa.chunked_array(spellings, pa.large_string()).dictionary_encode()
-    codes = [chunk.indices.fill_null(-1).to_numpy() for chunk in encoded.chunks]
-    names = encoded.chunks[-1].dictionary if codes else pa.array([], pa.large_string())
-    return np.concatenate([np.empty(0, np.int64), *codes]), names
+        return as_flags(column.is_null())
+    return as_flags(pc.equal(pc.utf8_trim(column, PADDING), "").fill_null(True))
 
 
 def is_text(column: pa.Array) -> bool:
     return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
-def _may_hold(text: pa.Array, character: str) -> bool:
+def may_hold(text: pa.Array, character: str) -> bool:
     """False only if no cell has the character. It lets steps that change nothing be skipped."""
     content = text.buffers()[2]
     return content is not None and character.encode() in content.to_pybytes()
 
 
-def _is_missing(upper_case: pa.Array) -> pa.Array:
+def is_missing(upper_case: pa.Array) -> pa.Array:
     return pc.is_in(upper_case, pa.array(MISSING, upper_case.type))
 
 
-def _floats(column: pa.Array) -> Floats:
+def as_floats(column: pa.Array) -> Floats:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _flags(column: pa.Array) -> Flags:
+def as_flags(column: pa.Array) -> Flags:
     return column.to_numpy(zero_copy_only=False)

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from privopt.data import parsing
+from privopt.data import identifiers
 from privopt.data.sources.blocks import Block, People, RowBlock, joined, take_rows
 from privopt.data.sources.source import Headcount, spans, usable
 from privopt.data.sources.spill import SpillBuffer
@@ -105,7 +105,7 @@ def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
     with closing(SpillBuffer[_Numbered](memory)) as numbered:
         for run in long_runs(bucket):
             # Numbers follow first appearances, so those already known keep theirs.
-            people, names = parsing.number_people([known, run.names])
+            people, names = identifiers.number_people([known, run.names])
             people, known = people[len(known) :], names
             headcount.add(people, run.statuses)
             numbered.append(_Numbered(run.columns, run.statuses, people))
@@ -122,7 +122,7 @@ def whole_people(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
     """The bucket as one chunk, even past `memory`, without those who have no usable row."""
     if pieces := list(bucket):
         run, headcount = joined(pieces), Headcount()
-        people, names = parsing.number_people([run.names])
+        people, names = identifiers.number_people([run.names])
         headcount.add(people, run.statuses)
         kept = np.flatnonzero(usable(run.statuses))
         present = np.bincount(people[kept], minlength=len(names)) > 0

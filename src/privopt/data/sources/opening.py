@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import Wanted, column_names
-from privopt.data.inputs import Person, Unstated, kind_of
+from privopt.data.inputs import Owners, Person, Unstated, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
 from privopt.errors import InputError
@@ -35,6 +35,7 @@ def as_table(
     data: Any, domain: Domain, columns: Collection[str] | None, person: Person
 ) -> tuple[Any, Wanted]:
     """The data, as a File if it names any, and the columns to read. `person` must suit its kind."""
+    person = person.person if isinstance(person, Owners) else person
     if columns is None and isinstance(domain, Schema):
         columns = domain.names
     wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
@@ -64,6 +65,7 @@ def open_source(
     first: FirstPass | None = None,
 ) -> Source:
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
+    person = person.person if isinstance(person, Owners) else person
     table, wanted = as_table(data, domain, columns, person)
     if kind_of(table) in UNNAMED or not isinstance(person, str | None):
         return MemorySource(table_rows(table, wanted, person), domain)
@@ -110,6 +112,7 @@ def read_rows(
 
 def table_rows(table: Any, wanted: Wanted, person: Person) -> RawRows:
     """As `read_rows`, for what `as_table` returned."""
+    person = person.person if isinstance(person, Owners) else person
     domain, kind = wanted.domain, kind_of(table)
     if kind == "array":
         table = as_matrix(table, domain.dimension)

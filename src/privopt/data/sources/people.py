@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from privopt.data.domains import Domain
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Owners, Person, Unstated
 from privopt.data.sources.blocks import People
 from privopt.data.sources.grouping import whole_people
 from privopt.data.sources.opening import as_table, open_source, open_table, read_rows
@@ -47,6 +47,7 @@ def open_grouped(
     data: Any, domain: Domain, columns: Collection[str] | None, person: Person
 ) -> PeopleSource | Source:
     """Any input. A statistic is given People, or Chunks if each row is a different person."""
+    person = person.person if isinstance(person, Owners) else person
     if isinstance(person, Unstated | None):
         return open_source(data, domain, columns, person)
     if isinstance(person, str):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import parsing
+from privopt.data import identifiers, parsing
 from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.data.formats import frames
 from privopt.data.formats.files import File, Stamps, unchanged
@@ -52,8 +52,8 @@ def array_rows(data: Any, domain: Domain) -> RawRows:
     return raw_rows([_table(columns, domain)], domain, identified=False)
 
 
-def with_people(rows: RawRows, identifiers: Any) -> RawRows:
-    column = frames.as_column(identifiers)
+def with_people(rows: RawRows, given: Any) -> RawRows:
+    column = frames.as_column(given)
     if len(column) != len(rows.values):
         raise InputError("person must hold one identifier for each row of the data.")
     found = raw_rows([_table([column], None)], None, identified=True)
@@ -87,7 +87,7 @@ def raw_rows(tables: Iterable[RawTable], domain: Domain | None, identified: bool
         parts += in_threads(lambda at: convert(group[at], domain, identified), len(group))
     people = names = None
     if identified:
-        people, names = parsing.number_people([part.spellings for part in parts])
+        people, names = identifiers.number_people([part.spellings for part in parts])
 
     end = sum(len(part.values) for part in parts)
     values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
@@ -117,7 +117,7 @@ def convert(table: RawTable, domain: Domain | None, identified: bool) -> Part:
         else:
             values[:, axis], text = parsing.numbers(column, table.marks)
         has_text |= text
-    spellings = parsing.identifiers(columns[dimension]) if identified else None
+    spellings = identifiers.folded(columns[dimension]) if identified else None
     if table.spreadsheet:
         empty = np.flatnonzero(
             parsing.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])

@@ -272,7 +272,7 @@ def _identifiers(table: Any, rows: RawRows, layout: ValueColumns) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from privopt.data import parsing
+    from privopt.data import identifiers, parsing
 
     if layout.person is None:
         return pa.array(np.arange(len(rows.values)))
@@ -281,7 +281,7 @@ def _identifiers(table: Any, rows: RawRows, layout: ValueColumns) -> Any:
             parsing.simplified(part.columns.column(layout.schema.dimension))
             for part in chain.from_iterable(pieces)
         ]
-    spellings = pa.chunked_array(map(parsing.identifiers, parts), pa.large_string())
+    spellings = pa.chunked_array(map(identifiers.folded, parts), pa.large_string())
     if len({part.type for part in parts}) != 1:
         parts = [part.cast(pa.large_string()) for part in parts] or [rows.names]
     return pa.concat_arrays(parts).take(pc.index_in(rows.names, spellings))
