@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import privopt as po
 from privopt.data.formats import delimited
 from privopt.data.formats.header import Header
+from privopt.data.parsing import SHIFTED
 from privopt.data.sources.opening import read_rows
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
@@ -33,7 +34,6 @@ SAVED = {
     "spaced.csv": CLEAN.replace("id,note,lon", " ID ,Note,LON").replace(",", ", ").encode(),
     "wrapped.csv": CLEAN.replace("note", '"long\nnote"').encode(),
     "trailing.csv": CLEAN.replace("5\n", "5,\n").encode(),
-    "short.csv": CLEAN.replace("lat", "lat,more").encode(),
     "unended.csv": CLEAN.strip().encode(),
     "it's [odd].csv": CLEAN.encode(),
     "packed.CSV.GZ": gzip.compress(CLEAN.encode(), mtime=0),
@@ -100,11 +100,11 @@ def test_a_person_counts_once_across_files_and_a_file_once(saved, tmp_path):
     [
         b"9\n",
         b"9,x,10.5,50.5,extra,cells\n",
-        b"\xff9,\x81,\xfc,\xc3\n",
+        b"9,\x81\xfc\xc3,,\n",
         b'9,5" tall,text,"1,2"\n',
-        b'9,"a\n8,x,10.5,50.5\n""b""",,\n',
+        b'9,"a\n8,x\n""b""",,\n',
         b"9," + b"x" * 5000 + b",,\n",
-        b'9,"' + b"8,x,10.5,50.5\n" * 500 + b'"\n',
+        b'9,"' + b"8,x\n" * 500 + b'",,\n',
         b"9" + b",x" * 3000 + b"\n",
         b"\x009,\0,\0,\0\n",
     ],
@@ -124,7 +124,7 @@ def test_no_row_changes_another_or_raises(saved, monkeypatch, capfd, row, line):
 
 
 # Quoted cells, and unquoted ones in which a quote is an ordinary character.
-CELL = st.from_regex(r'"([a ,\r\n\0]|"")*"a?|([a \ufeff][a "\0]*)?', fullmatch=True)
+CELL = st.from_regex(r'"([a ,\0]|"")*"a?|([a \ufeff][a "\0]*)?', fullmatch=True)
 
 
 @settings(
@@ -139,11 +139,11 @@ def test_a_short_row_leaves_the_other_cells_and_their_order(saved, lines):
     def cells(*more):
         path = saved("\n".join(["a,b,c", *lines, *more]))
         header = Header(["a", "b", "c"], 1, ",", [0, 1, 2])
-        blocks = delimited.read_blocks(po.File(path), path, header, [0, 1, 2], 2)
+        blocks = delimited.read_blocks(po.File(path), path, header, [0, 1, 2])
         table = pa.concat_tables(table for block in blocks for table in block)
         return [[cell or "" for cell in row.values()] for row in table.to_pylist()]
 
-    assert cells("short") == [*cells(), ["short", "", ""]]
+    assert cells("short") == [*cells(), [SHIFTED] * 3]
 
 
 @pytest.mark.parametrize("short_row", [0, 333, 999])
@@ -151,7 +151,9 @@ def test_no_row_is_lost_or_repeated_when_the_slow_reader_takes_over(saved, monke
     monkeypatch.setattr(delimited, "MAX_CHARACTERS", 2**8)
     lines = [f"{at},1,{at}" + ("" if at == short_row else ',"a\n\nb"\n') for at in range(1000)]
     rows = read(saved("\n".join(["id,lat,lon,note", *lines])))
-    assert rows.values[:, 0].tolist() == rows.people.tolist() == list(range(1000))
+    kept = np.delete(np.arange(1000), short_row)
+    assert rows.values[kept, 0].tolist() == kept.tolist()
+    assert rows.people[kept].tolist() == list(range(999))
 
 
 def test_a_blank_location_is_somebody_but_an_empty_row_is_not(saved):
@@ -182,7 +184,7 @@ def test_thousands_are_settled_by_public_facts(saved, decimal, upper, expected):
         ("a.csv", f"{SECRET},10.5,50.5\n", "no header"),
         ("a.csv", "", "is empty"),
         ("a.csv", f"id,lon,lat,Lat ,lat\n{SECRET}\n", "More than one"),
-        ("a.csv", f'{CLEAN}9,"{SECRET},1,1\n8,b,10.25,50.75\n', "never closed"),
+        ("a.csv", f'{CLEAN}9,"{SECRET},1,1\n8,b,10.25,50.75\n', "quote may have swallowed"),
         ("a.parquet", SECRET, "damaged"),
         ("a.xlsx", SECRET, "damaged"),
         ("a.csv.gz", SECRET, "damaged"),

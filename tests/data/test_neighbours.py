@@ -62,23 +62,12 @@ def test_a_note_in_the_margin_leaves_other_rows_counted(saved):
     assert before.sum() == 40
 
 
-@pytest.mark.parametrize(
-    ("header", "row", "counted"),
-    [("name,visit,id,x,y", "Lee, Jo,{},p,1,2", 0), ("id,name,visit,x,y", "p,Lee, Jo,{},1,2", 1)],
-)
-def test_shifted_cells_do_not_make_one_person_many(tmp_path, header, row, counted):
-    path = tmp_path / "visits.csv"
-    path.write_text("\n".join([header, *map(row.format, range(64))]))
-    assert statuses(path, ["x", "y"], "id").sum() == counted
-    assert po.check(path, columns=["x", "y"], person="id", domain=BOX).rows["text"] == 64
-
-
 @pytest.mark.filterwarnings("error")
 def test_a_signalling_nan_raises_no_warning():
     column = np.array([0x7F800001, 0], np.uint32).view(np.float32)
     assert statuses(np.column_stack([column, column]).astype(">f4")).sum() == 2
-    identifiers = np.array([0x7FF0000000000001, 0], np.uint64).view(np.float64)
-    assert statuses(np.ones((2, 2)), person=identifiers).sum() == 1
+    identifiers = np.array([0x7FF0000000000001, 0, 0], np.uint64).view(np.float64)
+    assert statuses(np.ones((3, 2)), person=identifiers).sum() == 1
 
 
 def test_a_date_that_breaks_the_workbook_reader_is_an_ordinary_refusal(tmp_path):

@@ -3,6 +3,7 @@ import pytest
 
 import privopt as po
 from privopt.data.domains import RowStatus
+from privopt.data.inputs import Owners
 from privopt.data.sources import source
 from privopt.data.sources.opening import open_source
 from privopt.privacy.meter import UNIT
@@ -17,8 +18,8 @@ class Grid:
         np.add.at(totals, tuple(((chunk.columns + 1) * 3.99).astype(int)), chunk.weights)
 
 
-def statistics(rows, people):
-    opened = open_source(rows, CITY, None, people)
+def statistics(rows, people, unidentified="refuse"):
+    opened = open_source(rows, CITY, None, Owners(people, None, unidentified))
     return opened.total(Grid()), opened.statuses()
 
 
@@ -51,7 +52,7 @@ def test_a_person_with_100_000_rows_moves_no_more_than_one_row_can(visits, sprea
 
 def test_rows_with_no_identifier_move_nothing(visits):
     rows, people = visits
-    nobodys = statistics(np.vstack([rows, rows]).tolist(), [*people, *[None] * len(rows)])
+    nobodys = statistics(np.vstack([rows, rows]).tolist(), [*people, *[None] * len(rows)], "drop")
     np.testing.assert_equal(nobodys, statistics(rows, people))
 
 

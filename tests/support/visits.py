@@ -18,7 +18,8 @@ def visits(count=8000):
     points = rng.normal((10.5, 50.5), rng.choice([0.002, 0.3], (count, 1)), (count, 2))
     points[::97] = points[::97, ::-1]
     people = np.where(rng.random(count) < 0.2, 0, rng.integers(count // 3, size=count))
-    forms = rng.choice(["{}", "00{}", " {}.0", "é{}", "É{}", "NA"], count)
+    forms = rng.choice(["{}", "00{}", " {}.0", "é{}", "e\u0301{}"], count)
+    forms[::150] = "NA"
     return pa.table(
         {
             "id": [form.format(person) for form, person in zip(forms, people, strict=True)],

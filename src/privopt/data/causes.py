@@ -13,10 +13,13 @@ CAUSES = {
     RowStatus.SWAPPED: ("longitude and latitude swapped", "Name the longitude column first."),
     RowStatus.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
     RowStatus.TEXT: (
-        "text, an unclear number like 1,234, or too many cells",
+        "text, or an unclear number like 1,234",
         "Check that the right columns are named, and set decimal to say what 1,234 means.",
     ),
-    RowStatus.NO_PERSON: ("no identifier", "Check that person names the right column."),
+    RowStatus.NO_PERSON: (
+        "no usable identifier, or too many or too few cells",
+        "Check that person names the right column.",
+    ),
 }
 
 # A schema's cells are labels and numbers, not coordinates.
@@ -28,7 +31,7 @@ LABEL_CAUSES = CAUSES | {
         "To keep blanks, list None among that column's labels, or fill them in.",
     ),
     RowStatus.TEXT: (
-        "a label that is not listed, an unclear number, or too many cells",
+        "a label that is not listed, or an unclear number",
         "Check the column names, and that every label is listed as the table spells it.",
     ),
 }

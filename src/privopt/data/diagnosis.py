@@ -9,24 +9,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from privopt.data import gate
 from privopt.data.causes import CAUSES, causes_for
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats import delimited
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector, Wanted, column_names
-from privopt.data.formats.readers import read_pieces, reading
-from privopt.data.identifiers import number_people
-from privopt.data.inputs import Person, Unstated
+from privopt.data.formats.readers import has_empty_rows, read_pieces, reading
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.public.listing import scan
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources import snapshot
-from privopt.data.sources.blocks import every_row
-from privopt.data.sources.grouping import Buckets, gathered
-from privopt.data.sources.opening import as_table, table_pieces, table_rows
+from privopt.data.sources.blocks import People, every_row
+from privopt.data.sources.census import Census
+from privopt.data.sources.grouping import Buckets, gathered, whole_people
+from privopt.data.sources.opening import as_table, counted_rows, table_pieces
 from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.source import MemorySource, RawRows, usable
-from privopt.errors import InputError
+from privopt.errors import InputError, RefusedInputError
 from privopt.numerics.arrays import Ints
 from privopt.privacy.storage import FilePath
 
@@ -38,7 +40,8 @@ EXAMPLES = 3
 class Diagnosis:
     """`rows` counts rows by what would become of them, and `examples` shows some that have flaws.
 
-    `people` have at least one usable row. `quoting` lists faults that would void the guarantee.
+    `people` have at least one usable row. `refusal` is what the gate would say, if anything.
+    `quoting` lists any stray quotes that it found, and `examples["refused"]` its other lines.
     """
 
     rows: dict[str, int]
@@ -47,6 +50,7 @@ class Diagnosis:
     examples: dict[str, list[str]]
     layouts: list[str]
     quoting: list[str]
+    refusal: str | None = None
     domain: InitVar[Domain | None] = None
 
     def __post_init__(self, domain: Domain | None) -> None:
@@ -55,13 +59,16 @@ class Diagnosis:
 
     @property
     def ready(self) -> bool:
-        """Whether the quoting is sound and most rows are usable."""
+        """Whether the gate lets the data pass and most rows are usable."""
         used = self.rows["usable"] + self.rows["clipped"]
-        return not self.quoting and 2 * used > sum(self.rows.values())
+        return self.refusal is None and 2 * used > sum(self.rows.values())
 
     def __repr__(self) -> str:
-        lines = [WARNING, "", *self.layouts, *self.quoting]
-        if not self.quoting:
+        lines = [WARNING, "", *self.layouts]
+        if self.refusal is not None:
+            lines.append(f"A release would be refused. {self.refusal}")
+            lines += [f"    {line}" for line in (*self.quoting, *self.examples.get("refused", ()))]
+        if self.refusal is None or any(self.rows.values()):
             lines.append(
                 f"{sum(self.rows.values()):,} rows. {self.people:,} people have usable rows, "
                 f"at most {self.most_rows:,} each."
@@ -83,6 +90,8 @@ def check(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     schema: Schema | Mapping[str, Any] | FilePath | None = None,
 ) -> Diagnosis:
@@ -99,28 +108,35 @@ def check(
         raise InputError(
             "Give either domain, such as Box(lower, upper), or the schema of a labelled table."
         )
-    table, wanted = as_table(data, domain, columns, person)
+    owners = Owners(person, identifiers, unidentified)
+    table, wanted = as_table(data, domain, columns, owners)
     file = table if isinstance(table, File) else None
-    paths = file.paths() if file else []
-    described = [_layout(file, path, wanted) for path in paths if file]
-    layouts = [layout for layout, _ in described]
-    quoting = [fault for _, faults in described for fault in faults]
-    if quoting:  # The rows below such a fault cannot be told apart.
-        return Diagnosis(
-            {status.name.lower(): 0 for status in RowStatus}, 0, 0, {}, layouts, quoting
-        )
-
-    if file:
-        counts, people, most_rows = _count_file(file, wanted)
-    else:
-        counts, people, most_rows = _count_rows(table_rows(table, wanted, person), domain)
+    counts, people, most_rows = np.zeros(len(RowStatus), np.int64), 0, 0
+    layouts, census, refusal = list[str](), None, None
+    try:
+        if file:
+            layouts += (_layout(file, path, wanted) for path in file.paths())
+            counts, people, most_rows = _count_file(file, wanted, census := Census(owners))
+        else:
+            rows, census = counted_rows(table, wanted, owners)
+            counts, people, most_rows = _count_rows(rows, domain)
+        if census is not None:
+            census.judge()
+    except RefusedInputError as error:
+        refusal = str(error).removesuffix(gate.SECRET).rstrip()
+    examples = _examples(file, wanted, owners, counts)
+    shown = _refused_lines(file, wanted, refusal) if file and refusal and layouts else []
+    if refusal and census and census.spelled_twice:
+        shown.append("For one: " + ", ".join(map(repr, census.spelled_twice[:EXAMPLES])))
+    quoting = shown if refusal and gate.STRAY_QUOTE in refusal else []
     return Diagnosis(
         rows={status.name.lower(): int(counts[status]) for status in RowStatus},
         people=people,
         most_rows=most_rows,
-        examples=_examples(file, wanted, counts),
+        examples=examples | ({"refused": shown} if shown and not quoting else {}),
         layouts=layouts,
         quoting=quoting,
+        refusal=refusal,
         domain=domain,
     )
 
@@ -135,19 +151,21 @@ def _count_rows(rows: RawRows, domain: Domain) -> tuple[Ints, int, int]:
     return counts, int(np.count_nonzero(each)), int(each.max(initial=0))
 
 
-def _count_file(file: File, wanted: Wanted) -> tuple[Ints, int, int]:
+def _count_file(file: File, wanted: Wanted, census: Census) -> tuple[Ints, int, int]:
     """The same, in bounded memory."""
-    counts, identified = np.zeros(len(RowStatus), np.int64), wanted.person is not None
+    counts, identified = np.zeros(len(RowStatus), np.int64), census.owners.identified
     people = most = 0
     with closing(Buckets(snapshot.MEMORY)) as buckets:
         with table_pieces(file, wanted) as pieces:
-            for rows in every_row(chain.from_iterable(pieces), wanted.domain, identified):
+            for rows in every_row(chain.from_iterable(pieces), wanted.domain, census):
                 counts += np.bincount(rows.statuses, minlength=len(RowStatus))
                 if identified:
-                    buckets.add(rows.take(np.flatnonzero(usable(rows.statuses))))
+                    buckets.add(rows.take(np.flatnonzero(rows.statuses != RowStatus.NO_PERSON)))
         for bucket in gathered([buckets]):
-            each = np.bincount(number_people([rows.names for rows in bucket])[0])
-            people, most = people + len(each), max(most, int(each.max(initial=0)))
+            for whole, _ in whole_people(bucket, snapshot.MEMORY, census):
+                assert isinstance(whole, People)
+                most = max(most, int(np.bincount(whole.people).max(initial=0)))
+                people += len(whole.names)
     return (counts, people, most) if identified else _one_each(counts)
 
 
@@ -156,34 +174,50 @@ def _one_each(counts: Ints) -> tuple[Ints, int, int]:
     return counts, people, min(people, 1)
 
 
-def _layout(file: File, path: Path, wanted: Wanted) -> tuple[str, list[str]]:
-    """A file's layout in words, and its faults of quoting."""
+def _layout(file: File, path: Path, wanted: Wanted) -> str:
     with reading(path):
         try:
-            found, below = scan(file, path, wanted)
+            found, _ = scan(file, path, wanted)
+        except RefusedInputError:
+            raise
         except InputError as error:
             raise InputError(f"{error}{_beginning(file, path)}") from None
-        layout = f"{path}: columns {', '.join(repr(found.names[at]) for at in found.positions)}"
-        if not found.separator:
-            return f"{layout}.", []
-        rows = below if delimited.may_wrap(file, path, found.separator) else ()
-        faults = (
-            f"{path}, line {line}: a quote opens and is not closed, so the rows below become one "
-            'cell. Remove it, or quote the whole cell and double its quotes: "5"" tall".'
-            for line, row in rows
-            if any(_holds_rows(cell, found) for cell in row if "\n" in cell)
-        )
-        layout += f", on line {found.line}, separated by {found.separator!r}."
-        return layout, list(islice(faults, EXAMPLES))
+    layout = f"{path}: columns {', '.join(repr(found.names[at]) for at in found.positions)}"
+    if not found.separator:
+        return f"{layout}."
+    return f"{layout}, on line {found.line}, separated by {found.separator!r}."
 
 
-def _holds_rows(cell: str, found: Header) -> bool:
-    """Whether a cell's later lines look like rows, and not like the rest of a note or address."""
-    for line in cell.splitlines()[1:]:
-        parts = line.split(found.separator)
-        if len(parts) >= len(found.names) and any(map(str.isdigit, parts[found.positions[0]])):
-            return True
-    return False
+def _refused_lines(file: File, wanted: Wanted, refusal: str) -> list[str]:
+    """The first lines of a text file that its reader's rules refuse."""
+
+    def lines(path: Path) -> Iterator[str]:
+        found, below = scan(file, path, wanted)
+        if gate.STRAY_QUOTE in refusal:
+            for line in delimited.stray_quotes(file, path, found):
+                yield f"{path}, line {line}: a quote opens and is not closed on that line."
+        elif any(cause in refusal for cause in (gate.NOT_TEXT, gate.IS_UTF8, gate.SECOND_HEADER)):
+            for line, row in below:
+                used = [row[at] for at in found.positions if at < len(row)]
+                if "".join(used).isascii() and not {*used} <= {*found.names}:
+                    continue
+                cells = pa.table([pa.array([cell], pa.large_string()) for cell in used], used)
+                try:
+                    gate.check_headers(cells, found.names, found.positions, path)
+                    for column in cells.columns:
+                        gate.check_text(column, path, file.encoding)
+                except RefusedInputError:
+                    yield _shown(path, found, line, row)
+
+    for path in file.paths():
+        if refusal.startswith(f"{path}: "):
+            with suppress(InputError), reading(path):
+                return list(islice(lines(path), EXAMPLES))
+    return []
+
+
+def _shown(path: Path, header: Header, line: int, row: list[str]) -> str:
+    return f"{path}, {header.place(line)}: {(header.separator or ',').join(row)[:120]!r}"
 
 
 def _beginning(file: File, path: Path) -> str:
@@ -196,7 +230,9 @@ def _beginning(file: File, path: Path) -> str:
     return ""
 
 
-def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list[str]]:
+def _examples(
+    file: File | None, wanted: Wanted, owners: Owners, counts: Ints
+) -> dict[str, list[str]]:
     """Flaws are found by the quick reader. The slow one, which knows the lines, only follows it."""
     examples: dict[RowStatus, list[str]] = {status: [] for status in CAUSES if counts[status]}
     needed = np.minimum(counts, EXAMPLES) * np.isin(range(len(RowStatus)), list(examples))
@@ -205,23 +241,25 @@ def _examples(file: File | None, wanted: Wanted, counts: Ints) -> dict[str, list
         path = paths.pop(0)
         with reading(path):
             found, below = scan(file, path, wanted)
-            rows, passed = filter(itemgetter(1), below), 0
-            for number, status in _flaws(file, path, wanted, needed):
+            rows = filter(itemgetter(1), below) if has_empty_rows(found, wanted.domain) else below
+            passed = 0
+            for number, status in _flaws(file, path, wanted, owners, needed):
                 line, row = next(islice(rows, number - passed, None))
                 passed = number + 1
                 if needed[status] and any(map(str.strip, row)):
-                    text = (found.separator or ",").join(row)[:120]
-                    examples[status].append(f"{path}, {found.place(line)}: {text!r}")
+                    examples[status].append(_shown(path, found, line, row))
                     needed[status] -= 1
     return {status.name.lower(): shown for status, shown in examples.items()}
 
 
-def _flaws(file: File, path: Path, wanted: Wanted, needed: Ints) -> Iterator[tuple[int, RowStatus]]:
+def _flaws(
+    file: File, path: Path, wanted: Wanted, owners: Owners, needed: Ints
+) -> Iterator[tuple[int, RowStatus]]:
     """The rows whose status is still `needed`, numbered from 0 among all but the empty lines."""
     domain, first = wanted.domain, 0
     pieces = read_pieces(file, path, wanted, domain.dimension, domain, batch_rows(domain.dimension))
     whole = (replace(table, spreadsheet=False) for table in chain.from_iterable(pieces))
-    for rows in every_row(whole, domain, wanted.person is not None):
+    for rows in every_row(whole, domain, Census(owners)):
         for at in np.flatnonzero(needed[rows.statuses]).tolist():
             yield first + at, RowStatus(rows.statuses[at])
         if not needed.any():

@@ -26,8 +26,10 @@ MISSING = ["", "-", ".", "?", "NA", "N/A", "#N/A", "<NA>", "NAN", "NAT", "NULL",
 NUMBER = r"^[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?$"
 INFINITE = r"^\+?(INF|INFINITY)$"
 NOT_FINITE = r"^[+-]?(INF|INFINITY|NAN)$"
-# Stands for a cell that cannot be turned into text, or told apart from its neighbours.
+# Stands for a cell that cannot be turned into text.
 UNREADABLE = "(unreadable)"
+# Stands for every cell of a row that has too many or too few. Such a row has no owner.
+SHIFTED = "(a row of another length)"
 NOT_NUMBERS_OR_TEXT = "A named column holds dates, times or lists. Name one of numbers or text."
 
 

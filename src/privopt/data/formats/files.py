@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, TypeAlias
 
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 from privopt.privacy.storage import FilePath, as_path
 
 UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -44,6 +44,8 @@ class File:
     encoding: of a text file. Needed only for UTF-16, or if a wanted column's name is not ASCII.
     sheet: the name of a workbook's sheet; by default the first.
     decimal: "." or ",". Needed only to say whether 1,234 and 1.234 are thousands or fractions.
+    quoting: "standard" if quoted cells span lines that look like rows, "backslash" if a quote
+        within a cell is written \\", or "none" if quotes are ordinary characters.
     """
 
     def __init__(
@@ -52,17 +54,20 @@ class File:
         encoding: str = "utf-8-sig",
         sheet: str | None = None,
         decimal: Literal[".", ","] | None = None,
+        quoting: Literal["standard", "backslash", "none"] | None = None,
     ) -> None:
         if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
             raise InputError("File takes one or more paths, such as File('a.csv', 'b.csv').")
         if decimal not in (None, ".", ","):
             raise InputError("decimal must be '.' or ','.")
+        if quoting is not None:
+            check_choice("quoting", quoting, ("standard", "backslash", "none"))
         try:
             io.TextIOWrapper(io.BytesIO(), encoding)
         except LookupError:
             raise InputError(f"{encoding!r} is no text encoding. Try cp1252 or utf-16.") from None
         self.patterns = tuple(os.fspath(path) for path in paths)
-        self.encoding, self.sheet, self.decimal = encoding, sheet, decimal
+        self.encoding, self.sheet, self.decimal, self.quoting = encoding, sheet, decimal, quoting
 
     def paths(self) -> list[Path]:
         """Each file once, however often it is named: a second reading would count people twice."""
@@ -95,7 +100,7 @@ class File:
         """A byte that does not decode becomes an escape, so it is no error and stays distinct."""
         opener = UNPACKERS.get(path.suffix.lower(), open)
         content = io.BufferedReader(ShortLines(opener(path, "rb"), path))
-        return io.TextIOWrapper(content, self.encoding, "backslashreplace")
+        return io.TextIOWrapper(content, self.encoding, "replace")
 
     def __repr__(self) -> str:
         return f"File({', '.join(map(repr, self.patterns))})"

@@ -26,8 +26,8 @@ PIECE_BATCHES = 32
 class RawTable:
     """Private cells: a column for each coordinate, and then the identifiers if there are any.
 
-    A `spreadsheet` may have empty rows, which are nobody. If it has no identifiers, one other
-    column comes last in their place, to tell such a row from a person whose location is blank.
+    A `spreadsheet` may have empty rows, which are nobody. If it has no identifiers, other columns
+    come last in their place, to tell such a row from a person whose location or answer is blank.
     """
 
     columns: pa.Table
@@ -61,16 +61,18 @@ def read_pieces(
                 )
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
-            yield piece([sheet.select(_with_witness(header, dimension))], marks, spreadsheet=True)
+            positions = _with_witnesses(header, dimension, domain)
+            yield piece([sheet.select(positions)], marks, has_empty_rows(header, domain))
         else:
             header = delimited.read_header(file, path, wanted)
-            positions = _with_witness(header, dimension)
+            positions = _with_witnesses(header, dimension, domain)
+            gaps = has_empty_rows(header, domain)
             marks = marks_for(file, domain, header.separator)
             labelled = domain.labellers if isinstance(domain, Schema) else {}
             plain = domain is not None and marks.point == "fraction"
             numeric = {at for at in range(dimension) if plain and at not in labelled}
-            for runs in delimited.read_blocks(file, path, header, positions, dimension, numeric):
-                yield piece(runs, marks, spreadsheet=True)
+            for runs in delimited.read_blocks(file, path, header, positions, numeric, not gaps):
+                yield piece(runs, marks, gaps)
 
 
 def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> Marks:
@@ -158,11 +160,26 @@ def read_sheet(file: File, path: Path, selector: Selector) -> tuple[Header, pa.T
     )
 
 
-def _with_witness(header: Header, dimension: int) -> list[int]:
+def _with_witnesses(header: Header, dimension: int, domain: Domain | None) -> list[int]:
     """The columns to read from a spreadsheet: see RawTable.
 
     Only a named column will do. In a workbook, one person's stray cell can add an unnamed one.
     """
     positions = header.positions
     others = sorted({at for at, name in enumerate(header.names) if name.strip()} - set(positions))
-    return positions if len(positions) > dimension else positions + others[:1]
+    if len(positions) > dimension:
+        return positions
+    return positions + (others if counts_blanks(domain) else others[:1])
+
+
+def has_empty_rows(header: Header, domain: Domain | None) -> bool:
+    """In a table of one column, an empty row is the only way to write a blank answer."""
+    return sum(bool(name.strip()) for name in header.names) > 1 or not counts_blanks(domain)
+
+
+def counts_blanks(domain: Domain | None) -> bool:
+    """Whether a row of blank cells is usable."""
+    return isinstance(domain, Schema) and all(
+        isinstance(labels, tuple) and (None in labels or "" in labels)
+        for labels in domain.columns.values()
+    )

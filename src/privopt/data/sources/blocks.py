@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from privopt.data.domains import FEW_DIMENSIONS, Domain
+from privopt.data.domains import FEW_DIMENSIONS, Domain, RowStatus
 from privopt.data.formats.readers import RawTable
 from privopt.data.schema import Range, Schema
+from privopt.data.sources.census import Census
 from privopt.data.sources.reading import batch_rows, batches, convert
 from privopt.data.sources.source import Chunk, clean, spans, whole_weights
-from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
+from privopt.numerics.arrays import Bytes, Floats, Ints
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,30 +68,24 @@ class People:
 Block: TypeAlias = RowBlock | People
 
 
-def cleaned(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[RowBlock]:
-    """The tables in chunks, less the rows with no identifier, which count nowhere."""
-    for rows in every_row(tables, domain, identified):
-        nobodys = _nobodys(rows.names)
-        yield rows if nobodys is None else rows.take(np.flatnonzero(~nobodys))
+def cleaned(tables: Iterable[RawTable], domain: Domain, census: Census) -> Iterator[RowBlock]:
+    """The tables in chunks, less the rows with no owner, which count nowhere."""
+    for rows in every_row(tables, domain, census):
+        owned = rows.statuses != RowStatus.NO_PERSON.value
+        yield rows if owned.all() else rows.take(np.flatnonzero(owned))
 
 
-def every_row(tables: Iterable[RawTable], domain: Domain, identified: bool) -> Iterator[RowBlock]:
+def every_row(tables: Iterable[RawTable], domain: Domain, census: Census) -> Iterator[RowBlock]:
     stored = _narrowest_type(domain)
     for batch in batches(tables, batch_rows(domain.dimension)):
-        part = convert(batch, domain, identified)
+        part = convert(batch, domain, census)
         for span in spans(len(part.values), domain.dimension):
             values = part.values[span]
             if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
                 values = np.ascontiguousarray(values)
-            names = None if part.spellings is None else part.spellings[span]
-            columns, statuses = clean(domain, values, part.has_text[span], _nobodys(names))
+            names = None if part.names is None else part.names[span]
+            columns, statuses = clean(domain, values, part.has_text[span], part.ownerless[span])
             yield RowBlock(columns.astype(stored, copy=False), statuses, names)
-
-
-def _nobodys(names: pa.Array | None) -> Flags | None:
-    if names is None or not names.null_count:
-        return None
-    return names.is_null().to_numpy(zero_copy_only=False)
 
 
 def _narrowest_type(domain: Domain) -> np.dtype[Any]:

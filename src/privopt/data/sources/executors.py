@@ -12,8 +12,10 @@ import pyarrow as pa
 
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats.readers import RawTable, marks_for
+from privopt.data.inputs import Owners
 from privopt.data.sources import snapshot
-from privopt.data.sources.blocks import Block, People, cleaned
+from privopt.data.sources.blocks import Block, People, RowBlock, cleaned
+from privopt.data.sources.census import Census, Count
 from privopt.data.sources.grouping import (
     Buckets,
     Hashes,
@@ -21,6 +23,7 @@ from privopt.data.sources.grouping import (
     gathered,
     hashes,
     long_runs,
+    places,
     scattered,
 )
 from privopt.data.sources.reading import batch_rows
@@ -30,8 +33,8 @@ from privopt.numerics.compiling import kernel
 
 Batches = Iterable[pa.RecordBatch]
 # The columns of what the functions yield.
-STATUSES = [status.name.lower() for status in RowStatus]
-BLOCKS = ", ".join(["content binary", "checksum long", *(f"{status} long" for status in STATUSES)])
+TALLIES = [f"tally{at}" for at in range(len(RowStatus) + len(Count))]
+BLOCKS = ", ".join(["content binary", "checksum long", *(f"{tally} long" for tally in TALLIES)])
 BUCKETS = "content binary, bucket long"
 SUMS = "content binary, piece long"
 # Sums travel in pieces of this many, so that no batch of them is large. Zeros stay behind.
@@ -43,25 +46,39 @@ def prepare(domain: Domain, batches: Batches) -> Iterator[pa.RecordBatch]:
     return _stored(_ungrouped(domain, batches))
 
 
-def scatter(domain: Domain, count: int, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """From cells to BUCKETS. All of a person's rows have one bucket, on whichever executor."""
-    for run in long_runs(cleaned(_tables(batches, domain), domain, identified=True)):
+def scatter(
+    domain: Domain, owners: Owners, count: int, batches: Batches
+) -> Iterator[pa.RecordBatch]:
+    """From cells to BUCKETS. All of a person's rows have one bucket, on whichever executor.
+
+    The gate's counts travel with the first bucket.
+    """
+    census = Census(owners)
+    for run in long_runs(cleaned(_tables(batches, domain), domain, census)):
         # The low bits are left to choose a bucket again within `group`.
-        places = (hashes(run.names) >> np.uint64(32)) % np.uint64(count)
+        chosen = (places(run.names) >> np.uint64(32)) % np.uint64(count)
         pieces = {
-            at: rows for at, rows in enumerate(scattered(run, places, count)) if len(rows.statuses)
+            at: rows for at, rows in enumerate(scattered(run, chosen, count)) if len(rows.statuses)
         }
         buckets = pa.array(list(pieces), pa.int64())
         yield pa.record_batch({"content": _contents(pieces.values()), "bucket": buckets})
+    yield pa.record_batch({"content": _contents([census.counts]), "bucket": [0]})
 
 
-def group(grouping: snapshot.Grouping, batches: Batches) -> Iterator[pa.RecordBatch]:
-    """From some whole BUCKETS to BLOCKS."""
+def group(
+    grouping: snapshot.Grouping, owners: Owners, batches: Batches
+) -> Iterator[pa.RecordBatch]:
+    """From some whole BUCKETS to BLOCKS. The last has no content, and holds the gate's counts."""
+    census = Census(owners)
     with closing(Buckets(snapshot.MEMORY)) as buckets:
-        for rows in _items(batches):
-            buckets.add(rows)
+        for item in _items(batches):
+            if isinstance(item, RowBlock):
+                buckets.add(item)
+            else:
+                census.parts.append(item)
         for bucket in gathered([buckets]):
-            yield from _stored(grouping(bucket, snapshot.MEMORY))
+            yield from _stored(grouping(bucket, snapshot.MEMORY, census))
+    yield _block(pa.nulls(1, pa.binary()), 0, np.pad(census.counts, (len(RowStatus), 0)))
 
 
 def add_up(statistic: Any, batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -107,7 +124,7 @@ def _in_pieces(totals: Ints) -> pa.RecordBatch:
 
 
 def _ungrouped(domain: Domain, batches: Batches) -> Iterator[Tallied]:
-    return snapshot.ungrouped(cleaned(_tables(batches, domain), domain, identified=False))
+    return snapshot.ungrouped(cleaned(_tables(batches, domain), domain, Census(Owners(None))))
 
 
 def _tables(batches: Batches, domain: Domain) -> Iterator[RawTable]:
@@ -127,10 +144,12 @@ def _tables(batches: Batches, domain: Domain) -> Iterator[RawTable]:
 
 def _stored(blocks: Iterable[Tallied]) -> Iterator[pa.RecordBatch]:
     for block, tally in blocks:
-        numbers = np.append(checksum(block), tally)[:, None]
-        yield pa.record_batch(
-            [_contents([block]), *map(pa.array, numbers)], ["content", "checksum", *STATUSES]
-        )
+        yield _block(_contents([block]), checksum(block), np.pad(tally, (0, len(Count))))
+
+
+def _block(content: pa.Array, checksum: int, tallies: Ints) -> pa.RecordBatch:
+    numbers = np.append(checksum, tallies)[:, None]
+    return pa.record_batch([content, *map(pa.array, numbers)], ["content", "checksum", *TALLIES])
 
 
 def _contents(items: Iterable[object]) -> pa.Array:
@@ -139,7 +158,7 @@ def _contents(items: Iterable[object]) -> pa.Array:
 
 def _items(batches: Batches) -> Iterator[Any]:
     for batch in batches:
-        for content in batch["content"]:
+        for content in batch["content"].drop_null():
             yield unpacked(np.frombuffer(content.as_buffer(), np.uint8).copy())
 
 

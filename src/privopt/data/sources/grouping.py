@@ -2,7 +2,7 @@
 
 A hash of the identifier sends all of a person's rows to one bucket, and each bucket is then counted
 alone. The hash only chooses the bucket. People are told apart by their whole identifiers, so no
-weight depends on it.
+weight depends on it. It is of the loosest spelling, so that the gate sees k7Q beside K7q.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from privopt.data import identifiers
 from privopt.data.sources.blocks import Block, People, RowBlock, joined, take_rows
+from privopt.data.sources.census import Census
 from privopt.data.sources.source import Headcount, spans, usable
 from privopt.data.sources.spill import SpillBuffer
 from privopt.numerics.arrays import Bytes, Ints
@@ -47,7 +48,7 @@ class Buckets:
     def sort(self) -> None:
         if self.unsorted:
             run, self.unsorted, self._size = joined(self.unsorted), [], 0
-            for rows in scattered(run, hashes(run.names) % np.uint64(BUCKETS), BUCKETS):
+            for rows in scattered(run, places(run.names) % np.uint64(BUCKETS), BUCKETS):
                 self.spill.append(rows)
 
     def close(self) -> None:
@@ -69,9 +70,9 @@ def gathered(filled: Sequence[Buckets]) -> list[Iterator[RowBlock]]:
     return [bucket(number) for number in range(BUCKETS)]
 
 
-def scattered(run: RowBlock, places: Hashes, count: int) -> Iterator[RowBlock]:
-    """The rows in each of up to 2¹⁶ places."""
-    short = places.astype(np.uint16)
+def scattered(run: RowBlock, buckets: Hashes, count: int) -> Iterator[RowBlock]:
+    """The rows in each of up to 2¹⁶ buckets."""
+    short = buckets.astype(np.uint16)
     order = short.argsort(kind="stable")  # A radix sort.
     for start, end in pairwise([0, *np.bincount(short, minlength=count).cumsum()]):
         yield run.take(order[start:end])
@@ -99,7 +100,7 @@ class _Numbered(NamedTuple):
         return sum(array.nbytes for array in self)
 
 
-def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
+def weighed(bucket: Iterable[RowBlock], memory: int, census: Census) -> Iterator[Tallied]:
     """Chunks with weights. Memory grows with the bucket's people, however many rows they have."""
     headcount, known = Headcount(), pa.array([], pa.large_string())
     with closing(SpillBuffer[_Numbered](memory)) as numbered:
@@ -109,6 +110,7 @@ def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
             people, known = people[len(known) :], names
             headcount.add(people, run.statuses)
             numbered.append(_Numbered(run.columns, run.statuses, people))
+        census.add_people(known)
         for columns, statuses, people in numbered:
             for span in spans(len(people), len(columns)):
                 weights = headcount.weights(people[span], statuses[span]).astype(np.int32)
@@ -118,17 +120,22 @@ def weighed(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
                 yield rows, headcount.tally(people[span], statuses[span])
 
 
-def whole_people(bucket: Iterable[RowBlock], memory: int) -> Iterator[Tallied]:
+def whole_people(bucket: Iterable[RowBlock], memory: int, census: Census) -> Iterator[Tallied]:
     """The bucket as one chunk, even past `memory`, without those who have no usable row."""
     if pieces := list(bucket):
         run, headcount = joined(pieces), Headcount()
         people, names = identifiers.number_people([run.names])
+        census.add_people(names)
         headcount.add(people, run.statuses)
         kept = np.flatnonzero(usable(run.statuses))
         present = np.bincount(people[kept], minlength=len(names)) > 0
         numbers = present.cumsum(dtype=np.int64) - 1
         chunk = People(take_rows(run.columns, kept), numbers[people[kept]], names.filter(present))
         yield chunk, headcount.tally(people, run.statuses)
+
+
+def places(names: pa.Array) -> Hashes:
+    return hashes(identifiers.loosened(names))
 
 
 def hashes(names: pa.Array) -> Hashes:

@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import Wanted, column_names
-from privopt.data.inputs import Owners, Person, Unstated, kind_of
+from privopt.data.inputs import Owners, Unstated, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
 if TYPE_CHECKING:
+    from privopt.data.sources.census import Census
     from privopt.data.sources.reading import Pieces
     from privopt.data.sources.snapshot import Grouping, Snapshot
     from privopt.data.sources.spark import SparkSource
@@ -32,13 +33,13 @@ UNNAMED = ("array", "rows")
 
 
 def as_table(
-    data: Any, domain: Domain, columns: Collection[str] | None, person: Person
+    data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> tuple[Any, Wanted]:
     """The data, as a File if it names any, and the columns to read. `person` must suit its kind."""
-    person = person.person if isinstance(person, Owners) else person
+    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
     if columns is None and isinstance(domain, Schema):
         columns = domain.names
-    wanted = Wanted(domain, column_names(columns), person if isinstance(person, str) else None)
+    wanted, person = Wanted(domain, column_names(columns), owners.column), owners.person
     if kind_of(data) == "rows" and data and (wanted.columns or wanted.person):
         # With one coordinate and no identifier, a list of strings may be the data itself.
         paths = str | os.PathLike if wanted.person or domain.dimension > 1 else os.PathLike
@@ -61,38 +62,45 @@ def open_source(
     data: Any,
     domain: Domain,
     columns: Collection[str] | None,
-    person: Person,
+    owners: Owners,
     first: FirstPass | None = None,
 ) -> Source:
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
-    person = person.person if isinstance(person, Owners) else person
-    table, wanted = as_table(data, domain, columns, person)
-    if kind_of(table) in UNNAMED or not isinstance(person, str | None):
-        return MemorySource(table_rows(table, wanted, person), domain)
+    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
+    table, wanted = as_table(data, domain, columns, owners)
+    if kind_of(table) in UNNAMED or not isinstance(owners.person, str | None):
+        return MemorySource(table_rows(table, wanted, owners), domain)
     from privopt.data.sources.grouping import weighed
     from privopt.data.sources.rereading import Rereading, is_worth_rereading
 
-    if first is not None and person is None:
+    if first is not None and not owners.identified:
         if kind_of(table) == "spark":
+            from privopt.data.sources.census import Census
             from privopt.data.sources.spark import SparkSource
 
-            return SparkSource(table, wanted, None, first(domain))
+            return SparkSource(table, wanted, Census(owners), None, first(domain))
         if isinstance(table, File) and is_worth_rereading(stamps := table.stamps()):
             return Rereading(table, stamps, wanted, first(domain))
-    return open_table(table, wanted, None if person is None else weighed)
+    return open_table(table, wanted, owners, weighed if owners.identified else None)
 
 
-def open_table(table: Any, wanted: Wanted, grouping: "Grouping | None") -> "Snapshot | SparkSource":
+def open_table(
+    table: Any, wanted: Wanted, owners: Owners, grouping: "Grouping | None"
+) -> "Snapshot | SparkSource":
     """Read a File or a frame. One that is already in memory never goes to disk."""
+    from privopt.data.sources.census import Census
+
+    census = Census(owners)
     if kind_of(table) == "spark":
         from privopt.data.sources.spark import SparkSource
 
-        return SparkSource(table, wanted, grouping)
+        return SparkSource(table, wanted, census, grouping)
     from privopt.data.sources.snapshot import Snapshot
 
     with ExitStack() as on_failure:
         with table_pieces(table, wanted) as pieces:
-            snapshot = Snapshot(pieces, wanted.domain, grouping, spills=isinstance(table, File))
+            spills = isinstance(table, File)
+            snapshot = Snapshot(pieces, wanted.domain, census, grouping, spills)
             on_failure.callback(snapshot.close)
         on_failure.pop_all()
     return snapshot
@@ -100,38 +108,46 @@ def open_table(table: Any, wanted: Wanted, grouping: "Grouping | None") -> "Snap
 
 def read_coordinates(data: Any, domain: Domain, columns: Collection[str] | None) -> Floats:
     """The raw (n, d) coordinates, NaN where a cell holds no number. Not private."""
-    return read_rows(data, domain, columns, None).values.astype(np.float64, copy=False)
+    return read_rows(data, domain, columns, Owners(None)).values.astype(np.float64, copy=False)
 
 
 def read_rows(
-    data: Any, domain: Domain, columns: Collection[str] | None, person: Person
+    data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> RawRows:
-    """Every row, in memory, before any rule is applied. Not private."""
-    return table_rows(*as_table(data, domain, columns, person), person)
+    """Every row, in memory, past the gate but before any other rule. Not private."""
+    return table_rows(*as_table(data, domain, columns, owners), owners)
 
 
-def table_rows(table: Any, wanted: Wanted, person: Person) -> RawRows:
+def table_rows(table: Any, wanted: Wanted, owners: Owners) -> RawRows:
     """As `read_rows`, for what `as_table` returned."""
-    person = person.person if isinstance(person, Owners) else person
+    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
+    rows, census = counted_rows(table, wanted, owners)
+    if census is not None:
+        census.judge()
+    return rows
+
+
+def counted_rows(table: Any, wanted: Wanted, owners: Owners) -> tuple[RawRows, "Census | None"]:
+    """The rows, and what the gate has yet to judge. A bare array of numbers leaves it nothing."""
     domain, kind = wanted.domain, kind_of(table)
     if kind == "array":
         table = as_matrix(table, domain.dimension)
     labelled = isinstance(domain, Schema) and domain.labelled
-    if kind == "array" and table.dtype.kind in "biuf" and not labelled:
-        rows = RawRows.of_numbers(table)
+    numeric = kind == "array" and table.dtype.kind in "biuf" and not labelled
+    if numeric and not owners.identified:
+        return RawRows.of_numbers(table), None
+    from privopt.data.sources.census import Census
+    from privopt.data.sources.reading import array_rows, raw_rows, with_people
+
+    census, apart = Census(owners), owners.identified and owners.column is None
+    if kind in UNNAMED:
+        rows = RawRows.of_numbers(table) if numeric else array_rows(table, domain)
     else:
-        from privopt.data.sources.reading import array_rows, raw_rows
-
-        if kind in UNNAMED:
-            rows = array_rows(table, domain)
-        else:
-            with table_pieces(table, wanted) as pieces:
-                rows = raw_rows(chain.from_iterable(pieces), domain, wanted.person is not None)
-    if isinstance(person, str | Unstated | None):
-        return rows
-    from privopt.data.sources.reading import with_people
-
-    return with_people(rows, person)
+        with table_pieces(table, wanted) as pieces:
+            rows = raw_rows(
+                chain.from_iterable(pieces), domain, Census(Owners(None)) if apart else census
+            )
+    return with_people(rows, census) if apart else rows, census
 
 
 def table_pieces(table: Any, wanted: Wanted) -> AbstractContextManager["Pieces"]:

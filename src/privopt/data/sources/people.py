@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from privopt.data.domains import Domain
-from privopt.data.inputs import Owners, Person, Unstated
+from privopt.data.inputs import Owners
 from privopt.data.sources.blocks import People
 from privopt.data.sources.grouping import whole_people
 from privopt.data.sources.opening import as_table, open_source, open_table, read_rows
@@ -35,24 +35,25 @@ class PeopleSource(Protocol):
 
 
 def open_people(
-    data: Any, domain: Domain, columns: Collection[str] | None, person: str
+    data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> PeopleSource:
-    table, wanted = as_table(data, domain, columns, person)
+    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
+    table, wanted = as_table(data, domain, columns, owners)
     if wanted.person is None:
         raise InputError("Give a file or a data frame, and set person to the name of a column.")
-    return open_table(table, wanted, whole_people)
+    return open_table(table, wanted, owners, whole_people)
 
 
 def open_grouped(
-    data: Any, domain: Domain, columns: Collection[str] | None, person: Person
+    data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> PeopleSource | Source:
     """Any input. A statistic is given People, or Chunks if each row is a different person."""
-    person = person.person if isinstance(person, Owners) else person
-    if isinstance(person, Unstated | None):
-        return open_source(data, domain, columns, person)
-    if isinstance(person, str):
-        return open_people(data, domain, columns, person)
-    return _PeopleInMemory(read_rows(data, domain, columns, person), domain)
+    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
+    if not owners.identified:
+        return open_source(data, domain, columns, owners)
+    if owners.column is not None:
+        return open_people(data, domain, columns, owners)
+    return _PeopleInMemory(read_rows(data, domain, columns, owners), domain)
 
 
 class _PeopleInMemory:

@@ -8,17 +8,20 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from privopt.data import identifiers, parsing
+from privopt.data import gate, identifiers, parsing
 from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.data.formats import frames
 from privopt.data.formats.files import File, Stamps, unchanged
 from privopt.data.formats.header import Wanted
-from privopt.data.formats.readers import RawTable, marks_for, read_pieces
+from privopt.data.formats.readers import RawTable, counts_blanks, marks_for, read_pieces
+from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
+from privopt.data.sources.census import Census
 from privopt.data.sources.source import CHUNK_VALUES, MIN_CHUNK_ROWS, RawRows
 from privopt.errors import InputError
-from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.threads import in_threads, thread_count
 
 # Rows converted at a time: few enough to stay in cache, and to share out among threads.
@@ -49,14 +52,15 @@ def array_rows(data: Any, domain: Domain) -> RawRows:
         columns = [frames.as_column(column) for column in data.T]
     else:
         columns = frames.row_columns(data, domain.dimension)
-    return raw_rows([_table(columns, domain)], domain, identified=False)
+    return raw_rows([_table(columns, domain)], domain, Census(Owners(None)))
 
 
-def with_people(rows: RawRows, given: Any) -> RawRows:
-    column = frames.as_column(given)
+def with_people(rows: RawRows, census: Census) -> RawRows:
+    """For a caller who gave each row's identifier apart from the table."""
+    column = frames.as_column(census.owners.person)
     if len(column) != len(rows.values):
         raise InputError("person must hold one identifier for each row of the data.")
-    found = raw_rows([_table([column], None)], None, identified=True)
+    found = raw_rows([_table([column], None)], None, census)
     return replace(rows, people=found.people, names=found.names)
 
 
@@ -78,16 +82,18 @@ def batches(tables: Iterable[RawTable], rows: int) -> Iterator[RawTable]:
             yield replace(table, columns=table.columns.slice(start, rows))
 
 
-def raw_rows(tables: Iterable[RawTable], domain: Domain | None, identified: bool) -> RawRows:
+def raw_rows(tables: Iterable[RawTable], domain: Domain | None, census: Census) -> RawRows:
     """Convert the tables as they come, so that a file's text is never held whole."""
     dimension = 0 if domain is None else domain.dimension
     waiting = batches(tables, BATCH_ROWS)
     parts: list[Part] = []
     while group := list(islice(waiting, thread_count())):
-        parts += in_threads(lambda at: convert(group[at], domain, identified), len(group))
+        parts += in_threads(lambda at: convert(group[at], domain, census), len(group))
     people = names = None
-    if identified:
-        people, names = identifiers.number_people([part.spellings for part in parts])
+    if census.owners.identified:
+        people, names = identifiers.number_people([part.names for part in parts])
+        census.add_people(names)
+    ownerless = np.concatenate([np.empty(0, np.bool_), *(part.ownerless for part in parts)])
 
     end = sum(len(part.values) for part in parts)
     values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
@@ -95,19 +101,20 @@ def raw_rows(tables: Iterable[RawTable], domain: Domain | None, identified: bool
         part = parts.pop()
         span = slice(end - len(part.values), end)
         values[span], has_text[span], end = part.values, part.has_text, span.start
-    return RawRows(values, people, has_text, names)
+    return RawRows(values, people, has_text, names, ownerless)
 
 
 class Part(NamedTuple):
     values: Floats
     has_text: Flags
-    spellings: pa.Array | None
+    names: pa.Array | None
+    ownerless: Flags
 
 
-def convert(table: RawTable, domain: Domain | None, identified: bool) -> Part:
+def convert(table: RawTable, domain: Domain | None, census: Census) -> Part:
     dimension = 0 if domain is None else domain.dimension
     labellers = domain.labellers if isinstance(domain, Schema) else {}
-    given = table.columns.columns
+    given, identified = table.columns.columns, census.owners.identified
     columns = [parsing.simplified(column) for column in given[: dimension + identified]]
     count = len(table.columns)
     values, has_text = np.empty((count, dimension), order="F"), np.zeros(count, np.bool_)
@@ -117,15 +124,23 @@ def convert(table: RawTable, domain: Domain | None, identified: bool) -> Part:
         else:
             values[:, axis], text = parsing.numbers(column, table.marks)
         has_text |= text
-    spellings = identifiers.folded(columns[dimension]) if identified else None
+    cells = columns[dimension] if identified else None
+    shifted = np.zeros(count, np.bool_)
+    if parsing.is_text(columns[0]) and has_text.any():
+        shifted = parsing.as_flags(pc.equal(columns[0], parsing.SHIFTED).fill_null(False))
     if table.spreadsheet:
-        empty = np.flatnonzero(
-            parsing.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])
-        )
-        for column in reversed(given):
-            if len(empty):
-                empty = empty[parsing.is_blank(parsing.simplified(column.take(empty)))]
-        if len(empty):
+        blank = parsing.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])
+        if len(empty := _empty_rows(given, np.flatnonzero(blank))):
+            if counts_blanks(domain) and not identified:
+                gate.refuse(gate.EMPTY_ROWS)
             kept = np.delete(np.arange(count), empty)
-            return Part(values[kept], has_text[kept], spellings and spellings.take(kept))
-    return Part(values, has_text, spellings)
+            values, has_text, shifted = values[kept], has_text[kept], shifted[kept]
+            cells = None if cells is None else cells.take(kept)
+    return Part(values, has_text, *census.add_rows(cells, shifted))
+
+
+def _empty_rows(columns: list[pa.ChunkedArray], candidates: Ints) -> Ints:
+    for column in reversed(columns):
+        if len(candidates):
+            candidates = candidates[parsing.is_blank(parsing.simplified(column.take(candidates)))]
+    return candidates

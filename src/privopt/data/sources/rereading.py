@@ -9,7 +9,9 @@ from itertools import chain
 
 from privopt.data.formats.files import PARQUET_SUFFIXES, File, Stamps
 from privopt.data.formats.header import Wanted
+from privopt.data.inputs import Owners
 from privopt.data.sources.blocks import cleaned
+from privopt.data.sources.census import Census
 from privopt.data.sources.reading import Pieces, file_pieces
 from privopt.data.sources.snapshot import MAX_THREADS, tallied, ungrouped
 from privopt.data.sources.source import RowSum
@@ -45,7 +47,7 @@ class Rereading:
 
     def _read(self, statistic: RowSum) -> tuple[Ints, Ints]:
         def add(taken: Pieces) -> tuple[Ints, Ints]:
-            chunks = cleaned(chain.from_iterable(taken), self.domain, identified=False)
+            chunks = cleaned(chain.from_iterable(taken), self.domain, Census(Owners(None)))
             return tallied(statistic, ungrouped(chunks))
 
         with file_pieces(self._file, self._stamps, self._wanted) as pieces:

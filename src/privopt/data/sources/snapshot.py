@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.sources.blocks import Block, People, RowBlock, cleaned
+from privopt.data.sources.census import Census
 from privopt.data.sources.grouping import Buckets, Tallied, gathered
 from privopt.data.sources.reading import Pieces
 from privopt.data.sources.source import whole_tally
@@ -28,7 +29,7 @@ MAX_THREADS = 8
 CLOSED = "The release has ended, and its copy of the data is gone."
 
 # Turns all the rows of some people into blocks, holding about this many bytes of them meanwhile.
-Grouping: TypeAlias = Callable[[Iterable[RowBlock], int], Iterator[Tallied]]
+Grouping: TypeAlias = Callable[[Iterable[RowBlock], int, Census], Iterator[Tallied]]
 
 
 class Snapshot:
@@ -40,7 +41,12 @@ class Snapshot:
     ahead = None
 
     def __init__(
-        self, pieces: Pieces, domain: Domain, grouping: Grouping | None, spills: bool
+        self,
+        pieces: Pieces,
+        domain: Domain,
+        census: Census,
+        grouping: Grouping | None,
+        spills: bool,
     ) -> None:
         self.domain = domain
         self._threads = min(thread_count(), MAX_THREADS)
@@ -50,12 +56,15 @@ class Snapshot:
         try:
             if grouping is None:
                 self._statuses = self._keep(
-                    pieces, lambda piece: ungrouped(cleaned(piece, domain, identified=False))
+                    pieces, lambda piece: ungrouped(cleaned(piece, domain, census))
                 )
             else:
                 with ExitStack() as stack:
-                    buckets = gathered(self._sort(pieces, stack))
-                    self._statuses = self._keep(buckets, lambda rows: grouping(rows, self._memory))
+                    buckets = gathered(self._sort(pieces, census, stack))
+                    self._statuses = self._keep(
+                        buckets, lambda rows: grouping(rows, self._memory, census)
+                    )
+            census.judge()
         except BaseException:
             self.close()
             raise
@@ -99,10 +108,10 @@ class Snapshot:
         if self._closed:
             raise InputError(CLOSED)
 
-    def _sort(self, pieces: Pieces, stack: ExitStack) -> list[Buckets]:
+    def _sort(self, pieces: Pieces, census: Census, stack: ExitStack) -> list[Buckets]:
         def fill(taken: Pieces) -> Buckets:
             buckets = stack.enter_context(closing(Buckets(self._memory)))
-            for rows in cleaned(chain.from_iterable(taken), self.domain, identified=True):
+            for rows in cleaned(chain.from_iterable(taken), self.domain, census):
                 buckets.add(rows)
             return buckets
 

@@ -85,12 +85,14 @@ class RawRows:
     people: (n,) a number from 0 for each row's person, or -1 for none; None if a row is a person.
     has_text: (n,) whether a cell of the row held something other than a number or a blank.
     names: an Arrow array of each person's identifier, by their number.
+    ownerless: (n,) whether a row is nobody's, as a shifted one is even if each row is a person.
     """
 
     values: NDArray[Any]
     people: Ints | None = None
     has_text: Flags | None = None
     names: Any = None
+    ownerless: Flags | None = None
 
     @classmethod
     def of_numbers(cls, array: Any) -> "RawRows":
@@ -146,11 +148,12 @@ class MemorySource:
 
     def _clean(self, span: slice) -> tuple[Floats, Bytes]:
         rows = self._rows
+        ownerless = None if rows.ownerless is None else rows.ownerless[span]
         return clean(
             self.domain,
             np.ascontiguousarray(rows.values[span]),
             None if rows.has_text is None else rows.has_text[span],
-            None if rows.people is None else rows.people[span] < 0,
+            ownerless if rows.people is None else rows.people[span] < 0,
         )
 
     def _sum(self, add: Callable[[slice, Ints], None], shape: tuple[int, ...]) -> Ints:
@@ -175,13 +178,13 @@ def spans(count: int, dimension: int) -> list[slice]:
 
 
 def clean(
-    domain: Domain, values: NDArray[Any], has_text: Flags | None, nobodys: Flags | None
+    domain: Domain, values: NDArray[Any], has_text: Flags | None, ownerless: Flags | None
 ) -> tuple[Floats, Bytes]:
     """The (d, n) unit coordinates of (n, d) values, and each row's RowStatus."""
     rows = values.view()
     rows.flags.writeable = False  # One array type, so one compilation.
     columns, statuses = domain.clean(rows)
-    for flags, status in ((nobodys, RowStatus.NO_PERSON), (has_text, RowStatus.TEXT)):
+    for flags, status in ((has_text, RowStatus.TEXT), (ownerless, RowStatus.NO_PERSON)):
         if flags is not None and flags.any():
             statuses[flags] = status
     return columns, statuses

@@ -32,6 +32,7 @@ from privopt.data.domains import RowStatus
 from privopt.data.formats.header import Wanted
 from privopt.data.parsing import NOT_NUMBERS_OR_TEXT
 from privopt.data.sources import executors
+from privopt.data.sources.census import Census
 from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.snapshot import CLOSED, Grouping
 from privopt.data.sources.source import RowSum
@@ -71,6 +72,7 @@ class SparkSource:
         self,
         frame: DataFrame,
         wanted: Wanted,
+        census: Census,
         grouping: Grouping | None,
         first: RowSum | None = None,
     ) -> None:
@@ -80,9 +82,9 @@ class SparkSource:
             if grouping is None:
                 last = partial(executors.prepare, domain)
             else:
-                scatter = partial(executors.scatter, domain, _bucket_count(session))
+                scatter = partial(executors.scatter, domain, census.owners, _bucket_count(session))
                 cells = cells.mapInArrow(scatter, executors.BUCKETS).repartition("bucket")
-                last = partial(executors.group, grouping)
+                last = partial(executors.group, grouping, census.owners)
             # Spark shares a cache between equal plans, and another release's may be out of date.
             vars(last)["release"] = uuid.uuid4()
             self._blocks = cells.mapInArrow(last, executors.BLOCKS)
@@ -93,7 +95,10 @@ class SparkSource:
         self._checksum: int | None = None
         try:
             if first is None:
-                self._statuses, self._checksum, self._partitions = _fill_cache(self._blocks)
+                tallies, self._checksum, self._partitions = _fill_cache(self._blocks)
+                self._statuses, counts = np.split(tallies, [len(RowStatus)])
+                census.parts.append(counts)
+                census.judge()
             else:
                 size, add = math.prod(first.shape), partial(executors.add_up_cells, domain, first)
                 with _settings(session, _long_batches(domain.dimension)):
@@ -161,19 +166,19 @@ def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
 
 
 def _fill_cache(blocks: DataFrame) -> tuple[Ints, int, int]:
-    """Return the weight by status, the checksum, and the number of partitions."""
+    """The weight by status and the gate's counts; the checksum; the number of partitions."""
     with _running():
-        *statuses, checksum, last = (
-            blocks.selectExpr(*executors.STATUSES, "checksum", "spark_partition_id() as task")
+        *tallies, checksum, last = (
+            blocks.selectExpr(*executors.TALLIES, "checksum", "spark_partition_id() as task")
             .selectExpr(
-                *(f"sum({status})" for status in executors.STATUSES),
+                *(f"sum({tally})" for tally in executors.TALLIES),
                 "sum(cast(checksum as decimal(20, 0)))",
                 "max(task)",
             )
             .collect()[0]
         )
-    weights = np.array([weight or 0 for weight in statuses], np.int64)
-    return weights, int(checksum or 0) % 2**64, (last or 0) + 1
+    sums = np.array([tally or 0 for tally in tallies], np.int64)
+    return sums, int(checksum or 0) % 2**64, (last or 0) + 1
 
 
 def _long_batches(dimension: int) -> dict[str, str]:
