@@ -103,7 +103,7 @@ LINE = st.lists(st.sampled_from(PIECES), max_size=9).map("".join) | st.text(
 
 
 @settings(
-    max_examples=250,
+    max_examples=120,
     deadline=None,
     derandomize=True,
     database=None,

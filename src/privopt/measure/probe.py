@@ -38,10 +38,7 @@ UNSEEN_SHARE = 0.02
 
 # How the finding begins. Saved statements are searched for it.
 TOO_FEW_PEOPLE = "Too few people for this epsilon"
-UNCOUNTED = (
-    "Rows with no identifier are not counted, nor those in which too many cells may have "
-    "shifted it; `privopt check` shows them."
-)
+UNCOUNTED = "Rows with no usable identifier are not counted; `privopt check` shows them."
 
 
 class Probed(Protocol):
