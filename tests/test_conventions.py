@@ -13,7 +13,7 @@ from private_calls import (
     LOCAL,
     SPEND_NOTHING,
     make,
-    names_that_take_epsilon,
+    names_that_take,
     parameters,
     public,
 )
@@ -76,7 +76,7 @@ def check_saving(name, result):
 
 
 def test_no_call_that_takes_a_budget_is_left_out():
-    assert set(names_that_take_epsilon()) == CALLS.keys() | LOCAL | SPEND_NOTHING
+    assert set(names_that_take("epsilon")) == CALLS.keys() | LOCAL | SPEND_NOTHING
 
 
 @every_call

@@ -20,7 +20,7 @@ from privopt.cluster.builders.lsh.shells import summarise_around
 from privopt.cluster.coreset import Coreset
 from privopt.data.domains import MAX_DIMENSION, Domain
 from privopt.data.formats.header import column_names, frame_names
-from privopt.data.inputs import Person, Unstated, kind_of
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated, kind_of
 from privopt.data.region import Region
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
@@ -61,6 +61,8 @@ def candidates(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -72,11 +74,12 @@ def candidates(
 
     There are fewer when noise hides the smaller clusters. Other arguments are as for `coreset`.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain, count = check_domain(domain), check_site_count("count", count)
     names = column_names(columns)
     with (
         open_meter("LSH candidates", epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         groups = find_candidates(session, count, 1.0)
         points = domain.nearest_inside(domain.from_unit(groups.means))
@@ -90,6 +93,8 @@ def local_search(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -110,6 +115,7 @@ def local_search(
 
     Other arguments are as for `coreset`.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain, names = check_domain(domain), column_names(columns)
     sites = _sites(candidates, "candidates", domain, names)
     places = (
@@ -121,7 +127,7 @@ def local_search(
     purpose = f"local search with k={search.k}"
     with (
         open_meter(purpose, epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         return Choice(search.choose(session), statement=_with_public_list(session.statement()))
 
@@ -137,6 +143,8 @@ def local_search_in_table(
     rounds: int | None = None,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -153,6 +161,7 @@ def local_search_in_table(
 
     Other arguments are as for `local_search`.
     """
+    owners = Owners(person, identifiers, unidentified)
     bound, names = positive_number("bound", bound), column_names(columns)
     shape: tuple[int, ...] = getattr(distances, "shape", ())
     width = len(names) if names is not None else shape[1] if len(shape) == 2 else 0
@@ -174,13 +183,13 @@ def local_search_in_table(
     purpose = f"local search with k={search.k}"
     with (
         open_meter(purpose, epsilon, delta, rho, ledger, share) as meter,
-        open_session(distances, domain, names, person, meter) as session,
+        open_session(distances, domain, names, owners, meter) as session,
     ):
         chosen = search.choose(session)
         statement = meter.statement(
-            protects=protects(person),
+            protects=protects(owners),
             public=(limits, LAYOUT),
-            rules=(*person_rules(person), TABLE_RULE, domain.outside_rule),
+            rules=(*person_rules(owners), TABLE_RULE, domain.outside_rule),
             findings=session.probe.findings,
         )
     return Choice(chosen, statement=statement)
@@ -192,6 +201,8 @@ def coreset_around(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -203,12 +214,13 @@ def coreset_around(
 
     The sites must be public or privately released. Other arguments are as for `coreset`.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain, names = check_domain(domain), column_names(columns)
     inside = domain.nearest_inside(_sites(sites, "sites", domain, names))
     purpose = "coreset around given sites"
     with (
         open_meter(purpose, epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         centers = FlatPlaces.of(domain, inside).points
         summary = summarise_around(session, centers)

@@ -28,7 +28,7 @@ from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import choose_method
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import check_domain
 from privopt.errors import InputError
 from privopt.measure.session import Session, open_session
@@ -61,6 +61,8 @@ def weak_net(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -72,6 +74,7 @@ def weak_net(
 
     It meets every box that holds that part of the people, when half of them dwarf the noise.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain, fraction = _few_dimensions(domain), positive_number("fraction", fraction)
     least = 2 / int(MOST_NET_POINTS ** (1 / domain.dimension))
     if not least <= fraction <= 1:
@@ -83,7 +86,7 @@ def weak_net(
     names = column_names(columns)
     with (
         open_meter("weak net", epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         people = assumed_people(session.probe)
         spreads = axis_spreads(session, meter.remaining, people, FINEST / quantiles)
@@ -96,6 +99,8 @@ def bicriteria(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -107,11 +112,12 @@ def bicriteria(
 
     The same centres serve k-median and k-means.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain, k = _few_dimensions(domain), check_site_count("k", k)
     names = column_names(columns)
     with (
         open_meter("bicriteria centres", epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         grid = Grid(session)
         found = bicriteria_centers(grid, k, meter.remaining, most_points=MOST_ROUND_POINTS)
@@ -125,6 +131,8 @@ def ring_coreset(
     gamma: float | None = None,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -137,6 +145,7 @@ def ring_coreset(
     gamma: the width of a cell over its distance from its centre, from 0.01 to 1. By default each
         ring gets the finest that its people can fill, as with `coreset(method="rings")`.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain = _few_dimensions(domain)
     design = RingDesign(
         check_site_count("k", k), gamma=None if gamma is None else check_gamma(gamma)
@@ -144,7 +153,7 @@ def ring_coreset(
     names = column_names(columns)
     with (
         open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         return Coreset(summarise(session, design), session.statement(), names)
 
@@ -158,6 +167,8 @@ def exponential_coreset(
     size: int,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -171,6 +182,7 @@ def exponential_coreset(
     side: the grid's points along each axis.
     size: the number of equally weighted points, which may coincide.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain, k = check_domain(domain), check_site_count("k", k)
     side, size = check_site_count("side", side), check_site_count("size", size)
     power = distance_power(objective)
@@ -178,7 +190,7 @@ def exponential_coreset(
     names = column_names(columns)
     with (
         open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
-        open_session(data, domain, names, person, meter) as session,
+        open_session(data, domain, names, owners, meter) as session,
     ):
         summary = choose_coreset(session, side, size, k, power)
         return Coreset(summary, session.statement(), names)

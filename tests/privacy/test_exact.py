@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from privopt.data.inputs import Owners
 from privopt.measure.session import open_session
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, open_meter
@@ -95,7 +96,7 @@ def test_a_session_shows_rows_to_nothing_but_a_statistic(blobs, square):
 
     with (
         open_meter("", epsilon=1) as meter,
-        open_session(blobs, square, None, None, meter) as session,
+        open_session(blobs, square, None, Owners(None), meter) as session,
         pytest.raises(TypeError, match="Only a Statistic"),
     ):
         session.total(Peek())
@@ -104,7 +105,7 @@ def test_a_session_shows_rows_to_nothing_but_a_statistic(blobs, square):
 def test_a_session_holds_nothing_raw_in_the_open(blobs, square):
     with (
         open_meter("", epsilon=1) as meter,
-        open_session(blobs, square, None, np.arange(len(blobs)), meter) as session,
+        open_session(blobs, square, None, Owners(np.arange(len(blobs))), meter) as session,
     ):
         assert {name for name in vars(session) if name[0] != "_"} == {"domain", "meter", "probe"}
 

@@ -116,18 +116,18 @@ def make(name, budget, data=None):
     return call.run(public(name), call.data if data is None else data, budget)
 
 
-def names_that_take_epsilon(module=po, prefix=""):
+def names_that_take(parameter, module=po, prefix=""):
     """Among the public functions, classes and methods."""
     for name in module.__all__:
         value = getattr(module, name)
         if isinstance(value, ModuleType):
             if hasattr(value, "__all__"):
-                yield from names_that_take_epsilon(value, f"{prefix}{name}.")
+                yield from names_that_take(parameter, value, f"{prefix}{name}.")
             continue
         methods = inspect.getmembers(value, callable) if inspect.isclass(value) else []
         parts = {f"{name}.{key}": method for key, method in methods if not key.startswith("_")}
         for path, part in {name: value, **parts}.items():
-            if "epsilon" in parameters(part):
+            if parameter in parameters(part):
                 yield prefix + path
 
 

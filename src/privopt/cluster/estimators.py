@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import check_domain
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.measure.session import open_session
@@ -39,6 +39,8 @@ class _PrivateCenters(PrivateTransformer):
         share: float | None = None,
         columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
+        identifiers: Identifiers = None,
+        unidentified: Unidentified = "refuse",
         method: MethodName = "auto",
     ) -> None:
         self._keep(locals())
@@ -46,12 +48,12 @@ class _PrivateCenters(PrivateTransformer):
     def _purpose(self) -> str:
         return f"{type(self).__name__} with k={check_site_count('n_clusters', self.n_clusters)}"
 
-    def _spend(self, X: Any, person: Person, meter: Meter) -> int:
+    def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         """The whole budget goes on k centres, which is more accurate than solving a coreset."""
         k, domain = int(self.n_clusters), check_domain(self.domain)
         builder = choose_method(self.method, domain)
         first = getattr(builder, "first_pass", None)
-        with open_session(X, domain, self.columns, person, meter, first=first) as session:
+        with open_session(X, domain, self.columns, owners, meter, first=first) as session:
             self.cluster_centers_ = domain.nearest_inside(builder.centers(session, k, self._power))
         self.statement_ = session.statement()
         return k

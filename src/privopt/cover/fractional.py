@@ -17,6 +17,7 @@ from privopt.cover.request import (
     prefer_epsilon,
 )
 from privopt.cover.results import FractionalCover
+from privopt.data.inputs import Identifiers, Owners, Unidentified
 from privopt.errors import InputError, check_choice, check_number
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.ledger import Ledger
@@ -45,6 +46,8 @@ def fractional_cover(
     sets: Sets = None,
     column: str = "set",
     person: str | None = None,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -58,7 +61,8 @@ def fractional_cover(
     method: "auto", or "dense" for the published multiplicative weights, which takes no costs.
     The other arguments are those of `max_coverage`.
     """
-    request = check_request(data, sets, column, person)
+    owners = Owners(person, identifiers, unidentified)
+    request = check_request(data, sets, column, owners)
     prices = request.costs(costs)
     depth = math.ceil(round(1 / check_number("alpha", alpha, 0.02, 1), 9))
     check_choice("method", method, ("auto", "dense"))

@@ -20,6 +20,7 @@ from privopt.cover.request import (
     prefer_epsilon,
 )
 from privopt.cover.results import Cover, Ordering
+from privopt.data.inputs import Identifiers, Owners, Unidentified
 from privopt.errors import check_count, check_number
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import check_confidence
@@ -49,6 +50,8 @@ def max_coverage(
     sets: Sets = None,
     column: str = "set",
     person: str | None = None,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -61,9 +64,11 @@ def max_coverage(
         belongs to the set. Or a file, data frame or Spark frame with a row for each such pair.
     sets: the public list of the sets' names, or their number. A table needs it.
     column, person: a table's columns for the set and for the person's identifier.
+    identifiers, unidentified: as for `privopt.coreset`.
     epsilon, delta, rho, ledger, share: the budget, as for `privopt.coreset`.
     """
-    request = check_request(data, sets, column, person)
+    owners = Owners(person, identifiers, unidentified)
+    request = check_request(data, sets, column, owners)
     k = check_count("k", k, request.n_sets)
     request.check_picks(k, "Lower k, or list fewer sets.")
     with open_meter("maximum coverage", epsilon, delta, rho, ledger, share) as meter:
@@ -91,6 +96,8 @@ def set_cover(
     sets: Sets = None,
     column: str = "set",
     person: str | None = None,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -102,7 +109,8 @@ def set_cover(
     costs: each set's public cost, as a list or by name; 1 by default.
     The other arguments are those of `max_coverage`.
     """
-    request = check_request(data, sets, column, person)
+    owners = Owners(person, identifiers, unidentified)
+    request = check_request(data, sets, column, owners)
     prices = request.costs(costs)
     request.check_picks(request.n_sets, "List fewer sets.")
     with open_meter("set cover", epsilon, delta, rho, ledger, share) as meter:
@@ -122,6 +130,8 @@ def partial_cover(
     sets: Sets = None,
     column: str = "set",
     person: str | None = None,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -135,7 +145,8 @@ def partial_cover(
         fraction is reached, every set is returned, and `reached` is False.
     The other arguments are those of `max_coverage`.
     """
-    request = check_request(data, sets, column, person)
+    owners = Owners(person, identifiers, unidentified)
+    request = check_request(data, sets, column, owners)
     prices = request.costs(costs)
     fraction = check_number("fraction", fraction, 0.0001, 0.9999)
     confidence = check_confidence(confidence)

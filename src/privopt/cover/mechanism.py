@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from privopt.data.inputs import kind_of
+from privopt.data.inputs import Owners, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.incidence import MAX_DEPTH as MAX_DEPTH
 from privopt.data.sources.incidence import Incidence
 from privopt.data.sources.people import People, PeopleSource, open_people
 from privopt.errors import InputError
+from privopt.measure.matrices import listed_matrix
 from privopt.measure.probe import run_probe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.multiplicative_weights import capped
@@ -45,20 +46,17 @@ MAX_TOTAL = 2**30
 SLACK = UNIT // 256
 
 
-def classified(data: Any, person: object) -> tuple[Any, int | None]:
-    """A people-by-sets array and its public width, or a table and None. It reads no cell."""
-    if person is not None:
-        if not isinstance(person, str) or scipy.sparse.issparse(data):
+def classified(data: Any, owners: Owners, n_sets: int | None) -> tuple[Any, int | None]:
+    """A people-by-sets array and its public width, or a table and None."""
+    if owners.identified:
+        if owners.column is None or scipy.sparse.issparse(data):
             raise InputError(
                 "person is the name of a table's column. In a matrix each row is a different "
                 "person, so merge each person's rows and leave person out."
             )
         return data, None
     if kind_of(data) == "rows":
-        try:
-            data = np.array(data, np.float64)
-        except (TypeError, ValueError, OverflowError):
-            data = None
+        data = listed_matrix("data", data, n_sets, "set")
     is_array = isinstance(data, np.ndarray) or scipy.sparse.issparse(data)
     if not is_array or data.ndim != 2 or data.dtype.kind not in "biuf":
         raise InputError(
@@ -73,7 +71,7 @@ def classified(data: Any, person: object) -> tuple[Any, int | None]:
 
 def own_places(people_by_sets: Any, order: Ints, n_sets: int) -> Ints:
     """NOT private: where each row's first set stands in `order`, or len(order) for none."""
-    entries, width = classified(people_by_sets, None)
+    entries, width = classified(people_by_sets, Owners(None), n_sets)
     if width != n_sets:
         raise InputError(f"people_by_sets must have {n_sets} columns, one for each set.")
     return Incidence.of(entries).first_places(order)
@@ -81,13 +79,13 @@ def own_places(people_by_sets: Any, order: Ints, n_sets: int) -> Ints:
 
 @contextmanager
 def open_members(
-    data: Any, n_sets: int, schema: Schema | None, person: str | None, meter: Meter
+    data: Any, n_sets: int, schema: Schema | None, owners: Owners, meter: Meter
 ) -> Iterator["Members"]:
-    """With a schema and a person, `data` is a table, which is probed."""
-    if schema is None or person is None:
+    """With a schema, `data` is a table, which is probed."""
+    if schema is None:
         yield Members(n_sets, Incidence.of(data), meter)
         return
-    with closing(open_people(data, schema, None, person)) as source:
+    with closing(open_people(data, schema, None, owners)) as source:
         findings, whole = run_probe(source, meter).findings, source.whole
         yield Members(n_sets, source if whole is None else _of(whole, n_sets), meter, findings)
 

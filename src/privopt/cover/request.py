@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from privopt.cover.mechanism import Members, classified, open_members
 from privopt.data.domains import MIN_EXTENT, public_numbers
+from privopt.data.inputs import Owners
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError
-from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT, protects
+from privopt.measure.statements import LAYOUT, identifier_rules, protects
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, interval
 from privopt.privacy.meter import Meter
@@ -35,7 +36,7 @@ class CoverRequest:
 
     data: Any
     schema: Schema | None
-    person: str | None
+    owners: Owners
     n_sets: int
     labels: tuple[Label, ...] | None
 
@@ -78,7 +79,7 @@ class CoverRequest:
         return None if self.labels is None else tuple(self.labels[at] for at in sets)
 
     def open(self, meter: Meter) -> AbstractContextManager[Members]:
-        return open_members(self.data, self.n_sets, self.schema, self.person, meter)
+        return open_members(self.data, self.n_sets, self.schema, self.owners, meter)
 
     def statement(self, members: Members) -> Statement:
         public = (f"The {self.n_sets:,} sets, with their names and costs.",)
@@ -90,23 +91,23 @@ class CoverRequest:
                 rules=("A person belongs to a set if their entry is above 0.",),
             )
         return members.meter.statement(
-            protects=protects(self.person),
+            protects=protects(self.owners),
             public=(*public, LAYOUT),
             rules=(
                 "Each person counts once in each of their sets, however many rows say so.",
-                *IDENTIFIER_RULES,
+                *identifier_rules(self.owners),
                 "A row whose set is not listed is dropped, and so is a person with no other row.",
             ),
             findings=members.findings,
         )
 
 
-def check_request(data: Any, sets: Sets, column: str, person: str | None) -> CoverRequest:
-    """It reads no cell. A matrix's width and type are its public layout."""
+def check_request(data: Any, sets: Sets, column: str, owners: Owners) -> CoverRequest:
+    """No cell decides an error. A matrix's width and type are its public layout."""
     schema = None if sets is None else _schema(sets, column)
     listed = None if schema is None else schema.columns[str(column)]
     labels = listed if isinstance(listed, tuple) else None
-    data, n_sets = classified(data, person)
+    data, n_sets = classified(data, owners, None if schema is None else schema.sizes[0])
     if n_sets is not None:
         if schema is not None and schema.sizes[0] != n_sets:
             raise InputError(f"sets must name each of the matrix's {n_sets:,} columns.")
@@ -120,7 +121,7 @@ def check_request(data: Any, sets: Sets, column: str, person: str | None) -> Cov
         n_sets = schema.sizes[0]
     if not 1 <= n_sets <= MAX_SETS:
         raise InputError(f"There must be from 1 to {MAX_SETS:,} sets, not {n_sets:,}.")
-    return CoverRequest(data, schema, person, n_sets, labels)
+    return CoverRequest(data, schema, owners, n_sets, labels)
 
 
 def count_covered(members: Members, picks: Ints, depth: int = 1) -> tuple[Estimate, Estimate]:

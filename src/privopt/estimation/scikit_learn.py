@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.formats.header import Wanted, column_names, frame_names
-from privopt.data.inputs import Person, Unstated, kind_of
+from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated, kind_of
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates
 from privopt.errors import InputError
@@ -38,6 +38,9 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     share: float | None
     columns: Collection[str] | None
     person: str | Unstated | None
+    # An estimator pickled by 0.3.0 has neither of these.
+    identifiers: Identifiers = None
+    unidentified: Unidentified = "refuse"
 
     def __setattr__(self, name: str, value: object) -> None:
         # Clones and workers may run in another directory, and must still charge this file.
@@ -48,17 +51,20 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def fit(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Self:
         """Spend the budget, and set the fitted values and `statement_`. Each call spends anew.
 
-        person: each row's identifier, where X has no column for it.
+        person: each row's identifier, where X has no column for it. The estimator's own
+            `identifiers` and `unidentified` apply.
         """
         if not isinstance(self.person, str | Unstated | None):
             raise InputError(
                 "person must name a column, or be None. Pass an array of identifiers to "
                 "fit(X, person=...), so that the estimator does not keep them."
             )
+        who = self.person if person is None else person
+        owners = Owners(who, self.identifiers, self.unidentified)
         with open_meter(
             self._purpose(), self.epsilon, self.delta, self.rho, self.ledger, self.share
         ) as meter:
-            self._n_features_out = self._spend(X, self.person if person is None else person, meter)
+            self._n_features_out = self._spend(X, owners, meter)
         self._domain = check_domain(self.domain)
         self._remember_layout(X)
         return self
@@ -67,7 +73,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """Check the estimator's own parameters, and name the release for a ledger."""
         raise NotImplementedError
 
-    def _spend(self, X: Any, person: Person, meter: Meter) -> int:
+    def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         """Set the fitted values, and return how many columns `transform` gives."""
         raise NotImplementedError
 

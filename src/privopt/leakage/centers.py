@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from privopt.data.domains import MAX_EXTENT, Box
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import kind_of
+from privopt.data.inputs import Owners, kind_of
 from privopt.data.sources.opening import as_table, table_rows
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.leakage.result import Leaky, check_bits, in_bits
@@ -155,8 +155,8 @@ def _array(data: Any) -> Floats:
 
 def _table(data: Any, names: tuple[str, ...]) -> Floats:
     anywhere = Box([-MAX_EXTENT / 10] * len(names), [MAX_EXTENT / 10] * len(names))
-    table, wanted = as_table(data, anywhere, names, None)
-    rows = table_rows(table, wanted, None)
+    table, wanted = as_table(data, anywhere, names, Owners(None))
+    rows = table_rows(table, wanted, Owners(None))
     values = rows.values.astype(np.float64)
     if kind_of(table) == "file":
         # An empty row of a file is no point. In a frame it keeps its index, so it is an error.

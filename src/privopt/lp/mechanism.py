@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from privopt.data.inputs import Unstated
 from privopt.data.schema import Schema
 from privopt.data.sources.people import open_grouped
 from privopt.errors import InputError
@@ -30,7 +29,7 @@ from privopt.lp.program import (
 )
 from privopt.measure import capping
 from privopt.measure.probe import run_probe
-from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT, protects, row_rules
+from privopt.measure.statements import LAYOUT, identifier_rules, protects, row_rules
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
@@ -162,8 +161,7 @@ class Entries:
         places = np.ravel_multi_index([(self.rows, self.columns)[axis] for axis in axes], sizes)
         cells, self._order = np.unique(places, return_inverse=True)
         self._capped = capping.CappedSums(cells, sizes, most)
-        self._identified = not isinstance(counts.person, Unstated | None)
-        self._cap_binds = self._identified or counts.amount is not None or most < 1
+        self._cap_binds = counts.owners.identified or counts.amount is not None or most < 1
         cap = [f"each person's total capped at {most:g}"] * self._cap_binds
         self.clipping = (*cap, "only usable rows with a known label counted", *self.clipping)
         self.total, self.each = (capping.sensitivity(count) / UNIT for count in (self.count, 1))
@@ -198,7 +196,7 @@ class Entries:
         """Call it once, after the kind of budget is settled. A table's findings are charged now."""
         if (counts := self._counts) is None:
             return self._values.clip(-LARGEST, LARGEST)
-        with closing(open_grouped(counts.data, self._schema, None, counts.person)) as source:
+        with closing(open_grouped(counts.data, self._schema, None, counts.owners)) as source:
             self._findings = run_probe(source, meter).findings
             sums, over = self._capped.seal(source.total(self._capped))
         if self._cap_binds:
@@ -238,9 +236,9 @@ class Entries:
             "Its rows and variables, with their names, order and kinds, and its constant.",
         )
         if self._counts is not None:
-            people = IDENTIFIER_RULES if self._identified else ()
+            people = identifier_rules(self._counts.owners)
             return meter.statement(
-                protects=protects(self._counts.person),
+                protects=protects(self._counts.owners),
                 public=(*public, repr(self._schema), LAYOUT),
                 rules=(capping.cap_rule(self._capped.most), *people, *row_rules(self._schema)),
                 findings=self._findings,

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import InputError
 from privopt.lp.program import Pick
 from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY, MIN_SENSITIVITY
@@ -31,6 +31,7 @@ class Counts:
     by: the column that names a row or variable of the program, or numbers it from 0 if the program
         has no names. For coefficients, two columns: the row, then the variable.
     person: the column that identifies a person, each row's identifier, or None for one row each.
+    identifiers, unidentified: as for `privopt.coreset`.
     amount: a column of non-negative numbers to add up. Without it, each row counts 1.
     most: what one person can add in all. If their total is more, their rows are scaled down to it.
     scale, offset: public. One number, or one for each private number in the order picked.
@@ -40,12 +41,16 @@ class Counts:
     by: str | Collection[str] | None = None
     _: KW_ONLY
     person: Person = Unstated.PERSON
+    identifiers: Identifiers = None
+    unidentified: Unidentified = "refuse"
     amount: str | None = None
     most: float | None = None
     scale: ArrayLike = 1.0
     offset: ArrayLike = 0.0
+    owners: Owners = field(init=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "owners", Owners(self.person, self.identifiers, self.unidentified))
         if self.most is not None:
             check_size("most", self.most)
         elif self.amount is not None:
@@ -146,6 +151,7 @@ class Constraints:
     With neither, all its rows are private.
 
     person: each constraint's identifier, if a person may have several.
+    identifiers, unidentified: as for `privopt.coreset`.
     unsatisfied: how many people may be left out for the sake of the objective. The default is the
         fewest that the budget can tell from noise.
     """
@@ -155,7 +161,13 @@ class Constraints:
     _: KW_ONLY
     rows: Pick = None
     person: ArrayLike | None = None
+    identifiers: Identifiers = None
+    unidentified: Unidentified = "refuse"
     unsatisfied: int | None = None
+    owners: Owners = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "owners", Owners(self.person, self.identifiers, self.unidentified))
 
 
 def check_size(name: str, value: Any) -> float:

@@ -5,12 +5,12 @@ from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 from privopt.data.domains import Domain
-from privopt.data.inputs import Person
+from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import open_source
 from privopt.data.sources.source import Source
 from privopt.measure.probe import PROBE_SHARE, Probe, run_cheap_probe, run_probe
-from privopt.measure.statements import describe, person_rules
+from privopt.measure.statements import describe
 from privopt.measure.statistic import Statistic, TotalWeight, checked
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
@@ -21,12 +21,12 @@ Sealed = TypeVar("Sealed")
 class Session:
     """Open data whose probe is paid for. Only trusted code has a source from which to make one."""
 
-    def __init__(self, source: Source, meter: Meter, probe: Probe, person: Person) -> None:
+    def __init__(self, source: Source, meter: Meter, probe: Probe, owners: Owners) -> None:
         self.domain, self.meter, self.probe = source.domain, meter, probe
-        self._source, self._person = source, person
+        self._source, self._owners = source, owners
         # The probe counts somebody with a dropped row only in part, and coresets take their number
         # of people from it. Releases of tables count for themselves.
-        if person_rules(person) and probe.may_drop_rows and not isinstance(self.domain, Schema):
+        if owners.identified and probe.may_drop_rows and not isinstance(self.domain, Schema):
             exact = self.total(TotalWeight())
             people = meter.noisy("people with a usable row", exact, share=PROBE_SHARE)
             self.probe = probe.with_people(people)
@@ -44,7 +44,7 @@ class Session:
 
     def statement(self, probe: Probe | None = None) -> Statement:
         """With the findings of `probe`, if the release has revised its own."""
-        return describe(self.meter, self.domain, self._person, (probe or self.probe).findings)
+        return describe(self.meter, self.domain, self._owners, (probe or self.probe).findings)
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def open_session(
     data: Any,
     domain: Domain,
     columns: Collection[str] | None,
-    person: Person,
+    owners: Owners,
     meter: Meter,
     *,
     first: Callable[[Domain], Statistic[Any]] | None = None,
@@ -63,6 +63,6 @@ def open_session(
     first: makes the statistic that the caller will ask for first, if it expects to need few others.
     """
     ahead = first and (lambda domain: checked(first(domain)))
-    with closing(open_source(data, domain, columns, person, ahead)) as source:
+    with closing(open_source(data, domain, columns, owners, ahead)) as source:
         probe = (run_cheap_probe if cheap_probe else run_probe)(source, meter)
-        yield Session(source, meter, probe, person)
+        yield Session(source, meter, probe, owners)

@@ -1,18 +1,28 @@
 """What the statement of a release from a table says about people and rows."""
 
 from privopt.data.domains import Domain
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
 from privopt.privacy.meter import Meter
 from privopt.privacy.statement import Statement
 
 # Saved statements are searched for this sentence, so it must not change.
 EVEN_WEIGHTS_RULE = "Each person counts once: their weight is split evenly over their usable rows."
-IDENTIFIER_RULES = (
-    "Identifiers that differ only in case, padding, leading zeros or a zero fraction "
-    "(7, 07, 7.0) are one person.",
-    "A row with no identifier is dropped, and counts nowhere.",
+SPELLING_RULE = (
+    "Identifiers that differ only in padding, Unicode composition or a spreadsheet's guard are one "
+    "person, and so are equal whole numbers (7, 007, 7.0, 7e0)."
 )
+_ALIKE = "Identifiers that differ otherwise only in case or leading zeros (k7Q, K7q)"
+CASE_RULES = {
+    None: f"{_ALIKE} are refused.",
+    "exact": f"{_ALIKE} are different people.",
+    "folded": f"{_ALIKE} are one person.",
+}
+_NOBODY = "A row with no usable identifier is dropped, and counts nowhere."
+UNIDENTIFIED_RULES = {
+    "refuse": f"{_NOBODY} An input with more than about 1% of such rows is refused.",
+    "drop": f"{_NOBODY} Any number of rows may have been left out in this way.",
+}
 
 LAYOUT = "The layout of the table: its format and column names."
 BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is dropped."
@@ -20,16 +30,22 @@ BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is droppe
 BAD_CELL_RULE = "A row with a blank or unreadable cell is dropped, unless None is a label."
 
 
-def protects(person: Person) -> str:
-    by = f"the column {person!r}" if isinstance(person, str) else "the identifiers given"
+def protects(owners: Owners) -> str:
+    by = "the identifiers given" if owners.column is None else f"the column {owners.column!r}"
     who = f"with all their rows, identified by {by}"
-    if isinstance(person, Unstated | None):
+    if not owners.identified:
         who = "each row being a different person"
     return f"Adding or removing one person, {who}. The number of people is private too."
 
 
-def person_rules(person: Person) -> tuple[str, ...]:
-    return () if isinstance(person, Unstated | None) else (EVEN_WEIGHTS_RULE, *IDENTIFIER_RULES)
+def identifier_rules(owners: Owners) -> tuple[str, ...]:
+    if not owners.identified:
+        return ()
+    return SPELLING_RULE, CASE_RULES[owners.identifiers], UNIDENTIFIED_RULES[owners.unidentified]
+
+
+def person_rules(owners: Owners) -> tuple[str, ...]:
+    return (EVEN_WEIGHTS_RULE, *identifier_rules(owners)) if owners.identified else ()
 
 
 def row_rules(domain: Domain) -> tuple[str, ...]:
@@ -37,12 +53,12 @@ def row_rules(domain: Domain) -> tuple[str, ...]:
 
 
 def describe(
-    meter: Meter, domain: Domain, person: Person, findings: tuple[str, ...] = ()
+    meter: Meter, domain: Domain, owners: Owners, findings: tuple[str, ...] = ()
 ) -> Statement:
     """For rows that are weighed evenly. Other releases pick their own from the parts above."""
     return meter.statement(
-        protects=protects(person),
+        protects=protects(owners),
         public=(repr(domain), LAYOUT),
-        rules=(*person_rules(person), *row_rules(domain)),
+        rules=(*person_rules(owners), *row_rules(domain)),
         findings=findings,
     )

@@ -7,6 +7,7 @@ import privopt as po
 from privopt.cluster.partition.counts import PASS_CELLS, CellCounter
 from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.cluster.partition.mechanism import FineCounts
+from privopt.data.inputs import Owners
 from privopt.data.sources.source import Chunk, MemorySource, RawRows
 from privopt.measure.session import Session
 from privopt.privacy.meter import UNIT
@@ -53,7 +54,7 @@ def test_counts_match_the_boxes_whether_or_not_a_pass_is_reused(halves):
     halves = np.array(halves)
     layout, points = Layout(halves), scattered(halves)
     source = Watched(RawRows(points), po.Box(-halves, halves))
-    counter = CellCounter(Session(source, Noiseless(), None, None), layout)
+    counter = CellCounter(Session(source, Noiseless(), None, Owners(None)), layout)
     for most in (3000, 1000, 6, 300, 5):
         starts, depths = partition(layout.keys(points.T.copy()), most)
         lower, upper = layout.boxes(starts, depths)
@@ -91,7 +92,7 @@ def test_cells_out_of_order_are_refused():
     halves = np.ones(2)
     layout, points = Layout(halves), scattered(halves)
     source = MemorySource(RawRows(points), po.Box(-halves, halves))
-    counter = CellCounter(Session(source, Noiseless(), None, None), layout)
+    counter = CellCounter(Session(source, Noiseless(), None, Owners(None)), layout)
     starts, depths = partition(layout.keys(points.T.copy()), 1000)
     with pytest.raises(ValueError, match="counted twice"):
         counter.noisy(starts[::-1], depths[::-1], 0.1)

@@ -38,14 +38,14 @@ def release(
     """Spend privacy budget on a coreset, which then answers any number of questions."""
     names = options.columns_of(columns)
     domain = bounds.domain(names)
-    identifier = identity.column()
+    owners = identity.keywords()
     table = files.table(*data)
     check_release_output(output, [*table.paths(), budget.ledger], coreset=True)
     make = partial(
         po.coreset,
         table,
         columns=names,
-        person=identifier,
+        **owners,
         domain=domain,
         method=options.unchecked(method),
         **vars(budget),

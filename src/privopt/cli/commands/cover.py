@@ -32,6 +32,7 @@ def cover(
     order: Annotated[bool, _goal("All sets in order; people take their first.", "--order")] = False,
     fractional: Annotated[bool, _goal("A weight for each set.", "--fractional")] = False,
     output: options.ReleaseOutput = None,
+    identifiers: options.IdentifierOptions,
     files: options.TableFormat,
     budget: options.BudgetOptions,
     json: options.Json = False,
@@ -53,7 +54,7 @@ def cover(
     if k is None and listed.costs is None:
         note("The list has no column called cost, so each set costs 1. --cost names another.")
     common: dict[str, Any] = {"sets": listed.names, "column": column, "person": person}
-    common |= vars(budget)
+    common |= vars(identifiers) | vars(budget)
 
     def make() -> Result:
         if k is not None:

@@ -100,10 +100,10 @@ def solve(
     sums = {name: value for name, value in sums.items() if value is not None}
     if counts:
         table = files.table(*counts)
-        identifier = identity.column()
-        counted = po.lp.Counts(table, options.columns_of(by), person=identifier, **sums)
+        owners = identity.keywords()
+        counted = po.lp.Counts(table, options.columns_of(by), **owners, **sums)
         inputs += table.paths()
-    elif sums or by or identity.person or identity.one_row_per_person:
+    elif sums or by or identity != options.Identity():
         raise InputError("--by, --person and the other table options need a table. Set --counts.")
     if output is not None:
         check_release_output(output, inputs)

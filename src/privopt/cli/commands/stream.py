@@ -41,7 +41,7 @@ def create(
         path,
         domain=bounds.domain(names),
         columns=names,
-        person=identity.column(),
+        **identity.keywords(),
         **vars(budget),
         periods_per_person=periods_per_person,
         per_period=per_period,
@@ -57,6 +57,7 @@ def add(
     period: Annotated[str, Option(help="A later label than the last, such as 2027-01.")],
     data: Annotated[list[str] | None, Argument(help="All of the period's files.")] = None,
     empty: Annotated[bool, Option("--empty", help="The period has no rows.")] = False,
+    identifiers: options.IdentifierOptions,
     files: options.TableFormat,
     json: options.Json = False,
 ) -> None:
@@ -65,7 +66,7 @@ def add(
         raise InputError("Give either the period's files, or --empty.")
     stream = po.Stream(path)
     with working("Reading the data and measuring it"):
-        stream.add(files.table(*data) if data else [], period=period)
+        stream.add(files.table(*data) if data else [], period=period, **vars(identifiers))
     show(path, json)
 
 

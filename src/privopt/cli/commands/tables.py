@@ -71,7 +71,7 @@ def marginals(
     domain = _schema_of(schema, columns)
     sets = [options.columns_of(names) or [] for names in table] if table else None
     workload, outputs = workload_of(domain, sets, k), output or []
-    identifier = identity.column()
+    owners = identity.keywords()
     source = files.table(*data)
     _check_outputs(outputs, [*source.paths(), schema, budget.ledger])
     if any(map(is_csv, outputs)):
@@ -81,9 +81,7 @@ def marginals(
             f"These tables have over {MAX_PRINTED:,} cells, too many to print. "
             "Add -o with a .csv or .release file."
         )
-    make = partial(
-        po.query.marginals, source, domain, workload.sets, person=identifier, **vars(budget)
-    )
+    make = partial(po.query.marginals, source, domain, workload.sets, **owners, **vars(budget))
     with spending("Reading the data and counting it", make, *outputs) as release:
         _write_tables(outputs, release.to_csv)
         tables = [] if outputs else [release.table(*names) for names in release.sets]
@@ -155,7 +153,7 @@ def synthesize(
     domain = _schema_of(schema, columns)
     if rows is not None:
         check_rows(domain, rows)
-    identifier = identity.column()
+    owners = identity.keywords()
     source = files.table(*data)
     _check_outputs(output, [*source.paths(), schema, budget.ledger])
     make = partial(
@@ -163,7 +161,7 @@ def synthesize(
         source,
         domain,
         method=options.unchecked(method),
-        person=identifier,
+        **owners,
         **vars(budget),
     )
     with spending("Reading the data and modelling it", make, *output) as release:

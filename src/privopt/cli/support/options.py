@@ -41,6 +41,21 @@ Sheet = Annotated[str | None, in_table("A workbook's sheet, if not the first.")]
 Decimal = Annotated[
     str | None, in_table("The decimal mark, to settle numbers like 1,234.", metavar=".|,")
 ]
+Quoting = Annotated[
+    str | None,
+    in_table(
+        'standard: quoted cells may span lines. backslash: \\" is a quote inside a cell. none: '
+        "quotes are ordinary characters.",
+        metavar="STYLE",
+    ),
+]
+IdentifiersOption = Annotated[
+    str | None, in_table("Whether k7Q and K7q are two people or one.", metavar="exact|folded")
+]
+UnidentifiedOption = Annotated[
+    str,
+    in_table("drop: leave out any number of rows with no identifier.", metavar="refuse|drop"),
+]
 UTF8 = "utf-8-sig"
 SCHEMA = in_table('Public JSON, such as {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}}.')
 
@@ -58,8 +73,10 @@ def unchecked(choice: str) -> Any:
     return choice
 
 
-def table_of(paths: Iterable[str], encoding: str, sheet: str | None, decimal: Any) -> "po.File":
-    return po.File(*paths, encoding=encoding, sheet=sheet, decimal=decimal)
+def table_of(
+    paths: Iterable[str], encoding: str, sheet: str | None, decimal: Any, **more: Any
+) -> "po.File":
+    return po.File(*paths, encoding=encoding, sheet=sheet, decimal=decimal, **more)
 
 
 def coreset_of(path: Path) -> "po.Coreset":
@@ -122,11 +139,25 @@ class BudgetOptions(PrivacyLoss):
 
 
 @dataclass
+class IdentifierOptions:
+    """The fields are the library's keywords, so `**vars(...)` passes them on."""
+
+    identifiers: IdentifiersOption = None
+    unidentified: UnidentifiedOption = "refuse"
+
+
+@dataclass
 class Identity:
     person: Annotated[str | None, in_table("The column that identifies a person.")] = None
     one_row_per_person: Annotated[
         bool, in_table("Each row is a different person.", "--one-row-per-person")
     ] = False
+    identifiers: IdentifiersOption = None
+    unidentified: UnidentifiedOption = "refuse"
+
+    def keywords(self) -> dict[str, Any]:
+        chosen = {"identifiers": self.identifiers, "unidentified": self.unidentified}
+        return {"person": self.column(), **chosen}
 
     def column(self) -> str | None:
         if (self.person is not None) == self.one_row_per_person:
@@ -142,12 +173,14 @@ class TableFormat:
     encoding: Encoding = UTF8
     sheet: Sheet = None
     decimal: Decimal = None
+    quoting: Quoting = None
 
     def table(self, *paths: str) -> "po.File":
-        return table_of(paths, self.encoding, self.sheet, self.decimal)
+        stated = {} if self.quoting is None else {"quoting": self.quoting}
+        return table_of(paths, self.encoding, self.sheet, self.decimal, **stated)
 
     def side_table(self, path: str) -> "po.File":
-        """A command's second table, to which --sheet does not apply."""
+        """A command's second table, to which --sheet and --quoting do not apply."""
         return table_of([path], self.encoding, None, self.decimal)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from privopt.cluster.local.messages import Question, Reports
 from privopt.data.domains import Domain, RowStatus
-from privopt.data.inputs import Person
+from privopt.data.inputs import Owners
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates, read_rows
 from privopt.data.sources.source import spans
@@ -79,9 +79,9 @@ class Population:
     """Everybody's clients on one machine, as arrays. Their number is public in the local model."""
 
     def __init__(
-        self, data: Any, domain: Domain, columns: Collection[str] | None, person: Person
+        self, data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
     ) -> None:
-        table = read_rows(data, domain, columns, person)
+        table = read_rows(data, domain, columns, owners)
         self._rows = rows = table.values
         if table.people is not None:
             self._rows = rows[pick_rows(clean(domain, rows)[1], table.people)]

@@ -10,9 +10,10 @@ from privopt.cluster.local.messages import Question
 from privopt.cluster.local.server import Server
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import check_domain
 from privopt.errors import InputError
+from privopt.measure.statements import identifier_rules
 from privopt.privacy.randomiser import local_epsilon
 
 # Somebody with no rows is not in the table, and the number of people shows that.
@@ -31,6 +32,8 @@ def simulate(
     *,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     epsilon: float,
 ) -> Coreset:
@@ -38,9 +41,10 @@ def simulate(
 
     The arguments are as for `privopt.coreset`. The exact number of people is published.
     """
+    owners = Owners(person, identifiers, unidentified)
     domain = check_domain(domain)
     local_epsilon(epsilon)
-    people = Population(data, domain, columns, person)
+    people = Population(data, domain, columns, owners)
     if not len(people):
         raise InputError("The data holds nobody, so there is no one to ask.")
     server = _ArrayServer(domain=domain, epsilon=epsilon, people=len(people))
@@ -48,7 +52,7 @@ def simulate(
         server.ask(people)
         server.close_round()
     made = server.coreset()
-    rules = (*SIMULATED, *made.statement.rules)
+    rules = (*SIMULATED, *identifier_rules(owners), *made.statement.rules)
     statement = replace(made.statement, protects=PROTECTS, rules=rules)
     return Coreset(made.summary, statement, column_names(columns))
 

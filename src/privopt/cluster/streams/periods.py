@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from itertools import accumulate
 from numbers import Integral
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from privopt.data.inputs import Identifiers, Unidentified
 from privopt.errors import InputError
 from privopt.privacy.statement import Statement
 
@@ -118,13 +119,26 @@ class Status:
 
 @dataclass
 class Progress:
-    """The record that each `add` rewrites. `people` and `missed` count the records of digests."""
+    """The record that each `add` rewrites.
+
+    people, missed: how many records of digests were written before version 4.
+    digests: how many were written since, by their kind.
+    identifiers: what `create`, or the first `add` that said so, settled for good.
+    unidentified: what `create` was given.
+    """
 
     latest: str | None
     stops: Annotated[int, Meta(ge=0, le=MOST_STOPS)]
     people: Annotated[int, Meta(ge=0)]
     statement: Statement
     missed: Annotated[int, Meta(ge=0)] = 0
+    digests: dict[str, Annotated[int, Meta(ge=0)]] = field(default_factory=dict)
+    identifiers: Identifiers = None
+    unidentified: Unidentified = "refuse"
+
+    @property
+    def has_early_digests(self) -> bool:
+        return bool(self.people or self.missed)
 
     def __post_init__(self) -> None:
         Statement.from_dict(self.statement.to_dict())

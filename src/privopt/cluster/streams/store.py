@@ -25,7 +25,7 @@ from privopt.privacy.storage import (
 )
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
-VERSION = 3
+VERSION = 4
 # More than a new stream takes, with its journal, in the most dimensions.
 FIRST_BYTES = 2**20
 SCHEMA = (

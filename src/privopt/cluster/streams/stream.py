@@ -25,10 +25,12 @@ from privopt.cluster.streams.terms import (
     check_count_share,
     check_protection,
     describe_people,
+    settled,
+    with_identifier_rules,
 )
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.region import saved_domain
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, UnusableDataError, check_count
@@ -65,6 +67,8 @@ class Stream:
         domain: Domain | None = None,
         columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
+        identifiers: Identifiers = None,
+        unidentified: Unidentified = "refuse",
         epsilon: float | None = None,
         delta: float | None = None,
         rho: float | None = None,
@@ -80,12 +84,14 @@ class Stream:
         domain, columns and the budget: as for `coreset`.
         person: the column that identifies a person. Leave it out to give identifiers to each `add`.
             None promises that each row of each period is a different person.
+        identifiers, unidentified: as for `coreset`. They hold for every period.
         periods_per_person: a person counts in this many periods, their first with a usable row.
             They share the budget.
         per_period: count everybody in every period, and protect them only within one period.
         recent: every window of up to this many periods is kept.
         count_share: the part of the budget to set aside for `running_counts`, such as 0.1.
         """
+        owners = Owners([] if person is Unstated.PERSON else person, identifiers, unidentified)
         domain, names = check_domain(domain), column_names(columns)
         if names is not None and len(names) != domain.dimension:
             raise InputError(f"Name {domain.dimension} columns: one for each axis of the domain.")
@@ -94,8 +100,8 @@ class Stream:
             terms = Terms(
                 domain=domain.to_plain(),
                 columns=None if names is None else list(names),
-                person=person if isinstance(person, str) else None,
-                identified=person is not None,
+                person=owners.column,
+                identified=owners.identified,
                 per_period=per_period,
                 periods_per_person=int(periods_per_person),
                 recent=check_count("recent", recent, MOST_RECENT),
@@ -108,32 +114,54 @@ class Stream:
             terms.period_budget(stops=0)
             with created(Path(path).expanduser().resolve(), terms.version) as store:
                 meter.pay_ahead()
-                single = describe(meter, domain, [] if person is Unstated.PERSON else person)
+                statement = terms.stated(describe(meter, domain, owners))
+                progress = Progress(
+                    None, 0, 0, statement, identifiers=identifiers, unidentified=unidentified
+                )
                 store.write_json("terms", terms.to_dict())
-                store.write_json("progress", asdict(Progress(None, 0, 0, terms.stated(single))))
+                store.write_json("progress", asdict(progress))
                 History.begin(store)
                 if terms.count_share:
                     begin_counts(store)
         return cls(path)
 
-    def add(self, data: Any, *, period: Label, person: Person = Unstated.PERSON) -> Status:
+    def add(
+        self,
+        data: Any,
+        *,
+        period: Label,
+        person: Person = Unstated.PERSON,
+        identifiers: Identifiers = None,
+        unidentified: Unidentified = "refuse",
+    ) -> Status:
         """Add all of one period's rows. There may be none.
 
         data: as for `coreset`.
         period: a number, a date or a text such as "2027-W05", later than any added before. Choose
             where periods end by the clock, never by the rows.
         person: each row's identifier or their column, unless the stream names the column.
+        identifiers: as for `coreset`. Once given, it holds for every later period.
+        unidentified: "drop" allows that for this period, if `create` did not for all.
         """
-        terms, identifiers = self._terms, self._identifiers(person)
-        next_label(period, self.status().latest)  # Refuses a repeat before the data is read.
-        rows, stop = Period(data, self.domain, terms, identifiers), None
+        terms, given = self._terms, Owners(self._person(person), identifiers, unidentified)
+        with opened(self.path) as store:
+            progress = self._progress(store)
+        next_label(period, progress.latest)  # Refuses a repeat before the data is read.
+        owners = settled(given, progress)
+        rows, stop = Period(data, self.domain, terms, owners), None
         with opened(self.path, write=True) as store:
             progress, history = self._progress(store), History(store, self.domain)
             label = next_label(period, progress.latest)
+            if settled(given, progress).identifiers != owners.identifiers:
+                raise InputError("Another process has just set identifiers. Add the period again.")
             meter = prepaid_meter(terms.period_budget(progress.stops))
             if store.version < terms.version:
-                progress.statement = terms.upgraded(progress.statement, progress.latest)
+                progress.statement = terms.upgraded(
+                    progress.statement, store.version, progress.latest
+                )
                 store.upgrade(terms.version)
+            progress.identifiers = owners.identifiers
+            progress.statement = with_identifier_rules(progress.statement, owners)
             try:
                 session = rows.open(store, progress, meter)
             except UnusableDataError as error:
@@ -209,7 +237,7 @@ class Stream:
             raise InputError(f"{self.path} is now another stream. Open it again.")
         return store.read_json("progress", Progress)
 
-    def _identifiers(self, person: Person) -> Person:
+    def _person(self, person: Person) -> Person:
         if not self._terms.identified:
             if isinstance(person, Unstated | None):
                 return None

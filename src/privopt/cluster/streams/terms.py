@@ -26,10 +26,12 @@ from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from privopt.data.inputs import Unstated
+from privopt.cluster.streams.periods import Progress
+from privopt.data.inputs import Owners, Unstated
 from privopt.data.region import saved_domain
 from privopt.errors import BudgetExceededError, InputError, check_count, check_number
 from privopt.measure.probe import PROBE_SHARE
+from privopt.measure.statements import CASE_RULES, UNIDENTIFIED_RULES, identifier_rules
 from privopt.privacy.accounting.balance import percent
 from privopt.privacy.accounting.budget import (
     MAX_AMOUNT,
@@ -44,6 +46,9 @@ MOST_PERIODS_PER_PERSON = 10_000
 MOST_RECENT = 1000
 LEAST_COUNT_SHARE, MOST_COUNT_SHARE = 0.01, 0.9
 CAP_RULE = "A person counts in"
+EACH = "In each period: "
+# How the rules for identifiers began before version 4.
+EARLY_RULES = (f"{EACH}Identifiers that differ only in case", f"{EACH}A row with no identifier")
 PER_PERIOD_FINDING = (
     "The guarantee holds for each period alone: somebody in m periods loses m times the budget."
 )
@@ -89,8 +94,8 @@ class Terms:
 
     @property
     def version(self) -> int:
-        """A reader that knows nothing of missed periods or running counts would overspend."""
-        return 3 if self.capped else 2 if self.count_share else 1
+        """A reader that knows nothing of exact spellings or running counts would overspend."""
+        return 4 if self.identified else 2 if self.count_share else 1
 
     def to_dict(self) -> dict[str, Any]:
         saved = asdict(self)
@@ -117,7 +122,7 @@ class Terms:
 
     def stated(self, single: Statement) -> Statement:
         """The statement of a single release, made true of the stream."""
-        rules = [f"In each period: {rule}" for rule in single.rules]
+        rules = [EACH + rule for rule in single.rules]
         if self.per_period:
             scope = "PER PERIOD ONLY: a person is protected in each period, not across periods."
         elif not self.identified:
@@ -139,19 +144,50 @@ class Terms:
             per_period=self.per_period,
         )
 
-    def upgraded(self, statement: Statement, latest: str | None) -> Statement:
-        """The statement of a capped stream from before version 3, made true of what follows."""
-        rules = [rule for rule in statement.rules if not rule.startswith(CAP_RULE)]
-        rules.append(self._cap_rule)
-        if latest is not None:
-            rules.append(f"Up to period {latest}, even an unusable row used up a person's period.")
-        return replace(statement, rules=tuple(rules))
+    def upgraded(self, statement: Statement, version: int, latest: str | None) -> Statement:
+        """The statement of a stream of an earlier version, made true of what follows."""
+        rules = [rule for rule in statement.rules if not rule.startswith(EARLY_RULES)]
+        early = [rule for rule in statement.rules if rule.startswith(EARLY_RULES)]
+        past = [rule.replace(EACH, f"Up to period {latest}: ") for rule in early]
+        if self.capped and version < 3:
+            rules = [*(rule for rule in rules if not rule.startswith(CAP_RULE)), self._cap_rule]
+            past.append(f"Up to period {latest}, even an unusable row used up a person's period.")
+        return replace(statement, rules=(*rules, *(past if latest is not None else ())))
 
     @property
     def _cap_rule(self) -> str:
         cap = self.periods_per_person
         first = "the first period" if cap == 1 else f"each of the first {cap} periods"
         return f"{CAP_RULE} {first} in which they have a usable row, and in no other."
+
+
+def settled(given: Owners, progress: Progress) -> Owners:
+    """What an `add` was given, with what the stream already holds to.
+
+    Until `identifiers` is set, the gate lets in one spelling of each folded identifier, so the
+    periods so far are the same under both values. After that, a change would redefine a person.
+    """
+    if given.identifiers and progress.identifiers not in (None, given.identifiers):
+        raise InputError(
+            f"This stream has identifiers={progress.identifiers!r} for good. Leave out identifiers."
+        )
+    if given.identifiers == "exact" and progress.has_early_digests:
+        raise InputError(
+            "An earlier privopt recorded this stream's people without their case, so it cannot "
+            "tell k7Q from K7q. Set identifiers='folded', or start a new stream."
+        )
+    unidentified = "drop" if given.unidentified == "drop" else progress.unidentified
+    return Owners(given.person, given.identifiers or progress.identifiers, unidentified)
+
+
+def with_identifier_rules(statement: Statement, owners: Owners) -> Statement:
+    """Made true of one more period. Rows that an earlier one may have left out stay left out."""
+    if EACH + UNIDENTIFIED_RULES["drop"] in statement.rules:
+        owners = replace(owners, unidentified="drop")
+    now = [EACH + rule for rule in identifier_rules(owners)]
+    stale = {EACH + CASE_RULES[None], EACH + UNIDENTIFIED_RULES["refuse"]}.difference(now)
+    kept = [rule for rule in statement.rules if rule not in stale]
+    return replace(statement, rules=tuple(dict.fromkeys([*kept, *now])))
 
 
 def check_protection(person: object, per_period: object, cap: object, ledger: object) -> None:

@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse
 
-from privopt.data.inputs import Unstated
+from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import Label
 from privopt.errors import InputError
 from privopt.lp.allocation.mechanism import ValueColumns, is_table, own_shares
+from privopt.measure.matrices import is_row
+from privopt.measure.statements import CASE_RULES
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 
@@ -63,10 +65,11 @@ class Market(Release):
                 raise InputError("values must name only the market's goods: see market.goods.")
             shares = self.bundle([[named.get(good, 0) for good in goods]])[0]
             return dict(zip(goods, shares.tolist(), strict=True))
-        is_list = isinstance(values, list | tuple) and all(map(np.isscalar, values))
-        if is_list or (isinstance(values, np.ndarray) and values.ndim == 1):
-            return self.bundle(np.asanyarray(values)[None])[0]
-        if is_table(values, None, None):
+        if isinstance(values, list | tuple) and not any(map(is_row, values)):
+            return self.bundle([values])[0]
+        if isinstance(values, np.ndarray) and values.ndim == 1:
+            return self.bundle(values[None])[0]
+        if is_table(values, Owners(None), None):
             raise InputError("For a file or data frame, call bundles(table, person=...).")
         rows, _ = own_shares(values, None, self.history, self.softness, self.rations)
         return rows if scipy.sparse.issparse(values) else rows.toarray()
@@ -76,6 +79,8 @@ class Market(Release):
         table: Any,
         *,
         person: str | Unstated | None = Unstated.PERSON,
+        identifiers: Identifiers = None,
+        unidentified: Unidentified = "refuse",
         good: str | None = None,
         value: str = "value",
     ) -> Any:
@@ -85,16 +90,27 @@ class Market(Release):
         """
         import pyarrow as pa
 
-        if not is_table(table, person, good):
+        owners = Owners(person, identifiers, unidentified)
+        if not is_table(table, owners, good):
             raise InputError("For an array, call bundle(values).")
-        layout = ValueColumns.of(self.goods, len(self.capacities), person, good, value)
+        if not self._reads_alike(owners):
+            raise InputError(
+                "These prices were set for the agents as `allocate` told them apart. Give "
+                "identifiers the value that it had there."
+            )
+        layout = ValueColumns.of(self.goods, len(self.capacities), owners, good, value)
         rows, agents = own_shares(table, layout, self.history, self.softness, self.rations)
         shares, goods = rows.tocoo(), self.goods or range(len(self.capacities))
         names = pa.array(goods if len(set(map(type, goods))) == 1 else map(str, goods))
         return pa.table(
             [agents.take(shares.row), names.take(shares.col), shares.data],
-            names=[layout.person or "row", good or "good", "share"],
+            names=[owners.column or "row", good or "good", "share"],
         )
+
+    def _reads_alike(self, owners: Owners) -> bool:
+        """Merging agents would mix their bundles, and splitting one would pass the capacities."""
+        other = {"exact": "folded", "folded": "exact"}.get(owners.identifiers or "")
+        return other is None or CASE_RULES[other] not in self.statement.rules
 
     def __repr__(self) -> str:
         sure = "always" if self.confidence == 1 else f"with probability {self.confidence:.10g}"

@@ -12,18 +12,18 @@ nobody's.
 """
 
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
 from privopt.data.domains import MAX_DIMENSION
-from privopt.data.inputs import Unstated, kind_of
+from privopt.data.inputs import Owners, kind_of
 from privopt.data.schema import Label, Range, Schema
-from privopt.data.sources.opening import as_table, read_rows, table_pieces
+from privopt.data.sources.opening import read_rows
 from privopt.data.sources.source import MemorySource, RawRows
 from privopt.errors import InputError
+from privopt.measure.matrices import listed_matrix
 from privopt.measure.probe import run_probe
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.compiling import kernel
@@ -41,10 +41,10 @@ REACH = 4
 FLOAT_SENSITIVITY = 1 + 2**-12
 
 
-def is_table(values: Any, person: object, good: str | None) -> bool:
-    named = isinstance(person, str) or good is not None
+def is_table(values: Any, owners: Owners, good: str | None) -> bool:
+    named = owners.column is not None or good is not None
     if scipy.sparse.issparse(values) or kind_of(values) == "array":
-        if named or not isinstance(person, Unstated | None):
+        if named or owners.identified:
             raise InputError(
                 "person and good name a table's columns. In an array each row is a different "
                 "agent, so merge each agent's rows and leave them out."
@@ -58,7 +58,7 @@ class ValueColumns:
     """A `long` table's schema has the good and the value. Any other has each good's value."""
 
     schema: Schema
-    person: str | None
+    owners: Owners
     long: bool
 
     @classmethod
@@ -66,26 +66,26 @@ class ValueColumns:
         cls,
         goods: tuple[Label, ...] | None,
         n_goods: int,
-        person: object,
+        owners: Owners,
         good: str | None,
         value: str,
     ) -> Self:
-        if not isinstance(person, str) and (person is not None or good is not None):
+        if owners.column is None and (owners.person is not None or good is not None):
             raise InputError(
                 "Set person to the column that identifies an agent. If the table has a column for "
                 "each good, and each row is a different agent, it may be None."
             )
         if good is not None:
-            if len({good, value, person}) < 3:
+            if len({good, value, owners.column}) < 3:
                 raise InputError("person, good and value must name three different columns.")
-            return cls(Schema({good: goods or n_goods, value: VALUES}), person, long=True)
+            return cls(Schema({good: goods or n_goods, value: VALUES}), owners, long=True)
         if goods is None or n_goods > MAX_DIMENSION:
             raise InputError(
                 f"For a table with a column for each good, up to {MAX_DIMENSION:,}, give "
                 "capacities by column name, such as {'north': 500, 'south': 800}. For one with a "
                 "row for each agent and good, set good and value to those columns' names."
             )
-        return cls(Schema(dict.fromkeys(map(str, goods), VALUES)), person, long=False)
+        return cls(Schema(dict.fromkeys(map(str, goods), VALUES)), owners, long=False)
 
 
 class AgentDemand:
@@ -244,10 +244,7 @@ class _Agents:
 def _as_array(values: Any, n_goods: int) -> Any:
     """It reads no cell of an array, whose width and type are its public layout."""
     if isinstance(values, list | tuple):
-        try:
-            values = np.array(values, np.float64) if values else np.empty((0, n_goods))
-        except (TypeError, ValueError, OverflowError):
-            values = None
+        values = listed_matrix("values", values, n_goods, "capacity")
     is_array = isinstance(values, np.ndarray) or scipy.sparse.issparse(values)
     if not is_array or values.shape[1:] != (n_goods,) or values.dtype.kind not in "biuf":
         raise InputError(
@@ -259,7 +256,7 @@ def _as_array(values: Any, n_goods: int) -> Any:
 
 def _read(table: Any, layout: ValueColumns) -> RawRows:
     """A blank or negative value is no mistake, so it becomes 0."""
-    rows = read_rows(table, layout.schema, None, layout.person)
+    rows = read_rows(table, layout.schema, None, layout.owners)
     cells = rows.values.astype(np.float64)
     values = cells[:, int(layout.long) :]
     with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
@@ -272,19 +269,12 @@ def _identifiers(table: Any, rows: RawRows, layout: ValueColumns) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from privopt.data import identifiers, parsing
+    from privopt.measure.spellings import written_identifiers
 
-    if layout.person is None:
+    if not layout.owners.identified:
         return pa.array(np.arange(len(rows.values)))
-    with table_pieces(*as_table(table, layout.schema, None, layout.person)) as pieces:
-        parts = [
-            parsing.simplified(part.columns.column(layout.schema.dimension))
-            for part in chain.from_iterable(pieces)
-        ]
-    spellings = pa.chunked_array(map(identifiers.folded, parts), pa.large_string())
-    if len({part.type for part in parts}) != 1:
-        parts = [part.cast(pa.large_string()) for part in parts] or [rows.names]
-    return pa.concat_arrays(parts).take(pc.index_in(rows.names, spellings))
+    written, agents = written_identifiers(table, layout.schema, None, layout.owners, rows.names)
+    return written.take(pc.index_in(pa.array(np.arange(len(rows.names)), agents.type), agents))
 
 
 @kernel

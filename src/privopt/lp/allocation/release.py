@@ -18,14 +18,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import public_numbers
-from privopt.data.inputs import Unstated
+from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import Label, Schema
 from privopt.errors import InputError, check_number
 from privopt.lp.allocation.auction import Auction
 from privopt.lp.allocation.market import Market
 from privopt.lp.allocation.mechanism import AgentDemand, ValueColumns, is_table
 from privopt.lp.solution import CONFIDENCE
-from privopt.measure.statements import IDENTIFIER_RULES, LAYOUT
+from privopt.measure.statements import LAYOUT, identifier_rules
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -40,6 +40,8 @@ def allocate(
     capacities: ArrayLike | Mapping[Any, float],
     *,
     person: str | Unstated | None = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     good: str | None = None,
     value: str = "value",
     confidence: float = CONFIDENCE,
@@ -55,6 +57,7 @@ def allocate(
         interest. Either a dense or sparse (agents, goods) array, or a file or data frame.
     capacities: the public supply of each good, as a list or by name.
     person: a table's column of identifiers, or None if each row is a different agent.
+    identifiers, unidentified: as for `privopt.coreset`.
     good, value: the columns of a table that has a row for each agent and good. Without `good`, a
         table has a column of values under each good's name.
     confidence: the least probability that no good is given out beyond its capacity. With a delta
@@ -64,11 +67,12 @@ def allocate(
     Each agent's private result is `market.bundle(their_values)`, or their rows of
     `market.bundles(table, ...)`.
     """
+    owners = Owners(person, identifiers, unidentified)
     goods, supply = _check_capacities(capacities)
     confidence = check_number("confidence", confidence, 0.5, 1)
     layout = None
-    if is_table(values, person, good):
-        layout = ValueColumns.of(goods, len(supply), person, good, value)
+    if is_table(values, owners, good):
+        layout = ValueColumns.of(goods, len(supply), owners, good, value)
     with open_meter("allocation", epsilon, delta, rho, ledger, share) as meter:
         if confidence == 1:
             if not meter.as_epsilon().delta:
@@ -111,9 +115,10 @@ def _statement(
     if layout is not None:
         public.append(LAYOUT)
         rules.append("A row with an unreadable value, or a good that is not listed, is dropped.")
-        if layout.person is not None:
-            who = f"with all their rows, identified by the column {layout.person!r}"
-            rules += ["Of an agent's values for one good, the largest counts.", *IDENTIFIER_RULES]
+        if layout.owners.identified:
+            who = f"with all their rows, identified by the column {layout.owners.column!r}"
+            rules.append("Of an agent's values for one good, the largest counts.")
+            rules += identifier_rules(layout.owners)
     if small := int(((supply > 0) & (supply < 10 * margin)).sum()):
         findings += (
             f"The margin for noise is over a tenth of the capacity of {small:,} of the goods, so "

@@ -7,10 +7,12 @@ operation here works row by row.
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from privopt.data.inputs import kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import read_rows
 from privopt.errors import InputError
@@ -25,6 +27,8 @@ from privopt.lp.program import (
     without_rows,
 )
 from privopt.lp.solver import Solver
+from privopt.measure.matrices import cell_numbers, listed_matrix
+from privopt.measure.statements import identifier_rules
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.multiplicative_weights import capped
 from privopt.privacy.exact import Exact, require
@@ -38,6 +42,7 @@ MAX_TOTAL = 10**6
 # Sums of n floats that total h err by less than 4·n·h·2^-53. For up to 2^26 constraints and
 # MAX_TOTAL, that is below 0.03 for each neighbour.
 SENSITIVITY = 2.07
+BAD_CONSTRAINT_RULE = "A constraint with a blank, non-numeric or infinite entry is dropped."
 
 
 class PrivateConstraints:
@@ -49,7 +54,8 @@ class PrivateConstraints:
     def __init__(self, program: Program, part: Constraints, norm: int) -> None:
         height, width = program.A.shape
         low = None if part.b_ub is None else -np.inf
-        matrix, lower, upper = row_block("A_ub", "b_ub", part.A_ub, low, part.b_ub, width)
+        given, sides = _coefficients(part.A_ub, width), _numbers(part.b_ub)
+        matrix, lower, upper = row_block("A_ub", "b_ub", given, low, sides, width)
         self.public, self.norm = program, norm
         if part.A_ub is None:
             rows = picked("row", part.rows, program.row_names, height)
@@ -66,7 +72,7 @@ class PrivateConstraints:
         limits = np.column_stack([-lower, upper])
         rows, upward = np.nonzero(np.isfinite(limits) & usable[:, None])
         self._matrix, self._limits = scale_rows(matrix[rows], 2 * upward - 1), limits[rows, upward]
-        self._owners, self._identified = owners[rows], part.person is not None
+        self._owners, self._stated = owners[rows], part.owners
         self._weights: Ints = UNIT // np.bincount(self._owners)[self._owners]
 
     def left_out(self, point: Floats, tolerance: float = 0) -> Exact:
@@ -82,11 +88,12 @@ class PrivateConstraints:
         return DenseWeights(self, self._normalised(with_limits=True), self._weights / UNIT, total)
 
     def statement(self, meter: Meter) -> Statement:
-        whose = "with all their constraints" if self._identified else "each being one constraint"
+        several = self._stated.identified
+        whose = "with all their constraints" if several else "each being one constraint"
         return meter.statement(
             protects=f"Adding or removing one person, {whose}. Their number is private too.",
             public=("The variables, their names and order, the objective and all other rows.",),
-            rules=("A constraint with a number that is not finite, or no identifier, is dropped.",),
+            rules=(BAD_CONSTRAINT_RULE, *identifier_rules(self._stated)),
         )
 
     def _violated(self, point: Floats, tolerance: float) -> Flags:
@@ -170,10 +177,26 @@ def _at_most_one(matrix: Matrix, limits: Floats) -> tuple[Matrix, Floats]:
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape), limits / largest
 
 
+def _coefficients(given: Any, width: int) -> Any:
+    if kind_of(given) == "rows":
+        return listed_matrix("A_ub", given, width, "variable")
+    return _numbers(given)
+
+
+def _numbers(given: Any) -> Any:
+    """With NaN for each blank or text. Its shape, and any declared type, are checked later."""
+    if given is None or sparse.issparse(given):
+        return given
+    cells = np.array(given, object) if kind_of(given) == "rows" else np.asarray(given)
+    if cells.ndim and cells.dtype.kind in "OSU":
+        return cell_numbers(cells.flat).reshape(cells.shape)
+    return cells
+
+
 def _owners(part: Constraints, count: int) -> Ints:
-    if part.person is None:
+    if not part.owners.identified:
         return np.arange(count)
-    people = read_rows(np.zeros((count, 1)), Schema({"row": 1}), None, part.person).people
+    people = read_rows(np.zeros((count, 1)), Schema({"row": 1}), None, part.owners).people
     assert people is not None
     return people
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import InputError, check_choice
 from privopt.measure.probe import PROBE_SHARE
 from privopt.measure.session import Session, open_session
@@ -40,6 +40,8 @@ def distances(
     metric: Literal["l1", "l2"] = "l2",
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -48,10 +50,11 @@ def distances(
 ) -> Distances:
     """Release the people's mean distance to every point at once.
 
-    data, columns, person and the budget: as for `coreset`.
+    data, columns, person, identifiers, unidentified and the budget: as for `coreset`.
     domain: a public Box or Ball.
     metric: "l2" for Euclidean distance, or "l1" for the sum over the axes.
     """
+    owners = Owners(person, identifiers, unidentified)
     if not isinstance(domain, Box | Ball):
         raise InputError(
             "Set domain to a public Box(lower, upper) or Ball(center, radius). For a Region, "
@@ -69,7 +72,7 @@ def distances(
                 f"Spread over {copies:,} axes, this budget buys only noise. Use a larger budget or "
                 "fewer columns."
             )
-        with open_session(data, domain, names, person, meter) as session:
+        with open_session(data, domain, names, owners, meter) as session:
             rng = meter.public_rng
             lines = Lines.axes(domain) if by_axis else Lines.sampled(domain, _count(session), rng)
             counts = session.total(LineCounts(lines))

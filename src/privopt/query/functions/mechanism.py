@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import Box
-from privopt.data.inputs import Person
+from privopt.data.inputs import Owners
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.exact import Exact
@@ -203,11 +203,11 @@ class Blocks:
     """
 
     def __init__(
-        self, data: Any, box: Box, names: Sequence[str] | None, person: Person, shape: Sequence[int]
+        self, data: Any, box: Box, names: Sequence[str] | None, owners: Owners, shape: Sequence[int]
     ) -> None:
         from privopt.data.sources.opening import read_rows  # Nothing else here reads a table.
 
-        raw = read_rows(data, box, names, person)
+        raw = read_rows(data, box, names, owners)
         people = np.arange(len(raw.values)) if raw.people is None else raw.people
         usable = np.isfinite(raw.values).all(axis=1) & (people >= 0)
         rows, self._people = raw.values[usable].astype(np.float64, copy=False), people[usable]

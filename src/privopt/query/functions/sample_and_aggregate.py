@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from privopt.data.domains import MAX_EXTENT, Box, public_numbers
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.measure.statements import (
     BAD_ROW_RULE,
-    IDENTIFIER_RULES,
     LAYOUT,
-    person_rules,
+    identifier_rules,
     protects,
 )
 from privopt.numerics.arrays import Floats
@@ -63,6 +62,8 @@ def aggregate(
     bounds: ArrayLike,
     columns: Collection[str] | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     blocks: int | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -76,10 +77,12 @@ def aggregate(
 
     function: takes an (n, d) array of a block's rows, or (n,) if `data` is flat, and returns a
         number. It must keep nothing between calls: this is no sandbox.
-    data, columns, person: as for `coreset`. A frame or file must name its numeric columns.
+    data, columns, person, identifiers, unidentified: as for `coreset`. A frame or file must name
+        its numeric columns.
     bounds: a public range for the answer.
     blocks: how many blocks. Each needs enough people for the function. The default is 72 / ε.
     """
+    owners = Owners(person, identifiers, unidentified)
     mechanism.check_function(function)
     ends = public_numbers("bounds", bounds)
     if ends.shape != (2,) or ends[1] - ends[0] < 1 / MAX_EXTENT:
@@ -91,7 +94,7 @@ def aggregate(
     with open_meter("a function of blocks", epsilon, delta, rho, ledger, share) as meter:
         meter.spend_as_epsilon()
         count = _count_blocks(blocks, float(meter.budget.amount))
-        blocked = mechanism.Blocks(data, domain, names, person, shape)
+        blocked = mechanism.Blocks(data, domain, names, owners, shape)
         chosen = blocked.median(function, count, grid, meter)
         if chosen == len(grid):
             raise UnusableDataError(
@@ -99,11 +102,10 @@ def aggregate(
                 "budget is spent. Try the function on made-up rows, and check the columns and "
                 f"that there are enough people for {count:,} blocks."
             )
-        identifiers = IDENTIFIER_RULES if person_rules(person) else ()
         statement = meter.statement(
-            protects=protects(person),
+            protects=protects(owners),
             public=(f"The function, and its bounds {ends.tolist()}.", LAYOUT),
-            rules=(*identifiers, BAD_ROW_RULE, ROUNDED, mechanism.STATELESS),
+            rules=(*identifier_rules(owners), BAD_ROW_RULE, ROUNDED, mechanism.STATELESS),
             findings=(AT_BOUND,) if chosen in (0, len(grid) - 1) else (),
         )
         error = math.ceil(_rank_error(float(meter.budget.amount), 0.05))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from privopt.data.formats.header import Names
-from privopt.data.inputs import Person
+from privopt.data.inputs import Owners
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError
 from privopt.measure.session import open_session
@@ -42,14 +42,14 @@ class CellGrid:
 
     @classmethod
     def of(
-        cls, data: Any, schema: SchemaLike | None, person: Person, most: int = MAX_CELLS
+        cls, data: Any, schema: SchemaLike | None, owners: Owners, most: int = MAX_CELLS
     ) -> Self:
         """Look at the shape of a histogram, and at nothing in a table."""
         if schema is not None:
             schema = as_schema(schema)
             check_cells(math.prod(schema.sizes), most)
             return cls(schema.sizes, schema)
-        shape = histogram_shape(data, person)
+        shape = histogram_shape(data, owners)
         check_cells(math.prod(shape), most)
         return cls(shape)
 
@@ -62,16 +62,16 @@ class CellGrid:
                 "shape, or a table with a schema whose columns have those sizes, in that order."
             )
 
-    def read(self, data: Any, person: Person, meter: Meter) -> "Counted":
+    def read(self, data: Any, owners: Owners, meter: Meter) -> "Counted":
         """A table is probed first, which spends a little of the budget."""
         if self.schema is None:
             public = f"The histogram's {cells_text(self.shape)}, and the queries."
             statement = partial(meter.statement, protects=ONE_COUNT, public=(public,))
             return Counted(self, whole_counts(data), statement)
-        with open_session(data, self.schema, None, person, meter) as session:
+        with open_session(data, self.schema, None, owners, meter) as session:
             counts = session.total(Tables(self.shape, [tuple(range(len(self.shape)))]))
         # Not the session's own method, which would keep the rows in memory.
-        statement = partial(describe, meter, self.schema, person, session.probe.findings)
+        statement = partial(describe, meter, self.schema, owners, session.probe.findings)
         return Counted(self, counts, statement)
 
     def query(self, given: Any) -> Floats:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from privopt.data.inputs import Person, Unstated, kind_of
+from privopt.data.inputs import Owners, kind_of
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
 from privopt.privacy.exact import Exact, ceiling_root
@@ -35,13 +35,9 @@ FINE = 2**28
 MAX_PEOPLE = 2**34
 
 
-def histogram_shape(data: Any, person: Person) -> tuple[int, ...]:
+def histogram_shape(data: Any, owners: Owners) -> tuple[int, ...]:
     """Refuse anything but an array of counts, whose shape is public."""
-    if (
-        kind_of(data) == "file"
-        or isinstance(data, Mapping)
-        or not isinstance(person, Unstated | None)
-    ):
+    if kind_of(data) == "file" or isinstance(data, Mapping) or owners.identified:
         raise InputError(
             "Without a schema, the data is a histogram: an array of counts in which each "
             "person is counted once. For a table of people, set schema and person."

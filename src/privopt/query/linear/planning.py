@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.privacy.exact import Exact
@@ -51,6 +51,8 @@ class Plan:
         *,
         schema: SchemaLike | None = None,
         person: Person = Unstated.PERSON,
+        identifiers: Identifiers = None,
+        unidentified: Unidentified = "refuse",
     ) -> Answers:
         """Spend the plan's budget, once more at each call.
 
@@ -58,8 +60,10 @@ class Plan:
             table of people: an array, a frame or a file.
         ledger: a Ledger, or its path, to charge.
         schema, person: the table's public columns, in the order of the axes, and its identifier.
+        identifiers, unidentified: as for `privopt.coreset`.
         """
-        grid = CellGrid.of(data, schema, person)
+        owners = Owners(person, identifiers, unidentified)
+        grid = CellGrid.of(data, schema, owners)
         grid.check_fits(self.workload.shape)
         if ledger is not None and self._budget["ledger"] not in (None, ledger):
             raise InputError("The plan already names a ledger to charge. Leave out ledger here.")
@@ -67,7 +71,7 @@ class Plan:
         with open_meter(PURPOSE, **budget) as meter:
             designs = choose(meter, self._designers)
             strategies = tuple(design.strategy for design in designs)
-            counted = grid.read(data, person, meter)
+            counted = grid.read(data, owners, meter)
             (cells,), deviation = measure(meter, PURPOSE, [counted.counts], strategies)
             error = math.prod(math.sqrt(design.error) for design in designs)
             return Answers(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import BudgetExceededError, InputError, check_number
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.estimate import Estimate
@@ -236,6 +236,8 @@ def session(
     *,
     schema: SchemaLike | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -244,8 +246,9 @@ def session(
 ) -> Session:
     """Answer linear queries one at a time. The budget covers them all, and is charged now.
 
-    data, schema, person: a histogram or a table, as for `Plan.release`.
+    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
     """
-    grid = CellGrid.of(data, schema, person, MAX_CELLS)
+    owners = Owners(person, identifiers, unidentified)
+    grid = CellGrid.of(data, schema, owners, MAX_CELLS)
     with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:
-        return Session(grid.read(data, person, meter), meter)
+        return Session(grid.read(data, owners, meter), meter)

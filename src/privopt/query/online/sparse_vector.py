@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import BudgetExceededError, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -62,6 +62,8 @@ def sparse_vector(
     positives: int = 1,
     schema: SchemaLike | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -70,11 +72,12 @@ def sparse_vector(
 ) -> Thresholds:
     """Test any number of counts against thresholds. The budget is charged now.
 
-    data, schema, person: a histogram or a table, as for `Plan.release`.
+    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
     positives: the tests end after this many have said yes.
     """
+    owners = Owners(person, identifiers, unidentified)
     positives = check_count("positives", positives, MAX_POSITIVES)
-    grid = CellGrid.of(data, schema, person)
+    grid = CellGrid.of(data, schema, owners)
     with open_meter(TESTS, epsilon, delta, rho, ledger, share) as meter:
         choose_budget(meter, positives, monotone=True)
-        return Thresholds(grid.read(data, person, meter), meter, positives)
+        return Thresholds(grid.read(data, owners, meter), meter, positives)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.errors import BudgetExceededError, check_count, check_number
 from privopt.numerics.arrays import Floats, Ints, Labels, Singles
 from privopt.numerics.compiling import kernel
@@ -284,6 +284,8 @@ def multiplicative_weights(
     tolerance: float | None = None,
     schema: SchemaLike | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -292,21 +294,22 @@ def multiplicative_weights(
 ) -> Guesser:
     """Answer any number of counting queries, one at a time. The budget is charged now.
 
-    data, schema, person: a histogram or a table, as for `Plan.release`.
+    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
     updates: the answers end after the guess has been corrected this many times. By default
         it follows from the noisy number of people.
     tolerance: the error, in people, that calls for a correction. By default it starts just above
         the noise, and widens so that the updates last.
     """
+    owners = Owners(person, identifiers, unidentified)
     if updates is not None:
         updates = check_count("updates", updates, MAX_POSITIVES)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0, MAX_PEOPLE)
-    grid = CellGrid.of(data, schema, person, MAX_CELLS)
+    grid = CellGrid.of(data, schema, owners, MAX_CELLS)
     with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:
         if updates is not None:
             choose_budget(meter, updates, monotone=False)
-        return Guesser(grid.read(data, person, meter), meter, updates, tolerance)
+        return Guesser(grid.read(data, owners, meter), meter, updates, tolerance)
 
 
 def mwem(
@@ -316,6 +319,8 @@ def mwem(
     rounds: int | None = None,
     schema: SchemaLike | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -325,16 +330,17 @@ def mwem(
     """A non-negative histogram that fits a workload of counting queries.
 
     workload: as for `plan`, with entries of -1, 0 or 1.
-    data, schema, person: a histogram or a table, as for `Plan.release`.
+    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
     rounds: how many queries to measure. By default it follows from the noisy number of people.
     """
-    queries, grid = as_workload(workload), CellGrid.of(data, schema, person, MAX_CELLS)
+    owners = Owners(person, identifiers, unidentified)
+    queries, grid = as_workload(workload), CellGrid.of(data, schema, owners, MAX_CELLS)
     grid.check_fits(queries.shape)
     queries.check_listable(MAX_QUERIES)
     answers_of = counting(queries)
     rounds = None if rounds is None else check_count("rounds", rounds, MAX_ROUNDS)
     with open_meter("MWEM", epsilon, delta, rho, ledger, share) as meter:
-        counted = grid.read(data, person, meter)
+        counted = grid.read(data, owners, meter)
         exact, shape = answers_of(counted.counts), [factor.n_queries for factor in queries.factors]
         fit = first_fit(meter, counted.counts.reshape(*max(grid.shape, queries.shape, key=len)))
         answer = _answerer(queries, fit.cells)

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import svd_flip
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.data.domains import Ball, Box, Domain
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, check_count
 from privopt.estimation.scikit_learn import PrivateTransformer
@@ -50,6 +50,8 @@ class PCA(PrivateTransformer):
         share: float | None = None,
         columns: Collection[str] | None = None,
         person: str | Unstated | None = Unstated.PERSON,
+        identifiers: Identifiers = None,
+        unidentified: Unidentified = "refuse",
         whiten: bool = False,
     ) -> None:
         self._keep(locals())
@@ -94,9 +96,9 @@ class PCA(PrivateTransformer):
             check_count("n_components, unless a share below 1,", wanted, self.domain.dimension)
         return "PCA"
 
-    def _spend(self, X: Any, person: Person, meter: Meter) -> int:
+    def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         domain = check_domain(self.domain)
-        with open_session(X, domain, self.columns, person, meter) as session:
+        with open_session(X, domain, self.columns, owners, meter) as session:
             spectrum = measure_spectrum(session)
         variances = spectrum.variances / domain.scale**2
         ratios = spectrum.variances / spectrum.variances.sum()
@@ -124,6 +126,6 @@ class PCA(PrivateTransformer):
             f"A row farther than {self.radius_:.4g} from the mean is moved in to that distance. "
             "The components and variances are those of the rows so clipped."
         )
-        statement = describe(meter, domain, person, findings)
+        statement = describe(meter, domain, owners, findings)
         self.statement_ = replace(statement, rules=(*statement.rules, clipping))
         return k

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError, check_choice
 from privopt.measure.session import Session, open_session
@@ -176,6 +176,8 @@ def synthesize(
     *,
     method: Literal["auto", "adaptive", "tree"] = "auto",
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -190,13 +192,15 @@ def synthesize(
         triples that its model gets most wrong. "auto" is adaptive for up to 100 columns.
     person: the column that identifies a person, or an array of each row's identifier, or None if
         each row is a different person.
+    identifiers, unidentified: as for `privopt.coreset`.
     epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
     """
+    owners = Owners(person, identifiers, unidentified)
     schema = as_schema(schema)
     chosen = _check_method(method, schema)
     with open_meter("synthetic table", epsilon, delta, rho, ledger, share) as meter:
         meter.use_quieter_noise(STEPS_PER_COLUMN * len(schema.names))
-        with open_session(data, schema, None, person, meter) as session:
+        with open_session(data, schema, None, owners, meter) as session:
             model = learn(session, schema, tree=chosen == "tree")
         noise = max(each.deviation for each in model.measurements.values())
         return Synthetic(

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.inputs import Person, kind_of
+from privopt.data.inputs import Owners, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import as_matrix
 from privopt.measure.session import Session, open_session
@@ -43,7 +43,7 @@ Measured = tuple[Scope, Floats, float]
 def measure(
     data: Any,
     schema: Schema,
-    person: Person,
+    owners: Owners,
     workload: TableWorkload,
     strategy: TableStrategy,
     meter: Meter,
@@ -55,7 +55,7 @@ def measure(
         data = _only(data, [*map(schema.names.index, used.names)], len(schema.names))
     # Data that is slow to read is counted as it is probed, and so read only once.
     with open_session(
-        data, used, None, person, meter, first=lambda _: tables, cheap_probe=True
+        data, used, None, owners, meter, first=lambda _: tables, cheap_probe=True
     ) as session:
         exact = tables.split(unsealed(session.total(tables)))
     if not meter.budget.pure:
@@ -71,7 +71,7 @@ def _only(data: Any, kept: list[int], width: int) -> Any:
     """
     if kind_of(data) == "array":
         return as_matrix(data, width)[:, kept]
-    if kind_of(data) != "rows" or (data and isinstance(data[0], str | os.PathLike)):
+    if kind_of(data) != "rows" or all(isinstance(row, str | os.PathLike) for row in data):
         return data
     from privopt.data.formats.frames import cells_of
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.inputs import Person, Unstated
+from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import Schema, as_schema
 from privopt.errors import InputError
 from privopt.measure.probe import GLANCE_SHARE
@@ -30,6 +30,8 @@ def marginals(
     *,
     k: int | None = None,
     person: Person = Unstated.PERSON,
+    identifiers: Identifiers = None,
+    unidentified: Unidentified = "refuse",
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -45,8 +47,10 @@ def marginals(
     k: in place of sets, every table of k columns.
     person: the column that identifies a person, or an array of each row's identifier, or None if
         each row is a different person.
+    identifiers, unidentified: as for `privopt.coreset`.
     epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
     """
+    owners = Owners(person, identifiers, unidentified)
     schema = as_schema(schema)
     workload = workload_of(schema, sets, k)
     with open_meter("marginals", epsilon, delta, rho, ledger, share) as meter:
@@ -56,7 +60,7 @@ def marginals(
                 f"The noise would pass the limit of {MAX_DEVIATION:,} people. "
                 "Raise the budget, ask for fewer tables, or give them more even weights."
             )
-        session, measured = measure(data, schema, person, workload, strategy, meter)
+        session, measured = measure(data, schema, owners, workload, strategy, meter)
         residuals, deviations = _residuals(measured, workload, meter.budget.pure)
         parts = tuple(workload.demand)
         # The first residual, of no columns, is the number of people.

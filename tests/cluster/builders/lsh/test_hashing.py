@@ -4,6 +4,7 @@ import pytest
 import privopt as po
 from privopt.cluster.builders.lsh.candidates import heavy_buckets
 from privopt.cluster.builders.lsh.mechanism import RADII, Hashes
+from privopt.data.inputs import Owners
 from privopt.data.sources.source import Chunk
 from privopt.measure.session import open_session
 from privopt.privacy.meter import UNIT, open_meter
@@ -45,7 +46,7 @@ def test_heavy_buckets_are_the_clusters():
     with (
         seeded_noise(0),
         open_meter("test", epsilon=1) as meter,
-        open_session(rows, po.Box([-1, -1], 1), None, None, meter) as session,
+        open_session(rows, po.Box([-1, -1], 1), None, Owners(None), meter) as session,
     ):
         buckets = heavy_buckets(session, hashes, meter.remaining, most=50, least=200)
     first, second, light = buckets.cells(chunk_of(places))
