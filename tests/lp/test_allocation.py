@@ -191,7 +191,7 @@ def test_small_capacities_are_pointed_out():
         ({"a": [1]}, {"a": 1}, {"person": "a", "good": "a"}, "three different"),
         ({"a": [1]}, {"b": 1}, {"person": None}, "Check the names"),
         (VALUES, SUPPLY, {"person": np.arange(8000)}, "merge each agent"),
-        ([[1, 2], [1]], [1, 2], {}, "one row for each agent"),
+        ([[1, 2], [1]], [1, 2], {}, "row for each agent"),
         (VALUES, -SUPPLY, {}, "from 0 up"),
         (VALUES, [], {}, "from 0 up"),
         (VALUES, [1, 2, 3, np.nan], {}, "finite"),

@@ -56,7 +56,7 @@ def classified(data: Any, owners: Owners, n_sets: int | None) -> tuple[Any, int 
             )
         return data, None
     if kind_of(data) == "rows":
-        data = listed_matrix("data", data, n_sets, "set")
+        data = listed_matrix(data, n_sets, "person", "set")
     is_array = isinstance(data, np.ndarray) or scipy.sparse.issparse(data)
     if not is_array or data.ndim != 2 or data.dtype.kind not in "biuf":
         raise InputError(

@@ -19,7 +19,7 @@ def cell_numbers(cells: Iterable[object]) -> Floats:
     return parsing.numbers(parsing.from_objects(cells), parsing.Marks())[0]
 
 
-def listed_matrix(name: str, rows: Sequence[Any], width: int | None, column: str) -> Floats:
+def listed_matrix(rows: Sequence[Any], width: int | None, owner: str, column: str) -> Floats:
     """(n, width) from a list of rows. A row of another length is all NaN.
 
     No probe would notice if that were most rows, so the gate refuses it. Without `width`, it is the
@@ -30,9 +30,10 @@ def listed_matrix(name: str, rows: Sequence[Any], width: int | None, column: str
     lengths = Counter(len(row) for row in rows if is_row(row))
     found = width or max(lengths, key=lengths.__getitem__, default=0)
     if not found or (rows and 2 * lengths[found] <= len(rows)):
+        columns = f"{width:,} columns" if width else "the same columns"
         gate.refuse(
-            f"As a list, {name} must hold rows that each have one number for each {column}. "
-            "Mend the rows, or give a 2-D array."
+            f"The list must have a row for each {owner}, and the rows must have {columns}: one "
+            f"number for each {column}. Mend the rows, or give a 2-D array."
         )
     cells = chain.from_iterable(cells_of(row, found) for row in rows)
     return cell_numbers(cells).reshape(len(rows), found)

@@ -30,7 +30,7 @@ def test_each_person_is_counted_once_across_restarts_and_epochs(
     assert [total.value for total in totals.values()] == pytest.approx(range(15, 76, 10), abs=0.6)
     assert totals["6"].high - totals["6"].low > 1.4 * (totals["0"].high - totals["0"].low)
     assert stream.running_counts() == totals
-    assert version(stream) == 3
+    assert version(stream) == 4
     assert "Running counts of people take 20%" in repr(stream.status().statement)
 
 

@@ -91,7 +91,7 @@ def test_a_choice_made_while_a_period_is_read_stops_that_period(create, monkeypa
 def test_an_older_stream_knows_people_whose_folded_identifier_has_changed(tmp_path, choice):
     """Its one period had the people of these four forms."""
     forms = "Jose\u0301 {}", '="00{}"', "{}E+5", "k{}Q"
-    stream = po.Stream(shutil.copy(SAVED / "v3-spellings.stream", tmp_path))
+    stream = po.Stream(shutil.copy(SAVED / "v3.spellings.stream", tmp_path))
     with pytest.raises(po.InputError, match="without their case"):
         stream.add(table(*forms), period=2, identifiers="exact")
     assert gained(stream, table(*forms, "new {}"), identifiers=choice) == 100

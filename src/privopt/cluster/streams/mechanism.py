@@ -97,13 +97,11 @@ class Period:
         return replace(rows, people=people)
 
     def _digests_by_spelling(self) -> dict[str, bytes]:
-        from privopt.data.identifiers import folded  # It imports Arrow, which is slow.
-
         names, chosen = self._rows.names, self._owners.identifiers
         packed = self._digests(names)
         if chosen is not None:
             return {chosen: packed}
-        keys = folded(names)
+        keys = self._folded_names()
         return {"exact": packed, "folded": packed if keys.equals(names) else self._digests(keys)}
 
     def _earlier(self, store: Store, progress: Progress, digests: dict[str, bytes]) -> Ints:
@@ -127,7 +125,6 @@ class Period:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        from privopt.data.identifiers import folded
         from privopt.measure.spellings import written_identifiers
 
         names, columns = self._rows.names, self._terms.columns
@@ -139,7 +136,7 @@ class Period:
         everybody = pa.array(np.arange(len(names)), people.type)
         pairs = pa.table(
             {
-                "key": pa.concat_arrays([folded(names), early]),
+                "key": pa.concat_arrays([self._folded_names(), early]),
                 "person": pa.concat_arrays([everybody, people]),
             }
         )
@@ -154,6 +151,15 @@ class Period:
                 _occurrences(packed, _batches(store, kind, records)),
             )
         return times
+
+    def _folded_names(self) -> Any:
+        import pyarrow.compute as pc  # It is slow to import.
+
+        from privopt.data.identifiers import folded
+
+        names = self._rows.names
+        # The name of the identifier 0 may be empty, which folding would take for a blank.
+        return names if self._owners.identifiers == "folded" else pc.coalesce(folded(names), names)
 
     def _digests(self, names: Any) -> bytes:
         salt, spelled = bytes.fromhex(self._terms.salt), names.cast("large_binary").to_pylist()

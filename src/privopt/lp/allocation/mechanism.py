@@ -244,7 +244,7 @@ class _Agents:
 def _as_array(values: Any, n_goods: int) -> Any:
     """It reads no cell of an array, whose width and type are its public layout."""
     if isinstance(values, list | tuple):
-        values = listed_matrix("values", values, n_goods, "capacity")
+        values = listed_matrix(values, n_goods, "agent", "capacity")
     is_array = isinstance(values, np.ndarray) or scipy.sparse.issparse(values)
     if not is_array or values.shape[1:] != (n_goods,) or values.dtype.kind not in "biuf":
         raise InputError(

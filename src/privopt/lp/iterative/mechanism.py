@@ -179,7 +179,7 @@ def _at_most_one(matrix: Matrix, limits: Floats) -> tuple[Matrix, Floats]:
 
 def _coefficients(given: Any, width: int) -> Any:
     if kind_of(given) == "rows":
-        return listed_matrix("A_ub", given, width, "variable")
+        return listed_matrix(given, width, "constraint", "variable")
     return _numbers(given)
 
 
