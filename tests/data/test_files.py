@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import privopt as po
 from privopt.data.formats import delimited
 from privopt.data.formats.header import Header
+from privopt.data.inputs import Owners
 from privopt.data.parsing import SHIFTED
 from privopt.data.sources.opening import read_rows
 
@@ -41,7 +42,7 @@ SAVED = {
 
 
 def read(data, person="id", domain=CITY):
-    return read_rows(data, domain, ["lon", "lat"], person)
+    return read_rows(data, domain, ["lon", "lat"], Owners(person))
 
 
 def assert_clean(rows):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import privopt as po
-from privopt.data.inputs import Unstated, kind_of
+from privopt.data.inputs import Owners, Unstated, kind_of
 from privopt.data.sources.opening import open_source, read_coordinates, read_rows
 
 BOX = po.Box([0, 0], [9, 9])
@@ -29,7 +29,7 @@ FRAMES = {
 
 @pytest.mark.parametrize("make", FRAMES.values(), ids=FRAMES)
 def test_every_kind_of_frame_reads_alike(make):
-    rows = read_rows(make(COLUMNS), BOX, ["a", "b"], "who")
+    rows = read_rows(make(COLUMNS), BOX, ["a", "b"], Owners("who"))
     np.testing.assert_equal(rows.values, [[1, 2], [np.nan, 4.5], [5, np.nan], [1, 1]])
     assert rows.people.tolist() == [0, 1, 0, -1]
     assert rows.has_text.tolist() == [False, False, True, False]
@@ -37,16 +37,19 @@ def test_every_kind_of_frame_reads_alike(make):
 
 @pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
 def test_an_empty_frame_is_ordinary(make):
-    assert read_rows(make({"a": [], "b": [], "c": []}), BOX, None, "c").values.shape == (0, 2)
+    assert read_rows(make({"a": [], "b": [], "c": []}), BOX, None, Owners("c")).values.shape == (
+        0,
+        2,
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("order", "CF")
 def test_float_arrays_are_not_copied(dtype, order):
     points = np.ones((1_000_000, 2), dtype, order)
-    open_source(points[:9], BOX, None, Unstated.PERSON).statuses()
+    open_source(points[:9], BOX, None, Owners(Unstated.PERSON)).statuses()
     tracemalloc.start()
-    open_source(points, BOX, None, Unstated.PERSON)
+    open_source(points, BOX, None, Owners(Unstated.PERSON))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < points.nbytes / 20
@@ -75,14 +78,18 @@ def test_masked_values_are_blank():
 
 
 def test_a_ragged_row_spoils_only_itself():
-    rows = read_rows([[1, 2], [1], None, [1, 2, 3], [3, 4]], BOX, None, None)
+    rows = read_rows([[1, 2], [1], None, [1, 2, 3], [3, 4]], BOX, None, Owners(None))
     assert rows.has_text.tolist() == [False, True, True, True, False]
     assert rows.values[[0, 4]].tolist() == [[1, 2], [3, 4]]
 
 
 @pytest.mark.parametrize("make", [list, np.array, pd.Series, pl.Series, pa.array])
 def test_identifiers_beside_an_array(make):
-    assert read_rows(np.ones((3, 2)), BOX, None, make(["x", "y", "x"])).people.tolist() == [0, 1, 0]
+    assert read_rows(np.ones((3, 2)), BOX, None, Owners(make(["x", "y", "x"]))).people.tolist() == [
+        0,
+        1,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +114,7 @@ def test_identifiers_beside_an_array(make):
 )
 def test_mistakes_name_the_remedy_and_no_count(data, columns, person, message):
     with pytest.raises(po.InputError, match=message) as caught:
-        open_source(data, BOX, columns, person)
+        open_source(data, BOX, columns, Owners(person))
     assert "137" not in str(caught.value)
 
 

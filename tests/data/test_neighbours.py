@@ -5,6 +5,7 @@ import pytest
 import xlsxwriter
 
 import privopt as po
+from privopt.data.inputs import Owners
 from privopt.data.sources.opening import open_source
 from privopt.privacy.meter import UNIT
 
@@ -30,7 +31,7 @@ def saved(request, tmp_path):
 
 
 def statuses(data, columns=None, person=None, domain=BOX):
-    return open_source(data, domain, columns, person).statuses() / UNIT
+    return open_source(data, domain, columns, Owners(person)).statuses() / UNIT
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 import privopt as po
 from privopt.data.domains import RowStatus
+from privopt.data.inputs import Owners
 from privopt.data.schema import as_schema
 from privopt.data.sources.opening import open_source, read_rows
 
@@ -16,7 +17,7 @@ SCHEMA = po.Schema(
 
 
 def cleaned(data, schema=SCHEMA):
-    columns, statuses = schema.clean(read_rows(data, schema, None, None).values)
+    columns, statuses = schema.clean(read_rows(data, schema, None, Owners(None)).values)
     return columns.T[statuses <= RowStatus.CLIPPED].tolist()
 
 
@@ -52,7 +53,7 @@ def test_a_cell_takes_the_one_label_it_resembles(labels, cells, codes):
 
 def test_each_dropped_row_has_its_cause():
     rows = [["F", 1, 0, 0], ["F", 99, 0, 0], ["F", 1, 0.5, 0], ["", 1, 0, 0], ["X", 1, 0, 0]]
-    statuses = open_source(rows, SCHEMA, None, None).row_statuses()
+    statuses = open_source(rows, SCHEMA, None, Owners(None)).row_statuses()
     assert list(statuses) == [
         RowStatus.USABLE,
         RowStatus.CLIPPED,

@@ -19,6 +19,7 @@ from visits import CITY, Grid, saved_bytes, sums, visits
 import privopt as po
 from privopt.data import parsing
 from privopt.data.formats import delimited, readers
+from privopt.data.inputs import Owners
 from privopt.data.sources import grouping, reading, rereading, snapshot, source
 from privopt.data.sources.opening import open_source, read_rows
 from privopt.data.sources.people import open_people
@@ -99,7 +100,7 @@ def test_releases_are_byte_identical(spills, monkeypatch, tmp_path, least_to_rer
 def test_files_that_are_read_again_must_not_have_changed(monkeypatch, tmp_path):
     monkeypatch.setattr(rereading, "MIN_BYTES", 0)
     folder = write_parts(visits(), tmp_path, ".parquet", 2)
-    opened = open_source(folder, CITY, None, None, lambda domain: Grid())
+    opened = open_source(folder, CITY, None, Owners(None), lambda domain: Grid())
     np.testing.assert_equal((opened.ahead[1], opened.statuses()), sums(visits(), None))
     np.testing.assert_equal(opened.total(Grid()), opened.ahead[1])
     write_parts(visits(9000), tmp_path, ".parquet", 2)
@@ -128,8 +129,8 @@ def test_many_columns_and_codes_are_stored_exactly(spills, tmp_path, domain):
     values, people = rng.integers(4, size=(6000, 5)), rng.integers(900, size=6000)
     values[:, 1] *= 90
     rows = pa.table([*values.T, people], [*"abcde", "id"])
-    found = open_source(write_parts(rows, tmp_path, ".parquet", 2), domain, None, "id")
-    expected = open_source(values, domain, None, people)
+    found = open_source(write_parts(rows, tmp_path, ".parquet", 2), domain, None, Owners("id"))
+    expected = open_source(values, domain, None, Owners(people))
     np.testing.assert_equal(found.total(Products()), expected.total(Products()))
 
 
@@ -141,16 +142,16 @@ def test_people_are_whole_in_every_chunk(spills, tmp_path):
             seen.extend(zip(chunk.names.to_pylist(), np.bincount(chunk.people), strict=True))
 
     rows, seen = visits(), []
-    raw = read_rows(rows, CITY, None, "id")
+    raw = read_rows(rows, CITY, None, Owners("id"))
     counts = np.bincount(raw.people[(CITY.clean(raw.values)[1] == 0) & (raw.people >= 0)])
     expected = sorted((raw.names[at].as_py(), counts[at]) for at in np.flatnonzero(counts))
-    on_disk = open_people(write_parts(rows, tmp_path, ".csv", 3), CITY, None, "id")
+    on_disk = open_people(write_parts(rows, tmp_path, ".csv", 3), CITY, None, Owners("id"))
     on_disk.total(Everybody())
     assert on_disk.whole is None
     assert sorted(seen) == expected
     np.testing.assert_equal(on_disk.statuses(), sums(rows, "id")[1])
     seen.clear()
-    Everybody().add(open_people(rows, CITY, None, "id").whole, None)
+    Everybody().add(open_people(rows, CITY, None, Owners("id")).whole, None)
     assert sorted(seen) == expected
 
 
@@ -185,7 +186,7 @@ def test_small_files_and_frames_stay_off_the_disk(spills, tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="Permissions and links are POSIX's.")
 def test_temporary_files_are_private_and_have_no_name(spills, tmp_path):
-    opened = open_source(write_parts(visits(), tmp_path, ".parquet", 2), CITY, None, "id")
+    opened = open_source(write_parts(visits(), tmp_path, ".parquet", 2), CITY, None, Owners("id"))
     statuses = [os.fstat(file.fileno()) for file in spills if not file.closed]
     assert {(stat.S_IMODE(status.st_mode), status.st_nlink) for status in statuses} == {(0o600, 0)}
     opened.close()
@@ -242,7 +243,7 @@ def test_a_full_disk_names_the_remedy_and_spends_nothing(spills, monkeypatch, tm
 
 @pytest.mark.parametrize("person", [None, "id"])
 def test_a_change_between_passes_is_not_seen(spills, tmp_path, person):
-    opened = open_source(write_parts(visits(), tmp_path, ".parquet", 2), CITY, None, person)
+    opened = open_source(write_parts(visits(), tmp_path, ".parquet", 2), CITY, None, Owners(person))
     before = opened.total(Grid())
     write_parts(visits(20_000), tmp_path, ".parquet", 3)
     np.testing.assert_equal(opened.total(Grid()), before)
@@ -302,7 +303,7 @@ def test_other_columns_of_a_parquet_file_may_be_of_any_type(tmp_path):
 
 def test_a_person_weighs_no_more_if_an_array_changes_between_passes():
     points = np.array([[10.5, 50.5], *[[np.nan, np.nan]] * 9])
-    opened = open_source(points, CITY, None, [7] * 10)
+    opened = open_source(points, CITY, None, Owners([7] * 10))
     points[:] = points[0]  # As a write to a memory-mapped file would.
     assert opened.total(Grid()).sum() == UNIT
 
@@ -332,7 +333,7 @@ NUMBERS = st.from_regex(
 def test_a_row_of_text_changes_no_number_in_its_block(tmp_path, rows):
     def read(*more):
         (tmp_path / "a.csv").write_text("\n".join(["lon,lat,note", *map(",".join, rows), *more]))
-        return read_rows(tmp_path / "a.csv", CITY, None, None)
+        return read_rows(tmp_path / "a.csv", CITY, None, Owners(None))
 
     alone, mixed = read(), read("text,text,text")
     np.testing.assert_equal(alone.values, mixed.values[:-1])

@@ -4,6 +4,7 @@ from scipy import integrate, stats
 
 import privopt as po
 from privopt.data.domains import RowStatus
+from privopt.data.inputs import Owners
 from privopt.data.sources.opening import open_source
 from privopt.measure.probe import PROBE_SHARE, STANDS_OUT, STOPS, run_probe
 from privopt.privacy.accounting.budget import parse_budget
@@ -16,7 +17,7 @@ GOOD = [10.5, 50.5]
 
 def probe(rows, domain=CITY, person=None, delta=1e-6):
     meter = Meter(parse_budget(epsilon=1, delta=delta, rho=None))
-    found = run_probe(open_source(rows, domain, None, person), meter)
+    found = run_probe(open_source(rows, domain, None, Owners(person)), meter)
     assert meter.remaining == pytest.approx(1 - PROBE_SHARE)
     return found
 
@@ -86,7 +87,7 @@ def test_noise_alone_all_but_never_stops_a_release(cells):
 
 
 def test_laplace_noise_invents_no_losses():
-    source = open_source(np.tile(GOOD, (3, 1)), CITY, None, None)
+    source = open_source(np.tile(GOOD, (3, 1)), CITY, None, Owners(None))
     meters = (Meter(parse_budget(epsilon=1, delta=None, rho=None)) for _ in range(1500))
     assert not any(run_probe(source, meter).losses for meter in meters)
 

@@ -13,6 +13,7 @@ from covering import names_of, table_of, towns
 from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
+from privopt.data.inputs import Owners
 from privopt.data.sources.opening import open_source
 
 pytestmark = pytest.mark.slow
@@ -138,7 +139,7 @@ def test_only_a_cache_that_is_rebuilt_with_other_rows_is_refused(spark, tmp_path
             yield pa.record_batch({"lon": [10.5], "lat": [float(path.read_text())]})
 
     changing = spark.range(1, numPartitions=1).mapInArrow(located, "lon double, lat double")
-    source = open_source(changing, CITY, None, None, first)
+    source = open_source(changing, CITY, None, Owners(None), first)
     for latitude in ("50.50000001", "50.50000002"):  # As a mean does, summed in another order.
         path.write_text(latitude)
         assert source.total(Grid()).any()
@@ -157,7 +158,7 @@ def test_a_task_that_is_retried_counts_once(frame):
                 raise RuntimeError
 
     rows = visits(2000)
-    source = open_source(frame(rows), CITY, None, None, lambda domain: Flaky())
+    source = open_source(frame(rows), CITY, None, Owners(None), lambda domain: Flaky())
     np.testing.assert_equal((source.ahead[1], source.statuses()), sums(rows, None))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 import privopt as po
+from privopt.data.inputs import Owners
 from privopt.data.sources.opening import open_source
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
@@ -37,7 +38,7 @@ class Grid:
 
 
 def sums(data, person):
-    source = open_source(data, CITY, None, person)
+    source = open_source(data, CITY, None, Owners(person))
     return source.total(Grid()), source.statuses()
 
 

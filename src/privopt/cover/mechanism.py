@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from privopt.data.formats.matrices import listed_matrix
 from privopt.data.inputs import Owners, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.incidence import MAX_DEPTH as MAX_DEPTH
 from privopt.data.sources.incidence import Incidence
 from privopt.data.sources.people import People, PeopleSource, open_people
 from privopt.errors import InputError
-from privopt.measure.matrices import listed_matrix
 from privopt.measure.probe import run_probe
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.multiplicative_weights import capped

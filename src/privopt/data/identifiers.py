@@ -135,8 +135,3 @@ def number_people(spellings: list[pa.Array]) -> tuple[Ints, pa.Array]:
     codes = [chunk.indices.fill_null(-1).to_numpy() for chunk in encoded.chunks]
     names = encoded.chunks[-1].dictionary if codes else pa.array([], pa.large_string())
     return np.concatenate([np.empty(0, np.int64), *codes]), names
-
-
-def spelled(column: pa.Array, mode: str | None) -> pa.Array:
-    """A stand-in: each identifier's canonical spelling."""
-    return folded(column)

@@ -106,7 +106,7 @@ def check(
         diagnosis = po.check(
             files.table(*data),
             columns=names,
-            person=identity.column(),
+            **identity.keywords(),
             domain=None if schema else bounds.domain(names),
             schema=schema,
         )

@@ -125,7 +125,7 @@ class Period:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        from privopt.measure.spellings import written_identifiers
+        from privopt.data.sources.spellings import written_identifiers
 
         names, columns = self._rows.names, self._terms.columns
         written, people = written_identifiers(
@@ -153,13 +153,9 @@ class Period:
         return times
 
     def _folded_names(self) -> Any:
-        import pyarrow.compute as pc  # It is slow to import.
+        from privopt.data.identifiers import loosened
 
-        from privopt.data.identifiers import folded
-
-        names = self._rows.names
-        # The name of the identifier 0 may be empty, which folding would take for a blank.
-        return names if self._owners.identifiers == "folded" else pc.coalesce(folded(names), names)
+        return loosened(self._rows.names)
 
     def _digests(self, names: Any) -> bytes:
         salt, spelled = bytes.fromhex(self._terms.salt), names.cast("large_binary").to_pylist()

@@ -36,7 +36,6 @@ def as_table(
     data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> tuple[Any, Wanted]:
     """The data, as a File if it names any, and the columns to read. `person` must suit its kind."""
-    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
     if columns is None and isinstance(domain, Schema):
         columns = domain.names
     wanted, person = Wanted(domain, column_names(columns), owners.column), owners.person
@@ -66,7 +65,6 @@ def open_source(
     first: FirstPass | None = None,
 ) -> Source:
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
-    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
     table, wanted = as_table(data, domain, columns, owners)
     if kind_of(table) in UNNAMED or not isinstance(owners.person, str | None):
         return MemorySource(table_rows(table, wanted, owners), domain)
@@ -120,7 +118,6 @@ def read_rows(
 
 def table_rows(table: Any, wanted: Wanted, owners: Owners) -> RawRows:
     """As `read_rows`, for what `as_table` returned."""
-    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
     rows, census = counted_rows(table, wanted, owners)
     if census is not None:
         census.judge()

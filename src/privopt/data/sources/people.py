@@ -37,7 +37,6 @@ class PeopleSource(Protocol):
 def open_people(
     data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> PeopleSource:
-    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
     table, wanted = as_table(data, domain, columns, owners)
     if wanted.person is None:
         raise InputError("Give a file or a data frame, and set person to the name of a column.")
@@ -48,7 +47,6 @@ def open_grouped(
     data: Any, domain: Domain, columns: Collection[str] | None, owners: Owners
 ) -> PeopleSource | Source:
     """Any input. A statistic is given People, or Chunks if each row is a different person."""
-    owners = owners if isinstance(owners, Owners) else Owners(owners)  # BRIDGE
     if not owners.identified:
         return open_source(data, domain, columns, owners)
     if owners.column is not None:

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse
 
+from privopt.data.formats.matrices import is_row
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import Label
 from privopt.errors import InputError
 from privopt.lp.allocation.mechanism import ValueColumns, is_table, own_shares
-from privopt.measure.matrices import is_row
 from privopt.measure.statements import CASE_RULES
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release

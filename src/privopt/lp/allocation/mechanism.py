@@ -18,12 +18,12 @@ import numpy as np
 import scipy.sparse
 
 from privopt.data.domains import MAX_DIMENSION
+from privopt.data.formats.matrices import listed_matrix
 from privopt.data.inputs import Owners, kind_of
 from privopt.data.schema import Label, Range, Schema
 from privopt.data.sources.opening import read_rows
 from privopt.data.sources.source import MemorySource, RawRows
 from privopt.errors import InputError
-from privopt.measure.matrices import listed_matrix
 from privopt.measure.probe import run_probe
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.compiling import kernel
@@ -269,7 +269,7 @@ def _identifiers(table: Any, rows: RawRows, layout: ValueColumns) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from privopt.measure.spellings import written_identifiers
+    from privopt.data.sources.spellings import written_identifiers
 
     if not layout.owners.identified:
         return pa.array(np.arange(len(rows.values)))

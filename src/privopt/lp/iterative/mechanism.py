@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from privopt.data.formats.matrices import cell_numbers, listed_matrix
 from privopt.data.inputs import kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import read_rows
@@ -27,7 +28,6 @@ from privopt.lp.program import (
     without_rows,
 )
 from privopt.lp.solver import Solver
-from privopt.measure.matrices import cell_numbers, listed_matrix
 from privopt.measure.statements import identifier_rules
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.multiplicative_weights import capped

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import privopt as po
 from privopt.cluster.builders.lsh.mechanism import Regrets, SwapCosts
+from privopt.data.inputs import Owners
 from privopt.data.sources.opening import open_source
 from privopt.measure.metrics import DistanceTable
 from privopt.privacy.meter import UNIT
@@ -22,7 +23,7 @@ PEOPLE = RNG.normal(SITES[[1, 4, 9]].repeat(1500, axis=0), 0.1).clip(0, 10)
 @pytest.mark.parametrize("power", [1, 2])
 def test_swap_costs_match_the_definition(k, power):
     table, chosen = np.random.default_rng(1).random((200, 7)), np.array([5, 0, 2][:k])
-    source = open_source(table, po.Box(np.zeros(7), 1), None, None)
+    source = open_source(table, po.Box(np.zeros(7), 1), None, Owners(None))
     totals = source.total(SwapCosts(Regrets(DistanceTable(7, None), power), chosen, 0.5)) / UNIT
     paid = np.minimum((table**power - table.min(axis=1, keepdims=True) ** power) / 0.5, 1)
     for slot, entrant in np.ndindex(k + 1, 7):
