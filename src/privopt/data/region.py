@@ -68,6 +68,21 @@ class Region(Domain):
         x, y, z = np.moveaxis(embedded, -1, 0)
         return np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, SQUASH * np.hypot(x, y))], -1))
 
+    def tangents(self, middles: Floats, halves: Floats) -> tuple[Floats, Floats]:
+        """For m rectangles: (m, 2, 3) embedded half-sides, and how far each strays from their plane.
+
+        On a sphere, no second derivative of a point along a line of steps a and b radians is longer
+        than (a + b)² radii. The ellipsoid's squash adds under 3% to that.
+        """
+        longitude, latitude = np.radians(middles).T
+        across, up = np.cos(latitude), SQUASH * np.sin(latitude)
+        length, (wide, high) = np.hypot(across, up), np.radians(halves).T
+        across, up, east, north = across / length, up / length, np.cos(longitude), np.sin(longitude)
+        axes = np.empty((len(middles), 2, 3))
+        axes[:, 0] = (np.array([-north, east, 0 * east]) * across * wide).T
+        axes[:, 1] = (np.array([-up * east, -up * north, across]) * SQUASH * high / length**2).T
+        return self.earth_radius * axes, 1.03 * self.earth_radius * (wide + high) ** 2 / 2
+
     def distance(self, straight: Floats) -> Floats:
         diameter = 2 * self.earth_radius
         return diameter * np.arcsin(np.minimum(straight / diameter, 1.0))

@@ -1,14 +1,16 @@
 """What a coreset builder releases. It holds only noisy values."""
 
+import hashlib
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self, get_args
 
+import numpy as np
 from numpy.typing import NDArray
 
 from privopt.data.domains import Domain
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import element_type
 from privopt.siting.cost_query import Question
@@ -23,6 +25,14 @@ class Shape:
 
     def __init__(self, *axes: str | int, signed: bool = True) -> None:
         self.axes, self.signed = axes, signed
+
+
+def fingerprint(arrays: dict[str, NDArray[Any]]) -> Ints:
+    """One number that tells releases apart."""
+    digest = hashlib.sha256()
+    for _, array in sorted(arrays.items()):
+        digest.update(array.tobytes())
+    return np.array(int.from_bytes(digest.digest()[:8]) >> 1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

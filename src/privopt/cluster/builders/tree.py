@@ -4,12 +4,15 @@ Every round counts the whole domain, so no cell's share of the budget goes unuse
 shares follow from earlier noisy counts alone, and the meter composes the rounds.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from privopt.cluster.builders.polish import PLENTY, POLISH_PART, polish, solve
 from privopt.cluster.partition.adaptive import AdaptivePartition, Detail
 from privopt.cluster.partition.counts import CellCounter
 from privopt.cluster.partition.counts import first_pass as first_pass
+from privopt.cluster.partition.mechanism import CountsAndOffsets
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
@@ -38,8 +41,50 @@ UNSETTLED = 0.15
 PACKED = 4
 
 
+import os, json
+T = dict(scale=3.0, expo=0.75, most=32768, first=0.25, rounds=3, fine=0.42, off=0.1, levels=2, ratio=8, floor=1.0, power=1.0, top=48)
+T.update(json.loads(os.environ.get("T", "{}")))
+
+
 def summarise(session: Session) -> TreeSummary:
-    return run_rounds(session, CORESET_DETAIL)
+    meter, state = session.meter, _Rounds(session)
+    state.zoom()
+    partition = state.partition
+    leaves = int(np.clip(T["scale"] * (partition.people / meter.deviation(1.0)) ** T["expo"], 256, T["most"]))
+    stages = np.geomspace(FIRST_CELLS, leaves, T["rounds"] + 2)[1:-1].astype(int).tolist()
+    parts = np.geomspace(1, T.get("grow", 2), T["rounds"])
+    for share, cells in zip(parts / parts.sum() * T["first"] * meter.remaining, stages):
+        limits = state.count(cells, T["power"], share)
+    chase = meter.remaining * CHASE_PART
+    for _ in range(CHASES if meter.norm == 1 else 0):
+        if state.partition.crowded_part(PACKED * limits, 1) < UNSETTLED:
+            break
+        limits = state.count(stages[-1], 1, chase)
+    left = meter.remaining
+    fine = left * T["fine"]
+    limits = partition.plan(leaves, T["power"], T["floor"] * meter.deviation(fine))
+    starts, depths = partition.planned("start"), partition.planned("depth")
+    layout = partition.layout
+    exact, sums = session.total(CountsAndOffsets(layout, starts, *layout.boxes(starts, depths)))
+    levels = []
+    for cells in np.geomspace(len(starts), T["top"], T["levels"] + 1)[1:]:
+        nodes, limits = partition.coarser(int(cells), T["power"], limits)
+        firsts = np.searchsorted(starts, partition.starts(nodes))
+        noisy = meter.noisy("people in each cell", exact.merged(firsts), share=left * (1 - T["fine"] - T["off"]) / T["levels"])
+        partition.record(nodes, noisy)
+        levels.append((np.isin(np.arange(len(starts)), firsts), noisy))
+    offsets = meter.noisy("where in each cell", sums, share=left * T["off"])
+    counts = meter.noisy("people in each cell", exact, share=meter.remaining)
+    partition.observe(counts)
+    tree = replace(
+        partition.summary(Detail(leaves, 10_000, 1), offsets),
+        offsets=offsets.values.reshape(len(starts), -1),
+        firsts=np.array([firsts for firsts, _ in levels]).reshape(-1, len(starts)),
+        level_deviations=np.array([noisy.deviation for _, noisy in levels]),
+        offset_deviation=np.array(offsets.deviation),
+        laplace=np.array(meter.budget.pure),
+    )
+    return replace(tree, counts=tree.cells.noise.consistent(tree.counts, [noisy.values for _, noisy in levels]))
 
 
 def centers(session: Session, k: int, power: int) -> Floats:

@@ -20,6 +20,9 @@ from privopt.numerics.pruning import occupied
 # scatter a thin background into false clumps.
 FEWEST_TO_HALVE = 1.7
 FEWEST_POINTS = 256
+POINTS_PER_LEAF = 4
+# How far the mean offset of a leaf's people may be from what its surroundings suggest.
+OFFSET_SPREAD = 0.3
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,19 @@ class AdaptivePartition:
         self._planned = self._tree.cut(limits)
         return limits
 
+    def coarser(self, cells: int, power: float, limits: Floats) -> tuple[Ints, Floats]:
+        """About this many nodes, each a run of those that `limits` drew, and their own limits."""
+        limits = np.maximum(self._limits(cells, power), limits)
+        return self._tree.cut(limits), limits
+
+    def starts(self, nodes: Ints) -> Ints:
+        return self._tree.nodes["start"][nodes]
+
+    def record(self, nodes: Ints, counts: Noisy) -> None:
+        """Counts of a coarser partition, for the next `observe` to draw on."""
+        self._tree.record(nodes, counts)
+        self._totals.append((counts.values.sum(), len(counts.values) * counts.deviation**2))
+
     def planned(self, field: str) -> Any:
         """A field of the tree's nodes, for the cells to be counted next."""
         return self._tree.nodes[field][self._planned]
@@ -72,33 +88,35 @@ class AdaptivePartition:
         self._tree.observe(np.zeros(1, np.int64), total)
         self._totals.append((total.values[0], total.deviation**2))
 
-    def summary(self, detail: Detail) -> TreeSummary:
+    def summary(self, detail: Detail, offsets: Noisy | None = None) -> TreeSummary:
+        """With the intervals of the last counts alone. `offsets` are as for `TreeSummary`."""
         tree, layout = self._tree, self.layout
         # One point a leaf would misjudge distances. When noise has kept the leaves few, more
         # points would only make questions slower.
-        count = max(detail.points * len(self._cells) // detail.leaves, FEWEST_POINTS)
-        count = min(count, detail.points)
-        tree.grow(self._limits(count, detail.power), count)
+        count = max(POINTS_PER_LEAF * len(self._cells), FEWEST_POINTS)
+        limits = self._limits(count := min(count, detail.points), detail.power)
+        if count > len(self._cells):
+            tree.grow(limits, count)
         ends = tree.cut(np.zeros(layout.depth + 1))
         starts, depths, people = (tree.nodes[name][ends] for name in ("start", "depth", "people"))
         leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
         weights = people * self._occupied[leaves]
         lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
+        points = np.add(*layout.boxes(starts, depths)) / 2
+        if offsets is not None:
+            points = _moved(points, people, leaves, lower, upper, offsets)
         # The tree's own total runs high: it trusts a cell's later counts less if noise got that
         # cell halved. Over many merged releases that adds up, so each round's plain sum is used
         # instead.
         totals, variances = np.array(self._totals).T
         total, deviation = np.average(totals, weights=1 / variances), (1 / variances).sum() ** -0.5
-        return TreeSummary(
-            self._domain,
-            lower=lower,
-            upper=upper,
-            counts=self._counts.values,
-            deviations=np.array([self._counts.deviation, deviation]),
-            points=np.add(*layout.boxes(starts, depths)) / 2,
-            weights=weights * (max(total, deviation) / weights.sum()),
-            leaves=leaves,
-        )
+        weights *= max(total, deviation) / weights.sum()
+        people = np.bincount(leaves, weights)
+        if len(points) > detail.points:
+            firsts = np.searchsorted(starts, self.starts(tree.cut(limits)))
+            points, weights = _means(points, weights + 1e-200, firsts), np.add.reduceat(weights, firsts)
+        counts = self._counts.values, self._counts.deviation
+        return TreeSummary.of_counts(self._domain, lower, upper, *counts, people, points, weights)
 
     def leaves(self, field: str) -> Any:
         """A field of the tree's nodes, for the cells last counted."""
@@ -124,3 +142,25 @@ class AdaptivePartition:
         exponent = 1 + power / self.layout.dimension
         # Cells end up between half their limit and all of it, which takes 1 / ln 2 times as many.
         return ((importance ** (1 / exponent)).sum() / (cells * np.log(2))) ** exponent / sizes
+
+
+def _means(points: Floats, weights: Floats, firsts: Ints) -> Floats:
+    sums = np.add.reduceat(points * weights[:, None], firsts)
+    return sums / np.add.reduceat(weights, firsts)[:, None]
+
+
+def _moved(
+    points: Floats, people: Floats, leaves: Ints, lower: Floats, upper: Floats, offsets: Noisy
+) -> Floats:
+    """Draw each leaf's points towards one of its sides, until their mean is the posterior mean."""
+    firsts = np.searchsorted(leaves, np.arange(len(lower)))
+    middles, halves = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-200)
+    places = (points - middles[leaves]) / halves[leaves]
+    prior = _means(places, people + 1e-200, firsts)
+    counts = np.add.reduceat(people, firsts)[:, None]
+    surprise = offsets.values.reshape(prior.shape) - counts * prior
+    steps = counts * surprise / (counts**2 + (offsets.deviation / OFFSET_SPREAD) ** 2)
+    sides = np.where(steps < 0, -1.0, 1.0)
+    parts = np.minimum(steps / (sides - prior), 1)
+    places += parts[leaves] * (sides[leaves] - places)
+    return middles[leaves] + places * halves[leaves]

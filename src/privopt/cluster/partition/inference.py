@@ -63,9 +63,13 @@ class CountTree:
     def people(self) -> float:
         return float(self.nodes["people"][0])
 
-    def observe(self, cells: Ints, counts: Noisy) -> None:
+    def record(self, cells: Ints, counts: Noisy) -> None:
+        """Keep counts for the next `observe` to draw on."""
         self.nodes["precision"][cells] += counts.deviation**-2
         self.nodes["evidence"][cells] += counts.values * counts.deviation**-2
+
+    def observe(self, cells: Ints, counts: Noisy) -> None:
+        self.record(cells, counts)
         _pool(self.nodes)
         self._sweep(np.full(self._layout.depth + 1, np.inf))
 

@@ -46,10 +46,18 @@ class Layout:
 
     def boxes(self, starts: Ints, depths: Ints) -> tuple[Floats, Floats]:
         """The lower and upper corners, each (m, d), of cells."""
-        levels = np.arange(depths.max())
-        steps = self.sides[levels] - self.sides[levels + 1]
-        lower = (starts[:, None] >> (KEY_BITS - 1 - levels) & 1) @ steps - self.half_widths
+        lower = _corners(*map(np.ascontiguousarray, (starts, depths)), self.axes, self.sides) - self.half_widths
         return lower, lower + self.sides[depths]
+
+
+@kernel
+def _corners(starts: Ints, depths: Ints, axes: Ints, sides: Floats) -> Floats:
+    corners = np.zeros((len(starts), sides.shape[1]))
+    for cell in range(len(starts)):
+        for level in range(depths[cell]):
+            upper = starts[cell] >> (KEY_BITS - 1 - level) & 1
+            corners[cell, axes[level]] += upper * sides[level + 1, axes[level]]
+    return corners
 
 
 @kernel

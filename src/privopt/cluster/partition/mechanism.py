@@ -1,4 +1,4 @@
-"""The histogram of people in the cells of a tree: the only way in which it sees the data."""
+"""People in the cells of a tree, and where in them: the only ways in which it sees the data."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,11 @@ import numpy as np
 
 from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.data.sources.source import Chunk
-from privopt.measure.statistic import Histogram, add_at
-from privopt.numerics.arrays import Ints
-from privopt.numerics.compiling import kernel
+from privopt.measure.statistic import Histogram, Statistic, add_at
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.compiling import inlined, kernel
+from privopt.privacy.exact import Exact, ceiling_root
+from privopt.privacy.meter import UNIT
 
 # A key's first bits index a table that narrows the search for its cell.
 GUIDE_BITS = 14
@@ -31,9 +33,8 @@ class FineCounts(Histogram):
     @classmethod
     def below(cls, layout: Layout, starts: Ints, depths: Ints, cells: int) -> "FineCounts":
         levels = max((cells // len(starts)).bit_length() - 1, 0)
-        marks = np.arange(2**GUIDE_BITS + 1) << (KEY_BITS - GUIDE_BITS)
-        guide = np.searchsorted(starts, marks, side="right") - 1
-        return cls(layout, starts, np.maximum(KEY_BITS - depths - levels, 0), levels, guide)
+        shifts = np.maximum(KEY_BITS - depths - levels, 0)
+        return cls(layout, starts, shifts, levels, _guide(starts))
 
     @property
     def shape(self) -> tuple[int]:
@@ -55,18 +56,72 @@ class FineCounts(Histogram):
         return None if rests.any() else (cells << self.levels) + parts
 
 
+class CountsAndOffsets(Statistic[tuple[Exact, Exact]]):
+    """The weight in each cell of a partition, and its weighted offsets from the cell's middle.
+
+    A row adds its weight to one count, so those have the sensitivity UNIT in L1. An offset is in
+    half-sides and clipped to ±1, so a row adds at most its weight to each of d sums. A person's
+    weights add up to at most UNIT, which gives the sums d × UNIT in L1, and √d × UNIT in L2.
+    """
+
+    def __init__(self, layout: Layout, starts: Ints, lower: Floats, upper: Floats) -> None:
+        self._layout, self._starts, self._guide = layout, starts, _guide(starts)
+        self._frames = np.stack([(lower + upper) / 2, 2 / np.maximum(upper - lower, 1e-200)], -1)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._starts), 1 + self._layout.dimension
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        cells = _cells(self._layout.keys(chunk.columns), self._starts, self._guide)
+        _add_offsets(chunk.columns, chunk.weights, cells, self._frames, totals)
+
+    def seal(self, totals: Ints) -> tuple[Exact, Exact]:
+        d = self._layout.dimension
+        offsets = Exact.proved(totals[:, 1:].ravel(), l1=d * UNIT, l2=ceiling_root(d * UNIT**2))
+        return Exact.proved(totals[:, 0].copy(), l1=UNIT), offsets
+
+
+def _guide(starts: Ints) -> Ints:
+    marks = np.arange(2**GUIDE_BITS + 1) << (KEY_BITS - GUIDE_BITS)
+    return np.searchsorted(starts, marks, side="right") - 1
+
+
+@inlined
+def _cell(key: int, starts: Ints, guide: Ints) -> int:
+    mark = key >> (KEY_BITS - GUIDE_BITS)
+    cell = guide[np.uint32(mark)]
+    choices = guide[np.uint32(mark + 1)] - cell + 1
+    while choices > 1:
+        half = choices >> 1
+        cell += half * (starts[np.uint32(cell + half)] <= key)
+        choices -= half
+    return cell
+
+
+@kernel
+def _cells(keys: Ints, starts: Ints, guide: Ints) -> Ints:
+    for row in range(len(keys)):
+        keys[row] = _cell(keys[row], starts, guide)
+    return keys
+
+
 @kernel
 def _add_keys(
     keys: Ints, weights: Ints, starts: Ints, shifts: Ints, levels: int, guide: Ints, totals: Ints
 ) -> None:
     for row in range(len(keys)):
-        key = keys[row]
-        mark = key >> (KEY_BITS - GUIDE_BITS)
-        cell = guide[np.uint32(mark)]
-        choices = guide[np.uint32(mark + 1)] - cell + 1
-        while choices > 1:
-            half = choices >> 1
-            cell += half * (starts[np.uint32(cell + half)] <= key)
-            choices -= half
-        part = (key - starts[np.uint32(cell)]) >> shifts[np.uint32(cell)]
+        cell = _cell(keys[row], starts, guide)
+        part = (keys[row] - starts[np.uint32(cell)]) >> shifts[np.uint32(cell)]
         totals[np.uint32((cell << levels) + part)] += weights[row]
+
+
+@kernel
+def _add_offsets(columns: Floats, weights: Ints, cells: Ints, frames: Floats, totals: Ints) -> None:
+    for row in range(len(cells)):
+        cell, weight = np.uint32(cells[row]), weights[row]
+        totals[cell, 0] += weight
+        for axis in range(len(columns)):
+            offset = (columns[axis, row] - frames[cell, axis, 0]) * frames[cell, axis, 1]
+            offset = 1.0 if offset > 1 else offset if offset > -1 else -1.0
+            totals[cell, 1 + axis] += np.int64(np.rint(weight * offset))

@@ -1,0 +1,198 @@
+"""Intervals from noisy counts of people in boxes. They hold wherever in the boxes people are.
+
+The boxes, and the noise's scale, were fixed before the noise in these counts was drawn. So a sum
+over the boxes of fixed weights times counts and summed offsets has no bias, and a known variance.
+
+Let θ be the true mean score, and U a linear bound above each person's score. Then Σ (U - θ) over
+the people is at least 0, so its estimate is below -z deviations with probability at most 2.5%. The
+interval's upper end is the largest θ that passes this test, which is Fieller's method for a ratio.
+The lower end is the same with the score's sign changed.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from privopt.cluster.summaries.boxes import Bounds, Boxes, flat
+from privopt.data.domains import Ball
+from privopt.data.shapes import Area, Overlap
+from privopt.errors import InputError
+from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.estimate import Estimate
+from privopt.siting.cost_query import Question
+from privopt.siting.summary import Summary
+
+MAX_TURNS = 30
+# An area with fewer of a coreset's points than this is better drawn from the boxes.
+FEWEST_POINTS = 256
+NOBODY = "The coreset has nobody in this area. Ask `people` how many may be there, or widen it."
+
+
+class Noise(Protocol):
+    """See `Hierarchy`."""
+
+    @property
+    def multiplier(self) -> float:
+        """The deviations that one sum's noise exceeds, on a given side, once in 40 times."""
+
+    def covariance(self, forms: Floats) -> Floats: ...
+
+    def count_variances(self, members: Any) -> Floats: ...
+
+    def draw(self, rng: np.random.Generator) -> Floats: ...
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cells:
+    """m boxes that hold everybody between them. They may overlap in space, but share no weight.
+
+    sums: (m, 1 + d) each box's people and their summed offsets, with noise and without bias.
+    located: (m,) whether a box's offsets were measured.
+    people: (m,) the best guess at each box's people, never negative.
+    overlap: which boxes lie wholly or partly in the area that is asked about.
+    """
+
+    boxes: Boxes
+    sums: Floats
+    noise: Noise
+    located: Flags
+    people: Floats
+    overlap: Overlap
+
+    @classmethod
+    def everywhere(
+        cls, boxes: Boxes, sums: Floats, noise: Noise, located: Flags, people: Floats
+    ) -> "Cells":
+        inside = np.ones(len(sums), np.bool_)
+        if isinstance(boxes.domain, Ball):  # The corners of its bounding box are empty.
+            inside = np.linalg.norm(np.clip(0, boxes.lower, boxes.upper), axis=1) <= 1 + 1e-9
+        return cls(boxes, sums, noise, located, people, Overlap(inside, inside, inside * 1.0))
+
+    def within(self, area: Area) -> "Cells":
+        boxes, (wholly, partly, shares) = self.boxes, self.overlap
+        found = area.overlap(boxes.middles - boxes.halves, boxes.middles + boxes.halves)
+        overlap = Overlap(wholly & found.wholly, partly & found.partly, shares * found.shares)
+        return replace(self, overlap=overlap)
+
+    def mean(self, value: float, bounds: Bounds) -> Estimate:
+        """The interval, widened if need be to hold the best guess `value`."""
+        if not self.overlap.partly.any():
+            return Estimate(value, value, value)
+        above = self._upper_end(bounds.above, bounds.most, value)
+        below = self._upper_end(-bounds.below, -bounds.least, -value)
+        return Estimate(value, min(-below, value), max(above, value))
+
+    def _upper_end(self, linear: Floats, most: Floats, start: float) -> float:
+        """Somebody in a box that is partly in the area counts only if that raises the mean."""
+        wholly, partly, _ = self.overlap
+        linear = np.where((self.located & wholly)[:, None], linear, flat(most, len(linear.T) - 1))
+        linear[:, 0] -= start  # Then no large numbers cancel.
+        end, ceiling, counted = start, float(most[partly].max()), None
+        for _ in range(MAX_TURNS):
+            earlier, counted = counted, wholly | (partly & (most > end))
+            if earlier is not None and (earlier == counted).all():
+                break
+            forms = np.stack([linear * counted[:, None], flat(counted * 1.0, len(linear.T) - 1)])
+            sums = forms.reshape(2, -1) @ self.sums.ravel()
+            spread = self.noise.multiplier**2 * self.noise.covariance(forms)
+            if (end := start + _largest_ratio(sums, spread)) >= ceiling:
+                return ceiling
+        return end
+
+    def counts(self, values: Floats, boxes: Any, groups: Any) -> tuple[Floats, Floats]:
+        """The ends of intervals for groups of people, whose best guesses are `values`.
+
+        Box `boxes[i]` may hold people of group `groups[i]`, and of none that is not listed.
+        """
+        from scipy.sparse import csr_array
+
+        def end(pairs: Flags, sign: int) -> Floats:
+            places, shape = (groups[pairs], boxes[pairs]), (len(values), len(self.sums))
+            members = csr_array((np.ones(len(places[0])), places), shape=shape)
+            deviations = np.sqrt(np.maximum(self.noise.count_variances(members), 0))
+            return members @ self.sums[:, 0] + sign * self.noise.multiplier * deviations
+
+        alone = np.bincount(boxes, minlength=len(self.sums)) == 1
+        low, high = end((self.overlap.wholly & alone)[boxes], -1), end(self.overlap.partly[boxes], 1)
+        return np.clip(low, 0, values), np.maximum(high, values)
+
+
+def _largest_ratio(sums: Floats, spread: Floats) -> float:
+    """The largest θ at which a - θ b, for the two `sums`, is within √spread of being positive."""
+    (a, b), ((aa, ab), (_, bb)) = sums.tolist(), spread.tolist()
+    if b <= 0 or b * b <= bb:  # There may be nobody.
+        return math.inf
+    # Written so that the products of the sums, which would cancel, never appear.
+    discriminant = a * a * bb - 2 * a * b * ab + b * b * aa - (aa * bb - ab * ab)
+    return (a * b - ab + math.sqrt(max(discriminant, 0))) / (b * b - bb)
+
+
+class CellSummary(Summary):
+    """A summary whose intervals come from its `cells`, and its values from its points."""
+
+    @property
+    @abstractmethod
+    def cells(self) -> Cells: ...
+
+    def estimate(self, question: Question) -> Estimate:
+        points, weights = self._embedded_points
+        value = float(weights @ question.scores(points) / weights.sum())
+        return self.cells.mean(value, self.cells.boxes.bounds(question))
+
+    def count(self) -> Estimate:
+        cells = self.cells
+        value, everywhere = np.array([cells.people @ cells.overlap.shares]), np.arange(len(cells.sums))
+        low, high = cells.counts(value, everywhere, np.zeros_like(everywhere))
+        return Estimate(float(value[0]), float(low[0]), float(high[0]))
+
+    def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
+        reach = self.cells.boxes.reach(sites)
+        return self.cells.counts(loads, reach.boxes, reach.sites)
+
+    def within(self, area: Area) -> "Summary":
+        return Part(self.domain, self, area)
+
+    def rectangles(self) -> tuple[Floats, Floats, Floats]:
+        """The boxes' lower and upper corners in user coordinates, and the people in each.
+
+        Across the antimeridian, longitudes run on past 180, so that lower stays below upper.
+        """
+        boxes, people = self.cells.boxes, self.cells.people * self.cells.overlap.shares
+        return boxes.middles - boxes.halves, boxes.middles + boxes.halves, people
+
+    @cached_property
+    def _embedded_points(self) -> tuple[Floats, Floats]:
+        points, weights = self.weighted_points()
+        return self.domain.embed(points), weights
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Part(CellSummary):
+    """The people of a summary who are in an area."""
+
+    whole: CellSummary
+    area: Area
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.whole.cells.within(self.area)
+
+    def weighted_points(self) -> tuple[Floats, Floats]:
+        """The whole's points that lie in the area, or its boxes' middles if those say more."""
+        points, weights = self.whole.weighted_points()
+        weights = weights * self.area.overlap(points, points).partly
+        cells = self.cells
+        people = cells.people * cells.overlap.shares
+        if not people.any():
+            raise InputError(NOBODY)
+        if np.count_nonzero(weights) < min(np.count_nonzero(people), FEWEST_POINTS):
+            points, weights = cells.boxes.middles, people
+        kept = weights > 0
+        return self.domain.nearest_inside(points[kept]), weights[kept] * (people.sum() / weights.sum())
+
+    def check(self) -> None:
+        """It is never saved."""

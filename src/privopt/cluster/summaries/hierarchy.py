@@ -1,0 +1,72 @@
+"""Least-squares counts of leaves from noisy counts of nested partitions, and their covariance.
+
+Each coarser level measures the sums of runs of leaves. By the Sherman–Morrison formula, one such
+measurement takes a term of rank one off the covariance, within its own run (as in Hay, Rastogi,
+Miklau and Suciu, "Boosting the Accuracy of Differentially Private Histograms Through Consistency").
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.estimate import multiplier
+
+
+class Hierarchy:
+    """The noise in m leaves' counts and summed offsets.
+
+    deviations: (m,) the noise in each leaf's own count.
+    firsts: (levels, m) the leaves at which each coarser level's cells begin, finest first.
+    coarse: (levels,) the noise in those cells' counts.
+    offsets: the noise in each sum of offsets, which is independent of the rest.
+    """
+
+    def __init__(
+        self, deviations: Floats, firsts: Flags, coarse: Floats, offsets: float, laplace: bool
+    ) -> None:
+        self.multiplier = multiplier(laplace)
+        self._deviations, self._coarse, self._offsets = deviations, coarse, offsets
+        self._starts = [np.flatnonzero(level) for level in firsts]
+        self._cells = [level.cumsum() - 1 for level in firsts]
+        # The covariance of each leaf with its cell's sum, and the variance of that sum's surprise.
+        self._levels: list[tuple[Floats, Floats]] = []
+        shared = deviations**2
+        for starts, cells, deviation in zip(self._starts, self._cells, coarse, strict=True):
+            surprise = np.add.reduceat(shared, starts) + deviation**2
+            self._levels.append((shared, surprise))
+            shared = shared * (deviation**2 / surprise)[cells]
+
+    def consistent(self, counts: Floats, coarser: Sequence[Floats]) -> Floats:
+        """The unbiased estimate of least variance, from each level's own noisy counts."""
+        for starts, cells, (shared, surprise), measured in zip(
+            self._starts, self._cells, self._levels, coarser, strict=True
+        ):
+            counts = counts + shared * ((measured - np.add.reduceat(counts, starts)) / surprise)[cells]
+        return counts
+
+    def covariance(self, forms: Floats) -> Floats:
+        """(q, q), of q sums over the leaves, given as (q, m, 1 + d) weights of counts and offsets."""
+        counts, slopes = forms[:, :, 0], forms[:, :, 1:].reshape(len(forms), -1)
+        scaled = counts * self._deviations
+        covariance = scaled @ scaled.T + self._offsets**2 * (slopes @ slopes.T)
+        for starts, (shared, surprise) in zip(self._starts, self._levels, strict=True):
+            sums = np.add.reduceat(counts * shared, starts, axis=1)
+            covariance -= (sums / surprise) @ sums.T
+        return covariance
+
+    def count_variances(self, members: Any) -> Floats:
+        """(q,), of the sums of counts that the rows of a sparse (q, m) array of ones pick."""
+        from scipy.sparse import csr_array
+
+        variances, leaves = members @ self._deviations**2, np.arange(len(self._deviations))
+        for cells, (shared, surprise) in zip(self._cells, self._levels, strict=True):
+            sums = members @ csr_array((shared, (leaves, cells)))
+            variances = variances - sums.power(2) @ (1 / surprise)
+        return variances
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """(m,) a public simulation of the noise in the counts."""
+        coarser = map(rng.normal, [0] * len(self._coarse), self._coarse, map(len, self._starts))
+        return self.consistent(rng.normal(0, self._deviations), list(coarser))

@@ -1,0 +1,137 @@
+"""Public areas to ask about: rectangles and polygons, in a domain's own coordinates."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from privopt.data.domains import Box, Domain, public_numbers
+from privopt.data.region import Region
+from privopt.errors import InputError
+from privopt.numerics.arrays import Flags, Floats
+
+# Corners are sums of halved sides, so this part of their size may be rounding.
+ROUNDING = 1e-12
+USAGE = (
+    "Give a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a list of "
+    "its corners, a Shapely geometry, a GeoDataFrame or GeoJSON."
+)
+
+
+class Overlap(NamedTuple):
+    """For m boxes: whether each lies wholly, or at least partly, in an area, and how much of it."""
+
+    wholly: Flags
+    partly: Flags
+    shares: Floats
+
+
+class Area(Protocol):
+    def overlap(self, lower: Floats, upper: Floats) -> Overlap:
+        """For boxes with these (m, d) corners. An area includes its border."""
+
+
+@dataclass(frozen=True)
+class Rectangles:
+    """(r, d) corners of rectangles that do not overlap."""
+
+    lower: Floats
+    upper: Floats
+
+    def overlap(self, lower: Floats, upper: Floats) -> Overlap:
+        wholly, partly = np.zeros((2, len(lower)), np.bool_)
+        shares, slack = np.zeros(len(lower)), ROUNDING * np.abs([lower, upper]).max()
+        for low, high in zip(self.lower, self.upper, strict=True):
+            near = np.arange(len(lower))
+            for axis, (first, last) in enumerate(zip(low - slack, high + slack, strict=True)):
+                near = near[(lower[near, axis] <= last) & (upper[near, axis] >= first)]
+            starts, ends = lower[near], upper[near]
+            common, sides = np.minimum(ends, high) - np.maximum(starts, low), ends - starts
+            parts = np.divide(common, sides, out=np.ones_like(sides), where=sides > 0)
+            partly[near] = True
+            wholly[near] |= ((starts >= low - slack) & (ends <= high + slack)).all(axis=1)
+            shares[near] += parts.clip(0, 1).prod(axis=1)
+        return Overlap(wholly, partly, np.minimum(shares, 1))
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """A Shapely geometry. Its edges are straight in the domain's coordinates."""
+
+    geometry: Any
+
+    def overlap(self, lower: Floats, upper: Floats) -> Overlap:
+        shapely, corners = _shapely(), np.reshape(self.geometry.bounds, (2, 1, 2))
+        wholly, partly, shares = Rectangles(*corners).overlap(lower, upper)
+        near = np.flatnonzero(partly)
+        boxes = shapely.box(*lower[near].T, *upper[near].T)
+        shapely.prepare(self.geometry)
+        wholly[near] = shares[near] = shapely.covers(self.geometry, boxes)
+        partly[near] = shapely.intersects(self.geometry, boxes)
+        cut = (partly & ~wholly)[near] & (shapely.area(boxes) > 0)
+        common = shapely.intersection(boxes[cut], self.geometry)
+        shares[near[cut]] = shapely.area(common) / shapely.area(boxes[cut])
+        return Overlap(wholly, partly, shares)
+
+
+def as_area(shape: Any, domain: Domain) -> Area:
+    if isinstance(shape, Region):
+        halves = shape.half_widths / shape.scale
+        return _rectangle(shape.center - halves, shape.center + halves, domain)
+    if isinstance(shape, Box):
+        return _rectangle(shape.lower, shape.upper, domain)
+    if isinstance(shape, dict) or hasattr(shape, "__geo_interface__"):
+        return _polygons(shape, domain)
+    if not isinstance(shape, list | tuple | np.ndarray):
+        raise InputError(USAGE)
+    numbers = public_numbers("shape", shape)
+    if numbers.shape in ((2 * domain.dimension,), (2, domain.dimension)):
+        low, high = numbers.reshape(2, -1)
+        if isinstance(domain, Region):
+            return as_area(Region(west=low[0], south=low[1], east=high[0], north=high[1]), domain)
+        return as_area(Box(low, high), domain)
+    if numbers.ndim != 2 or numbers.shape[1] != 2 or len(numbers) < 3:
+        raise InputError(USAGE)
+    return _polygons({"type": "Polygon", "coordinates": [numbers.tolist()]}, domain)
+
+
+def _turns(domain: Domain) -> Floats:
+    """The shifts under which a place is the same place."""
+    if isinstance(domain, Region):
+        return np.array([[-360.0, 0], [0, 0], [360, 0]])
+    return np.zeros((1, domain.dimension))
+
+
+def _rectangle(lower: Floats, upper: Floats, domain: Domain) -> Rectangles:
+    if len(lower) != domain.dimension:
+        raise InputError(f"The rectangle must have {domain.dimension} dimensions, as the domain has.")
+    return Rectangles(lower + _turns(domain), upper + _turns(domain))
+
+
+def _polygons(shape: Any, domain: Domain) -> Polygons:
+    if domain.dimension != 2:
+        raise InputError("A polygon needs a domain of two dimensions. Give a Box instead.")
+    shapely = _shapely()
+    if isinstance(domain, Region) and getattr(shape, "crs", None) is not None:
+        shape = shape.to_crs(4326)
+    plain = getattr(shape, "__geo_interface__", shape)
+    try:
+        parts = [
+            shapely.make_valid(shapely.geometry.shape(feature.get("geometry", feature)))
+            for feature in plain.get("features", [plain])
+        ]
+    except (AttributeError, KeyError, TypeError, ValueError, shapely.errors.ShapelyError):
+        raise InputError(USAGE) from None
+    copies = [shapely.transform(parts, turn.__add__) for turn in _turns(domain)]
+    geometry = shapely.union_all(np.concatenate(copies))
+    if not geometry.area:
+        raise InputError(f"The shape has no area. {USAGE}")
+    return Polygons(geometry)
+
+
+def _shapely() -> Any:
+    try:
+        import shapely
+    except ImportError:
+        raise InputError("Polygons need Shapely. Install privopt with its extra, [geo].") from None
+    return shapely
