@@ -104,7 +104,9 @@ def _turns(domain: Domain) -> Floats:
 
 def _rectangle(lower: Floats, upper: Floats, domain: Domain) -> Rectangles:
     if len(lower) != domain.dimension:
-        raise InputError(f"The rectangle must have {domain.dimension} dimensions, as the domain has.")
+        raise InputError(
+            f"The rectangle must have {domain.dimension} dimensions, as the domain has."
+        )
     return Rectangles(lower + _turns(domain), upper + _turns(domain))
 
 

@@ -9,7 +9,9 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.domains import Domain
+from privopt.data.domains import FEW_DIMENSIONS, Domain
+from privopt.data.shapes import Area
+from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.release import element_type
@@ -50,6 +52,28 @@ class Summary(ABC):
 
     @abstractmethod
     def estimate(self, question: Question) -> Estimate: ...
+
+    @abstractmethod
+    def count(self) -> Estimate:
+        """The number of people."""
+
+    @abstractmethod
+    def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
+        """Intervals for the people nearest to each site. They hold the best guesses, `loads`."""
+
+    def within(self, area: Area) -> "Summary":
+        """The same for only the people in an area."""
+        raise InputError(
+            f"Only a coreset of up to {FEW_DIMENSIONS} dimensions knows who is in an area. Release "
+            "fewer columns, or only the rows in the area."
+        )
+
+    def count_noise(self, rng: np.random.Generator) -> Floats | None:
+        """A simulation of the noise in each point's weight, for judging a solver's optimism.
+
+        None if the intervals already allow for that.
+        """
+        return None
 
     @abstractmethod
     def check(self) -> None:

@@ -4,7 +4,6 @@ Every round counts the whole domain, so no cell's share of the budget goes unuse
 shares follow from earlier noisy counts alone, and the meter composes the rounds.
 """
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,13 +11,16 @@ from privopt.cluster.builders.polish import PLENTY, POLISH_PART, polish, solve
 from privopt.cluster.partition.adaptive import AdaptivePartition, Detail
 from privopt.cluster.partition.counts import CellCounter
 from privopt.cluster.partition.counts import first_pass as first_pass
-from privopt.cluster.partition.mechanism import CountsAndOffsets
+from privopt.cluster.partition.leaves import measure_leaves
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy
 
-CORESET_DETAIL = Detail(leaves=2500, points=10_000, power=1)
+# A coreset has about LEAF_SCALE × (people / noise)^LEAF_EXPONENT leaves. The limits keep questions
+# and solving quick.
+LEAF_SCALE, LEAF_EXPONENT = 35, 0.6
+MOST_LEAVES, MOST_POINTS = 2**15, 10_000
 # Leaves in the plane for k sites, interpolated. Solving takes time in proportion to k × leaves.
 LEAVES = {8: 512, 32: 2048, 1000: 16_384}
 POINTS_PER_LEAF = 3
@@ -33,6 +35,8 @@ ZOOM_SHARE = 0.3
 # What each later round takes of the budget that is left, before the last takes the rest. By the
 # meter's norm: Laplace noise grows faster as a budget is divided, so it gets fewer rounds.
 MIDDLE_PARTS = {1: (0.27,), 2: (0.07, 0.1, 0.15, 0.24)}
+# The same for a coreset. Its intervals cannot use these rounds, so they get less.
+DRAWING_PARTS = {1: (0.09, 0.21), 2: (0.04, 0.06, 0.085, 0.12)}
 # A small, far group takes many rounds to pin down. So up to CHASES more come before the last, each
 # for CHASE_PART, while UNSETTLED of the cost is in cells that hold PACKED times what was expected.
 CHASES = 5
@@ -41,50 +45,15 @@ UNSETTLED = 0.15
 PACKED = 4
 
 
-import os, json
-T = dict(scale=3.0, expo=0.75, most=32768, first=0.25, rounds=3, fine=0.42, off=0.1, levels=2, ratio=8, floor=1.0, power=1.0, top=48)
-T.update(json.loads(os.environ.get("T", "{}")))
-
-
 def summarise(session: Session) -> TreeSummary:
+    """Adaptive rounds draw the leaves. The rest of the budget then measures them, all at once."""
     meter, state = session.meter, _Rounds(session)
     state.zoom()
-    partition = state.partition
-    leaves = int(np.clip(T["scale"] * (partition.people / meter.deviation(1.0)) ** T["expo"], 256, T["most"]))
-    stages = np.geomspace(FIRST_CELLS, leaves, T["rounds"] + 2)[1:-1].astype(int).tolist()
-    parts = np.geomspace(1, T.get("grow", 2), T["rounds"])
-    for share, cells in zip(parts / parts.sum() * T["first"] * meter.remaining, stages):
-        limits = state.count(cells, T["power"], share)
-    chase = meter.remaining * CHASE_PART
-    for _ in range(CHASES if meter.norm == 1 else 0):
-        if state.partition.crowded_part(PACKED * limits, 1) < UNSETTLED:
-            break
-        limits = state.count(stages[-1], 1, chase)
-    left = meter.remaining
-    fine = left * T["fine"]
-    limits = partition.plan(leaves, T["power"], T["floor"] * meter.deviation(fine))
-    starts, depths = partition.planned("start"), partition.planned("depth")
-    layout = partition.layout
-    exact, sums = session.total(CountsAndOffsets(layout, starts, *layout.boxes(starts, depths)))
-    levels = []
-    for cells in np.geomspace(len(starts), T["top"], T["levels"] + 1)[1:]:
-        nodes, limits = partition.coarser(int(cells), T["power"], limits)
-        firsts = np.searchsorted(starts, partition.starts(nodes))
-        noisy = meter.noisy("people in each cell", exact.merged(firsts), share=left * (1 - T["fine"] - T["off"]) / T["levels"])
-        partition.record(nodes, noisy)
-        levels.append((np.isin(np.arange(len(starts)), firsts), noisy))
-    offsets = meter.noisy("where in each cell", sums, share=left * T["off"])
-    counts = meter.noisy("people in each cell", exact, share=meter.remaining)
-    partition.observe(counts)
-    tree = replace(
-        partition.summary(Detail(leaves, 10_000, 1), offsets),
-        offsets=offsets.values.reshape(len(starts), -1),
-        firsts=np.array([firsts for firsts, _ in levels]).reshape(-1, len(starts)),
-        level_deviations=np.array([noisy.deviation for _, noisy in levels]),
-        offset_deviation=np.array(offsets.deviation),
-        laplace=np.array(meter.budget.pure),
-    )
-    return replace(tree, counts=tree.cells.noise.consistent(tree.counts, [noisy.values for _, noisy in levels]))
+    signal = state.partition.people / meter.deviation(1.0)
+    leaves = int(min(LEAF_SCALE * signal**LEAF_EXPONENT, MOST_LEAVES))
+    detail = Detail(max(leaves, FIRST_CELLS), MOST_POINTS, power=1)
+    state.refine(detail, DRAWING_PARTS[meter.norm], kept=0.0)
+    return measure_leaves(session, state.partition, detail)
 
 
 def centers(session: Session, k: int, power: int) -> Floats:
@@ -104,14 +73,7 @@ def run_rounds(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSu
     meter, state = session.meter, _Rounds(session)
     kept = meter.remaining * reserve
     state.zoom()
-    parts, chase = MIDDLE_PARTS[meter.norm], (meter.remaining - kept) * CHASE_PART
-    stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 2)[1:-1].astype(int).tolist()
-    for part, cells in zip(parts, stages, strict=True):
-        limits = state.count(cells, detail.power, (meter.remaining - kept) * part)
-    for _ in range(CHASES if meter.norm == 1 else 0):
-        if state.partition.crowded_part(PACKED * limits, detail.power) < UNSETTLED:
-            break
-        limits = state.count(stages[-1], detail.power, chase)
+    state.refine(detail, MIDDLE_PARTS[meter.norm], kept)
     state.count(detail.leaves, detail.power, meter.remaining - kept)
     return state.partition.summary(detail)
 
@@ -134,6 +96,18 @@ class _Rounds:
             limits = self.count(FIRST_CELLS, 0, share)
             if partition.crowded_part(CROWDED * limits, 0) < MOST:
                 break
+
+    def refine(self, detail: Detail, parts: tuple[float, ...], kept: float) -> None:
+        """Rounds on ever more cells, each for its part of what is left above the share `kept`."""
+        meter = self._meter
+        chase = (meter.remaining - kept) * CHASE_PART
+        stages = np.geomspace(FIRST_CELLS, detail.leaves, len(parts) + 2)[1:-1].astype(int).tolist()
+        for part, cells in zip(parts, stages, strict=True):
+            limits = self.count(cells, detail.power, (meter.remaining - kept) * part)
+        for _ in range(CHASES if meter.norm == 1 else 0):
+            if self.partition.crowded_part(PACKED * limits, detail.power) < UNSETTLED:
+                break
+            limits = self.count(stages[-1], detail.power, chase)
 
     def count(self, cells: int, power: float, share: float) -> Floats:
         """Run a round on up to about this many cells, and return the limits that drew them."""

@@ -1,5 +1,7 @@
 """What each round asks about: a tree's cells or, above three dimensions, those of Lloyd steps."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from privopt.cluster.local.messages import (
@@ -57,27 +59,10 @@ class LeafSearch:
         weights = np.maximum(counts[:-1], deviations[:-1])
         deviation = np.sqrt(np.average(deviations[:-1] ** 2, weights=weights))
         self._partition.observe(Noisy(counts[:-1], deviation))
+        self._deviations = deviations[:-1]
 
-    def summary(self) -> TreeSummary | HistogramSummary:
-        tree = self._partition.summary(DETAIL)
-        plenty = tree.weights.sum() >= FEWEST_PEOPLE * tree.deviations[0]
-        return tree if plenty else _with_worst_case_intervals(tree)
-
-
-def _with_worst_case_intervals(tree: TreeSummary) -> HistogramSummary:
-    """The same weighted points. Each stands for an equal part of its leaf, anywhere in it."""
-    leaves, points = tree.leaves, tree.points
-    parts = 1 / np.bincount(leaves)[leaves]
-    corners = np.maximum(points - tree.lower[leaves], tree.upper[leaves] - points)
-    return HistogramSummary.from_cells(
-        tree.domain,
-        points,
-        tree.counts[leaves] * parts,
-        tree.deviations[0] * np.sqrt(parts),
-        np.linalg.norm(corners, axis=1),
-        total=(tree.weights.sum(), tree.deviations[1]),
-        weights=tree.weights,
-    )
+    def summary(self) -> TreeSummary:
+        return replace(self._partition.summary(DETAIL), count_deviations=self._deviations)
 
 
 class CenterSearch:

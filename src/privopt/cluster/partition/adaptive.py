@@ -114,7 +114,10 @@ class AdaptivePartition:
         people = np.bincount(leaves, weights)
         if len(points) > detail.points:
             firsts = np.searchsorted(starts, self.starts(tree.cut(limits)))
-            points, weights = _means(points, weights + 1e-200, firsts), np.add.reduceat(weights, firsts)
+            points, weights = (
+                _means(points, weights + 1e-200, firsts),
+                np.add.reduceat(weights, firsts),
+            )
         counts = self._counts.values, self._counts.deviation
         return TreeSummary.of_counts(self._domain, lower, upper, *counts, people, points, weights)
 

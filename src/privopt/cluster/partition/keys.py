@@ -46,7 +46,10 @@ class Layout:
 
     def boxes(self, starts: Ints, depths: Ints) -> tuple[Floats, Floats]:
         """The lower and upper corners, each (m, d), of cells."""
-        lower = _corners(*map(np.ascontiguousarray, (starts, depths)), self.axes, self.sides) - self.half_widths
+        lower = (
+            _corners(*map(np.ascontiguousarray, (starts, depths)), self.axes, self.sides)
+            - self.half_widths
+        )
         return lower, lower + self.sides[depths]
 
 

@@ -9,7 +9,7 @@ from privopt.data.sources.source import Chunk
 from privopt.measure.statistic import Histogram, Statistic, add_at
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import inlined, kernel
-from privopt.privacy.exact import Exact, ceiling_root
+from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT
 
 # A key's first bits index a table that narrows the search for its cell.
@@ -57,11 +57,15 @@ class FineCounts(Histogram):
 
 
 class CountsAndOffsets(Statistic[tuple[Exact, Exact]]):
-    """The weight in each cell of a partition, and its weighted offsets from the cell's middle.
+    """The weight in each cell of a partition, and where in the cell it lies.
 
-    A row adds its weight to one count, so those have the sensitivity UNIT in L1. An offset is in
-    half-sides and clipped to ±1, so a row adds at most its weight to each of d sums. A person's
-    weights add up to at most UNIT, which gives the sums d × UNIT in L1, and √d × UNIT in L2.
+    A row's offset u from its cell's middle is in half-sides, and clipped to ±1. Its weight is split
+    among the cell's corners, by multilinear weights whose mean is u. Each pair of opposite corners
+    keeps one sum, in which one corner counts as positive and the other as negative. Those sums,
+    times `diagonals`, give the summed offsets.
+
+    So a row adds its weight to one count, and at most its weight, in L1, to the other sums. A
+    person's weights add up to at most UNIT, which is thus the sensitivity of each in L1.
     """
 
     def __init__(self, layout: Layout, starts: Ints, lower: Floats, upper: Floats) -> None:
@@ -70,16 +74,22 @@ class CountsAndOffsets(Statistic[tuple[Exact, Exact]]):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self._starts), 1 + self._layout.dimension
+        return len(self._starts), 1 + 2 ** (self._layout.dimension - 1)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         cells = _cells(self._layout.keys(chunk.columns), self._starts, self._guide)
         _add_offsets(chunk.columns, chunk.weights, cells, self._frames, totals)
 
     def seal(self, totals: Ints) -> tuple[Exact, Exact]:
-        d = self._layout.dimension
-        offsets = Exact.proved(totals[:, 1:].ravel(), l1=d * UNIT, l2=ceiling_root(d * UNIT**2))
-        return Exact.proved(totals[:, 0].copy(), l1=UNIT), offsets
+        return Exact.proved(totals[:, 0].copy(), l1=UNIT), Exact.proved(
+            totals[:, 1:].copy(), l1=UNIT
+        )
+
+
+def diagonals(dimension: int) -> Floats:
+    """(2^(d - 1), d): the positive corner of each pair."""
+    corners = np.arange(2 ** (dimension - 1), 2**dimension)
+    return (corners[:, None] >> np.arange(dimension) & 1) * 2.0 - 1
 
 
 def _guide(starts: Ints) -> Ints:
@@ -118,10 +128,18 @@ def _add_keys(
 
 @kernel
 def _add_offsets(columns: Floats, weights: Ints, cells: Ints, frames: Floats, totals: Ints) -> None:
+    """Each halving of a weight is in whole numbers, so the parts add up to it exactly."""
+    dimension, last = len(columns), (1 << len(columns)) - 1
+    parts = np.empty(last + 1, np.int64)
     for row in range(len(cells)):
-        cell, weight = np.uint32(cells[row]), weights[row]
-        totals[cell, 0] += weight
-        for axis in range(len(columns)):
+        cell, parts[0] = np.uint32(cells[row]), weights[row]
+        totals[cell, 0] += weights[row]
+        for axis in range(dimension):
             offset = (columns[axis, row] - frames[cell, axis, 0]) * frames[cell, axis, 1]
-            offset = 1.0 if offset > 1 else offset if offset > -1 else -1.0
-            totals[cell, 1 + axis] += np.int64(np.rint(weight * offset))
+            upper = 1.0 if offset > 1 else (1 + offset) / 2 if offset > -1 else 0.0
+            for corner in range(1 << axis):
+                parts[corner + (1 << axis)] = np.int64(parts[corner] * upper + 0.5)
+                parts[corner] -= parts[corner + (1 << axis)]
+        for pair in range(1 << (dimension - 1)):
+            corner = pair + (1 << (dimension - 1))
+            totals[cell, 1 + pair] += parts[corner] - parts[last - corner]

@@ -51,7 +51,7 @@ class Cells:
     """m boxes that hold everybody between them. They may overlap in space, but share no weight.
 
     sums: (m, 1 + d) each box's people and their summed offsets, with noise and without bias.
-    located: (m,) whether a box's offsets were measured.
+    located: (m,) whether to use a box's offsets. That too was fixed before the noise.
     people: (m,) the best guess at each box's people, never negative.
     overlap: which boxes lie wholly or partly in the area that is asked about.
     """
@@ -117,7 +117,10 @@ class Cells:
             return members @ self.sums[:, 0] + sign * self.noise.multiplier * deviations
 
         alone = np.bincount(boxes, minlength=len(self.sums)) == 1
-        low, high = end((self.overlap.wholly & alone)[boxes], -1), end(self.overlap.partly[boxes], 1)
+        low, high = (
+            end((self.overlap.wholly & alone)[boxes], -1),
+            end(self.overlap.partly[boxes], 1),
+        )
         return np.clip(low, 0, values), np.maximum(high, values)
 
 
@@ -145,7 +148,10 @@ class CellSummary(Summary):
 
     def count(self) -> Estimate:
         cells = self.cells
-        value, everywhere = np.array([cells.people @ cells.overlap.shares]), np.arange(len(cells.sums))
+        value, everywhere = (
+            np.array([cells.people @ cells.overlap.shares]),
+            np.arange(len(cells.sums)),
+        )
         low, high = cells.counts(value, everywhere, np.zeros_like(everywhere))
         return Estimate(float(value[0]), float(low[0]), float(high[0]))
 
@@ -192,7 +198,9 @@ class Part(CellSummary):
         if np.count_nonzero(weights) < min(np.count_nonzero(people), FEWEST_POINTS):
             points, weights = cells.boxes.middles, people
         kept = weights > 0
-        return self.domain.nearest_inside(points[kept]), weights[kept] * (people.sum() / weights.sum())
+        return self.domain.nearest_inside(points[kept]), weights[kept] * (
+            people.sum() / weights.sum()
+        )
 
     def check(self) -> None:
         """It is never saved."""

@@ -43,7 +43,9 @@ class Hierarchy:
         for starts, cells, (shared, surprise), measured in zip(
             self._starts, self._cells, self._levels, coarser, strict=True
         ):
-            counts = counts + shared * ((measured - np.add.reduceat(counts, starts)) / surprise)[cells]
+            counts = (
+                counts + shared * ((measured - np.add.reduceat(counts, starts)) / surprise)[cells]
+            )
         return counts
 
     def covariance(self, forms: Floats) -> Floats:

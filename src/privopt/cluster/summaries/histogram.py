@@ -102,6 +102,12 @@ class HistogramSummary(Summary):
         margin = independent_noise(self.deviations)
         return bounded_mean(value, scores.least, scores.most, self.counts, margin, fewest)
 
+    def count(self) -> Estimate:
+        raise NotImplementedError
+
+    def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
+        return 0 * loads, 0 * loads + np.inf
+
     def check(self) -> None:
         if not self.weights.any():
             raise ValueError("No cell has any weight.")

@@ -145,6 +145,12 @@ class Pool(Summary):
         signs = np.random.default_rng(0).choice([-1.0, 1.0], self.points.shape)
         return self.points + signs * self.spreads[:, None] / np.sqrt(self.points.shape[1])
 
+    def count(self) -> Estimate:
+        raise NotImplementedError
+
+    def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
+        return 0 * loads, 0 * loads + np.inf
+
     def check(self) -> None:
         if not self.weights.any() or not self.origins.size:
             raise ValueError("No point has any weight, or the pool has no origin.")

@@ -28,7 +28,8 @@ class TreeSummary(CellSummary):
     counts: (m,) each leaf's people plus noise, by least squares over the levels; may be negative.
     offsets: (m, d) their summed offsets from its middle, in half-sides, plus noise.
     count_deviations, firsts, level_deviations, offset_deviation, laplace: the noise, as for
-        `Hierarchy`. An `offset_deviation` of 0 means that no offsets were measured.
+        `Hierarchy`.
+    located: (m,) whether intervals use a leaf's offsets.
     people, points, weights: (m,), (p, d) and (p,), the best guess at where the people are.
     origin: a fingerprint, by which a merge knows a release that it already holds.
     """
@@ -44,6 +45,7 @@ class TreeSummary(CellSummary):
     firsts: Annotated[Flags, Shape("l", "m")]
     level_deviations: Annotated[Floats, Shape("l", signed=False)]
     offset_deviation: Annotated[Floats, Shape(signed=False)]
+    located: Annotated[Flags, Shape("m")]
     laplace: Annotated[Flags, Shape()]
     people: Annotated[Floats, Shape("m", signed=False)]
     points: Annotated[Floats, Shape("p", "d")]
@@ -73,6 +75,7 @@ class TreeSummary(CellSummary):
             firsts=np.empty((0, len(counts)), np.bool_),
             level_deviations=np.empty(0),
             offset_deviation=np.zeros(()),
+            located=np.zeros(len(counts), np.bool_),
             laplace=np.array(True),
             people=people,
             points=points,
@@ -99,14 +102,16 @@ class TreeSummary(CellSummary):
         return self.domain.nearest_inside(points), self.weights[kept]
 
     @cached_property
-    def cells(self) -> Cells:
-        offsets = float(self.offset_deviation)
-        noise = Hierarchy(
-            self.count_deviations, self.firsts, self.level_deviations, offsets, bool(self.laplace)
+    def noise(self) -> Hierarchy:
+        levels = self.firsts, self.level_deviations
+        return Hierarchy(
+            self.count_deviations, *levels, float(self.offset_deviation), bool(self.laplace)
         )
-        sums, located = np.column_stack([self.counts, self.offsets]), np.full(len(self.counts), offsets > 0)
-        boxes = Boxes(self.domain, self.lower, self.upper)
-        return Cells.everywhere(boxes, sums, noise, located, self.people)
+
+    @cached_property
+    def cells(self) -> Cells:
+        boxes, sums = Boxes(self.domain, self.lower, self.upper), np.c_[self.counts, self.offsets]
+        return Cells.everywhere(boxes, sums, self.noise, self.located, self.people)
 
     def check(self) -> None:
         deviations = np.append(self.count_deviations, self.level_deviations)

@@ -182,6 +182,12 @@ class VoronoiSummary(Summary):
     def estimate(self, question: Question) -> Estimate:
         return estimate(self._drawing, question)
 
+    def count(self) -> Estimate:
+        raise NotImplementedError
+
+    def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
+        return 0 * loads, 0 * loads + np.inf
+
     def check(self) -> None:
         if not (
             len(self.cells) * self.domain.dimension <= MAX_POINT_VALUES

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.merging import as_pool
+from privopt.cluster.summaries.boxes import Bounds
+from privopt.cluster.summaries.cells import CellSummary
 from privopt.cluster.summaries.histogram import HistogramSummary
 from privopt.cluster.summaries.intervals import Margin, bounded_mean, independent_noise
-from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import FEW_DIMENSIONS
 from privopt.errors import InputError, check_number
 from privopt.numerics.arrays import Floats
@@ -44,6 +45,13 @@ def mean_of(
         )
     lipschitz = check_number("lipschitz", lipschitz, 0, 1e50)
     value = float(np.average(_values(function, coreset.points), weights=coreset.weights))
+    if isinstance(summary := coreset.summary, CellSummary):
+        boxes = summary.cells.boxes
+        points = domain.nearest_inside(boxes.middles)
+        values = _values(function, points)
+        _check_slope(values, domain.embed(points), domain.distance, lipschitz)
+        ends = values - lipschitz * boxes.radii, values + lipschitz * boxes.radii
+        return summary.cells.mean(value, Bounds.constant(*ends, domain.dimension))
     points, radii, counts, margin, total_deviation = _cells(coreset)
     values = _values(function, points)
     _check_slope(values, domain.embed(points), domain.distance, lipschitz)
@@ -59,10 +67,6 @@ def _cells(coreset: Coreset) -> tuple[Floats, Floats, Floats, Margin, float]:
     if isinstance(summary, HistogramSummary):
         margin = independent_noise(summary.deviations, multiple)
         return summary.points, summary.radii, summary.counts, margin, float(summary.total_deviation)
-    if isinstance(summary, TreeSummary):
-        (middles, reaches), (noise, total) = summary.balls(), summary.deviations
-        points, radii = domain.nearest_inside(middles), domain.distance(reaches)
-        return points, radii, summary.counts, independent_noise(noise, multiple), total
     pool = as_pool(summary)
     points = domain.nearest_inside(domain.unembed(pool.points))
     radii = np.maximum(pool.reaches, pool.spreads) + pool.slacks
