@@ -114,7 +114,8 @@ def picked(kind: str, pick: Pick, names: Names, count: int) -> Ints:
     found: list[int] = []
     for item in items:
         if isinstance(item, str):
-            matches = [item] if item in places else [n for n in places if fnmatchcase(n, item)]
+            pattern = item.replace("[", "[[]")  # Brackets belong to names such as beds[12].
+            matches = [item] if item in places else [n for n in places if fnmatchcase(n, pattern)]
             if not matches:
                 remedy = "Check its spelling and case." if names else f"Set {kind}_names."
                 raise InputError(f"The program has no {kind} named {item!r}. {remedy}")
