@@ -221,6 +221,11 @@ def test_travel_costs_for_the_exported_points_steer_the_choice(privopt):
     plan = privopt("place town.coreset -k 1 --candidates existing.csv --travel minutes.csv --json")
     assert plan["names"] == ["Clinic 2"]
     assert plan["cost"] == {"value": pytest.approx(2), "low": None, "high": None}
+    rows = "".join(f"{n:.0f},Clinic 1,3,9\n{n:.0f},Clinic 2,9,2\n" for n in points["point"])
+    Path("pairs.csv").write_text(f"a,b,minutes,distance\n{rows}")
+    named = "--travel pairs.csv --travel-origin a --travel-site b --travel-cost minutes"
+    plan = privopt(f"place town.coreset -k 1 --candidates existing.csv {named} --json")
+    assert plan["names"] == ["Clinic 1"]
 
 
 def test_check_says_it_is_not_private_and_fails_on_unusable_data(privopt):

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import privopt as po
+from privopt.data.public.audit_files import read_outputs, read_secret, read_sums
+from privopt.siting.lists import as_sites
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
 POINTS = [[10.125, 50.5], [10.25, 50.75]]
@@ -132,3 +134,116 @@ def test_headers_in_peoples_own_words(saved, header, name):
     sites = po.read_sites(saved(f"{header}\nElm,50.5,10.125,3\n"), CITY)
     assert sites.points.tolist() == POINTS[:1]
     assert sites.names == (name,)
+
+
+def geojson(*properties, at=POINTS, **more):
+    features = [
+        {"geometry": {"type": "Point", "coordinates": point}, "properties": given, **more}
+        for point, given in zip(at, properties, strict=False)
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features})
+
+
+@pytest.mark.parametrize("column", ["Capacity (people)", "max_capacity", "CAP"])
+def test_capacities_and_names_in_every_format(saved, column):
+    records = [{"clinic_name": "N", column: "1 000"}, {"clinic_name": "S", column: None}]
+    frame = pd.DataFrame(records).assign(lon=[10.125, 10.25], lat=[50.5, 50.75])
+    for given in (
+        saved(frame.to_csv(index=False)),
+        saved(frame.to_json(orient="records"), "a.json"),
+        saved(geojson(*records, id=0), "a.geojson"),
+        frame,
+    ):
+        sites = as_sites(given, "sites", CITY, None)
+        assert (sites.points.tolist(), sites.names) == (POINTS, ("N", "S"))
+        assert sites.capacity.tolist() == [1000, np.inf]
+
+
+@pytest.mark.parametrize(
+    "columns", ["Capacity used,x1", "Capacity (%),x1", "Kapazität,x1", "capacity,max capacity"]
+)
+def test_a_doubtful_capacity_is_refused(saved, columns):
+    with pytest.raises(po.InputError, match="unclear whether to take capacities"):
+        po.read_sites(saved(f"lon,lat,{columns}\n10.5,50.5,1,2\n"), CITY)
+
+
+def test_a_frames_text_does_not_turn_thousands_into_a_fraction():
+    frame = pd.DataFrame({"lon": [10.5], "lat": [50.5], "capacity": [12.125]})
+    assert as_sites(frame, "sites", CITY, None).capacity.tolist() == [12.125]
+    with pytest.raises(po.InputError, match=r"'12\.000'"):
+        as_sites(frame.assign(capacity="12.000"), "sites", CITY, None)
+
+
+@pytest.mark.parametrize(
+    ("domain", "near", "far"),
+    [
+        (CITY, "10.5,59", "10.5,61"),
+        (CITY, "20,50.5", "-10.5,50.5"),
+        (po.Box([0, 0], [3, 4]), "17,0", "19,0"),
+        (po.Ball([0, 0], 1), "0,6.9", "0,7.1"),
+    ],
+)
+def test_a_site_may_lie_outside_but_not_far(saved, domain, near, far):
+    assert len(po.read_sites(saved(f"x,y\n{near}\n"), domain)) == 1
+    with pytest.raises(po.InputError, match=r"line 3: this site lies .* outside"):
+        po.read_sites(saved(f"x,y\n{near}\n{far}\n"), domain)
+
+
+def test_degrees_do_not_pass_for_the_corner_of_a_box_of_metres(saved):
+    path, metres = saved(geojson({}), "a.geojson"), po.Box([0, 0], 10_000)
+    assert len(po.read_sites(path, po.Box([10, 50], [11, 51]))) == 1
+    with pytest.raises(po.InputError, match="in degrees"):
+        po.read_sites(path, metres)
+    assert len(po.read_sites(saved(geojson({}, at=[[500, 900]]), "a.geojson"), metres)) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "read"),
+    [
+        ("a.csv", "name,lon,lat\nZ?rich,10.5,50.5", lambda path: po.read_sites(path, CITY)),
+        ("a.geojson", geojson({"name": "Z?rich"}), lambda path: po.read_sites(path, CITY)),
+        ("a.csv", "point,site,cost\n1,Z?rich,2", lambda path: po.read_travel(path, 1, ["Zürich"])),
+        ("a.csv", "out\nZ?rich", lambda path: read_outputs(po.File(path), ["out"])),
+        ("a.csv", "sum,Z?e\n1,1", lambda path: read_sums(po.File(path), "sum")),
+        ("a.csv", "person,bit\nZ?e,1", lambda path: read_secret(po.File(path), ["Zoe"])),
+    ],
+)
+def test_a_name_that_did_not_decode_is_refused(saved, name, text, read):
+    with pytest.raises(po.InputError, match="encoding="):
+        read(saved(text.replace("?", "\ufffd"), name))
+
+
+PAIRS = "1,North,10\n1,South,20\n2,North,30\n2,South,40\n"
+TWO_COSTS = "point,site,Total_Minutes,distance\n" + PAIRS.replace("\n", ",7\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("InputID,TargetID,Distance\n" + PAIRS, {}),
+        ("from_id,to_id,travel_time_p50\n" + PAIRS, {}),
+        ("point,site,Travel time (min)\n" + PAIRS, {}),
+        ("OriginID,DestinationID,Total_Cost,Name\n" + PAIRS.replace("\n", ",1 - North\n"), {}),
+        (",South,North\n1,20,10\n2,40,30\n", {}),
+        ("a,b,c\n" + PAIRS, {"origin": "a", "site": "b", "cost": "c"}),
+        (",a,North,South\n1,2,30,40\n2,1,10,20\n", {"origin": "a"}),
+        (TWO_COSTS, {"cost": "total minutes"}),
+    ],
+)
+def test_travel_costs_as_routing_tools_export_them(saved, text, columns):
+    costs = po.read_travel(saved(text), 2, ["North", "South"], **columns)
+    assert costs.tolist() == [[10, 20], [30, 40]]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        (TWO_COSTS, {}, "'Total_Minutes', 'distance'. Name one"),
+        (TWO_COSTS, {"cost": "hours"}, "'hours'"),
+        (TWO_COSTS, {"cost": "point"}, "three different"),
+        (",a,North,South\n1,2,30,40\n2,1,10,20\n", {}, "set origin"),
+    ],
+)
+def test_travel_columns_are_never_guessed(saved, text, columns, message):
+    with pytest.raises(po.InputError, match=message):
+        po.read_travel(saved(text), 2, ["North", "South"], **columns)

@@ -43,6 +43,16 @@ def place(
         str | None,
         Option(metavar="FILE", help="Your own costs from `privopt points` to the listed sites."),
     ] = None,
+    travel_origin: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column of --travel with the points' numbers."),
+    ] = None,
+    travel_site: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its column with the sites' names.")
+    ] = None,
+    travel_cost: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its column with the costs.")
+    ] = None,
     exact: Annotated[
         bool | None, Option(help="Prove the best choice of candidates. By default, if quick.")
     ] = None,
@@ -63,6 +73,9 @@ def place(
         raise InputError("--output saves one plan. Give -k a single number.")
     if travel is not None and candidates is None:
         raise InputError("--travel needs --candidates: the sites that the costs lead to.")
+    columns = {"origin": travel_origin, "site": travel_site, "cost": travel_cost}
+    if travel is None and any(columns.values()):
+        raise InputError("--travel-origin, --travel-site and --travel-cost need --travel.")
     with working("Placing sites"):
         coreset = options.coreset_of(release)
         listed = [po.File(pattern) for pattern in (existing, candidates, travel) if pattern]
@@ -78,7 +91,7 @@ def place(
         costs = None
         if travel is not None:
             names = [name for sites in (choices, fixed) if sites for name in sites.names]
-            costs = po.read_travel(files.table(travel), len(coreset.weights), names)
+            costs = po.read_travel(files.table(travel), len(coreset.weights), names, **columns)
         plans = coreset.sweep(
             counts,
             **goal.keywords(),

@@ -10,6 +10,7 @@ from privopt.data.formats.files import File
 from privopt.data.formats.header import NamedColumns, column_names, plain
 from privopt.data.formats.readers import marks_for
 from privopt.data.parsing import from_objects, numbers
+from privopt.data.public.decoding import check_decoded
 from privopt.data.public.listing import TITLE_LINES, Listing, read_listing
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
@@ -32,6 +33,7 @@ def read_outputs(file: File, columns: Collection[str] | None) -> Floats | list[l
         for row in np.flatnonzero(has_text):
             if AMBIGUOUS.fullmatch(texts[row]):
                 raise InputError(f"{listing.path}: set decimal to say what {texts[row]} means.")
+            check_decoded(texts[row], listing.path)
             cells[row] = texts[row].strip()
         labels = int(has_text.sum())
         if not columns and 0 < labels < min(len(cells), TITLE_LINES) and has_text[:labels].all():
@@ -54,6 +56,8 @@ def read_sums(file: File, answer: str) -> tuple[list[str], Floats, Floats]:
         for at, name in enumerate(listing.header)
         if name.strip() and at not in listing.positions
     }
+    for person in people.values():
+        check_decoded(person, listing.path)
     if not people or not listing.rows or len(set(map(plain, people.values()))) < len(people):
         raise InputError(
             f"{listing.path} must have a row for each sum, and beside {answer!r} one column of "
@@ -66,6 +70,8 @@ def read_sums(file: File, answer: str) -> tuple[list[str], Floats, Floats]:
 def read_secret(file: File, people: Sequence[str]) -> Floats:
     listing = _listing(file, ["person", "bit"])
     name_at, bit_at = listing.positions
+    for place, row in listing.rows.items():
+        check_decoded(row[name_at], f"{listing.path}, {place}")
     names = [plain(row[name_at]) for row in listing.rows.values()]
     if sorted(names) != sorted(map(plain, people)):
         raise InputError(f"{listing.path} must list each person of the sums once, and no others.")

@@ -1,15 +1,13 @@
 """Reading lists of sites. They are public, so a bad cell is an error that quotes it."""
 
-import json
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File, as_file
@@ -20,8 +18,11 @@ from privopt.data.formats.header import (
     Selector,
     column_names,
     frame_names,
+    in_words,
     plain,
 )
+from privopt.data.public.decoding import check_decoded
+from privopt.data.public.site_json import read_json
 from privopt.data.region import Region
 from privopt.errors import InputError, within_memory
 from privopt.numerics.arrays import Floats
@@ -31,12 +32,27 @@ GEOJSON_SUFFIXES = (".geojson", ".json")
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NAME_COLUMNS = ("name", "site", "site name", "label", "id", "site id")
+CAPACITY_COLUMNS = (
+    "capacity",
+    "capacities",
+    "cap",
+    "max capacity",
+    "maximum capacity",
+    "site capacity",
+    "total capacity",
+)
+# Any other column that speaks of capacity may be a limit, or the share of one that is in use.
+CAPACITY_WORDS = re.compile(r"[ck]apa[cz]i[td]")
+NOT_PEOPLE = re.compile(r"%|000|thousand|million|[(\[]k[)\]]")
+# A site may lie outside the domain, as a regional hospital does, by this much. A lost minus sign,
+# a failed address at (0, 0), or degrees among metres mostly put it farther.
+FAR_KM, FAR_DIAMETERS = 1000, 3
 # How data frames spell a blank.
 MISSING_CELLS = ("None", "nan", "<NA>")
 # As in "Latitude (deg)".
 UNITS = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
 # Columns that are never coordinates, among them those that privopt writes.
-OTHER_COLUMNS = {*map(plain, NAME_COLUMNS), "capacity", "people", "status", "point", ""}
+OTHER_COLUMNS = {*map(plain, NAME_COLUMNS + CAPACITY_COLUMNS), "people", "status", "point", ""}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +77,7 @@ class Sites:
 def read_sites(
     source: File | FilePath, domain: Domain, columns: Collection[str] | None = None
 ) -> Sites:
-    """Read sites from CSV, a workbook, Parquet or GeoJSON.
+    """Read sites from CSV, a workbook, Parquet, GeoJSON or a JSON list of objects.
 
     Coordinates are found under `columns`, such as a coreset's, or under the usual names for
     longitude and latitude. A list with no header has only coordinates, in the domain's order.
@@ -76,14 +92,17 @@ def read_sites(
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
             with within_memory(path):
-                listing = Listing(path, *_features(file, path, domain))
+                listing = Listing(path, *read_json(file, path, selector, domain))
         else:
             listing = read_listing(file, path, selector, domain.dimension)
         marks = marks_for(file, domain, listing.separator)
         if not listing.separator:  # The format has numbers of its own, spelled with a point.
             marks = marks._replace(point="fraction")
         points = listing.matrix(listing.positions, marks)
-        _refuse_swapped(path, list(listing.rows), points, domain)
+        places = [f"{path}, {place}" for place in listing.rows]
+        _refuse_swapped(places, points, domain)
+        if len(points):
+            _refuse_far(places, domain.check_points(points, f"The sites in {path}"), domain)
 
         name_at = _name_column(listing.header, listing.positions)
         capacity_at = _capacity_column(listing.header, listing.positions)
@@ -92,15 +111,19 @@ def read_sites(
             marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
             capacity, limited = listing.numbers(capacity_at, marks, blank=np.inf), True
         blocks.append(np.column_stack([points, capacity]))
-        names += ["" if name_at is None else _name(row[name_at]) for row in listing.rows.values()]
+        for place, row in zip(places, listing.rows.values(), strict=True):
+            names.append("" if name_at is None else _name(row[name_at], place))
     if not names:
         raise InputError(f"{', '.join(file.patterns)} lists no sites.")
     numbers = np.vstack(blocks)
-    return Sites(
-        domain.check_points(numbers[:, :-1], f"The sites in {', '.join(file.patterns)}"),
-        _numbered(names),
-        numbers[:, -1] if limited else None,
-    )
+    return Sites(numbers[:, :-1], _numbered(names), numbers[:, -1] if limited else None)
+
+
+def check_sites(points: ArrayLike, domain: Domain, argument: str) -> Floats:
+    """Sites that come from no file, as a (k, d) array. None may lie far outside the domain."""
+    checked = domain.check_points(points, argument)
+    _refuse_far([f"{argument}, row {row + 1}" for row in range(len(checked))], checked, domain)
+    return checked
 
 
 def frame_coordinates(
@@ -124,6 +147,8 @@ def frame_points(frame: Any, domain: Domain, columns: Collection[str] | None) ->
 
 def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -> Sites:
     """A data frame's `points`, with the names and capacities that it would have as a file."""
+    from privopt.data.parsing import Marks, from_objects, numbers
+
     keys = _keys(frame)
     header = list(map(str, keys))
 
@@ -134,12 +159,17 @@ def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -
     if coordinates is not None:
         positions = [header.index(name) for name in coordinates]
         if (at := _name_column(header, positions)) is not None:
-            names = [_name(cell) for cell in cells(at)]
+            names = [_name(cell, "The data frame") for cell in cells(at)]
         if (at := _capacity_column(header, positions)) is not None:
-            try:
-                capacity = np.array([float(cell.strip() or "inf") for cell in cells(at)])
-            except ValueError:
-                raise InputError("The capacity column must hold numbers, or blanks.") from None
+            stored = np.asarray(frame[keys[at]]).dtype.kind == "f"
+            marks = Marks("unknown", "fraction" if stored else "unknown")
+            capacity, has_text = numbers(from_objects(cells(at)), marks)
+            if has_text.any():
+                raise InputError(
+                    f"The capacity column has the text {cells(at)[has_text.argmax()][:40]!r}. "
+                    "Convert it to numbers, with blanks for no limit."
+                )
+            capacity = np.where(np.isnan(capacity), np.inf, capacity)
     return Sites(points, _numbered(names), capacity)
 
 
@@ -158,9 +188,30 @@ def _numbered(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name or str(number) for number, name in enumerate(names, 1))
 
 
+def _bare(name: str) -> str:
+    return plain(UNITS.sub("", name))
+
+
 def _capacity_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
-    at = Names(header).find("capacity")
-    return None if at in coordinates else at
+    others = {at: name for at, name in enumerate(header) if at not in coordinates}
+    usual = set(map(plain, CAPACITY_COLUMNS))
+    found = [
+        at
+        for at, name in others.items()
+        if _bare(name) in usual and not NOT_PEOPLE.search(plain(name))
+    ]
+    if len(found) == 1:
+        return found[0]
+    if unclear := found or [
+        at for at, name in others.items() if CAPACITY_WORDS.search(plain(name))
+    ]:
+        named = in_words([header[at] for at in unclear])
+        raise InputError(
+            f"It is unclear whether to take capacities from {named}. "
+            "Call just one column 'capacity', if it holds the most people at each site. "
+            "Otherwise remove or rename it."
+        )
+    return None
 
 
 def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
@@ -170,14 +221,15 @@ def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | Non
     spare = [
         at
         for at, name in enumerate(header)
-        if at not in coordinates and plain(name) not in OTHER_COLUMNS
+        if at not in coordinates and _bare(name) not in OTHER_COLUMNS
     ]
     likely = [at for at in spare if plain(header[at]).endswith("name")] or spare
     return likely[0] if len(likely) == 1 else None
 
 
-def _name(cell: str) -> str:
+def _name(cell: str, place: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
+    check_decoded(cell, place)
     return cell.strip().removeprefix("'") if cell[1:].startswith(FORMULA_STARTS) else cell.strip()
 
 
@@ -197,7 +249,7 @@ class _Coordinates(Selector):
                 return list(found)
         if self.columns or isinstance(self.domain, Region):
             return None
-        others = [at for at, name in enumerate(header) if plain(name) not in OTHER_COLUMNS]
+        others = [at for at, name in enumerate(header) if _bare(name) not in OTHER_COLUMNS]
         return others if len(others) == self.domain.dimension else None
 
     def describe(self) -> str:
@@ -212,42 +264,23 @@ def _synonyms(column: str) -> tuple[str, ...]:
     return next((kin for kin in (LONGITUDE_NAMES, LATITUDE_NAMES) if plain(column) in kin), ())
 
 
-def _features(
-    file: File, path: Path, domain: Domain
-) -> tuple[list[str], list[int], dict[str, list[str]]]:
-    """A GeoJSON file as a header, the positions of the coordinates, and rows."""
-    if domain.dimension != 2:
-        raise InputError(f"{path}: GeoJSON holds two coordinates, not {domain.dimension}. Use CSV.")
-    rows = {}
-    try:
-        with file.open_text(path) as text:
-            content = json.load(text)
-        for number, feature in enumerate(content.get("features", [content]), 1):
-            shape = feature.get("geometry", feature) or {}
-            if shape.get("type") not in ("Point", "MultiPoint"):
-                raise InputError(f"{path}, feature {number}: a site must be a Point.")
-            given = {plain(key): value for key, value in (feature.get("properties") or {}).items()}
-            labels = [*(given.get(plain(key)) for key in NAME_COLUMNS), feature.get("id"), ""]
-            name = next(label for label in labels if label is not None)
-            single = shape["type"] == "Point"
-            for part, point in enumerate(
-                [shape["coordinates"]] if single else shape["coordinates"]
-            ):
-                place = f"feature {number}" + ("" if single else f", point {part + 1}")
-                rows[place] = list(map(str, [point[0], point[1], name, given.get("capacity")]))
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} is not GeoJSON with Point features ({error}).") from None
-    limited = any(row[3] != "None" for row in rows.values())
-    return ["x", "y", "name", "capacity" if limited else ""], [0, 1], rows
-
-
-def _refuse_swapped(path: Path, places: list[str], points: Floats, domain: Domain) -> None:
+def _refuse_swapped(places: list[str], points: Floats, domain: Domain) -> None:
     if not isinstance(domain, Region):
         return
     if (swapped := domain.look_swapped(points, whole_list=True)).any():
         raise InputError(
-            f"{path}, {places[int(swapped.argmax())]}: longitude and latitude look swapped. "
+            f"{places[int(swapped.argmax())]}: longitude and latitude look swapped. "
             "Put longitude first, or name the columns longitude and latitude."
+        )
+
+
+def _refuse_far(places: list[str], points: Floats, domain: Domain) -> None:
+    nearest = domain.nearest_inside(points)
+    gaps = domain.distance(np.linalg.norm(domain.embed(points) - domain.embed(nearest), axis=1))
+    diameter = 2 * domain.unit_radius / domain.scale.min()
+    if (far := gaps > (FAR_KM if isinstance(domain, Region) else FAR_DIAMETERS * diameter)).any():
+        at = int(far.argmax())
+        raise InputError(
+            f"{places[at]}: this site lies {gaps[at]:,.6g} {domain.length_unit} outside the "
+            "domain. Check the signs, order and units of its coordinates, or leave it out."
         )
