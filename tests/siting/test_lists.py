@@ -101,3 +101,10 @@ def test_frames_and_files_agree_on_awkward_lists(tmp_path, read, columns, text, 
         assert sites.points.tolist() == [[1, 2], [3, 4]]
         assert sites.names == names
         assert np.array_equal(sites.capacity, capacity)
+
+
+def test_a_far_site_is_refused_in_every_form(coreset):
+    far = np.array([[10.0, 11.0], [-10.0, 11.0]])
+    for sites in (far, pd.DataFrame(far, columns=["lon", "lat"]), po.Sites(far, ("a", "b"))):
+        with pytest.raises(po.InputError, match="row 2: this site lies"):
+            coreset.cost(sites)

@@ -12,6 +12,7 @@ from privopt.data.formats.files import File
 from privopt.data.inputs import kind_of
 from privopt.data.public.sites import (
     Sites,
+    check_sites,
     frame_coordinates,
     frame_points,
     frame_sites,
@@ -32,14 +33,14 @@ def as_sites(
     if isinstance(given, str | os.PathLike | File):
         return read_sites(given, domain, columns)
     if isinstance(given, Sites):
-        return Sites(domain.check_points(given, argument), given.names, given.capacity)
+        return Sites(check_sites(given, domain, argument), given.names, given.capacity)
     if isinstance(given, Plan):
-        return Sites(domain.check_points(given, argument), given.names)
+        return Sites(check_sites(given, domain, argument), given.names)
     if kind_of(given) in ("frame", "spark"):
         matched = frame_coordinates(given, domain, columns)
-        points = domain.check_points(frame_points(given, domain, matched or columns), argument)
+        points = check_sites(frame_points(given, domain, matched or columns), domain, argument)
         return frame_sites(given, points, matched)
-    points = domain.check_points(given, argument)
+    points = check_sites(given, domain, argument)
     return Sites(points, tuple(str(row + 1) for row in range(len(points))))
 
 
