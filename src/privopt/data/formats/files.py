@@ -1,24 +1,22 @@
 """Naming the files that hold a table, and what cannot be told from their headers."""
 
-import bz2
 import glob
 import gzip
 import io
-import lzma
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, TypeAlias
 
+from privopt.data import gate
+from privopt.data.formats import signatures
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, as_path
 
-UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-PARQUET_SUFFIXES = (".parquet", ".pq")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET_SUFFIXES, WORKBOOK_SUFFIXES = signatures.PARQUET_SUFFIXES, signatures.WORKBOOK_SUFFIXES
 # A header is looked for in this many lines from the top, within this many characters.
 HEADER_LINES, HEADER_CHARACTERS = 100, 2**20
 MAX_LINE_BYTES = 2**26
@@ -41,8 +39,9 @@ class File:
     """One table in one or more files, with reading options. A plain path means File(path).
 
     paths: files, folders or patterns such as "visits/*.csv". A person counts once across them all.
-    encoding: of a text file. Needed only for UTF-16, or if a wanted column's name is not ASCII.
-    sheet: the name of a workbook's sheet; by default the first.
+    encoding: of a text file that is not UTF-8 and has no byte order mark.
+    sheet: a workbook's sheet, a list of them, or "*" for all that are visible. By default it is the
+        only visible one that has the header.
     decimal: "." or ",". Needed only to say whether 1,234 and 1.234 are thousands or fractions.
     """
 
@@ -50,7 +49,7 @@ class File:
         self,
         *paths: FilePath,
         encoding: str = "utf-8-sig",
-        sheet: str | None = None,
+        sheet: str | Sequence[str] | None = None,
         decimal: Literal[".", ","] | None = None,
     ) -> None:
         if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
@@ -61,6 +60,8 @@ class File:
             io.TextIOWrapper(io.BytesIO(), encoding)
         except LookupError:
             raise InputError(f"{encoding!r} is no text encoding. Try cp1252 or utf-16.") from None
+        if isinstance(sheet, Sequence) and not isinstance(sheet, str):
+            sheet = tuple(sheet) or None
         self.patterns = tuple(os.fspath(path) for path in paths)
         self.encoding, self.sheet, self.decimal = encoding, sheet, decimal
 
@@ -92,10 +93,10 @@ class File:
         return {path: _stamp(path) for path in self.paths()}
 
     def open_text(self, path: Path) -> IO[str]:
-        """A byte that does not decode becomes an escape, so it is no error and stays distinct."""
-        opener = UNPACKERS.get(path.suffix.lower(), open)
-        content = io.BufferedReader(ShortLines(opener(path, "rb"), path))
-        return io.TextIOWrapper(content, self.encoding, "backslashreplace")
+        """A byte that does not decode becomes U+FFFD, so only a column that is used need mind."""
+        encoding = signatures.text_encoding(path, self.encoding)
+        content = io.BufferedReader(ShortLines(signatures.unpacked(path), path))
+        return io.TextIOWrapper(content, encoding, "replace")
 
     def __repr__(self) -> str:
         return f"File({', '.join(map(repr, self.patterns))})"
@@ -117,9 +118,10 @@ class ShortLines(io.RawIOBase):
         last = max(last, part.rfind(b"\r", last + 1))
         self._length = len(part) - last - 1 + (self._length if last < 0 else 0)
         if self._length > MAX_LINE_BYTES:
-            raise InputError(
-                f"{self._path} has a line of over {MAX_LINE_BYTES // 2**20} MiB. Check that it is "
-                "the right file and undamaged, or break the line up."
+            gate.refuse(
+                f"It has a line of over {MAX_LINE_BYTES // 2**20} MiB. Check that it is the right "
+                "file and undamaged, or break the line up.",
+                self._path,
             )
         buffer[: len(part)] = part
         return len(part)
@@ -164,11 +166,11 @@ def _holds_rows(path: Path) -> bool:
             f"{path.parent} belongs to a versioned table, whose files also hold old rows. Read it "
             "with Spark or its own library, and pass the data frame."
         )
-    return not path.name.startswith((".", "_", "~$"))
+    return not path.name.startswith(signatures.SKIPPED_STARTS)
 
 
 def _kind(path: Path) -> str:
-    packed = path.suffix.lower() in UNPACKERS
+    packed = path.suffix.lower() in signatures.PACKED_SUFFIXES
     return ((Path(path.stem).suffix if packed else "") + path.suffix).lower()
 
 

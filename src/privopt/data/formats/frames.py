@@ -1,38 +1,71 @@
 """Reading a table that is already in memory: a data frame, or rows of Python values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import parsing
+from privopt.data import gate, parsing
 from privopt.data.formats.header import Selector, frame_names
+from privopt.data.formats.index import select_with_index
 from privopt.errors import InputError
+
+
+def is_failure(error: BaseException) -> bool:
+    """False for an interrupt. A panic in Rust is no Exception, and its class cannot be imported."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"
 
 
 def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
     """The wanted columns. The others are never converted, so they can hold anything."""
-    names = frame_names(frame) or []
-    if hasattr(frame, "iloc"):  # pandas, where a column may have become the index.
-        width = len(names)
-        if wanted.match(list(map(str, names))) is None:
-            names += [name or "" for name in frame.index.names]
-        columns = [
-            frame.iloc[:, at] if at < width else frame.index.get_level_values(at - width)
-            for at in wanted.require(names)
-        ]
-    elif isinstance(frame, Mapping | np.ndarray) or hasattr(frame, "collect_schema"):
-        chosen = [names[position] for position in wanted.require(names)]
-        eager = frame.lazy().collect() if hasattr(frame, "collect_schema") else frame
-        columns = [eager[name] for name in chosen]
+    if hasattr(frame, "iloc"):
+        columns = _pandas_columns(frame, wanted)
+    elif isinstance(frame, Mapping | np.ndarray):
+        names = frame_names(frame) or []
+        columns = [frame[names[at]] for at in wanted.require(names)]
+    elif hasattr(frame, "collect_schema"):
+        columns = _polars_columns(frame, wanted)
     else:
-        table = pa.table(frame)
+        table = _computed(lambda: pa.table(frame))
         columns = table.select(wanted.require(table.column_names)).columns
     found = [as_column(column) for column in columns]
     if len(set(map(len, found))) > 1:
         raise InputError("The columns must all have the same length.")
     return found
+
+
+def _pandas_columns(frame: Any, wanted: Selector) -> list[Any]:
+    names = list(map(str, frame.columns))
+    levels = ["" if name is None else str(name) for name in frame.index.names]
+    return [
+        frame.iloc[:, at] if at < len(names) else frame.index.get_level_values(at - len(names))
+        for at in select_with_index(wanted, names, levels, "The data frame")
+    ]
+
+
+def _polars_columns(frame: Any, wanted: Selector) -> list[Any]:
+    import polars as pl
+
+    names = _computed(lambda: frame_names(frame))
+    positions = wanted.require(names)
+    # By position, since Polars takes some names for patterns.
+    eager = _computed(lambda: frame.lazy().select(pl.nth(sorted(set(positions)))).collect())
+    return [eager[names[at]] for at in positions]
+
+
+def _computed(compute: Callable[[], Any]) -> Any:
+    """A lazy frame runs the caller's own query, whose errors quote cells. None is passed on."""
+    try:
+        return compute()
+    except BaseException as error:
+        if isinstance(error, MemoryError) or not is_failure(error):
+            raise
+    gate.refuse(
+        "The data frame could not be computed. Collect it yourself to see why, or give the path "
+        "of its file."
+    )
 
 
 def as_column(values: Any) -> pa.Array:
@@ -42,10 +75,12 @@ def as_column(values: Any) -> pa.Array:
     if getattr(values, "ndim", 1) != 1 or not isinstance(values, Iterable):
         raise InputError("A column, or a list of identifiers, must have one value for each row.")
     dtype: Any = getattr(values, "dtype", None)
-    if hasattr(values, "to_arrow") and not dtype.is_object():  # Polars
-        return values.to_arrow()
-    if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
-        return pa.array(values)
+    # A type that Arrow lacks, such as a sparse one, is read cell by cell like any other.
+    with suppress(TypeError, pa.ArrowException):
+        if hasattr(dtype, "is_object") and not dtype.is_object():  # Polars
+            return values.to_arrow()
+        if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
+            return pa.array(values)
     return parsing.from_objects(values.tolist() if hasattr(values, "tolist") else values)
 
 

@@ -4,22 +4,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
+from privopt.data import gate
 from privopt.data.domains import Domain
-from privopt.data.formats import delimited
-from privopt.data.formats.files import HEADER_LINES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
-from privopt.data.formats.header import Header, Names, Selector
+from privopt.data.formats import delimited, json_lines, npy
+from privopt.data.formats.columnar import Columnar
+from privopt.data.formats.columnar import open_parquet as open_parquet
+from privopt.data.formats.files import File
+from privopt.data.formats.frames import is_failure
+from privopt.data.formats.header import Header, Selector
+from privopt.data.formats.signatures import Format, format_of
+from privopt.data.formats.workbooks import load_sheet as load_sheet
+from privopt.data.formats.workbooks import read_sheet as read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
 from privopt.data.region import Region
 from privopt.data.schema import Schema
-from privopt.errors import InputError, within_memory
-
-MIN_SHEET_SIZE = 1e-4
-# A thread takes enough row groups at a time to fill about this many batches.
-PIECE_BATCHES = 32
+from privopt.errors import InputError, RefusedInputError, within_memory
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,18 +49,19 @@ def read_pieces(
         with reading(path):
             yield from (RawTable(columns, marks, spreadsheet) for columns in runs)
 
-    suffix, marks = path.suffix.lower(), marks_for(file, domain)
+    marks = marks_for(file, domain)
     with reading(path):
-        if suffix in PARQUET_SUFFIXES:
-            for runs in _parquet_pieces(path, wanted, rows):
+        found = format_of(path)
+        if found in (Format.PARQUET, Format.FEATHER):
+            columnar = Columnar(path, found, wanted)
+            for runs in columnar.pieces(columnar.wanted, rows):
                 yield piece(runs, marks, spreadsheet=False)
-        elif suffix in WORKBOOK_SUFFIXES:
-            tiny = domain is not None and domain.scale.max() > 1 / MIN_SHEET_SIZE
-            if tiny and not isinstance(domain, Region):
-                raise InputError(
-                    f"{path}: a workbook's numbers are read to nine decimal places, too few for so "
-                    "small a domain. Save it as CSV."
-                )
+        elif found is Format.JSON_LINES:
+            runs = json_lines.read_runs(file, path, wanted, dimension)
+            yield piece(runs, marks._replace(point="fraction"), spreadsheet=False)
+        elif found is Format.NPY:
+            gate.refuse(npy.ALONE, path)
+        elif found is Format.WORKBOOK:
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
             yield piece([sheet.select(_with_witness(header, dimension))], marks, spreadsheet=True)
@@ -94,68 +97,22 @@ def reading(path: Path) -> Iterator[None]:
     except (InputError, ImportError, PermissionError):
         raise
     except BaseException as error:
-        # A panic in the workbook reader is no Exception, and its class cannot be imported.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        if not is_failure(error):
             raise
-        raise InputError(
-            f"{path} is damaged, or is not in the format or encoding that its name and the "
-            "options say. Save it again as CSV, Parquet or xlsx."
-        ) from None
+        gate.refuse(
+            "It is damaged, or too large for its format's reader. Save it again as CSV or Parquet.",
+            path,
+        )
 
 
 @contextmanager
-def open_parquet(
-    path: Path, selector: Selector, metadata: object = None
-) -> Iterator[tuple[Any, list[str]]]:
-    """The file, and the selected columns' names. It reads by the page, never a whole row group."""
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path, metadata=metadata, buffer_size=2**16, pre_buffer=False) as parquet:
-        names = parquet.schema_arrow.names
-        yield parquet, [names[position] for position in selector.require(names, path)]
-
-
-def _parquet_pieces(path: Path, selector: Selector, rows: int) -> Iterator[Iterable[pa.Table]]:
-    with open_parquet(path, selector) as (parquet, names):
-        metadata, schema = parquet.metadata, parquet.schema_arrow
-    # Not by `empty_table`, which fails on some types.
-    empty = pa.Table.from_batches([], schema).select(names)
-
-    def read(groups: range) -> Iterator[pa.Table]:
-        with open_parquet(path, selector, metadata) as (parquet, names):
-            for batch in parquet.iter_batches(rows, list(groups), names, use_threads=False):
-                yield pa.Table.from_batches([batch]).select(names)
-
-    yield [empty]
-    groups = range(metadata.num_row_groups)
-    step = max(1, PIECE_BATCHES * rows * len(groups) // max(metadata.num_rows, 1))
-    for first in groups[::step]:
-        yield read(groups[first : first + step])
-
-
-def load_sheet(file: File, path: Path, skip_rows: int | None) -> pa.Table:
-    """The chosen sheet as text. With no `skip_rows`, it starts at the first row that has any."""
-    import fastexcel
-
-    workbook = fastexcel.read_excel(path)
-    index = 0 if file.sheet is None else Names(workbook.sheet_names).find(str(file.sheet))
-    if index is None:
-        raise InputError(f"{path} has no sheet called {file.sheet!r}. Give the name on its tab.")
-    loaded = workbook.load_sheet(index, header_row=None, skip_rows=skip_rows, dtypes="string")
-    return pa.table(loaded.to_arrow())
-
-
-def read_sheet(file: File, path: Path, selector: Selector) -> tuple[Header, pa.Table]:
-    """A sheet's header, and the rows below it."""
-    sheet = load_sheet(file, path, skip_rows=0)
-    top = [[cell or "" for cell in row.values()] for row in sheet[:HEADER_LINES].to_pylist()]
-    if header := selector.find_header([Header(names, line)] for line, names in enumerate(top, 1)):
-        return header, sheet[header.line :]
-    wanted = selector.lacking_at_top(list(filter(any, top))[:1])
-    raise InputError(
-        f"{path} has no header with {wanted} in the first {HEADER_LINES} rows of "
-        "the sheet. Check the names, or set sheet to read another."
-    )
+def reading_public(path: Path) -> Iterator[None]:
+    """As `reading`, for a file that is no secret. Its refusals are ordinary errors."""
+    try:
+        with reading(path):
+            yield
+    except RefusedInputError as error:
+        raise InputError(str(error).replace(gate.SECRET, "").strip()) from None
 
 
 def _with_witness(header: Header, dimension: int) -> list[int]:

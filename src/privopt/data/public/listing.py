@@ -2,22 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import isfinite, nan
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from privopt.data.formats import delimited
-from privopt.data.formats.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
+from privopt.data import gate
+from privopt.data.formats import delimited, json_lines, npy
+from privopt.data.formats.columnar import Columnar
+from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector
-from privopt.data.formats.readers import open_parquet, read_sheet, reading
-from privopt.data.parsing import FRACTIONS, Marks, from_objects, numbers
+from privopt.data.formats.readers import reading_public
+from privopt.data.formats.signatures import Format, format_of
+from privopt.data.formats.workbooks import read_sheet
+from privopt.data.parsing import FRACTIONS, UNREADABLE, Marks, from_objects, numbers
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
 # Where no name is wanted that would mark the header, a title may take up this many lines.
 TITLE_LINES = 5
+BATCH_ROWS = 2**14
 
 NumberedRow = tuple[int, list[str]]
 
@@ -53,35 +59,58 @@ class Listing:
 
 def scan(file: File, path: Path, selector: Selector) -> tuple[Header, Iterator[NumberedRow]]:
     """Read any format slowly, as numbered rows of text. Use it within `reading(path)`."""
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        with open_parquet(path, selector) as (parquet, _):
-            names = parquet.schema_arrow.names
-        texts = _texts(_parquet_batches(path, selector))
-        return Header(names, positions=selector.require(names)), enumerate(texts, 1)
-    if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        header, sheet = read_sheet(file, path, selector)
-        return header, enumerate(_texts(sheet.to_batches()), header.line + 1)
+    found = format_of(path)
+    if found in (Format.PARQUET, Format.FEATHER):
+        columnar = Columnar(path, found, selector)
+        runs = chain.from_iterable(columnar.pieces(columnar.header.names, BATCH_ROWS))
+        return columnar.header, enumerate(_texts(runs), 1)
+    if found is Format.WORKBOOK:
+        header, sheet = read_sheet(file, path, selector, errors=True)
+        return header, enumerate(_texts(sheet.to_batches(BATCH_ROWS)), header.line + 1)
+    if found is Format.JSON_LINES:
+        header = json_lines.read_header(file, path, selector, whole=True)
+        return header, _json_rows(file, path, header.names)
+    if found is Format.NPY:
+        gate.refuse(npy.ALONE, path)
     header = delimited.read_header(file, path, selector)
     return header, delimited.numbered_rows(file, path, header)
 
 
-def _parquet_batches(path: Path, selector: Selector) -> Iterator[pa.RecordBatch]:
-    with open_parquet(path, selector) as (parquet, _):
-        yield from parquet.iter_batches()
+def _json_rows(file: File, path: Path, names: list[str]) -> Iterator[NumberedRow]:
+    for number, row in json_lines.objects(file, path):
+        cells = [UNREADABLE] * len(names) if row is None else map(row.get, names)
+        yield number, list(map(_text, cells))
 
 
-def _texts(batches: Iterable[pa.RecordBatch]) -> Iterator[list[str]]:
+def _texts(batches: Iterable[pa.RecordBatch | pa.Table]) -> Iterator[list[str]]:
     for batch in batches:
         for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            yield ["" if cell is None else str(cell) for cell in row]
+            yield list(map(_text, row))
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell)
+
+
+def _array_listing(path: Path, width: int) -> Listing:
+    array = npy.mapped(path)
+    if array.shape[1:] != (width,) and (array.ndim, width) != (1, 1):
+        raise InputError(f"{path} must hold an array with {width} numbers in each row.")
+    rows = enumerate(array.reshape(-1, width).tolist(), 1)
+    texts = {f"row {number}": list(map(_text, row)) for number, row in rows}
+    return Listing(path, [""] * width, list(range(width)), texts)
 
 
 def read_listing(file: File, path: Path, wanted: Selector, width: int) -> Listing:
     """A small public table, whole and without its empty rows. `width` numbers need no header."""
     selector = _HeaderOrNumbers(wanted, width)
-    with reading(path):
+    with reading_public(path):
+        if format_of(path) is Format.NPY:
+            return _array_listing(path, width)
         found, below = scan(file, path, selector)
         numbered = list(below)
+    if not found.names:
+        raise InputError(f"{path} is empty. It needs {selector.describe()}.")
     header, line, separator = found.names, found.line, found.separator
     if line and selector.holds_numbers(header):
         if width > 1 and header == list(map(str, range(len(header)))):

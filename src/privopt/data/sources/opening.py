@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import Wanted, column_names
+from privopt.data.formats.npy import array_if_npy
 from privopt.data.inputs import Owners, Person, Unstated, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
@@ -43,6 +44,7 @@ def as_table(
         # With one coordinate and no identifier, a list of strings may be the data itself.
         paths = str | os.PathLike if wanted.person or domain.dimension > 1 else os.PathLike
         data = File(*data) if all(isinstance(item, paths) for item in data) else data
+    data = array_if_npy(data)
     if (kind := kind_of(data)) in UNNAMED:
         if isinstance(person, str):
             raise InputError("An array has no named columns. Set person to each row's identifier.")

@@ -6,9 +6,12 @@ the files have changed, since a row could have moved from one to another.
 """
 
 from itertools import chain
+from pathlib import Path
 
-from privopt.data.formats.files import PARQUET_SUFFIXES, File, Stamps
+from privopt.data.formats.files import File, Stamps
 from privopt.data.formats.header import Wanted
+from privopt.data.formats.readers import reading
+from privopt.data.formats.signatures import Format, format_of, is_packed
 from privopt.data.sources.blocks import cleaned
 from privopt.data.sources.reading import Pieces, file_pieces
 from privopt.data.sources.snapshot import MAX_THREADS, tallied, ungrouped
@@ -21,8 +24,13 @@ MIN_BYTES = 2**26
 
 
 def is_worth_rereading(stamps: Stamps) -> bool:
-    parquet = all(path.suffix.lower() in PARQUET_SUFFIXES for path in stamps)
-    return parquet and sum(stamp.size for stamp in stamps.values()) >= MIN_BYTES
+    large = sum(stamp.size for stamp in stamps.values()) >= MIN_BYTES
+    return large and all(map(_is_plain_parquet, stamps))
+
+
+def _is_plain_parquet(path: Path) -> bool:
+    with reading(path):
+        return format_of(path) is Format.PARQUET and not is_packed(path)
 
 
 class Rereading:
