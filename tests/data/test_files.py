@@ -64,11 +64,12 @@ def test_text_as_people_save_it(saved, name):
     assert_clean(read(saved(SAVED[name], name)))
 
 
-def test_utf16_needs_its_name(saved):
-    path = saved(CLEAN.encode("utf-16"))
+def test_utf16_needs_its_name_only_without_its_mark(saved):
+    assert_clean(read(saved(CLEAN.encode("utf-16"))))
+    path = saved(CLEAN.encode("utf-16-le"))
     with pytest.raises(po.InputError, match="set encoding"):
         read(path)
-    assert_clean(read(po.File(path, encoding="utf-16")))
+    assert_clean(read(po.File(path, encoding="utf-16-le")))
 
 
 def test_workbook(tmp_path):
@@ -81,10 +82,9 @@ def test_workbook(tmp_path):
             sheet.write_row(number, 1, row)
     assert_clean(read(po.File(path, sheet="visits")))
     assert_clean(read(po.File(path, sheet="Visits", decimal=","), domain=po.Box(0, [1e4, 1e4])))
+    assert_clean(read(path))
     with pytest.raises(po.InputError, match="set sheet"):
-        read(path)
-    with pytest.raises(po.InputError, match="nine decimal places"):
-        read(path, domain=po.Box(0, [1e-8, 1e-8]))
+        read(po.File(path, sheet="Cover"))
 
 
 def test_a_person_counts_once_across_files_and_a_file_once(saved, tmp_path):

@@ -18,7 +18,7 @@ from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
 from privopt.data import parsing
-from privopt.data.formats import delimited, readers
+from privopt.data.formats import columnar, delimited
 from privopt.data.sources import grouping, reading, rereading, snapshot, source
 from privopt.data.sources.opening import open_source, read_rows
 from privopt.data.sources.people import open_people
@@ -38,7 +38,7 @@ def spills(monkeypatch):
         (grouping, "BUCKETS", 4),
         (source, "CHUNK_VALUES", 2**11),
         (reading, "CHUNK_VALUES", 2**11),
-        (readers, "PIECE_BATCHES", 1),
+        (columnar, "PIECE_BATCHES", 1),
         (delimited, "MAX_CHARACTERS", 2**14),
     ]:
         monkeypatch.setattr(module, name, value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -78,7 +78,7 @@ def as_column(values: Any) -> pa.Array:
     # A type that Arrow lacks, such as a sparse one, is read cell by cell like any other.
     with suppress(TypeError, pa.ArrowException):
         if hasattr(dtype, "is_object") and not dtype.is_object():  # Polars
-            return values.to_arrow()
+            return cast(Any, values).to_arrow()
         if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
             return pa.array(values)
     return parsing.from_objects(values.tolist() if hasattr(values, "tolist") else values)

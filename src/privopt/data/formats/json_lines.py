@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from privopt.data import gate, parsing
 from privopt.data.formats.files import File
-from privopt.data.formats.header import Header, Selector, plain
+from privopt.data.formats.header import Header, NamedColumns, Selector, plain
 from privopt.errors import InputError
 
 # Few enough that rows of long vectors, as Python objects, take little memory.
@@ -62,11 +62,12 @@ def read_header(file: File, path: Path, selector: Selector, whole: bool = False)
     return Header(names, positions=list(map(names.index, chosen)))
 
 
-def read_runs(file: File, path: Path, selector: Selector, numeric: int) -> Iterator[pa.Table]:
-    """The wanted cells. A line that is no object has text in the first `numeric`, and no others."""
+def read_runs(file: File, path: Path, selector: Selector) -> Iterator[pa.Table]:
+    """The wanted cells. A line that is no object has no identifier, or else no usable value."""
     header = read_header(file, path, selector)
     names = [header.names[at] for at in header.positions]
-    spoilt = dict.fromkeys(names[:numeric], parsing.UNREADABLE)
+    identified = isinstance(selector, NamedColumns) and selector.person is not None
+    spoilt = {} if identified else dict.fromkeys(names, parsing.UNREADABLE)
     checked: set[tuple[str, ...]] = set()
     lines = objects(file, path)
     while rows := [row for _, row in islice(lines, BATCH_ROWS)]:

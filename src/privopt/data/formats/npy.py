@@ -1,5 +1,6 @@
 """NumPy's files. One stands for the array in it, so it needs no Arrow and has no header."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,13 @@ from numpy.typing import NDArray
 
 from privopt.data import gate
 from privopt.data.formats.files import File, as_file
-from privopt.data.inputs import kind_of
 
 ALONE = "A NumPy file is read only on its own, unpacked, and with the suffix .npy."
 
 
 def array_if_npy(data: Any) -> Any:
     """The array, if `data` names one .npy file. Anything else is returned as it is."""
-    if kind_of(data) != "file" or not _names_npy(file := as_file(data)):
+    if not isinstance(data, File | str | os.PathLike) or not _names_npy(file := as_file(data)):
         return data
     path, *others = file.paths()
     return data if others else mapped(path)

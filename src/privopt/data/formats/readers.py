@@ -57,7 +57,7 @@ def read_pieces(
             for runs in columnar.pieces(columnar.wanted, rows):
                 yield piece(runs, marks, spreadsheet=False)
         elif found is Format.JSON_LINES:
-            runs = json_lines.read_runs(file, path, wanted, dimension)
+            runs = json_lines.read_runs(file, path, wanted)
             yield piece(runs, marks._replace(point="fraction"), spreadsheet=False)
         elif found is Format.NPY:
             gate.refuse(npy.ALONE, path)

@@ -73,7 +73,7 @@ SIGNATURES = (
     Signature("a FlatGeobuf file", rb"fgb\x03", (".fgb",)),
     Signature("a dBase file", rb"[\x03\x83].[\x01-\x0c][\x01-\x1f]", (".dbf",)),
     Signature("an HDF5 or NetCDF file", rb"\x89HDF|CDF[\x01\x02\x05]", (".h5", ".hdf5", ".nc")),
-    Signature("an ORC file", rb"ORC[\0-\x08\x0e-\x1f]", (".orc",)),
+    Signature("an ORC file", rb"ORC(\n.)?[\0-\x08\x0e-\x1f]", (".orc",)),
     Signature("an Avro file", rb"Obj\x01", (".avro",)),
     Signature("Feather of version 1", rb"FEA1\0"),
     Signature("encrypted Parquet", rb"PARE.{0,3}\0"),

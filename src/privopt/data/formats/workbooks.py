@@ -137,8 +137,7 @@ def load_sheets(file: File, path: Path, errors: bool = False) -> Iterator[Sheet]
                 gate.refuse(TOO_SPARSE, path)
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
             rows = _rows(sheet, path, errors)
-            if not is_ods:
-                _fill_merged(rows, sheet.merged_cell_ranges)
+            _fill_merged(rows, [] if is_ods else sheet.merged_cell_ranges)
             if rows:
                 hidden = [at for at in layout.hidden_rows if at < len(rows) and _has_any(rows[at])]
                 columns = list(map(_texts, zip(*rows, strict=True)))
@@ -164,8 +163,12 @@ def _chosen(file: File, path: Path, workbook: Any) -> list[str]:
 
 
 def _rows(sheet: Any, path: Path, errors: bool) -> list[list[Any]]:
+    """From the first row and column on. The reader's own way to that copies the whole sheet."""
+    if sheet.start is None:
+        return []
+    margin = [""] * sheet.start[1]
     try:
-        return sheet.to_python(skip_empty_area=False, preserve_errors=errors)
+        return [margin + row for row in sheet.iter_rows(preserve_errors=errors)]
     except OverflowError:
         gate.refuse(
             "A cell is formatted as a date or a time, but is far too large for one. Format it as "
