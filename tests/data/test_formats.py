@@ -18,7 +18,7 @@ import pytest
 import xlsxwriter
 
 import privopt as po
-from privopt.data.formats import columnar, json_lines, sheet_xml
+from privopt.data.formats import columnar, json_lines, sheet_xml, workbooks
 from privopt.data.inputs import Unstated
 from privopt.data.sources.opening import read_rows
 from privopt.errors import RefusedInputError
@@ -372,6 +372,11 @@ def test_a_far_cell_is_refused_unread_unless_it_is_empty(saved):
         with pytest.raises(RefusedInputError, match="stray cell"):
             read(with_cell(b'<c r="%s"><v>1</v></c>' % far))
     assert_clean(read(with_cell(b'<c r="XFD1048576" s="0"/>')))
+
+
+def test_a_table_may_have_blanks_in_proportion_to_its_size(saved, monkeypatch):
+    monkeypatch.setattr(workbooks, "SPARE_CELLS", 0)
+    assert_clean(read(saved(one_sheet(lambda sheet, _: sheet.write("J1", "note")))))
 
 
 def test_merged_and_hidden_rows_are_found_in_a_table_that_starts_anywhere(saved):

@@ -20,6 +20,7 @@ class Layout:
 
     hidden_rows: Sequence[int] = ()
     empty_cells: int = 0
+    filled_cells: int = 0
 
 
 def layout(archive: ZipFile, sheet: str) -> Layout:
@@ -31,7 +32,7 @@ def layout(archive: ZipFile, sheet: str) -> Layout:
             width = max(width, *map(_column_number, letters))
             height = max(height, *map(int, numbers))
             filled += len(cells)
-    return Layout(hidden, height * width - filled)
+    return Layout(hidden, height * width - filled, filled)
 
 
 def _part(archive: ZipFile, sheet: str) -> str:

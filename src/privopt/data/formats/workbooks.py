@@ -21,8 +21,9 @@ from privopt.errors import InputError
 
 # No sheet can have this name.
 EVERY_SHEET = "*"
-# The reader takes 32 bytes for every cell up to the last row and column, so these take 512 MiB.
-MAX_EMPTY_CELLS = 2**24
+# Every cell up to the last row and column takes about 50 bytes, even an empty one. A sheet may
+# have 200 MB of those, and more in proportion to its size, so that a large table may have blanks.
+SPARE_CELLS, EMPTY_PER_FILLED = 2**22, 4
 TOO_SPARSE = (
     "A sheet spans too many empty cells. Delete any stray cell far from the table (Ctrl+End goes "
     "to the last), or save the table as CSV."
@@ -133,7 +134,7 @@ def load_sheets(file: File, path: Path, errors: bool = False) -> Iterator[Sheet]
             layout = sheet_xml.Layout()
             if archive and sheet_xml.WORKBOOK in parts:
                 layout = sheet_xml.layout(archive, name)
-            if layout.empty_cells > MAX_EMPTY_CELLS:
+            if layout.empty_cells > SPARE_CELLS + EMPTY_PER_FILLED * layout.filled_cells:
                 gate.refuse(TOO_SPARSE, path)
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
             rows = _rows(sheet, path, errors)
