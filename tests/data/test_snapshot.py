@@ -19,6 +19,7 @@ from visits import CITY, Grid, saved_bytes, sums, visits
 import privopt as po
 from privopt.data import parsing
 from privopt.data.formats import columnar, delimited
+from privopt.data.inputs import Owners
 from privopt.data.sources import grouping, reading, rereading, snapshot, source
 from privopt.data.sources.opening import open_source, read_rows
 from privopt.data.sources.people import open_people

@@ -24,8 +24,8 @@ from privopt.cli.commands import (
     tables,
 )
 from privopt.cli.support.options import expanded
-from privopt.cli.support.output import note
-from privopt.errors import PrivoptError
+from privopt.cli.support.output import note, with_flags
+from privopt.errors import PrivoptError, RefusedInputError
 from privopt.interrupts import interruptible
 
 # A traceback's local variables would show private rows.
@@ -133,6 +133,8 @@ def _show_flags_bare(command: Any, parent: Any = None) -> None:
 
 def _message(error: Exception) -> str:
     """Only privopt's own messages, and the system's about files, are known to quote no data."""
+    if isinstance(error, RefusedInputError):
+        return with_flags(str(error))
     if isinstance(error, PrivoptError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

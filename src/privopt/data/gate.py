@@ -36,7 +36,7 @@ EMPTY_ROWS = (
     "the empty rows, or add a column that numbers the people and name it as person."
 )
 SHIFTED = (
-    "Too many rows have more or fewer cells than the header, so their cells may have shifted. "
+    "Too many rows are broken, or have more or fewer cells than the header, and may have shifted. "
     "Mend the file: quote each cell that holds the separator or a line break, write blank cells "
     'at the end of a row too, and give any row names a heading. If it writes a quote as \\", set '
     'quoting="backslash".'

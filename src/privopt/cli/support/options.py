@@ -37,7 +37,9 @@ Radius = Annotated[float | None, Option(help="For coverage: in km, or in the dat
 Data = Annotated[list[str], Argument(help="CSV, Parquet or xlsx files, folders or patterns.")]
 Columns = Annotated[str | None, in_table("The coordinate columns, longitude first.", metavar="A,B")]
 Encoding = Annotated[str, in_table("Of text files, such as cp1252 or utf-16.")]
-Sheet = Annotated[str | None, in_table("A workbook's sheet, if not the first.")]
+Sheet = Annotated[
+    list[str] | None, in_table("A workbook's sheet. Repeat it for several, or give '*' for all.")
+]
 Decimal = Annotated[
     str | None, in_table("The decimal mark, to settle numbers like 1,234.", metavar=".|,")
 ]
@@ -74,7 +76,7 @@ def unchecked(choice: str) -> Any:
 
 
 def table_of(
-    paths: Iterable[str], encoding: str, sheet: str | None, decimal: Any, **more: Any
+    paths: Iterable[str], encoding: str, sheet: list[str] | None, decimal: Any, **more: Any
 ) -> "po.File":
     return po.File(*paths, encoding=encoding, sheet=sheet, decimal=decimal, **more)
 

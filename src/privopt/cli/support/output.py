@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,11 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    """A refusal's remedies as a command spells them: --quoting none for quoting="none"."""
+    return re.sub(r"""\b(identifiers|unidentified|quoting)=["'](\w+)["']""", r"--\1 \2", message)
 
 
 def printable(text: str) -> str:

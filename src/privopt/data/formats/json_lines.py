@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from privopt.data import gate, parsing
 from privopt.data.formats.files import File
-from privopt.data.formats.header import Header, NamedColumns, Selector, plain
+from privopt.data.formats.header import Header, Selector, plain
 from privopt.errors import InputError
 
 # Few enough that rows of long vectors, as Python objects, take little memory.
@@ -63,11 +63,10 @@ def read_header(file: File, path: Path, selector: Selector, whole: bool = False)
 
 
 def read_runs(file: File, path: Path, selector: Selector) -> Iterator[pa.Table]:
-    """The wanted cells. A line that is no object has no identifier, or else no usable value."""
+    """The wanted cells. A line that is no object has no owner."""
     header = read_header(file, path, selector)
     names = [header.names[at] for at in header.positions]
-    identified = isinstance(selector, NamedColumns) and selector.person is not None
-    spoilt = {} if identified else dict.fromkeys(names, parsing.UNREADABLE)
+    spoilt = dict.fromkeys(names, parsing.SHIFTED)
     checked: set[tuple[str, ...]] = set()
     lines = objects(file, path)
     while rows := [row for _, row in islice(lines, BATCH_ROWS)]:
@@ -77,8 +76,8 @@ def read_runs(file: File, path: Path, selector: Selector) -> Iterator[pa.Table]:
         checked = layouts
         filled = [spoilt if row is None else row for row in rows]
         columns = [parsing.from_objects(row.get(name) for row in filled) for name in names]
-        if any(parsing.may_hold(column, "\ufffd") for column in columns):
-            gate.refuse("It has bytes that are not text in its encoding. Set encoding.", path)
+        for column in columns:
+            gate.check_text(column, path, file.encoding)
         yield pa.table(columns, names=list(map(str, range(len(names)))))
 
 

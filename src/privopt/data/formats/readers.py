@@ -16,6 +16,7 @@ from privopt.data.formats.files import File
 from privopt.data.formats.frames import is_failure
 from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.signatures import Format, format_of
+from privopt.data.formats.workbooks import check_rows
 from privopt.data.formats.workbooks import load_sheet as load_sheet
 from privopt.data.formats.workbooks import read_sheet as read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
@@ -64,6 +65,7 @@ def read_pieces(
         elif found is Format.WORKBOOK:
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
+            check_rows(header, sheet, path)
             positions = _with_witnesses(header, dimension, domain)
             yield piece([sheet.select(positions)], marks, has_empty_rows(header, domain))
         else:

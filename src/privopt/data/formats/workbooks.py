@@ -50,8 +50,7 @@ class Sheet:
         return self.cells[line:]
 
     def top(self) -> list[list[str]]:
-        rows = self.cells[:HEADER_LINES].to_pylist()
-        return [[cell or "" for cell in row.values()] for row in rows]
+        return _listed(self.cells[:HEADER_LINES])
 
 
 def read_sheet(
@@ -77,6 +76,20 @@ def read_sheet(
         gate.refuse(f"Several sheets have the header. {SEVERAL}", path)
     tables = [(header, sheet.below(header.line, path)) for header, sheet in found]
     return tables[0] if len(tables) == 1 else _stacked(tables, path)
+
+
+def check_rows(header: Header, rows: pa.Table, path: Path) -> None:
+    """The gate's rules for rows that are no person's, as in a text file."""
+    used = [column.cast(pa.large_string()) for column in rows.select(header.positions).columns]
+    gate.check_headers(
+        pa.table(used, list(map(str, header.positions))), header.names, header.positions, path
+    )
+    filled = (row for row in _listed(rows[-HEADER_LINES:])[::-1] if sum(map(bool, row)) > 1)
+    gate.check_last_row(next(filled, []), _listed(rows[:HEADER_LINES]), header.positions, path)
+
+
+def _listed(rows: pa.Table) -> list[list[str]]:
+    return [[cell or "" for cell in row.values()] for row in rows.to_pylist()]
 
 
 def load_sheet(file: File, path: Path, skip_rows: int | None) -> pa.Table:
@@ -203,7 +216,7 @@ def _texts(cells: tuple[Any, ...]) -> pa.Array:
 def _text(cell: Any) -> str | None:
     if isinstance(cell, float):
         # A spreadsheet keeps 15 digits, so that 0.1 + 0.2 is 0.3.
-        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else f"{cell:.15g}"
     if isinstance(cell, bool):
         return str(cell).lower()
     return str(getattr(cell, "value", cell)) or None  # An error cell has a value.

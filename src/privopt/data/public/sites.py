@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from privopt.data.domains import Domain
+from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import (
     LATITUDE_NAMES,
@@ -275,10 +275,15 @@ def _refuse_swapped(places: list[str], points: Floats, domain: Domain) -> None:
 
 
 def _refuse_far(places: list[str], points: Floats, domain: Domain) -> None:
+    """A national list may serve a city. But not if no site is near, or one has lost its sign."""
     nearest = domain.nearest_inside(points)
     gaps = domain.distance(np.linalg.norm(domain.embed(points) - domain.embed(nearest), axis=1))
     diameter = 2 * domain.unit_radius / domain.scale.min()
-    if (far := gaps > (FAR_KM if isinstance(domain, Region) else FAR_DIAMETERS * diameter)).any():
+    far = gaps > (FAR_KM if isinstance(domain, Region) else FAR_DIAMETERS * diameter)
+    if isinstance(domain, Region) and not far.all():
+        mirrors = (points * signs for signs in ([-1, 1], [1, -1], [-1, -1]))
+        far &= np.any([domain.clean(mirror)[1] == RowStatus.USABLE for mirror in mirrors], axis=0)
+    if far.any():
         at = int(far.argmax())
         raise InputError(
             f"{places[at]}: this site lies {gaps[at]:,.6g} {domain.length_unit} outside the "
