@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import privopt as po
@@ -86,9 +87,40 @@ def test_a_table_of_labels_lists_the_vertices_but_a_copy_of_the_edges_does_not(t
         ("ID\nMT\nWY\n", ["ID", "MT", "WY"]),
         ("id\nv1\nv2\n", ["v1", "v2"]),
         ("name\nAnna\nBert\n", ["Anna", "Bert"]),
+        ("user_id,team\nu0,t0\nu1,t0\n", ["u0", "u1"]),
+        ("userId\nu0\nu1\n", ["u0", "u1"]),
+        (",name\n0,u0\n1,u1\n", ["u0", "u1"]),
+        (",0\n0,70\n1,90\n", [70, 90]),
+        ('"","x"\n"1","u0"\n"2","u1"\n', ["u0", "u1"]),
+        ("David\nAnn\n", ["David", "Ann"]),
+        ("Lee, Bo\nKim, Al\n", ["Lee, Bo", "Kim, Al"]),
         ("word\nname\nid\n", ["word", "name", "id"]),
     ],
 )
 def test_a_list_of_vertices_may_be_a_table(text, expected, tmp_path):
     (tmp_path / "list.csv").write_text(text)
     assert vertex_list(str(tmp_path / "list.csv"), "utf-8") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"u0,t0\nu1,t0\n", "no header says"),
+        (b"team\tperson\nt0\tu0\n", "no header says"),
+        (b'id,team\n"u0,t0\nu1,t0\n', "quote"),
+        (b"name,team\nLee, Bo,t0\n", "more cells"),
+        ("Z\ufffdrich\n".encode(), "encoding="),
+    ],
+)
+def test_an_unclear_list_of_vertices_is_refused(content, message, tmp_path):
+    (tmp_path / "list.csv").write_bytes(content)
+    with pytest.raises(po.InputError, match=message):
+        vertex_list(str(tmp_path / "list.csv"), "utf-8")
+
+
+def test_a_list_of_vertices_may_be_parquet_or_a_workbook(tmp_path):
+    table = pd.DataFrame({"name": ["Lee, Bo", "Ann"], "team": [1, 2]})
+    table.to_parquet(tmp_path / "list.parquet")
+    table.to_excel(tmp_path / "list.xlsx", engine="xlsxwriter")
+    for path in tmp_path.iterdir():
+        assert vertex_list(str(path), "utf-8") == ["Lee, Bo", "Ann"]

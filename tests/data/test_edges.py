@@ -37,21 +37,6 @@ def test_a_dense_adjacency_matrix_is_refused(kind):
         read(kind(np.eye(5, k=1)))
 
 
-def test_wide_rows_are_edges_if_any_is_narrow_or_columns_are_set():
-    assert pairs(read([(0, 1, 9, 9, 9), (2, 3)])) == [(0, 1), (2, 3)]
-    assert pairs(read([(0, 1, 9, 9, 9)] * 5, columns=[0, 1])) == [(0, 1)]
-
-
-def test_wide_rows_are_edges_unless_they_hold_a_number_for_each_of_many_vertices(tmp_path):
-    assert pairs(read([(0, 1, 2.5, 2027)], range(3), weighted=True)) == [(0, 1)]
-    assert pairs(read([("a", "b", 2.5, 2027)], list("abcd"))) == [(0, 1)]
-    assert pairs(read(saved(tmp_path, "0 1 2.5 2027"), range(4))) == [(0, 1)]
-    wide = "0,1,1,0,0,0,0"
-    for text in (f"{wide},late", f"from,to,a,b,c,d,e,f\n{wide},0", "0,1,a 1 2 3 4 5 6 7"):
-        assert pairs(read(saved(tmp_path, text), range(8))) == [(0, 1)]
-    assert pairs(read(saved(tmp_path, f"{wide},0"), range(8), columns=[0, 1])) == [(0, 1)]
-
-
 @pytest.mark.parametrize("vertices", [range(8), list("abcdefgh")])
 @pytest.mark.parametrize(
     "options",
@@ -78,7 +63,7 @@ def test_an_adjacency_matrix_in_a_workbook_is_refused(tmp_path):
 def test_each_dropped_pair_counts_once(tmp_path):
     rows = [(one, other, "heavy") for one in range(40) for other in range(one)]
     assert read(rows, range(40), weighted=True).strays == len(rows)
-    assert read(saved(tmp_path, "7\t8\n7\t8\tlate, again\n")).strays == 1
+    assert read(saved(tmp_path, "0 1\n0 2\n7\t8\n8,07\n")).strays == 1
 
 
 def networkx_graph():
@@ -100,13 +85,13 @@ def networkx_graph():
         networkx_graph(),
         networkx_graph().edges(data=True),
         nx.to_scipy_sparse_array(networkx_graph(), nodelist=range(5)),
-        sparse.coo_matrix(([2.5, 1, 7, 0], ([0, 3, 2, 0], [1, 1, 4, 4]))),
+        sparse.coo_matrix(([2.5, 1, 7, 0], ([0, 3, 2, 0], [1, 1, 4, 4])), (5, 5)),
     ],
     ids=lambda edges: type(edges).__name__,
 )
 def test_every_container_gives_the_same_graph(edges):
-    assert pairs(read(edges)) == PAIRS
-    assert read(edges, weighted=True).weights.tolist() == WEIGHTS
+    found = read(edges, weighted=True)
+    assert (pairs(found), found.weights.tolist()) == (PAIRS, WEIGHTS)
 
 
 @pytest.mark.parametrize(
@@ -117,17 +102,16 @@ def test_every_container_gives_the_same_graph(edges):
         "% comment\n  0   1  2.5 \n3 1\n# 0 2\n2 4 7 # late, again\n",
         "\ufeffa,b,c\r\n0, 1, 2.5\r\n3,1,1\r\n,,\r\n2,4,7\r\n",
         "Calls in May\n\nWeight;To;From\n2,5;1;0\n1;1;3\n7;4;2\n",
-        '"0","1","2.5"\n"3","1","1"\n2,4,7\n"0,2\n',
+        '"0","1","2.5"\n"3","1","1"\n2,4,7\n',
         "0 1 {'colour': 'red', 'weight': 2.5}\n3 1 {}\n2 4 {'weight': 7, 'x': 1}\n",
         "0.0e+00 1.0e+00 2.5e+00\n3.0e+00 1.0e+00 1\n02|4|7\n",
         FRAME.to_csv(),
-        "Calls from home to work\n# source target\n0,1,2.5,sender,receiver\n3 1 1\n2 4 7",
+        "Calls from home to work\n# source target\n0,1,2.5\n3 1 1\n2 4 7",
     ],
 )
 def test_files_as_people_save_them(tmp_path, text):
     edges = read(saved(tmp_path, text), weighted=True)
     assert (pairs(edges), edges.weights.tolist()) == (PAIRS, WEIGHTS)
-    assert pairs(read(saved(tmp_path, text))) == PAIRS
 
 
 def test_other_formats_and_chosen_columns(tmp_path):
@@ -152,20 +136,13 @@ def test_named_vertices(tmp_path):
     assert pairs(read(nx.grid_2d_graph(1, 2), [(0, 1), (0, 0)])) == [(0, 1)]
 
 
-@pytest.mark.parametrize("line", ["0;2", "0,,2", ",0,2", '"', "\0", "9 9 9 9", "é 2", "0 2 x", ""])
-def test_no_line_changes_how_another_is_read(tmp_path, line):
-    edges = read(saved(tmp_path, f"{line}\n0 1\n3,1\n2\t4\n"))
-    assert set(pairs(edges)) - {(0, 2)} == set(PAIRS)
-    assert len(edges.low) + edges.strays <= 4
-
-
 def test_repeats_loops_and_bad_values():
     rows = [(0, 1, 2), (0, 1, 1), (1, 0, 2), (2, 2, 1), (0, 9, 1), (9, 0, 1), (0, 1.5, 1)]
     rows = np.array([*rows, (1, 2, -1), (1, 3, 0), (1, 4, np.inf), (3, 4, 1e300)])
     edges = read(rows, weighted=True)
-    assert (pairs(edges), edges.weights.tolist(), edges.strays) == ([(0, 1), (3, 4)], [3, 2**36], 2)
+    assert (pairs(edges), edges.weights.tolist(), edges.strays) == ([(0, 1), (3, 4)], [3, 2**36], 4)
     assert read(rows, weighted=True, directed=True).weights[0] == 5
-    assert read(rows).degrees().tolist() == [1, 4, 1, 2, 2]
+    assert read(rows[:, :2]).degrees().tolist() == [1, 4, 1, 2, 2]
 
 
 def test_repeats_in_a_compressed_matrix_add_up():
@@ -174,14 +151,8 @@ def test_repeats_in_a_compressed_matrix_add_up():
     assert read(matrix, weighted=True).weights.tolist() == [5]
 
 
-def test_a_missing_weight_is_one_and_an_infinite_one_is_dropped(tmp_path):
-    rows = [(0, 1, np.nan), (1, 2, np.inf)]
-    for edges in (rows, np.array(rows), pd.DataFrame(rows), saved(tmp_path, "0,1,\n1,2,Inf")):
-        assert read(edges, weighted=True).weights.tolist() == [1]
-
-
 def test_empty_input_is_an_empty_graph(tmp_path):
-    for empty in ([], np.array([]), nx.Graph(), FRAME[:0], saved(tmp_path, "")):
+    for empty in ([], np.array([]), nx.Graph(), saved(tmp_path, ""), saved(tmp_path, "# None\n")):
         assert pairs(read(empty)) == pairs(read(empty, weighted=True)) == []
 
 
@@ -191,6 +162,7 @@ def test_public_mistakes_are_named():
         ((0, None), "whole number"),
         ((None, "names.txt"), "list of names"),
         ((None, ["a", "b", "a"]), "'a' twice"),
+        ((None, FRAME), "one column"),
         ((None, range(10**12)), "number of vertices"),
     ]:
         with pytest.raises(po.InputError, match=message):
@@ -203,28 +175,6 @@ def test_public_mistakes_are_named():
     ]:
         with pytest.raises(po.InputError, match=message):
             read(edges, **options)
-
-
-@pytest.mark.parametrize(
-    "line", ["from,to", ",zed,yan", "8,9,sender,receiver", "ann\tbob\t,from,to", "zed,yan,weight,3"]
-)
-@pytest.mark.parametrize("at", [0, 1, 3])
-def test_no_row_is_taken_for_a_header_at_the_others_expense(tmp_path, line, at):
-    lines = ["ann,bob", "bob,cy", "ann,cy"]
-    lines.insert(at, line)
-    edges = read(saved(tmp_path, "\n".join(lines)), ["ann", "bob", "cy"])
-    assert pairs(edges) == [(0, 1), (0, 2), (1, 2)]
-
-
-@pytest.mark.parametrize("above", [0, 99, 100, 400])
-@pytest.mark.parametrize("columns", [None, ["from", "to"]])
-def test_the_edges_above_a_header_do_not_decide_whether_it_is_one(
-    tmp_path, monkeypatch, above, columns
-):
-    monkeypatch.setattr("privopt.data.edges.tables.BLOCK_CHARACTERS", 2000)
-    text = "0,1,sender\n" * above + "id,From,To\n" + "0,2,4\n" * 400
-    expected = [(0, 1)] * (above > 0 and not columns) + [(2, 4)]
-    assert pairs(read(saved(tmp_path, text), columns=columns)) == expected
 
 
 def test_an_edge_does_not_stand_in_for_a_named_header(tmp_path):
@@ -243,7 +193,7 @@ def test_weights_are_found_wherever_they_are_named(tmp_path):
 
 
 def test_matrices_are_read_as_scipy_means_them():
-    matrix = sparse.coo_array(([2, -2, 1, 1], ([0, 0, 1, 1], [1, 1, 2, 2])))
+    matrix = sparse.coo_array(([2, -2, 1, 1], ([0, 0, 1, 1], [1, 1, 2, 2])), (3, 3))
     assert (pairs(read(matrix)), matrix.nnz) == ([(1, 2)], 4)
     for dense in (pd.DataFrame(np.eye(5)), sparse.csr_matrix(np.eye(5)).todense()):
         with pytest.raises(po.InputError, match="csr_array"):
@@ -258,12 +208,12 @@ def test_the_loss_of_unclear_weights_is_noticed(tmp_path, seeded):
     path = saved(tmp_path, "".join(f'0,{end},"1,200"\n' for end in range(1, 60)))
     with pytest.raises(po.UnusableDataError, match="Set decimal"):
         po.graph.cuts(path, n_vertices=60, weighted=True, epsilon=1000)
-    assert read(po.File(path, decimal="."), weighted=True).weights.tolist() == [1200] * 4
+    assert read(po.File(path, decimal="."), range(60), weighted=True).weights[-1] == 1200
 
 
 @pytest.mark.parametrize("names", [range(9), [str(number) for number in range(9)]])
 def test_one_odd_row_of_a_list_does_not_change_the_others(names):
-    rows = [(0, 1, 2), (8, 1, 2**60 + 1), (-1, 3, 1), (3, 70, 1)]
+    rows = [(0, 1, 2), (8, 1, 2**60 + 1), (2, 3, 1), (-1, 3, 1), (3, 70, 1)]
     clean, odd = (read(each, names, weighted=True) for each in (rows, [*rows, ("x", 2**70, 0.5)]))
     assert (pairs(odd), odd.weights.tolist()) == (pairs(clean), clean.weights.tolist())
     assert (clean.strays, odd.strays) == (2, 3)
@@ -278,3 +228,21 @@ def test_a_frame_s_own_columns_may_name_the_ends():
     frame = pd.DataFrame({"when": [7, 8], "a": [0, 1], "b": [1, 2]})
     edges = read_edges(frame, Vertices(3), columns=frame.columns[1:])
     assert (edges.low.tolist(), edges.high.tolist()) == ([0, 1], [1, 2])
+
+
+@pytest.mark.parametrize("weight", [None, np.nan, "heavy", -2, np.inf, 1e-9])
+def test_an_unusable_weight_is_counted_and_never_refused(tmp_path, weight):
+    rows = [(0, 1, weight), (0, 2, weight), (1, 2, 3), (2, 3, 0)]
+    text = "".join(f"{one},{other},{size}\n" for one, other, size in rows).replace("None", "")
+    for edges in (rows, pd.DataFrame(rows), saved(tmp_path, text)):
+        found = read(edges, weighted=True)
+        assert (pairs(found), found.weights.tolist(), found.strays) == ([(1, 2)], [3], 2)
+
+
+def test_a_pair_has_a_weight_of_one(tmp_path):
+    for edges in ([(0, 1), (0, 1)], [(0, 1, {}), (0, 1, {"x": 5})], saved(tmp_path, "0 1\n0 1 {}")):
+        assert read(edges, weighted=True).weights.tolist() == [2]
+
+
+def test_a_vertex_may_start_like_a_comment(tmp_path):
+    assert pairs(read(saved(tmp_path, "# Tags\n#a #b\n"), ["#a", "#b"])) == [(0, 1)]

@@ -73,7 +73,7 @@ def test_names_survive_saving_and_a_matrix_follows_their_listed_order(tmp_path):
 
 
 def test_an_incomplete_vertex_set_is_noticed_through_noise():
-    with pytest.raises(po.UnusableDataError, match="unknown vertex"):
+    with pytest.raises(po.InputError, match="not one of the vertices"):
         po.graph.vertex_cover(STARS, n_vertices=50, epsilon=10)
     findings = po.graph.vertex_cover(STARS, n_vertices=450, epsilon=10).statement.findings
     assert "name an unknown vertex" in findings[0]

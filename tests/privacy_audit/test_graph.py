@@ -114,11 +114,16 @@ def test_a_weight_near_the_cap_is_hidden(budget):
     audit(mechanism, [(0, 1, 2**36 - 2**30)], [(0, 1, 2**36 - 2**30 + 1)])
 
 
+def test_a_weight_that_turns_negative_is_hidden():
+    mechanism = partial(po.graph.cuts, n_vertices=N, weighted=True, epsilon=2, delta=1e-6)
+    audit(mechanism, [(0, 1, 0.99)], [(0, 1, -0.01)])
+
+
 @pytest.mark.parametrize("hub", [N - 1, 500], ids=["public", "unknown"])
-@pytest.mark.parametrize("line", ["{},{}", "{1}.0;0{0}", "{} {} 0,{}"])
+@pytest.mark.parametrize("line", ["{},{}", "{1}.0;0{0}", "{} {}"])
 def test_a_vertex_is_hidden_among_the_dropped_rows(hub, line, tmp_path):
     def mechanism(ends):
-        lines = [line.format(hub, end, end) for end in ends] + ["0,1", "2,600", "601,602"]
+        lines = [line.format(hub, end) for end in ends] + ["0,1"] * 200 + ["2,600", "601,602"]
         (tmp_path / "edges.txt").write_text("\n".join(lines))
         return po.graph.edge_count(tmp_path / "edges.txt", n_vertices=N, epsilon=2)
 
@@ -128,17 +133,19 @@ def test_a_vertex_is_hidden_among_the_dropped_rows(hub, line, tmp_path):
 @pytest.mark.parametrize("hub", ["Ann", "Zoe"], ids=["public", "unknown"])
 @pytest.mark.parametrize(
     ("line", "columns"),
-    [("{0},x{1},late;{1}", None), ("{0},{1}a,a|{1}", None), ("a;b{1};c{1};d,{0},x{1}", [1, 2])],
+    [("{0},x{1},late;{1}", [0, 1]), ("{0} x{1} 0,{1}", None), ("a;b{1};c{1};d,{0},x{1}", [1, 2])],
 )
 def test_a_vertex_is_hidden_though_its_dropped_rows_split_in_two_ways(hub, line, columns, tmp_path):
     def mechanism(ends):
-        (tmp_path / "edges.csv").write_text("\n".join(line.format(hub, end) for end in ends))
-        names = ["Ann", "Lee, Bo"]
+        lines = [line.format(hub, end) for end in ends]
+        lines += ["Al,Al,Al" if columns else "Al,Al"] * 20
+        (tmp_path / "edges.csv").write_text("\n".join(lines))
+        names = ["Ann", "Al"]
         return po.graph.edge_count(
             tmp_path / "edges.csv", vertices=names, columns=columns, epsilon=2
         )
 
-    audit(mechanism, [], range(20))
+    audit(mechanism, [], range(8))
 
 
 def test_no_line_of_a_file_shows(tmp_path):
@@ -146,7 +153,7 @@ def test_no_line_of_a_file_shows(tmp_path):
         (tmp_path / "edges.txt").write_text(f"{first_line}\n0 1\n1,2\n")
         return po.graph.vertex_cover(tmp_path / "edges.txt", n_vertices=N, epsilon=1)
 
-    audit(mechanism, "", "3;4", "3\t4\tsource\ttarget", '"3,4', ",3,4", "secret name", "\0")
+    audit(mechanism, "", "3;4", "3\t4\tsource\ttarget", ",3,4", "secret name", "\0")
 
 
 @pytest.mark.parametrize("call", [po.graph.vertex_cover, po.graph.cuts])

@@ -20,7 +20,7 @@ EDGE = WEIGHT_STEPS
 ONE = 2**8
 # Sums of weights fit in 64 bits up to this total.
 MAX_TOTAL = 2**46
-# Weight this near a limit counts as excess. Half of it is over 100 deviations at the least budget.
+# Weight this near a limit counts as excess. Half of it is over 75 deviations at the least budget.
 NEAR = 2**30
 
 
@@ -35,9 +35,9 @@ class EdgePrivateGraph:
         """The strays and the edges. If weighted, also the total, light and excess weights.
 
         A pair of names is either an edge or a stray, and moves that count by at most 1. In a
-        weighted graph it also moves the total and the light weight by at most 1 each, and a row
-        whose weight is text moves only the strays. A weight near the cap moves the excess in place
-        of the edges and the light weight.
+        weighted graph it also moves the total and the light weight by at most 1 each, and the
+        strays too if it turns negative. A weight near the cap moves the excess in place of the
+        edges and the light weight.
         """
         totals = [self._edges.strays * EDGE, len(self._edges.low) * EDGE]
         if self.weighted:
@@ -45,7 +45,7 @@ class EdgePrivateGraph:
             light = np.minimum(sizes, np.maximum(fade - sizes, 0))
             excess = np.maximum(sizes - (MAX_WEIGHT - NEAR) * EDGE, 0)
             totals[1:] = map(_total, (np.minimum(sizes, EDGE), sizes, light, excess))
-        return self._sealed(np.array(totals, np.int64), cells=3 if self.weighted else 1)
+        return self._sealed(np.array(totals, np.int64), cells=4 if self.weighted else 1)
 
     def degrees(self) -> Exact:
         """The weight at each vertex. An edge moves two degrees by at most 1 each."""
@@ -99,11 +99,10 @@ class NodePrivateGraph:
 
         One vertex may have any number of those rows, so they cannot be counted. But they form a
         graph too, whose F one vertex bounds whether public or not. Two names with one hash only
-        make a larger vertex. A line of text whose ends are in doubt is left out: see `_stray_rows`
-        in data/edges/tables.py.
+        make a larger vertex. A line of text whose ends are in doubt is not among them: see
+        `_in_doubt` in data/edges/lines.py.
         """
-        ends = self._edges.stray_ends[:, (self._edges.stray_ends >= 0).all(axis=0)]
-        names, numbers = np.unique(ends.ravel(), return_inverse=True)
+        names, numbers = np.unique(self._edges.stray_ends.ravel(), return_inverse=True)
         return _sealed_flow(read_edges(numbers.reshape(2, -1).T, Vertices(len(names) + 1)), 1)
 
     def cap_scores(self, caps: Floats, penalties: Ints) -> Exact:

@@ -77,7 +77,7 @@ def vertex_cover(
 
     edges: an (m, 2) array, a list of pairs, a frame, a sparse matrix, a NetworkX graph or a file.
     n_vertices, vertices: the public vertex set, as a count from 0 or as a list of names.
-    columns: the names or positions of the two ends, if they are not the first two.
+    columns: the names or positions of the two ends, if there are other columns.
     method: "greedy" and "degree" give the smaller covers in practice, and "auto" chooses one of
         them from the budget. "gupta" has a proven ratio.
     """

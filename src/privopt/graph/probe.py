@@ -54,7 +54,7 @@ def take_probe(graph: EdgePrivateGraph, meter: Meter, threshold: float = 0) -> E
         )
     cause, remedy = "name an unknown vertex", CHECK_VERTICES
     if graph.weighted:
-        cause += " or have text for a weight"
+        cause += " or have a weight that is blank, text, negative, infinite or tiny"
         remedy += " Set decimal to say what a weight like 1,234 means."
     if strays - edges > STOPS[meter.norm] * noisy.deviation * math.sqrt(2):
         raise stop(meter, f"By a noisy count, most rows {cause}. {remedy}")
@@ -80,7 +80,7 @@ def describe(
         change = "changing the weight between one pair of vertices by at most 1"
         rules += (
             "Each row's weight is first rounded to a multiple of 1/65,536.",
-            "A row is dropped if that weight is infinite or not positive.",
+            "A row is dropped if that weight is blank, text, infinite or not positive.",
         )
     return meter.statement(
         protects=f"Each edge: {change}.\nA vertex with many edges is not hidden as a whole.",

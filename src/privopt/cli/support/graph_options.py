@@ -31,7 +31,7 @@ class EdgeFormat:
     columns: Annotated[
         str | None,
         options.in_table(
-            "The two ends and any weight, by name or by position from 0, if they are not first.",
+            "The two ends and any weight, by name or by position from 0, if there are others.",
             metavar="A,B",
         ),
     ] = None

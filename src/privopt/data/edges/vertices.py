@@ -4,9 +4,8 @@ Arrow is imported only for text, so that plain arrays do not wait for it.
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -14,13 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from privopt.data.inputs import kind_of
 from privopt.errors import InputError, check_count
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Ints
 
 MAX_VERTICES = 10**8
 UNKNOWN = -1
-NO_PAIRS: Ints = np.empty((2, 0), np.int64)
-AS_SPARSE = "Give an adjacency matrix as scipy.sparse.csr_array(matrix)."
 
 
 class Vertices:
@@ -65,7 +63,7 @@ class Vertices:
         return np.where(whole & (ascending[at] == numbers), order[at], UNKNOWN)
 
     def identities(self, column: Any) -> Ints:
-        """As `positions`, with a hash of the name in place of UNKNOWN."""
+        """As `positions`, with a hash in place of UNKNOWN: the same for every spelling."""
         found = self.positions(column)
         unknown = np.flatnonzero(found == UNKNOWN)
         cells = column.take(unknown)
@@ -75,6 +73,12 @@ class Vertices:
             cells = folded(cells)
         found[unknown] = np.fromiter(map(hash, map(str, cells.tolist())), np.int64) & (2**63 - 1)
         return found
+
+    def count_among(self, cells: Sequence[str]) -> int:
+        """How many of these cells name a vertex."""
+        from privopt.data.parsing import from_objects
+
+        return int((self.positions(from_objects(cells)) != UNKNOWN).sum())
 
     def marks_unused(self, marks: str) -> str:
         """Those of the characters that are in no vertex's name."""
@@ -112,30 +116,6 @@ class Vertices:
         return vertex_lookup(self.names.tolist())
 
 
-@dataclass(frozen=True, repr=False)
-class EdgeRows:
-    """A run of rows: their ends' positions, their weights if wanted, and the `stray_ends`."""
-
-    first: Ints
-    second: Ints
-    weights: Floats | None
-    strays: Ints
-
-
-def rows_of(first: Any, second: Any, weights: Floats | None, vertices: Vertices) -> EdgeRows:
-    """Look up two NumPy or Arrow columns."""
-    one, other = vertices.positions(first), vertices.positions(second)
-    lost = np.flatnonzero(np.minimum(one, other) == UNKNOWN)
-    return EdgeRows(one, other, weights, stray_ends(first.take(lost), second.take(lost), vertices))
-
-
-def stray_ends(first: Any, second: Any, vertices: Vertices) -> Ints:
-    """(2, rows) numbers from 0, the same for every spelling of one vertex, public or not."""
-    if not len(first):
-        return NO_PAIRS
-    return np.array([vertices.identities(first), vertices.identities(second)])
-
-
 def public_vertices(n_vertices: int | None, vertices: Iterable[Any] | None) -> Vertices:
     """Check a caller's vertex set. It is never read off the edges, which would reveal them."""
     if (n_vertices is None) == (vertices is None):
@@ -147,6 +127,8 @@ def public_vertices(n_vertices: int | None, vertices: Iterable[Any] | None) -> V
         return Vertices(check_count("n_vertices", n_vertices, MAX_VERTICES))
     if isinstance(vertices, str | bytes | os.PathLike) or not isinstance(vertices, Iterable):
         raise InputError("vertices must be a list of names or numbers, such as range(1, 501).")
+    if kind_of(vertices) == "frame" and not isinstance(vertices, Mapping):
+        raise InputError("vertices is a table. Give the one column that names the vertices.")
     if isinstance(vertices, range):
         check_count("The number of vertices", len(vertices), MAX_VERTICES)
     given = vertices.tolist() if hasattr(vertices, "tolist") else list(vertices)

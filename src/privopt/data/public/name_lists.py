@@ -1,21 +1,24 @@
 """Reading public lists of names: the sets to choose from, and a graph's vertices."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from privopt.data.formats.delimited import SEPARATORS
-from privopt.data.formats.files import File
-from privopt.data.formats.header import Header, NamedColumns, Names, Selector, plain
+from privopt.data.edges.header import is_index
+from privopt.data.formats.delimited import SEPARATORS, records
+from privopt.data.formats.files import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, File
+from privopt.data.formats.header import NamedColumns, Names, Selector
 from privopt.data.formats.readers import marks_for, reading
-from privopt.data.public.listing import TITLE_LINES, read_listing
+from privopt.data.public.listing import TITLE_LINES, read_listing, scan
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
 NUMBERS = r"\d+([\t;|, ]+-?[\d.]+)+"
-COLUMN_NAME = r"(vertex|node)?(id|name|vertex|node)"
+# As in id, Node ID, user_id, userId and Full name, but not David.
+HEADING = r"(?i:(\w+[ _.-]|vertex|node|user)?(id|name|vertex|node))|[A-Za-z]+[a-z](Id|ID|Name)"
 
 
 @dataclass(frozen=True)
@@ -49,49 +52,83 @@ def read_sets(file: File, column: str, cost: str | None) -> SetList:
 def read_vertices(source: str, encoding: str, private: Sequence[Path]) -> Sequence[int | str]:
     """A public list, or the first column of a table that heads it with a word like id or name.
 
-    Whole numbers may have any header, and more numbers beside them. A line may be `# text`.
+    Row numbers are passed over. Whole numbers may have any header, and more numbers beside them.
+    A line may be `# text`.
     """
-    file, lines = File(source, encoding=encoding), []
+    file, names = File(source, encoding=encoding), []
     for path in file.paths():
         if any(map(path.samefile, private)):
             raise InputError(f"{path} holds the private edges. Give a public list of vertices.")
-        with reading(path), file.open_text(path) as opened:
-            lines += _below_header([line for line in map(str.strip, opened) if line[:2] != "# "])
-    names = list(filter(None, lines))
-    if any("\0" in name for name in names):
-        raise InputError(f"{source} must be text with a vertex on each line. Check --encoding.")
-    if len(names) > 1 and all(re.fullmatch(NUMBERS, name) for name in names[1:]):
-        names = _first_column(names, source)
+        with reading(path):
+            names += filter(None, _names(_lines(file, path), path))
     whole = [re.fullmatch(r"(0|-?[1-9]\d{0,18})(\.0+)?", name) is not None for name in names]
     if any(whole) and all(whole[1:]) and (whole[0] or not names[0][0].isdecimal()):
         return [int(name.partition(".")[0]) for name in names[not whole[0] :]]
     return names
 
 
-class _FirstColumn(Selector):
-    def match(self, header: Sequence[str]) -> list[int] | None:
-        named = re.fullmatch(
-            COLUMN_NAME, plain(header[0].rstrip().removeprefix('"').removesuffix('"'))
+def _lines(file: File, path: Path) -> list[str]:
+    """Any other table is first written as CSV, so that one set of rules reads them all."""
+    if path.suffix.lower() in PARQUET_SUFFIXES + WORKBOOK_SUFFIXES:
+        header, rows = scan(file, path, Selector())
+        written = io.StringIO()
+        csv.writer(written).writerows([header.names, *(row for _, row in rows)])
+        return written.getvalue().splitlines()
+    with file.open_text(path) as opened:
+        lines = [line.strip(" \n") for line in opened if line[:2] != "# "]
+    if any("\0" in line or "\ufffd" in line for line in lines):
+        raise InputError(
+            f"{path} is not text in this encoding. Set encoding= or --encoding, such as cp1252 or "
+            "utf-16, or save it as UTF-8."
         )
-        return [0] if named and "\t" not in header[0] else None  # A tab is a separator, no space.
+    return lines
 
 
-def _below_header(lines: list[str]) -> list[str]:
+def _names(lines: list[str], path: Path) -> list[str]:
     """A header comes first, or below a title and an empty line. Elsewhere its word is a vertex."""
-    bare = [line.strip(",;").strip('"') for line in lines]
-    gap = bare.index("") if "" in bare[:TITLE_LINES] else 0
+    trimmed = [line.strip(",;\t| ") for line in lines]
+    bare = [re.sub(r'^"(.*)"$', r"\1", line).replace('""', '"') for line in trimmed]
+    filled = [at for at, line in enumerate(bare) if line and line != "sep="]
+    below_title = [at for at in filled[1:TITLE_LINES] if not bare[at - 1]]
+    for at in filled[:1] + below_title[:1]:
+        for mark in SEPARATORS:
+            header = _cells(lines[at], mark)
+            column = int(len(header) > 1 and is_index(header[0]))
+            if len(header) > 1 and (column or _is_heading(header[0])):
+                return _column(lines[at + 1 :], mark, column, len(header), path)
+        if _is_heading(bare[at]) and not _are_codes(bare[at], bare):
+            return bare[at + 1 :]
+    listed = [trimmed[at] for at in filled]
+    if len(listed) > 1 and all(re.fullmatch(NUMBERS, line) for line in listed[1:]):
+        return _first_column(listed, path)
+    for mark in SEPARATORS:
+        # "Lee, Bo" is a name.
+        if 2 * sum(len(_cells(line.replace(", ", " "), mark)) > 1 for line in listed) > len(listed):
+            raise InputError(
+                f"{path} is a table, and no header says which column has the vertices. Put them "
+                f"first and head them id or, if {mark!r} is part of the names, put those in quotes."
+            )
+    return [bare[at] for at in filled]
 
-    def splits(start: int) -> Iterator[Header]:
-        if (at := next((at for at in range(start, len(bare)) if bare[at]), None)) is not None:
-            yield from (Header(lines[at].split(mark), at + 1, mark) for mark in SEPARATORS)
 
-    header = _FirstColumn().find_header(map(splits, (int(bare[:1] == ["sep="]), gap)))
-    if header is None:
-        return bare
-    if len(header.names) == 1:
-        return bare if _are_codes(bare[header.line - 1], bare) else bare[header.line :]
-    rows = csv.reader(lines[header.line :], delimiter=header.separator)
-    return [row[0].strip() for row in rows if row]
+def _cells(line: str, mark: str) -> list[str]:
+    return next(records([line], mark))
+
+
+def _column(lines: list[str], mark: str, column: int, width: int, path: Path) -> list[str]:
+    rows = list(records(lines, mark))
+    if any(any(map(str.strip, row[width:])) for row in rows):
+        raise InputError(
+            f"{path} has a row with more cells than its header. Give every column a name, and put "
+            "quotes around a cell that holds the separator."
+        )
+    if len(rows) < len(lines):
+        raise InputError(f"{path} has a quote that is not closed on its line. Remove it.")
+    return [row[column].strip() for row in rows if len(row) > column]
+
+
+def _is_heading(name: str) -> bool:
+    return re.fullmatch(HEADING, name.strip()) is not None
 
 
 def _are_codes(word: str, lines: list[str]) -> bool:
@@ -102,7 +139,7 @@ def _are_codes(word: str, lines: list[str]) -> bool:
     )
 
 
-def _first_column(lines: list[str], path: str) -> list[str]:
+def _first_column(lines: list[str], path: Path) -> list[str]:
     names = [re.split(r"[\t;|, ]", line)[0] for line in lines]
     if len(set(names)) < len(names):
         raise InputError(f"{path} looks like a list of edges. Give a public list of vertices.")
