@@ -134,6 +134,7 @@ def test_a_format_is_known_by_its_name_where_its_lines_look_like_edges(saved, tm
         (BARE + "#3,4\n" * 9, "before their first cell"),
         (BARE + "3,Z\ufffdrich\n", "encoding="),
         ('from,to,note\n0,1,"see\n2,3,and\nmore"\n', "quote"),
+        (BARE + "from,to,to\n", "More than one column"),
         (BARE + "from,to\n", "above the header"),
         ("id,from,to\n1,2,3\nfrom,to,id\n4,5,6\n", "header with other columns"),
     ],

@@ -184,7 +184,7 @@ def test_an_edge_does_not_stand_in_for_a_named_header(tmp_path):
 
 
 def test_weights_are_found_wherever_they_are_named(tmp_path):
-    frame = FRAME.assign(time=100, weight=FRAME.w).drop(columns="w")
+    frame = pd.DataFrame({"from": FRAME.a, "to": FRAME.b, "time": 100, "weight": FRAME.w})
     commented = "Parcels by their weight\n0,1,2.5 # first\n3,1 # light\n2\t4\t7"
     assert read(saved(tmp_path, commented), weighted=True).weights.tolist() == WEIGHTS
     views = [networkx_graph().edges, nx.MultiGraph(networkx_graph()).edges]

@@ -65,7 +65,7 @@ def test_a_saved_count_claims_an_upper_end_only_if_it_was_tested():
     assert tested.estimate == pytest.approx((21, 21, 21), abs=0.1)
 
 
-@pytest.mark.parametrize(("listed", "spent"), [(1000, "5%"), (3700, "30%")])
+@pytest.mark.parametrize(("listed", "spent"), [(2200, "5%"), (3700, "30%")])
 def test_a_count_stops_as_soon_as_the_missing_vertices_stand_out(listed, spent):
     edges = np.arange(4000).reshape(-1, 2)
     with pytest.raises(po.UnusableDataError, match=f"after spending {spent} "):

@@ -188,7 +188,7 @@ def test_a_projection_has_the_rows_that_suit_its_noise(epsilon, error):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_projection_covers_a_cut_of_a_few_edges(weighted, monkeypatch):
     monkeypatch.setattr("privopt.graph.cut_methods.projection.MOST_ROWS", 128)
-    edges = [(0, leaf, 100) for leaf in range(1, 8)]
+    edges = [(0, leaf, 100)[: 2 + weighted] for leaf in range(1, 8)]
     options = {"n_vertices": 8, "weighted": weighted, "method": "projection", "rho": 1e9}
     found = [po.graph.cuts(edges, **options).cut([0]) for _ in range(200)]
     assert sum(low <= (700 if weighted else 7) <= high for _, low, high in found) >= 190

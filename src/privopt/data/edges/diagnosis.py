@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from privopt.data.diagnosis import EXAMPLES, WARNING
 from privopt.data.edges.graph import read_edges
 from privopt.data.edges.lines import SHEET
 from privopt.data.edges.rows import CAUSES, EdgeRows, Status
@@ -17,6 +16,9 @@ from privopt.data.gate import SECRET
 from privopt.data.labels import folded
 from privopt.errors import RefusedInputError
 from privopt.numerics.arrays import Ints
+
+WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."
+EXAMPLES = 3
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,9 +9,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from privopt.data import parsing
+from privopt.data import gate, parsing
 from privopt.data.edges.vertices import Vertices
 from privopt.data.formats.header import Names, Selector, in_words, plain
+from privopt.errors import InputError
 
 END_NAMES = (
     ("source", "target"),
@@ -52,6 +53,13 @@ class EdgeColumns(Selector):
         """Where the columns are when no header says, unless they are `named`."""
         return list(map(int, self.columns or range(2 + self.weighted)))
 
+    @property
+    def hint(self) -> str:
+        """A pattern that headers match in any letter case, and few other lines. It saves time."""
+        known = [*(source for source, _ in END_NAMES), *WEIGHT_NAMES, *AMOUNT_NAMES, "index"]
+        words = "|".join(re.escape(str(word)) for word in self.columns or known)
+        return rf'(^|\PL)({words})($|\PL)|^("")?[^\pL\d"]"?\pL'
+
     def match(self, header: Sequence[str]) -> list[int] | None:
         """For names that are certainly a header, such as a frame's."""
         if self.named:
@@ -60,7 +68,7 @@ class EdgeColumns(Selector):
             return self.places if max(self.places) < len(header) else None
         if self._has_known_word(header):
             places = self._by_words(header)
-            return places if places and len(places) == len(self.places) else None
+            return places if places and len(places) == 2 + self.weighted else None
         return self.places if len(header) == len(self.places) else None
 
     def in_line(self, cells: Sequence[str], spaced: bool) -> list[int] | None:
@@ -118,4 +126,7 @@ class EdgeColumns(Selector):
 
 
 def _found(names: Names, wanted: Sequence[str]) -> list[int]:
-    return [at for at in map(names.find, wanted) if at is not None]
+    try:
+        return [at for at in map(names.find, wanted) if at is not None]
+    except InputError as repeated:  # It quotes only the wanted name, but the line may be a row.
+        gate.refuse(str(repeated))

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from privopt.data import gate, parsing
-from privopt.data.edges.header import END_NAMES, WEIGHT_NAMES, EdgeColumns
+from privopt.data.edges.header import EdgeColumns
 from privopt.data.edges.other_formats import check_top
 from privopt.data.edges.rows import EdgeRows, Status, rows_of
 from privopt.data.formats import readers
@@ -46,12 +46,9 @@ class Layout:
 def text_rows(file: File, path: Path, wanted: EdgeColumns) -> Iterator[EdgeRows]:
     def blocks() -> Iterator[pa.Array]:
         with file.open_text(path) as text:
-            # The first block has every line that may be the header.
-            block = "".join(text.readline() for _ in range(HEADER_LINES))
-            while block := block + text.read(BLOCK_CHARACTERS) + text.readline():
+            while block := text.read(BLOCK_CHARACTERS) + text.readline():
                 whole = parsing.from_objects([block.removesuffix("\n")])
                 yield pc.ascii_trim(pc.split_pattern(whole, "\n").flatten(), " ")
-                block = ""
 
     return _Reader(file, path, wanted, sheet=False).rows(blocks())
 
@@ -121,7 +118,7 @@ class _Reader:
             while cells and not cells[-1].strip():
                 cells.pop()
             if places := self._wanted.in_line(cells, spaced=separator == " "):
-                if len(places) < len(self._wanted.places):
+                if len(places) < 2 + self._wanted.weighted:
                     gate.refuse(
                         "The header does not say which column has the weights. Call it weight, or "
                         "set columns to name the two ends and the weight.",
@@ -187,7 +184,7 @@ class _Reader:
             if not self._wanted.columns:  # A pair has a weight of 1, as in NetworkX.
                 weights = np.where(widths == 2, 1.0, weights)
         run = rows_of(first, second, weights, self._vertices, malformed)
-        faults = {Status.QUOTE: unclosed}
+        faults: dict[Status, Flags | Ints] = {Status.QUOTE: unclosed}
         if not self._sheet:
             faults = {Status.COMMENT: self._start_as_comments(lines), **faults}
         if not self._sheet and not layout.separator:
@@ -222,11 +219,9 @@ class _Reader:
         if self._wanted.columns and not self._wanted.named:
             return
         lost = np.flatnonzero(run.status >= Status.UNKNOWN)
-        words = self._wanted.columns or [*(source for source, _ in END_NAMES), *WEIGHT_NAMES]
-        # Only for speed: few other lines have such a word.
-        pattern = rf"(^|\PL)({'|'.join(re.escape(str(word)) for word in words)})($|\PL)"
         text = run.text.take(lost)
-        for at in np.flatnonzero(pc.match_substring_regex(text, pattern, ignore_case=True)):
+        hinted = pc.match_substring_regex(text, self._wanted.hint, ignore_case=True)
+        for at in np.flatnonzero(hinted):
             header = self._header(text[int(at)].as_py())
             if header and header.places != layout.places:
                 run.status[lost[at]] = Status.HEADER

@@ -55,7 +55,8 @@ def read_vertices(source: str, encoding: str, private: Sequence[Path]) -> Sequen
     Row numbers are passed over. Whole numbers may have any header, and more numbers beside them.
     A line may be `# text`.
     """
-    file, names = File(source, encoding=encoding), []
+    file = File(source, encoding=encoding)
+    names: list[str] = []
     for path in file.paths():
         if any(map(path.samefile, private)):
             raise InputError(f"{path} holds the private edges. Give a public list of vertices.")
