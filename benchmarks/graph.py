@@ -67,7 +67,7 @@ class Judge:
     def __init__(self, name, graph):
         self.name, self.count = name, len(graph)
         self.weighted = nx.is_weighted(graph)
-        self.rows = np.array(list(graph.edges(data="weight", default=1)))
+        self.rows = np.array(list(graph.edges(data="weight", default=1)))[:, : 2 + self.weighted]
         self.truth = nx.to_scipy_sparse_array(graph, range(len(graph)), dtype=float)
         found = nx.community.louvain_communities(graph, seed=0)
         flags = np.array([np.isin(range(len(graph)), [*each]) for each in found if len(each) >= 10])

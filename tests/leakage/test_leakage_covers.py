@@ -94,7 +94,7 @@ def test_a_request_out_of_reach_is_refused_before_reading(asked, message, unread
 
 def test_an_edge_off_the_list_is_never_left_uncovered_and_never_described():
     messages = set()
-    for edges in [(0, 1), (2, 3)], [(7, 8), (0, 9), (1, 2)]:
+    for edges in [(0, 1), (2, 3)], [(7, 8), (0, 9), (1, 2), (0, 1), (0, 2)]:
         with pytest.raises(po.InputError, match="do not name two of the vertices") as raised:
             po.leakage.matching_cover(edges, n_vertices=3)
         messages.add(str(raised.value))

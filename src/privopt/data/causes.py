@@ -3,6 +3,10 @@
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 
+# How a diagnosis begins, and how many rows of each kind it shows.
+WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."
+EXAMPLES = 3
+
 # What the rows have, and what to do about it.
 CAUSES = {
     RowStatus.CLIPPED: ("a point outside the domain", "Check the bounds and their units."),

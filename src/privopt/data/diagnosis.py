@@ -1,6 +1,6 @@
 """Exact diagnostics for the data holder. Nothing here is private, and no release calls it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import InitVar, dataclass, replace
 from itertools import chain, islice
@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data import gate
-from privopt.data.causes import CAUSES, causes_for
+from privopt.data.causes import CAUSES, EXAMPLES, WARNING, causes_for
 from privopt.data.domains import Domain, RowStatus
+from privopt.data.edges.diagnosis import GraphDiagnosis, check_graph
 from privopt.data.formats import delimited
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector, Wanted, column_names
@@ -31,9 +32,6 @@ from privopt.data.sources.source import MemorySource, RawRows, usable
 from privopt.errors import InputError, RefusedInputError
 from privopt.numerics.arrays import Ints
 from privopt.privacy.storage import FilePath
-
-WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."
-EXAMPLES = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,19 +92,27 @@ def check(
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
     schema: Schema | Mapping[str, Any] | FilePath | None = None,
-) -> Diagnosis:
+    vertices: Iterable[Any] | None = None,
+    n_vertices: int | None = None,
+    weighted: bool = False,
+) -> Diagnosis | GraphDiagnosis:
     """Say exactly how a release would read the data. It spends nothing, and is NOT private.
 
     Give the `domain` of points, or the `schema` of a labelled table. With a schema, `columns` names
-    the part of it to use.
+    the part of it to use. For the edges of a graph, give its `vertices` or `n_vertices` instead,
+    and say whether they are `weighted`.
     """
+    if (vertices is not None or n_vertices is not None) and domain is None and schema is None:
+        graph: dict[str, Any] = {"vertices": vertices, "n_vertices": n_vertices, "columns": columns}
+        return check_graph(data, weighted=weighted, **graph)
     if schema is not None and domain is None:
         domain = as_schema(schema)
         if names := column_names(columns):
             domain, columns = domain.select(names), None
     elif schema is not None or not isinstance(domain, Domain):
         raise InputError(
-            "Give either domain, such as Box(lower, upper), or the schema of a labelled table."
+            "Give either domain, such as Box(lower, upper), the schema of a labelled table, "
+            "or the vertices of a graph."
         )
     owners = Owners(person, identifiers, unidentified)
     table, wanted = as_table(data, domain, columns, owners)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import privopt as po
 from privopt.cli.support import options
+from privopt.cli.support.graph_options import EdgeFormat, VertexOptions
 from privopt.cli.support.output import (
     answer,
     coreset_facts,
@@ -17,6 +18,7 @@ from privopt.cli.support.output import (
     number,
     print_json,
     say,
+    with_flags,
 )
 from privopt.cli.support.plans import print_plan
 from privopt.cli.support.progress import working
@@ -96,21 +98,36 @@ def check(
     files: options.TableFormat,
     bounds: options.DomainOptions,
     schema: Annotated[Path | None, options.SCHEMA] = None,
+    public: VertexOptions,
+    weighted: Annotated[
+        bool, options.in_table("A graph's edges have weights.", "--weighted")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Show exactly how a release would read the data. NOT private: for the data holder alone."""
-    names = options.columns_of(columns)
-    if [bounds.region, bounds.box, bounds.ball, schema].count(None) != 3:
-        raise InputError("Give one of --region, --box, --ball and --schema, as for the release.")
-    with working("Reading the data"):
-        diagnosis = po.check(
-            files.table(*data),
-            columns=names,
-            **identity.keywords(),
-            domain=None if schema else bounds.domain(names),
-            schema=schema,
+    choices = bounds.region, bounds.box, bounds.ball, schema, public.vertices, public.n_vertices
+    if choices.count(None) != len(choices) - 1:
+        raise InputError(
+            "Give one of --region, --box, --ball, --schema, --vertices and --n-vertices, as for "
+            "the release."
         )
-    answer(json, {"private": False, **asdict(diagnosis)}, str(diagnosis))
+    names = options.columns_of(columns)
+    with working("Reading the data"):
+        if public == VertexOptions():
+            domain = None if schema else bounds.domain(names)
+            diagnosis = po.check(
+                files.table(*data),
+                columns=names,
+                domain=domain,
+                schema=schema,
+                **identity.keywords(),
+            )
+        else:
+            layout = EdgeFormat(columns, files.encoding, files.sheet)
+            edges, keywords = layout.graph(data, public, files.decimal)
+            diagnosis = po.check(edges, weighted=weighted, **keywords)
+    facts = {"private": False, **asdict(diagnosis), "ready": diagnosis.ready}
+    answer(json, facts, with_flags(str(diagnosis)))
     if not diagnosis.ready:
         raise SystemExit(1)
 

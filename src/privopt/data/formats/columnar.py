@@ -95,13 +95,6 @@ class Columnar:
             )
 
 
-@contextmanager
-def open_parquet(path: Path, selector: Selector) -> Iterator[tuple[Any, list[str]]]:
-    """The file, and the selected columns' names."""
-    with _parquet(_source(path)) as parquet:
-        yield parquet, Columnar(path, Format.PARQUET, selector).wanted
-
-
 def _source(path: Path) -> Path | pa.Buffer:
     """Arrow's threads abort an exiting interpreter if they hold a Python object, hence the copy."""
     if isinstance(content := seekable(path), Path):

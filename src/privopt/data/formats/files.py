@@ -16,7 +16,6 @@ from privopt.data.formats import signatures
 from privopt.errors import InputError, check_choice
 from privopt.privacy.storage import FilePath, as_path
 
-PARQUET_SUFFIXES, WORKBOOK_SUFFIXES = signatures.PARQUET_SUFFIXES, signatures.WORKBOOK_SUFFIXES
 # A header is looked for in this many lines from the top, within this many characters.
 HEADER_LINES, HEADER_CHARACTERS = 100, 2**20
 MAX_LINE_BYTES = 2**26

@@ -11,7 +11,6 @@ from privopt.data import gate
 from privopt.data.domains import Domain
 from privopt.data.formats import delimited, json_lines, npy
 from privopt.data.formats.columnar import Columnar
-from privopt.data.formats.columnar import open_parquet as open_parquet
 from privopt.data.formats.files import File
 from privopt.data.formats.frames import is_failure
 from privopt.data.formats.header import Header, Selector
