@@ -47,9 +47,9 @@ def test_box_clips_points_and_drops_blanks():
 
 def test_ball_clips_towards_its_centre():
     ball = po.Ball([1, 1], 5)
-    columns, statuses = clean(ball, [[4, 5], [7, 9]])
-    assert statuses.tolist() == [RowStatus.USABLE, RowStatus.CLIPPED]
-    np.testing.assert_allclose(ball.from_unit(columns.T), [[4, 5], [4, 5]])
+    columns, statuses = clean(ball, [[4, 5], [5.5, 7], [10, 13]])
+    assert statuses.tolist() == [RowStatus.USABLE, RowStatus.JUST_OUTSIDE, RowStatus.CLIPPED]
+    np.testing.assert_allclose(ball.from_unit(columns.T), [[4, 5]] * 3)
 
 
 def test_one_bound_may_stand_for_all():

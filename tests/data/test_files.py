@@ -168,7 +168,7 @@ def test_a_header_alone_is_an_empty_table(saved):
         (None, 1e5, [np.nan, 1.5]),
         (",", 1e5, [52000, 1.5]),
         (".", 1e5, [52, 1500]),
-        (None, 99, [52, 1.5]),
+        (None, 99, [np.nan, 1.5]),
     ],
 )
 def test_thousands_are_settled_by_public_facts(saved, decimal, upper, expected):

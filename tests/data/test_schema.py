@@ -98,12 +98,11 @@ def test_the_ends_of_a_range_are_numbers_however_they_are_given():
     "labels",
     [
         [Fraction(1, 2)],
-        np.array(["2020-01-01"], "M8[ns]"),
         np.array(3),
         range(10**12),
         frozenset("ab"),
     ],
-    ids=["unsavable", "dates", "no axis", "too many", "no order"],
+    ids=["unsavable", "no axis", "too many", "no order"],
 )
 def test_labels_that_could_not_be_matched_or_saved_are_refused(labels):
     with pytest.raises(po.InputError, match="labels"):

@@ -5,6 +5,7 @@ from scipy import integrate, stats
 import privopt as po
 from privopt.data.domains import RowStatus
 from privopt.data.sources.opening import open_source
+from privopt.measure.metrics import DistanceBox
 from privopt.measure.probe import PROBE_SHARE, STANDS_OUT, STOPS, run_probe
 from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import Meter
@@ -52,10 +53,37 @@ def test_a_smaller_loss_is_a_noisy_share():
     assert finding.startswith("About 20% of the data has a point outside the region")
 
 
-def test_clipped_points_are_reported_but_used():
-    found = probe(np.full((3000, 2), 9.0), po.Box([0, 0], [1, 1]))
+@pytest.mark.parametrize(
+    ("domain", "row"),
+    [
+        (po.Box([0, 0], [7e5, 13e5]), [-1.5, 52]),
+        (po.Box([-1] * 4, 1), [0, 0, 0, 2.1]),
+        (po.Ball([0, 0], 1), [0, 2.1]),
+    ],
+)
+def test_mostly_outside_a_box_or_ball_stops(domain, row):
+    inside = [domain.center.tolist()]
+    with pytest.raises(po.UnusableDataError, match=r"outside the domain.*units.* 2% "):
+        probe(inside * 1000 + [row] * 3000, domain)
+    assert not po.check(inside + [row] * 3, domain=domain).ready
+    assert "moved inside" in probe(inside * 3000 + [row] * 1000, domain).findings[0]
+
+
+@pytest.mark.parametrize(
+    ("domain", "row"),
+    [
+        (po.Box([-1] * 4, 1), [0, 0, 0, 1.9]),
+        (po.Ball([0, 0], 1), [0, 1.9]),
+        (DistanceBox([0] * 4, 1), [0, 1.2, 1.2, 1.2]),
+        (DistanceBox([0] * 2, 1), [0, 99]),
+        (po.Schema({"pay": po.Bins([0, 1, 2])}), [99]),
+    ],
+)
+def test_points_that_are_clipped_on_purpose_are_reported_but_used(domain, row):
+    found = probe([row] * 3000, domain)
     assert "moved inside" in found.findings[0]
     assert found.people > 2700
+    assert po.check([row], domain=domain).ready
 
 
 @pytest.mark.parametrize("rows", [[], np.empty((0, 2)), [[np.nan, 1]] * 20, [GOOD] * 3])
@@ -74,7 +102,7 @@ def test_the_probe_does_not_judge_a_release_that_may_be_more_precise_than_it():
     assert "noisy total is 12, give or take 4" in points.recounted(12, 2).findings[0]
 
 
-@pytest.mark.parametrize("cells", [2, int(RowStatus.NO_PERSON)])
+@pytest.mark.parametrize("cells", [2, len(RowStatus) - 2])
 def test_noise_alone_all_but_never_stops_a_release(cells):
     """At worst there are no rows. A sum of Laplace draws is a difference of two gamma draws."""
     gamma, limit = stats.gamma(cells), STOPS[1] * np.sqrt(2 * cells)

@@ -3,6 +3,7 @@
 import os
 import signal
 import traceback
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
 from privopt.data.sources.opening import open_source
+from privopt.privacy.meter import UNIT
 
 pytestmark = pytest.mark.slow
 
@@ -223,3 +225,28 @@ def test_people_count_once_when_an_executor_is_killed(spark, frame, monkeypatch,
     assert killed.read_text() == "done"
     assert found == saved_bytes(po.coreset, rows, person="id", **PLACES)
     assert not cached(spark)
+
+
+def test_whole_points_and_dates(spark):
+    rows = spark.range(4).selectExpr(
+        "id",
+        "slice(array(1f, 2f, 3f), 1, if(id = 0, 2, 3)) v",
+        "'POINT (10.5 50.5)' geometry",
+        "date'2026-03-01' day",
+        "timestamp'2026-03-02 01:00:00Z' seen",
+    )
+    days = po.Schema({"day": ["2026-03-01"], "seen": ["2026-03-01"]})
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+    try:
+        for domain, columns, usable in [
+            (po.Ball([0] * 3, 9), "v", 3),
+            (CITY, None, 4),
+            (days, None, 4),
+        ]:
+            with closing(open_source(rows, domain, columns, "id")) as source:
+                assert source.statuses()[0] == usable * UNIT
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", zone)
+    with pytest.raises(po.InputError, match="dates"):
+        open_source(rows, CITY, ["v", "day"], None)

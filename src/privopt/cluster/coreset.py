@@ -92,7 +92,7 @@ class Coreset(Demand):
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
         domain, columns = saved_domain(saved.details["domain"]), saved.details["columns"]
-        if columns is not None and [type(name) for name in columns] != [str] * domain.dimension:
+        if columns is not None and [*map(type, columns)] not in ([str], [str] * domain.dimension):
             raise ValueError("There must be one name for each column.")
         summary = resolve_name(SUMMARIES[saved.details["method"]]).from_arrays(domain, saved.arrays)
         return cls(summary, saved.statement, None if columns is None else tuple(columns))

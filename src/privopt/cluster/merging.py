@@ -14,6 +14,7 @@ from privopt.cluster.summaries.pool import DRAWS, Pool
 from privopt.cluster.summaries.tree import DRIFT, TreeSummary
 from privopt.cluster.summaries.voronoi import VoronoiSummary
 from privopt.data.domains import Domain
+from privopt.data.formats.header import axis_columns
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
@@ -141,10 +142,11 @@ def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> 
     domain = columns = None
     for number, given in enumerate(releases, 1):
         name, release = _named(given, number)
-        domain, columns = domain or release.domain, columns or release.columns
+        axes = axis_columns(release.columns, release.domain)
+        domain, columns = domain or release.domain, columns or axes
         if release.domain != domain:
             raise InputError(f"{name} has another domain. Merge only releases with the same one.")
-        if release.columns and _folded(release.columns) != _folded(columns or ()):
+        if axes and _folded(axes) != _folded(columns or ()):
             raise InputError(
                 f"{name} has the columns {release.columns}, not {columns}. "
                 "Merge only releases with the same columns, in the same order."

@@ -3,18 +3,28 @@
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 
+UNCLEAR = "Set decimal to say what 1,234 means in a file, or in a frame turn text into numbers."
 # What the rows have, and what to do about it.
 CAUSES = {
-    RowStatus.CLIPPED: ("a point outside the domain", "Check the bounds and their units."),
+    RowStatus.JUST_OUTSIDE: ("a point just outside the domain", "Check the bounds."),
+    RowStatus.CLIPPED: (
+        "a point outside the domain",
+        "Give bounds in the units of the columns, wide enough to hold most rows.",
+    ),
     RowStatus.OUTSIDE: (
         "a point outside the region",
         "Check the region, and that the columns hold degrees of longitude and latitude.",
     ),
-    RowStatus.SWAPPED: ("longitude and latitude swapped", "Name the longitude column first."),
+    RowStatus.SWAPPED: (
+        "longitude and latitude swapped",
+        "Name the longitude column first. In one column, a point is written POINT (lon lat), "
+        "[lon, lat] or (lat, lon).",
+    ),
     RowStatus.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
     RowStatus.TEXT: (
         "text, an unclear number like 1,234, or too many cells",
-        "Check that the right columns are named, and set decimal to say what 1,234 means.",
+        "Check that the right columns are named, and that one for whole points has points of the "
+        f"domain's length and units. {UNCLEAR}",
     ),
     RowStatus.NO_PERSON: ("no identifier", "Check that person names the right column."),
 }
@@ -29,9 +39,15 @@ LABEL_CAUSES = CAUSES | {
     ),
     RowStatus.TEXT: (
         "a label that is not listed, an unclear number, or too many cells",
-        "Check the column names, and that every label is listed as the table spells it.",
+        "Check the column names, and that every label is listed as the table spells it. "
+        f"A date such as 01/03/2026 matches only a label that is spelled so. {UNCLEAR}",
     ),
 }
+
+
+def first_unfit(domain: Domain) -> RowStatus:
+    """A release stops if most rows have this status or a later one."""
+    return RowStatus.OUTSIDE if domain.clips_on_purpose else RowStatus.CLIPPED
 
 
 def causes_for(domain: Domain) -> dict[RowStatus, tuple[str, str]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.causes import CAUSES, causes_for
+from privopt.data.causes import CAUSES, causes_for, first_unfit
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats import delimited
 from privopt.data.formats.files import File
@@ -52,11 +52,13 @@ class Diagnosis:
     def __post_init__(self, domain: Domain | None) -> None:
         self._causes: dict[RowStatus, tuple[str, str]]
         object.__setattr__(self, "_causes", causes_for(domain) if domain else CAUSES)
+        self._unfit: RowStatus
+        object.__setattr__(self, "_unfit", first_unfit(domain) if domain else RowStatus.CLIPPED)
 
     @property
     def ready(self) -> bool:
         """Whether the quoting is sound and most rows are usable."""
-        used = self.rows["usable"] + self.rows["clipped"]
+        used = sum(self.rows[status.name.lower()] for status in RowStatus if status < self._unfit)
         return not self.quoting and 2 * used > sum(self.rows.values())
 
     def __repr__(self) -> str:
@@ -68,7 +70,7 @@ class Diagnosis:
             )
         for status, (cause, remedy) in self._causes.items():
             if count := self.rows[status.name.lower()]:
-                outcome = "moved inside" if status == RowStatus.CLIPPED else "dropped"
+                outcome = "moved inside" if status <= RowStatus.CLIPPED else "dropped"
                 lines.append(f"{count:,} would be {outcome}, for {cause}.")
                 lines += [
                     f"    {example}" for example in self.examples.get(status.name.lower(), ())

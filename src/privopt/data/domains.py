@@ -29,18 +29,23 @@ MAX_DIMENSION = 4096
 EDGE_TOLERANCE = 1 + 1e-6
 # Loops vectorise across rows in few dimensions and along a row in many, so storage follows suit.
 FEW_DIMENSIONS = 3
+# Clipping vectors is ordinary use: most may be a little longer than a Ball's radius, or in many
+# dimensions have some coordinate beyond a Box. So up to this many times as far from the centre as
+# the boundary, a row is JUST_OUTSIDE, and no number of such rows stops a release.
+MARGIN = 2.0
 
 
 class RowStatus(IntEnum):
     """What the fixed rules made of one row. Rows up to CLIPPED are used, and the rest dropped."""
 
     USABLE = 0
-    CLIPPED = 1
-    OUTSIDE = 2
-    SWAPPED = 3
-    BLANK = 4
-    TEXT = 5
-    NO_PERSON = 6
+    JUST_OUTSIDE = 1
+    CLIPPED = 2
+    OUTSIDE = 3
+    SWAPPED = 4
+    BLANK = 5
+    TEXT = 6
+    NO_PERSON = 7
 
 
 class Domain(ABC):
@@ -51,10 +56,17 @@ class Domain(ABC):
     half_widths: Floats
     length_unit: ClassVar[str] = "data units"
     outside_rule: ClassVar[str] = "A point outside the domain is moved to the nearest point inside."
+    # True where the bounds are a cap, so that most rows may rightly lie far beyond them.
+    clips_on_purpose: ClassVar[bool] = False
 
     @property
     def dimension(self) -> int:
         return len(self.center)
+
+    @property
+    def margin(self) -> float:
+        """MARGIN, or 1 if no row is JUST_OUTSIDE."""
+        return 1.0
 
     @property
     def unit_radius(self) -> float:
@@ -129,10 +141,14 @@ class Box(Domain):
         self.scale = np.full(len(halves), 1 / halves.max())
         self.half_widths = halves / halves.max()
 
+    @property
+    def margin(self) -> float:
+        return 1.0 if self.dimension <= FEW_DIMENSIONS or self.clips_on_purpose else MARGIN
+
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         if self.dimension <= FEW_DIMENSIONS:
             return _box_columns(rows, self.center, self.scale, self.half_widths)
-        units, statuses = _box_rows(rows, self.center, self.scale, self.half_widths)
+        units, statuses = _box_rows(rows, self.center, self.scale, self.half_widths, self.margin)
         return units.T, statuses
 
     def nearest_inside(self, points: Floats) -> Floats:
@@ -158,9 +174,14 @@ class Ball(Domain):
     def unit_radius(self) -> float:
         return 1.0
 
+    @property
+    def margin(self) -> float:
+        return MARGIN
+
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         # The wide box only keeps squared lengths finite.
-        units, statuses = _box_rows(rows, self.center, self.scale, self.half_widths * MAX_EXTENT)
+        wide = self.half_widths * MAX_EXTENT
+        units, statuses = _box_rows(rows, self.center, self.scale, wide, 1.0)
         _clip_to_unit_ball(units, statuses)
         few = self.dimension <= FEW_DIMENSIONS
         return np.ascontiguousarray(units.T) if few else units.T, statuses
@@ -216,7 +237,7 @@ def _box_columns(
 
 @kernel
 def _box_rows(
-    rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats
+    rows: NDArray[Any], center: Floats, scale: Floats, limits: Floats, margin: float
 ) -> tuple[Floats, Bytes]:
     units, statuses = np.empty(rows.shape), np.empty(len(rows), np.uint8)
     for row in range(len(rows)):
@@ -230,6 +251,9 @@ def _box_rows(
         for axis in range(0 if inside else rows.shape[1]):
             value = np.float64(rows[row, axis])
             units[row, axis], status = _unit(value, center[axis], scale[axis], limits[axis])
+            near = abs(value - center[axis]) * scale[axis] <= margin * limits[axis]
+            if near and status == RowStatus.CLIPPED.value:
+                status = np.uint8(RowStatus.JUST_OUTSIDE.value)
             worst = max(worst, np.int64(status))
         statuses[row] = worst
     return units, statuses
@@ -250,7 +274,8 @@ def _clip_to_unit_ball(units: Floats, statuses: Bytes) -> None:
             a += units[row, axis] ** 2
         length = np.sqrt((a + b) + (c + d))
         if length > EDGE_TOLERANCE and statuses[row] == RowStatus.USABLE.value:
-            statuses[row] = RowStatus.CLIPPED.value
+            far = length > MARGIN
+            statuses[row] = RowStatus.CLIPPED.value if far else RowStatus.JUST_OUTSIDE.value
         factor = 1 / length
         for axis in range(dimension if length > 1 else 0):
             units[row, axis] *= factor

@@ -4,6 +4,7 @@ A cell takes the name that it equals, or else the only one that it resembles.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,12 @@ import pyarrow.compute as pc
 
 from privopt.data import identifiers, parsing
 from privopt.numerics.arrays import Flags, Floats, Ints
+
+# The year comes first, so the order is certain. A time is the clock's, whatever its zone.
+MOMENT = (
+    r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
+    r"(?:[T ](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$"
+)
 
 
 class Lookup:
@@ -51,18 +58,23 @@ class Labeller:
 
     def __init__(self, labels: Sequence[object]) -> None:
         listed = parsing.from_objects("" if label is None else label for label in labels)
-        spellings = _exact, _trimmed, _upper, _as_value
-        self._lookup = Lookup(*((spelling, _unshared(spelling(listed))) for spelling in spellings))
+        spellings = [_exact, _trimmed, _upper]
+        if len(moments := _as_moment(listed).drop_null()):
+            # Where every label is a whole day, any time of day belongs to it.
+            spellings.append(_as_moment if parsing.may_hold(moments, " ") else _as_day)
+        self._tiers = [(spelling, _unshared(spelling(listed))) for spelling in spellings]
+        self._values = _unshared(_as_value(listed, parsing.Marks()))
         blank = np.flatnonzero(parsing.is_blank(listed))
         self._blank = blank[0] if len(blank) else np.nan
 
-    def codes(self, column: pa.Array) -> tuple[Floats, Flags]:
+    def codes(self, column: pa.Array, marks: parsing.Marks) -> tuple[Floats, Flags]:
         """Each cell's code or NaN, and whether it held something that is not listed."""
         encoded = column.dictionary_encode(null_encoding="encode")
         distinct = encoded.dictionary
         # An empty cell of a CSV file is null or "", according to which reader its block needed.
         text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
-        found = self._lookup.positions(text)
+        as_value = partial(_as_value, marks=marks if parsing.is_text(distinct) else parsing.Marks())
+        found = Lookup(*self._tiers, (as_value, self._values)).positions(text)
         codes, left = np.where(found < 0, np.nan, found), np.flatnonzero(found < 0)
         missing = left[identifiers.folded(text.take(left)).is_null().to_numpy(zero_copy_only=False)]
         codes[missing] = self._blank
@@ -72,11 +84,13 @@ class Labeller:
         return codes[places], unlisted[places]
 
 
-def _as_text(numbers: pa.Array) -> pa.Array:
-    if pa.types.is_integer(numbers.type):
-        return numbers.cast(pa.large_string())
+def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(column.type):
+        column = pc.local_timestamp(column)
+    if not pa.types.is_floating(column.type):
+        return column.cast(pa.large_string())
     # The shortest spelling first, so that 0.1 in single precision is still 0.1.
-    shortest = numbers.cast(pa.large_string()).cast(pa.float64())
+    shortest = column.cast(pa.large_string()).cast(pa.float64())
     return parsing.from_objects(shortest.to_numpy(zero_copy_only=False).tolist())
 
 
@@ -93,10 +107,24 @@ def _upper(text: pa.Array) -> pa.Array:
     return pc.utf8_upper(_trimmed(text))
 
 
-def _as_value(text: pa.Array) -> pa.Array:
+def _as_moment(text: pa.Array) -> pa.Array:
+    """One spelling of a date and time, which at midnight is the date alone. Other text is null."""
+    text = pc.utf8_trim(_exact(text), parsing.PADDING)
+    text = pc.if_else(pc.match_substring_regex(text, MOMENT), text, None)
+    text = pc.replace_substring_regex(text, MOMENT, r"\1-\2-\3 \4")
+    text = pc.replace_substring_regex(text, r"([- ])0(\d)", r"\1\2")
+    text = pc.replace_substring_regex(text, r"(\.\d*[1-9])0*$|\.0*$", r"\1")
+    return pc.replace_substring_regex(text, r"( 0?)?(:00)*$", "")
+
+
+def _as_day(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(_as_moment(text), " .*", "")
+
+
+def _as_value(text: pa.Array, marks: parsing.Marks) -> pa.Array:
     for word, digit in (("TRUE", "1"), ("FALSE", "0")):
         text = pc.if_else(pc.equal(_upper(text), word), pa.scalar(digit, text.type), text)
-    text = pc.replace_substring_regex(_trimmed(text), r"^(-?\d+),(\d\d?)$", r"\1.\2")
+    text = parsing.as_python_writes(_trimmed(text), marks)
     return folded(pc.replace_substring_regex(text, r"^(-?\d*\.\d*[1-9])0+$", r"\1"))
 
 

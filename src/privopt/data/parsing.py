@@ -37,10 +37,10 @@ def from_objects(objects: Iterable[object]) -> pa.Array:
     if set(map(type, values)) == {str}:  # A shortcut with the same results.
         with suppress(UnicodeError):
             return pa.array(values, pa.large_string())
-    return pa.array(list(map(_spelling, values)), pa.large_string())
+    return pa.array(list(map(spelling, values)), pa.large_string())
 
 
-def _spelling(value: object) -> bytes | None:
+def spelling(value: object) -> bytes | None:
     if value is None:  # The word could be a label.
         return None
     if isinstance(value, bytes):
@@ -64,23 +64,25 @@ def _decoded(raw: bytes) -> str:
         return str(UUID(bytes=raw)) if len(raw) == 16 else raw.decode(errors="backslashreplace")
 
 
-def simplified(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The same cells as one array of integers, floats or valid text."""
+def simplified(column: pa.Array | pa.ChunkedArray, dates: bool = False) -> pa.Array:
+    """The same cells as one array of integers, floats or valid text, or of `dates` and times."""
     kind, types = column.type, pa.types
     if isinstance(column, pa.ChunkedArray):
         if column.num_chunks == 1:
-            return simplified(column.chunk(0))
+            return simplified(column.chunk(0), dates)
         if kind == pa.large_string() or not column.num_chunks:
-            return simplified(column.combine_chunks())
-        return pa.concat_arrays([simplified(chunk) for chunk in column.chunks])
+            return simplified(column.combine_chunks(), dates)
+        return pa.concat_arrays([simplified(chunk, dates) for chunk in column.chunks])
     if types.is_integer(kind) or types.is_floating(kind):
         return column
+    if dates and (types.is_date(kind) or types.is_timestamp(kind) or types.is_time(kind)):
+        return column
     if types.is_dictionary(kind):
-        return simplified(column.dictionary).take(column.indices)
+        return simplified(column.dictionary, dates).take(column.indices)
     if isinstance(kind, pa.UuidType):
         return from_objects(column.to_pylist())
     if isinstance(kind, pa.BaseExtensionType):
-        return simplified(column.storage)
+        return simplified(column.storage, dates)
     if types.is_boolean(kind) or types.is_null(kind):
         return column.cast(pa.int8())
     if types.is_decimal(kind):  # With many decimal places, Arrow spells zero as 0E-10.
@@ -122,6 +124,13 @@ def numbers(column: pa.Array, marks: Marks) -> tuple[Floats, Flags]:
     return values, has_text
 
 
+def as_python_writes(text: pa.Array, marks: Marks) -> pa.Array:
+    """Numbers without their thousands, and null for an unclear one. Other text stays as it is."""
+    rewritten = _with_decimal_points(text, marks)
+    kept = pc.if_else(pc.match_substring_regex(rewritten, NUMBER), rewritten, text)
+    return pc.if_else(pc.equal(rewritten, UNREADABLE), None, kept)
+
+
 def _with_decimal_points(text: pa.Array, marks: Marks) -> pa.Array:
     """Rewrite numbers as Python writes them."""
     if may_hold(text, "\u2212"):
@@ -145,6 +154,11 @@ def is_blank(column: pa.Array) -> Flags:
     if not is_text(column):
         return as_flags(column.is_null())
     return as_flags(pc.equal(pc.utf8_trim(column, PADDING), "").fill_null(True))
+
+
+def is_absent(text: pa.Array) -> Flags:
+    """Whether each cell is blank, or a mark for "missing"."""
+    return as_flags(is_missing(pc.ascii_upper(pc.utf8_trim(text, PADDING).fill_null(""))))
 
 
 def is_text(column: pa.Array) -> bool:

@@ -20,6 +20,8 @@ POLAR_KM = 6356.752314245
 SQUASH = (POLAR_KM / EQUATORIAL_KM) ** 2
 # About a centimetre.
 MIN_DEGREES = 1e-7
+# Stands for a point that says of itself that it is swapped, as when its longitude ends in N.
+SWAPPED_POINT = (-np.inf, np.inf)
 
 
 class Region(Domain):
@@ -145,7 +147,9 @@ def _clean(
         statuses[row] = RowStatus.USABLE.value if inside else RowStatus.OUTSIDE.value
     for at in np.nonzero(statuses)[0]:
         longitude, latitude = np.float64(rows[at, 0]), np.float64(rows[at, 1])
-        if not (abs(longitude) < np.inf and abs(latitude) < np.inf):
+        if (longitude, latitude) == SWAPPED_POINT:
+            statuses[at] = RowStatus.SWAPPED.value
+        elif not (abs(longitude) < np.inf and abs(latitude) < np.inf):
             statuses[at] = RowStatus.BLANK.value
         elif _offsets(latitude, longitude, middle, sizes)[2]:
             statuses[at] = RowStatus.SWAPPED.value

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
@@ -63,16 +64,18 @@ class Schema(Domain):
     """Each column's name, with its labels, its number of codes from 0, its `Bins` or its `Range`.
 
     List what a column could hold, never what the data does hold: a rare label reveals its owner.
-    The label None stands for a blank cell. A mechanism sees each cell's code, or a Range's number.
+    The label None stands for a blank cell, and a date is kept as text, such as "2026-03-01".
+    A mechanism sees each cell's code, or a Range's number.
     """
 
+    clips_on_purpose = True
     outside_rule = (
         "A row with a label that the schema does not list is dropped. "
         "A number outside its bins or range is moved to the nearest end."
     )
 
     def __init__(
-        self, columns: Mapping[str, int | Iterable[Label | np.generic] | Bins | Range]
+        self, columns: Mapping[str, int | Iterable[Label | date | np.generic] | Bins | Range]
     ) -> None:
         if not isinstance(columns, Mapping) or not 1 <= len(columns) <= MAX_DIMENSION:
             raise InputError(
@@ -161,7 +164,7 @@ class Schema(Domain):
                 codes = np.floor(values).clip(0, largest)
                 unlisted |= codes != values
                 values[:] = codes
-        statuses = moved.astype(np.uint8)
+        statuses = moved * np.uint8(RowStatus.CLIPPED)
         statuses[unlisted] = RowStatus.OUTSIDE
         statuses[~finite.all(axis=0)] = RowStatus.BLANK
         return columns, statuses
@@ -199,17 +202,27 @@ def _column(name: str, given: Any) -> Column:
             raise InputError(
                 f"The column {name!r} lists over {MAX_LABELS:,} labels. Give a number of codes."
             )
-        scalars = np.number, np.bool_, np.str_
-        labels = tuple(item.item() if isinstance(item, scalars) else item for item in given)
+        labels = tuple(map(as_label, given))
         if labels and all(_is_label(label) for label in labels):
             texts = {"" if label is None else str(label).strip() for label in labels}
             if len(texts) == len(set(labels)) == len(labels):
                 return labels
             raise InputError(f"The column {name!r} lists a label twice. List each one once.")
     raise InputError(
-        f"The schema must give the column {name!r} a list of labels (text, finite numbers or "
-        "None), a number of codes, Bins or a Range."
+        f"The schema must give the column {name!r} a list of labels (text, finite numbers, dates "
+        "or None), a number of codes, Bins or a Range."
     )
+
+
+def as_label(given: Any) -> Any:
+    """A label as a schema keeps it: a plain value, or for a date its text."""
+    if isinstance(given, np.datetime64):
+        given = given.astype("datetime64[us]").item()
+    if isinstance(given, datetime):
+        return str(given.replace(tzinfo=None)).removesuffix(" 00:00:00")
+    if isinstance(given, date):
+        return given.isoformat()
+    return given.item() if isinstance(given, np.number | np.bool_ | np.str_) else given
 
 
 def _is_label(label: Any) -> bool:

@@ -90,7 +90,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         positions = Wanted(self._domain, self._columns, person).match(header)
         # No match means that the identifier or a coordinate is in a pandas index.
         if positions is not None:
-            self._columns = tuple(header[at] for at in positions[: self._domain.dimension])
+            self._columns = tuple(header[at] for at in positions[: -1 if person else None])
             self.feature_names_in_ = np.array([header[at] for at in sorted(positions)], object)
             self.n_features_in_ = len(positions)
 

@@ -99,6 +99,8 @@ class EarthPlaces(SiteMetric):
 class DistanceBox(Box):
     """A row of distances from 0 to the bound. An infinite one, for no route, is the bound."""
 
+    clips_on_purpose = True
+
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         return super().clean(np.where(rows == np.inf, self.upper, rows))
 

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from privopt.data.causes import causes_for
+from privopt.data.causes import causes_for, first_unfit
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Schema
 from privopt.errors import UnusableDataError
@@ -96,29 +96,26 @@ class Probe:
 
 
 def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe:
-    """Raise UnusableDataError if the rows that are dropped clearly outweigh those that are used."""
-    causes = causes_for(source.domain)
-    exact = Exact.proved(source.statuses()[: RowStatus.NO_PERSON], l1=UNIT)
+    """Raise UnusableDataError if the rows that do not fit the domain clearly outweigh the rest."""
+    domain = source.domain
+    causes, counted = causes_for(domain), _counted(domain)
+    exact = Exact.proved(source.statuses()[counted], l1=UNIT)
     noisy = meter.noisy("usable and bad rows", exact, share=share)
-    counts: list[float] = noisy.values.tolist()
-    usable, unusable = sum(counts[: RowStatus.CLIPPED + 1]), sum(counts[RowStatus.CLIPPED + 1 :])
+    counts: dict[RowStatus, float] = dict(zip(counted, noisy.values.tolist(), strict=True))
+    used = [count for status, count in counts.items() if status <= RowStatus.CLIPPED]
+    dropped = [count for status, count in counts.items() if status > RowStatus.CLIPPED]
+    unfit = {status: count for status, count in counts.items() if status >= first_unfit(domain)}
     # Counts that are only noise stay out of the whole, so that the shares add up to at most 1.
-    flaws = {
-        RowStatus(status): count
-        for status, count in enumerate(counts)
-        if status != RowStatus.USABLE
-    }
+    flaws = {status: count for status, count in counts.items() if status != RowStatus.USABLE}
     stands_out = STANDS_OUT[meter.norm]
     clear = {
         status: count for status, count in flaws.items() if count > stands_out * noisy.deviation
     }
     whole = max(counts[RowStatus.USABLE], 0) + sum(clear.values())
 
-    if unusable - usable > STOPS[meter.norm] * noisy.deviation * math.sqrt(len(counts)):
-        worst = max(
-            (status for status in flaws if status > RowStatus.CLIPPED), key=counts.__getitem__
-        )
-        cause, remedy = causes[worst]
+    excess = 2 * sum(unfit.values()) - sum(counts.values())
+    if excess > STOPS[meter.norm] * noisy.deviation * math.sqrt(len(counts)):
+        cause, remedy = causes[max(unfit, key=unfit.__getitem__)]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
             f"The release stopped after spending {_percent(1 - meter.remaining)} of its budget. "
@@ -127,14 +124,19 @@ def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe
 
     losses = tuple(
         f"About {_percent(count / whole)} of the data has {causes[status][0]}, and was "
-        + ("moved inside." if status == RowStatus.CLIPPED else "dropped.")
+        + ("moved inside." if status <= RowStatus.CLIPPED else "dropped.")
         for status, count in clear.items()
     )
-    deviation = noisy.deviation * math.sqrt(2)
-    drops = max(counts[RowStatus.CLIPPED + 1 :]) > SUSPECT * noisy.deviation
-    unseen = stands_out * deviation / math.sqrt(2)
+    usable, deviation = sum(used), noisy.deviation * math.sqrt(len(used))
+    drops, unseen = max(dropped) > SUSPECT * noisy.deviation, stands_out * noisy.deviation
     probe = Probe(usable, deviation, losses, _too_few(usable, deviation), unseen, drops)
-    return probe.unjudged() if isinstance(source.domain, Schema) else probe
+    return probe.unjudged() if isinstance(domain, Schema) else probe
+
+
+def _counted(domain: Domain) -> list[RowStatus]:
+    """Each count adds noise, so one that the domain never gives is left out."""
+    never = RowStatus.OUTSIDE if domain.margin > 1 else RowStatus.JUST_OUTSIDE
+    return [status for status in RowStatus if status not in (never, RowStatus.NO_PERSON)]
 
 
 def run_cheap_probe(source: Probed, meter: Meter) -> Probe:

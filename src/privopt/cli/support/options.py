@@ -35,7 +35,10 @@ SiteList = Annotated[str, Argument(help="A list of sites: CSV, xlsx, Parquet or 
 Radius = Annotated[float | None, Option(help="For coverage: in km, or in the data's units.")]
 
 Data = Annotated[list[str], Argument(help="CSV, Parquet or xlsx files, folders or patterns.")]
-Columns = Annotated[str | None, in_table("The coordinate columns, longitude first.", metavar="A,B")]
+Columns = Annotated[
+    str | None,
+    in_table("The coordinate columns, longitude first, or one of whole points.", metavar="A,B"),
+]
 Encoding = Annotated[str, in_table("Of text files, such as cp1252 or utf-16.")]
 Sheet = Annotated[str | None, in_table("A workbook's sheet, if not the first.")]
 Decimal = Annotated[
@@ -278,7 +281,7 @@ class DomainOptions:
 
 def _for_each_column(values: list[Any], count: int) -> list[Any]:
     if len(values) > 1:
-        if count not in (0, len(values)):
+        if count not in (0, 1, len(values)):  # One column may hold whole points.
             raise InputError(
                 f"The domain has {len(values)} dimensions, not {count}. Give one value or range "
                 "for each column, or a single one for them all."

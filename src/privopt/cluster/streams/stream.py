@@ -87,7 +87,7 @@ class Stream:
         count_share: the part of the budget to set aside for `running_counts`, such as 0.1.
         """
         domain, names = check_domain(domain), column_names(columns)
-        if names is not None and len(names) != domain.dimension:
+        if names is not None and len(names) not in (1, domain.dimension):
             raise InputError(f"Name {domain.dimension} columns: one for each axis of the domain.")
         check_protection(person, per_period, periods_per_person, ledger)
         with open_meter("stream", epsilon, delta, rho, ledger, share) as meter:

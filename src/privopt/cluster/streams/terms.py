@@ -79,7 +79,7 @@ class Terms:
             0 < saved_fraction(self.amount) <= MAX_AMOUNT
             and bytes.fromhex(self.salt)
             and 0 <= self.origin < 2**63
-            and (self.columns is None or len(self.columns) == dimension)
+            and (self.columns is None or len(self.columns) in (1, dimension))
         ):
             raise ValueError("The terms are out of range.")
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import parsing
-from privopt.data.formats.header import Selector, frame_names
+from privopt.data import coordinates, parsing
+from privopt.data.domains import Domain
+from privopt.data.formats.header import Selector, Wanted, frame_names
 from privopt.errors import InputError
 
 
@@ -28,17 +29,30 @@ def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
         columns = [eager[name] for name in chosen]
     else:
         table = pa.table(frame)
-        columns = table.select(wanted.require(table.column_names)).columns
-    found = [as_column(column) for column in columns]
+        table = table.select(wanted.require(table.column_names))
+        columns = table.columns
+        if domain := _packed_domain(wanted, columns):
+            coordinates.check_system(table.schema, domain)
+    found = [as_column(columns[0], _packed_domain(wanted, columns)), *map(as_column, columns[1:])]
     if len(set(map(len, found))) > 1:
         raise InputError("The columns must all have the same length.")
     return found
 
 
-def as_column(values: Any) -> pa.Array:
+def _packed_domain(wanted: Selector, columns: Sequence[Any]) -> Domain | None:
+    """The domain, if the first of the columns holds whole points of it."""
+    packed = (
+        isinstance(wanted, Wanted) and wanted.value_columns(columns, 0) < wanted.domain.dimension
+    )
+    return wanted.domain if isinstance(wanted, Wanted) and packed else None
+
+
+def as_column(values: Any, packed: Domain | None = None) -> pa.Array:
     """Columns with a declared type keep it. Any others are read cell by cell."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if packed and (hasattr(values, "to_wkb") or getattr(values, "ndim", 1) == 2):
+        return coordinates.from_objects(values, packed)
     if getattr(values, "ndim", 1) != 1 or not isinstance(values, Iterable):
         raise InputError("A column, or a list of identifiers, must have one value for each row.")
     dtype: Any = getattr(values, "dtype", None)
@@ -46,7 +60,8 @@ def as_column(values: Any) -> pa.Array:
         return values.to_arrow()
     if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
         return pa.array(values)
-    return parsing.from_objects(values.tolist() if hasattr(values, "tolist") else values)
+    cells = values.tolist() if hasattr(values, "tolist") else values
+    return coordinates.from_objects(cells, packed) if packed else parsing.from_objects(cells)
 
 
 def cells_of(row: Any, dimension: int) -> Sequence[object]:

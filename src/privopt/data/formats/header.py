@@ -10,11 +10,22 @@ import numpy as np
 
 from privopt.data.domains import Domain
 from privopt.data.region import Region
+from privopt.data.schema import Schema
 from privopt.errors import InputError
 
 # In order of preference.
 LONGITUDE_NAMES = ("longitude", "lon", "lng", "long", "x")
 LATITUDE_NAMES = ("latitude", "lat", "y")
+POINT_NAMES = (
+    *("geometry", "the_geom", "geom", "wkb_geometry", "wkt", "wkb", "geolocation", "georeference"),
+    *("location", "coordinates", "lat_lon", "lat_lng", "lat_long", "point"),
+)
+# NumPy's mark before a header, and a unit after a name, as in "Latitude (deg)".
+DECORATION = re.compile(r"^#|[(\[][^()\[\]]*[)\]]\s*$")
+# A name has a letter. These have letters too, but are what a cell of numbers may hold.
+NOT_A_NAME = re.compile(
+    r"(?i)(?<=[\d.])e(?=[-+]?\d)|\b(inf|infinity|na[nt]?|n/a|null|none|true|false)\b|\\N"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,6 +68,14 @@ class Selector:
         header = min(splits, key=lambda split: len(self.missing(split)), default=())
         return self.describe() if self.missing(header) == self.missing(()) else self.lacking(header)
 
+    def value_columns(self, positions: Sequence[int], dimension: int) -> int:
+        """How many of the matched columns hold the `dimension` numbers."""
+        return dimension
+
+    def may_be_row(self, line: Sequence[str]) -> bool:
+        """Whether a line of a file that matches could yet be a row, and so is no header."""
+        return False
+
     def ends_search(self, line: Sequence[str]) -> bool:
         """Whether no line below this one may be taken for the header."""
         return False
@@ -73,7 +92,8 @@ class Selector:
         for splits in lines:
             last = False
             for split in splits:
-                if (positions := self.match(split.names)) is not None:
+                positions = self.match(split.names)
+                if positions is not None and not self.may_be_row(split.names):
                     return replace(split, positions=positions)
                 last |= self.ends_search(split.names)
             if last:
@@ -145,7 +165,8 @@ class NamedColumns(Selector):
             )
         else:
             coordinates = (
-                f"exactly {self.count} coordinates (set columns to name them, or to skip a title)"
+                f"exactly {self.count} coordinates (set columns to name them, or one that holds "
+                "whole points, or to skip a title)"
             )
         return coordinates if self.person is None else f"{coordinates} and {self.person!r}"
 
@@ -163,21 +184,57 @@ class NamedColumns(Selector):
 
 
 class Wanted(NamedColumns):
-    """The columns of a private table, which hold points of a domain."""
+    """The columns of a private table, which hold points of a domain.
+
+    One column may hold whole points: if it is the only one named or, where a Region's longitude and
+    latitude are not found, if it has a usual name.
+    """
 
     def __init__(self, domain: Domain, columns: tuple[str, ...] | None, person: str | None = None):
-        super().__init__(domain.dimension, columns, person, isinstance(domain, Region))
+        self.packed = is_packed(columns, domain)
+        count = 1 if self.packed else domain.dimension
+        super().__init__(count, columns, person, isinstance(domain, Region))
         self.domain = domain
+
+    def match(self, header: Sequence[str]) -> list[int] | None:
+        positions = super().match(header)
+        if positions is not None or self.columns is not None or not self.geographic:
+            return positions
+        names = Names(header)
+        usual = [name for name in POINT_NAMES if names.has(name) and name != self.person]
+        return NamedColumns(1, (usual[0],), self.person).match(header) if usual else None
+
+    def value_columns(self, positions: Sequence[int], dimension: int) -> int:
+        return len(positions) - (self.person is not None)
+
+    def may_be_row(self, line: Sequence[str]) -> bool:
+        """Where no name is looked for, only words can tell a header from the first person."""
+        rests = (NOT_A_NAME.sub("", name) for name in line if name.strip())
+        return self._nameless and not all(any(map(str.isalpha, rest)) for rest in rests)
+
+    def lacking_at_top(self, splits: Sequence[Sequence[str]]) -> str:
+        numbers = " named by words (if by numbers, list them in columns)" * self._nameless
+        return super().lacking_at_top(splits) + numbers
+
+    @property
+    def _nameless(self) -> bool:
+        return self.counted and self.person is None
 
 
 class Names:
-    """A header's names, looked up exactly or else without regard to case, spaces or underscores."""
+    """A header's names, looked up exactly or else without regard to case, spaces or underscores.
+
+    A name that is not there in any such form may be there with a DECORATION.
+    """
 
     def __init__(self, header: Sequence[str]) -> None:
-        self._header = header
-        self._positions: dict[str, list[int]] = {}
+        self.header = header
+        names, bare = dict[str, list[int]](), dict[str, list[int]]()
         for position, name in enumerate(header):
-            self._positions.setdefault(plain(name), []).append(position)
+            names.setdefault(plain(name), []).append(position)
+            if (short := DECORATION.sub("", name)) != name and plain(short):
+                bare.setdefault(plain(short), []).append(position)
+        self._positions = bare | names
 
     def has(self, *choices: str) -> bool:
         return any(plain(name) in self._positions for name in choices)
@@ -186,7 +243,7 @@ class Names:
         """The position of the first choice that is present."""
         for name in choices:
             similar = self._positions.get(plain(name), [])
-            found = [at for at in similar if self._header[at] == name] or similar
+            found = [at for at in similar if self.header[at] == name] or similar
             if len(found) > 1:
                 raise InputError(f"More than one column is called {name!r}. Rename the others.")
             if found:
@@ -205,10 +262,22 @@ def plain(name: str) -> str:
 
 def column_names(columns: Collection[str] | None) -> tuple[str, ...] | None:
     if isinstance(columns, str):
-        raise InputError("columns must be a list of names, such as ['lon', 'lat'].")
+        return (columns,)
     if isinstance(columns, set | frozenset):
         raise InputError("columns is a set, which has no order. Give a list of names.")
     return None if columns is None else tuple(map(str, columns))
+
+
+def is_packed(columns: Collection[str] | None, domain: Domain) -> bool:
+    """Whether one column is named for all the axes."""
+    return len(column_names(columns) or ()) == 1 < domain.dimension and not isinstance(
+        domain, Schema
+    )
+
+
+def axis_columns(columns: Collection[str] | None, domain: Domain) -> tuple[str, ...] | None:
+    """The columns, if they can name the domain's axes. A packed one cannot."""
+    return None if is_packed(columns, domain) else column_names(columns)
 
 
 def frame_names(frame: Any) -> list[Any] | None:

@@ -33,6 +33,7 @@ class RawTable:
     columns: pa.Table
     marks: Marks
     spreadsheet: bool = False
+    witnesses: int = 0
 
 
 def read_pieces(
@@ -43,9 +44,13 @@ def read_pieces(
     They come in pieces that several threads can read at once. A run of Parquet has up to `rows`.
     """
 
-    def piece(runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool) -> Iterator[RawTable]:
+    def piece(
+        runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool, header: Header | None = None
+    ) -> Iterator[RawTable]:
         with reading(path):
-            yield from (RawTable(columns, marks, spreadsheet) for columns in runs)
+            for columns in runs:
+                witnesses = columns.num_columns - len(header.positions) if header else 0
+                yield RawTable(columns, marks, spreadsheet, witnesses)
 
     suffix, marks = path.suffix.lower(), marks_for(file, domain)
     with reading(path):
@@ -61,26 +66,29 @@ def read_pieces(
                 )
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
-            yield piece([sheet.select(_with_witness(header, dimension))], marks, spreadsheet=True)
+            width = wanted.value_columns(header.positions, dimension)
+            yield piece([sheet.select(_with_witness(header, width))], marks, True, header)
         else:
             header = delimited.read_header(file, path, wanted)
-            positions = _with_witness(header, dimension)
+            width = wanted.value_columns(header.positions, dimension)
+            positions = _with_witness(header, width)
             marks = marks_for(file, domain, header.separator)
             labelled = domain.labellers if isinstance(domain, Schema) else {}
-            plain = domain is not None and marks.point == "fraction"
+            plain = domain is not None and marks.point == "fraction" and width == dimension
             numeric = {at for at in range(dimension) if plain and at not in labelled}
-            for runs in delimited.read_blocks(file, path, header, positions, dimension, numeric):
-                yield piece(runs, marks, spreadsheet=True)
+            for runs in delimited.read_blocks(file, path, header, positions, width, numeric):
+                yield piece(runs, marks, True, header)
 
 
 def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> Marks:
-    """Settle numbers like 1,234 from public facts alone. Those left unknown are not read."""
+    """Settle numbers like 1,234 from public facts alone. Those left unknown are not read.
+
+    Only degrees are never thousands. Any other domain moves a large number in, however small it is.
+    """
     if isinstance(domain, Region):
         return FRACTIONS
     if file and file.decimal:
         return Marks("fraction", "thousands") if file.decimal == "," else Marks("thousands")
-    if domain and (abs(domain.center) + domain.half_widths / domain.scale).max() < 1000:
-        return FRACTIONS
     # Semicolons are chosen to free the comma for decimals.
     return Marks("fraction", "unknown") if separator == ";" else Marks()
 

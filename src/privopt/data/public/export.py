@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import Domain
-from privopt.data.formats.header import column_names
+from privopt.data.formats.header import axis_columns
 from privopt.data.public.sites import FORMULA_STARTS, GEOJSON_SUFFIXES
 from privopt.data.region import Region
 from privopt.errors import InputError
@@ -53,7 +53,9 @@ def check_format(path: FilePath, domain: Domain) -> None:
 def axis_names(domain: Domain, columns: Collection[str] | None) -> list[str]:
     if isinstance(domain, Region):
         return ["longitude", "latitude"]
-    return list(column_names(columns) or (f"x{axis + 1}" for axis in range(domain.dimension)))
+    return list(
+        axis_columns(columns, domain) or (f"x{axis + 1}" for axis in range(domain.dimension))
+    )
 
 
 def csv_text(rows: Iterable[Iterable[Any]]) -> str:

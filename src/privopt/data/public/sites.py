@@ -18,7 +18,7 @@ from privopt.data.formats.header import (
     LONGITUDE_NAMES,
     Names,
     Selector,
-    column_names,
+    axis_columns,
     frame_names,
     plain,
 )
@@ -71,7 +71,7 @@ def read_sites(
     from privopt.data.parsing import Marks
     from privopt.data.public.listing import Listing, read_listing
 
-    file, selector = as_file(source), _Coordinates(domain, column_names(columns) or ())
+    file, selector = as_file(source), _Coordinates(domain, axis_columns(columns, domain) or ())
     blocks, names, limited = [], list[str](), False
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
@@ -108,7 +108,7 @@ def frame_coordinates(
 ) -> list[str] | None:
     """The names of the columns in which a file like this data frame would have its coordinates."""
     header = list(map(str, _keys(frame)))
-    positions = _Coordinates(domain, column_names(columns) or ()).match(header)
+    positions = _Coordinates(domain, axis_columns(columns, domain) or ()).match(header)
     return None if positions is None else [header[at] for at in positions]
 
 

@@ -67,7 +67,9 @@ def open_source(
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
     person = person.person if isinstance(person, Owners) else person
     table, wanted = as_table(data, domain, columns, person)
-    if kind_of(table) in UNNAMED or not isinstance(person, str | None):
+    # Vectors are held as an array is, in their own precision, which a Snapshot would double.
+    vectors = kind_of(table) == "frame" and wanted.packed
+    if kind_of(table) in UNNAMED or vectors or not isinstance(person, str | None):
         return MemorySource(table_rows(table, wanted, person), domain)
     from privopt.data.sources.grouping import weighed
     from privopt.data.sources.rereading import Rereading, is_worth_rereading

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import identifiers, parsing
+from privopt.data import coordinates, identifiers, parsing
 from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.data.formats import frames
 from privopt.data.formats.files import File, Stamps, unchanged
@@ -32,7 +32,7 @@ Pieces: TypeAlias = Iterable[Iterable[RawTable]]
 @contextmanager
 def file_pieces(file: File, stamps: Stamps, wanted: Wanted) -> Iterator[Pieces]:
     """Every reading of a private table's files, which must be as they were when stamped."""
-    domain, rows = wanted.domain, batch_rows(wanted.count)
+    domain, rows = wanted.domain, batch_rows(wanted.domain.dimension)
     with unchanged(stamps):
         yield chain.from_iterable(
             read_pieces(file, path, wanted, domain.dimension, domain, rows) for path in stamps
@@ -90,7 +90,8 @@ def raw_rows(tables: Iterable[RawTable], domain: Domain | None, identified: bool
         people, names = identifiers.number_people([part.spellings for part in parts])
 
     end = sum(len(part.values) for part in parts)
-    values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
+    precision = np.result_type(np.float32, *{part.values.dtype for part in parts})
+    values, has_text = np.empty((end, dimension), precision), np.empty(end, np.bool_)
     while parts:  # Each part is freed as soon as it is copied.
         part = parts.pop()
         span = slice(end - len(part.values), end)
@@ -105,22 +106,16 @@ class Part(NamedTuple):
 
 
 def convert(table: RawTable, domain: Domain | None, identified: bool) -> Part:
-    dimension = 0 if domain is None else domain.dimension
     labellers = domain.labellers if isinstance(domain, Schema) else {}
     given = table.columns.columns
-    columns = [parsing.simplified(column) for column in given[: dimension + identified]]
-    count = len(table.columns)
-    values, has_text = np.empty((count, dimension), order="F"), np.zeros(count, np.bool_)
-    for axis, column in enumerate(columns[:dimension]):
-        if axis in labellers:
-            values[:, axis], text = labellers[axis].codes(column)
-        else:
-            values[:, axis], text = parsing.numbers(column, table.marks)
-        has_text |= text
-    spellings = identifiers.folded(columns[dimension]) if identified else None
+    count, width = len(table.columns), len(given) - identified - table.witnesses
+    values, has_text = np.empty((count, 0)), np.zeros(count, np.bool_)
+    if domain is not None:
+        values, has_text = coordinates.read(table.columns.select(range(width)), domain, table.marks)
+    spellings = identifiers.folded(parsing.simplified(given[width])) if identified else None
     if table.spreadsheet:
         empty = np.flatnonzero(
-            parsing.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])
+            parsing.is_blank(given[0]) if 0 in labellers else np.isnan(values[:, 0])
         )
         for column in reversed(given):
             if len(empty):

@@ -27,10 +27,12 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession, functions, types
+from pyspark.sql.pandas.types import to_arrow_schema
 
+from privopt.data import coordinates
 from privopt.data.domains import RowStatus
 from privopt.data.formats.header import Wanted
-from privopt.data.parsing import NOT_NUMBERS_OR_TEXT
+from privopt.data.parsing import NOT_NUMBERS_OR_TEXT, Marks
 from privopt.data.sources import executors
 from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.snapshot import CLOSED, Grouping
@@ -55,6 +57,14 @@ READABLE = (
     types.BooleanType,
     types.BinaryType,
     types.NullType,
+)
+# These may be whole points or labels, but not identifiers.
+READABLE_VALUES = (
+    types.ArrayType,
+    types.StructType,
+    types.DateType,
+    types.TimestampType,
+    types.TimestampNTZType,
 )
 
 
@@ -154,10 +164,22 @@ def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
     if frame.isStreaming:
         raise InputError("A streaming frame has no fixed rows. Release from what it has written.")
     chosen, fields = wanted.require(frame.columns), frame.schema.fields
-    if not all(isinstance(fields[at].dataType, READABLE) for at in chosen):
+    width, kinds = wanted.value_columns(chosen, 0), [fields[at].dataType for at in chosen]
+    if not all(isinstance(kind, READABLE) for kind in kinds[width:]):
         raise InputError(NOT_NUMBERS_OR_TEXT)
-    # By position, since Spark would read a dot or a backtick in a name as syntax.
-    return frame.toDF(*(f"c{at}" for at in range(len(fields)))).select([f"c{at}" for at in chosen])
+    if not all(isinstance(kind, READABLE + READABLE_VALUES) for kind in kinds):
+        raise InputError(NOT_NUMBERS_OR_TEXT)
+    # With no rows, this checks the types here and not on the executors.
+    schema = to_arrow_schema(types.StructType([fields[at] for at in chosen[:width]]))
+    coordinates.read(pa.Table.from_batches([], schema), wanted.domain, Marks())
+    # By position, since Spark would read a dot or a backtick in a name as syntax. A timestamp
+    # goes as text, to be in the session's time zone and not in UTC.
+    return frame.toDF(*(f"c{at}" for at in range(len(fields)))).selectExpr(
+        *(
+            f"string(c{at}) as c{at}" if isinstance(kind, types.TimestampType) else f"c{at}"
+            for at, kind in zip(chosen, kinds, strict=True)
+        )
+    )
 
 
 def _fill_cache(blocks: DataFrame) -> tuple[Ints, int, int]:

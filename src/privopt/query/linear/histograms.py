@@ -12,7 +12,7 @@ import numpy as np
 
 from privopt.data.formats.header import Names
 from privopt.data.inputs import Person
-from privopt.data.schema import Schema, as_schema
+from privopt.data.schema import Schema, as_label, as_schema
 from privopt.errors import InputError
 from privopt.measure.session import open_session
 from privopt.measure.statements import describe
@@ -97,7 +97,7 @@ class CellGrid:
             labels = self.schema.labels(self.schema.names[axis])
             kept = np.zeros(len(labels), np.bool_)
             several = isinstance(chosen, list | tuple | set | range | np.ndarray)
-            for label in chosen if several else [chosen]:
+            for label in map(as_label, chosen if several else [chosen]):
                 if label not in labels:
                     raise InputError(
                         f"{name!r} has no label {label!r}. Give one such as {labels[0]!r}."

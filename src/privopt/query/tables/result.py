@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from privopt.data.public.export import csv_text
-from privopt.data.schema import Label, Schema
+from privopt.data.schema import Label, Schema, as_label
 from privopt.errors import InputError
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats
@@ -186,7 +186,7 @@ class Marginals(Release):
         labels = self.schema.labels(name)
         chosen = np.zeros(len(labels))
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-        for label in wanted if several else [wanted]:  # type: ignore[union-attr]
+        for label in map(as_label, wanted if several else [wanted]):  # type: ignore[arg-type]
             if label not in labels:
                 raise InputError(
                     f"The column {name!r} has no label {label!r}. Choose from "
