@@ -104,7 +104,10 @@ def test_a_bad_output_is_refused_before_anything_is_spent_or_lost(privopt, outpu
         (f"{RELEASE} --encoding klingon -o x", "no text encoding"),
         ("release visits.csv --person id --region 1,2,3 --epsilon 1 -o x", "four numbers"),
         ("release visits.csv --person id --box 0:1 --rho 1 -o x", "--dimensions"),
-        ("release visits.csv --person id --ball 0,0:1 --columns a --rho 1 -o x", "2 dimensions"),
+        (
+            "release visits.csv --person id --ball 0,0:1 --columns a,b,c --rho 1 -o x",
+            "2 dimensions",
+        ),
         (f"{RELEASE} -o x.csv", "x.coreset"),
         (f"{RELEASE} -o x/y", "folder that exists"),
         ("place nothing -k 3", "nothing"),

@@ -114,6 +114,7 @@ def test_a_plain_solve_imports_no_heavy_library(coreset, tmp_path):
 
 def test_no_figure_passes_what_the_domain_allows():
     spread, center = np.random.default_rng(0).normal(0, 100, (3000, 5)), np.zeros((1, 5))
+    spread *= 1.5 / np.linalg.norm(spread, axis=1, keepdims=True)
     with seeded_noise(0):
         coreset = po.coreset(spread, domain=po.Ball(center[0], 1), epsilon=1)
     for objective in ("median", "means"):  # Everybody is moved to the rim.

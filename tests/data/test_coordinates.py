@@ -1,6 +1,7 @@
 import json
 import struct
 from datetime import date, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -155,7 +156,7 @@ def geographic(unit):
 )
 def test_a_declared_system_must_be_degrees(tmp_path, system, degrees):
     class GeoSeries(list):
-        crs = system and type("CRS", (), {"to_json_dict": lambda _: system})()
+        array = SimpleNamespace(crs=SimpleNamespace(to_json_dict=lambda: system))
 
         def to_wkb(self):
             return self

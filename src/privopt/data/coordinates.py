@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from privopt.data import angles, geometry, parsing
 from privopt.data.domains import Domain
-from privopt.data.formats.header import LATITUDE_NAMES, LONGITUDE_NAMES, Names
 from privopt.data.region import Region
 from privopt.data.schema import Schema
 from privopt.errors import InputError
@@ -26,6 +25,8 @@ Values = tuple[NDArray[Any], Flags]
 LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 LIST_VIEWS = pa.ListViewType | pa.LargeListViewType
 BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+# Of a struct that is a point.
+FIELDS = (("longitude", "latitude"), ("lon", "lat"), ("lng", "lat"), ("x", "y"))
 NOT_POINTS = (
     "The one column that is named holds no lists or geometries. "
     "Name a column for each axis of the domain."
@@ -50,16 +51,15 @@ def read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
     return values, has_text
 
 
-def check_system(schema: pa.Schema, domain: Domain) -> None:
+def check_system(source: object, domain: Domain) -> None:
+    """Refuse a column of a data frame, or the first of an Arrow schema, that is in other units."""
     if isinstance(domain, Region):
-        geometry.require_degrees(geometry.declared_system(schema))
+        geometry.require_degrees(geometry.declared_system(source))
 
 
 def from_objects(column: Iterable[object], domain: Domain) -> pa.Array:
     """A packed column of Python values, such as arrays or Shapely's points, as Arrow's."""
     if hasattr(column, "to_wkb"):  # A GeoSeries.
-        if isinstance(domain, Region) and (system := getattr(column, "crs", None)) is not None:
-            geometry.require_degrees(system.to_json_dict())
         return pa.array(column.to_wkb(), pa.large_binary())
     cells = [_vector_or_text(cell, domain) for cell in column]
     is_text = np.fromiter((type(cell) is not np.ndarray for cell in cells), np.bool_, len(cells))
@@ -116,12 +116,9 @@ def _unpacked(column: pa.Array, domain: Domain) -> Values:
     if isinstance(kind, LISTS | LIST_VIEWS):
         return _from_lists(column, domain.dimension)
     if pa.types.is_struct(kind) and domain.dimension == 2:
-        names = Names([field.name for field in kind])
-        found = [names.find(*choices) for choices in (LONGITUDE_NAMES, LATITUDE_NAMES)]
-        if None not in found:
-            return read(
-                pa.table(column.flatten(), names.header).select(found), domain, parsing.Marks()
-            )
+        fields = dict(zip((field.name.lower() for field in kind), column.flatten(), strict=True))
+        for names in filter(lambda pair: fields.keys() >= {*pair}, FIELDS):
+            return read(pa.table({name: fields[name] for name in names}), domain, parsing.Marks())
     if pa.types.is_null(kind):
         return _from_text(column.cast(pa.large_string()), domain)
     if pa.types.is_nested(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind):

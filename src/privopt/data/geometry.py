@@ -1,6 +1,7 @@
 """Points as GIS software writes them, in WKT and WKB. Each result depends on its own cell alone."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -64,15 +65,18 @@ def from_hexadecimal(text: pa.Array) -> tuple[Floats, Ints, Flags]:
     return from_wkb(pa.array([cell and bytes.fromhex(cell) for cell in cells], pa.large_binary()))
 
 
-def declared_system(schema: pa.Schema) -> Any:
-    """What GeoParquet or GeoArrow says of the first column's coordinates, if anything."""
-    field = schema.field(0)
-    with suppress(ValueError, LookupError, TypeError):
-        return json.loads(schema.metadata[b"geo"])["columns"][field.name]["crs"]
-    with suppress(ValueError, LookupError, TypeError):
-        if isinstance(field.type, pa.ExtensionType):
-            return json.loads(field.type.__arrow_ext_serialize__())["crs"]
-        return json.loads(field.metadata[b"ARROW:extension:metadata"])["crs"]
+def declared_system(source: Any) -> Any:
+    """What a frame's column, or an Arrow schema of its first, says of its coordinate system."""
+    places: tuple[Callable[[], Any], ...] = (
+        lambda: source.array.crs.to_json_dict(),  # GeoPandas
+        lambda: json.loads(source.dtype.ext_metadata())["crs"],  # Polars
+        lambda: json.loads(source.metadata[b"geo"])["columns"][source.names[0]]["crs"],
+        lambda: json.loads(source.field(0).metadata[b"ARROW:extension:metadata"])["crs"],
+        lambda: json.loads(source.types[0].__arrow_ext_serialize__())["crs"],
+    )
+    for place in places:
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            return place()
     return None
 
 

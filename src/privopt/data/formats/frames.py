@@ -51,8 +51,10 @@ def as_column(values: Any, packed: Domain | None = None) -> pa.Array:
     """Columns with a declared type keep it. Any others are read cell by cell."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if packed and (hasattr(values, "to_wkb") or getattr(values, "ndim", 1) == 2):
-        return coordinates.from_objects(values, packed)
+    if packed:
+        coordinates.check_system(values, packed)
+        if hasattr(values, "to_wkb") or getattr(values, "ndim", 1) == 2:
+            return coordinates.from_objects(values, packed)
     if getattr(values, "ndim", 1) != 1 or not isinstance(values, Iterable):
         raise InputError("A column, or a list of identifiers, must have one value for each row.")
     dtype: Any = getattr(values, "dtype", None)

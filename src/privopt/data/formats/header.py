@@ -165,8 +165,8 @@ class NamedColumns(Selector):
             )
         else:
             coordinates = (
-                f"exactly {self.count} coordinates (set columns to name them, or one that holds "
-                "whole points, or to skip a title)"
+                f"exactly {self.count} coordinates (set columns to name them or one of whole "
+                "points, to skip a title, or if their names are numbers)"
             )
         return coordinates if self.person is None else f"{coordinates} and {self.person!r}"
 
@@ -210,15 +210,8 @@ class Wanted(NamedColumns):
     def may_be_row(self, line: Sequence[str]) -> bool:
         """Where no name is looked for, only words can tell a header from the first person."""
         rests = (NOT_A_NAME.sub("", name) for name in line if name.strip())
-        return self._nameless and not all(any(map(str.isalpha, rest)) for rest in rests)
-
-    def lacking_at_top(self, splits: Sequence[Sequence[str]]) -> str:
-        numbers = " named by words (if by numbers, list them in columns)" * self._nameless
-        return super().lacking_at_top(splits) + numbers
-
-    @property
-    def _nameless(self) -> bool:
-        return self.counted and self.person is None
+        nameless = self.counted and self.person is None
+        return nameless and not all(any(map(str.isalpha, rest)) for rest in rests)
 
 
 class Names:
