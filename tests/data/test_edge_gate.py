@@ -158,11 +158,11 @@ def test_a_few_rows_that_are_no_edges_are_dropped_and_shown(saved, monkeypatch):
     assert f"{path}, line 125: '1,2,3'" in repr(found)
 
 
-def test_check_needs_no_vertices(saved):
+def test_check_takes_every_kind_of_graph(saved):
     for edges in (saved(FRAME.to_csv()), FRAME, np.array(PAIRS), GRAPH, nx.adjacency_matrix(GRAPH)):
-        found = po.check(edges)
+        found = po.check(edges, n_vertices=N)
         assert (found.edges, found.ready) == (30, True)
-    found = po.check(saved(FRAME.to_csv(header=False)))
+    found = po.check(saved(FRAME.to_csv(header=False)), n_vertices=N)
     assert not found.ready
     assert "set columns" in found.refusal
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data import gate
-from privopt.data.causes import CAUSES, EXAMPLES, WARNING, causes_for
+from privopt.data.causes import CAUSES, EXAMPLES, WARNING, causes_for, first_unfit
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.edges.diagnosis import GraphDiagnosis, check_graph
 from privopt.data.formats import delimited
@@ -54,11 +54,13 @@ class Diagnosis:
     def __post_init__(self, domain: Domain | None) -> None:
         self._causes: dict[RowStatus, tuple[str, str]]
         object.__setattr__(self, "_causes", causes_for(domain) if domain else CAUSES)
+        self._unfit: RowStatus
+        object.__setattr__(self, "_unfit", first_unfit(domain) if domain else RowStatus.CLIPPED)
 
     @property
     def ready(self) -> bool:
         """Whether the gate lets the data pass and most rows are usable."""
-        used = self.rows["usable"] + self.rows["clipped"]
+        used = sum(self.rows[status.name.lower()] for status in RowStatus if status < self._unfit)
         return self.refusal is None and 2 * used > sum(self.rows.values())
 
     def __repr__(self) -> str:
@@ -73,7 +75,7 @@ class Diagnosis:
             )
         for status, (cause, remedy) in self._causes.items():
             if count := self.rows[status.name.lower()]:
-                outcome = "moved inside" if status == RowStatus.CLIPPED else "dropped"
+                outcome = "moved inside" if status <= RowStatus.CLIPPED else "dropped"
                 lines.append(f"{count:,} would be {outcome}, for {cause}.")
                 lines += [
                     f"    {example}" for example in self.examples.get(status.name.lower(), ())

@@ -35,6 +35,7 @@ class RawTable:
     columns: pa.Table
     marks: Marks
     spreadsheet: bool = False
+    witnesses: int = 0
 
 
 def read_pieces(
@@ -45,9 +46,13 @@ def read_pieces(
     They come in pieces that several threads can read at once. A run of Parquet has up to `rows`.
     """
 
-    def piece(runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool) -> Iterator[RawTable]:
+    def piece(
+        runs: Iterable[pa.Table], marks: Marks, spreadsheet: bool, header: Header | None = None
+    ) -> Iterator[RawTable]:
         with reading(path):
-            yield from (RawTable(columns, marks, spreadsheet) for columns in runs)
+            for columns in runs:
+                witnesses = columns.num_columns - len(header.positions) if header else 0
+                yield RawTable(columns, marks, spreadsheet, witnesses)
 
     marks = marks_for(file, domain)
     with reading(path):
@@ -65,28 +70,31 @@ def read_pieces(
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
             check_rows(header, sheet, path)
-            positions = _with_witnesses(header, dimension, domain)
-            yield piece([sheet.select(positions)], marks, has_empty_rows(header, domain))
+            width = wanted.value_columns(header.positions, dimension)
+            cells = sheet.select(_with_witnesses(header, width, domain))
+            yield piece([cells], marks, has_empty_rows(header, domain), header)
         else:
             header = delimited.read_header(file, path, wanted)
-            positions = _with_witnesses(header, dimension, domain)
+            width = wanted.value_columns(header.positions, dimension)
+            positions = _with_witnesses(header, width, domain)
             gaps = has_empty_rows(header, domain)
             marks = marks_for(file, domain, header.separator)
             labelled = domain.labellers if isinstance(domain, Schema) else {}
-            plain = domain is not None and marks.point == "fraction"
+            plain = domain is not None and marks.point == "fraction" and width == dimension
             numeric = {at for at in range(dimension) if plain and at not in labelled}
             for runs in delimited.read_blocks(file, path, header, positions, numeric, not gaps):
-                yield piece(runs, marks, gaps)
+                yield piece(runs, marks, gaps, header)
 
 
 def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> Marks:
-    """Settle numbers like 1,234 from public facts alone. Those left unknown are not read."""
+    """Settle numbers like 1,234 from public facts alone. Those left unknown are not read.
+
+    Only degrees are never thousands. Any other domain moves a large number in, however small it is.
+    """
     if isinstance(domain, Region):
         return FRACTIONS
     if file and file.decimal:
         return Marks("fraction", "thousands") if file.decimal == "," else Marks("thousands")
-    if domain and (abs(domain.center) + domain.half_widths / domain.scale).max() < 1000:
-        return FRACTIONS
     # Semicolons are chosen to free the comma for decimals.
     return Marks("fraction", "unknown") if separator == ";" else Marks()
 
@@ -118,14 +126,14 @@ def reading_public(path: Path) -> Iterator[None]:
         raise InputError(str(error).replace(gate.SECRET, "").strip()) from None
 
 
-def _with_witnesses(header: Header, dimension: int, domain: Domain | None) -> list[int]:
+def _with_witnesses(header: Header, width: int, domain: Domain | None) -> list[int]:
     """The columns to read from a spreadsheet: see RawTable.
 
     Only a named column will do. In a workbook, one person's stray cell can add an unnamed one.
     """
     positions = header.positions
     others = sorted({at for at, name in enumerate(header.names) if name.strip()} - set(positions))
-    if len(positions) > dimension:
+    if len(positions) > width:
         return positions
     return positions + (others if counts_blanks(domain) else others[:1])
 

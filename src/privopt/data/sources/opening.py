@@ -68,7 +68,9 @@ def open_source(
 ) -> Source:
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
     table, wanted = as_table(data, domain, columns, owners)
-    if kind_of(table) in UNNAMED or not isinstance(owners.person, str | None):
+    # Vectors are held as an array is, in their own precision, which a Snapshot would double.
+    vectors = kind_of(table) == "frame" and wanted.packed
+    if kind_of(table) in UNNAMED or vectors or not isinstance(owners.person, str | None):
         return MemorySource(table_rows(table, wanted, owners), domain)
     from privopt.data.sources.grouping import weighed
     from privopt.data.sources.rereading import Rereading, is_worth_rereading
