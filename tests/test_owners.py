@@ -145,9 +145,9 @@ def test_both_options_are_keywords_and_a_wrong_value_is_refused(name):
 def test_a_call_reads_before_it_charges_and_states_what_was_chosen(name, monkeypatch):
     ledger, simplified = po.Ledger.create("year.ledger", epsilon=10), parsing.simplified
 
-    def before_any_charge(column):
+    def before_any_charge(*arguments):
         assert ledger.spent == 0
-        return simplified(column)
+        return simplified(*arguments)
 
     monkeypatch.setattr(parsing, "simplified", before_any_charge)
     budget = {} if name in UNCHARGED else {"ledger": ledger}
@@ -169,7 +169,7 @@ def test_the_statement_of_the_defaults_and_of_no_identifiers():
 def test_a_refusal_charges_nothing(name, monkeypatch):
     ledger = po.Ledger.create("year.ledger", epsilon=10)
     before = ledger.balance()
-    monkeypatch.setattr(parsing, "simplified", lambda _: gate.refuse("Mend the file."))
+    monkeypatch.setattr(parsing, "simplified", lambda *_: gate.refuse("Mend the file."))
     with pytest.raises(RefusedInputError):
         make(name, {}, ledger=ledger)
     assert ledger.balance() == before

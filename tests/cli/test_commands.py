@@ -166,7 +166,7 @@ def test_a_list_of_k(privopt):
 
 def test_a_planted_string_appears_nowhere(privopt, caplog, monkeypatch):
     with Path("visits.csv").open("ab") as file:
-        file.write(b"Canary;Canary;Canary\xff;1\nCanary\n1;2;3;4;Canary\n")
+        file.write(b"Canary;Canary\xff;Canary;1\nCanary\n1;2;3;4;Canary\n")
     result = privopt(f"{RELEASE} -o x")
     assert "Canary" not in result.out + result.err + caplog.text + Path("x").read_text("latin-1")
 

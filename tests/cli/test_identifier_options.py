@@ -35,8 +35,8 @@ def refusing(monkeypatch):
     """The reader refuses on meeting the private table's identifiers."""
     simplified = parsing.simplified
 
-    def read(column):
-        found = simplified(column)
+    def read(*arguments):
+        found = simplified(*arguments)
         return gate.refuse("Mend the file.") if "p0" in found[:1].to_pylist() else found
 
     monkeypatch.setattr(parsing, "simplified", read)

@@ -19,7 +19,9 @@ import xlsxwriter
 
 import privopt as po
 from privopt.data.formats import columnar, json_lines, sheet_xml, workbooks
+from privopt.data.formats.header import NamedColumns
 from privopt.data.inputs import Owners, Unstated
+from privopt.data.parsing import SHIFTED
 from privopt.data.sources.opening import read_rows
 from privopt.errors import RefusedInputError
 
@@ -196,11 +198,11 @@ def test_no_json_line_changes_another(saved, line, identified, at):
         json_lines.read_runs(
             po.File(path := saved(b"\n".join(lines), "a.jsonl")),
             path,
-            json_lines.NamedColumns(2, ("lon", "lat"), "id"),
+            NamedColumns(2, ("lon", "lat"), "id"),
         )
     )
     rows = [list(row.values()) for row in table.to_pylist()]
-    assert (rows.pop(at)[2] is not None) == identified
+    assert (rows.pop(at)[2] not in (None, SHIFTED)) == identified
     assert rows == [["10.125", "50.5", "7"], ["10.25", "50.75", "8"], ["10.5", "50.25", "7"]]
 
 

@@ -177,7 +177,6 @@ def test_a_frames_text_does_not_turn_thousands_into_a_fraction():
 @pytest.mark.parametrize(
     ("domain", "near", "far"),
     [
-        (CITY, "10.5,59", "10.5,61"),
         (CITY, "20,50.5", "-10.5,50.5"),
         (po.Box([0, 0], [3, 4]), "17,0", "19,0"),
         (po.Ball([0, 0], 1), "0,6.9", "0,7.1"),
@@ -187,6 +186,12 @@ def test_a_site_may_lie_outside_but_not_far(saved, domain, near, far):
     assert len(po.read_sites(saved(f"x,y\n{near}\n"), domain)) == 1
     with pytest.raises(po.InputError, match=r"line 3: this site lies .* outside"):
         po.read_sites(saved(f"x,y\n{near}\n{far}\n"), domain)
+
+
+def test_a_national_list_serves_a_region_if_any_site_is_near(saved):
+    assert len(po.read_sites(saved("x,y\n10.5,59\n10.5,61\n"), CITY)) == 2
+    with pytest.raises(po.InputError, match=r"line 2: this site lies .* outside"):
+        po.read_sites(saved("x,y\n10.5,61\n"), CITY)
 
 
 def test_degrees_do_not_pass_for_the_corner_of_a_box_of_metres(saved):

@@ -18,7 +18,7 @@ GOOD = [10.5, 50.5]
 
 def probe(rows, domain=CITY, person=None, delta=1e-6):
     meter = Meter(parse_budget(epsilon=1, delta=delta, rho=None))
-    found = run_probe(open_source(rows, domain, None, Owners(person)), meter)
+    found = run_probe(open_source(rows, domain, None, Owners(person, None, "drop")), meter)
     assert meter.remaining == pytest.approx(1 - PROBE_SHARE)
     return found
 

@@ -176,7 +176,9 @@ def test_counts(check, budget, method):
 def test_constraints(check, budget, more, people):
     def mechanism(rows):
         # A constraint's last number is its person.
-        private = Constraints(rows[:, :2], rows[:, 2], person=rows[:, 3], unsatisfied=3)
+        private = Constraints(
+            rows[:, :2], rows[:, 2], person=rows[:, 3], unidentified="drop", unsatisfied=3
+        )
         program = Program([1, 2], [[1, 1]], [1.5], bounds=(-1, 1), maximize=True)
         return po.lp.solve(program, private=private, **more, **budget)
 

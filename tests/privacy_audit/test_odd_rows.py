@@ -5,7 +5,7 @@ import decimal
 import numpy as np
 import pandas as pd
 import pytest
-from replay import audit
+from replay import audit, record
 
 import privopt as po
 
@@ -35,13 +35,21 @@ def release(data):
     return po.coreset(data, person="who", domain=REGION, epsilon=1, delta=1e-6)
 
 
+def past_the_gate(mechanism, inputs):
+    return [
+        data for data in inputs if "RefusedInputError" not in str(record(mechanism, data).observed)
+    ]
+
+
 def test_an_odd_line_in_a_file(rows, tmp_path):
     def from_lines(lines):
         (tmp_path / "visits.csv").write_bytes(b"\n".join([b"who,lon,lat", *lines]))
         return release(tmp_path / "visits.csv")
 
     lines = [b"%d,%f,%f" % tuple(row) for row in rows]
-    assert audit(from_lines, lines, *([line, *lines] for line in LINES)).result
+    passing = past_the_gate(from_lines, ([line, *lines] for line in LINES))
+    assert len(passing) == (8 if rows else 6)
+    assert audit(from_lines, lines, *passing).result
 
 
 def test_an_odd_cell_in_a_frame(rows):
@@ -49,4 +57,6 @@ def test_an_odd_cell_in_a_frame(rows):
         return release(pd.DataFrame(cells, columns=["who", "lon", "lat"], dtype=object))
 
     newcomers = [row for cell in CELLS for row in ([-1, cell, 51], [cell, 1, 51])]
-    assert audit(from_rows, rows, *([row, *rows] for row in newcomers)).result
+    passing = past_the_gate(from_rows, ([row, *rows] for row in newcomers))
+    assert len(passing) >= len(newcomers) - 3 * (not rows)  # Nobody at all has an identifier.
+    assert audit(from_rows, rows, *passing).result

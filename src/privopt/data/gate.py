@@ -20,8 +20,8 @@ STRAY_QUOTE = (
     'span lines, "backslash" if it writes a quote as \\", or "none" if it never quotes a cell.'
 )
 NOT_TEXT = (
-    "A column that is used has bytes that are not text in this encoding. Set encoding, such as "
-    "cp1252 for a file from Windows, or save every file as UTF-8."
+    "A column that is used has bytes that are not text in this encoding. Set "
+    'encoding="cp1252" for a file from Windows, or another encoding, or save every file as UTF-8.'
 )
 IS_UTF8 = "This file is UTF-8. Leave encoding unset, and save any other file as UTF-8 too."
 SECOND_HEADER = (

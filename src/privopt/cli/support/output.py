@@ -40,7 +40,9 @@ def note(text: str) -> None:
 
 def with_flags(message: str) -> str:
     """A refusal's remedies as a command spells them: --quoting none for quoting="none"."""
-    return re.sub(r"""\b(identifiers|unidentified|quoting)=["'](\w+)["']""", r"--\1 \2", message)
+    return re.sub(
+        r"""\b(encoding|identifiers|unidentified|quoting)=["'](\w+)["']""", r"--\1 \2", message
+    )
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from privopt.data import parsing
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import Names, Selector, in_words, plain
-from privopt.data.formats.readers import read_pieces
+from privopt.data.formats.readers import read_pieces, reading_public
 from privopt.data.public.decoding import check_decoded
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
@@ -49,7 +49,8 @@ def read_travel(
     given = np.zeros(costs.shape, np.int64)
     for path in file.paths():
         selector = _Shape(sites, origin, site, cost)
-        runs = list(chain.from_iterable(read_pieces(file, path, selector, 1, None, rows=2**16)))
+        with reading_public(path):
+            runs = list(chain.from_iterable(read_pieces(file, path, selector, 1, None, 2**16)))
         table = pa.concat_tables(run.columns for run in runs)
         origins, *others = (parsing.simplified(column) for column in table.columns)
         numbers, has_text = parsing.numbers(origins, parsing.Marks("thousands"))
