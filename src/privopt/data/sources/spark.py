@@ -27,12 +27,12 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession, functions, types
-from pyspark.sql.pandas.types import to_arrow_schema
 
-from privopt.data import coordinates
+from privopt.data.coordinates import NOT_POINTS
 from privopt.data.domains import RowStatus
 from privopt.data.formats.header import Wanted
-from privopt.data.parsing import NOT_NUMBERS_OR_TEXT, Marks
+from privopt.data.parsing import NOT_NUMBERS_OR_TEXT
+from privopt.data.schema import Schema
 from privopt.data.sources import executors
 from privopt.data.sources.reading import batch_rows
 from privopt.data.sources.snapshot import CLOSED, Grouping
@@ -58,14 +58,8 @@ READABLE = (
     types.BinaryType,
     types.NullType,
 )
-# These may be whole points or labels, but not identifiers.
-READABLE_VALUES = (
-    types.ArrayType,
-    types.StructType,
-    types.DateType,
-    types.TimestampType,
-    types.TimestampNTZType,
-)
+DATES = (types.DateType, types.TimestampType, types.TimestampNTZType)
+POINTS = (types.ArrayType, types.StructType, types.StringType, types.BinaryType, types.NullType)
 
 
 class SparkSource:
@@ -165,13 +159,13 @@ def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
         raise InputError("A streaming frame has no fixed rows. Release from what it has written.")
     chosen, fields = wanted.require(frame.columns), frame.schema.fields
     width, kinds = wanted.value_columns(chosen, 0), [fields[at].dataType for at in chosen]
-    if not all(isinstance(kind, READABLE) for kind in kinds[width:]):
-        raise InputError(NOT_NUMBERS_OR_TEXT)
-    if not all(isinstance(kind, READABLE + READABLE_VALUES) for kind in kinds):
-        raise InputError(NOT_NUMBERS_OR_TEXT)
-    # With no rows, this checks the types here and not on the executors.
-    schema = to_arrow_schema(types.StructType([fields[at] for at in chosen[:width]]))
-    coordinates.read(pa.Table.from_batches([], schema), wanted.domain, Marks())
+    labelled = wanted.domain.labellers if isinstance(wanted.domain, Schema) else {}
+    for axis, kind in enumerate(kinds):
+        if axis < width < wanted.domain.dimension:
+            if not isinstance(kind, POINTS):
+                raise InputError(NOT_POINTS)
+        elif not isinstance(kind, READABLE + DATES if axis in labelled else READABLE):
+            raise InputError(NOT_NUMBERS_OR_TEXT)
     # By position, since Spark would read a dot or a backtick in a name as syntax. A timestamp
     # goes as text, to be in the session's time zone and not in UTC.
     return frame.toDF(*(f"c{at}" for at in range(len(fields)))).selectExpr(
