@@ -289,7 +289,7 @@ def test_a_ledger_is_charged_once(create, ledger, tmp_path):
         ({"periods_per_person": 2, "person": None}, "neither"),
         ({"periods_per_person": 5000, "epsilon": 0.1}, "only noise"),
         ({"person": [1, 2]}, "column's name"),
-        ({"columns": ["x"]}, "Name 2 columns"),
+        ({"columns": ["x", "y", "z"]}, "Name 2 columns"),
         ({"domain": None}, "public bounds"),
     ],
 )
