@@ -23,6 +23,7 @@ from privopt.data.formats.header import NamedColumns
 from privopt.data.inputs import Owners, Unstated
 from privopt.data.parsing import SHIFTED
 from privopt.data.sources.opening import read_rows
+from privopt.data.sources.spellings import written_identifiers
 from privopt.errors import RefusedInputError
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
@@ -329,6 +330,31 @@ def test_a_sheet_for_each_month(saved):
         read(po.File(saved(workbook({**months, "June": [["id", "lng.", "lat"]]})), sheet="*"))
     with pytest.raises(RefusedInputError, match="different names"):
         read(po.File(saved(workbook({**months, "June": [["id", "x", "y"]]})), sheet="*"))
+
+
+def test_each_sheet_is_checked_for_totals(saved):
+    path = saved(workbook({"a": [HEADER, *ROWS, ["Total", 10.5, 50.5]], "b": [HEADER, *ROWS]}))
+    with pytest.raises(RefusedInputError, match="a total"):
+        read(po.File(path, sheet="*"), person=None)
+
+
+def test_a_sheets_last_answer_cannot_bring_in_the_blanks_above_it(saved):
+    path = saved(workbook({"a": [["v"], ["yes"], [], [], ["yes"]]}))
+    with pytest.raises(RefusedInputError, match="empty row"):
+        read(path, person=None, domain=po.Schema({"v": ["yes", None]}))
+
+
+def test_identifiers_are_found_as_written_beside_whole_points():
+    frame = pd.DataFrame({"id": ["007"], "geometry": ["POINT (10.5 50.5)"]})
+    written, _ = written_identifiers(frame, CITY, None, Owners("id"), read(frame).names)
+    assert written.to_pylist() == ["007"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_in_a_vector_gives_no_warning():
+    odd = np.array([0x7FA00000, 0], np.uint32).view(np.float32)
+    rows = read(pd.DataFrame({"id": [1, 2], "v": [odd, np.ones(2)]}), domain=BOX, columns="v")
+    assert np.isnan(rows.values[0, 0])
 
 
 def test_a_merged_identifier_holds_for_each_row(saved):

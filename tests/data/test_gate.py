@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
@@ -238,12 +239,47 @@ def test_hexadecimal_identifiers_are_not_numbers():
         ["1.2E+11", "1.3E+11"],
         ["1.23457e+06", "1.23458e+06"],
         ["1.2345678901234568e+18", "1.2345678901234578E18"],
+        ["9500000000000000.0", "9500000000000002.0"],
         np.array([2.0**53, 2.0**60]),
         np.array([2**24, 2**25], np.float32),
     ],
 )
 def test_rounded_identifiers_are_refused(ids):
     refused(gate.ROUNDED, table_of(ids), identifiers="exact", unidentified="drop")
+
+
+def test_floats_among_python_values_are_rounded_too(saved):
+    ids = [2.0**60, 2.0**61]
+    refused(gate.ROUNDED, np.ones((2, 2)), person=ids, columns=None)
+    refused(gate.ROUNDED, saved([f'{{"id": {who}, "x": 1, "y": 1}}' for who in ids], "a.jsonl"))
+    assert people(table_of(["9000000000000001.0", "9000000000000001", str(2**60)])) == 2
+
+
+def test_a_guarded_blank_is_no_identifier():
+    refused(gate.UNIDENTIFIED, table_of(['="007"', '=""', '=""']))
+
+
+def test_one_row_cannot_void_a_file_among_many(saved, tmp_path):
+    saved(["id,x,y", *crowd("{id},{x},{y},", 3000)], "a.csv")
+    small = ["id,x,y", *crowd("b{id},{x},{y},", 20)]
+    saved(small, "b.csv")
+    assert people(tmp_path / "*.csv") == 1510
+    saved([*small, "new,1,1"], "b.csv")
+    refused(gate.SHIFTED, tmp_path / "*.csv")
+
+
+def test_a_row_is_no_prose_where_the_header_is_spaced_too(saved):
+    header, *rows = ["id, note, x, y", *crowd('{id}, 5ft 6", {x}, {y}')]
+    assert people(saved([header, *rows])) == 150
+    refused(gate.STRAY_QUOTE, saved([header, 'new,"', *rows]))
+
+
+def test_check_passes_what_a_release_does_not_read(saved, tmp_path):
+    lines = ['{"id": 1, "a": 1, "b": 1}', '{"id": 2, "a": 1, "b": 1, "note": ""}']
+    assert people(saved(lines, "a.jsonl"), columns=None) == 2
+    never = pa.array([2**62], pa.timestamp("us"))
+    pq.write_table(pa.table({"id": [1], "x": [1], "y": [None], "left": never}), tmp_path / "b")
+    assert people(tmp_path / "b") == 0
 
 
 def test_identifiers_cut_to_fifteen_digits_are_refused():
@@ -269,6 +305,7 @@ def test_a_row_of_totals_is_nobody(saved):
     lines = ["id,x,y", *crowd("{id},{x},{y}")]
     assert people(saved([*lines, "Total,90,90", "Average:,3,3"])) == 150
     refused(gate.TOTALS, saved([*lines, "Total,90,90", ",,", "A footnote"]), person=None)
+    refused(gate.TOTALS, saved([*lines, "Total,90,90", "A footnote,,"]), person=None)
     rated = ["rating,id,x,y", *crowd("Good,{id},{x},{y}")]
     refused(gate.TOTALS, saved([*rated, "Total,300,90,90"]))
     assert people(saved([*rated, "Total,,90,90"])) == 150

@@ -69,7 +69,8 @@ def from_objects(column: Iterable[object], domain: Domain) -> pa.Array:
     values, has_text = _from_text(texts, domain)
     for at, row in zip(np.flatnonzero(is_text), values, strict=True):
         cells[at] = row
-    flat = np.concatenate([np.empty(0, np.float32), *cells])
+    with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
+        flat = np.concatenate([np.empty(0, np.float32), *cells])
     vectors = pa.FixedSizeListArray.from_arrays(flat, domain.dimension)
     if not has_text.any():
         return vectors

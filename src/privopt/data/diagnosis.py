@@ -247,7 +247,8 @@ def _examples(
     paths = file.paths() if file else []
     while file and paths and needed.any():
         path = paths.pop(0)
-        with reading(path):
+        # The slow reader may fail on a column that no release reads.
+        with suppress(RefusedInputError), reading(path):
             found, below = scan(file, path, wanted)
             rows = filter(itemgetter(1), below) if has_empty_rows(found, wanted.domain) else below
             passed = 0

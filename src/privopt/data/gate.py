@@ -21,7 +21,8 @@ STRAY_QUOTE = (
 )
 NOT_TEXT = (
     "A column that is used has bytes that are not text in this encoding. Set "
-    'encoding="cp1252" for a file from Windows, or another encoding, or save every file as UTF-8.'
+    'encoding="cp1252" for a file from Windows, or another encoding, or save every file as UTF-8. '
+    "If it is UTF-8 already, mend the cells that hold U+FFFD, the mark of a lost letter."
 )
 IS_UTF8 = "This file is UTF-8. Leave encoding unset, and save any other file as UTF-8 too."
 SECOND_HEADER = (
@@ -110,14 +111,16 @@ def check_headers(cells: Any, names: Sequence[str], used: Sequence[int], path: o
 
 
 def check_last_row(
-    last: Sequence[str], top: Sequence[Sequence[str]], used: Sequence[int], path: object
+    bottom: Sequence[list[str]], top: Sequence[list[str]], used: Sequence[int], path: object
 ) -> None:
-    """A row of totals moves with every person. `top` has the table's first rows.
+    """A row of totals moves with every person. Give the table's last rows, and its first.
 
-    If its name is in a `used` column, the row is dropped for having no identifier, or for text.
+    A footnote may follow it, with blanks in the `used` columns. If its name is in one of those, the
+    row is dropped for having no identifier, or for text.
     """
+    last = next((row for row in reversed(bottom) if all(row[at].strip() for at in used)), [])
     at = next((at for at, cell in enumerate(last) if cell.strip()), None)
-    if at is None or at in used or not all(last[position].strip() for position in used):
+    if at is None or at in used:
         return
     is_a_value = any(row[at] == last[at] and row != last for row in top)  # Such as a rating.
     if last[at].strip(" :").upper() in SUMMARIES and not is_a_value:

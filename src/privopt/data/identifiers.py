@@ -21,11 +21,14 @@ from privopt.numerics.arrays import Flags, Ints
 
 # A bare 12e4 may be hexadecimal, so a number needs its point or its plus.
 EXPONENT = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d?$"
+# A float that may be too large to hold every digit, as Python writes it.
+LONG_FLOAT = r"^-?\d{16,}\.0$"
 # Spreadsheets and %g keep six digits of a number that they give an exponent.
 ROUNDED_DIGITS = 6
 # R writes 100000 as 1e+05, exactly. Spreadsheets give an exponent only from here.
 SHORTEST_ROUNDED = 1e11
-NOBODY = [*MISSING, *SUMMARIES, *(f"{word}:" for word in SUMMARIES)]
+# A guarded blank, ="", is trimmed to its sign.
+NOBODY = [*MISSING, "=", *SUMMARIES, *(f"{word}:" for word in SUMMARIES)]
 
 
 class Spellings(NamedTuple):
@@ -90,10 +93,14 @@ def _canonical(column: pa.Array) -> tuple[pa.Array, Flags]:
     if may_hold(text, '="'):
         text = pc.replace_substring_regex(text, r'^="+\s*', "")
     marked = may_hold(text, ".") or may_hold(text, ",")
-    if marked:  # But 1,000 may be a thousand.
+    if marked:
+        long = as_flags(pc.match_substring_regex(text, LONG_FLOAT).fill_null(False))
+        rounded[long] = np.abs(as_floats(text.filter(long))) >= 2**53
+        # But 1,000 may be a thousand.
         text = pc.replace_substring_regex(text, r"^(-?\d+)[.,](00?|0{4,})$", r"\1")
     if (marked or may_hold(text, "+")) and (may_hold(text, "e") or may_hold(text, "E")):
-        text, rounded = _without_exponents(text)
+        text, shortened = _without_exponents(text)
+        rounded |= shortened
     if (digits := pc.ascii_is_decimal(text)).true_count:
         text = pc.if_else(digits, pc.ascii_lpad(pc.ascii_ltrim(text, "0"), 1, "0"), text)
     return text, rounded

@@ -50,8 +50,11 @@ def spelling(value: object) -> bytes | None:
     elif isinstance(value, bool | np.bool_):
         value = int(value)
     elif isinstance(value, float | np.floating):
-        # Whole numbers are written in full, as an integer would be.
-        value = int(value) if float(value).is_integer() else float(value)
+        # Whole numbers are written in full, as an integer would be. One that may have been rounded
+        # keeps its point, for the gate to see.
+        value = number = float(value)
+        if number.is_integer():
+            value = int(number) if abs(number) < 2**53 else f"{number:.1f}"
     try:
         return str(value).encode(errors="backslashreplace")
     except Exception:

@@ -143,8 +143,7 @@ def read_blocks(
             last_blocks.append(block)
             yield list(split(block, text)) if rows.has_quotes(block) else split(block, ())
     bottom = rows.regular("".join(last_blocks).rsplit("\n", HEADER_LINES)[-HEADER_LINES:])
-    if bottom:
-        gate.check_last_row(bottom[-1], rows.regular(rows.top), header.positions, path)
+    gate.check_last_row(bottom, rows.regular(rows.top), header.positions, path)
 
 
 class Rows:
@@ -157,7 +156,9 @@ class Rows:
     def __init__(self, file: File, path: Path, header: Header, empty_lines: bool = False) -> None:
         self._path, self._header, self._quoting = path, header, file.quoting
         self._separator, self._empty_lines = header.separator, empty_lines
-        with _below_header(file, path, header) as text:
+        with file.open_text(path) as text:
+            above = list(islice(text, header.line))
+            self._spaced = f"{self._separator} " in "".join(above[-1:])
             top = self.plain(text.read(HEADER_CHARACTERS) + text.readline())
         self.top, full = top.split("\n", HEADER_LINES)[:HEADER_LINES], len(header.names)
         if any(name.count(self._separator) >= full - 1 for name in header.names if "\n" in name):
@@ -169,6 +170,9 @@ class Rows:
             if len(row) >= named and _has_cells(row) and not _has_cells(row[full:])
         ]
         self.width = full if full in widths or not widths else max(widths, key=widths.count)
+        # Else one row could set the width, and void a whole file that is one of many.
+        if widths and 2 * widths.count(self.width) <= len(widths):
+            gate.refuse(gate.SHIFTED, path)
 
     def plain(self, text: str) -> str:
         """Fixed-width exports pad cells with NUL. Without it, no cell can pass for END."""
@@ -272,13 +276,13 @@ class Rows:
         """Whether a line of this cell would be a regular row, were the quotes ordinary letters.
 
         The last line often would, by chance. It passes if a space follows each of its separators,
-        as in prose, and the first line is no row.
+        as in prose but not in the header, and the first line is no row.
         """
         if at in self._header.positions:
             return True
         lines = cell.split("\n")
         first, *middle, last = (line.count(self._separator) for line in lines)
-        is_prose = last == lines[-1].count(f"{self._separator} ")
+        is_prose = not self._spaced and last == lines[-1].count(f"{self._separator} ")
         first_is_row = first == self.width - 1 - at
         return self.width - 1 in middle or (last == at and (first_is_row or not is_prose))
 

@@ -15,7 +15,6 @@ from privopt.data.formats.files import File
 from privopt.data.formats.frames import is_failure
 from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.signatures import Format, format_of
-from privopt.data.formats.workbooks import check_rows
 from privopt.data.formats.workbooks import load_sheet as load_sheet
 from privopt.data.formats.workbooks import read_sheet as read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
@@ -69,10 +68,10 @@ def read_pieces(
         elif found is Format.WORKBOOK:
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
-            check_rows(header, sheet, path)
             width = wanted.value_columns(header.positions, dimension)
             cells = sheet.select(_with_witnesses(header, width, domain))
-            yield piece([cells], marks, has_empty_rows(header, domain), header)
+            # A sheet ends at its last filled row, so one person could bring in many empty ones.
+            yield piece([cells], marks, spreadsheet=True, header=header)
         else:
             header = delimited.read_header(file, path, wanted)
             width = wanted.value_columns(header.positions, dimension)
@@ -139,7 +138,7 @@ def _with_witnesses(header: Header, width: int, domain: Domain | None) -> list[i
 
 
 def has_empty_rows(header: Header, domain: Domain | None) -> bool:
-    """In a table of one column, an empty row is the only way to write a blank answer."""
+    """In a text file of one column, an empty row is the only way to write a blank answer."""
     return sum(bool(name.strip()) for name in header.names) > 1 or not counts_blanks(domain)
 
 

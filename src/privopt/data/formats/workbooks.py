@@ -54,14 +54,14 @@ class Sheet:
 
 
 def read_sheet(
-    file: File, path: Path, selector: Selector, errors: bool = False
+    file: File, path: Path, selector: Selector, public: bool = False
 ) -> tuple[Header, pa.Table]:
     """The header and the rows below it, from the chosen sheets or else the only one that has it.
 
-    A cell such as #REF! is blank, so that it is nobody's identifier, unless `errors` are wanted.
+    A cell such as #REF! is blank, so that it is nobody's identifier, unless the table is `public`.
     """
     found, first_lines = [], list[list[str]]()
-    for sheet in load_sheets(file, path, errors):
+    for sheet in load_sheets(file, path, errors=public):
         top = sheet.top()
         first_lines += list(filter(any, top))[:1]
         # A selector may remember the lines that it has seen.
@@ -75,17 +75,19 @@ def read_sheet(
     if len(found) > 1 and file.sheet is None:
         gate.refuse(f"Several sheets have the header. {SEVERAL}", path)
     tables = [(header, sheet.below(header.line, path)) for header, sheet in found]
+    for header, rows in () if public else tables:
+        _check_rows(header, rows, path)
     return tables[0] if len(tables) == 1 else _stacked(tables, path)
 
 
-def check_rows(header: Header, rows: pa.Table, path: Path) -> None:
+def _check_rows(header: Header, rows: pa.Table, path: Path) -> None:
     """The gate's rules for rows that are no person's, as in a text file."""
     used = [column.cast(pa.large_string()) for column in rows.select(header.positions).columns]
     gate.check_headers(
         pa.table(used, list(map(str, header.positions))), header.names, header.positions, path
     )
-    filled = (row for row in _listed(rows[-HEADER_LINES:])[::-1] if sum(map(bool, row)) > 1)
-    gate.check_last_row(next(filled, []), _listed(rows[:HEADER_LINES]), header.positions, path)
+    bottom, top = _listed(rows[-HEADER_LINES:]), _listed(rows[:HEADER_LINES])
+    gate.check_last_row(bottom, top, header.positions, path)
 
 
 def _listed(rows: pa.Table) -> list[list[str]]:

@@ -13,7 +13,7 @@ from privopt.data import gate
 from privopt.data.formats import delimited, json_lines, npy
 from privopt.data.formats.columnar import Columnar
 from privopt.data.formats.files import File
-from privopt.data.formats.header import Header, Selector
+from privopt.data.formats.header import Header, Selector, Wanted
 from privopt.data.formats.readers import reading_public
 from privopt.data.formats.signatures import Format, format_of
 from privopt.data.formats.workbooks import read_sheet
@@ -59,16 +59,17 @@ class Listing:
 
 def scan(file: File, path: Path, selector: Selector) -> tuple[Header, Iterator[NumberedRow]]:
     """Read any format slowly, as numbered rows of text. Use it within `reading(path)`."""
-    found = format_of(path)
+    # `check` must find the header that a release would.
+    found, public = format_of(path), not isinstance(selector, Wanted)
     if found in (Format.PARQUET, Format.FEATHER):
         columnar = Columnar(path, found, selector)
         runs = chain.from_iterable(columnar.pieces(columnar.header.names, BATCH_ROWS))
         return columnar.header, enumerate(_texts(runs), 1)
     if found is Format.WORKBOOK:
-        header, sheet = read_sheet(file, path, selector, errors=True)
+        header, sheet = read_sheet(file, path, selector, public)
         return header, enumerate(_texts(sheet.to_batches(BATCH_ROWS)), header.line + 1)
     if found is Format.JSON_LINES:
-        header = json_lines.read_header(file, path, selector, whole=True)
+        header = json_lines.read_header(file, path, selector, whole=public)
         return header, _json_rows(file, path, header.names)
     if found is Format.NPY:
         gate.refuse(npy.ALONE, path)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import (
+    DECORATION,
     LATITUDE_NAMES,
     LONGITUDE_NAMES,
     Names,
@@ -49,8 +50,6 @@ NOT_PEOPLE = re.compile(r"%|000|thousand|million|[(\[]k[)\]]")
 FAR_KM, FAR_DIAMETERS = 1000, 3
 # How data frames spell a blank.
 MISSING_CELLS = ("None", "nan", "<NA>")
-# As in "Latitude (deg)".
-UNITS = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
 # Columns that are never coordinates, among them those that privopt writes.
 OTHER_COLUMNS = {*map(plain, NAME_COLUMNS + CAPACITY_COLUMNS), "people", "status", "point", ""}
 
@@ -189,7 +188,7 @@ def _numbered(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def _bare(name: str) -> str:
-    return plain(UNITS.sub("", name))
+    return plain(DECORATION.sub("", name))
 
 
 def _capacity_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
@@ -239,7 +238,7 @@ class _Coordinates(Selector):
     columns: tuple[str, ...]
 
     def match(self, header: Sequence[str]) -> list[int] | None:
-        names = Names([name if name in self.columns else UNITS.sub("", name) for name in header])
+        names = Names(header)
         attempts = [[(column, *_synonyms(column)) for column in self.columns]]
         if isinstance(self.domain, Region):
             attempts.append([LONGITUDE_NAMES, LATITUDE_NAMES])

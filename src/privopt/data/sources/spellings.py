@@ -22,7 +22,7 @@ def written_identifiers(
         given = [as_column(owners.person)]
     else:
         with table_pieces(*as_table(data, domain, columns, owners)) as pieces:
-            given = [part.columns.column(domain.dimension) for part in chain.from_iterable(pieces)]
+            given = [part.columns.column(-1) for part in chain.from_iterable(pieces)]
     parts = list(map(parsing.simplified, given))
     spellings = [identifiers.spelled(part, owners.identifiers) for part in parts]
     if len({part.type for part in parts}) != 1:
