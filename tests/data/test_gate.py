@@ -75,7 +75,7 @@ ORDINARY = [
     ["id,note,x,y", *crowd('{id},5ft 6",{x},{y}', 40)],
     ["id,x,y,note", *crowd('{id},{x},{y},6"', 40)],
     ["note,id,x,y", *crowd('6",{id},{x},{y}', 40)],
-    ["id,note,x,y", *crowd('{id},"Flat 2\nHigh St, Town",{x},{y}', 40)],
+    ["id,note,x,y", *crowd('{id},"Flat 2, High St\nTown",{x},{y}', 40)],
     ['"id","x","y","note"', *crowd('"{id}","{x}","{y}",""', 40)],
     ["x,y,visit,id,note", *crowd("{x},{y},{at},{id},,", 40)],
     ["Visits\n\nx;y;id;", *crowd("{x},5;{y};{id};", 40), "Source: the clinic"],
@@ -125,7 +125,7 @@ def test_one_more_line_is_refused_or_moves_one_person_at_most(saved, lines, line
         assert np.abs(after.statuses() - before.statuses()).sum() <= UNIT
 
 
-@pytest.mark.parametrize("later", ["ok", '5ft 6"', '"Big Jo', '"a, b"'])
+@pytest.mark.parametrize("later", ["ok", '5ft 6"', ' 5ft 6"', '"Big Jo', '"a, b"'])
 @pytest.mark.parametrize("gap", [0, 1, 200])
 def test_a_stray_quote_is_refused_and_its_line_shown(saved, monkeypatch, later, gap):
     monkeypatch.setattr(delimited, "MAX_CHARACTERS", 2**9)
@@ -268,7 +268,7 @@ def test_one_row_cannot_void_a_file_among_many(saved, tmp_path):
     refused(gate.SHIFTED, tmp_path / "*.csv")
 
 
-def test_a_row_is_no_prose_where_the_header_is_spaced_too(saved):
+def test_a_row_with_spaces_may_not_be_swallowed_either(saved):
     header, *rows = ["id, note, x, y", *crowd('{id}, 5ft 6", {x}, {y}')]
     assert people(saved([header, *rows])) == 150
     refused(gate.STRAY_QUOTE, saved([header, 'new,"', *rows]))

@@ -158,7 +158,6 @@ class Rows:
         self._separator, self._empty_lines = header.separator, empty_lines
         with file.open_text(path) as text:
             above = list(islice(text, header.line))
-            self._spaced = f"{self._separator} " in "".join(above[-1:])
             top = self.plain(text.read(HEADER_CHARACTERS) + text.readline())
         self.top, full = top.split("\n", HEADER_LINES)[:HEADER_LINES], len(header.names)
         if any(name.count(self._separator) >= full - 1 for name in header.names if "\n" in name):
@@ -275,16 +274,12 @@ class Rows:
     def _may_hold_rows(self, cell: str, at: int) -> bool:
         """Whether a line of this cell would be a regular row, were the quotes ordinary letters.
 
-        The last line often would, by chance. It passes if a space follows each of its separators,
-        as in prose but not in the header, and the first line is no row.
+        In the first column the last line always would, but it is then the row that is read.
         """
         if at in self._header.positions:
             return True
-        lines = cell.split("\n")
-        first, *middle, last = (line.count(self._separator) for line in lines)
-        is_prose = not self._spaced and last == lines[-1].count(f"{self._separator} ")
-        first_is_row = first == self.width - 1 - at
-        return self.width - 1 in middle or (last == at and (first_is_row or not is_prose))
+        first, *middle, last = (line.count(self._separator) for line in cell.split("\n"))
+        return self.width - 1 in middle or (last == at and (at > 0 or first == self.width - 1))
 
     def _each_line(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return (next(records([line], self._separator, self._quoting)) for line in lines)
