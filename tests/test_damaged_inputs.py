@@ -59,7 +59,7 @@ def read_schema(path):
 
 def read_graph(path, **options):
     read_edges(path, public_vertices(9, None), **options)
-    read_edges(path, public_vertices(None, ["0", "1", "a"]), **options)
+    read_edges(path, public_vertices(None, ["0", "1", "2", "a"]), **options)
 
 
 FILES = {

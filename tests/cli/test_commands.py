@@ -104,7 +104,10 @@ def test_a_bad_output_is_refused_before_anything_is_spent_or_lost(privopt, outpu
         (f"{RELEASE} --encoding klingon -o x", "no text encoding"),
         ("release visits.csv --person id --region 1,2,3 --epsilon 1 -o x", "four numbers"),
         ("release visits.csv --person id --box 0:1 --rho 1 -o x", "--dimensions"),
-        ("release visits.csv --person id --ball 0,0:1 --columns a --rho 1 -o x", "2 dimensions"),
+        (
+            "release visits.csv --person id --ball 0,0:1 --columns a,b,c --rho 1 -o x",
+            "2 dimensions",
+        ),
         (f"{RELEASE} -o x.csv", "x.coreset"),
         (f"{RELEASE} -o x/y", "folder that exists"),
         ("place nothing -k 3", "nothing"),
@@ -163,7 +166,7 @@ def test_a_list_of_k(privopt):
 
 def test_a_planted_string_appears_nowhere(privopt, caplog, monkeypatch):
     with Path("visits.csv").open("ab") as file:
-        file.write(b"Canary;Canary;Canary\xff;1\nCanary\n1;2;3;4;Canary\n")
+        file.write(b"Canary;Canary\xff;Canary;1\nCanary\n1;2;3;4;Canary\n")
     result = privopt(f"{RELEASE} -o x")
     assert "Canary" not in result.out + result.err + caplog.text + Path("x").read_text("latin-1")
 
@@ -221,6 +224,11 @@ def test_travel_costs_for_the_exported_points_steer_the_choice(privopt):
     plan = privopt("place town.coreset -k 1 --candidates existing.csv --travel minutes.csv --json")
     assert plan["names"] == ["Clinic 2"]
     assert plan["cost"] == {"value": pytest.approx(2), "low": None, "high": None}
+    rows = "".join(f"{n:.0f},Clinic 1,3,9\n{n:.0f},Clinic 2,9,2\n" for n in points["point"])
+    Path("pairs.csv").write_text(f"a,b,minutes,distance\n{rows}")
+    named = "--travel pairs.csv --travel-origin a --travel-site b --travel-cost minutes"
+    plan = privopt(f"place town.coreset -k 1 --candidates existing.csv {named} --json")
+    assert plan["names"] == ["Clinic 1"]
 
 
 def test_check_says_it_is_not_private_and_fails_on_unusable_data(privopt):

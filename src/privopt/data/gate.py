@@ -20,8 +20,9 @@ STRAY_QUOTE = (
     'span lines, "backslash" if it writes a quote as \\", or "none" if it never quotes a cell.'
 )
 NOT_TEXT = (
-    "A column that is used has bytes that are not text in this encoding. Set encoding, such as "
-    "cp1252 for a file from Windows, or save every file as UTF-8."
+    "A column that is used has bytes that are not text in this encoding. Set "
+    'encoding="cp1252" for a file from Windows, or another encoding, or save every file as UTF-8. '
+    "If it is UTF-8 already, mend the cells that hold U+FFFD, the mark of a lost letter."
 )
 IS_UTF8 = "This file is UTF-8. Leave encoding unset, and save any other file as UTF-8 too."
 SECOND_HEADER = (
@@ -36,7 +37,7 @@ EMPTY_ROWS = (
     "the empty rows, or add a column that numbers the people and name it as person."
 )
 SHIFTED = (
-    "Too many rows have more or fewer cells than the header, so their cells may have shifted. "
+    "Too many rows are broken, or have more or fewer cells than the header, and may have shifted. "
     "Mend the file: quote each cell that holds the separator or a line break, write blank cells "
     'at the end of a row too, and give any row names a heading. If it writes a quote as \\", set '
     'quoting="backslash".'
@@ -110,14 +111,16 @@ def check_headers(cells: Any, names: Sequence[str], used: Sequence[int], path: o
 
 
 def check_last_row(
-    last: Sequence[str], top: Sequence[Sequence[str]], used: Sequence[int], path: object
+    bottom: Sequence[list[str]], top: Sequence[list[str]], used: Sequence[int], path: object
 ) -> None:
-    """A row of totals moves with every person. `top` has the table's first rows.
+    """A row of totals moves with every person. Give the table's last rows, and its first.
 
-    If its name is in a `used` column, the row is dropped for having no identifier, or for text.
+    A footnote may follow it, with blanks in the `used` columns. If its name is in one of those, the
+    row is dropped for having no identifier, or for text.
     """
+    last = next((row for row in reversed(bottom) if all(row[at].strip() for at in used)), [])
     at = next((at for at, cell in enumerate(last) if cell.strip()), None)
-    if at is None or at in used or not all(last[position].strip() for position in used):
+    if at is None or at in used:
         return
     is_a_value = any(row[at] == last[at] and row != last for row in top)  # Such as a rating.
     if last[at].strip(" :").upper() in SUMMARIES and not is_a_value:

@@ -116,7 +116,7 @@ def cover_size(
 def read_graph(edges: Any, vertices: Vertices, columns: Columns) -> Edges:
     """An edge dropped in silence would stay uncovered. The error says nothing of which it was."""
     graph = read_edges(edges, vertices, columns=columns)
-    if graph.strays:
+    if graph.strays or graph.malformed:
         raise InputError(
             "Some rows do not name two of the vertices. n_vertices means those from 0 to "
             "n_vertices - 1; give any others as vertices, and name the columns if there is a title."

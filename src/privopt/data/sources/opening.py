@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import Wanted, column_names
+from privopt.data.formats.npy import array_if_npy
 from privopt.data.inputs import Owners, Unstated, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
@@ -43,6 +44,7 @@ def as_table(
         # With one coordinate and no identifier, a list of strings may be the data itself.
         paths = str | os.PathLike if wanted.person or domain.dimension > 1 else os.PathLike
         data = File(*data) if all(isinstance(item, paths) for item in data) else data
+    data = array_if_npy(data)
     if (kind := kind_of(data)) in UNNAMED:
         if isinstance(person, str):
             raise InputError("An array has no named columns. Set person to each row's identifier.")
@@ -66,7 +68,9 @@ def open_source(
 ) -> Source:
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
     table, wanted = as_table(data, domain, columns, owners)
-    if kind_of(table) in UNNAMED or not isinstance(owners.person, str | None):
+    # Vectors are held as an array is, in their own precision, which a Snapshot would double.
+    vectors = kind_of(table) == "frame" and wanted.packed
+    if kind_of(table) in UNNAMED or vectors or not isinstance(owners.person, str | None):
         return MemorySource(table_rows(table, wanted, owners), domain)
     from privopt.data.sources.grouping import weighed
     from privopt.data.sources.rereading import Rereading, is_worth_rereading

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from privopt.data import gate, identifiers, parsing
+from privopt.data import coordinates, gate, identifiers, parsing
 from privopt.data.domains import FEW_DIMENSIONS, Domain
 from privopt.data.formats import frames
 from privopt.data.formats.files import File, Stamps, unchanged
@@ -35,7 +35,7 @@ Pieces: TypeAlias = Iterable[Iterable[RawTable]]
 @contextmanager
 def file_pieces(file: File, stamps: Stamps, wanted: Wanted) -> Iterator[Pieces]:
     """Every reading of a private table's files, which must be as they were when stamped."""
-    domain, rows = wanted.domain, batch_rows(wanted.count)
+    domain, rows = wanted.domain, batch_rows(wanted.domain.dimension)
     with unchanged(stamps):
         yield chain.from_iterable(
             read_pieces(file, path, wanted, domain.dimension, domain, rows) for path in stamps
@@ -96,7 +96,8 @@ def raw_rows(tables: Iterable[RawTable], domain: Domain | None, census: Census) 
     ownerless = np.concatenate([np.empty(0, np.bool_), *(part.ownerless for part in parts)])
 
     end = sum(len(part.values) for part in parts)
-    values, has_text = np.empty((end, dimension)), np.empty(end, np.bool_)
+    precision = np.result_type(np.float32, *{part.values.dtype for part in parts})
+    values, has_text = np.empty((end, dimension), precision), np.empty(end, np.bool_)
     while parts:  # Each part is freed as soon as it is copied.
         part = parts.pop()
         span = slice(end - len(part.values), end)
@@ -112,24 +113,17 @@ class Part(NamedTuple):
 
 
 def convert(table: RawTable, domain: Domain | None, census: Census) -> Part:
-    dimension = 0 if domain is None else domain.dimension
     labellers = domain.labellers if isinstance(domain, Schema) else {}
     given, identified = table.columns.columns, census.owners.identified
-    columns = [parsing.simplified(column) for column in given[: dimension + identified]]
-    count = len(table.columns)
-    values, has_text = np.empty((count, dimension), order="F"), np.zeros(count, np.bool_)
-    for axis, column in enumerate(columns[:dimension]):
-        if axis in labellers:
-            values[:, axis], text = labellers[axis].codes(column)
-        else:
-            values[:, axis], text = parsing.numbers(column, table.marks)
-        has_text |= text
-    cells = columns[dimension] if identified else None
-    shifted = np.zeros(count, np.bool_)
-    if parsing.is_text(columns[0]) and has_text.any():
-        shifted = parsing.as_flags(pc.equal(columns[0], parsing.SHIFTED).fill_null(False))
+    count, width = len(table.columns), len(given) - identified - table.witnesses
+    values, (has_text, shifted) = np.empty((count, 0)), np.zeros((2, count), np.bool_)
+    if domain is not None:
+        values, has_text = coordinates.read(table.columns.select(range(width)), domain, table.marks)
+    cells = parsing.simplified(given[width]) if identified else None
+    if parsing.is_text(given[0]) and has_text.any():
+        shifted = parsing.as_flags(pc.equal(given[0], parsing.SHIFTED).fill_null(False))
     if table.spreadsheet:
-        blank = parsing.is_blank(columns[0]) if 0 in labellers else np.isnan(values[:, 0])
+        blank = parsing.is_blank(given[0]) if 0 in labellers else np.isnan(values[:, 0])
         if len(empty := _empty_rows(given, np.flatnonzero(blank))):
             if counts_blanks(domain) and not identified:
                 gate.refuse(gate.EMPTY_ROWS)

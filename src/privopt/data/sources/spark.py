@@ -28,9 +28,11 @@ from pyspark import StorageLevel
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession, functions, types
 
+from privopt.data.coordinates import NOT_POINTS
 from privopt.data.domains import RowStatus
 from privopt.data.formats.header import Wanted
 from privopt.data.parsing import NOT_NUMBERS_OR_TEXT
+from privopt.data.schema import Schema
 from privopt.data.sources import executors
 from privopt.data.sources.census import Census
 from privopt.data.sources.reading import batch_rows
@@ -57,6 +59,8 @@ READABLE = (
     types.BinaryType,
     types.NullType,
 )
+DATES = (types.DateType, types.TimestampType, types.TimestampNTZType)
+POINTS = (types.ArrayType, types.StructType, types.StringType, types.BinaryType, types.NullType)
 
 
 class SparkSource:
@@ -159,10 +163,22 @@ def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
     if frame.isStreaming:
         raise InputError("A streaming frame has no fixed rows. Release from what it has written.")
     chosen, fields = wanted.require(frame.columns), frame.schema.fields
-    if not all(isinstance(fields[at].dataType, READABLE) for at in chosen):
-        raise InputError(NOT_NUMBERS_OR_TEXT)
-    # By position, since Spark would read a dot or a backtick in a name as syntax.
-    return frame.toDF(*(f"c{at}" for at in range(len(fields)))).select([f"c{at}" for at in chosen])
+    width, kinds = wanted.value_columns(chosen, 0), [fields[at].dataType for at in chosen]
+    labelled = wanted.domain.labellers if isinstance(wanted.domain, Schema) else {}
+    for axis, kind in enumerate(kinds):
+        if axis < width < wanted.domain.dimension:
+            if not isinstance(kind, POINTS):
+                raise InputError(NOT_POINTS)
+        elif not isinstance(kind, READABLE + DATES if axis in labelled else READABLE):
+            raise InputError(NOT_NUMBERS_OR_TEXT)
+    # By position, since Spark would read a dot or a backtick in a name as syntax. A timestamp
+    # goes as text, to be in the session's time zone and not in UTC.
+    return frame.toDF(*(f"c{at}" for at in range(len(fields)))).selectExpr(
+        *(
+            f"string(c{at}) as c{at}" if isinstance(kind, types.TimestampType) else f"c{at}"
+            for at, kind in zip(chosen, kinds, strict=True)
+        )
+    )
 
 
 def _fill_cache(blocks: DataFrame) -> tuple[Ints, int, int]:
