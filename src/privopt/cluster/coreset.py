@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any, Self
 
 from privopt.data.region import saved_domain
+from privopt.data.shapes import as_area
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease
 from privopt.siting.demand import Demand
@@ -32,6 +33,16 @@ class Coreset(Demand):
         self, summary: Summary, statement: Statement, columns: tuple[str, ...] | None
     ) -> None:
         super().__init__(summary, columns, statement=statement)
+
+    def within(self, shape: Any) -> "Coreset":
+        """The people in an area, as a coreset that answers every question. It cannot be saved.
+
+        shape: a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a list
+            of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON.
+        """
+        return Coreset(
+            self.summary.within(as_area(shape, self.domain)), self.statement, self.columns
+        )
 
     # Bokeh and Jinja are slow to import, so report/ is imported when it is called.
 
@@ -82,12 +93,13 @@ class Coreset(Demand):
         }
 
     def to_saved(self) -> SavedRelease:
+        arrays = self.summary.to_arrays()
         details = {
             "method": self.summary.method,
             "domain": self.domain.to_plain(),
             "columns": self.columns,
         }
-        return SavedRelease(self.KIND, self.statement, details, self.summary.to_arrays())
+        return SavedRelease(self.KIND, self.statement, details, arrays)
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
@@ -98,7 +110,6 @@ class Coreset(Demand):
         return cls(summary, saved.statement, None if columns is None else tuple(columns))
 
     def __repr__(self) -> str:
-        return (
-            f"<Coreset of {len(self.weights):,} points for about {self.weights.sum():,.0f} people; "
-            f"{self.statement.guarantee}>"
-        )
+        people = self.people.value
+        points = f"{len(self.weights) if people else 0:,} points"
+        return f"<Coreset of {points} for about {people:,.0f} people; {self.statement.guarantee}>"

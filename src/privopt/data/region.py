@@ -71,7 +71,7 @@ class Region(Domain):
         return np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, SQUASH * np.hypot(x, y))], -1))
 
     def tangents(self, middles: Floats, halves: Floats) -> tuple[Floats, Floats]:
-        """For m rectangles: (m, 2, 3) embedded half-sides, and how far each strays from their plane.
+        """For m rectangles: (m, 2, 3) embedded half-sides, and how far each bends away.
 
         On a sphere, no second derivative of a point along a line of steps a and b radians is longer
         than (a + b)² radii. The ellipsoid's squash adds under 3% to that.

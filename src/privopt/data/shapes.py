@@ -13,8 +13,8 @@ from privopt.numerics.arrays import Flags, Floats
 # Corners are sums of halved sides, so this part of their size may be rounding.
 ROUNDING = 1e-12
 USAGE = (
-    "Give a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a list of "
-    "its corners, a Shapely geometry, a GeoDataFrame or GeoJSON."
+    "Give a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a list "
+    "of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON."
 )
 
 

@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
@@ -20,6 +22,38 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class Estimates(np.ndarray[Any, np.dtype[np.float64]]):
+    """An array of values, with the ends of their 95% intervals as the arrays `low` and `high`.
+
+    What is computed from it is a plain array, since it would not have the same intervals.
+    """
+
+    low: Floats
+    high: Floats
+
+    def __new__(cls, values: Floats, low: Floats, high: Floats) -> Self:
+        estimates = np.array(values, np.float64).view(cls)
+        estimates.low, estimates.high = low, high
+        return estimates
+
+    @property
+    def value(self) -> Floats:
+        return np.asarray(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.value[index]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        ends = getattr(self, "low", None), getattr(self, "high", None)  # A copy has none.
+        return type(self), (self.value, *ends)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 def check_confidence(confidence: float) -> float:

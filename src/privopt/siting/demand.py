@@ -9,7 +9,7 @@ import numpy as np
 
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Estimate
+from privopt.numerics.estimate import Estimate, Estimates
 from privopt.privacy.release import Release
 from privopt.siting.cost_query import assign
 from privopt.siting.estimates import (
@@ -46,6 +46,11 @@ class Demand(Release):
     def weights(self) -> Floats:
         """(m,), non-negative, and summing to about the number of people."""
         return self._weighted_points[1]
+
+    @property
+    def people(self) -> Estimate:
+        """The number of people who have a usable row."""
+        return self.summary.count()
 
     @cached_property
     def _weighted_points(self) -> tuple[Floats, Floats]:
@@ -117,11 +122,12 @@ class Demand(Release):
         checked = self._site_points(sites)
         return estimate_coverage(self.summary, checked, Objective.parse("coverage", radius).radius)
 
-    def loads(self, sites: SiteList) -> Floats:
-        """The estimated number of people for whom each site is the nearest."""
+    def loads(self, sites: SiteList) -> Estimates:
+        """The people for whom each site is the nearest: an array, with `low` and `high` ends."""
         checked = self._site_points(sites)
         labels, _ = assign(self.domain, self.domain.embed(self.points), checked)
-        return np.bincount(labels, self.weights, len(checked)).astype(np.float64)
+        loads = np.bincount(labels, self.weights, len(checked)).astype(np.float64)
+        return Estimates(loads, *self.summary.load_ends(checked, loads))
 
     def _site_points(self, sites: SiteList, argument: str = "sites") -> Floats:
         return as_sites(sites, argument, self.domain, self.columns).points

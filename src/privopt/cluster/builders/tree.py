@@ -4,7 +4,6 @@ Every round counts the whole domain, so no cell's share of the budget goes unuse
 shares follow from earlier noisy counts alone, and the meter composes the rounds.
 """
 
-
 import numpy as np
 
 from privopt.cluster.builders.polish import PLENTY, POLISH_PART, polish, solve

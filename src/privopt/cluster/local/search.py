@@ -22,9 +22,6 @@ from privopt.numerics.estimate import Noisy
 # The most leaves in each round, and the power of their size by which they even out people.
 STAGES = ((64, 0), (96, 1), (160, 2), (256, 2), (512, 2), (1024, 1))
 DETAIL = Detail(leaves=1000, points=10_000, power=1)
-# With fewer people than this many deviations, whole clusters hide within a leaf, and the tree's
-# own intervals would be too narrow.
-FEWEST_PEOPLE = 100
 CELLS = 48
 # A cell is split only so far that noise moves each piece's mean by this many radii.
 TOLERATED_NOISE = 0.4

@@ -5,9 +5,9 @@ on their score can be summed over the box's people from just their number and th
 
 The straight distance to one site is convex. So it is at least any plane w · (x - site) with
 |w| ≤ 1, and its excess over a plane is greatest at a corner. The distance to the nearest site is
-at most that to any one site, and at least the lowest of the planes of the sites that may be nearest.
-The two bounds are about r² / 2t apart for a box of radius r at the distance t, and about r apart
-only where the box holds a site or two sites meet.
+at most that to any one site, and at least the lowest plane of the sites that may be nearest. The
+two bounds are about r² / 2t apart for a box of radius r at the distance t. They are about r apart
+only where the box holds a site, or where two sites' areas meet.
 """
 
 from dataclasses import dataclass
@@ -86,7 +86,7 @@ class Boxes:
 
     @cached_property
     def _embedded(self) -> tuple[Floats, Floats, Floats]:
-        """(m, e) middles, (m, d, e) half-sides at right angles, and how far a box bends from them."""
+        """(m, e) middles, (m, d, e) half-sides at right angles, and how far a box bends away."""
         domain, halves = self.domain, self.halves
         if isinstance(domain, Region):
             axes, bends = domain.tangents(self.middles, halves)

@@ -13,7 +13,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -201,6 +201,9 @@ class Part(CellSummary):
         return self.domain.nearest_inside(points[kept]), weights[kept] * (
             people.sum() / weights.sum()
         )
+
+    def to_arrays(self) -> NoReturn:
+        raise InputError("A part of a coreset cannot be saved or merged. Use the whole coreset.")
 
     def check(self) -> None:
         """It is never saved."""

@@ -49,7 +49,7 @@ class Hierarchy:
         return counts
 
     def covariance(self, forms: Floats) -> Floats:
-        """(q, q), of q sums over the leaves, given as (q, m, 1 + d) weights of counts and offsets."""
+        """(q, q), of q sums over the leaves, from (q, m, 1 + d) weights of counts and offsets."""
         counts, slopes = forms[:, :, 0], forms[:, :, 1:].reshape(len(forms), -1)
         scaled = counts * self._deviations
         covariance = scaled @ scaled.T + self._offsets**2 * (slopes @ slopes.T)
