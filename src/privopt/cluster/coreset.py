@@ -37,8 +37,8 @@ class Coreset(Demand):
     def within(self, shape: Any) -> "Coreset":
         """The people in an area, as a coreset that answers every question. It cannot be saved.
 
-        shape: a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a list
-            of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON.
+        shape: a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a
+            list of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON.
         """
         return Coreset(
             self.summary.within(as_area(shape, self.domain)), self.statement, self.columns

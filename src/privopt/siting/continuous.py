@@ -36,6 +36,7 @@ OFFERS = 240
 FAR_OFFERS = 600
 # The length of the steps offered in each round, as a share of the radius.
 STEPS = (1.0, 0.6, 0.4, 0.3, 0.2, 0.6, 0.15, 0.1, 0.06, 0.04, 0.02, 0.01)
+ADJUSTING_STEPS, ADJUSTING_SWAPS = (0.6, 0.15), 4
 MAX_SWEEPS = 4
 SHAKING = 1e8
 
@@ -61,6 +62,24 @@ def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> 
         if bend > FLAT:
             sites = _descend(problem, sites)
     return sites
+
+
+def adjust(problem: Problem, sites: Floats, rng: np.random.Generator) -> Floats:
+    """A short search from sites that were placed for much the same people."""
+    if not problem.objective.is_mean_distance:
+        return exchange(problem, sites, rng, ADJUSTING_STEPS)
+    held, power = problem.domain.embed(problem.existing), problem.objective.power
+    effort = Effort(restarts=1, swaps=min(len(sites), ADJUSTING_SWAPS))
+    return solve_sites(
+        problem.points,
+        problem.shares,
+        len(sites),
+        power=power,
+        rng=rng,
+        effort=effort,
+        fixed=held,
+        start=sites,
+    )
 
 
 def _solve(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:

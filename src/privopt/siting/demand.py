@@ -17,9 +17,11 @@ from privopt.siting.estimates import (
     estimate_cost,
     estimate_coverage,
     estimate_difference,
+    estimate_loads,
 )
 from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.objective import Objective, ObjectiveName
+from privopt.siting.optimism import Trial
 from privopt.siting.plan import Plan
 from privopt.siting.planner import make_plans
 from privopt.siting.problem import Options, check_site_counts, pose
@@ -100,8 +102,8 @@ class Demand(Release):
         "coverage": the share of people farther away than `radius`.
         "center": the distance that reaches the share `quantile` of people, 0.95 by default.
         """
-        checked = self._site_points(sites)
-        return estimate_cost(self.summary, checked, Objective.parse(objective, radius, quantile))
+        checked, goal = self._site_points(sites), Objective.parse(objective, radius, quantile)
+        return estimate_cost(self.summary, checked, goal, _trial(sites))
 
     def compare(
         self,
@@ -115,19 +117,27 @@ class Demand(Release):
         """cost(a) - cost(b), with a `verdict` that may be "too close to call"."""
         a = self._site_points(sites_a, "sites_a")
         b = self._site_points(sites_b, "sites_b")
-        return estimate_difference(self.summary, a, b, Objective.parse(objective, radius, quantile))
+        goal, trials = (
+            Objective.parse(objective, radius, quantile),
+            (_trial(sites_a), _trial(sites_b)),
+        )
+        return estimate_difference(self.summary, a, b, goal, trials)
 
     def coverage(self, sites: SiteList, radius: float) -> Estimate:
         """The share of people within `radius` of a site."""
-        checked = self._site_points(sites)
-        return estimate_coverage(self.summary, checked, Objective.parse("coverage", radius).radius)
+        checked, goal = self._site_points(sites), Objective.parse("coverage", radius)
+        return estimate_coverage(self.summary, checked, goal.radius, _trial(sites))
 
     def loads(self, sites: SiteList) -> Estimates:
         """The people for whom each site is the nearest: an array, with `low` and `high` ends."""
         checked = self._site_points(sites)
         labels, _ = assign(self.domain, self.domain.embed(self.points), checked)
         loads = np.bincount(labels, self.weights, len(checked)).astype(np.float64)
-        return Estimates(loads, *self.summary.load_ends(checked, loads))
+        return estimate_loads(self.summary, checked, loads)
 
     def _site_points(self, sites: SiteList, argument: str = "sites") -> Floats:
         return as_sites(sites, argument, self.domain, self.columns).points
+
+
+def _trial(sites: SiteList) -> Trial | None:
+    return sites.trial if isinstance(sites, Plan) else None

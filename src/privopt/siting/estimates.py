@@ -8,9 +8,10 @@ import numpy as np
 from privopt.data.domains import Domain
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Estimate
+from privopt.numerics.estimate import Estimate, Estimates
 from privopt.siting.cost_query import Question, assign, farthest
 from privopt.siting.objective import Objective
+from privopt.siting.optimism import Trial
 from privopt.siting.summary import Summary
 
 # A quantile is found to this share of itself, which is far inside its interval.
@@ -34,34 +35,51 @@ class Comparison(Estimate):
         return f"{super().__repr__()[:-1]}, verdict={self.verdict!r})"
 
 
-def estimate_coverage(summary: Summary, sites: Floats, radius: float | None) -> Estimate:
-    return summary.estimate(Question(summary.domain, sites, radius=radius))
+def estimate_coverage(
+    summary: Summary, sites: Floats, radius: float | None, trial: Trial | None = None
+) -> Estimate:
+    return _estimate(summary, Question(summary.domain, sites, radius=radius), trial)
 
 
-def estimate_cost(summary: Summary, sites: Floats, objective: Objective) -> Estimate:
+def estimate_cost(
+    summary: Summary, sites: Floats, objective: Objective, trial: Trial | None = None
+) -> Estimate:
     if objective.quantile is not None:
-        return _estimate_quantile(summary, sites, objective.quantile)
+        return _estimate_quantile(summary, sites, objective.quantile, trial)
     if objective.radius is not None:
-        value, low, high = estimate_coverage(summary, sites, objective.radius)
+        value, low, high = estimate_coverage(summary, sites, objective.radius, trial)
         return Estimate(1 - value, 1 - high, 1 - low)
-    return _possible(summary, Question(summary.domain, sites, objective.power))
+    return _estimate(summary, Question(summary.domain, sites, objective.power), trial)
 
 
-def estimate_difference(summary: Summary, a: Floats, b: Floats, objective: Objective) -> Comparison:
+def estimate_difference(
+    summary: Summary,
+    a: Floats,
+    b: Floats,
+    objective: Objective,
+    trials: tuple[Trial | None, Trial | None] = (None, None),
+) -> Comparison:
     if objective.quantile is not None:
         # A quantile is no mean over people, so it cannot be paired. Adding the two margins allows
         # for any correlation between the errors.
-        first, second = (estimate_cost(summary, sites, objective) for sites in (a, b))
+        first, second = map(estimate_cost, [summary] * 2, (a, b), [objective] * 2, trials)
         return Comparison(
             first.value - second.value, first.low - second.high, first.high - second.low
         )
     if objective.radius is not None:
-        a, b = b, a  # Those whom a misses, less those whom b misses, are b's cover less a's.
+        # Those whom a misses, less those whom b misses, are b's cover less a's.
+        a, b, trials = b, a, trials[::-1]
     question = Question(summary.domain, a, objective.power, objective.radius, rival=b)
-    return Comparison(*_possible(summary, question))
+    return Comparison(*_estimate(summary, question, *trials))
 
 
-def _possible(summary: Summary, question: Question) -> Estimate:
+def estimate_loads(summary: Summary, sites: Floats, loads: Floats) -> Estimates:
+    return Estimates(loads, *summary.load_ends(sites, loads))
+
+
+def _estimate(
+    summary: Summary, question: Question, own: Trial | None, rival: Trial | None = None
+) -> Estimate:
     """No mean passes the largest score that anybody in the domain could have."""
 
     def most(sites: Floats | None) -> float:
@@ -69,17 +87,24 @@ def _possible(summary: Summary, question: Question) -> Estimate:
             return float(sites is not None)
         return farthest(summary.domain, sites) ** question.power
 
-    figures = np.clip(summary.estimate(question), 0 - most(question.rival), most(question.sites))
+    value, low, high = summary.estimate(question)
+    if question.rival is None or not np.array_equal(question.sites, question.rival):
+        for trial, sign in (own, 1), (rival, -1):
+            shift = sign * trial.optimism(summary, question) if trial else 0.0
+            low, high = low + min(shift, 0), high + max(shift, 0)
+    figures = np.clip([value, low, high], 0 - most(question.rival), most(question.sites))
     return Estimate(*figures.tolist())
 
 
-def _estimate_quantile(summary: Summary, sites: Floats, quantile: float) -> Estimate:
+def _estimate_quantile(
+    summary: Summary, sites: Floats, quantile: float, trial: Trial | None
+) -> Estimate:
     """The radii at which the coverage, and each end of its interval, reach the quantile.
 
     The true radius covers exactly that share, so it lies between the outer two whenever the
     interval for its own coverage holds.
     """
-    coverage = cache(lambda radius: estimate_coverage(summary, sites, radius))
+    coverage = cache(lambda radius: estimate_coverage(summary, sites, radius, trial))
     reach = _search_radius(summary.domain, sites)
     value = _first_radius(lambda radius: coverage(radius).value >= quantile, reach)
     low = _first_radius(lambda radius: coverage(radius).high >= quantile, reach)

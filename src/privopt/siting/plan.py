@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,6 +12,9 @@ from numpy.typing import DTypeLike, NDArray
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, figure_text, people_text
 from privopt.siting.objective import ObjectiveName
+
+if TYPE_CHECKING:
+    from privopt.siting.optimism import Trial
 
 # A display shows no more of the sites and their coordinates than this.
 SHOWN_SITES, SHOWN_COLUMNS = 20, 6
@@ -29,6 +32,8 @@ class Plan:
     optimal: whether it is proven that no other choice has a lower `coreset_cost`.
     chosen: the sites' row numbers in the list of candidates, if there was one.
     names: one for each of `all_sites`, which are what the plan stands for in place of an array.
+    loads, existing_loads: unless capacities or travel costs decide them, with `low` and `high` ends.
+    trial: what the intervals need, to allow for the sites' having been chosen from the release.
     """
 
     sites: Floats
@@ -44,6 +49,7 @@ class Plan:
     existing_loads: Floats
     radius: float | None
     quantile: float | None
+    trial: "Trial | None" = None
 
     @property
     def k(self) -> int:
@@ -62,6 +68,7 @@ class Plan:
         values = {
             name: value.tolist() if isinstance(value, np.ndarray) else value
             for name, value in vars(self).items()
+            if name != "trial"
         }
         cost = {name: None if math.isnan(end) else end for name, end in self.cost._asdict().items()}
         return {"k": self.k, **values, "cost": cost, "names": list(self.names)}

@@ -1,19 +1,22 @@
 """From a checked problem to plans: pick the search, try for a proof, and report the result."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
-from privopt.numerics.estimate import Estimate
+from privopt.numerics.estimate import Estimate, Estimates
 from privopt.siting import capacitated
-from privopt.siting.continuous import place
+from privopt.siting.continuous import adjust, place
 from privopt.siting.cost_query import assign
 from privopt.siting.discrete import CostTable, choose, prove
 from privopt.siting.estimates import estimate_cost
 from privopt.siting.geometry import distances, inside
 from privopt.siting.min_cost_flow import solve_transport
+from privopt.siting.optimism import Trial, try_again
 from privopt.siting.plan import Plan
 from privopt.siting.problem import PROOF_GAP, Problem
 from privopt.siting.summary import Summary
@@ -34,15 +37,33 @@ def make_plans(summary: Summary, problem: Problem, counts: list[int]) -> list[Pl
         sites = problem.points[:0]
         for k in counts:
             sites = _place(problem, k, sites, rng)
-            plans.append(_describe(summary, problem, inside(problem.domain, sites), None, False))
+            trial = try_again(summary, partial(_place_again, problem, sites))
+            plans.append(
+                _describe(summary, problem, inside(problem.domain, sites), None, False, trial)
+            )
         return plans
     seconds = {k: _time_for_proof(problem, len(problem.candidates), k) for k in counts}
     table, chosen = CostTable.of_candidates(problem, problem.candidates), np.empty(0, np.int64)
     for k in counts:
         chosen, optimal = _choose(problem, table, k, chosen, seconds[k], rng)
         chosen = np.sort(chosen)
-        plans.append(_describe(summary, problem, problem.candidates[chosen], chosen, optimal))
+        trial = try_again(summary, partial(_choose_again, problem, table, chosen))
+        plans.append(
+            _describe(summary, problem, problem.candidates[chosen], chosen, optimal, trial)
+        )
     return plans
+
+
+def _place_again(problem: Problem, sites: Floats, shares: Floats) -> Floats:
+    moved = adjust(replace(problem, shares=shares), sites, np.random.default_rng(problem.seed))
+    return np.vstack([problem.domain.unembed(moved), problem.existing])
+
+
+def _choose_again(problem: Problem, table: CostTable, chosen: Ints, shares: Floats) -> Floats:
+    assert problem.candidates is not None
+    rng = np.random.default_rng(problem.seed)
+    again = choose(replace(table, shares=shares), len(chosen), chosen, rng, work=0)
+    return np.vstack([problem.candidates[again], problem.existing])
 
 
 def _time_for_proof(problem: Problem, offered: int, k: int) -> float:
@@ -92,7 +113,12 @@ def _choose(
 
 
 def _describe(
-    summary: Summary, problem: Problem, sites: Floats, chosen: Ints | None, optimal: bool
+    summary: Summary,
+    problem: Problem,
+    sites: Floats,
+    chosen: Ints | None,
+    optimal: bool,
+    trial: Trial | None,
 ) -> Plan:
     """Work out the plan's figures afresh from its sites, taking nothing from the search."""
     objective, k, everywhere = problem.objective, len(sites), np.vstack([sites, problem.existing])
@@ -101,9 +127,15 @@ def _describe(
     if own_costs:
         cost = Estimate(coreset_cost, np.nan, np.nan)
     else:
-        cost = _estimate(summary, problem, everywhere, coreset_cost)
+        cost = _estimate(summary, problem, everywhere, coreset_cost, trial)
     loads = shares * problem.people
     order = np.argsort(-loads[:k], kind="stable") if chosen is None else np.arange(k)
+    parts = [loads[order], loads[k:]]
+    if not math.isnan(cost.low):  # Then everybody goes to the nearest site.
+        ends = summary.load_ends(everywhere, loads)
+        parts = [
+            Estimates(loads[rows], *(end[rows] for end in ends)) for rows in (order, slice(k, None))
+        ]
     words = ("travel units", "travel cost") if own_costs else (problem.domain.length_unit,)
     if chosen is None:
         names = [f"new {number + 1}" for number in range(k)]
@@ -116,19 +148,22 @@ def _describe(
         measure=objective.label(*words),
         coreset_cost=coreset_cost,
         optimal=bool(optimal),
-        loads=loads[order],
+        loads=parts[0],
         chosen=chosen,
         names=(*names, *(f"existing {n}" if n.isdigit() else n for n in problem.existing_names)),
         existing=problem.existing,
-        existing_loads=loads[k:],
+        existing_loads=parts[1],
         radius=objective.radius,
         quantile=objective.quantile,
+        trial=trial,
     )
 
 
-def _estimate(summary: Summary, problem: Problem, sites: Floats, coreset_cost: float) -> Estimate:
+def _estimate(
+    summary: Summary, problem: Problem, sites: Floats, coreset_cost: float, trial: Trial | None
+) -> Estimate:
     """The release's estimate for the nearest site, plus any detours that capacities force."""
-    nearest = estimate_cost(summary, sites, problem.objective)
+    nearest = estimate_cost(summary, sites, problem.objective, trial)
     if not problem.has_capacities:
         return nearest
     trips = assign(problem.domain, problem.points, sites)[1]

@@ -68,8 +68,9 @@ class Summary(ABC):
             "fewer columns, or only the rows in the area."
         )
 
-    def count_noise(self, rng: np.random.Generator) -> Floats | None:
-        """A simulation of the noise in each point's weight, for judging a solver's optimism.
+    @property
+    def simulated_noise(self) -> Floats | None:
+        """A fixed, public draw of the noise in each point's weight, to judge a solver's optimism.
 
         None if the intervals already allow for that.
         """

@@ -26,6 +26,7 @@ from privopt.numerics.estimate import Estimate
 from privopt.siting.cost_query import Question
 from privopt.siting.summary import Summary
 
+# Each turn settles which of the boxes on an area's border count. It takes two or three.
 MAX_TURNS = 30
 # An area with fewer of a coreset's points than this is better drawn from the boxes.
 FEWEST_POINTS = 256
@@ -169,6 +170,18 @@ class CellSummary(Summary):
         """
         boxes, people = self.cells.boxes, self.cells.people * self.cells.overlap.shares
         return boxes.middles - boxes.halves, boxes.middles + boxes.halves, people
+
+    @cached_property
+    def simulated_noise(self) -> Floats:
+        """Each box's noise goes to the nearest point."""
+        from scipy.spatial import KDTree
+
+        cells, points = self.cells, self._embedded_points[0]
+        held = cells.people * cells.overlap.shares > 0
+        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+        nearest = tree.query(self.domain.embed(cells.boxes.middles[held]))[1]
+        noise = cells.noise.draw(np.random.default_rng(0))[held]
+        return np.bincount(nearest, noise, len(points)).astype(np.float64)
 
     @cached_property
     def _embedded_points(self) -> tuple[Floats, Floats]:

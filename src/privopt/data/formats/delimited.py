@@ -156,8 +156,7 @@ class Rows:
     def __init__(self, file: File, path: Path, header: Header, empty_lines: bool = False) -> None:
         self._path, self._header, self._quoting = path, header, file.quoting
         self._separator, self._empty_lines = header.separator, empty_lines
-        with file.open_text(path) as text:
-            above = list(islice(text, header.line))
+        with _below_header(file, path, header) as text:
             top = self.plain(text.read(HEADER_CHARACTERS) + text.readline())
         self.top, full = top.split("\n", HEADER_LINES)[:HEADER_LINES], len(header.names)
         if any(name.count(self._separator) >= full - 1 for name in header.names if "\n" in name):
