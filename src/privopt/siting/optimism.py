@@ -22,7 +22,7 @@ CORRECTION = math.sqrt(2)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trial:
-    """The sites, new and existing, that were chosen with and against one release's simulated noise."""
+    """All the sites that were chosen with, and against, one release's simulated noise."""
 
     noise: Floats
     along: Floats

@@ -32,7 +32,7 @@ class Plan:
     optimal: whether it is proven that no other choice has a lower `coreset_cost`.
     chosen: the sites' row numbers in the list of candidates, if there was one.
     names: one for each of `all_sites`, which are what the plan stands for in place of an array.
-    loads, existing_loads: unless capacities or travel costs decide them, with `low` and `high` ends.
+    loads, existing_loads: with `low` and `high` ends, if the cost has an interval.
     trial: what the intervals need, to allow for the sites' having been chosen from the release.
     """
 
