@@ -35,7 +35,7 @@ from privopt.privacy.storage import FilePath
 from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.objective import distance_power, positive_number
 from privopt.siting.plan import Plan
-from privopt.siting.problem import check_site_count
+from privopt.siting.search.problem import check_site_count
 
 __all__ = [
     "Candidates",

@@ -37,7 +37,7 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 from privopt.siting.objective import distance_power, positive_number
-from privopt.siting.problem import check_site_count
+from privopt.siting.search.problem import check_site_count
 
 __all__ = [
     "NonPrivateCoreset",

@@ -4,8 +4,8 @@ from by_hand import coreset_of, every_choice, scattered, shared_out
 from scipy.spatial.distance import cdist
 
 import privopt as po
-from privopt.siting import capacitated as capacity
-from privopt.siting.min_cost_flow import solve_transport
+from privopt.siting.search import capacitated as capacity
+from privopt.siting.search.min_cost_flow import solve_transport
 
 
 @pytest.mark.parametrize("seed", range(6))

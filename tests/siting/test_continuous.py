@@ -99,6 +99,6 @@ def test_searching_on_groups_is_as_good_as_on_every_point(objective, monkeypatch
     points = rng.normal(towns[rng.geometric(0.3, 2500) % 12], 0.2).clip(0, 10)
     coreset = coreset_of(points, rng.uniform(1, 9, len(points)))
     grouped = coreset.solve(5, objective, existing=towns[:1])
-    monkeypatch.setattr("privopt.siting.continuous.GROUPED_SITES", 0)
+    monkeypatch.setattr("privopt.siting.search.continuous.GROUPED_SITES", 0)
     whole = coreset.solve(5, objective, existing=towns[:1])
     assert grouped.coreset_cost == pytest.approx(whole.coreset_cost, rel=1e-4)

@@ -3,7 +3,7 @@ import pytest
 from by_hand import OBJECTIVES, coreset_of, cost_of, every_choice, scattered
 from scipy.spatial.distance import cdist
 
-from privopt.siting import planner
+from privopt.siting.search import planner
 
 
 def least(costs, weights, candidates, k, objective):

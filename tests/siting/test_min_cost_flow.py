@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from by_hand import shared_out
 
-from privopt.siting.min_cost_flow import solve_transport
+from privopt.siting.search.min_cost_flow import solve_transport
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -5,7 +5,7 @@ import pytest
 from by_hand import OBJECTIVES, coreset_of, scattered
 
 import privopt as po
-from privopt.siting import planner, problem
+from privopt.siting.search import planner, problem
 
 THREE = [[1, 1], [5, 5], [9, 9]]
 

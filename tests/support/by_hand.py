@@ -24,6 +24,14 @@ class GivenPoints:
     points: np.ndarray
     weights: np.ndarray
 
+    simulated_noise = None
+
+    def count(self):
+        return po.Estimate(*[float(self.weights.sum())] * 3)
+
+    def load_ends(self, sites, loads):
+        return loads, loads
+
     def weighted_points(self):
         return self.points, self.weights
 

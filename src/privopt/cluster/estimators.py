@@ -19,7 +19,7 @@ from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
 from privopt.privacy.storage import FilePath
-from privopt.siting.problem import check_site_count
+from privopt.siting.search.problem import check_site_count
 
 
 class _PrivateCenters(PrivateTransformer):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from privopt.data.domains import Box, Domain, public_numbers
+from privopt.data.geo.layers import library
 from privopt.data.region import Region
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats
@@ -61,7 +62,7 @@ class Polygons:
     geometry: Any
 
     def overlap(self, lower: Floats, upper: Floats) -> Overlap:
-        shapely, corners = _shapely(), np.reshape(self.geometry.bounds, (2, 1, 2))
+        shapely, corners = library("shapely"), np.reshape(self.geometry.bounds, (2, 1, 2))
         wholly, partly, shares = Rectangles(*corners).overlap(lower, upper)
         near = np.flatnonzero(partly)
         boxes = shapely.box(*lower[near].T, *upper[near].T)
@@ -113,7 +114,7 @@ def _rectangle(lower: Floats, upper: Floats, domain: Domain) -> Rectangles:
 def _polygons(shape: Any, domain: Domain) -> Polygons:
     if domain.dimension != 2:
         raise InputError("A polygon needs a domain of two dimensions. Give a Box instead.")
-    shapely = _shapely()
+    shapely = library("shapely")
     if isinstance(domain, Region) and getattr(shape, "crs", None) is not None:
         shape = shape.to_crs(4326)
     plain = getattr(shape, "__geo_interface__", shape)
@@ -129,11 +130,3 @@ def _polygons(shape: Any, domain: Domain) -> Polygons:
     if not geometry.area:
         raise InputError(f"The shape has no area. {USAGE}")
     return Polygons(geometry)
-
-
-def _shapely() -> Any:
-    try:
-        import shapely
-    except ImportError:
-        raise InputError("Polygons need Shapely. Install privopt with its extra, [geo].") from None
-    return shapely

@@ -13,7 +13,7 @@ from privopt.report.view import column_names, noun, shares
 from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.plan import Plan
-from privopt.siting.problem import MAX_SITES, check_site_count
+from privopt.siting.search.problem import MAX_SITES, check_site_count
 
 DEFAULT_SITES = 8
 # The chart shows every count up to this one, and about as many when it must go further.

@@ -9,7 +9,7 @@ from privopt.data.public.export import axis_names
 from privopt.data.region import EQUATORIAL_KM, Region
 from privopt.numerics.arrays import Floats
 from privopt.siting.demand import Demand
-from privopt.siting.geometry import main_axes
+from privopt.siting.search.geometry import main_axes
 
 # Web Mercator, which base maps use, is in metres and stops short of the poles.
 MERCATOR_RADIUS = EQUATORIAL_KM * 1000

@@ -12,6 +12,7 @@ from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, Estimates
 from privopt.privacy.release import Release
 from privopt.siting.cost_query import assign
+from privopt.siting.describing import describe
 from privopt.siting.estimates import (
     Comparison,
     estimate_cost,
@@ -23,8 +24,8 @@ from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.objective import Objective, ObjectiveName
 from privopt.siting.optimism import Trial
 from privopt.siting.plan import Plan
-from privopt.siting.planner import make_plans
-from privopt.siting.problem import Options, check_site_counts, pose
+from privopt.siting.search.planner import search
+from privopt.siting.search.problem import Options, check_site_counts, pose
 from privopt.siting.summary import Summary
 
 
@@ -86,7 +87,8 @@ class Demand(Release):
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"There is no option {unknown[0]!r}. The options are {known}.")
         problem = pose(self.domain, self.columns, self.points, self.weights, objective, **options)
-        return make_plans(self.summary, problem, check_site_counts(ks))
+        choices = search(self.summary, problem, check_site_counts(ks))
+        return [describe(self.summary, problem, choice) for choice in choices]
 
     def cost(
         self,

@@ -26,8 +26,8 @@ from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
-from privopt.siting.discrete import CostTable, choose
 from privopt.siting.objective import Objective
+from privopt.siting.search.discrete import CostTable, choose
 
 # Entries of the table that the free search may read.
 WORK = 2e6

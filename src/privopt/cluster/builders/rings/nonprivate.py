@@ -23,7 +23,7 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.numerics.nearest import as_columns
-from privopt.siting.problem import check_site_count
+from privopt.siting.search.problem import check_site_count
 
 ROUGH = Effort(restarts=1, swaps=2, tolerance=1e-3)
 # The chance that a round's random net misses one of k given sets, each of 1/(8k) of the points.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from privopt.numerics.arrays import Floats, Ints, Singles
 from privopt.numerics.highs import quiet_highs, run
-from privopt.siting.problem import PROOF_GAP
+from privopt.siting.search.problem import PROOF_GAP
 
 MAX_GROUPS = 500
 

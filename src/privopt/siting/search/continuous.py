@@ -11,9 +11,9 @@ import numpy as np
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.clustering import Effort, solve_sites
-from privopt.siting.discrete import CostTable, choose
-from privopt.siting.geometry import inside, main_axes, recentre
-from privopt.siting.problem import GROUPS, Problem
+from privopt.siting.search.discrete import CostTable, choose
+from privopt.siting.search.geometry import inside, main_axes, recentre
+from privopt.siting.search.problem import GROUPS, Problem
 
 # The solver measures chords, not arcs. As trips grow past these shares of the Earth's radius, that
 # first shifts the sites a little, and then can favour the wrong layout.

@@ -11,9 +11,9 @@ from itertools import chain, combinations
 import numpy as np
 
 from privopt.numerics.arrays import Floats, Ints, Singles
-from privopt.siting.geometry import distances, recentre
-from privopt.siting.min_cost_flow import DUST, Transport, solve_transport
-from privopt.siting.problem import EVERYONE, PROOF_GAP, Problem
+from privopt.siting.search.geometry import distances, recentre
+from privopt.siting.search.min_cost_flow import DUST, Transport, solve_transport
+from privopt.siting.search.problem import EVERYONE, PROOF_GAP, Problem
 
 SAMPLE = 1000
 SAMPLE_PER_SITE = 15

@@ -15,9 +15,9 @@ import numpy as np
 from privopt.numerics.arrays import Floats, Ints, Singles
 from privopt.numerics.compiling import kernel
 from privopt.siting.cost_query import assign
-from privopt.siting.geometry import distances
 from privopt.siting.objective import Objective
-from privopt.siting.problem import Problem
+from privopt.siting.search.geometry import distances
+from privopt.siting.search.problem import Problem
 
 # Entries computed at a time, so that the double-precision temporaries stay in the cache.
 BLOCK = 200_000
@@ -259,7 +259,7 @@ def choose(
 
 def prove(table: CostTable, chosen: Ints, seconds: float) -> tuple[Ints, bool]:
     """A choice at least as good, and whether it was proven optimal in the time given."""
-    from privopt.siting.benders import best_choice
+    from privopt.siting.search.benders import best_choice
 
     deadline = time.monotonic() + seconds
     costs, fallback, objective = table.costs[: table.offered], table.fallback(), table.objective

@@ -1,0 +1,1 @@
+"""Geometry, coordinate systems and GIS files. They need the extra `geo`."""

@@ -1,0 +1,1 @@
+"""Finding the best sites for weighted points."""
