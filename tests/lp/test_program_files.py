@@ -112,3 +112,11 @@ def test_another_encoding_matters_only_in_names(read, text, comment):
     assert read(text.replace("beds", "Zürich")).row_names == ("Zürich",)
     with pytest.raises(po.InputError, match="as UTF-8"):
         read(text.replace("beds", "Zürich"), "cp1252")
+
+
+def test_glpk_leaves_out_the_sense(read):
+    header = "* Problem:    wards\r\n* Class:      LP\r\n* Format:     Free MPS\r\n*\r\n"
+    with pytest.raises(po.InputError, match="OBJSENSE MAX or OBJSENSE MIN below NAME"):
+        read(header + MPS)
+    assert read(header + before("ROWS", "OBJSENSE MAX")).maximize
+    assert not read(header + before("ROWS", "OBJSENSE MIN")).maximize

@@ -34,6 +34,8 @@ SETTING = r"^[ \t]*{}\s+(?:^\*.*\s+)*(\S+)[ \t\r]*$"
 OBJSENSE = re.compile(SETTING.format("OBJSEN[SC]E"), LINES)
 OBJNAME = re.compile(SETTING.format("OBJNAME"), LINES)
 PULP_SENSE = re.compile(r"^\*SENSE:[ \t]*(\S+)", LINES)
+# How GLPK begins an MPS file, in which it never writes the sense.
+GLPK_HEADER = re.compile(r"^\* Problem:.*\n\* Class: +(LP|MIP)\s", re.MULTILINE)
 # A line with one word opens a section. HiGHS skips some others, or reads them as rows.
 OTHER_SECTION = re.compile(
     r"^[ \t]*(?!\*|(NAME|ROWS|COLUMNS|RHS|RANGES|BOUNDS|ENDATA)\b)\S+[ \t\r]*$", LINES
@@ -136,6 +138,11 @@ def _maximizes(path: Path, text: str) -> bool:
         raise InputError(
             f"{path} is unclear on whether to maximise. Give one OBJSENSE, of MAX or MIN, and "
             "remove any *SENSE comment."
+        )
+    if not senses and GLPK_HEADER.search(text):
+        raise InputError(
+            f"{path} was written by GLPK, which leaves out whether to maximise. Add the line "
+            "OBJSENSE MAX or OBJSENSE MIN below NAME, or have GLPK write an LP file (--wlp)."
         )
     return senses == {"MAX"}
 
