@@ -124,3 +124,10 @@ def test_a_list_of_vertices_may_be_parquet_or_a_workbook(tmp_path):
     table.to_excel(tmp_path / "list.xlsx", engine="xlsxwriter")
     for path in tmp_path.iterdir():
         assert vertex_list(str(path), "utf-8") == ["Lee, Bo", "Ann"]
+
+
+def test_quoting_reaches_the_edges(run):
+    Path("edges.csv").write_text('from,to,note\n0,1,"see\n2,3,and\nmore"\n')
+    for command in ("check", "graph count --epsilon 1"):
+        assert "--quoting" in run(f"{command} edges.csv --n-vertices 4")[1]
+        assert run(f"{command} edges.csv --n-vertices 4 --quoting standard")[0] == 0

@@ -71,8 +71,11 @@ def test_other_spare_columns_are_refused_until_the_ends_are_given(saved, edges):
     [
         ("source,target,year,amount", 5),
         ("source,target,count,weight", 5),
-        (",a,b,minutes", 5),
-        ("source,target,minutes", 3),
+        (",a,b,amount", 5),
+        ("u,v,w", 3),
+        (",a,b,minutes", None),
+        ("source,target,year", None),
+        ("edge_id,a,b", None),
         ("weight,a,b", 1),
         ("source,target,year,paid", None),
         ("source,target,count,amount", None),
@@ -80,7 +83,7 @@ def test_other_spare_columns_are_refused_until_the_ends_are_given(saved, edges):
         (",a,b", None),
     ],
 )
-def test_a_weight_is_named_or_is_the_only_choice(saved, header, weight):
+def test_a_weight_needs_a_word_for_one_or_to_be_named(saved, header, weight):
     names = header.split(",")
     row = [1, 2, 3, 5][: len(names)]
     for edges in (saved(f"{header}\n{str(row)[1:-1]}"), pd.DataFrame([row], columns=names)):
@@ -89,6 +92,8 @@ def test_a_weight_is_named_or_is_the_only_choice(saved, header, weight):
         else:
             with pytest.raises(po.InputError, match="weight"):
                 pairs(edges, weighted=True)
+            if len(named := list(filter(None, names))[-3:]) == 3:
+                assert len(pairs(edges, weighted=True, columns=named)) == 1
 
 
 @pytest.mark.parametrize(
@@ -209,3 +214,53 @@ def test_one_more_line_is_refused_or_changes_one_edge_and_check_agrees(saved, te
         assert len({edge[:2] for edge in edges ^ original}) + abs(now - strays) <= 1, line
         passed += 1
     assert passed >= 15
+
+
+def test_a_named_index_counts_as_columns(tmp_path):
+    def both(frame):
+        frame.to_parquet(tmp_path / "a.parquet")
+        return frame, tmp_path / "a.parquet"
+
+    grouped = FRAME.assign(calls=1, texts=2).groupby(["follower", "followee"]).sum()
+    for edges in both(grouped):
+        with pytest.raises(po.InputError, match="set columns"):
+            pairs(edges)
+        assert pairs(edges, columns=["follower", "followee"]) == PAIRS
+    for edges in both(grouped.rename_axis(["source", "target"])):
+        assert pairs(edges) == PAIRS
+    for edges in both(grouped[["texts"]].set_axis(["weight"], axis=1)):
+        assert read_edges(edges, Vertices(N), weighted=True).weights.tolist() == [2] * 30
+
+
+def test_several_sheets(tmp_path):
+    path, frame = tmp_path / "a.xlsx", FRAME.set_axis(["source", "target"], axis=1)
+    with pd.ExcelWriter(path, engine="xlsxwriter") as book:
+        frame[:9].to_excel(book, sheet_name="Jan", index=False)
+        frame[9:].to_excel(book, sheet_name="Feb")
+        pd.DataFrame({"id": [38], "team": [39]}).to_excel(book, sheet_name="People", index=False)
+    assert pairs(po.File(path, sheet=["Jan", "Feb"])) == PAIRS
+    for sheet in (None, "*"):
+        with pytest.raises(RefusedInputError, match="Set sheet"):
+            pairs(po.File(path, sheet=sheet))
+
+
+@pytest.mark.parametrize("block", [5, 2**20])
+@pytest.mark.parametrize(
+    ("note", "quoting"),
+    [
+        ("want to move from here to there", None),
+        ('"want to move from here to there\nthanks"', None),
+        ('"see\n8,9,and\nmore"', "standard"),
+        ('"say \\","', "backslash"),
+        ('"Big Al', "none"),
+    ],
+)
+def test_notes_are_quoted_as_in_any_table(saved, monkeypatch, note, quoting, block):
+    monkeypatch.setattr("privopt.data.edges.lines.BLOCK_CHARACTERS", block)
+    path = saved(f"from,to,note\n1,2,{note}\n3,77,{note}\n5,6,ok\n7,7,ok\n")
+    file = po.File(path, quoting=quoting)
+    assert pairs(file) == [(1, 2), (5, 6)]
+    line = 5 + 2 * note.count("\n")
+    assert po.check(file, n_vertices=N).examples["loop"] == [f"{path}, line {line}: '7,7,ok'"]
+    if quoting:
+        assert f'quoting="{quoting}"' in po.check(path, n_vertices=N).refusal

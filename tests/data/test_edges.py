@@ -100,7 +100,7 @@ def test_every_container_gives_the_same_graph(edges):
         "0 1 2.5\n3 1 1\n2 4 7",
         "# Nodes: 5 Edges: 3\n# FromNodeId\tToNodeId\n0\t1\t2.5\n3\t1\t1\n\n2\t4\t7\n",
         "% comment\n  0   1  2.5 \n3 1\n# 0 2\n2 4 7 # late, again\n",
-        "\ufeffa,b,c\r\n0, 1, 2.5\r\n3,1,1\r\n,,\r\n2,4,7\r\n",
+        "\ufeffa,b,w\r\n0, 1, 2.5\r\n3,1,1\r\n,,\r\n2,4,7\r\n",
         "Calls in May\n\nWeight;To;From\n2,5;1;0\n1;1;3\n7;4;2\n",
         '"0","1","2.5"\n"3","1","1"\n2,4,7\n',
         "0 1 {'colour': 'red', 'weight': 2.5}\n3 1 {}\n2 4 {'weight': 7, 'x': 1}\n",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -310,6 +311,32 @@ def test_a_row_of_totals_is_nobody(saved):
     refused(gate.TOTALS, saved([*rated, "Total,300,90,90"]))
     assert people(saved([*rated, "Total,,90,90"])) == 150
     assert people(saved([rated[0], "Average,a,1,1", *rated[1:], "Average,b,1,1"])) == 152
+
+
+@pytest.mark.parametrize("name", ["Total", "All", "Total (all)"])
+def test_totals_are_refused_at_either_end(saved, name):
+    header, rows, total = "id,x,y", crowd("{id},{x},{y}"), f"{name},90,90"
+    for lines in ([total, *rows], [*rows, total], [*rows, total, "Source: A,B,and C"]):
+        refused(gate.TOTALS, saved([header, *lines]), person=None)
+    assert people(saved([header, rows[0], total, *rows[1:]]), person=None) == 301
+
+
+def test_the_total_row_of_a_workbook_table_is_left_out(tmp_path):
+    frame = pl.DataFrame({"x": [5] * 9, "y": [6] * 9})
+    frame.write_excel(tmp_path / "a.xlsx", column_totals=True, position="B2")
+    assert people(tmp_path / "a.xlsx", person=None) == 9
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "columns"),
+    [("lon;lat", "5;6", ["lon", "lat"]), ("kind,geometry", "Point,POINT (5 6)", "geometry")],
+)
+def test_a_title_does_not_pass_for_a_header_of_whole_points(saved, header, row, columns):
+    options = {"person": None, "domain": po.Region(west=0, south=0, east=9, north=9)}
+    assert people(saved([header, row, row]), columns=None, **options) == 2
+    titled = saved(["Location,Kansas", header, row, row])
+    refused(gate.TWO_HEADERS, titled, columns=None, **options)
+    assert people(titled, columns=columns, **options) == 2
 
 
 def test_a_second_header_must_keep_the_order(saved):

@@ -107,3 +107,10 @@ def test_no_python_value_raises():
             raise RuntimeError
 
     assert read([Hostile(), 10**5000, "\ud800", [1], 1j, True]) == [UNREAD] * 5 + [1]
+
+
+def test_a_currency_sign_is_passed_over():
+    prices = ["$14,641.00", "-$5", "$-5", "R$ 2,50", "1.234,5\u00a0€", "£7"]
+    assert read(prices) == [14641, -5, -5, 2.5, 1234.5, 7]
+    assert read(["$1,234", "1.234 €", "50¢", "$", "$5k", "$5$", "-$-5"]) == [UNREAD] * 7
+    assert read(["$1,234", "$3.499"], Marks("thousands")) == [1234, 3.499]

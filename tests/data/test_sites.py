@@ -252,3 +252,26 @@ def test_travel_costs_as_routing_tools_export_them(saved, text, columns):
 def test_travel_columns_are_never_guessed(saved, text, columns, message):
     with pytest.raises(po.InputError, match=message):
         po.read_travel(saved(text), 2, ["North", "South"], **columns)
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("geometry", "POINT ({0} {1})"),
+        ("location", '"({1}, {0})"'),
+        ("place", '"[{0}, {1}]"'),
+        ("location,lat,lon", "Main St,{1}° N,{0}°E"),
+    ],
+)
+def test_sites_are_written_as_private_points_are(saved, header, form):
+    rows = [f"{name},{form.format(*point)}" for name, point in zip("ab", POINTS, strict=True)]
+    path = saved("\n".join([f"name,{header}", *rows]))
+    sites = po.read_sites(path, CITY, ["place"] if header == "place" else None)
+    assert (sites.points.tolist(), sites.names) == (POINTS, ("a", "b"))
+
+
+def test_a_site_that_is_no_point_is_quoted(saved):
+    for text, problem in [("wkt\nMain St", "not a point"), ("lon,lat\n50.5 N,10.5 E", "swapped")]:
+        with pytest.raises(po.InputError, match=f"line 2: .* {problem}"):
+            po.read_sites(saved(text), CITY)
+    assert len(po.read_sites(saved("Location,Kassel\nlon,lat\n10.5,50.5"), CITY)) == 1

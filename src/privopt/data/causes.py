@@ -22,13 +22,14 @@ CAUSES = {
     RowStatus.SWAPPED: (
         "longitude and latitude swapped",
         "Name the longitude column first. In one column, a point is written POINT (lon lat), "
-        "[lon, lat] or (lat, lon).",
+        "[lon, lat] or (lat, lon). Parquet and JSON store a tuple as a list, so save (lat, lon) "
+        "tuples as two columns, or as CSV.",
     ),
     RowStatus.BLANK: ("a blank or infinite coordinate", "Check that the right columns are named."),
     RowStatus.TEXT: (
         "text, or an unclear number like 1,234",
         "Check that the right columns are named, and that one for whole points has points of the "
-        f"domain's length and units. {UNCLEAR}",
+        f"domain's units and length (--dimensions). {UNCLEAR}",
     ),
     RowStatus.NO_PERSON: (
         "no usable identifier, or too many or too few cells",
@@ -47,7 +48,8 @@ LABEL_CAUSES = CAUSES | {
     RowStatus.TEXT: (
         "a label that is not listed, or an unclear number",
         "Check the column names, and that every label is listed as the table spells it. "
-        f"A date such as 01/03/2026 matches only a label that is spelled so. {UNCLEAR}",
+        "A date such as 01/03/2026 matches only a label that is spelled so, and pandas' to_json "
+        f'writes dates as numbers unless given date_format="iso". {UNCLEAR}',
     ),
 }
 

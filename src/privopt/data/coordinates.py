@@ -40,13 +40,18 @@ def read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
         return _unpacked(_one_array(table.column(0)), domain)
     if isinstance(domain, Region):
         return angles.from_columns(*map(parsing.simplified, table.columns))
-    labellers = domain.labellers if isinstance(domain, Schema) else {}
+    labellers, binned = (
+        (domain.labellers, domain.binned) if isinstance(domain, Schema) else ({}, {})
+    )
     values, has_text = np.empty(table.shape, order="F"), np.zeros(len(table), np.bool_)
     for axis, column in enumerate(table.columns):
         if axis in labellers:
             values[:, axis], text = labellers[axis].codes(parsing.simplified(column, True), marks)
         else:
-            values[:, axis], text = parsing.numbers(parsing.simplified(column), marks)
+            cells = parsing.simplified(column)
+            values[:, axis], text = parsing.numbers(cells, marks)
+            if axis in binned and cells.type in (pa.float16(), pa.float32()):
+                values[:, axis] = binned[axis].widened(cells.to_numpy(zero_copy_only=False))
         has_text |= text
     return values, has_text
 

@@ -225,7 +225,16 @@ def _refused_lines(file: File, wanted: Wanted, refusal: str) -> list[str]:
 
 
 def _shown(path: Path, header: Header, line: int, row: list[str]) -> str:
-    return f"{path}, {header.place(line)}: {(header.separator or ',').join(row)[:120]!r}"
+    return f"{path}, {header.place(line)}: {_written(header, row)[:120]!r}"
+
+
+def _written(header: Header, row: list[str]) -> str:
+    """With the quotes that a cell needs, or a sound row would look broken."""
+    separator = header.separator or ","
+    return separator.join(
+        '"{}"'.format(cell.replace('"', '""')) if separator in cell or "\n" in cell else cell
+        for cell in row
+    )
 
 
 def _beginning(file: File, path: Path) -> str:
@@ -233,7 +242,7 @@ def _beginning(file: File, path: Path) -> str:
     with suppress(InputError):
         found, below = scan(file, path, Selector())
         rows = chain([found.names], (row for _, row in islice(below, EXAMPLES)))
-        shown = (repr((found.separator or ",").join(row)[:200]) for row in rows)
+        shown = (repr(_written(found, row)[:200]) for row in rows)
         return "\n    ".join(["\nIt begins (NOT PRIVATE):", *shown])
     return ""
 

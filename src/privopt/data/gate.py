@@ -5,6 +5,7 @@ before any noise is drawn or budget charged. A refusal is the only error that de
 It concerns their structure alone: a value that is blank, text or out of bounds is the probe's.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -28,9 +29,13 @@ IS_UTF8 = "This file is UTF-8. Leave encoding unset, and save any other file as 
 SECOND_HEADER = (
     "A second header puts the columns in another order. Save each table to a file of its own."
 )
+TWO_HEADERS = (
+    "Two lines near the top could each be the header. Set columns to name the coordinates, or "
+    "delete the lines above the header."
+)
 TOTALS = (
-    "The last row looks like a total or an average of the others, which is no person's. Delete it "
-    "or, if it is a person's, move it up."
+    "The first or last row looks like a total or an average of the others, which is no person's. "
+    "Delete it or, if it is a person's, move it among the others."
 )
 EMPTY_ROWS = (
     "The schema lists None, so an empty row may be a person who gave no answer, or nobody. Delete "
@@ -65,7 +70,7 @@ FEW_ROWS = 8
 SUMMARIES = (
     *("TOTAL", "TOTALS", "GRAND TOTAL", "SUBTOTAL", "SUM", "AVERAGE", "AVG", "MEAN", "MEDIAN"),
     *("SUMME", "GESAMT", "GESAMTERGEBNIS", "MITTELWERT", "MOYENNE", "TOTAL GÉNÉRAL", "TOTAAL"),
-    *("TOTALE", "TOTAL GENERAL", "PROMEDIO"),
+    *("TOTALE", "TOTAL GENERAL", "PROMEDIO", "ALL", "OVERALL"),
 )
 # What a byte that is not text becomes when it is decoded.
 REPLACEMENT = "\ufffd"
@@ -110,18 +115,22 @@ def check_headers(cells: Any, names: Sequence[str], used: Sequence[int], path: o
             refuse(SECOND_HEADER, path)
 
 
-def check_last_row(
-    bottom: Sequence[list[str]], top: Sequence[list[str]], used: Sequence[int], path: object
+def check_totals(
+    top: Sequence[list[str]], bottom: Sequence[list[str]], used: Sequence[int], path: object
 ) -> None:
-    """A row of totals moves with every person. Give the table's last rows, and its first.
+    """A row of totals moves with every person. Give the table's first rows, and its last.
 
-    A footnote may follow it, with blanks in the `used` columns. If its name is in one of those, the
-    row is dropped for having no identifier, or for text.
+    Notes may stand beyond it, with no figure in the `used` columns. If its name is in one of those,
+    the row is dropped for having no identifier, or for text.
     """
-    last = next((row for row in reversed(bottom) if all(row[at].strip() for at in used)), [])
-    at = next((at for at, cell in enumerate(last) if cell.strip()), None)
-    if at is None or at in used:
-        return
-    is_a_value = any(row[at] == last[at] and row != last for row in top)  # Such as a rating.
-    if last[at].strip(" :").upper() in SUMMARIES and not is_a_value:
-        refuse(TOTALS, path)
+    for rows in (top, bottom[::-1]):
+        filled = [row for row in rows if all(row[at].strip() for at in used)]
+        figures = [row for row in filled if any(re.search(r"\d", row[at]) for at in used)]
+        for end in filled[:1] + figures[:1]:
+            at = next((at for at, cell in enumerate(end) if cell.strip()), None)
+            if at is None or at in used:
+                continue
+            # Such as a rating.
+            is_a_value = any(row[at] == end[at] and row != end for row in (*top, *bottom))
+            if end[at].partition("(")[0].strip(" :").upper() in SUMMARIES and not is_a_value:
+                refuse(TOTALS, path)

@@ -31,6 +31,13 @@ UNREADABLE = "(unreadable)"
 # Stands for every cell of a row that has too many or too few. Such a row has no owner.
 SHIFTED = "(a row of another length)"
 NOT_NUMBERS_OR_TEXT = "A named column holds dates, times or lists. Name one of numbers or text."
+WHOLE_POINTS = (
+    " If each list is a point, name that column alone and give the domain as many axes, as with "
+    "Ball([0] * 384, 1) or --dimensions 384."
+)
+# Such as $, R$ or €. A cent is no whole unit.
+CURRENCY = r"(?:[A-Z]{1,2}\$|[^\P{Sc}¢￠])"
+PRICE = rf"^([-+\x{{2212}}]?){CURRENCY}\pZ*(.+)$|^(.+?)\pZ*{CURRENCY}$"
 
 
 def from_objects(objects: Iterable[object]) -> pa.Array:
@@ -93,7 +100,7 @@ def simplified(column: pa.Array | pa.ChunkedArray, dates: bool = False) -> pa.Ar
     if types.is_decimal(kind):  # With many decimal places, Arrow spells zero as 0E-10.
         return pc.replace_substring_regex(column.cast(pa.large_string()), r"^0E.*", "0")
     if types.is_nested(kind) or types.is_temporal(kind):
-        raise InputError(NOT_NUMBERS_OR_TEXT)
+        raise InputError(NOT_NUMBERS_OR_TEXT + WHOLE_POINTS * types.is_nested(kind))
     # The copy frees a slice from its parent's bytes, which `may_hold` would search.
     raw = pa.concat_arrays([column.cast(pa.large_binary())])
     try:
@@ -117,16 +124,27 @@ def numbers(column: pa.Array, marks: Marks) -> tuple[Floats, Flags]:
                 return values, has_text
     text = _with_decimal_points(pc.utf8_trim(column, PADDING), marks)
     is_number = pc.match_substring_regex(text, NUMBER)
-    values = as_floats(pc.if_else(is_number, text, None))
+    values = as_floats(pc.if_else(is_number, text, None)).copy()
     others = pc.invert(is_number).fill_null(False)
     words = pc.ascii_upper(text.filter(others))
     harmless = pc.or_(is_missing(words), pc.match_substring_regex(words, NOT_FINITE))
     has_text[as_flags(others)] = ~as_flags(harmless)
     # As in a column of floats. In a table of distances it means that there is no route.
-    if (infinite := as_flags(pc.match_substring_regex(words, INFINITE))).any():
-        values = values.copy()
-        values[np.flatnonzero(as_flags(others))[infinite]] = np.inf
+    infinite = as_flags(pc.match_substring_regex(words, INFINITE))
+    values[np.flatnonzero(as_flags(others))[infinite]] = np.inf
+    if len(left := np.flatnonzero(has_text)):
+        values[left] = _prices(column.take(left), marks)
+        has_text[left] = np.isnan(values[left])
     return values, has_text
+
+
+def _prices(text: pa.Array, marks: Marks) -> Floats:
+    """Numbers with a currency sign, or NaN. By default 1.234 € is as unclear as $1,234."""
+    marks = marks._replace(point="unknown") if marks.comma == "unknown" else marks
+    text = pc.utf8_trim(text, PADDING)
+    text = pc.if_else(pc.match_substring_regex(text, PRICE), text, None)
+    text = _with_decimal_points(pc.replace_substring_regex(text, PRICE, r"\1\2\3"), marks)
+    return as_floats(pc.if_else(pc.match_substring_regex(text, NUMBER), text, None))
 
 
 def as_python_writes(text: pa.Array, marks: Marks) -> pa.Array:

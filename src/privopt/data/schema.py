@@ -41,6 +41,13 @@ class Bins:
             raise InputError("Bins needs two or more rising edges, such as Bins([0, 18, 65, 120]).")
         object.__setattr__(self, "edges", tuple(edges.tolist()))
 
+    def widened(self, values: NDArray[Any]) -> Floats:
+        """Short floats as long ones. One at an edge is read as it is printed, or 0.7 is 0.69999."""
+        with np.errstate(all="ignore"):
+            edges = np.array(self.edges, values.dtype)
+            at = np.searchsorted(edges[:-1], values)
+            return np.where(edges[at] == values, edges.astype(str).astype(np.float64)[at], values)
+
 
 @dataclass(frozen=True)
 class Range:
@@ -145,10 +152,19 @@ class Schema(Domain):
         columns = enumerate(self.columns.values())
         return {at: Labeller(column) for at, column in columns if isinstance(column, tuple)}
 
+    @property
+    def binned(self) -> dict[int, Bins]:
+        """By position."""
+        columns = enumerate(self.columns.values())
+        return {at: column for at, column in columns if isinstance(column, Bins)}
+
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
             columns = rows.T.astype(np.float64, order="C")
             finite = np.isfinite(columns)
+        if rows.dtype.kind == "f" and rows.itemsize < 8:
+            for axis, bins in self.binned.items():
+                columns[axis] = bins.widened(rows[:, axis])
         columns[~finite] = 0
         moved, unlisted = np.zeros((2, len(rows)), np.bool_)
         for values, column, largest in zip(

@@ -123,7 +123,7 @@ def check(
                 **identity.keywords(),
             )
         else:
-            layout = EdgeFormat(columns, files.encoding, files.sheet)
+            layout = EdgeFormat(columns, files.encoding, files.sheet, files.quoting)
             edges, keywords = layout.graph(data, public, files.decimal)
             diagnosis = po.check(edges, weighted=weighted, **keywords)
     facts = {"private": False, **asdict(diagnosis), "ready": diagnosis.ready}

@@ -37,6 +37,7 @@ class EdgeFormat:
     ] = None
     encoding: options.Encoding = options.UTF8
     sheet: options.Sheet = None
+    quoting: options.Quoting = None
 
     def graph(
         self, paths: list[str], public: VertexOptions, decimal: str | None = None
@@ -47,7 +48,7 @@ class EdgeFormat:
                 "Give either --n-vertices, if the vertices are numbered from 0, or --vertices. "
                 "They must be public, and include those with no edges."
             )
-        file = options.table_of(paths, self.encoding, self.sheet, decimal)
+        file = options.table_of(paths, self.encoding, self.sheet, decimal, quoting=self.quoting)
         names: Any = options.columns_of(self.columns)
         if names and all(name.isdecimal() for name in names):
             names = list(map(int, names))

@@ -181,8 +181,7 @@ class TableFormat:
     quoting: Quoting = None
 
     def table(self, *paths: str) -> "po.File":
-        stated = {} if self.quoting is None else {"quoting": self.quoting}
-        return table_of(paths, self.encoding, self.sheet, self.decimal, **stated)
+        return table_of(paths, self.encoding, self.sheet, self.decimal, quoting=self.quoting)
 
     def side_table(self, path: str) -> "po.File":
         """A command's second table, to which --sheet and --quoting do not apply."""
@@ -285,7 +284,8 @@ class DomainOptions:
     dimensions: Annotated[
         int | None,
         _domain(
-            "How many columns one pair or value stands for, if --columns is left out.",
+            "How many axes one pair or value stands for, if --columns is left out or names one "
+            "column of whole points.",
             min=1,
             max=100_000,
             metavar="N",

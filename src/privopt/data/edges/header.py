@@ -22,6 +22,7 @@ END_NAMES = (
     ("sender", "recipient"),
     ("sender", "receiver"),
     ("origin", "destination"),
+    ("origin", "dest"),
     ("caller", "callee"),
     ("node1", "node2"),
     ("fromnodeid", "tonodeid"),
@@ -49,6 +50,11 @@ class EdgeColumns(Selector):
         return self.columns is not None and isinstance(self.columns[0], str)
 
     @property
+    def counts_index(self) -> bool:
+        """After a groupby, the ends are there. Positions count the columns alone, as in pandas."""
+        return self.columns is None
+
+    @property
     def places(self) -> list[int]:
         """Where the columns are when no header says, unless they are `named`."""
         return list(map(int, self.columns or range(2 + self.weighted)))
@@ -56,8 +62,8 @@ class EdgeColumns(Selector):
     @property
     def hint(self) -> str:
         """A pattern that headers match in any letter case, and few other lines. It saves time."""
-        known = [*(source for source, _ in END_NAMES), *WEIGHT_NAMES, *AMOUNT_NAMES, "index"]
-        words = "|".join(re.escape(str(word)) for word in self.columns or known)
+        known = [*(source for source, _ in END_NAMES), *WEIGHT_NAMES, *self._amount_names]
+        words = "|".join(re.escape(str(word)) for word in self.columns or [*known, "index"])
         return rf'(^|\PL)({words})($|\PL)|^("")?[^\pL\d"]"?\pL'
 
     def match(self, header: Sequence[str]) -> list[int] | None:
@@ -69,7 +75,8 @@ class EdgeColumns(Selector):
         if self._has_known_word(header):
             places = self._by_words(header)
             return places if places and len(places) == 2 + self.weighted else None
-        return self.places if len(header) == len(self.places) else None
+        unclear = self.weighted and not all(name.isdecimal() for name in header)
+        return self.places if len(header) == len(self.places) and not unclear else None
 
     def in_line(self, cells: Sequence[str], spaced: bool) -> list[int] | None:
         """The columns' places if this line is a header. It is `spaced` if split at spaces.
@@ -78,28 +85,40 @@ class EdgeColumns(Selector):
         """
         if self.named:
             return self._by_name(cells) if self.vertices.count_among(cells) < 2 else None
-        if self.columns or any(re.match(parsing.NUMBER, cell.strip()) for cell in cells):
+        if self.columns or _has_number(cells):
             return None
         places = self._by_words(cells)
         # "Calls from home to work" is a title.
         if not places or (spaced and abs(places[0] - places[1]) > 1):
             return None
-        return None if self.vertices.count_among([cells[at] for at in places[:2]]) else places
+        return None if self._has_vertex([cells[at] for at in places[:2]]) else places
+
+    def hides_weight(self, cells: Sequence[str]) -> bool:
+        """Whether a line that is no known header heads three columns, in any order."""
+        headed = len(cells) == 3 and not _has_number(cells)
+        return self.weighted and not self.columns and headed and not self._has_vertex(cells[:2])
 
     def describe(self) -> str:
         if self.columns:
             return in_words(self.columns)
+        weight = ", and a column called weight" * self.weighted
         return (
-            f"just an edge's two ends{' and its weight' * self.weighted}, or columns called "
-            f"source{', target and weight' if self.weighted else ' and target'} (set columns to "
-            "name others, and give an adjacency matrix as scipy.sparse.csr_array(matrix))"
+            f"just an edge's two ends, or columns called source and target{weight} (set columns "
+            "to name others, and give an adjacency matrix as scipy.sparse.csr_array(matrix))"
         )
 
-    @staticmethod
-    def _has_known_word(header: Sequence[str]) -> bool:
+    @property
+    def _amount_names(self) -> tuple[str, ...]:
+        """Without weights, v and w are the ends."""
+        return AMOUNT_NAMES + ("w",) * self.weighted
+
+    def _has_vertex(self, cells: Sequence[str]) -> bool:
+        return self.vertices.count_among(cells) > 0
+
+    def _has_known_word(self, header: Sequence[str]) -> bool:
         names = Names(header)
         ends = any(all(map(names.has, pair)) for pair in END_NAMES)
-        return ends or names.has(*WEIGHT_NAMES, *AMOUNT_NAMES) or any(map(is_index, header))
+        return ends or names.has(*WEIGHT_NAMES, *self._amount_names) or any(map(is_index, header))
 
     def _by_name(self, header: Sequence[str]) -> list[int] | None:
         names, wanted = Names(header), list(map(str, self.columns or ()))
@@ -110,19 +129,20 @@ class EdgeColumns(Selector):
         names = Names(header)
         pair = next((pair for pair in END_NAMES if all(map(names.has, pair))), ())
         ends = _found(names, pair)
-        weights = _found(names, WEIGHT_NAMES) or _found(names, AMOUNT_NAMES)
+        weights = _found(names, WEIGHT_NAMES) or _found(names, self._amount_names)
         left = [
             at for at, name in enumerate(header) if not (at in ends + weights or is_index(name))
         ]
         if not ends and len(left) < len(header):
             ends, left = left[:2], left[2:]
-        if len(ends) < 2:
-            return None
-        if self.weighted and not weights and left and left[0] > max(ends):
-            weights, left = left, []
-        if left and not pair:
+        unnamed_weight = self.weighted and not weights
+        if len(ends) < 2 or (len(left) > unnamed_weight and not pair):
             return None
         return ends + weights if self.weighted and len(weights) == 1 else ends
+
+
+def _has_number(cells: Sequence[str]) -> bool:
+    return any(re.match(parsing.NUMBER, cell.strip()) for cell in cells)
 
 
 def _found(names: Names, wanted: Sequence[str]) -> list[int]:

@@ -55,7 +55,9 @@ CAUSES = {
     ),
     Status.QUOTE: (
         "a quote that is not closed on the same line",
-        "Remove it or, if a cell holds line breaks, load the file as a data frame.",
+        'Remove it. If the file is sound, set quoting="backslash" if it writes a quote as \\", '
+        'quoting="none" if it never quotes a cell, or quoting="standard" if its quoted cells span '
+        "lines. That needs a header, so give any columns by name.",
     ),
     Status.HEADER: (
         "a header with other columns than the rows above",

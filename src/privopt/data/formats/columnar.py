@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from privopt.data import gate
+from privopt.data.formats.frames import with_periods_spelled
 from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.index import select_with_index
 from privopt.data.formats.signatures import Format, seekable
@@ -56,7 +57,7 @@ class Columnar:
         for name in self._ranges.keys() & names:
             pieces = [self._with_range(chain.from_iterable(pieces), name)]
         for piece in pieces:
-            yield (run.select(names) for run in piece)
+            yield (with_periods_spelled(run.select(names)) for run in piece)
 
     def _stored_pieces(self, names: list[str], rows: int) -> list[Iterable[pa.Table]]:
         if self._metadata is None:

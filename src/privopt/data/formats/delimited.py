@@ -78,7 +78,7 @@ def _no_header(path: Path, selector: Selector, first: str) -> InputError:
 
 def numbered_rows(file: File, path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, each with its first line's number. Slow, but it can say where."""
-    with _below_header(file, path, header) as text:
+    with below_header(file, path, header) as text:
         lines = (_unescaped(line, file.quoting) for line in text)
         reader = records(lines, header.separator, file.quoting)
         line = header.line + 1
@@ -90,7 +90,7 @@ def numbered_rows(file: File, path: Path, header: Header) -> Iterator[tuple[int,
 def stray_quotes(file: File, path: Path, header: Header) -> Iterator[int]:
     """The number of each line on which a quote opens that the gate refuses."""
     rows, number = Rows(file, path, header), header.line + 1
-    with _below_header(file, path, header) as text:
+    with below_header(file, path, header) as text:
         for line in text:
             for _, lines in rows.with_lines(rows.plain(line), text):
                 if rows.may_swallow(lines):
@@ -138,12 +138,12 @@ def read_blocks(
 
     yield [schema.empty_table()]
     last_blocks = deque[str](maxlen=2)
-    with _below_header(file, path, header) as text:
+    with below_header(file, path, header) as text:
         while block := rows.plain(text.read(size) + text.readline()):
             last_blocks.append(block)
             yield list(split(block, text)) if rows.has_quotes(block) else split(block, ())
     bottom = rows.regular("".join(last_blocks).rsplit("\n", HEADER_LINES)[-HEADER_LINES:])
-    gate.check_last_row(bottom, rows.regular(rows.top), header.positions, path)
+    gate.check_totals(rows.regular(rows.top), bottom, header.positions, path)
 
 
 class Rows:
@@ -156,8 +156,7 @@ class Rows:
     def __init__(self, file: File, path: Path, header: Header, empty_lines: bool = False) -> None:
         self._path, self._header, self._quoting = path, header, file.quoting
         self._separator, self._empty_lines = header.separator, empty_lines
-        with file.open_text(path) as text:
-            above = list(islice(text, header.line))
+        with below_header(file, path, header) as text:
             top = self.plain(text.read(HEADER_CHARACTERS) + text.readline())
         self.top, full = top.split("\n", HEADER_LINES)[:HEADER_LINES], len(header.names)
         if any(name.count(self._separator) >= full - 1 for name in header.names if "\n" in name):
@@ -174,8 +173,7 @@ class Rows:
             gate.refuse(gate.SHIFTED, path)
 
     def plain(self, text: str) -> str:
-        """Fixed-width exports pad cells with NUL. Without it, no cell can pass for END."""
-        return _unescaped(text.replace(END, " "), self._quoting)
+        return plain_text(text, self._quoting)
 
     def has_quotes(self, block: str) -> bool:
         return self._quoting != "none" and '"' in block
@@ -229,8 +227,7 @@ class Rows:
             # With a row for each line, only the last line's quote can be open.
             whole = len(table) == block.count("\n") + (not block.endswith("\n"))
             unsure = block[block.rfind("\n", 0, -1) + 1 :] if whole else block
-            still_open = rf'(?m)(^|[{self._separator}])"([^"\n]|"")*$'
-            if pc.match_substring_regex(unsure, still_open).as_py():
+            if may_be_open(unsure, self._separator):
                 return None
         return table
 
@@ -240,6 +237,12 @@ class Rows:
                 gate.refuse(gate.STRAY_QUOTE, self._path)
             if row or self._empty_lines:
                 yield row
+
+    def texts(self, block: str, rest: Iterable[str]) -> Iterator[str]:
+        """Each row as it is written. Lines that a quote may have swallowed stay apart."""
+        for _, lines in self.with_lines(block, rest):
+            texts = lines if self.may_swallow(lines) else ["".join(lines)]
+            yield from (text.removesuffix("\n") for text in texts if text != END)
 
     def with_lines(self, block: str, rest: Iterable[str]) -> Iterator[tuple[list[str], list[str]]]:
         """The rows that start in the block. The last takes as many further lines as it needs."""
@@ -286,11 +289,21 @@ class Rows:
 
 
 @contextmanager
-def _below_header(file: File, path: Path, header: Header) -> Iterator[IO[str]]:
+def below_header(file: File, path: Path, header: Header) -> Iterator[IO[str]]:
     with file.open_text(path) as text:
         for _ in range(header.line):
             text.readline()
         yield text
+
+
+def plain_text(text: str, quoting: str | None) -> str:
+    """Fixed-width exports pad cells with NUL. Without it, no cell can pass for END."""
+    return _unescaped(text.replace(END, " "), quoting)
+
+
+def may_be_open(block: str, separator: str) -> bool:
+    """False only if no quote is still open at the end of a line."""
+    return pc.match_substring_regex(block, rf'(?m)(^|[{separator}])"([^"\n]|"")*$').as_py()
 
 
 def _unescaped(text: str, quoting: str | None) -> str:

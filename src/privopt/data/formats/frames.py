@@ -1,5 +1,6 @@
 """Reading a table that is already in memory: a data frame, or rows of Python values."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
@@ -30,7 +31,7 @@ def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
         columns = _polars_columns(frame, wanted)
     else:
         table = _computed(lambda: pa.table(frame))
-        table = table.select(wanted.require(table.column_names))
+        table = with_periods_spelled(table.select(wanted.require(table.column_names)))
         columns = table.columns
         if domain := _packed_domain(wanted, columns):
             coordinates.check_system(table.schema, domain)
@@ -38,6 +39,26 @@ def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
     if len(set(map(len, found))) > 1:
         raise InputError("The columns must all have the same length.")
     return found
+
+
+def with_periods_spelled(table: pa.Table) -> pa.Table:
+    """Arrow stores pandas' month 2026-01 as 672. Only pandas knows each kind of period."""
+    for at, field in enumerate(table.schema):
+        metadata = field.metadata or {}
+        if getattr(field.type, "extension_name", None) == "pandas.period":
+            frequency = field.type.freq
+        elif metadata.get(b"ARROW:extension:name") == b"pandas.period":
+            frequency = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+        else:
+            continue
+        try:
+            import pandas as pd  # type: ignore[import-untyped]
+        except ImportError:
+            raise InputError("A column holds pandas' periods. Install pandas to read it.") from None
+        numbers = parsing.simplified(table.column(at)).fill_null(pd.NaT.value).to_numpy()
+        periods = pd.arrays.PeriodArray(numbers, pd.PeriodDtype(frequency))
+        table = table.set_column(at, field.name, parsing.from_objects(periods.astype(str)))
+    return table
 
 
 def _pandas_columns(frame: Any, wanted: Selector) -> list[Any]:

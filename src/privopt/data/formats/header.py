@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from privopt.data import gate
 from privopt.data.domains import Domain
 from privopt.data.region import Region
 from privopt.data.schema import Schema
@@ -43,6 +45,11 @@ class Header:
 
 class Selector:
     """A reader's choice of columns. This one takes any line for the header, and no column."""
+
+    @property
+    def counts_index(self) -> bool:
+        """Whether a named pandas index stands before the columns, as it does in a CSV file."""
+        return False
 
     def match(self, header: Sequence[str]) -> list[int] | None:
         """The positions of the wanted columns, or None if this line is not the header."""
@@ -203,6 +210,24 @@ class Wanted(NamedColumns):
         names = Names(header)
         usual = [name for name in POINT_NAMES if names.has(name) and name != self.person]
         return NamedColumns(1, (usual[0],), self.person).match(header) if usual else None
+
+    def find_header(self, lines: Iterable[Iterable[Header]]) -> Header | None:
+        """One usual name is all that marks some headers, and "Location,Kansas" has one too.
+
+        A lower line cannot just take its place, since that could be a person's row.
+        """
+        below = iter(lines)
+        header = super().find_header(below)
+        if header and self.geographic and self.columns is None and len(header.positions) == 1:
+            at = header.positions[0]
+            for line in chain.from_iterable(below):
+                names = Names(line.names)
+                matches = names.has(*POINT_NAMES) or not self.missing(line.names)
+                has_point = re.search(r"\d", "".join(line.names[at : at + 1]))
+                own = line.separator == header.separator
+                if matches and line.names != header.names and not (own and has_point):
+                    gate.refuse(gate.TWO_HEADERS)
+        return header
 
     def value_columns(self, positions: Sequence[int], dimension: int) -> int:
         return len(positions) - (self.person is not None)

@@ -15,7 +15,6 @@ from privopt.data.formats.files import File
 from privopt.data.formats.frames import is_failure
 from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.signatures import Format, format_of
-from privopt.data.formats.workbooks import load_sheet as load_sheet
 from privopt.data.formats.workbooks import read_sheet as read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
 from privopt.data.region import Region

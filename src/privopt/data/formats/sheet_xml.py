@@ -1,5 +1,6 @@
-"""What the workbook reader does not tell of an xlsx sheet: its hidden rows, and its size unread."""
+"""What the workbook reader does not tell of an xlsx sheet: hidden rows, totals, its size unread."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,23 +17,43 @@ HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row(?=[^>]* hidden="(?:1|true)")[^>]* r="(\
 
 @dataclass(frozen=True, repr=False)
 class Layout:
-    """Rows count from 0. The empty cells are those between A1 and the last row and column."""
+    """Rows count from 0. The empty cells are those between A1 and the last row and column.
+
+    `totals` has the row and the columns of each table's total row.
+    """
 
     hidden_rows: Sequence[int] = ()
     empty_cells: int = 0
     filled_cells: int = 0
+    totals: Sequence[tuple[int, slice]] = ()
 
 
 def layout(archive: ZipFile, sheet: str) -> Layout:
     hidden, height, width, filled = list[int](), 0, 0, 0
-    for block in _blocks(archive, _part(archive, sheet)):
+    part = _part(archive, sheet)
+    for block in _blocks(archive, part):
         hidden += [int(number) - 1 for number in HIDDEN_ROW.findall(block)]
         if cells := FILLED_CELL.findall(block):
             letters, numbers = map(set, zip(*cells, strict=True))
             width = max(width, *map(_column_number, letters))
             height = max(height, *map(int, numbers))
             filled += len(cells)
-    return Layout(hidden, height * width - filled, filled)
+    return Layout(hidden, height * width - filled, filled, list(_totals(archive, part)))
+
+
+def _totals(archive: ZipFile, part: str) -> Iterator[tuple[int, slice]]:
+    folder, name = posixpath.split(part)
+    if (links := f"{folder}/_rels/{name}.rels") not in archive.namelist():
+        return
+    for link in ElementTree.fromstring(archive.read(links)):
+        if link.get("Type", "").endswith("/table"):
+            target = posixpath.normpath(posixpath.join(folder, link.attrib["Target"]))
+            table = ElementTree.fromstring(archive.read(target.removeprefix("/")))
+            if int(table.get("totalsRowCount", 0)):
+                (left, _), (right, row) = re.findall(
+                    rb"([A-Z]+)(\d+)", table.attrib["ref"].encode()
+                )
+                yield int(row) - 1, slice(_column_number(left) - 1, _column_number(right))
 
 
 def _part(archive: ZipFile, sheet: str) -> str:

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,23 +87,11 @@ def _check_rows(header: Header, rows: pa.Table, path: Path) -> None:
         pa.table(used, list(map(str, header.positions))), header.names, header.positions, path
     )
     bottom, top = _listed(rows[-HEADER_LINES:]), _listed(rows[:HEADER_LINES])
-    gate.check_last_row(bottom, top, header.positions, path)
+    gate.check_totals(top, bottom, header.positions, path)
 
 
 def _listed(rows: pa.Table) -> list[list[str]]:
     return [[cell or "" for cell in row.values()] for row in rows.to_pylist()]
-
-
-def load_sheet(file: File, path: Path, skip_rows: int | None) -> pa.Table:
-    """The only sheet, as text. With no `skip_rows`, it starts at the first row that has any."""
-    sheets = list(load_sheets(file, path))
-    if len(sheets) > 1:
-        gate.refuse("Several sheets may hold the table. Set sheet to the name of one.", path)
-    if not sheets:
-        return pa.table({})
-    if skip_rows is None:
-        skip_rows = next((at for at, row in enumerate(sheets[0].top()) if any(row)), 0)
-    return sheets[0].below(skip_rows, path)
 
 
 def _no_header(path: Path, selector: Selector, tops: list[list[str]], place: str) -> InputError:
@@ -154,6 +142,7 @@ def load_sheets(file: File, path: Path, errors: bool = False) -> Iterator[Sheet]
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
             rows = _rows(sheet, path, errors)
             _fill_merged(rows, [] if is_ods else sheet.merged_cell_ranges)
+            _remove_totals(rows, layout.totals)
             if rows:
                 hidden = [at for at in layout.hidden_rows if at < len(rows) and _has_any(rows[at])]
                 columns = list(map(_texts, zip(*rows, strict=True)))
@@ -203,6 +192,15 @@ def _fill_merged(rows: list[list[Any]], ranges: list[Any]) -> None:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row) and _has_any(row):
                 row[left] = rows[top][left]
+
+
+def _remove_totals(rows: list[list[Any]], totals: Sequence[tuple[int, slice]]) -> None:
+    """Such a row is no person's, and need not have a name that says so."""
+    for at, columns in totals:
+        for row in rows[at : at + 1]:
+            row[columns] = [""] * len(row[columns])
+    while totals and rows and not _has_any(rows[-1]):
+        rows.pop()
 
 
 def _has_any(cells: list[Any] | tuple[Any, ...]) -> bool:

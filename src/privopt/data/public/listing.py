@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import gate
+from privopt.data import coordinates, gate
+from privopt.data.domains import Domain
 from privopt.data.formats import delimited, json_lines, npy
 from privopt.data.formats.columnar import Columnar
 from privopt.data.formats.files import File
@@ -18,6 +19,7 @@ from privopt.data.formats.readers import reading_public
 from privopt.data.formats.signatures import Format, format_of
 from privopt.data.formats.workbooks import read_sheet
 from privopt.data.parsing import FRACTIONS, UNREADABLE, Marks, from_objects, numbers
+from privopt.data.region import SWAPPED_POINT, Region
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
@@ -56,6 +58,23 @@ class Listing:
         values = values if blank is None else np.where(np.isnan(values), blank, values)
         return values.reshape(-1, len(positions))
 
+    def points(self, domain: Domain, marks: Marks) -> Floats:
+        """(rows, d) coordinates, written in any way that a private table's may be."""
+        if len(self.positions) == domain.dimension and not isinstance(domain, Region):
+            return self.matrix(self.positions, marks)
+        cells = [[row[at] for row in self.rows.values()] for at in self.positions]
+        table = pa.table(list(map(from_objects, cells)), list(map(str, self.positions)))
+        points = coordinates.read(table, domain, marks)[0].astype(np.float64)
+        for row in np.flatnonzero(~np.isfinite(points).all(axis=1)):
+            cell = cells[int(np.isfinite(points[row]).argmin()) % len(cells)][row]
+            problem = "is not a number. Write degrees, as in -98.5 or 98°30'W."
+            if tuple(points[row]) == SWAPPED_POINT:
+                problem = "has longitude and latitude swapped. Exchange the columns' names."
+            elif len(cells) == 1:
+                problem = "is not a point. Write it as in POINT (-98.5 38.5) or [-98.5, 38.5]."
+            raise InputError(f"{self.path}, {list(self.rows)[row]}: {cell[:40]!r} {problem}")
+        return points
+
 
 def scan(file: File, path: Path, selector: Selector) -> tuple[Header, Iterator[NumberedRow]]:
     """Read any format slowly, as numbered rows of text. Use it within `reading(path)`."""
@@ -90,6 +109,8 @@ def _texts(batches: Iterable[pa.RecordBatch | pa.Table]) -> Iterator[list[str]]:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, bytes) and cell[:1] in (b"\0", b"\1"):  # A geometry in WKB.
+        return cell.hex()
     return "" if cell is None else str(cell)
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -15,11 +16,14 @@ from privopt.data.formats.header import (
     DECORATION,
     LATITUDE_NAMES,
     LONGITUDE_NAMES,
+    POINT_NAMES,
     Names,
     Selector,
     axis_columns,
+    column_names,
     frame_names,
     in_words,
+    is_packed,
     plain,
 )
 from privopt.data.public.decoding import check_decoded
@@ -28,6 +32,9 @@ from privopt.data.region import Region
 from privopt.errors import InputError, within_memory
 from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath
+
+if TYPE_CHECKING:
+    from privopt.data.public.listing import Listing
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
 # A spreadsheet runs a cell that starts with one of these.
@@ -79,12 +86,13 @@ def read_sites(
     """Read sites from CSV, a workbook, Parquet, GeoJSON or a JSON list of objects.
 
     Coordinates are found under `columns`, such as a coreset's, or under the usual names for
-    longitude and latitude. A list with no header has only coordinates, in the domain's order.
+    longitude and latitude, or else in one column of whole points. A list with no header has only
+    coordinates, in the domain's order.
     """
     # Imported here, so that writing sites does not wait for Arrow.
     from privopt.data.formats.readers import marks_for
     from privopt.data.parsing import Marks
-    from privopt.data.public.listing import Listing, read_listing
+    from privopt.data.public.listing import Listing
 
     file, selector = as_file(source), _Coordinates(domain, axis_columns(columns, domain) or ())
     blocks, names, limited = [], list[str](), False
@@ -93,11 +101,11 @@ def read_sites(
             with within_memory(path):
                 listing = Listing(path, *read_json(file, path, selector, domain))
         else:
-            listing = read_listing(file, path, selector, domain.dimension)
+            listing = _listing(file, path, selector, _WholePoints(domain, columns))
         marks = marks_for(file, domain, listing.separator)
         if not listing.separator:  # The format has numbers of its own, spelled with a point.
             marks = marks._replace(point="fraction")
-        points = listing.matrix(listing.positions, marks)
+        points = listing.points(domain, marks)
         places = [f"{path}, {place}" for place in listing.rows]
         _refuse_swapped(places, points, domain)
         if len(points):
@@ -118,6 +126,18 @@ def read_sites(
     return Sites(numbers[:, :-1], _numbered(names), numbers[:, -1] if limited else None)
 
 
+def _listing(file: File, path: Path, axes: "_Coordinates", whole: Selector) -> "Listing":
+    """Whole points are looked for last, since a title such as "Location" passes for their name."""
+    from privopt.data.public.listing import read_listing
+
+    try:
+        return read_listing(file, path, axes, axes.domain.dimension)
+    except InputError:
+        with suppress(InputError):
+            return read_listing(file, path, whole, axes.domain.dimension)
+        raise
+
+
 def check_sites(points: ArrayLike, domain: Domain, argument: str) -> Floats:
     """Sites that come from no file, as a (k, d) array. None may lie far outside the domain."""
     checked = domain.check_points(points, argument)
@@ -131,6 +151,7 @@ def frame_coordinates(
     """The names of the columns in which a file like this data frame would have its coordinates."""
     header = list(map(str, _keys(frame)))
     positions = _Coordinates(domain, axis_columns(columns, domain) or ()).match(header)
+    positions = positions or _WholePoints(domain, columns).match(header)
     return None if positions is None else [header[at] for at in positions]
 
 
@@ -257,6 +278,18 @@ class _Coordinates(Selector):
         if self.columns:
             return "the columns " + ", ".join(map(repr, self.columns))
         return f"exactly {self.domain.dimension} columns of coordinates"
+
+
+@dataclass(frozen=True)
+class _WholePoints(Selector):
+    domain: Domain
+    columns: Collection[str] | None
+
+    def match(self, header: Sequence[str]) -> list[int] | None:
+        named = column_names(self.columns) if is_packed(self.columns, self.domain) else None
+        usual = POINT_NAMES if isinstance(self.domain, Region) else ()
+        at = Names(header).find(*named or (), *usual)
+        return None if at is None else [at]
 
 
 def _synonyms(column: str) -> tuple[str, ...]:
