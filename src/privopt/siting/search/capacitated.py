@@ -1,19 +1,17 @@
-"""Searching for sites with capacities, among candidates or anywhere, and proving a choice.
+"""Searching for sites with capacities, among candidates or anywhere.
 
 Every trial has to share the people out again, so the search runs on a sample of the coreset and
 only its best results are finished on the whole.
 """
 
-import time
 from dataclasses import dataclass, replace
-from itertools import chain, combinations
 
 import numpy as np
 
 from privopt.numerics.arrays import Floats, Ints, Singles
-from privopt.siting.search.geometry import distances, recentre
+from privopt.siting.search.geometry import distances, moved_inside, recentre
 from privopt.siting.search.min_cost_flow import DUST, Transport, solve_transport
-from privopt.siting.search.problem import EVERYONE, PROOF_GAP, Problem
+from privopt.siting.search.problem import EVERYONE, Problem
 
 SAMPLE = 1000
 SAMPLE_PER_SITE = 15
@@ -168,7 +166,7 @@ def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generat
     for _ in range(min(MAX_SHAKES, int(WORK / per_descent))):
         sites, flow = min(found, key=lambda each: each[1].cost)
         sites, (slot, point) = sites.copy(), _shake(flow, k, rng)
-        sites[slot] = sample.points[point]
+        sites[slot] = moved_inside(problem.domain, sample.points[[point]])[0]
         found.append(_alternate(sample, sites, flow.prices, SEARCH_TOLERANCE))
     sites, flow = min(found, key=lambda each: each[1].cost)
     finished = [_alternate(problem, sites, flow.prices, FINAL_TOLERANCE)]
@@ -177,6 +175,11 @@ def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generat
         for start in starts
     ]
     return min(finished, key=lambda each: each[1].cost)[0]
+
+
+def adjust_places(problem: Problem, sites: Floats) -> Floats:
+    """A short search from sites that were placed for much the same people."""
+    return _alternate(problem, sites, None, SEARCH_TOLERANCE)[0]
 
 
 def _alternate(
@@ -193,53 +196,3 @@ def _alternate(
             break
         sites, best = moved, flow
     return sites, best
-
-
-def prove_with_capacities(
-    options: CapacitatedTable, chosen: Ints, seconds: float
-) -> tuple[Ints, bool]:
-    """A choice at least as good, and whether it was proven optimal in the time given.
-
-    It bounds every choice, and tries those that might win. For any thresholds t, one a point, a
-    choice costs at least Σ share · t less what its sites could save, each site taking the people
-    whose t is farthest above its cost until it is full. With the thresholds of one solved choice,
-    that bound is exact there and close for similar choices.
-    """
-    deadline, offered, k = time.monotonic() + seconds, options.offered, len(chosen)
-    # A choice is listed by the sites that it opens or by those it leaves closed, if they are fewer.
-    size = min(k, offered - k)
-    listed = np.fromiter(chain.from_iterable(combinations(range(offered), size)), np.int32)
-    listed = listed.reshape(-1, size)
-
-    def over_open_sites(values: Floats) -> Floats:
-        sums = sum((values[column] for column in listed.T), np.zeros(len(listed)))
-        return sums + values[offered:].sum() if size == k else values.sum() - sums
-
-    listed = listed[over_open_sites(np.minimum(options.limits, 1.0)) >= EVERYONE]
-    bounds, trial, least = np.zeros(len(listed)), chosen, np.inf
-    while time.monotonic() < deadline:
-        flow = options.assign(trial)
-        if flow.cost < least:
-            chosen, least = trial, flow.cost
-        thresholds = (options.costs[options.rows(trial)] + flow.prices[:, None]).min(axis=0)
-        savings = _savings(options, thresholds)
-        bounds = np.maximum(bounds, options.shares @ thresholds - over_open_sites(savings))
-        hopeful = bounds < (1 - PROOF_GAP) * least
-        listed, bounds = listed[hopeful], bounds[hopeful]
-        if not len(listed):
-            return chosen, True
-        best = np.argmin(bounds)
-        bounds[best] = np.inf
-        trial = np.flatnonzero(np.isin(np.arange(offered), listed[best], invert=size < k))
-    return chosen, False
-
-
-def _savings(options: CapacitatedTable, thresholds: Floats) -> Floats:
-    savings = np.empty(len(options.costs))
-    for site, (costs, limit) in enumerate(zip(options.costs, options.limits, strict=True)):
-        gains = thresholds - costs
-        gaining = np.flatnonzero(gains > 0)
-        order = gaining[np.argsort(-gains[gaining])]
-        taken = np.diff(np.minimum(np.cumsum(options.shares[order]), limit), prepend=0.0)
-        savings[site] = taken @ gains[order]
-    return savings

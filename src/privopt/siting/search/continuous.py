@@ -12,7 +12,7 @@ from privopt.data.region import Region
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.siting.search.discrete import CostTable, choose
-from privopt.siting.search.geometry import inside, main_axes, recentre
+from privopt.siting.search.geometry import main_axes, moved_inside, recentre
 from privopt.siting.search.problem import GROUPS, Problem
 
 # The solver measures chords, not arcs. As trips grow past these shares of the Earth's radius, that
@@ -44,7 +44,7 @@ SHAKING = 1e8
 def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
     """k new sites that cost no more than the at most k in `start`."""
     domain, objective = problem.domain, problem.objective
-    sites = domain.embed(inside(domain, _solve(problem, k, start, rng)))
+    sites = _settle(problem, _solve(problem, k, start, rng), rng, STEPS)
     if len(start):
         nested = np.vstack([start, sites[len(start) :]])
         sites = min(
@@ -70,7 +70,7 @@ def adjust(problem: Problem, sites: Floats, rng: np.random.Generator) -> Floats:
         return exchange(problem, sites, rng, ADJUSTING_STEPS)
     held, power = problem.domain.embed(problem.existing), problem.objective.power
     effort = Effort(restarts=1, swaps=min(len(sites), ADJUSTING_SWAPS))
-    return solve_sites(
+    moved = solve_sites(
         problem.points,
         problem.shares,
         len(sites),
@@ -80,6 +80,19 @@ def adjust(problem: Problem, sites: Floats, rng: np.random.Generator) -> Floats:
         fixed=held,
         start=sites,
     )
+    return _settle(problem, moved, rng, ADJUSTING_STEPS)
+
+
+def _settle(
+    problem: Problem, sites: Floats, rng: np.random.Generator, steps: tuple[float, ...]
+) -> Floats:
+    """Move sites into the domain. The nearest shore may be a poor place, so then search on."""
+    domain = problem.domain
+    moved = moved_inside(domain, sites)
+    shift = np.abs(moved - domain.embed(domain.unembed(sites))).max()
+    if not problem.objective.is_mean_distance or shift <= TOLERANCE * np.ptp(problem.points, axis=0).max():
+        return moved
+    return _descend(problem, exchange(problem, _descend(problem, moved), rng, steps))
 
 
 def _solve(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
@@ -144,7 +157,7 @@ def exchange(
     domain, sites = problem.domain, sites.copy()
     for step in np.repeat(steps, min(MAX_SWEEPS, -(-len(sites) // FREED))):
         freed = rng.permutation(len(sites))[:FREED]
-        offers = domain.embed(inside(domain, _offers(problem, sites, freed, step, rng)))
+        offers = moved_inside(domain, _offers(problem, sites, freed, step, rng))
         offers = np.vstack([sites[freed], offers])
         held = np.vstack([np.delete(sites, freed, axis=0), domain.embed(problem.existing)])
         table = CostTable.of_places(problem, offers, held)

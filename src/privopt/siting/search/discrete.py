@@ -5,14 +5,14 @@ nearest and second nearest (after Schubert and Rousseeuw's FasterPAM). Runs of p
 too far from the candidate are skipped. Random exchanges then shake the result out of local optima.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from privopt.numerics.arrays import Floats, Ints, Singles
+from privopt.numerics.arrays import Flags, Floats, Ints, Singles
 from privopt.numerics.compiling import kernel
 from privopt.siting.cost_query import assign
 from privopt.siting.objective import Objective
@@ -32,6 +32,8 @@ TIE_BREAK = 1e-6
 # Entries of the table that a search may read: about half a second.
 WORK = 2e8
 MAX_TIGHTENINGS = 40
+# A missing route stands for this many of the longest, until a search that ranks it exactly.
+DETOUR = 1000
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ class CostTable:
     """`costs` has a row for each of the `offered` candidates, then each site that is held open.
 
     Costs are divided by a common scale, as is the objective's radius, and raised to its power.
+    They are infinite where there is no route.
     """
 
     costs: Singles
     offered: int
     shares: Floats
     objective: Objective
+    scale: float = 1.0
 
     @classmethod
     def of_places(cls, problem: Problem, offered: Floats, held: Floats) -> Self:
@@ -66,20 +70,22 @@ class CostTable:
         return table
 
     @classmethod
-    def of_candidates(cls, problem: Problem, candidates: Floats) -> Self:
-        travel, embed = problem.travel, problem.domain.embed
+    def of_lists(cls, problem: Problem) -> Self:
+        """The candidates are offered, and so are the existing sites if some are to close."""
+        travel, sites = problem.travel, problem.listed
+        offered = len(sites) - (0 if problem.rules.close else len(problem.existing))
         if travel is None:
-            return cls.of_places(problem, embed(candidates), embed(problem.existing))
-        # Very large costs stand for missing routes, and must not make the real ones vanish.
+            return cls.of_places(problem, *np.split(problem.domain.embed(sites), [offered]))
+        # Very large costs must not make the small ones vanish.
         shortest = travel.min(axis=1, where=travel > 0, initial=np.inf)
-        scale = min(float(np.quantile(shortest, 0.25, method="lower")), travel.max())
-        return cls._filled(
-            problem,
-            lambda rows: np.minimum(travel[rows], 1e15 * scale),
-            len(candidates),
-            len(problem.existing),
-            scale,
-        )
+        shortest = shortest[shortest < np.inf]
+        scale = float(np.quantile(shortest, 0.25, method="lower")) if len(shortest) else 1.0
+
+        def read(rows: slice) -> Floats:
+            costs = np.array(travel[rows], np.float64)
+            return np.minimum(costs, 1e15 * scale, out=costs, where=costs < np.inf)
+
+        return cls._filled(problem, read, offered, len(sites) - offered, scale)
 
     @classmethod
     def _filled(
@@ -96,11 +102,38 @@ class CostTable:
         for start in range(0, len(costs), step):
             rows = slice(start, start + step)
             costs[rows] = (read(rows) / scale) ** objective.power
-        if objective.radius is not None:
-            # Rounded as the costs were, so that a cost equal to the radius stays within it.
-            radius = np.float32(min(objective.radius / scale, 1e30))
-            objective = replace(objective, radius=float(radius))
-        return cls(costs, offered, problem.shares, objective)
+        table = cls(costs, offered, problem.shares, objective, scale)
+        return replace(table, objective=replace(objective, radius=table.radius(objective.radius)))
+
+    def radius(self, given: float | None) -> float | None:
+        """Scaled and rounded as the costs were, so that a cost equal to it stays within it."""
+        if given is None:
+            return None
+        return float(np.float32(min(given / self.scale, 1e15) ** self.objective.power))
+
+    @cached_property
+    def reach(self) -> tuple[Flags, float, bool]:
+        """The points that some site reaches, the largest cost, and whether those lack any route."""
+        routes = self.costs < np.inf
+        reachable, longest = routes.any(axis=0), self.costs.max(where=routes, initial=0.0)
+        return reachable, float(longest), bool((reachable & ~routes.all(axis=0)).any())
+
+    def bridged(self) -> Self:
+        """With a cost in place of each missing route, for the searches that need one."""
+        reachable, longest, gaps = self.reach
+        if reachable.all() and not gaps:
+            return self
+        costs = np.minimum(self.costs, np.float32(DETOUR * (longest or 1.0)))
+        radius = self.objective.radius
+        objective = replace(self.objective, radius=radius and min(radius, longest))
+        return replace(self, costs=costs, objective=objective)
+
+    def opening(self, chosen: Ints) -> Floats:
+        return np.bincount(chosen, minlength=self.offered).astype(np.float64)
+
+    def rows(self, chosen: Ints) -> Ints:
+        """The rows of all the open sites."""
+        return np.append(chosen, np.arange(self.offered, len(self.costs)))
 
     def fallback(self) -> Singles:
         """What each point pays without the candidates: never less than with one of them."""
@@ -248,39 +281,14 @@ def choose(
     # that, and shaking is kept for when they stall.
     for _ in range(MAX_TIGHTENINGS):
         radius = reach(chosen)
-        trial = search.improve(chosen, _just_below(radius), 0)
+        trial = search.improve(chosen, just_below(radius), 0)
         if reach(trial) >= radius and work > 0:
-            trial, work = search.improve(chosen, _just_below(radius), work / 2), work / 2
+            trial, work = search.improve(chosen, just_below(radius), work / 2), work / 2
         if reach(trial) >= radius:
             break
         chosen = trial
     return chosen
 
 
-def prove(table: CostTable, chosen: Ints, seconds: float) -> tuple[Ints, bool]:
-    """A choice at least as good, and whether it was proven optimal in the time given."""
-    from privopt.siting.search.benders import best_choice
-
-    deadline = time.monotonic() + seconds
-    costs, fallback, objective = table.costs[: table.offered], table.fallback(), table.objective
-
-    def best(radius: float | None) -> tuple[Ints, bool]:
-        if radius is None:
-            return best_choice(costs, fallback, table.shares, chosen, deadline)
-        beyond, missed = ((each > radius).astype(np.float32) for each in (costs, fallback))
-        return best_choice(beyond, missed, table.shares, chosen, deadline)
-
-    def reach(choice: Ints) -> float:
-        return objective.of(np.minimum(costs[choice].min(axis=0), fallback), table.shares)
-
-    if objective.quantile is None:
-        return best(objective.radius)
-    while True:
-        trial, proven = best(_just_below(reach(chosen)))
-        if reach(trial) >= reach(chosen):
-            return chosen, proven
-        chosen = trial
-
-
-def _just_below(radius: float) -> float:
+def just_below(radius: float) -> float:
     return float(np.nextafter(np.float32(radius), np.float32(0)))

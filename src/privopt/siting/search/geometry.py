@@ -24,6 +24,11 @@ def inside(domain: Domain, embedded: Floats) -> Floats:
     return domain.nearest_inside(domain.unembed(embedded))
 
 
+def moved_inside(domain: Domain, embedded: Floats) -> Floats:
+    """The same places, embedded."""
+    return domain.embed(inside(domain, embedded))
+
+
 def main_axes(centred: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` orthonormal columns that span the rows' main spread, by subspace iteration."""
     axes = rng.standard_normal((centred.shape[1], count))
@@ -50,7 +55,7 @@ def recentre(
         pulls = shares if power == 2 else shares / np.maximum(lengths, floor)
         offsets *= pulls[:, None]
         sites[moving] += np.add.reduceat(offsets, starts) / np.add.reduceat(pulls, starts)[:, None]
-        sites = domain.embed(inside(domain, sites))
+        sites = moved_inside(domain, sites)
     return sites
 
 

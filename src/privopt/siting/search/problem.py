@@ -1,6 +1,6 @@
 """A siting request, checked once and put in the form that the solvers read."""
 
-from collections.abc import Collection, Iterable, Sized
+from collections.abc import Collection, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -9,14 +9,15 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from privopt.data.domains import Domain, public_numbers
+from privopt.data.domains import Domain
 from privopt.data.public.sites import Sites
 from privopt.errors import InputError, check_count
-from privopt.numerics.arrays import Floats, Labels
+from privopt.numerics.arrays import Flags, Floats, Labels
 from privopt.numerics.bisection import group_points
 from privopt.siting.cost_query import assign
 from privopt.siting.lists import SiteList, as_sites, site_limits
 from privopt.siting.objective import Objective, ObjectiveName, positive_number
+from privopt.siting.search.rules import Rules, check_rules
 
 MAX_SITES = 2000
 MAX_PLANS = 200
@@ -42,6 +43,11 @@ class Options(TypedDict, total=False):
     capacity: ArrayLike | None
     existing_capacity: ArrayLike | None
     travel: ArrayLike | None
+    budget: float | None
+    costs: str | ArrayLike | None
+    target: float | None
+    close: int | None
+    at_least: Mapping[str, float] | None
     exact: bool | None
     time_limit: float
     seed: int
@@ -51,7 +57,8 @@ class Options(TypedDict, total=False):
 class Problem:
     """`points` are embedded, and `shares` are their positive weights, which sum to 1.
 
-    Sites are in user coordinates. `travel` has a row for each candidate, then each existing site.
+    Sites are in user coordinates. `travel` has a row for each candidate, then each existing site,
+    and is infinite where there is no route.
     Capacities are in shares: `capacity` has one for each candidate, or one for all free sites.
     """
 
@@ -67,6 +74,7 @@ class Problem:
     travel: Floats | None
     capacity: Floats
     existing_capacity: Floats
+    rules: Rules
     exact: bool | None
     time_limit: float
     seed: int
@@ -74,6 +82,16 @@ class Problem:
     @property
     def has_capacities(self) -> bool:
         return bool(np.isfinite(self.capacity).any() or np.isfinite(self.existing_capacity).any())
+
+    @property
+    def listed(self) -> Floats:
+        """The candidates, then the existing sites."""
+        return np.vstack([self.existing[:0] if self.candidates is None else self.candidates, self.existing])
+
+    @property
+    def limits(self) -> Floats:
+        """The capacity of each listed site."""
+        return np.append(self.capacity[: len(self.candidate_names)], self.existing_capacity)
 
     @cached_property
     def groups(self) -> tuple[Floats, Floats]:
@@ -88,8 +106,17 @@ class Problem:
         everywhere = np.vstack([self.domain.unembed(sites), self.existing])
         return assign(self.domain, self.points, everywhere)
 
-    def check_count(self, k: int) -> None:
+    def check_count(self, k: int | None) -> None:
         """Refuse a number of new sites for which no plan exists."""
+        rules = self.rules
+        if k is None:
+            if not (rules.k_is_a_limit or (rules.close and self.candidates is None)):
+                raise InputError("Give k, the number of new sites, or else a budget or a target.")
+            return
+        if self.candidates is None and rules.close:
+            raise InputError("To open sites while others close, give a list of candidates.")
+        if rules.k_is_a_limit:
+            return
         if self.candidates is not None and k > len(self.candidates):
             raise InputError(
                 f"k is {k}, but there are only {len(self.candidates)} candidates. "
@@ -97,11 +124,13 @@ class Problem:
             )
         if not self.has_capacities:
             return
-        if k + len(self.existing) > MAX_SITES_WITH_CAPACITY:
+        if k + len(self.existing) - rules.close > MAX_SITES_WITH_CAPACITY:
             raise InputError(
                 f"Capacities work for at most {MAX_SITES_WITH_CAPACITY} sites, new and existing. "
                 "Lower k or leave the capacities out."
             )
+        if not self.objective.is_mean_distance or rules.close or self.travel is not None:
+            return  # Only the search can tell whom the sites must hold.
         room = np.resize(np.sort(self.capacity)[::-1], k).sum() + self.existing_capacity.sum()
         if room < EVERYONE:
             raise InputError(
@@ -124,11 +153,20 @@ def pose(
     capacity: ArrayLike | None = None,
     existing_capacity: ArrayLike | None = None,
     travel: ArrayLike | None = None,
+    budget: float | None = None,
+    costs: str | ArrayLike | None = None,
+    target: float | None = None,
+    close: int | None = None,
+    at_least: Mapping[str, float] | None = None,
+    groups: Mapping[str, Floats] | None = None,
     exact: bool | None = None,
     time_limit: float = 60,
     seed: int = 0,
 ) -> Problem:
-    goal = Objective.parse(objective, radius, quantile)
+    only_for_floors = at_least and objective != "coverage"
+    goal = Objective.parse(objective, None if only_for_floors else radius, quantile)
+    if target is not None and goal.radius is None:
+        raise InputError(f"target belongs to the objective 'coverage', not {objective!r}.")
     if exact not in (None, True, False):
         raise InputError(f"exact must be True, False or None, not {exact!r}.")
     if not isinstance(seed, Integral) or seed < 0:
@@ -137,7 +175,7 @@ def pose(
     if existing is not None and not (isinstance(existing, Sized) and len(existing) == 0):
         held = as_sites(existing, "existing", domain, columns)
     offered = None if candidates is None else as_sites(candidates, "candidates", domain, columns)
-    if offered is None and (travel is not None or exact):
+    if offered is None and close is None and (travel is not None or exact):
         needy = "exact=True" if travel is None else "travel"
         raise InputError(f"{needy} needs a list of candidates to choose from.")
     listed = len(held) + (0 if offered is None else len(offered))
@@ -147,15 +185,22 @@ def pose(
             f"sites, not {listed:,}. Thin the list, or leave the candidates out."
         )
     limits = site_limits(capacity, existing_capacity, offered, held)
-    if not goal.is_mean_distance and np.isfinite(np.concatenate(limits)).any():
-        raise InputError(
-            f"Capacities need the objective 'median' or 'means'. {objective!r} leaves some "
-            "people unserved, so it does not say whom a site must hold. To set aside a list's "
-            "capacities, pass its `points`, or give --ignore-capacities."
-        )
+    if np.isfinite(np.concatenate(limits)).any():
+        _check_capacities(goal, listed=offered is not None or bool(close), floors=bool(at_least))
     people = float(weights.sum())
     weights = weights if people else np.ones(len(weights))
     used = weights > 0
+    rules = check_rules(
+        offered,
+        len(held),
+        {label: each[used] for label, each in (groups or {}).items()},
+        budget=budget,
+        costs=costs,
+        target=target,
+        close=close,
+        at_least=at_least,
+        radius=radius,
+    )
     return Problem(
         domain=domain,
         points=domain.embed(points[used]),
@@ -166,9 +211,10 @@ def pose(
         existing_names=held.names,
         candidates=None if offered is None else offered.points,
         candidate_names=() if offered is None else offered.names,
-        travel=None if travel is None else _travel(travel, len(points), listed)[used].T,
+        travel=None if travel is None else _travel(travel, used, listed),
         capacity=limits[0] / max(people, 1.0),
         existing_capacity=limits[1] / max(people, 1.0),
+        rules=rules,
         exact=exact,
         time_limit=positive_number("time_limit", time_limit),
         seed=int(seed),
@@ -188,13 +234,35 @@ def check_site_counts(counts: Iterable[int]) -> list[int]:
     return checked
 
 
-def _travel(travel: ArrayLike, points: int, sites: int) -> Floats:
-    costs = public_numbers("travel (give a large cost where there is no route)", travel)
+def _check_capacities(goal: Objective, *, listed: bool, floors: bool) -> None:
+    if goal.quantile is not None:
+        problem = "Capacities need the objective 'coverage', 'median' or 'means'."
+    elif floors:
+        problem = "at_least does not go with capacities, which do not say whom a site turns away."
+    elif goal.radius is not None and not listed:
+        problem = "Coverage with capacities needs a list of candidates to choose from."
+    else:
+        return
+    raise InputError(
+        f"{problem} To set aside a list's capacities, pass its `points`, or give "
+        "--ignore-capacities."
+    )
+
+
+def _travel(travel: ArrayLike, used: Flags, sites: int) -> Floats:
+    """(sites, used points). The table may be most of the memory, so it is copied only if need be."""
+    try:
+        costs, points = np.asarray(travel, np.float64), len(used)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("travel must hold only numbers, in rows of equal length.") from None
     if costs.shape != (points, sites):
         raise InputError(
             f"travel must have shape {(points, sites)}, not {costs.shape}: a row for each of the "
             "coreset's points, and a column for each candidate, then each existing site."
         )
-    if costs.min() < 0:
-        raise InputError("travel must hold no negative cost.")
-    return costs
+    if not costs.min() >= 0:
+        raise InputError("travel must hold no negative cost or NaN. For no route, give inf.")
+    costs = costs if used.all() else costs[used]
+    if costs.min() == np.inf:
+        raise InputError("travel has no route from anybody to any site. Check its names.")
+    return costs.T
