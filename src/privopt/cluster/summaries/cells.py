@@ -173,14 +173,15 @@ class CellSummary(Summary):
 
     @cached_property
     def simulated_noise(self) -> Floats:
-        """Each box's noise goes to the nearest point."""
+        """Each box's noise goes to the nearest crowded point, as the weights' inference has it."""
         from scipy.spatial import KDTree
 
-        cells, points = self.cells, self._embedded_points[0]
+        cells, (points, weights) = self.cells, self._embedded_points
         held = cells.people * cells.overlap.shares > 0
-        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-        nearest = tree.query(self.domain.embed(cells.boxes.middles[held]))[1]
         noise = cells.noise.draw(np.random.default_rng(0))[held]
+        crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean()))
+        tree = KDTree(points[crowded], balanced_tree=False, compact_nodes=False)
+        nearest = crowded[tree.query(self.domain.embed(cells.boxes.middles[held]))[1]]
         return np.bincount(nearest, noise, len(points)).astype(np.float64)
 
     @cached_property
