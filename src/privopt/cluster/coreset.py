@@ -16,7 +16,7 @@ from privopt.siting.summary import Summary
 SUMMARIES = {
     "tree": "privopt.cluster.summaries.tree:TreeSummary",
     "voronoi": "privopt.cluster.summaries.voronoi:VoronoiSummary",
-    "pool": "privopt.cluster.summaries.pool:Pool",
+    "pool": "privopt.cluster.pools.saved",
     "histogram": "privopt.cluster.summaries.histogram:HistogramSummary",
 }
 

@@ -2,31 +2,35 @@
 
 A small period can afford only coarse cells of its own, and that coarseness would stay however many
 such periods were added up. Here the cells are as fine as the *sum* of the periods can afford.
+
+A period gives two things. Its tally, spread evenly over later cells, gives the points. Its boxes
+keep the counts and offsets as they were measured, and give the intervals. A period's cells follow
+from earlier noise, but never from its own, so its errors have no bias given all the earlier ones.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 
-from privopt.cluster.merging import as_pool
-from privopt.cluster.partition.counts import CellCounter
 from privopt.cluster.partition.inference import NODE, CountTree, Nodes
-from privopt.cluster.partition.keys import KEY_BITS, Layout
+from privopt.cluster.partition.keys import Layout
+from privopt.cluster.partition.mechanism import CountsAndOffsets, diagonals
+from privopt.cluster.pools.box_pool import DEEPEST, END, depths_of, halve, nodes_of
+from privopt.cluster.pools.parts import box_pool
+from privopt.cluster.pools.pool import DRAWS, Pool
 from privopt.cluster.streams.store import Arrays
-from privopt.cluster.summaries.pool import Pool
+from privopt.cluster.summaries.boxes import Boxes
 from privopt.cluster.summaries.tree import LARGEST, TreeSummary
 from privopt.data.domains import Domain
 from privopt.measure.session import Session
-from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.arrays import Floats, Ints, Singles
 from privopt.numerics.estimate import Noisy
 from privopt.numerics.pruning import occupied
+from privopt.siting.summary import fingerprint
 
-END = 1 << KEY_BITS
-# Down to this depth, floats hold the cells' keys exactly.
-DEEPEST = 52
 # A sum of tallies has about this many cells at most.
 MOST_CELLS = 4096
 
@@ -41,6 +45,10 @@ MOST_PERIOD_CELLS = 1000
 CHECK_SHARE = 0.15
 CROWDED = 5.0
 MOVED = 0.2
+# By the meter's norm, the share for the offsets. Without them a cell's whole width is in doubt.
+OFFSET_SHARE = {1: 0.1, 2: 0.12}
+# In a cell with less than this part of the people that would halve it, they add only noise.
+WORTH_LOCATING = 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,14 +80,13 @@ class Tally:
 
     @classmethod
     def of_tree(cls, tree: TreeSummary, layout: Layout) -> Self:
-        diagonals = np.linalg.norm(tree.upper - tree.lower, axis=1)
-        depths = np.abs(diagonals[:, None] - layout.diagonals).argmin(axis=1)
-        sizes = END >> np.minimum(depths, DEEPEST)
-        keys = layout.keys(np.ascontiguousarray((tree.lower + tree.upper).T / 2))
-        starts, cells = np.unique(keys // sizes * sizes, return_inverse=True)
-        people = np.bincount(cells[tree.leaves], tree.weights).astype(np.float64)
-        variances = np.bincount(cells) * tree.deviations[0] ** 2
-        return cls(starts, people, variances, np.array([people.sum(), tree.deviations[1] ** 2]))
+        keys, depths = nodes_of(layout, tree.lower, tree.upper)
+        starts, cells = np.unique(keys & -(END >> depths), return_inverse=True)
+        people, variances = (
+            np.bincount(cells, values).astype(np.float64)
+            for values in (tree.people, tree.count_deviations**2)
+        )
+        return cls(starts, people, variances, np.array([people.sum(), variances.sum()]))
 
     @classmethod
     def of(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -128,25 +135,8 @@ class Tally:
         return lambda first, end: np.interp(end, knots, running) - np.interp(first, knots, running)
 
 
-def depths_of(starts: Ints) -> Ints:
-    return KEY_BITS - np.log2(np.diff(starts, append=END)).round().astype(np.int64)
-
-
-def halve(is_full: Callable[[Ints, Ints], Flags], deepest: int) -> Ints:
-    """The starts of the cells left by halving each one whose run of keys is full."""
-    open_cells = np.zeros(1, np.int64)
-    starts = [open_cells]
-    for depth in range(min(deepest, DEEPEST)):
-        full = open_cells[is_full(open_cells, open_cells + (END >> depth))]
-        if not len(full):
-            break
-        starts.append(full + (END >> depth + 1))
-        open_cells = np.concatenate([full, starts[-1]])
-    return np.sort(np.concatenate(starts))
-
-
-def count_guided(session: Session, history: Tally, periods: int) -> Tally | None:
-    """The period's counts, or None if the default builder should spend what is left."""
+def count_guided(session: Session, history: Tally, periods: int) -> tuple[Tally, Pool] | None:
+    """The period's tally and boxes, or None if the default builder should spend what is left."""
     meter, probe = session.meter, session.probe
     deviation, people = meter.deviation(meter.remaining), max(probe.people, 1.0)
     if people > SMALL * deviation:
@@ -158,15 +148,36 @@ def count_guided(session: Session, history: Tally, periods: int) -> Tally | None
     earlier = history.within(history.counts * people / whole)
     starts = halve(lambda *run: earlier(*run) > fewest, layout.depth)
 
-    counter, depths = CellCounter(session, layout), depths_of(starts)
-    check = counter.noisy(starts, depths, CHECK_SHARE)
+    lower, upper = layout.boxes(starts, depths_of(starts))
+    exact, corners = session.total(CountsAndOffsets(layout, starts, lower, upper))
+    check = meter.noisy("people in each cell", exact, share=CHECK_SHARE)
     crowded = check.values > fewest + CROWDED * check.deviation
     if check.values[crowded].sum() > MOVED * people:
         return None
-    rest = counter.noisy(starts, depths, meter.remaining)
+    pairs = meter.noisy("where in each cell", corners, share=OFFSET_SHARE[meter.norm])
+    rest = meter.noisy("people in each cell", exact, share=meter.remaining)
     counts, variance = _pooled(check.values, check.deviation**2, rest.values, rest.deviation**2)
     total = _pooled(counts.sum(), variance * len(counts), probe.people, probe.deviation**2)
-    return Tally(starts, counts, np.full(len(starts), variance), np.array(total))
+    tally = Tally(starts, counts, np.full(len(starts), variance), np.array(total))
+
+    # The check's noise decided that these cells are used, so the intervals leave it out.
+    signs = diagonals(layout.dimension)
+    deviations = np.array([rest.deviation, *[pairs.deviation * len(signs) ** 0.5] * len(signs.T)])
+    sums = np.column_stack([rest.values, pairs.values @ signs])
+    return tally, box_pool(
+        session.domain,
+        lower,
+        upper,
+        sums=sums,
+        noise=_simulated(sums, deviations),
+        located=earlier(starts, starts + tally.sizes) > WORTH_LOCATING * fewest,
+        laplace=np.array(meter.budget.pure),
+    )
+
+
+def _simulated(sums: Floats, deviations: Floats) -> Singles:
+    rng = np.random.default_rng(int(fingerprint({"sums": sums})))
+    return (rng.standard_normal((*sums.shape, DRAWS)) * deviations[..., None]).astype(np.float32)
 
 
 def _pooled(
@@ -177,7 +188,7 @@ def _pooled(
 
 
 def tally_pool(tally: Tally, domain: Domain) -> Pool:
-    """Weights are inferred only now, when the noise has had every chance to cancel."""
+    """Points alone. Their weights are inferred only now, when the noise has most cancelled."""
     layout, deviations = Layout(domain.half_widths), np.sqrt(tally.variances)
     tree = CountTree(layout, Noisy(tally.total[:1], np.sqrt(tally.total[1])))
     tree.nodes = _grown(tree.nodes, tally)
@@ -186,21 +197,36 @@ def tally_pool(tally: Tally, domain: Domain) -> Pool:
     people = tree.nodes["people"][leaves]
     lower, upper = layout.boxes(tally.starts, tally.depths)
     people *= occupied(lower, upper, people, deviations, Noisy(tally.counts / deviations, 1.0))
-    summary = TreeSummary(
+    people *= tree.people / people.sum()
+    boxes = Boxes(domain, lower, upper)
+    return box_pool(
         domain,
-        lower=lower,
-        upper=upper,
-        counts=tally.counts,
-        deviations=np.array([1.0, np.sqrt(tally.total[1])]),
-        points=(lower + upper) / 2,
-        weights=people * (tree.people / people.sum()),
-        leaves=np.arange(len(people)),
+        lower,
+        upper,
+        points=domain.embed(domain.nearest_inside(boxes.middles)),
+        weights=people,
+        spreads=boxes.radii / np.sqrt(3),
+        people=people,
+        leaves=np.zeros(len(people)),
     )
-    pool = as_pool(summary)
-    return replace(
-        pool,
-        noise=pool.noise * deviations.astype(np.float32)[:, None],
-        spreads=pool.reaches / np.sqrt(3),
+
+
+def early_boxes(tally: Tally, domain: Domain) -> Pool:
+    """For periods of version 0.3 or earlier, whose own cells are lost.
+
+    Their counts were spread over larger cells than these, so their people may be anywhere.
+    """
+    people, deviation = tally.total[0], np.sqrt(tally.total[1])
+    sums, corner = people * np.eye(1, 1 + domain.dimension), domain.half_widths[None]
+    return box_pool(
+        domain,
+        -corner,
+        corner,
+        sums=sums,
+        noise=_simulated(sums, np.array(deviation)),
+        totals=np.full(2, people),
+        total_deviation=np.array(deviation),
+        laplace=np.array(True),
     )
 
 

@@ -8,13 +8,15 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from privopt.cluster.merging import as_pool
 from privopt.cluster.methods import choose_method
 from privopt.cluster.partition.keys import Layout
-from privopt.cluster.streams.guided import Tally, count_guided, tally_pool
+from privopt.cluster.pools.ball_pool import BallPool
+from privopt.cluster.pools.parts import as_pool
+from privopt.cluster.pools.pool import Pool
+from privopt.cluster.pools.saved import read_pool
+from privopt.cluster.streams.guided import Tally, count_guided, early_boxes, tally_pool
 from privopt.cluster.streams.periods import Block, pair_to_join
 from privopt.cluster.streams.store import Arrays, Record, Store
-from privopt.cluster.summaries.pool import Pool
 from privopt.cluster.summaries.tree import LARGEST, TreeSummary
 from privopt.data.domains import Domain
 from privopt.measure.session import Session
@@ -52,7 +54,10 @@ class _Contents:
 
 
 class History:
-    """Each block has a pool of the periods that were built alone, a tally of the rest, or both."""
+    """Each block has a pool. The points of its guided periods are not there, but in a tally.
+
+    Up to version 0.3 those periods were in no pool at all, and their record was called "tally".
+    """
 
     def __init__(self, store: Store, domain: Domain) -> None:
         self._store, self._domain = store, domain
@@ -71,22 +76,24 @@ class History:
     def add(self, label: str, session: Session, recent: int) -> None:
         """Spend all that the meter has left on one more period."""
         block, guide = Block(self.periods, 1, label), self._tallies([GUIDE])
-        tally = count_guided(session, guide[0], block.start + 1) if guide else None
-        if tally is None:
+        guided = count_guided(session, guide[0], block.start + 1) if guide else None
+        probe, tally = session.probe, None
+        if guided:
+            tally, pool = guided
+            self._write(f"guided {block.start}", tally)
+        else:
             summary = choose_method("auto", self._domain).summarise(session)
             pool = as_pool(summary)
             if isinstance(summary, TreeSummary):
                 tally = Tally.of_tree(summary, Layout(self._domain.half_widths))
                 guide = [old.capped(MEMORY * tally.total[0]) for old in guide]
-            else:
-                probe = session.probe  # It gives this builder's number of people.
-                pool = replace(pool, total_deviation=np.array(probe.deviation))
-                if probe.people <= SOMEBODY * probe.deviation:
-                    pool = replace(pool, weights=FAINT * pool.weights)
-                    self._faint[f"pool {block.start}"] = probe.people, probe.deviation**2
-            self._write(f"pool {block.start}", pool.reduced(BLOCK_SIZE))
-        else:
-            self._write(f"tally {block.start}", tally)
+            elif probe.people <= SOMEBODY * probe.deviation:
+                pool = replace(pool, weights=FAINT * pool.weights)
+                self._faint[f"pool {block.start}"] = probe.people, probe.deviation**2
+        # The probe's count is signed, so that it adds up without bias over empty periods.
+        totals, deviation = np.full(2, float(probe.people)), np.array(probe.deviation)
+        pool = replace(pool, totals=totals, total_deviation=deviation)
+        self._write(f"pool {block.start}", pool.reduced(BLOCK_SIZE))
         if tally is not None:
             self._write(GUIDE, Tally.of([*guide, tally]))
         self.blocks.append(block)
@@ -98,15 +105,20 @@ class History:
 
     def pool(self, blocks: list[Block]) -> Pool:
         pools = self._pools(_names("pool", blocks))
-        if tallies := self._tallies(_names("tally", blocks)):
+        early = self._tallies(_names("tally", blocks))
+        pools += [early_boxes(tally, self._domain) for tally in early]
+        if tallies := early + self._tallies(_names("guided", blocks)):
             pools.append(tally_pool(Tally.of(tallies), self._domain))
         pool = Pool.of(pools)
         people, variance = self._faint_in(blocks)
-        # Only faint periods have counts above their weights.
-        hidden = np.maximum(pool.counts - pool.weights, 0)
-        if people > min(SOMEBODY * variance**0.5, pool.weights.sum()) and hidden.any():
-            weights = pool.weights + hidden * (people / hidden.sum())
-            pool = replace(pool, weights=weights, counts=weights)
+        if isinstance(pool, BallPool) and people > min(
+            SOMEBODY * variance**0.5, pool.weights.sum()
+        ):
+            # Only faint periods have counts above their weights.
+            hidden = np.maximum(pool.counts - pool.weights, 0)
+            if hidden.any():
+                weights = pool.weights + hidden * (people / hidden.sum())
+                pool = replace(pool, weights=weights, counts=weights)
         return pool.reduced()
 
     def _faint_in(self, blocks: list[Block]) -> Faint:
@@ -115,21 +127,21 @@ class History:
 
     def _join(self, at: int) -> None:
         older, newer = pair = self.blocks[at : at + 2]
-        pools, tallies = self._pools(_names("pool", pair)), self._tallies(_names("tally", pair))
         if f"pool {newer.start}" in self._faint:
             self._faint[f"pool {older.start}"] = self._faint_in(pair)
             del self._faint[f"pool {newer.start}"]
-        for name in f"pool {newer.start}", f"tally {newer.start}":
-            self._store.delete(name)
-            self._records.discard(name)
-        if pools:
+        if pools := self._pools(_names("pool", pair)):
             self._write(f"pool {older.start}", Pool.of(pools).reduced(BLOCK_SIZE))
-        if tallies:
-            self._write(f"tally {older.start}", Tally.of(tallies))
+        for kind in "guided", "tally":
+            if tallies := self._tallies(_names(kind, pair)):
+                self._write(f"{kind} {older.start}", Tally.of(tallies))
+        for kind in "pool", "guided", "tally":
+            self._store.delete(f"{kind} {newer.start}")
+            self._records.discard(f"{kind} {newer.start}")
         self.blocks[at : at + 2] = [replace(older, length=older.length + newer.length)]
 
     def _pools(self, names: list[str]) -> list[Pool]:
-        return self._read(names, partial(Pool.from_arrays, self._domain))
+        return self._read(names, partial(read_pool, self._domain))
 
     def _tallies(self, names: list[str]) -> list[Tally]:
         return self._read(names, Tally.from_arrays)

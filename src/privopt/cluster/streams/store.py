@@ -25,7 +25,7 @@ from privopt.privacy.storage import (
 )
 
 APPLICATION_ID = int.from_bytes(STREAM_MARK)
-VERSION = 4
+VERSION = 5
 # More than a new stream takes, with its journal, in the most dimensions.
 FIRST_BYTES = 2**20
 SCHEMA = (
@@ -47,9 +47,9 @@ class Store:
     def version(self) -> int:
         return self._database.execute("PRAGMA user_version").fetchone()[0]
 
-    def upgrade(self, version: int) -> None:
+    def upgrade(self) -> None:
         """Shut out readers that know only earlier versions, as part of this transaction."""
-        self._database.execute(f"PRAGMA user_version = {version}")
+        self._database.execute(f"PRAGMA user_version = {VERSION}")
 
     def read(self, name: str) -> bytes:
         query = "SELECT CAST(content AS BLOB), crc32 FROM records WHERE name = ?"
@@ -93,12 +93,12 @@ class Store:
 
 
 @contextmanager
-def created(path: Path, version: int) -> Iterator[Store]:
+def created(path: Path) -> Iterator[Store]:
     """A new file that only its owner can read. It is removed if the block fails."""
     with creation(path, "stream", _damaged(path), mode=0o600) as database:
         # Nothing is written before the commit, by when a ledger has been charged.
         reserve_room(path, FIRST_BYTES).close()
-        for command in (*SCHEMA, f"PRAGMA user_version = {version}"):
+        for command in (*SCHEMA, f"PRAGMA user_version = {VERSION}"):
             database.execute(command)
         yield Store(path, database)
 

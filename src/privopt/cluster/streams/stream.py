@@ -112,7 +112,7 @@ class Stream:
                 count_share=check_count_share(count_share, per_period, periods_per_person),
             )
             terms.period_budget(stops=0)
-            with created(Path(path).expanduser().resolve(), terms.version) as store:
+            with created(Path(path).expanduser().resolve()) as store:
                 meter.pay_ahead()
                 statement = terms.stated(describe(meter, domain, owners))
                 progress = Progress(
@@ -155,11 +155,11 @@ class Stream:
             if settled(given, progress).identifiers != owners.identifiers:
                 raise InputError("Another process has just set identifiers. Add the period again.")
             meter = prepaid_meter(terms.period_budget(progress.stops))
-            if store.version < terms.version:
+            if terms.identified and store.version < 4:
                 progress.statement = terms.upgraded(
                     progress.statement, store.version, progress.latest
                 )
-                store.upgrade(terms.version)
+            store.upgrade()
             progress.identifiers = owners.identifiers
             progress.statement = with_identifier_rules(progress.statement, owners)
             try:

@@ -92,11 +92,6 @@ class Terms:
     def capped(self) -> bool:
         return self.identified and not self.per_period
 
-    @property
-    def version(self) -> int:
-        """A reader that knows nothing of exact spellings or running counts would overspend."""
-        return 4 if self.identified else 2 if self.count_share else 1
-
     def to_dict(self) -> dict[str, Any]:
         saved = asdict(self)
         if not self.count_share:

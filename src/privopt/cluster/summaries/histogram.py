@@ -1,6 +1,7 @@
 """A noisy histogram over public cells with known radii, as a coreset with intervals.
 
-By the triangle inequality, a cell's radius bounds the score of everybody in it.
+By the triangle inequality, a cell's radius bounds the score of everybody in it. The kind of noise
+is not recorded, so the intervals allow for Laplace's.
 """
 
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from privopt.cluster.summaries.intervals import Z, bounded_mean, independent_noise, score_cells
+from privopt.cluster.summaries.balls import Balls
+from privopt.cluster.summaries.cells import Cells, CellSummary
+from privopt.cluster.summaries.hierarchy import Hierarchy
 from privopt.cluster.summaries.weights import fit_weights
-from privopt.data.domains import MAX_EXTENT, Domain
+from privopt.data.domains import FEW_DIMENSIONS, MAX_EXTENT, Domain
 from privopt.data.region import Region
+from privopt.data.shapes import Area
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question
+from privopt.numerics.estimate import Estimate, interval
+from privopt.siting.cost_query import Question, assign, farthest
 from privopt.siting.estimates import KM_PER_DEGREE
 from privopt.siting.summary import Shape, Summary
 
@@ -26,7 +30,7 @@ LARGEST = 1e3 * MAX_EXTENT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class HistogramSummary(Summary):
+class HistogramSummary(CellSummary):
     """m cells that hold everybody between them. They may overlap in space, but share no weight.
 
     points: (m, d) a point for each cell, in user coordinates and inside the domain.
@@ -95,18 +99,30 @@ class HistogramSummary(Summary):
         kept = self.weights > 0
         return self.points[kept], self.weights[kept]
 
+    @cached_property
+    def cells(self) -> Cells:
+        levels = np.empty((0, len(self.counts)), np.bool_), np.empty(0)
+        noise = Hierarchy(self.deviations, *levels, 0.0, laplace=True)
+        balls = Balls.around(self.domain, self._embedded, self.radii)
+        return balls.cells(self.counts, noise, self.weights)
+
     def estimate(self, question: Question) -> Estimate:
-        scores = score_cells(question, self._embedded, self.radii, self.spreads)
-        value = float(np.average(scores.likely, weights=self.weights))
-        fewest = self.weights.sum() - Z * float(self.total_deviation)
-        margin = independent_noise(self.deviations)
-        return bounded_mean(value, scores.least, scores.most, self.counts, margin, fewest)
+        def likely(sites: Floats) -> Floats:
+            lengths = np.hypot(assign(self.domain, self._embedded, sites)[1], self.spreads)
+            return question.score(np.minimum(lengths, farthest(self.domain, sites)))
+
+        scores = likely(question.sites) - (0 if question.rival is None else likely(question.rival))
+        value = float(np.average(scores, weights=self.weights))
+        return self.cells.mean(value, self.cells.boxes.bounds(question))
 
     def count(self) -> Estimate:
-        raise NotImplementedError
+        value, low, high = interval(self.weights.sum(), float(self.total_deviation), laplace=True)
+        return Estimate(value, max(low, 0.0), high)
 
-    def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
-        return 0 * loads, 0 * loads + np.inf
+    def within(self, area: Area) -> Summary:
+        if self.domain.dimension > FEW_DIMENSIONS:
+            return Summary.within(self, area)
+        return super().within(area)
 
     def check(self) -> None:
         if not self.weights.any():

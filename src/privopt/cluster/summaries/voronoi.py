@@ -10,9 +10,9 @@ from typing import Annotated
 
 import numpy as np
 
-from privopt.cluster.summaries.intervals import Z
 from privopt.cluster.summaries.particles import ParticleModel
 from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS as Z
 from privopt.numerics.estimate import Estimate
 from privopt.siting.cost_query import Question, assign
 from privopt.siting.summary import Shape, Summary

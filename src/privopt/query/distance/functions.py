@@ -2,7 +2,7 @@
 
 Everybody in a cell is within its radius of its point, so their value is within the Lipschitz
 constant times that radius of the point's. The signed counts give the sums of those bounds without
-bias. For merged coresets the radii are estimates.
+bias. For Voronoi cells the radii are estimates.
 """
 
 from collections.abc import Callable
@@ -11,15 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.cluster.coreset import Coreset
-from privopt.cluster.merging import as_pool
+from privopt.cluster.pools.parts import as_pool
 from privopt.cluster.summaries.boxes import Bounds
 from privopt.cluster.summaries.cells import CellSummary
-from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.cluster.summaries.intervals import Margin, bounded_mean, independent_noise
 from privopt.data.domains import FEW_DIMENSIONS
 from privopt.errors import InputError, check_number
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Estimate, multiplier
+from privopt.numerics.estimate import Estimate
 
 # Far more than the rounding error of a distance or a value, relative to its size.
 ROUNDING = 1e-6
@@ -45,32 +43,13 @@ def mean_of(
         )
     lipschitz = check_number("lipschitz", lipschitz, 0, 1e50)
     value = float(np.average(_values(function, coreset.points), weights=coreset.weights))
-    if isinstance(summary := coreset.summary, CellSummary):
-        boxes = summary.cells.boxes
-        points = domain.nearest_inside(boxes.middles)
-        values = _values(function, points)
-        _check_slope(values, domain.embed(points), domain.distance, lipschitz)
-        ends = values - lipschitz * boxes.radii, values + lipschitz * boxes.radii
-        return summary.cells.mean(value, Bounds.constant(*ends, domain.dimension))
-    points, radii, counts, margin, total_deviation = _cells(coreset)
+    summary = coreset.summary
+    cells = (summary if isinstance(summary, CellSummary) else as_pool(summary)).cells
+    points, reach = domain.nearest_inside(cells.boxes.middles), lipschitz * cells.boxes.radii
     values = _values(function, points)
     _check_slope(values, domain.embed(points), domain.distance, lipschitz)
-    least, most = values - lipschitz * radii, values + lipschitz * radii
-    fewest = coreset.weights.sum() - multiplier(True) * total_deviation
-    return bounded_mean(value, least, most, counts, margin, fewest)
-
-
-def _cells(coreset: Coreset) -> tuple[Floats, Floats, Floats, Margin, float]:
-    """Points inside the domain, radii, signed counts, their margin, and the total's deviation."""
-    summary, domain = coreset.summary, coreset.domain
-    multiple = multiplier(coreset.statement.rho is None)
-    if isinstance(summary, HistogramSummary):
-        margin = independent_noise(summary.deviations, multiple)
-        return summary.points, summary.radii, summary.counts, margin, float(summary.total_deviation)
-    pool = as_pool(summary)
-    points = domain.nearest_inside(domain.unembed(pool.points))
-    radii = np.maximum(pool.reaches, pool.spreads) + pool.slacks
-    return points, radii, pool.counts, pool.noise_margin, float(pool.total_deviation)
+    offsets = cells.sums.shape[1] - 1
+    return cells.mean(value, Bounds.constant(values - reach, values + reach, offsets))
 
 
 def _values(function: Callable[[Floats], ArrayLike], points: Floats) -> Floats:
