@@ -1,13 +1,14 @@
 """Streams and merges: accuracy, interval cover, speed and size.
 
-Usage: python benchmarks/streams.py FOLDER [accuracy] [moving] [intervals] [speed]
+Usage: python benchmarks/streams.py FOLDER [accuracy] [moving] [intervals] [shapes] [speed]
 FOLDER holds the benchmark's data sets.
 """
 
 import sys
 import tempfile
 import time
-from itertools import count
+from collections import defaultdict
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,65 @@ def intervals(folder):
         print(f"{name}, {periods}: {shares}; {np.median(widths):.1%}")
 
 
+def towns(count, dimension):
+    centers = np.random.default_rng(1).uniform(1, 7, (6, dimension))
+    return RNG.normal(centers[RNG.geometric(0.4, count) % 6], 0.25)
+
+
+# Each gives rows in a box from 0 to 8.
+SHAPES = {
+    "lattice": lambda count: RNG.choice(5, (count, 3), p=[0.05, 0.1, 0.2, 0.4, 0.25]) * 2.0,
+    "places": lambda count: np.array([[1.3, 2.1], [5.7, 2.2], [6.1, 7]])[RNG.choice(3, count)],
+    "corner": lambda count: np.where(RNG.random((count, 1)) < 0.7, 4.0, towns(count, 2)),
+    "tails": lambda count: RNG.pareto(1.5, (count, 2)) / 20,
+    "towns": lambda count: towns(count, 2),
+}
+# How the rows are released, in how many parts, of how many people.
+JOINS = {"merge": (12, 5000), "large periods": (4, 5000), "small periods": (40, 300)}
+
+
+def joined(how, parts, domain, delta):
+    if how != "merge":
+        return streamed(parts, domain, delta).coreset()
+    return po.merge(po.coreset(rows, domain=domain, epsilon=1, delta=delta) for rows in parts)
+
+
+def answered(coreset, points):
+    """Each kind of question, with answers and truths, for fitted sites and for fixed ones."""
+    fitted, fixed = coreset.solve(4).sites, RNG.normal(RNG.choice(points, 4), 0.3)
+    one, other = distances(points, fitted), distances(points, fixed)
+    yield "compare", coreset.compare(fitted, fixed), (one - other).mean()
+    for kind, sites, own in ("fitted", fitted, one), ("fixed", fixed, other):
+        radius = 1.01 * np.quantile(own, 0.6) + 0.01
+        yield kind, coreset.cost(sites), own.mean()
+        yield "squares", coreset.cost(sites, "means"), (own**2).mean()
+        yield "coverage", coreset.coverage(sites, radius), (own <= radius).mean()
+    loads, labels = coreset.loads(fixed), pairwise_distances_argmin_min(points, fixed)[0]
+    truths = np.bincount(labels, minlength=len(fixed))
+    for truth, *answer in zip(truths, loads, loads.low, loads.high, strict=True):
+        yield "loads", answer, truth
+    yield "people", coreset.people, len(points)
+    if coreset.domain.dimension <= 3:
+        first = po.query.mean_of(lambda rows: rows[:, 0], coreset, lipschitz=1)
+        yield "mean_of", first, points[:, 0].mean()
+
+
+def shapes(_, runs=10):
+    print("shape, parts, delta: cover of each question; median half-width of the fixed sites' cost")
+    for (name, draw), (how, (parts, people)), delta in product(
+        SHAPES.items(), JOINS.items(), (DELTA, None)
+    ):
+        covered, widths = defaultdict(list), []
+        for _ in range(runs):
+            points = draw(parts * people).clip(0, 8)
+            coreset = joined(how, dealt(points, parts), po.Box(0 * points[0], 8), delta)
+            for kind, (_, low, high), truth in answered(coreset, points):
+                covered[kind].append(low <= truth <= high)
+                widths += [(high - low) / 2 / truth] if kind == "fixed" else []
+        shares = ", ".join(f"{kind} {np.mean(hits):.0%}" for kind, hits in covered.items())
+        print(f"{name}, {how}, {delta}: {shares}; {np.median(widths):.1%}")
+
+
 def seconds(job):
     """The least processor time. The first run loads the compiled loops."""
     times = []
@@ -147,6 +207,6 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, moving, intervals, speed)}
+    parts = {part.__name__: part for part in (accuracy, moving, intervals, shapes, speed)}
     for name in sys.argv[2:] or parts:
         parts[name](sys.argv[1])

@@ -23,7 +23,11 @@ from privopt.siting.summary import Shape, Summary
 UNSEEN = 0.1
 # People who are moved to their group's mean may be misplaced by this part of the way.
 GROUPING_SLACK = 0.1
-SHARES = 0
+
+
+def power_of(question: Question) -> int:
+    """The power of a length that the answer is. It is 0 for a share of the people."""
+    return question.power if question.radius is None else 0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,7 +55,7 @@ class BallPool(Pool):
         value, low, high = self.cells.mean(self._value(question), self.cells.boxes.bounds(question))
         if question.rival is not None and np.array_equal(question.sites, question.rival):
             return Estimate(value, low, high)
-        power = question.power if question.radius is None else SHARES
+        power = power_of(question)
         margin = float(self.margins[:, power].sum() / self.weights.sum())
         most = farthest(self.domain, question.sites) ** power
         least = 0.0 if question.rival is None else -(farthest(self.domain, question.rival) ** power)
@@ -61,7 +65,7 @@ class BallPool(Pool):
     def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
         """The counts were scaled to a noisy total, whose error each load shares."""
         (low, high), (people, fewest, most) = super().load_ends(sites, loads), self.count()
-        margin = self.margins[:, SHARES].sum()
+        margin = self.margins[:, 0].sum()
         low, high = (low - margin) * fewest / people, (high + margin) * most / people
         return np.maximum(low, 0), np.minimum(high, np.maximum(most, loads))
 

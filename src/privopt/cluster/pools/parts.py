@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from privopt.cluster.pools.ball_pool import SHARES, BallPool
+from privopt.cluster.pools.ball_pool import BallPool, power_of
 from privopt.cluster.pools.box_pool import BoxPool
 from privopt.cluster.pools.pool import DRAWS, Pool
 from privopt.cluster.summaries.balls import bounding_boxes
@@ -101,15 +101,17 @@ def _from_tree(tree: TreeSummary, rng: np.random.Generator) -> Pool:
 
 def _ball_pool(summary: Summary, points: Floats, weights: Floats, noise: Floats) -> BallPool:
     """It admits to noise, but to no error of place yet."""
-    (people, fewest, most), zeros = summary.count(), np.zeros(len(weights))
+    (_, fewest, most), zeros = summary.count(), np.zeros(len(weights))
+    middle = (fewest + most) / 2
+    # An interval that was cut off at 0 has its middle too high, which would add up over the parts.
+    totals, margin = ([middle, middle], most - middle) if fewest > 0 else ([0, middle], most)
     return BallPool(
         summary.domain,
         points=summary.domain.embed(points),
         weights=weights,
         spreads=zeros,
-        # A count is never negative, so those of parts that may be empty run high.
-        totals=np.array([people if fewest > 0 else 0.0, people]),
-        total_deviation=np.array(max(people - fewest, most - people) / GAUSSIAN_DEVIATIONS),
+        totals=np.array(totals),
+        total_deviation=np.array(margin / GAUSSIAN_DEVIATIONS),
         laplace=np.array(True),
         origins=np.empty(0, np.int64),
         counts=weights,
@@ -155,10 +157,7 @@ def _from_voronoi(summary: VoronoiSummary, rng: np.random.Generator) -> Pool:
     # Noise cancels between the parts, so it must not stand in for their other errors.
     quiet, margins = replace(pool, noise=np.zeros_like(pool.noise)), np.zeros(3)
     for question, own in trials:
-        power, pooled = (
-            question.power if question.radius is None else SHARES,
-            quiet.estimate(question),
-        )
+        power, pooled = power_of(question), quiet.estimate(question)
         margins[power] = max(margins[power], pooled.low - own.low, own.high - pooled.high)
     pool = replace(pool, margins=np.outer(weights, margins))
     if domain.dimension > FEW_DIMENSIONS:

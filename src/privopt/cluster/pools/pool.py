@@ -70,6 +70,7 @@ class Pool(CellSummary):
 
     method = "pool"
     largest = LARGEST
+    rectangles = None  # type: ignore[assignment]  # The cells overlap, so they make no map.
 
     points: Annotated[Floats, Shape("p", "e")]
     weights: Annotated[Floats, Shape("p", signed=False)]

@@ -19,7 +19,7 @@ LEAST_KM_PER_DEGREE = 110.0
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Balls(Boxes):
-    """m balls with (m, e) embedded `centers` and (m,) radii `lengths`, and the boxes around them."""
+    """(m, e) embedded `centers` and (m,) radii `lengths`, with the boxes around the balls."""
 
     centers: Floats
     lengths: Floats

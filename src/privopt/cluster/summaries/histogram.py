@@ -43,6 +43,7 @@ class HistogramSummary(CellSummary):
 
     method = "histogram"
     largest = LARGEST
+    rectangles = None  # type: ignore[assignment]  # The cells overlap, so they make no map.
 
     points: Annotated[Floats, Shape("m", "d")]
     counts: Annotated[Floats, Shape("m")]
