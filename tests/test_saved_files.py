@@ -18,6 +18,9 @@ CORESETS = {
     "v1-histogram": (37, 372.547, 5.29311),
     "v1-pool": (574, 827.304, 10.0943),
     "v1-voronoi": (167, 354.727, 0.179048),
+    "v2-tree": (258, 295.666, 0.146486),
+    "v2.boxes-pool": (510, 630.876, 0.162349),
+    "v2.balls-pool": (64, 647.965, 0.218042),
 }
 # The graphs are complete on a to h, without the edges at h, and were released at ε=1000.
 CUT = (lambda cuts: cuts.cut(["a", "b"]).value, pytest.approx(10, rel=0.3))
@@ -80,7 +83,8 @@ def test_every_kind_of_release_and_of_summary_has_a_saved_file():
     assert {po.load(path).KIND for path in RELEASES.values()} == KINDS.keys() == QUESTIONS.keys()
 
 
-@pytest.mark.parametrize("name", RELEASES)
+# Those two are converted as they are opened.
+@pytest.mark.parametrize("name", sorted(RELEASES.keys() - {"v1-tree", "v1-pool"}))
 def test_saving_a_file_again_loses_nothing(name, tmp_path):
     po.load(RELEASES[name]).save(tmp_path / "again")
     (header, arrays), (saved, saved_arrays) = contents(tmp_path / "again"), contents(RELEASES[name])

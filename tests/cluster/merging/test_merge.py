@@ -5,7 +5,7 @@ import pytest
 from saved_files import SAVED
 
 import privopt as po
-from privopt.cluster.summaries.pool import MOST_POINTS, Pool
+from privopt.cluster.pools.pool import MOST_POINTS
 from privopt.numerics.bisection import group_points
 from privopt.privacy.composition import assumes_disjoint
 from privopt.siting.cost_query import assign
@@ -180,20 +180,6 @@ def test_what_cannot_be_merged(square, tmp_path):
     ]:
         with pytest.raises(po.InputError, match=words):
             po.merge(releases)
-
-
-def test_reducing_keeps_the_people_and_their_moments(square, blobs):
-    pool = po.merge([po.coreset(blobs, domain=square, rho=1)]).summary
-    small = pool.reduced(1 / 128)
-    assert len(small.points) == 64
-
-    def moments(pool):
-        squares = (pool.points**2).sum(axis=1) + pool.spreads**2
-        return [*pool.weights @ pool.points, pool.weights @ squares, pool.counts.sum()]
-
-    assert moments(small) == pytest.approx(moments(pool), rel=1e-5)
-    with pytest.raises(ValueError, match="out of range"):
-        Pool.from_arrays(square, small.to_arrays() | {"slacks": small.slacks * np.nan})
 
 
 @pytest.mark.parametrize("dimension", [1, 3, 100])

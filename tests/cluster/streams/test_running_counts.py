@@ -30,7 +30,7 @@ def test_each_person_is_counted_once_across_restarts_and_epochs(
     assert [total.value for total in totals.values()] == pytest.approx(range(15, 76, 10), abs=0.6)
     assert totals["6"].high - totals["6"].low > 1.4 * (totals["0"].high - totals["0"].low)
     assert stream.running_counts() == totals
-    assert version(stream) == 4
+    assert version(stream) == 5
     assert "Running counts of people take 20%" in repr(stream.status().statement)
 
 
@@ -57,12 +57,10 @@ def test_no_count_is_below_zero_at_any_budget(budget, tmp_path, square):
     for period in range(6):
         stream.add([], period=period)
     assert all(0 <= low <= value <= high for value, low, high in stream.running_counts().values())
-    assert version(stream) == 2
 
 
-def test_a_stream_without_counts_keeps_the_first_format(tmp_path, square):
+def test_a_stream_without_counts_refuses_them(tmp_path, square):
     stream = po.Stream.create(tmp_path / "s", domain=square, rho=1, person=None)
-    assert version(stream) == 1
     assert b"count_share" not in stream.path.read_bytes()
     with pytest.raises(po.InputError, match="count_share"):
         stream.running_counts()

@@ -176,7 +176,7 @@ def test_an_earlier_stream_takes_the_new_rule_and_shuts_out_earlier_readers(tmp_
     assert rules.count("A person counts in") == rules.count("Up to period 1, even an") == 1
     assert "a usable row, and in no other" in rules
     with closing(sqlite3.connect(stream.path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (4,)
+        assert database.execute("PRAGMA user_version").fetchone() == (5,)
 
 
 def test_a_saved_stream_knows_who_has_missed_a_period(tmp_path):
@@ -307,7 +307,7 @@ def test_a_stream_is_never_overwritten_or_misread(create, tmp_path):
     for change, words in [
         ("UPDATE records SET content = zeroblob(144) WHERE name = 'exact people 0'", "damaged"),
         ("DELETE FROM records WHERE name = 'exact people 0'", "damaged"),
-        ("PRAGMA user_version = 5", "newer"),
+        ("PRAGMA user_version = 6", "newer"),
     ]:
         with closing(sqlite3.connect(stream.path)) as database, database:
             database.execute(change)

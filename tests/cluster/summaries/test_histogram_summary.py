@@ -3,7 +3,8 @@ import pytest
 
 import privopt as po
 from privopt.cluster.summaries.histogram import HistogramSummary
-from privopt.siting.cost_query import Question
+from privopt.data.shapes import as_area
+from privopt.siting.cost_query import Question, assign
 
 SIDE = 32
 DOMAINS = [po.Box([0, 0], [10, 10]), po.Region(west=0, south=30, east=60, north=70)]
@@ -47,6 +48,21 @@ def test_intervals_cover(domain, deviation, unit):
                 _, low, high = summary.estimate(question)
                 hits.append(low - 1e-6 <= question.scores(people).mean() <= high + 1e-6)
     assert np.mean(hits) >= (0.95 if deviation else 1)
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_people_loads_and_areas_are_covered(domain):
+    summary, people = grid_summary(domain, town(), 1.0), domain.from_unit(town())
+    sites = domain.from_unit(np.array([[-0.5, -0.4], [-0.2, -0.4]]))
+    truths = np.bincount(assign(domain, domain.embed(people), sites)[0])
+    low, high = summary.load_ends(sites, np.array([4000.0, 1000.0]))
+    assert (0.1 * truths < low).all()
+    assert ((low < truths) & (truths < high) & (high < truths + 2500)).all()
+    value, fewest, most = summary.count()
+    assert fewest < 5000 < most == pytest.approx(value + 2.12 * SIDE)
+    corner = domain.from_unit(np.array([-0.35, 0.0]))
+    _, fewest, most = summary.within(as_area((0, people[:, 1].min() - 1, *corner), domain)).count()
+    assert 1000 < fewest < (people < corner).all(axis=1).sum() < most
 
 
 def test_a_placement_ties_with_itself():

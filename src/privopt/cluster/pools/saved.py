@@ -45,8 +45,8 @@ def read_pool(domain: Domain, arrays: dict[str, NDArray[Any]], probe_noise: floa
     del arrays["reaches"]
     people, deviation = early.weights.sum(), float(early.total_deviation)
     simulated = STUDENT * np.sqrt(np.mean(early.noise.sum(axis=0, dtype=np.float64) ** 2))
+    arrays["totals"] = np.sort([people, early.counts.sum()])
     if few:
-        arrays["totals"] = np.sort([people, early.counts.sum()])
         arrays["total_deviation"] = np.array(max(deviation, simulated))
         # A point may lie in one corner of its cell, and the people in the opposite one.
         return boxed(BallPool(domain, **arrays), 2 * early.reaches + early.spreads + early.slacks)
@@ -54,6 +54,5 @@ def read_pool(domain: Domain, arrays: dict[str, NDArray[Any]], probe_noise: floa
     hidden = min(LAPLACE_DEVIATIONS * simulated / people, 1.0)
     diameter = 2 * farthest(domain, domain.center[None])
     arrays["margins"] = np.outer(hidden * early.weights, diameter ** np.arange(3))
-    arrays["totals"] = np.full(2, people)
     arrays["total_deviation"] = np.array(max(deviation, probe_noise * simulated))
     return BallPool(domain, **arrays)
