@@ -1,135 +1,33 @@
-"""The released particles, and intervals that add noise to doubt about the model.
-
-Clipped statistics cannot bound what lies beyond the radius, so the allowances for the model are
-calibrated, not proved. docs/voronoi.md gives the cover that they reach.
-"""
+"""The released particles, and the histogram of distances that checks them."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from privopt.cluster.summaries.intervals import Z
+from privopt.cluster.summaries.drawing import Drawing, best_guess, estimate, load_shares
 from privopt.cluster.summaries.particles import ParticleModel
+from privopt.cluster.summaries.tail import Tail
+from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question, assign
+from privopt.siting.cost_query import Question, assign, farthest
 from privopt.siting.summary import Shape, Summary
 
-# How far a cell's variance may be out: at least, and more for each unit of noise per person.
-VARIANCE_ERROR = 0.04
-VARIANCE_ERROR_FROM_NOISE = 0.7
-# Sites fitted to the model gain from its errors: this share of a cell's variance at least and most.
-OPTIMISM = (0.04, 0.3)
-# Of what the modelled shapes of the cells change in an answer, this much may be illusory.
-SHAPE_ERROR = 0.8
-# Of the people in cells that are not credible, up to this share may be there.
-REMOTE_ERROR = 0.5
-# So many deviations of a count may hide, this many times as far out as the typical person.
-HIDDEN_PEOPLE = 1.5
-HIDDEN_DISTANCE = 3.0
-# The variance beyond the leading axes may lie in as few directions as this.
-FEWEST_DIRECTIONS = 16
 # Moving points inside the domain shifts their cell's mean. Each turn undoes about half of that.
 INWARD_TURNS = 4
 MAX_POINT_VALUES = 2**25
-
-
-@dataclass(frozen=True, repr=False)
-class Drawing:
-    """A model's points, and its cells' centres and variances, in user coordinates.
-
-    `scatter` is the part of each point that was drawn at random, evenly over all directions.
-    """
-
-    model: ParticleModel
-    points: Floats
-    scatter: Floats
-    centers: Floats
-    variances: Floats
-    credibility: Floats
-    deviations: Floats
-
-
-def estimate(drawing: Drawing, question: Question) -> Estimate:
-    model, variances = drawing.model, drawing.variances
-    shares = model.counts * drawing.credibility
-    shares /= shares.sum()
-    count_noise, sum_noise = np.minimum(drawing.deviations[:, None] / model.counts, 1)
-    squares = _nearest(question, drawing.points)[1]
-
-    def response(change: Floats) -> Floats:
-        """How each cell's score responds when its people's squared distances change by this."""
-        each = change[..., model.cells]
-        return model.mean(_scores(question, squares + each) - _scores(question, squares - each)) / 2
-
-    scores = model.mean(_scores(question, squares))
-    value = float(shares @ scores)
-    # A mean that is out by e moves squared distances by 2e times the way to the site, and their
-    # difference by 2e times the way between the two sites.
-    sites, gaps = _nearest(question, drawing.centers)
-    way = np.linalg.norm(sites[0] - (drawing.centers if len(sites) == 1 else sites[1]), axis=1)
-    sites_only = np.eye(len(sites), 1)
-    moved = sites_only * 2 * way * np.sqrt(variances) * sum_noise
-    optimism = np.clip(sum_noise**2 * question.domain.dimension, *OPTIMISM)
-    noise = np.linalg.norm(shares * np.hypot(response(moved), count_noise * (scores - value)))
-    size_error = np.minimum(VARIANCE_ERROR + VARIANCE_ERROR_FROM_NOISE * sum_noise, 1)
-    half = (
-        Z * noise
-        + shares @ np.abs(response(variances * size_error))
-        + shares @ np.abs(response(sites_only * variances * optimism))
-        + SHAPE_ERROR * abs(shares @ _scores(question, gaps + variances) - value)
-        + REMOTE_ERROR * abs(np.average(scores, weights=model.counts) - value)
-    )
-    above = 0.0
-    if question.radius is not None:
-        # Each site may have been fitted to chance clumps of points.
-        points = model.weights.sum() ** 2 / (model.weights**2).sum()
-        half += np.sqrt(len(question.sites) * abs(value * (1 - abs(value))) / points)
-    elif question.rival is None:
-        above = _hidden_cost(drawing, shares, question.power)
-    most = np.inf if question.radius is None else 1.0
-    least = 0.0 if question.rival is None else -most
-    ends = [value - half, value + half + above]
-    if question.domain.dimension > drawing.model.offsets.shape[1]:
-        other, doubt = _if_concentrated(drawing, question), (variances * size_error)[model.cells]
-        ends += [shares @ model.mean(_scores(question, other + sign * doubt)) for sign in (-1, 1)]
-    value, low, high = np.clip([value, min(ends), max(ends)], least, most).tolist()
-    return Estimate(value, low, high)
-
-
-def _if_concentrated(drawing: Drawing, question: Question) -> Floats:
-    """The squared distances if the scatter took few directions, and the sites lay in them too.
-
-    Sites that are copied from real records do, and then serve people far better than it seems.
-    """
-    stretch = np.sqrt(max(question.domain.dimension / FEWEST_DIRECTIONS, 1))
-    squares = _nearest(question, drawing.points + (stretch - 1) * drawing.scatter)[1]
-    return squares - (stretch**2 - 1) * (drawing.scatter**2).sum(axis=1)
-
-
-def _hidden_cost(drawing: Drawing, shares: Floats, power: int) -> float:
-    """What outliers too few to be seen could add to a cost."""
-    outward = drawing.centers - shares @ drawing.centers
-    typical = np.sqrt(shares @ (drawing.variances + (outward**2).sum(axis=1)))
-    hidden = min(HIDDEN_PEOPLE * drawing.deviations[0] / drawing.model.counts.sum(), 1)
-    return float(hidden * (HIDDEN_DISTANCE * typical) ** power)
-
-
-def _nearest(question: Question, points: Floats) -> tuple[list[Floats], Floats]:
-    """Each point's nearest site and its squared distance; then the same for any rival sites."""
-    embedded, nearest, squares = question.domain.embed(points), [], []
-    for sites in [question.sites] if question.rival is None else [question.sites, question.rival]:
-        labels, distances = assign(question.domain, embedded, sites)
-        nearest.append(sites[labels])
-        squares.append(distances**2)
-    return nearest, np.array(squares)
-
-
-def _scores(question: Question, squares: Floats) -> Floats:
-    scores = question.score(np.sqrt(np.maximum(squares, 0)))
-    return scores[0] - scores[1:].sum(axis=0)
+# Distances are measured from the cells that keep this much of their weight. Anybody in the other
+# cells then shows in the tail.
+CREDIBLE = 0.9
+# In deviations: about 99%, since the loads' intervals multiply this one by another.
+PEOPLE_MARGIN = 2.8
+# Without the histogram, the weights add up to the probe's count. That has 2% of the budget for up
+# to three noisy values, and the last round's counts have at most 22%.
+PROBE_OVER_COUNT_NOISE = 22 / 2 * 3**0.5
+UNMEASURED = {"knots": np.empty(0), "knot_counts": np.empty(0), "knot_deviation": np.array(0.0)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -137,6 +35,8 @@ class VoronoiSummary(Summary):
     """A `ParticleModel` whose centres (m, d) and leading `axes` (p, d) are in unit coordinates.
 
     `deviations` is the last round's noise, in people: on a count, and on a sum in cell sizes.
+    `knot_counts` are the people at each of `knots` from the nearest of the `credible_centers`.
+    Files of version 0.3.0 have no knots. Nothing bounds their tail, so any answer is possible.
     """
 
     centers: Annotated[Floats, Shape("m", "d")]
@@ -147,6 +47,9 @@ class VoronoiSummary(Summary):
     weights: Annotated[Floats, Shape("n")]
     spreads: Annotated[Floats, Shape("n")]
     deviations: Annotated[Floats, Shape(2)]
+    knots: Annotated[Floats, Shape("b", signed=False)]
+    knot_counts: Annotated[Floats, Shape("b")]
+    knot_deviation: Annotated[Floats, Shape(signed=False)]
 
     method = "voronoi"
 
@@ -174,19 +77,64 @@ class VoronoiSummary(Summary):
         deviations = np.sqrt(np.maximum(lacking, 0) / self.domain.dimension)[self.cells, None]
         scatter = deviations * np.random.default_rng(0).choice([-1, 1], points.shape)
         cells = self._means, variances, self.credibility, self.deviations
-        return Drawing(model, points + scatter, scatter, *cells)
+        return Drawing(self.domain, model, points + scatter, scatter, *cells)
+
+    @cached_property
+    def credible_centers(self) -> Floats:
+        """In user coordinates."""
+        return self._means[self.credibility >= CREDIBLE * self.credibility.max()]
+
+    @cached_property
+    def _tail(self) -> Tail | None:
+        """None if it was not measured, or there may be nobody."""
+        if not len(self.knots) or not self.count().low:
+            return None
+        points = self.domain.embed(self._drawing.points)
+        return Tail.compare(
+            self.knots / self.domain.scale[0],
+            self.knot_counts,
+            float(self.knot_deviation),
+            assign(self.domain, points, self.credible_centers)[1],
+            self.weighted_points()[1],
+        )
 
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._points, self.weights * self.credibility[self.cells]
 
     def estimate(self, question: Question) -> Estimate:
-        return estimate(self._drawing, question)
+        if self._tail is not None:
+            return estimate(self._drawing, self._tail, question)
+
+        def most(sites: Floats) -> float:
+            return (
+                farthest(self.domain, sites) ** question.power if question.radius is None else 1.0
+            )
+
+        low, high = 0.0 if question.rival is None else -most(question.rival), most(question.sites)
+        return Estimate(float(np.clip(best_guess(self._drawing, question), low, high)), low, high)
 
     def count(self) -> Estimate:
-        raise NotImplementedError
+        value = float(self.weighted_points()[1].sum())
+        if len(self.knots):
+            people, deviation = self.knot_counts.sum(), self.knot_deviation * len(self.knots) ** 0.5
+        else:
+            people, deviation = value, PROBE_OVER_COUNT_NOISE * self.deviations[0]
+        low, high = people - PEOPLE_MARGIN * deviation, people + PEOPLE_MARGIN * deviation
+        return Estimate(value, float(np.clip(low, 0, value)), float(max(high, value)))
 
     def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
-        return 0 * loads, 0 * loads + np.inf
+        _, fewest, most = self.count()
+        low, high = (0, 1) if self._tail is None else load_shares(self._drawing, self._tail, sites)
+        return np.minimum(low * fewest, loads), np.maximum(high * most, loads)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        absent = {} if len(self.knots) else UNMEASURED
+        return {name: array for name, array in super().to_arrays().items() if name not in absent}
+
+    @classmethod
+    def from_arrays(cls, domain: Domain, arrays: dict[str, NDArray[Any]]) -> Self:
+        measured = arrays.keys() & UNMEASURED.keys()
+        return super().from_arrays(domain, arrays if measured else arrays | UNMEASURED)
 
     def check(self) -> None:
         if not (
@@ -194,5 +142,8 @@ class VoronoiSummary(Summary):
             and np.array_equal(np.unique(self.cells), np.arange(len(self.centers)))
             and min(self.weights.min(), self.credibility.min()) > 0
             and min(self.spreads.min(), self.deviations.min()) >= 0
+            and len(self.knots) != 1
+            and not self.knots[:1].any()
+            and (np.diff(self.knots) > 0).all()
         ):
             raise ValueError("These arrays are not a model.")

@@ -1,14 +1,19 @@
 """How many rounds and cells there are: for k centres, and for a coreset."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from privopt.cluster.builders.voronoi.mechanism import CenterDistances
 from privopt.cluster.builders.voronoi.rounds import Rounds
-from privopt.cluster.summaries.voronoi import VoronoiSummary
+from privopt.cluster.summaries.tail import choose_knots
+from privopt.cluster.summaries.voronoi import UNMEASURED, VoronoiSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort
 from privopt.numerics.threads import one_blas_thread
 from privopt.privacy.meter import Meter
+from privopt.siting.cost_query import farthest
 
 # Rounds for each doubling of the SNR. Under pure DP (norm 1) noise grows with their number itself,
 # not with its root.
@@ -44,6 +49,8 @@ COARSEST = 12
 # A innovation above this, plus so many times the noise in it, shows that groups are still being
 # found. The next round is then as fine as it can be, unless it is the last, which sizes the cells.
 FINDING, FINDING_OVER_NOISE = 0.03, 5
+# For a coreset's histogram of distances. More would narrow the intervals, but cost the sites.
+TAIL_SHARE = 0.04
 
 
 def centers(session: Session, k: int, power: int) -> Floats:
@@ -55,7 +62,9 @@ def centers(session: Session, k: int, power: int) -> Floats:
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
     with one_blas_thread():
         rounds = Rounds(session, min(EXPLORING_PARTICLES * cells, particles))
-        *exploring, rehearsal, _ = _shares(meter, _round_count(rounds, meter, k), growth=1.5)
+        *exploring, rehearsal, _ = _shares(
+            meter.remaining, _round_count(rounds, meter, k), growth=1.5
+        )
         settled = _explore_until_settled(rounds, exploring, cells, k)
         rounds.particles = particles
         if not settled:
@@ -75,26 +84,44 @@ def summarise(session: Session) -> VoronoiSummary:
         length = _round_count(rounds, meter, CORESET_CENTERS)
         plan = NOISY_FINENESS[-length:] if length <= len(NOISY_FINENESS) else CLEAR_FINENESS
         finding = False
-        for done, share in enumerate(_shares(meter, len(plan), growth=3)):
+        for done, share in enumerate(_shares(meter.remaining - TAIL_SHARE, len(plan), growth=3)):
             last = done == len(plan) - 1
             finest = min(_affordable(rounds, share), 64 * 2**done, CORESET_CELLS)
             planned = max(int(finest * plan[done]), min(finest, COARSEST))
             rounds.explore(count := finest if finding and not last else planned)
-            cells = rounds.measure(meter.remaining if last else share, sizing=last)
+            cells = rounds.measure(share, sizing=last)
             noise = rounds.snr(rounds.people / count, share) ** -2
             finding = bool(rounds.innovation > FINDING + FINDING_OVER_NOISE * noise)
         frame, credibility = rounds.frame, rounds.credibility()
         model = rounds.model.resampled(CORESET_PARTICLES, meter.public_rng)
-    return VoronoiSummary(
+    summary = VoronoiSummary(
         domain=session.domain,
         centers=frame.to_unit(model.centers),
         credibility=credibility,
         axes=frame.axes[: model.leading],
         cells=model.cells,
         offsets=model.offsets,
-        weights=model.weights * (rounds.people / (model.counts @ credibility)),
+        weights=model.weights / (model.counts @ credibility),
         spreads=model.spreads,
         deviations=np.array([cells.count_deviation, cells.sum_deviation * frame.stretch]),
+        **UNMEASURED,
+    )
+    variance = np.quantile(model.variances, 0.5, weights=model.counts, method="inverted_cdf")
+    return _with_tail(session, summary, float(np.sqrt(variance)))
+
+
+def _with_tail(session: Session, summary: VoronoiSummary, cell_size: float) -> VoronoiSummary:
+    """Spend the rest on everybody's distance from the centres, which also counts the people."""
+    domain, meter, centers = session.domain, session.meter, summary.credible_centers
+    knots = choose_knots(cell_size, farthest(domain, centers) * domain.scale[0])
+    exact = session.total(CenterDistances((centers - domain.center) * domain.scale, knots))
+    counts = meter.noisy("distances from the cells' centres", exact, share=meter.remaining)
+    return replace(
+        summary,
+        weights=summary.weights * max(counts.values.sum(), counts.deviation),
+        knots=knots,
+        knot_counts=counts.values,
+        knot_deviation=np.array(counts.deviation),
     )
 
 
@@ -118,10 +145,10 @@ def _round_count(rounds: Rounds, meter: Meter, k: int) -> int:
     return int(np.clip(round(1 + ROUNDS_PER_DOUBLING[meter.norm] * doublings), 2, MAX_ROUNDS))
 
 
-def _shares(meter: Meter, rounds: int, growth: float) -> list[float]:
-    """Split what is left, so that the last round has `growth` times the first one's share."""
+def _shares(total: float, rounds: int, growth: float) -> list[float]:
+    """Split a total, so that the last round has `growth` times the first one's share."""
     shares = growth ** np.linspace(0, 1, rounds)
-    return list(shares * meter.remaining / shares.sum())
+    return list(shares * total / shares.sum())
 
 
 def _affordable(rounds: Rounds, share: float) -> int:
