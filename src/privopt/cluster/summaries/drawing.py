@@ -213,7 +213,10 @@ def _share_ends(
         chance = np.sqrt(fitted * share * (1 - share) / particles)
         return np.clip(share + sign * (Z * noise + chance), 0, 1)
 
-    return end(sure * (1 - misplaced), -1), end(possible + (1 - possible) * misplaced, 1)
+    # Each site may stand on a place that has too few people to have won a cell of its own.
+    unseen = min(fitted * Z * drawing.deviations[0] / (model.counts @ drawing.credibility), 1)
+    missing = (1 - possible) * (1 - misplaced) * (1 - unseen)
+    return end(sure * (1 - misplaced), -1), end(1 - missing, 1)
 
 
 def _separation(question: Question) -> float:

@@ -107,6 +107,8 @@ def test_a_saved_coreset_answers_alike(released, tmp_path):
         ("weights", np.negative),
         ("offsets", lambda offsets: offsets * np.nan),
         ("axes", lambda axes: axes[1:]),
+        ("knots", np.flip),
+        ("knot_counts", lambda counts: counts[1:]),
         ("credibility", lambda values: values.astype(np.float32)),
     ],
 )
