@@ -56,7 +56,7 @@ def test_only_a_clear_excess_moves_a_value_and_noise_hides_nobody():
 
 def test_people_on_a_lattice_cross_a_radius_together(monkeypatch):
     rows = np.random.default_rng(0).integers(2, size=(PEOPLE, 12)).astype(float)
-    released, radii = release(rows, 0, 1), np.sqrt(np.arange(2, 8) + [[-0.01], [0.01]]).ravel()
+    released, radii = release(rows, 0, 1), np.sqrt(np.add.outer(range(2, 8), [-0.01, 0.01])).ravel()
 
     def always():
         return all(covers(released, rows, rows[:k], r) for k in (1, 8) for r in radii)
