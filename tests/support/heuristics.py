@@ -128,6 +128,7 @@ def zipf(largest, count):
 CASES = {
     "towns": lambda: groups(2, zipf(2000, 24), np.resize([0.06, 0.005, 0.02], 24), 16),
     "tiny towns": lambda: groups(2, [6000, 1000, 700, 500, 300, 300], 3e-4),
+    "city": lambda: groups(2, [10_000] * 4, 0.15, within=0.4),
     "roads": lambda: rods(2, 6, 5000, 16),
     "few people": lambda: groups(2, [100] * 4, 0.05),
     "far group": lambda: far_group(2, 200, 0.005, 0.0005),
@@ -207,6 +208,29 @@ def misplaced(case, budget):
     coreset = case.coreset(budget)
     gaps = cKDTree(case.rows).query(coreset.points)[0]
     return np.average(gaps, weights=coreset.weights) / case.distances(case.best(2)).mean()
+
+
+def width(case, budget):
+    """The relative half-width of the interval for the mean distance to sites on people's places."""
+    value, low, high = np.transpose(list(map(case.coreset(budget).cost, case.placements)))
+    return np.mean((high - low) / 2 / value)
+
+
+def _square_errors(case, budget, side):
+    coreset, middles = case.coreset(budget), np.vstack(case.placements)
+    true = (cdist(middles, case.rows, "chebyshev") <= side / 2).sum(axis=1)
+    found = [coreset.within(po.Box(at - side / 2, at + side / 2)).people.value for at in middles]
+    return np.abs(found - true).sum() / true.sum()
+
+
+def blocks(case, budget):
+    """The relative error of the counts in small squares around people."""
+    return _square_errors(case, budget, 0.02)
+
+
+def districts(case, budget):
+    """The same for large squares."""
+    return _square_errors(case, budget, 0.3)
 
 
 def points(case, budget):
@@ -333,8 +357,8 @@ def _unblended(blend, offsets, chosen, others, mixing, sizes):
 ROUNDS = "cluster.builders.tree."
 ADAPTIVE = "cluster.partition.adaptive."
 INFERENCE = "cluster.partition.inference."
+LEAVES = "cluster.partition.leaves."
 PRUNING = "numerics.pruning."
-TREE_SUMMARY = "cluster.summaries.tree."
 AXES = "estimation.mean_and_axes."
 VORONOI = "cluster.builders.voronoi.rounds."
 CORRECTION = "cluster.builders.voronoi.correction."
@@ -358,13 +382,13 @@ HEURISTICS = [
     ),
     Heuristic(
         "middle rounds",
-        {ROUNDS + "MIDDLE_PARTS": {2: (1e-3,)}},
+        {ROUNDS + "DRAWING_PARTS": {2: (1e-3,)}},
         Trial("tiny towns", gaussian(1), solved, seeds=6),
         limit=14,
     ),
     Heuristic(
         "fewer rounds under pure ε",
-        {ROUNDS + "MIDDLE_PARTS": {1: (0.07, 0.1, 0.15, 0.24)}},
+        {ROUNDS + "DRAWING_PARTS": {1: (0.07, 0.1, 0.15, 0.24)}},
         Trial("towns", pure(1), loads, seeds=17),
         limit=0.028,
     ),
@@ -436,8 +460,8 @@ HEURISTICS = [
     Heuristic(
         "several points a leaf",
         {
-            ADAPTIVE + "AdaptivePartition.summary": lambda summary, tree, detail: summary(
-                tree, replace(detail, points=1)
+            ADAPTIVE + "AdaptivePartition.summary": lambda summary, tree, detail, offsets: summary(
+                tree, replace(detail, points=1), offsets
             )
         },
         Trial("groups, 3-d", pure(1), best_cost, seeds=6),
@@ -468,23 +492,52 @@ HEURISTICS = [
         limit=7.64,
     ),
     Heuristic(
-        "allowance for costs",
-        {TREE_SUMMARY + "ALLOWANCE": 0},
-        Trial("groups, 3-d", gaussian(1), cost_misses, seeds=70),
-        limit=0.079,
-        slow=True,
+        "leaves that grow with the budget",
+        {ROUNDS + "MOST_LEAVES": 2500},
+        Trial("roads", gaussian(100), width, seeds=3),
+        limit=1,
     ),
     Heuristic(
-        "allowance for coverage",
-        {TREE_SUMMARY + "COVERAGE_ALLOWANCE": 0},
-        Trial("lattice", gaussian(10), coverage_misses, seeds=16),
-        limit=0.3,
+        "measuring offsets",
+        {LEAVES + "OFFSET_PART": {2: 1e-4}},
+        Trial("towns", gaussian(1), width, seeds=3),
+        limit=1,
     ),
     Heuristic(
-        "allowance for rounding",
-        {TREE_SUMMARY + "DRIFT": 0},
-        Trial("rounded", pure(10), corner_misses, seeds=6),
-        limit=0.35,
+        "moving points by offsets",
+        {ADAPTIVE + "OFFSET_SPREAD": 1e-9},
+        Trial("lattice", gaussian(1), best_cost, seeds=6),
+        limit=1,
+    ),
+    Heuristic(
+        "no offsets in large, empty leaves",
+        {LEAVES + "WORTH_LOCATING": 0},
+        Trial("city, 3-d", gaussian(1), width, seeds=6),
+        limit=1,
+    ),
+    Heuristic(
+        "coarser counts",
+        {LEAVES + "COARSER": {2: ()}},
+        Trial("roads", gaussian(10), width, seeds=6),
+        limit=1,
+    ),
+    Heuristic(
+        "fuller small cells under pure ε",
+        {ROUNDS + "FEWEST_IF_SMALL": {1: 0.0}},
+        Trial("city", pure(1), districts, seeds=6),
+        limit=1,
+    ),
+    Heuristic(
+        "but not fuller large cells",
+        {ADAPTIVE + "FEWEST_TO_HALVE": 6.0},
+        Trial("sparse background", pure(1), solved, seeds=6),
+        limit=1,
+    ),
+    Heuristic(
+        "tilted leaves",
+        {ADAPTIVE + "_tilts": lambda _, means: 0 * means},
+        Trial("roads", pure(1), blocks, seeds=6),
+        limit=1,
     ),
     # The mean and axes, and Voronoi cells.
     Heuristic(

@@ -27,8 +27,31 @@ class Overlap(NamedTuple):
 
 
 class Area(Protocol):
-    def overlap(self, lower: Floats, upper: Floats) -> Overlap:
-        """For boxes with these (m, d) corners. An area includes its border."""
+    def overlap(self, lower: Floats, upper: Floats, tilts: Floats | None = None) -> Overlap:
+        """For boxes with these (m, d) corners. An area includes its border.
+
+        Shares are of a box's volume, or of its people if `tilts` are given, as for `Tilted`.
+        """
+
+
+@dataclass(frozen=True)
+class Tilted:
+    """An area, for m boxes whose density is 1 + tilts · u, at u half-sides from the middle.
+
+    That is linear, so its mean over any piece of a box is its value at the piece's centroid.
+    """
+
+    area: Area
+    tilts: Floats
+
+    def overlap(self, lower: Floats, upper: Floats, tilts: Floats | None = None) -> Overlap:
+        return self.area.overlap(lower, upper, self.tilts if tilts is None else tilts)
+
+
+def _densities(centroids: Floats, lower: Floats, upper: Floats, tilts: Floats) -> Floats:
+    sides = upper - lower
+    offsets = np.divide(2 * centroids - lower - upper, sides, np.zeros_like(sides), where=sides > 0)
+    return np.maximum(1 + (tilts * offsets).sum(axis=1), 0)
 
 
 @dataclass(frozen=True)
@@ -38,7 +61,7 @@ class Rectangles:
     lower: Floats
     upper: Floats
 
-    def overlap(self, lower: Floats, upper: Floats) -> Overlap:
+    def overlap(self, lower: Floats, upper: Floats, tilts: Floats | None = None) -> Overlap:
         wholly, partly = np.zeros((2, len(lower)), np.bool_)
         shares, slack = np.zeros(len(lower)), ROUNDING * np.abs([lower, upper]).max()
         for low, high in zip(self.lower, self.upper, strict=True):
@@ -50,7 +73,12 @@ class Rectangles:
             parts = np.divide(common, sides, out=np.ones_like(sides), where=sides > 0)
             partly[near] = True
             wholly[near] |= ((starts >= low - slack) & (ends <= high + slack)).all(axis=1)
-            shares[near] += parts.clip(0, 1).prod(axis=1)
+            pieces = parts.clip(0, 1).prod(axis=1)
+            if tilts is not None:
+                pieces *= _densities(
+                    np.maximum(starts, low) + common / 2, starts, ends, tilts[near]
+                )
+            shares[near] += pieces
         return Overlap(wholly, partly, np.minimum(shares, 1))
 
 
@@ -60,7 +88,7 @@ class Polygons:
 
     geometry: Any
 
-    def overlap(self, lower: Floats, upper: Floats) -> Overlap:
+    def overlap(self, lower: Floats, upper: Floats, tilts: Floats | None = None) -> Overlap:
         shapely, corners = _shapely(), np.reshape(self.geometry.bounds, (2, 1, 2))
         wholly, partly, shares = Rectangles(*corners).overlap(lower, upper)
         near = np.flatnonzero(partly)
@@ -71,6 +99,13 @@ class Polygons:
         cut = (partly & ~wholly)[near] & (shapely.area(boxes) > 0)
         common = shapely.intersection(boxes[cut], self.geometry)
         shares[near[cut]] = shapely.area(common) / shapely.area(boxes[cut])
+        if tilts is not None:
+            kept = shares[near[cut]] > 0
+            rows, centroids = (
+                near[cut][kept],
+                shapely.get_coordinates(shapely.centroid(common[kept])),
+            )
+            shares[rows] *= _densities(centroids, lower[rows], upper[rows], tilts[rows])
         return Overlap(wholly, partly, shares)
 
 

@@ -30,7 +30,7 @@ def occupied(
     `deviations` go with `people`, and `counts` are the latest round's alone.
     """
     squares = ((upper - lower) ** 2).sum(axis=1)
-    usual = _quantile(squares, people, BULK)
+    usual = quantile(squares, people, BULK)
     leverage = deviations * squares / (people.sum() * usual)
     significant = (people >= np.sqrt(STRICTNESS * leverage) * deviations) | (squares <= usual)
     remote = _remote((lower + upper) / 2, squares, people, counts)
@@ -41,9 +41,9 @@ def _remote(middles: Floats, squares: Floats, people: Floats, counts: Noisy) -> 
     """Rings double in radius around the bulk. A cell is remote if its ring shows nobody, and nor
     does the next ring in. Whole rings keep a thin countryside that no single cell would show.
     """
-    center = np.array([_quantile(axis, people, 0.5) for axis in middles.T])
+    center = np.array([quantile(axis, people, 0.5) for axis in middles.T])
     distances = np.sqrt(((middles - center) ** 2).sum(axis=1) + squares / 12)
-    octaves = np.log2(distances / _quantile(distances, people, BULK))
+    octaves = np.log2(distances / quantile(distances, people, BULK))
     rings = np.ceil(np.maximum(octaves, 0)).astype(np.int64)
     noise = counts.deviation * np.sqrt(np.bincount(rings))
     occupied = np.bincount(rings, counts.values) > RING_DEVIATIONS * noise
@@ -51,7 +51,7 @@ def _remote(middles: Floats, squares: Floats, people: Floats, counts: Noisy) -> 
     return ~(occupied[rings] | occupied[np.maximum(rings - 1, 0)])
 
 
-def _quantile(values: Floats, weights: Floats, level: float) -> float:
+def quantile(values: Floats, weights: Floats, level: float) -> float:
     order = np.argsort(values)
     running = np.cumsum(weights[order])
     return float(values[order[np.searchsorted(running, level * running[-1])]])

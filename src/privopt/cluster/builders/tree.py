@@ -35,7 +35,10 @@ ZOOM_SHARE = 0.3
 # meter's norm: Laplace noise grows faster as a budget is divided, so it gets fewer rounds.
 MIDDLE_PARTS = {1: (0.27,), 2: (0.07, 0.1, 0.15, 0.24)}
 # The same for a coreset. Its intervals cannot use these rounds, so they get less.
-DRAWING_PARTS = {1: (0.09, 0.21), 2: (0.04, 0.06, 0.085, 0.12)}
+DRAWING_PARTS = {1: (0.09, 0.21), 2: (0.03, 0.04, 0.05, 0.06, 0.08)}
+# Under pure ε a coreset has no coarser counts to quieten the sum of many leaves. So its smallest
+# cells are halved only if they hold this many deviations of people.
+FEWEST_IF_SMALL = {1: 6.0, 2: 0.0}
 # A small, far group takes many rounds to pin down. So up to CHASES more come before the last, each
 # for CHASE_PART, while UNSETTLED of the cost is in cells that hold PACKED times what was expected.
 CHASES = 5
@@ -46,7 +49,8 @@ PACKED = 4
 
 def summarise(session: Session) -> TreeSummary:
     """Adaptive rounds draw the leaves. The rest of the budget then measures them, all at once."""
-    meter, state = session.meter, _Rounds(session)
+    meter = session.meter
+    state = _Rounds(session, FEWEST_IF_SMALL[meter.norm])
     state.zoom()
     signal = state.partition.people / meter.deviation(1.0)
     leaves = int(min(LEAF_SCALE * signal**LEAF_EXPONENT, MOST_LEAVES))
@@ -78,10 +82,10 @@ def run_rounds(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSu
 
 
 class _Rounds:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, fewest_if_small: float = 0.0) -> None:
         self._meter, probe = session.meter, session.probe
         total = Noisy(np.array([probe.people]), probe.deviation)
-        self.partition = AdaptivePartition(session.domain, total)
+        self.partition = AdaptivePartition(session.domain, total, fewest_if_small)
         self._counter = CellCounter(session, self.partition.layout)
 
     def zoom(self) -> None:

@@ -3,7 +3,7 @@
 It sees no data, so it serves whoever supplies the counts: the meter, or people's own reports.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,18 @@ from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Noisy
-from privopt.numerics.pruning import occupied
+from privopt.numerics.pruning import BULK, occupied, quantile
 
 # Halving a cell with fewer people than this many deviations would find only noise, and
 # scatter a thin background into false clumps.
 FEWEST_TO_HALVE = 1.7
+# In cells below the usual size that may rise, as this power of the size falls. Halving them
+# matters little to a distance, and adds noise to the count of every area that holds them.
+RISE = 0.6
 FEWEST_POINTS = 256
 POINTS_PER_LEAF = 4
 # How far the mean offset of a leaf's people may be from what its surroundings suggest.
-OFFSET_SPREAD = 0.3
+OFFSET_SPREAD = 0.4
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Detail:
 
 
 class AdaptivePartition:
-    def __init__(self, domain: Domain, total: Noisy) -> None:
+    def __init__(self, domain: Domain, total: Noisy, fewest_if_small: float = 0.0) -> None:
+        """FEWEST_TO_HALVE rises, in small cells, to at most `fewest_if_small`."""
+        self._fewest_if_small = max(fewest_if_small, FEWEST_TO_HALVE)
         self._domain, self.layout = domain, Layout(domain.half_widths)
         # The latest partition, its counts, and which of its cells are not taken to be empty.
         self._cells: Ints = np.zeros(1, np.int64)
@@ -54,7 +59,11 @@ class AdaptivePartition:
 
     def plan(self, cells: int, power: float, deviation: float) -> Floats:
         """Draw up to about this many cells for counts with this noise, and return their limits."""
-        limits = np.maximum(self._limits(cells, power), FEWEST_TO_HALVE * deviation)
+        sizes = self.layout.diagonals
+        usual = quantile(sizes[self.leaves("depth")], self._importance(0), BULK)
+        fewest = FEWEST_TO_HALVE * np.maximum(usual / sizes, 1) ** RISE
+        fewest = np.minimum(fewest, self._fewest_if_small)
+        limits = np.maximum(self._limits(cells, power), fewest * deviation)
         self._tree.grow(limits, cells)
         self._planned = self._tree.cut(limits)
         return limits
@@ -102,9 +111,13 @@ class AdaptivePartition:
         leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
         weights = people * self._occupied[leaves]
         lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
-        points = np.add(*layout.boxes(starts, depths)) / 2
+        middles, halves = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-200)
+        places = (np.add(*layout.boxes(starts, depths)) / 2 - middles[leaves]) / halves[leaves]
+        firsts = np.searchsorted(leaves, np.arange(len(lower)))
         if offsets is not None:
-            points = _moved(points, people, leaves, lower, upper, offsets)
+            places = _moved(places, people, leaves, firsts, offsets)
+        points = middles[leaves] + places * halves[leaves]
+        tilts = _tilts(_means(places, people, firsts))
         # The tree's own total runs high: it trusts a cell's later counts less if noise got that
         # cell halved. Over many merged releases that adds up, so each round's plain sum is used
         # instead.
@@ -114,12 +127,10 @@ class AdaptivePartition:
         people = np.bincount(leaves, weights)
         if len(points) > detail.points:
             firsts = np.searchsorted(starts, self.starts(tree.cut(limits)))
-            points, weights = (
-                _means(points, weights + 1e-200, firsts),
-                np.add.reduceat(weights, firsts),
-            )
+            points, weights = _means(points, weights, firsts), np.add.reduceat(weights, firsts)
         counts = self._counts.values, self._counts.deviation
-        return TreeSummary.of_counts(self._domain, lower, upper, *counts, people, points, weights)
+        even = TreeSummary.of_counts(self._domain, lower, upper, *counts, people, points, weights)
+        return replace(even, tilts=tilts)
 
     def leaves(self, field: str) -> Any:
         """A field of the tree's nodes, for the cells last counted."""
@@ -148,22 +159,24 @@ class AdaptivePartition:
 
 
 def _means(points: Floats, weights: Floats, firsts: Ints) -> Floats:
+    weights = weights + 1e-200
     sums = np.add.reduceat(points * weights[:, None], firsts)
     return sums / np.add.reduceat(weights, firsts)[:, None]
 
 
-def _moved(
-    points: Floats, people: Floats, leaves: Ints, lower: Floats, upper: Floats, offsets: Noisy
-) -> Floats:
-    """Draw each leaf's points towards one of its sides, until their mean is the posterior mean."""
-    firsts = np.searchsorted(leaves, np.arange(len(lower)))
-    middles, halves = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-200)
-    places = (points - middles[leaves]) / halves[leaves]
-    prior = _means(places, people + 1e-200, firsts)
-    counts = np.add.reduceat(people, firsts)[:, None]
+def _moved(places: Floats, people: Floats, leaves: Ints, firsts: Ints, offsets: Noisy) -> Floats:
+    """Draw each leaf's points towards one of its sides, until their mean is the posterior mean.
+
+    `places` are the points' offsets from their leaves' middles, in half-sides.
+    """
+    prior, counts = _means(places, people, firsts), np.add.reduceat(people, firsts)[:, None]
     surprise = offsets.values.reshape(prior.shape) - counts * prior
     steps = counts * surprise / (counts**2 + (offsets.deviation / OFFSET_SPREAD) ** 2)
     sides = np.where(steps < 0, -1.0, 1.0)
     parts = np.minimum(steps / (sides - prior), 1)
-    places += parts[leaves] * (sides[leaves] - places)
-    return middles[leaves] + places * halves[leaves]
+    return places + parts[leaves] * (sides[leaves] - places)
+
+
+def _tilts(means: Floats) -> Floats:
+    """The density 1 + t · u has the mean offset t / 3. It is kept from falling below 0."""
+    return means / np.maximum(np.abs(means).sum(axis=1, keepdims=True), 1 / 3)

@@ -18,8 +18,8 @@ from privopt.numerics.estimate import Noisy
 # By the meter's norm, the parts of the budget for the offsets and for each coarser partition, with
 # its number of cells. Coarse counts quieten the sum of many leaves, but Laplace noise grows too
 # fast as a budget is divided.
-OFFSET_PART = {1: 0.12, 2: 0.23}
-COARSER: dict[int, tuple[tuple[float, int], ...]] = {1: (), 2: ((0.22, 24),)}
+OFFSET_PART = {1: 0.12, 2: 0.18}
+COARSER: dict[int, tuple[tuple[float, int], ...]] = {1: (), 2: ((0.15, 24),)}
 # How much a leaf's offsets must be expected to narrow an interval, for the noise that they add.
 WORTH_LOCATING = 0.4
 LOCATING_TURNS = 10

@@ -11,6 +11,7 @@ from privopt.cluster.summaries.boxes import Boxes
 from privopt.cluster.summaries.cells import Cells, CellSummary
 from privopt.cluster.summaries.hierarchy import Hierarchy
 from privopt.data.domains import Domain
+from privopt.data.shapes import Area, Tilted
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.siting.summary import Shape, fingerprint
 
@@ -18,6 +19,14 @@ from privopt.siting.summary import Shape, fingerprint
 BORDER_SLACK = 1e-9
 # Far above any count of people, and low enough to square.
 LARGEST = 1e30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _TiltedCells(Cells):
+    tilts: Floats
+
+    def within(self, area: Area) -> Cells:
+        return super().within(Tilted(area, self.tilts))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +40,7 @@ class TreeSummary(CellSummary):
         `Hierarchy`.
     located: (m,) whether intervals use a leaf's offsets.
     people, points, weights: (m,), (p, d) and (p,), the best guess at where the people are.
+    tilts: (m, d) the best guess at the slope of the density in each leaf, as for `Tilted`.
     origin: a fingerprint, by which a merge knows a release that it already holds.
     """
 
@@ -50,6 +60,7 @@ class TreeSummary(CellSummary):
     people: Annotated[Floats, Shape("m", signed=False)]
     points: Annotated[Floats, Shape("p", "d")]
     weights: Annotated[Floats, Shape("p", signed=False)]
+    tilts: Annotated[Floats, Shape("m", "d")]
     origin: Annotated[Ints, Shape()]
 
     @classmethod
@@ -80,6 +91,7 @@ class TreeSummary(CellSummary):
             people=people,
             points=points,
             weights=weights,
+            tilts=np.zeros_like(lower),
             origin=fingerprint({"counts": counts}),
         )
 
@@ -111,12 +123,15 @@ class TreeSummary(CellSummary):
     @cached_property
     def cells(self) -> Cells:
         boxes, sums = Boxes(self.domain, self.lower, self.upper), np.c_[self.counts, self.offsets]
-        return Cells.everywhere(boxes, sums, self.noise, self.located, self.people)
+        even = Cells.everywhere(boxes, sums, self.noise, self.located, self.people)
+        return _TiltedCells(**vars(even), tilts=self.tilts)
 
     def check(self) -> None:
         deviations = np.append(self.count_deviations, self.level_deviations)
         if not (self.weights.any() and self.people.any() and deviations.all()):
             raise ValueError("A weight or a deviation is out of range.")
+        if (np.abs(self.tilts).sum(axis=1) > 1 + BORDER_SLACK).any():
+            raise ValueError("A tilt is out of range.")
         if not self.firsts[:, 0].all() or (self.firsts[1:] > self.firsts[:-1]).any():
             raise ValueError("The levels are not nested.")
         places = np.vstack([self.lower, self.upper, self.points])
