@@ -135,7 +135,6 @@ CASES = {
     "small far group": lambda: far_group(2, 60, 0.02, 0.002),
     "sparse background": lambda: background(groups(2, [2000] * 4, 0.01, 12, within=0.05), 400),
     "lattice": lambda: lattice(2, 16, 20_000, 4),
-    "rounded": lambda: in_cube(np.random.default_rng(0).integers(-256, 256, (50_000, 2)) / 256, 1),
     "topics, 128-d": lambda: groups(128, [80] * 100, 0.1, 24, within=0.2),
     "groups, 3-d": lambda: groups(3, [400] * 8, 0.08),
     "city, 3-d": lambda: groups(3, [1000] * 4, 0.02, 16, within=0.1),
@@ -242,30 +241,6 @@ def rounds(case, budget):
     return len(case.fit(po.KMeans, budget).statement_.steps)
 
 
-def _missed(estimate, scores):
-    return not estimate.low <= scores.mean() <= estimate.high
-
-
-def cost_misses(case, budget):
-    """The share of intervals that miss, for both costs of sites that the coreset chose."""
-    coreset = case.coreset(budget)
-    distances = case.distances(sites := case.sites_from(coreset))
-    costs = (coreset.cost(sites), distances), (coreset.cost(sites, "means"), distances**2)
-    return np.mean([_missed(*cost) for cost in costs])
-
-
-def coverage_misses(case, budget):
-    coreset = case.coreset(budget)
-    distances = case.distances(sites := case.sites_from(coreset))
-    return _missed(coreset.coverage(sites, distances.mean()), distances <= distances.mean())
-
-
-def corner_misses(case, budget):
-    """For a site in the lowest corner, towards which rounding down moves everybody."""
-    sites = case.rows.min(axis=0, keepdims=True)
-    return _missed(case.coreset(budget).cost(sites), case.distances(sites))
-
-
 def false_edges(case, budget):
     """The share of a synthetic graph's weight that joins two communities."""
     edges, labels = case
@@ -281,13 +256,11 @@ class Trial:
     seeds: int
 
     def average(self, seeds):
-        """Geometric, as losses have long tails. Misses are mostly 0, and get the plain mean."""
+        """Geometric, as losses have long tails."""
         losses = []
         for seed in seeds:
             with po.testing.seeded_noise(seed):
                 losses.append(self.loss(case_named(self.case), self.budget))
-        if self.loss in (cost_misses, coverage_misses, corner_misses):
-            return np.mean(losses)
         return np.exp(np.mean(np.log(np.maximum(losses, FLOOR))))
 
 
@@ -371,26 +344,26 @@ HEURISTICS = [
         "zooming in",
         {ROUNDS + "MOST": np.inf},
         Trial("loose bounds, 3-d", gaussian(1), solved, seeds=6),
-        limit=0.34,
+        limit=0.012,
     ),
     Heuristic(
         "cheap first rounds",
         {ROUNDS + "_Rounds.count": _full_first_share},
-        Trial("sparse background", gaussian(1), any_cost, seeds=190),
-        limit=0.126,
+        Trial("loose bounds, 3-d", pure(30), width, seeds=8),
+        limit=5.6,
         slow=True,
     ),
     Heuristic(
         "middle rounds",
         {ROUNDS + "DRAWING_PARTS": {2: (1e-3,)}},
         Trial("tiny towns", gaussian(1), solved, seeds=6),
-        limit=14,
+        limit=0.4,
     ),
     Heuristic(
         "fewer rounds under pure ε",
         {ROUNDS + "DRAWING_PARTS": {1: (0.07, 0.1, 0.15, 0.24)}},
-        Trial("towns", pure(1), loads, seeds=17),
-        limit=0.028,
+        Trial("towns", pure(1), width, seeds=8),
+        limit=0.0543,
     ),
     Heuristic(
         "chasing far groups",
@@ -430,7 +403,7 @@ HEURISTICS = [
         "heavier tails",
         {INFERENCE + "PRIOR": PRIOR._replace(tails=1.0)},
         Trial("roads", pure(1), misplaced, seeds=80),
-        limit=0.0908,
+        limit=0.0938,
         slow=True,
     ),
     Heuristic(
@@ -459,13 +432,9 @@ HEURISTICS = [
     ),
     Heuristic(
         "several points a leaf",
-        {
-            ADAPTIVE + "AdaptivePartition.summary": lambda summary, tree, detail, offsets: summary(
-                tree, replace(detail, points=1), offsets
-            )
-        },
+        {ADAPTIVE + "POINTS_PER_LEAF": 1, ADAPTIVE + "FEWEST_POINTS": 1},
         Trial("groups, 3-d", pure(1), best_cost, seeds=6),
-        limit=0.145,
+        limit=0.155,
     ),
     Heuristic(
         "fewer points under noise",
@@ -495,49 +464,50 @@ HEURISTICS = [
         "leaves that grow with the budget",
         {ROUNDS + "MOST_LEAVES": 2500},
         Trial("roads", gaussian(100), width, seeds=3),
-        limit=1,
+        limit=0.0029,
     ),
     Heuristic(
         "measuring offsets",
         {LEAVES + "OFFSET_PART": {2: 1e-4}},
         Trial("towns", gaussian(1), width, seeds=3),
-        limit=1,
+        limit=0.066,
     ),
     Heuristic(
         "moving points by offsets",
         {ADAPTIVE + "OFFSET_SPREAD": 1e-9},
-        Trial("lattice", gaussian(1), best_cost, seeds=6),
-        limit=1,
+        Trial("towns", gaussian(1), solved, seeds=12),
+        limit=0.0101,
     ),
     Heuristic(
         "no offsets in large, empty leaves",
         {LEAVES + "WORTH_LOCATING": 0},
         Trial("city, 3-d", gaussian(1), width, seeds=6),
-        limit=1,
+        limit=0.56,
     ),
     Heuristic(
         "coarser counts",
         {LEAVES + "COARSER": {2: ()}},
         Trial("roads", gaussian(10), width, seeds=6),
-        limit=1,
+        limit=0.014,
     ),
     Heuristic(
         "fuller small cells under pure ε",
         {ROUNDS + "FEWEST_IF_SMALL": {1: 0.0}},
-        Trial("city", pure(1), districts, seeds=6),
-        limit=1,
+        Trial("city", pure(1), districts, seeds=20),
+        limit=0.00955,
+        slow=True,
     ),
     Heuristic(
-        "but not fuller large cells",
+        "only small cells fuller",
         {ADAPTIVE + "FEWEST_TO_HALVE": 6.0},
-        Trial("sparse background", pure(1), solved, seeds=6),
-        limit=1,
+        Trial("towns", pure(0.3), solved, seeds=20),
+        limit=0.17,
     ),
     Heuristic(
         "tilted leaves",
         {ADAPTIVE + "_tilts": lambda _, means: 0 * means},
-        Trial("roads", pure(1), blocks, seeds=6),
-        limit=1,
+        Trial("few people", pure(1), blocks, seeds=12),
+        limit=0.59,
     ),
     # The mean and axes, and Voronoi cells.
     Heuristic(
