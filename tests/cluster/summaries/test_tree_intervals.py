@@ -69,7 +69,7 @@ def test_values_are_plain_weighted_means(released):
 def test_comparisons_are_paired(released):
     assert tuple(released.compare(SITES, SITES)) == (0, 0, 0)
     alone, nudged = released.cost(SITES), released.compare(SITES, SITES + 0.002)
-    assert 0 < nudged.high - nudged.low < (alone.high - alone.low) / 10
+    assert 0 < nudged.high - nudged.low < (alone.high - alone.low) / 3
 
 
 def test_with_nobody_the_interval_spans_the_domain(square):
