@@ -1,11 +1,14 @@
 """A released coreset. Nothing here touches raw data, so every question is free."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pkgutil import resolve_name
 from typing import Any, Self
 
+from privopt.cluster.groups.breakdown import Breakdown, break_down
+from privopt.cluster.groups.summary import GroupSummary, grouped, narrowed
 from privopt.data.region import saved_domain
 from privopt.data.shapes import as_area
+from privopt.data.zones import Zones
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease
 from privopt.siting.demand import Demand
@@ -18,6 +21,8 @@ SUMMARIES = {
     "voronoi": "privopt.cluster.summaries.voronoi:VoronoiSummary",
     "pool": "privopt.cluster.summaries.pool:Pool",
     "histogram": "privopt.cluster.summaries.histogram:HistogramSummary",
+    "zones": "privopt.cluster.groups.zones:ZoneSummary",
+    "groups": "privopt.cluster.groups.trees:GroupTrees",
 }
 
 
@@ -43,6 +48,41 @@ class Coreset(Demand):
         return Coreset(
             self.summary.within(as_area(shape, self.domain)), self.statement, self.columns
         )
+
+    def where(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> "Coreset":
+        """The people in a group, as a coreset that answers every question. It cannot be saved.
+
+        Give a column of `by` a label or a list of them, as in where(age_band="65+") or
+        where({"age band": "65+"}). None stands for a label that is blank or not listed.
+        """
+        summary = narrowed(self.summary, {**(labels or {}), **named})
+        return Coreset(summary, self.statement, self.columns)
+
+    def breakdown(
+        self, sites: SiteList, *, by: str | Zones, radius: float | None = None, **options: Any
+    ) -> Breakdown:
+        """A table of each group's or district's people, mean distance or travel, and coverage.
+
+        by: a column that the release was grouped by, or Zones whose polygons are the districts.
+        radius: for the coverage. By default it is the plan's own, if it has one.
+        options: as for `cost` and `coverage`.
+        """
+        return break_down(self, sites, by, radius, options)
+
+    @property
+    def groups(self) -> dict[str, tuple[Any, ...]]:
+        """The labels of each column that the release was grouped by."""
+        return dict(whole.counting.by) if (whole := grouped(self.summary)) else {}
+
+    @property
+    def counted(self) -> str:
+        """The unit of `people`, `weights` and loads: "people", "rows" or the weight's column."""
+        return whole.counting.unit if (whole := grouped(self.summary)) else "people"
+
+    @property
+    def basis(self) -> str:
+        """What a figure's label must add, such as ", from each zone's point"."""
+        return whole.basis if (whole := grouped(self.summary)) else ""
 
     # Bokeh and Jinja are slow to import, so report/ is imported when it is called.
 
@@ -99,6 +139,8 @@ class Coreset(Demand):
             "domain": self.domain.to_plain(),
             "columns": self.columns,
         }
+        if isinstance(self.summary, GroupSummary):
+            details |= self.summary.details()
         return SavedRelease(self.KIND, self.statement, details, arrays)
 
     @classmethod
@@ -106,10 +148,17 @@ class Coreset(Demand):
         domain, columns = saved_domain(saved.details["domain"]), saved.details["columns"]
         if columns is not None and [*map(type, columns)] not in ([str], [str] * domain.dimension):
             raise ValueError("There must be one name for each column.")
-        summary = resolve_name(SUMMARIES[saved.details["method"]]).from_arrays(domain, saved.arrays)
+        kind = resolve_name(SUMMARIES[saved.details["method"]])
+        if issubclass(kind, GroupSummary):
+            summary = kind.from_saved(domain, saved.details, saved.arrays)
+        else:
+            summary = kind.from_arrays(domain, saved.arrays)
         return cls(summary, saved.statement, None if columns is None else tuple(columns))
 
     def __repr__(self) -> str:
         people = self.people.value
         points = f"{len(self.weights) if people else 0:,} points"
-        return f"<Coreset of {points} for about {people:,.0f} people; {self.statement.guarantee}>"
+        if isinstance(self.domain, Zones):
+            points = f"{len(self.domain.ids):,} zones"
+        total = f"about {people:,.0f} {self.counted}"
+        return f"<Coreset of {points} for {total}; {self.statement.guarantee}>"

@@ -1,14 +1,16 @@
 """The private coreset: check the request, read the data once, and run a builder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from privopt.cluster.coreset import Coreset
 from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
-from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.data.inputs import Counting, Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import check_domain
+from privopt.data.zones import Zones
+from privopt.measure.groups import open_groups
 from privopt.measure.session import open_session
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
@@ -23,6 +25,10 @@ def coreset(
     identifiers: Identifiers = None,
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
+    zone: str | None = None,
+    by: Mapping[str, Iterable[Any]] | None = None,
+    weight: str | int | None = None,
+    most: float | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -40,15 +46,31 @@ def coreset(
         By default, an input that has both is refused.
     unidentified: "drop" accepts any number of rows with no usable identifier, and leaves them out.
         By default, more than about 1% of them are refused.
-    domain: a public Region, Box or Ball. Never derive it from the data.
+    domain: a public Region, Zones, Box or Ball. Never derive it from the data.
+    zone: with Zones, the column that names each row's zone. Without it, a row is in the zone that
+        holds its coordinates, or else the nearest. Distances are from each zone's point.
+    by: the public labels of one or more columns, as in {"age_band": ["under 65", "65+"]}. The
+        groups cost nothing more, and `where` and `breakdown` ask about them.
+    weight: a column of amounts to count in place of people, or 1 to count rows.
+    most: with `weight`, the cap on each person's total. The noise is in proportion to it.
     epsilon, delta, rho: the budget. Give epsilon with delta, epsilon alone for pure DP, or rho.
     ledger: a Ledger, or its path, to charge. A release that it cannot afford is refused.
     share: the part of the ledger's total to spend, in place of epsilon or rho.
     method: the builder. "auto" chooses by the number of dimensions.
     """
     owners = Owners(person, identifiers, unidentified)
-    domain = check_domain(domain)
+    domain = domain if isinstance(domain, Zones) else check_domain(domain)
     builder, names = choose_method(method, domain), column_names(columns)
+    counting = Counting.parse(by, weight, most)
+    if isinstance(domain, Zones) or zone is not None or counting != Counting.parse():
+        from privopt.cluster.groups.build import check_request, summarise
+
+        check_request(domain, counting, method)
+        with (
+            open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
+            open_groups(data, domain, names, zone, counting, owners, meter) as groups,
+        ):
+            return Coreset(summarise(groups), groups.statement(), names)
     first = getattr(builder, "first_pass", None)
     with (
         open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,

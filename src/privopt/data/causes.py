@@ -60,4 +60,4 @@ def first_unfit(domain: Domain) -> RowStatus:
 
 
 def causes_for(domain: Domain) -> dict[RowStatus, tuple[str, str]]:
-    return LABEL_CAUSES if isinstance(domain, Schema) else CAUSES
+    return getattr(domain, "causes", LABEL_CAUSES if isinstance(domain, Schema) else CAUSES)

@@ -18,8 +18,8 @@ from privopt.data.edges.diagnosis import GraphDiagnosis, check_graph
 from privopt.data.formats import delimited
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector, Wanted, column_names
-from privopt.data.formats.readers import has_empty_rows, read_pieces, reading
-from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.data.formats.readers import has_empty_rows, reading
+from privopt.data.inputs import Counting, Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.public.listing import scan
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources import snapshot
@@ -27,8 +27,10 @@ from privopt.data.sources.blocks import People, every_row
 from privopt.data.sources.census import Census
 from privopt.data.sources.grouping import Buckets, gathered, whole_people
 from privopt.data.sources.opening import as_table, counted_rows, table_pieces
-from privopt.data.sources.reading import batch_rows
+from privopt.data.sources.reading import path_pieces
+from privopt.data.sources.records import Records
 from privopt.data.sources.source import MemorySource, RawRows, usable
+from privopt.data.zones import Zones
 from privopt.errors import InputError, RefusedInputError
 from privopt.numerics.arrays import Ints
 from privopt.privacy.storage import FilePath
@@ -93,6 +95,10 @@ def check(
     identifiers: Identifiers = None,
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
+    zone: str | None = None,
+    by: Mapping[str, Iterable[Any]] | None = None,
+    weight: str | int | None = None,
+    most: float | None = None,
     schema: Schema | Mapping[str, Any] | FilePath | None = None,
     vertices: Iterable[Any] | None = None,
     n_vertices: int | None = None,
@@ -102,7 +108,7 @@ def check(
 
     Give the `domain` of points, or the `schema` of a labelled table. With a schema, `columns` names
     the part of it to use. For the edges of a graph, give its `vertices` or `n_vertices` instead,
-    and say whether they are `weighted`.
+    and say whether they are `weighted`. `zone`, `by`, `weight` and `most` are as for `coreset`.
     """
     if (vertices is not None or n_vertices is not None) and domain is None and schema is None:
         graph: dict[str, Any] = {"vertices": vertices, "n_vertices": n_vertices, "columns": columns}
@@ -116,7 +122,10 @@ def check(
             "Give either domain, such as Box(lower, upper), the schema of a labelled table, "
             "or the vertices of a graph."
         )
-    owners = Owners(person, identifiers, unidentified)
+    owners, counting = Owners(person, identifiers, unidentified), Counting.parse(by, weight, most)
+    zones = domain if isinstance(domain, Zones) else None
+    if zones or zone is not None or counting.by or counting.weight is not None:
+        domain = Records(domain, zones, zone, counting)
     table, wanted = as_table(data, domain, columns, owners)
     file = table if isinstance(table, File) else None
     counts, people, most_rows = np.zeros(len(RowStatus), np.int64), 0, 0
@@ -274,8 +283,7 @@ def _flaws(
     file: File, path: Path, wanted: Wanted, owners: Owners, needed: Ints
 ) -> Iterator[tuple[int, RowStatus]]:
     """The rows whose status is still `needed`, numbered from 0 among all but the empty lines."""
-    domain, first = wanted.domain, 0
-    pieces = read_pieces(file, path, wanted, domain.dimension, domain, batch_rows(domain.dimension))
+    domain, first, pieces = wanted.domain, 0, path_pieces(file, path, wanted)
     whole = (replace(table, spreadsheet=False) for table in chain.from_iterable(pieces))
     for rows in every_row(whole, domain, Census(owners)):
         for at in np.flatnonzero(needed[rows.statuses]).tolist():

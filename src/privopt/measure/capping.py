@@ -65,18 +65,9 @@ class CappedSums:
         places = np.ravel_multi_index(tuple(codes.astype(np.int64)), self.sizes, mode="clip")
         cells = np.searchsorted(self.cells[:-1], places)
         kept, amounts = self.cells[cells] == places, rest[0] if len(rest) else np.ones(len(places))
-        if isinstance(chunk, People):
-            people, amounts = chunk.people[kept], amounts[kept] / self.most
-            digits = np.zeros((DIGITS, people.max(initial=-1) + 1), np.int64)
-            _add_digits(digits, people, amounts)
-            each = sum(digits[at] / float(UNIT**at) for at in reversed(range(DIGITS)))
-            shares = amounts / np.maximum(each, 1)[people]
-        else:
-            kept &= chunk.weights > 0
-            each = amounts[kept] / self.most
-            shares = np.minimum(each, 1)
-        _add_digits(totals, cells[kept], shares)
-        totals[0, -1] += np.count_nonzero(each > JUST_OVER)
+        shares, over = capped_shares(chunk, np.where(kept, amounts, 0) / self.most)
+        _add_digits(totals, cells, shares)
+        totals[0, -1] += over
 
     def seal(self, totals: Ints) -> tuple[Exact, Exact]:
         """In the sums, UNIT stands for `most`. A person is over the cap once, or not at all."""
@@ -86,15 +77,32 @@ class CappedSums:
         return sums, Exact.proved(totals[0, -1:] * UNIT, l1=UNIT)
 
     def findings(self, over: Exact, meter: Meter) -> tuple[str, ...]:
-        noisy = meter.noisy("the people over the cap", over, share=FINDING_SHARE)
-        people = float(noisy.values[0])
-        if people < max(STANDS_OUT[meter.norm] * noisy.deviation, 0.5):
-            return ()
-        who = "1 person has" if round(people) == 1 else f"{people:,.0f} people have"
-        return (
-            f"About {who} a total above most={self.most:g}, and only that much of it was counted. "
-            "Raise most to count more.",
-        )
+        return cap_findings(over, self.most, meter)
+
+
+def capped_shares(chunk: People | Chunk, amounts: Floats) -> tuple[Floats, int]:
+    """Each row's share, from its amount in units of `most`, and the people who are over the cap."""
+    if isinstance(chunk, People):
+        digits = np.zeros((DIGITS, chunk.people.max(initial=-1) + 1), np.int64)
+        _add_digits(digits, chunk.people, amounts)
+        each = sum(digits[at] / float(UNIT**at) for at in reversed(range(DIGITS)))
+        shares = amounts / np.maximum(each, 1)[chunk.people]
+    else:
+        each = np.where(chunk.weights > 0, amounts, 0)
+        shares = np.minimum(each, 1)
+    return shares, int(np.count_nonzero(each > JUST_OVER))
+
+
+def cap_findings(over: Exact, most: float, meter: Meter) -> tuple[str, ...]:
+    noisy = meter.noisy("the people over the cap", over, share=FINDING_SHARE)
+    people = float(noisy.values[0])
+    if people < max(STANDS_OUT[meter.norm] * noisy.deviation, 0.5):
+        return ()
+    who = "1 person has" if round(people) == 1 else f"{people:,.0f} people have"
+    return (
+        f"About {who} a total above most={most:g}, and only that much of it was counted. "
+        "Raise most to count more.",
+    )
 
 
 def sensitivity(cells: int) -> int:

@@ -160,6 +160,19 @@ class Meter(Spender):
         self._charge(step)
         return self._source.run(step, lambda random_bytes: sample(epsilon, delta, random_bytes))
 
+    def in_parallel(self, what: str, groups: int) -> "list[Meter]":
+        """Take all that is left, and let each of these meters spend that much on one group.
+
+        Only measure/groups.py calls this. It gives a meter only its own group's statistics, and
+        has the proof. The statement and the ledger show one step.
+        """
+        used = self._used
+        self.noisy(what, Exact.proved(np.empty(0, np.int64), l1=UNIT), share=self.remaining)
+        meters = [Meter(self.budget) for _ in range(groups)]
+        for meter in meters:
+            meter._used = used  # noqa: SLF001
+        return meters
+
     def statement(
         self,
         *,

@@ -19,6 +19,7 @@ from privopt.data.formats.header import Wanted, column_names
 from privopt.data.formats.npy import array_if_npy
 from privopt.data.inputs import Owners, Unstated, kind_of
 from privopt.data.schema import Schema
+from privopt.data.sources.records import RecordColumns, Records
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
@@ -39,7 +40,8 @@ def as_table(
     """The data, as a File if it names any, and the columns to read. `person` must suit its kind."""
     if columns is None and isinstance(domain, Schema):
         columns = domain.names
-    wanted, person = Wanted(domain, column_names(columns), owners.column), owners.person
+    selector = RecordColumns if isinstance(domain, Records) else Wanted
+    wanted, person = selector(domain, column_names(columns), owners.column), owners.person
     if kind_of(data) == "rows" and data and (wanted.columns or wanted.person):
         # With one coordinate and no identifier, a list of strings may be the data itself.
         paths = str | os.PathLike if wanted.person or domain.dimension > 1 else os.PathLike
@@ -48,6 +50,8 @@ def as_table(
     if (kind := kind_of(data)) in UNNAMED:
         if isinstance(person, str):
             raise InputError("An array has no named columns. Set person to each row's identifier.")
+        if isinstance(domain, Records) and domain.names:
+            raise InputError("zone, by and weight name columns. Give a data frame or a file.")
     elif person is Unstated.PERSON:
         raise InputError(
             "Set person to the column that identifies a person, so that all their rows are "
@@ -162,7 +166,8 @@ def table_pieces(table: Any, wanted: Wanted) -> AbstractContextManager["Pieces"]
         from privopt.data.sources.spark import collected
 
         return nullcontext(column_pieces(collected(table, wanted), wanted.domain))
-    return nullcontext(column_pieces(frame_columns(table, wanted), wanted.domain))
+    selector = wanted.as_points() if isinstance(wanted, RecordColumns) else wanted
+    return nullcontext(column_pieces(frame_columns(table, selector), wanted.domain))
 
 
 def as_matrix(data: Any, dimension: int) -> NDArray[Any]:

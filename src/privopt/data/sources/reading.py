@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ from privopt.data.formats.readers import RawTable, counts_blanks, marks_for, rea
 from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
 from privopt.data.sources.census import Census
+from privopt.data.sources.records import Records
 from privopt.data.sources.source import CHUNK_VALUES, MIN_CHUNK_ROWS, RawRows
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
@@ -35,11 +37,14 @@ Pieces: TypeAlias = Iterable[Iterable[RawTable]]
 @contextmanager
 def file_pieces(file: File, stamps: Stamps, wanted: Wanted) -> Iterator[Pieces]:
     """Every reading of a private table's files, which must be as they were when stamped."""
-    domain, rows = wanted.domain, batch_rows(wanted.domain.dimension)
     with unchanged(stamps):
-        yield chain.from_iterable(
-            read_pieces(file, path, wanted, domain.dimension, domain, rows) for path in stamps
-        )
+        yield chain.from_iterable(path_pieces(file, path, wanted) for path in stamps)
+
+
+def path_pieces(file: File, path: Path, wanted: Wanted) -> Pieces:
+    domain = wanted.domain
+    numbers = domain.axes if isinstance(domain, Records) else domain.dimension
+    return read_pieces(file, path, wanted, numbers, domain, batch_rows(domain.dimension))
 
 
 def column_pieces(columns: list[pa.Array], domain: Domain) -> Pieces:
@@ -118,7 +123,7 @@ def convert(table: RawTable, domain: Domain | None, census: Census) -> Part:
     count, width = len(table.columns), len(given) - identified - table.witnesses
     values, (has_text, shifted) = np.empty((count, 0)), np.zeros((2, count), np.bool_)
     if domain is not None:
-        values, has_text = coordinates.read(table.columns.select(range(width)), domain, table.marks)
+        values, has_text = _values(table.columns.select(range(width)), domain, table.marks)
     cells = parsing.simplified(given[width]) if identified else None
     if parsing.is_text(given[0]) and has_text.any():
         shifted = parsing.as_flags(pc.equal(given[0], parsing.SHIFTED).fill_null(False))
@@ -131,6 +136,22 @@ def convert(table: RawTable, domain: Domain | None, census: Census) -> Part:
             values, has_text, shifted = values[kept], has_text[kept], shifted[kept]
             cells = None if cells is None else cells.take(kept)
     return Part(values, has_text, *census.add_rows(cells, shifted))
+
+
+def _values(table: pa.Table, domain: Domain, marks: parsing.Marks) -> coordinates.Values:
+    if not isinstance(domain, Records):
+        return coordinates.read(table, domain, marks)
+    width = table.num_columns - len(domain.names)
+    values, has_text = np.empty((len(table), domain.dimension)), np.zeros(len(table), np.bool_)
+    if width:
+        points, has_text = coordinates.read(table.select(range(width)), domain.place, marks)
+        with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
+            values[:, : domain.axes] = points
+    for at, (name, schema) in enumerate(domain.schemas.items()):
+        cells, unread = coordinates.read(table.select([width + at]), schema, marks)
+        values[:, domain.axes + at] = cells[:, 0]
+        has_text = has_text if name in domain.counting.by else has_text | unread
+    return values, has_text
 
 
 def _empty_rows(columns: list[pa.ChunkedArray], candidates: Ints) -> Ints:

@@ -36,6 +36,7 @@ from privopt.data.schema import Schema
 from privopt.data.sources import executors
 from privopt.data.sources.census import Census
 from privopt.data.sources.reading import batch_rows
+from privopt.data.sources.records import Records
 from privopt.data.sources.snapshot import CLOSED, Grouping
 from privopt.data.sources.source import RowSum
 from privopt.errors import InputError, PrivoptError
@@ -164,9 +165,13 @@ def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
         raise InputError("A streaming frame has no fixed rows. Release from what it has written.")
     chosen, fields = wanted.require(frame.columns), frame.schema.fields
     width, kinds = wanted.value_columns(chosen, 0), [fields[at].dataType for at in chosen]
-    labelled = wanted.domain.labellers if isinstance(wanted.domain, Schema) else {}
+    domain = wanted.domain
+    axes, labelled = domain.dimension, [*domain.labellers] if isinstance(domain, Schema) else []
+    if isinstance(domain, Records):
+        axes = domain.axes
+        labelled = [at for at, own in enumerate(domain.schemas.values(), width) if own.labelled]
     for axis, kind in enumerate(kinds):
-        if axis < width < wanted.domain.dimension:
+        if axis < width < axes:
             if not isinstance(kind, POINTS):
                 raise InputError(NOT_POINTS)
         elif not isinstance(kind, READABLE + DATES if axis in labelled else READABLE):

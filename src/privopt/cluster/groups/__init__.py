@@ -1,0 +1,1 @@
+"""Releases that count by zone, in groups or by weight, and the tables made from them."""

@@ -1,0 +1,120 @@
+"""A table of how a placement serves each group or district. It only asks the views' questions."""
+
+import html
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from privopt.cluster.groups.summary import not_grouped
+from privopt.data.zones import Zones
+from privopt.errors import InputError
+from privopt.numerics.estimate import Estimate, figure_text
+
+OTHERS, EVERYBODY = "(blank or other)", "(all)"
+
+
+class Row(NamedTuple):
+    """`cost` and `coverage` are None where the noise leaves it open that there is nobody."""
+
+    group: str
+    people: Estimate
+    cost: Estimate | None
+    coverage: Estimate | None
+
+
+@dataclass(frozen=True, repr=False)
+class Breakdown:
+    """A row for each group or district, and a last one for everybody. Intervals are of 95%.
+
+    headings: what the group, the people, the cost and, with a radius, the coverage are.
+    """
+
+    rows: tuple[Row, ...]
+    headings: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """Plain values, under "group", "people", "people_low", "people_high", "cost" and so on."""
+        return [
+            {"group": row.group}
+            | {
+                name + end: None if figure is None else figure[at]
+                for name, figure in zip(Row._fields[1 : len(self.headings)], row[1:], strict=False)
+                for at, end in enumerate(("", "_low", "_high"))
+            }
+            for row in self.rows
+        ]
+
+    def to_pandas(self) -> Any:
+        """The same as a data frame, indexed by group. Its `attrs` has the headings."""
+        try:
+            import pandas as pd  # type: ignore[import-untyped]
+        except ImportError:
+            raise InputError("This needs pandas. Install it, or call to_rows().") from None
+        frame = pd.DataFrame(self.to_rows()).set_index("group").astype(float)
+        frame.attrs = dict(zip(Row._fields, self.headings, strict=False))
+        return frame.rename_axis(self.headings[0])
+
+    def _texts(self) -> list[tuple[str, ...]]:
+        def text(figure: Estimate | None, spelled: Any) -> str:
+            return "too few" if figure is None else "{} ({} to {})".format(*map(spelled, figure))
+
+        def count(value: float) -> str:
+            return f"{value:,.0f}" if self.rows[-1].people.high >= 100 else figure_text(value)
+
+        lines = [
+            (group, text(people, count), text(cost, figure_text), text(coverage, "{:.1%}".format))
+            for group, people, cost, coverage in self.rows
+        ]
+        return [self.headings, *(line[: len(self.headings)] for line in lines)]
+
+    def __repr__(self) -> str:
+        lines = self._texts()
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+    def _repr_html_(self) -> str:
+        def line(cells: tuple[str, ...], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(x)}</{tag}>" for x in cells) + "</tr>"
+
+        first, *rest = self._texts()
+        return f"<table>{line(first, 'th')}{''.join(line(cells, 'td') for cells in rest)}</table>"
+
+
+def break_down(
+    coreset: Any, sites: Any, by: str | Zones, radius: float | None, options: Mapping[str, Any]
+) -> Breakdown:
+    radius = getattr(sites, "radius", None) if radius is None else radius
+
+    def row(name: str, view: Any) -> Row:
+        if (people := view.people).low <= 0 and view is not coreset:
+            return Row(name, people, None, None)
+        coverage = None if radius is None else view.coverage(sites, radius, **options)
+        return Row(name, people, view.cost(sites, "median", **options), coverage)
+
+    rows = (*(row(*pair) for pair in _views(coreset, by)), row(EVERYBODY, coreset))
+    unit, measure = coreset.domain.length_unit, "distance"
+    cost = f"mean {measure} ({unit}){coreset.basis}"
+    headings = by if isinstance(by, str) else "district", coreset.counted, cost
+    return Breakdown(rows, (*headings, *([] if radius is None else [f"within {radius:g} {unit}"])))
+
+
+def _views(coreset: Any, by: str | Zones) -> Iterator[tuple[str, Any]]:
+    if isinstance(by, Zones):
+        if by.shapes is None:
+            raise InputError("Districts need polygons. Make the Zones from a layer that has them.")
+        yield from zip(by.ids, map(coreset.within, by.shapes), strict=True)
+    elif isinstance(by, str) and by in coreset.groups:
+        for label in (*coreset.groups[by], None):
+            yield OTHERS if label is None else str(label), coreset.where({by: label})
+    elif isinstance(by, str):
+        raise InputError(not_grouped(by, coreset.groups))
+    else:
+        raise InputError(
+            "by must be the name of a column that the coreset is grouped by, or Zones."
+        )

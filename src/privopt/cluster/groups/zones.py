@@ -1,0 +1,203 @@
+"""Noisy counts by zone. Every mean is a ratio of two sums of them, so its interval is exact.
+
+Values and intervals use the signed counts. Clipping those at 0 would put people in every empty
+zone. Only the weighted points, which guide a solver, are made non-negative.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.cluster.groups.summary import GroupSummary
+from privopt.cluster.summaries.boxes import Bounds, Boxes
+from privopt.cluster.summaries.cells import NOBODY, Cells
+from privopt.cluster.summaries.hierarchy import Hierarchy
+from privopt.cluster.summaries.tree import LARGEST
+from privopt.cluster.summaries.weights import divide
+from privopt.data.domains import Domain
+from privopt.data.inputs import Counting
+from privopt.data.shapes import Area, Overlap
+from privopt.data.zones import Zones
+from privopt.errors import InputError
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS, Estimate
+from privopt.siting.cost_query import Question
+from privopt.siting.summary import fingerprint
+
+# By the Cornish–Fisher expansion, the 97.5% point of a sum of Laplace draws with weights w is this
+# many deviations, times Σw⁴ / (Σw²)², above the Gaussian's. That errs on the wide side.
+KURTOSIS_ALLOWANCE = 0.207
+# The weight of a coreset whose noisy total is not positive, as a part of the noise in one count.
+NEXT_TO_NOBODY = 1e-9
+
+
+class ZoneCells(Cells):
+    """Boxes of no size, in which everybody has the same score."""
+
+    noise: Hierarchy
+
+    def mean(self, value: float, bounds: Bounds) -> Estimate:
+        """The signed counts give the value, in place of the caller's guess."""
+        if not (kept := self.overlap.partly).any():
+            raise InputError(NOBODY)
+        scores, counts = (bounds.least + bounds.most)[kept] / 2, self.sums[kept, 0]
+        if counts.sum() > 0:
+            value = float(scores @ counts / counts.sum())
+        value = float(np.clip(value, scores.min(), scores.max()))
+        squares = (scores - value) ** 2
+        peaked = float(((squares / (squares.sum() or 1)) ** 2).sum())
+        noise = copy(self.noise)
+        noise.multiplier = min(GAUSSIAN_DEVIATIONS + KURTOSIS_ALLOWANCE * peaked, noise.multiplier)
+        return Cells.mean(replace(self, noise=noise), value, bounds)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ZoneSummary(GroupSummary):
+    """g groups and m zones.
+
+    kept: (m,) the zones that a view holds.
+    counts: (g, m) each group's people in each zone, plus independent noise; may be negative.
+    deviation, laplace: that noise.
+    releases: a fingerprint of each release that was added up.
+    """
+
+    method = "zones"
+
+    domain: Zones
+    kept: Flags
+    counts: Floats
+    deviation: float
+    laplace: bool
+    releases: Ints
+
+    @classmethod
+    def of_counts(
+        cls, zones: Zones, counting: Counting, counts: Floats, deviation: float, laplace: bool
+    ) -> Self:
+        everything = np.ones(counting.groups, np.bool_), np.ones(len(zones.ids), np.bool_)
+        releases = fingerprint({"counts": counts})[None]
+        return cls(zones, counting, *everything, counts, deviation, laplace, releases)
+
+    @classmethod
+    def from_saved(
+        cls, domain: Domain, details: dict[str, Any], arrays: dict[str, NDArray[Any]]
+    ) -> Self:
+        zones, counting = (
+            Zones.from_listing(domain, details["zones"]),
+            Counting.parse(**details["counting"]),
+        )
+        counts, deviation, laplace, releases = (
+            arrays[name] for name in ("counts", "deviation", "laplace", "releases")
+        )
+        forms = [(array.dtype.char, array.shape) for array in (counts, deviation, laplace)]
+        if forms != [("d", (counting.groups, len(zones.ids))), ("d", ()), ("?", ())]:
+            raise ValueError("An array has the wrong shape or type.")
+        made = cls.of_counts(zones, counting, counts, float(deviation), bool(laplace))
+        summary = replace(made, releases=releases)
+        summary.check()
+        return summary
+
+    def check(self) -> None:
+        if not (np.abs(self.counts).max() <= LARGEST and 1 / LARGEST <= self.deviation <= LARGEST):
+            raise ValueError("A count or the deviation is out of range.")
+        if self.releases.dtype != np.int64 or self.releases.ndim != 1 or not self.releases.size:
+            raise ValueError("The releases are not listed.")
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"zones": self.domain.listing()}
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        names = "counts", "deviation", "laplace", "releases"
+        return {name: np.asarray(getattr(self, name)) for name in names}
+
+    @property
+    def is_whole(self) -> bool:
+        return super().is_whole and bool(self.kept.all())
+
+    @property
+    def basis(self) -> str:
+        return f", from each zone's point{super().basis}"
+
+    def within(self, area: Area) -> Self:
+        """The zones whose points are in the area."""
+        points = self.domain.points
+        return replace(self, kept=self.kept & area.overlap(points, points).partly)
+
+    def origins(self) -> tuple[tuple[str, ...], Floats]:
+        return self.domain.ids, self.domain.points
+
+    def origin_rows(self) -> Ints:
+        if not self.kept.any():
+            raise InputError(NOBODY)
+        return np.flatnonzero(self.cells.people)
+
+    def weighted_points(self) -> tuple[Floats, Floats]:
+        rows = self.origin_rows()
+        return self.domain.points[rows], self.cells.people[rows]
+
+    @cached_property
+    def cells(self) -> Cells:
+        units, kept = self._units, self.kept
+        sums = np.c_[self.counts[self.chosen].sum(axis=0), np.zeros_like(units)]
+        deviations = np.full(len(sums), self.deviation * self.chosen.sum() ** 0.5)
+        levels = np.empty((0, len(sums)), np.bool_), np.empty(0)
+        return ZoneCells(
+            Boxes(self.domain, units, units),
+            sums,
+            Hierarchy(deviations, *levels, 0.0, self.laplace),
+            np.zeros(len(sums), np.bool_),
+            self._people(self.chosen),
+            Overlap(kept, kept, kept * 1.0),
+        )
+
+    def estimate(self, question: Question) -> Estimate:
+        scores = question.scores(self._embedded_zones)
+        guess = float(np.average(scores[self.origin_rows()], weights=self.weighted_points()[1]))
+        return self.cells.mean(guess, Bounds.constant(scores, scores, self.domain.dimension))
+
+    @cached_property
+    def simulated_noise(self) -> Floats:
+        return self.cells.noise.draw(np.random.default_rng(0))[self.origin_rows()]
+
+    def _weights_of(self, groups: Flags) -> Floats:
+        """Where a group has people but the whole has none, they go to the nearest point."""
+        from scipy.spatial import KDTree
+
+        people, rows, places = self._people(groups), self.origin_rows(), self._embedded_zones
+        nearest = KDTree(places[rows]).query(places[people > 0])[1]
+        return np.bincount(nearest, people[people > 0], len(rows)).astype(np.float64)
+
+    def _people(self, groups: Flags) -> Floats:
+        """(m,) non-negative, and with about the signed counts' sum over any large area."""
+        counts, people = self.counts[groups].sum(axis=0)[self.kept], np.zeros(len(self.kept))
+        if len(counts):
+            total = max(float(counts.sum()), NEXT_TO_NOBODY * self.deviation)
+            people[self.kept] = divide(self._units[self.kept], counts, np.ones(len(counts)), total)
+        return people
+
+    @cached_property
+    def _units(self) -> Floats:
+        return np.ascontiguousarray(self.domain.clean(np.array(self.domain.points))[0].T)
+
+    @cached_property
+    def _embedded_zones(self) -> Floats:
+        return self.domain.embed(self.domain.points)
+
+
+def added(summaries: Sequence[ZoneSummary]) -> ZoneSummary:
+    """Whole releases on the same zones, as one. Their noise is independent, and adds up."""
+    first = summaries[0]
+    if any(summary.counting != first.counting for summary in summaries):
+        raise InputError("Merge only releases on zones with the same by, weight and most.")
+    return replace(
+        first,
+        counts=sum(summary.to_arrays()["counts"] for summary in summaries),  # type: ignore[arg-type]
+        deviation=float(np.linalg.norm([summary.deviation for summary in summaries])),
+        laplace=any(summary.laplace for summary in summaries),
+        releases=np.concatenate([summary.releases for summary in summaries]),
+    )

@@ -1,0 +1,170 @@
+"""Rows that have a place or a zone, and may also have labels and an amount.
+
+A row's place, group and amount each depend on that row alone. No label drops a row: one that is
+blank or not listed has a code of its own.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.data.causes import CAUSES, UNCLEAR
+from privopt.data.domains import MAX_EXTENT, Domain, RowStatus
+from privopt.data.formats.header import NamedColumns, Selector, Wanted
+from privopt.data.inputs import Counting
+from privopt.data.schema import Range, Schema
+from privopt.errors import InputError
+from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
+from privopt.privacy.meter import UNIT
+
+# The rows of a cleaned chunk's columns. The place is unit coordinates, or the number of a zone.
+PLACE, GROUP, AMOUNT = slice(None, -2), -2, -1
+
+ZONE_CAUSES = {
+    RowStatus.CLIPPED: ("a point that is in no zone", "Check that the zones cover the people."),
+}
+NAME_CAUSES = {
+    RowStatus.BLANK: ("a blank zone", "Check that zone names the right column."),
+    RowStatus.TEXT: (
+        "a zone that is not listed",
+        "Check that zone names the right column, and that the id of Zones has the same codes.",
+    ),
+}
+WEIGHT_CAUSES = {
+    RowStatus.CLIPPED: ("a negative weight (taken as 0)", "A weight must be 0 or more."),
+    RowStatus.BLANK: ("a blank or infinite weight", "Fill in blank weights."),
+    RowStatus.TEXT: ("a weight that is no clear number", UNCLEAR),
+}
+
+
+class ZoneList(Protocol):
+    """See `Zones`."""
+
+    ids: tuple[str, ...]
+
+    def locate(self, unit: Floats) -> tuple[Ints, Flags]: ...
+
+
+class Records(Domain):
+    """A raw row has `axes` coordinates of the domain `place`, and then a cell for each of `names`.
+
+    zones: the same domain, if rows are counted by zone.
+    zone: the column that names a row's zone, in place of coordinates.
+    """
+
+    def __init__(
+        self, place: Domain, zones: ZoneList | None, zone: str | None, counting: Counting
+    ) -> None:
+        if isinstance(place, Schema):
+            raise InputError("zone, by and weight go with a domain, and not with a schema.")
+        if zone is not None and (zones is None or not isinstance(zone, str)):
+            raise InputError(
+                "zone is the name of a column, and needs the list of zones as the domain: "
+                "domain=Zones(file, id=...)."
+            )
+        self.place, self.zones, self.zone, self.counting = place, zones, zone, counting
+        self.axes = place.dimension if zone is None else 0
+        columns: list[tuple[str, Any]] = [(zone, zones.ids)] if zone is not None and zones else []
+        columns += counting.by.items()
+        self.causes = CAUSES | (ZONE_CAUSES if zones else {}) | ({} if self.axes else NAME_CAUSES)
+        if isinstance(counting.weight, str):
+            columns.append((counting.weight, Range(0, MAX_EXTENT)))
+            for status, (cause, remedy) in WEIGHT_CAUSES.items():
+                if self.axes or status in NAME_CAUSES:
+                    first, advice = self.causes[status]
+                    cause, remedy = f"{first}, or {cause}", f"{advice} {remedy}"
+                self.causes[status] = cause, remedy
+        self.names = tuple(name for name, _ in columns)
+        self.schemas = {name: Schema({name: column}) for name, column in columns}
+
+    @property
+    def dimension(self) -> int:
+        return self.axes + len(self.names)
+
+    @property
+    def margin(self) -> float:
+        return self.place.margin
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        """A cleaned row has its PLACE, its GROUP, and its AMOUNT in units of `most`."""
+        cells, counting = dict(zip(self.names, rows.T[self.axes :], strict=True)), self.counting
+        if self.zone is not None:
+            places = np.nan_to_num(cells[self.zone])[None]
+            statuses = np.isnan(cells[self.zone]) * np.uint8(RowStatus.BLANK)
+        else:
+            places, statuses = self._placed(np.ascontiguousarray(rows[:, : self.axes]))
+        groups, amounts = np.zeros(len(rows)), np.ones(len(rows))
+        for name, size in zip(counting.by, counting.sizes, strict=True):
+            groups = groups * size + np.nan_to_num(cells[name], nan=size - 1)
+        if isinstance(counting.weight, str):
+            finite = np.isfinite(cells[counting.weight])
+            amounts = np.where(finite, cells[counting.weight], 0)
+            flaws = np.where(finite, (amounts < 0) * RowStatus.CLIPPED, RowStatus.BLANK)
+            statuses = np.maximum(statuses, flaws.astype(np.uint8))
+        # As far past the cap as `capping.amount_range`, so that a person's proportions stay.
+        amounts = amounts.clip(0, counting.most * UNIT) / counting.most
+        return np.vstack([places, groups, amounts]), statuses
+
+    def _placed(self, points: NDArray[Any]) -> tuple[Floats, Bytes]:
+        places, statuses = self.place.clean(points)
+        if self.zones is None:
+            return places, statuses
+        inside, zones = np.flatnonzero(statuses == RowStatus.USABLE), np.zeros((1, len(points)))
+        zones[0, inside], moved = self.zones.locate(places.T[inside])
+        statuses[inside[moved]] = RowStatus.CLIPPED
+        return zones, statuses
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"place": self.place, "zone": self.zone, **self.counting.to_dict()}
+
+
+class RecordColumns(Wanted):
+    """The columns of the place, then the others of `Records`, and then the identifier."""
+
+    def __init__(self, domain: Any, columns: tuple[str, ...] | None, person: str | None) -> None:
+        if domain.zone is not None and columns is not None:
+            raise InputError("Give either zone, or the columns of coordinates, but not both.")
+        super().__init__(domain.place, columns, person)
+        self._points = Wanted(domain.place, columns, person) if domain.axes else None
+        self._others = (*domain.names, *([] if person is None else [person]))
+        if len({*self._others, *(columns or ())}) < len(self._others) + len(columns or ()):
+            raise InputError("columns, person, zone, by and weight must name different columns.")
+        self._named = NamedColumns(len(self._others), self._others)
+        self.domain, self._place = domain, domain.place
+        if self._points is None:
+            self.columns, self.geographic = domain.names, False
+
+    def as_points(self) -> Selector:
+        """For the reader of data frames, which unpacks a column that holds points of the domain."""
+        if self._points is None:
+            return self._named
+        selector = copy(self)
+        selector.domain = self._place
+        return selector
+
+    def match(self, header: Sequence[str]) -> list[int] | None:
+        others = self._named.match(header)
+        if others is None or self._points is None:
+            return others
+        taken = others if self.person is None else others[:-1]
+        found = self._points.match(["" if at in taken else name for at, name in enumerate(header)])
+        return found and [at for at in found if at not in others] + others
+
+    def value_columns(self, positions: Sequence[int], dimension: int) -> int:
+        """Those of the coordinates alone. The others are read as an identifier is."""
+        return len(positions) - len(self._others)
+
+    def missing(self, header: Sequence[str]) -> list[str]:
+        points = self._points.missing(header) if self._points else []
+        return list(dict.fromkeys([*points, *self._named.missing(header)]))
+
+    def lacking(self, header: Sequence[str]) -> str:
+        named = self._points is None or self._named.missing(header)
+        return (self._points if not named and self._points else self._named).lacking(header)
+
+    def describe(self) -> str:
+        parts = [self._points and self._points.describe(), self._others and self._named.describe()]
+        return ", and ".join(part for part in parts if part)

@@ -1,0 +1,138 @@
+"""A public list of areas or places, by which people are counted."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from privopt.data.domains import public_numbers
+from privopt.data.geo.layers import library
+from privopt.data.region import Region
+from privopt.errors import InputError
+from privopt.numerics.arrays import Flags, Floats, Ints
+
+# People live beyond the outermost zone's point. So the rectangle reaches farther on each side, by
+# this part of its longer side, and by at least this many degrees (about 5 km).
+PADDING, LEAST_PADDING = 0.1, 0.05
+
+
+class Zones(Region):
+    """Polygons or points, each with an identifier. Everybody in a zone is counted at its point.
+
+    source: a GIS file or a GeoDataFrame; or a table or data frame with coordinates.
+    id: the column of identifiers. Polygons that share one are one zone.
+    columns: a table's longitude and latitude columns, if they have unusual names. For polygons,
+        the columns of a better point than the centroid, such as the centre of population.
+    crs: the coordinate system of a source that declares none, if it is not in degrees.
+    layer: the layer, in a file that has several.
+
+    `ids` are text, `points` are (m, 2) longitudes and latitudes, and `shapes` are Shapely's
+    polygons, or None. As a Region, it is a rectangle around them.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        id: str,
+        columns: Collection[str] | None = None,
+        crs: Any = None,
+        layer: str | None = None,
+    ) -> None:
+        # Imported here, so that opening a release does not wait for Arrow.
+        from privopt.data.public.zone_lists import read_zones
+
+        ids, points, shapes = read_zones(source, id, columns, crs, layer)
+        corners, outlines = points, None
+        if shapes is not None:
+            shapely = library("shapely")
+            corners = np.vstack([points, shapely.get_coordinates(shapes)])
+            outlines = shapely.to_wkb(shapes, hex=True, byte_order=1, output_dimension=2).tolist()
+        if (np.abs(corners) > (360, 90)).any():
+            raise InputError(
+                "The zones are not in degrees, with longitude first. Set crs to their system, "
+                "such as 'EPSG:2263', or name the longitude and latitude in columns."
+            )
+        self._fill(_rectangle(corners), ids, points, outlines)
+
+    def _fill(
+        self, edges: dict[str, float], ids: Sequence[str], points: Any, outlines: list[str] | None
+    ) -> None:
+        Region.__init__(self, **edges)
+        self.ids, self.points = tuple(ids), public_numbers("The zones' points", points)
+        self.points.flags.writeable = False
+        self._outlines = outlines
+
+    def listing(self) -> dict[str, Any]:
+        """What a release saves beside the rectangle. Polygons are in hexadecimal WKB."""
+        return {"ids": list(self.ids), "points": self.points.tolist(), "shapes": self._outlines}
+
+    @classmethod
+    def from_listing(cls, rectangle: Any, listing: dict[str, Any]) -> Self:
+        zones, ids, outlines = cls.__new__(cls), listing["ids"], listing["shapes"]
+        edges = {side: getattr(rectangle, side) for side in ("west", "south", "east", "north")}
+        zones._fill(edges, ids, listing["points"], outlines)
+        count = len(set(ids))
+        lists = (ids,) if outlines is None else (ids, outlines)
+        if zones.points.shape != (count, 2) or any([*map(type, x)] != [str] * count for x in lists):
+            raise ValueError("Each zone must have its own identifier, and one point.")
+        return zones
+
+    @cached_property
+    def shapes(self) -> Any:
+        return None if self._outlines is None else library("shapely").from_wkb(self._outlines)
+
+    def locate(self, unit: Floats) -> tuple[Ints, Flags]:
+        """The zone of each of (n, 2) unit points, and whether it is only the nearest polygon.
+
+        Each answer depends on its own point alone. On a border, the first zone in the list has it.
+        """
+        if self._outlines is None:
+            zones = self._index.query(self.embed(self.from_unit(unit)))[1]
+            return zones, np.zeros(len(unit), np.bool_)
+        places, zones = library("shapely").points(unit), np.full(len(unit), len(self.ids))
+        rows, found = self._index.query(places, predicate="intersects")
+        np.minimum.at(zones, rows, found)
+        outside = zones == len(self.ids)
+        rows, found = self._index.query_nearest(places[outside])
+        np.minimum.at(zones, np.flatnonzero(outside)[rows], found)
+        return zones, outside
+
+    @cached_property
+    def _index(self) -> Any:
+        if self._outlines is None:
+            from scipy.spatial import KDTree
+
+            return KDTree(self.embed(self.points))
+        shapely = library("shapely")
+        return shapely.STRtree(shapely.transform(self.shapes, lambda at: self.clean(at)[0].T))
+
+    def to_plain(self) -> dict[str, Any]:
+        return {**super().to_plain(), "type": Region.__name__}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("shapes", "_index")}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Zones) and self.listing() == other.listing()
+
+    def __hash__(self) -> int:
+        return hash(self.ids)
+
+    def __repr__(self) -> str:
+        edges = f"{self.west:.6g}, {self.south:.6g}, {self.east:.6g}, {self.north:.6g}"
+        kind = "points" if self._outlines is None else "polygons"
+        return f"Zones({len(self.ids):,} {kind} within {edges})"
+
+
+def _rectangle(corners: Floats) -> dict[str, float]:
+    """It crosses the antimeridian if that makes it much narrower."""
+    longitudes, latitudes = corners.T
+    if np.ptp(longitudes % 360) < np.ptp(longitudes) - 1:
+        longitudes = longitudes % 360
+    padding = max(PADDING * max(np.ptp(longitudes), np.ptp(latitudes)), LEAST_PADDING)
+    ends = np.array([longitudes.min() - padding, longitudes.max() + padding])
+    west, east = (-180, 180) if np.ptp(ends) >= 360 else ends - 360 * np.round(ends / 360)
+    south, north = max(latitudes.min() - padding, -90), min(latitudes.max() + padding, 90)
+    return {"west": west, "south": south, "east": east, "north": north}
