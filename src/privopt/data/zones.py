@@ -72,7 +72,7 @@ class Zones(Region):
     def from_listing(cls, rectangle: Any, listing: dict[str, Any]) -> Self:
         zones, ids, outlines = cls.__new__(cls), listing["ids"], listing["shapes"]
         edges = {side: getattr(rectangle, side) for side in ("west", "south", "east", "north")}
-        zones._fill(edges, ids, listing["points"], outlines)
+        cls._fill(zones, edges, ids, listing["points"], outlines)
         count = len(set(ids))
         lists = (ids,) if outlines is None else (ids, outlines)
         if zones.points.shape != (count, 2) or any([*map(type, x)] != [str] * count for x in lists):

@@ -30,7 +30,7 @@ class Account:
         self._ledger, self._purpose, self._allowance = ledger, purpose, balance.allowance
         self._charge: Charge | None = None
         self._shares: list[Fraction] = []
-        self._spent = balance.spent
+        self._spent, self.protects = balance.spent, ""
         self.price(budget)
 
     def price(self, budget: Budget) -> None:
@@ -50,24 +50,25 @@ class Account:
             first = self._cost * share
             time = datetime.now(UTC).isoformat(timespec="seconds")
             # Noted before the commit, so that an interruption just after it still ends the hold.
-            self._charge = Charge(
-                secrets.token_hex(16), time, self._purpose, first, self._cost - first, self._delta
-            )
+            figures, label = (first, self._cost - first, self._delta), self._ledger.label
+            key = secrets.token_hex(16)
+            self._charge = Charge(key, time, self._purpose, *figures, label, self.protects)
             self._spent = self._ledger.add(self._charge).spent
         elif len(self._shares) == 1 and self._charge not in self._ledger.balance().charges:
             raise LedgerError(f"{self._ledger.path} was replaced during the release. Put it back.")
         self._shares.append(share)
 
     def close(self, *, finished: bool) -> None:
-        """End the hold. No step may follow."""
+        """End the hold, and record what the release `protects`. No step may follow."""
         charge, self._charge = self._charge, None
-        if charge is None or not charge.held:
+        if charge is None or (not charge.held and charge.protects == self.protects):
             return
         share = 1 if finished else min(sum(self._shares), 1)
         cost = max(self._cost * share, charge.cost)
         delta = self._delta * cost / self._cost
+        settled = replace(charge, cost=cost, held=Fraction(0), delta=delta, protects=self.protects)
         try:
-            self._ledger.settle(replace(charge, cost=cost, held=Fraction(0), delta=delta))
+            self._ledger.settle(settled)
         except LedgerError as error:
             # The hold still pays for it all. Raising would lose the release, or why it stopped.
             if self._shares and cost < self._cost:

@@ -9,7 +9,9 @@ import json
 import os
 import sqlite3
 from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import astuple
+from itertools import starmap
 from pathlib import Path
 from typing import Self
 
@@ -20,14 +22,18 @@ from privopt.privacy.database import creation, transaction
 from privopt.privacy.storage import LEDGER_MARK, MALFORMED, FilePath, as_path
 
 APPLICATION_ID = int.from_bytes(LEDGER_MARK)
-VERSION = 1
+VERSION = 2
+# Version 2 added these columns. An older ledger gets them when it is next charged.
+NOTES = ("label", "protects")
+MAX_LABEL = 200
 # Amounts are exact fractions, written as text.
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
     "CREATE TABLE allowance"
     " (epsilon TEXT, delta TEXT, rho TEXT, renyi_order TEXT, delta_reserve TEXT)",
-    "CREATE TABLE charges (key TEXT, time TEXT, purpose TEXT, cost TEXT, held TEXT, delta TEXT)",
+    "CREATE TABLE charges (key TEXT, time TEXT, purpose TEXT, cost TEXT, held TEXT, delta TEXT,"
+    " label TEXT, protects TEXT)",
     "CREATE TABLE seal (sha256 TEXT)",
     "INSERT INTO seal VALUES ('')",
 )
@@ -37,6 +43,8 @@ Rows = list[tuple[str, ...]]
 
 class Ledger:
     """A privacy budget that lasts across runs. `Ledger(path)` opens one made by `Ledger.create`."""
+
+    label = ""
 
     def __init__(self, path: FilePath) -> None:
         self.path = _absolute(path)
@@ -61,6 +69,14 @@ class Ledger:
             _seal(database)
         return cls(target)
 
+    def labelled(self, label: str) -> Self:
+        """The same ledger, which notes this label on what it is charged. Give it as `ledger=`."""
+        if not (isinstance(label, str) and label.isprintable() and len(label) <= MAX_LABEL):
+            raise InputError(f"A label is one line of text, of at most {MAX_LABEL} characters.")
+        ledger = copy(self)
+        ledger.label = label.strip()
+        return ledger
+
     def balance(self) -> Balance:
         """The total and the charges so far. Reading changes nothing."""
         with _transaction(self.path, write=False) as database:
@@ -81,7 +97,10 @@ class Ledger:
         with _transaction(self.path, write=True) as database:
             before = self._read(database)
             before.check_room(charge.cost + charge.held, charge.delta)
-            database.execute("INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)", _as_text(charge))
+            _upgrade(database)
+            database.execute(
+                "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _as_text(charge)
+            )
             _seal(database)
         return Balance(before.allowance, (*before.charges, charge))
 
@@ -89,9 +108,10 @@ class Ledger:
         """Put the final figures in place of a charge's hold. For the meter, not for users."""
         with _transaction(self.path, write=True) as database:
             self._read(database)  # A damaged ledger must not get a new seal.
+            _upgrade(database)
             database.execute(
-                "UPDATE charges SET cost = ?, held = ?, delta = ? WHERE key = ?",
-                (str(charge.cost), str(charge.held), str(charge.delta), charge.key),
+                "UPDATE charges SET cost = ?, held = ?, delta = ?, protects = ? WHERE key = ?",
+                (*map(str, (charge.cost, charge.held, charge.delta)), charge.protects, charge.key),
             )
             _seal(database)
 
@@ -115,7 +135,10 @@ class Ledger:
         return hash(self.path)
 
     def __repr__(self) -> str:
-        return f"Ledger({str(self.path)!r})"
+        return f"Ledger({str(self.path)!r})" + f".labelled({self.label!r})" * bool(self.label)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
 
 def _transaction(path: Path, *, write: bool) -> AbstractContextManager[sqlite3.Connection]:
@@ -125,6 +148,13 @@ def _transaction(path: Path, *, write: bool) -> AbstractContextManager[sqlite3.C
             "these people, start one with `privopt ledger create` or Ledger.create."
         )
     return transaction(path, "ledger", _damaged(path), write=write)
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    if database.execute("PRAGMA user_version").fetchone()[0] < VERSION:
+        for column in NOTES:
+            database.execute(f"ALTER TABLE charges ADD COLUMN {column} TEXT DEFAULT ''")
+        database.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _contents(database: sqlite3.Connection) -> tuple[Rows, Rows]:
@@ -143,10 +173,14 @@ def _parsed(allowance: Rows, charges: Rows) -> Balance:
         raise ValueError("A ledger with δ has ε and ρ.")
     if (limits.delta is None) != (limits.order is None) or limits.order == 0:
         raise ValueError("A ledger with δ has an order.")
-    return Balance(
-        limits,
-        tuple(Charge(row[0], row[1], row[2], *map(saved_fraction, row[3:])) for row in charges),
-    )
+    return Balance(limits, tuple(starmap(_charge, charges)))
+
+
+def _charge(
+    key: str, time: str, purpose: str, cost: str, held: str, delta: str, *notes: str
+) -> Charge:
+    figures = saved_fraction(cost), saved_fraction(held), saved_fraction(delta)
+    return Charge(key, time, purpose, *figures, *notes)
 
 
 def _digest(allowance: Rows, charges: Rows) -> str:

@@ -8,6 +8,7 @@ a Rényi Filter").
 
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -170,7 +171,7 @@ class Meter(Spender):
         self.noisy(what, Exact.proved(np.empty(0, np.int64), l1=UNIT), share=self.remaining)
         meters = [Meter(self.budget) for _ in range(groups)]
         for meter in meters:
-            meter._used = used  # noqa: SLF001
+            meter._used = used
         return meters
 
     def statement(
@@ -181,8 +182,10 @@ class Meter(Spender):
         rules: tuple[str, ...] = (),
         findings: tuple[str, ...] = (),
     ) -> Statement:
-        """Describe what has run so far."""
+        """Describe what has run so far. A ledger keeps the first sentence of `protects`."""
         budget = self.budget
+        if self._account is not None:
+            self._account.protects = re.split(r"(?<=\.) (?=[A-Z])|\n", protects)[0]
         return Statement(
             protects=protects,
             epsilon=None if budget.epsilon is None else float(budget.epsilon),

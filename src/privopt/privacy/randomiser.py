@@ -123,4 +123,6 @@ def noise_is_private() -> bool:
 def charge_report(ledger: Ledger | FilePath, epsilon: Fraction) -> None:
     """Commit one report's cost to a person's own ledger, or raise if it cannot be afforded."""
     ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-    Account(ledger, Budget(epsilon, None, None), "local report").pay(Fraction(1))
+    account = Account(ledger, Budget(epsilon, None, None), "local report")
+    account.protects = "What one person reports, but not that they took part."
+    account.pay(Fraction(1))

@@ -141,6 +141,14 @@ class PrivacyLoss:
 class BudgetOptions(PrivacyLoss):
     ledger: Annotated[Path | None, _budget("A ledger to charge.")] = None
     share: Annotated[float | None, _budget("A share of the ledger, in place of --epsilon.")] = None
+    label: Annotated[str | None, _budget("A name for this release in the ledger.")] = None
+
+    def __post_init__(self) -> None:
+        """The library takes the label as a part of the ledger, which still serves as a path."""
+        if (label := vars(self).pop("label")) is not None:
+            if self.ledger is None:
+                raise InputError("--label names an entry in a ledger. Give --ledger too.")
+            vars(self)["ledger"] = po.Ledger(self.ledger).labelled(label)
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from privopt.cluster.groups.summary import not_grouped
@@ -64,11 +65,16 @@ class Breakdown:
         def text(figure: Estimate | None, spelled: Any) -> str:
             return "too few" if figure is None else "{} ({} to {})".format(*map(spelled, figure))
 
+        def precise(figure: Estimate | None) -> Any:
+            """With enough digits to tell the ends apart."""
+            ratio = figure.high / (figure.high - figure.low or 1) if figure else 1
+            return partial(figure_text, digits=min(max(len(f"{ratio:.0f}") + 1, 3), 6))
+
         def count(value: float) -> str:
             return f"{value:,.0f}" if self.rows[-1].people.high >= 100 else figure_text(value)
 
         lines = [
-            (group, text(people, count), text(cost, figure_text), text(coverage, "{:.1%}".format))
+            (group, text(people, count), text(cost, precise(cost)), text(coverage, "{:.1%}".format))
             for group, people, cost, coverage in self.rows
         ]
         return [self.headings, *(line[: len(self.headings)] for line in lines)]

@@ -126,7 +126,7 @@ def _identifiers(cells: list[Any]) -> list[str]:
     """As text. One blank turns a column of whole numbers into floats."""
     texts = [
         str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
-        for cell in ("" if cell is None or cell != cell else cell for cell in cells)  # noqa: PLR0124
+        for cell in ("" if cell is None or cell != cell else cell for cell in cells)
     ]
     if (blank := parsing.is_blank(parsing.from_objects(texts))).any():
         raise InputError(f"Zone number {blank.argmax() + 1} has no id. Give it one, or drop it.")

@@ -116,7 +116,8 @@ def round_share(share: Fraction) -> Fraction:
 class Charge:
     """One release's entry. `cost` is spent for good, and `held` is set aside for its later steps.
 
-    Both are in the allowance's unit. `delta` is what the release drew from the δ reserve.
+    Both are in the allowance's unit. `delta` is what the release drew from the δ reserve. `protects`
+    is from its statement, and so is empty for a release that stopped early.
     """
 
     key: str
@@ -125,6 +126,8 @@ class Charge:
     cost: Fraction
     held: Fraction
     delta: Fraction = Fraction(0)
+    label: str = ""
+    protects: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -171,6 +174,8 @@ class Balance:
                 {
                     "time": charge.time,
                     "purpose": charge.purpose,
+                    "label": charge.label,
+                    "protects": charge.protects,
                     "share": float(charge.cost / total),
                     "held": float(charge.held / total),
                     "delta": float(charge.delta),
@@ -187,7 +192,9 @@ class Balance:
         for charge in self.charges:
             cost, held = (part / self.allowance.total for part in (charge.cost, charge.held))
             unfinished = f", and {percent(held)} held as it has not finished" if held else ""
-            lines.append(f"  {charge.time}  {charge.purpose}: {percent(cost)}{unfinished}")
+            name = charge.purpose + f' "{charge.label}"' * bool(charge.label)
+            lines.append(f"  {charge.time}  {name}: {percent(cost)}{unfinished}")
+            lines += [f"    Protects: {charge.protects}"] * bool(charge.protects)
         return "\n".join(lines)
 
     def _left_in_words(self) -> str:
