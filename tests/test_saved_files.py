@@ -18,6 +18,8 @@ CORESETS = {
     "v1-histogram": (37, 372.547, 5.29311),
     "v1-pool": (574, 827.304, 10.0943),
     "v1-voronoi": (167, 354.727, 0.179048),
+    "v1-zones": (20, 984.286, 34.1606),
+    "v1-groups": (533, 427.019, 33.5913),
 }
 # The graphs are complete on a to h, without the edges at h, and were released at ε=1000.
 CUT = (lambda cuts: cuts.cut(["a", "b"]).value, pytest.approx(10, rel=0.3))

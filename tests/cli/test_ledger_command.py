@@ -21,6 +21,17 @@ def test_a_budget_is_kept_across_commands(run, blobs, tmp_path):
     assert [(entry["purpose"], entry["share"]) for entry in facts["charges"]] == [("coreset", 0.6)]
 
 
+def test_a_release_takes_a_label(run, blobs):
+    np.savetxt("people.csv", blobs, delimiter=",", header="x,y", comments="")
+    release = "release people.csv --one-row-per-person --box 0:1,0:1 --epsilon 1 --label board -o a"
+    assert "Give --ledger" in run(release)[1]
+    run("ledger create year --epsilon 2")
+    assert run(f"{release} --ledger year")[0] == 0
+    shown = run("ledger show year")[1]
+    assert 'coreset "board": 50%' in shown
+    assert "each row being a different person" in shown
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

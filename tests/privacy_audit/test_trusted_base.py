@@ -61,6 +61,7 @@ def test_only_trusted_code_declares_a_sensitivity():
 def test_only_the_privacy_core_makes_a_meter_or_runs_a_primitive():
     for function in ("Meter", "_primitive"):
         assert {name.partition("/")[0] for name in files_that_call(function)} == {"privacy"}
+    assert files_that_call("in_parallel") == {"measure/groups.py"}
     streams = {"cluster/streams/stream.py", "cluster/streams/mechanism.py"}
     assert files_that_call("prepaid_meter") == streams
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from covering import names_of, table_of, towns
+from districts import centres, residents
 from visits import CITY, Grid, saved_bytes, sums, visits
 
 import privopt as po
@@ -51,6 +52,25 @@ def test_an_array_a_file_and_spark_release_the_same_bytes(spark, frame, tmp_path
     for data in (tmp_path, frame(rows, 3)):
         assert saved_bytes(po.coreset, data, person=None, **PLACES) == expected
     assert not cached(spark)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_zones_groups_and_weights_release_the_same_bytes(frame, named):
+    rows = pa.Table.from_pandas(residents().assign(id=lambda table: table.id // 3))
+    place = (
+        {"domain": po.Zones(centres(), id="code"), "zone": "code"} if named else {"domain": CITY}
+    )
+    options = {
+        "person": "id",
+        "by": {"age": ["old"]},
+        "weight": "need",
+        "most": 6,
+        **place,
+        **BUDGET,
+    }
+    assert saved_bytes(po.coreset, frame(rows), **options) == saved_bytes(
+        po.coreset, rows, **options
+    )
 
 
 def test_sums_merge_in_a_tree(frame, monkeypatch):

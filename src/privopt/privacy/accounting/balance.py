@@ -116,8 +116,8 @@ def round_share(share: Fraction) -> Fraction:
 class Charge:
     """One release's entry. `cost` is spent for good, and `held` is set aside for its later steps.
 
-    Both are in the allowance's unit. `delta` is what the release drew from the δ reserve. `protects`
-    is from its statement, and so is empty for a release that stopped early.
+    Both are in the allowance's unit. `delta` is what the release drew from the δ reserve.
+    `protects` is from its statement, and so is empty for a release that stopped early.
     """
 
     key: str

@@ -1,0 +1,162 @@
+"""Zones are read from any list, and their counts give exact intervals."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from districts import BANDS, centres, distances, residents, squares
+from visits import saved_bytes
+
+import privopt as po
+from privopt.cluster.groups import zones as summaries
+from privopt.data.inputs import Counting
+from privopt.data.sources import snapshot
+
+pytestmark = pytest.mark.usefixtures("seeded")
+
+ZONES, ROWS, SITES = po.Zones(centres(), id="code"), residents(), [[10.2, 50.3], [10.4, 50.8]]
+NAMED = {"domain": ZONES, "zone": "code", "person": "id"}
+
+
+def test_every_kind_of_list_gives_the_same_zones(tmp_path):
+    centres().to_csv(tmp_path / "zones.csv", index=False)
+    centres().to_parquet(tmp_path / "zones.parquet")
+    squares().to_crs(25832).to_file(tmp_path / "zones.gpkg")
+    spots = squares().set_geometry(squares().representative_point())
+    metres = spots.to_crs(25832)
+    lists = [(tmp_path / f"zones.{kind}", None) for kind in ("csv", "parquet", "gpkg")]
+    lists += [(spots, None), ({"code": spots.code, **metres.get_coordinates()}, 25832)]
+    for source, crs in lists:
+        zones = po.Zones(source, id="code", crs=crs)
+        assert zones.ids == ZONES.ids
+        np.testing.assert_allclose(zones.points, ZONES.points, atol=1e-3)
+        assert (zones.shapes is not None) == str(source).endswith("gpkg")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"code": "a"}, "Several zones"),
+        ({"code": None}, "has no id"),
+        ({"lon": np.nan}, "has no place"),
+        ({"lon": 5e5}, "Set crs"),
+    ],
+)
+def test_a_bad_list_is_refused(change, message):
+    with pytest.raises(po.InputError, match=message):
+        po.Zones(centres().assign(**change), id="code")
+
+
+def test_zones_may_cross_the_antimeridian():
+    table = {"code": ["a", "b"], "lon": [179.9, -179.9], "lat": [-17, -17]}
+    zones = po.Zones(table, id="code")
+    release = po.coreset([[-179.95, -17]] * 50, domain=zones, epsilon=1000)
+    assert zones.west > zones.east
+    assert release.summary.counts[0] == pytest.approx([0, 50], abs=0.1)
+
+
+def test_names_points_and_polygons_count_alike_from_any_source(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "MEMORY", 2**12)
+    rows = ROWS.assign(code=ROWS.code.astype(int), lon=ROWS.lon + 0.07, id=ROWS.id // 2)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    rows.to_parquet(tmp_path / "rows.parquet")
+    options = {"by": BANDS, "weight": "need", "most": 5, "epsilon": 1}
+    sources = rows, tmp_path / "rows.csv", tmp_path / "rows.parquet"
+    assert len({saved_bytes(po.coreset, data, **NAMED, **options) for data in sources}) == 1
+
+    expected = np.bincount(rows.code, minlength=36)
+    polygons = po.Zones(squares(), id="code")
+    for where in {"domain": ZONES, "zone": "code"}, {"domain": ZONES}, {"domain": polygons}:
+        release = po.coreset(sources[1], person=None, epsilon=1000, **where)
+        np.testing.assert_allclose(release.summary.counts[0], expected, atol=0.1)
+
+
+def test_a_row_in_no_polygon_goes_to_the_nearest_and_is_reported():
+    points = [[10.1, 50.1]] * 80 + [[11.05, 50.95]] * 15 + [[20, 20]] * 5
+    release = po.coreset(points, domain=po.Zones(squares(), id="code"), epsilon=1e5)
+    assert release.summary.counts[0, [0, -1]] == pytest.approx([80, 15], abs=0.1)
+    assert "15% of the data has a point that is in no zone" in release.statement.findings[0]
+
+
+def test_an_unknown_zone_is_a_bad_row_for_the_probe_and_for_check():
+    rows = ROWS.assign(code=ROWS.code.where(ROWS.id >= 600, "nowhere"))
+    release = po.coreset(rows, **NAMED, epsilon=100)
+    assert release.people.value == pytest.approx(2400, abs=1)
+    assert "20% of the data has a zone that is not listed" in release.statement.findings[0]
+    assert "600 would be dropped, for a zone that is not listed" in repr(po.check(rows, **NAMED))
+
+
+def test_zones_take_the_quieter_noise_and_nearly_all_of_the_budget():
+    last = po.coreset(ROWS, **NAMED, epsilon=1, delta=1e-6).statement.steps[-1]
+    assert last.mechanism == "laplace"
+    assert last.share > 0.97
+
+
+def noisy(zones, counts, rng):
+    counts = counts + rng.laplace(0, 1, (1, len(counts)))
+    summary = summaries.ZoneSummary.of_counts(zones, Counting.parse(), counts, 2**0.5, True)
+    return po.Coreset(summary, None, None)
+
+
+def test_empty_zones_bias_no_value_and_intervals_are_exact():
+    zones, rng = po.Zones(centres(40), id="code"), np.random.default_rng(0)
+    rows = residents(side=40).query("lon < 10.1")
+    counts, truth = (
+        np.bincount(rows.code.astype(int), minlength=1600) * 4,
+        distances(zones, rows, SITES).mean(),
+    )
+    value, low, high = np.transpose([noisy(zones, counts, rng).cost(SITES) for _ in range(200)])
+    assert abs(value.mean() - truth) < 3 * value.std() / 200**0.5
+    assert 0.91 < np.mean((low <= truth) & (truth <= high)) < 0.99
+    assert np.mean(high - low) / 2 < 2.2 * value.std()
+
+
+def test_a_sum_of_many_draws_gets_a_narrower_interval_than_one_draw():
+    release = noisy(ZONES, np.full(36, 1e4), np.random.default_rng(0))
+    scores, (value, _, high) = distances(ZONES, centres(), SITES), release.cost(SITES)
+    deviation = 2**0.5 * np.linalg.norm(scores - value) / 36e4
+    assert 1.965 < (high - value) / deviation < 2
+
+
+def test_a_view_keeps_the_zones_origins_and_cannot_be_saved(tmp_path):
+    release = po.coreset(ROWS, **NAMED, by=BANDS, epsilon=100)
+    view = release.within((10, 50, 11, 50.5)).where(age="old")
+    names, points = view.summary.origins()
+    assert names == ZONES.ids
+    np.testing.assert_array_equal(points[view.summary.origin_rows()], view.points)
+    assert view.people.value == pytest.approx(len(ROWS.query("lat < 50.5 & age == 'old'")), abs=1)
+    with pytest.raises(po.InputError, match="cannot be saved"):
+        view.save(tmp_path / "view.coreset")
+    with pytest.raises(po.InputError, match="nobody"):
+        release.within((0, 0, 1, 1)).cost(SITES)
+
+
+def test_polygons_are_saved_with_the_release(tmp_path):
+    zones = po.Zones(squares(), id="code")
+    po.coreset(ROWS, domain=zones, person="id", epsilon=1).save(tmp_path / "zones.coreset")
+    loaded = po.load(tmp_path / "zones.coreset").domain
+    assert loaded == zones != ZONES
+    assert loaded.shapes[3].equals(zones.shapes[3])
+
+
+def test_releases_on_the_same_zones_merge():
+    parts = [po.coreset(ROWS[at::2], **NAMED, by=BANDS, epsilon=1) for at in (0, 1)]
+    merged = po.merge(parts, disjoint=True).where(age="old").people
+    first, second = (part.where(age="old").people for part in parts)
+    assert merged.value == pytest.approx(first.value + second.value)
+    assert merged.high - merged.low == pytest.approx(2**0.5 * (first.high - first.low), rel=0.03)
+    with pytest.raises(po.InputError, match="count twice"):
+        po.merge([parts[0], parts[0]])
+    with pytest.raises(po.InputError, match="same by"):
+        po.merge([parts[0], po.coreset(ROWS, **NAMED, epsilon=1)])
+
+
+def test_a_breakdown_by_district_has_the_true_figures():
+    release = po.coreset(ROWS, **NAMED, epsilon=1000)
+    table = release.breakdown(SITES, by=po.Zones(squares(2), id="code"), radius=15)
+    frame, own = table.to_pandas(), ROWS.query("lon < 10.5 & lat > 50.5")
+    trips = distances(ZONES, own, SITES)
+    expected = [len(own), trips.mean(), np.mean(trips <= 15)]
+    assert [*frame.loc["000001", ["people", "cost", "coverage"]]] == pytest.approx(expected, 1e-3)
+    assert pd.isna(frame.cost["000003"])
+    assert "too few" in repr(table)
+    assert "from each zone's point" in repr(table)
