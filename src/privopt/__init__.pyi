@@ -11,6 +11,7 @@ from . import testing as testing
 from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans
 from .cluster.estimators import KMedian as KMedian
+from .cluster.groups.breakdown import Breakdown as Breakdown
 from .cluster.merging import merge as merge
 from .cluster.release import coreset as coreset
 from .cluster.streams.stream import Stream as Stream
@@ -28,6 +29,7 @@ from .data.region import Region as Region
 from .data.schema import Bins as Bins
 from .data.schema import Range as Range
 from .data.schema import Schema as Schema
+from .data.zones import Zones as Zones
 from .demo.previewing import Preview as Preview
 from .demo.previewing import preview as preview
 from .errors import BudgetExceededError as BudgetExceededError
