@@ -21,6 +21,8 @@ CORESETS = {
     "v2-tree": (258, 295.666, 0.146486),
     "v2.boxes-pool": (510, 630.876, 0.162349),
     "v2.balls-pool": (64, 647.965, 0.218042),
+    "v1-zones": (20, 984.286, 34.1606),
+    "v1-groups": (533, 427.019, 33.5913),
 }
 # The graphs are complete on a to h, without the edges at h, and were released at ε=1000.
 CUT = (lambda cuts: cuts.cut(["a", "b"]).value, pytest.approx(10, rel=0.3))
