@@ -177,11 +177,6 @@ def search_places(problem: Problem, starts: list[Floats], rng: np.random.Generat
     return min(finished, key=lambda each: each[1].cost)[0]
 
 
-def adjust_places(problem: Problem, sites: Floats) -> Floats:
-    """A short search from sites that were placed for much the same people."""
-    return _alternate(problem, sites, None, SEARCH_TOLERANCE)[0]
-
-
 def _alternate(
     problem: Problem, sites: Floats, prices: Floats | None, tolerance: float
 ) -> tuple[Floats, Transport]:

@@ -90,7 +90,10 @@ def _settle(
     domain = problem.domain
     moved = moved_inside(domain, sites)
     shift = np.abs(moved - domain.embed(domain.unembed(sites))).max()
-    if not problem.objective.is_mean_distance or shift <= TOLERANCE * np.ptp(problem.points, axis=0).max():
+    if (
+        not problem.objective.is_mean_distance
+        or shift <= TOLERANCE * np.ptp(problem.points, axis=0).max()
+    ):
         return moved
     return _descend(problem, exchange(problem, _descend(problem, moved), rng, steps))
 

@@ -118,6 +118,7 @@ class CostTable:
         reachable, longest = routes.any(axis=0), self.costs.max(where=routes, initial=0.0)
         return reachable, float(longest), bool((reachable & ~routes.all(axis=0)).any())
 
+    @cached_property
     def bridged(self) -> Self:
         """With a cost in place of each missing route, for the searches that need one."""
         reachable, longest, gaps = self.reach
@@ -127,6 +128,12 @@ class CostTable:
         radius = self.objective.radius
         objective = replace(self.objective, radius=radius and min(radius, longest))
         return replace(self, costs=costs, objective=objective)
+
+    def reweighted(self, shares: Floats) -> Self:
+        """The same table for other shares, without reading it again."""
+        table = replace(self, shares=shares)
+        table.__dict__["reach"] = self.reach
+        return table
 
     def opening(self, chosen: Ints) -> Floats:
         return np.bincount(chosen, minlength=self.offered).astype(np.float64)

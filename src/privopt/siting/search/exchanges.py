@@ -22,9 +22,10 @@ READINGS_WITH_CAPACITIES = 100
 
 
 def improve(
-    goals: Goals, start: Ints, rng: np.random.Generator, deadline: float, work: float = WORK
+    goals: Goals, start: Ints, rng: np.random.Generator, deadline: float, work: float | None
 ) -> Ints:
     """A choice no worse than `start`. The deadline holds once the limits and floors are met."""
+    work = WORK if work is None else work
     chosen, best, _ = _descend(goals, start, deadline, frugal=True)
     per_step = goals.table.costs.size * (READINGS_WITH_CAPACITIES if _bounded(goals) else len(best))
     for shake in range(MAX_SHAKES):
@@ -48,7 +49,9 @@ def _descend(
     now, trials = goals.levels(chosen), TRIALS if _bounded(goals) else 1
     prices = np.append(np.maximum(goals.prices, 1e-9), 1.0)
     steps = 0
-    while time.monotonic() < deadline or max(now[:2]) > ABSOLUTE or goals.turned_away(chosen) > 1e-9:
+    while (
+        time.monotonic() < deadline or max(now[:2]) > ABSOLUTE or goals.turned_away(chosen) > 1e-9
+    ):
         steps += 1
         after = goals.exchanges(chosen)
         possible = np.ones(after[0].shape, np.bool_)

@@ -70,7 +70,9 @@ class Goals:
         ranked: list[Loss | Floats] = [] if rules.target is None else [prices]
         ties: list[Loss | Floats] = [prices] if rules.k_is_a_limit else []
         if objective.radius is not None:
-            return cls(table, limits, floors, [*ranked, beyond], [travel, *ties], prices, None, None)
+            return cls(
+                table, limits, floors, [*ranked, beyond], [travel, *ties], prices, None, None
+            )
         routes = Loss(table, travel.weights, ANY_ROUTE)
         unreached = routes if gaps else None
         unserved = None if room is None else replace(routes, limits=room)
@@ -84,6 +86,14 @@ class Goals:
     def levels(self, chosen: Ints) -> list[float]:
         """The excess over the limits, the shortfall from the floors, and then each goal."""
         return self._levels(lambda values: values[chosen].sum(), lambda loss: loss.of(chosen))
+
+    def standing(self, chosen: Ints) -> list[float]:
+        """The levels without their rounding errors, and with any quantile as the first goal."""
+        table, levels = self.table, [round(level, 12) for level in self.levels(chosen)]
+        if table.objective.quantile is not None:
+            costs = table.costs[table.rows(chosen)].min(axis=0, initial=np.inf)
+            levels.insert(2, table.objective.of(costs.astype(np.float64), table.shares))
+        return levels
 
     def exchanges(self, chosen: Ints) -> list[Floats]:
         """The levels after each exchange, laid out as in `Loss.exchanges`."""
@@ -119,5 +129,7 @@ def slack(level: float) -> float:
 
 
 def is_better(levels: list[float], than: list[float]) -> bool:
-    differences = (new - old for new, old in zip(levels, than, strict=True) if abs(new - old) > slack(old))
+    differences = (
+        new - old for new, old in zip(levels, than, strict=True) if abs(new - old) > slack(old)
+    )
     return next(differences, 0.0) < 0

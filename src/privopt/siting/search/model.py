@@ -123,7 +123,9 @@ class _Model:
             levels = np.bincount(self._groups, weights * thresholds)
             slopes = np.column_stack(
                 [
-                    np.bincount(self._groups, weights * np.maximum(thresholds - loss.scores(row), 0))
+                    np.bincount(
+                        self._groups, weights * np.maximum(thresholds - loss.scores(row), 0)
+                    )
                     for row in self._table.costs[: self._table.offered]
                 ]
             )
@@ -140,7 +142,9 @@ class _Model:
                 if every or lacking > least * self._count:
                     entries = np.append(np.minimum(savings, level) / unit, np.ones(len(columns)))
                     if level > 0:
-                        self._require(np.append(self._opening, columns), entries, level / unit, np.inf)
+                        self._require(
+                            np.append(self._opening, columns), entries, level / unit, np.inf
+                        )
         return bool(self._highs.getNumRow() > rows)
 
     def exclude(self, chosen: Ints) -> None:

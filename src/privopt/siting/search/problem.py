@@ -1,10 +1,10 @@
 """A siting request, checked once and put in the form that the solvers read."""
 
 from collections.abc import Collection, Iterable, Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import TypedDict
+from typing import Self, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,12 +86,19 @@ class Problem:
     @property
     def listed(self) -> Floats:
         """The candidates, then the existing sites."""
-        return np.vstack([self.existing[:0] if self.candidates is None else self.candidates, self.existing])
+        return np.vstack(
+            [self.existing[:0] if self.candidates is None else self.candidates, self.existing]
+        )
 
     @property
     def limits(self) -> Floats:
         """The capacity of each listed site."""
-        return np.append(self.capacity[: len(self.candidate_names)], self.existing_capacity)
+        return np.append(self.capacity, self.existing_capacity)
+
+    def without_capacities(self) -> Self:
+        return replace(
+            self, capacity=self.capacity + np.inf, existing_capacity=self.existing_capacity + np.inf
+        )
 
     @cached_property
     def groups(self) -> tuple[Floats, Floats]:
@@ -129,7 +136,8 @@ class Problem:
                 f"Capacities work for at most {MAX_SITES_WITH_CAPACITY} sites, new and existing. "
                 "Lower k or leave the capacities out."
             )
-        if not self.objective.is_mean_distance or rules.close or self.travel is not None:
+        gaps = self.travel is not None and self.travel.max() == np.inf
+        if not self.objective.is_mean_distance or rules.close or gaps:
             return  # Only the search can tell whom the sites must hold.
         room = np.resize(np.sort(self.capacity)[::-1], k).sum() + self.existing_capacity.sum()
         if room < EVERYONE:
@@ -185,6 +193,8 @@ def pose(
             f"sites, not {listed:,}. Thin the list, or leave the candidates out."
         )
     limits = site_limits(capacity, existing_capacity, offered, held)
+    if offered is None and close:
+        limits = limits[0][:0], limits[1]
     if np.isfinite(np.concatenate(limits)).any():
         _check_capacities(goal, listed=offered is not None or bool(close), floors=bool(at_least))
     people = float(weights.sum())
