@@ -3,7 +3,7 @@ import pytest
 from by_hand import OBJECTIVES, coreset_of, cost_of, every_choice, scattered
 from scipy.spatial.distance import cdist
 
-from privopt.siting.search import planner
+from privopt.siting.search import listed
 
 
 def least(costs, weights, candidates, k, objective):
@@ -32,7 +32,7 @@ def test_search_matches_brute_force(objective, seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_proof_finds_the_optimum_from_a_poor_start(objective, seed, monkeypatch):
     # Costs that obey no geometry leave a gap below the optimum, which only branching closes.
-    monkeypatch.setattr(planner, "choose", lambda table, k, start, rng: np.arange(k))
+    monkeypatch.setattr(listed, "choose", lambda table, k, start, rng: np.arange(k))
     coreset, candidates, existing = scattered(seed, points=25, candidates=11)
     existing = existing[: seed % 3]
     travel = np.random.default_rng(seed).integers(0, 14, (25, 11 + len(existing)))
@@ -43,7 +43,7 @@ def test_the_proof_finds_the_optimum_from_a_poor_start(objective, seed, monkeypa
 
 
 def test_a_proof_over_groups_of_points_matches_brute_force(monkeypatch):
-    monkeypatch.setattr(planner, "choose", lambda table, k, start, rng: np.arange(k))
+    monkeypatch.setattr(listed, "choose", lambda table, k, start, rng: np.arange(k))
     coreset, candidates, _ = scattered(0, points=3000)
     plan = coreset.solve(4, candidates=candidates, exact=True)
     best = least(cdist(coreset.points, candidates), coreset.weights, 9, 4, "median")

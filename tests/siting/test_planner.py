@@ -5,7 +5,7 @@ import pytest
 from by_hand import OBJECTIVES, coreset_of, scattered
 
 import privopt as po
-from privopt.siting.search import planner, problem
+from privopt.siting.search import listed, problem
 
 THREE = [[1, 1], [5, 5], [9, 9]]
 
@@ -95,6 +95,6 @@ def test_sizes_past_the_limits_are_refused():
     with pytest.raises(po.InputError, match="at most 5,000 candidate"):
         coreset.solve(1, candidates=np.ones((problem.MAX_PAIRS // 20_000 + 1, 2)))
     with pytest.raises(po.InputError, match="exact=True takes at most"):
-        coreset.solve(1, candidates=np.ones((planner.PROOF_PAIRS[1] // 19_000, 2)), exact=True)
+        coreset.solve(1, candidates=np.ones((listed.PROOF_PAIRS[1] // 19_000, 2)), exact=True)
     with pytest.raises(po.InputError, match="ways to pick"):
         coreset.solve(10, candidates=np.ones((40, 2)), capacity=3000, exact=True)

@@ -22,10 +22,9 @@ READINGS_WITH_CAPACITIES = 100
 
 
 def improve(
-    goals: Goals, start: Ints, rng: np.random.Generator, deadline: float, work: float | None
+    goals: Goals, start: Ints, rng: np.random.Generator, deadline: float, work: float
 ) -> Ints:
     """A choice no worse than `start`. The deadline holds once the limits and floors are met."""
-    work = WORK if work is None else work
     chosen, best, _ = _descend(goals, start, deadline, frugal=True)
     per_step = goals.table.costs.size * (READINGS_WITH_CAPACITIES if _bounded(goals) else len(best))
     for shake in range(MAX_SHAKES):

@@ -12,7 +12,7 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
 from privopt.siting.search.capacitated import CapacitatedTable
 from privopt.siting.search.discrete import CostTable, choose, just_below
-from privopt.siting.search.exchanges import improve
+from privopt.siting.search.exchanges import WORK, improve
 from privopt.siting.search.goals import ABSOLUTE, Goals
 from privopt.siting.search.problem import EVERYONE, Problem
 
@@ -39,24 +39,20 @@ def solve(
 ) -> tuple[Ints, bool]:
     """The rows to open, no worse than those for a smaller k, and whether they are proven best."""
     goals, count = Goals.of(problem, table, k), _count(problem, k)
-    exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, None)
+    exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, WORK)
     chosen = start if count is None else _best_count(problem, table, count, start, rng)
     if not _is_plain(problem, table, k):
         starts = [chosen] if count is None or not len(start) else [chosen, start]
-        found = [_pursue(goals, exchange(goals, each)[0], exchange)[0] for each in starts]
-        chosen = min(found, key=goals.standing)
+        chosen = min((_pursue(goals, each, exchange)[0] for each in starts), key=goals.standing)
         if not goals.allow(chosen):
-            chosen = _pursue(goals, exchange(goals, _allowed(problem, goals, chosen))[0], exchange)[
-                0
-            ]
+            chosen = _allowed(problem, goals, chosen)
+            exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, WORK)
+            chosen = _pursue(goals, chosen, exchange)[0]
     if count == table.offered:
         return chosen, True
     if not (seconds := _time_for_proof(problem, math.comb(table.offered, len(chosen)))):
         return chosen, False
-    prove = partial(_prove, time.monotonic() + seconds)
-    return (
-        prove(goals, chosen) if table.objective.quantile is None else _pursue(goals, chosen, prove)
-    )
+    return _pursue(goals, chosen, partial(_prove, time.monotonic() + seconds))
 
 
 def adjust(problem: Problem, table: CostTable, k: int | None, chosen: Ints) -> Ints:
@@ -66,8 +62,6 @@ def adjust(problem: Problem, table: CostTable, k: int | None, chosen: Ints) -> I
         return choose(table.bridged, len(chosen), chosen, rng, work=0)
     goals = Goals.of(unlimited, table, k)
     exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, 0.0)
-    if table.objective.quantile is None:
-        return exchange(goals, chosen)[0]
     return _pursue(goals, chosen, exchange)[0]
 
 
@@ -119,7 +113,7 @@ def _best_count(
 
 
 def _exchange(
-    rng: np.random.Generator, deadline: float, work: float | None, goals: Goals, chosen: Ints
+    rng: np.random.Generator, deadline: float, work: float, goals: Goals, chosen: Ints
 ) -> tuple[Ints, bool]:
     return improve(goals, chosen, rng, deadline, work), False
 
@@ -131,13 +125,15 @@ def _prove(deadline: float, goals: Goals, chosen: Ints) -> tuple[Ints, bool]:
 
 
 def _pursue(goals: Goals, chosen: Ints, solver: Solver) -> tuple[Ints, bool]:
-    """Shorten a quantile of the costs, by covering more people just inside it, while that works."""
-    while goals.table.objective.quantile is not None:
-        trial, proven = solver(goals.within(just_below(goals.standing(chosen)[2])), chosen)
-        if goals.standing(trial)[:3] >= goals.standing(chosen)[:3]:
-            return chosen, proven
+    """Run the solver. A quantile is shortened by covering more people just inside it, in turns."""
+    if goals.table.objective.quantile is None:
+        return solver(goals, chosen)
+    while True:
+        before = goals.standing(chosen)[:3]
+        trial, proven = solver(goals.within(just_below(before[2])), chosen)
+        if (after := goals.standing(trial)[:3]) >= before:
+            return trial if after == before else chosen, proven
         chosen = trial
-    return chosen, False
 
 
 def _time_for_proof(problem: Problem, choices: int) -> float:
@@ -166,7 +162,8 @@ def _allowed(problem: Problem, goals: Goals, chosen: Ints) -> Ints:
     reached = [(floor, 1 - loss.of(chosen)) for floor, loss in goals.floors]
     # Rounded down, so that the share can be asked for.
     misses = [
-        f"covers {math.floor(1000 * share + 1e-9) / 10:g}% of {floor.label}, not {100 * floor.share:g}%"
+        f"covers {math.floor(1000 * share + 1e-9) / 10:g}% of {floor.label}, "
+        f"not {100 * floor.share:g}%"
         for floor, share in reached
         if share < floor.share - ABSOLUTE
     ]

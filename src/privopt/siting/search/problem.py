@@ -260,7 +260,7 @@ def _check_capacities(goal: Objective, *, listed: bool, floors: bool) -> None:
 
 
 def _travel(travel: ArrayLike, used: Flags, sites: int) -> Floats:
-    """(sites, used points). The table may be most of the memory, so it is copied only if need be."""
+    """(sites, used points). The table may fill most of the memory, so it is seldom copied."""
     try:
         costs, points = np.asarray(travel, np.float64), len(used)
     except (TypeError, ValueError, OverflowError):
