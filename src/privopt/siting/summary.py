@@ -61,6 +61,19 @@ class Summary(ABC):
     def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
         """Intervals for the people nearest to each site. They hold the best guesses, `loads`."""
 
+    def origins(self) -> tuple[tuple[str, ...], Floats]:
+        """The names and points of the places that a table of travel costs has rows for."""
+        points = self.weighted_points()[0]
+        return tuple(str(row + 1) for row in range(len(points))), points
+
+    def origin_rows(self) -> Ints:
+        """Which of the `origins` each of the weighted points starts from."""
+        return np.arange(len(self.weighted_points()[0]))
+
+    def group_weights(self) -> dict[str, Floats]:
+        """Each group's people at the weighted points, if the release has groups."""
+        return {}
+
     def within(self, area: Area) -> "Summary":
         """The same for only the people in an area."""
         raise InputError(
