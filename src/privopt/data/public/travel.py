@@ -1,29 +1,153 @@
-"""Reading a public table of travel costs from a coreset's points to sites."""
+"""Public costs of travel from origins to sites, and matching their labels to a release's."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from privopt.data import parsing
-from privopt.data.formats.files import File, as_file
-from privopt.data.formats.header import Names, Selector, in_words, plain
-from privopt.data.formats.readers import read_pieces, reading_public
-from privopt.data.public.decoding import check_decoded
+from privopt.data.formats.files import File
+from privopt.data.formats.header import plain
+from privopt.data.inputs import kind_of
 from privopt.errors import InputError
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.storage import FilePath
 
-# In order of preference. ArcGIS puts "1 - North" under Name, beside a column of destinations.
-POINT_COLUMNS = ("point", "origin", "origin id", "from", "from id", "input id")
-SITE_COLUMNS = ("site", "destination", "destination id", "to", "to id", "target id", "name")
-# A column with one of these in its name could be the cost.
-COST_WORDS = re.compile(
-    r"cost|time|duration|minute|mins?\b|second|hour|dist(?!rict)|length|km|mile|met(er|re)"
-)
+# The greatest cost stands for "no route" if it is both huge and far above every other. It is
+# refused as unclear if it is only far above them, or is huge and well above them.
+HUGE, FAR_ABOVE, WELL_ABOVE = 999, 100, 3
+# Costs can still be squared and summed.
+LARGEST_COST = 1e100
+
+
+class Origins(NamedTuple):
+    """Where a release's people start from. `numbered` points belong to that one release."""
+
+    names: tuple[str, ...]
+    points: Floats
+    numbered: bool
+
+
+class Travel:
+    """Costs from zones, or from a coreset's numbered points, to named sites.
+
+    source: a file or a data frame, with a row for each pair or a column for each site. A pair that
+        is missing, blank or infinite has no route. A plain (origins, sites) array is read by
+        position.
+    origin, site, cost: the columns, where the usual names do not settle it.
+    unit: such as "min", for labels.
+    no_route: costs from this one up stand for no route. `math.inf` says that all are real.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        origin: str | None = None,
+        site: str | None = None,
+        cost: str | None = None,
+        unit: str | None = None,
+        no_route: float | None = None,
+    ) -> None:
+        if unit is not None and not (isinstance(unit, str) and unit.strip()):
+            raise InputError(f"unit must be a word, such as 'min', not {unit!r}.")
+        if no_route is not None and not (isinstance(no_route, Real) and no_route > 0):
+            raise InputError(f"no_route must be a positive number, not {no_route!r}.")
+        self.unit = unit
+        self.origins: tuple[str, ...] | None = None
+        self.sites: tuple[str, ...] | None = None
+        self._faults: dict[int, str] = {}
+        self._guessed = self._wide = False
+        self._matched: tuple[Origins, Ints] | None = None
+        if kind_of(source) == "spark":
+            raise InputError("Save a Spark table of travel costs as Parquet, and give its path.")
+        if kind_of(source) in ("file", "frame"):
+            # Imported here, so that questions about distance do not wait for Arrow.
+            from privopt.data.public.travel_tables import Layout, read_matrix
+
+            layout = Layout(origin, site, cost)
+            matrix = read_matrix(source, layout)
+            self.origins, self.sites = matrix.origins.names(), matrix.sites.names()
+            self.costs, self._faults, self._guessed = matrix.costs, matrix.faults, layout.guessed
+            self._wide = layout.sites is not None and no_route is None
+            self.costs[np.isnan(self.costs)] = np.inf
+        else:
+            self.costs = _array(source)
+        _drop_stand_ins(self.costs, no_route)
+        self.costs.flags.writeable = False
+
+    def columns(self, labels: Sequence[str] | None, count: int) -> Ints:
+        """The column of each of `count` sites, which have no labels if they came as an array."""
+        if self.sites is None:
+            return np.arange(count)
+        if labels is None:
+            raise InputError(
+                "The travel table finds sites by name, and bare coordinates have none. Give a "
+                "list of sites with names, or a plan made from one; or give the costs as an array."
+            )
+        if repeated := [label for label, times in Counter(labels).items() if times > 1]:
+            raise InputError(
+                f"Several sites are called {repeated[0]!r}. To use travel costs, give each "
+                "candidate and existing site its own name."
+            )
+        columns = _match(labels, self.sites)
+        for label, column in zip(labels, columns, strict=True):
+            if column < 0:
+                raise InputError(
+                    f"The travel table lacks the site {label!r}: its sites are "
+                    f"{_some(self.sites)}. It needs every site's name, if only beside a blank "
+                    "cost. Set origin, site and cost if it was read from the wrong columns."
+                )
+            if column in self._faults:
+                raise InputError(self._faults[column])
+        if self._guessed and 0 not in columns and self._first_column_may_be_origins():
+            raise InputError(
+                f"The travel table's origins could be its row numbers or {self.sites[0]!r}. "
+                "To say which, set origin."
+            )
+        if self._wide and len(columns) < len(self.sites):
+            # A column of something else, such as population, may have hidden a stand-in.
+            used = self.costs[:, columns]
+            top, rest = _greatest(used)
+            if _may_stand_in(top, rest) and np.count_nonzero(used == top) > 1:
+                raise _unclear(top, rest)
+        return columns
+
+    def table(self, origins: Origins, columns: Ints) -> Floats:
+        """The (origins, columns) costs, which are infinite where there is no route."""
+        rows = self._rows(origins)
+        table = self.costs[np.ix_(rows, columns)]
+        table[rows < 0] = np.inf
+        return table
+
+    def _rows(self, origins: Origins) -> Ints:
+        if self._matched is not None:
+            earlier, rows = self._matched
+            same = earlier.names == origins.names
+            if same and np.array_equal(earlier.points, origins.points):
+                return rows
+            if earlier.numbered or origins.numbered or (self.origins is None and not same):
+                raise InputError(
+                    "These travel costs start from the points of another release. Compute costs "
+                    "from this one's `origins` and pass them as travel=, or pass `plan.all_sites` "
+                    "for plain distance. A table by zone serves every release of those zones."
+                )
+        labels = self.origins
+        rows = np.arange(len(origins.names)) if labels is None else _origin_rows(origins, labels)
+        self._matched = origins, rows
+        return rows
+
+    def _first_column_may_be_origins(self) -> bool:
+        first, labels = self.costs[:, 0], self.origins or ()
+        counts_rows = labels[-1] in (str(len(labels) - 1), str(len(labels)))
+        distinct = len(np.unique(first)) == len(first) and (first == first.round()).all()
+        return counts_rows and bool(distinct or 0 in self._faults)
+
+    def __repr__(self) -> str:
+        unit = f", in {self.unit}" if self.unit else ""
+        return f"<Travel from {len(self.costs):,} origins to {self.costs.shape[1]:,} sites{unit}>"
 
 
 def read_travel(
@@ -35,101 +159,109 @@ def read_travel(
     site: str | None = None,
     cost: str | None = None,
 ) -> Floats:
-    """The (points, len(sites)) costs from each of a coreset's points to each named site.
+    """A `Travel` table as a (points, len(sites)) array, for a coreset's points numbered from 1."""
+    travel = Travel(source, origin=origin, site=site, cost=cost)
+    origins = Origins(tuple(str(row + 1) for row in range(points)), np.empty(0), numbered=True)
+    return travel.table(origins, travel.columns(sites, len(sites)))
 
-    The table has a column of points, numbered from 1. Then it has either a column for each site,
-    or a row for each pair with columns for the site and the cost. Other sites are ignored.
-    `origin`, `site` and `cost` name those columns, where the usual names do not settle it.
-    """
-    file = as_file(source)
-    column_of = {plain(name): column for column, name in enumerate(sites)}
-    if len(column_of) < len(sites):
-        raise InputError("To use travel costs, give each candidate and existing site its own name.")
-    costs = np.full((points, len(sites)), np.nan)
-    given = np.zeros(costs.shape, np.int64)
-    for path in file.paths():
-        selector = _Shape(sites, origin, site, cost)
-        with reading_public(path):
-            runs = list(chain.from_iterable(read_pieces(file, path, selector, 1, None, 2**16)))
-        table = pa.concat_tables(run.columns for run in runs)
-        origins, *others = (parsing.simplified(column) for column in table.columns)
-        numbers, has_text = parsing.numbers(origins, parsing.Marks("thousands"))
-        listed = ~np.isnan(numbers) | has_text
-        if (wrong := listed & ~np.isin(numbers, np.arange(1, points + 1))).any():
-            raise InputError(
-                f"{path} has the point {origins[int(wrong.argmax())]}, but this release's points "
-                f"run from 1 to {points}. Compute costs for the file that `privopt points` writes."
-            )
-        if selector.long:
-            named = others[0].cast(pa.string()).fill_null("").dictionary_encode()
-            known = []
-            for name in named.dictionary.to_pylist():
-                check_decoded(name, path)
-                known.append(column_of.get(plain(name), -1))
-            parts = [(np.array(known, np.int64)[named.indices.to_numpy()], others[1])]
-        else:
-            parts = [(np.full(len(origins), at), others[at]) for at in range(len(sites))]
-        for columns, column in parts:
-            used = listed & (columns >= 0)
-            pairs = numbers[used].astype(np.int64) - 1, columns[used]
-            costs[pairs] = parsing.numbers(column, runs[0].marks)[0][used]
-            np.add.at(given, pairs, 1)
-    if (wrong := (given != 1) | ~(np.isfinite(costs) & (costs >= 0))).any():
-        point, site = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise InputError(
-            f"{', '.join(file.patterns)} must give exactly one cost, a number from 0, for point "
-            f"{point + 1} and site {sites[site]!r}. Where there is no route, give a large one. "
-            "Set decimal if costs look like 1,234."
-        )
+
+def _array(source: Any) -> Floats:
+    try:
+        costs = np.array(source, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        costs = np.empty(0)
+    if costs.ndim != 2:
+        raise InputError("travel must be a Travel, a file, a data frame or a 2-d array of numbers.")
+    if (costs < 0).any():
+        raise InputError("travel must hold no negative cost. Where there is no route, give inf.")
+    costs[np.isnan(costs) | np.ma.getmask(source)] = np.inf
     return costs
 
 
-@dataclass
-class _Shape(Selector):
-    """Selects the points and then the costs, and remembers which shape the table has."""
-
-    sites: Sequence[str]
-    origin: str | None
-    site: str | None
-    cost: str | None
-    long: bool = False
-
-    def match(self, header: Sequence[str]) -> list[int] | None:
-        names = Names(header)
-        origin = names.find(*(POINT_COLUMNS if self.origin is None else [self.origin]))
-        if self.site is None and self.cost is None:
-            wide = [at for site in self.sites if (at := names.find(site)) is not None]
-            # pandas leaves its index unnamed. Beside any other column, that may just count rows.
-            if origin is None and len(header) == len(wide) + 1 and not header[0]:
-                origin = 0
-            if origin is not None and len({*wide} - {origin}) == len(self.sites):
-                return [origin, *wide]
-        site = names.find(*(SITE_COLUMNS if self.site is None else [self.site]))
-        if origin is None or site is None:
-            return None
-        cost = _cost_column(header, [origin, site]) if self.cost is None else names.find(self.cost)
-        if cost is None:
-            return None
-        if len({origin, site, cost}) < 3:
-            raise InputError("origin, site and cost must name three different columns.")
-        self.long = True
-        return [origin, site, cost]
-
-    def describe(self) -> str:
-        origin = self.origin or "point"
-        wanted = in_words([origin, self.site or "site", self.cost or "cost"])
-        if self.site is None and self.cost is None:
-            wanted += f", or {origin!r} and a column for every site's name"
-        return f"{wanted} (set origin, site and cost to name others)"
+def _drop_stand_ins(costs: Floats, no_route: float | None) -> None:
+    """Some tools write a huge cost for a missing route, which would swamp any mean."""
+    costs[costs >= min(no_route or np.inf, LARGEST_COST)] = np.inf
+    if no_route is not None:
+        return
+    top, rest = _greatest(costs)
+    while top >= HUGE and top >= FAR_ABOVE * rest > 0:
+        costs[costs > rest] = np.inf
+        top, rest = _greatest(costs)
+    if _may_stand_in(top, rest):
+        raise _unclear(top, rest)
 
 
-def _cost_column(header: Sequence[str], taken: list[int]) -> int | None:
-    found = [
-        at for at, name in enumerate(header) if at not in taken and COST_WORDS.search(plain(name))
-    ]
-    if len(found) > 1:
+def _greatest(costs: Floats) -> tuple[float, float]:
+    """The greatest finite cost, and the greatest that is clearly less."""
+    top = float(costs.max(initial=0, where=costs < np.inf))
+    return top, float(costs.max(initial=0, where=costs < 0.9 * top))
+
+
+def _may_stand_in(top: float, rest: float) -> bool:
+    return top >= (WELL_ABOVE if top >= HUGE else FAR_ABOVE) * rest > 0
+
+
+def _unclear(top: float, rest: float) -> InputError:
+    return InputError(
+        f"The travel costs jump from {rest:g} to {top:g}, which may stand for a missing route. If "
+        f"so, leave those pairs blank or use Travel(..., no_route={top:g}). If it is a real cost, "
+        "use Travel(..., no_route=math.inf)."
+    )
+
+
+def _origin_rows(origins: Origins, labels: Sequence[str]) -> Ints:
+    """Each origin's row, or -1 if the table has no route from it."""
+    names, rows = origins.names, _match(origins.names, labels)
+    strays = [labels[at] for at in np.setdiff1d(np.arange(len(labels)), rows) if labels[at]]
+    if origins.numbered and (strays or rows[-1] < 0):
+        fault = f"has the origin {strays[0]!r}" if strays else f"lacks the point {len(names)}"
         raise InputError(
-            f"The travel cost could be any of {in_words([header[at] for at in found])}. "
-            "Name one with cost=, or --travel-cost."
+            f"The travel table {fault}, but this release's points run from 1 to {len(names)}. "
+            "Compute costs for its `origins`, which `privopt points` writes, and list the last "
+            "even if it has no route. Set origin if the wrong column was read."
         )
-    return found[0] if found else None
+    missing = [names[at] for at in np.flatnonzero(rows < 0)]
+    if "0" in strays and str(len(labels)) in missing:
+        raise InputError(
+            "The travel table's origins count from 0, but the zones' ids count from 1. "
+            "Label its rows with the ids."
+        )
+    if 2 * len(missing) > len(names):
+        raise InputError(
+            f"The travel table has only {len(names) - len(missing):,} of the {len(names):,} "
+            f"origins. It lacks {_some(missing)}, and has {_some(strays or labels)}. Set origin "
+            "to the column of their ids. If they have no route, list each with a blank cost."
+        )
+    return rows
+
+
+def _match(wanted: Sequence[str], labels: Sequence[str]) -> Ints:
+    """Each wanted name's place among the labels, or -1. An exact spelling comes first."""
+    places = {label: at for at, label in enumerate(labels)}
+    found = np.array([places.get(name, -1) for name in wanted], np.int64)
+    if (found >= 0).all():
+        return found
+    spare: dict[str, list[int]] = {}
+    for at in np.setdiff1d(np.arange(len(labels)), found):
+        spare.setdefault(_loosely(labels[at]), []).append(at)
+    keys = {at: _loosely(wanted[at]) for at in np.flatnonzero(found < 0)}
+    times = Counter(keys.values())
+    for at, key in keys.items():
+        if similar := spare.get(key):
+            if len(similar) > 1 or times[key] > 1:
+                raise InputError(
+                    f"It is unclear whether the travel table's {labels[similar[0]]!r} means "
+                    f"{wanted[at]!r}, since other names are as like it. Spell them exactly."
+                )
+            found[at] = similar[0]
+    return found
+
+
+def _loosely(label: str) -> str:
+    """Spreadsheets and data frames turn 007 into 7.0, and 0101.10 into 101.1."""
+    number = re.fullmatch(r"0*(\d+?)(?:\.(\d*?)0*)?", text := plain(label).removeprefix("'"))
+    return f"{number[1]}.{number[2] or ''}" if number else text
+
+
+def _some(labels: Sequence[str]) -> str:
+    return ", ".join(repr(label[:40]) for label in labels[:3]) + "..." * (len(labels) > 3) or "none"
