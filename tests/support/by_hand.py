@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
 import privopt as po
+from privopt.siting.summary import Summary
 
 SQUARE = po.Box([0, 0], [10, 10])
 OBJECTIVES = {
@@ -25,6 +26,14 @@ class GivenPoints:
     weights: np.ndarray
 
     simulated_noise = None
+
+    origins, origin_rows, origin_people = (
+        Summary.origins,
+        Summary.origin_rows,
+        Summary.origin_people,
+    )
+    origin_mean, origin_total = Summary.origin_mean, Summary.origin_total
+    group_weights = Summary.group_weights
 
     def count(self):
         return po.Estimate(*[float(self.weights.sum())] * 3)

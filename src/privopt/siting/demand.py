@@ -3,30 +3,23 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Unpack
-
-import numpy as np
+from typing import Any, Unpack
 
 from privopt.data.domains import Domain
+from privopt.data.public.sites import Sites
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, Estimates
 from privopt.privacy.release import Release
-from privopt.siting.cost_query import assign
-from privopt.siting.describing import describe
-from privopt.siting.estimates import (
-    Comparison,
-    estimate_cost,
-    estimate_coverage,
-    estimate_difference,
-    estimate_loads,
-)
-from privopt.siting.lists import SiteList, as_sites
-from privopt.siting.objective import Objective, ObjectiveName
-from privopt.siting.optimism import Trial
+from privopt.siting import serving, trip_estimates
+from privopt.siting.describing import cost_of, describe, loads_of
+from privopt.siting.estimates import Comparison, estimate_coverage, estimate_difference
+from privopt.siting.lists import SiteList, solver_lists
+from privopt.siting.objective import Objective, ObjectiveName, positive_number
 from privopt.siting.plan import Plan
 from privopt.siting.search.planner import search
 from privopt.siting.search.problem import Options, check_site_counts, pose
 from privopt.siting.summary import Summary
+from privopt.siting.trips import Placement, Trips
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,6 +48,15 @@ class Demand(Release):
         """The number of people who have a usable row."""
         return self.summary.count()
 
+    @property
+    def origins(self) -> Sites:
+        """The `names` and `points` that travel costs start from: all the zones, or the points.
+
+        A view has those of the whole release.
+        """
+        names, points = self.summary.origins()
+        return Sites(points, names)
+
     @cached_property
     def _weighted_points(self) -> tuple[Floats, Floats]:
         points, weights = self.summary.weighted_points()
@@ -62,7 +64,7 @@ class Demand(Release):
         return points, weights
 
     def solve(
-        self, k: int, objective: ObjectiveName = "median", **options: Unpack[Options]
+        self, k: int | None = None, objective: ObjectiveName = "median", **options: Unpack[Options]
     ) -> Plan:
         """Place k new sites to minimise the objective, which is as for `cost`.
 
@@ -72,23 +74,41 @@ class Demand(Release):
         capacity: the most people that a site may serve: one number, or one for each candidate.
             One number applies only where a list gives no capacity of its own.
         existing_capacity: the same for existing sites, if it differs from a single `capacity`.
-        travel: (len(points), c + e) costs to use instead of distance, candidates first.
+        travel: costs to use instead of distance: a `Travel`, or what it is made from. An array is
+            (len(origins), c + e), candidates first.
         exact: whether to try to prove a choice of candidates optimal. By default, when it is small.
         time_limit: the seconds allowed for that proof, 60 by default.
         seed: for the search. It has no bearing on privacy.
         """
-        return self.sweep([k], objective, **options)[0]
+        return self._plans([None if k is None else check_site_counts([k])[0]], objective, options)[
+            0
+        ]
 
     def sweep(
         self, ks: Iterable[int], objective: ObjectiveName = "median", **options: Unpack[Options]
     ) -> list[Plan]:
         """`solve` for each k, in ascending order. No plan's `coreset_cost` is above the last."""
+        return self._plans(check_site_counts(ks), objective, options)
+
+    def _plans(self, counts: list[Any], objective: ObjectiveName, options: Options) -> list[Plan]:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"There is no option {unknown[0]!r}. The options are {known}.")
-        problem = pose(self.domain, self.columns, self.points, self.weights, objective, **options)
-        choices = search(self.summary, problem, check_site_counts(ks))
-        return [describe(self.summary, problem, choice) for choice in choices]
+        summary, given = self.summary, dict[str, Any](options)
+        lists = solver_lists(
+            given.get("candidates"), given.get("existing"), self.domain, self.columns
+        )
+        given.update(candidates=lists.candidates, existing=lists.existing)
+        listed = lists.listed
+        if given.get("travel") is not None and len(listed.points):
+            listed = serving.with_travel(summary, listed, serving.as_travel(given["travel"]))
+            given["travel"] = serving.cost_table(summary, listed, summary.origin_rows())
+        if groups := summary.group_weights():
+            given["groups"] = groups
+        problem = pose(self.domain, self.columns, self.points, self.weights, objective, **given)
+        del given  # Its table may be large.
+        choices = search(summary, problem, counts)
+        return [describe(summary, problem, choice, listed, lists.rows) for choice in choices]
 
     def cost(
         self,
@@ -97,15 +117,32 @@ class Demand(Release):
         *,
         radius: float | None = None,
         quantile: float | None = None,
+        travel: Any = None,
     ) -> Estimate:
         """The cost of serving each person from the nearest site. Lower is always better.
 
         "median": the mean distance. "means": the mean squared distance.
         "coverage": the share of people farther away than `radius`.
         "center": the distance that reaches the share `quantile` of people, 0.95 by default.
+
+        travel: costs to use instead of distance. A mean is then over those who can reach a site.
+        Every question honours a list's capacities, and a plan's capacities and travel costs.
         """
-        checked, goal = self._site_points(sites), Objective.parse(objective, radius, quantile)
-        return estimate_cost(self.summary, checked, goal, _trial(sites))
+        goal = Objective.parse(objective, radius, quantile)
+        return cost_of(self.summary, *self._serve(sites, travel, goal), goal)
+
+    def measure(
+        self,
+        sites: SiteList,
+        objective: ObjectiveName = "median",
+        *,
+        radius: float | None = None,
+        quantile: float | None = None,
+        travel: Any = None,
+    ) -> str:
+        """What `cost` gives for the same arguments, in words and with its unit."""
+        goal = Objective.parse(objective, radius, quantile)
+        return serving.measure(self.summary, *self._serve(sites, travel, goal), goal)
 
     def compare(
         self,
@@ -115,31 +152,45 @@ class Demand(Release):
         *,
         radius: float | None = None,
         quantile: float | None = None,
+        travel: Any = None,
     ) -> Comparison:
-        """cost(a) - cost(b), with a `verdict` that may be "too close to call"."""
-        a = self._site_points(sites_a, "sites_a")
-        b = self._site_points(sites_b, "sites_b")
-        goal, trials = (
-            Objective.parse(objective, radius, quantile),
-            (_trial(sites_a), _trial(sites_b)),
-        )
-        return estimate_difference(self.summary, a, b, goal, trials)
+        """cost(a) - cost(b), with a `verdict` that may be "too close to call".
 
-    def coverage(self, sites: SiteList, radius: float) -> Estimate:
-        """The share of people within `radius` of a site."""
-        checked, goal = self._site_points(sites), Objective.parse("coverage", radius)
-        return estimate_coverage(self.summary, checked, goal.radius, _trial(sites))
+        A list that is compared with a plan is judged by the plan's table of travel costs.
+        """
+        summary, goal = self.summary, Objective.parse(objective, radius, quantile)
+        travel = serving.as_travel(travel)
+        plans = [sites for sites in (sites_a, sites_b) if isinstance(sites, Plan)]
+        if travel is None and len(plans) == 1 and plans[0].travel and plans[0].travel.sites:
+            travel = plans[0].travel
+        a, trips_a = self._serve(sites_a, travel, goal, "sites_a")
+        b, trips_b = self._serve(sites_b, travel, goal, "sites_b")
+        serving.check_same_unit(a, b)
+        if trips_a is None and trips_b is None:
+            return estimate_difference(summary, a.points, b.points, goal, (a.trial, b.trial))
+        trips_a = trips_a or serving.straight_trips(summary, a)
+        trips_b = trips_b or serving.straight_trips(summary, b)
+        return trip_estimates.difference(summary, trips_a, trips_b, goal)
 
-    def loads(self, sites: SiteList) -> Estimates:
-        """The people for whom each site is the nearest: an array, with `low` and `high` ends."""
-        checked = self._site_points(sites)
-        labels, _ = assign(self.domain, self.domain.embed(self.points), checked)
-        loads = np.bincount(labels, self.weights, len(checked)).astype(np.float64)
-        return estimate_loads(self.summary, checked, loads)
+    def coverage(self, sites: SiteList, radius: float, *, travel: Any = None) -> Estimate:
+        """The share of all the people who are served within `radius` of where they are."""
+        placement, trips = self._serve(sites, travel, Objective.parse("coverage", radius))
+        radius = positive_number("radius", radius)
+        if trips is None:
+            return estimate_coverage(self.summary, placement.points, radius, placement.trial)
+        return trip_estimates.coverage(self.summary, trips, radius)
 
-    def _site_points(self, sites: SiteList, argument: str = "sites") -> Floats:
-        return as_sites(sites, argument, self.domain, self.columns).points
+    def loads(self, sites: SiteList, *, travel: Any = None) -> Estimates:
+        """The people whom each site serves: an array, with `low` and `high` ends."""
+        return loads_of(self.summary, *self._serve(sites, travel))
 
+    def unreachable(self, sites: SiteList, *, travel: Any = None) -> Estimate:
+        """The share of people with no route to a site that has room."""
+        return trip_estimates.unreachable(self.summary, self._serve(sites, travel)[1])
 
-def _trial(sites: SiteList) -> Trial | None:
-    return sites.trial if isinstance(sites, Plan) else None
+    def _serve(
+        self, sites: SiteList, travel: Any, goal: Objective | None = None, argument: str = "sites"
+    ) -> tuple[Placement, Trips | None]:
+        travel = serving.as_travel(travel)
+        placement = serving.placement_of(self.summary, self.columns, sites, travel, argument)
+        return placement, serving.trips_of(self.summary, sites, placement, goal)

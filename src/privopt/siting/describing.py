@@ -1,93 +1,136 @@
 """From a choice of sites to a plan, with its figures."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from privopt.data.public.sites import Sites
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, Estimates
+from privopt.siting import trip_estimates
 from privopt.siting.cost_query import assign
-from privopt.siting.estimates import estimate_cost
-from privopt.siting.optimism import Trial
+from privopt.siting.estimates import estimate_cost, estimate_loads
+from privopt.siting.objective import Objective
 from privopt.siting.plan import Plan
-from privopt.siting.search.geometry import distances
-from privopt.siting.search.min_cost_flow import solve_transport
 from privopt.siting.search.planner import Choice
-from privopt.siting.search.problem import PROOF_GAP, Problem
+from privopt.siting.search.problem import Problem
+from privopt.siting.serving import measure, serve, straight_trips
 from privopt.siting.summary import Summary
+from privopt.siting.trips import Placement, Trips
 
 
-def describe(summary: Summary, problem: Problem, choice: Choice) -> Plan:
-    """Work out the plan's figures afresh from its sites, taking nothing from the search."""
-    sites, chosen, trial = choice.sites, choice.chosen, choice.trial
-    objective, k, everywhere = problem.objective, len(sites), np.vstack([sites, problem.existing])
-    own_costs = problem.travel is not None
-    coreset_cost, shares = _serve(problem, everywhere, chosen)
-    if own_costs:
-        cost = Estimate(coreset_cost, np.nan, np.nan)
-    else:
-        cost = _estimate(summary, problem, everywhere, coreset_cost, trial)
-    loads = shares * problem.people
-    order = np.argsort(-loads[:k], kind="stable") if chosen is None else np.arange(k)
-    parts = [loads[order], loads[k:]]
-    if not math.isnan(cost.low):  # Then everybody goes to the nearest site.
-        ends = summary.load_ends(everywhere, loads)
-        parts = [
-            Estimates(loads[rows], *(end[rows] for end in ends)) for rows in (order, slice(k, None))
-        ]
-    words = ("travel units", "travel cost") if own_costs else (problem.domain.length_unit,)
-    if chosen is None:
+def describe(
+    summary: Summary, problem: Problem, choice: Choice, listed: Placement, rows: Ints
+) -> Plan:
+    """Work out the plan's figures afresh from its sites, taking no figure from the search.
+
+    `listed` has the candidates and then the existing sites. `rows` are the candidates' rows in the
+    caller's own list.
+    """
+    objective, k, chosen = problem.objective, len(choice.sites), choice.chosen
+    held, kept = np.arange(len(problem.existing)), getattr(choice, "kept", None)
+    kept = held if kept is None else np.asarray(kept, np.int64)
+    placement = _open_sites(problem, choice, listed, kept)
+    trips = serve(summary, placement, objective, getattr(choice, "flows", None))
+    loads = loads_of(summary, placement, trips)
+    if chosen is None:  # Busiest first.
+        order = np.append(np.argsort(-loads[:k], kind="stable"), np.arange(k, len(loads)))
+        placement, loads = placement.take(order), _part(loads, order)
+        trips = trips and replace(trips, sites=np.argsort(order)[trips.sites])
         names = [f"new {number + 1}" for number in range(k)]
     else:
         names = [problem.candidate_names[row] for row in chosen]
+    # A table of travel costs must still find the sites by name once the plan is saved.
+    in_table = listed.travel is not None and listed.travel.sites is not None
+    old = [f"existing {n}" if n.isdigit() and not in_table else n for n in problem.existing_names]
+    closed = np.setdiff1d(held, kept)
+    cost = cost_of(summary, placement, trips, objective)
+    points, weights = summary.weighted_points()
+    weights = weights if weights.any() else np.ones(len(weights))
+    if trips is None:
+        assigned, lengths = assign(summary.domain, summary.domain.embed(points), placement.points)
+        coreset_cost = objective.of(lengths, weights / weights.sum())
+    else:
+        assigned = trips.main_sites()[summary.origin_rows()]
+        coreset_cost = trips.cost(objective, summary.origin_people(weights))
     return Plan(
-        sites=sites[order],
+        sites=placement.points[:k],
         objective=objective.name,
         cost=cost,
-        measure=objective.label(*words),
+        measure=measure(summary, placement, trips, objective),
         coreset_cost=coreset_cost,
         optimal=bool(choice.optimal),
-        loads=parts[0],
-        chosen=chosen,
-        names=(*names, *(f"existing {n}" if n.isdigit() else n for n in problem.existing_names)),
-        existing=problem.existing,
-        existing_loads=parts[1],
+        loads=_part(loads, slice(k)),
+        chosen=None if chosen is None else rows[chosen],
+        names=(*names, *(old[row] for row in kept)),
+        existing=placement.points[k:],
+        existing_loads=_part(loads, slice(k, None)),
         radius=objective.radius,
         quantile=objective.quantile,
-        trial=trial,
+        closed=Sites(problem.existing[closed], tuple(old[row] for row in closed)),
+        spent=getattr(choice, "spent", None),
+        unreachable=trip_estimates.unreachable(summary, trips),
+        assigned=assigned.astype(np.int64),
+        summary=summary,
+        placement=placement,
+        trips=trips,
     )
 
 
-def _estimate(
-    summary: Summary, problem: Problem, sites: Floats, coreset_cost: float, trial: Trial | None
+def cost_of(
+    summary: Summary, placement: Placement, trips: Trips | None, objective: Objective
 ) -> Estimate:
-    """The release's estimate for the nearest site, plus any detours that capacities force."""
-    nearest = estimate_cost(summary, sites, problem.objective, trial)
-    if not problem.has_capacities:
-        return nearest
-    trips = assign(problem.domain, problem.points, sites)[1]
-    detours = coreset_cost - problem.objective.of(trips, problem.shares)
-    if detours <= PROOF_GAP * coreset_cost:
-        return nearest
-    return Estimate(nearest.value + detours, np.nan, np.nan)
+    if trips is None:
+        return estimate_cost(summary, placement.points, objective, placement.trial)
+    cost = trip_estimates.cost(summary, trips, objective)
+    if placement.travel is None and math.isnan(cost.low) and objective.is_mean_distance:
+        # In many dimensions people lie far from the points, so only the detours come from those.
+        detours = (
+            cost.value
+            - trip_estimates.cost(summary, straight_trips(summary, placement), objective).value
+        )
+        return cost._replace(value=cost_of(summary, placement, None, objective).value + detours)
+    return cost
 
 
-def _serve(problem: Problem, everywhere: Floats, chosen: Ints | None) -> tuple[float, Floats]:
-    """The cost on the coreset, and the share of the people that each site serves."""
-    domain, objective, held = problem.domain, problem.objective, len(problem.existing)
-    costs = None
-    if problem.travel is not None and chosen is not None:
-        costs = problem.travel[np.append(chosen, np.arange(-held, 0))]
-    if problem.has_capacities:
-        if costs is None:
-            costs = distances(domain, domain.embed(everywhere), problem.points)
-        rows = np.zeros(len(everywhere) - held, np.int64) if chosen is None else chosen
-        limits = np.append(problem.capacity[rows], problem.existing_capacity)
-        flow = solve_transport(costs**objective.power, problem.shares, limits)
-        return flow.cost, flow.flows.sum(axis=1)
-    if costs is None:
-        labels, trips = assign(domain, problem.points, everywhere)
-    else:
-        labels, trips = costs.argmin(axis=0), costs.min(axis=0)
-    loads = np.bincount(labels, problem.shares, len(everywhere)).astype(np.float64)
-    return objective.of(trips, problem.shares), loads
+def loads_of(summary: Summary, placement: Placement, trips: Trips | None) -> Estimates:
+    if trips is None:
+        return estimate_loads(summary, placement.points)
+    return trip_estimates.loads(summary, trips, len(placement.points))
+
+
+def _part(loads: Estimates, rows: Ints | slice) -> Estimates:
+    return Estimates(loads[rows], loads.low[rows], loads.high[rows])
+
+
+def _open_sites(problem: Problem, choice: Choice, listed: Placement, kept: Ints) -> Placement:
+    """The new sites, and then the existing ones that stay."""
+    trial, people = choice.trial, max(problem.people, 1.0)
+    lists = trial.sites if trial else ()
+    if choice.chosen is None:
+        capacity = np.append(
+            np.resize(problem.capacity, len(choice.sites)), problem.existing_capacity[kept]
+        )
+        reruns = tuple(Placement(sites, None, np.full(len(sites), np.inf)) for sites in lists)
+        everywhere = np.vstack([choice.sites, problem.existing[kept]])
+        labels = None if len(choice.sites) else listed.take(kept).labels
+        columns = None if listed.columns is None else listed.columns[kept]
+        return Placement(
+            everywhere, labels, capacity * people, listed.travel, columns, trial, reruns
+        )
+    listed = replace(
+        listed, capacity=np.append(problem.capacity, problem.existing_capacity) * people
+    )
+    rows = np.append(choice.chosen, len(problem.candidate_names) + kept).astype(np.int64)
+    reruns = tuple(listed.take(_rows_at(sites, listed.points, rows)) for sites in lists)
+    return replace(listed.take(rows), trial=trial, reruns=reruns)
+
+
+def _rows_at(sites: Floats, points: Floats, preferred: Ints) -> Ints:
+    """The rows of the points that are these sites. Of several at one place, any preferred ones."""
+    found = []
+    for site in sites:
+        there = np.flatnonzero((points == site).all(axis=1))
+        found += np.intersect1d(there, preferred).tolist() or there.tolist()
+    return np.unique(found)

@@ -1,7 +1,10 @@
 """Estimates, with intervals, for placements that are given."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
+from typing import Self
 
 import numpy as np
 
@@ -21,15 +24,31 @@ KM_PER_DEGREE = 111.7
 
 
 class Comparison(Estimate):
-    """An estimate of cost(a) - cost(b)."""
+    """An estimate of cost(a) - cost(b).
 
-    __slots__ = ()
+    Each mean is over the people who can reach a site. If those differ, `unreachable` is a's share
+    of the others less b's, and a placement that may leave more of them is never called better.
+    """
+
+    unreachable = Estimate(0.0, 0.0, 0.0)
+
+    @classmethod
+    def unpaired(cls, a: Estimate, b: Estimate) -> Self:
+        """Adding the two margins allows for any correlation between the errors."""
+        return cls(a.value - b.value, a.low - b.high, a.high - b.low)
 
     @property
     def verdict(self) -> str:
-        if self.high < 0:
+        _, fewest, most = self.unreachable
+        if self.high < 0 and most <= 0:
             return "a is better"
-        return "b is better" if self.low > 0 else "too close to call"
+        if self.low > 0 and fewest >= 0:
+            return "b is better"
+        if most < 0 or fewest > 0:
+            return f"{'a' if most < 0 else 'b'} reaches more people"
+        if self.high < 0 or self.low > 0:
+            return "they reach different people"
+        return "no interval" if math.isnan(self.low + self.high) else "too close to call"
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, verdict={self.verdict!r})"
@@ -60,11 +79,9 @@ def estimate_difference(
     trials: tuple[Trial | None, Trial | None] = (None, None),
 ) -> Comparison:
     if objective.quantile is not None:
-        # A quantile is no mean over people, so it cannot be paired. Adding the two margins allows
-        # for any correlation between the errors.
-        first, second = map(estimate_cost, [summary] * 2, (a, b), [objective] * 2, trials)
-        return Comparison(
-            first.value - second.value, first.low - second.high, first.high - second.low
+        # A quantile is no mean over people, so it cannot be paired.
+        return Comparison.unpaired(
+            *map(estimate_cost, [summary] * 2, (a, b), [objective] * 2, trials)
         )
     if objective.radius is not None:
         # Those whom a misses, less those whom b misses, are b's cover less a's.
@@ -73,7 +90,10 @@ def estimate_difference(
     return Comparison(*_estimate(summary, question, *trials))
 
 
-def estimate_loads(summary: Summary, sites: Floats, loads: Floats) -> Estimates:
+def estimate_loads(summary: Summary, sites: Floats) -> Estimates:
+    points, weights = summary.weighted_points()
+    labels, _ = assign(summary.domain, summary.domain.embed(points), sites)
+    loads = np.bincount(labels, weights, len(sites)).astype(np.float64)
     return Estimates(loads, *summary.load_ends(sites, loads))
 
 
@@ -87,10 +107,15 @@ def _estimate(
             return float(sites is not None)
         return farthest(summary.domain, sites) ** question.power
 
+    def reruns(trial: Trial) -> Iterator[Floats]:
+        embedded = summary.domain.embed(summary.weighted_points()[0])
+        for sites in trial.sites:
+            yield replace(question, sites=sites, rival=None).scores(embedded)
+
     value, low, high = summary.estimate(question)
     if question.rival is None or not np.array_equal(question.sites, question.rival):
         for trial, sign in (own, 1), (rival, -1):
-            shift = sign * trial.optimism(summary, question) if trial else 0.0
+            shift = sign * trial.optimism(summary, reruns(trial)) if trial else 0.0
             low, high = low + min(shift, 0), high + max(shift, 0)
     figures = np.clip([value, low, high], 0 - most(question.rival), most(question.sites))
     return Estimate(*figures.tolist())

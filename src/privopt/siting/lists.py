@@ -1,14 +1,16 @@
 """The forms in which a caller may give a list of sites and their capacities."""
 
 import os
-from collections.abc import Collection
-from typing import TypeAlias
+from collections.abc import Collection, Sized
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File
+from privopt.data.formats.header import Names, plain
 from privopt.data.inputs import kind_of
 from privopt.data.public.sites import (
     Sites,
@@ -19,23 +21,134 @@ from privopt.data.public.sites import (
     read_sites,
 )
 from privopt.errors import InputError
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.storage import FilePath
 from privopt.siting.plan import Plan
+from privopt.siting.trips import Placement
 
 SiteList: TypeAlias = ArrayLike | Sites | Plan | File | FilePath
+EXISTING, NEW, CLOSED = ("existing", "open"), ("candidate", "new"), ("closed",)
+
+
+class Lists(NamedTuple):
+    """The sites for a solver. `rows` are the candidates' rows in the caller's list.
+
+    `listed` has the candidates and then the existing sites, without their capacities.
+    """
+
+    candidates: Sites | None
+    existing: Sites | None
+    rows: Ints
+    listed: Placement
 
 
 def as_sites(
     given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None
 ) -> Sites:
-    """Checked sites. Those that bring no names are called by their numbers from 1."""
+    """Checked sites, less any closed ones. Those with no names are called by their numbers."""
+    sites = _read(given, argument, domain, columns)
+    if not len(rows := np.flatnonzero(~np.isin(_statuses(sites), CLOSED))):
+        raise InputError(f"The status of every site in {argument} is closed. List an open one.")
+    return _take(sites, rows)
+
+
+def labels_of(given: SiteList, sites: Sites) -> tuple[str, ...] | None:
+    """The names by which a table of travel costs may find the sites. An array's rows have none."""
+    if isinstance(given, Plan):
+        return given.placement.labels
+    has_names = isinstance(given, Sites) or kind_of(given) not in ("array", "rows")
+    return sites.names if has_names else None
+
+
+def solver_lists(
+    candidates: SiteList | None,
+    existing: SiteList | None,
+    domain: Domain,
+    columns: Collection[str] | None,
+) -> Lists:
+    """Each site takes the part that its status gives it, so one list may serve as both.
+
+    A site that is only a "candidate" never counts as existing. A saved plan's "new" one does, when
+    the plan is given as the existing sites.
+    """
+    offered, rows = None, np.empty(0, np.int64)
+    held: list[tuple[Sites, tuple[str, ...] | None]] = []
+    seen: set[tuple[Any, ...]] = set()
+    if candidates is not None:
+        sites = _read(candidates, "candidates", domain, columns)
+        statuses = _statuses(sites)
+        rows = np.flatnonzero(~np.isin(statuses, EXISTING + CLOSED))
+        if not len(rows):
+            raise InputError(
+                "No site in candidates has the status candidate or new. Mark some so, or remove "
+                "the status column."
+            )
+        offered = _take(sites, rows)
+        staying = _take(sites, np.flatnonzero(np.isin(statuses, EXISTING)))
+        held.append((staying, staying.names))
+        seen = set(_identities(sites)) if any(statuses) else seen
+    if existing is not None and not (isinstance(existing, Sized) and len(existing) == 0):
+        sites = _read(existing, "existing", domain, columns)
+        statuses = _statuses(sites)
+        again = np.array([identity in seen for identity in _identities(sites)])
+        again &= np.isin(statuses, EXISTING + NEW)
+        sites = _take(sites, np.flatnonzero(~again & ~np.isin(statuses, (*CLOSED, "candidate"))))
+        held.append((sites, labels_of(existing, sites)))
+    parts = held = [(sites, labels) for sites, labels in held if len(sites)]
+    if len(held) > 1:
+        raise InputError(
+            "The status column of candidates marks existing sites, and existing lists others. "
+            "Put all the existing sites in one of the two lists."
+        )
+    if candidates is not None and offered is not None:
+        parts = [(offered, labels_of(candidates, offered)), *held]
+    points = np.vstack([np.empty((0, domain.dimension)), *(sites.points for sites, _ in parts)])
+    labels = tuple(label for _, labels in parts for label in labels or ())
+    listed = Placement(
+        points, labels if len(labels) == len(points) else None, np.full(len(points), np.inf)
+    )
+    return Lists(offered, held[0][0] if held else None, rows, listed)
+
+
+def _identities(sites: Sites) -> list[tuple[Any, ...]]:
+    return list(zip(sites.names, *sites.points.T.tolist(), strict=True))
+
+
+def _statuses(sites: Sites) -> list[str]:
+    """A blank for each site that has none."""
+    columns = getattr(sites, "columns", None) or {}
+    if (at := Names(list(columns)).find("status")) is None:
+        return [""] * len(sites)
+    statuses = [plain(cell) for cell in list(columns.values())[at]]
+    for name, status in zip(sites.names, statuses, strict=True):
+        if status not in ("", *EXISTING, *NEW, *CLOSED):
+            raise InputError(
+                f"The site {name!r} has the status {status[:40]!r}. Use existing or open, "
+                "candidate or new, or closed; or rename the column if it means something else."
+            )
+    return statuses
+
+
+def _take(sites: Sites, rows: Ints) -> Sites:
+    if len(rows) == len(sites):
+        return sites
+    parts: dict[str, Any] = {"points": sites.points[rows]}
+    parts["names"] = tuple(sites.names[row] for row in rows)
+    parts["capacity"] = None if sites.capacity is None else sites.capacity[rows]
+    if columns := getattr(sites, "columns", None):
+        parts["columns"] = {
+            name: tuple(cells[row] for row in rows) for name, cells in columns.items()
+        }
+    return replace(sites, **parts)
+
+
+def _read(given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None) -> Sites:
     if isinstance(given, str | os.PathLike | File):
         return read_sites(given, domain, columns)
     if isinstance(given, Sites):
-        return Sites(check_sites(given, domain, argument), given.names, given.capacity)
+        return replace(given, points=check_sites(given, domain, argument))
     if isinstance(given, Plan):
-        return Sites(check_sites(given, domain, argument), given.names)
+        return Sites(check_sites(given, domain, argument), given.names, given.capacity)
     if kind_of(given) in ("frame", "spark"):
         matched = frame_coordinates(given, domain, columns)
         points = check_sites(frame_points(given, domain, matched or columns), domain, argument)

@@ -6,50 +6,66 @@ solving again with simulated noise added to the weights, and again with it taken
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from privopt.numerics.arrays import Floats
-from privopt.siting.cost_query import Question
-from privopt.siting.summary import Summary
+from privopt.siting.summary import Summary, wholes
 
 # The weights already hold the real noise, so the simulated noise is only half of the variance that
 # the second solver sees. Among options that are truly equal, it then gets 1 / √2 of the gain.
 CORRECTION = math.sqrt(2)
+# Intervals from counted origins have no slack to absorb the error of a single draw.
+DRAWS = 1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trial:
-    """All the sites that were chosen with, and against, one release's simulated noise."""
+    """All the sites that were chosen with, and then against, each draw of simulated noise.
 
-    noise: Floats
-    along: Floats
-    against: Floats
+    `noise` is the whole release's, and tells that release from others.
+    """
 
-    def optimism(self, summary: Summary, question: Question) -> float:
-        """How far the true mean score may be above its estimate, or below it if negative."""
-        noise = summary.simulated_noise
-        if noise is None or not np.array_equal(noise, self.noise):  # It is another release.
+    noise: Floats | None
+    sites: tuple[Floats, ...]
+
+    def optimism(self, summary: Summary, scores: Iterable[Floats]) -> float:
+        """How far the true mean score may be above its estimate, or below it if negative.
+
+        `scores` are those of the summary's weighted points, under each list of `sites`.
+        """
+        noise = wholes(summary)[-1].simulated_noise
+        if noise is None or self.noise is None or not np.array_equal(noise, self.noise):
             return 0.0
-        points, weights = summary.weighted_points()
-        embedded = summary.domain.embed(points)
-        along, against = (
-            replace(question, sites=sites, rival=None).scores(embedded)
-            for sites in (self.along, self.against)
-        )
-        return CORRECTION * float(noise @ (against - along)) / 2 / float(weights.sum())
+        runs = iter(scores)
+        gains = [
+            draw @ (against - along)
+            for draw, along, against in zip(_draws(summary), runs, runs, strict=False)
+        ]
+        return CORRECTION * float(np.mean(gains)) / 2 / float(summary.weighted_points()[1].sum())
 
 
 def try_again(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | None:
     """`solve` takes other positive shares for the summary's points, and returns all its sites."""
-    if (noise := summary.simulated_noise) is None:
+    if not (draws := _draws(summary)):
         return None
-    weights = summary.weighted_points()[1]
-    # As in the release itself, noise cannot make a crowd where there is next to nobody.
-    changes = 0.999 * np.tanh(noise / weights)
-    along, against = (
-        solve(moved / moved.sum()) for moved in weights * (1 + np.outer([1, -1], changes))
-    )
-    return Trial(noise, along, against)
+    weights, sites = summary.weighted_points()[1], []
+    for noise in draws:
+        # As in the release itself, noise cannot make a crowd where there is next to nobody.
+        changes = 0.999 * np.tanh(noise / weights)
+        sites += [
+            solve(moved / moved.sum()) for moved in weights * (1 + np.outer([1, -1], changes))
+        ]
+    return Trial(wholes(summary)[-1].simulated_noise, tuple(sites))
+
+
+def _draws(summary: Summary) -> list[Floats]:
+    """Independent noise with other signs is as good as a new draw. A view gets the same signs."""
+    if (noise := summary.simulated_noise) is None:
+        return []
+    if not summary.counts_origins:
+        return [noise]
+    signs = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(summary.origins()[0])))
+    return list(noise * signs[:, summary.origin_rows()])

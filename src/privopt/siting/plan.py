@@ -4,17 +4,20 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from privopt.data.public.sites import Sites
+from privopt.data.public.travel import Travel
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, figure_text, people_text
+from privopt.privacy.storage import FilePath
 from privopt.siting.objective import ObjectiveName
-
-if TYPE_CHECKING:
-    from privopt.siting.optimism import Trial
+from privopt.siting.summary import Summary
+from privopt.siting.trips import Placement, Trips
 
 # A display shows no more of the sites and their coordinates than this.
 SHOWN_SITES, SHOWN_COLUMNS = 20, 6
@@ -25,15 +28,19 @@ class Plan:
     """Coordinates are the domain's, and loads are estimated numbers of people.
 
     sites: (k, d), the new sites, in the candidates' order or else busiest first.
-    cost: the estimate for the real people. Its `low` and `high` are NaN if a capacity turns people
-        away or the costs are the user's own: the release's intervals describe the nearest site.
+    cost: the estimate for the real people. Above three dimensions, its `low` and `high` are NaN
+        under travel costs or if a capacity turns people away.
     measure: what the cost is, in words.
     coreset_cost: the objective on the coreset's weighted points, which is what was minimised.
     optimal: whether it is proven that no other choice has a lower `coreset_cost`.
     chosen: the sites' row numbers in the list of candidates, if there was one.
     names: one for each of `all_sites`, which are what the plan stands for in place of an array.
-    loads, existing_loads: with `low` and `high` ends, if the cost has an interval.
-    trial: what the intervals need, to allow for the sites' having been chosen from the release.
+    loads, existing_loads: with `low` and `high` ends.
+    closed: the existing sites that the plan closes, with their `names` and `points`.
+    spent: the cost of opening the new sites, if they have costs.
+    unreachable: the share of people with no route to a site that has room.
+    assigned: for each of the coreset's points, its people's main row in `all_sites`, or -1.
+    summary, placement, trips: what later questions about the plan need.
     """
 
     sites: Floats
@@ -49,7 +56,13 @@ class Plan:
     existing_loads: Floats
     radius: float | None
     quantile: float | None
-    trial: "Trial | None" = None
+    closed: Sites
+    spent: float | None
+    unreachable: Estimate
+    assigned: Ints
+    summary: Summary
+    placement: Placement
+    trips: Trips | None
 
     @property
     def k(self) -> int:
@@ -60,23 +73,47 @@ class Plan:
         """The new sites, then the existing ones."""
         return np.vstack([self.sites, self.existing])
 
+    @property
+    def travel(self) -> Travel | None:
+        return self.placement.travel
+
+    @property
+    def unit(self) -> str | None:
+        """Of its travel costs or distances. None if travel costs came without one."""
+        return self.travel.unit if self.travel else self.summary.domain.length_unit
+
+    @property
+    def capacity(self) -> Floats | None:
+        """The most people at each of `all_sites`, or None if none has a limit."""
+        limits = self.placement.capacity
+        return limits if np.isfinite(limits).any() else None
+
+    def to_file(self, path: FilePath) -> None:
+        """Save the plan as layers for a GIS: its sites, their catchments and the density."""
+        resolve_name("privopt.siting.layers:write_plan")(path, self)  # That module imports this.
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.all_sites, dtype=dtype)
 
     def to_dict(self) -> dict[str, Any]:
-        """The plan as JSON values, with None for a missing interval."""
-        values = {
-            name: value.tolist() if isinstance(value, np.ndarray) else value
-            for name, value in vars(self).items()
-            if name != "trial"
-        }
-        cost = {name: None if math.isnan(end) else end for name, end in self.cost._asdict().items()}
-        return {"k": self.k, **values, "cost": cost, "names": list(self.names)}
+        """The plan as JSON values, with None for a figure that is missing or infinite."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Estimate):
+                return {name: plain(end) for name, end in value._asdict().items()}
+            if isinstance(value, float) and not math.isfinite(value):
+                return None
+            return value.tolist() if isinstance(value, np.ndarray) else value
+
+        internal = ("assigned", "summary", "placement", "trips")
+        values = {name: plain(value) for name, value in vars(self).items() if name not in internal}
+        names = {"names": list(self.names), "closed": list(self.closed.names)}
+        return {"k": self.k, **values, **names, "unit": self.unit}
 
     def __repr__(self) -> str:
         value, low, high = self.cost
         interval = "" if math.isnan(low) else f" (95% interval {low:.4g} to {high:.4g})"
-        lines = [f"Plan with k={self.k}; {self.measure}: {value:.4g}{interval}"]
+        lines = [f"Plan with k={self.k}; {self.measure}: {value:.4g}{interval}", *self._notes()]
         for name, site, load in self._shown():
             place = np.array2string(site, precision=5, threshold=SHOWN_COLUMNS, max_line_width=200)
             lines.append(f"  {name}: {place}, about {load:,.0f} people")
@@ -94,10 +131,26 @@ class Plan:
             rows.append(f"<tr>{''.join(f'<td>{escape(str(cell))}</td>' for cell in cells)}</tr>")
         if (more := len(self.names) - SHOWN_SITES) > 0:
             rows.append(f'<tr><td colspan="3">and {more} more</td></tr>')
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         return (
             f"<p><strong>Plan for {self.k} site{'' if self.k == 1 else 's'}</strong>: "
-            f"{escape(self.measure)} {value}{interval}</p><table>{''.join(rows)}</table>"
+            f"{escape(self.measure)} {value}{interval}</p>{notes}<table>{''.join(rows)}</table>"
         )
+
+    def _notes(self) -> Iterator[str]:
+        value, low, high = self.unreachable
+        if value > 0 or high > 0:
+            interval = "" if math.isnan(low) else f" (95% interval {low:.2%} to {high:.2%})"
+            yield f"Cannot reach a site: {value:.2%} of people{interval}"
+        if self.spent is not None:
+            yield f"Opening cost: {figure_text(self.spent, 12)}"
+        if self.closed:
+            more = len(self.closed) - SHOWN_SITES
+            yield (
+                "Closed: "
+                + ", ".join(self.closed.names[:SHOWN_SITES])
+                + f" and {more:,} more" * (more > 0)
+            )
 
     def _shown(self) -> Iterator[tuple[str, Floats, float]]:
         loads = np.append(self.loads, self.existing_loads)[:SHOWN_SITES]

@@ -1,6 +1,7 @@
 """What a coreset builder releases. It holds only noisy values."""
 
 import hashlib
+import math
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
@@ -70,6 +71,23 @@ class Summary(ABC):
         """Which of the `origins` each of the weighted points starts from."""
         return np.arange(len(self.weighted_points()[0]))
 
+    def origin_people(self, weights: Floats | None = None) -> Floats:
+        """The points' weights, or others in their place, added up by origin."""
+        weights = self.weighted_points()[1] if weights is None else weights
+        return np.bincount(self.origin_rows(), weights, len(self.origins()[0])).astype(np.float64)
+
+    def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
+        """An interval around `value`, for the mean score of people's nearest origins.
+
+        The mean is over the share `counted` of each origin's people. The ends are NaN if the
+        summary cannot tell who is nearest to which origin.
+        """
+        return Estimate(value, math.nan, math.nan)
+
+    def origin_total(self, value: float, shares: Floats) -> Estimate:
+        """The same for a number of people, made up of a share of each origin's."""
+        return Estimate(value, math.nan, math.nan)
+
     def group_weights(self) -> dict[str, Floats]:
         """Each group's people at the weighted points, if the release has groups."""
         return {}
@@ -88,6 +106,11 @@ class Summary(ABC):
         None if the intervals already allow for that.
         """
         return None
+
+    @property
+    def counts_origins(self) -> bool:
+        """Whether the people at each origin were counted directly, each with noise of its own."""
+        return False
 
     @abstractmethod
     def check(self) -> None:
@@ -116,3 +139,9 @@ class Summary(ABC):
         summary = cls(domain, **arrays)
         summary.check()
         return summary
+
+
+def wholes(summary: Summary) -> list[Summary]:
+    """The summary and, if it is a view, each `whole` that it is a part of. The release is last."""
+    whole = getattr(summary, "whole", None)
+    return [summary] if whole is None else [summary, *wholes(whole)]

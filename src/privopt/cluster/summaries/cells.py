@@ -21,9 +21,9 @@ from privopt.cluster.summaries.boxes import Bounds, Boxes, flat
 from privopt.data.domains import Ball
 from privopt.data.shapes import Area, Overlap
 from privopt.errors import InputError
-from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question
+from privopt.siting.cost_query import Question, assign
 from privopt.siting.summary import Summary
 
 # Each turn settles which of the boxes on an area's border count. It takes two or three.
@@ -31,6 +31,9 @@ MAX_TURNS = 30
 # An area with fewer of a coreset's points than this is better drawn from the boxes.
 FEWEST_POINTS = 256
 NOBODY = "The coreset has nobody in this area. Ask `people` how many may be there, or widen it."
+
+
+Range = tuple[Floats | float, Floats | float]
 
 
 class Noise(Protocol):
@@ -79,25 +82,43 @@ class Cells:
         overlap = Overlap(wholly & found.wholly, partly & found.partly, shares * found.shares)
         return replace(self, overlap=overlap)
 
-    def mean(self, value: float, bounds: Bounds) -> Estimate:
-        """The interval, widened if need be to hold the best guess `value`."""
-        if not self.overlap.partly.any():
+    def mean(self, value: float, bounds: Bounds, shares: Range = (1.0, 1.0)) -> Estimate:
+        """The interval, widened if need be to hold the best guess `value`.
+
+        `shares` are the least and the most of each box's people that the mean is over.
+        """
+        shares = self._in_area(shares)
+        if not np.any(shares[1]):
             return Estimate(value, value, value)
-        above = self._upper_end(bounds.above, bounds.most, value)
-        below = self._upper_end(-bounds.below, -bounds.least, -value)
+        above = self._upper_end(bounds.above, bounds.most, value, shares)
+        below = self._upper_end(-bounds.below, -bounds.least, -value, shares)
         return Estimate(value, min(-below, value), max(above, value))
 
-    def _upper_end(self, linear: Floats, most: Floats, start: float) -> float:
-        """Somebody in a box that is partly in the area counts only if that raises the mean."""
-        wholly, partly, _ = self.overlap
+    def total(self, value: float, shares: Range) -> Estimate:
+        """An interval for a number of people, from the least and the most of each box's."""
+        forms = np.stack([flat(end, len(self.sums.T) - 1) for end in self._in_area(shares)])
+        deviations = np.sqrt(np.maximum(np.diag(self.noise.covariance(forms)), 0))
+        low, high = forms[:, :, 0] @ self.sums[:, 0] + [-1, 1] * (
+            self.noise.multiplier * deviations
+        )
+        return Estimate(float(value), float(np.clip(low, 0, value)), float(max(high, value)))
+
+    def _in_area(self, shares: Range) -> tuple[Floats, Floats]:
+        return self.overlap.wholly * shares[0], self.overlap.partly * shares[1]
+
+    def _upper_end(
+        self, linear: Floats, most: Floats, start: float, shares: tuple[Floats, Floats]
+    ) -> float:
+        """Somebody who may or may not count does so only if that raises the mean."""
+        wholly, partly = shares[0] == shares[1], shares[1] > 0
         linear = np.where((self.located & wholly)[:, None], linear, flat(most, len(linear.T) - 1))
         linear[:, 0] -= start  # Then no large numbers cancel.
         end, ceiling, counted = start, float(most[partly].max()), None
         for _ in range(MAX_TURNS):
-            earlier, counted = counted, wholly | (partly & (most > end))
+            earlier, counted = counted, np.where(most > end, shares[1], shares[0])
             if earlier is not None and (earlier == counted).all():
                 break
-            forms = np.stack([linear * counted[:, None], flat(counted * 1.0, len(linear.T) - 1)])
+            forms = np.stack([linear * counted[:, None], flat(counted, len(linear.T) - 1)])
             sums = forms.reshape(2, -1) @ self.sums.ravel()
             spread = self.noise.multiplier**2 * self.noise.covariance(forms)
             if (end := start + _largest_ratio(sums, spread)) >= ceiling:
@@ -160,6 +181,34 @@ class CellSummary(Summary):
         reach = self.cells.boxes.reach(sites)
         return self.cells.counts(loads, reach.boxes, reach.sites)
 
+    def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
+        least, most = self._by_box(np.where(counted > 0, scores, np.nan))
+        bounds = Bounds.constant(*np.nan_to_num([least, most]), self.domain.dimension)
+        return self.cells.mean(value, bounds, self._by_box(counted))
+
+    def origin_total(self, value: float, shares: Floats) -> Estimate:
+        return self.cells.total(value, self._by_box(shares))
+
+    @cached_property
+    def counts_origins(self) -> bool:
+        boxes, points = self.cells.boxes, self.origins()[1]
+        if boxes.halves.any() or len(points) != len(boxes.lower):
+            return False
+        return np.allclose(*map(self.domain.embed, (boxes.middles, points)))
+
+    def _by_box(self, values: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest value, but for NaN, of the origins that a box's people use."""
+        if self.counts_origins:
+            return values, values
+        origins, starts = self._box_origins
+        return np.fmin.reduceat(values[origins], starts), np.fmax.reduceat(values[origins], starts)
+
+    @cached_property
+    def _box_origins(self) -> tuple[Ints, Ints]:
+        """The origins that may be nearest to somebody in each box, and where each box's begin."""
+        reach = self.cells.boxes.reach(self.origins()[1])
+        return reach.sites, np.flatnonzero(np.diff(reach.boxes, prepend=-1))
+
     def within(self, area: Area) -> "Summary":
         return Part(self.domain, self, area)
 
@@ -177,8 +226,11 @@ class CellSummary(Summary):
         from scipy.spatial import KDTree
 
         cells, (points, weights) = self.cells, self._embedded_points
+        noise = cells.noise.draw(np.random.default_rng(0))
+        if self.counts_origins:
+            return noise[self.origin_rows()]
         held = cells.people * cells.overlap.shares > 0
-        noise = cells.noise.draw(np.random.default_rng(0))[held]
+        noise = noise[held]
         crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean()))
         tree = KDTree(points[crowded], balanced_tree=False, compact_nodes=False)
         nearest = crowded[tree.query(self.domain.embed(cells.boxes.middles[held]))[1]]
@@ -202,19 +254,39 @@ class Part(CellSummary):
         return self.whole.cells.within(self.area)
 
     def weighted_points(self) -> tuple[Floats, Floats]:
-        """The whole's points that lie in the area, or its boxes' middles if those say more."""
+        return self._sample[:2]
+
+    def origins(self) -> tuple[tuple[str, ...], Floats]:
+        return self.whole.origins()
+
+    def origin_rows(self) -> Ints:
+        return self.whole.origin_rows()[self._sample[2]]
+
+    def group_weights(self) -> dict[str, Floats]:
+        _, weights, rows = self._sample
+        scale = weights / self.whole.weighted_points()[1][rows]
+        return {label: group[rows] * scale for label, group in self.whole.group_weights().items()}
+
+    @cached_property
+    def _sample(self) -> tuple[Floats, Floats, Ints]:
+        """The whole's points that lie in the area, or its boxes' middles if those say more.
+
+        With them come their weights, and the nearest of the whole's points to each.
+        """
         points, weights = self.whole.weighted_points()
+        rows = np.arange(len(points))
         weights = weights * self.area.overlap(points, points).partly
         cells = self.cells
         people = cells.people * cells.overlap.shares
         if not people.any():
             raise InputError(NOBODY)
         if np.count_nonzero(weights) < min(np.count_nonzero(people), FEWEST_POINTS):
+            rows = assign(self.domain, self.domain.embed(cells.boxes.middles), points)[0].astype(
+                np.int64
+            )
             points, weights = cells.boxes.middles, people
-        kept = weights > 0
-        return self.domain.nearest_inside(points[kept]), weights[kept] * (
-            people.sum() / weights.sum()
-        )
+        kept, scale = weights > 0, people.sum() / weights.sum()
+        return self.domain.nearest_inside(points[kept]), weights[kept] * scale, rows[kept]
 
     def to_arrays(self) -> NoReturn:
         raise InputError("A part of a coreset cannot be saved or merged. Use the whole coreset.")

@@ -115,9 +115,9 @@ class Travel:
                 raise _unclear(top, rest)
         return columns
 
-    def table(self, origins: Origins, columns: Ints) -> Floats:
-        """The (origins, columns) costs, which are infinite where there is no route."""
-        rows = self._rows(origins)
+    def table(self, origins: Origins, columns: Ints, wanted: Ints | slice = slice(None)) -> Floats:
+        """The costs from the `wanted` origins, which are infinite where there is no route."""
+        rows = self._rows(origins)[wanted]
         table = self.costs[np.ix_(rows, columns)]
         table[rows < 0] = np.inf
         return table

@@ -1,0 +1,180 @@
+"""Who goes to which site, under travel costs and capacities."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from privopt.data.public.travel import Origins, Travel
+from privopt.errors import InputError
+from privopt.numerics.arrays import Floats, Ints
+from privopt.siting.lists import SiteList, as_sites, labels_of
+from privopt.siting.objective import Objective
+from privopt.siting.plan import Plan
+from privopt.siting.search.geometry import distances
+from privopt.siting.search.min_cost_flow import solve_transport
+from privopt.siting.search.problem import MAX_SITES_WITH_CAPACITY
+from privopt.siting.summary import Summary, wholes
+from privopt.siting.trips import Placement, Trips
+
+# A load may pass its capacity by this share, through rounding.
+SLACK = 1e-9
+IGNORE = "To set capacities aside, pass the sites' coordinates, or remove the list's column."
+
+
+def origins_of(summary: Summary) -> Origins:
+    return Origins(*summary.origins(), numbered=not hasattr(summary.domain, "ids"))
+
+
+def as_travel(travel: Any) -> Travel | None:
+    return travel if travel is None or isinstance(travel, Travel) else Travel(travel)
+
+
+def with_travel(summary: Summary, placement: Placement, travel: Travel | None) -> Placement:
+    if travel is None:
+        return placement
+    shape = len(summary.origins()[0]), len(placement.points)
+    if travel.sites is None and travel.costs.shape != shape:
+        raise InputError(
+            f"travel must have shape {shape}, not {travel.costs.shape}: a row for each of the "
+            "coreset's `origins`, and a column for each site, with any existing sites last."
+        )
+    columns, reruns = travel.columns(placement.labels, shape[1]), ()
+    if travel.sites is not None:
+        with suppress(InputError):  # The table need not have the sites that were passed over.
+            reruns = tuple(with_travel(summary, rerun, travel) for rerun in placement.reruns)
+    return replace(placement, travel=travel, columns=columns, reruns=reruns)
+
+
+def placement_of(
+    summary: Summary,
+    columns: Collection[str] | None,
+    given: SiteList,
+    travel: Travel | None,
+    argument: str = "sites",
+) -> Placement:
+    sites = as_sites(given, argument, summary.domain, columns)
+    if isinstance(given, Plan):
+        placement = given.placement
+    else:
+        capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
+        placement = Placement(sites.points, labels_of(given, sites), capacity)
+    own = isinstance(given, Plan) and travel is placement.travel
+    return placement if own else with_travel(summary, placement, travel)
+
+
+def cost_table(summary: Summary, placement: Placement, rows: Ints | slice = slice(None)) -> Floats:
+    """The travel costs, or else the distances, from these rows of the origins to each site."""
+    domain, origins = summary.domain, origins_of(summary)
+    if placement.travel is None or placement.columns is None:
+        return distances(domain, *map(domain.embed, (placement.points, origins.points[rows]))).T
+    return placement.travel.table(origins, placement.columns, rows)
+
+
+def trips_of(
+    summary: Summary, given: SiteList, placement: Placement, objective: Objective | None
+) -> Trips | None:
+    """The trips for a question, or None if everybody goes straight to the nearest site.
+
+    A plan keeps its own split among sites wherever it can. Otherwise the whole release's people are
+    shared out, since those outside a view take up room too.
+    """
+    if isinstance(given, Plan) and placement is given.placement:
+        trips = given.trips
+        fits = not trips or not objective or trips.radius in (None, objective.radius)
+        if fits and any(_same_people(whole, given.summary) for whole in wholes(summary)):
+            return trips
+        objective = objective or Objective(given.objective, given.radius, given.quantile)
+    return serve(wholes(summary)[-1], placement, objective or Objective("median"))
+
+
+def serve(
+    summary: Summary, placement: Placement, objective: Objective, flows: Floats | None = None
+) -> Trips | None:
+    """As `trips_of`. `flows` is a solver's split, (sites, the weighted points with anybody)."""
+    if placement.travel is None and np.isinf(placement.capacity).all():
+        return None
+    table, people = cost_table(summary, placement), summary.origin_people()
+    trips = Trips.to_nearest(table)
+    if (trips.loads(people, len(table.T)) > placement.capacity * (1 + SLACK)).any():
+        radius = objective.radius
+        usable = table if radius is None else np.where(table <= radius, table, np.inf)
+        # Where the release has nobody, anybody that there is goes to the nearest site.
+        split = (usable.argmin(axis=1)[:, None] == np.arange(len(table.T))) & (usable < np.inf)
+        split, weights = split * 1.0, summary.weighted_points()[1]
+        if flows is None:
+            held = people > 0
+            split[held] = _share_out(usable[held], people[held], placement.capacity, objective)
+        else:
+            rows, weights = summary.origin_rows()[weights > 0], weights[weights > 0]
+            split[rows] = 0
+            np.add.at(split, rows, (flows * (weights / people[rows])).T)
+        trips = Trips.of_split(table, split, radius)
+    elif placement.travel is None:
+        return None
+    return _with_reruns(summary, placement, trips)
+
+
+def straight_trips(summary: Summary, placement: Placement) -> Trips:
+    """To the nearest site, for comparing with a placement whose sites are full."""
+    return _with_reruns(summary, placement, Trips.to_nearest(cost_table(summary, placement)))
+
+
+def measure(summary: Summary, placement: Placement, trips: Trips | None, goal: Objective) -> str:
+    """What a cost is, in words."""
+    if placement.travel is None:
+        words = goal.label(summary.domain.length_unit)
+    else:
+        words = goal.label(placement.travel.unit or "travel units", "travel cost")
+    if trips and goal.is_mean_distance and trips.unreachable.any():
+        words += ", among people who can reach a site"
+    if trips and origins_of(summary).numbered:
+        words += ", starting from the nearest coreset point"
+    return words
+
+
+def check_same_unit(a: Placement, b: Placement) -> None:
+    first, second = a.travel, b.travel
+    if first is second:
+        return
+    if first is None or second is None or first.unit != second.unit:
+        units = [each.unit or "travel units" if each else "distance" for each in (first, second)]
+        raise InputError(
+            f"One placement is measured in {units[0]} and the other in {units[1]}. Pass travel= "
+            "to judge both by one table, or each plan's `all_sites` for plain distance."
+        )
+    if first.unit is None and not np.array_equal(first.costs, second.costs):
+        raise InputError(
+            "The two plans have different travel costs, whose units may differ too. Pass travel= "
+            "to judge both by one table, or give each its unit with Travel(..., unit=)."
+        )
+
+
+def _with_reruns(summary: Summary, placement: Placement, trips: Trips) -> Trips:
+    reruns = tuple(Trips.to_nearest(cost_table(summary, rerun)) for rerun in placement.reruns)
+    return replace(trips, trial=placement.trial if reruns else None, reruns=reruns)
+
+
+def _same_people(a: Summary, b: Summary) -> bool:
+    return a is b or all(map(np.array_equal, a.weighted_points(), b.weighted_points()))
+
+
+def _share_out(table: Floats, people: Floats, capacity: Floats, objective: Objective) -> Floats:
+    """The split that serves the most people, and those at the least cost."""
+    routed, total = table < np.inf, people.sum()
+    needed = people @ routed.any(axis=1)
+    if objective.radius is None and capacity.sum() * (1 + SLACK) < needed:
+        raise InputError(
+            f"The sites hold at most {capacity.sum():,.0f} people, but the coreset has about "
+            f"{np.ceil(needed):,.0f} to serve. Raise the capacities. {IGNORE}"
+        )
+    if len(capacity) > MAX_SITES_WITH_CAPACITY:
+        raise InputError(f"Capacities work for at most {MAX_SITES_WITH_CAPACITY} sites. {IGNORE}")
+    costs = table.T**objective.power
+    # One more site takes those who are left out. It costs more than any chain of moves to make room.
+    left_out = (len(capacity) + 1) * (costs.max(initial=0, where=routed.T) or 1.0)
+    costs = np.vstack([np.minimum(costs, 2 * left_out), np.full(len(people), left_out)])
+    flows = solve_transport(costs, people / total, np.append(capacity / total, 1)).flows
+    return (flows[:-1] * (total / people)).T
