@@ -128,13 +128,13 @@ def zipf(largest, count):
 CASES = {
     "towns": lambda: groups(2, zipf(2000, 24), np.resize([0.06, 0.005, 0.02], 24), 16),
     "tiny towns": lambda: groups(2, [6000, 1000, 700, 500, 300, 300], 3e-4),
+    "city": lambda: groups(2, [10_000] * 4, 0.15, within=0.4),
     "roads": lambda: rods(2, 6, 5000, 16),
     "few people": lambda: groups(2, [100] * 4, 0.05),
     "far group": lambda: far_group(2, 200, 0.005, 0.0005),
     "small far group": lambda: far_group(2, 60, 0.02, 0.002),
     "sparse background": lambda: background(groups(2, [2000] * 4, 0.01, 12, within=0.05), 400),
     "lattice": lambda: lattice(2, 16, 20_000, 4),
-    "rounded": lambda: in_cube(np.random.default_rng(0).integers(-256, 256, (50_000, 2)) / 256, 1),
     "topics, 128-d": lambda: groups(128, [80] * 100, 0.1, 24, within=0.2),
     "groups, 3-d": lambda: groups(3, [400] * 8, 0.08),
     "city, 3-d": lambda: groups(3, [1000] * 4, 0.02, 16, within=0.1),
@@ -209,6 +209,29 @@ def misplaced(case, budget):
     return np.average(gaps, weights=coreset.weights) / case.distances(case.best(2)).mean()
 
 
+def width(case, budget):
+    """The relative half-width of the interval for the mean distance to sites on people's places."""
+    value, low, high = np.transpose(list(map(case.coreset(budget).cost, case.placements)))
+    return np.mean((high - low) / 2 / value)
+
+
+def _square_errors(case, budget, side):
+    coreset, middles = case.coreset(budget), np.vstack(case.placements)
+    true = (cdist(middles, case.rows, "chebyshev") <= side / 2).sum(axis=1)
+    found = [coreset.within(po.Box(at - side / 2, at + side / 2)).people.value for at in middles]
+    return np.abs(found - true).sum() / true.sum()
+
+
+def blocks(case, budget):
+    """The relative error of the counts in small squares around people."""
+    return _square_errors(case, budget, 0.02)
+
+
+def districts(case, budget):
+    """The same for large squares."""
+    return _square_errors(case, budget, 0.3)
+
+
 def points(case, budget):
     """A coreset's size, which sets the time that every question takes."""
     return len(case.coreset(budget).points)
@@ -216,30 +239,6 @@ def points(case, budget):
 
 def rounds(case, budget):
     return len(case.fit(po.KMeans, budget).statement_.steps)
-
-
-def _missed(estimate, scores):
-    return not estimate.low <= scores.mean() <= estimate.high
-
-
-def cost_misses(case, budget):
-    """The share of intervals that miss, for both costs of sites that the coreset chose."""
-    coreset = case.coreset(budget)
-    distances = case.distances(sites := case.sites_from(coreset))
-    costs = (coreset.cost(sites), distances), (coreset.cost(sites, "means"), distances**2)
-    return np.mean([_missed(*cost) for cost in costs])
-
-
-def coverage_misses(case, budget):
-    coreset = case.coreset(budget)
-    distances = case.distances(sites := case.sites_from(coreset))
-    return _missed(coreset.coverage(sites, distances.mean()), distances <= distances.mean())
-
-
-def corner_misses(case, budget):
-    """For a site in the lowest corner, towards which rounding down moves everybody."""
-    sites = case.rows.min(axis=0, keepdims=True)
-    return _missed(case.coreset(budget).cost(sites), case.distances(sites))
 
 
 def false_edges(case, budget):
@@ -257,13 +256,11 @@ class Trial:
     seeds: int
 
     def average(self, seeds):
-        """Geometric, as losses have long tails. Misses are mostly 0, and get the plain mean."""
+        """Geometric, as losses have long tails."""
         losses = []
         for seed in seeds:
             with po.testing.seeded_noise(seed):
                 losses.append(self.loss(case_named(self.case), self.budget))
-        if self.loss in (cost_misses, coverage_misses, corner_misses):
-            return np.mean(losses)
         return np.exp(np.mean(np.log(np.maximum(losses, FLOOR))))
 
 
@@ -333,8 +330,8 @@ def _unblended(blend, offsets, chosen, others, mixing, sizes):
 ROUNDS = "cluster.builders.tree."
 ADAPTIVE = "cluster.partition.adaptive."
 INFERENCE = "cluster.partition.inference."
+LEAVES = "cluster.partition.leaves."
 PRUNING = "numerics.pruning."
-TREE_SUMMARY = "cluster.summaries.tree."
 AXES = "estimation.mean_and_axes."
 VORONOI = "cluster.builders.voronoi.rounds."
 CORRECTION = "cluster.builders.voronoi.correction."
@@ -347,26 +344,26 @@ HEURISTICS = [
         "zooming in",
         {ROUNDS + "MOST": np.inf},
         Trial("loose bounds, 3-d", gaussian(1), solved, seeds=6),
-        limit=0.34,
+        limit=0.012,
     ),
     Heuristic(
         "cheap first rounds",
         {ROUNDS + "_Rounds.count": _full_first_share},
-        Trial("sparse background", gaussian(1), any_cost, seeds=190),
-        limit=0.126,
+        Trial("loose bounds, 3-d", pure(30), width, seeds=8),
+        limit=5.6,
         slow=True,
     ),
     Heuristic(
         "middle rounds",
-        {ROUNDS + "MIDDLE_PARTS": {2: (1e-3,)}},
+        {ROUNDS + "DRAWING_PARTS": {2: (1e-3,)}},
         Trial("tiny towns", gaussian(1), solved, seeds=6),
-        limit=14,
+        limit=0.4,
     ),
     Heuristic(
         "fewer rounds under pure ε",
-        {ROUNDS + "MIDDLE_PARTS": {1: (0.07, 0.1, 0.15, 0.24)}},
-        Trial("towns", pure(1), loads, seeds=17),
-        limit=0.028,
+        {ROUNDS + "DRAWING_PARTS": {1: (0.07, 0.1, 0.15, 0.24)}},
+        Trial("towns", pure(1), width, seeds=8),
+        limit=0.0543,
     ),
     Heuristic(
         "chasing far groups",
@@ -406,7 +403,7 @@ HEURISTICS = [
         "heavier tails",
         {INFERENCE + "PRIOR": PRIOR._replace(tails=1.0)},
         Trial("roads", pure(1), misplaced, seeds=80),
-        limit=0.0908,
+        limit=0.0938,
         slow=True,
     ),
     Heuristic(
@@ -435,13 +432,9 @@ HEURISTICS = [
     ),
     Heuristic(
         "several points a leaf",
-        {
-            ADAPTIVE + "AdaptivePartition.summary": lambda summary, tree, detail: summary(
-                tree, replace(detail, points=1)
-            )
-        },
+        {ADAPTIVE + "POINTS_PER_LEAF": 1, ADAPTIVE + "FEWEST_POINTS": 1},
         Trial("groups, 3-d", pure(1), best_cost, seeds=6),
-        limit=0.145,
+        limit=0.155,
     ),
     Heuristic(
         "fewer points under noise",
@@ -468,23 +461,53 @@ HEURISTICS = [
         limit=7.64,
     ),
     Heuristic(
-        "allowance for costs",
-        {TREE_SUMMARY + "ALLOWANCE": 0},
-        Trial("groups, 3-d", gaussian(1), cost_misses, seeds=70),
-        limit=0.079,
+        "leaves that grow with the budget",
+        {ROUNDS + "MOST_LEAVES": 2500},
+        Trial("roads", gaussian(100), width, seeds=3),
+        limit=0.0029,
+    ),
+    Heuristic(
+        "measuring offsets",
+        {LEAVES + "OFFSET_PART": {2: 1e-4}},
+        Trial("towns", gaussian(1), width, seeds=3),
+        limit=0.066,
+    ),
+    Heuristic(
+        "moving points by offsets",
+        {ADAPTIVE + "OFFSET_SPREAD": 1e-9},
+        Trial("towns", gaussian(1), solved, seeds=12),
+        limit=0.0101,
+    ),
+    Heuristic(
+        "no offsets in large, empty leaves",
+        {LEAVES + "WORTH_LOCATING": 0},
+        Trial("city, 3-d", gaussian(1), width, seeds=6),
+        limit=0.56,
+    ),
+    Heuristic(
+        "coarser counts",
+        {LEAVES + "COARSER": {2: ()}},
+        Trial("roads", gaussian(10), width, seeds=6),
+        limit=0.014,
+    ),
+    Heuristic(
+        "fuller small cells under pure ε",
+        {ROUNDS + "FEWEST_IF_SMALL": {1: 0.0}},
+        Trial("city", pure(1), districts, seeds=20),
+        limit=0.00955,
         slow=True,
     ),
     Heuristic(
-        "allowance for coverage",
-        {TREE_SUMMARY + "COVERAGE_ALLOWANCE": 0},
-        Trial("lattice", gaussian(10), coverage_misses, seeds=16),
-        limit=0.3,
+        "only small cells fuller",
+        {ADAPTIVE + "FEWEST_TO_HALVE": 6.0},
+        Trial("towns", pure(0.3), solved, seeds=20),
+        limit=0.17,
     ),
     Heuristic(
-        "allowance for rounding",
-        {TREE_SUMMARY + "DRIFT": 0},
-        Trial("rounded", pure(10), corner_misses, seeds=6),
-        limit=0.35,
+        "tilted leaves",
+        {ADAPTIVE + "_tilts": lambda _, means: 0 * means},
+        Trial("few people", pure(1), blocks, seeds=12),
+        limit=0.59,
     ),
     # The mean and axes, and Voronoi cells.
     Heuristic(
