@@ -24,6 +24,7 @@ from .data.formats.files import File as File
 from .data.public.export import write_sites as write_sites
 from .data.public.sites import Sites as Sites
 from .data.public.sites import read_sites as read_sites
+from .data.public.travel import Travel as Travel
 from .data.public.travel import read_travel as read_travel
 from .data.region import Region as Region
 from .data.schema import Bins as Bins

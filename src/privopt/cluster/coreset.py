@@ -45,9 +45,7 @@ class Coreset(Demand):
         shape: a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a
             list of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON.
         """
-        return Coreset(
-            self.summary.within(as_area(shape, self.domain)), self.statement, self.columns
-        )
+        return self._view(self.summary.within(as_area(shape, self.domain)))
 
     def where(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> "Coreset":
         """The people in a group, as a coreset that answers every question. It cannot be saved.
@@ -55,8 +53,12 @@ class Coreset(Demand):
         Give a column of `by` a label or a list of them, as in where(age_band="65+") or
         where({"age band": "65+"}). None stands for a label that is blank or not listed.
         """
-        summary = narrowed(self.summary, {**(labels or {}), **named})
-        return Coreset(summary, self.statement, self.columns)
+        return self._view(narrowed(self.summary, {**(labels or {}), **named}))
+
+    def _view(self, summary: Summary) -> "Coreset":
+        view = Coreset(summary, self.statement, self.columns)
+        vars(view)["_solved"] = self._solved
+        return view
 
     def breakdown(
         self, sites: SiteList, *, by: str | Zones, radius: float | None = None, **options: Any

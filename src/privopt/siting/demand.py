@@ -19,7 +19,7 @@ from privopt.siting.plan import Plan
 from privopt.siting.search.planner import search
 from privopt.siting.search.problem import Options, check_site_counts, pose
 from privopt.siting.summary import Summary
-from privopt.siting.trips import Placement, Trips
+from privopt.siting.trips import Placement, Solved, Trips
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,6 +63,10 @@ class Demand(Release):
         points.flags.writeable = weights.flags.writeable = False
         return points, weights
 
+    @cached_property
+    def _solved(self) -> Solved:
+        return Solved()
+
     def solve(
         self, k: int | None = None, objective: ObjectiveName = "median", **options: Unpack[Options]
     ) -> Plan:
@@ -80,9 +84,8 @@ class Demand(Release):
         time_limit: the seconds allowed for that proof, 60 by default.
         seed: for the search. It has no bearing on privacy.
         """
-        return self._plans([None if k is None else check_site_counts([k])[0]], objective, options)[
-            0
-        ]
+        counts = [None] if k is None else check_site_counts([k])
+        return self._plans(counts, objective, options)[0]
 
     def sweep(
         self, ks: Iterable[int], objective: ObjectiveName = "median", **options: Unpack[Options]
@@ -103,12 +106,15 @@ class Demand(Release):
         if given.get("travel") is not None and len(listed.points):
             listed = serving.with_travel(summary, listed, serving.as_travel(given["travel"]))
             given["travel"] = serving.cost_table(summary, listed, summary.origin_rows())
-        if groups := summary.group_weights():
-            given["groups"] = groups
+        if given.get("at_least"):
+            given["groups"] = summary.group_weights()
         problem = pose(self.domain, self.columns, self.points, self.weights, objective, **given)
         del given  # Its table may be large.
         choices = search(summary, problem, counts)
-        return [describe(summary, problem, choice, listed, lists.rows) for choice in choices]
+        plans = [describe(summary, problem, choice, listed, lists.rows) for choice in choices]
+        for plan in plans:
+            self._solved.add(plan.placement, plan.k)
+        return plans
 
     def cost(
         self,
@@ -143,6 +149,12 @@ class Demand(Release):
         """What `cost` gives for the same arguments, in words and with its unit."""
         goal = Objective.parse(objective, radius, quantile)
         return serving.measure(self.summary, *self._serve(sites, travel, goal), goal)
+
+    def unit(self, sites: SiteList, *, travel: Any = None) -> str:
+        """The unit of a `radius` or a mean cost, for the same arguments."""
+        if costs := serving.as_travel(travel) or (isinstance(sites, Plan) and sites.travel):
+            return costs.unit or "travel units"
+        return self.domain.length_unit
 
     def compare(
         self,
@@ -192,5 +204,7 @@ class Demand(Release):
         self, sites: SiteList, travel: Any, goal: Objective | None = None, argument: str = "sites"
     ) -> tuple[Placement, Trips | None]:
         travel = serving.as_travel(travel)
-        placement = serving.placement_of(self.summary, self.columns, sites, travel, argument)
+        placement = serving.placement_of(
+            self.summary, self.columns, sites, travel, self._solved, argument
+        )
         return placement, serving.trips_of(self.summary, sites, placement, goal)

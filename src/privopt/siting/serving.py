@@ -17,7 +17,7 @@ from privopt.siting.search.geometry import distances
 from privopt.siting.search.min_cost_flow import solve_transport
 from privopt.siting.search.problem import MAX_SITES_WITH_CAPACITY
 from privopt.siting.summary import Summary, wholes
-from privopt.siting.trips import Placement, Trips
+from privopt.siting.trips import Placement, Solved, Trips
 
 # A load may pass its capacity by this share, through rounding.
 SLACK = 1e-9
@@ -25,7 +25,7 @@ IGNORE = "To set capacities aside, pass the sites' coordinates, or remove the li
 
 
 def origins_of(summary: Summary) -> Origins:
-    return Origins(*summary.origins(), numbered=not hasattr(summary.domain, "ids"))
+    return Origins(*summary.origins(), numbered=not summary.counts_origins)
 
 
 def as_travel(travel: Any) -> Travel | None:
@@ -53,6 +53,7 @@ def placement_of(
     columns: Collection[str] | None,
     given: SiteList,
     travel: Travel | None,
+    solved: Solved,
     argument: str = "sites",
 ) -> Placement:
     sites = as_sites(given, argument, summary.domain, columns)
@@ -61,6 +62,7 @@ def placement_of(
     else:
         capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
         placement = Placement(sites.points, labels_of(given, sites), capacity)
+        placement = solved.recall(placement)
     own = isinstance(given, Plan) and travel is placement.travel
     return placement if own else with_travel(summary, placement, travel)
 
@@ -132,7 +134,7 @@ def measure(summary: Summary, placement: Placement, trips: Trips | None, goal: O
         words += ", among people who can reach a site"
     if trips and origins_of(summary).numbered:
         words += ", starting from the nearest coreset point"
-    return words
+    return words + wholes(summary)[-1].basis
 
 
 def check_same_unit(a: Placement, b: Placement) -> None:
@@ -173,7 +175,7 @@ def _share_out(table: Floats, people: Floats, capacity: Floats, objective: Objec
     if len(capacity) > MAX_SITES_WITH_CAPACITY:
         raise InputError(f"Capacities work for at most {MAX_SITES_WITH_CAPACITY} sites. {IGNORE}")
     costs = table.T**objective.power
-    # One more site takes those who are left out. It costs more than any chain of moves to make room.
+    # One more site takes those left out. It costs more than any chain of moves to make room.
     left_out = (len(capacity) + 1) * (costs.max(initial=0, where=routed.T) or 1.0)
     costs = np.vstack([np.minimum(costs, 2 * left_out), np.full(len(people), left_out)])
     flows = solve_transport(costs, people / total, np.append(capacity / total, 1)).flows

@@ -46,6 +46,8 @@ class Summary(ABC):
 
     method: ClassVar[str]
     largest: ClassVar[float] = sys.float_info.max
+    # Whether the people at each origin were counted directly, each with noise of its own.
+    counts_origins: ClassVar[bool] = False
 
     @abstractmethod
     def weighted_points(self) -> tuple[Floats, Floats]:
@@ -108,9 +110,9 @@ class Summary(ABC):
         return None
 
     @property
-    def counts_origins(self) -> bool:
-        """Whether the people at each origin were counted directly, each with noise of its own."""
-        return False
+    def basis(self) -> str:
+        """What to add to the label of a figure."""
+        return ""
 
     @abstractmethod
     def check(self) -> None:

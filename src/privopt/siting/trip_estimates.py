@@ -19,6 +19,10 @@ from privopt.siting.trips import Trips
 Score = Callable[[Trips], tuple[Floats, Floats]]
 
 
+class NobodyReachesError(InputError):
+    """A mean cost has nobody to be over."""
+
+
 def cost(summary: Summary, trips: Trips, objective: Objective) -> Estimate:
     if objective.quantile is not None:
         return _quantile(summary, trips, objective.quantile)
@@ -69,7 +73,7 @@ def _mean(summary: Summary, score: Score, trips: Trips, rival: Trips | None = No
     scores = own if rival is None else own - score(rival)[0]
     people = people if people.any() else np.ones(len(people))
     if not (total := people @ counted):
-        raise InputError(
+        raise NobodyReachesError(
             "Nobody here can reach any of these sites, so they have no mean cost. Check the travel "
             "table, or ask for `coverage` or `unreachable`."
         )

@@ -43,6 +43,34 @@ class Placement:
         )
 
 
+class Solved:
+    """The trials of a coreset's plans, so that their bare sites get the same allowance."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, tuple[Trial, tuple[Placement, ...]]] = {}
+
+    def add(self, placement: Placement, k: int) -> None:
+        """Remember all the sites, and also the first k, which are the new ones, by themselves."""
+        if (trial := placement.trial) is None:
+            return
+        for count in {k, len(placement.points)} - {0}:
+            others, reruns = set(map(tuple, placement.points[count:])), []
+            for rerun in placement.reruns:
+                rows = np.flatnonzero([tuple(point) not in others for point in rerun.points])
+                reruns.append(replace(rerun, travel=None, columns=None).take(rows))
+            if all(len(rerun.points) for rerun in reruns):
+                again = replace(trial, sites=tuple(rerun.points for rerun in reruns))
+                self._known[self._key(placement.points[:count])] = again, tuple(reruns)
+
+    def recall(self, placement: Placement) -> Placement:
+        trial, reruns = self._known.get(self._key(placement.points), (None, ()))
+        return replace(placement, trial=trial, reruns=reruns)
+
+    @staticmethod
+    def _key(points: Floats) -> bytes:
+        return np.unique(points, axis=0).tobytes()
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Trips:
     """The share `shares[i]` of the people from `origins[i]` go to `sites[i]`, at `costs[i]`.

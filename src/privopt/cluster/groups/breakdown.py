@@ -10,27 +10,33 @@ from privopt.cluster.groups.summary import not_grouped
 from privopt.data.zones import Zones
 from privopt.errors import InputError
 from privopt.numerics.estimate import Estimate, figure_text
+from privopt.siting.serving import as_travel
+from privopt.siting.trip_estimates import NobodyReachesError
 
 OTHERS, EVERYBODY = "(blank or other)", "(all)"
 
 
 class Row(NamedTuple):
-    """`cost` and `coverage` are None where the noise leaves it open that there is nobody."""
+    """A figure is None if it was not asked for, or there may be nobody for it to describe."""
 
     group: str
     people: Estimate
     cost: Estimate | None
     coverage: Estimate | None
+    unreachable: Estimate | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Breakdown:
     """A row for each group or district, and a last one for everybody. Intervals are of 95%.
 
-    headings: what the group, the people, the cost and, with a radius, the coverage are.
+    fields: those of the rows that are shown. Coverage needs a radius, and the unreachable share is
+        shown if some place has no route.
+    headings: what each of them is.
     """
 
     rows: tuple[Row, ...]
+    fields: tuple[str, ...]
     headings: tuple[str, ...]
 
     def __iter__(self) -> Iterator[Row]:
@@ -44,8 +50,8 @@ class Breakdown:
         return [
             {"group": row.group}
             | {
-                name + end: None if figure is None else figure[at]
-                for name, figure in zip(Row._fields[1 : len(self.headings)], row[1:], strict=False)
+                name + end: None if (figure := getattr(row, name)) is None else figure[at]
+                for name in self.fields[1:]
                 for at, end in enumerate(("", "_low", "_high"))
             }
             for row in self.rows
@@ -58,7 +64,7 @@ class Breakdown:
         except ImportError:
             raise InputError("This needs pandas. Install it, or call to_rows().") from None
         frame = pd.DataFrame(self.to_rows()).set_index("group").astype(float)
-        frame.attrs = dict(zip(Row._fields, self.headings, strict=False))
+        frame.attrs = dict(zip(self.fields, self.headings, strict=True))
         return frame.rename_axis(self.headings[0])
 
     def _texts(self) -> list[tuple[str, ...]]:
@@ -73,11 +79,11 @@ class Breakdown:
         def count(value: float) -> str:
             return f"{value:,.0f}" if self.rows[-1].people.high >= 100 else figure_text(value)
 
-        lines = [
-            (group, text(people, count), text(cost, precise(cost)), text(coverage, "{:.1%}".format))
-            for group, people, cost, coverage in self.rows
-        ]
-        return [self.headings, *(line[: len(self.headings)] for line in lines)]
+        def line(row: Row) -> tuple[str, ...]:
+            shares = (text(getattr(row, name), "{:.1%}".format) for name in self.fields[3:])
+            return row.group, text(row.people, count), text(row.cost, precise(row.cost)), *shares
+
+        return [self.headings, *map(line, self.rows)]
 
     def __repr__(self) -> str:
         lines = self._texts()
@@ -96,18 +102,31 @@ def break_down(
     coreset: Any, sites: Any, by: str | Zones, radius: float | None, options: Mapping[str, Any]
 ) -> Breakdown:
     radius = getattr(sites, "radius", None) if radius is None else radius
+    options = {**options, "travel": as_travel(options.get("travel"))}  # Read a file only once.
+    travel = options["travel"]
 
     def row(name: str, view: Any) -> Row:
         if (people := view.people).low <= 0 and view is not coreset:
             return Row(name, people, None, None)
         coverage = None if radius is None else view.coverage(sites, radius, **options)
-        return Row(name, people, view.cost(sites, "median", **options), coverage)
+        unreachable = view.unreachable(sites, travel=travel)
+        try:
+            cost = view.cost(sites, "median", **options)
+        except NobodyReachesError:
+            cost = None
+        return Row(name, people, cost, coverage, unreachable)
 
     rows = (*(row(*pair) for pair in _views(coreset, by)), row(EVERYBODY, coreset))
-    unit, measure = coreset.domain.length_unit, "distance"
-    cost = f"mean {measure} ({unit}){coreset.basis}"
-    headings = by if isinstance(by, str) else "district", coreset.counted, cost
-    return Breakdown(rows, (*headings, *([] if radius is None else [f"within {radius:g} {unit}"])))
+    headings = {
+        "group": by if isinstance(by, str) else "district",
+        "people": coreset.counted,
+        "cost": coreset.measure(sites, travel=travel),
+    }
+    if radius is not None:
+        headings["coverage"] = f"within {radius:g} {coreset.unit(sites, travel=travel)}"
+    if any(each.unreachable and each.unreachable.high > 0 for each in rows):
+        headings["unreachable"] = "cannot reach a site"
+    return Breakdown(rows, tuple(headings), tuple(headings.values()))
 
 
 def _views(coreset: Any, by: str | Zones) -> Iterator[tuple[str, Any]]:

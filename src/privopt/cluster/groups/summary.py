@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -46,9 +47,16 @@ class GroupSummary(CellSummary):
     def is_whole(self) -> bool:
         return bool(self.chosen.all())
 
+    @cached_property
+    def whole(self) -> Self | None:
+        """The release that this is a view of, if it is one."""
+        return None if self.is_whole else self._widened()
+
+    def _widened(self) -> Self:
+        return replace(self, chosen=np.ones_like(self.chosen))
+
     @property
     def basis(self) -> str:
-        """What to add to the label of a figure."""
         weight = self.counting.weight
         return "" if weight is None else f", weighted by {self.counting.unit}"
 

@@ -117,6 +117,11 @@ class GroupTrees(GroupSummary):
         (points, weights, _), rows = self._every_point, self.origin_rows()
         return points[rows], weights[rows]
 
+    @cached_property
+    def simulated_noise(self) -> Floats:
+        """A group has the same draw in every view."""
+        return np.concatenate([tree.simulated_noise for tree in compress(self.trees, self.chosen)])
+
     def _weights_of(self, groups: Flags) -> Floats:
         _, weights, owners = self._every_point
         return (weights * groups[owners])[self.origin_rows()]

@@ -1,5 +1,11 @@
 """Noisy counts by zone. Every mean is a ratio of two sums of them, so its interval is exact.
 
+A table of costs gives everybody in zone i one score sᵢ, and counts a share cᵢ of them (0 if they
+have no route). The true mean θ solves Σ cᵢ (sᵢ - θ) nᵢ = 0. With noisy counts in place of the nᵢ,
+that sum is pure noise, of variance σ² Σ cᵢ² (sᵢ - θ)², whatever the table and wherever in their
+zones people live. The interval is every θ that this makes plausible. A view sums fewer zones or
+groups, and weights change only σ. For scores that depend on the noise, see siting/optimism.py.
+
 Values and intervals use the signed counts. Clipping those at 0 would put people in every empty
 zone. Only the weighted points, which guide a solver, are made non-negative.
 """
@@ -15,7 +21,7 @@ from numpy.typing import NDArray
 
 from privopt.cluster.groups.summary import GroupSummary
 from privopt.cluster.summaries.boxes import Bounds, Boxes
-from privopt.cluster.summaries.cells import NOBODY, Cells
+from privopt.cluster.summaries.cells import NOBODY, Cells, Range
 from privopt.cluster.summaries.hierarchy import Hierarchy
 from privopt.cluster.summaries.tree import LARGEST
 from privopt.cluster.summaries.weights import divide
@@ -41,19 +47,20 @@ class ZoneCells(Cells):
 
     noise: Hierarchy
 
-    def mean(self, value: float, bounds: Bounds) -> Estimate:
+    def mean(self, value: float, bounds: Bounds, shares: Range = (1.0, 1.0)) -> Estimate:
         """The signed counts give the value, in place of the caller's guess."""
-        if not (kept := self.overlap.partly).any():
+        counted = self._in_area(shares)[1]
+        if not (kept := counted > 0).any():
             raise InputError(NOBODY)
-        scores, counts = (bounds.least + bounds.most)[kept] / 2, self.sums[kept, 0]
+        scores, counts = (bounds.least + bounds.most)[kept] / 2, (counted * self.sums[:, 0])[kept]
         if counts.sum() > 0:
             value = float(scores @ counts / counts.sum())
         value = float(np.clip(value, scores.min(), scores.max()))
-        squares = (scores - value) ** 2
+        squares = (counted[kept] * (scores - value)) ** 2
         peaked = float(((squares / (squares.sum() or 1)) ** 2).sum())
         noise = copy(self.noise)
         noise.multiplier = min(GAUSSIAN_DEVIATIONS + KURTOSIS_ALLOWANCE * peaked, noise.multiplier)
-        return Cells.mean(replace(self, noise=noise), value, bounds)
+        return Cells.mean(replace(self, noise=noise), value, bounds, shares)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,6 +74,7 @@ class ZoneSummary(GroupSummary):
     """
 
     method = "zones"
+    counts_origins = True
 
     domain: Zones
     kept: Flags
@@ -119,6 +127,9 @@ class ZoneSummary(GroupSummary):
     def is_whole(self) -> bool:
         return super().is_whole and bool(self.kept.all())
 
+    def _widened(self) -> Self:
+        return replace(super()._widened(), kept=np.ones_like(self.kept))
+
     @property
     def basis(self) -> str:
         return f", from each zone's point{super().basis}"
@@ -159,10 +170,6 @@ class ZoneSummary(GroupSummary):
         scores = question.scores(self._embedded_zones)
         guess = float(np.average(scores[self.origin_rows()], weights=self.weighted_points()[1]))
         return self.cells.mean(guess, Bounds.constant(scores, scores, self.domain.dimension))
-
-    @cached_property
-    def simulated_noise(self) -> Floats:
-        return self.cells.noise.draw(np.random.default_rng(0))[self.origin_rows()]
 
     def _weights_of(self, groups: Flags) -> Floats:
         """Where a group has people but the whole has none, they go to the nearest point."""

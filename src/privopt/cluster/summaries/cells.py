@@ -189,13 +189,6 @@ class CellSummary(Summary):
     def origin_total(self, value: float, shares: Floats) -> Estimate:
         return self.cells.total(value, self._by_box(shares))
 
-    @cached_property
-    def counts_origins(self) -> bool:
-        boxes, points = self.cells.boxes, self.origins()[1]
-        if boxes.halves.any() or len(points) != len(boxes.lower):
-            return False
-        return np.allclose(*map(self.domain.embed, (boxes.middles, points)))
-
     def _by_box(self, values: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest value, but for NaN, of the origins that a box's people use."""
         if self.counts_origins:
