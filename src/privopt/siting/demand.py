@@ -54,7 +54,7 @@ class Demand(Release):
 
         A view has those of the whole release.
         """
-        names, points = self.summary.origins()
+        names, points = self.summary.origin_list()
         return Sites(points, names)
 
     @cached_property

@@ -67,5 +67,5 @@ def _draws(summary: Summary) -> list[Floats]:
         return []
     if not summary.counts_origins:
         return [noise]
-    signs = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(summary.origins()[0])))
+    signs = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(summary.origin_list()[0])))
     return list(noise * signs[:, summary.origin_rows()])

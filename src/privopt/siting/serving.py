@@ -25,7 +25,7 @@ IGNORE = "To set capacities aside, pass the sites' coordinates, or remove the li
 
 
 def origins_of(summary: Summary) -> Origins:
-    return Origins(*summary.origins(), numbered=not summary.counts_origins)
+    return Origins(*summary.origin_list(), numbered=not summary.counts_origins)
 
 
 def as_travel(travel: Any) -> Travel | None:
@@ -35,7 +35,7 @@ def as_travel(travel: Any) -> Travel | None:
 def with_travel(summary: Summary, placement: Placement, travel: Travel | None) -> Placement:
     if travel is None:
         return placement
-    shape = len(summary.origins()[0]), len(placement.points)
+    shape = len(summary.origin_list()[0]), len(placement.points)
     if travel.sites is None and travel.costs.shape != shape:
         raise InputError(
             f"travel must have shape {shape}, not {travel.costs.shape}: a row for each of the "

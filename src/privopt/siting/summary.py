@@ -64,19 +64,19 @@ class Summary(ABC):
     def load_ends(self, sites: Floats, loads: Floats) -> tuple[Floats, Floats]:
         """Intervals for the people nearest to each site. They hold the best guesses, `loads`."""
 
-    def origins(self) -> tuple[tuple[str, ...], Floats]:
+    def origin_list(self) -> tuple[tuple[str, ...], Floats]:
         """The names and points of the places that a table of travel costs has rows for."""
         points = self.weighted_points()[0]
         return tuple(str(row + 1) for row in range(len(points))), points
 
     def origin_rows(self) -> Ints:
-        """Which of the `origins` each of the weighted points starts from."""
+        """Which of the origins each of the weighted points starts from."""
         return np.arange(len(self.weighted_points()[0]))
 
     def origin_people(self, weights: Floats | None = None) -> Floats:
         """The points' weights, or others in their place, added up by origin."""
         weights = self.weighted_points()[1] if weights is None else weights
-        return np.bincount(self.origin_rows(), weights, len(self.origins()[0])).astype(np.float64)
+        return np.bincount(self.origin_rows(), weights, len(self.origin_list()[0])).astype(np.float64)
 
     def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
         """An interval around `value`, for the mean score of people's nearest origins.

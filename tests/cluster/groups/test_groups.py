@@ -41,9 +41,9 @@ def test_each_group_and_the_whole_answer_for_their_own_people(place, tmp_path):
     old, weights = release.where(age="old"), release.summary.group_weights()["old"]
     assert weights @ release.points == pytest.approx(old.weights @ old.points, rel=1e-4)
     np.testing.assert_array_equal(
-        release.summary.origins()[1][old.summary.origin_rows()], old.points
+        release.summary.origin_list()[1][old.summary.origin_rows()], old.points
     )
-    assert old.summary.origins()[0] == release.summary.origins()[0]
+    assert old.summary.origin_list()[0] == release.summary.origin_list()[0]
     south = release.within((10, 50, 11, 50.5)).where(age="old").people
     assert holds(south, len(ROWS.query("lat < 50.5 & age == 'old'")), 0.2)
 

@@ -120,7 +120,7 @@ def test_a_sum_of_many_draws_gets_a_narrower_interval_than_one_draw():
 def test_a_view_keeps_the_zones_origins_and_cannot_be_saved(tmp_path):
     release = po.coreset(ROWS, **NAMED, by=BANDS, epsilon=100)
     view = release.within((10, 50, 11, 50.5)).where(age="old")
-    names, points = view.summary.origins()
+    names, points = view.summary.origin_list()
     assert names == ZONES.ids
     np.testing.assert_array_equal(points[view.summary.origin_rows()], view.points)
     assert view.people.value == pytest.approx(len(ROWS.query("lat < 50.5 & age == 'old'")), abs=1)

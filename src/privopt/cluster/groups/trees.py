@@ -106,7 +106,7 @@ class GroupTrees(GroupSummary):
         noise = Independent([part.noise for part in parts], [len(part.sums) for part in parts])
         return Cells.everywhere(Boxes(self.domain, lower, upper), sums, noise, located, people)
 
-    def origins(self) -> tuple[tuple[str, ...], Floats]:
+    def origin_list(self) -> tuple[tuple[str, ...], Floats]:
         points = self._every_point[0]
         return tuple(str(row + 1) for row in range(len(points))), points
 

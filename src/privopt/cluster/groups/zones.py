@@ -139,7 +139,7 @@ class ZoneSummary(GroupSummary):
         points = self.domain.points
         return replace(self, kept=self.kept & area.overlap(points, points).partly)
 
-    def origins(self) -> tuple[tuple[str, ...], Floats]:
+    def origin_list(self) -> tuple[tuple[str, ...], Floats]:
         return self.domain.ids, self.domain.points
 
     def origin_rows(self) -> Ints:

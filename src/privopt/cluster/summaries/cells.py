@@ -199,7 +199,7 @@ class CellSummary(Summary):
     @cached_property
     def _box_origins(self) -> tuple[Ints, Ints]:
         """The origins that may be nearest to somebody in each box, and where each box's begin."""
-        reach = self.cells.boxes.reach(self.origins()[1])
+        reach = self.cells.boxes.reach(self.origin_list()[1])
         return reach.sites, np.flatnonzero(np.diff(reach.boxes, prepend=-1))
 
     def within(self, area: Area) -> "Summary":
@@ -249,8 +249,8 @@ class Part(CellSummary):
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._sample[:2]
 
-    def origins(self) -> tuple[tuple[str, ...], Floats]:
-        return self.whole.origins()
+    def origin_list(self) -> tuple[tuple[str, ...], Floats]:
+        return self.whole.origin_list()
 
     def origin_rows(self) -> Ints:
         return self.whole.origin_rows()[self._sample[2]]
