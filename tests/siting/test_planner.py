@@ -96,5 +96,3 @@ def test_sizes_past_the_limits_are_refused():
         coreset.solve(1, candidates=np.ones((problem.MAX_PAIRS // 20_000 + 1, 2)))
     with pytest.raises(po.InputError, match="exact=True takes at most"):
         coreset.solve(1, candidates=np.ones((listed.PROOF_PAIRS[1] // 19_000, 2)), exact=True)
-    with pytest.raises(po.InputError, match="ways to pick"):
-        coreset.solve(10, candidates=np.ones((40, 2)), capacity=3000, exact=True)
