@@ -73,7 +73,7 @@ class Counting:
                 "by maps a column to its labels, as in by={'age_band': ['under 65', '65+']}. "
                 "List what the column could hold, never what the data does hold."
             )
-        groups = {}
+        groups: dict[str, tuple[Any, ...]] = {}
         for name, labels in (Schema(by).columns if by else {}).items():
             listed = labels if isinstance(labels, tuple) else ()
             groups[name] = tuple(label for label in listed if label not in (None, ""))

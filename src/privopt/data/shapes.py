@@ -26,6 +26,11 @@ class Overlap(NamedTuple):
     partly: Flags
     shares: Floats
 
+    @classmethod
+    def whole(cls, inside: Flags) -> "Overlap":
+        """For boxes that each lie wholly inside or wholly outside."""
+        return cls(inside, inside, inside.astype(np.float64))
+
 
 class Area(Protocol):
     def overlap(self, lower: Floats, upper: Floats, tilts: Floats | None = None) -> Overlap:

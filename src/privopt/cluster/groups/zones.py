@@ -152,7 +152,7 @@ class ZoneSummary(GroupSummary):
             Hierarchy(deviations, *levels, 0.0, self.laplace),
             np.zeros(len(sums), np.bool_),
             self._people(self.chosen),
-            Overlap(kept, kept, kept * 1.0),
+            Overlap.whole(kept),
         )
 
     def estimate(self, question: Question) -> Estimate:

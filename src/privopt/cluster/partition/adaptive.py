@@ -124,7 +124,7 @@ class AdaptivePartition:
         totals, variances = np.array(self._totals).T
         total, deviation = np.average(totals, weights=1 / variances), (1 / variances).sum() ** -0.5
         weights *= max(total, deviation) / weights.sum()
-        people = np.bincount(leaves, weights)
+        people = np.bincount(leaves, weights).astype(np.float64)
         if len(points) > detail.points:
             firsts = np.searchsorted(starts, self.starts(tree.cut(limits)))
             points, weights = _means(points, weights, firsts), np.add.reduceat(weights, firsts)

@@ -46,10 +46,8 @@ class Layout:
 
     def boxes(self, starts: Ints, depths: Ints) -> tuple[Floats, Floats]:
         """The lower and upper corners, each (m, d), of cells."""
-        lower = (
-            _corners(*map(np.ascontiguousarray, (starts, depths)), self.axes, self.sides)
-            - self.half_widths
-        )
+        starts, depths = np.ascontiguousarray(starts), np.ascontiguousarray(depths)
+        lower = _corners(starts, depths, self.axes, self.sides) - self.half_widths
         return lower, lower + self.sides[depths]
 
 

@@ -189,7 +189,7 @@ def _reach(
         for at in range(embedding):
             for site in range(len(sites)):
                 squares[site] += (middles[box, at] - columns[at, site]) ** 2
-        best, bend = squares.argmin(), bends[box]
+        best, bend = int(squares.argmin()), bends[box]
         sides[:] = 0.0
         for axis in range(dimension):
             for at in range(embedding):

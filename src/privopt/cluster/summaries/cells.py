@@ -71,7 +71,7 @@ class Cells:
         inside = np.ones(len(sums), np.bool_)
         if isinstance(boxes.domain, Ball):  # The corners of its bounding box are empty.
             inside = np.linalg.norm(np.clip(0, boxes.lower, boxes.upper), axis=1) <= 1 + 1e-9
-        return cls(boxes, sums, noise, located, people, Overlap(inside, inside, inside * 1.0))
+        return cls(boxes, sums, noise, located, people, Overlap.whole(inside))
 
     def within(self, area: Area) -> "Cells":
         boxes, (wholly, partly, shares) = self.boxes, self.overlap
@@ -92,12 +92,14 @@ class Cells:
         wholly, partly, _ = self.overlap
         linear = np.where((self.located & wholly)[:, None], linear, flat(most, len(linear.T) - 1))
         linear[:, 0] -= start  # Then no large numbers cancel.
-        end, ceiling, counted = start, float(most[partly].max()), None
+        end, ceiling = start, float(most[partly].max())
+        counted: Flags | None = None
         for _ in range(MAX_TURNS):
             earlier, counted = counted, wholly | (partly & (most > end))
             if earlier is not None and (earlier == counted).all():
                 break
-            forms = np.stack([linear * counted[:, None], flat(counted * 1.0, len(linear.T) - 1)])
+            ones = flat(counted.astype(np.float64), len(linear.T) - 1)
+            forms = np.stack([linear * counted[:, None], ones])
             sums = forms.reshape(2, -1) @ self.sums.ravel()
             spread = self.noise.multiplier**2 * self.noise.covariance(forms)
             if (end := start + _largest_ratio(sums, spread)) >= ceiling:
@@ -209,7 +211,7 @@ class Part(CellSummary):
         people = cells.people * cells.overlap.shares
         if not people.any():
             raise InputError(NOBODY)
-        if np.count_nonzero(weights) < min(np.count_nonzero(people), FEWEST_POINTS):
+        if np.count_nonzero(weights) < min(int(np.count_nonzero(people)), FEWEST_POINTS):
             points, weights = cells.boxes.middles, people
         kept = weights > 0
         return self.domain.nearest_inside(points[kept]), weights[kept] * (

@@ -103,7 +103,8 @@ class TreeSummary(CellSummary):
             )
             if not np.array_equal(np.unique(leaves), np.arange(len(counts))):
                 raise ValueError("The points do not match the leaves.")
-            people, (deviation, _) = np.bincount(leaves, weights), arrays["deviations"]
+            people = np.bincount(leaves, weights).astype(np.float64)
+            deviation, _ = arrays["deviations"]
             parts = lower, upper, counts, deviation, people, arrays["points"], weights
             arrays = cls.of_counts(domain, *parts).to_arrays() | {"origin": fingerprint(arrays)}
         return super().from_arrays(domain, arrays)
