@@ -25,10 +25,10 @@ class GivenPoints:
     points: np.ndarray
     weights: np.ndarray
 
-    simulated_noise = None
+    simulated_noise, counts_origins, basis = None, False, ""
 
-    origins, origin_rows, origin_people = (
-        Summary.origins,
+    origin_list, origin_rows, origin_people = (
+        Summary.origin_list,
         Summary.origin_rows,
         Summary.origin_people,
     )

@@ -74,7 +74,7 @@ class Cells:
         inside = np.ones(len(sums), np.bool_)
         if isinstance(boxes.domain, Ball):  # The corners of its bounding box are empty.
             inside = np.linalg.norm(np.clip(0, boxes.lower, boxes.upper), axis=1) <= 1 + 1e-9
-        return cls(boxes, sums, noise, located, people, Overlap(inside, inside, inside * 1.0))
+        return cls(boxes, sums, noise, located, people, Overlap.whole(inside))
 
     def within(self, area: Area) -> "Cells":
         boxes, (wholly, partly, shares) = self.boxes, self.overlap
@@ -113,7 +113,8 @@ class Cells:
         wholly, partly = shares[0] == shares[1], shares[1] > 0
         linear = np.where((self.located & wholly)[:, None], linear, flat(most, len(linear.T) - 1))
         linear[:, 0] -= start  # Then no large numbers cancel.
-        end, ceiling, counted = start, float(most[partly].max()), None
+        end, ceiling = start, float(most[partly].max())
+        counted: Floats | None = None
         for _ in range(MAX_TURNS):
             earlier, counted = counted, np.where(most > end, shares[1], shares[0])
             if earlier is not None and (earlier == counted).all():
