@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
+from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.measure.session import open_session
@@ -38,6 +39,7 @@ class _PrivateCenters(PrivateTransformer):
         ledger: Ledger | FilePath | None = None,
         share: float | None = None,
         columns: Collection[str] | None = None,
+        crs: Any = None,
         person: str | Unstated | None = Unstated.PERSON,
         identifiers: Identifiers = None,
         unidentified: Unidentified = "refuse",
@@ -50,7 +52,7 @@ class _PrivateCenters(PrivateTransformer):
 
     def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         """The whole budget goes on k centres, which is more accurate than solving a coreset."""
-        k, domain = int(self.n_clusters), check_domain(self.domain)
+        k, domain = int(self.n_clusters), reading_in(check_domain(self.domain), self.crs)
         builder = choose_method(self.method, domain)
         first = getattr(builder, "first_pass", None)
         with open_session(X, domain, self.columns, owners, meter, first=first) as session:

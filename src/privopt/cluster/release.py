@@ -8,6 +8,7 @@ from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
 from privopt.measure.session import open_session
 from privopt.privacy.ledger import Ledger
@@ -23,6 +24,7 @@ def coreset(
     identifiers: Identifiers = None,
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
+    crs: Any = None,
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -41,13 +43,14 @@ def coreset(
     unidentified: "drop" accepts any number of rows with no usable identifier, and leaves them out.
         By default, more than about 1% of them are refused.
     domain: a public Region, Box or Ball. Never derive it from the data.
+    crs: for a Region, the coordinate system of data that declares none, such as "EPSG:2263".
     epsilon, delta, rho: the budget. Give epsilon with delta, epsilon alone for pure DP, or rho.
     ledger: a Ledger, or its path, to charge. A release that it cannot afford is refused.
     share: the part of the ledger's total to spend, in place of epsilon or rho.
     method: the builder. "auto" chooses by the number of dimensions.
     """
     owners = Owners(person, identifiers, unidentified)
-    domain = check_domain(domain)
+    domain = reading_in(check_domain(domain), crs)
     builder, names = choose_method(method, domain), column_names(columns)
     first = getattr(builder, "first_pass", None)
     with (

@@ -17,7 +17,8 @@ CAUSES = {
     ),
     RowStatus.OUTSIDE: (
         "a point outside the region",
-        "Check the region, and that the columns hold degrees of longitude and latitude.",
+        "Check the region, and that the columns hold degrees of longitude and latitude, or set crs "
+        "to their system. A boundary's tolerance keeps the rows that are just off its shoreline.",
     ),
     RowStatus.SWAPPED: (
         "longitude and latitude swapped",

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from privopt.data import angles, geometry, parsing
-from privopt.data.domains import Domain
-from privopt.data.region import Region
+from privopt.data.domains import Box, Domain
+from privopt.data.geo import systems
+from privopt.data.region import Region, stated_system
 from privopt.data.schema import Schema
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags
@@ -33,10 +34,31 @@ NOT_POINTS = (
 )
 
 
+class _Map(Box):
+    """Stands in for a Region while coordinates in another system are read as plain numbers."""
+
+    def __init__(self, system: str) -> None:
+        super().__init__([0, 0], 1)
+        self.codes = (0, systems.epsg_code(system))
+
+
 def read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
     """`table` has a column for each of the domain's axes, or one for them all."""
+    if isinstance(domain, Region):
+        declared = geometry.declared_system(table.schema) if table.num_columns == 1 else None
+        if (system := systems.settle(declared, domain.crs)) not in (None, systems.DEGREES):
+            values, has_text = _read(table, _Map(system), marks)
+            return systems.to_degrees(values, system), has_text
+    return _read(table, domain, marks)
+
+
+def is_projected(domain: Domain | None) -> bool:
+    """Whether the caller has said that the rows of a Region are not in its degrees."""
+    return stated_system(domain) not in (None, systems.DEGREES)
+
+
+def _read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
     if table.num_columns < domain.dimension:
-        check_system(table.schema, domain)
         return _unpacked(_one_array(table.column(0)), domain)
     if isinstance(domain, Region):
         return angles.from_columns(*map(parsing.simplified, table.columns))
@@ -56,16 +78,12 @@ def read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
     return values, has_text
 
 
-def check_system(source: object, domain: Domain) -> None:
-    """Refuse a column of a data frame, or the first of an Arrow schema, that is in other units."""
-    if isinstance(domain, Region):
-        geometry.require_degrees(geometry.declared_system(source))
-
-
 def from_objects(column: Iterable[object], domain: Domain) -> pa.Array:
     """A packed column of Python values, such as arrays or Shapely's points, as Arrow's."""
     if hasattr(column, "to_wkb"):  # A GeoSeries.
         return pa.array(column.to_wkb(), pa.large_binary())
+    if is_projected(domain):
+        domain = _Map(str(stated_system(domain)))
     cells = [_vector_or_text(cell, domain) for cell in column]
     is_text = np.fromiter((type(cell) is not np.ndarray for cell in cells), np.bool_, len(cells))
     texts = parsing.from_objects(cells[at] for at in np.flatnonzero(is_text))
@@ -124,7 +142,7 @@ def _unpacked(column: pa.Array, domain: Domain) -> Values:
     if pa.types.is_struct(kind) and domain.dimension == 2:
         fields = dict(zip((field.name.lower() for field in kind), column.flatten(), strict=True))
         for names in filter(lambda pair: fields.keys() >= {*pair}, FIELDS):
-            return read(pa.table({name: fields[name] for name in names}), domain, parsing.Marks())
+            return _read(pa.table({name: fields[name] for name in names}), domain, parsing.Marks())
     if pa.types.is_null(kind):
         return _from_text(column.cast(pa.large_string()), domain)
     if pa.types.is_nested(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
@@ -181,9 +199,12 @@ def _from_text(text: pa.Array, domain: Domain) -> Values:
     return values, has_text
 
 
-def _located(points: NDArray[Any], systems: NDArray[Any], found: Flags, domain: Domain) -> Values:
+def _located(points: NDArray[Any], codes: NDArray[Any], found: Flags, domain: Domain) -> Values:
+    """A cell may name a system of its own, or has the code 0. One in another is no point."""
     if isinstance(domain, Region):
-        found = found & np.isin(systems, geometry.DEGREE_SYSTEMS)
+        found = found & np.isin(codes, (0, *systems.DEGREE_CODES))
+    elif isinstance(domain, _Map):
+        found = found & np.isin(codes, domain.codes)
     return points, ~found
 
 

@@ -21,6 +21,7 @@ from privopt.data.formats.header import Header, Selector, Wanted, column_names
 from privopt.data.formats.readers import has_empty_rows, read_pieces, reading
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.public.listing import scan
+from privopt.data.region import reading_in
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources import snapshot
 from privopt.data.sources.blocks import People, every_row
@@ -93,6 +94,7 @@ def check(
     identifiers: Identifiers = None,
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
+    crs: Any = None,
     schema: Schema | Mapping[str, Any] | FilePath | None = None,
     vertices: Iterable[Any] | None = None,
     n_vertices: int | None = None,
@@ -116,7 +118,7 @@ def check(
             "Give either domain, such as Box(lower, upper), the schema of a labelled table, "
             "or the vertices of a graph."
         )
-    owners = Owners(person, identifiers, unidentified)
+    domain, owners = reading_in(domain, crs), Owners(person, identifiers, unidentified)
     table, wanted = as_table(data, domain, columns, owners)
     file = table if isinstance(table, File) else None
     counts, people, most_rows = np.zeros(len(RowStatus), np.int64), 0, 0

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from privopt.errors import InputError
-from privopt.numerics.arrays import Bytes, Floats
+from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.numerics.compiling import kernel
 
 # Squared distances within these limits neither overflow nor vanish.
@@ -54,8 +54,8 @@ class Domain(ABC):
     center: Floats
     scale: Floats
     half_widths: Floats
-    length_unit: ClassVar[str] = "data units"
-    outside_rule: ClassVar[str] = "A point outside the domain is moved to the nearest point inside."
+    length_unit: str = "data units"
+    outside_rule: str = "A point outside the domain is moved to the nearest point inside."
     # True where the bounds are a cap, so that most rows may rightly lie far beyond them.
     clips_on_purpose: ClassVar[bool] = False
 
@@ -104,6 +104,10 @@ class Domain(ABC):
 
     def nearest_inside(self, points: Floats) -> Floats:
         return self.from_unit(self.clean(points)[0].T)
+
+    def meets(self, lower: Floats, upper: Floats) -> Flags:
+        """False for the boxes, by (m, d) corners in unit coordinates, that can hold no row."""
+        return np.ones(len(lower), np.bool_)
 
     def check_points(self, points: ArrayLike, name: str) -> Floats:
         """Validate public points, such as sites, as an (n, d) array. They may lie outside."""
@@ -185,6 +189,9 @@ class Ball(Domain):
         _clip_to_unit_ball(units, statuses)
         few = self.dimension <= FEW_DIMENSIONS
         return np.ascontiguousarray(units.T) if few else units.T, statuses
+
+    def meets(self, lower: Floats, upper: Floats) -> Flags:
+        return np.asarray(np.linalg.norm(np.clip(0, lower, upper), axis=1) <= 1 + 1e-9)
 
     def to_dict(self) -> dict[str, Any]:
         return {"center": self.center.tolist(), "radius": self.radius}

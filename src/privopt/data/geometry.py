@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from privopt.data import parsing
-from privopt.errors import InputError
+from privopt.data.geo.systems import DEGREES, as_system
 from privopt.numerics.arrays import Flags, Floats, Ints
 
 WKT = (
@@ -20,13 +20,7 @@ WKT = (
 )
 # As PostGIS writes WKB in a CSV file.
 HEXADECIMAL = r"^0[01](?:[0-9A-Fa-f]{2}){20,40}$"
-# The EPSG codes of WGS 84, and of NAD83, ETRS89 and GDA94, which are within two metres of it.
-# A cell with no code has 0.
-DEGREE_SYSTEMS = (0, 4326, 4979, 4269, 4258, 4283)
-NOT_DEGREES = (
-    "The geometry's coordinate system is not degrees of longitude and latitude. Convert it, as "
-    "with to_crs(4326) in GeoPandas, or give a Box in its own units for the domain."
-)
+WKB_MULTIPOINTS = (4, 1004, 2004, 3004)
 
 
 def from_wkt(text: pa.Array) -> tuple[Floats, Ints, Flags]:
@@ -44,7 +38,7 @@ def from_wkb(cells: pa.Array) -> tuple[Floats, Ints, Flags]:
     offsets = np.frombuffer(ends, np.int64, len(cells) + 1, 8 * cells.offset)
     starts, sizes = offsets[:-1], np.diff(offsets)
     # With a margin to read into after a short cell, which its size then rules out.
-    data = np.append(np.frombuffer(content, np.uint8)[offsets[0] : offsets[-1]], np.zeros(32, "u1"))
+    data = np.append(np.frombuffer(content, np.uint8)[offsets[0] : offsets[-1]], np.zeros(40, "u1"))
     starts = starts - offsets[0]
 
     def numbers(places: Ints, kind: str) -> NDArray[Any]:
@@ -54,10 +48,14 @@ def from_wkb(cells: pa.Array) -> tuple[Floats, Ints, Flags]:
     kinds = numbers(starts + 1, "u4").astype(np.int64)
     coded = (kinds & 2**29) > 0
     first = 5 + 4 * coded
+    systems = np.where(coded, numbers(starts + 5, "u4"), 0)
+    # GIS software often wraps each point as a MultiPoint of one. Its count and a header follow.
+    wrapped = np.isin(kinds % 2**29, WKB_MULTIPOINTS) & (numbers(starts + first, "u4") == 1)
+    kinds, first = kinds - 3 * wrapped, first + 9 * wrapped
     is_point = (data[starts] <= 1) & np.isin(kinds % 2**29, (1, 1001, 2001, 3001))
     is_point &= np.isin(sizes - first, (16, 24, 32))
     points = np.column_stack([numbers(starts + first + skip, "f8") for skip in (0, 8)])
-    return points, np.where(coded, numbers(starts + 5, "u4"), 0), is_point
+    return points, systems, is_point
 
 
 def from_hexadecimal(text: pa.Array) -> tuple[Floats, Ints, Flags]:
@@ -70,7 +68,7 @@ def declared_system(source: Any) -> Any:
     places: tuple[Callable[[], Any], ...] = (
         lambda: source.array.crs.to_json_dict(),  # GeoPandas
         lambda: json.loads(source.dtype.ext_metadata())["crs"],  # Polars
-        lambda: json.loads(source.metadata[b"geo"])["columns"][source.names[0]]["crs"],
+        lambda: json.loads(source.metadata[b"geo"])["columns"][source.names[0]].get("crs", DEGREES),
         lambda: json.loads(source.field(0).metadata[b"ARROW:extension:metadata"])["crs"],
         lambda: json.loads(source.types[0].__arrow_ext_serialize__())["crs"],
     )
@@ -80,15 +78,30 @@ def declared_system(source: Any) -> Any:
     return None
 
 
-def require_degrees(system: Any) -> None:
-    """`system` is PROJJSON, a name such as "EPSG:4326", or None. It is layout, and no cell."""
-    match system:
-        case {"source_crs": horizontal} | {"components": [horizontal, *_]}:
-            require_degrees(horizontal)
-        case {"type": "GeographicCRS", "coordinate_system": {"axis": [{"unit": "degree"}, *_]}}:
-            if "prime_meridian" in system.get("datum", ()):  # It is not Greenwich.
-                raise InputError(NOT_DEGREES)
-        case None:
-            pass
-        case _ if str(system).rpartition(":")[2] not in ("CRS84", *map(str, DEGREE_SYSTEMS)):
-            raise InputError(NOT_DEGREES)
+def primary_column(schema: pa.Schema) -> str | None:
+    """The name of a GeoParquet table's geometry."""
+    with suppress(LookupError, TypeError, ValueError):
+        return str(json.loads(schema.metadata[b"geo"])["primary_column"])
+    return None
+
+
+def declaring(column: Any, system: Any) -> Any:
+    """An Arrow column of points with this system in its type, where slicing does not lose it."""
+    if system is None:
+        return column
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = column.cast(column.type.storage_type)
+    return _Declared(column.type, json.dumps({"crs": as_system(system)}).encode()).wrap_array(column)
+
+
+class _Declared(pa.ExtensionType):  # type: ignore[misc]
+    def __init__(self, storage: pa.DataType, metadata: bytes) -> None:
+        self._metadata = metadata
+        super().__init__(storage, "privopt.points")
+
+    def __arrow_ext_serialize__(self) -> bytes:
+        return self._metadata
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage: pa.DataType, metadata: bytes) -> "_Declared":
+        return cls(storage, metadata)

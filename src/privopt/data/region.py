@@ -1,36 +1,58 @@
-"""A longitude and latitude rectangle on the Earth, with distances in kilometres.
+"""A longitude and latitude rectangle on the Earth, or an area within one, in km or miles.
 
 Points are projected from the WGS 84 ellipsoid, towards its centre, onto a sphere of the Earth's
 radius in the region. That keeps shapes, and changes lengths only by the spread of that radius over
 the region: next to nothing for a city, and at most 0.17% for the whole world.
 """
 
-from typing import Any
+from copy import copy
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from privopt.data.domains import Ball, Box, Domain, RowStatus, public_numbers
-from privopt.errors import InputError
+from privopt.data.geo.boundary import INSIDE, NEAR, Boundary
+from privopt.data.geo.layers import read_layer
+from privopt.data.geo.systems import as_system, to_degrees
+from privopt.errors import InputError, check_choice
 from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.numerics.compiling import inlined, kernel
+from privopt.privacy.storage import FilePath
 
 EQUATORIAL_KM = 6378.137
 POLAR_KM = 6356.752314245
 SQUASH = (POLAR_KM / EQUATORIAL_KM) ** 2
+# No degree of latitude or longitude is longer.
+KM_PER_DEGREE = 111.7
+KM_PER_UNIT = {"km": 1.0, "mi": 1.609344}
 # About a centimetre.
 MIN_DEGREES = 1e-7
 # Stands for a point that says of itself that it is swapped, as when its longitude ends in N.
 SWAPPED_POINT = (-np.inf, np.inf)
 
+Unit: TypeAlias = Literal["km", "mi"]
+
 
 class Region(Domain):
-    """Points are (longitude, latitude) in degrees. With east < west it crosses the antimeridian."""
+    """Points are (longitude, latitude) in degrees. With east < west it crosses the antimeridian.
 
+    unit: of every distance and radius, "km" or "mi".
+    """
+
+    # These also stand in for what a Region that 0.3.0 pickled lacks.
     length_unit = "km"
     outside_rule = "A point outside the region is dropped."
+    boundary: Boundary | None = None
+    tolerance = 0.0
+    # The system of the rows that are being read: see `reading_in`.
+    crs: str | None = None
 
-    def __init__(self, *, west: float, south: float, east: float, north: float) -> None:
+    def __init__(
+        self, *, west: float, south: float, east: float, north: float, unit: Unit = "km"
+    ) -> None:
+        check_choice("unit", unit, tuple(KM_PER_UNIT))
+        self.length_unit = unit
         edges = public_numbers("west, south, east and north", [west, south, east, north])
         if edges.ndim != 1:
             raise InputError("west, south, east and north must each be one number, in degrees.")
@@ -51,10 +73,54 @@ class Region(Domain):
         self.half_widths = np.minimum(self._half_degrees * self.scale, 1.0)
         extremes = np.radians([np.clip(0, south, north), max(-south, north)])
         radii = EQUATORIAL_KM - (EQUATORIAL_KM - POLAR_KM) * np.sin(extremes) ** 2
-        self.earth_radius = float(radii.mean())
+        self.earth_radius = float(radii.mean()) / KM_PER_UNIT[unit]
+
+    @staticmethod
+    def from_file(
+        path: FilePath,
+        layer: str | None = None,
+        crs: Any = None,
+        *,
+        unit: Unit = "km",
+        tolerance: float = 0.0,
+    ) -> "Region":
+        """The area that the polygons of a public GIS file cover. No site is placed outside it.
+
+        layer: which one, if the file has several.
+        crs: the coordinate system of a file that declares none, such as "EPSG:2263".
+        tolerance: a row up to this far outside, in `unit`, is moved to the border and not dropped.
+            It suits a shoreline that was drawn roughly.
+        """
+        return _bounded(Boundary.around(read_layer(path, crs, layer).shapes).text, unit, tolerance)
+
+    @staticmethod
+    def from_geometry(
+        shape: Any, crs: Any = None, *, unit: Unit = "km", tolerance: float = 0.0
+    ) -> "Region":
+        """As `from_file`, for a Shapely geometry or a list of them, a GeoDataFrame or GeoJSON."""
+        return _bounded(Boundary.around(read_layer(shape, crs).shapes).text, unit, tolerance)
+
+    @property
+    def degree_length(self) -> float:
+        """No degree of latitude or longitude is longer, in the region's unit."""
+        return KM_PER_DEGREE / KM_PER_UNIT[self.length_unit]
 
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
-        return _clean(rows, self.center, self.scale, self._half_degrees, self.half_widths)
+        rectangle = self.center, self.scale, self._half_degrees, self.half_widths
+        if self.boundary is None:
+            return _clean(rows, *rectangle)
+        points, sides = self.boundary.admit(rows)
+        columns, statuses = _clean(points, *rectangle)
+        beyond = (statuses == RowStatus.USABLE) & (sides != INSIDE)
+        statuses[beyond] = np.where(
+            sides[beyond] == NEAR, RowStatus.CLIPPED, RowStatus.OUTSIDE
+        )
+        return columns, statuses
+
+    def meets(self, lower: Floats, upper: Floats) -> Flags:
+        if self.boundary is None:
+            return super().meets(lower, upper)
+        return self.boundary.meets(*(each / self.scale + self.center for each in (lower, upper)))
 
     def from_unit(self, unit: Floats) -> Floats:
         return _wrapped(super().from_unit(unit))
@@ -90,6 +156,11 @@ class Region(Domain):
         return diameter * np.arcsin(np.minimum(straight / diameter, 1.0))
 
     def nearest_inside(self, points: Floats) -> Floats:
+        if self.boundary is None:
+            return self._in_rectangle(points)
+        return _wrapped(self.boundary.nearest_inside(_wrapped(points)))
+
+    def _in_rectangle(self, points: Floats) -> Floats:
         offsets = _wrapped(points - self.center)
         return _wrapped(self.center + np.clip(offsets, -self._half_degrees, self._half_degrees))
 
@@ -110,15 +181,62 @@ class Region(Domain):
         return mirror_inside & ((gaps > 1) | (whole_list and (gaps > 1e-6).all()))
 
     def _outside_by(self, points: Floats) -> Floats:
-        return np.abs(_wrapped(points - self.nearest_inside(points)) * self.scale).max(axis=1)
+        return np.abs(_wrapped(points - self._in_rectangle(points)) * self.scale).max(axis=1)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"west": self.west, "south": self.south, "east": self.east, "north": self.north}
+        plain: dict[str, Any] = {
+            name: getattr(self, name) for name in ("west", "south", "east", "north")
+        }
+        if self.length_unit != "km":
+            plain["unit"] = self.length_unit
+        if self.boundary is not None:
+            plain |= {"boundary": self.boundary.text, "tolerance": self.tolerance}
+        return plain
+
+    def __repr__(self) -> str:
+        """A boundary is named by a digest, which keeps a statement short."""
+        text = super().__repr__().replace("unit=mi", "unit='mi'")
+        return text.replace(self.boundary.text, repr(self.boundary)) if self.boundary else text
+
+
+def _bounded(text: str, unit: Unit, tolerance: float) -> Region:
+    check_choice("unit", unit, tuple(KM_PER_UNIT))
+    distance = public_numbers("tolerance", tolerance)
+    if distance.ndim or distance < 0:
+        raise InputError(f"tolerance must be one distance in {unit}, of 0 or more.")
+    boundary = Boundary(text, float(distance) * KM_PER_UNIT[unit] / KM_PER_DEGREE)
+    (west, south), (east, north) = boundary.lower, boundary.upper
+    region = Region(west=west, south=south, east=east, north=north, unit=unit)
+    region.boundary, region.tolerance = boundary, float(distance)
+    region.outside_rule = "A point outside the region's boundary is dropped" + (
+        f", unless it is within about {distance:g} {unit}. Then it is moved onto the boundary."
+        if distance
+        else "."
+    )
+    return region
+
+
+def reading_in(domain: Domain, crs: Any) -> Domain:
+    """An equal domain, for which the readers convert rows from this system. None undoes that."""
+    if crs is None and stated_system(domain) is None:
+        return domain
+    if not isinstance(domain, Region):
+        raise InputError("crs needs a Region for the domain. A Box is in the data's own units.")
+    reader = copy(domain)
+    reader.crs = as_system(crs)
+    to_degrees(np.empty((0, 2)), reader.crs)  # An unknown system fails before anything is read.
+    return reader
+
+
+def stated_system(domain: Domain | None) -> str | None:
+    return domain.crs if isinstance(domain, Region) else None
 
 
 def saved_domain(plain: Any) -> Domain:
     """The domain whose `to_plain` gave this."""
     bounds = dict(plain)
+    if bounds["type"] == "Region" and "boundary" in bounds:
+        return _bounded(bounds["boundary"], bounds.get("unit", "km"), bounds["tolerance"])
     return {"Box": Box, "Ball": Ball, "Region": Region}[bounds.pop("type")](**bounds)
 
 

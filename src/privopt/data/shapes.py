@@ -1,12 +1,13 @@
 """Public areas to ask about: rectangles and polygons, in a domain's own coordinates."""
 
+import os
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from privopt.data.domains import Box, Domain, public_numbers
-from privopt.data.geo.layers import library
+from privopt.data.geo.layers import library, read_layer
 from privopt.data.region import Region
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats
@@ -15,7 +16,7 @@ from privopt.numerics.arrays import Flags, Floats
 ROUNDING = 1e-12
 USAGE = (
     "Give a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a list "
-    "of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON."
+    "of its corners, a Shapely geometry, a GeoDataFrame, GeoJSON or the path of a GIS file."
 )
 
 
@@ -76,12 +77,14 @@ class Polygons:
 
 
 def as_area(shape: Any, domain: Domain) -> Area:
+    if isinstance(shape, Region) and shape.boundary is not None:
+        return _polygons(shape.boundary.shape, domain)
     if isinstance(shape, Region):
         halves = shape.half_widths / shape.scale
         return _rectangle(shape.center - halves, shape.center + halves, domain)
     if isinstance(shape, Box):
         return _rectangle(shape.lower, shape.upper, domain)
-    if isinstance(shape, dict) or hasattr(shape, "__geo_interface__"):
+    if isinstance(shape, dict | str | os.PathLike) or hasattr(shape, "__geo_interface__"):
         return _polygons(shape, domain)
     if not isinstance(shape, list | tuple | np.ndarray):
         raise InputError(USAGE)
@@ -115,16 +118,7 @@ def _polygons(shape: Any, domain: Domain) -> Polygons:
     if domain.dimension != 2:
         raise InputError("A polygon needs a domain of two dimensions. Give a Box instead.")
     shapely = library("shapely")
-    if isinstance(domain, Region) and getattr(shape, "crs", None) is not None:
-        shape = shape.to_crs(4326)
-    plain = getattr(shape, "__geo_interface__", shape)
-    try:
-        parts = [
-            shapely.make_valid(shapely.geometry.shape(feature.get("geometry", feature)))
-            for feature in plain.get("features", [plain])
-        ]
-    except (AttributeError, KeyError, TypeError, ValueError, shapely.errors.ShapelyError):
-        raise InputError(USAGE) from None
+    parts = read_layer(shape, degrees=isinstance(domain, Region)).shapes
     copies = [shapely.transform(parts, turn.__add__) for turn in _turns(domain)]
     geometry = shapely.union_all(np.concatenate(copies))
     if not geometry.area:

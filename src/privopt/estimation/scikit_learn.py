@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from privopt.data.domains import MAX_EXTENT, Domain
 from privopt.data.formats.header import Wanted, column_names, frame_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated, kind_of
+from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates
 from privopt.errors import InputError
@@ -38,7 +39,8 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     share: float | None
     columns: Collection[str] | None
     person: str | Unstated | None
-    # An estimator pickled by 0.3.0 has neither of these.
+    # An estimator pickled by 0.3.0 has none of these.
+    crs: Any = None
     identifiers: Identifiers = None
     unidentified: Unidentified = "refuse"
 
@@ -65,7 +67,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             self._purpose(), self.epsilon, self.delta, self.rho, self.ledger, self.share
         ) as meter:
             self._n_features_out = self._spend(X, owners, meter)
-        self._domain = check_domain(self.domain)
+        self._domain = reading_in(check_domain(self.domain), self.crs)
         self._remember_layout(X)
         return self
 
@@ -93,7 +95,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if header is None:
             return
         person = self.person if isinstance(self.person, str) else None
-        positions = Wanted(self._domain, self._columns, person).match(header)
+        positions = Wanted(self._domain, self._columns, person).for_frame(X).match(header)
         # No match means that the identifier or a coordinate is in a pandas index.
         if positions is not None:
             self._columns = tuple(header[at] for at in positions[: -1 if person else None])

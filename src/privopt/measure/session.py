@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
+from privopt.data.region import reading_in
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import open_source
 from privopt.data.sources.source import Source
@@ -22,7 +23,7 @@ class Session:
     """Open data whose probe is paid for. Only trusted code has a source from which to make one."""
 
     def __init__(self, source: Source, meter: Meter, probe: Probe, owners: Owners) -> None:
-        self.domain, self.meter, self.probe = source.domain, meter, probe
+        self.domain, self.meter, self.probe = reading_in(source.domain, None), meter, probe
         self._source, self._owners = source, owners
         # The probe counts somebody with a dropped row only in part, and coresets take their number
         # of people from it. Releases of tables count for themselves.

@@ -77,7 +77,7 @@ def notebook_map(coreset: Demand, sites: SiteList | None = None) -> figure:
         low, high = 10.0 ** np.array(drawing.decades)
         legend = ColorBar(
             color_mapper=models.LogColorMapper(palette=PALETTE, low=low, high=high),
-            title="People per km²" if view.geographic else "People per square unit",
+            title=f"People per {coreset.domain.length_unit + '²' if view.geographic else 'square unit'}",
             height=10,
         )
         result.add_layout(legend, "below")

@@ -116,6 +116,7 @@ def _script_data(coreset: Demand, content: Content, layout: view.View) -> dict[s
     if isinstance(domain, Region):
         data["earth"] = {
             "radius": domain.earth_radius,
+            "unit": domain.length_unit,
             "squash": SQUASH,
             "middle": float(domain.center[0]),
             "mercatorRadius": view.MERCATOR_RADIUS,

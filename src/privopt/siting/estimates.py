@@ -16,8 +16,6 @@ from privopt.siting.summary import Summary
 
 # A quantile is found to this share of itself, which is far inside its interval.
 QUANTILE_PRECISION = 2e-4
-# No degree of latitude or longitude is longer.
-KM_PER_DEGREE = 111.7
 
 
 class Comparison(Estimate):
@@ -125,6 +123,6 @@ def _search_radius(domain: Domain, sites: Floats) -> float:
     """A radius that covers the whole domain. On a Region it is far below `farthest`."""
     to_center = float(assign(domain, domain.embed(domain.center[None]), sites)[1][0])
     if isinstance(domain, Region):
-        across = KM_PER_DEGREE * float((domain.half_widths / domain.scale).sum())
+        across = domain.degree_length * float((domain.half_widths / domain.scale).sum())
         return min(to_center + across, np.pi * domain.earth_radius)
     return to_center + domain.unit_radius / float(domain.scale.min())

@@ -33,7 +33,7 @@ def as_sites(
     if isinstance(given, str | os.PathLike | File):
         return read_sites(given, domain, columns)
     if isinstance(given, Sites):
-        return Sites(check_sites(given, domain, argument), given.names, given.capacity)
+        return Sites(check_sites(given, domain, argument), given.names, given.capacity, given.columns)
     if isinstance(given, Plan):
         return Sites(check_sites(given, domain, argument), given.names)
     if kind_of(given) in ("frame", "spark"):

@@ -18,7 +18,6 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 
 from privopt.cluster.summaries.boxes import Bounds, Boxes, flat
-from privopt.data.domains import Ball
 from privopt.data.shapes import Area, Overlap
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats
@@ -68,9 +67,7 @@ class Cells:
     def everywhere(
         cls, boxes: Boxes, sums: Floats, noise: Noise, located: Flags, people: Floats
     ) -> "Cells":
-        inside = np.ones(len(sums), np.bool_)
-        if isinstance(boxes.domain, Ball):  # The corners of its bounding box are empty.
-            inside = np.linalg.norm(np.clip(0, boxes.lower, boxes.upper), axis=1) <= 1 + 1e-9
+        inside = boxes.domain.meets(boxes.lower, boxes.upper)
         return cls(boxes, sums, noise, located, people, Overlap(inside, inside, inside * 1.0))
 
     def within(self, area: Area) -> "Cells":

@@ -16,7 +16,6 @@ from privopt.data.region import Region
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 from privopt.siting.cost_query import Question
-from privopt.siting.estimates import KM_PER_DEGREE
 from privopt.siting.summary import Shape, Summary
 
 # Noise-free counts are given this deviation, in people, so that they can be weighed.
@@ -124,4 +123,4 @@ def _unit_lengths(domain: Domain, points: Floats, radii: Floats) -> Floats | flo
     # Degrees of longitude are longest on the side of the cell that faces the equator.
     latitudes = np.maximum(np.abs(points[:, 1]) - radii / domain.scale[1], 0)
     degrees = np.maximum(np.cos(np.radians(latitudes)) / domain.scale[0], 1 / domain.scale[1])
-    return KM_PER_DEGREE * degrees
+    return domain.degree_length * degrees

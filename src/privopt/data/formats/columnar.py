@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import gate
+from privopt.data import gate, geometry
 from privopt.data.formats.frames import with_periods_spelled
 from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.index import select_with_index
@@ -43,6 +43,7 @@ class Columnar:
         }
         columns = [name for name in stored if name not in index]
         levels = [*(name for name in stored if name in index), *self._ranges]
+        selector = selector.with_geometry(geometry.primary_column(self._schema), columns)
         positions = select_with_index(selector, columns, levels, path)
         self.header = Header(columns + levels, positions=positions)
         self.wanted = [self.header.names[at] for at in positions]

@@ -44,6 +44,7 @@ class File:
     decimal: "." or ",". Needed only to say whether 1,234 and 1.234 are thousands or fractions.
     quoting: "standard" if quoted cells span lines that look like rows, "backslash" if a quote
         within a cell is written \\", or "none" if quotes are ordinary characters.
+    layer: of a GeoPackage, or a ZIP archive of shapefiles, that has several.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class File:
         sheet: str | Sequence[str] | None = None,
         decimal: Literal[".", ","] | None = None,
         quoting: Literal["standard", "backslash", "none"] | None = None,
+        layer: str | None = None,
     ) -> None:
         if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
             raise InputError("File takes one or more paths, such as File('a.csv', 'b.csv').")
@@ -68,6 +70,7 @@ class File:
             sheet = tuple(sheet) or None
         self.patterns = tuple(os.fspath(path) for path in paths)
         self.encoding, self.sheet, self.decimal, self.quoting = encoding, sheet, decimal, quoting
+        self.layer = layer
 
     def paths(self) -> list[Path]:
         """Each file once, however often it is named: a second reading would count people twice."""

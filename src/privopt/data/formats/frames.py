@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
-from privopt.data import coordinates, gate, parsing
+from privopt.data import coordinates, gate, geometry, parsing
 from privopt.data.domains import Domain
 from privopt.data.formats.header import Selector, Wanted, frame_names
 from privopt.data.formats.index import select_with_index
@@ -22,8 +22,9 @@ def is_failure(error: BaseException) -> bool:
 
 def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
     """The wanted columns. The others are never converted, so they can hold anything."""
+    schema = None
     if hasattr(frame, "iloc"):
-        columns = _pandas_columns(frame, wanted)
+        columns = _pandas_columns(frame, wanted.for_frame(frame))
     elif isinstance(frame, Mapping | np.ndarray):
         names = frame_names(frame) or []
         columns = [frame[names[at]] for at in wanted.require(names)]
@@ -31,11 +32,14 @@ def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
         columns = _polars_columns(frame, wanted)
     else:
         table = _computed(lambda: pa.table(frame))
+        wanted = wanted.with_geometry(geometry.primary_column(table.schema), table.column_names)
         table = with_periods_spelled(table.select(wanted.require(table.column_names)))
-        columns = table.columns
-        if domain := _packed_domain(wanted, columns):
-            coordinates.check_system(table.schema, domain)
-    found = [as_column(columns[0], _packed_domain(wanted, columns)), *map(as_column, columns[1:])]
+        columns, schema = table.columns, table.schema
+    packed = _packed_domain(wanted, columns)
+    found = [as_column(columns[0], packed), *map(as_column, columns[1:])]
+    if packed:
+        system = geometry.declared_system(columns[0] if schema is None else schema)
+        found[0] = geometry.declaring(found[0], system)
     if len(set(map(len, found))) > 1:
         raise InputError("The columns must all have the same length.")
     return found
@@ -104,10 +108,8 @@ def as_column(values: Any, packed: Domain | None = None) -> pa.Array:
     """Columns with a declared type keep it. Any others are read cell by cell."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if packed:
-        coordinates.check_system(values, packed)
-        if hasattr(values, "to_wkb") or getattr(values, "ndim", 1) == 2:
-            return coordinates.from_objects(values, packed)
+    if packed and (hasattr(values, "to_wkb") or getattr(values, "ndim", 1) == 2):
+        return coordinates.from_objects(values, packed)
     if getattr(values, "ndim", 1) != 1 or not isinstance(values, Iterable):
         raise InputError("A column, or a list of identifiers, must have one value for each row.")
     dtype: Any = getattr(values, "dtype", None)

@@ -11,7 +11,8 @@ import numpy as np
 
 from privopt.data import gate
 from privopt.data.domains import Domain
-from privopt.data.region import Region
+from privopt.data.geo.layers import is_geo_frame
+from privopt.data.region import Region, stated_system
 from privopt.data.schema import Schema
 from privopt.errors import InputError
 
@@ -86,6 +87,15 @@ class Selector:
     def ends_search(self, line: Sequence[str]) -> bool:
         """Whether no line below this one may be taken for the header."""
         return False
+
+    def with_geometry(self, name: str | None, header: Sequence[str]) -> "Selector":
+        """The choice for a table that declares the column of this name to be its geometry."""
+        return self
+
+    def for_frame(self, frame: Any) -> "Selector":
+        """The same for a data frame, which may be a GeoDataFrame."""
+        name = str(frame.geometry.name) if is_geo_frame(frame) else None
+        return self.with_geometry(name, list(map(str, frame.columns)) if name else [])
 
     def require(self, header: Sequence[object], table: object = "The data frame") -> list[int]:
         """As `match`, for a format that has a header of its own."""
@@ -210,6 +220,16 @@ class Wanted(NamedColumns):
         names = Names(header)
         usual = [name for name in POINT_NAMES if names.has(name) and name != self.person]
         return NamedColumns(1, (usual[0],), self.person).match(header) if usual else None
+
+    def with_geometry(self, name: str | None, header: Sequence[str]) -> Selector:
+        """Only columns that say they are degrees come before it. An x and a y may be in feet."""
+        names = Names(header)
+        degrees = names.has(*LONGITUDE_NAMES[:-1]) and names.has(*LATITUDE_NAMES[:-1])
+        if name is None or name not in header or self.columns or not self.geographic:
+            return self
+        if degrees and not stated_system(self.domain):
+            return self
+        return Wanted(self.domain, (name,), self.person)
 
     def find_header(self, lines: Iterable[Iterable[Header]]) -> Header | None:
         """One usual name is all that marks some headers, and "Location,Kansas" has one too.

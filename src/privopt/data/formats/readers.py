@@ -8,13 +8,15 @@ from pathlib import Path
 import pyarrow as pa
 
 from privopt.data import gate
+from privopt.data.coordinates import is_projected
 from privopt.data.domains import Domain
 from privopt.data.formats import delimited, json_lines, npy
 from privopt.data.formats.columnar import Columnar
+from privopt.data.formats.features import Features
 from privopt.data.formats.files import File
 from privopt.data.formats.frames import is_failure
 from privopt.data.formats.header import Header, Selector
-from privopt.data.formats.signatures import Format, format_of
+from privopt.data.formats.signatures import GIS_FORMATS, Format, format_of
 from privopt.data.formats.workbooks import read_sheet as read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
 from privopt.data.region import Region
@@ -62,6 +64,9 @@ def read_pieces(
         elif found is Format.JSON_LINES:
             runs = json_lines.read_runs(file, path, wanted)
             yield piece(runs, marks._replace(point="fraction"), spreadsheet=False)
+        elif found in GIS_FORMATS:
+            runs = Features(file, path, found, wanted).runs()
+            yield piece(runs, marks._replace(point="fraction"), spreadsheet=False)
         elif found is Format.NPY:
             gate.refuse(npy.ALONE, path)
         elif found is Format.WORKBOOK:
@@ -89,7 +94,7 @@ def marks_for(file: File | None, domain: Domain | None, separator: str = "") -> 
 
     Only degrees are never thousands. Any other domain moves a large number in, however small it is.
     """
-    if isinstance(domain, Region):
+    if isinstance(domain, Region) and not is_projected(domain):
         return FRACTIONS
     if file and file.decimal:
         return Marks("fraction", "thousands") if file.decimal == "," else Marks("thousands")

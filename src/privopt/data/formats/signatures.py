@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from privopt.data import gate
+from privopt.data.geo.layers import zipped_shapefiles
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -40,6 +41,9 @@ class Format(Enum):
     FEATHER = "Feather"
     WORKBOOK = "a workbook"
     NPY = "a NumPy array"
+    GEOPACKAGE = "a GeoPackage"
+    SHAPEFILE = "a shapefile"
+    GEOJSON = "GeoJSON"
 
 
 class Signature(NamedTuple):
@@ -51,14 +55,18 @@ class Signature(NamedTuple):
 
 
 JSON, MARKUP = "a JSON document and not JSON Lines", "HTML or XML"
-TEXTUAL = (Format.TEXT, Format.JSON_LINES, JSON, MARKUP)
+TEXTUAL = (Format.TEXT, Format.JSON_LINES, Format.GEOJSON, JSON, MARKUP)
+GIS_FORMATS = (Format.GEOPACKAGE, Format.SHAPEFILE, Format.GEOJSON)
 SIGNATURES = (
     Signature(Format.PARQUET, rb"PAR1[\0-\x08\x0e-\x1f]"),
     Signature(Format.FEATHER, rb"ARROW1\0\0|\xff{4}..\0\0"),
     Signature(Format.WORKBOOK, rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
     Signature(Format.NPY, rb"\x93NUMPY"),
+    Signature(Format.GEOPACKAGE, rb"SQLite format 3\0.{52}GP(KG|1[01])"),
+    Signature(Format.SHAPEFILE, rb"\0\0\x27\x0a", (".shp", ".shx")),
+    Signature(Format.GEOJSON, rb'\s*\{\s*"type"\s*:\s*"FeatureCollection"'),
     Signature(Format.JSON_LINES, rb'\s*\{ *"', (".jsonl", ".ndjson")),
-    Signature(JSON, rb'\s*(\[\s*[\[{]|\{\s*\n\s*")', (".json", ".geojson")),
+    Signature(JSON, rb'\s*(\[\s*[\[{]|\{\s*\n\s*")', (".json",)),
     Signature(MARKUP, rb"(?i)\s*(<(\?xml|!doctype|html|head|meta|style|div|table)\b|MIME-Version)"),
     Signature("a Stata file", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0", (".dta",)),
     Signature("a SAS file", rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}", (".sas7bdat", ".xpt")),
@@ -66,10 +74,9 @@ SIGNATURES = (
     Signature("an R data file", rb"X\n\0\0\0[\x02\x03]|RD[AX][23]\n", (".rds", ".rda", ".rdata")),
     Signature("a MATLAB file", rb"MATLAB \d\.\d MAT-file"),
     Signature("a pickle", rb"\x80[\x02-\x05]", (".pkl", ".pickle")),
-    Signature("an SQLite database or a GeoPackage", rb"SQLite format 3\0", (".sqlite", ".gpkg")),
+    Signature("an SQLite database", rb"SQLite format 3\0", (".sqlite",)),
     Signature("a DuckDB database", rb".{8}DUCK.\0", (".duckdb",)),
     Signature("an Access database", rb"\0\x01\0\0Standard ", (".mdb", ".accdb")),
-    Signature("a shapefile", rb"\0\0\x27\x0a", (".shp", ".shx")),
     Signature("a FlatGeobuf file", rb"fgb\x03", (".fgb",)),
     Signature("a dBase file", rb"[\x03\x83].[\x01-\x0c][\x01-\x1f]", (".dbf",)),
     Signature("an HDF5 or NetCDF file", rb"\x89HDF|CDF[\x01\x02\x05]", (".h5", ".hdf5", ".nc")),
@@ -88,7 +95,7 @@ ARCHIVES = (
 )
 # With one of these and no signature, a file is damaged. Not .xls: many systems give that to text.
 SIGNED_SUFFIXES = {*PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, *PACKED_SUFFIXES} - {".xls"}
-SIGNED_SUFFIXES |= {".feather", ".arrow", ".npy"}
+SIGNED_SUFFIXES |= {".feather", ".arrow", ".npy", ".gpkg"}
 
 
 def format_of(path: Path) -> Format:
@@ -118,7 +125,13 @@ def _not_read(found: Format | str) -> str:
 
 
 def _recognise(path: Path) -> Format | str:
+    if _unpacker(path) is _open_member:
+        with zipfile.ZipFile(path) as archive:
+            if zipped_shapefiles(archive):
+                return Format.SHAPEFILE
     head, suffix = _head(path)
+    if suffix == ".geojson":  # Its members may come in any order.
+        return Format.GEOJSON
     if encoding := _marked_encoding(head):
         head = head.decode(encoding, "replace").encode()
     by_bytes = [each for each in SIGNATURES + ARCHIVES if re.match(each.start, head, re.DOTALL)]
@@ -203,8 +216,6 @@ def _open_member(path: Path) -> IO[bytes]:
             if not member.is_dir()
             and not PurePosixPath(member.filename).name.startswith(SKIPPED_STARTS)
         ]
-        if any(member.filename.lower().endswith(".shp") for member in members):
-            gate.refuse(_not_read("a shapefile"), path)
         if len(members) != 1:
             gate.refuse(
                 "It is a ZIP archive that does not hold exactly one file. Unpack it, and give "

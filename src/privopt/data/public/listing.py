@@ -13,10 +13,11 @@ from privopt.data import coordinates, gate
 from privopt.data.domains import Domain
 from privopt.data.formats import delimited, json_lines, npy
 from privopt.data.formats.columnar import Columnar
+from privopt.data.formats.features import Features
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector, Wanted
 from privopt.data.formats.readers import reading_public
-from privopt.data.formats.signatures import Format, format_of
+from privopt.data.formats.signatures import GIS_FORMATS, Format, format_of
 from privopt.data.formats.workbooks import read_sheet
 from privopt.data.parsing import FRACTIONS, UNREADABLE, Marks, from_objects, numbers
 from privopt.data.region import SWAPPED_POINT, Region
@@ -90,6 +91,9 @@ def scan(file: File, path: Path, selector: Selector) -> tuple[Header, Iterator[N
     if found is Format.JSON_LINES:
         header = json_lines.read_header(file, path, selector, whole=public)
         return header, _json_rows(file, path, header.names)
+    if found in GIS_FORMATS:
+        features = Features(file, path, found, selector)
+        return features.header, enumerate(([*map(_text, row)] for row in features.rows()), 1)
     if found is Format.NPY:
         gate.refuse(npy.ALONE, path)
     header = delimited.read_header(file, path, selector)

@@ -9,6 +9,8 @@ import numpy as np
 from privopt.data.domains import Domain
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Selector, plain
+from privopt.data.geo.layers import geojson_system, points_within, read_layer
+from privopt.data.geo.systems import settle, to_degrees
 from privopt.data.region import Region
 from privopt.errors import InputError
 
@@ -26,6 +28,11 @@ def read_json(
             return header, selector.require(header, path), rows
         points, records = _features(path, items)
         _refuse_degrees(path, list(points.values()), domain)
+        if isinstance(domain, Region):
+            declared = None if isinstance(content, list) else geojson_system(content.get("crs"))
+            if system := settle(declared, domain.crs):
+                placed = to_degrees(np.array([*points.values()], float).reshape(-1, 2), system)
+                points = dict(zip(points, placed.astype(str).tolist(), strict=True))
     except InputError:
         raise
     except (
@@ -37,7 +44,7 @@ def read_json(
         RecursionError,
     ) as error:
         raise InputError(
-            f"{path} is not GeoJSON with Point features, or a list of objects ({error})."
+            f"{path} is not GeoJSON with points or polygons, or a list of objects ({error})."
         ) from None
     header, rows = _table(records)
     return ["", "", *header], [0, 1], {at: [*points[at], *row] for at, row in rows.items()}
@@ -48,8 +55,11 @@ def _features(path: Path, features: Any) -> tuple[dict[str, list[str]], dict[str
     points, records = {}, {}
     for number, feature in enumerate(features, 1):
         shape = feature.get("geometry", feature) or {}
+        if shape.get("type") in ("Polygon", "MultiPolygon") and shape.get("coordinates"):
+            (inside,) = points_within(read_layer(shape, degrees=False).shapes).tolist()
+            shape = {"type": "Point", "coordinates": inside}
         if shape.get("type") not in ("Point", "MultiPoint"):
-            raise InputError(f"{path}, feature {number}: a site must be a Point.")
+            raise InputError(f"{path}, feature {number}: a site must be a Point or a Polygon.")
         record = dict(feature.get("properties") or {})
         # A feature's own id is often a row number, so any name comes before it.
         if "id" in feature and not any(plain(key).endswith("name") for key in record):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,9 +26,11 @@ from privopt.data.formats.header import (
     is_packed,
     plain,
 )
+from privopt.data.geo.layers import is_geo_frame
 from privopt.data.public.decoding import check_decoded
 from privopt.data.public.site_json import read_json
-from privopt.data.region import Region
+from privopt.data.public.site_layers import is_layer, layer_points, layer_table
+from privopt.data.region import KM_PER_UNIT, Region, reading_in
 from privopt.errors import InputError, within_memory
 from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath
@@ -66,12 +68,14 @@ class Sites:
     """A list of sites, which can stand wherever a (k, d) array of them is expected.
 
     A site with no name is called by its number from 1. `capacity` is None if the list has no such
-    column, and infinite where its cell is blank.
+    column, and infinite where its cell is blank. `columns` has the cells of every column but the
+    coordinates, as text, by its name.
     """
 
     points: Floats
     names: tuple[str, ...]
     capacity: Floats | None = None
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.points, dtype=dtype, copy=copy)
@@ -81,13 +85,15 @@ class Sites:
 
 
 def read_sites(
-    source: File | FilePath, domain: Domain, columns: Collection[str] | None = None
+    source: File | FilePath, domain: Domain, columns: Collection[str] | None = None, *, crs: Any = None
 ) -> Sites:
-    """Read sites from CSV, a workbook, Parquet, GeoJSON or a JSON list of objects.
+    """Read sites from CSV, a workbook, Parquet, a GIS file or a JSON list of objects.
 
     Coordinates are found under `columns`, such as a coreset's, or under the usual names for
     longitude and latitude, or else in one column of whole points. A list with no header has only
     coordinates, in the domain's order.
+
+    crs: the coordinate system of a list that declares none, such as "EPSG:2263".
     """
     # Imported here, so that writing sites does not wait for Arrow.
     from privopt.data.formats.readers import marks_for
@@ -95,13 +101,19 @@ def read_sites(
     from privopt.data.public.listing import Listing
 
     file, selector = as_file(source), _Coordinates(domain, axis_columns(columns, domain) or ())
-    blocks, names, limited = [], list[str](), False
+    blocks, names, limited, records = [], list[str](), False, list[dict[str, str]]()
+    stated, in_degrees = reading_in(domain, crs), reading_in(domain, None)
     for path in file.paths():
         if path.suffix.lower() in GEOJSON_SUFFIXES:
             with within_memory(path):
-                listing = Listing(path, *read_json(file, path, selector, domain))
+                listing = Listing(path, *read_json(file, path, selector, stated))
+        elif is_layer(path, domain):
+            listing = Listing(path, *layer_table(path, stated, file.layer))
         else:
             listing = _listing(file, path, selector, _WholePoints(domain, columns))
+        # The points of a map have been converted already.
+        is_map = all(place.startswith("feature") for place in listing.rows)
+        domain = in_degrees if is_map else stated
         marks = marks_for(file, domain, listing.separator)
         if not listing.separator:  # The format has numbers of its own, spelled with a point.
             marks = marks._replace(point="fraction")
@@ -111,6 +123,7 @@ def read_sites(
         if len(points):
             _refuse_far(places, domain.check_points(points, f"The sites in {path}"), domain)
 
+        others = _other_columns(listing.header, listing.positions)
         name_at = _name_column(listing.header, listing.positions)
         capacity_at = _capacity_column(listing.header, listing.positions)
         capacity = np.full(len(points), np.inf)
@@ -120,10 +133,22 @@ def read_sites(
         blocks.append(np.column_stack([points, capacity]))
         for place, row in zip(places, listing.rows.values(), strict=True):
             names.append("" if name_at is None else _name(row[name_at], place))
+            records.append({name: row[at].strip() for name, at in others.items()})
     if not names:
         raise InputError(f"{', '.join(file.patterns)} lists no sites.")
     numbers = np.vstack(blocks)
-    return Sites(numbers[:, :-1], _numbered(names), numbers[:, -1] if limited else None)
+    headings = dict.fromkeys(name for record in records for name in record)
+    cells = {name: tuple(record.get(name, "") for record in records) for name in headings}
+    return Sites(numbers[:, :-1], _numbered(names), numbers[:, -1] if limited else None, cells)
+
+
+def _other_columns(header: Sequence[str], coordinates: Sequence[int]) -> dict[str, int]:
+    """A repeated name is left out, since either column could be meant."""
+    return {
+        name.strip(): at
+        for at, name in enumerate(header)
+        if name.strip() and at not in coordinates and header.count(name) == 1
+    }
 
 
 def _listing(file: File, path: Path, axes: "_Coordinates", whole: Selector) -> "Listing":
@@ -140,6 +165,8 @@ def _listing(file: File, path: Path, axes: "_Coordinates", whole: Selector) -> "
 
 def check_sites(points: ArrayLike, domain: Domain, argument: str) -> Floats:
     """Sites that come from no file, as a (k, d) array. None may lie far outside the domain."""
+    if is_geo_frame(points):
+        points = layer_points(points, domain)[1]
     checked = domain.check_points(points, argument)
     _refuse_far([f"{argument}, row {row + 1}" for row in range(len(checked))], checked, domain)
     return checked
@@ -149,6 +176,8 @@ def frame_coordinates(
     frame: Any, domain: Domain, columns: Collection[str] | None
 ) -> list[str] | None:
     """The names of the columns in which a file like this data frame would have its coordinates."""
+    if is_geo_frame(frame) and isinstance(domain, Region):
+        return [str(frame.geometry.name)]
     header = list(map(str, _keys(frame)))
     positions = _Coordinates(domain, axis_columns(columns, domain) or ()).match(header)
     positions = positions or _WholePoints(domain, columns).match(header)
@@ -159,6 +188,8 @@ def frame_points(frame: Any, domain: Domain, columns: Collection[str] | None) ->
     """Names come before position, since frames often put latitude first."""
     from privopt.data.sources.opening import read_coordinates
 
+    if is_geo_frame(frame) and isinstance(domain, Region):
+        return layer_points(frame, domain)[1]
     for names in (columns, None):
         with suppress(InputError):
             return read_coordinates(frame, domain, names)
@@ -175,9 +206,10 @@ def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -
     def cells(at: int) -> list[str]:
         return [_as_text(cell) for cell in np.asarray(frame[keys[at]], dtype=object)]
 
-    names, capacity = [""] * len(points), None
+    names, capacity, others = [""] * len(points), None, {}
     if coordinates is not None:
         positions = [header.index(name) for name in coordinates]
+        others = {name: tuple(cells(at)) for name, at in _other_columns(header, positions).items()}
         if (at := _name_column(header, positions)) is not None:
             names = [_name(cell, "The data frame") for cell in cells(at)]
         if (at := _capacity_column(header, positions)) is not None:
@@ -190,7 +222,7 @@ def frame_sites(frame: Any, points: Floats, coordinates: Sequence[str] | None) -
                     "Convert it to numbers, with blanks for no limit."
                 )
             capacity = np.where(np.isnan(capacity), np.inf, capacity)
-    return Sites(points, _numbered(names), capacity)
+    return Sites(points, _numbered(names), capacity, others)
 
 
 def _keys(frame: Any) -> list[Any]:
@@ -311,8 +343,9 @@ def _refuse_far(places: list[str], points: Floats, domain: Domain) -> None:
     nearest = domain.nearest_inside(points)
     gaps = domain.distance(np.linalg.norm(domain.embed(points) - domain.embed(nearest), axis=1))
     diameter = 2 * domain.unit_radius / domain.scale.min()
-    far = gaps > (FAR_KM if isinstance(domain, Region) else FAR_DIAMETERS * diameter)
-    if isinstance(domain, Region) and not far.all():
+    on_earth = isinstance(domain, Region)
+    far = gaps > (FAR_KM / KM_PER_UNIT[domain.length_unit] if on_earth else FAR_DIAMETERS * diameter)
+    if on_earth and not far.all():
         mirrors = (points * signs for signs in ([-1, 1], [1, -1], [-1, -1]))
         far &= np.any([domain.clean(mirror)[1] == RowStatus.USABLE for mirror in mirrors], axis=0)
     if far.any():

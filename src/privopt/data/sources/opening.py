@@ -18,6 +18,7 @@ from privopt.data.formats.files import File, as_file
 from privopt.data.formats.header import Wanted, column_names
 from privopt.data.formats.npy import array_if_npy
 from privopt.data.inputs import Owners, Unstated, kind_of
+from privopt.data.region import stated_system
 from privopt.data.schema import Schema
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
 from privopt.errors import InputError
@@ -134,7 +135,8 @@ def counted_rows(table: Any, wanted: Wanted, owners: Owners) -> tuple[RawRows, "
     if kind == "array":
         table = as_matrix(table, domain.dimension)
     labelled = isinstance(domain, Schema) and domain.labelled
-    numeric = kind == "array" and table.dtype.kind in "biuf" and not labelled
+    converted = labelled or stated_system(domain)
+    numeric = kind == "array" and table.dtype.kind in "biuf" and not converted
     if numeric and not owners.identified:
         return RawRows.of_numbers(table), None
     from privopt.data.sources.census import Census

@@ -86,7 +86,7 @@ class Pins {
 
   #drawScale() {
     const { x_range, y_range, inner_width } = this.plot;
-    const { embed, locate, distance } = this.geometry;
+    const { embed, locate, distance, unit } = this.geometry;
     const [x, y] = [x_range, y_range].map((range) => (range.start + range.end) / 2);
     const pixel = (x_range.end - x_range.start) / inner_width;
     const [a, b] = [x, x + pixel].map((across) => embed(locate([across, y])));
@@ -95,6 +95,9 @@ class Pins {
     const decade = 10 ** Math.floor(Math.log10(most));
     const length = decade * [5, 2, 1].find((step) => step * decade <= most);
     byId("scale").style.width = `${length / perPixel}px`;
-    byId("scale").textContent = length < 1 ? `${rounded(1000 * length)} m` : `${rounded(length)} km`;
+    const inMetres = length < 1 && unit === "km";
+    byId("scale").textContent = inMetres
+      ? `${rounded(1000 * length)} m`
+      : `${rounded(length)} ${unit}`;
   }
 }

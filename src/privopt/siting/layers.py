@@ -1,0 +1,127 @@
+"""A plan as layers for a GIS: its sites, their catchments, and the density of people."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.data.geo import writing
+from privopt.data.geo.layers import Layer, library, polygons_of
+from privopt.data.public.export import write_sites
+from privopt.data.public.sites import GEOJSON_SUFFIXES
+from privopt.data.region import EQUATORIAL_KM, KM_PER_UNIT, SQUASH, Region
+from privopt.errors import InputError
+from privopt.numerics.arrays import Floats, Ints
+from privopt.privacy.storage import FilePath, as_path
+from privopt.siting.catchments import nearest_areas
+from privopt.siting.cost_query import assign
+
+Columns = dict[str, Any]
+
+
+def write_plan(path: FilePath, plan: Any) -> None:
+    """A .gpkg gets the layers sites, catchments and density. Any other format gets the sites."""
+    path, domain, columns = as_path(path), plan.summary.domain, _site_columns(plan)
+    suffix, plain = path.suffix.lower(), (".csv", *GEOJSON_SUFFIXES)
+    if suffix in plain:
+        write_sites(path, plan.all_sites, domain, properties=columns)
+        return
+    if suffix not in writing.SUFFIXES:
+        raise InputError(f"{path} must end in one of {', '.join((*writing.SUFFIXES, *plain))}.")
+    if not isinstance(domain, Region):
+        raise InputError(f"{path} must end in .csv: a GIS layer is for a region of the Earth.")
+    layers = {"sites": _layer(columns, library("shapely").points(plan.all_sites))}
+    if suffix == ".gpkg":
+        layers["catchments"] = _layer(columns, _catchments(plan, domain))
+        layers["density"] = _density(plan.summary, domain)
+    writing.write_layers(path, layers)
+
+
+def _site_columns(plan: Any) -> Columns:
+    """`low` and `high` are the ends of the interval for `people`, or NaN if there is none."""
+    loads = plan.loads, plan.existing_loads
+    ends = {
+        end: np.concatenate([getattr(part, end, np.full(len(part), np.nan)) for part in loads])
+        for end in ("low", "high")
+    }
+    statuses = ["new"] * len(plan.sites) + ["existing"] * len(plan.existing)
+    people = np.concatenate(list(map(np.asarray, loads)))
+    return {"name": list(plan.names), "status": statuses, "people": people, **ends}
+
+
+def _catchments(plan: Any, region: Region) -> NDArray[Any]:
+    """Each site's area. A place that can reach no site is in none."""
+    shapely, summary, sites = library("shapely"), plan.summary, plan.all_sites
+    by_travel = getattr(plan, "travel", None) is not None
+    if (shapes := getattr(region, "shapes", None)) is None and not by_travel:
+        return _on_land(nearest_areas(region, sites), region)
+    places, rows = summary.origins()[1], summary.origin_rows()
+    # A zone in which the release has nobody is assigned to no site. By distance it still has one.
+    owners: Ints = np.full(len(places), -1)
+    if not by_travel:
+        owners[:] = assign(region, region.embed(places), sites)[0]
+    if plan.assigned is not None:
+        owners[rows] = plan.assigned
+    shapes = nearest_areas(region, places) if shapes is None else shapes
+    areas = [shapely.union_all(shapes[owners == site]) for site in range(len(sites))]
+    return _on_land(np.array(areas, object), region)
+
+
+def _density(summary: Any, region: Region) -> Layer:
+    """Zones, cells or, where a release has no areas, points."""
+    shapely, columns = library("shapely"), dict[str, Any]()
+    if not hasattr(summary, "rectangles"):
+        points, people = summary.weighted_points()
+        return _layer({"people": people}, shapely.points(points))
+    lower, upper, people = summary.rectangles()
+    if hasattr(region, "ids"):
+        zones: Any = region
+        columns["zone"] = list(zones.ids)
+        if (shapes := zones.shapes) is None:
+            return _layer(columns | {"people": people}, shapely.points(zones.points))
+    else:
+        shapes = shapely.box(*lower.T, *upper.T)
+    shapes = _on_land(shapes, region)
+    sizes = _sizes(shapes, region)
+    density = np.divide(people, sizes, out=np.full(len(sizes), np.nan), where=sizes > 0)
+    columns |= {"people": people, f"people_per_{region.length_unit}2": density}
+    return _layer(columns, shapes)
+
+
+def _on_land(shapes: NDArray[Any], region: Region) -> NDArray[Any]:
+    """Clipped to the boundary, if there is one, and cut at the antimeridian."""
+    shapely, shapes = library("shapely"), shapes.copy()
+    if region.boundary is not None:
+        land = region.boundary.shape
+        shapely.prepare(land)
+        shapes[~shapely.intersects(land, shapes)] = shapely.Polygon()
+        for at in np.flatnonzero(~shapely.covers(land, shapes) & ~shapely.is_empty(shapes)):
+            # Cutting the land down first is many times quicker.
+            near = shapely.clip_by_rect(land, *(np.add(shapes[at].bounds, [-1e-6] * 2 + [1e-6] * 2)))
+            shapes[at] = shapely.intersection(shapes[at], shapely.make_valid(near))
+    for at in np.flatnonzero(shapely.bounds(shapes)[:, 2] > 180):
+        both = [shapes[at], shapely.transform(shapes[at], lambda points: points - (360, 0))]
+        cut = shapely.intersection(both, shapely.box(-180, -90, 180, 90))
+        shapes[at] = shapely.union_all(cut)
+    for at in np.flatnonzero(shapely.get_type_id(shapes) != shapely.GeometryType.POLYGON):
+        shapes[at] = shapely.MultiPolygon(list(polygons_of(shapes[at])))
+    return shapes
+
+
+def _sizes(shapes: NDArray[Any], region: Region) -> Floats:
+    """Areas in the region's unit, by Lambert's equal-area projection of the ellipsoid."""
+    shapely, eccentricity = library("shapely"), np.sqrt(1 - SQUASH)
+
+    def projected(points: Floats) -> Floats:
+        sines = eccentricity * np.sin(np.radians(points[:, 1]))
+        heights = SQUASH * (sines / (1 - sines**2) + np.arctanh(sines)) / (2 * eccentricity)
+        return np.column_stack([np.radians(points[:, 0]), heights])
+
+    radius = EQUATORIAL_KM / KM_PER_UNIT[region.length_unit]
+    return np.asarray(radius**2 * shapely.area(shapely.transform(shapes, projected)))
+
+
+def _layer(columns: Columns, shapes: NDArray[Any]) -> Layer:
+    """Without the rows whose shape is empty."""
+    kept = ~library("shapely").is_empty(shapes)
+    return Layer(library("pyarrow").table(columns).filter(kept), shapes[kept])
