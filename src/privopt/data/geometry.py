@@ -91,7 +91,9 @@ def declaring(column: Any, system: Any) -> Any:
         return column
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.cast(column.type.storage_type)
-    return _Declared(column.type, json.dumps({"crs": as_system(system)}).encode()).wrap_array(column)
+    return _Declared(column.type, json.dumps({"crs": as_system(system)}).encode()).wrap_array(
+        column
+    )
 
 
 class _Declared(pa.ExtensionType):  # type: ignore[misc]

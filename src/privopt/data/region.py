@@ -6,7 +6,7 @@ the region: next to nothing for a city, and at most 0.17% for the whole world.
 """
 
 from copy import copy
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,6 +30,8 @@ KM_PER_UNIT = {"km": 1.0, "mi": 1.609344}
 MIN_DEGREES = 1e-7
 # Stands for a point that says of itself that it is swapped, as when its longitude ends in N.
 SWAPPED_POINT = (-np.inf, np.inf)
+
+EDGES = ("west", "south", "east", "north")
 
 Unit: TypeAlias = Literal["km", "mi"]
 
@@ -101,6 +103,12 @@ class Region(Domain):
         return _bounded(Boundary.around(read_layer(shape, crs).shapes).text, unit, tolerance)
 
     @property
+    def rectangle(self) -> "Region":
+        """The same region without its boundary."""
+        edges = {name: getattr(self, name) for name in EDGES}
+        return Region(**edges, unit=cast(Unit, self.length_unit))
+
+    @property
     def degree_length(self) -> float:
         """No degree of latitude or longitude is longer, in the region's unit."""
         return KM_PER_DEGREE / KM_PER_UNIT[self.length_unit]
@@ -112,9 +120,7 @@ class Region(Domain):
         points, sides = self.boundary.admit(rows)
         columns, statuses = _clean(points, *rectangle)
         beyond = (statuses == RowStatus.USABLE) & (sides != INSIDE)
-        statuses[beyond] = np.where(
-            sides[beyond] == NEAR, RowStatus.CLIPPED, RowStatus.OUTSIDE
-        )
+        statuses[beyond] = np.where(sides[beyond] == NEAR, RowStatus.CLIPPED, RowStatus.OUTSIDE)
         return columns, statuses
 
     def meets(self, lower: Floats, upper: Floats) -> Flags:
@@ -184,9 +190,7 @@ class Region(Domain):
         return np.abs(_wrapped(points - self._in_rectangle(points)) * self.scale).max(axis=1)
 
     def to_dict(self) -> dict[str, Any]:
-        plain: dict[str, Any] = {
-            name: getattr(self, name) for name in ("west", "south", "east", "north")
-        }
+        plain: dict[str, Any] = {name: getattr(self, name) for name in EDGES}
         if self.length_unit != "km":
             plain["unit"] = self.length_unit
         if self.boundary is not None:

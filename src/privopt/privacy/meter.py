@@ -8,6 +8,7 @@ a Rényi Filter").
 
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -160,6 +161,19 @@ class Meter(Spender):
         self._charge(step)
         return self._source.run(step, lambda random_bytes: sample(epsilon, delta, random_bytes))
 
+    def in_parallel(self, what: str, groups: int) -> "list[Meter]":
+        """Take all that is left, and let each of these meters spend that much on one group.
+
+        Only measure/groups.py calls this. It gives a meter only its own group's statistics, and
+        has the proof. The statement and the ledger show one step.
+        """
+        used = self._used
+        self.noisy(what, Exact.proved(np.empty(0, np.int64), l1=UNIT), share=self.remaining)
+        meters = [Meter(self.budget) for _ in range(groups)]
+        for meter in meters:
+            meter._used = used
+        return meters
+
     def statement(
         self,
         *,
@@ -168,8 +182,10 @@ class Meter(Spender):
         rules: tuple[str, ...] = (),
         findings: tuple[str, ...] = (),
     ) -> Statement:
-        """Describe what has run so far."""
+        """Describe what has run so far. A ledger keeps the first sentence of `protects`."""
         budget = self.budget
+        if self._account is not None:
+            self._account.protects = re.split(r"(?<=\.) (?=[A-Z])|\n", protects)[0]
         return Statement(
             protects=protects,
             epsilon=None if budget.epsilon is None else float(budget.epsilon),

@@ -97,7 +97,9 @@ def _on_land(shapes: NDArray[Any], region: Region) -> NDArray[Any]:
         shapes[~shapely.intersects(land, shapes)] = shapely.Polygon()
         for at in np.flatnonzero(~shapely.covers(land, shapes) & ~shapely.is_empty(shapes)):
             # Cutting the land down first is many times quicker.
-            near = shapely.clip_by_rect(land, *(np.add(shapes[at].bounds, [-1e-6] * 2 + [1e-6] * 2)))
+            near = shapely.clip_by_rect(
+                land, *(np.add(shapes[at].bounds, [-1e-6] * 2 + [1e-6] * 2))
+            )
             shapes[at] = shapely.intersection(shapes[at], shapely.make_valid(near))
     for at in np.flatnonzero(shapely.bounds(shapes)[:, 2] > 180):
         both = [shapes[at], shapely.transform(shapes[at], lambda points: points - (360, 0))]

@@ -29,8 +29,7 @@ class Features:
         elif found is Format.SHAPEFILE:
             self._layer = Shapefile(path, file.layer, file.encoding)
         elif isinstance(selector, Wanted):
-            asked = filter(None, [*(selector.columns or ()), selector.person])
-            self._layer = GeoJson(lambda: file.open_text(path), path, list(asked))
+            self._layer = GeoJson(lambda: file.open_text(path), path, selector.named())
         else:
             gate.refuse("It is GeoJSON, where a table is needed. Save it as CSV.", path)
         names, self._path = self._layer.names, path

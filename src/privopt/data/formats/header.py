@@ -221,6 +221,10 @@ class Wanted(NamedColumns):
         usual = [name for name in POINT_NAMES if names.has(name) and name != self.person]
         return NamedColumns(1, (usual[0],), self.person).match(header) if usual else None
 
+    def named(self) -> list[str]:
+        """The columns that the caller named."""
+        return [*(self.columns or ()), *([] if self.person is None else [self.person])]
+
     def with_geometry(self, name: str | None, header: Sequence[str]) -> Selector:
         """Only columns that say they are degrees come before it. An x and a y may be in feet."""
         names = Names(header)

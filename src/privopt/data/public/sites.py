@@ -85,7 +85,11 @@ class Sites:
 
 
 def read_sites(
-    source: File | FilePath, domain: Domain, columns: Collection[str] | None = None, *, crs: Any = None
+    source: File | FilePath,
+    domain: Domain,
+    columns: Collection[str] | None = None,
+    *,
+    crs: Any = None,
 ) -> Sites:
     """Read sites from CSV, a workbook, Parquet, a GIS file or a JSON list of objects.
 
@@ -344,7 +348,9 @@ def _refuse_far(places: list[str], points: Floats, domain: Domain) -> None:
     gaps = domain.distance(np.linalg.norm(domain.embed(points) - domain.embed(nearest), axis=1))
     diameter = 2 * domain.unit_radius / domain.scale.min()
     on_earth = isinstance(domain, Region)
-    far = gaps > (FAR_KM / KM_PER_UNIT[domain.length_unit] if on_earth else FAR_DIAMETERS * diameter)
+    far = gaps > (
+        FAR_KM / KM_PER_UNIT[domain.length_unit] if on_earth else FAR_DIAMETERS * diameter
+    )
     if on_earth and not far.all():
         mirrors = (points * signs for signs in ([-1, 1], [1, -1], [-1, -1]))
         far &= np.any([domain.clean(mirror)[1] == RowStatus.USABLE for mirror in mirrors], axis=0)
