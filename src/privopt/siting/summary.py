@@ -76,7 +76,9 @@ class Summary(ABC):
     def origin_people(self, weights: Floats | None = None) -> Floats:
         """The points' weights, or others in their place, added up by origin."""
         weights = self.weighted_points()[1] if weights is None else weights
-        return np.bincount(self.origin_rows(), weights, len(self.origin_list()[0])).astype(np.float64)
+        return np.bincount(self.origin_rows(), weights, len(self.origin_list()[0])).astype(
+            np.float64
+        )
 
     def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
         """An interval around `value`, for the mean score of people's nearest origins.

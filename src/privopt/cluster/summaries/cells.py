@@ -18,7 +18,6 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 
 from privopt.cluster.summaries.boxes import Bounds, Boxes, flat
-from privopt.data.domains import Ball
 from privopt.data.shapes import Area, Overlap
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
@@ -71,9 +70,7 @@ class Cells:
     def everywhere(
         cls, boxes: Boxes, sums: Floats, noise: Noise, located: Flags, people: Floats
     ) -> "Cells":
-        inside = np.ones(len(sums), np.bool_)
-        if isinstance(boxes.domain, Ball):  # The corners of its bounding box are empty.
-            inside = np.linalg.norm(np.clip(0, boxes.lower, boxes.upper), axis=1) <= 1 + 1e-9
+        inside = boxes.domain.meets(boxes.lower, boxes.upper)
         return cls(boxes, sums, noise, located, people, Overlap.whole(inside))
 
     def within(self, area: Area) -> "Cells":
@@ -274,10 +271,9 @@ class Part(CellSummary):
         people = cells.people * cells.overlap.shares
         if not people.any():
             raise InputError(NOBODY)
-        if np.count_nonzero(weights) < min(np.count_nonzero(people), FEWEST_POINTS):
-            rows = assign(self.domain, self.domain.embed(cells.boxes.middles), points)[0].astype(
-                np.int64
-            )
+        if np.count_nonzero(weights) < min(int(np.count_nonzero(people)), FEWEST_POINTS):
+            middles = self.domain.embed(cells.boxes.middles)
+            rows = assign(self.domain, middles, points)[0].astype(np.int64)
             points, weights = cells.boxes.middles, people
         kept, scale = weights > 0, people.sum() / weights.sum()
         return self.domain.nearest_inside(points[kept]), weights[kept] * scale, rows[kept]
