@@ -116,7 +116,7 @@ def _identities(sites: Sites) -> list[tuple[Any, ...]]:
 
 def _statuses(sites: Sites) -> list[str]:
     """A blank for each site that has none."""
-    columns = getattr(sites, "columns", None) or {}
+    columns = sites.columns
     if (at := Names(list(columns)).find("status")) is None:
         return [""] * len(sites)
     statuses = [plain(cell) for cell in list(columns.values())[at]]
@@ -132,14 +132,12 @@ def _statuses(sites: Sites) -> list[str]:
 def _take(sites: Sites, rows: Ints) -> Sites:
     if len(rows) == len(sites):
         return sites
-    parts: dict[str, Any] = {"points": sites.points[rows]}
-    parts["names"] = tuple(sites.names[row] for row in rows)
-    parts["capacity"] = None if sites.capacity is None else sites.capacity[rows]
-    if columns := getattr(sites, "columns", None):
-        parts["columns"] = {
-            name: tuple(cells[row] for row in rows) for name, cells in columns.items()
-        }
-    return replace(sites, **parts)
+    return Sites(
+        sites.points[rows],
+        tuple(sites.names[row] for row in rows),
+        None if sites.capacity is None else sites.capacity[rows],
+        {name: tuple(cells[row] for row in rows) for name, cells in sites.columns.items()},
+    )
 
 
 def _read(given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None) -> Sites:

@@ -92,10 +92,8 @@ def trips_of(
     return serve(wholes(summary)[-1], placement, objective or Objective("median"))
 
 
-def serve(
-    summary: Summary, placement: Placement, objective: Objective, flows: Floats | None = None
-) -> Trips | None:
-    """As `trips_of`. `flows` is a solver's split, (sites, the weighted points with anybody)."""
+def serve(summary: Summary, placement: Placement, objective: Objective) -> Trips | None:
+    """The trips of the summary's own people, or None as in `trips_of`."""
     if placement.travel is None and np.isinf(placement.capacity).all():
         return None
     table, people = cost_table(summary, placement), summary.origin_people()
@@ -105,14 +103,8 @@ def serve(
         usable = table if radius is None else np.where(table <= radius, table, np.inf)
         # Where the release has nobody, anybody that there is goes to the nearest site.
         split = (usable.argmin(axis=1)[:, None] == np.arange(len(table.T))) & (usable < np.inf)
-        split, weights = split * 1.0, summary.weighted_points()[1]
-        if flows is None:
-            held = people > 0
-            split[held] = _share_out(usable[held], people[held], placement.capacity, objective)
-        else:
-            rows, weights = summary.origin_rows()[weights > 0], weights[weights > 0]
-            split[rows] = 0
-            np.add.at(split, rows, (flows * (weights / people[rows])).T)
+        split, held = split * 1.0, people > 0
+        split[held] = _share_out(usable[held], people[held], placement.capacity, objective)
         trips = Trips.of_split(table, split, radius)
     elif placement.travel is None:
         return None
