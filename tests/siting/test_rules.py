@@ -95,7 +95,7 @@ class Case:
             if np.average(trips <= RADIUS, weights=self.groups[label]) < share:
                 return None
         if self.objective == "center":
-            return (cost_of(trips, weights, "center", quantile=QUANTILE),)
+            return (float(cost_of(trips, weights, "center", quantile=QUANTILE)),)
         if self.objective == "coverage":
             cost = cost_of(trips, weights, "coverage", RADIUS)
             if self.room:
@@ -132,7 +132,9 @@ def without_shakes_or_goals(goals, start, rng, deadline, work, improve=listed.im
 
 
 @pytest.mark.parametrize(("name", "objective", "room"), CASES)
-@pytest.mark.parametrize("seed", [0, 3, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 12))])
+@pytest.mark.parametrize(
+    "seed", [0, 3, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 12))]
+)
 def test_the_model_matches_brute_force_from_a_poor_start(name, objective, room, seed, monkeypatch):
     monkeypatch.setattr(listed, "improve", without_shakes_or_goals)
     monkeypatch.setattr(listed, "_best_count", lambda _, __, count, *___: np.arange(count))

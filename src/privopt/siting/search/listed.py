@@ -45,7 +45,7 @@ def solve(
         starts = [chosen] if count is None or not len(start) else [chosen, start]
         chosen = min((_pursue(goals, each, exchange)[0] for each in starts), key=goals.standing)
         if not goals.allow(chosen):
-            chosen = _allowed(problem, goals, chosen)
+            chosen = _allowed(problem, goals, chosen, k)
             exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, WORK)
             chosen = _pursue(goals, chosen, exchange)[0]
     if count == table.offered:
@@ -144,7 +144,7 @@ def _time_for_proof(problem: Problem, choices: int) -> float:
     return min(UNASKED_SECONDS, problem.time_limit)
 
 
-def _allowed(problem: Problem, goals: Goals, chosen: Ints) -> Ints:
+def _allowed(problem: Problem, goals: Goals, chosen: Ints, k: int | None) -> Ints:
     """A choice that meets the floors and has room for everybody, which local search has missed."""
     proven = False
     if problem.exact is not False and _pairs(problem) <= PROOF_PAIRS[1]:
@@ -152,30 +152,32 @@ def _allowed(problem: Problem, goals: Goals, chosen: Ints) -> Ints:
         chosen, proven = _prove(time.monotonic() + problem.time_limit, needs, chosen)
     if goals.allow(chosen):
         return chosen
-    rules = problem.rules
-    remedies = ["add candidates"]
-    remedies += ["raise the capacities"] * problem.has_capacities
-    remedies += ["raise the budget"] * (rules.budget is not None)
-    remedies += ["close fewer sites"] * bool(rules.close)
-    new = int((chosen < len(problem.candidate_names)).sum())
-    remedies += ["raise k"] * (new == goals.limits[0][2] < len(problem.candidate_names))
-    reached = [(floor, 1 - loss.of(chosen)) for floor, loss in goals.floors]
-    # Rounded down, so that the share can be asked for.
-    misses = [
-        f"covers {math.floor(1000 * share + 1e-9) / 10:g}% of {floor.label}, "
-        f"not {100 * floor.share:g}%"
-        for floor, share in reached
-        if share < floor.share - ABSOLUTE
-    ]
-    if misses:
-        remedies += ["widen the radius", "ask for a lower share"]
-    else:
-        people = math.ceil(goals.turned_away(chosen) * problem.people)
-        misses = [f"has no room for about {people:,} people who can reach its sites"]
     verdict = (
         "No plan meets the request" if proven else "The search found no plan that meets the request"
     )
-    raise InputError(
-        f"{verdict}. The nearest {' and '.join(misses)}. "
-        f"{', '.join(remedies[:-1]).capitalize()} or {remedies[-1]}."
+    raise InputError(f"{verdict}. {_shortfall(problem, goals, chosen, k)}")
+
+
+def _shortfall(problem: Problem, goals: Goals, chosen: Ints, k: int | None) -> str:
+    """What the nearest choice lacks, and what would help."""
+    rules, candidates = problem.rules, len(problem.candidate_names)
+    # Shares are rounded down, so that they can be asked for.
+    misses = [
+        f"covers {math.floor(1000 * share) / 10:g}% of {floor.label}, not {100 * floor.share:g}%"
+        for floor, loss in goals.floors
+        if (share := 1 - loss.of(chosen) + ABSOLUTE) < floor.share
+    ]
+    people = math.ceil(goals.turned_away(chosen) * problem.people)
+    lack = (
+        " and ".join(misses) or f"has no room for about {people:,} people who can reach its sites"
     )
+    remedies = {
+        "ask for a lower share": misses,
+        "widen the radius": misses,
+        "raise k": k is not None and (chosen < candidates).sum() == k < candidates,
+        "raise the budget": rules.budget,
+        "raise the capacities": problem.has_capacities,
+        "close fewer sites": rules.close,
+    }
+    helpful = ", ".join(remedy for remedy, applies in remedies.items() if applies)
+    return f"The nearest {lack}. {helpful.capitalize()} or add candidates."
