@@ -129,12 +129,6 @@ class CostTable:
         objective = replace(self.objective, radius=radius and min(radius, longest))
         return replace(self, costs=costs, objective=objective)
 
-    def reweighted(self, shares: Floats) -> Self:
-        """The same table for other shares, without reading it again."""
-        table = replace(self, shares=shares)
-        table.__dict__["reach"] = self.reach
-        return table
-
     def opening(self, chosen: Ints) -> Floats:
         return np.bincount(chosen, minlength=self.offered).astype(np.float64)
 

@@ -30,6 +30,7 @@ class Goals:
     """
 
     table: CostTable
+    shares: Floats
     limits: list[tuple[Floats, float, float]]
     floors: list[tuple[Floor, Loss]]
     ranked: list[Loss | Floats]
@@ -39,9 +40,9 @@ class Goals:
     unserved: Loss | None
 
     @classmethod
-    def of(cls, problem: Problem, table: CostTable, k: int | None) -> Self:
-        """The table's shares may differ from the problem's, and groups then change in step."""
-        rules, shares, objective = problem.rules, table.shares, table.objective
+    def of(cls, problem: Problem, table: CostTable, k: int | None, shares: Floats) -> Self:
+        """The shares may differ from the problem's, and groups then change in step."""
+        rules, objective = problem.rules, table.objective
         new = (np.arange(table.offered) < len(problem.candidate_names)).astype(np.float64)
         prices = new.copy()
         if rules.costs is not None:
@@ -71,17 +72,25 @@ class Goals:
         ties: list[Loss | Floats] = [prices] if rules.k_is_a_limit else []
         if objective.radius is not None:
             return cls(
-                table, limits, floors, [*ranked, beyond], [travel, *ties], prices, None, None
+                table,
+                shares,
+                limits,
+                floors,
+                [*ranked, beyond],
+                [travel, *ties],
+                prices,
+                None,
+                None,
             )
         routes = Loss(table, travel.weights, ANY_ROUTE)
         unreached = routes if gaps else None
         unserved = None if room is None else replace(routes, limits=room)
         ranked = [loss for loss in (unreached, unserved) if loss] + [replace(travel, limits=room)]
-        return cls(table, limits, floors, ranked, ties, prices, unreached, unserved)
+        return cls(table, shares, limits, floors, ranked, ties, prices, unreached, unserved)
 
     def within(self, radius: float) -> Self:
         """The same, but for leaving the fewest people beyond this radius."""
-        return replace(self, ranked=[Loss(self.table, self.table.shares, radius)])
+        return replace(self, ranked=[Loss(self.table, self.shares, radius)])
 
     def levels(self, chosen: Ints) -> list[float]:
         """The excess over the limits, the shortfall from the floors, and then each goal."""
@@ -92,7 +101,7 @@ class Goals:
         table, levels = self.table, [round(level, 12) for level in self.levels(chosen)]
         if table.objective.quantile is not None:
             costs = table.costs[table.rows(chosen)].min(axis=0, initial=np.inf)
-            levels.insert(2, table.objective.of(costs.astype(np.float64), table.shares))
+            levels.insert(2, table.objective.of(costs.astype(np.float64), self.shares))
         return levels
 
     def exchanges(self, chosen: Ints) -> list[Floats]:

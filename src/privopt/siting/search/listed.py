@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from privopt.errors import InputError
-from privopt.numerics.arrays import Ints
+from privopt.numerics.arrays import Floats, Ints
 from privopt.siting.search.capacitated import CapacitatedTable
 from privopt.siting.search.discrete import CostTable, choose, just_below
 from privopt.siting.search.exchanges import WORK, improve
@@ -38,7 +38,7 @@ def solve(
     problem: Problem, table: CostTable, k: int | None, start: Ints, rng: np.random.Generator
 ) -> tuple[Ints, bool]:
     """The rows to open, no worse than those for a smaller k, and whether they are proven best."""
-    goals, count = Goals.of(problem, table, k), _count(problem, k)
+    goals, count = Goals.of(problem, table, k, problem.shares), _count(problem, k)
     exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, WORK)
     chosen = start if count is None else _best_count(problem, table, count, start, rng)
     if not _is_plain(problem, table, k):
@@ -55,12 +55,12 @@ def solve(
     return _pursue(goals, chosen, partial(_prove, time.monotonic() + seconds))
 
 
-def adjust(problem: Problem, table: CostTable, k: int | None, chosen: Ints) -> Ints:
+def adjust(problem: Problem, table: CostTable, k: int | None, chosen: Ints, shares: Floats) -> Ints:
     """A short search, without capacities, from a choice that was made for much the same people."""
     rng, unlimited = np.random.default_rng(problem.seed), problem.without_capacities()
     if _is_plain(unlimited, table, k):
-        return choose(table.bridged, len(chosen), chosen, rng, work=0)
-    goals = Goals.of(unlimited, table, k)
+        return choose(replace(table.bridged, shares=shares), len(chosen), chosen, rng, work=0)
+    goals = Goals.of(unlimited, table, k, shares)
     exchange = partial(_exchange, rng, time.monotonic() + problem.time_limit, 0.0)
     return _pursue(goals, chosen, exchange)[0]
 

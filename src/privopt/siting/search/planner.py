@@ -79,5 +79,5 @@ def _place_again(problem: Problem, sites: Floats, shares: Floats) -> Floats:
 def _choose_again(
     problem: Problem, table: CostTable, k: int | None, opened: Ints, shares: Floats
 ) -> Floats:
-    again = listed.adjust(problem, table.reweighted(shares), k, opened)
+    again = listed.adjust(problem, table, k, opened, shares)
     return problem.listed[table.rows(again)]
