@@ -84,10 +84,8 @@ def porto_alegre(folder):
     cs.solve(2, **options)
     print("| Porto Alegre | privopt | spopt | Ratio of times |\n|---|---|---|---|")
     for title, k, radius in [
-        ("p-median, 5 sites", 5, None),
-        ("p-median, 10 sites", 10, None),
-        ("p-median, 20 sites", 20, None),
         ("Coverage within 5 minutes, 10 sites", 10, 5),
+        ("p-median, 20 sites", 20, None),
     ]:
         plan, ours = timed(cs.solve, k, **options, **goal(radius))
         best, theirs = timed(with_spopt, table, weights, k, radius)

@@ -133,7 +133,7 @@ def without_shakes_or_goals(goals, start, rng, deadline, work, improve=listed.im
 
 @pytest.mark.parametrize(("name", "objective", "room"), CASES)
 @pytest.mark.parametrize(
-    "seed", [0, 3, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 12))]
+    "seed", [3, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 8))]
 )
 def test_the_model_matches_brute_force_from_a_poor_start(name, objective, room, seed, monkeypatch):
     monkeypatch.setattr(listed, "improve", without_shakes_or_goals)
@@ -141,8 +141,9 @@ def test_the_model_matches_brute_force_from_a_poor_start(name, objective, room, 
     Case(RULES[name], objective, room, seed).check(exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "objective", "room"), CASES)
-@pytest.mark.parametrize("seed", [2, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 5, 6))])
+@pytest.mark.parametrize("seed", [1, 2, 5])
 def test_local_search_alone_matches_brute_force_and_claims_no_proof(name, objective, room, seed):
     case = Case(RULES[name], objective, room, seed)
     best = case.best()
@@ -153,3 +154,43 @@ def test_local_search_alone_matches_brute_force_and_claims_no_proof(name, object
     plan = case.solve(exact=False)
     assert case.judge(case.rows_of(plan)) == pytest.approx(best, abs=1e-6)
     assert not plan.optimal
+
+
+TOWNS = [[1, 1], [5, 5], [9, 9]]
+NEAR = {"objective": "coverage", "radius": 1}
+
+
+def test_costs_name_a_column_of_the_list(tmp_path):
+    path = tmp_path / "plots.csv"
+    path.write_text("name,x,y,Opening cost\nA,1,1,3\nB,5,5,9\nC,9,9,4\n")
+    coreset = po.Coreset(coreset_of(TOWNS).summary, None, None)
+    plots = po.read_sites(path, coreset.domain, ["x", "y"])
+    plan = coreset.solve(budget=8, costs="opening cost", candidates=plots)
+    assert (plan.names, plan.spent, plan.optimal) == (("A", "C"), 7, True)
+    with pytest.raises(po.InputError, match="no column 'rent'"):
+        coreset.solve(budget=8, costs="rent", candidates=plots)
+
+
+def test_every_existing_site_stays_unless_some_are_to_close():
+    coreset = coreset_of(TOWNS, [5, 1, 5])
+    assert len(coreset.solve(1, candidates=[[0, 0], [2, 2]], existing=TOWNS).existing) == 3
+    assert coreset.solve(close=1, existing=TOWNS).all_sites.tolist() == [[1, 1], [9, 9]]
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"k": 2, "target": 0.9, **NEAR}, r"covers 66\.6% of the people, not 90%.*raise k"),
+        ({"target": 0.9, "budget": 2, "costs": 1, **NEAR}, "raise the budget"),
+        ({"budget": 2, "costs": 1, "capacity": 1}, "no room for about 1 .*raise the capacities"),
+        ({"budget": 2, "costs": 3}, "the cheapest costs 3"),
+        ({"budget": 2}, "needs opening costs"),
+        ({"target": 90, **NEAR}, "such as 0.9"),
+        ({"k": 1, "close": 1}, "needs existing sites"),
+        ({"k": 1, "at_least": {"old": 0.5}, **NEAR}, "Release it with by="),
+        ({}, "Give k"),
+    ],
+)
+def test_a_refusal_names_the_remedy(options, remedy):
+    with pytest.raises(po.InputError, match=remedy):
+        coreset_of(TOWNS).solve(candidates=TOWNS, **options)

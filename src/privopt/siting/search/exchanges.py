@@ -9,7 +9,6 @@ import numpy as np
 
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.siting.search.goals import ABSOLUTE, Goals, is_better, slack
-from privopt.siting.search.losses import Loss
 
 MAX_SHAKES = 60
 LARGEST_SHAKE = 4
@@ -26,7 +25,9 @@ def improve(
 ) -> Ints:
     """A choice no worse than `start`. The deadline holds once the limits and floors are met."""
     chosen, best, _ = _descend(goals, start, deadline, frugal=True)
-    per_step = goals.table.costs.size * (READINGS_WITH_CAPACITIES if _bounded(goals) else len(best))
+    per_step = goals.table.costs.size * (
+        READINGS_WITH_CAPACITIES if goals.has_capacities else len(best)
+    )
     for shake in range(MAX_SHAKES):
         closed = np.setdiff1d(np.arange(goals.table.offered), chosen)
         if work <= 0 or time.monotonic() > deadline:
@@ -45,7 +46,7 @@ def _descend(
     goals: Goals, chosen: Ints, deadline: float, *, frugal: bool
 ) -> tuple[Ints, list[float], int]:
     """If `frugal`, sites are first opened by their gain for each unit of their price."""
-    now, trials = goals.levels(chosen), TRIALS if _bounded(goals) else 1
+    now, trials = goals.levels(chosen), TRIALS if goals.has_capacities else 1
     prices = np.append(np.maximum(goals.prices, 1e-9), 1.0)
     steps = 0
     while (
@@ -83,7 +84,3 @@ def _best_moves(levels: list[Floats], possible: Flags, count: int) -> list[tuple
         moves.append(divmod(int(best[0]), possible.shape[1]))
         left = left[left != best[0]]
     return moves
-
-
-def _bounded(goals: Goals) -> bool:
-    return any(isinstance(goal, Loss) and goal.limits is not None for goal in goals.ranked)

@@ -88,6 +88,10 @@ class Goals:
         ranked = [loss for loss in (unreached, unserved) if loss] + [replace(travel, limits=room)]
         return cls(table, shares, limits, floors, ranked, ties, prices, unreached, unserved)
 
+    @property
+    def has_capacities(self) -> bool:
+        return any(isinstance(goal, Loss) and goal.limits is not None for goal in self.ranked)
+
     def within(self, radius: float) -> Self:
         """The same, but for leaving the fewest people beyond this radius."""
         return replace(self, ranked=[Loss(self.table, self.shares, radius)])

@@ -4,7 +4,7 @@ A choice is the rows of a `CostTable` that it opens, and an opening is its relax
 from 0 to 1 for each offered row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from privopt.numerics.arrays import Floats, Ints, Singles
 from privopt.numerics.compiling import kernel
 from privopt.siting.search.discrete import CostTable
-from privopt.siting.search.min_cost_flow import Transport, solve_transport
+from privopt.siting.search.min_cost_flow import solve_transport
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ class Loss:
     radius: float | None = None
     ceiling: float = 1.0
     limits: Floats | None = None
+    _shared: dict[bytes, tuple[float, Floats]] = field(default_factory=dict, init=False)
 
     def scores(self, costs: Singles) -> Singles:
         if self.radius is None:
@@ -47,7 +48,7 @@ class Loss:
     def of(self, chosen: Ints) -> float:
         if self.limits is None:
             return float(self.paid(chosen).sum())
-        return self._share_out(self.table.opening(chosen)).cost
+        return self._share_out(self.table.opening(chosen))[0]
 
     def exchanges(self, chosen: Ints) -> Floats:
         """The loss after closing each chosen row, or none, and opening each offered row, or none.
@@ -80,7 +81,7 @@ class Loss:
         score until it is full. These thresholds make that exact at a whole `opening`.
         """
         assert self.limits is not None
-        thresholds = self.thresholds(opening, self._share_out(opening).prices[:-1])
+        thresholds = self.thresholds(opening, self._share_out(opening)[1])
         savings = np.empty(len(self.limits))
         for site, (costs, limit) in enumerate(zip(self.table.costs, self.limits, strict=True)):
             gains = thresholds - self.scores(costs)
@@ -102,8 +103,11 @@ class Loss:
         unserved = np.full((1, len(self.weights)), np.inf, np.float32)
         return self.scores(np.vstack([self.table.costs[rows], unserved]))
 
-    def _share_out(self, opening: Floats) -> Transport:
+    def _share_out(self, opening: Floats) -> tuple[float, Floats]:
+        """The least loss and the open rows' prices, which are remembered."""
         assert self.limits is not None
+        if (key := opening.tobytes()) in self._shared:
+            return self._shared[key]
         rows, parts = self._open(opening)
         scores, weights = self._padded_scores(rows), self.weights
         if self.radius is not None:
@@ -113,7 +117,8 @@ class Loss:
             _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
             scores, weights = scores[:, firsts], np.bincount(kinds, weights).astype(np.float64)
         limits = np.append(np.minimum(self.limits[rows], 1.0) * parts, 1.0)
-        return solve_transport(scores, weights, limits)
+        flow = solve_transport(scores, weights, limits)
+        return self._shared.setdefault(key, (flow.cost, flow.prices[:-1]))
 
 
 def exchanged_totals(values: Floats, chosen: Ints) -> Floats:

@@ -19,6 +19,8 @@ from privopt.siting.search.losses import Loss
 from privopt.siting.search.problem import PROOF_GAP
 
 MAX_GROUPS = 500
+# Under capacities the cut on the whole loss does the work, and few groups halve a proof's time.
+GROUPS_WITH_CAPACITIES = 10
 
 
 def best_choice(goals: Goals, chosen: Ints, deadline: float) -> tuple[Ints, bool]:
@@ -73,7 +75,7 @@ class _Model:
         self._opening = self._columns(self._table.offered, 1.0)
         # Points that share their nearest candidate fall in the same few groups.
         nearest = self._table.costs[: self._table.offered].argmin(axis=0)
-        size = -(-len(nearest) // MAX_GROUPS)
+        size = -(-len(nearest) // (GROUPS_WITH_CAPACITIES if goals.has_capacities else MAX_GROUPS))
         self._groups = np.argsort(np.argsort(nearest, kind="stable")) // size
         self._count = int(self._groups.max()) + 1
         self._losses: dict[Loss, tuple[Ints, float]] = {}

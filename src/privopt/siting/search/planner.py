@@ -1,5 +1,6 @@
 """From a checked problem to a choice of sites, and the reruns that measure its optimism."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -59,7 +60,7 @@ def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> 
         trial = try_again(summary, partial(_choose_again, problem, table, k, opened))
         rows = _open_rows(problem, table, opened)
         chosen, kept = rows[rows < candidates], rows[rows >= candidates] - candidates
-        spent = None if costs is None else float(costs[chosen].sum())
+        spent = None if costs is None else math.fsum(costs[chosen])
         yield Choice(problem.listed[chosen], chosen, optimal, trial, kept, spent)
 
 

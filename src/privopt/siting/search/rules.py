@@ -55,9 +55,9 @@ def check_rules(
         if not existing:
             raise InputError("close needs existing sites to choose among.")
         close = check_count("close", close, existing)
-    needs = {"budget": budget, "costs": costs}
+    needs: dict[str, object] = {"budget": budget, "costs": costs}
     if not close:
-        needs |= {"target": target, "at_least": at_least or None}  # type: ignore[dict-item]
+        needs |= {"target": target, "at_least": at_least or None}
     for name, given in needs.items():
         if given is not None and candidates is None:
             raise InputError(f"{name} needs a list of candidates to choose from.")
@@ -118,7 +118,7 @@ def _opening_costs(sites: Sites, given: str | ArrayLike | None, *, needed: bool)
         if costs.shape not in ((), (len(sites),)) or (costs < 0).any():
             raise InputError("costs must name a column, or be a number from 0 for each candidate.")
         return np.broadcast_to(costs, len(sites))
-    columns = getattr(sites, "columns", {})
+    columns = sites.columns
     name = next((each for each in columns if plain(each) == plain(given or "cost")), None)
     if name is None:
         if given is None:
