@@ -83,7 +83,7 @@ def test_the_options_need_a_table(run):
     assert "need a table" in run(f"{command} --identifiers exact")[1]
 
 
-def test_quoting_is_passed_on_only_if_given(monkeypatch):
+def test_quoting_is_passed_on(monkeypatch):
     monkeypatch.setattr(po, "File", lambda *paths, **options: options)
-    assert "quoting" not in TableFormat().table("a.csv")
+    assert TableFormat().table("a.csv")["quoting"] is None
     assert TableFormat(quoting="none").table("a.csv")["quoting"] == "none"

@@ -127,8 +127,10 @@ def test_no_rows_are_an_ordinary_source(frame):
 
 
 def test_a_partition_with_no_identifier_is_no_error(spark):
-    rows = spark.range(2, numPartitions=2).selectExpr("nullif(id, 0) id", "10.5 lon", "50.5 lat")
-    np.testing.assert_equal(sums(rows, "id"), sums({"id": [1], "lon": [10.5], "lat": [50.5]}, "id"))
+    ids = spark.range(1, numPartitions=1).union(spark.range(1, 201, numPartitions=1))
+    rows = ids.selectExpr("nullif(id, 0) id", "10.5 lon", "50.5 lat")
+    others = {"id": list(range(1, 201)), "lon": [10.5] * 200, "lat": [50.5] * 200}
+    np.testing.assert_equal(sums(rows, "id"), sums(others, "id"))
 
 
 @pytest.mark.parametrize("first", [None, lambda domain: Grid()], ids=["cached", "read ahead"])
