@@ -65,11 +65,13 @@ def run(city, count, budget, seed):
         ungrouped = po.coreset(people, person="id", domain=city.zones, zone="zone", **budget)
     options = {"candidates": city.sites, "travel": city.drive, "exact": False}
     fixed = city.sites.iloc[::15]
+    # A shorter list keeps this search quick.
+    limited = options | {"candidates": city.sites.iloc[::10], "capacity": ROOM * count / K}
     cases = {
         "fixed": (ungrouped, fixed),
         "least mean": (ungrouped, ungrouped.solve(K, **options)),
         "most coverage": (ungrouped, ungrouped.solve(K, "coverage", radius=RADIUS, **options)),
-        "capacities": (ungrouped, ungrouped.solve(K, capacity=ROOM * count / K, **options)),
+        "capacities": (ungrouped, ungrouped.solve(K, **limited)),
         "least mean, for the old": (release.where(age="old"), release.solve(K, **options)),
     }
     for case, (view, sites) in cases.items():

@@ -55,7 +55,7 @@ def _catchments(plan: Any, region: Region) -> NDArray[Any]:
     by_travel = getattr(plan, "travel", None) is not None
     if (shapes := getattr(region, "shapes", None)) is None and not by_travel:
         return _on_land(nearest_areas(region, sites), region)
-    places, rows = summary.origins()[1], summary.origin_rows()
+    places, rows = summary.origin_list()[1], summary.origin_rows()
     # A zone in which the release has nobody is assigned to no site. By distance it still has one.
     owners: Ints = np.full(len(places), -1)
     if not by_travel:
