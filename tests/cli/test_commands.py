@@ -209,7 +209,7 @@ def test_capacities_come_from_the_list_and_else_from_the_option(privopt):
     assert privopt(f"{line} --capacity 5000 --json")["loads"][0] == pytest.approx(100)
     assert "\x1b" not in privopt(line).out
     privopt(f"{line} --capacity 200", 1)
-    assert "no interval" in privopt(line).out
+    assert "95% interval" in privopt(line).out
     line += " --objective coverage --radius 3"
     assert "--ignore-capacities" in privopt(line, 1).err
     assert privopt(f"{line} --ignore-capacities --json")["loads"][0] > 1000
@@ -223,7 +223,7 @@ def test_travel_costs_for_the_exported_points_steer_the_choice(privopt):
     Path("minutes.csv").write_text(f"point,Clinic 1,Clinic 2\n{rows}")
     plan = privopt("place town.coreset -k 1 --candidates existing.csv --travel minutes.csv --json")
     assert plan["names"] == ["Clinic 2"]
-    assert plan["cost"] == {"value": pytest.approx(2), "low": None, "high": None}
+    assert plan["cost"] == pytest.approx({"value": 2, "low": 2, "high": 2})
     rows = "".join(f"{n:.0f},Clinic 1,3,9\n{n:.0f},Clinic 2,9,2\n" for n in points["point"])
     Path("pairs.csv").write_text(f"a,b,minutes,distance\n{rows}")
     named = "--travel pairs.csv --travel-origin a --travel-site b --travel-cost minutes"

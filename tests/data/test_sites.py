@@ -111,9 +111,9 @@ def test_travel_costs_wide_or_long(saved, text):
     ("text", "message"),
     [
         ("point,A\n0,1\n1,1\n", "run from 1 to 2"),
-        ("point,A\n1,1\n", "point 2 and site 'A'"),
+        ("point,A\n1,1\n", "lacks the point 2"),
         ("point,A\n1,1\n1,2\n2,1\n", "exactly one cost"),
-        ("point,A\n1,1\n2,-1\n", "point 2"),
+        ("point,A\n1,1\n2,-1\n", "origin '2' and site 'A'"),
         ("point,B\n1,1\n2,1\n", "every site's name"),
     ],
 )

@@ -29,9 +29,11 @@ def listed(tmp_path):
 def test_every_form_of_a_list_gives_the_same_answer(coreset, listed):
     plan = coreset.solve(1, candidates=PLACES[:1], existing=PLACES[1:])
     frames = pd.read_csv(listed), pd.read_csv(listed).iloc[:, 1:3], pd.DataFrame(PLACES)
-    for sites in (listed, str(listed), po.read_sites(listed, CITY), plan, *frames):
+    for sites in (plan, *frames[1:]):
         assert coreset.cost(sites).value == pytest.approx(0, abs=1e-6)
         assert coreset.loads(sites).tolist() == [100, 0]
+    for sites in (listed, str(listed), po.read_sites(listed, CITY), frames[0]):  # With capacities.
+        assert coreset.loads(sites).tolist() == pytest.approx([30, 70])
 
 
 def test_a_list_brings_its_names_and_capacities(coreset, listed):

@@ -8,18 +8,20 @@ TOWNS = np.stack(np.meshgrid(*[np.arange(0.5, 16)] * 2), -1).reshape(-1, 2) + 0.
 PEOPLE, DOMAIN, CHOSEN = TOWNS.repeat(400, axis=0), po.Box([0, 0], 16), 40
 
 
-def test_a_plan_allows_for_its_optimism_and_bare_sites_cannot():
+def test_a_plan_allows_for_its_optimism_and_so_do_its_bare_sites():
     held = []
     for seed in range(8):
         with po.testing.seeded_noise(seed):
             coreset = po.coreset(PEOPLE, domain=DOMAIN, epsilon=5, delta=1e-6)
         plan = coreset.solve(CHOSEN, "coverage", radius=0.8, candidates=TOWNS, exact=False)
         assert plan.cost == coreset.cost(plan, "coverage", radius=0.8)
-        lows = [coreset.coverage(sites, 0.8).low for sites in (plan, plan.sites)]
+        assert coreset.coverage(plan.sites[::-1], 0.8) == coreset.coverage(plan, 0.8)
+        unaware = po.Coreset(coreset.summary, coreset.statement, None)
+        lows = [each.coverage(plan.sites, 0.8).low for each in (coreset, unaware)]
         held.append(np.array(lows) <= CHOSEN / len(TOWNS))
-    as_plan, as_sites = np.sum(held, axis=0)
-    assert as_plan >= 7
-    assert as_sites <= 3
+    allowing, not_allowing = np.sum(held, axis=0)
+    assert allowing >= 7
+    assert not_allowing <= 3
 
 
 def test_a_plan_is_like_any_other_sites_to_another_release(blobs, square):

@@ -56,7 +56,7 @@ def print_sweep(plans: "list[po.Plan]") -> None:
 
 def _explain_missing_interval(plans: "list[po.Plan]") -> None:
     if any(math.isnan(plan.cost.low) for plan in plans):
-        say("A cost has no interval when it uses --travel, or when a full site turns people away.")
+        say("On this release, a cost has no interval with --travel or when a site is full.")
 
 
 def _cost(plan: "po.Plan") -> str:
