@@ -13,9 +13,12 @@ import numpy as np
 import pandas as pd
 
 import privopt as po
+from privopt.siting.search import capacitated, discrete, listed
 
 K, RADIUS, ROOM = 8, 8, 1.05
 BANDS = {"age": ["young", "old"]}
+# The searches stop at their first local optimum, so that hundreds of runs take minutes.
+discrete.MAX_SHAKES = capacitated.MAX_SHAKES = listed.WORK = 0
 
 
 class City:
@@ -65,7 +68,6 @@ def run(city, count, budget, seed):
         ungrouped = po.coreset(people, person="id", domain=city.zones, zone="zone", **budget)
     options = {"candidates": city.sites, "travel": city.drive, "exact": False}
     fixed = city.sites.iloc[::15]
-    # A shorter list keeps this search quick.
     limited = options | {"candidates": city.sites.iloc[::10], "capacity": ROOM * count / K}
     cases = {
         "fixed": (ungrouped, fixed),
@@ -91,7 +93,7 @@ def run(city, count, budget, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--people", type=int, default=20_000)
     parser.add_argument("--epsilon", type=float, default=1)
     args = parser.parse_args()

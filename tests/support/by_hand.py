@@ -25,7 +25,7 @@ class GivenPoints:
     points: np.ndarray
     weights: np.ndarray
 
-    simulated_noise, counts_origins, basis = None, False, ""
+    simulated_noise, simulated_draws, counts_origins, basis = None, (), False, ""
 
     origin_list, origin_rows, origin_people = (
         Summary.origin_list,

@@ -17,8 +17,9 @@ from privopt.siting.summary import Summary, wholes
 # The weights already hold the real noise, so the simulated noise is only half of the variance that
 # the second solver sees. Among options that are truly equal, it then gets 1 / √2 of the gain.
 CORRECTION = math.sqrt(2)
-# Intervals from counted origins have no slack to absorb the error of a single draw.
-DRAWS = 1
+# That holds for Gaussian noise. Whatever the noise, it gets at least half, and intervals from
+# counted origins have no slack to make up the difference.
+SAFE_CORRECTION = 2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,14 +43,15 @@ class Trial:
         runs = iter(scores)
         gains = [
             draw @ (against - along)
-            for draw, along, against in zip(_draws(summary), runs, runs, strict=False)
+            for draw, along, against in zip(summary.simulated_draws, runs, runs, strict=False)
         ]
-        return CORRECTION * float(np.mean(gains)) / 2 / float(summary.weighted_points()[1].sum())
+        correction = SAFE_CORRECTION if summary.counts_origins else CORRECTION
+        return correction * float(np.mean(gains)) / 2 / float(summary.weighted_points()[1].sum())
 
 
 def try_again(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | None:
     """`solve` takes other positive shares for the summary's points, and returns all its sites."""
-    if not (draws := _draws(summary)):
+    if not (draws := summary.simulated_draws):
         return None
     weights, sites = summary.weighted_points()[1], []
     for noise in draws:
@@ -59,13 +61,3 @@ def try_again(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | No
             solve(moved / moved.sum()) for moved in weights * (1 + np.outer([1, -1], changes))
         ]
     return Trial(wholes(summary)[-1].simulated_noise, tuple(sites))
-
-
-def _draws(summary: Summary) -> list[Floats]:
-    """Independent noise with other signs is as good as a new draw. A view gets the same signs."""
-    if (noise := summary.simulated_noise) is None:
-        return []
-    if not summary.counts_origins:
-        return [noise]
-    signs = np.random.default_rng(0).choice([-1, 1], (DRAWS, len(summary.origin_list()[0])))
-    return list(noise * signs[:, summary.origin_rows()])

@@ -112,6 +112,11 @@ class Summary(ABC):
         return None
 
     @property
+    def simulated_draws(self) -> list[Floats]:
+        """The draws that a solver is run again with."""
+        return [] if self.simulated_noise is None else [self.simulated_noise]
+
+    @property
     def basis(self) -> str:
         """What to add to the label of a figure."""
         return ""

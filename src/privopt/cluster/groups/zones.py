@@ -40,6 +40,8 @@ from privopt.siting.summary import fingerprint
 KURTOSIS_ALLOWANCE = 0.207
 # The weight of a coreset whose noisy total is not positive, as a part of the noise in one count.
 NEXT_TO_NOBODY = 1e-9
+# One draw of simulated noise judges a solver's optimism too roughly for intervals with no slack.
+DRAWS = 4
 
 
 class ZoneCells(Cells):
@@ -170,6 +172,18 @@ class ZoneSummary(GroupSummary):
         scores = question.scores(self._embedded_zones)
         guess = float(np.average(scores[self.origin_rows()], weights=self.weighted_points()[1]))
         return self.cells.mean(guess, Bounds.constant(scores, scores, self.domain.dimension))
+
+    @cached_property
+    def simulated_noise(self) -> Floats:
+        return self.simulated_draws[0]
+
+    @cached_property
+    def simulated_draws(self) -> list[Floats]:
+        """A group's zone has the same draws in every view."""
+        rng = np.random.default_rng(0)
+        draw, scale = (rng.laplace, 0.5**0.5) if self.laplace else (rng.normal, 1)
+        draws = (draw(0, scale * self.deviation, self.counts.shape) for _ in range(DRAWS))
+        return [each[self.chosen].sum(axis=0)[self.origin_rows()] for each in draws]
 
     def _weights_of(self, groups: Flags) -> Floats:
         """Where a group has people but the whole has none, they go to the nearest point."""

@@ -218,8 +218,6 @@ class CellSummary(Summary):
 
         cells, (points, weights) = self.cells, self._embedded_points
         noise = cells.noise.draw(np.random.default_rng(0))
-        if self.counts_origins:
-            return noise[self.origin_rows()]
         held = cells.people * cells.overlap.shares > 0
         noise = noise[held]
         crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean()))
