@@ -75,9 +75,10 @@ def notebook_map(coreset: Demand, sites: SiteList | None = None) -> figure:
     )
     if drawing.decades is not None:
         low, high = 10.0 ** np.array(drawing.decades)
+        area = f"{coreset.domain.length_unit}²" if view.geographic else "square unit"
         legend = ColorBar(
             color_mapper=models.LogColorMapper(palette=PALETTE, low=low, high=high),
-            title=f"People per {coreset.domain.length_unit + '²' if view.geographic else 'square unit'}",
+            title=f"People per {area}",
             height=10,
         )
         result.add_layout(legend, "below")

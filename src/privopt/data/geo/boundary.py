@@ -68,7 +68,7 @@ class Boundary:
             bounds = shapely.bounds(parts)[:, ::2]
             turns = 360 * (bounds[:, 1] <= 0)
             if np.ptp(bounds + turns[:, None]) < np.ptp(bounds) - 1:
-                parts[turns > 0] = shapely.transform(parts[turns > 0], lambda at: at + (360, 0))
+                parts[turns > 0] = shapely.transform(parts[turns > 0], lambda at: np.add(at, (360, 0)))
             parts = polygons_of(shapely.set_precision(shapely.union_all(parts), 1 / STEPS))
         if not len(parts):
             raise InputError("A boundary needs polygons, but this has none with any area.")
@@ -216,8 +216,8 @@ def _locate(points: Floats, at: int, frame: Floats, grid: Bytes) -> tuple[float,
     x, y = (east - 360 * np.rint(east / 360)) * frame[2], points[at, 1] - frame[1]
     column, row = (x / frame[3] + 1) * (GRID / 2), (y / frame[4] + 1) * (GRID / 2)
     if 0 <= column < GRID and 0 <= row < GRID and -180 <= points[at, 0] <= 360:  # NaN fails.
-        return x, y, np.int64(grid[int(column), int(row)])
-    return x, y, np.int64(OUTSIDE)
+        return x, y, int(grid[int(column), int(row)])
+    return x, y, OUTSIDE
 
 
 @kernel

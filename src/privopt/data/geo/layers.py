@@ -52,7 +52,8 @@ def read_layer(
     shapely = library("shapely")
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise InputError(f"{name} has a coordinate that is not a number. Mend or delete its shape.")
-    shapes = np.where(shapely.is_empty(shapes), None, shapely.force_2d(shapes))
+    shapes = shapely.force_2d(shapes)
+    shapes[shapely.is_empty(shapes)] = None
     if degrees:
         shapes = in_degrees(shapes, settle(declared, crs), name)
     broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)

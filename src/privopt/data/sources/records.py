@@ -136,7 +136,7 @@ class RecordColumns(Wanted):
         if len({*self._others, *(columns or ())}) < len(self._others) + len(columns or ()):
             raise InputError("columns, person, zone, by and weight must name different columns.")
         self._named = NamedColumns(len(self._others), self._others)
-        self.domain, self._place = domain, domain.place
+        self.domain, self._records, self._place = domain, domain, domain.place
         if self._points is None:
             self.columns, self.geographic = domain.names, False
 
@@ -144,9 +144,8 @@ class RecordColumns(Wanted):
         points = self._points and self._points.with_geometry(name, header)
         if points is self._points or name is None:
             return self
-        selector = copy(self)
-        selector._points = Wanted(self._place, (name,), self.person)
-        selector.columns, selector.packed = (name,), True
+        selector = RecordColumns(self._records, (name,), self.person)
+        selector.domain = self.domain
         return selector
 
     def named(self) -> list[str]:
