@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from privopt.data.domains import Box, Domain, public_numbers
+from privopt.data.geo.boundary import STEPS
 from privopt.data.geo.layers import library, read_layer
 from privopt.data.region import Region
 from privopt.errors import InputError
-from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.arrays import Flags, Floats, Ints
 
 # Corners are sums of halved sides, so this part of their size may be rounding.
 ROUNDING = 1e-12
@@ -91,9 +92,13 @@ class Rectangles:
 
 @dataclass(frozen=True)
 class Polygons:
-    """A Shapely geometry. Its edges are straight in the domain's coordinates."""
+    """A Shapely geometry. Its edges are straight in the domain's coordinates.
+
+    land: the domain's boundary, if it has one. Only the part of a box inside it holds people.
+    """
 
     geometry: Any
+    land: Any = None
 
     def overlap(self, lower: Floats, upper: Floats, tilts: Floats | None = None) -> Overlap:
         shapely, corners = library("shapely"), np.reshape(self.geometry.bounds, (2, 1, 2))
@@ -103,17 +108,39 @@ class Polygons:
         shapely.prepare(self.geometry)
         wholly[near] = shares[near] = shapely.covers(self.geometry, boxes)
         partly[near] = shapely.intersects(self.geometry, boxes)
-        cut = (partly & ~wholly)[near] & (shapely.area(boxes) > 0)
-        common = shapely.intersection(boxes[cut], self.geometry)
-        shares[near[cut]] = shapely.area(common) / shapely.area(boxes[cut])
-        if tilts is not None:
-            kept = shares[near[cut]] > 0
-            rows, centroids = (
-                near[cut][kept],
-                shapely.get_coordinates(shapely.centroid(common[kept])),
+        is_cut = (partly & ~wholly)[near] & (shapely.area(boxes) > 0)
+        cut, boxes = near[is_cut], boxes[is_cut]
+
+        def held(geometry: Any, rows: Ints) -> Floats:
+            return _shares(
+                geometry, lower[rows], upper[rows], None if tilts is None else tilts[rows]
             )
-            shares[rows] *= _densities(centroids, lower[rows], upper[rows], tilts[rows])
+
+        if self.land is None or not len(cut):
+            shares[cut] = held(self.geometry, cut)
+            return Overlap(wholly, partly, shares)
+        # Rounded as the boundary was, a district that follows the shore leaves no slivers along it.
+        area = shapely.set_precision(shapely.set_precision(self.geometry, 1 / STEPS), 0)
+        land = shapely.intersection(self.land, shapely.box(*shapely.total_bounds(boxes)))
+        rest = shapely.difference(land, area)
+        shapely.prepare(rest)
+        wholly[cut] = shares[cut] = ~shapely.intersects(rest, boxes)
+        mixed = cut[~wholly[cut]]
+        own, others = held(shapely.intersection(land, area), mixed), held(rest, mixed)
+        shares[mixed] = np.divide(own, own + others, out=np.zeros_like(own), where=own > 0)
         return Overlap(wholly, partly, shares)
+
+
+def _shares(geometry: Any, lower: Floats, upper: Floats, tilts: Floats | None) -> Floats:
+    shapely = library("shapely")
+    boxes = shapely.box(*lower.T, *upper.T)
+    common = shapely.intersection(boxes, geometry)
+    shares: Floats = shapely.area(common) / shapely.area(boxes)
+    if tilts is not None:
+        kept = shares > 0
+        centroids = shapely.get_coordinates(shapely.centroid(common[kept]))
+        shares[kept] *= _densities(centroids, lower[kept], upper[kept], tilts[kept])
+    return shares
 
 
 def as_area(shape: Any, domain: Domain) -> Area:
@@ -146,11 +173,13 @@ def _turns(domain: Domain) -> Floats:
     return np.zeros((1, domain.dimension))
 
 
-def _rectangle(lower: Floats, upper: Floats, domain: Domain) -> Rectangles:
+def _rectangle(lower: Floats, upper: Floats, domain: Domain) -> Area:
     if len(lower) != domain.dimension:
         raise InputError(
             f"The rectangle must have {domain.dimension} dimensions, as the domain has."
         )
+    if _land(domain) is not None:
+        return _polygons(library("shapely").box(*lower, *upper), domain)
     return Rectangles(lower + _turns(domain), upper + _turns(domain))
 
 
@@ -163,4 +192,8 @@ def _polygons(shape: Any, domain: Domain) -> Polygons:
     geometry = shapely.union_all(np.concatenate(copies))
     if not geometry.area:
         raise InputError(f"The shape has no area. {USAGE}")
-    return Polygons(geometry)
+    return Polygons(geometry, _land(domain))
+
+
+def _land(domain: Domain) -> Any:
+    return domain.boundary.shape if isinstance(domain, Region) and domain.boundary else None

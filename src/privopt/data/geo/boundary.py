@@ -68,7 +68,9 @@ class Boundary:
             bounds = shapely.bounds(parts)[:, ::2]
             turns = 360 * (bounds[:, 1] <= 0)
             if np.ptp(bounds + turns[:, None]) < np.ptp(bounds) - 1:
-                parts[turns > 0] = shapely.transform(parts[turns > 0], lambda at: np.add(at, (360, 0)))
+                parts[turns > 0] = shapely.transform(
+                    parts[turns > 0], lambda at: np.add(at, (360, 0))
+                )
             parts = polygons_of(shapely.set_precision(shapely.union_all(parts), 1 / STEPS))
         if not len(parts):
             raise InputError("A boundary needs polygons, but this has none with any area.")

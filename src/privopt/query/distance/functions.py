@@ -15,6 +15,7 @@ from privopt.cluster.pools.parts import as_pool
 from privopt.cluster.summaries.boxes import Bounds
 from privopt.cluster.summaries.cells import CellSummary
 from privopt.data.domains import FEW_DIMENSIONS
+from privopt.data.region import Region
 from privopt.errors import InputError, check_number
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
@@ -29,7 +30,7 @@ def mean_of(
     """The mean over people of a function of their place.
 
     function: from (m, d) points, in the domain's coordinates, to m values.
-    lipschitz: the most that it changes over one unit of distance, which is a km for a Region.
+    lipschitz: the most that it changes over one unit of distance, which is a Region's `unit`.
     """
     if not isinstance(coreset, Coreset) or not callable(function):
         raise InputError(
@@ -45,7 +46,11 @@ def mean_of(
     value = float(np.average(_values(function, coreset.points), weights=coreset.weights))
     summary = coreset.summary
     cells = (summary if isinstance(summary, CellSummary) else as_pool(summary)).cells
-    points, reach = domain.nearest_inside(cells.boxes.middles), lipschitz * cells.boxes.radii
+    middles, reach = cells.boxes.middles, lipschitz * cells.boxes.radii
+    points = domain.nearest_inside(middles)
+    if isinstance(domain, Region):  # A middle that is moved ashore may move away from people.
+        gaps = np.linalg.norm(domain.embed(points) - domain.embed(middles), axis=1)
+        reach = reach + lipschitz * domain.distance(gaps)
     values = _values(function, points)
     _check_slope(values, domain.embed(points), domain.distance, lipschitz)
     offsets = cells.sums.shape[1] - 1
