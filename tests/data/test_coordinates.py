@@ -137,24 +137,17 @@ def test_a_file_of_geometries(tmp_path, person):
     )
 
 
-def geographic(unit):
-    return {"type": "GeographicCRS", "coordinate_system": {"axis": [{"unit": unit}]}}
-
-
 @pytest.mark.parametrize(
-    ("system", "degrees"),
+    ("system", "place"),
     [
-        (geographic("degree"), True),
-        ({"type": "CompoundCRS", "components": [geographic("degree")]}, True),
-        ("OGC:CRS84", True),
-        (None, True),
-        (geographic({"name": "grad"}), False),
-        (geographic("degree") | {"datum": {"prime_meridian": {"name": "Rome"}}}, False),
-        ({"type": "ProjectedCRS"}, False),
-        ("EPSG:3857", False),
+        ("OGC:CRS84", HOME),
+        ({"id": {"authority": "EPSG", "code": 4269}}, HOME),
+        (None, HOME),
+        ("+proj=longlat +datum=WGS84 +pm=0.25", [HOME[0] + 0.25, HOME[1]]),
+        ({"type": "ProjectedCRS"}, None),
     ],
 )
-def test_a_declared_system_must_be_degrees(tmp_path, system, degrees):
+def test_a_declared_system_is_converted_for_a_region_alone(tmp_path, system, place):
     class GeoSeries(list):
         array = SimpleNamespace(crs=SimpleNamespace(to_json_dict=lambda: system))
 
@@ -167,10 +160,10 @@ def test_a_declared_system_must_be_degrees(tmp_path, system, degrees):
     arrow = pa.table([[WKB]], pa.schema([pa.field("geometry", pa.binary(), metadata=field)]))
     for data in (tmp_path / "a.parquet", arrow, {"geometry": GeoSeries([WKB])}):
         assert outcome(data, po.Box([-99, -99], 99), "geometry") == HOME
-        if degrees:
-            assert outcome(data) == HOME
+        if place:
+            assert outcome(data) == pytest.approx(place)
         else:
-            with pytest.raises(po.InputError, match="to_crs"):
+            with pytest.raises(po.InputError, match="no known coordinate system"):
                 outcome(data)
 
 

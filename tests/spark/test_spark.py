@@ -6,6 +6,7 @@ import traceback
 from contextlib import closing
 from pathlib import Path
 
+import lakeside
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -71,6 +72,19 @@ def test_zones_groups_and_weights_release_the_same_bytes(frame, named):
     assert saved_bytes(po.coreset, frame(rows), **options) == saved_bytes(
         po.coreset, rows, **options
     )
+
+
+@pytest.mark.parametrize("person", ["id", None])
+def test_a_boundary_and_a_coordinate_system_release_the_same_bytes(frame, person):
+    import pyproj
+
+    to_feet = pyproj.Transformer.from_crs(4326, lakeside.FEET, always_xy=True)
+    x, y = to_feet.transform(*lakeside.residents(3000).T)
+    rows = pa.table({"x": x, "y": y, "id": np.arange(3000) // 2})
+    county = po.Region.from_geometry(lakeside.LAND)
+    options = {"domain": county, "crs": lakeside.FEET, "person": person, **BUDGET}
+    expected = saved_bytes(po.coreset, rows, **options)
+    assert saved_bytes(po.coreset, frame(rows), **options) == expected
 
 
 def test_sums_merge_in_a_tree(frame, monkeypatch):

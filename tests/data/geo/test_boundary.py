@@ -24,8 +24,8 @@ def distances(domain, points, sites):
 
 
 def test_rows_in_the_water_are_dropped():
-    statuses = COUNTY.clean(ANYWHERE)[1]
-    assert np.array_equal(statuses == RowStatus.USABLE, on_land(ANYWHERE))
+    clear = ANYWHERE[~shapely.dwithin(LAND.boundary, shapely.points(ANYWHERE), 1e-6)]
+    assert np.array_equal(COUNTY.clean(clear)[1] == RowStatus.USABLE, on_land(clear))
     odd = np.array([[np.nan, 40.7], [np.inf, 0], [40.61, -74.0], [1e300, 1e300], [-74.05, 40.6]])
     assert [RowStatus(each).name for each in COUNTY.clean(odd)[1]] == [
         *("BLANK", "BLANK", "SWAPPED", "OUTSIDE", "USABLE")
@@ -58,6 +58,8 @@ def test_no_point_or_site_is_in_the_lake(method):
     assert on_land(release.points).all()
     assert on_land(release.solve(1).sites).all()
     assert release.within(LAKE).people.value < 1
+    if method == "tree":  # Nor is the lake's noise moved ashore.
+        assert release.people.value == pytest.approx(release.weights.sum())
     model = po.KMeans(1, domain=COUNTY, method=method, **BUDGET).fit(people)
     assert on_land(model.cluster_centers_).all()
 

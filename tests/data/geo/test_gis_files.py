@@ -92,6 +92,18 @@ def test_crs_works_for_arrays_and_estimators():
     assert np.ptp(models, axis=0).max() < 1e-6
 
 
+def test_a_stream_takes_crs(tmp_path):
+    found = []
+    for at, (data, crs) in enumerate(((IN_FEET, FEET), (PLAIN, None))):
+        with po.testing.seeded_noise(0):
+            stream = po.Stream.create(
+                tmp_path / f"{at}", domain=COUNTY, person="patient", epsilon=2
+            )
+            stream.add(data, period=1, crs=crs)
+        found.append(stream.coreset())
+    assert_same(*found)
+
+
 def test_rows_of_a_layer_may_name_their_zone(tmp_path):
     frame = PEOPLE.assign(code=np.where(PLACES[:, 0] < -73.95, "01", "02"))
     request = REQUESTS["zones"]

@@ -111,6 +111,9 @@ class AdaptivePartition:
         leaves = np.searchsorted(self.leaves("start"), starts, side="right") - 1
         weights = people * self._occupied[leaves]
         lower, upper = layout.boxes(self.leaves("start"), self.leaves("depth"))
+        # In a leaf that lies outside the domain, as in a lake, there is only noise.
+        inside = weights * self._domain.meets(lower, upper)[leaves]
+        weights = inside if inside.any() else weights
         middles, halves = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-200)
         places = (np.add(*layout.boxes(starts, depths)) / 2 - middles[leaves]) / halves[leaves]
         firsts = np.searchsorted(leaves, np.arange(len(lower)))

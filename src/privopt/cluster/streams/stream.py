@@ -31,7 +31,7 @@ from privopt.cluster.streams.terms import (
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
-from privopt.data.region import saved_domain
+from privopt.data.region import reading_in, saved_domain
 from privopt.data.schema import check_domain
 from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.measure.probe import TOO_FEW, TOO_FEW_PEOPLE
@@ -130,13 +130,14 @@ class Stream:
         data: Any,
         *,
         period: Label,
+        crs: Any = None,
         person: Person = Unstated.PERSON,
         identifiers: Identifiers = None,
         unidentified: Unidentified = "refuse",
     ) -> Status:
         """Add all of one period's rows. There may be none.
 
-        data: as for `coreset`.
+        data, crs: as for `coreset`.
         period: a number, a date or a text such as "2027-W05", later than any added before. Choose
             where periods end by the clock, never by the rows.
         person: each row's identifier or their column, unless the stream names the column.
@@ -148,7 +149,7 @@ class Stream:
             progress = self._progress(store)
         next_label(period, progress.latest)  # Refuses a repeat before the data is read.
         owners = settled(given, progress)
-        rows, stop = Period(data, self.domain, terms, owners), None
+        rows, stop = Period(data, reading_in(self.domain, crs), terms, owners), None
         with opened(self.path, write=True) as store:
             progress, history = self._progress(store), History(store, self.domain)
             label = next_label(period, progress.latest)
