@@ -57,7 +57,7 @@ def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> 
     for k in counts:
         opened, optimal = listed.solve(problem, table, k, opened, rng)
         trial = try_again(summary, partial(_choose_again, problem, table, k, opened))
-        rows = np.sort(table.rows(opened))
+        rows = _listed_rows(problem, table, opened)
         chosen, kept = rows[rows < candidates], rows[rows >= candidates] - candidates
         spent = None if costs is None else float(costs[chosen].sum())
         yield Choice(problem.listed[chosen], chosen, optimal, trial, kept, spent)
@@ -80,4 +80,9 @@ def _choose_again(
     problem: Problem, table: CostTable, k: int | None, opened: Ints, shares: Floats
 ) -> Floats:
     again = listed.adjust(problem, table, k, opened, shares)
-    return problem.listed[table.rows(again)]
+    return problem.listed[_listed_rows(problem, table, again)]
+
+
+def _listed_rows(problem: Problem, table: CostTable, opened: Ints) -> Ints:
+    """All the open sites. The table may have one row for all those that are held open."""
+    return np.append(np.sort(opened), np.arange(table.offered, len(problem.listed)))
