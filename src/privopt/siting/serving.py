@@ -41,7 +41,8 @@ def with_travel(summary: Summary, placement: Placement, travel: Travel | None) -
             f"travel must have shape {shape}, not {travel.costs.shape}: a row for each of the "
             "coreset's `origins`, and a column for each site, with any existing sites last."
         )
-    columns, reruns = travel.columns(placement.labels, shape[1]), ()
+    columns = travel.columns(placement.labels, shape[1])
+    reruns: tuple[Placement, ...] = ()
     if travel.sites is not None:
         with suppress(InputError):  # The table need not have the sites that were passed over.
             reruns = tuple(with_travel(summary, rerun, travel) for rerun in placement.reruns)
@@ -53,8 +54,8 @@ def placement_of(
     columns: Collection[str] | None,
     given: SiteList,
     travel: Travel | None,
-    solved: Solved,
     argument: str = "sites",
+    solved: Solved | None = None,
 ) -> Placement:
     sites = as_sites(given, argument, summary.domain, columns)
     if isinstance(given, Plan):
@@ -62,7 +63,7 @@ def placement_of(
     else:
         capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
         placement = Placement(sites.points, labels_of(given, sites), capacity)
-        placement = solved.recall(placement)
+        placement = solved.recall(placement) if solved else placement
     own = isinstance(given, Plan) and travel is placement.travel
     return placement if own else with_travel(summary, placement, travel)
 

@@ -95,13 +95,13 @@ class Cells:
         """An interval for a number of people, from the least and the most of each box's."""
         forms = np.stack([flat(end, len(self.sums.T) - 1) for end in self._in_area(shares)])
         deviations = np.sqrt(np.maximum(np.diag(self.noise.covariance(forms)), 0))
-        low, high = forms[:, :, 0] @ self.sums[:, 0] + [-1, 1] * (
-            self.noise.multiplier * deviations
-        )
+        margins = np.array([-1, 1]) * self.noise.multiplier * deviations
+        low, high = forms[:, :, 0] @ self.sums[:, 0] + margins
         return Estimate(float(value), float(np.clip(low, 0, value)), float(max(high, value)))
 
     def _in_area(self, shares: Range) -> tuple[Floats, Floats]:
-        return self.overlap.wholly * shares[0], self.overlap.partly * shares[1]
+        wholly, partly, _ = self.overlap
+        return np.where(wholly, shares[0], 0.0), np.where(partly, shares[1], 0.0)
 
     def _upper_end(
         self, linear: Floats, most: Floats, start: float, shares: tuple[Floats, Floats]
@@ -181,7 +181,7 @@ class CellSummary(Summary):
 
     def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
         least, most = self._by_box(np.where(counted > 0, scores, np.nan))
-        bounds = Bounds.constant(*np.nan_to_num([least, most]), self.domain.dimension)
+        bounds = Bounds.constant(np.nan_to_num(least), np.nan_to_num(most), self.domain.dimension)
         return self.cells.mean(value, bounds, self._by_box(counted))
 
     def origin_total(self, value: float, shares: Floats) -> Estimate:

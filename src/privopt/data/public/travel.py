@@ -242,9 +242,9 @@ def _match(wanted: Sequence[str], labels: Sequence[str]) -> Ints:
     if (found >= 0).all():
         return found
     spare: dict[str, list[int]] = {}
-    for at in np.setdiff1d(np.arange(len(labels)), found):
+    for at in np.setdiff1d(np.arange(len(labels)), found).tolist():
         spare.setdefault(_loosely(labels[at]), []).append(at)
-    keys = {at: _loosely(wanted[at]) for at in np.flatnonzero(found < 0)}
+    keys = {at: _loosely(wanted[at]) for at in np.flatnonzero(found < 0).tolist()}
     times = Counter(keys.values())
     for at, key in keys.items():
         if similar := spare.get(key):
