@@ -14,7 +14,6 @@ from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList, as_sites
 from privopt.siting.plan import Plan
 from privopt.siting.search.problem import MAX_SITES, check_site_count
-from privopt.siting.serving import placement_of, trips_of
 
 DEFAULT_SITES = 8
 # The chart shows every count up to this one, and about as many when it must go further.
@@ -53,7 +52,6 @@ def gather(
         raise InputError("Give either k, to have sites chosen, or the sites to show, but not both.")
     given = coreset.solve(DEFAULT_SITES if k is None else k).sites if sites is None else sites
     listed = as_sites(given, "sites", coreset.domain, coreset.columns)
-    _check_straight(coreset, given)
     shown = listed.points
     check_site_count("The number of sites", len(shown))
     labels = _names(names, listed.names, noun(coreset))
@@ -70,18 +68,6 @@ def gather(
         costs = dict(sorted({**costs, len(shown): cost}.items()))
     loads = coreset.loads(shown)
     return Content(shown, labels, sites is None, cost, float(radius), coverage, loads, costs)
-
-
-def _check_straight(coreset: Demand, sites: SiteList) -> None:
-    """The page sends everybody straight to the nearest site, which would contradict such a plan."""
-    placement = placement_of(coreset.summary, coreset.columns, sites, None)
-    if placement.travel is not None or trips_of(coreset.summary, sites, placement, None):
-        cause = "travel costs" if placement.travel else "capacities that turn people away"
-        raise InputError(
-            f"A report shows the straight distance to the nearest site, but these sites have "
-            f"{cause}. Ask `cost`, `coverage` and `loads` for their own figures. For a report of "
-            "straight distances, pass `plan.all_sites`, or a list without capacities."
-        )
 
 
 def _names(names: Collection[str] | None, own: Sequence[str], word: str) -> list[str]:

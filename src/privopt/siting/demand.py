@@ -205,6 +205,6 @@ class Demand(Release):
     ) -> tuple[Placement, Trips | None]:
         travel = serving.as_travel(travel)
         placement = serving.placement_of(
-            self.summary, self.columns, sites, travel, self._solved, argument
+            self.summary, self.columns, sites, travel, argument, self._solved
         )
         return placement, serving.trips_of(self.summary, sites, placement, goal)

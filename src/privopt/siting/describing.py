@@ -47,7 +47,8 @@ def describe(
     points, weights = summary.weighted_points()
     weights = weights if weights.any() else np.ones(len(weights))
     if trips is None:
-        assigned, lengths = assign(summary.domain, summary.domain.embed(points), placement.points)
+        nearest, lengths = assign(summary.domain, summary.domain.embed(points), placement.points)
+        assigned: Ints = nearest.astype(np.int64)
         coreset_cost = objective.of(lengths, weights / weights.sum())
     else:
         assigned = trips.main_sites()[summary.origin_rows()]
@@ -69,7 +70,7 @@ def describe(
         closed=Sites(problem.existing[closed], tuple(old[row] for row in closed)),
         spent=choice.spent,
         unreachable=trip_estimates.unreachable(summary, trips),
-        assigned=assigned.astype(np.int64),
+        assigned=assigned,
         summary=summary,
         placement=placement,
         trips=trips,
@@ -120,7 +121,7 @@ def _open_sites(problem: Problem, choice: Choice, listed: Placement) -> Placemen
 
 def _rows_at(sites: Floats, points: Floats, preferred: Ints) -> Ints:
     """The rows of the points that are these sites. Of several at one place, any preferred ones."""
-    found = []
+    found: list[int] = []
     for site in sites:
         there = np.flatnonzero((points == site).all(axis=1))
         found += np.intersect1d(there, preferred).tolist() or there.tolist()

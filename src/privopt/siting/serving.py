@@ -54,8 +54,8 @@ def placement_of(
     columns: Collection[str] | None,
     given: SiteList,
     travel: Travel | None,
-    argument: str = "sites",
-    solved: Solved | None = None,
+    argument: str,
+    solved: Solved,
 ) -> Placement:
     sites = as_sites(given, argument, summary.domain, columns)
     if isinstance(given, Plan):
@@ -63,7 +63,7 @@ def placement_of(
     else:
         capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
         placement = Placement(sites.points, labels_of(given, sites), capacity)
-        placement = solved.recall(placement) if solved else placement
+        placement = solved.recall(placement)
     own = isinstance(given, Plan) and travel is placement.travel
     return placement if own else with_travel(summary, placement, travel)
 
