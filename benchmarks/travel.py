@@ -58,26 +58,25 @@ class City:
         }
 
 
-def run(city, count, budget, seed):
+def run(city, count, budget, seed, solve=True):
     """Yield each figure's sites, name, estimate and true value."""
     people = city.people(count, np.random.default_rng(seed))
+    reading = {"person": "id", "domain": city.zones, "zone": "zone", **budget}
     with po.testing.seeded_noise(seed):
-        release = po.coreset(
-            people, person="id", domain=city.zones, zone="zone", by=BANDS, **budget
-        )
-        ungrouped = po.coreset(people, person="id", domain=city.zones, zone="zone", **budget)
+        grouped = po.coreset(people, by=BANDS, **reading) if solve else None
+        release = po.coreset(people, **reading)
     options = {"candidates": city.sites, "travel": city.drive, "exact": False}
-    fixed = city.sites.iloc[::15]
     limited = options | {"candidates": city.sites.iloc[::10], "capacity": ROOM * count / K}
-    cases = {
-        "fixed": (ungrouped, fixed),
-        "least mean": (ungrouped, ungrouped.solve(K, **options)),
-        "most coverage": (ungrouped, ungrouped.solve(K, "coverage", radius=RADIUS, **options)),
-        "capacities": (ungrouped, ungrouped.solve(K, **limited)),
-        "least mean, for the old": (release.where(age="old"), release.solve(K, **options)),
-    }
+    cases = {"fixed": (release, city.sites.iloc[::15])}
+    if solve:
+        cases |= {
+            "least mean": (release, release.solve(K, **options)),
+            "most coverage": (release, release.solve(K, "coverage", radius=RADIUS, **options)),
+            "capacities": (release, release.solve(K, **limited)),
+            "least mean, for the old": (grouped.where(age="old"), grouped.solve(K, **options)),
+        }
     for case, (view, sites) in cases.items():
-        own = people[people.age == "old"] if view is not ungrouped else people
+        own = people if view is release else people[people.age == "old"]
         truth, travel = city.truth(sites, own), {"travel": city.drive}
         yield case, "mean", view.cost(sites, **travel), truth["mean"]
         yield case, "coverage", view.coverage(sites, RADIUS, **travel), truth["coverage"]
@@ -96,11 +95,12 @@ def main():
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--people", type=int, default=20_000)
     parser.add_argument("--epsilon", type=float, default=1)
+    parser.add_argument("--fixed", action="store_true", help="Only the fixed sites.")
     args = parser.parse_args()
     city, held, widths = City(args.folder), defaultdict(list), defaultdict(list)
     for seed in range(args.runs):
         for case, figure, (_, low, high), true in run(
-            city, args.people, {"epsilon": args.epsilon}, seed
+            city, args.people, {"epsilon": args.epsilon}, seed, not args.fixed
         ):
             held[case, figure].append(low - 1e-9 <= true <= high + 1e-9)
             if figure == "mean":

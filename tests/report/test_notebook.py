@@ -1,4 +1,6 @@
 import dataclasses
+import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -36,4 +38,6 @@ def test_a_plan_displays_an_interval_only_if_it_has_one(release):
     assert "95% interval" in shown
     assert "and 5 more" in shown
     full = coreset.solve(2, candidates=[[-98.5, 38.5], [-98, 38]], capacity=[100, 1e6])
-    assert "interval" not in full._repr_html_()
+    assert "95% interval" in full._repr_html_()
+    unknown = replace(full, cost=po.Estimate(1.0, math.nan, math.nan))
+    assert "interval" not in unknown._repr_html_()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -88,10 +88,7 @@ def place(
             return replace(sites, capacity=None) if ignore_capacities else sites
 
         choices, fixed = (None if path is None else read(path) for path in (candidates, existing))
-        costs = None
-        if travel is not None:
-            names = [name for sites in (choices, fixed) if sites for name in sites.names]
-            costs = po.read_travel(files.table(travel), len(coreset.weights), names, **columns)
+        costs: Any = None if travel is None else po.Travel(files.table(travel), **columns)
         plans = coreset.sweep(
             counts,
             **goal.keywords(),
