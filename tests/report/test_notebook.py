@@ -39,5 +39,5 @@ def test_a_plan_displays_an_interval_only_if_it_has_one(release):
     assert "and 5 more" in shown
     full = coreset.solve(2, candidates=[[-98.5, 38.5], [-98, 38]], capacity=[100, 1e6])
     assert "95% interval" in full._repr_html_()
-    unknown = replace(full, cost=po.Estimate(1.0, math.nan, math.nan))
+    unknown = replace(full, cost=full.cost._replace(low=math.nan, high=math.nan))
     assert "interval" not in unknown._repr_html_()

@@ -153,6 +153,15 @@ def test_a_breakdown_is_in_the_tables_unit(exact):
     )
 
 
+def test_sites_with_too_little_room_have_a_coverage_but_no_mean(exact):
+    plan = exact.solve(2, "coverage", radius=5, candidates=SITES, travel=DRIVE, capacity=600)
+    table = exact.breakdown(plan, by="age").to_pandas()
+    assert table.coverage["(all)"] == near(1200 / len(ROWS))
+    assert "cost" not in table
+    with pytest.raises(po.InputError, match="hold at most 1,200 people"):
+        exact.cost(plan)
+
+
 def test_a_table_by_zone_serves_a_later_release(exact):
     plan = exact.solve(2, candidates=SITES, travel=DRIVE)
     assert release(1).cost(plan).value == near(plan.cost.value)

@@ -17,7 +17,7 @@ from privopt.siting.search.geometry import distances
 from privopt.siting.search.min_cost_flow import solve_transport
 from privopt.siting.search.problem import MAX_SITES_WITH_CAPACITY
 from privopt.siting.summary import Summary, wholes
-from privopt.siting.trips import Placement, Solved, Trips
+from privopt.siting.trips import NoMeanError, Placement, Solved, Trips
 
 # A load may pass its capacity by this share, through rounding.
 SLACK = 1e-9
@@ -161,7 +161,7 @@ def _share_out(table: Floats, people: Floats, capacity: Floats, objective: Objec
     routed, total = table < np.inf, people.sum()
     needed = people @ routed.any(axis=1)
     if objective.radius is None and capacity.sum() * (1 + SLACK) < needed:
-        raise InputError(
+        raise NoMeanError(
             f"The sites hold at most {capacity.sum():,.0f} people, but the coreset has about "
             f"{np.ceil(needed):,.0f} to serve. Raise the capacities. {IGNORE}"
         )

@@ -7,20 +7,15 @@ from functools import cache
 
 import numpy as np
 
-from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, Estimates
 from privopt.siting.estimates import Comparison
 from privopt.siting.objective import Objective
 from privopt.siting.summary import Summary
-from privopt.siting.trips import Trips
+from privopt.siting.trips import NoMeanError, Trips
 
 # Each origin's score, and the share of its people that the mean is over.
 Score = Callable[[Trips], tuple[Floats, Floats]]
-
-
-class NobodyReachesError(InputError):
-    """A mean cost has nobody to be over."""
 
 
 def cost(summary: Summary, trips: Trips, objective: Objective) -> Estimate:
@@ -79,7 +74,7 @@ def _mean(summary: Summary, score: Score, trips: Trips, rival: Trips | None = No
     scores = own if rival is None else own - score(rival)[0]
     people = people if people.any() else np.ones(len(people))
     if not (total := people @ counted):
-        raise NobodyReachesError(
+        raise NoMeanError(
             "Nobody here can reach any of these sites, so they have no mean cost. Check the travel "
             "table, or ask for `coverage` or `unreachable`."
         )

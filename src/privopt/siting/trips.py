@@ -7,12 +7,17 @@ from typing import Self
 import numpy as np
 
 from privopt.data.public.travel import Travel
+from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial
 
 # Shares of an origin's people are rounded to this many places, so that a whole is exactly 1.
 PLACES = 9
+
+
+class NoMeanError(InputError):
+    """Nobody can reach a site, or the sites cannot hold all those who can."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)

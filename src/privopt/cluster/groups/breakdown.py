@@ -11,7 +11,7 @@ from privopt.data.zones import Zones
 from privopt.errors import InputError
 from privopt.numerics.estimate import Estimate, figure_text
 from privopt.siting.serving import as_travel
-from privopt.siting.trip_estimates import NobodyReachesError
+from privopt.siting.trips import NoMeanError
 
 OTHERS, EVERYBODY = "(blank or other)", "(all)"
 
@@ -30,8 +30,8 @@ class Row(NamedTuple):
 class Breakdown:
     """A row for each group or district, and a last one for everybody. Intervals are of 95%.
 
-    fields: those of the rows that are shown. Coverage needs a radius, and the unreachable share is
-        shown if some place has no route.
+    fields: those of the rows that are shown. The cost needs room for everybody, coverage needs a
+        radius, and the unreachable share is shown if some place has no route.
     headings: what each of them is.
     """
 
@@ -80,8 +80,9 @@ class Breakdown:
             return f"{value:,.0f}" if self.rows[-1].people.high >= 100 else figure_text(value)
 
         def line(row: Row) -> tuple[str, ...]:
-            shares = (text(getattr(row, name), "{:.1%}".format) for name in self.fields[3:])
-            return row.group, text(row.people, count), text(row.cost, precise(row.cost)), *shares
+            forms, share = {"people": count, "cost": precise(row.cost)}, "{:.1%}".format
+            figures = (text(getattr(row, name), forms.get(name, share)) for name in self.fields[1:])
+            return row.group, *figures
 
         return [self.headings, *map(line, self.rows)]
 
@@ -112,16 +113,14 @@ def break_down(
         unreachable = view.unreachable(sites, travel=travel)
         try:
             cost = view.cost(sites, "median", **options)
-        except NobodyReachesError:
+        except NoMeanError:
             cost = None
         return Row(name, people, cost, coverage, unreachable)
 
     rows = (*(row(*pair) for pair in _views(coreset, by)), row(EVERYBODY, coreset))
-    headings = {
-        "group": by if isinstance(by, str) else "district",
-        "people": coreset.counted,
-        "cost": coreset.measure(sites, travel=travel),
-    }
+    headings = {"group": by if isinstance(by, str) else "district", "people": coreset.counted}
+    if rows[-1].cost is not None:
+        headings["cost"] = coreset.measure(sites, travel=travel)
     if radius is not None:
         headings["coverage"] = f"within {radius:g} {coreset.unit(sites, travel=travel)}"
     if any(each.unreachable and each.unreachable.high > 0 for each in rows):
