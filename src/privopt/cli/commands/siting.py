@@ -73,7 +73,7 @@ def place(
         raise InputError("--output saves one plan. Give -k a single number.")
     if travel is not None and candidates is None:
         raise InputError("--travel needs --candidates: the sites that the costs lead to.")
-    columns = {"origin": travel_origin, "site": travel_site, "cost": travel_cost}
+    columns: dict[str, Any] = {"origin": travel_origin, "site": travel_site, "cost": travel_cost}
     if travel is None and any(columns.values()):
         raise InputError("--travel-origin, --travel-site and --travel-cost need --travel.")
     with working("Placing sites"):
