@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
 import privopt as po
+from privopt.siting.summary import Summary
 
 SQUARE = po.Box([0, 0], [10, 10])
 OBJECTIVES = {
@@ -24,7 +25,15 @@ class GivenPoints:
     points: np.ndarray
     weights: np.ndarray
 
-    simulated_noise = None
+    simulated_noise, simulated_draws, counts_origins, basis = None, (), False, ""
+
+    origin_list, origin_rows, origin_people = (
+        Summary.origin_list,
+        Summary.origin_rows,
+        Summary.origin_people,
+    )
+    origin_mean, origin_total = Summary.origin_mean, Summary.origin_total
+    group_weights = Summary.group_weights
 
     def count(self):
         return po.Estimate(*[float(self.weights.sum())] * 3)

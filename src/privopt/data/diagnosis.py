@@ -21,6 +21,7 @@ from privopt.data.formats.header import Header, Selector, Wanted, column_names
 from privopt.data.formats.readers import has_empty_rows, reading
 from privopt.data.inputs import Counting, Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.public.listing import scan
+from privopt.data.region import reading_in
 from privopt.data.schema import Schema, as_schema
 from privopt.data.sources import snapshot
 from privopt.data.sources.blocks import People, every_row
@@ -95,6 +96,7 @@ def check(
     identifiers: Identifiers = None,
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
+    crs: Any = None,
     zone: str | None = None,
     by: Mapping[str, Iterable[Any]] | None = None,
     weight: str | int | None = None,
@@ -108,7 +110,7 @@ def check(
 
     Give the `domain` of points, or the `schema` of a labelled table. With a schema, `columns` names
     the part of it to use. For the edges of a graph, give its `vertices` or `n_vertices` instead,
-    and say whether they are `weighted`. `zone`, `by`, `weight` and `most` are as for `coreset`.
+    and say whether they are `weighted`. The other arguments are as for `coreset`.
     """
     if (vertices is not None or n_vertices is not None) and domain is None and schema is None:
         graph: dict[str, Any] = {"vertices": vertices, "n_vertices": n_vertices, "columns": columns}
@@ -123,6 +125,7 @@ def check(
             "or the vertices of a graph."
         )
     owners, counting = Owners(person, identifiers, unidentified), Counting.parse(by, weight, most)
+    domain = reading_in(domain, crs)
     zones = domain if isinstance(domain, Zones) else None
     if zones or zone is not None or counting.by or counting.weight is not None:
         domain = Records(domain, zones, zone, counting)
