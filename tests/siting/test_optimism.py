@@ -43,16 +43,18 @@ def by_zone():
         return po.coreset(residents(side=10), person="id", domain=zones, zone="code", epsilon=1)
 
 
-def test_a_plan_among_equal_zones_holds_the_truth(by_zone, monkeypatch):
-    """Each site reaches only its own zone, so the three with the most noise are chosen."""
+@pytest.mark.parametrize("elsewhere", [np.inf, 9], ids=["no route", "a long route"])
+def test_a_plan_among_equal_zones_holds_the_truth(by_zone, monkeypatch, elsewhere):
+    """Each site is near only its own zone, so the three with the most noise are chosen."""
     monkeypatch.setattr(discrete, "MAX_SHAKES", 0)
     summary, rng, held = by_zone.summary, np.random.default_rng(0), []
-    options = {"candidates": summary.domain.points, "travel": np.where(np.eye(100), 1, np.inf)}
+    travel = np.where(np.eye(100), 1, elsewhere)
+    options = {"candidates": summary.domain.points, "travel": travel}
     for _ in range(100):
         counts = rng.laplace(50, summary.deviation / 2**0.5, (1, 100))
         coreset = po.Coreset(replace(summary, counts=counts), None, None)
         plan = coreset.solve(3, "coverage", radius=2, exact=False, **options)
-        held.append([plan.cost.high >= 0.97, np.mean(plan.loads.low <= 50)])
+        held.append([plan.cost.high >= 0.97, np.mean(plan.loads.low[1:] <= 50)])
     assert np.mean(held, axis=0).min() >= 0.93
 
 

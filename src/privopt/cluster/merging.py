@@ -5,6 +5,8 @@ from itertools import chain
 from os import PathLike, fspath
 
 from privopt.cluster.coreset import Coreset
+from privopt.cluster.groups.summary import GroupSummary
+from privopt.cluster.groups.zones import ZoneSummary, added
 from privopt.cluster.pools.parts import as_pool
 from privopt.cluster.pools.pool import Pool
 from privopt.data.formats.header import axis_columns
@@ -30,6 +32,7 @@ def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> 
     if isinstance(releases, Coreset | str | PathLike):
         raise InputError("Give merge a list of releases, such as merge([north, south]).")
     levels: list[list[Pool]] = [[]]
+    zoned: list[ZoneSummary] = []
     parts: list[Constituent] = []
     seen: set[int] = set()
     domain = columns = None
@@ -49,19 +52,28 @@ def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> 
                 f"{name} is from the local model, which does not hide who took part. "
                 "Give all the reports to one server instead of merging."
             )
-        pool = as_pool(release.summary)
-        if not seen.isdisjoint(pool.origins.tolist()):
+        if isinstance(summary := release.summary, ZoneSummary):
+            zoned = [added([*zoned, summary])]
+            origins = summary.releases.tolist()
+        elif isinstance(summary, GroupSummary):
+            raise InputError(
+                f"{name} has groups or weights, and such releases merge only on Zones. "
+                "Release all the rows at once, or by zone."
+            )
+        else:
+            _push(levels, pool := as_pool(summary))
+            origins = pool.origins.tolist()
+        if not seen.isdisjoint(origins):
             raise InputError(
                 f"{name} holds the same release or stream as an earlier one, so its people would "
                 "count twice. Leave one of them out."
             )
-        seen.update(pool.origins.tolist())
-        parts.append(Constituent(release.statement, len(pool.origins)))
-        _push(levels, pool)
+        seen.update(origins)
+        parts.append(Constituent(release.statement, len(origins)))
     if not parts:
         raise InputError("There is nothing to merge. Give at least one release.")
-    statement = composed(parts, disjoint)
-    return Coreset(Pool.of(list(chain(*levels))).reduced(), statement, columns)
+    whole = zoned[0] if zoned else Pool.of(list(chain(*levels))).reduced()
+    return Coreset(whole, composed(parts, disjoint), columns)
 
 
 def _named(given: object, number: int) -> tuple[str, Coreset]:

@@ -95,7 +95,7 @@ def cost_of(
 
 def loads_of(summary: Summary, placement: Placement, trips: Trips | None) -> Estimates:
     if trips is None:
-        return estimate_loads(summary, placement.points)
+        return estimate_loads(summary, placement.points, placement.trial)
     return trip_estimates.loads(summary, trips, len(placement.points))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from privopt.data.domains import Domain
 from privopt.data.region import Region
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, Estimates
 from privopt.siting.cost_query import Question, assign, farthest
 from privopt.siting.objective import Objective
@@ -88,11 +88,16 @@ def estimate_difference(
     return Comparison(*_estimate(summary, question, *trials))
 
 
-def estimate_loads(summary: Summary, sites: Floats) -> Estimates:
+def estimate_loads(summary: Summary, sites: Floats, trial: Trial | None = None) -> Estimates:
     points, weights = summary.weighted_points()
-    labels, _ = assign(summary.domain, summary.domain.embed(points), sites)
-    loads = np.bincount(labels, weights, len(sites)).astype(np.float64)
-    return Estimates(loads, *summary.load_ends(sites, loads))
+    embedded = summary.domain.embed(points)
+
+    def nearest(each: Floats) -> Ints:
+        return assign(summary.domain, embedded, each)[0].astype(np.int64)
+
+    loads = np.bincount(nearest(sites), weights, len(sites)).astype(np.float64)
+    found = Estimates(loads, *summary.load_ends(sites, loads))
+    return trial.lowered(summary, found, map(nearest, trial.sites)) if trial else found
 
 
 def _estimate(

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import Estimates
 from privopt.siting.summary import Summary, wholes
 
 # The weights already hold the real noise, so the simulated noise is only half of the variance that
@@ -47,6 +48,21 @@ class Trial:
         ]
         correction = SAFE_CORRECTION if summary.counts_origins else CORRECTION
         return correction * float(np.mean(gains)) / 2 / float(summary.weighted_points()[1].sum())
+
+    def lowered(self, summary: Summary, loads: Estimates, runs: Iterable[Ints]) -> Estimates:
+        """Loads whose lower ends allow for a solver's favouring the places with the most noise.
+
+        `runs` give each weighted point's site, or -1, under each list of `sites`. The loads'
+        excesses are averaged by inverse variance, which goes as a site's number of points.
+        """
+
+        def scores(sites: Ints) -> Floats:
+            sizes = np.bincount(sites + 1)
+            precisions = np.append(0, (sizes[1:] > 0) / np.maximum(sizes[1:], 1))
+            return precisions[sites + 1] / (precisions.sum() or 1)
+
+        excess = -self.optimism(summary, map(scores, runs)) * summary.weighted_points()[1].sum()
+        return Estimates(loads, np.maximum(loads.low - max(excess, 0), 0), loads.high)
 
 
 def try_again(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | None:

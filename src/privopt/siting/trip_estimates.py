@@ -49,13 +49,9 @@ def difference(summary: Summary, a: Trips, b: Trips, objective: Objective) -> Co
 def loads(summary: Summary, trips: Trips, count: int) -> Estimates:
     values = trips.loads(summary.origin_people(), count)
     ends = [summary.origin_total(value, trips.to_site(site)) for site, value in enumerate(values)]
-    values, lows, highs = np.array(ends).T
-    if trips.trial:
-        # Where routes are few, a solver favours the sites whose people the noise has added to.
-        served = (rerun.served[summary.origin_rows()] for rerun in trips.reruns)
-        excess = -trips.trial.optimism(summary, served) * summary.origin_people().sum() / count
-        lows = np.maximum(lows - max(excess, 0), 0)
-    return Estimates(values, lows, highs)
+    found = Estimates(*np.array(ends).T)
+    runs = (each.main_sites()[summary.origin_rows()] for each in trips.reruns)
+    return trips.trial.lowered(summary, found, runs) if trips.trial else found
 
 
 def _score(objective: Objective) -> Score:
