@@ -1,10 +1,16 @@
-"""Generated people in 4 to 50 dimensions, in shapes that are hard for the intervals.
+"""How often each kind of 95% interval covers the truth, on awkward shapes in 4 to 50 dimensions.
 
-Each function takes a random generator, and returns the rows, each row's person or None, and the
-domain. Every row is inside its domain.
+Usage: python benchmarks/shapes_many.py [SHAPE ...] [--runs N]
+
+Each shape takes a random generator, and returns the rows, the domain, and each row's person
+or None. Every row is inside its domain. Each run draws new data and new noise.
 """
 
+import argparse
+from collections import defaultdict
+
 import numpy as np
+from cover_of_shapes import EPSILONS, cover
 
 import privopt as po
 
@@ -12,7 +18,7 @@ PEOPLE = 20_000
 
 
 def _boxed(rows, low, high, people=None):
-    return rows.clip(low, high).astype(float), people, po.Box(np.full(rows.shape[1], low), high)
+    return rows.clip(low, high).astype(float), po.Box(np.full(rows.shape[1], low), high), people
 
 
 def ratings(rng):
@@ -82,7 +88,7 @@ def rare_counts(rng):
 
 def topics(rng):
     rows = rng.normal(rng.choice(rng.normal(size=(12, 40)), PEOPLE, p=_zipf(12)), 0.6)
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True), None, po.Ball(np.zeros(40), 1)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), po.Ball(np.zeros(40), 1), None
 
 
 def purchases(rng):
@@ -92,11 +98,53 @@ def purchases(rng):
     return _boxed(rng.lognormal(wealth[people], 0.7, (len(people), 6)).round(), 0, 2000, people)
 
 
+def survey(rng):
+    """Ratings from 0 to 10 that follow each person's mood, and pile up at the top."""
+    return _boxed((rng.normal(8, 2, (PEOPLE, 1)) + rng.normal(size=(PEOPLE, 7))).round(), 0, 10)
+
+
+def rare_flags(rng):
+    """Most people have none."""
+    return _boxed(rng.random((PEOPLE, 45)) < 0.5 * _zipf(45), 0, 1)
+
+
+def cauchy(rng):
+    return _boxed(rng.normal(size=(PEOPLE, 5)) / rng.normal(size=(PEOPLE, 1)), -500, 500)
+
+
+def visits(rng):
+    """Few people, each with about 20 rows at four exact places that they all share."""
+    people = np.repeat(np.arange(PEOPLE // 8), rng.geometric(0.05, PEOPLE // 8))
+    places = rng.choice([-1, 0, 0.5, 1], (4, 14))
+    return _boxed(rng.choice(places, len(people), p=[0.8, 0.15, 0.04, 0.01]), -1, 1, people)
+
+
 def _zipf(size):
     return 1 / np.arange(1, size + 1) / (1 / np.arange(1, size + 1)).sum()
 
 
-# The intervals' allowances were set on the first group, before the second was written.
+# The intervals' allowances were set on the first group, before the others were written.
 TUNED = (ratings, binary, few_places, log_normal, pareto, sparse_background, low_rank, many_rows)
 LATER = (lattice, one_hot, many_places, far_group, correlated, rare_counts, topics, purchases)
-SHAPES = {shape.__name__: shape for shape in TUNED + LATER}
+LAST = (survey, rare_flags, cauchy, visits)
+SHAPES = {shape.__name__: shape for shape in TUNED + LATER + LAST}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="*", default=list(SHAPES))
+    parser.add_argument("--runs", type=int, default=10, help="for each ε and each kind of noise")
+    options = parser.parse_args()
+    for name in options.shapes:
+        held = defaultdict(list)
+        for epsilon in EPSILONS:
+            found = cover(lambda rng, _, name=name: SHAPES[name](rng), epsilon, options.runs, None)
+            for kind, hits in found.items():
+                held[kind] += hits
+        lowest = sorted((np.mean(hits), kind, len(hits)) for kind, hits in held.items())[:3]
+        shown = ", ".join(f"{kind} {share:.1%} of {count}" for share, kind, count in lowest)
+        print(f"{name}: {shown}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

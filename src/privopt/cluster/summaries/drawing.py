@@ -140,8 +140,8 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
     noise = float(np.linalg.norm(np.hypot(moved, drawing.count_noise * (scores - value))))
     optimism = np.clip(drawing.mean_noise**2 * question.domain.dimension, *OPTIMISM)
     gain = variances * optimism + drawing.place_errors**2
-    half = shares @ np.abs(response(sites_only * gain))
-    half += SHAPE_ERROR * abs(shares @ _scores(question, gaps + variances) - value)
+    half = float(shares @ np.abs(response(sites_only * gain)))
+    half += SHAPE_ERROR * abs(float(shares @ _scores(question, gaps + variances)) - value)
     ends = [value - half, value + half, *(_mean_score(drawing, question, s) for s in layouts[1:])]
     likely, fall, rise = _step_costs(question, shares, np.sqrt(gaps), tail.knots)
     return Estimate(
