@@ -45,7 +45,7 @@ def test_coverage_holds_over_a_sparse_background():
 def test_only_a_clear_excess_moves_a_value_and_noise_hides_nobody():
     def tail(far):
         counts = np.array([0, 1000.0 - far, 0, far])
-        return Tail.compare(np.array([0.0, 1, 2, 4]), counts, 5, np.ones(1), np.ones(1))
+        return Tail.compare(np.array([0.0, 1, 2, 4]), counts, 5, np.zeros(1, int), *np.ones((2, 1)))
 
     steps, none = np.array([1.0, 1, 2]), np.zeros(3)
     assert tail(100).likely(steps) == pytest.approx(0.3)

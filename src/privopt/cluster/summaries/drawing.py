@@ -26,11 +26,42 @@ SHAPE_ERROR = 0.8
 # People at a few places, as on a lattice, cross a border together. So a cell's distances to a
 # border may all be out by this many of their standard deviations.
 CLUMPING = 0.6
-# A cell this many times smaller than the people's spread may be one exact place, whose error
-# looks like a size. Its people may then all be up to PLACE_ERROR such sizes from their particles.
+# A cell may be one exact place, whose error looks like a size, if it is this many times smaller
+# than the people's spread or its own way from their mean. Its people may then all be up to
+# PLACE_ERROR such sizes from their particles.
 TIGHT, PLACE_ERROR = 30, 3
 # The variance beyond the leading axes may lie in as few directions as this.
 FEWEST_DIRECTIONS = 16
+SITES_AT_ONCE = 256
+
+
+@dataclass(frozen=True, repr=False)
+class Layout:
+    """Points about an `origin` among them, kept so that one matrix product gives their distances."""
+
+    origin: Floats
+    places: Floats
+    squares: Floats
+
+    @classmethod
+    def around(cls, origin: Floats, points: Floats, less: Floats | float = 0.0) -> "Layout":
+        """`less` is taken off every squared distance from a point."""
+        places = points - origin
+        return cls(origin, places, (places**2).sum(axis=1) - less)
+
+    def to(self, sites: Floats) -> Floats:
+        """(k, n) squared distances."""
+        targets = sites - self.origin
+        return (targets**2).sum(axis=1)[:, None] - 2 * targets @ self.places.T + self.squares
+
+    def nearest(self, question: Question) -> Floats:
+        """(1 or 2, n) squared distances to the nearest site, and to the nearest of any rival's."""
+
+        def least(sites: Floats) -> Floats:
+            blocks = np.split(sites, range(SITES_AT_ONCE, len(sites), SITES_AT_ONCE))
+            return np.min([self.to(block).min(axis=0) for block in blocks], axis=0)
+
+        return np.array([least(sites) for sites in _placements(question)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +86,10 @@ class Drawing:
         return people / people.sum()
 
     @cached_property
+    def mean(self) -> Floats:
+        return self.shares @ self.centers
+
+    @cached_property
     def count_noise(self) -> Floats:
         """In each cell's share of the people."""
         return self.shares * np.minimum(self.deviations[0] / self.model.counts, 1)
@@ -67,33 +102,35 @@ class Drawing:
     @cached_property
     def place_errors(self) -> Floats:
         """How far each cell's people may be from their particles, if they are all in one place."""
-        sizes, outward = np.sqrt(self.variances), self.centers - self.shares @ self.centers
-        tight = TIGHT * sizes < self.shares @ np.linalg.norm(outward, axis=1)
+        sizes = np.sqrt(self.variances)
+        outward = np.linalg.norm(self.centers - self.mean, axis=1)
+        tight = TIGHT * sizes < np.maximum(outward, self.shares @ outward)
         return PLACE_ERROR * sizes * tight
 
     @cached_property
-    def layouts(self) -> list[tuple[Floats, Floats | float]]:
-        """Places for the particles, each with what to take off their squared distances.
+    def layouts(self) -> list[Layout]:
+        """Places for the particles.
 
         The first is the best guess. In the second the scatter takes few directions, and the sites
         lie in them too. Sites that are copied from real records do, and then serve people far
         better than it seems.
         """
+        guess = Layout.around(self.mean, self.points)
         if self.domain.dimension == self.model.leading:
-            return [(self.points, 0.0)]
+            return [guess]
         stretch = np.sqrt(self.domain.dimension / FEWEST_DIRECTIONS)
         added = (stretch**2 - 1) * (self.scatter**2).sum(axis=1)
-        return [(self.points, 0.0), (self.points + (stretch - 1) * self.scatter, added)]
+        return [guess, Layout.around(self.mean, self.points + (stretch - 1) * self.scatter, added)]
 
 
 def best_guess(drawing: Drawing, question: Question) -> float:
-    return _mean_score(drawing, question, _nearest(question, drawing.points)[1])
+    return _mean_score(drawing, question, drawing.layouts[0].nearest(question))
 
 
 def estimate(drawing: Drawing, tail: Tail, question: Question) -> Estimate:
     if question.rival is not None and not _separation(question):
         return Estimate(0.0, 0.0, 0.0)
-    layouts = [_nearest(question, points)[1] - added for points, added in drawing.layouts]
+    layouts = [layout.nearest(question) for layout in drawing.layouts]
     if question.radius is None:
         value, low, high = _cost(drawing, tail, question, layouts)
     else:
@@ -107,18 +144,15 @@ def load_shares(drawing: Drawing, tail: Tail, sites: Floats) -> tuple[Floats, Fl
     """The least and the most of the people, as shares, for whom each site is the nearest."""
     if len(sites) == 1:
         return np.ones(1), np.ones(1)
-    origin = drawing.shares @ drawing.centers
 
-    def margins(points: Floats, added: Floats | float) -> Floats:
+    def margins(layout: Layout) -> Floats:
         """(n, k): half of how much farther each site is than the nearest of the others."""
-        places, targets = points - origin, sites - origin
-        squares = ((places**2).sum(axis=1) - added)[:, None] + (targets**2).sum(axis=1)
-        distances = _root(squares - 2 * places @ targets.T)
+        distances = _root(layout.to(sites)).T
         first, second = np.partition(distances, 1, axis=1)[:, :2].T[:, :, None]
         return (distances - np.where(distances == first, second, first)) / 2
 
-    layouts = [margins(*layout) for layout in drawing.layouts]
-    return _share_ends(drawing, tail, layouts, margins(drawing.centers, 0.0), 1)
+    central = margins(Layout.around(drawing.mean, drawing.centers))
+    return _share_ends(drawing, tail, [margins(layout) for layout in drawing.layouts], central, 1)
 
 
 def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats]) -> Estimate:
@@ -143,7 +177,7 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
     half = float(shares @ np.abs(response(sites_only * gain)))
     half += SHAPE_ERROR * abs(float(shares @ _scores(question, gaps + variances)) - value)
     ends = [value - half, value + half, *(_mean_score(drawing, question, s) for s in layouts[1:])]
-    likely, fall, rise = _step_costs(question, shares, np.sqrt(gaps), tail.knots)
+    likely, fall, rise = _step_costs(question, tail, np.sqrt(gaps))
     return Estimate(
         value + tail.likely(likely),
         min(ends) - tail.most(fall, rise, noise),
@@ -151,23 +185,21 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
     )
 
 
-def _step_costs(
-    question: Question, shares: Floats, gaps: Floats, knots: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _step_costs(question: Question, tail: Tail, gaps: Floats) -> tuple[Floats, Floats, Floats]:
     """For one who moves out by a knot: the score's likely rise, and its greatest fall and rise.
 
     gaps: (1 or 2, m) from the centres to their sites. One who is r from a centre is between
     gap - r and gap + r from a site, and in many dimensions about √(gap² + r²).
     """
-    gaps, score = gaps[..., None], question.score
-    rise = np.diff(shares @ score(gaps + knots)).sum(axis=0)
+    gaps, score, knots = gaps[..., None], question.score, tail.knots
+    rise = tail.average(np.diff(score(gaps + knots)).sum(axis=0))
     if question.rival is not None:
         # Nobody's two distances differ by more than the separation of the placements.
         near = gaps.min(axis=0) + knots[1:]
-        rise = np.minimum(rise, 2 * shares @ (score(near + _separation(question)) - score(near)))
+        rise = np.minimum(rise, 2 * tail.average(score(near + _separation(question)) - score(near)))
         return 0 * rise, rise, rise
-    fall = -np.diff(shares @ score(np.maximum(gaps[0] - knots, 0)))
-    return np.diff(shares @ score(np.hypot(gaps[0], knots))), fall, rise
+    fall = -tail.average(np.diff(score(np.maximum(gaps[0] - knots, 0))))
+    return tail.average(np.diff(score(np.hypot(gaps[0], knots)))), fall, rise
 
 
 def _coverage(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats]) -> Estimate:
@@ -229,11 +261,15 @@ def _separation(question: Question) -> float:
 def _nearest(question: Question, points: Floats) -> tuple[list[Floats], Floats]:
     """Each point's nearest site and its squared distance; then the same for any rival sites."""
     embedded, nearest, squares = question.domain.embed(points), [], []
-    for sites in [question.sites] if question.rival is None else [question.sites, question.rival]:
+    for sites in _placements(question):
         labels, distances = assign(question.domain, embedded, sites)
         nearest.append(sites[labels])
         squares.append(distances**2)
     return nearest, np.array(squares)
+
+
+def _placements(question: Question) -> list[Floats]:
+    return [question.sites] if question.rival is None else [question.sites, question.rival]
 
 
 def _root(squares: Floats) -> Floats:

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS as Z
 
 # Knots halve down to this share of the median cell's size. More of them would only add noise.
@@ -38,6 +38,7 @@ class Tail:
         many must cross the step outwards.
     distances: each particle's own distance from the nearest centre.
     noise: (b - 1, b) what one deviation in each knot's count adds to each excess.
+    homes: (m, b - 1) the share of those who cross each step that each cell is taken to have.
     """
 
     knots: Floats
@@ -45,23 +46,42 @@ class Tail:
     excess: Floats
     distances: Floats
     noise: Floats
+    homes: Floats
 
     @classmethod
     def compare(
-        cls, knots: Floats, counts: Floats, deviation: float, distances: Floats, weights: Floats
+        cls,
+        knots: Floats,
+        counts: Floats,
+        deviation: float,
+        cells: Ints,
+        distances: Floats,
+        weights: Floats,
     ) -> "Tail":
-        """`counts`, whose sum is positive, are measured. The last two are the model's."""
+        """`counts`, whose sum is positive, are measured. The last three describe the particles.
+
+        cells: the cell of the nearest centre, from which `distances` are taken.
+        """
         beyond = np.triu(np.ones((len(knots) - 1, len(knots))), 1)
         measured = beyond @ counts / counts.sum()
         crossed = np.clip((distances[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
         modelled = weights @ crossed / weights.sum()
         # A share is a ratio, so the noise on both sides of the step enters it.
         noise = (beyond - measured.clip(0, 1)[:, None]) * deviation / counts.sum()
-        return cls(knots, modelled, measured - modelled, distances, noise)
+        # Those who cross a step come from the cells that reach it. In a heavy tail these are the
+        # outer cells, where a step costs most.
+        reaching = distances[:, None] >= np.minimum(knots[:-1], distances.max() / 2)
+        homes = np.transpose([np.bincount(cells, weights * step) for step in reaching.T])
+        homes /= homes.sum(axis=0)
+        return cls(knots, modelled, measured - modelled, distances, noise, homes)
 
     @property
     def deviations(self) -> Floats:
         return np.linalg.norm(self.noise, axis=1)
+
+    def average(self, values: Floats) -> Floats:
+        """For each step, the mean of the cells' (m, b - 1) values over those who cross it."""
+        return (self.homes * values[: len(self.homes)]).sum(axis=0)
 
     def likely(self, gains: Floats) -> float:
         """What a mean gains, given each step's gain to somebody who crosses it outwards."""

@@ -80,9 +80,13 @@ class VoronoiSummary(Summary):
         return Drawing(self.domain, model, points + scatter, scatter, *cells)
 
     @cached_property
+    def _credible(self) -> Ints:
+        return np.flatnonzero(self.credibility >= CREDIBLE * self.credibility.max())
+
+    @cached_property
     def credible_centers(self) -> Floats:
         """In user coordinates."""
-        return self._means[self.credibility >= CREDIBLE * self.credibility.max()]
+        return self._means[self._credible]
 
     @cached_property
     def _tail(self) -> Tail | None:
@@ -90,11 +94,13 @@ class VoronoiSummary(Summary):
         if not len(self.knots) or not self.count().low:
             return None
         points = self.domain.embed(self._drawing.points)
+        nearest, distances = assign(self.domain, points, self.credible_centers)
         return Tail.compare(
             self.knots / self.domain.scale[0],
             self.knot_counts,
             float(self.knot_deviation),
-            assign(self.domain, points, self.credible_centers)[1],
+            self._credible[nearest],
+            distances,
             self.weighted_points()[1],
         )
 
