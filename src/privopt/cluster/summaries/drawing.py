@@ -21,8 +21,9 @@ from privopt.siting.cost_query import Question, assign
 
 # Sites fitted to the model gain from its errors: this share of a cell's variance at least and most.
 OPTIMISM = (0.04, 0.3)
-# Of what the modelled shapes of the cells change in a cost, this much may be illusory.
-SHAPE_ERROR = 0.8
+# A cost may be too high and too low by these shares of what the cells' modelled shapes change in
+# it. Real people clump more than particles do, so sites among them serve them better.
+SHAPE_ERROR = (1.3, 0.5)
 # People at a few places, as on a lattice, cross a border together. So a cell's distances to a
 # border may all be out by this many of their standard deviations.
 CLUMPING = 0.6
@@ -174,14 +175,17 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
     noise = float(np.linalg.norm(np.hypot(moved, drawing.count_noise * (scores - value))))
     optimism = np.clip(drawing.mean_noise**2 * question.domain.dimension, *OPTIMISM)
     gain = variances * optimism + drawing.place_errors**2
-    half = float(shares @ np.abs(response(sites_only * gain)))
-    half += SHAPE_ERROR * abs(float(shares @ _scores(question, gaps + variances)) - value)
-    ends = [value - half, value + half, *(_mean_score(drawing, question, s) for s in layouts[1:])]
+    fitted = float(shares @ np.abs(response(sites_only * gain)))
+    shaped = abs(float(shares @ _scores(question, gaps + variances)) - value)
+    over, under = SHAPE_ERROR if question.rival is None else (max(SHAPE_ERROR),) * 2
+    others = [_mean_score(drawing, question, other) - value for other in layouts]
+    below = max(fitted + over * shaped, -min(others))
+    above = max(fitted + under * shaped, *others)
     likely, fall, rise = _step_costs(question, tail, np.sqrt(gaps))
     return Estimate(
         value + tail.likely(likely),
-        min(ends) - tail.most(fall, rise, noise),
-        max(ends) + tail.most(rise, fall, noise),
+        value - tail.most(fall, rise, np.hypot(Z * noise, below)),
+        value + tail.most(rise, fall, np.hypot(Z * noise, above)),
     )
 
 
@@ -199,7 +203,10 @@ def _step_costs(question: Question, tail: Tail, gaps: Floats) -> tuple[Floats, F
         rise = np.minimum(rise, 2 * tail.average(score(near + _separation(question)) - score(near)))
         return 0 * rise, rise, rise
     fall = -tail.average(np.diff(score(np.maximum(gaps[0] - knots, 0))))
-    return tail.average(np.diff(score(np.hypot(gaps[0], knots)))), fall, rise
+    likely = tail.average(np.diff(score(np.hypot(gaps[0], knots))))
+    # A bulk that is farther out than modelled may mean that noise took the centres from the
+    # people. Sites among the people then gain as much as the move would seem to cost.
+    return likely, np.maximum(fall, likely * tail.bulk), rise
 
 
 def _coverage(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats]) -> Estimate:

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS as Z
 
 # Knots halve down to this share of the median cell's size. More of them would only add noise.
@@ -79,6 +79,10 @@ class Tail:
     def deviations(self) -> Floats:
         return np.linalg.norm(self.noise, axis=1)
 
+    @property
+    def bulk(self) -> Flags:
+        return self.modelled >= min(BULK, self.modelled[0])
+
     def average(self, values: Floats) -> Floats:
         """For each step, the mean of the cells' (m, b - 1) values over those who cross it."""
         return (self.homes * values[: len(self.homes)]).sum(axis=0)
@@ -87,17 +91,17 @@ class Tail:
         """What a mean gains, given each step's gain to somebody who crosses it outwards."""
         return float(gains @ (self.excess * (np.abs(self.excess) > CLEAR * self.deviations)))
 
-    def most(self, outward: Floats, inward: Floats, other_noise: float) -> float:
+    def most(self, outward: Floats, inward: Floats, margin: float) -> float:
         """The most that a mean can gain, given each step's most to one who crosses it each way.
 
-        other_noise: the deviation of independent noise in the mean, which is allowed for too.
+        margin: for the mean's other errors, which are independent of the histogram's noise.
         """
         # No more can come in than the model has outside.
         coming = np.clip(-self.excess, 0, self.modelled)
         room = np.minimum(self.modelled / (Z * self.deviations), 1)
         noise = np.linalg.norm(np.maximum(outward, inward * room) @ self.noise)
         gain = outward @ np.maximum(self.excess, 0) + inward @ coming
-        return float(gain + Z * np.hypot(noise, other_noise))
+        return float(gain + np.hypot(Z * noise, margin))
 
     @cached_property
     def moves(self) -> Floats:
@@ -105,7 +109,7 @@ class Tail:
 
         Nothing is known of those within the first knot, who may even be in one place.
         """
-        steps = np.diff(self.knots) * (self.modelled >= min(BULK, self.modelled[0]))
+        steps = np.diff(self.knots) * self.bulk
         stretch = steps @ np.abs(self.excess) / max(steps @ self.modelled, self.knots[1])
         return stretch * self.distances + self.knots[1] * (self.distances < self.knots[1])
 
