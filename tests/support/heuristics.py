@@ -114,6 +114,13 @@ def low_rank(dimension, rank, people, k):
     return Case(rows, po.Ball(np.zeros(dimension), 1), k)
 
 
+def flat(dimension, rank, people, k):
+    """Equal variances in a few directions, which noise hides."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(people, rank)) @ rng.normal(size=(rank, dimension))
+    return in_cube(rows / (4 * np.sqrt(rank)), k)
+
+
 def communities(vertices, count, density):
     """Edges, of which none joins two communities, and each vertex's community."""
     labels = np.arange(vertices) % count
@@ -153,6 +160,7 @@ CASES = {
     "cloud, 24-d": lambda: groups(24, [4000], 0.2, 16, within=0.1),
     "low rank, 48-d": lambda: low_rank(48, 6, 3000, 8),
     "few people, 100-d": lambda: low_rank(100, 6, 600, 3),
+    "rank 24, 256-d": lambda: flat(256, 24, 2000, 4),
     "communities": lambda: communities(1200, 6, 0.4),
 }
 
@@ -213,6 +221,43 @@ def width(case, budget):
     """The relative half-width of the interval for the mean distance to sites on people's places."""
     value, low, high = np.transpose(list(map(case.coreset(budget).cost, case.placements)))
     return np.mean((high - low) / 2 / value)
+
+
+def coverage_width(case, budget):
+    """The half-width of the interval for the share of people within their mean distance."""
+    coreset, sites = case.coreset(budget), case.best(2)
+    _, low, high = coreset.coverage(sites, case.distances(sites).mean())
+    return (high - low) / 2
+
+
+def people_width(case, budget):
+    value, low, high = case.coreset(budget).people
+    return (high - low) / 2 / value
+
+
+def cost_error(case, budget):
+    """The relative error of `cost` itself, which heeds the measured tail."""
+    coreset = case.coreset(budget)
+    return np.mean(
+        [abs(coreset.cost(s).value / case.distances(s).mean() - 1) for s in case.placements]
+    )
+
+
+def _used(case, coreset, sites):
+    (value, low, high), true = coreset.cost(sites), case.distances(sites).mean()
+    return (true - value) / ((high if true > value else low) - value)
+
+
+def any_margin(case, budget):
+    """The largest error of those mean distances, over its interval's margin. Above 1 is a miss."""
+    coreset = case.coreset(budget)
+    return max(_used(case, coreset, sites) for sites in case.placements)
+
+
+def solved_margin(case, budget):
+    """The same for k-means on the coreset."""
+    coreset = case.coreset(budget)
+    return _used(case, coreset, case.sites_from(coreset))
 
 
 def _square_errors(case, budget, side):
@@ -337,6 +382,8 @@ VORONOI = "cluster.builders.voronoi.rounds."
 CORRECTION = "cluster.builders.voronoi.correction."
 OUTLIERS = "cluster.builders.voronoi.outliers."
 PARTICLES = "cluster.summaries.particles."
+DRAWING = "cluster.summaries.drawing."
+TAIL = "cluster.summaries.tail."
 
 HEURISTICS = [
     # The tree, the polish, and the tree's intervals.
@@ -673,6 +720,79 @@ HEURISTICS = [
         Trial("topics, 128-d", gaussian(8), k_means, seeds=3),
         limit=0.023,
         slow=True,
+    ),
+    # The Voronoi cells' intervals.
+    Heuristic(
+        "a margin for fitted sites",
+        {DRAWING + "OPTIMISM": (0, 0)},
+        Trial("low rank, 48-d", gaussian(0.5), any_margin, seeds=2),
+        limit=0.58,
+    ),
+    Heuristic(
+        "a least margin for fitted sites",
+        {DRAWING + "OPTIMISM": (0, 0.3)},
+        Trial("cloud, 24-d", gaussian(3), solved_margin, seeds=2),
+        limit=0.18,
+    ),
+    Heuristic(
+        "a greatest margin for fitted sites",
+        {DRAWING + "OPTIMISM": (0.04, np.inf)},
+        Trial("few people, 100-d", gaussian(1), width, seeds=2),
+        limit=0.31,
+    ),
+    Heuristic(
+        "a margin below for cells' shapes",
+        {DRAWING + "SHAPE_ERROR": (0, 0.5)},
+        Trial("lattice, 6-d", gaussian(1), any_margin, seeds=2),
+        limit=0.6,
+    ),
+    Heuristic(
+        "a margin above for cells' shapes",
+        {DRAWING + "SHAPE_ERROR": (1.3, 0)},
+        Trial("cloud, 24-d", gaussian(3), solved_margin, seeds=2),
+        limit=0.27,
+    ),
+    Heuristic(
+        "only tight cells as exact places",
+        {DRAWING + "TIGHT": 0},
+        Trial("groups, 8-d", gaussian(1), width, seeds=2),
+        limit=0.26,
+    ),
+    Heuristic(
+        "variance in few directions",
+        {DRAWING + "FEWEST_DIRECTIONS": 256},
+        Trial("rank 24, 256-d", gaussian(0.5), any_margin, seeds=1),
+        limit=0.58,
+    ),
+    Heuristic(
+        "only a clear tail moves a value",
+        {TAIL + "CLEAR": 0},
+        Trial("groups, 8-d", gaussian(1), cost_error, seeds=2),
+        limit=0.015,
+    ),
+    Heuristic(
+        "only the bulk stretches cells",
+        {TAIL + "BULK": 0},
+        Trial("groups, 8-d", pure(0.5), coverage_width, seeds=2),
+        limit=0.43,
+    ),
+    Heuristic(
+        "no knots deep inside cells",
+        {TAIL + "NEAREST_KNOT": 1e-9},
+        Trial("groups, 8-d", pure(1), people_width, seeds=2),
+        limit=0.058,
+    ),
+    Heuristic(
+        "enough budget for the tail",
+        {"cluster.builders.voronoi.build.TAIL_SHARE": 0.002},
+        Trial("groups, 8-d", pure(1), width, seeds=2),
+        limit=0.5,
+    ),
+    Heuristic(
+        "distances from credible cells",
+        {"cluster.summaries.voronoi.CREDIBLE": 0},
+        Trial("sparse background, 20-d", gaussian(1), solved_margin, seeds=3),
+        limit=0.27,
     ),
     # Graphs.
     Heuristic(

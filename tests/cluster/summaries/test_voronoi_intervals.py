@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from heuristics import case_named
 from saved_files import RELEASES
 from scipy.spatial.distance import cdist
+from scipy.stats import norm
 
 import privopt as po
 from privopt.cluster.summaries import drawing
@@ -33,6 +35,34 @@ def test_a_heavy_tail_is_in_the_costs(delta):
     assert holds(released.cost(sites), distances.mean())
     assert holds(released.cost(sites, "means"), (distances**2).mean())
     assert holds(released.cost(sites, "center"), np.quantile(distances, 0.95))
+
+
+def test_those_in_the_tail_are_costed_from_the_outer_cells():
+    knots, counts = np.array([0.0, 1, 2, 4, 8]), np.full(5, 100.0)
+    tail = Tail.compare(knots, counts, 1, np.arange(2), np.array([0.5, 3]), np.array([99.0, 1]))
+    assert tail.average(np.array([[0.0] * 4, [1.0] * 4])) == pytest.approx([0.01, 1, 1, 1])
+
+
+def test_many_sites_along_thin_groups_serve_better_than_the_model_shows():
+    rods = case_named("rods, 12-d")
+    sites = rods.placements[-1]
+    costs = [rods.coreset({"epsilon": 1}).cost(sites) for _ in range(4)]
+    assert all(holds(cost, rods.distances(sites).mean()) for cost in costs)
+
+
+def test_the_peoples_interval_holds_99_times_in_100():
+    summary = release(np.zeros((1000, 4)), -1, 1).summary
+    _, low, high = summary.count()
+    deviation = summary.knot_deviation * np.sqrt(len(summary.knots))
+    assert 0.99 < 2 * norm.cdf((high - low) / 2 / deviation) - 1 < 0.998
+
+
+def test_more_sites_than_one_block_give_the_same_cost(monkeypatch):
+    rows = np.random.default_rng(0).normal(0, 0.2, (2000, 4))
+    released = release(rows, -1, 1)
+    whole = released.cost(rows[:10])
+    monkeypatch.setattr(drawing, "SITES_AT_ONCE", 3)
+    assert released.cost(rows[:10]) == pytest.approx(whole)
 
 
 def test_coverage_holds_over_a_sparse_background():
@@ -102,3 +132,9 @@ def test_a_file_without_a_measured_tail_leaves_every_answer_open():
     assert old.coverage(sites, 0.1)[1:] == (0, 1)
     assert not old.loads(sites).low.any()
     assert old.people.low < old.weights.sum() < old.people.high
+
+
+def test_a_file_with_a_measured_tail_keeps_its_intervals():
+    saved = po.load(RELEASES["v2-voronoi"])
+    sites = saved.domain.center[None]
+    assert 0 < saved.cost(sites).low < saved.cost(sites).high < farthest(saved.domain, sites) / 2

@@ -177,7 +177,9 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
     gain = variances * optimism + drawing.place_errors**2
     fitted = float(shares @ np.abs(response(sites_only * gain)))
     shaped = abs(float(shares @ _scores(question, gaps + variances)) - value)
-    over, under = SHAPE_ERROR if question.rival is None else (max(SHAPE_ERROR),) * 2
+    # Where several sites share a cell, more hangs on its shape than the model can show.
+    over = SHAPE_ERROR[0] * max(*(len(each) / len(shares) for each in _placements(question)), 1)
+    under = SHAPE_ERROR[1] if question.rival is None else over
     others = [_mean_score(drawing, question, other) - value for other in layouts]
     below = max(fitted + over * shaped, -min(others))
     above = max(fitted + under * shaped, *others)
@@ -252,10 +254,11 @@ def _share_ends(
         chance = np.sqrt(fitted * share * (1 - share) / particles)
         return np.clip(share + sign * (Z * noise + chance), 0, 1)
 
-    # Each site may stand on a place that has too few people to have won a cell of its own.
-    unseen = min(fitted * Z * drawing.deviations[0] / (model.counts @ drawing.credibility), 1)
-    missing = (1 - possible) * (1 - misplaced) * (1 - unseen)
-    return end(sure * (1 - misplaced), -1), end(1 - missing, 1)
+    # Each site may stand on a place that has too few people to have won a cell of its own, and a
+    # cell of so few may have nobody.
+    unseen = Z * drawing.deviations[0] / (model.counts @ drawing.credibility)
+    missing = (1 - possible) * (1 - misplaced) * max(1 - fitted * unseen, 0)
+    return np.maximum(end(sure * (1 - misplaced), -1) - unseen, 0), end(1 - missing, 1)
 
 
 def _separation(question: Question) -> float:
