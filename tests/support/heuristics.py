@@ -738,7 +738,7 @@ HEURISTICS = [
         "a greatest margin for fitted sites",
         {DRAWING + "OPTIMISM": (0.04, np.inf)},
         Trial("few people, 100-d", gaussian(1), width, seeds=2),
-        limit=0.31,
+        limit=0.37,
     ),
     Heuristic(
         "a margin below for cells' shapes",
@@ -762,7 +762,7 @@ HEURISTICS = [
         "variance in few directions",
         {DRAWING + "FEWEST_DIRECTIONS": 256},
         Trial("rank 24, 256-d", gaussian(0.5), any_margin, seeds=1),
-        limit=0.58,
+        limit=0.52,
     ),
     Heuristic(
         "only a clear tail moves a value",

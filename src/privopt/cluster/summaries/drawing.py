@@ -173,16 +173,21 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
     sites_only = np.eye(len(sites), 1)
     moved = shares * response(sites_only * 2 * way * np.sqrt(variances) * drawing.mean_noise)
     noise = float(np.linalg.norm(np.hypot(moved, drawing.count_noise * (scores - value))))
-    optimism = np.clip(drawing.mean_noise**2 * question.domain.dimension, *OPTIMISM)
-    gain = variances * optimism + drawing.place_errors**2
-    fitted = float(shares @ np.abs(response(sites_only * gain)))
+
+    def misplacing(times: int) -> float:
+        errors = times * drawing.mean_noise**2 * question.domain.dimension
+        gain = variances * np.clip(errors, OPTIMISM[0], times * OPTIMISM[1])
+        return float(shares @ np.abs(response(sites_only * (gain + drawing.place_errors**2))))
+
     shaped = abs(float(shares @ _scores(question, gaps + variances)) - value)
     # Where several sites share a cell, more hangs on its shape than the model can show.
     over = SHAPE_ERROR[0] * max(*(len(each) / len(shares) for each in _placements(question)), 1)
     under = SHAPE_ERROR[1] if question.rival is None else over
     others = [_mean_score(drawing, question, other) - value for other in layouts]
-    below = max(fitted + over * shaped, -min(others))
-    above = max(fitted + under * shaped, *others)
+    # For a site among the people, a centre's error counts twice: in its way to the site, and in
+    # the cell's size, which was measured from it.
+    below = max(misplacing(2) + over * shaped, -min(others))
+    above = max(misplacing(1 if question.rival is None else 2) + under * shaped, *others)
     likely, fall, rise = _step_costs(question, tail, np.sqrt(gaps))
     return Estimate(
         value + tail.likely(likely),
