@@ -726,13 +726,13 @@ HEURISTICS = [
         "a margin for fitted sites",
         {DRAWING + "OPTIMISM": (0, 0)},
         Trial("low rank, 48-d", gaussian(0.5), any_margin, seeds=2),
-        limit=0.58,
+        limit=0.48,
     ),
     Heuristic(
         "a least margin for fitted sites",
         {DRAWING + "OPTIMISM": (0, 0.3)},
         Trial("cloud, 24-d", gaussian(3), solved_margin, seeds=2),
-        limit=0.18,
+        limit=0.168,
     ),
     Heuristic(
         "a greatest margin for fitted sites",
@@ -750,7 +750,7 @@ HEURISTICS = [
         "a margin above for cells' shapes",
         {DRAWING + "SHAPE_ERROR": (1.3, 0)},
         Trial("cloud, 24-d", gaussian(3), solved_margin, seeds=2),
-        limit=0.27,
+        limit=0.24,
     ),
     Heuristic(
         "only tight cells as exact places",
@@ -762,7 +762,7 @@ HEURISTICS = [
         "variance in few directions",
         {DRAWING + "FEWEST_DIRECTIONS": 256},
         Trial("rank 24, 256-d", gaussian(0.5), any_margin, seeds=1),
-        limit=0.52,
+        limit=0.8,
     ),
     Heuristic(
         "only a clear tail moves a value",
@@ -792,7 +792,7 @@ HEURISTICS = [
         "distances from credible cells",
         {"cluster.summaries.voronoi.CREDIBLE": 0},
         Trial("sparse background, 20-d", gaussian(1), solved_margin, seeds=3),
-        limit=0.27,
+        limit=0.22,
     ),
     # Graphs.
     Heuristic(

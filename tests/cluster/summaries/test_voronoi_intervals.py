@@ -80,6 +80,7 @@ def test_only_a_clear_excess_moves_a_value_and_noise_hides_nobody():
     steps, none = np.array([1.0, 1, 2]), np.zeros(3)
     assert tail(100).likely(steps) == pytest.approx(0.3)
     assert tail(10).likely(steps) == 0
+    assert tail(500).most(steps, none, 0) > 1.2 * tail(500).likely(steps)
     assert tail(10).most(steps, none, 0) > 0.03
     assert tail(-30).most(steps, none, 0) == pytest.approx(tail(0).most(steps, none, 0), rel=0.01)
 

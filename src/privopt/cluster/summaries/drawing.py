@@ -24,6 +24,8 @@ OPTIMISM = (0.04, 0.3)
 # A cost may be too high and too low by these shares of what the cells' modelled shapes change in
 # it. Real people clump more than particles do, so sites among them serve them better.
 SHAPE_ERROR = (1.3, 0.5)
+# The first grows with the sites for each cell, up to this many. More would only widen intervals.
+MOST_SITES_PER_CELL = 3
 # People at a few places, as on a lattice, cross a border together. So a cell's distances to a
 # border may all be out by this many of their standard deviations.
 CLUMPING = 0.6
@@ -179,9 +181,9 @@ def _cost(drawing: Drawing, tail: Tail, question: Question, layouts: list[Floats
         gain = variances * np.clip(errors, OPTIMISM[0], times * OPTIMISM[1])
         return float(shares @ np.abs(response(sites_only * (gain + drawing.place_errors**2))))
 
-    shaped = abs(float(shares @ _scores(question, gaps + variances)) - value)
-    # Where several sites share a cell, more hangs on its shape than the model can show.
-    over = SHAPE_ERROR[0] * max(*(len(each) / len(shares) for each in _placements(question)), 1)
+    shaped = float(shares @ np.abs(_scores(question, gaps + variances) - scores))
+    sites_per_cell = max(map(len, _placements(question))) / len(shares)
+    over = SHAPE_ERROR[0] * min(max(sites_per_cell, 1), MOST_SITES_PER_CELL)
     under = SHAPE_ERROR[1] if question.rival is None else over
     others = [_mean_score(drawing, question, other) - value for other in layouts]
     # For a site among the people, a centre's error counts twice: in its way to the site, and in

@@ -21,6 +21,8 @@ MOST_HALVINGS = 40
 BULK = 0.1
 # In deviations. A smaller difference widens an interval, but does not move its value.
 CLEAR = 3.5
+# People who are clearly farther out may also be in other cells, and cost this much more for it.
+CHANGING_CELLS = 0.25
 
 
 def choose_knots(size: float, farthest: float) -> Floats:
@@ -101,6 +103,7 @@ class Tail:
         room = np.minimum(self.modelled / (Z * self.deviations), 1)
         noise = np.linalg.norm(np.maximum(outward, inward * room) @ self.noise)
         gain = outward @ np.maximum(self.excess, 0) + inward @ coming
+        gain += CHANGING_CELLS * self.likely(outward * (self.excess > 0))
         return float(gain + np.hypot(Z * noise, margin))
 
     @cached_property
