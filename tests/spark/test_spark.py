@@ -6,6 +6,7 @@ import traceback
 from contextlib import closing
 from pathlib import Path
 
+import lakeside
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -71,6 +72,19 @@ def test_zones_groups_and_weights_release_the_same_bytes(frame, named):
     assert saved_bytes(po.coreset, frame(rows), **options) == saved_bytes(
         po.coreset, rows, **options
     )
+
+
+@pytest.mark.parametrize("person", ["id", None])
+def test_a_boundary_and_a_coordinate_system_release_the_same_bytes(frame, person):
+    import pyproj
+
+    to_feet = pyproj.Transformer.from_crs(4326, lakeside.FEET, always_xy=True)
+    x, y = to_feet.transform(*lakeside.residents(3000).T)
+    rows = pa.table({"x": x, "y": y, "id": np.arange(3000) // 2})
+    county = po.Region.from_geometry(lakeside.LAND)
+    options = {"domain": county, "crs": lakeside.FEET, "person": person, **BUDGET}
+    expected = saved_bytes(po.coreset, rows, **options)
+    assert saved_bytes(po.coreset, frame(rows), **options) == expected
 
 
 def test_sums_merge_in_a_tree(frame, monkeypatch):
@@ -147,8 +161,10 @@ def test_no_rows_are_an_ordinary_source(frame):
 
 
 def test_a_partition_with_no_identifier_is_no_error(spark):
-    rows = spark.range(2, numPartitions=2).selectExpr("nullif(id, 0) id", "10.5 lon", "50.5 lat")
-    np.testing.assert_equal(sums(rows, "id"), sums({"id": [1], "lon": [10.5], "lat": [50.5]}, "id"))
+    ids = spark.range(1, numPartitions=1).union(spark.range(1, 201, numPartitions=1))
+    rows = ids.selectExpr("nullif(id, 0) id", "10.5 lon", "50.5 lat")
+    others = {"id": list(range(1, 201)), "lon": [10.5] * 200, "lat": [50.5] * 200}
+    np.testing.assert_equal(sums(rows, "id"), sums(others, "id"))
 
 
 @pytest.mark.parametrize("first", [None, lambda domain: Grid()], ids=["cached", "read ahead"])

@@ -8,6 +8,7 @@ from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Counting, Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
 from privopt.data.zones import Zones
 from privopt.measure.groups import open_groups
@@ -25,6 +26,7 @@ def coreset(
     identifiers: Identifiers = None,
     unidentified: Unidentified = "refuse",
     domain: Domain | None = None,
+    crs: Any = None,
     zone: str | None = None,
     by: Mapping[str, Iterable[Any]] | None = None,
     weight: str | int | None = None,
@@ -47,6 +49,7 @@ def coreset(
     unidentified: "drop" accepts any number of rows with no usable identifier, and leaves them out.
         By default, more than about 1% of them are refused.
     domain: a public Region, Zones, Box or Ball. Never derive it from the data.
+    crs: the coordinate system of data that declares none and is not in degrees: "EPSG:2263".
     zone: with Zones, the column that names each row's zone. Without it, a row is in the zone that
         holds its coordinates, or else the nearest. Distances are from each zone's point.
     by: the public labels of one or more columns, as in {"age_band": ["under 65", "65+"]}. The
@@ -59,7 +62,7 @@ def coreset(
     method: the builder. "auto" chooses by the number of dimensions.
     """
     owners = Owners(person, identifiers, unidentified)
-    domain = domain if isinstance(domain, Zones) else check_domain(domain)
+    domain = reading_in(domain if isinstance(domain, Zones) else check_domain(domain), crs)
     builder, names = choose_method(method, domain), column_names(columns)
     counting = Counting.parse(by, weight, most)
     if isinstance(domain, Zones) or zone is not None or counting != Counting.parse():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -73,7 +73,7 @@ def place(
         raise InputError("--output saves one plan. Give -k a single number.")
     if travel is not None and candidates is None:
         raise InputError("--travel needs --candidates: the sites that the costs lead to.")
-    columns = {"origin": travel_origin, "site": travel_site, "cost": travel_cost}
+    columns: dict[str, Any] = {"origin": travel_origin, "site": travel_site, "cost": travel_cost}
     if travel is None and any(columns.values()):
         raise InputError("--travel-origin, --travel-site and --travel-cost need --travel.")
     with working("Placing sites"):
@@ -88,10 +88,7 @@ def place(
             return replace(sites, capacity=None) if ignore_capacities else sites
 
         choices, fixed = (None if path is None else read(path) for path in (candidates, existing))
-        costs = None
-        if travel is not None:
-            names = [name for sites in (choices, fixed) if sites for name in sites.names]
-            costs = po.read_travel(files.table(travel), len(coreset.weights), names, **columns)
+        costs: Any = None if travel is None else po.Travel(files.table(travel), **columns)
         plans = coreset.sweep(
             counts,
             **goal.keywords(),

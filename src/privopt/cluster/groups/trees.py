@@ -106,7 +106,7 @@ class GroupTrees(GroupSummary):
         noise = Independent([part.noise for part in parts], [len(part.sums) for part in parts])
         return Cells.everywhere(Boxes(self.domain, lower, upper), sums, noise, located, people)
 
-    def origins(self) -> tuple[tuple[str, ...], Floats]:
+    def origin_list(self) -> tuple[tuple[str, ...], Floats]:
         points = self._every_point[0]
         return tuple(str(row + 1) for row in range(len(points))), points
 
@@ -116,6 +116,11 @@ class GroupTrees(GroupSummary):
     def weighted_points(self) -> tuple[Floats, Floats]:
         (points, weights, _), rows = self._every_point, self.origin_rows()
         return points[rows], weights[rows]
+
+    @cached_property
+    def simulated_noise(self) -> Floats:
+        """A group has the same draw in every view."""
+        return np.concatenate([tree.simulated_noise for tree in compress(self.trees, self.chosen)])
 
     def _weights_of(self, groups: Flags) -> Floats:
         _, weights, owners = self._every_point

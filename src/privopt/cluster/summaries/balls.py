@@ -9,7 +9,7 @@ import numpy as np
 from privopt.cluster.summaries.boxes import Bounds, Boxes, Reach
 from privopt.cluster.summaries.cells import Cells, Noise
 from privopt.data.domains import Domain
-from privopt.data.region import Region
+from privopt.data.region import KM_PER_UNIT, Region
 from privopt.numerics.arrays import Floats
 from privopt.siting.cost_query import Question, assign, farthest
 
@@ -57,10 +57,12 @@ class Balls(Boxes):
 
 def bounding_boxes(domain: Domain, centers: Floats, lengths: Floats) -> tuple[Floats, Floats]:
     """The unit corners of boxes that hold all of each ball that is in the domain."""
+    # Moved ashore, a centre would no longer be at least as near to everybody.
+    domain = domain.rectangle if isinstance(domain, Region) else domain
     points, limits = domain.nearest_inside(domain.unembed(centers)), domain.half_widths
     middles, halves = domain.clean(points)[0].T, lengths[:, None] * domain.scale
     if isinstance(domain, Region):
-        degrees = lengths / LEAST_KM_PER_DEGREE
+        degrees = lengths * KM_PER_UNIT[domain.length_unit] / LEAST_KM_PER_DEGREE
         narrowest = np.cos(np.radians(np.minimum(np.abs(points[:, 1]) + degrees, 90)))
         halves = np.column_stack([degrees / narrowest, degrees]) * domain.scale
         # A ball may hold a pole, or reach round the Earth to the region's other side.

@@ -40,7 +40,7 @@ SITES_AT_ONCE = 256
 
 @dataclass(frozen=True, repr=False)
 class Layout:
-    """Points about an `origin` among them, kept so that one matrix product gives their distances."""
+    """Points about an `origin` among them. One matrix product gives their distances."""
 
     origin: Floats
     places: Floats

@@ -73,8 +73,8 @@ class Tail:
         # Those who cross a step come from the cells that reach it. In a heavy tail these are the
         # outer cells, where a step costs most.
         reaching = distances[:, None] >= np.minimum(knots[:-1], distances.max() / 2)
-        homes = np.transpose([np.bincount(cells, weights * step) for step in reaching.T])
-        homes /= homes.sum(axis=0)
+        people = np.transpose([np.bincount(cells, weights * step) for step in reaching.T])
+        homes = people / people.sum(axis=0)
         return cls(knots, modelled, measured - modelled, distances, noise, homes)
 
     @property

@@ -2,29 +2,29 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from privopt.data import coordinates, parsing
-from privopt.data.domains import MAX_EXTENT, Box, Domain
+from privopt.data.domains import Domain
 from privopt.data.formats.files import as_file
 from privopt.data.formats.frames import frame_columns
 from privopt.data.formats.header import NamedColumns, Wanted, column_names
 from privopt.data.formats.readers import marks_for
-from privopt.data.geo.layers import Layer, in_degrees, library, read_layer
+from privopt.data.geo.layers import Layer, is_geo_frame, library, points_within, read_layer
 from privopt.data.inputs import kind_of
 from privopt.data.public.decoding import check_decoded
 from privopt.data.public.listing import read_listing
-from privopt.data.region import Region
+from privopt.data.public.site_layers import is_layer
+from privopt.data.public.sites import GEOJSON_SUFFIXES
+from privopt.data.region import Region, reading_in
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
-from privopt.privacy.storage import as_path
 
-LAYER_SUFFIXES = (".gpkg", ".shp", ".zip", ".geojson", ".json", ".geoparquet", ".fgb", ".gdb")
 WORLD = Region(west=-180, south=-90, east=180, north=90)
-PLANE = Box([-MAX_EXTENT] * 2, MAX_EXTENT)
 
 
 def read_zones(
@@ -34,14 +34,16 @@ def read_zones(
     if not isinstance(id, str):
         raise InputError("Set id to the name of the column that identifies a zone.")
     names, shapes = column_names(columns), None
-    if _is_layer(source):
-        ids, points, shapes = _from_layer(read_layer(source, crs, layer), id, names)
-    elif crs is None:
-        ids, points = _from_table(source, Wanted(WORLD, names, id))
+    world, paths = (
+        reading_in(WORLD, crs),
+        as_file(source).paths() if kind_of(source) == "file" else [],
+    )
+    if is_geo_frame(source) or (len(paths) == 1 and _is_map(paths[0])):
+        layer = layer or (as_file(source).layer if paths else None)
+        found = read_layer(paths[0] if paths else source, crs, layer)
+        ids, points, shapes = _from_layer(found, Wanted(world, names, id))
     else:
-        ids, points = _from_table(source, Wanted(PLANE, names or ("x", "y"), id))
-        shapely = library("shapely")
-        points = shapely.get_coordinates(in_degrees(shapely.points(points), crs))
+        ids, points = _from_table(source, Wanted(world, names, id))
     if not ids:
         raise InputError("The list has no zones.")
     if (lost := ~np.isfinite(points).all(axis=1)).any():
@@ -55,14 +57,8 @@ def read_zones(
     return ids, points, shapes
 
 
-def _is_layer(source: Any) -> bool:
-    if kind_of(source) != "file":
-        return hasattr(source, "crs") and hasattr(source, "geometry")
-    if not hasattr(source, "__fspath__") and not isinstance(source, str):
-        return False
-    if (path := as_path(source)).suffix.lower() == ".parquet" and path.is_file():
-        return b"geo" in (library("pyarrow.parquet").read_schema(path).metadata or {})
-    return path.suffix.lower() in LAYER_SUFFIXES
+def _is_map(path: Path) -> bool:
+    return path.suffix.lower() in GEOJSON_SUFFIXES or is_layer(path, WORLD)
 
 
 def _from_table(source: Any, wanted: Wanted) -> tuple[list[str], Floats]:
@@ -90,36 +86,30 @@ def _from_table(source: Any, wanted: Wanted) -> tuple[list[str], Floats]:
     return _identifiers(ids), np.vstack(blocks)
 
 
-def _from_layer(
-    layer: Layer, id: str, columns: tuple[str, ...] | None
-) -> tuple[list[str], Floats, Any]:
+def _from_layer(layer: Layer, wanted: Wanted) -> tuple[list[str], Floats, Any]:
     shapely, shapes = library("shapely"), layer.shapes
-    [at] = NamedColumns(1, (id,)).require(layer.attributes.column_names, "The layer")
+    [at] = NamedColumns(1, (str(wanted.person),)).require(
+        layer.attributes.column_names, "The layer"
+    )
     ids = _identifiers(layer.attributes.column(at).to_pylist())
     if (empty := shapely.is_missing(shapes) | shapely.is_empty(shapes)).any():
         raise InputError(f"The zone {ids[empty.argmax()]!r} has no shape. Give it one, or drop it.")
     are_points = shapely.get_type_id(shapely.convex_hull(shapes)) == shapely.GeometryType.POINT
     if are_points.all():
         return ids, shapely.get_coordinates(shapely.centroid(shapes)), None
-    shapes = shapely.make_valid(shapes)
     if (flat := shapely.area(shapes) == 0).any():
         raise InputError(
             f"The zone {ids[flat.argmax()]!r} has no area. Give only polygons, or only points."
         )
-    if columns is not None:
-        return ids, _from_table(layer.attributes, Wanted(WORLD, columns, id))[1], shapes
+    if wanted.columns is not None:
+        return ids, _from_table(layer.attributes, wanted)[1], shapes
     parts: dict[str, list[Any]] = {}
     for name, shape in zip(ids, shapes, strict=True):
         parts.setdefault(name, []).append(shape)
     shapes = np.array(
         [own[0] if len(own) == 1 else shapely.union_all(own) for own in parts.values()]
     )
-    # The centroid of a crescent, or of several islands, is outside it.
-    centroids = shapely.centroid(shapes)
-    points = np.where(
-        shapely.covers(shapes, centroids), centroids, shapely.point_on_surface(shapes)
-    )
-    return list(parts), shapely.get_coordinates(points), shapes
+    return list(parts), points_within(shapes), shapes
 
 
 def _identifiers(cells: list[Any]) -> list[str]:

@@ -15,6 +15,7 @@ from privopt.data.causes import CAUSES, UNCLEAR
 from privopt.data.domains import MAX_EXTENT, Domain, RowStatus
 from privopt.data.formats.header import NamedColumns, Selector, Wanted
 from privopt.data.inputs import Counting
+from privopt.data.region import stated_system
 from privopt.data.schema import Range, Schema
 from privopt.errors import InputError
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
@@ -65,6 +66,8 @@ class Records(Domain):
                 "zone is the name of a column, and needs the list of zones as the domain: "
                 "domain=Zones(file, id=...)."
             )
+        if zone is not None and stated_system(place):
+            raise InputError("Rows that name their zone have no coordinates. Leave out crs.")
         self.place, self.zones, self.zone, self.counting = place, zones, zone, counting
         self.axes = place.dimension if zone is None else 0
         columns: list[tuple[str, Any]] = [(zone, zones.ids)] if zone is not None and zones else []
@@ -133,9 +136,20 @@ class RecordColumns(Wanted):
         if len({*self._others, *(columns or ())}) < len(self._others) + len(columns or ()):
             raise InputError("columns, person, zone, by and weight must name different columns.")
         self._named = NamedColumns(len(self._others), self._others)
-        self.domain, self._place = domain, domain.place
+        self.domain, self._records, self._place = domain, domain, domain.place
         if self._points is None:
             self.columns, self.geographic = domain.names, False
+
+    def with_geometry(self, name: str | None, header: Sequence[str]) -> Selector:
+        points = self._points and self._points.with_geometry(name, header)
+        if points is self._points or name is None:
+            return self
+        selector = RecordColumns(self._records, (name,), self.person)
+        selector.domain = self.domain
+        return selector
+
+    def named(self) -> list[str]:
+        return [*(self.columns or ()), *self._others]
 
     def as_points(self) -> Selector:
         """For the reader of data frames, which unpacks a column that holds points of the domain."""
