@@ -15,6 +15,7 @@ import privopt as po
 SETS = "uber_nyc,airbnb_nyc,houston_crime"
 EPSILONS = (1, 0.1)
 SIDES = (0.3, 3)  # In kilometres.
+DEEPEST = 30  # A crowd at one exact place would be split until its cell had no area.
 QUADRANTS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
 
@@ -28,7 +29,7 @@ def privtree(data, epsilon, rng):
     while len(lower):
         counts = np.bincount(cells, minlength=len(lower))
         biased = np.maximum(counts - len(leaves) * decay, -decay)
-        split = rng.laplace(biased, scale) > 0
+        split = (rng.laplace(biased, scale) > 0) & (len(leaves) < DEEPEST)
         leaves.append((lower[~split], lower[~split] + side, counts[~split]))
         points, cells, side = points[split[cells]], cells[split[cells]], side / 2
         cells = 4 * (split.cumsum() - 1)[cells] + (points >= lower[cells] + side) @ [2, 1]
