@@ -167,7 +167,7 @@ def _shortfall(problem: Problem, goals: Goals, chosen: Ints, k: int | None) -> s
         for floor, loss in goals.floors
         if (share := 1 - loss.of(chosen) + ABSOLUTE) < floor.share
     ]
-    people = math.ceil(goals.turned_away(chosen) * problem.people)
+    people = max(round(goals.turned_away(chosen) * problem.people), 1)
     lack = (
         " and ".join(misses) or f"has no room for about {people:,} people who can reach its sites"
     )

@@ -23,7 +23,6 @@ class Choice:
 
     kept: the rows of the existing sites that stay open.
     spent: the new sites' opening costs in all, if they have any.
-    flows: None, since `serving` shares the people out afresh.
     """
 
     sites: Floats
@@ -32,7 +31,6 @@ class Choice:
     trial: Trial | None
     kept: Ints
     spent: float | None = None
-    flows: Floats | None = None
 
 
 def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> Iterator[Choice]:
