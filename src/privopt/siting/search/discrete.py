@@ -116,7 +116,7 @@ class CostTable:
         """The points that some site reaches, the largest cost, and whether those lack any route."""
         routes = self.costs < np.inf
         reachable, longest = routes.any(axis=0), self.costs.max(where=routes, initial=0.0)
-        return reachable, float(longest), bool((reachable & ~routes.all(axis=0)).any())
+        return np.asarray(reachable), float(longest), bool((reachable & ~routes.all(axis=0)).any())
 
     @cached_property
     def bridged(self) -> Self:

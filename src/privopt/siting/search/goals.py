@@ -49,7 +49,8 @@ class Goals:
             prices[: len(rules.costs)] = rules.costs / (rules.budget or rules.costs.max() or 1.0)
         limits = [(new, 0.0 if rules.k_is_a_limit else k or 0.0, k or new.sum())]
         if rules.close:
-            limits.append((1 - new, *[float(len(problem.existing) - rules.close)] * 2))
+            staying = len(problem.existing) - rules.close
+            limits.append((1 - new, staying, staying))
         if rules.budget is not None:
             limits.append((prices, 0.0, 1.0))
         if rules.close == len(problem.existing):
@@ -85,7 +86,7 @@ class Goals:
         routes = Loss(table, travel.weights, ANY_ROUTE)
         unreached = routes if gaps else None
         unserved = None if room is None else replace(routes, limits=room)
-        ranked = [loss for loss in (unreached, unserved) if loss] + [replace(travel, limits=room)]
+        ranked = [loss for loss in (unreached, unserved, replace(travel, limits=room)) if loss]
         return cls(table, shares, limits, floors, ranked, ties, prices, unreached, unserved)
 
     @property
