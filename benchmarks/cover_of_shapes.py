@@ -64,7 +64,7 @@ def trials(released, truth, rng):
     trips = truth.nearest(drawn)[1]
     yield "center", released.cost(drawn, "center"), truth.quantile(trips, 0.95)
 
-    k, radius = rng.choice(SITE_COUNTS[1:]), truth.mean(trips)
+    k, radius = rng.choice(SITE_COUNTS[1:]), truth.mean(trips) + 1e-6
     goal = rng.choice(["median", "means", "coverage"])
     plan = released.solve(k, goal, radius=radius if goal == "coverage" else None)
     for name, sites in ("plan", plan), ("its sites", plan.sites):
@@ -94,7 +94,7 @@ def cover(shape, epsilon, runs, people):
     """The share of each kind's intervals that hold the truth."""
     held = defaultdict(list)
     for run, delta in product(range(runs), DELTAS):
-        rng = np.random.default_rng([run, delta is None])
+        rng = np.random.default_rng([run, delta is None, EPSILONS.index(epsilon)])
         points, domain, identifiers = shape(rng, people)
         with po.testing.seeded_noise(int(rng.integers(2**32))):
             released = po.coreset(

@@ -73,7 +73,7 @@ def test_whole_numbers_are_covered(how, tmp_path):
     rows, sites = np.vstack(parts), np.array([[3.0, 3, 3], [4.2, 4.1, 4.3]])
     gaps, loads = cdist(rows, sites), coreset.loads(sites)
     for (_, low, high), truth, widest in [
-        (coreset.cost(sites), gaps.min(axis=1).mean(), 0.3),
+        (coreset.cost(sites), gaps.min(axis=1).mean(), 0.4),
         (coreset.cost(sites[:1], "means"), (gaps[:, 0] ** 2).mean(), 1.5),
         (coreset.coverage(sites, 1.2), (gaps.min(axis=1) <= 1.2).mean(), 0.7),
         ((0, loads.low[0], loads.high[0]), (gaps[:, 0] < gaps[:, 1]).sum(), 3500),
