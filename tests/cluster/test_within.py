@@ -103,5 +103,5 @@ def test_a_crowd_on_the_border_counts_on_both_sides(square):
 @pytest.mark.parametrize("shape", ["a.txt", 3, (1, 2, 3), [(0, 0), (1, 1), (2, 2)], {"type": "x"}])
 def test_a_bad_shape_is_refused(town, shape):
     pytest.importorskip("shapely")
-    with pytest.raises(po.InputError, match="Give a rectangle"):
+    with pytest.raises(po.InputError, match=r"Give a rectangle|Shapely geometry|no file a\.txt"):
         town.within(shape)

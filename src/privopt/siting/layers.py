@@ -10,17 +10,23 @@ from privopt.data.geo.layers import Layer, library, polygons_of
 from privopt.data.public.export import write_sites
 from privopt.data.public.sites import GEOJSON_SUFFIXES
 from privopt.data.region import EQUATORIAL_KM, KM_PER_UNIT, SQUASH, Region
+from privopt.data.zones import Zones
 from privopt.errors import InputError
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath, as_path
 from privopt.siting.catchments import nearest_areas
 from privopt.siting.cost_query import assign
+from privopt.siting.plan import Plan
+from privopt.siting.summary import Summary
 
 Columns = dict[str, Any]
 
 
-def write_plan(path: FilePath, plan: Any) -> None:
-    """A .gpkg gets the layers sites, catchments and density. Any other format gets the sites."""
+def write_plan(path: FilePath, plan: Plan, extras: Columns | None = None) -> None:
+    """A .gpkg gets the layers sites, catchments and density. Any other format gets the sites.
+
+    extras: further columns for the layer of sites.
+    """
     path, domain, columns = as_path(path), plan.summary.domain, _site_columns(plan)
     suffix, plain = path.suffix.lower(), (".csv", *GEOJSON_SUFFIXES)
     if suffix in plain:
@@ -30,62 +36,62 @@ def write_plan(path: FilePath, plan: Any) -> None:
         raise InputError(f"{path} must end in one of {', '.join((*writing.SUFFIXES, *plain))}.")
     if not isinstance(domain, Region):
         raise InputError(f"{path} must end in .csv: a GIS layer is for a region of the Earth.")
-    layers = {"sites": _layer(columns, library("shapely").points(plan.all_sites))}
+    layers = {"sites": _layer(columns | (extras or {}), library("shapely").points(plan.all_sites))}
     if suffix == ".gpkg":
         layers["catchments"] = _layer(columns, _catchments(plan, domain))
         layers["density"] = _density(plan.summary, domain)
     writing.write_layers(path, layers)
 
 
-def _site_columns(plan: Any) -> Columns:
-    """`low` and `high` are the ends of the interval for `people`, or NaN if there is none."""
+def _site_columns(plan: Plan) -> Columns:
+    """`low` and `high` are the ends of the interval for the load, or NaN if there is none."""
     loads = plan.loads, plan.existing_loads
     ends = {
         end: np.concatenate([getattr(part, end, np.full(len(part), np.nan)) for part in loads])
         for end in ("low", "high")
     }
     statuses = ["new"] * len(plan.sites) + ["existing"] * len(plan.existing)
-    people = np.concatenate(list(map(np.asarray, loads)))
-    return {"name": list(plan.names), "status": statuses, "people": people, **ends}
+    amounts = {_counted(plan.summary): np.concatenate(list(map(np.asarray, loads)))}
+    return {"name": list(plan.names), "status": statuses, **amounts, **ends}
 
 
-def _catchments(plan: Any, region: Region) -> NDArray[Any]:
-    """Each site's area. A place that can reach no site is in none."""
-    shapely, summary, sites = library("shapely"), plan.summary, plan.all_sites
-    by_travel = getattr(plan, "travel", None) is not None
-    if (shapes := getattr(region, "shapes", None)) is None and not by_travel:
-        return _on_land(nearest_areas(region, sites), region)
-    places, rows = summary.origin_list()[1], summary.origin_rows()
-    # A zone in which the release has nobody is assigned to no site. By distance it still has one.
-    owners: Ints = np.full(len(places), -1)
-    if not by_travel:
-        owners[:] = assign(region, region.embed(places), sites)[0]
-    if plan.assigned is not None:
-        owners[rows] = plan.assigned
-    shapes = nearest_areas(region, places) if shapes is None else shapes
-    areas = [shapely.union_all(shapes[owners == site]) for site in range(len(sites))]
+def _counted(summary: Summary) -> str:
+    counting = getattr(summary, "counting", None)
+    return "people" if counting is None or counting.weight is None else "weight"
+
+
+def _catchments(plan: Plan, region: Region) -> NDArray[Any]:
+    """Each site's area. A place goes with the site that most of its people use, if there is one."""
+    count, shapes = len(plan.names), region.shapes if isinstance(region, Zones) else None
+    places, owners = plan.all_sites, np.arange(count)
+    if plan.trips is not None:
+        places, owners = plan.summary.origin_list()[1], plan.trips.main_sites()
+    elif shapes is not None:
+        owners = assign(region, region.embed(plan.summary.origin_list()[1]), places)[0]
+    if shapes is None:
+        return _on_land(nearest_areas(region, places, owners, count), region)
+    areas = [library("shapely").union_all(shapes[owners == site]) for site in range(count)]
     return _on_land(np.array(areas, object), region)
 
 
 def _density(summary: Any, region: Region) -> Layer:
-    """Zones, cells or, where a release has no areas, points."""
-    shapely, columns = library("shapely"), dict[str, Any]()
-    if not hasattr(summary, "rectangles"):
+    """Zones, cells or, where a release's cells overlap, points."""
+    shapely, counted = library("shapely"), _counted(summary)
+    if getattr(summary, "rectangles", None) is None:
         points, people = summary.weighted_points()
-        return _layer({"people": people}, shapely.points(points))
+        return _layer({counted: people}, shapely.points(points))
     lower, upper, people = summary.rectangles()
-    if hasattr(region, "ids"):
-        zones: Any = region
-        columns["zone"] = list(zones.ids)
-        if (shapes := zones.shapes) is None:
-            return _layer(columns | {"people": people}, shapely.points(zones.points))
-    else:
-        shapes = shapely.box(*lower.T, *upper.T)
-    shapes = _on_land(shapes, region)
+    columns, shapes = {counted: people}, shapely.box(*lower.T, *upper.T)
+    if isinstance(region, Zones):
+        columns, shapes = {"zone": list(region.ids), **columns}, region.shapes
+    in_view = summary.cells.overlap.partly
+    if shapes is None:
+        points = shapely.points(summary.origin_list()[1])
+        return _layer(columns, np.where(in_view, points, shapely.Point()))
+    shapes = _on_land(np.where(in_view, shapes, shapely.Polygon()), region)
     sizes = _sizes(shapes, region)
     density = np.divide(people, sizes, out=np.full(len(sizes), np.nan), where=sizes > 0)
-    columns |= {"people": people, f"people_per_{region.length_unit}2": density}
-    return _layer(columns, shapes)
+    return _layer(columns | {f"{counted}_per_{region.length_unit}2": density}, shapes)
 
 
 def _on_land(shapes: NDArray[Any], region: Region) -> NDArray[Any]:

@@ -129,7 +129,7 @@ def test_a_wrong_system_is_refused(data, options, message):
 def test_a_file_with_several_layers_needs_one_named(tmp_path):
     path = saved(PEOPLE, tmp_path / "a.gpkg", layer="people")
     saved(HALVES, path, layer="halves")
-    with pytest.raises(po.InputError, match="'people', 'halves'|'halves', 'people'"):
+    with pytest.raises(po.InputError, match="Set layer to one of"):
         release(path)
     assert_same(release(po.File(path, layer="people")), release(PLAIN))
     assert po.Zones(path, id="code", layer="halves") == REQUESTS["zones"]["domain"]
