@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import GAUSSIAN_DEVIATIONS as Z
 
 # Knots halve down to this share of the median cell's size. More of them would only add noise.
@@ -21,6 +21,8 @@ MOST_HALVINGS = 40
 BULK = 0.1
 # In deviations. A smaller difference widens an interval, but does not move its value.
 CLEAR = 3.5
+# People who are clearly farther out may also be in other cells, and cost this much more for it.
+CHANGING_CELLS = 0.25
 
 
 def choose_knots(size: float, farthest: float) -> Floats:
@@ -38,6 +40,7 @@ class Tail:
         many must cross the step outwards.
     distances: each particle's own distance from the nearest centre.
     noise: (b - 1, b) what one deviation in each knot's count adds to each excess.
+    homes: (m, b - 1) the share of those who cross each step that each cell is taken to have.
     """
 
     knots: Floats
@@ -45,39 +48,63 @@ class Tail:
     excess: Floats
     distances: Floats
     noise: Floats
+    homes: Floats
 
     @classmethod
     def compare(
-        cls, knots: Floats, counts: Floats, deviation: float, distances: Floats, weights: Floats
+        cls,
+        knots: Floats,
+        counts: Floats,
+        deviation: float,
+        cells: Ints,
+        distances: Floats,
+        weights: Floats,
     ) -> "Tail":
-        """`counts`, whose sum is positive, are measured. The last two are the model's."""
+        """`counts`, whose sum is positive, are measured. The last three describe the particles.
+
+        cells: the cell of the nearest centre, from which `distances` are taken.
+        """
         beyond = np.triu(np.ones((len(knots) - 1, len(knots))), 1)
         measured = beyond @ counts / counts.sum()
         crossed = np.clip((distances[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
         modelled = weights @ crossed / weights.sum()
         # A share is a ratio, so the noise on both sides of the step enters it.
         noise = (beyond - measured.clip(0, 1)[:, None]) * deviation / counts.sum()
-        return cls(knots, modelled, measured - modelled, distances, noise)
+        # Those who cross a step come from the cells that reach it. In a heavy tail these are the
+        # outer cells, where a step costs most.
+        reaching = distances[:, None] >= np.minimum(knots[:-1], distances.max() / 2)
+        people = np.transpose([np.bincount(cells, weights * step) for step in reaching.T])
+        homes = people / people.sum(axis=0)
+        return cls(knots, modelled, measured - modelled, distances, noise, homes)
 
     @property
     def deviations(self) -> Floats:
         return np.linalg.norm(self.noise, axis=1)
 
+    @property
+    def bulk(self) -> Flags:
+        return self.modelled >= min(BULK, self.modelled[0])
+
+    def average(self, values: Floats) -> Floats:
+        """For each step, the mean of the cells' (m, b - 1) values over those who cross it."""
+        return (self.homes * values[: len(self.homes)]).sum(axis=0)
+
     def likely(self, gains: Floats) -> float:
         """What a mean gains, given each step's gain to somebody who crosses it outwards."""
         return float(gains @ (self.excess * (np.abs(self.excess) > CLEAR * self.deviations)))
 
-    def most(self, outward: Floats, inward: Floats, other_noise: float) -> float:
+    def most(self, outward: Floats, inward: Floats, margin: float) -> float:
         """The most that a mean can gain, given each step's most to one who crosses it each way.
 
-        other_noise: the deviation of independent noise in the mean, which is allowed for too.
+        margin: for the mean's other errors, which are independent of the histogram's noise.
         """
         # No more can come in than the model has outside.
         coming = np.clip(-self.excess, 0, self.modelled)
         room = np.minimum(self.modelled / (Z * self.deviations), 1)
         noise = np.linalg.norm(np.maximum(outward, inward * room) @ self.noise)
         gain = outward @ np.maximum(self.excess, 0) + inward @ coming
-        return float(gain + Z * np.hypot(noise, other_noise))
+        gain += CHANGING_CELLS * self.likely(outward * (self.excess > 0))
+        return float(gain + np.hypot(Z * noise, margin))
 
     @cached_property
     def moves(self) -> Floats:
@@ -85,7 +112,7 @@ class Tail:
 
         Nothing is known of those within the first knot, who may even be in one place.
         """
-        steps = np.diff(self.knots) * (self.modelled >= min(BULK, self.modelled[0]))
+        steps = np.diff(self.knots) * self.bulk
         stretch = steps @ np.abs(self.excess) / max(steps @ self.modelled, self.knots[1])
         return stretch * self.distances + self.knots[1] * (self.distances < self.knots[1])
 
