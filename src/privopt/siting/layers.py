@@ -63,7 +63,8 @@ def _counted(summary: Summary) -> str:
 def _catchments(plan: Plan, region: Region) -> NDArray[Any]:
     """Each site's area. A place goes with the site that most of its people use, if there is one."""
     count, shapes = len(plan.names), region.shapes if isinstance(region, Zones) else None
-    places, owners = plan.all_sites, np.arange(count)
+    places = plan.all_sites
+    owners: NDArray[Any] = np.arange(count)
     if plan.trips is not None:
         places, owners = plan.summary.origin_list()[1], plan.trips.main_sites()
     elif shapes is not None:
