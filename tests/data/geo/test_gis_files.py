@@ -202,6 +202,13 @@ def test_sites_and_zones_come_from_any_layer(tmp_path, name):
         assert sites.points == pytest.approx(middles, abs=1e-4)
 
 
+def test_zones_in_an_undeclared_encoding_are_refused(tmp_path):
+    text = HALVES.assign(code=["é", "è"]).to_json(ensure_ascii=False)
+    (tmp_path / "a.geojson").write_text(text, "cp1252")
+    with pytest.raises(po.InputError, match="as UTF-8"):
+        po.Zones(tmp_path / "a.geojson", id="code")
+
+
 def test_sites_and_zones_take_crs(tmp_path):
     IN_FEET[:6:2].to_csv(path := tmp_path / "a.csv", index=False)
     assert po.read_sites(path, COUNTY, crs=FEET).points == pytest.approx(PLACES[:6:2])

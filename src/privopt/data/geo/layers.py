@@ -34,6 +34,15 @@ class Layer:
     attributes: Any
     shapes: NDArray[Any]
 
+    def cells(self, column: int) -> list[Any]:
+        try:
+            return list(self.attributes.column(column).to_pylist())
+        except UnicodeDecodeError:
+            raise InputError(
+                f"The layer's column {self.attributes.column_names[column]!r} has text in an "
+                "encoding that the file does not declare. Save the file again as UTF-8."
+            ) from None
+
 
 def is_geo_frame(source: Any) -> bool:
     """Whether it is a GeoDataFrame with a geometry, or a GeoSeries."""

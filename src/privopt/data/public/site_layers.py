@@ -52,7 +52,7 @@ def layer_table(
 ) -> tuple[list[str], list[int], dict[str, list[str]]]:
     """A header, the positions of the coordinates, and rows."""
     found, points = layer_points(path, domain, layer)
-    columns = [*points.T.tolist(), *(column.to_pylist() for column in found.attributes.columns)]
+    columns = [*points.T.tolist(), *map(found.cells, range(found.attributes.num_columns))]
     rows = {
         f"feature {number}": ["" if cell is None or cell != cell else str(cell) for cell in row]
         for number, row in enumerate(zip(*columns, strict=True), 1)

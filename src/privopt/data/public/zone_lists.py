@@ -91,7 +91,7 @@ def _from_layer(layer: Layer, wanted: Wanted) -> tuple[list[str], Floats, Any]:
     [at] = NamedColumns(1, (str(wanted.person),)).require(
         layer.attributes.column_names, "The layer"
     )
-    ids = _identifiers(layer.attributes.column(at).to_pylist())
+    ids = _identifiers(layer.cells(at))
     if (empty := shapely.is_missing(shapes) | shapely.is_empty(shapes)).any():
         raise InputError(f"The zone {ids[empty.argmax()]!r} has no shape. Give it one, or drop it.")
     are_points = shapely.get_type_id(shapely.convex_hull(shapes)) == shapely.GeometryType.POINT
