@@ -129,7 +129,7 @@ def test_a_wrong_system_is_refused(data, options, message):
 def test_a_file_with_several_layers_needs_one_named(tmp_path):
     path = saved(PEOPLE, tmp_path / "a.gpkg", layer="people")
     saved(HALVES, path, layer="halves")
-    with pytest.raises(po.InputError, match="'people', 'halves'|'halves', 'people'"):
+    with pytest.raises(po.InputError, match="Set layer to one of"):
         release(path)
     assert_same(release(po.File(path, layer="people")), release(PLAIN))
     assert po.Zones(path, id="code", layer="halves") == REQUESTS["zones"]["domain"]
@@ -200,6 +200,13 @@ def test_sites_and_zones_come_from_any_layer(tmp_path, name):
         assert (sites.names, list(sites.capacity)) == (("West", "East"), [5, np.inf])
         assert sites.columns["code"] == ("01", "02")
         assert sites.points == pytest.approx(middles, abs=1e-4)
+
+
+def test_zones_in_an_undeclared_encoding_are_refused(tmp_path):
+    text = HALVES.assign(code=["é", "è"]).to_json(ensure_ascii=False)
+    (tmp_path / "a.geojson").write_text(text, "cp1252")
+    with pytest.raises(po.InputError, match="as UTF-8"):
+        po.Zones(tmp_path / "a.geojson", id="code")
 
 
 def test_sites_and_zones_take_crs(tmp_path):
