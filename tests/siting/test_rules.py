@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from by_hand import cost_of, scattered, shared_out
+from by_hand import coreset_of, cost_of, scattered, shared_out
 
 import privopt as po
 from privopt.siting.search import listed
