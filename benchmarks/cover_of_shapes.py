@@ -73,6 +73,7 @@ def trials(released, truth, rng):
 
     if domain.dimension <= 3:
         lower, upper = np.sort(rng.uniform(low, high, (2, len(low))), axis=0)
+        upper += 1e-6
         inside = ((points >= lower) & (points <= upper)).all(axis=1)
         part = released.within(po.Box(lower, upper))
         yield "within", part.people, truth.weights[inside].sum()
