@@ -1,8 +1,10 @@
 """People in the cells of a tree, and where in them: the only ways in which it sees the data."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privopt.cluster.partition.keys import KEY_BITS, Layout
 from privopt.data.sources.source import Chunk
@@ -12,23 +14,26 @@ from privopt.numerics.compiling import inlined, kernel
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT
 
-# A key's first bits index a table that narrows the search for its cell.
-GUIDE_BITS = 14
+# A key's first bits index a table that narrows the search for its cell. With this many more bits
+# than the cells need, most searches end at once, which makes a pass several times quicker.
+SPARE_BITS, FEWEST_BITS = 3, 14
+
+# A shift, and for each j the cell of the key j << shift.
+Guide: TypeAlias = tuple[int, NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
 class FineCounts(Histogram):
     """The weight in each of the 2^levels equal parts of each cell of a partition.
 
-    A part of cell i is a run of 2^shifts[i] keys. guide[j] is the cell of the first key whose
-    leading GUIDE_BITS are j.
+    A part of cell i is a run of 2^shifts[i] keys.
     """
 
     layout: Layout
     starts: Ints
     shifts: Ints
     levels: int
-    guide: Ints
+    guide: Guide
 
     @classmethod
     def below(cls, layout: Layout, starts: Ints, depths: Ints, cells: int) -> "FineCounts":
@@ -78,7 +83,9 @@ class CountsAndOffsets(Statistic[tuple[Exact, Exact]]):
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         cells = _cells(self._layout.keys(chunk.columns), self._starts, self._guide)
-        _add_offsets(chunk.columns, chunk.weights, cells, self._frames, totals)
+        _add_offsets(
+            tuple(np.ascontiguousarray(chunk.columns)), chunk.weights, cells, self._frames, totals
+        )
 
     def seal(self, totals: Ints) -> tuple[Exact, Exact]:
         return Exact.proved(totals[:, 0].copy(), l1=UNIT), Exact.proved(
@@ -92,16 +99,19 @@ def diagonals(dimension: int) -> Floats:
     return (corners[:, None] >> np.arange(dimension) & 1) * 2.0 - 1
 
 
-def _guide(starts: Ints) -> Ints:
-    marks = np.arange(2**GUIDE_BITS + 1) << (KEY_BITS - GUIDE_BITS)
-    return np.searchsorted(starts, marks, side="right") - 1
+def _guide(starts: Ints) -> Guide:
+    bits = max(len(starts).bit_length() + SPARE_BITS, FEWEST_BITS)
+    firsts = -(-starts >> (shift := KEY_BITS - bits))
+    runs = np.diff(firsts, append=2**bits + 1)
+    return shift, np.arange(len(starts), dtype=np.int32).repeat(runs)
 
 
 @inlined
-def _cell(key: int, starts: Ints, guide: Ints) -> int:
-    mark = key >> (KEY_BITS - GUIDE_BITS)
-    cell = guide[np.uint32(mark)]
-    choices = guide[np.uint32(mark + 1)] - cell + 1
+def _cell(key: int, starts: Ints, guide: Guide) -> int:
+    shift, cells = guide
+    mark = key >> shift
+    cell = int(cells[np.uint32(mark)])
+    choices = cells[np.uint32(mark + 1)] - cell + 1
     while choices > 1:
         half = choices >> 1
         cell += half * (starts[np.uint32(cell + half)] <= key)
@@ -110,7 +120,7 @@ def _cell(key: int, starts: Ints, guide: Ints) -> int:
 
 
 @kernel
-def _cells(keys: Ints, starts: Ints, guide: Ints) -> Ints:
+def _cells(keys: Ints, starts: Ints, guide: Guide) -> Ints:
     for row in range(len(keys)):
         keys[row] = _cell(keys[row], starts, guide)
     return keys
@@ -118,7 +128,7 @@ def _cells(keys: Ints, starts: Ints, guide: Ints) -> Ints:
 
 @kernel
 def _add_keys(
-    keys: Ints, weights: Ints, starts: Ints, shifts: Ints, levels: int, guide: Ints, totals: Ints
+    keys: Ints, weights: Ints, starts: Ints, shifts: Ints, levels: int, guide: Guide, totals: Ints
 ) -> None:
     for row in range(len(keys)):
         cell = _cell(keys[row], starts, guide)
@@ -127,15 +137,20 @@ def _add_keys(
 
 
 @kernel
-def _add_offsets(columns: Floats, weights: Ints, cells: Ints, frames: Floats, totals: Ints) -> None:
-    """Each halving of a weight is in whole numbers, so the parts add up to it exactly."""
+def _add_offsets(
+    columns: tuple[Floats, ...], weights: Ints, cells: Ints, frames: Floats, totals: Ints
+) -> None:
+    """Each halving of a weight is in whole numbers, so the parts add up to it exactly.
+
+    The columns are a tuple so that the compiler knows their number, and unrolls the inner loops.
+    """
     dimension, last = len(columns), (1 << len(columns)) - 1
     parts = np.empty(last + 1, np.int64)
     for row in range(len(cells)):
         cell, parts[0] = np.uint32(cells[row]), weights[row]
         totals[cell, 0] += weights[row]
         for axis in range(dimension):
-            offset = (columns[axis, row] - frames[cell, axis, 0]) * frames[cell, axis, 1]
+            offset = (columns[axis][row] - frames[cell, axis, 0]) * frames[cell, axis, 1]
             upper = 1.0 if offset > 1 else (1 + offset) / 2 if offset > -1 else 0.0
             for corner in range(1 << axis):
                 parts[corner + (1 << axis)] = np.int64(parts[corner] * upper + 0.5)
