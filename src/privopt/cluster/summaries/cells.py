@@ -74,7 +74,7 @@ class Cells:
         inside = np.ones(len(sums), np.bool_)
         if isinstance(boxes.domain, Ball):  # The corners of its bounding box are empty.
             inside = np.linalg.norm(np.clip(0, boxes.lower, boxes.upper), axis=1) <= 1 + 1e-9
-        return cls(boxes, sums, noise, located, people, Overlap(inside, inside, inside * 1.0))
+        return cls(boxes, sums, noise, located, people, Overlap.whole(inside))
 
     def within(self, area: Area) -> "Cells":
         boxes, (wholly, partly, shares) = self.boxes, self.overlap
@@ -113,7 +113,8 @@ class Cells:
         wholly, partly = shares[0] == shares[1], shares[1] > 0
         linear = np.where((self.located & wholly)[:, None], linear, flat(most, len(linear.T) - 1))
         linear[:, 0] -= start  # Then no large numbers cancel.
-        end, ceiling, counted = start, float(most[partly].max()), None
+        end, ceiling = start, float(most[partly].max())
+        counted: Floats | None = None
         for _ in range(MAX_TURNS):
             earlier, counted = counted, np.where(most > end, shares[1], shares[0])
             if earlier is not None and (earlier == counted).all():
@@ -189,13 +190,6 @@ class CellSummary(Summary):
     def origin_total(self, value: float, shares: Floats) -> Estimate:
         return self.cells.total(value, self._by_box(shares))
 
-    @cached_property
-    def counts_origins(self) -> bool:
-        boxes, points = self.cells.boxes, self.origins()[1]
-        if boxes.halves.any() or len(points) != len(boxes.lower):
-            return False
-        return np.allclose(*map(self.domain.embed, (boxes.middles, points)))
-
     def _by_box(self, values: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest value, but for NaN, of the origins that a box's people use."""
         if self.counts_origins:
@@ -206,7 +200,7 @@ class CellSummary(Summary):
     @cached_property
     def _box_origins(self) -> tuple[Ints, Ints]:
         """The origins that may be nearest to somebody in each box, and where each box's begin."""
-        reach = self.cells.boxes.reach(self.origins()[1])
+        reach = self.cells.boxes.reach(self.origin_list()[1])
         return reach.sites, np.flatnonzero(np.diff(reach.boxes, prepend=-1))
 
     def within(self, area: Area) -> "Summary":
@@ -256,8 +250,8 @@ class Part(CellSummary):
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._sample[:2]
 
-    def origins(self) -> tuple[tuple[str, ...], Floats]:
-        return self.whole.origins()
+    def origin_list(self) -> tuple[tuple[str, ...], Floats]:
+        return self.whole.origin_list()
 
     def origin_rows(self) -> Ints:
         return self.whole.origin_rows()[self._sample[2]]
