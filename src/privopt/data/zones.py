@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from privopt.data.domains import public_numbers
 from privopt.data.geo.layers import library
-from privopt.data.region import Region
+from privopt.data.region import EDGES, Region, Unit
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
 
@@ -26,6 +26,7 @@ class Zones(Region):
         the columns of a better point than the centroid, such as the centre of population.
     crs: the coordinate system of a source that declares none, if it is not in degrees.
     layer: the layer, in a file that has several.
+    unit: of every distance and radius, "km" or "mi".
 
     `ids` are text, `points` are (m, 2) longitudes and latitudes, and `shapes` are Shapely's
     polygons, or None. As a Region, it is a rectangle around them.
@@ -39,6 +40,7 @@ class Zones(Region):
         columns: Collection[str] | None = None,
         crs: Any = None,
         layer: str | None = None,
+        unit: Unit = "km",
     ) -> None:
         # Imported here, so that opening a release does not wait for Arrow.
         from privopt.data.public.zone_lists import read_zones
@@ -54,10 +56,10 @@ class Zones(Region):
                 "The zones are not in degrees, with longitude first. Set crs to their system, "
                 "such as 'EPSG:2263', or name the longitude and latitude in columns."
             )
-        self._fill(_rectangle(corners), ids, points, outlines)
+        self._fill({**_rectangle(corners), "unit": unit}, ids, points, outlines)
 
     def _fill(
-        self, edges: dict[str, float], ids: Sequence[str], points: Any, outlines: list[str] | None
+        self, edges: dict[str, Any], ids: Sequence[str], points: Any, outlines: list[str] | None
     ) -> None:
         Region.__init__(self, **edges)
         self.ids, self.points = tuple(ids), public_numbers("The zones' points", points)
@@ -71,7 +73,7 @@ class Zones(Region):
     @classmethod
     def from_listing(cls, rectangle: Any, listing: dict[str, Any]) -> Self:
         zones, ids, outlines = cls.__new__(cls), listing["ids"], listing["shapes"]
-        edges = {side: getattr(rectangle, side) for side in ("west", "south", "east", "north")}
+        edges = {side: getattr(rectangle, side) for side in EDGES} | {"unit": rectangle.length_unit}
         cls._fill(zones, edges, ids, listing["points"], outlines)
         count = len(set(ids))
         lists = (ids,) if outlines is None else (ids, outlines)
@@ -115,7 +117,8 @@ class Zones(Region):
         return {key: value for key, value in vars(self).items() if key not in ("shapes", "_index")}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Zones) and self.listing() == other.listing()
+        alike = isinstance(other, Zones) and self.length_unit == other.length_unit
+        return alike and self.listing() == cast(Zones, other).listing()
 
     def __hash__(self) -> int:
         return hash(self.ids)

@@ -25,6 +25,7 @@ import numpy as np
 
 from privopt.data.domains import Domain
 from privopt.data.inputs import Counting, Owners
+from privopt.data.region import reading_in
 from privopt.data.sources.opening import open_source
 from privopt.data.sources.records import AMOUNT, GROUP, PLACE, Records
 from privopt.data.sources.source import Chunk, RowSum
@@ -111,7 +112,8 @@ class Groups:
     """Open data whose probe is paid for. Noisy values are in units of `counting.most`."""
 
     def __init__(self, source: Any, records: Records, owners: Owners, meter: Meter) -> None:
-        self.domain, self.counting, self.meter = records.place, records.counting, meter
+        self.domain = reading_in(records.place, None)
+        self.counting, self.meter = records.counting, meter
         self._source, self._records, self._owners = source, records, owners
         self._capped = self.counting.weight is not None
         self._probe, self._findings = run_cheap_probe(source, meter), tuple[str, ...]()

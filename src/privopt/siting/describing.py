@@ -29,10 +29,8 @@ def describe(
     caller's own list.
     """
     objective, k, chosen = problem.objective, len(choice.sites), choice.chosen
-    held, kept = np.arange(len(problem.existing)), getattr(choice, "kept", None)
-    kept = held if kept is None else np.asarray(kept, np.int64)
-    placement = _open_sites(problem, choice, listed, kept)
-    trips = serve(summary, placement, objective, getattr(choice, "flows", None))
+    placement, kept = _open_sites(problem, choice, listed), choice.kept
+    trips = serve(summary, placement, objective)
     loads = loads_of(summary, placement, trips)
     if chosen is None:  # Busiest first.
         order = np.append(np.argsort(-loads[:k], kind="stable"), np.arange(k, len(loads)))
@@ -44,7 +42,7 @@ def describe(
     # A table of travel costs must still find the sites by name once the plan is saved.
     in_table = listed.travel is not None and listed.travel.sites is not None
     old = [f"existing {n}" if n.isdigit() and not in_table else n for n in problem.existing_names]
-    closed = np.setdiff1d(held, kept)
+    closed = np.setdiff1d(np.arange(len(problem.existing)), kept)
     cost = cost_of(summary, placement, trips, objective)
     points, weights = summary.weighted_points()
     weights = weights if weights.any() else np.ones(len(weights))
@@ -69,7 +67,7 @@ def describe(
         radius=objective.radius,
         quantile=objective.quantile,
         closed=Sites(problem.existing[closed], tuple(old[row] for row in closed)),
-        spent=getattr(choice, "spent", None),
+        spent=choice.spent,
         unreachable=trip_estimates.unreachable(summary, trips),
         assigned=assigned.astype(np.int64),
         summary=summary,
@@ -104,25 +102,18 @@ def _part(loads: Estimates, rows: Ints | slice) -> Estimates:
     return Estimates(loads[rows], loads.low[rows], loads.high[rows])
 
 
-def _open_sites(problem: Problem, choice: Choice, listed: Placement, kept: Ints) -> Placement:
+def _open_sites(problem: Problem, choice: Choice, listed: Placement) -> Placement:
     """The new sites, and then the existing ones that stay."""
     trial, people = choice.trial, max(problem.people, 1.0)
     lists = trial.sites if trial else ()
     if choice.chosen is None:
-        capacity = np.append(
-            np.resize(problem.capacity, len(choice.sites)), problem.existing_capacity[kept]
-        )
+        new = np.resize(problem.capacity, len(choice.sites))
+        capacity = np.append(new, problem.existing_capacity) * people
         reruns = tuple(Placement(sites, None, np.full(len(sites), np.inf)) for sites in lists)
-        everywhere = np.vstack([choice.sites, problem.existing[kept]])
-        labels = None if len(choice.sites) else listed.take(kept).labels
-        columns = None if listed.columns is None else listed.columns[kept]
-        return Placement(
-            everywhere, labels, capacity * people, listed.travel, columns, trial, reruns
-        )
-    listed = replace(
-        listed, capacity=np.append(problem.capacity, problem.existing_capacity) * people
-    )
-    rows = np.append(choice.chosen, len(problem.candidate_names) + kept).astype(np.int64)
+        everywhere = np.vstack([choice.sites, problem.existing])
+        return Placement(everywhere, None, capacity, trial=trial, reruns=reruns)
+    listed = replace(listed, capacity=problem.limits * people)
+    rows = np.append(choice.chosen, len(problem.candidate_names) + choice.kept).astype(np.int64)
     reruns = tuple(listed.take(_rows_at(sites, listed.points, rows)) for sites in lists)
     return replace(listed.take(rows), trial=trial, reruns=reruns)
 
