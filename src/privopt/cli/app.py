@@ -19,12 +19,13 @@ from privopt.cli.commands import (
     ledger,
     lp,
     prepare,
+    questions,
     siting,
     stream,
     tables,
 )
 from privopt.cli.support.options import expanded
-from privopt.cli.support.output import note, with_flags
+from privopt.cli.support.output import note, with_flags, with_siting_flags
 from privopt.errors import PrivoptError, RefusedInputError
 from privopt.interrupts import interruptible
 
@@ -48,7 +49,8 @@ SPEND, ASK = "Spend privacy budget", "Ask a release, at no privacy cost"
 UNPROTECTED = "Not differentially private"
 _add("Prepare", prepare.demo, prepare.check, prepare.preview, prepare.risk)
 _add(SPEND, coreset.release, cover.cover, tables.marginals, tables.synthesize)
-_add(ASK, siting.place, siting.cost, siting.compare, siting.coverage, siting.report)
+_add(ASK, siting.place, questions.cost, questions.compare, questions.coverage, questions.loads)
+_add(ASK, questions.breakdown, questions.people, siting.report)
 _add(ASK, coreset.statement, coreset.points, coreset.merge)
 _add_group(SPEND, "lp", "Solve a linear program of which a part is private.", [lp.solve])
 _add_group(
@@ -136,7 +138,7 @@ def _message(error: Exception) -> str:
     if isinstance(error, RefusedInputError):
         return with_flags(str(error))
     if isinstance(error, PrivoptError):
-        return str(error)
+        return with_siting_flags(str(error))
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):

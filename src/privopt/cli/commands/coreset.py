@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 import privopt as po
 from privopt.cli.support import options
+from privopt.cli.support.asking import Among
 from privopt.cli.support.destinations import check_release_output, check_sites_output
+from privopt.cli.support.domain_options import CountingOptions, DomainOrZones
 from privopt.cli.support.output import (
     answer,
     coreset_facts,
@@ -28,7 +30,8 @@ def release(
     columns: options.Columns = None,
     identity: options.Identity,
     files: options.TableFormat,
-    bounds: options.DomainOptions,
+    bounds: DomainOrZones,
+    counting: CountingOptions,
     budget: options.BudgetOptions,
     method: Annotated[
         str, Option(help="tree, voronoi, rings or lsh; auto goes by dimension.")
@@ -39,7 +42,7 @@ def release(
     names = options.columns_of(columns)
     domain = bounds.domain(names)
     owners = identity.keywords()
-    table = files.table(*data)
+    table = files.table(*data, layer=counting.layer)
     check_release_output(output, [*table.paths(), budget.ledger], coreset=True)
     make = partial(
         po.coreset,
@@ -47,6 +50,7 @@ def release(
         columns=names,
         **owners,
         domain=domain,
+        **counting.keywords(),
         method=options.unchecked(method),
         **vars(budget),
     )
@@ -56,7 +60,7 @@ def release(
         else:
             say(f"Saved {output}: {headline(coreset)}")
             # Bounds in another order may still make a region, a vast one.
-            if bounds.region is not None:
+            if isinstance(domain, po.Region):
                 say(f"Covers {domain!r}.")
 
 
@@ -85,15 +89,18 @@ def save_pooled(coreset: "po.Coreset", output: Path, scope: str, json: bool) -> 
 def points(
     release: options.Release,
     output: Annotated[Path, options.output_option("A .csv or .geojson file.")],
+    among: Among,
     json: options.Json = False,
 ) -> None:
-    """Save a coreset's numbered points and weights, to map them or compute travel costs."""
+    """Save a coreset's numbered points or its zones, to map them or compute travel costs."""
     with working("Saving the points"):
-        coreset = options.coreset_of(release)
-        count = len(coreset.weights)
-        properties = {"point": range(1, count + 1), "people": coreset.weights}
-        check_sites_output(output, [release], coreset.domain, list(properties))
-        po.write_sites(output, coreset.points, coreset.domain, coreset.columns, properties)
+        coreset = among.of(release)
+        origins = coreset.origins
+        by_zone, count = isinstance(coreset.domain, po.Zones), len(origins)
+        names = {"zone": origins.names} if by_zone else {"point": range(1, count + 1)}
+        properties = {**names, "people": coreset.summary.origin_people()}
+        check_sites_output(output, [release, among.within], coreset.domain, list(properties))
+        po.write_sites(output, origins, coreset.domain, coreset.columns, properties)
     answer(json, {"output": str(output), "points": count}, f"Saved {count:,} points to {output}.")
 
 

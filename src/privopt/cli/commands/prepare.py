@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import privopt as po
 from privopt.cli.support import options
+from privopt.cli.support.domain_options import CountingOptions, DomainOrZones
 from privopt.cli.support.graph_options import EdgeFormat, VertexOptions
 from privopt.cli.support.output import (
     answer,
@@ -32,23 +33,26 @@ _target = options.panel("Or find the budget for a target")
 
 def demo(
     save: Annotated[
-        Path | None, Option(help="Only write the town's files to this folder, for the tutorial.")
+        Path | None, Option(help="Only write the town's files to this folder, for the tutorials.")
     ] = None,
     json: options.Json = False,
 ) -> None:
     """Place clinics in a simulated town, and compare the private answers with the truth."""
-    from privopt.demo.town import TOWN, homes, site_lists
+    from privopt.demo.postcodes import postcode_files
+    from privopt.demo.town import TOWN, homes, site_lists, town_files
     from privopt.numerics.arrays import Floats
     from privopt.siting.cost_query import Question
 
     if save is not None:
-        saved = [str(path) for path in _save_town(save)]
+        saved = [
+            str(path) for path in _save_town(save, town_files(PEOPLE) | postcode_files(PEOPLE))
+        ]
         answer(json, {"files": saved}, "\n".join(f"Saved {path}." for path in saved))
         return
 
     proposals = site_lists()
     with working("Simulating a town and placing clinics"), tempfile.TemporaryDirectory() as folder:
-        visits = _save_town(Path(folder))[0]
+        visits = _save_town(Path(folder), town_files(PEOPLE))[0]
         coreset = po.coreset(visits, person="Patient ID", domain=TOWN, epsilon=1, delta=1e-6)
         plan = coreset.solve(CLINICS)
         comparison = coreset.compare(proposals["proposal-a"], proposals["proposal-b"])
@@ -75,12 +79,11 @@ def demo(
     say("\nTo do it yourself, `privopt demo --save town` writes the town's files.")
 
 
-def _save_town(folder: Path) -> list[Path]:
-    """Write the visits, and then the lists of sites. A file that holds anything else is kept."""
-    from privopt.demo.town import town_files
+def _save_town(folder: Path, texts: dict[str, str]) -> list[Path]:
+    """A file that holds anything else is kept."""
     from privopt.privacy.storage import write_atomically
 
-    files = {folder / name: text.encode() for name, text in town_files(PEOPLE).items()}
+    files = {folder / name: text.encode() for name, text in texts.items()}
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path} exists. Give --save a new folder.")
@@ -96,7 +99,8 @@ def check(
     columns: options.Columns = None,
     identity: options.Identity,
     files: options.TableFormat,
-    bounds: options.DomainOptions,
+    bounds: DomainOrZones,
+    counting: CountingOptions,
     schema: Annotated[Path | None, options.SCHEMA] = None,
     public: VertexOptions,
     weighted: Annotated[
@@ -105,21 +109,21 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Show exactly how a release would read the data. NOT private: for the data holder alone."""
-    choices = bounds.region, bounds.box, bounds.ball, schema, public.vertices, public.n_vertices
-    if choices.count(None) != len(choices) - 1:
-        raise InputError(
-            "Give one of --region, --box, --ball, --schema, --vertices and --n-vertices, as for "
-            "the release."
-        )
+    others = {"--schema": schema, "--vertices": public.vertices, "--n-vertices": public.n_vertices}
+    choices = bounds.choices() | others
+    if sum(value is not None for value in choices.values()) != 1:
+        raise InputError(f"Give one of {', '.join(choices)}, as for the release.")
+    options.refuse_alone("a domain", not any(others.values()), **vars(counting))
     names = options.columns_of(columns)
     with working("Reading the data"):
         if public == VertexOptions():
             domain = None if schema else bounds.domain(names)
             diagnosis = po.check(
-                files.table(*data),
+                files.table(*data, layer=counting.layer),
                 columns=names,
                 domain=domain,
                 schema=schema,
+                **counting.keywords(),
                 **identity.keywords(),
             )
         else:

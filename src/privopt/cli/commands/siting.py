@@ -1,34 +1,61 @@
-"""Questions to a coreset about sites: `place`, `cost`, `compare`, `coverage` and `report`."""
+"""Placing sites, and drawing them: `place` and `report`."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import privopt as po
 from privopt.cli.support import options
-from privopt.cli.support.destinations import check_output, check_sites_output
-from privopt.cli.support.output import answer, in_words, print_json, say
-from privopt.cli.support.plans import DETAILS, print_plan, print_sweep, save_plan
+from privopt.cli.support.asking import Among, Asking, ListFormat, Straight, TravelOptions
+from privopt.cli.support.destinations import check_output
+from privopt.cli.support.output import print_json, say
+from privopt.cli.support.plans import print_plan, print_sweep
 from privopt.cli.support.progress import working
 from privopt.errors import InputError
+
+_rule = options.panel("Budgets, targets and closures")
+
+
+@dataclass
+class RuleOptions:
+    budget: Annotated[float | None, _rule("The most that the new sites may cost to open.")] = None
+    costs: Annotated[
+        str | None, _rule("The candidates' column of opening costs, if not cost.", metavar="COLUMN")
+    ] = None
+    target: Annotated[
+        float | None, _rule("For coverage: a share to cover with the fewest sites, such as 0.9.")
+    ] = None
+    close: Annotated[int | None, _rule("How many of the existing sites to close.")] = None
+    at_least: Annotated[
+        list[str] | None,
+        _rule("A group's least share within --radius. May be repeated.", metavar="LABEL=SHARE"),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        try:
+            pairs = [text.rsplit("=", 1) for text in self.at_least or ()]
+            floors = {label.strip(): float(share) for label, share in pairs}
+        except ValueError:
+            raise InputError('--at-least takes a label and a share, such as "65+=0.9".') from None
+        return vars(self) | {"at_least": floors or None}
 
 
 def place(
     *,
     release: options.Release,
     k: Annotated[
-        str,
+        str | None,
         Option(
             "-k", "--k", metavar="K", help="The number of new sites, or several: 4..12 or 4,8,16."
         ),
-    ],
+    ] = None,
     goal: options.ObjectiveOptions,
     existing: Annotated[
-        str | None, Option(metavar="FILE", help="A list of sites that stay as they are.")
+        str | None, Option(metavar="FILE", help="A list of sites that are open already.")
     ] = None,
     candidates: Annotated[
         str | None, Option(metavar="FILE", help="A list of sites to choose from.")
@@ -36,23 +63,9 @@ def place(
     capacity: Annotated[
         float | None, Option(help="The most people at a site, where its list gives no capacity.")
     ] = None,
-    ignore_capacities: Annotated[
-        bool, Option("--ignore-capacities", help="Set aside the lists' capacity columns.")
-    ] = False,
-    travel: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Your own costs from `privopt points` to the listed sites."),
-    ] = None,
-    travel_origin: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The column of --travel with the points' numbers."),
-    ] = None,
-    travel_site: Annotated[
-        str | None, Option(metavar="COLUMN", help="Its column with the sites' names.")
-    ] = None,
-    travel_cost: Annotated[
-        str | None, Option(metavar="COLUMN", help="Its column with the costs.")
-    ] = None,
+    rules: RuleOptions,
+    travel: TravelOptions,
+    among: Among,
     exact: Annotated[
         bool | None, Option(help="Prove the best choice of candidates. By default, if quick.")
     ] = None,
@@ -62,58 +75,53 @@ def place(
     ] = 0,
     output: Annotated[
         list[Path] | None,
-        options.output_option("Save as .csv or .geojson. May be repeated.", metavar="FILE"),
+        options.output_option("Save as .csv, .geojson or .gpkg. May be repeated.", metavar="FILE"),
     ] = None,
-    files: options.ListFormat,
+    files: ListFormat,
     json: options.Json = False,
 ) -> None:
     """Place sites where people are. Like every question to a release, it costs no privacy."""
-    counts = _counts(k)
-    if output and len(counts) > 1:
+    from privopt.cli.support.saved_plans import check_plan_output, save_plan
+
+    if k is None and (rules.budget, rules.target, rules.close) == (None, None, None):
+        raise InputError("Give -k, the number of new sites, or else --budget, --target or --close.")
+    counts, table = None if k is None else _counts(k), travel.table(files)
+    if output and counts and len(counts) > 1:
         raise InputError("--output saves one plan. Give -k a single number.")
-    if travel is not None and candidates is None:
+    if table is not None and candidates is None and not rules.close:
         raise InputError("--travel needs --candidates: the sites that the costs lead to.")
-    columns = {"origin": travel_origin, "site": travel_site, "cost": travel_cost}
-    if travel is None and any(columns.values()):
-        raise InputError("--travel-origin, --travel-site and --travel-cost need --travel.")
     with working("Placing sites"):
-        coreset = options.coreset_of(release)
-        listed = [po.File(pattern) for pattern in (existing, candidates, travel) if pattern]
-        inputs = [release, *(path for file in listed for path in file.paths())]
+        coreset = among.of(release)
+        lists = {"existing": existing, "candidates": candidates}
+        read = [path for pattern in lists.values() if pattern for path in po.File(pattern).paths()]
         for path in output or ():
-            check_sites_output(path, inputs, coreset.domain, DETAILS)
-
-        def read(path: str) -> "po.Sites":
-            sites = files.sites(path, coreset)
-            return replace(sites, capacity=None) if ignore_capacities else sites
-
-        choices, fixed = (None if path is None else read(path) for path in (candidates, existing))
-        costs = None
-        if travel is not None:
-            names = [name for sites in (choices, fixed) if sites for name in sites.names]
-            costs = po.read_travel(files.table(travel), len(coreset.weights), names, **columns)
-        plans = coreset.sweep(
-            counts,
+            check_plan_output(path, [release, *read, *travel.paths(), among.within], coreset)
+        request: dict[str, Any] = {
+            **{
+                name: files.sites(path, coreset) for name, path in lists.items() if path is not None
+            },
             **goal.keywords(),
-            existing=fixed,
-            candidates=choices,
-            capacity=capacity,
-            travel=costs,
-            exact=exact,
-            time_limit=time_limit,
-            seed=seed,
-        )
-    for path in output or ():
-        save_plan(path, coreset, plans[0])
-    if json:
-        results = [plan.to_dict() for plan in plans]
-        print_json(results[0] if k.strip().isdecimal() else {"plans": results})
-    elif len(plans) > 1:
-        print_sweep(plans)
-    else:
-        print_plan(coreset, plans[0])
+            **rules.keywords(),
+            "capacity": capacity,
+            "travel": table and table.costs,
+            "exact": exact,
+            "time_limit": time_limit,
+            "seed": seed,
+        }
+        plans = [coreset.solve(**request)] if counts is None else coreset.sweep(counts, **request)
         for path in output or ():
-            say(f"Saved {path}.")
+            save_plan(path, coreset, plans[0], table)
+    if json:
+        results = [plan.to_dict() | among.facts() for plan in plans]
+        print_json(results[0] if k is None or k.strip().isdecimal() else {"plans": results})
+        return
+    say(among.heading, end="")
+    if len(plans) > 1:
+        print_sweep(plans)
+        return
+    print_plan(coreset, plans[0])
+    for path in output or ():
+        say(f"Saved {path}.")
 
 
 def _counts(text: str) -> Sequence[int]:
@@ -125,72 +133,6 @@ def _counts(text: str) -> Sequence[int]:
             "-k takes a whole number, a rising range such as 4..12, or a list such as 4,8,16."
         )
     return counts
-
-
-def cost(
-    release: options.Release,
-    sites: options.SiteList,
-    goal: options.ObjectiveOptions,
-    files: options.ListFormat,
-    json: options.Json = False,
-) -> None:
-    """Estimate how far people are from a list of sites."""
-    with working("Estimating"):
-        coreset = options.coreset_of(release)
-        listed = files.sites(sites, coreset)
-        estimate = coreset.cost(listed, **goal.keywords())
-        loads = coreset.loads(listed).tolist()
-    measure = goal.measure(coreset)
-    if json:
-        details = {"objective": goal.objective, "measure": measure, "names": listed.names}
-        print_json({**estimate._asdict(), **details, "loads": loads})
-    else:
-        figure = in_words(estimate, share=goal.objective == "coverage")
-        say(f"{len(listed)} {'site' if len(listed) == 1 else 'sites'}, {measure}: {figure}")
-
-
-def compare(
-    release: options.Release,
-    a: options.SiteList,
-    b: options.SiteList,
-    goal: options.ObjectiveOptions,
-    files: options.ListFormat,
-    json: options.Json = False,
-) -> None:
-    """Say which of two lists of sites is better, or that it is too close to call."""
-    with working("Comparing"):
-        coreset = options.coreset_of(release)
-        first, second = (files.sites(path, coreset) for path in (a, b))
-        costs = [coreset.cost(s, **goal.keywords()) for s in (first, second)]
-        difference = coreset.compare(first, second, **goal.keywords())
-    measure = goal.measure(coreset)
-    if json:
-        details = {"verdict": difference.verdict, "objective": goal.objective, "measure": measure}
-        print_json(
-            difference._asdict() | details | {"a": costs[0]._asdict(), "b": costs[1]._asdict()}
-        )
-        return
-    say(f"Lower is better: {measure}")
-    for label, estimate in zip((a, b, "Difference"), (*costs, difference), strict=True):
-        say(f"  {label}: {in_words(estimate, share=goal.objective == 'coverage')}")
-    better = {"a is better": a, "b is better": b}.get(difference.verdict)
-    say(f"{better} is better." if better else "Too close to call.")
-
-
-def coverage(
-    release: options.Release,
-    sites: options.SiteList,
-    radius: Annotated[float, Option(help="In km, or in the data's units.")],
-    files: options.ListFormat,
-    json: options.Json = False,
-) -> None:
-    """Estimate the share of people within a radius of some site."""
-    with working("Estimating"):
-        coreset = options.coreset_of(release)
-        estimate = coreset.coverage(files.sites(sites, coreset), radius)
-    unit = coreset.domain.length_unit
-    text = f"People within {radius:g} {unit} of a site: {in_words(estimate, share=True)}"
-    answer(json, {**estimate._asdict(), "radius": radius, "unit": unit}, text)
 
 
 def report(
@@ -209,14 +151,19 @@ def report(
         bool,
         Option("--base-map", help="Draw over OpenStreetMap, which readers' browsers then contact."),
     ] = False,
-    files: options.ListFormat,
+    among: Among,
+    files: ListFormat,
+    straight: Straight = False,
     json: options.Json = False,
 ) -> None:
     """Write a page with a map, movable sites and the privacy statement. It works offline."""
-    check_output(output, [release, sites])
+    check_output(output, [release, sites, among.within])
     with working("Drawing the report"):
-        coreset = options.coreset_of(release)
-        listed = None if sites is None else files.sites(sites, coreset)
+        coreset = among.of(release)
+        asking = Asking(**vars(files), straight=straight)
+        listed = None if sites is None else asking.lists(coreset, sites)[0][0]
+        if among.heading:
+            title = f"{title or 'Sites'}. {among.heading.strip()}"
         coreset.report(output, k=k, sites=listed, radius=radius, title=title, base_map=base_map)
     if json:
         print_json({"output": str(output), "private": coreset.statement.private})

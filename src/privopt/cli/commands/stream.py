@@ -9,6 +9,7 @@ import privopt as po
 from privopt.cli.commands.coreset import save_pooled
 from privopt.cli.support import options
 from privopt.cli.support.destinations import check_release_output
+from privopt.cli.support.domain_options import DomainOptions
 from privopt.cli.support.output import answer, print_json, say
 from privopt.cli.support.progress import working
 from privopt.errors import InputError
@@ -21,7 +22,7 @@ def create(
     path: StreamPath,
     columns: options.Columns = None,
     identity: options.Identity,
-    bounds: options.DomainOptions,
+    bounds: DomainOptions,
     budget: options.BudgetOptions,
     periods_per_person: Annotated[
         int, Option(help="A person counts in their first N periods, which share the budget.")

@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,27 +71,55 @@ def check_release_output(
 
 
 def check_sites_output(
-    path: Path, inputs: Inputs, domain: "Domain", details: Sequence[str]
+    path: Path, inputs: Inputs, domain: "Domain", details: Sequence[str], extras: Sequence[str] = ()
 ) -> None:
-    """Sites may replace only a file that ends in the same `details` columns.
+    """Sites may replace only a file that ends in the same `details` columns, and any `extras`.
 
     Any other table of that name could be the only copy of the private data.
     """
     from privopt.data.public.export import check_format
 
     check_format(path, domain)
-    check_output(path, inputs)
-    if not has_content(path):
-        return
-    with path.open(encoding="utf-8", errors="replace") as file:
-        first_line = file.readline(LONGEST_HEADER)
-    header = "".join(f",(site )?{name}" for name in details) + "$"
     value = r'("(\\.|[^"\\])*"|[^,"]+)'
-    feature = '"properties": {' + ", ".join(f'"{name}": {value}' for name in details) + "}"
-    if not re.search(f"{header}|{feature}", first_line):
-        raise InputError(
-            f"{path} exists and was not written by this command. Remove it, or choose another name."
-        )
+    header = "".join(f",(site )?{name}" for name in details)
+    header += "".join(f"(,{name})?" for name in extras)
+    feature = ", ".join(f'"{name}": {value}' for name in details)
+    feature += "".join(f'(, "{name}": {value})?' for name in extras)
+    _check_first_line(path, inputs, f'{header}$|"properties": {{{feature}}}')
+
+
+def check_layers_output(path: Path, inputs: Inputs, last: str) -> None:
+    """A GIS file may replace only one whose sites have `last` as their last column."""
+    from privopt.data.geo.layers import read_layer
+
+    check_output(path, inputs)
+    if has_content(path):
+        with suppress(InputError):
+            layer = read_layer(path, layer="sites" if path.suffix.lower() == ".gpkg" else None)
+            if layer.attributes.column_names[-1:] == [last]:
+                return
+        raise _not_ours(path)
+
+
+def check_table_output(path: Path, inputs: Inputs, columns: Sequence[str]) -> None:
+    """A table may replace only one with these columns after its first."""
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"This table is saved as CSV. Name it {path.stem}.csv.")
+    _check_first_line(path, inputs, f"^.*,{','.join(columns)}(,|$)")
+
+
+def _check_first_line(path: Path, inputs: Inputs, pattern: str) -> None:
+    check_output(path, inputs)
+    if has_content(path):
+        with path.open(encoding="utf-8", errors="replace") as file:
+            if not re.search(pattern, file.readline(LONGEST_HEADER)):
+                raise _not_ours(path)
+
+
+def _not_ours(path: Path) -> InputError:
+    return InputError(
+        f"{path} exists and was not written by this command. Remove it, or choose another name."
+    )
 
 
 def has_content(path: Path) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,9 +14,6 @@ import privopt as po
 from privopt.cli.support.destinations import check_output
 from privopt.cli.support.output import json_text, note
 from privopt.errors import InputError
-
-if TYPE_CHECKING:
-    from privopt.data.domains import Domain
 
 _JSON_OPENING = b'{\n  "command": "privopt '
 
@@ -27,12 +24,14 @@ def panel(title: str) -> Callable[..., Any]:
 
 
 in_table = panel("Table")
-_domain, _budget = panel("Public domain (give one)"), panel("Budget")
+_budget = panel("Budget")
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Release = Annotated[Path, Argument(help="A file written by `privopt release`.")]
-SiteList = Annotated[str, Argument(help="A list of sites: CSV, xlsx, Parquet or GeoJSON.")]
-Radius = Annotated[float | None, Option(help="For coverage: in km, or in the data's units.")]
+SiteList = Annotated[str, Argument(help="A list of sites: CSV, xlsx, Parquet or a GIS file.")]
+Radius = Annotated[
+    float | None, Option(help="For coverage: in the unit of distance or of --travel.")
+]
 
 Data = Annotated[list[str], Argument(help="CSV, Parquet or xlsx files, folders or patterns.")]
 Columns = Annotated[
@@ -102,6 +101,26 @@ def columns_of(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row]
+
+
+def labels_of(option: str, texts: Iterable[str] | None) -> dict[str, list[str]]:
+    """Each COLUMN=A,B of a repeated option, by its column."""
+    found: dict[str, list[str]] = {}
+    for column, equals, labels in (text.partition("=") for text in texts or ()):
+        if not equals or column.strip() in found:
+            raise InputError(
+                f'{option} takes a column and its labels, such as "age band=18-64,65+". '
+                "Give it once for each column."
+            )
+        found[column.strip()] = columns_of(labels) or []
+    return found
+
+
+def refuse_alone(needed: str, given: object, **others: object) -> None:
+    """An option that would have no effect is a slip, which must not pass for a result."""
+    for name, value in others.items():
+        if value is not None and not given:
+            raise InputError(f"--{name.replace('_', '-')} needs {needed}.")
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
@@ -188,24 +207,13 @@ class TableFormat:
     decimal: Decimal = None
     quoting: Quoting = None
 
-    def table(self, *paths: str) -> "po.File":
-        return table_of(paths, self.encoding, self.sheet, self.decimal, quoting=self.quoting)
+    def table(self, *paths: str, layer: str | None = None) -> "po.File":
+        more = {"quoting": self.quoting, "layer": layer}
+        return table_of(paths, self.encoding, self.sheet, self.decimal, **more)
 
     def side_table(self, path: str) -> "po.File":
         """A command's second table, to which --sheet and --quoting do not apply."""
         return table_of([path], self.encoding, None, self.decimal)
-
-
-@dataclass
-class ListFormat:
-    encoding: Encoding = UTF8
-    decimal: Decimal = None
-
-    def table(self, path: str) -> "po.File":
-        return table_of([path], self.encoding, None, self.decimal)
-
-    def sites(self, path: str, coreset: "po.Coreset") -> "po.Sites":
-        return po.read_sites(self.table(path), coreset.domain, coreset.columns)
 
 
 @dataclass
@@ -267,82 +275,3 @@ class ObjectiveOptions:
 
     def keywords(self) -> dict[str, Any]:
         return vars(self) | {"objective": self.objective.value}
-
-    def measure(self, coreset: "po.Coreset") -> str:
-        """What a cost is, in words."""
-        from privopt.siting.objective import Objective
-
-        parsed = Objective.parse(unchecked(self.objective.value), self.radius, self.quantile)
-        return parsed.label(coreset.domain.length_unit)
-
-
-@dataclass
-class DomainOptions:
-    region: Annotated[
-        str | None, _domain("Degrees; distances are in km.", metavar="WEST,SOUTH,EAST,NORTH")
-    ] = None
-    box: Annotated[
-        str | None,
-        _domain("Bounds for each column, or one pair for all.", metavar="LOW:HIGH,LOW:HIGH"),
-    ] = None
-    ball: Annotated[
-        str | None,
-        _domain("The centre, or one value for all columns, and radius.", metavar="X,Y:RADIUS"),
-    ] = None
-    dimensions: Annotated[
-        int | None,
-        _domain(
-            "How many axes one pair or value stands for, if --columns is left out or names one "
-            "column of whole points.",
-            min=1,
-            max=100_000,
-            metavar="N",
-        ),
-    ] = None
-
-    def domain(self, columns: list[str] | None) -> "Domain":
-        """A single range or centre stands for each of the columns."""
-        if [self.region, self.box, self.ball].count(None) != 2:
-            raise InputError(
-                "Give one of --region, --box and --ball: public bounds that were not read off the "
-                "data."
-            )
-        count = self.dimensions or len(columns or ())
-        if self.region is not None:
-            usage = "--region takes four numbers: west,south,east,north."
-            west, south, east, north = _numbers(self.region, ",", usage, 4)
-            return po.Region(west=west, south=south, east=east, north=north)
-        if self.box is not None:
-            usage = "--box takes LOW:HIGH for each column, such as 0:100,-5:5."
-            ranges = [_numbers(pair, ":", usage, 2) for pair in self.box.split(",")]
-            return po.Box(*zip(*_for_each_column(ranges, count), strict=True))
-        usage = "--ball takes the centre and then the radius, such as 0,0:10."
-        center_text, _, radius = str(self.ball).partition(":")
-        center = _numbers(center_text, ",", usage)
-        return po.Ball(_for_each_column(center, count), *_numbers(radius, ",", usage, 1))
-
-
-def _for_each_column(values: list[Any], count: int) -> list[Any]:
-    if len(values) > 1:
-        if count not in (0, 1, len(values)):  # One column may hold whole points.
-            raise InputError(
-                f"The domain has {len(values)} dimensions, not {count}. Give one value or range "
-                "for each column, or a single one for them all."
-            )
-        return values
-    if not count:
-        raise InputError(
-            "Say which columns the domain is for: name them with --columns, or give their number "
-            "with --dimensions to take all but the person's."
-        )
-    return values * count
-
-
-def _numbers(text: str, separator: str, usage: str, count: int | None = None) -> list[float]:
-    try:
-        numbers = [float(part) for part in text.split(separator)]
-    except ValueError:
-        raise InputError(usage) from None
-    if count not in (None, len(numbers)):
-        raise InputError(usage)
-    return numbers

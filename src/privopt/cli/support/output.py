@@ -12,6 +12,19 @@ import privopt as po
 if TYPE_CHECKING:
     from privopt.numerics.estimate import Estimate
 
+# How the library's remedies for maps, groups and travel read on the command line.
+SITING_FLAGS = {
+    r"Travel\(\.\.\., no_route=(?:math\.)?([^)]+)\)": r"--travel-no-route \1",
+    r"Travel\(\.\.\., unit=\)": "--travel-unit",
+    r"\b([Ss]et) origin, site and cost": r"\1 --travel-origin, --travel-site and --travel-cost",
+    r"\b([Ss]et) (origin|site|cost)\b": r"\1 --travel-\2",
+    r"(each plan's |pass )?`(plan\.)?all_sites`": "use --straight",
+    r"pass the sites' coordinates": "use --ignore-capacities",
+    r"\bby=\{'([^']*)': \[\.\.\.\]\}": r'--by "\1=A,B"',
+    r"\b(travel|costs|by)=(?=[ ,.])": r"--\1",
+    r"\bat_least\b": "--at-least",
+}
+
 
 def print_json(result: Any) -> None:
     print(json_text(result))
@@ -30,8 +43,8 @@ def json_text(result: Any) -> str:
     return json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None), indent=2)
 
 
-def say(text: str = "") -> None:
-    print(printable(text))
+def say(text: str = "", end: str = "\n") -> None:
+    print(printable(text), end=end)
 
 
 def note(text: str) -> None:
@@ -43,6 +56,12 @@ def with_flags(message: str) -> str:
     return re.sub(
         r"""\b(encoding|identifiers|unidentified|quoting)=["'](\w+)["']""", r"--\1 \2", message
     )
+
+
+def with_siting_flags(message: str) -> str:
+    for keyword, option in SITING_FLAGS.items():
+        message = re.sub(keyword, option, message)
+    return message
 
 
 def printable(text: str) -> str:
@@ -70,6 +89,16 @@ def in_words(estimate: "Estimate", share: bool = False) -> str:
     return value if math.isnan(estimate.low) else f"{value} (95% interval {low} to {high})"
 
 
+def amount(value: float, total: float) -> str:
+    """A whole number, unless a weight is so small that its `total` would be lost in rounding."""
+    return f"{value:,.0f}" if total >= 100 else number(value)
+
+
+def count_in_words(estimate: "Estimate") -> str:
+    value, low, high = (amount(figure, estimate.high) for figure in estimate)
+    return f"{value} (95% interval {low} to {high})"
+
+
 def statement_facts(statement: "po.Statement") -> dict[str, Any]:
     return {"guarantee": statement.guarantee, "statement": statement.to_dict()}
 
@@ -80,12 +109,15 @@ def guarantee_text(statement: "po.Statement") -> str:
 
 def coreset_facts(coreset: "po.Coreset") -> dict[str, Any]:
     return {
-        "points": len(coreset.weights),
+        "points": len(coreset.origins),
         "people": float(coreset.weights.sum()),
+        "counted": coreset.counted,
+        "groups": coreset.groups,
         **statement_facts(coreset.statement),
     }
 
 
 def headline(coreset: "po.Coreset") -> str:
-    size = f"{len(coreset.weights):,} points for about {coreset.weights.sum():,.0f} people."
-    return f"{size}\n{guarantee_text(coreset.statement)}"
+    places = "zones" if isinstance(coreset.domain, po.Zones) else "points"
+    total = f"about {coreset.weights.sum():,.0f} {coreset.counted}"
+    return f"{len(coreset.origins):,} {places} for {total}.\n{guarantee_text(coreset.statement)}"

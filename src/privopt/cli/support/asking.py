@@ -1,0 +1,145 @@
+"""The options of every question to a coreset: whom it is about, its lists, and travel costs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import privopt as po
+from privopt.cli.support import options
+from privopt.cli.support.travel_files import TravelFile
+from privopt.errors import InputError
+
+_among, _travel = options.panel("Only some people"), options.panel("Travel costs")
+_lists = options.panel("Lists of sites")
+
+
+@dataclass
+class Among:
+    where: Annotated[
+        list[str] | None,
+        _among("Those with one of these labels. May be repeated.", metavar="COLUMN=A,B"),
+    ] = None
+    within: Annotated[
+        str | None,
+        _among("Those in a GIS file's polygons, or a rectangle.", metavar="FILE|W,S,E,N"),
+    ] = None
+    within_layer: Annotated[
+        str | None, _among("The layer of that file, if it has several.", metavar="NAME")
+    ] = None
+
+    def of(self, release: Path) -> "po.Coreset":
+        options.refuse_alone("--within", self.within, within_layer=self.within_layer)
+        coreset = options.coreset_of(release)
+        for column, labels in options.labels_of("--where", self.where).items():
+            # A release from Python may have numbers for labels. No label stands for the blanks.
+            own = {str(label): label for label in coreset.groups.get(column, ())} | {"": None}
+            coreset = coreset.where({column: [own.get(label, label) for label in labels or [""]]})
+        return coreset if self.within is None else coreset.within(self._area(self.within, coreset))
+
+    def _area(self, text: str, coreset: "po.Coreset") -> Any:
+        try:
+            return [float(part) for part in text.split(",")]
+        except ValueError:
+            from privopt.data.geo.layers import library, polygons_of, read_layer
+
+        on_earth = isinstance(coreset.domain, po.Region)
+        shapes = polygons_of(read_layer(text, layer=self.within_layer, degrees=on_earth).shapes)
+        if not len(shapes):
+            raise InputError(f"{text} has no polygon. Give --within a file of areas.")
+        return library("shapely").union_all(shapes)
+
+    @property
+    def heading(self) -> str:
+        """A line for the top of a result, which would otherwise pass for everybody's."""
+        parts = [*(self.where or ()), *([f"within {self.within}"] if self.within else [])]
+        return f"Only {' and '.join(parts)}.\n" if parts else ""
+
+    def facts(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("where", "within") if vars(self)[name]}
+
+
+@dataclass
+class ListFormat:
+    encoding: options.Encoding = options.UTF8
+    decimal: options.Decimal = None
+    crs: Annotated[
+        str | None, _lists("Their coordinate system, if they declare none.", metavar="EPSG:N")
+    ] = None
+    layer: Annotated[
+        str | None, _lists("The layer of a GIS file that has several.", metavar="NAME")
+    ] = None
+    ignore_capacities: Annotated[
+        bool, _lists("Set aside their capacity columns.", "--ignore-capacities")
+    ] = False
+
+    def sites(self, path: str, coreset: "po.Coreset") -> "po.Sites":
+        from privopt.cli.support.saved_plans import is_saved_layers
+
+        layer = "sites" if is_saved_layers(path) else self.layer
+        file = options.table_of([path], self.encoding, None, self.decimal, layer=layer)
+        sites = po.read_sites(file, coreset.domain, coreset.columns, crs=self.crs)
+        return replace(sites, capacity=None) if self.ignore_capacities else sites
+
+
+@dataclass
+class TravelOptions:
+    travel: Annotated[
+        str | None,
+        _travel("Costs from the zones, or from `privopt points`, to the sites.", metavar="FILE"),
+    ] = None
+    travel_origin: Annotated[
+        str | None, _travel("Its column with the zones or points.", metavar="COLUMN")
+    ] = None
+    travel_site: Annotated[
+        str | None, _travel("Its column with the sites' names.", metavar="COLUMN")
+    ] = None
+    travel_cost: Annotated[str | None, _travel("Its column with the costs.", metavar="COLUMN")] = (
+        None
+    )
+    travel_unit: Annotated[
+        str | None, _travel("The unit of the costs, such as min.", metavar="WORD")
+    ] = None
+    travel_no_route: Annotated[
+        float | None, _travel("Costs from this one up stand for no route.", metavar="COST")
+    ] = None
+
+    def table(self, files: ListFormat) -> TravelFile | None:
+        own = {name: value for name, value in vars(self).items() if name != "travel"}
+        options.refuse_alone("--travel", self.travel, **own)
+        own |= {"decimal": files.decimal}
+        own |= {"encoding": None if files.encoding == options.UTF8 else files.encoding}
+        reading = {name.removeprefix("travel_"): x for name, x in own.items() if x is not None}
+        return None if self.travel is None else TravelFile(self.travel, reading)
+
+    def paths(self) -> list[Path]:
+        return [] if self.travel is None else list(po.File(self.travel).paths())
+
+
+Straight = Annotated[
+    bool, _travel("Use plain distance, even for a plan made with --travel.", "--straight")
+]
+
+
+@dataclass
+class Asking(TravelOptions, ListFormat, Among):
+    """All that a question about given sites takes."""
+
+    straight: Straight = False
+
+    def lists(
+        self, coreset: "po.Coreset", *paths: str
+    ) -> "tuple[list[po.Sites | po.Plan], po.Travel | None]":
+        """Each list, as a plan if `place` saved it, and the travel costs for those that are not."""
+        from privopt.cli.support.saved_plans import SavedPlan, restored
+
+        if self.straight and self.travel:
+            raise InputError("Give --travel or --straight, but not both.")
+        table = self.table(self)
+        lists = [
+            restored(coreset, self.sites(path, coreset), Path(path), table, self.straight)
+            for path in paths
+        ]
+        plans = [sites for sites in lists if isinstance(sites, SavedPlan)]
+        if len(plans) == len(lists):
+            return [*lists], None
+        return [*lists], plans[0].travel if plans else table.costs if table else None
