@@ -88,8 +88,8 @@ def cover(rows, where, runs):
         table = coreset.breakdown(sites, by="group", radius=radius).rows
         for group in BY["group"]:
             own = lengths[rows.group == group]
-            judge(f"groups, {name}", table[group][1:], own, np.ones(len(own)), radius)
-        judge(f"everybody, {name}", table[-1][1:], lengths, np.ones(len(lengths)), radius)
+            judge(f"groups, {name}", table[group][1:4], own, np.ones(len(own)), radius)
+        judge(f"everybody, {name}", table[-1][1:4], lengths, np.ones(len(lengths)), radius)
 
     fixed, need = distances(rows, domain, FIXED), rows.need.clip(upper=MOST).to_numpy()
     last = (rows.group == len(SHARES) - 1).to_numpy()

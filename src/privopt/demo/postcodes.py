@@ -151,5 +151,5 @@ def postcode_files(people: int) -> dict[str, str]:
         "boundary.geojson": _layer([({"name": "Town"}, [edge, _ring(len(codes))[::-1]])]),
         "plots.csv": "name,longitude,latitude,cost\n"
         + "".join(f"{name},{x},{y},{price:.0f}\n" for name, x, y, price in listed),
-        "drive-times.csv": "postcode,site,minutes\n" + "".join(trips),
+        "drive-times.csv": "origin,site,minutes\n" + "".join(trips),
     }

@@ -19,7 +19,7 @@ from privopt.siting.cost_query import assign
 Columns = dict[str, Any]
 
 
-def write_plan(path: FilePath, plan: Any) -> None:
+def write_plan(path: FilePath, plan: Any, extras: Columns | None = None) -> None:
     """A .gpkg gets the layers sites, catchments and density. Any other format gets the sites."""
     path, domain, columns = as_path(path), plan.summary.domain, _site_columns(plan)
     suffix, plain = path.suffix.lower(), (".csv", *GEOJSON_SUFFIXES)
@@ -30,7 +30,7 @@ def write_plan(path: FilePath, plan: Any) -> None:
         raise InputError(f"{path} must end in one of {', '.join((*writing.SUFFIXES, *plain))}.")
     if not isinstance(domain, Region):
         raise InputError(f"{path} must end in .csv: a GIS layer is for a region of the Earth.")
-    layers = {"sites": _layer(columns, library("shapely").points(plan.all_sites))}
+    layers = {"sites": _layer(columns | (extras or {}), library("shapely").points(plan.all_sites))}
     if suffix == ".gpkg":
         layers["catchments"] = _layer(columns, _catchments(plan, domain))
         layers["density"] = _density(plan.summary, domain)

@@ -104,7 +104,7 @@ class TravelOptions:
     ] = None
 
     def table(self, files: ListFormat) -> TravelFile | None:
-        own = {name: value for name, value in vars(self).items() if name != "travel"}
+        own = {name: value for name, value in vars(self).items() if name.startswith("travel_")}
         options.refuse_alone("--travel", self.travel, **own)
         own |= {"decimal": files.decimal}
         own |= {"encoding": None if files.encoding == options.UTF8 else files.encoding}

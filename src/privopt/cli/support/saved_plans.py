@@ -128,7 +128,7 @@ class SavedPlan(Plan):
 def restored(
     coreset: "po.Coreset", sites: "po.Sites", path: Path, table: TravelFile | None, straight: bool
 ) -> "po.Sites | SavedPlan":
-    """The plan that these sites were saved from, under `table` if one is given; or else the sites."""
+    """The plan that these sites were saved from, under any `table`; or else the open sites."""
     cells = [cell for cell in sites.columns.get(RECORD, ()) if cell]
     sites, summary = as_sites(sites, str(path), coreset.domain, coreset.columns), coreset.summary
     if not cells:
