@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import InitVar, dataclass, replace
+from dataclasses import InitVar, dataclass, field, replace
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -42,6 +42,8 @@ class Diagnosis:
     """`rows` counts rows by what would become of them, and `examples` shows some that have flaws.
 
     `people` have at least one usable row. `refusal` is what the gate would say, if anything.
+    `unlisted` counts, for each column of `by`, the rows whose label is not in its list, and has
+    examples under "label of" and the column's name.
     `quoting` lists any stray quotes that it found, and `examples["refused"]` its other lines.
     """
 
@@ -52,6 +54,7 @@ class Diagnosis:
     layouts: list[str]
     quoting: list[str]
     refusal: str | None = None
+    unlisted: dict[str, int] = field(default_factory=dict)
     domain: InitVar[Domain | None] = None
 
     def __post_init__(self, domain: Domain | None) -> None:
@@ -85,6 +88,12 @@ class Diagnosis:
                 ]
                 if 10 * count > sum(self.rows.values()):
                     lines.append(f"    {remedy}")
+        for name, count in self.unlisted.items():
+            if count:
+                lines.append(
+                    f"{count:,} have a label of {name!r} that is not listed, and would count with the blanks."
+                )
+                lines += [f"    {line}" for line in self.examples.get(f"label of {name}", ())]
         return "\n".join([*lines, "", "Ready to release." if self.ready else "Not ready."])
 
 
@@ -149,6 +158,12 @@ def check(
     if refusal and census and census.spelled_twice:
         shown.append("For one: " + ", ".join(map(repr, census.spelled_twice[:EXAMPLES])))
     quoting = shown if refusal and gate.STRAY_QUOTE in refusal else []
+    unlisted = {}
+    for name, labels in ({} if refusal else counting.by).items():
+        # No label drops a row, so only reading the column by itself shows a slip in its list.
+        alone: Any = check(data, schema={name: [*labels, None]}, person=None)
+        unlisted[name] = alone.rows["text"]
+        examples[f"label of {name}"] = alone.examples.get("text", [])
     return Diagnosis(
         rows={status.name.lower(): int(counts[status]) for status in RowStatus},
         people=people,
@@ -157,6 +172,7 @@ def check(
         layouts=layouts,
         quoting=quoting,
         refusal=refusal,
+        unlisted=unlisted,
         domain=domain,
     )
 

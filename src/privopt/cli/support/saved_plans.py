@@ -133,7 +133,8 @@ def restored(
     sites, summary = as_sites(sites, str(path), coreset.domain, coreset.columns), coreset.summary
     if not cells:
         return sites
-    placement = serving.placement_of(summary, coreset.columns, sites, None)
+    capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
+    placement = Placement(sites.points, sites.names, capacity)
     try:
         records = [dict(json.loads(cell)) for cell in cells]
         reruns = [site for record in records for site in record.pop("reruns")]

@@ -21,7 +21,9 @@ def library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise InputError(f"This needs {name}. Install it with pip install 'privopt[geo]'.") from None
+        raise InputError(
+            f"This needs {name}. Install it with pip install 'privopt[geo]'."
+        ) from None
 
 
 def as_system(crs: Any) -> str | None:
