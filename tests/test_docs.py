@@ -1,5 +1,6 @@
 """The manual's examples run as written, its links lead somewhere, and it leaves nothing out."""
 
+import csv
 import inspect
 import os
 import re
@@ -102,6 +103,17 @@ def test_the_tutorial_does_the_whole_job(follow, capsys):
     assert len(po.read_sites("clinics.geojson", po.load("town.coreset").domain)) == 8
     assert po.Ledger("2027.ledger").spent == pytest.approx(0.5)
     assert all(Path(page).stat().st_size for page in ("town.html", "town-2.html"))
+
+
+def test_the_tutorial_on_postcodes_does_the_whole_job(follow, capsys):
+    pyogrio = pytest.importorskip("pyogrio")
+    follow(DOCS / "tutorial-postcodes.md", run_in_process)
+    assert "fastest.csv is better." in capsys.readouterr().out
+    with Path("by-age.csv").open(encoding="utf-8") as file:
+        [old] = (row for row in csv.DictReader(file) if row["group"] == "65+")
+    assert old["coverage_is"] == "within 10 min"
+    assert float(old["coverage_high"]) > 0.7
+    assert set(pyogrio.list_layers("plan.gpkg")[:, 0]) == {"sites", "catchments", "density"}
 
 
 @pytest.mark.slow

@@ -30,6 +30,9 @@ OTHERS = {
     "cost": "city.coreset sites.csv",
     "compare": "city.coreset sites.csv sites.csv",
     "coverage": "city.coreset sites.csv --radius 1",
+    "people": "city.coreset",
+    "loads": "city.coreset sites.csv",
+    "breakdown": "groups.coreset sites.csv --by age",
     "report": "city.coreset -k 1 -o page.html",
     "statement": "city.coreset",
     "points": "city.coreset -o points.csv",
@@ -88,6 +91,7 @@ def as_json(tmp_path, monkeypatch, capsys, ledger, seeded):
     for name, saved in {
         "city.coreset": "v1-tree.coreset",
         "other.coreset": "v1-histogram.coreset",
+        "groups.coreset": "v1-groups.coreset",
         "cuts.release": "v1-graph-pairs.release",
         "old.stream": "v2.stream",
     }.items():
@@ -109,6 +113,15 @@ def test_no_command_is_left_out_and_all_that_spend_take_the_same_budget():
     spending = {name for name, options in found.items() if "--ledger" in options}
     assert spending == {*SPENDING, "stream create"}
     assert all(found[name] >= BUDGET_OPTIONS for name in spending)
+
+
+def test_every_question_takes_the_same_people_and_travel():
+    found = commands()
+    questions = "place", "cost", "compare", "coverage", "loads", "breakdown"
+    for name in *questions, "people", "points", "report":
+        assert found[name] >= {"--where", "--within"}
+    for name in questions:
+        assert found[name] >= {"--travel", "--travel-unit", "--travel-cost", "--ignore-capacities"}
 
 
 @pytest.mark.parametrize("name", SPENDING)

@@ -151,7 +151,7 @@ class Coreset(Demand):
         if columns is not None and [*map(type, columns)] not in ([str], [str] * domain.dimension):
             raise ValueError("There must be one name for each column.")
         kind = resolve_name(SUMMARIES[saved.details["method"]])
-        if issubclass(kind, GroupSummary):
+        if isinstance(kind, type) and issubclass(kind, GroupSummary):
             summary = kind.from_saved(domain, saved.details, saved.arrays)
         else:
             summary = kind.from_arrays(domain, saved.arrays)

@@ -191,7 +191,7 @@ def breakdown(
     notes = {f"{name}_is": headings[name] for name in table.fields[1:] if name != "unreachable"}
     _save(output, [row | notes for row in table.to_rows()], asking)
     saved = "" if output is None else f"\nSaved {output}."
-    text = f"{asking.heading}{table!r}\nThe brackets hold 95% intervals.{saved}"
+    text = f"{asking.heading}{table!r}{saved}"
     answer(json, {"rows": table.to_rows(), "headings": headings, **asking.facts()}, text)
 
 

@@ -1,5 +1,6 @@
 """The options of every question to a coreset: whom it is about, its lists, and travel costs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,19 +35,17 @@ class Among:
             # A release from Python may have numbers for labels. No label stands for the blanks.
             own = {str(label): label for label in coreset.groups.get(column, ())} | {"": None}
             coreset = coreset.where({column: [own.get(label, label) for label in labels or [""]]})
-        return coreset if self.within is None else coreset.within(self._area(self.within, coreset))
+        return coreset if self.within is None else coreset.within(self._area(self.within))
 
-    def _area(self, text: str, coreset: "po.Coreset") -> Any:
-        try:
-            return [float(part) for part in text.split(",")]
-        except ValueError:
-            from privopt.data.geo.layers import library, polygons_of, read_layer
-
-        on_earth = isinstance(coreset.domain, po.Region)
-        shapes = polygons_of(read_layer(text, layer=self.within_layer, degrees=on_earth).shapes)
-        if not len(shapes):
-            raise InputError(f"{text} has no polygon. Give --within a file of areas.")
-        return library("shapely").union_all(shapes)
+    def _area(self, text: str) -> Any:
+        with suppress(ValueError):
+            if len(numbers := [float(part) for part in text.split(",")]) % 2 == 0:
+                return numbers
+        if not Path(text).exists():
+            raise InputError(
+                f"There is no file {text}. --within takes a GIS file, or west,south,east,north."
+            )
+        return text if self.within_layer is None else po.Region.from_file(text, self.within_layer)
 
     @property
     def heading(self) -> str:

@@ -68,10 +68,7 @@ def _may_be_some(share: "Estimate") -> bool:
 
 def _explain_missing_interval(plans: "list[po.Plan]") -> None:
     if any(math.isnan(plan.cost.low) for plan in plans):
-        say(
-            "Above three dimensions, a cost has no interval when it uses --travel, or when a full "
-            "site turns people away."
-        )
+        say("On this release, a cost has no interval with --travel or when a site is full.")
 
 
 def _cost(plan: "po.Plan") -> str:

@@ -86,9 +86,14 @@ class Breakdown:
         return [self.headings, *map(line, self.rows)]
 
     def __repr__(self) -> str:
-        lines = self._texts()
+        """The terms of the mean go below the table, which they would make too wide."""
+        (group, people, cost, *shares), *rows = self._texts()
+        mean, _, terms = cost.partition(", ")
+        lines = [(group, people, mean, *shares), *rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        notes = "The brackets hold 95% intervals." + f" Means are {terms}." * bool(terms)
+        return "\n".join([*table, notes])
 
     def _repr_html_(self) -> str:
         def line(cells: tuple[str, ...], tag: str) -> str:
