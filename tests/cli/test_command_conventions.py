@@ -32,7 +32,7 @@ OTHERS = {
     "coverage": "city.coreset sites.csv --radius 1",
     "people": "city.coreset",
     "loads": "city.coreset sites.csv",
-    "breakdown": "groups.coreset sites.csv --by age",
+    "breakdown": "zones.coreset sites.csv --by age",
     "report": "city.coreset -k 1 -o page.html",
     "statement": "city.coreset",
     "points": "city.coreset -o points.csv",
@@ -91,7 +91,7 @@ def as_json(tmp_path, monkeypatch, capsys, ledger, seeded):
     for name, saved in {
         "city.coreset": "v1-tree.coreset",
         "other.coreset": "v1-histogram.coreset",
-        "groups.coreset": "v1-groups.coreset",
+        "zones.coreset": "v1-zones.coreset",
         "cuts.release": "v1-graph-pairs.release",
         "old.stream": "v2.stream",
     }.items():

@@ -210,7 +210,7 @@ def test_capacities_come_from_the_list_and_else_from_the_option(privopt):
     assert "\x1b" not in privopt(line).out
     privopt(f"{line} --capacity 200", 1)
     assert "95% interval" in privopt(line).out
-    line += " --objective coverage --radius 3"
+    line += " --objective center"
     assert "--ignore-capacities" in privopt(line, 1).err
     assert privopt(f"{line} --ignore-capacities --json")["loads"][0] > 1000
 
