@@ -91,7 +91,8 @@ class Diagnosis:
         for name, count in self.unlisted.items():
             if count:
                 lines.append(
-                    f"{count:,} have a label of {name!r} that is not listed, and would count with the blanks."
+                    f"{count:,} have a label of {name!r} that is not listed, and would count with "
+                    "the blanks."
                 )
                 lines += [f"    {line}" for line in self.examples.get(f"label of {name}", ())]
         return "\n".join([*lines, "", "Ready to release." if self.ready else "Not ready."])

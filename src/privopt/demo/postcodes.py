@@ -19,7 +19,7 @@ from privopt.numerics.arrays import Floats, Ints
 AGE_BANDS = ("under 18", "18-64", "65+")
 LAKE, LAKE_RADIUS = np.array([0.42, -0.1]), 0.25
 # The postcode here has a ferry and no road, so a router finds no way from it.
-FERRY = np.array([0.93, -0.08])
+FERRY = np.array([0.55, -0.33])
 KM_PER_UNIT = 13.07
 MINUTES_TO_PARK = 2
 

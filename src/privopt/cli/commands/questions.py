@@ -73,7 +73,7 @@ def compare(
     with working("Comparing"):
         coreset = asking.of(release)
         (first, second), travel = asking.lists(coreset, a, b)
-        keywords = goal.keywords() | {"travel": travel}
+        keywords: dict[str, Any] = goal.keywords() | {"travel": travel}
         difference = coreset.compare(first, second, **keywords)
         costs = [coreset.cost(sites, **keywords) for sites in (first, second)]
         left_out = [coreset.unreachable(sites, travel=travel) for sites in (first, second)]

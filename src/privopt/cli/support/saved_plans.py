@@ -120,7 +120,7 @@ class SavedPlan(Plan):
         )
 
     @cached_property
-    def trips(self) -> Trips | None:  # type: ignore[override]
+    def trips(self) -> Trips | None:
         goal = Objective(self.objective, self.radius, self.quantile)
         return serving.serve(self.summary, self.placement, goal)
 

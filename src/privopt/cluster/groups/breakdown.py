@@ -1,6 +1,7 @@
 """A table of how a placement serves each group or district. It only asks the views' questions."""
 
 import html
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -72,9 +73,10 @@ class Breakdown:
             return "too few" if figure is None else "{} ({} to {})".format(*map(spelled, figure))
 
         def precise(figure: Estimate | None) -> Any:
-            """With enough digits to tell the ends apart."""
-            ratio = figure.high / (figure.high - figure.low or 1) if figure else 1
-            return partial(figure_text, digits=min(max(len(f"{ratio:.0f}") + 1, 3), 6))
+            """With enough decimals to tell the ends apart."""
+            if figure is None or not 1e-5 < (width := figure.high - figure.low) < math.inf:
+                return partial(figure_text, digits=6)
+            return f"{{:,.{max(math.ceil(1 - math.log10(width)), 0)}f}}".format
 
         def count(value: float) -> str:
             return f"{value:,.0f}" if self.rows[-1].people.high >= 100 else figure_text(value)
