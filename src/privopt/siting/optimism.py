@@ -51,13 +51,7 @@ class Trial:
 
 def try_again(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | None:
     """`solve` takes other positive shares for the summary's points, and returns all its sites."""
-    if not (draws := summary.simulated_draws):
+    if not summary.simulated_draws:
         return None
-    weights, sites = summary.weighted_points()[1], []
-    for noise in draws:
-        # As in the release itself, noise cannot make a crowd where there is next to nobody.
-        changes = 0.999 * np.tanh(noise / weights)
-        sites += [
-            solve(moved / moved.sum()) for moved in weights * (1 + np.outer([1, -1], changes))
-        ]
-    return Trial(wholes(summary)[-1].simulated_noise, tuple(sites))
+    sites = tuple(solve(moved / moved.sum()) for moved in summary.simulated_weights)
+    return Trial(wholes(summary)[-1].simulated_noise, sites)

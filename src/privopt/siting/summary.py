@@ -117,6 +117,14 @@ class Summary(ABC):
         return [] if self.simulated_noise is None else [self.simulated_noise]
 
     @property
+    def simulated_weights(self) -> list[Floats]:
+        """Positive weights with each of the `simulated_draws` added, and then taken away."""
+        weights = self.weighted_points()[1]
+        # As in the release itself, noise cannot make a crowd where there is next to nobody.
+        changes = (0.999 * np.tanh(noise / weights) for noise in self.simulated_draws)
+        return [weights * (1 + sign * change) for change in changes for sign in (1, -1)]
+
+    @property
     def basis(self) -> str:
         """What to add to the label of a figure."""
         return ""

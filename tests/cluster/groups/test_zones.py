@@ -160,3 +160,17 @@ def test_a_breakdown_by_district_has_the_true_figures():
     assert pd.isna(frame.cost["000003"])
     assert "too few" in repr(table)
     assert "from each zone's point" in repr(table)
+
+
+def test_a_plan_for_few_people_in_many_zones_allows_for_all_of_its_optimism():
+    table, plots = centres(14), centres(7)[["lon", "lat"]].to_numpy()
+    rows, zones = table.assign(id=range(len(table))), po.Zones(table, id="code")
+    gaps, allowances = [], []
+    for seed in range(12):
+        with po.testing.seeded_noise(seed):
+            release = po.coreset(rows, person="id", domain=zones, zone="code", epsilon=0.5)
+        plan = release.solve(6, "coverage", radius=15, candidates=plots, exact=False)
+        bare = po.Coreset(release.summary, release.statement, None)
+        allowances.append(plan.cost.high - bare.cost(plan.sites, "coverage", radius=15).high)
+        gaps.append((distances(zones, rows, plan.sites) > 15).mean() - plan.cost.value)
+    assert 0.8 < np.mean(allowances) / np.mean(gaps) < 1.6

@@ -164,7 +164,7 @@ class ZoneSummary(GroupSummary):
             sums,
             Hierarchy(deviations, *levels, 0.0, self.laplace),
             np.zeros(len(sums), np.bool_),
-            self._people(self.chosen),
+            self._people(self.counts[self.chosen].sum(axis=0)),
             Overlap.whole(kept),
         )
 
@@ -179,23 +179,43 @@ class ZoneSummary(GroupSummary):
 
     @cached_property
     def simulated_draws(self) -> list[Floats]:
+        """Sites also gain from avoiding zones that noise has emptied, so those draws count too."""
+        return [self._at_points(draw) for draw in self._zone_draws]
+
+    @cached_property
+    def simulated_weights(self) -> list[Floats]:
+        """Made from the signed counts, as the real weights were."""
+        counts, least = self.counts[self.chosen].sum(axis=0), self.weighted_points()[1] / 1000
+        moved = (counts + sign * draw for draw in self._zone_draws for sign in (1, -1))
+        return [self._at_points(self._people(each)) + least for each in moved]
+
+    @cached_property
+    def _zone_draws(self) -> list[Floats]:
         """A group's zone has the same draws in every view."""
         rng = np.random.default_rng(0)
         draw, scale = (rng.laplace, 0.5**0.5) if self.laplace else (rng.normal, 1)
         draws = (draw(0, scale * self.deviation, self.counts.shape) for _ in range(DRAWS))
-        return [each[self.chosen].sum(axis=0)[self.origin_rows()] for each in draws]
+        return [each[self.chosen].sum(axis=0) * self.kept for each in draws]
 
     def _weights_of(self, groups: Flags) -> Floats:
-        """Where a group has people but the whole has none, they go to the nearest point."""
+        return self._at_points(self._people(self.counts[groups].sum(axis=0)))
+
+    def _at_points(self, amounts: Floats) -> Floats:
+        """A zone that has no weight gives its amount to the nearest that has some."""
+        return np.bincount(self._nearest_point, amounts, len(self.origin_rows())).astype(np.float64)
+
+    @cached_property
+    def _nearest_point(self) -> Ints:
         from scipy.spatial import KDTree
 
-        people, rows, places = self._people(groups), self.origin_rows(), self._embedded_zones
-        nearest = KDTree(places[rows]).query(places[people > 0])[1]
-        return np.bincount(nearest, people[people > 0], len(rows)).astype(np.float64)
+        rows, places = self.origin_rows(), self._embedded_zones
+        nearest = KDTree(places[rows]).query(places)[1]
+        nearest[rows] = np.arange(len(rows))  # Two zones may share a place.
+        return nearest
 
-    def _people(self, groups: Flags) -> Floats:
+    def _people(self, counts: Floats) -> Floats:
         """(m,) non-negative, and with about the signed counts' sum over any large area."""
-        counts, people = self.counts[groups].sum(axis=0)[self.kept], np.zeros(len(self.kept))
+        counts, people = counts[self.kept], np.zeros(len(self.kept))
         if len(counts):
             total = max(float(counts.sum()), NEXT_TO_NOBODY * self.deviation)
             people[self.kept] = divide(self._units[self.kept], counts, np.ones(len(counts)), total)
