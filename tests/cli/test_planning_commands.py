@@ -181,6 +181,13 @@ def test_a_breakdown_by_group_or_district(privopt):
     assert float(district["people"]) == pytest.approx(expected[2]["people"])
 
 
+@pytest.mark.slow
+def test_a_report_on_zones_says_whom_it_is_about(privopt):
+    privopt(f"{PLACE} -k 1 {DRIVE} -o plan.csv")
+    privopt(f"report zones --sites plan.csv --straight {OLD} -o page.html")
+    assert "Only age band=65+." in Path("page.html").read_text(encoding="utf-8")
+
+
 def test_points_lists_every_zone(privopt):
     privopt("points zones -o zones.csv")
     assert tuple(row["zone"] for row in table("zones.csv")) == po.load("zones").domain.ids

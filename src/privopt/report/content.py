@@ -55,18 +55,20 @@ def gather(
     shown = listed.points
     check_site_count("The number of sites", len(shown))
     labels = _names(names, listed.names, noun(coreset))
-    cost = coreset.cost(shown)
-    if radius is None and isinstance(sites, Plan):
+    # The page sends everybody straight to the nearest site, as only some plans do.
+    asked = sites if isinstance(sites, Plan) and sites.trips is None else shown
+    cost = coreset.cost(asked)
+    if radius is None and isinstance(sites, Plan) and sites.travel is None:
         radius = sites.radius
     if radius is None:
         radius = float(f"{1.5 * cost.value:.1g}") or 1.0
-    coverage = coreset.coverage(shown, radius)
+    coverage = coreset.coverage(asked, radius)
 
     counts = _chart_counts(len(shown)) - ({len(shown)} if sites is None else set())
     costs = {plan.k: plan.cost for plan in coreset.sweep(sorted(counts))}
     if sites is None:
         costs = dict(sorted({**costs, len(shown): cost}.items()))
-    loads = coreset.loads(shown)
+    loads = coreset.loads(asked)
     return Content(shown, labels, sites is None, cost, float(radius), coverage, loads, costs)
 
 

@@ -74,11 +74,14 @@ def choose_view(coreset: Demand, base_map: bool = False) -> View:
 
 def has_cells(coreset: Demand) -> bool:
     """Whether the release is a flat map of rectangles, on which sites can be moved about."""
-    return isinstance(coreset.summary, Tiling) and coreset.domain.dimension <= 2
+    summary = coreset.summary  # A zone's cell is a point.
+    return (
+        not summary.counts_origins and isinstance(summary, Tiling) and summary.domain.dimension <= 2
+    )
 
 
 def noun(coreset: Demand) -> str:
-    return "site" if has_cells(coreset) else "centre"
+    return "site" if has_cells(coreset) or coreset.summary.counts_origins else "centre"
 
 
 def column_names(coreset: Demand) -> list[str]:

@@ -162,6 +162,12 @@ def report(
         coreset = among.of(release)
         asking = Asking(**vars(files), straight=straight)
         listed = None if sites is None else asking.lists(coreset, sites)[0][0]
+        if isinstance(listed, po.Plan) and listed.trips is not None:
+            raise InputError(
+                f"A report sends everybody straight to the nearest site, which {sites} does not. "
+                "`breakdown` and `loads` give its own figures. To draw it all the same, set aside "
+                "its travel costs with --straight, or its capacities with --ignore-capacities."
+            )
         if among.heading:
             title = f"{title or 'Sites'}. {among.heading.strip()}"
         coreset.report(output, k=k, sites=listed, radius=radius, title=title, base_map=base_map)

@@ -22,6 +22,8 @@ SITING_FLAGS = {
     r"pass the sites' coordinates": "use --ignore-capacities",
     r"\bby=\{'([^']*)': \[\.\.\.\]\}": r'--by "\1=A,B"',
     r"\b(travel|costs|by)=(?=[ ,.])": r"--\1",
+    r"domain=Zones\(file, id=\.\.\.\)": "--zones FILE --zone-id COLUMN",
+    r"\bSet layer to": "Set the option for its layer (see --help) to",
     r"\bat_least\b": "--at-least",
 }
 

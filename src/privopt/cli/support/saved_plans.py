@@ -146,7 +146,9 @@ def restored(
         same_release = record["release"] == _release(summary)
         if same_release and reruns and len(records) == record["rows"]:
             placement = _with_trial(summary, placement, reruns)
-        if record["travel"] and not straight:
+        if record["travel"] and straight:
+            goal = Objective("median")  # Its radius was in the table's unit.
+        elif record["travel"]:
             lasting = same_release or isinstance(coreset.domain, po.Zones)
             table = TravelFile.recorded(record["travel"], path, table, lasting)
         own = [view for view in wholes(summary) if _people(view) == record["people"]]
