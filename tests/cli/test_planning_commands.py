@@ -133,10 +133,10 @@ def test_a_saved_plan_gives_the_plans_own_figures(privopt, options, goal, name):
 
 
 @pytest.mark.parametrize("release", ["zones", "tree"])
-def test_a_saved_plan_keeps_its_allowance_for_being_chosen_when_sorted(privopt, release):
+def test_a_saved_plan_keeps_its_allowance_for_being_chosen_when_rearranged(privopt, release):
     cost = privopt(f"place {release} -k 12 -o plan.csv --json")["cost"]
     header, *rows = Path("plan.csv").read_text().splitlines()
-    Path("plan.csv").write_text("\n".join([header, *sorted(rows)]))
+    Path("plan.csv").write_text("\n".join([header.upper(), *sorted(rows)]))
     assert list(cost.values()) == ends(privopt(f"cost {release} plan.csv --json"))
     bare = po.load(release).cost(po.read_sites("plan.csv", TOWN).points)
     assert bare.high < cost["high"]

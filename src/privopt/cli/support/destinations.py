@@ -82,7 +82,7 @@ def check_sites_output(
     check_format(path, domain)
     value = r'("(\\.|[^"\\])*"|[^,"]+)'
     header = "".join(f",(site )?{name}" for name in details)
-    header += "".join(f"(,{name})?" for name in extras)
+    header += "".join(f"(,(site )?{name})?" for name in extras)
     feature = ", ".join(f'"{name}": {value}' for name in details)
     feature += "".join(f'(, "{name}": {value})?' for name in extras)
     _check_first_line(path, inputs, f'{header}$|"properties": {{{feature}}}')

@@ -19,6 +19,7 @@ import numpy as np
 import privopt as po
 from privopt.cli.support.destinations import Inputs, check_layers_output, check_sites_output
 from privopt.cli.support.travel_files import TravelFile
+from privopt.data.formats.header import plain
 from privopt.data.geo.layers import library
 from privopt.data.geo.writing import SUFFIXES as LAYER_SUFFIXES
 from privopt.errors import InputError
@@ -129,7 +130,8 @@ def restored(
     coreset: "po.Coreset", sites: "po.Sites", path: Path, table: TravelFile | None, straight: bool
 ) -> "po.Sites | SavedPlan":
     """The plan that these sites were saved from, under any `table`; or else the open sites."""
-    cells = [cell for cell in sites.columns.get(RECORD, ()) if cell]
+    columns = {plain(name): cells for name, cells in sites.columns.items()}
+    cells = [cell for cell in columns.get(RECORD, ()) if cell]
     sites, summary = as_sites(sites, str(path), coreset.domain, coreset.columns), coreset.summary
     if not cells:
         return sites
