@@ -1,5 +1,6 @@
 """From a checked problem to a choice of sites, and the reruns that measure its optimism."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +23,6 @@ class Choice:
 
     kept: the rows of the existing sites that stay open.
     spent: the new sites' opening costs in all, if they have any.
-    flows: None, since `serving` shares the people out afresh.
     """
 
     sites: Floats
@@ -31,7 +31,6 @@ class Choice:
     trial: Trial | None
     kept: Ints
     spent: float | None = None
-    flows: Floats | None = None
 
 
 def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> Iterator[Choice]:
@@ -59,7 +58,7 @@ def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> 
         trial = try_again(summary, partial(_choose_again, problem, table, k, opened))
         rows = _open_rows(problem, table, opened)
         chosen, kept = rows[rows < candidates], rows[rows >= candidates] - candidates
-        spent = None if costs is None else float(costs[chosen].sum())
+        spent = None if costs is None else math.fsum(costs[chosen])
         yield Choice(problem.listed[chosen], chosen, optimal, trial, kept, spent)
 
 
