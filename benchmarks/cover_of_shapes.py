@@ -83,11 +83,11 @@ def trials(released, truth, rng):
                 part.cost(drawn),
                 np.average(trips[inside], weights=truth.weights[inside]),
             )
-        slope = 1 / 60 if isinstance(domain, po.Region) else 1
+        slope = 1 / 110 if isinstance(domain, po.Region) else 1
         yield (
             "mean_of",
-            po.query.mean_of(lambda x: x[:, 0], released, lipschitz=slope),
-            truth.mean(points[:, 0]),
+            po.query.mean_of(lambda x: x[:, -1], released, lipschitz=slope),
+            truth.mean(points[:, -1]),
         )
 
 

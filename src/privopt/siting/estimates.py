@@ -142,11 +142,11 @@ def _estimate_quantile(
 
 def _first_radius(reaches: Callable[[float], bool], reach: float) -> tuple[float, float]:
     """Bracket the least radius that reaches, by bisection on a logarithmic scale."""
-    low, high = reach * 1e-9, reach
+    low, high = (least := reach * 1e-9), reach
     while high > low * (1 + QUANTILE_PRECISION):
         middle = (low * high) ** 0.5
         low, high = (low, middle) if reaches(middle) else (middle, high)
-    return low, high
+    return (low if low > least else 0.0), high
 
 
 def _search_radius(domain: Domain, sites: Floats) -> float:
