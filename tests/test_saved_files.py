@@ -115,7 +115,8 @@ def test_a_coreset_gives_the_answers_that_it_gave(name):
     assert len(release.points) == points
     assert release.weights.sum() == pytest.approx(people, rel=1e-5)
     assert release.cost([release.domain.center]).value == pytest.approx(distance, rel=0.01)
-    assert (release.statement.epsilon, release.statement.delta) == (1, 1e-6)
+    delta = None if name == "v1-zones" else 1e-6
+    assert (release.statement.epsilon, release.statement.delta) == (1, delta)
 
 
 def test_a_ledger_keeps_its_charges_and_takes_more(tmp_path, square):

@@ -267,7 +267,7 @@ def test_a_ledger_replaced_during_a_release_stops_it(ledger):
         ("UPDATE allowance SET rho = '9'", "damaged"),
         ("DROP TABLE seal", "damaged"),
         ("PRAGMA application_id = 0", "not a privopt ledger"),
-        ("PRAGMA user_version = 2", "newer privopt"),
+        ("PRAGMA user_version = 3", "newer privopt"),
     ],
 )
 def test_an_altered_ledger_is_an_error(ledger, command, message):

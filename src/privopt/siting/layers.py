@@ -16,10 +16,10 @@ from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath, as_path
 from privopt.siting.catchments import nearest_areas
 from privopt.siting.cost_query import assign
-from privopt.siting.plan import Plan
 from privopt.siting.summary import Summary
 
 Columns = dict[str, Any]
+Plan = Any  # That class imports this module.
 
 
 def write_plan(path: FilePath, plan: Plan, extras: Columns | None = None) -> None:

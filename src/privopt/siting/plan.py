@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -90,7 +89,9 @@ class Plan:
 
     def to_file(self, path: FilePath) -> None:
         """Save the plan as layers for a GIS: its sites, their catchments and the density."""
-        resolve_name("privopt.siting.layers:write_plan")(path, self)  # That module imports this.
+        from privopt.siting.layers import write_plan
+
+        write_plan(path, self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.all_sites, dtype=dtype)

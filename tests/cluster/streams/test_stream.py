@@ -47,8 +47,8 @@ def test_it_follows_people_who_move(create, dimension, count, tmp_path):
     assert window.solve(1).sites[0] == pytest.approx(new, abs=0.015)
     assert window.weights.sum() == pytest.approx(3 * count, rel=0.12)
     assert "3 of the stream's 6 periods, from 3 to 5" in str(window.statement)
-    _, low, high = whole.cost([new])
-    assert low < np.linalg.norm(np.vstack(periods) - new, axis=1).mean() < high < 2 * low
+    value, low, high = whole.cost([new])
+    assert abs(value - np.linalg.norm(np.vstack(periods) - new, axis=1).mean()) < high - low < low
 
 
 @pytest.mark.parametrize("budget", [{"epsilon": 1e12}, {"rho": 1e12}])

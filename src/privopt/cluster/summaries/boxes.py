@@ -178,7 +178,7 @@ def _reach(
     along, own = np.empty(dimension), np.empty(dimension)
     boxes, nearest, columns = [0][:0], [0][:0], np.ascontiguousarray(sites.T)
 
-    def project(box: int, site: int, products: Floats) -> None:
+    def project(box: int, site: int, products: "Floats") -> None:
         for axis in range(dimension):
             products[axis] = 0.0
             for at in range(embedding):

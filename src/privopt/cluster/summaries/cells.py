@@ -22,7 +22,7 @@ from privopt.data.shapes import Area, Overlap
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question, assign
+from privopt.siting.cost_query import Question, assign, assign
 from privopt.siting.summary import Summary
 
 # Each turn settles which of the boxes on an area's border count. It takes two or three.
@@ -214,15 +214,13 @@ class CellSummary(Summary):
     @cached_property
     def simulated_noise(self) -> Floats:
         """Each box's noise goes to the nearest crowded point, as the weights' inference has it."""
-        from scipy.spatial import KDTree
-
-        cells, (points, weights) = self.cells, self._embedded_points
+        cells, (points, weights) = self.cells, self.weighted_points()
         noise = cells.noise.draw(np.random.default_rng(0))
         held = cells.people * cells.overlap.shares > 0
         noise = noise[held]
         crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean()))
-        tree = KDTree(points[crowded], balanced_tree=False, compact_nodes=False)
-        nearest = crowded[tree.query(self.domain.embed(cells.boxes.middles[held]))[1]]
+        middles = self.domain.embed(cells.boxes.middles[held])
+        nearest = crowded[assign(self.domain, middles, points[crowded])[0]]
         return np.bincount(nearest, noise, len(points)).astype(np.float64)
 
     @cached_property

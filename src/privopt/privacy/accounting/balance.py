@@ -192,7 +192,7 @@ class Balance:
         for charge in self.charges:
             cost, held = (part / self.allowance.total for part in (charge.cost, charge.held))
             unfinished = f", and {percent(held)} held as it has not finished" if held else ""
-            name = charge.purpose + f' "{charge.label}"' * bool(charge.label)
+            name = f'{charge.purpose} "{charge.label}"' if charge.label else charge.purpose
             lines.append(f"  {charge.time}  {name}: {percent(cost)}{unfinished}")
             lines += [f"    Protects: {charge.protects}"] * bool(charge.protects)
         return "\n".join(lines)
