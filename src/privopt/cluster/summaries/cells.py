@@ -22,7 +22,7 @@ from privopt.data.shapes import Area, Overlap
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question, assign, assign
+from privopt.siting.cost_query import Question, assign
 from privopt.siting.summary import Summary
 
 # Each turn settles which of the boxes on an area's border count. It takes two or three.

@@ -57,5 +57,5 @@ function earthGeometry(earth, mercator) {
   }
 
   const distance = (straight) => 2 * radius * Math.asin(Math.min(straight / (2 * radius), 1));
-  return { embed, distance, draw, locate, rings };
+  return { embed, distance, draw, locate, rings, unit: earth.unit };
 }
