@@ -93,7 +93,7 @@ def test_no_import_by_name_passes_the_contracts_unseen():
     """Each of these loads only modules that lie below it, to start more quickly."""
     lazy = {"loading.py", "cluster/methods.py", "cluster/coreset.py"}
     assert files_that_call("resolve_name") == lazy
-    outside = {"cli/support/progress.py", "data/geo/layers.py"}  # Numba, and the extra [geo]
+    outside = {"cli/support/progress.py", "data/geo/systems.py"}  # Numba, and the extra [geo]
     assert files_that_call("import_module") == outside
     # The contracts cannot follow the root package's lazy names either.
     root = re.compile(r"^\s*(import privopt\b|from privopt import)", re.MULTILINE)
