@@ -11,7 +11,6 @@ from . import testing as testing
 from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans
 from .cluster.estimators import KMedian as KMedian
-from .cluster.groups.breakdown import Breakdown as Breakdown
 from .cluster.merging import merge as merge
 from .cluster.release import coreset as coreset
 from .cluster.streams.stream import Stream as Stream
@@ -48,6 +47,7 @@ from .privacy.ledger import Ledger as Ledger
 from .privacy.release import Release as Release
 from .privacy.statement import Statement as Statement
 from .query.pca.estimator import PCA as PCA
+from .siting.breakdown import Breakdown as Breakdown
 from .siting.estimates import Comparison as Comparison
 from .siting.plan import Plan as Plan
 

@@ -12,8 +12,7 @@ class _WithoutPandas:
     """No command needs pandas, but PyArrow imports it if it can, in a third of a short command."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        # Bokeh only asks whether it is installed, and must get an answer.
-        if name == "pandas" and "bokeh" not in sys.modules:
+        if name == "pandas":
             raise ModuleNotFoundError("The privopt program does not load pandas.", name=name)
 
 

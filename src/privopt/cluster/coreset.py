@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping
 from pkgutil import resolve_name
 from typing import Any, Self
 
-from privopt.cluster.groups.breakdown import Breakdown, break_down
-from privopt.cluster.groups.summary import GroupSummary, grouped, narrowed
+from privopt.cluster.groups.summary import GroupSummary, grouped, narrowed, not_grouped
 from privopt.data.region import saved_domain
 from privopt.data.shapes import as_area
 from privopt.data.zones import Zones
+from privopt.errors import InputError
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease
+from privopt.siting.breakdown import OTHERS, Breakdown, break_down
 from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList
 from privopt.siting.summary import Summary
@@ -69,17 +70,32 @@ class Coreset(Demand):
         radius: for the coverage. By default it is the plan's own, if it has one.
         options: as for `cost` and `coverage`.
         """
-        return break_down(self, sites, by, radius, options)
+        return break_down(self, sites, *self._parts(by), radius, options)
+
+    def _parts(self, by: str | Zones) -> "tuple[str, list[tuple[str, Coreset]]]":
+        """A table's first heading, and the name and people of each of its rows."""
+        if isinstance(by, Zones):
+            if by.shapes is None:
+                raise InputError(
+                    "Districts need polygons. Make the Zones from a layer that has them."
+                )
+            return "district", list(zip(by.ids, map(self.within, by.shapes), strict=True))
+        if not isinstance(by, str):
+            raise InputError(
+                "by must be the name of a column that the coreset is grouped by, or Zones."
+            )
+        if not (whole := grouped(self.summary)) or by not in self.groups:
+            raise InputError(not_grouped(by, self.groups))
+        return by, [
+            (OTHERS if label is None else str(label), self.where({by: label}))
+            for label in (*self.groups[by], None)
+            if (whole.chosen & whole.matching(by, label)).any()
+        ]
 
     @property
     def groups(self) -> dict[str, tuple[Any, ...]]:
         """The labels of each column that the release was grouped by."""
         return dict(whole.counting.by) if (whole := grouped(self.summary)) else {}
-
-    @property
-    def counted(self) -> str:
-        """The unit of `people`, `weights` and loads: "people", "rows" or the weight's column."""
-        return whole.counting.unit if (whole := grouped(self.summary)) else "people"
 
     @property
     def basis(self) -> str:
@@ -90,7 +106,7 @@ class Coreset(Demand):
 
     def plot(self, sites: SiteList | None = None) -> Any:
         """A Bokeh figure of the coreset, with the sites if they are given."""
-        from privopt.report.figures import notebook_map
+        from privopt.report.notebook import notebook_map
 
         return notebook_map(self, sites)
 
@@ -100,6 +116,9 @@ class Coreset(Demand):
         *,
         k: int | None = None,
         sites: SiteList | None = None,
+        versus: SiteList | None = None,
+        travel: Any = None,
+        districts: Zones | None = None,
         names: Collection[str] | None = None,
         radius: float | None = None,
         title: str | None = None,
@@ -108,14 +127,22 @@ class Coreset(Demand):
         """Write an interactive page about a placement. It works offline.
 
         k: how many sites to place, for the least mean distance. The default is 8.
-        sites: a placement to show instead.
+        sites: a placement to show instead. A plan keeps its travel costs and capacities.
+        versus: a second placement, to set beside the first.
+        travel: costs to use instead of distance, as for `cost`.
+        districts: Zones whose polygons are drawn, and get a table. So does each column of groups.
         names: one for each site.
         radius: the coverage radius at first. The default is about 1.5 times the mean distance.
         base_map: draw a Region over OpenStreetMap, which the reader's browser then contacts.
         """
+        from privopt.report.content import Request
         from privopt.report.page import write_report
 
-        write_report(self, path, k, sites, names, radius, title, base_map)
+        if not isinstance(districts, Zones | None):
+            raise InputError("districts must be Zones, as in Zones('wards.gpkg', id='name').")
+        parts = [self._parts(by) for by in (*self.groups, districts) if by is not None]
+        request = Request(k, sites, versus, travel, parts, districts, names, radius)
+        write_report(self, path, request, title, base_map)
 
     def _repr_html_(self) -> str:
         from privopt.report.wording import render

@@ -79,4 +79,4 @@ def coreset(
         open_meter("coreset", epsilon, delta, rho, ledger, share) as meter,
         open_session(data, domain, names, owners, meter, first=first) as session,
     ):
-        return Coreset(builder.summarise(session), session.statement(), names)
+        return Coreset(builder.summarise(session), session.statement(), session.columns)

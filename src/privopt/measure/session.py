@@ -8,7 +8,7 @@ from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
 from privopt.data.region import reading_in
 from privopt.data.schema import Schema
-from privopt.data.sources.opening import open_source
+from privopt.data.sources.opening import as_table, source_of
 from privopt.data.sources.source import Source
 from privopt.measure.probe import PROBE_SHARE, Probe, run_cheap_probe, run_probe
 from privopt.measure.statements import describe
@@ -22,9 +22,16 @@ Sealed = TypeVar("Sealed")
 class Session:
     """Open data whose probe is paid for. Only trusted code has a source from which to make one."""
 
-    def __init__(self, source: Source, meter: Meter, probe: Probe, owners: Owners) -> None:
+    def __init__(
+        self,
+        source: Source,
+        meter: Meter,
+        probe: Probe,
+        owners: Owners,
+        columns: tuple[str, ...] | None = None,
+    ) -> None:
         self.domain, self.meter, self.probe = reading_in(source.domain, None), meter, probe
-        self._source, self._owners = source, owners
+        self._source, self._owners, self.columns = source, owners, columns
         # The probe counts somebody with a dropped row only in part, and coresets take their number
         # of people from it. Releases of tables count for themselves.
         if owners.identified and probe.may_drop_rows and not isinstance(self.domain, Schema):
@@ -64,6 +71,7 @@ def open_session(
     first: makes the statistic that the caller will ask for first, if it expects to need few others.
     """
     ahead = first and (lambda domain: checked(first(domain)))
-    with closing(open_source(data, domain, columns, owners, ahead)) as source:
+    table, wanted = as_table(data, domain, columns, owners)
+    with closing(source_of(table, wanted, owners, ahead)) as source:
         probe = (run_cheap_probe if cheap_probe else run_probe)(source, meter)
-        yield Session(source, meter, probe, owners)
+        yield Session(source, meter, probe, owners, wanted.axes)

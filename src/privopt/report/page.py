@@ -1,44 +1,36 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from bokeh.embed import components
-from bokeh.models import ColumnDataSource, CustomJS
-from bokeh.palettes import Category10_10
-from bokeh.resources import Resources
+import numpy as np
 
-from privopt.data.region import SQUASH, Region
+from privopt.data.region import Region
 from privopt.errors import InputError
+from privopt.measure.probe import TOO_FEW_PEOPLE
 from privopt.privacy.storage import FilePath, as_path, write_atomically
-from privopt.report import figures, view
-from privopt.report.content import Content, gather, profiles
-from privopt.report.wording import plain_guarantee, render
-from privopt.siting.cost_query import assign
+from privopt.report import view
+from privopt.report.comparison import compare, verdict_of
+from privopt.report.content import Content, Request, gather
+from privopt.report.density import RAMP, density_of
+from privopt.report.profiles import profiles
+from privopt.report.proposal import Proposal
+from privopt.report.script_data import origins_for, script_data, why_fixed
+from privopt.report.wording import interval_text, plain_guarantee, render
 from privopt.siting.demand import Demand
-from privopt.siting.lists import SiteList
 
-# The script that starts the page. It also tells an earlier report from somebody's own page.
-START = "startReport(plot, marker, data)"
+# Every report has this in its script, which tells an earlier one from somebody's own page.
+START = "function startReport("
+TILE_HOST = "https://tile.openstreetmap.org"
 
 
 def write_report(
-    coreset: Demand,
-    path: FilePath,
-    k: int | None,
-    sites: SiteList | None,
-    names: Collection[str] | None,
-    radius: float | None,
-    title: str | None,
-    base_map: bool,
+    coreset: Demand, path: FilePath, request: Request, title: str | None, base_map: bool
 ) -> None:
     """The work of `Coreset.report`."""
     _check_path(as_path(path))
     if base_map and not isinstance(coreset.domain, Region):
         raise InputError("A base map needs a release of longitudes and latitudes. Leave it out.")
-    content = gather(coreset, k, sites, names, radius)
-    write_atomically(path, _page(coreset, content, title, base_map).encode())
+    write_atomically(path, _page(gather(coreset, request), request, title, base_map).encode())
 
 
 def _check_path(path: Path) -> None:
@@ -48,78 +40,49 @@ def _check_path(path: Path) -> None:
         raise InputError(f"{path} exists and is not a report. Remove it, or choose another name.")
 
 
-def _page(coreset: Demand, content: Content, title: str | None, base_map: bool) -> str:
-    domain, statement = coreset.domain, coreset.statement
-    layout = view.choose_view(coreset, base_map)
-    editable = view.has_cells(coreset)
-    drawn = layout.draw(content.sites)
-    colours, point_colours = [figures.ACCENT] * len(drawn), None
-    if not editable:
-        colours = [Category10_10[at % 10] for at in range(len(drawn))]
-        owners = assign(domain, domain.embed(coreset.points), content.sites)[0]
-        point_colours = [colours[owner] for owner in owners]
-
-    drawing = figures.draw_map(coreset, layout, drawn, point_colours)
-    drawing.plot.sizing_mode = "stretch_both"
-    marker = ColumnDataSource({"k": [len(drawn)], "value": [content.cost.value]})
-    chart = figures.draw_costs(content.costs, domain.length_unit, view.noun(coreset), marker)
-
-    data = _script_data(coreset, content, layout)
-    data["sites"] = [
-        {"name": name, "at": at, "drawn": position, "colour": colour}
-        for name, at, position, colour in zip(
-            content.names, content.sites.tolist(), drawn.tolist(), colours, strict=True
-        )
-    ]
-    handles = {"plot": drawing.plot, "marker": marker, "data": data}
-    start = CustomJS(args=handles, code=START)
-    drawing.plot.js_on_change("inner_width", start)
-    script, divs = components({"map": drawing.plot, "chart": chart})
+def _page(content: Content, request: Request, title: str | None, base_map: bool) -> str:
+    shown, rival = content.shown, content.rival
+    coreset, statement = shown.coreset, shown.coreset.statement
+    layout, origins = view.choose_view(coreset), origins_for(content)
+    density = density_of(coreset, layout)
+    data = script_data(content, layout, density, origins, request.districts)
+    data["tiles"] = TILE_HOST if base_map else None
+    many = coreset.domain.dimension > 2
+    # That finding has a rougher total of its own, so the page says it in other words.
+    findings = [text for text in statement.findings if not text.startswith(TOO_FEW_PEOPLE)]
     return render(
         "page",
-        title=title or ("Where to put the sites" if editable else "Clusters in the data"),
-        bokeh=Resources(mode="inline", components=["bokeh"], log_level="warn").render_js(),
-        script=script,
-        divs=divs,
-        tile_host=figures.TILE_HOST if base_map else "",
-        view=layout,
-        editable=editable,
-        noun=view.noun(coreset),
+        title=title or ("Clusters in the data" if many else "Where to put the sites"),
+        data=data,
+        coreset=coreset,
         content=content,
-        unit=domain.length_unit,
-        people=coreset.weights.sum(),
-        decades=drawing.decades,
-        aspect=drawing.aspect,
-        palette=figures.TRANSLUCENT if base_map else figures.PALETTE,
-        profiles=profiles(coreset, content.sites) if domain.dimension > 2 else [],
-        dimension=domain.dimension,
-        colours=colours,
+        shown=shown,
+        chosen_for=_chosen_for(shown),
+        has_costs=bool(np.isfinite(shown.opening_costs).any()),
+        why_fixed=why_fixed(shown, origins),
+        side_by_side=rival and compare(shown, rival, content.radius, request.parts),
+        verdict_of=verdict_of,
+        counted=view.counted(coreset),
+        area_unit=view.area_unit(coreset),
+        density=density,
+        ramp=RAMP,
+        profiles=profiles(coreset, shown.placement.points) if many else [],
         statement=statement,
+        findings=findings,
+        too_few=len(findings) < len(statement.findings),
         meaning=plain_guarantee(statement),
     )
 
 
-def _script_data(coreset: Demand, content: Content, layout: view.View) -> dict[str, Any]:
-    domain = coreset.domain
-    data: dict[str, Any] = {
-        "kind": layout.kind,
-        "editable": view.has_cells(coreset),
-        "columns": view.column_names(coreset),
-        "people": float(coreset.weights.sum()),
-        "radius": content.radius,
-        "cost": list(content.cost),
-        "coverage": list(content.coverage),
-        "loads": content.loads.tolist(),
-    }
-    if data["editable"]:
-        data.update(points=coreset.points.ravel(), shares=view.shares(coreset))
-    if isinstance(domain, Region):
-        data["earth"] = {
-            "radius": domain.earth_radius,
-            "unit": domain.length_unit,
-            "squash": SQUASH,
-            "middle": float(domain.center[0]),
-            "mercatorRadius": view.MERCATOR_RADIUS,
-            "mercatorLimit": view.MERCATOR_LIMIT,
-        }
-    return data
+def _chosen_for(shown: Proposal) -> str:
+    """An objective that has no place among the headline figures brings its value."""
+    goal, coreset, travel = shown.goal, shown.coreset, shown.travel
+    if goal is None:
+        return "As proposed"
+    if goal.radius is not None:
+        return f"Chosen for coverage within {goal.radius:g} {shown.unit}"
+    label = goal.label(shown.unit, "distance" if shown.placement.travel is None else "travel cost")
+    if goal.name == "median":
+        return f"Chosen for the {label.partition(' (')[0]}"
+    cost = coreset.cost(shown.sites, goal.name, quantile=goal.quantile, travel=travel)
+    return f"Chosen for the {label}: {interval_text(cost)}"

@@ -1,87 +1,82 @@
 """How a domain's coordinates are laid out on a flat figure."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal
 
 import numpy as np
 
 from privopt.data.public.export import axis_names
-from privopt.data.region import EQUATORIAL_KM, Region
+from privopt.data.region import Region
 from privopt.numerics.arrays import Floats
 from privopt.siting.demand import Demand
 from privopt.siting.search.geometry import main_axes
 
-# Web Mercator, which base maps use, is in metres and stops short of the poles.
-MERCATOR_RADIUS = EQUATORIAL_KM * 1000
-MERCATOR_LIMIT = 85.05112878
 # The two directions that are drawn settle sooner when they are sought among more.
 SEARCHED_AXES = 16
-
-
-@runtime_checkable
-class Tiling(Protocol):
-    """A summary whose cells are boxes: their lower and upper corners, and the people in each."""
-
-    def rectangles(self) -> tuple[Floats, Floats, Floats]: ...
+# The first view leaves out this share of the people on each side, so outliers do not shrink it.
+OUTLIERS = 0.005
+# A plane longer than this for its width would be a sliver if drawn to scale.
+MAX_ASPECT = 8
 
 
 @dataclass(frozen=True)
 class View:
-    """`kind` is "degrees" or "mercator" for a Region, and "line" or "plane" in one or two
-    dimensions. Above that it is a "projection" onto the (d, 2) `axes`.
+    """`kind` is "earth" for a Region, and "line" or "plane" in one or two dimensions.
+
+    Above that it is a "projection" onto the (d, 2) `axes`.
     """
 
-    kind: Literal["degrees", "mercator", "line", "plane", "projection"]
+    kind: Literal["earth", "line", "plane", "projection"]
     labels: tuple[str, str]
     origin: Floats
     axes: Floats | None = None
 
-    @property
-    def geographic(self) -> bool:
-        return self.kind in ("degrees", "mercator")
-
     def draw(self, points: Floats) -> Floats:
         """The (n, 2) positions of points in user coordinates."""
-        if self.geographic:
+        if self.kind == "earth":
             # Longitudes run on past 180, so that a region across the antimeridian is one piece.
-            turns = np.round((points[:, 0] - self.origin[0]) / 360)
-            points = points - np.outer(turns, [360, 0])
-        return self.draw_unwrapped(points)
-
-    def draw_unwrapped(self, points: Floats) -> Floats:
+            return points - np.outer(np.round((points[:, 0] - self.origin[0]) / 360), [360, 0])
         if self.axes is not None:
             return (points - self.origin) @ self.axes
-        if self.kind == "line":
-            return np.column_stack([points, np.zeros(len(points))])
-        if self.kind == "mercator":
-            latitudes = np.radians(np.clip(points[:, 1], -MERCATOR_LIMIT, MERCATOR_LIMIT))
-            return MERCATOR_RADIUS * np.column_stack(
-                [np.radians(points[:, 0]), np.arcsinh(np.tan(latitudes))]
-            )
-        return points
+        return np.c_[points, np.zeros(len(points))] if self.kind == "line" else points
 
 
-def choose_view(coreset: Demand, base_map: bool = False) -> View:
+def choose_view(coreset: Demand) -> View:
     domain, names = coreset.domain, column_names(coreset)
     if isinstance(domain, Region):
-        return View("mercator" if base_map else "degrees", ("", ""), domain.center)
+        return View("earth", ("", ""), domain.center)
     if domain.dimension == 1:
-        return View("line", (names[0], "People per unit"), domain.center)
+        return View("line", (names[0], counted(coreset)), domain.center)
     if domain.dimension == 2:
         return View("plane", (names[0], names[1]), domain.center)
     return _principal_view(coreset)
 
 
-def has_cells(coreset: Demand) -> bool:
-    """Whether the release is a flat map of rectangles, on which sites can be moved about."""
-    summary = coreset.summary  # A zone's cell is a point.
-    return (
-        not summary.counts_origins and isinstance(summary, Tiling) and summary.domain.dimension <= 2
-    )
+def bulk(coreset: Demand, drawn: Floats) -> Floats:
+    """The lower and upper corners of a box around most of the coreset's `drawn` points."""
+    ends = [OUTLIERS, 1 - OUTLIERS]
+    return np.quantile(drawn, ends, 0, weights=shares(coreset), method="inverted_cdf")
+
+
+def to_scale(view: View, sides: Floats) -> bool:
+    """Whether both axes have one scale, in a first view of this width and height."""
+    if view.kind in ("earth", "line"):
+        return view.kind == "earth"
+    return bool(sides.max() <= MAX_ASPECT * sides.min())
+
+
+def area_unit(coreset: Demand) -> str:
+    domain = coreset.domain
+    return f"{domain.length_unit}²" if isinstance(domain, Region) else "square unit"
 
 
 def noun(coreset: Demand) -> str:
-    return "site" if has_cells(coreset) or coreset.summary.counts_origins else "centre"
+    return "site" if coreset.domain.dimension <= 2 else "centre"
+
+
+def counted(coreset: Demand) -> str:
+    """What the weights count, to begin a heading."""
+    return coreset.counted[:1].upper() + coreset.counted[1:]
 
 
 def column_names(coreset: Demand) -> list[str]:

@@ -1,11 +1,12 @@
-"""The templates, and the privacy guarantee in words for a reader who is no specialist."""
+"""The templates, and figures and the guarantee in words for a reader who is no specialist."""
 
 import math
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from privopt.numerics.estimate import figure_text, people_text
+from privopt.numerics.estimate import Estimate, figure_text, people_text
 from privopt.privacy.accounting.budget import epsilon_for
 from privopt.privacy.composition import assumes_disjoint
 from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
@@ -23,7 +24,29 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(figure=figure_text, people=people_text)
+
+
+def interval_text(estimate: Estimate, share: bool = False, sign: str = "") -> str:
+    """A figure with its interval, to enough places to tell the ends apart."""
+    scale, unit = (100, "%") if share else (1, "")
+    value, low, high = (scale * end for end in estimate)
+    sizes = [size for size in (high - low, abs(value) / 10) if 1e-12 < size < math.inf]
+    places = max(math.ceil(1 - math.log10(min(sizes))), 0) if sizes and not share else 1
+    value_text, low_text, high_text = (
+        f"{end:{sign}z,.{places}f}{unit}".replace("-", "−") for end in (value, low, high)
+    )
+    return value_text if math.isnan(low) else f"{value_text} ({low_text} to {high_text})"
+
+
+def _bracketed(text: str) -> Markup:
+    """An interval is set smaller than its figure."""
+    value, bracket, rest = text.partition("(")
+    return Markup("{}<small>{}{}</small>").format(value, bracket, rest)
+
+
+_TEMPLATES.filters.update(
+    figure=figure_text, people=people_text, interval=interval_text, bracketed=_bracketed
+)
 
 
 def render(template: str, **values: Any) -> str:

@@ -18,7 +18,7 @@ from privopt.siting.objective import Objective, ObjectiveName, positive_number
 from privopt.siting.plan import Plan
 from privopt.siting.search.planner import search
 from privopt.siting.search.problem import Options, check_site_counts, pose
-from privopt.siting.summary import Summary
+from privopt.siting.summary import Summary, wholes
 from privopt.siting.trips import Placement, Solved, Trips
 
 
@@ -47,6 +47,11 @@ class Demand(Release):
     def people(self) -> Estimate:
         """The number of people who have a usable row."""
         return self.summary.count()
+
+    @property
+    def counted(self) -> str:
+        """The unit of `people`, `weights` and loads: "people", "rows" or the weight's column."""
+        return wholes(self.summary)[-1].counted
 
     @property
     def origins(self) -> Sites:
@@ -171,18 +176,25 @@ class Demand(Release):
         A list that is compared with a plan is judged by the plan's table of travel costs.
         """
         summary, goal = self.summary, Objective.parse(objective, radius, quantile)
-        travel = serving.as_travel(travel)
-        plans = [sites for sites in (sites_a, sites_b) if isinstance(sites, Plan)]
-        if travel is None and len(plans) == 1 and plans[0].travel and plans[0].travel.sites:
-            travel = plans[0].travel
-        a, trips_a = self._serve(sites_a, travel, goal, "sites_a")
-        b, trips_b = self._serve(sites_b, travel, goal, "sites_b")
-        serving.check_same_unit(a, b)
+        (a, trips_a), (b, trips_b) = self._serve_both(sites_a, sites_b, travel, goal)
         if trips_a is None and trips_b is None:
             return estimate_difference(summary, a.points, b.points, goal, (a.trial, b.trial))
         trips_a = trips_a or serving.straight_trips(summary, a)
         trips_b = trips_b or serving.straight_trips(summary, b)
         return trip_estimates.difference(summary, trips_a, trips_b, goal)
+
+    def better_off(
+        self, sites_a: SiteList, sites_b: SiteList, *, travel: Any = None
+    ) -> tuple[Estimate, Estimate]:
+        """The share of people whose trip is shorter under a, and the share for whom b's is.
+
+        Any trip is shorter than none. Each starts from the nearest of the `origins`.
+        """
+        a, b = (
+            trips or serving.straight_trips(self.summary, placement)
+            for placement, trips in self._serve_both(sites_a, sites_b, travel, None)
+        )
+        return trip_estimates.nearer(self.summary, a, b), trip_estimates.nearer(self.summary, b, a)
 
     def coverage(self, sites: SiteList, radius: float, *, travel: Any = None) -> Estimate:
         """The share of all the people who are served within `radius` of where they are."""
@@ -199,6 +211,15 @@ class Demand(Release):
     def unreachable(self, sites: SiteList, *, travel: Any = None) -> Estimate:
         """The share of people with no route to a site that has room."""
         return trip_estimates.unreachable(self.summary, self._serve(sites, travel)[1])
+
+    def _serve_both(
+        self, sites_a: SiteList, sites_b: SiteList, travel: Any, goal: Objective | None
+    ) -> list[tuple[Placement, Trips | None]]:
+        travel = serving.common_travel(sites_a, sites_b, travel)
+        a = self._serve(sites_a, travel, goal, "sites_a")
+        b = self._serve(sites_b, travel, goal, "sites_b")
+        serving.check_same_unit(a[0], b[0])
+        return [a, b]
 
     def _serve(
         self, sites: SiteList, travel: Any, goal: Objective | None = None, argument: str = "sites"

@@ -17,7 +17,7 @@ from privopt.siting.search.planner import Choice
 from privopt.siting.search.problem import Problem
 from privopt.siting.serving import measure, serve, straight_trips
 from privopt.siting.summary import Summary
-from privopt.siting.trips import Placement, Trips
+from privopt.siting.trips import Placement, Shortlist, Trips
 
 
 def describe(
@@ -43,6 +43,7 @@ def describe(
     in_table = listed.travel is not None and listed.travel.sites is not None
     old = [f"existing {n}" if n.isdigit() and not in_table else n for n in problem.existing_names]
     closed = np.setdiff1d(np.arange(len(problem.existing)), kept)
+    names += [old[row] for row in kept]
     cost = cost_of(summary, placement, trips, objective)
     points, weights = summary.weighted_points()
     weights = weights if weights.any() else np.ones(len(weights))
@@ -62,7 +63,7 @@ def describe(
         optimal=bool(choice.optimal),
         loads=_part(loads, slice(k)),
         chosen=None if chosen is None else rows[chosen],
-        names=(*names, *(old[row] for row in kept)),
+        names=tuple(names),
         existing=placement.points[k:],
         existing_loads=_part(loads, slice(k, None)),
         radius=objective.radius,
@@ -74,6 +75,29 @@ def describe(
         summary=summary,
         placement=placement,
         trips=trips,
+        shortlist=_shortlist(problem, choice, listed, names, old),
+    )
+
+
+def _shortlist(
+    problem: Problem, choice: Choice, listed: Placement, names: list[str], old: list[str]
+) -> Shortlist:
+    """`names` are those of the open sites, and `old` those of all the existing ones."""
+    statuses = ["new"] * len(choice.sites) + ["existing"] * len(choice.kept)
+    if choice.chosen is None:
+        unused = listed.take(np.empty(0, np.int64))
+        return Shortlist(tuple(names), tuple(statuses), np.full(len(names), np.nan), unused, True)
+    offered, every_name = len(problem.candidate_names), [*problem.candidate_names, *old]
+    opened = np.append(choice.chosen, offered + choice.kept).astype(np.int64)
+    rows, costs = np.setdiff1d(np.arange(len(every_name)), opened), np.full(len(every_name), np.nan)
+    if problem.rules.costs is not None:
+        costs[:offered] = problem.rules.costs
+    return Shortlist(
+        (*names, *(every_name[row] for row in rows)),
+        (*statuses, *("candidate" if row < offered else "closed" for row in rows)),
+        costs[np.append(opened, rows)],
+        replace(listed, capacity=problem.limits * max(problem.people, 1.0)).take(rows),
+        anywhere=False,
     )
 
 

@@ -16,7 +16,7 @@ from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath, as_path
 from privopt.siting.catchments import nearest_areas
 from privopt.siting.cost_query import assign
-from privopt.siting.summary import Summary
+from privopt.siting.summary import Summary, wholes
 
 Columns = dict[str, Any]
 Plan = Any  # That class imports this module.
@@ -56,8 +56,7 @@ def _site_columns(plan: Plan) -> Columns:
 
 
 def _counted(summary: Summary) -> str:
-    counting = getattr(summary, "counting", None)
-    return "people" if counting is None or counting.weight is None else "weight"
+    return "people" if wholes(summary)[-1].counted == "people" else "weight"
 
 
 def _catchments(plan: Plan, region: Region) -> NDArray[Any]:
@@ -90,7 +89,7 @@ def _density(summary: Any, region: Region) -> Layer:
         points = shapely.points(summary.origin_list()[1])
         return _layer(columns, np.where(in_view, points, shapely.Point()))
     shapes = _on_land(np.where(in_view, shapes, shapely.Polygon()), region)
-    sizes = _sizes(shapes, region)
+    sizes = areas_of(shapes, region)
     density = np.divide(people, sizes, out=np.full(len(sizes), np.nan), where=sizes > 0)
     return _layer(columns | {f"{counted}_per_{region.length_unit}2": density}, shapes)
 
@@ -117,7 +116,7 @@ def _on_land(shapes: NDArray[Any], region: Region) -> NDArray[Any]:
     return shapes
 
 
-def _sizes(shapes: NDArray[Any], region: Region) -> Floats:
+def areas_of(shapes: NDArray[Any], region: Region) -> Floats:
     """Areas in the region's unit, by Lambert's equal-area projection of the ellipsoid."""
     shapely, eccentricity = library("shapely"), np.sqrt(1 - SQUASH)
 

@@ -24,7 +24,7 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.storage import FilePath
 from privopt.siting.plan import Plan
-from privopt.siting.trips import Placement
+from privopt.siting.trips import Placement, Shortlist
 
 SiteList: TypeAlias = ArrayLike | Sites | Plan | File | FilePath
 EXISTING, NEW, CLOSED = ("existing", "open"), ("candidate", "new"), ("closed",)
@@ -58,6 +58,15 @@ def labels_of(given: SiteList, sites: Sites) -> tuple[str, ...] | None:
         return given.placement.labels
     has_names = isinstance(given, Sites) or kind_of(given) not in ("array", "rows")
     return sites.names if has_names else None
+
+
+def shortlist_of(given: SiteList, sites: Sites) -> Shortlist:
+    """`sites` are the open ones. A plain list is taken to have no others."""
+    if isinstance(given, Plan):
+        return given.shortlist
+    statuses = tuple("existing" if status in EXISTING else "new" for status in _statuses(sites))
+    unused = Placement(sites.points[:0], None, np.empty(0))
+    return Shortlist(sites.names, statuses, np.full(len(sites), np.nan), unused, anywhere=True)
 
 
 def solver_lists(

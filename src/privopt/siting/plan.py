@@ -16,7 +16,7 @@ from privopt.numerics.estimate import Estimate, figure_text, people_text
 from privopt.privacy.storage import FilePath
 from privopt.siting.objective import ObjectiveName
 from privopt.siting.summary import Summary
-from privopt.siting.trips import Placement, Trips
+from privopt.siting.trips import Placement, Shortlist, Trips
 
 # A display shows no more of the sites and their coordinates than this.
 SHOWN_SITES, SHOWN_COLUMNS = 20, 6
@@ -39,7 +39,7 @@ class Plan:
     spent: the cost of opening the new sites, if they have costs.
     unreachable: the share of people with no route to a site that has room.
     assigned: for each of the coreset's points, its people's main row in `all_sites`, or -1.
-    summary, placement, trips: what later questions about the plan need.
+    summary, placement, trips, shortlist: what later questions about the plan need.
     """
 
     sites: Floats
@@ -62,6 +62,7 @@ class Plan:
     summary: Summary
     placement: Placement
     trips: Trips | None
+    shortlist: Shortlist
 
     @property
     def k(self) -> int:
@@ -106,7 +107,7 @@ class Plan:
                 return None
             return value.tolist() if isinstance(value, np.ndarray) else value
 
-        internal = ("assigned", "summary", "placement", "trips")
+        internal = ("assigned", "summary", "placement", "trips", "shortlist")
         values = {name: plain(value) for name, value in vars(self).items() if name not in internal}
         names = {"names": list(self.names), "closed": list(self.closed.names)}
         return {"k": self.k, **values, **names, "unit": self.unit}

@@ -32,6 +32,14 @@ def as_travel(travel: Any) -> Travel | None:
     return travel if travel is None or isinstance(travel, Travel) else Travel(travel)
 
 
+def common_travel(a: SiteList, b: SiteList, travel: Any) -> Travel | None:
+    """The given costs, or else those of a plan that is compared with a plain list."""
+    plans = [sites for sites in (a, b) if isinstance(sites, Plan)]
+    if travel is None and len(plans) == 1 and plans[0].travel and plans[0].travel.sites:
+        return plans[0].travel
+    return as_travel(travel)
+
+
 def with_travel(summary: Summary, placement: Placement, travel: Travel | None) -> Placement:
     if travel is None:
         return placement

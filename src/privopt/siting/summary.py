@@ -80,6 +80,10 @@ class Summary(ABC):
             np.float64
         )
 
+    def origin_counts(self) -> Floats:
+        """The weights of the origins in a mean. NaN for one that a view leaves out."""
+        return self.origin_people()
+
     def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
         """An interval around `value`, for the mean score of people's nearest origins.
 
@@ -123,6 +127,11 @@ class Summary(ABC):
         # As in the release itself, noise cannot make a crowd where there is next to nobody.
         changes = (0.999 * np.tanh(noise / weights) for noise in self.simulated_draws)
         return [weights * (1 + sign * change) for change in changes for sign in (1, -1)]
+
+    @property
+    def counted(self) -> str:
+        """What the weights count."""
+        return "people"
 
     @property
     def basis(self) -> str:

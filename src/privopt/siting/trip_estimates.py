@@ -46,6 +46,11 @@ def difference(summary: Summary, a: Trips, b: Trips, objective: Objective) -> Co
     return comparison
 
 
+def nearer(summary: Summary, trips: Trips, rival: Trips) -> Estimate:
+    """The share of people whose trip is shorter than under the rival."""
+    return _mean(summary, _of_everybody(lambda each: each.shorter_than(rival)), trips)
+
+
 def loads(summary: Summary, trips: Trips, count: int) -> Estimates:
     values = trips.loads(summary.origin_people(), count)
     ends = [summary.origin_total(value, trips.to_site(site)) for site, value in enumerate(values)]

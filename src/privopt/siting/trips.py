@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -46,6 +46,21 @@ class Placement:
             capacity=self.capacity[rows],
             columns=None if self.columns is None else self.columns[rows],
         )
+
+
+class Shortlist(NamedTuple):
+    """A plan's open sites, and then the `unused` ones that it passed over or closed.
+
+    statuses: "new" or "existing"; then "candidate" or "closed".
+    costs: of opening each, or NaN.
+    anywhere: whether new sites could stand anywhere, and not only at candidates.
+    """
+
+    names: tuple[str, ...]
+    statuses: tuple[str, ...]
+    costs: Floats
+    unused: Placement
+    anywhere: bool
 
 
 class Solved:
@@ -125,6 +140,15 @@ class Trips:
         """Each origin's mean of cost^power, over those of its people who go to a site."""
         shares = self._by_origin(1.0)
         return self._by_origin(self.costs**power) / np.where(shares > 0, shares, 1)
+
+    def shorter_than(self, rival: "Trips") -> Floats:
+        """The share of each origin's people who gain, where an origin's trips count by their mean.
+
+        Those who would have had no site gain in any case.
+        """
+        both = np.minimum(self.served, rival.served)
+        shorter = self.means(1) < rival.means(1) * (1 - 10.0**-PLACES)
+        return self.served - both * ~shorter
 
     def to_site(self, site: int) -> Floats:
         return self._by_origin(self.sites == site)

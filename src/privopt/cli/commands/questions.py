@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import privopt as po
 from privopt.cli.support import options
-from privopt.cli.support.asking import Among, Asking
+from privopt.cli.support.asking import Among, Asking, Districts
 from privopt.cli.support.destinations import check_table_output
 from privopt.cli.support.output import (
     amount,
@@ -67,6 +66,9 @@ def compare(
     b: options.SiteList,
     goal: options.ObjectiveOptions,
     asking: Asking,
+    who: Annotated[
+        bool, Option("--better-off", help="Also give the share whose trip is shorter under each.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Say which of two lists of sites is better, or that it is too close to call."""
@@ -77,6 +79,7 @@ def compare(
         difference = coreset.compare(first, second, **keywords)
         costs = [coreset.cost(sites, **keywords) for sites in (first, second)]
         left_out = [coreset.unreachable(sites, travel=travel) for sites in (first, second)]
+        gains = coreset.better_off(first, second, travel=travel) if who else ()
         # The longer one has any words on whom the mean leaves out.
         measure = max((coreset.measure(sites, **keywords) for sites in (first, second)), key=len)
     if json:
@@ -85,6 +88,8 @@ def compare(
             name: estimate._asdict() | {"unreachable": share._asdict()}
             for name, estimate, share in zip("ab", costs, left_out, strict=True)
         }
+        for name, share in zip("ab", gains, strict=False):
+            each[name]["better_off"] = share._asdict()
         print_json(difference._asdict() | details | each | asking.facts())
         return
     say(f"{asking.heading}Lower is better: {measure}")
@@ -92,6 +97,8 @@ def compare(
         say(f"  {label}: {in_words(estimate, share=goal.objective == 'coverage')}")
     for label, share in zip((a, b), left_out, strict=True):
         print_unreachable(share, f"Cannot reach a site of {label}")
+    for label, share in zip((a, b), gains, strict=False):
+        say(f"Better off under {label}: {in_words(share, share=True)}")
     subject, _, rest = difference.verdict.partition(" ")
     say(f"{ {'a': a, 'b': b}.get(subject, subject.capitalize()) } {rest}.")
 
@@ -161,31 +168,21 @@ def breakdown(
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="A column that the release was grouped by.")
     ] = None,
-    districts: Annotated[
-        str | None, Option(metavar="FILE", help="A GIS file of polygons, in place of --by.")
-    ] = None,
-    district_id: Annotated[
-        str | None, Option(metavar="COLUMN", help="Its column that names each district.")
-    ] = None,
-    district_layer: Annotated[
-        str | None, Option(metavar="NAME", help="Its layer, if it has several.")
-    ] = None,
+    areas: Districts,
     radius: options.Radius = None,
     output: TableOutput = None,
     asking: Asking,
     json: options.Json = False,
 ) -> None:
     """Tabulate how a list of sites serves each group or district."""
-    if (by is None) == (districts is None) or (districts is None) != (district_id is None):
+    if (by is None) == (areas.districts is None):
         raise InputError("Give either --by with a column, or --districts with --district-id.")
-    options.refuse_alone("--districts", districts, district_layer=district_layer)
     if output is not None:
         check_table_output(output, [release, sites, *asking.paths()], COUNTS)
     with working("Estimating"):
         coreset = asking.of(release)
         [listed], travel = asking.lists(coreset, sites)
-        rows = by or po.Zones(districts, id=str(district_id), layer=district_layer)
-        table = coreset.breakdown(listed, by=rows, radius=radius, travel=travel)
+        table = coreset.breakdown(listed, by=areas.zones() or str(by), radius=radius, travel=travel)
     headings = dict(zip(table.fields, table.headings, strict=True))
     # A file has no line above its header, so each row says what its figures are.
     notes = {f"{name}_is": headings[name] for name in table.fields[1:] if name != "unreachable"}

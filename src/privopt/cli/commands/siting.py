@@ -10,7 +10,7 @@ from typer import Option
 
 import privopt as po
 from privopt.cli.support import options
-from privopt.cli.support.asking import Among, Asking, ListFormat, Straight, TravelOptions
+from privopt.cli.support.asking import Among, Asking, Districts, ListFormat, TravelOptions
 from privopt.cli.support.destinations import check_output
 from privopt.cli.support.output import print_json, say
 from privopt.cli.support.plans import print_plan, print_sweep
@@ -145,32 +145,38 @@ def report(
     sites: Annotated[
         str | None, Option(metavar="FILE", help="A list of sites to show, in place of -k.")
     ] = None,
+    versus: Annotated[
+        str | None, Option(metavar="FILE", help="A second list, to set beside the first.")
+    ] = None,
     radius: options.Radius = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     base_map: Annotated[
         bool,
         Option("--base-map", help="Draw over OpenStreetMap, which readers' browsers then contact."),
     ] = False,
-    among: Among,
-    files: ListFormat,
-    straight: Straight = False,
+    areas: Districts,
+    asking: Asking,
     json: options.Json = False,
 ) -> None:
-    """Write a page with a map, movable sites and the privacy statement. It works offline."""
-    check_output(output, [release, sites, among.within])
+    """Write a page with a plan's map, its figures and the privacy statement. It works offline."""
+    check_output(output, [release, sites, versus, areas.districts, asking.within, *asking.paths()])
+    options.refuse_alone("--sites", sites, versus=versus, travel=asking.travel)
     with working("Drawing the report"):
-        coreset = among.of(release)
-        asking = Asking(**vars(files), straight=straight)
-        listed = None if sites is None else asking.lists(coreset, sites)[0][0]
-        if isinstance(listed, po.Plan) and listed.trips is not None:
-            raise InputError(
-                f"A report sends everybody straight to the nearest site, which {sites} does not. "
-                "`breakdown` and `loads` give its own figures. To draw it all the same, set aside "
-                "its travel costs with --straight, or its capacities with --ignore-capacities."
-            )
-        if among.heading:
-            title = f"{title or 'Sites'}. {among.heading.strip()}"
-        coreset.report(output, k=k, sites=listed, radius=radius, title=title, base_map=base_map)
+        coreset = asking.of(release)
+        lists, travel = asking.lists(coreset, *filter(None, (sites, versus)))
+        if asking.heading:
+            title = f"{title or 'Sites'}. {asking.heading.strip()}"
+        coreset.report(
+            output,
+            k=k,
+            sites=lists[0] if sites else None,
+            versus=lists[1] if versus else None,
+            travel=travel,
+            districts=areas.zones(),
+            radius=radius,
+            title=title,
+            base_map=base_map,
+        )
     if json:
         print_json({"output": str(output), "private": coreset.statement.private})
     else:

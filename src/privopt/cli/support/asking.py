@@ -11,7 +11,7 @@ from privopt.cli.support.travel_files import TravelFile
 from privopt.errors import InputError
 
 _among, _travel = options.panel("Only some people"), options.panel("Travel costs")
-_lists = options.panel("Lists of sites")
+_lists, _districts = options.panel("Lists of sites"), options.panel("Districts")
 
 
 @dataclass
@@ -55,6 +55,30 @@ class Among:
 
     def facts(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("where", "within") if vars(self)[name]}
+
+
+@dataclass
+class Districts:
+    districts: Annotated[
+        str | None, _districts("A GIS file of polygons, each of which gets a row.", metavar="FILE")
+    ] = None
+    district_id: Annotated[
+        str | None, _districts("Its column that names each district.", metavar="COLUMN")
+    ] = None
+    district_layer: Annotated[
+        str | None, _districts("Its layer, if it has several.", metavar="NAME")
+    ] = None
+
+    def zones(self) -> "po.Zones | None":
+        column, layer = self.district_id, self.district_layer
+        options.refuse_alone(
+            "--districts", self.districts, district_id=column, district_layer=layer
+        )
+        if self.districts is None:
+            return None
+        if column is None:
+            raise InputError("--districts needs --district-id, the column that names each one.")
+        return po.Zones(self.districts, id=column, layer=layer)
 
 
 @dataclass
@@ -114,16 +138,13 @@ class TravelOptions:
         return [] if self.travel is None else list(po.File(self.travel).paths())
 
 
-Straight = Annotated[
-    bool, _travel("Use plain distance, even for a plan made with --travel.", "--straight")
-]
-
-
 @dataclass
 class Asking(TravelOptions, ListFormat, Among):
     """All that a question about given sites takes."""
 
-    straight: Straight = False
+    straight: Annotated[
+        bool, _travel("Use plain distance, even for a plan made with --travel.", "--straight")
+    ] = False
 
     def lists(
         self, coreset: "po.Coreset", *paths: str

@@ -1,9 +1,9 @@
 """Saving a plan as a list of sites, from which later questions get the plan's own figures.
 
 Coordinates and capacities have their usual columns. The last column has a record in JSON of what
-else the figures depend on: the objective, the table of travel costs, and the sites that were chosen
-under simulated noise, which an interval needs (see siting/optimism.py). Those sites are dealt out
-among the rows, so the rows may be sorted and no cell grows with the plan.
+else the figures depend on: the objective, the table of travel costs, the sites that were chosen
+under simulated noise, which an interval needs (see siting/optimism.py), and the unused sites, which
+a report shows. Those sites are dealt out among the rows, so the rows may be sorted.
 """
 
 import json
@@ -25,17 +25,19 @@ from privopt.data.geo.writing import SUFFIXES as LAYER_SUFFIXES
 from privopt.errors import InputError
 from privopt.privacy.storage import MALFORMED
 from privopt.siting import serving
-from privopt.siting.lists import as_sites
+from privopt.siting.lists import as_sites, shortlist_of
 from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial
 from privopt.siting.plan import Plan
 from privopt.siting.summary import Summary, fingerprint, wholes
-from privopt.siting.trips import Placement, Trips
+from privopt.siting.trips import Placement, Shortlist, Trips
 
 DETAILS, RECORD = ("name", "status", "people"), "privopt"
 EXTRAS = ("capacity", RECORD)
 # A shapefile's cell cannot hold a record, so it gets only this, which says that there was one.
 LEFT_OUT = "not kept in a shapefile"
+# A spreadsheet cuts a longer cell short. A plan with too many candidates is saved without them.
+LONGEST_CELL = 32_767
 
 
 def check_plan_output(path: Path, inputs: Inputs, coreset: "po.Coreset") -> None:
@@ -85,14 +87,31 @@ def _records(plan: Plan, travel: dict[str, Any] | None) -> list[str]:
         "rows": count,
         "objective": [plan.objective, plan.radius, plan.quantile],
         "travel": travel,
+        "anywhere": plan.shortlist.anywhere,
     }
     reruns = [
         [run, rerun.labels[at] if travel and rerun.labels else None, *point]
         for run, rerun in enumerate(plan.placement.reruns)
         for at, point in enumerate(rerun.points.tolist())
     ]
-    records = (shared | {"reruns": reruns[row::count]} for row in range(count))
-    return [json.dumps(record, separators=(",", ":")) for record in records]
+    names, statuses, amounts, unused, _ = plan.shortlist
+    costs = [None if math.isnan(cost) else cost for cost in amounts.tolist()]
+    passed = [
+        [names[at], statuses[at], costs[at], None if math.isinf(limit) else limit, *point]
+        for at, (limit, point) in enumerate(
+            zip(unused.capacity.tolist(), unused.points.tolist(), strict=True), count
+        )
+    ]
+
+    def cells(others: list[Any]) -> list[str]:
+        own = (
+            {"reruns": reruns[row::count], "unused": others[row::count], "cost": costs[row]}
+            for row in range(count)
+        )
+        return [json.dumps(shared | record, separators=(",", ":")) for record in own]
+
+    whole = cells(passed)
+    return whole if max(map(len, whole)) <= LONGEST_CELL else cells([])
 
 
 def _release(summary: Summary) -> str:
@@ -108,7 +127,9 @@ def _people(summary: Summary) -> str:
 class SavedPlan(Plan):
     """As much of a plan as questions read."""
 
-    def __init__(self, summary: Summary, placement: Placement, goal: Objective) -> None:
+    def __init__(
+        self, summary: Summary, placement: Placement, goal: Objective, shortlist: Shortlist
+    ) -> None:
         vars(self).update(
             sites=placement.points,
             existing=placement.points[:0],
@@ -118,6 +139,7 @@ class SavedPlan(Plan):
             quantile=goal.quantile,
             summary=summary,
             placement=placement,
+            shortlist=shortlist,
         )
 
     @cached_property
@@ -140,6 +162,8 @@ def restored(
     try:
         records = [dict(json.loads(cell)) for cell in cells]
         reruns = [site for record in records for site in record.pop("reruns")]
+        unused = [site for record in records for site in record.pop("unused")]
+        costs = [record.pop("cost") for record in records]
         record, goal = records[0], Objective.parse(*records[0]["objective"])
         if any(other != record for other in records):
             if table or straight or not any(other["travel"] for other in records):
@@ -148,6 +172,9 @@ def restored(
         same_release = record["release"] == _release(summary)
         if same_release and reruns and len(records) == record["rows"]:
             placement = _with_trial(summary, placement, reruns)
+        shortlist = shortlist_of(sites, sites)._replace(anywhere=bool(record["anywhere"]))
+        if len(records) == record["rows"] == len(sites):
+            shortlist = _with_unused(summary, shortlist, costs, unused)
         if record["travel"] and straight:
             goal = Objective("median")  # Its radius was in the table's unit.
         elif record["travel"]:
@@ -163,7 +190,26 @@ def restored(
             "column to have a plain list of sites."
         ) from None
     placement = serving.with_travel(summary, placement, table.costs if table else None)
-    return SavedPlan((own or wholes(summary))[-1], placement, goal)
+    return SavedPlan((own or wholes(summary))[-1], placement, goal, shortlist)
+
+
+def _with_unused(
+    summary: Summary, shortlist: Shortlist, costs: list[float | None], sites: list[list[Any]]
+) -> Shortlist:
+    names = tuple(str(site[0]) for site in sites)
+    statuses = tuple("closed" if site[1] == "closed" else "candidate" for site in sites)
+    points = shortlist.unused.points
+    if sites:
+        where = f"The sites in the column {RECORD!r}"
+        points = summary.domain.check_points([site[4:] for site in sites], where)
+    limits = np.array([np.inf if site[3] is None else site[3] for site in sites], np.float64)
+    return Shortlist(
+        shortlist.names + names,
+        shortlist.statuses + statuses,
+        np.array([*costs, *(site[2] for site in sites)], np.float64),
+        Placement(points, names, limits),
+        shortlist.anywhere,
+    )
 
 
 def _with_trial(summary: Summary, placement: Placement, sites: list[list[Any]]) -> Placement:

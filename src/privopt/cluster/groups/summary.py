@@ -56,6 +56,10 @@ class GroupSummary(CellSummary):
         return replace(self, chosen=np.ones_like(self.chosen))
 
     @property
+    def counted(self) -> str:
+        return self.counting.unit
+
+    @property
     def basis(self) -> str:
         weight = self.counting.weight
         return "" if weight is None else f", weighted by {self.counting.unit}"

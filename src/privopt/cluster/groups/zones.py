@@ -149,6 +149,9 @@ class ZoneSummary(GroupSummary):
             raise InputError(NOBODY)
         return np.flatnonzero(self.cells.people)
 
+    def origin_counts(self) -> Floats:
+        return np.where(self.kept, self.cells.sums[:, 0], np.nan)
+
     def weighted_points(self) -> tuple[Floats, Floats]:
         rows = self.origin_rows()
         return self.domain.points[rows], self.cells.people[rows]

@@ -240,6 +240,11 @@ class Part(CellSummary):
     def cells(self) -> Cells:
         return self.whole.cells.within(self.area)
 
+    @property
+    def rectangles(self) -> Any:
+        """None if the whole's boxes overlap."""
+        return getattr(self.whole, "rectangles", None) and super().rectangles
+
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._sample[:2]
 

@@ -212,6 +212,26 @@ class Wanted(NamedColumns):
         count = 1 if self.packed else domain.dimension
         super().__init__(count, columns, person, isinstance(domain, Region))
         self.domain = domain
+        self._headers: list[tuple[str, ...]] = []  # A copy adds to the same list.
+
+    @property
+    def axes(self) -> tuple[str, ...] | None:
+        """The columns that were named, or else the names in the header that has been read.
+
+        A release publishes these. So each must be a word, as no cell of a usable row is.
+        """
+        if not self.counted or len(set(self._headers)) != 1:
+            return self.columns
+        names = self._headers[0]
+        words = all(name[:1].isalpha() and NOT_A_NAME.sub("", name) for name in names)
+        return names if words and len(set(map(plain, names))) == len(names) else None
+
+    def _note(self, header: Sequence[object], positions: list[int]) -> list[int]:
+        self._headers.append(tuple(str(header[at]).strip() for at in positions[: self.count]))
+        return positions
+
+    def require(self, header: Sequence[object], table: object = "The data frame") -> list[int]:
+        return self._note(header, super().require(header, table))
 
     def match(self, header: Sequence[str]) -> list[int] | None:
         positions = super().match(header)
@@ -241,7 +261,8 @@ class Wanted(NamedColumns):
         A lower line cannot just take its place, since that could be a person's row.
         """
         below = iter(lines)
-        header = super().find_header(below)
+        if header := super().find_header(below):
+            self._note(header.names, header.positions)
         if header and self.geographic and self.columns is None and len(header.positions) == 1:
             at = header.positions[0]
             for line in chain.from_iterable(below):

@@ -80,11 +80,15 @@ class Boundary:
         numbers = np.concatenate([[len(rings)], shapely.get_num_points(rings), steps])
         return cls(base64.b64encode(zlib.compress(numbers.astype("<i8").tobytes())).decode())
 
+    @property
+    def rings(self) -> list[Floats]:
+        return np.split(self._corners, self._ends[:-1])
+
     @cached_property
     def shape(self) -> Any:
         """As a Shapely geometry."""
         shapely = library("shapely")
-        rings = [shapely.LinearRing(ring) for ring in np.split(self._corners, self._ends[:-1])]
+        rings = [shapely.LinearRing(ring) for ring in self.rings]
         polygons: list[list[Any]] = []
         for ring in rings:  # A clockwise shell is followed by its holes.
             polygons += [] if ring.is_ccw else [[]]

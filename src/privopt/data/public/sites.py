@@ -299,6 +299,8 @@ class _Coordinates(Selector):
         attempts = [[(column, *_synonyms(column)) for column in self.columns]]
         if isinstance(self.domain, Region):
             attempts.append([LONGITUDE_NAMES, LATITUDE_NAMES])
+        else:  # As the sites of a release without names are saved.
+            attempts.append([(f"x{axis + 1}",) for axis in range(len(self.columns))])
         for attempt in attempts:
             found = {at: None for choices in attempt if (at := names.find(*choices)) is not None}
             if len(found) == self.domain.dimension:

@@ -72,7 +72,12 @@ def open_source(
     first: FirstPass | None = None,
 ) -> Source:
     """With `first`, the caller expects few other passes, so large data may go uncopied."""
-    table, wanted = as_table(data, domain, columns, owners)
+    return source_of(*as_table(data, domain, columns, owners), owners, first)
+
+
+def source_of(table: Any, wanted: Wanted, owners: Owners, first: FirstPass | None) -> Source:
+    """As `open_source`, for what `as_table` returned."""
+    domain = wanted.domain
     # Vectors are held as an array is, in their own precision, which a Snapshot would double.
     vectors = kind_of(table) == "frame" and wanted.packed
     if kind_of(table) in UNNAMED or vectors or not isinstance(owners.person, str | None):

@@ -1,102 +1,234 @@
-// Joins the controls to the placement. Bokeh calls startReport each time it lays out the map.
+// Joins the controls, the map and the figures.
 
-function startReport(plot, marker, data) {
-  if (document.body.dataset.ready) return;
+const ARRAYS = { "<f8": Float64Array, "<f4": Float32Array, "<i4": Int32Array };
+const [NEW, EXISTING, GAIN, SAME] = ["#c8401a", "#1d2733", "#147a46", "#7b8794"];
+const plainColour = (site) => (site.existing ? EXISTING : NEW);
+
+function unpacked(_, value) {
+  const kind = Object.keys(ARRAYS).find((name) => typeof value?.[name] === "string");
+  if (!kind) return value;
+  const text = atob(value[kind]);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new ARRAYS[kind](bytes.buffer);
+}
+
+function startReport() {
+  const data = JSON.parse(byId("data").textContent, unpacked);
+  const geometry = data.earth ? earthGeometry(data.earth) : flatGeometry(data.columns.length);
+  for (const sites of [data.sites, data.rival ?? []]) sites.forEach((site, row) => (site.row = row));
+  new Report(data, geometry);
+  if (data.rival) {
+    sideMap("a", data.sites.filter(({ open }) => open), 1, data, geometry);
+    sideMap("b", data.rival, -1, data, geometry);
+  }
   document.body.dataset.ready = true;
-  data.sites.forEach((site, at) => (site.number = at + 1));
-  if (data.editable) return startEditing(plot, marker, data);
-  showFirstFigures(data);
-  showLoads(data.sites, data.loads, null);
-  new Pins(plot, null, null).show(data.sites, []);
-  byId("download").onclick = () => downloadSites(data.sites, data.columns);
 }
 
-function showFirstFigures({ sites, cost, coverage }) {
-  showFigure("count", sites.length, sites.length);
-  showFigure("cost", cost[0], length(cost[0]));
-  showFigure("coverage", coverage[0], percent(coverage[0]));
-  byId("origin").textContent = byId("origin").dataset.first;
-  byId("cost-note").textContent = intervalNote(cost, length);
-  byId("coverage-note").textContent = intervalNote(coverage, percent);
+// One of two plans, shaded where its trips are the shorter.
+function sideMap(letter, sites, sign, data, geometry) {
+  const shading = byColour(data, (origin) => (data.gains[origin] === sign ? GAIN : SAME));
+  new MapView(byId(`map-${letter}`), geometry, { ...data, tiles: null }, (map) => {
+    drawAreas(map);
+    drawPeople(map, shading);
+    drawPins(map, sites, plainColour);
+  }).redraw();
 }
 
-function startEditing(plot, marker, data) {
-  const geometry = data.earth
-    ? earthGeometry(data.earth, data.kind === "mercator")
-    : flatGeometry(data.columns.length);
-  const [first, placement] = [new Placement(geometry, data), new Placement(geometry, data)];
-  const pins = new Pins(plot, geometry, { move, remove });
-  let [radius, edited, lastNumber] = [data.radius, false, 0];
-
-  function refresh() {
-    const { sites } = placement;
-    const { cost, coverage, served } = placement.measure(radius);
-    showFirstFigures(data);
-    showFigure("count", sites.length, sites.length);
-    showFigure("cost", cost, length(cost));
-    showFigure("coverage", coverage, percent(coverage));
-    // The intervals were worked out for the first sites and radius, and hold for no others.
-    if (edited) {
-      byId("origin").textContent = "Edited on this page";
-      byId("cost-note").textContent = `Estimate; ${length(data.cost[0])} before editing`;
-      const before = first.measure(radius).coverage;
-      byId("coverage-note").textContent = `Estimate; ${percent(before)} before editing`;
-    } else if (radius !== data.radius) {
-      byId("coverage-note").textContent = "Estimate; no interval at this radius";
+class Report {
+  constructor(data, geometry) {
+    Object.assign(this, { data, geometry, marked: null, adding: false });
+    this.editable = Boolean(data.origins);
+    const key = JSON.stringify([data.sites, data.figures]);
+    this.edits = new Edits(data.sites, `${data.figures.radius}`, key, () => this.#refresh());
+    this.first = this.editable && new Trips(geometry, data.origins, data.sites.filter(({ open }) => open));
+    this.colours = colourSites(data.sites);
+    this.map = new MapView(byId("map"), geometry, data, (map) => {
+      drawAreas(map);
+      this.#drawPeople();
+      this.#drawSites();
+    });
+    if (!this.editable) byId("radius").append(...data.figures.coverages.map(([radius]) => new Option(precise(radius), radius)));
+    byId("radius").value = this.edits.radiusText;
+    this.#listen();
+    this.#refresh();
+    this.map.redraw();
+    for (const heading of document.querySelectorAll("#profiles .badge")) {
+      heading.style.background = this.colours[heading.textContent - 1];
     }
-    byId("reset").disabled = !edited;
-    showLoads(sites, served.map((share) => share * data.people), remove);
-    pins.show(sites, sites.flatMap((site) => geometry.rings(site.at, radius)));
-    marker.data = { k: [sites.length], value: [cost] };
+    if (byId("chart")) new ResizeObserver(() => this.#drawChart()).observe(byId("chart"));
   }
 
-  function move(site, drawn) {
-    placement.put(site, geometry.locate(drawn));
-    edited = true;
-    refresh();
+  get #byCatchment() {
+    return byId("shade-catchments").checked;
   }
 
-  function remove(site) {
-    if (placement.sites.length === 1) return;
-    placement.remove(site);
-    edited = true;
-    refresh();
+  #colourOf = (site) => (this.#byCatchment ? this.#catchmentColour(site.row) : plainColour(site));
+
+  #catchmentColour(row) {
+    return row < 0 ? NO_SITE : (this.colours[row] ?? CATCHMENTS[row % CATCHMENTS.length]);
   }
 
-  function reset() {
-    placement.replace(data.sites);
-    [edited, lastNumber] = [false, data.sites.length];
-    refresh();
+  #refresh() {
+    const { data, geometry, edits } = this;
+    const listed = (site) => site.open || site.existing || !data.anywhere;
+    this.sites = edits.sites.filter(listed).map((site) => (this.editable ? { ...site, drawn: geometry.draw(site.at) } : site));
+    this.open = this.sites.filter(({ open }) => open);
+    this.trips = edits.edited ? new Trips(geometry, data.origins, this.open) : null;
+    this.radius = parsePositive(edits.radiusText);
+    this.borders = null;
+    document.body.classList.toggle("edited", edits.edited);
+    document.body.classList.toggle("by-catchment", this.#byCatchment);
+    if (this.editable) {
+      byId("undo").disabled = edits.steps.length === 1;
+      byId("reset").disabled = !edits.edited;
+    }
+    this.#showFigures();
+    const toggle = this.editable && ((site) => this.#toggle(site));
+    showSites(this.sites, this.trips?.loads() ?? data.figures.loads, data, this.#colourOf, { toggle, mark: (site) => this.#mark(site) });
+    if (this.#byCatchment) this.#drawPeople();
+    this.#drawSites();
+    this.#drawChart();
   }
 
-  function setAdding(adding) {
+  // The library's own intervals hold only for the sites that it was given.
+  #givenCoverage(radius) {
+    const known = this.data.figures.coverages.find(([each]) => each === radius);
+    return known?.[1] ?? this.first.coverage(radius);
+  }
+
+  #showFigures() {
+    const { trips, radius, open, data: { figures } } = this;
+    const note = (given, format) =>
+      trips ? `Estimate${given ? `; ${format(given[0])} before editing` : ""}` : "Estimate, with no interval";
+    const existing = open.filter((site) => site.existing).length;
+    showFigure("count", [open.length, null, null], whole, existing ? `${open.length - existing} new and ${existing} existing` : "");
+    const cost = trips ? trips.cost() : figures.cost;
+    showFigure("cost", cost, length, cost ? note(figures.cost, length) : "None, since these sites cannot serve people as they are");
+    showFigure("unreachable", trips?.unreachable() ?? figures.unreachable, percent, note(figures.unreachable, percent));
+    const spent = open.reduce((sum, site) => sum + (site.cost ?? 0), 0);
+    showFigure("spent", [spent, null, null], precise, "For the new sites");
+    byId("radius").ariaInvalid = !radius;
+    if (!radius) return showFigure("coverage", null, percent, "Type a number above 0, such as 1.5 or 1500");
+    const given = this.#givenCoverage(radius);
+    showFigure("coverage", trips?.coverage(radius) ?? given, percent, note(given, percent));
+  }
+
+  #drawPeople() {
+    const owners = this.trips?.owners ?? this.data.owners;
+    const colourOf = (origin) => this.#catchmentColour(owners[origin]);
+    drawPeople(this.map, this.#byCatchment ? byColour(this.data, colourOf) : byDensity(this.data));
+  }
+
+  #drawSites() {
+    const { map, data, geometry, radius } = this;
+    const [places, lines] = [this.open.map(({ at }) => at), []];
+    if (data.earth || data.kind === "plane") {
+      // A border need only reach a little beyond what the first view can show.
+      const corners = data.frame.map(geometry.embed);
+      const reach = 4 * Math.hypot(...along(corners[0], [corners[1], -1]));
+      if (data.nearest) lines.push(lineThrough(map, (this.borders ??= bordersBetween(geometry, places, reach)), "borders"));
+      if (data.straight && radius) {
+        const rings = places.map((at) => ringAround(geometry, at, radius));
+        lines.push(lineThrough(map, rings, places.length > CROWD ? "rings faint" : "rings"));
+      }
+    }
+    map.layers.lines.replaceChildren(...lines);
+    drawPins(map, this.sites, this.#colourOf, this.marked);
+    for (const site of this.sites) {
+      const pin = map.pins.get(site.row);
+      filled(pin, { tabindex: site.open ? 0 : -1, role: "button" }, []);
+      pin.classList.toggle("movable", this.#canMove(site));
+    }
+    for (const row of document.querySelectorAll("tr[data-row]")) {
+      row.classList.toggle("marked", +row.dataset.row === this.marked);
+    }
+  }
+
+  #drawChart() {
+    const { curve, curveRadius, cost } = this.data.figures;
+    if (!curve.length) return;
+    const [trips, k] = [this.trips, this.open.filter((site) => !site.existing).length];
+    let now = trips ? trips.cost() : cost;
+    if (curveRadius) now = trips?.coverage(curveRadius) ?? this.#givenCoverage(curveRadius);
+    drawChart(byId("chart"), curve, now && [k, now], curveRadius ? percent : length);
+  }
+
+  #canMove = (site) => this.editable && this.data.anywhere && !site.existing;
+
+  #mark(site) {
+    this.marked = site.row;
+    this.map.reveal(site.drawn);
+    this.#drawSites();
+  }
+
+  #toggle(site) {
+    if (!this.editable || (site.open && this.open.length === 1)) return;
+    const focused = document.activeElement !== document.body;
+    this.edits.change(site.row, { at: site.at, open: !site.open });
+    if (focused && document.activeElement === document.body) byId("map").focus({ preventScroll: true });
+  }
+
+  #place(pixel) {
+    return this.geometry.locate(this.map.fromScreen(pixel));
+  }
+
+  #setAdding(adding) {
+    this.adding = adding;
     byId("map").classList.toggle("adding", adding);
-    byId("add").ariaPressed = adding;
-    byId("add").textContent = adding ? "Click the map…" : "Add a site";
+    Object.assign(byId("add"), { ariaPressed: adding, textContent: adding ? "Now click the map" : "Add a site" });
   }
 
-  function add(left, top) {
-    const number = ++lastNumber;
-    move({ number, name: `New site ${number}`, colour: data.sites[0].colour }, pins.under(left, top));
-    setAdding(false);
+  #click(site, pixel) {
+    if (this.adding) {
+      this.#setAdding(false);
+      this.edits.add(this.#place(this.map.inFrame(pixel)));
+    } else if (site && this.editable && !this.#canMove(site)) {
+      this.marked = site.row;
+      this.#toggle(site);
+    } else {
+      this.marked = site?.row ?? null;
+      this.#drawSites();
+      const [list, row] = [byId("loads").parentNode, byId("loads").querySelector(".marked")];
+      if (row) list.scrollTop = row.offsetTop - list.clientHeight / 2;
+    }
   }
 
-  const isAdding = () => byId("map").classList.contains("adding");
-  byId("add").onclick = (event) => {
-    // A click with no count came from the keyboard, which cannot point at the map.
-    if (event.detail) return setAdding(!isAdding());
-    const frame = byId("overlay").getBoundingClientRect();
-    add(frame.x + frame.width / 2, frame.y + frame.height / 2);
-    byId("pins").lastChild.focus();
-  };
-  byId("overlay").onclick = (event) => isAdding() && add(event.x, event.y);
-  byId("radius").oninput = ({ target }) => {
-    if (!(target.valueAsNumber > 0)) return;
-    radius = target.valueAsNumber;
-    refresh();
-  };
-  byId("reset").onclick = reset;
-  byId("download").onclick = () => downloadSites(placement.sites, data.columns);
-  first.replace(data.sites);
-  reset();
+  #listen() {
+    const { map, edits } = this;
+    listenToMap(map, {
+      siteAt: (row) => this.sites.find((site) => `${site.row}` === row),
+      canMove: this.#canMove,
+      move: (site, pixel, continued) => {
+        edits.change(site.row, { at: this.#place(pixel), open: true }, continued);
+      },
+      click: (site, pixel) => this.#click(site, pixel),
+      remove: (site) => site.open && this.#toggle(site),
+      mark: (site) => this.#mark(site),
+    });
+    byId("radius").oninput = ({ target }) => edits.setRadius(target.value);
+    byId("shading").onchange = () => {
+      this.#refresh();
+      this.#drawPeople();
+    };
+    // A site that is only passed over has no row, since a list's questions would count it as open.
+    byId("download").onclick = () => downloadSites(this.sites.filter((site) => site.open || site.existing), this.data.columns);
+    for (const ended of ["pointerup", "keyup", "click", "input"]) addEventListener(ended, () => edits.save());
+    if (!this.editable) return;
+
+    byId("undo").onclick = () => edits.undo();
+    byId("reset").onclick = () => edits.reset();
+    document.onkeydown = (event) => {
+      if (event.key === "Escape" && this.adding) this.#setAdding(false);
+      const undoes = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
+      if (undoes && event.target !== byId("radius")) edits.undo();
+    };
+    if (!byId("add")) return;
+    byId("add").onclick = (event) => {
+      // A click with no count came from the keyboard, which cannot point at the map.
+      if (event.detail) return this.#setAdding(!this.adding);
+      const row = edits.add(this.#place([map.width / 2, map.height / 2]));
+      map.pins.get(row).focus();
+    };
+  }
 }

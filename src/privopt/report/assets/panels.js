@@ -1,65 +1,91 @@
-// The headline figures, the table of loads and the download. Names go in only as text.
+// The headline figures, the tables of sites and the download.
 
-const byId = (id) => document.getElementById(id);
-const rounded = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
-const formatter = (options) => (value, roundingMode) =>
-  value.toLocaleString("en", { ...options, roundingMode });
-const length = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
+// `estimate` is null if there is no such figure.
+function showFigure(id, estimate, format, note) {
+  if (!byId(id)) return;
+  const interval = estimate && range(estimate, format);
+  Object.assign(byId(id), { value: estimate?.[0] ?? "", textContent: estimate ? format(estimate[0]) : "–" });
+  byId(`${id}-note`).textContent = interval ? `95% interval: ${interval}` : note;
+}
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
+function badge(site, colour) {
+  const made = element("span", { class: site.existing ? "badge existing" : "badge" }, site.row + 1);
+  made.style.background = colour;
   return made;
 }
 
-function badge(site, tag = "span") {
-  const made = element(tag, "badge", site.number);
-  made.style.setProperty("--colour", site.colour);
-  return made;
+function position({ at }, { earth, decimals }) {
+  const fixed = (value) => value.toFixed(Math.min(decimals, 20));
+  if (!earth) return at.length > 2 ? "" : at.map(fixed).join(", ");
+  return `${fixed(Math.abs(at[1]))}°${at[1] < 0 ? "S" : "N"} ${fixed(Math.abs(wrap(at[0])))}°${wrap(at[0]) < 0 ? "W" : "E"}`;
 }
 
-function showFigure(id, value, text) {
-  Object.assign(byId(id), { value, textContent: text });
+function nameCell(site, data, mark) {
+  const details = [
+    site.existing && (site.open ? "Existing" : "Closed"),
+    position(site, data),
+    site.capacity !== null && `holds ${whole(site.capacity)}`,
+    site.cost !== null && `costs ${precise(site.cost)}`,
+  ];
+  const name = element("button", { class: "name", title: "Show on the map" }, site.name);
+  name.onclick = () => mark(site);
+  return element("td", { class: "site" }, name, element("small", {}, details.filter(Boolean).join(" · ")));
 }
 
-function intervalNote([, low, high], format) {
-  return `95% interval: ${format(low, "floor")} to ${format(high, "ceil")}`;
+function editCell(label, text, action, disabled = false) {
+  const button = element("button", { class: "edit", "aria-label": label, title: label }, text);
+  // The second click of a pair would land on the next row, which has moved up.
+  return element("td", {}, Object.assign(button, { disabled, onclick: ({ detail }) => detail < 2 && action() }));
 }
 
-// `remove` is null if the sites cannot be removed.
-function showLoads(sites, loads, remove) {
-  const [total, most] = [loads.reduce((sum, load) => sum + load), Math.max(...loads)];
-  const rows = sites.map((site, at) => {
-    const bar = element("div", "bar");
-    bar.style.width = `${(100 * loads[at]) / (most || 1)}%`;
-    const people = element("data", "", rounded(Math.round(loads[at])));
-    people.value = loads[at];
+// `on` has mark(site), and toggle(site) if the sites can be edited.
+function showSites(sites, loads, data, colourOf, on) {
+  const open = sites.filter((site) => site.open);
+  const [total, most] = [loads.reduce((sum, [load]) => sum + load, 0), Math.max(...loads.map(([load]) => load))];
+  const count = total >= 100 ? whole : rounded;
+  const rows = open.map((site, at) => {
+    const [[load], name, bar] = [loads[at], nameCell(site, data, on.mark), element("div", { class: "bar" })];
+    bar.style.width = `${(100 * load) / (most || 1)}%`;
+    name.append(bar);
     const row = element(
       "tr",
-      "",
-      element("td", "", badge(site)),
-      element("td", "name", site.name, bar),
-      element("td", "number", people),
-      element("td", "number share", `${Math.round((100 * loads[at]) / (total || 1))}%`),
+      { "data-row": site.row },
+      element("td", {}, badge(site, colourOf(site))),
+      name,
+      element("td", { class: "number" }, element("data", { value: load }, count(load)), element("small", {}, range(loads[at], count))),
+      element("td", { class: "number share" }, `${Math.round((100 * load) / (total || 1))}%`),
     );
-    if (remove) {
-      const button = element("button", "remove", "×");
-      button.ariaLabel = button.title = `Remove ${site.name}`;
-      button.disabled = sites.length === 1;
-      button.onclick = () => remove(site);
-      row.append(element("td", "", button));
-    }
+    const label = `${site.existing ? "Close" : "Remove"} ${site.name}`;
+    if (on.toggle) row.append(editCell(label, "×", () => on.toggle(site), open.length === 1));
     return row;
   });
   byId("loads").replaceChildren(...rows);
+
+  const unused = sites.filter((site) => !site.open);
+  byId("unused").hidden = !unused.length;
+  byId("unused-count").textContent = whole(unused.length);
+  byId("unused-sites").replaceChildren(
+    ...unused.map((site) => {
+      const row = element("tr", { "data-row": site.row }, nameCell(site, data, on.mark));
+      if (on.toggle) row.append(editCell(`Open ${site.name}`, "Open", () => on.toggle(site)));
+      return row;
+    }),
+  );
 }
 
 function downloadSites(sites, columns) {
   // The apostrophe keeps a spreadsheet from running a name as a formula.
   const cell = (text) => `"${text.replace(/^ *[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
-  const rows = [["name", ...columns].map(cell), ...sites.map((site) => [cell(site.name), ...site.at])];
+  const limited = sites.some(({ capacity }) => capacity !== null);
+  const details = ["name", "status", ...(limited ? ["capacity"] : [])];
+  const rows = [
+    [...columns, ...details.map((name) => (columns.includes(name) ? `site ${name}` : name))].map(cell),
+    ...sites.map((site) => {
+      const status = site.open ? (site.existing ? "existing" : "new") : "closed";
+      return [...site.at, cell(site.label), status, ...(limited ? [site.capacity ?? ""] : [])];
+    }),
+  ];
   // The byte order mark tells spreadsheets that the file is UTF-8.
-  const file = new Blob(["\ufeff", ...rows.map((row) => `${row.join(",")}\r\n`)], { type: "text/csv" });
-  Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: "sites.csv" }).click();
+  const file = new Blob(["\ufeff", rows.map((row) => `${row.join(",")}\r\n`).join("")], { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(file), download: "sites.csv" }).click();
 }

@@ -1,103 +1,33 @@
-// The layer over the map. Sites are buttons rather than Bokeh glyphs, so that they work by touch
-// and keyboard, a drag elsewhere still pans the map, and moving one repaints none of the cells.
+// The sites on a map: a circle for a new one, a square for an existing one, hollow if it is unused.
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const ARROW_PIXELS = 6;
-// With more sites than this, numbered pins would hide the map, so they shrink to dots.
+// With more sites than this, pins are smaller, and one that would hide another's number is a dot.
 const CROWD = 30;
-const SCALE_PIXELS = 120;
 
-class Pins {
-  // `edits` has move(site, drawn) and remove(site), or is null if the sites are fixed.
-  constructor(plot, geometry, edits) {
-    Object.assign(this, { plot, geometry, edits, buttons: new Map(), rings: [] });
-    for (const model of [plot, plot.x_range, plot.y_range]) {
-      model.change.connect(() => this.#arrange());
+// A pin lasts as long as its site, so that it keeps the keyboard's focus.
+function drawPins(map, sites, colourOf, marked = null) {
+  const pins = (map.pins ??= new Map());
+  const rows = new Set(sites.map(({ row }) => row));
+  for (const [row, pin] of pins) {
+    if (!rows.has(row) && pins.delete(row)) pin.remove();
+  }
+  const [toScreen, fits] = [map.toScreen, roomFinder()];
+  const crowded = sites.filter(({ open }) => open).length > CROWD || map.width < 420;
+  // Unused sites are first in the drawing, and so lie beneath the open ones.
+  for (const site of sites) {
+    if (!pins.has(site.row)) {
+      const pin = shape("g", { "data-row": site.row }, shape("title", {}, site.name), shape("rect"), shape("text", {}, site.row + 1));
+      pins.set(site.row, pin);
+      map.layers.pins[site.open ? "append" : "prepend"](pin);
     }
-  }
-
-  show(sites, rings) {
-    this.rings = rings;
-    byId("overlay").classList.toggle("crowded", sites.length > CROWD);
-    const kept = new Set(sites);
-    for (const [site, button] of this.buttons) {
-      if (kept.has(site)) continue;
-      button.remove();
-      this.buttons.delete(site);
-    }
-    for (const site of sites) {
-      if (!this.buttons.has(site)) this.buttons.set(site, this.#button(site));
-    }
-    this.#arrange();
-  }
-
-  // The drawing position under a point of the window, kept within the frame.
-  under(left, top) {
-    const frame = byId("overlay").getBoundingClientRect();
-    const along = (range, part) => range.start + (0.5 + clamp(part - 0.5, 0.5)) * (range.end - range.start);
-    return [
-      along(this.plot.x_range, (left - frame.left) / frame.width),
-      along(this.plot.y_range, (frame.bottom - top) / frame.height),
-    ];
-  }
-
-  #button(site) {
-    const button = badge(site, this.edits ? "button" : "span");
-    button.title = site.name;
-    byId("pins").append(button);
-    if (!this.edits) return button;
-
-    const moveBy = (box, right, down) =>
-      this.edits.move(site, this.under(box.x + box.width / 2 + right, box.y + box.height / 2 + down));
-    button.onpointerdown = (start) => {
-      const box = button.getBoundingClientRect();
-      button.setPointerCapture(start.pointerId);
-      button.onpointermove = (now) => {
-        if (now.x !== start.x || now.y !== start.y) moveBy(box, now.x - start.x, now.y - start.y);
-      };
-    };
-    button.onlostpointercapture = () => (button.onpointermove = null);
-    button.onkeydown = (event) => {
-      if (event.key in ARROWS) {
-        moveBy(button.getBoundingClientRect(), ...ARROWS[event.key].map((step) => step * ARROW_PIXELS));
-      } else if (event.key === "Delete" || event.key === "Backspace") {
-        this.edits.remove(site);
-      } else return;
-      event.preventDefault();
-    };
-    return button;
-  }
-
-  #arrange() {
-    const { x_range, y_range, inner_width, inner_height } = this.plot;
-    // The plot has no border at its top right, where the overlay is anchored.
-    Object.assign(byId("overlay").style, { width: `${inner_width}px`, height: `${inner_height}px` });
-    const pixels = ([x, y]) => [
-      (inner_width * (x - x_range.start)) / (x_range.end - x_range.start),
-      (inner_height * (y_range.end - y)) / (y_range.end - y_range.start),
-    ];
-    if (!pixels([0, 0]).every(Number.isFinite)) return; // Bokeh has yet to settle the ranges.
-    for (const [site, button] of this.buttons) {
-      [button.style.left, button.style.top] = pixels(site.drawn).map((offset) => `${offset}px`);
-    }
-    byId("rings").setAttribute("d", this.rings.map((ring) => `M${ring.map(pixels)}`).join(""));
-    if (byId("scale")) this.#drawScale();
-  }
-
-  #drawScale() {
-    const { x_range, y_range, inner_width } = this.plot;
-    const { embed, locate, distance, unit } = this.geometry;
-    const [x, y] = [x_range, y_range].map((range) => (range.start + range.end) / 2);
-    const pixel = (x_range.end - x_range.start) / inner_width;
-    const [a, b] = [x, x + pixel].map((across) => embed(locate([across, y])));
-    const perPixel = distance(Math.hypot(...a.map((value, axis) => value - b[axis])));
-    const most = SCALE_PIXELS * perPixel;
-    const decade = 10 ** Math.floor(Math.log10(most));
-    const length = decade * [5, 2, 1].find((step) => step * decade <= most);
-    byId("scale").style.width = `${length / perPixel}px`;
-    const inMetres = length < 1 && unit === "km";
-    byId("scale").textContent = inMetres
-      ? `${rounded(1000 * length)} m`
-      : `${rounded(length)} ${unit}`;
+    const [pin, [x, y]] = [pins.get(site.row), toScreen(...site.drawn)];
+    const high = crowded ? 8.5 : 11.5;
+    const wide = Math.max(high, 3 + 0.32 * high * `${site.row + 1}`.length);
+    const numbered = site.open && (fits(x, y, wide - 2, high - 2) || !crowded || site.row === marked);
+    const [across, up] = numbered ? [wide, high] : Array(2).fill(site.open ? 4 : site.existing ? 7 : 5.5);
+    const classes = { existing: site.existing, unused: !site.open, numbered, crowded, marked: site.row === marked };
+    const names = Object.keys(classes).filter((name) => classes[name]);
+    filled(pin, { class: ["pin", ...names].join(" "), transform: `translate(${x} ${y})`, color: colourOf(site) }, []);
+    filled(pin.children[1], { x: -across, y: -up, width: 2 * across, height: 2 * up, rx: site.existing ? 2 : up }, []);
+    pin.children[0].textContent = site.open ? site.name : `${site.name} (${site.existing ? "closed" : "not chosen"})`;
   }
 }

@@ -2,15 +2,15 @@
 
 import html
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from privopt.cluster.groups.summary import not_grouped
-from privopt.data.zones import Zones
 from privopt.errors import InputError
 from privopt.numerics.estimate import Estimate, figure_text
+from privopt.siting.demand import Demand
+from privopt.siting.lists import SiteList
 from privopt.siting.serving import as_travel
 from privopt.siting.trips import NoMeanError
 
@@ -68,7 +68,9 @@ class Breakdown:
         frame.attrs = dict(zip(self.fields, self.headings, strict=True))
         return frame.rename_axis(self.headings[0])
 
-    def _texts(self) -> list[tuple[str, ...]]:
+    def texts(self) -> list[tuple[str, ...]]:
+        """The headings, and then each row, as they are printed."""
+
         def text(figure: Estimate | None, spelled: Any) -> str:
             return "too few" if figure is None else "{} ({} to {})".format(*map(spelled, figure))
 
@@ -90,7 +92,7 @@ class Breakdown:
 
     def __repr__(self) -> str:
         """The terms of the mean go below the table, which they would make too wide."""
-        (group, people, cost, *shares), *rows = self._texts()
+        (group, people, cost, *shares), *rows = self.texts()
         mean, _, terms = cost.partition(", ")
         lines = [(group, people, mean, *shares), *rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -102,18 +104,23 @@ class Breakdown:
         def line(cells: tuple[str, ...], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(x)}</{tag}>" for x in cells) + "</tr>"
 
-        first, *rest = self._texts()
+        first, *rest = self.texts()
         return f"<table>{line(first, 'th')}{''.join(line(cells, 'td') for cells in rest)}</table>"
 
 
 def break_down(
-    coreset: Any, sites: Any, by: str | Zones, radius: float | None, options: Mapping[str, Any]
+    coreset: Demand,
+    sites: SiteList,
+    heading: str,
+    views: Iterable[tuple[str, Demand]],
+    radius: float | None,
+    options: Mapping[str, Any],
 ) -> Breakdown:
     radius = getattr(sites, "radius", None) if radius is None else radius
     options = {**options, "travel": as_travel(options.get("travel"))}  # Read a file only once.
     travel = options["travel"]
 
-    def row(name: str, view: Any) -> Row:
+    def row(name: str, view: Demand) -> Row:
         if (people := view.people).low <= 0 and view is not coreset:
             return Row(name, people, None, None)
         coverage = None if radius is None else view.coverage(sites, radius, **options)
@@ -124,8 +131,8 @@ def break_down(
             cost = None
         return Row(name, people, cost, coverage, unreachable)
 
-    rows = (*(row(*pair) for pair in _views(coreset, by)), row(EVERYBODY, coreset))
-    headings = {"group": by if isinstance(by, str) else "district", "people": coreset.counted}
+    rows = (*(row(*pair) for pair in views), row(EVERYBODY, coreset))
+    headings = {"group": heading, "people": coreset.counted}
     if rows[-1].cost is not None:
         headings["cost"] = coreset.measure(sites, travel=travel)
     if radius is not None:
@@ -133,19 +140,3 @@ def break_down(
     if any(each.unreachable and each.unreachable.high > 0 for each in rows):
         headings["unreachable"] = "cannot reach a site"
     return Breakdown(rows, tuple(headings), tuple(headings.values()))
-
-
-def _views(coreset: Any, by: str | Zones) -> Iterator[tuple[str, Any]]:
-    if isinstance(by, Zones):
-        if by.shapes is None:
-            raise InputError("Districts need polygons. Make the Zones from a layer that has them.")
-        yield from zip(by.ids, map(coreset.within, by.shapes), strict=True)
-    elif isinstance(by, str) and by in coreset.groups:
-        for label in (*coreset.groups[by], None):
-            yield OTHERS if label is None else str(label), coreset.where({by: label})
-    elif isinstance(by, str):
-        raise InputError(not_grouped(by, coreset.groups))
-    else:
-        raise InputError(
-            "by must be the name of a column that the coreset is grouped by, or Zones."
-        )
