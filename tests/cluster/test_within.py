@@ -100,6 +100,15 @@ def test_a_crowd_on_the_border_counts_on_both_sides(square):
         assert coreset.within(corners).people.high >= 5000
 
 
+@pytest.mark.parametrize("longitude", [-0.3, -0.1, 0.1])
+def test_rounding_does_not_part_a_polygon_from_a_crowd_on_its_border(longitude):
+    shapely = pytest.importorskip("shapely")
+    domain = po.Region(west=-0.5, south=40.5, east=0.3, north=40.9)
+    coreset = released(np.tile([longitude, 40.63], (3000, 1)), domain, epsilon=1)
+    for west, east in (-0.5, longitude), (longitude, 0.3):
+        assert coreset.within(shapely.box(west, 40.5, east, 40.9)).people.high >= 2900
+
+
 @pytest.mark.parametrize("shape", ["a.txt", 3, (1, 2, 3), [(0, 0), (1, 1), (2, 2)], {"type": "x"}])
 def test_a_bad_shape_is_refused(town, shape):
     pytest.importorskip("shapely")

@@ -105,11 +105,14 @@ class Polygons:
         wholly, partly, shares = Rectangles(*corners).overlap(lower, upper)
         near = np.flatnonzero(partly)
         boxes = shapely.box(*lower[near].T, *upper[near].T)
+        # A box's people may be just past its rounded sides, on the area's border or on the shore.
+        slack = ROUNDING * np.abs([lower, upper]).max()
+        padded = shapely.box(*(lower[near] - slack).T, *(upper[near] + slack).T)
         shapely.prepare(self.geometry)
         wholly[near] = shares[near] = shapely.covers(self.geometry, boxes)
-        partly[near] = shapely.intersects(self.geometry, boxes)
+        partly[near] = shapely.intersects(self.geometry, padded)
         is_cut = (partly & ~wholly)[near] & (shapely.area(boxes) > 0)
-        cut, boxes = near[is_cut], boxes[is_cut]
+        cut, boxes = near[is_cut], padded[is_cut]
 
         def held(geometry: Any, rows: Ints) -> Floats:
             return _shares(
