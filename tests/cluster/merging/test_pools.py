@@ -131,3 +131,12 @@ def test_a_ball_s_box_reaches_round_the_earth():
     centers = earth.embed(np.array([[179.9, 0], [0, 89.9], [0, 0]]))
     lower, upper = bounding_boxes(earth, centers, np.full(3, 100.0))
     assert (upper - lower)[:, 0] / earth.scale[0] == pytest.approx([360, 360, 1.8], abs=0.05)
+
+
+def test_above_three_dimensions_travel_costs_have_a_value_and_no_interval():
+    rows = np.random.default_rng(0).random((2000, 4))
+    merged = po.merge([po.coreset(rows, domain=po.Box([0] * 4, 1), epsilon=1)])
+    travel = cdist(merged.origins.points, sites := rows[:2])
+    value, *ends = merged.cost(sites, travel=travel)
+    assert value == pytest.approx(cdist(rows, sites).min(axis=1).mean(), rel=0.2)
+    assert np.isnan([*ends, *merged.loads(sites, travel=travel).high]).all()

@@ -119,3 +119,17 @@ def test_no_answer_is_an_impossible_distance(domain, longest):
         gap = summary.estimate(Question(domain, sites, power, rival=rival))
         assert -(longest**power) <= gap.low <= gap.value <= gap.high <= longest**power
     assert summary.estimate(Question(domain, sites, radius=longest)) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_travel_costs_are_covered(domain):
+    summary, people = grid_summary(domain, town(), 1.0), domain.from_unit(town())
+    origins = summary.origin_list()[1]
+    nearest = assign(domain, domain.embed(people), origins)[0]
+    costs, counted = origins[:, 0], np.ones(len(origins))
+    truth = costs[nearest].mean()
+    _, low, high = summary.origin_mean(summary.origin_people() @ costs / 5000, costs, counted)
+    assert 0.5 * truth < low < truth < high < 1.5 * truth
+    western = (costs < np.quantile(costs[nearest], 0.9)).astype(float)
+    _, low, high = summary.origin_total(summary.origin_people() @ western, western)
+    assert 0 < low < western[nearest].sum() < high

@@ -69,6 +69,13 @@ class BallPool(Pool):
         low, high = (low - margin) * fewest / people, (high + margin) * most / people
         return np.maximum(low, 0), np.minimum(high, np.maximum(most, loads))
 
+    def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
+        """The `margins` say nothing of travel costs, so there is no interval."""
+        return Summary.origin_mean(self, value, scores, counted)
+
+    def origin_total(self, value: float, shares: Floats) -> Estimate:
+        return Summary.origin_total(self, value, shares)
+
     def within(self, area: Area) -> Summary:
         return Summary.within(self, area)
 

@@ -48,7 +48,8 @@ class Balls(Boxes):
             distances = domain.distance(np.linalg.norm(self.centers - site, axis=1))
             members.append(np.flatnonzero(distances <= (far + lengths) * (1 + 1e-9)))
         labels = np.repeat(np.arange(len(sites)), [len(balls) for balls in members])
-        return Reach(near, far, near, far, np.empty((len(own), 0)), np.concatenate(members), labels)
+        order = (balls := np.concatenate(members)).argsort(kind="stable")
+        return Reach(near, far, near, far, np.empty((len(own), 0)), balls[order], labels[order])
 
     def bounds(self, question: Question) -> Bounds:
         ends = _score_ends(question, self.centers, self.lengths)

@@ -49,7 +49,7 @@ class Reach(NamedTuple):
     """Straight distances from m boxes to their nearest sites.
 
     The distance is from `low` to `high`, plus `slopes` times the offsets, and from `near` to `far`.
-    Box `boxes[i]` may hold somebody whose nearest site is `sites[i]`.
+    Box `boxes[i]` may hold somebody whose nearest site is `sites[i]`. `boxes` is sorted.
     """
 
     low: Floats

@@ -181,7 +181,8 @@ class CellSummary(Summary):
 
     def origin_mean(self, value: float, scores: Floats, counted: Floats) -> Estimate:
         least, most = self._by_box(np.where(counted > 0, scores, np.nan))
-        bounds = Bounds.constant(np.nan_to_num(least), np.nan_to_num(most), self.domain.dimension)
+        offsets = self.cells.sums.shape[1] - 1
+        bounds = Bounds.constant(np.nan_to_num(least), np.nan_to_num(most), offsets)
         return self.cells.mean(value, bounds, self._by_box(counted))
 
     def origin_total(self, value: float, shares: Floats) -> Estimate:
