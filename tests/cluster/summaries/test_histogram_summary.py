@@ -133,3 +133,12 @@ def test_travel_costs_are_covered(domain):
     western = (costs < np.quantile(costs[nearest], 0.9)).astype(float)
     _, low, high = summary.origin_total(summary.origin_people() @ western, western)
     assert 0 < low < western[nearest].sum() < high
+
+
+def test_a_cell_moved_ashore_still_reaches_the_far_shore():
+    shapely = pytest.importorskip("shapely")
+    land = po.Region.from_geometry(shapely.box(0, 0, 1, 1) - shapely.box(0.3, 0.3, 0.7, 0.7))
+    middle, home = np.array([[-0.02, 0.0]]), np.array([[0.705, 0.5]])
+    summary = HistogramSummary.from_cells(land, middle, np.array([1000.0]), 1.0, 0.45)
+    assert summary.points[0, 0] < 0.3
+    assert summary.estimate(Question(land, home)).low == 0

@@ -81,15 +81,18 @@ class HistogramSummary(CellSummary):
         people = max(people, 1.0)
         if weights is None:
             weights = fit_weights(points, counts, deviations, radii, people)
-        # Moving a point into a convex domain takes it no farther from anybody there.
-        inside = domain.nearest_inside(domain.from_unit(points))
-        lengths = _unit_lengths(domain, inside, radii)
+        # Moving a point into a convex domain takes it no farther from anybody there. Moving it
+        # ashore may, so its radius grows by that way.
+        convex = domain.rectangle if isinstance(domain, Region) else domain
+        near, inside = (each.nearest_inside(domain.from_unit(points)) for each in (convex, domain))
+        moves = domain.distance(np.linalg.norm(domain.embed(inside) - domain.embed(near), axis=1))
+        lengths = _unit_lengths(domain, near, radii)
         return cls(
             domain,
             inside,
             np.array(counts, np.float64),
             deviations,
-            radii * lengths,
+            radii * lengths + moves,
             spreads * lengths,
             weights * (people / weights.sum()),
             np.array(np.sqrt(variance)),
