@@ -174,3 +174,15 @@ def test_a_plan_for_few_people_in_many_zones_allows_for_all_of_its_optimism():
         allowances.append(plan.cost.high - bare.cost(plan.sites, "coverage", radius=15).high)
         gaps.append((distances(zones, rows, plan.sites) > 15).mean() - plan.cost.value)
     assert 0.8 < np.mean(allowances) / np.mean(gaps) < 1.6
+
+
+def test_a_point_far_from_its_polygon_is_refused():
+    shapes, named = squares().join(centres()[["lon", "lat"]]), {"columns": ["lon", "lat"]}
+    assert po.Zones(shapes.to_crs(25832), id="code", **named).points == pytest.approx(ZONES.points)
+    for source, options in (
+        (shapes, {"columns": ["lat", "lon"]}),
+        (shapes.to_crs(25832), {"crs": 25832, **named}),
+        (shapes.assign(lon=[0, *shapes.lon[1:]], lat=[0, *shapes.lat[1:]]), named),
+    ):
+        with pytest.raises(po.InputError, match="'000000' is far from its polygon"):
+            po.Zones(source, id="code", **options)

@@ -25,6 +25,9 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
 WORLD = Region(west=-180, south=-90, east=180, north=90)
+# A centre of population is within its zone's bounding box. This many degrees (about 5 km) allow
+# for an outline that was drawn roughly.
+STRAY = 0.05
 
 
 def read_zones(
@@ -102,7 +105,9 @@ def _from_layer(layer: Layer, wanted: Wanted) -> tuple[list[str], Floats, Any]:
             f"The zone {ids[flat.argmax()]!r} has no area. Give only polygons, or only points."
         )
     if wanted.columns is not None:
-        return ids, _from_table(layer.attributes, wanted)[1], shapes
+        points = _from_table(layer.attributes, wanted)[1]
+        _refuse_strays(ids, points, shapely.bounds(shapes))
+        return ids, points, shapes
     parts: dict[str, list[Any]] = {}
     for name, shape in zip(ids, shapes, strict=True):
         parts.setdefault(name, []).append(shape)
@@ -110,6 +115,20 @@ def _from_layer(layer: Layer, wanted: Wanted) -> tuple[list[str], Floats, Any]:
         [own[0] if len(own) == 1 else shapely.union_all(own) for own in parts.values()]
     )
     return list(parts), points_within(shapes), shapes
+
+
+def _refuse_strays(ids: list[str], points: Floats, bounds: Floats) -> None:
+    """Swapped columns, another system or a failed address at (0, 0) would move a zone's people."""
+    lower, upper = bounds[:, :2], bounds[:, 2:]
+    offsets = points - (lower + upper) / 2
+    with np.errstate(invalid="ignore"):  # An infinite point is refused as having no place.
+        offsets[:, 0] -= 360 * np.round(offsets[:, 0] / 360)
+    if (far := (np.abs(offsets) > (upper - lower) / 2 + STRAY).any(axis=1)).any():
+        raise InputError(
+            f"The point of the zone {ids[far.argmax()]!r} is far from its polygon. In columns, "
+            "name the longitude or easting first. They are read in the system that crs names, "
+            "and as degrees without it."
+        )
 
 
 def _identifiers(cells: list[Any]) -> list[str]:
