@@ -220,3 +220,19 @@ def test_zones_in_miles_are_saved_so(tmp_path):
     zones = po.Zones(HALVES, id="code", unit="mi")
     release(PLAIN, domain=zones).save(tmp_path / "a.coreset")
     assert po.load(tmp_path / "a.coreset").domain == zones != REQUESTS["zones"]["domain"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("first", ["features", "name"])
+def test_geojson_called_json_may_have_its_members_in_any_order(tmp_path, first, indent):
+    content = {first: "visits " * 200} | json.loads(PEOPLE.to_json())
+    content["type"] = content.pop("type")
+    (tmp_path / "a.json").write_text(json.dumps(content, indent=indent))
+    assert_same(release(tmp_path / "a.json"), release(PLAIN))
+
+
+def test_json_lines_with_a_column_called_features_are_no_geojson(tmp_path):
+    PLAIN.assign(features=[[{"type": "ramp"}]] * 600).iloc[:, ::-1].to_json(
+        tmp_path / "a.json", orient="records", lines=True
+    )
+    assert_same(release(tmp_path / "a.json"), release(PLAIN))

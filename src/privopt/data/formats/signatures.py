@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from privopt.data import gate
+from privopt.data.geo.geojson import starts_a_collection
 from privopt.data.geo.layers import zipped_shapefiles
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -22,6 +23,8 @@ PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 SKIPPED_STARTS = (".", "_", "~$")
 # The mark of a tar archive lies furthest in, at byte 257.
 HEAD_BYTES = 512
+# GeoJSON's members may come in any order, so it can take this many bytes to show what it is.
+JSON_HEAD_BYTES = 2**20
 ZIP = b"PK\x03\x04"
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 # UTF-32 comes first, since one of its marks starts with one of UTF-16's.
@@ -138,6 +141,11 @@ def _recognise(path: Path) -> Format | str:
     by_suffix = [each for each in SIGNATURES + ARCHIVES if suffix in each.suffixes]
     if suffix == ".json" and not head:  # Spark writes an empty part like this.
         return Format.JSON_LINES
+    if suffix == ".json":
+        with unpacked(path) as stream:
+            start = stream.read(JSON_HEAD_BYTES).decode(encoding or "utf-8", "replace")
+        if starts_a_collection(start):
+            return Format.GEOJSON
     if not by_bytes and suffix in SIGNED_SUFFIXES:
         gate.refuse(
             "It does not start as its suffix says that it should, so it is damaged or misnamed. "

@@ -3,6 +3,7 @@
 GDAL gives a property one type for the whole file, so one row could change how the rest are read.
 """
 
+import io
 import json
 import re
 import struct
@@ -58,6 +59,21 @@ class GeoJson:
                     yield key, text.value()
             if text.peek() or not listed:
                 gate.refuse("It is not one GeoJSON FeatureCollection. Save it as one.", self._path)
+
+
+def starts_a_collection(start: str) -> bool:
+    """Whether the first object says that it is a FeatureCollection, or lists a Feature first."""
+    text = _Text(io.StringIO(start))
+    with suppress(ValueError, RecursionError):
+        for _ in text.items("{", "}"):
+            key = text.value()
+            text.expect(":")
+            if key == "features" and text.peek() == "[":
+                for _ in text.items("[", "]"):
+                    return isinstance(item := text.value(), dict) and item.get("type") == "Feature"
+            elif (key, text.value()) == ("type", "FeatureCollection"):
+                return True
+    return False
 
 
 def _cells(feature: Any) -> dict[str, Any]:
