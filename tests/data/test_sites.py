@@ -275,3 +275,11 @@ def test_a_site_that_is_no_point_is_quoted(saved):
         with pytest.raises(po.InputError, match=f"line 2: .* {problem}"):
             po.read_sites(saved(text), CITY)
     assert len(po.read_sites(saved("Location,Kassel\nlon,lat\n10.5,50.5"), CITY)) == 1
+
+
+@pytest.mark.parametrize("column", ["opening cost", "cost", "Price (EUR)"])
+def test_costs_are_not_taken_for_names(saved, column):
+    frame = pd.DataFrame(POINTS, columns=["lon", "lat"]).assign(**{column: [300, 200]})
+    for given in frame, saved(frame.to_csv(index=False)):
+        sites = as_sites(given, "candidates", CITY, None)
+        assert (sites.names, sites.columns[column]) == (("1", "2"), ("300", "200"))

@@ -54,6 +54,8 @@ CAPACITY_COLUMNS = (
 # Any other column that speaks of capacity may be a limit, or the share of one that is in use.
 CAPACITY_WORDS = re.compile(r"[ck]apa[cz]i[td]")
 NOT_PEOPLE = re.compile(r"%|000|thousand|million|[(\[]k[)\]]")
+# A column that is left over is not taken for the names if it speaks of money.
+COST_WORDS = re.compile(r"cost|price|budget|capex|opex|^rent")
 # A site may lie outside the domain, as a regional hospital does, by this much. A lost minus sign,
 # a failed address at (0, 0), or degrees among metres mostly put it farther.
 FAR_KM, FAR_DIAMETERS = 1000, 3
@@ -271,7 +273,10 @@ def _capacity_column(header: Sequence[str], coordinates: Sequence[int]) -> int |
 
 
 def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
-    """A column with a usual name, else one like "Clinic name", else the only one left over."""
+    """A column with a usual name, else one like "Clinic name", else the only one left over.
+
+    That last one is not taken if it holds costs.
+    """
     if (usual := Names(header).find(*NAME_COLUMNS)) is not None:
         return usual
     spare = [
@@ -279,8 +284,9 @@ def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | Non
         for at, name in enumerate(header)
         if at not in coordinates and _bare(name) not in OTHER_COLUMNS
     ]
-    likely = [at for at in spare if plain(header[at]).endswith("name")] or spare
-    return likely[0] if len(likely) == 1 else None
+    if likely := [at for at in spare if plain(header[at]).endswith("name")]:
+        return likely[0] if len(likely) == 1 else None
+    return spare[0] if len(spare) == 1 and not COST_WORDS.search(plain(header[spare[0]])) else None
 
 
 def _name(cell: str, place: str) -> str:
