@@ -194,3 +194,16 @@ def test_every_existing_site_stays_unless_some_are_to_close():
 def test_a_refusal_names_the_remedy(options, remedy):
     with pytest.raises(po.InputError, match=remedy):
         coreset_of(TOWNS).solve(candidates=TOWNS, **options)
+
+
+def test_opening_costs_are_read_with_their_file_s_decimal_mark(tmp_path):
+    path, city = tmp_path / "plots.csv", po.Region(west=10, south=50, east=11, north=51)
+    path.write_text(
+        "name;lon;lat;cost;status\na;10,1;50,2;250.000;new\nb;10,3;50,8;300.000;new\n"
+        "c;10,4;50,5;1;closed\n"
+    )
+    cs = po.coreset(np.tile([10.1, 50.2], (2000, 1)), domain=city, epsilon=1)
+    plan = cs.solve(budget=500_000, candidates=po.File(path, decimal=","))
+    assert (plan.names, plan.spent) == (("a",), 250_000)
+    with pytest.raises(po.InputError, match=r"'250\.000' under 'cost'"):
+        cs.solve(budget=500_000, candidates=path)

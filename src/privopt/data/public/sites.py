@@ -36,6 +36,7 @@ from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath
 
 if TYPE_CHECKING:
+    from privopt.data.parsing import Marks
     from privopt.data.public.listing import Listing
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
@@ -63,6 +64,32 @@ FAR_KM, FAR_DIAMETERS = 1000, 3
 MISSING_CELLS = ("None", "nan", "<NA>")
 # Columns that are never coordinates, among them those that privopt writes.
 OTHER_COLUMNS = {*map(plain, NAME_COLUMNS + CAPACITY_COLUMNS), "people", "status", "point", ""}
+
+
+class _Cell(str):
+    """A file's text. Wherever it is taken, it keeps what that file means by 1,234 and 1.234."""
+
+    marks: "Marks"
+
+    @classmethod
+    def of(cls, text: str, marks: "Marks") -> str:
+        if "." not in text and "," not in text:
+            return text
+        cell = cls(text)
+        cell.marks = marks
+        return cell
+
+
+def cell_numbers(cells: Sequence[str]) -> Floats:
+    """One of a list's `columns` as numbers, with NaN for a cell that is no clear number."""
+    from privopt.data.parsing import Marks, from_objects, numbers
+
+    marks = [cell.marks if isinstance(cell, _Cell) else Marks() for cell in cells]
+    column, values = from_objects(map(str, cells)), np.empty(len(cells))
+    for each in set(marks):
+        own = np.array([one == each for one in marks])
+        values[own] = numbers(column, each)[0][own]
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,9 +164,11 @@ def read_sites(
             marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
             capacity, limited = listing.numbers(capacity_at, marks, blank=np.inf), True
         blocks.append(np.column_stack([points, capacity]))
+        marks = marks_for(file, None, listing.separator)
+        marks = marks if listing.separator else marks._replace(point="fraction")
         for place, row in zip(places, listing.rows.values(), strict=True):
             names.append("" if name_at is None else _name(row[name_at], place))
-            records.append({name: row[at].strip() for name, at in others.items()})
+            records.append({name: _Cell.of(row[at].strip(), marks) for name, at in others.items()})
     if not names:
         raise InputError(f"{', '.join(file.patterns)} lists no sites.")
     numbers = np.vstack(blocks)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from privopt.data.domains import public_numbers
 from privopt.data.formats.header import plain
-from privopt.data.public.sites import Sites
+from privopt.data.public.sites import Sites, cell_numbers
 from privopt.errors import InputError, check_count
 from privopt.numerics.arrays import Floats
 from privopt.siting.objective import positive_number
@@ -127,7 +127,7 @@ def _opening_costs(sites: Sites, given: str | ArrayLike | None, *, needed: bool)
             f"The candidates have no column {given!r}. Name one of {list(columns)}, or give "
             "costs as numbers."
         )
-    costs = np.array([_number(cell) for cell in columns[name]])
+    costs = cell_numbers(columns[name])
     if (valid := np.isfinite(costs) & (costs >= 0)).all():
         return costs
     if given is None and not needed:
@@ -135,12 +135,5 @@ def _opening_costs(sites: Sites, given: str | ArrayLike | None, *, needed: bool)
     row = int(valid.argmin())
     raise InputError(
         f"The candidate {sites.names[row]!r} has {columns[name][row]!r} under {name!r}. Write "
-        "each opening cost as a plain number from 0, such as 250000."
+        "each opening cost as a plain number from 0, such as 250000, or set decimal."
     )
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan
