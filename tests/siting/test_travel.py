@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from districts import AREA, BANDS, centres, residents
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 import privopt as po
 
@@ -202,3 +204,28 @@ def test_intervals_on_zones_are_neither_short_nor_long():
     values, lows, highs = np.transpose(figures, (2, 0, 1))
     assert ((lows <= truths) & (truths <= highs)).mean(axis=0).min() >= 0.9
     assert (highs - lows).mean(axis=0) / (values - truths).std(axis=0) == pytest.approx(4, abs=0.8)
+
+
+@pytest.mark.parametrize("options", [{}, {"delta": 1e-6}, {"by": BANDS}])
+def test_intervals_on_a_tree_hold_for_people_who_start_from_the_nearest_point(options):
+    rng, held = np.random.default_rng(0), []
+    sites, square = rng.uniform(1, 9, (12, 2)), po.Box([0, 0], [10, 10])
+    for seed in range(10):
+        homes = (sites[rng.integers(6, size=4000)] + rng.normal(0.5, 0.7, (4000, 2))).clip(0, 10)
+        rows = pd.DataFrame(homes, columns=["x", "y"]).assign(age=rng.choice(BANDS["age"], 4000))
+        with po.testing.seeded_noise(seed):
+            cs = po.coreset(
+                rows, columns=["x", "y"], person=None, domain=square, epsilon=1, **options
+            )
+        # A river at x = 5 takes 6 minutes to cross, and the far north has no roads.
+        points = cs.points
+        table = 2 * cdist(points, sites) + 6 * ((points[:, :1] > 5) != (sites[:, 0] > 5))
+        table[points[:, 1] > 8.5] = np.inf
+        plan = cs.solve(3, candidates=sites, travel=table, time_limit=0.2)
+        chosen = cdist(plan.sites, sites).argmin(axis=1)
+        minutes = table[:, chosen].min(axis=1)[KDTree(points).query(homes)[1]]
+        routed = np.isfinite(minutes)
+        truths = minutes[routed].mean(), (minutes <= 4).mean(), 1 - routed.mean()
+        found = cs.cost(plan), cs.coverage(plan, 4), cs.unreachable(plan)
+        held += [each.low <= true <= each.high for each, true in zip(found, truths, strict=True)]
+    assert np.mean(held) >= 0.95
