@@ -4,7 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyproj
 import pytest
+import shapely
 from districts import AREA, BANDS, centres, residents, squares
 from replay import Leak, check_sensitivity, record, replay
 
@@ -12,7 +14,13 @@ import privopt as po
 from privopt.measure import groups
 
 ROWS, ZONES = residents(400), po.Zones(centres(), id="code")
+# Some residents are in the lake, and some of those near enough to its shore to be moved.
+SHORE = po.Region.from_geometry(
+    shapely.box(10, 50, 11, 51) - shapely.Point(10.25, 50.45).buffer(0.15), tolerance=3
+)
 PLACES = {
+    "points": {"domain": ZONES},
+    "boundary": {"domain": SHORE},
     "names": {"domain": ZONES, "zone": "code"},
     "polygons": {"domain": po.Zones(squares(), id="code")},
     "tree": {"domain": AREA},
@@ -44,11 +52,11 @@ def loss(one, other, pure):
     return total
 
 
-def check(options, neighbours=NEIGHBOURS):
+def check(options, neighbours=NEIGHBOURS, start=ROWS):
     def release(rows):
-        return po.coreset(rows, person="id", by=BANDS, **options)
+        return po.coreset(rows, person="id", **{"by": BANDS} | options)
 
-    original = record(release, ROWS)
+    original = record(release, start)
     statement, losses = original.result.statement, []
     for neighbour in neighbours:
         other = replay(release, neighbour, original)
@@ -71,3 +79,16 @@ def test_a_person_who_counts_in_full_in_each_group_is_caught(monkeypatch):
     spread = newcomer(3, age=["young", "old", None], need=3.0)
     with pytest.raises(Leak, match="A person loses"):
         check(PLACES["tree"] | WEIGHTS["need"] | {"epsilon": 2}, [spread])
+
+
+@pytest.mark.parametrize("budget", [{"epsilon": 2}, {"rho": 0.5}])
+def test_a_boundary_in_another_coordinate_system(budget):
+    def in_metres(rows):
+        projection = pyproj.Transformer.from_crs(4326, 25832, always_xy=True)
+        x, y = projection.transform(rows.lon.to_numpy(), rows.lat.to_numpy())
+        return rows[["id"]].assign(x=x, y=y)
+
+    start = in_metres(ROWS)
+    lost = pd.DataFrame({"id": -1, "x": [1e300, -1e9, np.nan, start.x[0]], "y": start.y[0]})
+    options = {"domain": SHORE, "crs": 25832, "columns": ["x", "y"], "by": None} | budget
+    assert check(options, [*map(in_metres, NEIGHBOURS), pd.concat([start, lost])], start) > 0.5
