@@ -36,6 +36,7 @@ from privopt.numerics.arrays import Floats
 from privopt.privacy.storage import FilePath
 
 if TYPE_CHECKING:
+    from privopt.data.parsing import Marks
     from privopt.data.public.listing import Listing
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
@@ -54,6 +55,8 @@ CAPACITY_COLUMNS = (
 # Any other column that speaks of capacity may be a limit, or the share of one that is in use.
 CAPACITY_WORDS = re.compile(r"[ck]apa[cz]i[td]")
 NOT_PEOPLE = re.compile(r"%|000|thousand|million|[(\[]k[)\]]")
+# A column that is left over is not taken for the names if it speaks of money.
+COST_WORDS = re.compile(r"cost|price|budget|capex|opex|^rent")
 # A site may lie outside the domain, as a regional hospital does, by this much. A lost minus sign,
 # a failed address at (0, 0), or degrees among metres mostly put it farther.
 FAR_KM, FAR_DIAMETERS = 1000, 3
@@ -61,6 +64,32 @@ FAR_KM, FAR_DIAMETERS = 1000, 3
 MISSING_CELLS = ("None", "nan", "<NA>")
 # Columns that are never coordinates, among them those that privopt writes.
 OTHER_COLUMNS = {*map(plain, NAME_COLUMNS + CAPACITY_COLUMNS), "people", "status", "point", ""}
+
+
+class _Cell(str):
+    """A file's text. Wherever it is taken, it keeps what that file means by 1,234 and 1.234."""
+
+    marks: "Marks"
+
+    @classmethod
+    def of(cls, text: str, marks: "Marks") -> str:
+        if "." not in text and "," not in text:
+            return text
+        cell = cls(text)
+        cell.marks = marks
+        return cell
+
+
+def cell_numbers(cells: Sequence[str]) -> Floats:
+    """One of a list's `columns` as numbers, with NaN for a cell that is no clear number."""
+    from privopt.data.parsing import Marks, from_objects, numbers
+
+    marks = [cell.marks if isinstance(cell, _Cell) else Marks() for cell in cells]
+    column, values = from_objects(map(str, cells)), np.empty(len(cells))
+    for each in set(marks):
+        own = np.array([one == each for one in marks])
+        values[own] = numbers(column, each)[0][own]
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,9 +164,11 @@ def read_sites(
             marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
             capacity, limited = listing.numbers(capacity_at, marks, blank=np.inf), True
         blocks.append(np.column_stack([points, capacity]))
+        marks = marks_for(file, None, listing.separator)
+        marks = marks if listing.separator else marks._replace(point="fraction")
         for place, row in zip(places, listing.rows.values(), strict=True):
             names.append("" if name_at is None else _name(row[name_at], place))
-            records.append({name: row[at].strip() for name, at in others.items()})
+            records.append({name: _Cell.of(row[at].strip(), marks) for name, at in others.items()})
     if not names:
         raise InputError(f"{', '.join(file.patterns)} lists no sites.")
     numbers = np.vstack(blocks)
@@ -271,7 +302,10 @@ def _capacity_column(header: Sequence[str], coordinates: Sequence[int]) -> int |
 
 
 def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | None:
-    """A column with a usual name, else one like "Clinic name", else the only one left over."""
+    """A column with a usual name, else one like "Clinic name", else the only one left over.
+
+    That last one is not taken if it holds costs.
+    """
     if (usual := Names(header).find(*NAME_COLUMNS)) is not None:
         return usual
     spare = [
@@ -279,8 +313,9 @@ def _name_column(header: Sequence[str], coordinates: Sequence[int]) -> int | Non
         for at, name in enumerate(header)
         if at not in coordinates and _bare(name) not in OTHER_COLUMNS
     ]
-    likely = [at for at in spare if plain(header[at]).endswith("name")] or spare
-    return likely[0] if len(likely) == 1 else None
+    if likely := [at for at in spare if plain(header[at]).endswith("name")]:
+        return likely[0] if len(likely) == 1 else None
+    return spare[0] if len(spare) == 1 and not COST_WORDS.search(plain(header[spare[0]])) else None
 
 
 def _name(cell: str, place: str) -> str:
