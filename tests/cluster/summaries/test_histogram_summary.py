@@ -119,3 +119,26 @@ def test_no_answer_is_an_impossible_distance(domain, longest):
         gap = summary.estimate(Question(domain, sites, power, rival=rival))
         assert -(longest**power) <= gap.low <= gap.value <= gap.high <= longest**power
     assert summary.estimate(Question(domain, sites, radius=longest)) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_travel_costs_are_covered(domain):
+    summary, people = grid_summary(domain, town(), 1.0), domain.from_unit(town())
+    origins = summary.origin_list()[1]
+    nearest = assign(domain, domain.embed(people), origins)[0]
+    costs, counted = origins[:, 0], np.ones(len(origins))
+    truth = costs[nearest].mean()
+    _, low, high = summary.origin_mean(summary.origin_people() @ costs / 5000, costs, counted)
+    assert 0.5 * truth < low < truth < high < 1.5 * truth
+    western = (costs < np.quantile(costs[nearest], 0.9)).astype(float)
+    _, low, high = summary.origin_total(summary.origin_people() @ western, western)
+    assert 0 < low < western[nearest].sum() < high
+
+
+def test_a_cell_moved_ashore_still_reaches_the_far_shore():
+    shapely = pytest.importorskip("shapely")
+    land = po.Region.from_geometry(shapely.box(0, 0, 1, 1) - shapely.box(0.3, 0.3, 0.7, 0.7))
+    middle, home = np.array([[-0.02, 0.0]]), np.array([[0.705, 0.5]])
+    summary = HistogramSummary.from_cells(land, middle, np.array([1000.0]), 1.0, 0.45)
+    assert summary.points[0, 0] < 0.3
+    assert summary.estimate(Question(land, home)).low == 0
