@@ -8,7 +8,7 @@ import shapely
 from lakeside import LAKE, LAND, on_land, residents
 
 import privopt as po
-from privopt.siting.catchments import nearest_areas
+from privopt.siting.export.catchments import nearest_areas
 from privopt.siting.cost_query import assign
 
 COUNTY, PEOPLE = po.Region.from_geometry(LAND), residents(1500)

@@ -17,6 +17,7 @@ from privopt.siting.breakdown import Breakdown, break_down
 from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList
 from privopt.siting.objective import positive_number
+from privopt.siting.restoring import restored
 from privopt.siting.search.problem import MAX_SITES
 
 DEFAULT_SITES = 8
@@ -80,9 +81,12 @@ def _proposals(coreset: Demand, request: Request) -> tuple[Proposal, Proposal | 
         if request.travel is not None:
             raise InputError("travel needs sites: a plan, or a list of sites that the table names.")
         sites = coreset.solve(DEFAULT_SITES if request.k is None else request.k)
+    travel = serving.as_travel(request.travel)
+    sites = restored(coreset.summary, coreset.columns, sites, travel)
     if versus is None:
-        return Proposal(coreset, sites, serving.as_travel(request.travel)), None
-    travel = serving.common_travel(sites, versus, request.travel)
+        return Proposal(coreset, sites, travel), None
+    versus = restored(coreset.summary, coreset.columns, versus, travel)
+    travel = serving.common_travel(sites, versus, travel)
     shown, rival = Proposal(coreset, sites, travel), Proposal(coreset, versus, travel, "versus")
     serving.check_same_unit(shown.placement, rival.placement)
     return shown, rival

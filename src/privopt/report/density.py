@@ -12,7 +12,7 @@ from privopt.data.zones import Zones
 from privopt.numerics.arrays import Floats
 from privopt.report.view import View, bulk
 from privopt.siting.demand import Demand
-from privopt.siting.layers import areas_of
+from privopt.siting.export.layers import areas_of
 
 # The colour scale spans this many powers of ten, at least and at most.
 DECADES = 2, 5

@@ -40,7 +40,7 @@ class Proposal:
         )
         self.k = check_site_count("The number of sites", len(checked))
         self.coreset, self.travel = coreset, travel
-        self.sites = given if isinstance(given, Plan | np.ndarray | list) else checked
+        self.sites = serving.asked_of(summary, given)
         self.placement = serving.placement_of(
             summary, coreset.columns, self.sites, travel, argument, Solved()
         )
@@ -50,13 +50,14 @@ class Proposal:
         if isinstance(given, Plan) and self.unit == coreset.unit(given):
             self.goal = Objective(given.objective, given.radius, given.quantile)
 
-        shortlist = shortlist_of(given, checked)
+        shortlist = shortlist_of(given, coreset.domain, coreset.columns)
         self.anywhere = shortlist.anywhere and self.placement.travel is None
         self.listed = self._with(shortlist.unused)
         count = len(self.listed.points)
         self.labels, self.statuses = shortlist.names[:count], shortlist.statuses[:count]
         self.opening_costs = shortlist.costs[:count]
-        self.names = [_spelt_out(label, noun(coreset)) for label in self.labels]
+        mixed = bool({"existing", "closed"} & set(self.statuses))
+        self.names = [_spelt_out(label, noun(coreset), mixed) for label in self.labels]
 
         self.cost: Estimate | None = None
         with suppress(NoMeanError):
@@ -108,7 +109,7 @@ class Proposal:
         return sites, np.where(sites < 0, np.inf, self.trips.means(1)[rows])
 
 
-def _spelt_out(name: str, word: str) -> str:
-    """Names that privopt made up, such as "3" and "new 3", become "Site 3" and "New site 3"."""
+def _spelt_out(name: str, word: str, mixed: bool) -> str:
+    """Names that privopt made up: "new 3" becomes "Site 3", or "New site 3" beside old ones."""
     made_up = re.fullmatch(r"(|new |existing )(\d+)", name)
-    return f"{made_up[1]}{word} {made_up[2]}".capitalize() if made_up else name
+    return f"{made_up[1] * mixed}{word} {made_up[2]}".capitalize() if made_up else name

@@ -11,7 +11,8 @@ from privopt.errors import InputError
 from privopt.numerics.estimate import Estimate, figure_text
 from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList
-from privopt.siting.serving import as_travel
+from privopt.siting.restoring import restored
+from privopt.siting.serving import as_travel, asked_of
 from privopt.siting.trips import NoMeanError
 
 OTHERS, EVERYBODY = "(blank or other)", "(all)"
@@ -75,7 +76,7 @@ class Breakdown:
             return "too few" if figure is None else "{} ({} to {})".format(*map(spelled, figure))
 
         def precise(figure: Estimate | None) -> Any:
-            """With enough decimals to tell the ends apart."""
+            """With enough decimals to tell the ends apart, the same in every row."""
             if figure is None or not 1e-5 < (width := figure.high - figure.low) < math.inf:
                 return partial(figure_text, digits=6)
             return f"{{:,.{max(math.ceil(1 - math.log10(width)), 0)}f}}".format
@@ -84,7 +85,7 @@ class Breakdown:
             return f"{value:,.0f}" if self.rows[-1].people.high >= 100 else figure_text(value)
 
         def line(row: Row) -> tuple[str, ...]:
-            forms, share = {"people": count, "cost": precise(row.cost)}, "{:.1%}".format
+            forms, share = {"people": count, "cost": precise(self.rows[-1].cost)}, "{:.1%}".format
             figures = (text(getattr(row, name), forms.get(name, share)) for name in self.fields[1:])
             return row.group, *figures
 
@@ -116,9 +117,10 @@ def break_down(
     radius: float | None,
     options: Mapping[str, Any],
 ) -> Breakdown:
-    radius = getattr(sites, "radius", None) if radius is None else radius
     options = {**options, "travel": as_travel(options.get("travel"))}  # Read a file only once.
     travel = options["travel"]
+    sites = asked_of(coreset.summary, restored(coreset.summary, coreset.columns, sites, travel))
+    radius = getattr(sites, "radius", None) if radius is None else radius
 
     def row(name: str, view: Demand) -> Row:
         if (people := view.people).low <= 0 and view is not coreset:

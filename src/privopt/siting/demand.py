@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from privopt.data.domains import Domain
 from privopt.data.public.sites import Sites
+from privopt.data.public.travel import Travel
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, Estimates
 from privopt.privacy.release import Release
@@ -16,6 +17,7 @@ from privopt.siting.estimates import Comparison, estimate_coverage, estimate_dif
 from privopt.siting.lists import SiteList, solver_lists
 from privopt.siting.objective import Objective, ObjectiveName, positive_number
 from privopt.siting.plan import Plan
+from privopt.siting.restoring import restored
 from privopt.siting.search.planner import search
 from privopt.siting.search.problem import Options, check_site_counts, pose
 from privopt.siting.summary import Summary, wholes
@@ -103,6 +105,12 @@ class Demand(Release):
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"There is no option {unknown[0]!r}. The options are {known}.")
         summary, given = self.summary, dict[str, Any](options)
+        from_lists = given.get("candidates") is not None or given.get("close")
+        if from_lists and given.get("travel") is None and given.get("existing") is not None:
+            # An earlier plan's sites bring its table, if that can find other sites too.
+            earlier = self._restored(given["existing"], None)
+            if isinstance(earlier, Plan) and earlier.travel and earlier.travel.sites:
+                given["travel"] = earlier.travel
         lists = solver_lists(
             given.get("candidates"), given.get("existing"), self.domain, self.columns
         )
@@ -157,7 +165,10 @@ class Demand(Release):
 
     def unit(self, sites: SiteList, *, travel: Any = None) -> str:
         """The unit of a `radius` or a mean cost, for the same arguments."""
-        if costs := serving.as_travel(travel) or (isinstance(sites, Plan) and sites.travel):
+        if (costs := serving.as_travel(travel)) is None:
+            sites = self._restored(sites, None)
+            costs = sites.travel if isinstance(sites, Plan) else None
+        if costs:
             return costs.unit or "travel units"
         return self.domain.length_unit
 
@@ -212,9 +223,14 @@ class Demand(Release):
         """The share of people with no route to a site that has room."""
         return trip_estimates.unreachable(self.summary, self._serve(sites, travel)[1])
 
+    def _restored(self, sites: SiteList, travel: Travel | None) -> SiteList:
+        return restored(self.summary, self.columns, sites, travel)
+
     def _serve_both(
         self, sites_a: SiteList, sites_b: SiteList, travel: Any, goal: Objective | None
     ) -> list[tuple[Placement, Trips | None]]:
+        travel = serving.as_travel(travel)
+        sites_a, sites_b = self._restored(sites_a, travel), self._restored(sites_b, travel)
         travel = serving.common_travel(sites_a, sites_b, travel)
         a = self._serve(sites_a, travel, goal, "sites_a")
         b = self._serve(sites_b, travel, goal, "sites_b")
@@ -225,6 +241,7 @@ class Demand(Release):
         self, sites: SiteList, travel: Any, goal: Objective | None = None, argument: str = "sites"
     ) -> tuple[Placement, Trips | None]:
         travel = serving.as_travel(travel)
+        sites = self._restored(sites, travel)
         placement = serving.placement_of(
             self.summary, self.columns, sites, travel, argument, self._solved
         )

@@ -16,7 +16,7 @@ from privopt.siting.plan import Plan
 from privopt.siting.search.planner import Choice
 from privopt.siting.search.problem import Problem
 from privopt.siting.serving import measure, serve, straight_trips
-from privopt.siting.summary import Summary
+from privopt.siting.summary import Summary, wholes
 from privopt.siting.trips import Placement, Shortlist, Trips
 
 
@@ -30,6 +30,8 @@ def describe(
     """
     objective, k, chosen = problem.objective, len(choice.sites), choice.chosen
     placement, kept = _open_sites(problem, choice, listed), choice.kept
+    if len(wholes(summary)) > 1:
+        placement = replace(placement, reserved_for=summary)
     trips = serve(summary, placement, objective)
     loads = loads_of(summary, placement, trips)
     if chosen is None:  # Busiest first.

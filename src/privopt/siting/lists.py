@@ -21,7 +21,7 @@ from privopt.data.public.sites import (
     read_sites,
 )
 from privopt.errors import InputError
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.storage import FilePath
 from privopt.siting.plan import Plan
 from privopt.siting.trips import Placement, Shortlist
@@ -45,28 +45,52 @@ class Lists(NamedTuple):
 def as_sites(
     given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None
 ) -> Sites:
-    """Checked sites, less any closed ones. Those with no names are called by their numbers."""
-    sites = _read(given, argument, domain, columns)
-    if not len(rows := np.flatnonzero(~np.isin(_statuses(sites), CLOSED))):
+    """The open sites, checked. Those with no names are called by their numbers."""
+    sites = read_list(given, argument, domain, columns)
+    if not len(rows := np.flatnonzero(_are_open(sites))):
         raise InputError(f"The status of every site in {argument} is closed. List an open one.")
     return _take(sites, rows)
+
+
+def _are_open(sites: Sites) -> Flags:
+    """Beside existing or new sites, a candidate is one that was not chosen."""
+    statuses = _statuses(sites)
+    chosen = np.isin(statuses, (*EXISTING, "new")).any()
+    return ~np.isin(statuses, (*CLOSED, "candidate") if chosen else CLOSED)
+
+
+def has_columns(given: SiteList) -> bool:
+    """Whether it is a table, and neither a plan nor bare coordinates."""
+    if isinstance(given, Plan | Sites):
+        return isinstance(given, Sites)
+    return kind_of(given) not in ("array", "rows")
 
 
 def labels_of(given: SiteList, sites: Sites) -> tuple[str, ...] | None:
     """The names by which a table of travel costs may find the sites. An array's rows have none."""
     if isinstance(given, Plan):
         return given.placement.labels
-    has_names = isinstance(given, Sites) or kind_of(given) not in ("array", "rows")
-    return sites.names if has_names else None
+    return sites.names if has_columns(given) else None
 
 
-def shortlist_of(given: SiteList, sites: Sites) -> Shortlist:
-    """`sites` are the open ones. A plain list is taken to have no others."""
+def shortlist_of(given: SiteList, domain: Domain, columns: Collection[str] | None) -> Shortlist:
+    """A plain list's statuses say which of its sites are open, and which are unused."""
     if isinstance(given, Plan):
         return given.shortlist
-    statuses = tuple("existing" if status in EXISTING else "new" for status in _statuses(sites))
-    unused = Placement(sites.points[:0], None, np.empty(0))
-    return Shortlist(sites.names, statuses, np.full(len(sites), np.nan), unused, anywhere=True)
+    sites = read_list(given, "sites", domain, columns)
+    opened, own = _are_open(sites), _statuses(sites)
+    rows, rest = np.argsort(~opened, kind="stable"), _take(sites, np.flatnonzero(~opened))
+    statuses = (
+        ("existing" if own[row] in EXISTING else "new") if opened[row] else own[row] for row in rows
+    )
+    limits = np.full(len(rest), np.inf) if rest.capacity is None else rest.capacity
+    return Shortlist(
+        tuple(sites.names[row] for row in rows),
+        tuple(statuses),
+        np.full(len(sites), np.nan),
+        Placement(rest.points, rest.names, limits),
+        anywhere="candidate" not in own,
+    )
 
 
 def solver_lists(
@@ -84,7 +108,7 @@ def solver_lists(
     held: list[tuple[Sites, tuple[str, ...] | None]] = []
     seen: set[tuple[Any, ...]] = set()
     if candidates is not None:
-        sites = _read(candidates, "candidates", domain, columns)
+        sites = read_list(candidates, "candidates", domain, columns)
         statuses = _statuses(sites)
         rows = np.flatnonzero(~np.isin(statuses, EXISTING + CLOSED))
         if not len(rows):
@@ -97,7 +121,7 @@ def solver_lists(
         held.append((staying, staying.names))
         seen = set(_identities(sites)) if any(statuses) else seen
     if existing is not None and not (isinstance(existing, Sized) and len(existing) == 0):
-        sites = _read(existing, "existing", domain, columns)
+        sites = read_list(existing, "existing", domain, columns)
         statuses = _statuses(sites)
         again = np.array([identity in seen for identity in _identities(sites)])
         again &= np.isin(statuses, EXISTING + NEW)
@@ -149,7 +173,9 @@ def _take(sites: Sites, rows: Ints) -> Sites:
     )
 
 
-def _read(given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None) -> Sites:
+def read_list(
+    given: SiteList, argument: str, domain: Domain, columns: Collection[str] | None
+) -> Sites:
     if isinstance(given, str | os.PathLike | File):
         return read_sites(given, domain, columns)
     if isinstance(given, Sites):

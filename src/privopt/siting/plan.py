@@ -89,8 +89,8 @@ class Plan:
         return limits if np.isfinite(limits).any() else None
 
     def to_file(self, path: FilePath) -> None:
-        """Save the plan as layers for a GIS: its sites, their catchments and the density."""
-        from privopt.siting.layers import write_plan
+        """Save the plan as a list of sites. A .gpkg also has layers of catchments and density."""
+        from privopt.siting.export.writing import write_plan
 
         write_plan(path, self)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -89,16 +90,34 @@ def trips_of(
 ) -> Trips | None:
     """The trips for a question, or None if everybody goes straight to the nearest site.
 
-    A plan keeps its own split among sites wherever it can. Otherwise the whole release's people are
-    shared out, since those outside a view take up room too.
+    A plan keeps its own split among sites wherever it can.
     """
+    users = users_of(summary, placement)
     if isinstance(given, Plan) and placement is given.placement:
         trips = given.trips
         fits = not trips or not objective or trips.radius in (None, objective.radius)
-        if fits and any(_same_people(whole, given.summary) for whole in wholes(summary)):
+        if fits and _same_people(users, given.summary):
             return trips
         objective = objective or Objective(given.objective, given.radius, given.quantile)
-    return serve(wholes(summary)[-1], placement, objective or Objective("median"))
+    return serve(users, placement, objective or Objective("median"))
+
+
+def users_of(summary: Summary, placement: Placement) -> Summary:
+    """Who takes up the sites' room: everybody, unless they were chosen for a view that is asked."""
+    own, around = placement.reserved_for, wholes(summary)
+    return own if own and any(_same_people(own, each) for each in around) else around[-1]
+
+
+def asked_of(summary: Summary, given: SiteList) -> SiteList:
+    """The same sites, for questions to this summary's views that must agree with its own."""
+    if not isinstance(given, Plan) or given.placement.reserved_for in (
+        None,
+        users_of(summary, given.placement),
+    ):
+        return given
+    plan = copy(given)
+    vars(plan)["placement"] = replace(given.placement, reserved_for=None)
+    return plan
 
 
 def serve(summary: Summary, placement: Placement, objective: Objective) -> Trips | None:
@@ -131,6 +150,13 @@ def measure(summary: Summary, placement: Placement, trips: Trips | None, goal: O
         words = goal.label(summary.domain.length_unit)
     else:
         words = goal.label(placement.travel.unit or "travel units", "travel cost")
+    if trips and trips.limited and goal.radius is not None:
+        words = words.replace("beyond", "with no room at a site within")
+    if (
+        np.isfinite(placement.capacity).any()
+        and users_of(summary, placement) is placement.reserved_for
+    ):
+        words += ", if nobody else uses the sites"
     if trips and goal.is_mean_distance and trips.unreachable.any():
         words += ", among people who can reach a site"
     if trips and origins_of(summary).numbered:
@@ -170,7 +196,7 @@ def _share_out(table: Floats, people: Floats, capacity: Floats, objective: Objec
     needed = people @ routed.any(axis=1)
     if objective.radius is None and capacity.sum() * (1 + SLACK) < needed:
         raise NoMeanError(
-            f"The sites hold at most {capacity.sum():,.0f} people, but the coreset has about "
+            f"The sites hold at most {capacity.sum():,.0f}, but the coreset has about "
             f"{np.ceil(needed):,.0f} to serve. Raise the capacities. {IGNORE}"
         )
     if len(capacity) > MAX_SITES_WITH_CAPACITY:

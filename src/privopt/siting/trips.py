@@ -11,6 +11,7 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial
+from privopt.siting.summary import Summary
 
 # Shares of an origin's people are rounded to this many places, so that a whole is exactly 1.
 PLACES = 9
@@ -28,6 +29,7 @@ class Placement:
     capacity: (k,) the most people at each, which may be infinite.
     columns: (k,) their columns in `travel`, if there is one.
     reruns: the placement for each of the `trial`'s lists of sites.
+    reserved_for: the view that the sites were chosen for, whose people alone take up their room.
     """
 
     points: Floats
@@ -37,6 +39,7 @@ class Placement:
     columns: Ints | None = None
     trial: Trial | None = None
     reruns: tuple["Placement", ...] = ()
+    reserved_for: Summary | None = None
 
     def take(self, rows: Ints) -> Self:
         return replace(

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.asking import Among, Asking, Districts
 from privopt.cli.support.destinations import check_table_output
@@ -46,16 +47,17 @@ def cost(
     with working("Estimating"):
         coreset = asking.of(release)
         [listed], travel = asking.lists(coreset, sites)
+        names = _names(coreset, listed)
         estimate = coreset.cost(listed, **goal.keywords(), travel=travel)
         measure = coreset.measure(listed, **goal.keywords(), travel=travel)
         unreachable = coreset.unreachable(listed, travel=travel)
         served = coreset.loads(listed, travel=travel).tolist() if json else None
     if json:
-        details = {"objective": goal.objective, "measure": measure, "names": listed.names}
+        details = {"objective": goal.objective, "measure": measure, "names": names}
         more = {"loads": served, "unreachable": unreachable._asdict(), **asking.facts()}
         print_json(estimate._asdict() | details | more)
         return
-    figure, count = in_words(estimate, share=goal.objective == "coverage"), len(listed.names)
+    figure, count = in_words(estimate, share=goal.objective == "coverage"), len(names)
     say(f"{asking.heading}{count} {'site' if count == 1 else 'sites'}, {measure}: {figure}")
     print_unreachable(unreachable)
 
@@ -135,12 +137,12 @@ def loads(
     with working("Estimating"):
         coreset = asking.of(release)
         [listed], travel = asking.lists(coreset, sites)
-        served = coreset.loads(listed, travel=travel)
+        served, names = coreset.loads(listed, travel=travel), _names(coreset, listed)
         unreachable = coreset.unreachable(listed, travel=travel)
     figures = zip(served.tolist(), served.low.tolist(), served.high.tolist(), strict=True)
     rows = [
         {"site": name, **dict(zip(COUNTS, ends, strict=True))}
-        for name, ends in zip(listed.names, figures, strict=True)
+        for name, ends in zip(names, figures, strict=True)
     ]
     _save(output, rows, asking)
     if json:
@@ -151,10 +153,7 @@ def loads(
     texts = ([amount(row[name], served.sum()) for name in COUNTS] for row in rows)
     print_table(
         ["site", coreset.counted, "95% interval"],
-        (
-            [name, n, f"{low} to {high}"]
-            for name, (n, low, high) in zip(listed.names, texts, strict=True)
-        ),
+        ([name, n, f"{low} to {high}"] for name, (n, low, high) in zip(names, texts, strict=True)),
     )
     print_unreachable(unreachable)
     if output is not None:
@@ -190,6 +189,13 @@ def breakdown(
     saved = "" if output is None else f"\nSaved {output}."
     text = f"{asking.heading}{table!r}{saved}"
     answer(json, {"rows": table.to_rows(), "headings": headings, **asking.facts()}, text)
+
+
+def _names(coreset: "po.Coreset", listed: Any) -> tuple[str, ...]:
+    """Of the open sites."""
+    from privopt.siting.lists import as_sites
+
+    return as_sites(listed, "sites", coreset.domain, coreset.columns).names
 
 
 def _save(path: Path | None, rows: list[dict[str, Any]], among: Among) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +11,7 @@ from typer import Option
 import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.asking import Among, Asking, Districts, ListFormat, TravelOptions
-from privopt.cli.support.destinations import check_output
+from privopt.cli.support.destinations import check_output, check_plan_output
 from privopt.cli.support.output import print_json, say
 from privopt.cli.support.plans import print_plan, print_sweep
 from privopt.cli.support.progress import working
@@ -27,7 +27,8 @@ class RuleOptions:
         str | None, _rule("The candidates' column of opening costs, if not cost.", metavar="COLUMN")
     ] = None
     target: Annotated[
-        float | None, _rule("For coverage: a share to cover with the fewest sites, such as 0.9.")
+        float | None,
+        _rule("For coverage: a share, such as 0.9, to cover with the fewest or cheapest sites."),
     ] = None
     close: Annotated[int | None, _rule("How many of the existing sites to close.")] = None
     at_least: Annotated[
@@ -81,7 +82,8 @@ def place(
     json: options.Json = False,
 ) -> None:
     """Place sites where people are. Like every question to a release, it costs no privacy."""
-    from privopt.cli.support.saved_plans import check_plan_output, save_plan
+    from privopt.siting.export.record import RECORD
+    from privopt.siting.export.writing import write_plan
 
     if k is None and (rules.budget, rules.target, rules.close) == (None, None, None):
         raise InputError("Give -k, the number of new sites, or else --budget, --target or --close.")
@@ -95,7 +97,7 @@ def place(
         lists = {"existing": existing, "candidates": candidates}
         read = [path for pattern in lists.values() if pattern for path in po.File(pattern).paths()]
         for path in output or ():
-            check_plan_output(path, [release, *read, *travel.paths(), among.within], coreset)
+            check_plan_output(path, [release, *read, *travel.paths(), among.within], coreset.domain)
         request: dict[str, Any] = {
             **{
                 name: files.sites(path, coreset) for name, path in lists.items() if path is not None
@@ -108,9 +110,14 @@ def place(
             "time_limit": time_limit,
             "seed": seed,
         }
+        if travel.straight and (held := request.get("existing")):
+            columns = {
+                name: cells for name, cells in held.columns.items() if name.lower() != RECORD
+            }
+            request["existing"] = replace(held, columns=columns)
         plans = [coreset.solve(**request)] if counts is None else coreset.sweep(counts, **request)
         for path in output or ():
-            save_plan(path, coreset, plans[0], table)
+            write_plan(path, plans[0], coreset.columns)
     if json:
         results = [plan.to_dict() | among.facts() for plan in plans]
         print_json(results[0] if k is None or k.strip().isdecimal() else {"plans": results})

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import privopt as po
 from privopt.cli.support import options
-from privopt.cli.support.travel_files import TravelFile
 from privopt.errors import InputError
+
+if TYPE_CHECKING:
+    from privopt.data.public.travel_files import TravelFile
 
 _among, _travel = options.panel("Only some people"), options.panel("Travel costs")
 _lists, _districts = options.panel("Lists of sites"), options.panel("Districts")
@@ -96,10 +98,7 @@ class ListFormat:
     ] = False
 
     def sites(self, path: str, coreset: "po.Coreset") -> "po.Sites":
-        from privopt.cli.support.saved_plans import is_saved_layers
-
-        layer = "sites" if is_saved_layers(path) else self.layer
-        file = options.table_of([path], self.encoding, None, self.decimal, layer=layer)
+        file = options.table_of([path], self.encoding, None, self.decimal, layer=self.layer)
         sites = po.read_sites(file, coreset.domain, coreset.columns, crs=self.crs)
         return replace(sites, capacity=None) if self.ignore_capacities else sites
 
@@ -125,8 +124,15 @@ class TravelOptions:
     travel_no_route: Annotated[
         float | None, _travel("Costs from this one up stand for no route.", metavar="COST")
     ] = None
+    straight: Annotated[
+        bool, _travel("Use plain distance, even for a plan made with --travel.", "--straight")
+    ] = False
 
-    def table(self, files: ListFormat) -> TravelFile | None:
+    def table(self, files: ListFormat) -> "TravelFile | None":
+        from privopt.data.public.travel_files import TravelFile
+
+        if self.straight and self.travel:
+            raise InputError("Give --travel or --straight, but not both.")
         own = {name: value for name, value in vars(self).items() if name.startswith("travel_")}
         options.refuse_alone("--travel", self.travel, **own)
         own |= {"decimal": files.decimal}
@@ -142,24 +148,18 @@ class TravelOptions:
 class Asking(TravelOptions, ListFormat, Among):
     """All that a question about given sites takes."""
 
-    straight: Annotated[
-        bool, _travel("Use plain distance, even for a plan made with --travel.", "--straight")
-    ] = False
-
     def lists(
         self, coreset: "po.Coreset", *paths: str
     ) -> "tuple[list[po.Sites | po.Plan], po.Travel | None]":
         """Each list, as a plan if `place` saved it, and the travel costs for those that are not."""
-        from privopt.cli.support.saved_plans import SavedPlan, restored
+        from privopt.siting.restoring import restored
 
-        if self.straight and self.travel:
-            raise InputError("Give --travel or --straight, but not both.")
-        table = self.table(self)
-        lists = [
-            restored(coreset, self.sites(path, coreset), Path(path), table, self.straight)
+        table, summary = self.table(self), coreset.summary
+        lists: list[Any] = [
+            restored(summary, coreset.columns, self.sites(path, coreset), table, self.straight)
             for path in paths
         ]
-        plans = [sites for sites in lists if isinstance(sites, SavedPlan)]
+        plans = [sites for sites in lists if isinstance(sites, po.Plan)]
         if len(plans) == len(lists):
-            return [*lists], None
-        return [*lists], plans[0].travel if plans else table.costs if table else None
+            return lists, None
+        return lists, plans[0].travel if plans else table.costs if table else None

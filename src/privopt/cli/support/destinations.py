@@ -88,6 +88,18 @@ def check_sites_output(
     _check_first_line(path, inputs, f'{header}$|"properties": {{{feature}}}')
 
 
+def check_plan_output(path: Path, inputs: Inputs, domain: "Domain") -> None:
+    from privopt.data.geo.writing import SUFFIXES
+    from privopt.data.region import Region
+    from privopt.siting.export import writing
+
+    if path.suffix.lower() in SUFFIXES and isinstance(domain, Region):
+        check_layers_output(path, inputs, writing.EXTRAS[-1])
+    else:
+        writing.check_suffix(path)
+        check_sites_output(path, inputs, domain, writing.DETAILS, writing.EXTRAS)
+
+
 def check_layers_output(path: Path, inputs: Inputs, last: str) -> None:
     """A GIS file may replace only one whose sites have `last` as their last column."""
     from privopt.data.geo.layers import read_layer

@@ -85,7 +85,7 @@ def in_degrees(shapes: Any, system: str | None, name: str) -> Any:
             f"{name} has coordinates that are not "
             f"{'on the Earth in its system' if projected else 'longitude and latitude'}. "
             "Declare the right coordinate system in it or, if it has none, set crs, as in "
-            "crs='EPSG:2263'."
+            "Region.from_geometry(shape, crs='EPSG:2263')."
         )
     if projected:
         jumps = (np.abs(np.diff(points[:, 0])) > 180) & (np.diff(owners) == 0)

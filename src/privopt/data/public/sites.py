@@ -85,7 +85,7 @@ def cell_numbers(cells: Sequence[str]) -> Floats:
     from privopt.data.parsing import Marks, from_objects, numbers
 
     marks = [cell.marks if isinstance(cell, _Cell) else Marks() for cell in cells]
-    column, values = from_objects(map(str, cells)), np.empty(len(cells))
+    column, values = from_objects(str(cell).strip("$€£¥ ") for cell in cells), np.empty(len(cells))
     for each in set(marks):
         own = np.array([one == each for one in marks])
         values[own] = numbers(column, each)[0][own]
@@ -98,13 +98,14 @@ class Sites:
 
     A site with no name is called by its number from 1. `capacity` is None if the list has no such
     column, and infinite where its cell is blank. `columns` has the cells of every column but the
-    coordinates, as text, by its name.
+    coordinates, as text, by its name. `source` is the file that it was read from, if only one.
     """
 
     points: Floats
     names: tuple[str, ...]
     capacity: Floats | None = None
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    source: Path | None = None
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.points, dtype=dtype, copy=copy)
@@ -126,9 +127,10 @@ def read_sites(
     longitude and latitude, or else in one column of whole points. A list with no header has only
     coordinates, in the domain's order.
 
-    crs: the coordinate system of a list that declares none, such as "EPSG:2263".
+    crs: the system of a list that declares none and is not in degrees, such as "EPSG:2263".
     """
     # Imported here, so that writing sites does not wait for Arrow.
+    from privopt.data.coordinates import is_projected
     from privopt.data.formats.readers import marks_for
     from privopt.data.parsing import Marks
     from privopt.data.public.listing import Listing
@@ -136,7 +138,7 @@ def read_sites(
     file, selector = as_file(source), _Coordinates(domain, axis_columns(columns, domain) or ())
     blocks, names, limited, records = [], list[str](), False, list[dict[str, str]]()
     stated, in_degrees = reading_in(domain, crs), reading_in(domain, None)
-    for path in file.paths():
+    for path in (paths := file.paths()):
         if path.suffix.lower() in GEOJSON_SUFFIXES:
             with within_memory(path):
                 listing = Listing(path, *read_json(file, path, selector, stated))
@@ -146,11 +148,9 @@ def read_sites(
             listing = _listing(file, path, selector, _WholePoints(domain, columns))
         # The points of a map have been converted already.
         is_map = all(place.startswith("feature") for place in listing.rows)
-        domain = in_degrees if is_map else stated
-        marks = marks_for(file, domain, listing.separator)
-        if not listing.separator:  # The format has numbers of its own, spelled with a point.
-            marks = marks._replace(point="fraction")
-        points = listing.points(domain, marks)
+        converted = is_map or (is_projected(stated) and _is_in_degrees(file, listing, in_degrees))
+        domain = in_degrees if converted else stated
+        points = _points(file, listing, domain)
         places = [f"{path}, {place}" for place in listing.rows]
         _refuse_swapped(places, points, domain)
         if len(points):
@@ -174,7 +174,26 @@ def read_sites(
     numbers = np.vstack(blocks)
     headings = dict.fromkeys(name for record in records for name in record)
     cells = {name: tuple(record.get(name, "") for record in records) for name in headings}
-    return Sites(numbers[:, :-1], _numbered(names), numbers[:, -1] if limited else None, cells)
+    limits, only = numbers[:, -1] if limited else None, paths[0] if len(paths) == 1 else None
+    return Sites(numbers[:, :-1], _numbered(names), limits, cells, only)
+
+
+def _points(file: File, listing: "Listing", domain: Domain) -> Floats:
+    from privopt.data.formats.readers import marks_for
+
+    marks = marks_for(file, domain, listing.separator)
+    if not listing.separator:  # The format has numbers of its own, spelled with a point.
+        marks = marks._replace(point="fraction")
+    return listing.points(domain, marks)
+
+
+def _is_in_degrees(file: File, listing: "Listing", region: Domain) -> bool:
+    """One `crs` serves all a command's lists. Feet or metres never fall in a region as degrees."""
+    with suppress(InputError):
+        points = _points(file, listing, region)
+        inside = (region.clean(points)[1] <= RowStatus.CLIPPED).any()
+        return bool(inside and (np.abs(points) <= (360, 90)).all())
+    return False
 
 
 def _other_columns(header: Sequence[str], coordinates: Sequence[int]) -> dict[str, int]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from privopt.data.formats.files import File
+from privopt.data.formats.files import File, Stamps, as_file
 from privopt.data.formats.header import plain
 from privopt.data.inputs import kind_of
 from privopt.errors import InputError
@@ -61,6 +61,11 @@ class Travel:
         self._faults: dict[int, str] = {}
         self._guessed = self._wide = False
         self._matched: tuple[Origins, Ints] | None = None
+        # What a saved plan needs, to find the table and read it again.
+        self.source: tuple[File, Stamps, dict[str, Any]] | None = None
+        if kind_of(source) == "file":
+            options = {"origin": origin, "site": site, "cost": cost, "no_route": no_route}
+            self.source = (file := as_file(source)), file.stamps(), options | {"unit": unit}
         if kind_of(source) == "spark":
             raise InputError("Save a Spark table of travel costs as Parquet, and give its path.")
         if kind_of(source) in ("file", "frame"):
@@ -226,7 +231,8 @@ def _origin_rows(origins: Origins, labels: Sequence[str]) -> Ints:
             "The travel table's origins count from 0, but the zones' ids count from 1. "
             "Label its rows with the ids."
         )
-    if 2 * len(missing) > len(names):
+    # Beside strays, a missing origin may only be misspelt.
+    if 2 * len(missing) > len(names) or (missing and strays):
         raise InputError(
             f"The travel table has only {len(names) - len(missing):,} of the {len(names):,} "
             f"origins. It lacks {_some(missing)}, and has {_some(strays or labels)}. Set origin "

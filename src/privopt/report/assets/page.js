@@ -211,8 +211,7 @@ class Report {
       this.#refresh();
       this.#drawPeople();
     };
-    // A site that is only passed over has no row, since a list's questions would count it as open.
-    byId("download").onclick = () => downloadSites(this.sites.filter((site) => site.open || site.existing), this.data.columns);
+    byId("download").onclick = () => downloadSites(this.sites, this.data.columns);
     for (const ended of ["pointerup", "keyup", "click", "input"]) addEventListener(ended, () => edits.save());
     if (!this.editable) return;
 

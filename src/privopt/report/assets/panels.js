@@ -81,7 +81,7 @@ function downloadSites(sites, columns) {
   const rows = [
     [...columns, ...details.map((name) => (columns.includes(name) ? `site ${name}` : name))].map(cell),
     ...sites.map((site) => {
-      const status = site.open ? (site.existing ? "existing" : "new") : "closed";
+      const status = (site.existing ? ["closed", "existing"] : ["candidate", "new"])[+site.open];
       return [...site.at, cell(site.label), status, ...(limited ? [site.capacity ?? ""] : [])];
     }),
   ];

@@ -1,8 +1,7 @@
 // Elements and numbers. Users' names go in only as text.
 
 const byId = (id) => document.getElementById(id);
-const formatter = (options) => (value, roundingMode) =>
-  value.toLocaleString("en", { ...options, roundingMode });
+const formatter = (options) => new Intl.NumberFormat("en", options).format;
 const rounded = formatter({ maximumSignificantDigits: 3 });
 const precise = formatter({ maximumSignificantDigits: 12 });
 const length = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
@@ -19,8 +18,7 @@ const element = (tag, attributes = {}, ...children) => filled(document.createEle
 const shape = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// The ends round outwards, so that the interval is never narrower than the library's.
-const range = ([, low, high], format) => (low === null ? "" : `${format(low, "floor")} to ${format(high, "ceil")}`);
+const range = ([, low, high], format) => (low === null ? "" : `${format(low)} to ${format(high)}`);
 
 // The multiples of 1, 2 or 5 times a power of ten between two numbers, no more than `most` of them.
 function ticks(low, high, most, least = 0) {

@@ -15,7 +15,7 @@ from privopt.errors import InputError, check_count
 from privopt.numerics.arrays import Flags, Floats, Labels
 from privopt.numerics.bisection import group_points
 from privopt.siting.cost_query import assign
-from privopt.siting.lists import SiteList, as_sites, site_limits
+from privopt.siting.lists import SiteList, as_sites, read_list, site_limits
 from privopt.siting.objective import Objective, ObjectiveName, positive_number
 from privopt.siting.search.rules import Rules, check_rules
 
@@ -142,7 +142,7 @@ class Problem:
         room = np.resize(np.sort(self.capacity)[::-1], k).sum() + self.existing_capacity.sum()
         if room < EVERYONE:
             raise InputError(
-                f"With k={k} the sites hold at most {room * self.people:,.0f} people, but the "
+                f"With k={k} the sites hold at most {room * self.people:,.0f}, but the "
                 f"coreset has about {np.ceil(self.people):,.0f}. Raise k or the capacities."
             )
 
@@ -182,7 +182,7 @@ def pose(
     held = Sites(np.empty((0, domain.dimension)), ())
     if existing is not None and not (isinstance(existing, Sized) and len(existing) == 0):
         held = as_sites(existing, "existing", domain, columns)
-    offered = None if candidates is None else as_sites(candidates, "candidates", domain, columns)
+    offered = None if candidates is None else read_list(candidates, "candidates", domain, columns)
     if offered is None and close is None and (travel is not None or exact):
         needy = "exact=True" if travel is None else "travel"
         raise InputError(f"{needy} needs a list of candidates to choose from.")

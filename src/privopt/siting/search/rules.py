@@ -102,10 +102,10 @@ def _floors(at_least: Mapping[str, float], groups: Mapping[str, Floats]) -> list
         raise InputError("at_least must give a share for each group, such as {'65+': 0.9}.")
     floors = []
     for label, share in at_least.items():
-        if label not in groups:
+        if str(label) not in groups:
             remedy = f"Its groups are {list(groups)}." if groups else "Release it with by=."
             raise InputError(f"This coreset has no group {label!r}. {remedy}")
-        weights = np.maximum(groups[label], 0.0)
+        weights = np.maximum(groups[str(label)], 0.0)
         if not weights.any():
             raise InputError(f"The group {label!r} has no weight here. Leave it out of at_least.")
         floors.append(Floor(repr(label), weights / weights.sum(), _share("at_least", share)))

@@ -1,5 +1,6 @@
 """A plan as layers for a GIS: its sites, their catchments, and the density of people."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,52 +8,36 @@ from numpy.typing import NDArray
 
 from privopt.data.geo import writing
 from privopt.data.geo.layers import Layer, library, polygons_of
-from privopt.data.public.export import write_sites
-from privopt.data.public.sites import GEOJSON_SUFFIXES
 from privopt.data.region import EQUATORIAL_KM, KM_PER_UNIT, SQUASH, Region
 from privopt.data.zones import Zones
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
-from privopt.privacy.storage import FilePath, as_path
-from privopt.siting.catchments import nearest_areas
 from privopt.siting.cost_query import assign
+from privopt.siting.export.catchments import nearest_areas
+from privopt.siting.export.record import Plan
 from privopt.siting.summary import Summary, wholes
 
 Columns = dict[str, Any]
-Plan = Any  # That class imports this module.
 
 
-def write_plan(path: FilePath, plan: Plan, extras: Columns | None = None) -> None:
+def write_layers(path: Path, plan: Plan, points: Floats, labels: Columns, extras: Columns) -> None:
     """A .gpkg gets the layers sites, catchments and density. Any other format gets the sites.
 
-    extras: further columns for the layer of sites.
+    Their columns are `labels`, the load with the ends of its interval, and `extras`.
     """
-    path, domain, columns = as_path(path), plan.summary.domain, _site_columns(plan)
-    suffix, plain = path.suffix.lower(), (".csv", *GEOJSON_SUFFIXES)
-    if suffix in plain:
-        write_sites(path, plan.all_sites, domain, properties=columns)
-        return
-    if suffix not in writing.SUFFIXES:
-        raise InputError(f"{path} must end in one of {', '.join((*writing.SUFFIXES, *plain))}.")
+    domain, closed = plan.summary.domain, np.zeros(len(plan.closed))
     if not isinstance(domain, Region):
         raise InputError(f"{path} must end in .csv: a GIS layer is for a region of the Earth.")
-    layers = {"sites": _layer(columns | (extras or {}), library("shapely").points(plan.all_sites))}
-    if suffix == ".gpkg":
-        layers["catchments"] = _layer(columns, _catchments(plan, domain))
+    columns = labels | {
+        name: np.concatenate([getattr(plan.loads, end), getattr(plan.existing_loads, end), closed])
+        for name, end in ((_counted(plan.summary), "value"), ("low", "low"), ("high", "high"))
+    }
+    layers = {"sites": _layer(columns | extras, library("shapely").points(points))}
+    if path.suffix.lower() == ".gpkg":
+        opened = {name: values[: len(plan.names)] for name, values in columns.items()}
+        layers["catchments"] = _layer(opened, _catchments(plan, domain))
         layers["density"] = _density(plan.summary, domain)
     writing.write_layers(path, layers)
-
-
-def _site_columns(plan: Plan) -> Columns:
-    """`low` and `high` are the ends of the interval for the load, or NaN if there is none."""
-    loads = plan.loads, plan.existing_loads
-    ends = {
-        end: np.concatenate([getattr(part, end, np.full(len(part), np.nan)) for part in loads])
-        for end in ("low", "high")
-    }
-    statuses = ["new"] * len(plan.sites) + ["existing"] * len(plan.existing)
-    amounts = {_counted(plan.summary): np.concatenate(list(map(np.asarray, loads)))}
-    return {"name": list(plan.names), "status": statuses, **amounts, **ends}
 
 
 def _counted(summary: Summary) -> str:

@@ -1,0 +1,1 @@
+"""Saving a plan: as a list of sites, and as layers for a GIS."""
