@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import privopt as po
@@ -146,7 +147,6 @@ def test_a_plan_whose_travel_costs_are_gone_or_changed_is_refused(privopt):
     plan = privopt(f"{PLACE} -k 2 {DRIVE} -o plan.csv -o plan.shp --json")
     assert "as it does in a shapefile" in privopt("cost zones plan.shp", 1)
     assert "another release" in privopt("cost tree plan.csv", 1)
-    assert "--straight" in privopt("report zones --sites plan.csv -o page.html", 1)
     assert "(min)" in privopt("compare zones existing.csv plan.csv --json")["measure"]
     shutil.move("drive-times.csv", "moved.csv")
     assert "is not there" in privopt("cost zones plan.csv", 1)
@@ -226,3 +226,101 @@ def test_no_output_replaces_a_file_from_elsewhere(privopt):
 def test_a_mistake_names_its_remedy(privopt, line, message):
     assert message in privopt(line, 1)
     assert not Path("x").exists()
+
+
+@pytest.mark.parametrize("name", ["plan.csv", "plan.geojson", "plan.gpkg"])
+def test_python_and_the_commands_read_each_others_plans(privopt, name):
+    coreset, drive = po.load("zones"), po.Travel("drive-times.csv", unit="min")
+    plan = coreset.solve(2, candidates="plots.csv", travel=drive, exact=False)
+    Path("out").mkdir()
+    plan.to_file(path := f"out/{name}")
+    expected = coreset.coverage(plan, 10)
+    assert expected == ends(privopt(f"coverage zones {path} --radius 10 --json"))
+    for saved in path, po.read_sites(path, coreset.domain):
+        assert coreset.coverage(saved, 10) == pytest.approx(expected)
+        assert coreset.breakdown(saved, by="age band").headings[2] == plan.measure
+    assert coreset.unit(po.read_sites(path, coreset.domain).points) == "km"
+
+
+def test_a_plan_whose_travel_costs_were_in_no_file_needs_them_again(privopt):
+    coreset = po.load("zones")
+    drive = po.Travel(pd.read_csv("drive-times.csv", dtype=str), unit="min")
+    plan = coreset.solve(2, candidates="plots.csv", travel=drive, exact=False)
+    plan.to_file("plan.csv")
+    with pytest.raises(po.InputError, match="travel="):
+        coreset.cost("plan.csv")
+    assert coreset.cost("plan.csv", travel=drive) == pytest.approx(plan.cost)
+
+
+def test_an_earlier_plan_brings_its_travel_costs_and_closed_sites_are_saved(privopt):
+    privopt(f"{PLACE} -k 2 {DRIVE} -o plan.csv")
+    plan = privopt("place zones --close 1 --existing plan.csv -o less.csv -o less.gpkg --json")
+    assert plan["unit"] == "min"
+    assert [row["name"] for row in table("less.csv") if row["status"] == "closed"] == plan["closed"]
+    for name in "less.csv", "less.gpkg":
+        assert list(plan["cost"].values()) == ends(privopt(f"cost zones {name} --json"))
+    assert privopt("place zones --close 1 --existing plan.csv --straight --json")["unit"] == "km"
+
+
+def test_candidates_beside_open_sites_are_not_open(privopt):
+    rows = "name,lon,lat,status\nA,-98.5,38.5,{}\nB,-98.4,38.45,candidate\n"
+    for status, names in ("existing", ["A"]), ("candidate", ["A", "B"]):
+        Path("all.csv").write_text(rows.format(status))
+        result = privopt("cost zones all.csv --json")
+        assert (result["names"], len(result["loads"])) == (names, len(names))
+
+
+def test_a_coordinate_system_leaves_a_list_in_degrees_alone(privopt):
+    line = "cost zones existing.csv --json"
+    assert privopt(f"{line} --crs EPSG:3419") == privopt(line)
+
+
+def test_a_misspelt_origin_is_refused(privopt):
+    first = po.load("zones").domain.ids[5]
+    Path("typo.csv").write_text(Path("drive-times.csv").read_text().replace(first, "Z9"))
+    assert "has 'Z9'" in privopt("cost zones existing.csv --travel typo.csv", 1)
+
+
+def test_room_that_is_kept_for_a_group_says_so(privopt):
+    plan = privopt(f"{PLACE} -k 2 {OLD} --capacity 1100 -o plan.csv --json")
+    assert "if nobody else uses the sites" in plan["measure"]
+    assert list(plan["cost"].values()) == ends(privopt(f"cost zones plan.csv {OLD} --json"))
+    coreset, lists = po.load("zones"), {"candidates": "plots.csv", "existing": "existing.csv"}
+    own = coreset.where({"age band": "65+"}).solve(2, capacity=1100, exact=False, **lists)
+    shared = coreset.breakdown(own, by="age band").rows[2].cost
+    assert shared.value > 1.05 * own.cost.value
+    assert shared == pytest.approx(coreset.breakdown("plan.csv", by="age band").rows[2].cost)
+
+
+def test_coverage_under_capacities_says_that_people_are_turned_away(privopt):
+    plan = privopt(f"{PLACE} -k 1 --objective coverage --radius 9 --capacity 500 --json")
+    assert plan["measure"].startswith("share of people with no room at a site within 9 km")
+
+
+def test_who_is_better_off_under_each_plan(privopt):
+    privopt(f"{PLACE} -k 2 {DRIVE} -o plan.csv")
+    result = privopt("compare zones existing.csv plan.csv --better-off --json")
+    assert result["a"]["better_off"]["high"] == 0
+    new = sum(privopt("cost zones plan.csv --json")["loads"][:2]) / po.load("zones").people.value
+    assert result["b"]["better_off"]["value"] == pytest.approx(new, abs=0.01)
+
+
+def test_a_report_on_a_saved_plan_has_its_candidates_and_districts(privopt):
+    privopt(f"{PLACE} --budget 1e6 {DRIVE} -o plan.csv")
+    areas = "--districts boundary.geojson --district-id name"
+    privopt(f"report zones --sites plan.csv --versus existing.csv {areas} -o page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    data = json.loads(page.partition('type="application/json">')[2].partition("</script>")[0])
+    costs = {row["name"]: float(row["cost"]) for row in table("plots.csv")}
+    assert {site["name"]: site["cost"] for site in data["sites"] if site["cost"]} == costs
+    assert (data["unit"], data["districts"][0]["name"]) == ("min", "Town")
+    assert 'id="verdict">Plan A is better' in page
+
+
+def test_too_many_candidates_for_a_cell_are_left_out_of_a_saved_plan(privopt):
+    coreset = po.load("zones")
+    places = np.random.default_rng(0).uniform((-98.6, 38.4), (-98.4, 38.6), (900, 2))
+    plan = coreset.solve(1, candidates=places, exact=False)
+    plan.to_file("plan.csv")
+    assert len(table("plan.csv")[0]["privopt"]) < 32_767
+    assert coreset.cost("plan.csv") == pytest.approx(plan.cost)

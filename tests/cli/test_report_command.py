@@ -27,7 +27,7 @@ def test_report_shows_a_list_of_sites(privopt, tmp_path):
     )
     assert (code, json.loads(out)) == (0, {"output": "a.html", "private": False})
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ("<h1>Clinics</h1>", "Mill Lane", 'value="2.5"'))
+    assert all(text in page for text in ("<h1>Clinics</h1>", "Mill Lane", '"radius": 2.5'))
 
 
 def test_report_will_not_replace_its_release(privopt):

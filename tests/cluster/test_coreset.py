@@ -119,3 +119,23 @@ def test_no_figure_passes_what_the_domain_allows():
         coreset = po.coreset(spread, domain=po.Ball(center[0], 1), epsilon=1)
     for objective in ("median", "means"):  # Everybody is moved to the rim.
         assert coreset.cost(center, objective).high == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "person", "names"),
+    [
+        ("id, age ,Income (k)", "id", ("age", "Income (k)")),
+        ("id,age,income", None, None),
+        ("id,12kg,3m", "id", None),
+    ],
+)
+def test_columns_take_their_names_from_the_header(seeded, tmp_path, header, person, names):
+    rows = "".join(f"{row},0.5,0.5\n" for row in range(2000))
+    (tmp_path / "rows.csv").write_text(f"{header}\n{rows}")
+    domain = po.Box([0] * (2 if person else 3), 2000)
+    coreset = po.coreset(tmp_path / "rows.csv", person=person, domain=domain, epsilon=1)
+    assert coreset.columns == (names if person else tuple(header.split(",")))
+    if names:
+        for axes, site in ("Income (k),age", [2, 1]), ("x1,x2", [1, 2]):
+            (tmp_path / "sites.csv").write_text(f"{axes}\n1,2\n")
+            assert coreset.cost(tmp_path / "sites.csv") == coreset.cost([site])

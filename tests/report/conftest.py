@@ -4,13 +4,16 @@ import dataclasses
 import os
 import shutil
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from report_page import Page
 from selenium import webdriver
 
 import privopt as po
-from privopt.demo.town import TOWN, homes
+from privopt.demo.postcodes import AGE_BANDS, postcode_files
+from privopt.demo.town import TOWN, homes, town_files
 
 REGIONS = {
     "town": TOWN,
@@ -37,6 +40,22 @@ def _release(shape, people=3000):
 def release():
     """Gives the release of a shape, made with testing noise."""
     return _release
+
+
+@pytest.fixture(scope="session")
+def postcodes(tmp_path_factory):
+    """The town by postcode and age, with its lists and drive times."""
+    pytest.importorskip("pyogrio")
+    folder = tmp_path_factory.mktemp("postcodes")
+    for name, text in (town_files(10) | postcode_files(4000)).items():
+        (folder / name).write_text(text, newline="")
+    zones = po.Zones(folder / "postcodes.geojson", id="code")
+    table = {"person": "patient", "zone": "postcode", "by": {"age band": AGE_BANDS}}
+    with po.testing.seeded_noise(0):
+        coreset = po.coreset(folder / "visits-by-postcode.csv", domain=zones, **table, epsilon=1)
+    drive = po.Travel(folder / "drive-times.csv", unit="min")
+    lists = {"candidates": folder / "plots.csv", "existing": folder / "existing.csv"}
+    return SimpleNamespace(coreset=coreset, drive=drive, lists=lists | {"exact": False})
 
 
 @pytest.fixture
@@ -69,10 +88,19 @@ def browser():
         "--no-sandbox",  # Containers run as root, where the sandbox cannot start.
         "--disable-dev-shm-usage",
         "--disable-gpu",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--window-size=1280,1200",
     ):
         options.add_argument(argument)
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
         yield running
+
+
+@pytest.fixture
+def page(browser, tmp_path, short_chart):
+    page = Page(browser, tmp_path)
+    yield page
+    assert page.requests() <= {page.path.as_uri()}
+    # A request that the page's security policy stopped would be logged here.
+    assert browser.get_log("browser") == []

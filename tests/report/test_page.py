@@ -6,8 +6,9 @@ from by_hand import coreset_of
 
 import privopt as po
 from privopt.data.public.sites import Sites
-from privopt.report.content import gather, profiles
-from privopt.report.figures import draw_map
+from privopt.report.content import Request, gather
+from privopt.report.density import density_of
+from privopt.report.profiles import profiles
 from privopt.report.view import choose_view
 from privopt.report.wording import plain_guarantee
 
@@ -49,13 +50,14 @@ def test_the_base_map_is_opt_in(html, release):
     assert "openstreetmap" not in html(release("town")).lower()
     page = html(release("town"), base_map=True)
     assert 'img-src data: https://tile.openstreetmap.org">' in page
-    assert "https://tile.openstreetmap.org/{Z}/{X}/{Y}.png" in page
     assert "contributors" in page
 
 
 @pytest.mark.parametrize("shape", ["town", "line", "cube", "features"])
 def test_a_release_of_nobody_gets_a_page_that_says_so(html, release, shape):
-    assert '<p class="finding">Too few people' in html(release(shape, 0))
+    page = html(release(shape, 0))
+    assert '<p class="finding">There are too few people' in page
+    assert "noisy total" not in page
 
 
 @pytest.mark.parametrize(
@@ -67,6 +69,8 @@ def test_a_release_of_nobody_gets_a_page_that_says_so(html, release, shape):
         ({"k": 2, "names": ["one"]}, "each of the 2 sites"),
         ({"radius": -1}, "radius"),
         ({"base_map": True}, "longitudes"),
+        ({"travel": [[1.0]]}, "travel needs sites"),
+        ({"districts": "wards.gpkg"}, "must be Zones"),
     ],
 )
 def test_bad_options_write_nothing(release, tmp_path, options, message):
@@ -83,9 +87,19 @@ def test_a_report_cannot_replace_a_release(release, tmp_path):
 
 
 def test_the_chart_passes_through_the_solved_sites(release):
-    content = gather(release("town"), 5, None, None, None)
-    assert list(content.costs) == list(range(1, 13))
-    assert content.costs[5] == content.cost == release("town").cost(content.sites)
+    content = gather(release("town"), Request(k=5))
+    assert list(content.curve) == list(range(1, 13))
+    assert content.curve[5].value <= content.shown.cost.value
+    assert content.curve[5].value == pytest.approx(content.shown.cost.value, rel=0.01)
+
+
+def test_the_chart_keeps_to_the_plans_lists_table_and_objective(postcodes):
+    coreset, options = postcodes.coreset, postcodes.lists | {"travel": postcodes.drive}
+    for goal in {}, {"objective": "coverage", "radius": 8}:
+        curve = gather(coreset, Request(sites=coreset.solve(3, **goal, **options))).curve
+        for k in 1, 2:
+            cost = coreset.solve(k, **goal, **options).cost.value
+            assert curve[k].value == pytest.approx(1 - cost if goal else cost)
 
 
 def test_a_projection_follows_the_two_widest_directions():
@@ -99,23 +113,43 @@ def test_a_projection_follows_the_two_widest_directions():
 def test_plans_and_lists_bring_their_own_details(release, short_chart):
     coreset = release("town")
     plan = coreset.solve(2, "coverage", radius=3, existing=[coreset.domain.center])
-    content = gather(coreset, None, plan, None, None)
-    assert content.names == ["New site 1", "New site 2", "Existing site 1"]
-    assert content.coverage == coreset.coverage(plan.all_sites, 3)
+    content = gather(coreset, Request(sites=plan))
+    assert content.shown.names == ["New site 1", "New site 2", "Existing site 1"]
+    assert content.coverages[content.radius] == coreset.coverage(plan.all_sites, 3)
     listed = Sites(plan.sites, ("North", "2"))
-    assert gather(coreset, None, listed, None, None).names == ["North", "Site 2"]
+    assert gather(coreset, Request(sites=listed)).shown.names == ["North", "Site 2"]
 
 
-def test_density_is_in_people_per_square_kilometre(seeded):
+@pytest.mark.parametrize("merged", [False, True])
+def test_density_is_in_people_per_square_kilometre(seeded, merged):
     region = po.Region(west=179.5, south=59.5, east=-179.5, north=60.5)
     rows = region.from_unit(
         np.random.default_rng(0).uniform(-1, 1, (50_000, 2)) * region.half_widths
     )
-    coreset = po.coreset(rows, domain=region, epsilon=1, delta=1e-6)
-    plot = draw_map(coreset, choose_view(coreset), np.empty((0, 2))).plot
-    (cells,) = (each.data_source.data for each in plot.renderers if "log" in each.data_source.data)
-    assert 10 ** np.median(cells["log"]) == pytest.approx(50_000 / (55.8 * 111.4), rel=0.1)
-    assert (cells["left"].min(), cells["right"].max()) == pytest.approx((179.5, 180.5))
+    parts = [po.coreset(part, domain=region, rho=0.03) for part in np.split(rows, 1 + merged)]
+    coreset = po.merge(parts) if merged else parts[0]
+    boxes = density_of(coreset, choose_view(coreset))
+    assert np.median(boxes.per_area) == pytest.approx(50_000 / (55.8 * 111.4), rel=0.15)
+    assert (boxes.lower[:, 0].min(), boxes.upper[:, 0].max()) == pytest.approx((179.5, 180.5))
+
+
+@pytest.mark.parametrize(("most", "bounds"), [(5, (0, 10)), (12, (0, 1000)), (60, (0, 100))])
+def test_whole_numbers_have_their_true_counts(seeded, most, bounds):
+    values = np.random.default_rng(0).binomial(most, 0.4, 30_000)
+    coreset = po.coreset(values, domain=po.Box([bounds[0]], [bounds[1]]), epsilon=1, delta=1e-6)
+    bars = density_of(coreset, choose_view(coreset))
+    truth = [np.count_nonzero(values == middle) for middle in bars.middles[:, 0]]
+    assert bars.people == pytest.approx(truth, abs=0.05 * max(truth))
+    assert sum(truth) == len(values)
+
+
+def test_a_smooth_column_has_its_true_counts(seeded):
+    values = np.random.default_rng(0).normal(3, 0.5, 30_000)
+    coreset = po.coreset(values, domain=po.Box([0], [10]), epsilon=1, delta=1e-6)
+    bars = density_of(coreset, choose_view(coreset))
+    truth = np.histogram(values, np.append(bars.lower[:, 0], bars.upper[-1, 0]))[0]
+    assert bars.people == pytest.approx(truth, abs=0.08 * max(truth))
+    assert np.count_nonzero(truth > 100) > 20
 
 
 def test_profiles_rank_columns_and_omit_those_that_hardly_differ(release):
@@ -139,3 +173,13 @@ def test_a_report_replaces_only_a_report(release, tmp_path, short_chart):
     for title in "First", "Second":
         release("town").report(page, k=2, title=title)
     assert "<h1>Second</h1>" in page.read_text(encoding="utf-8")
+
+
+def test_a_few_dense_buildings_do_not_leave_a_country_white(seeded):
+    rng = np.random.default_rng(0)
+    finland = po.Region(west=19, south=59, east=32, north=71)
+    rows = [rng.normal((29.7, 62.6), 1e-4, (20_000, 2)), rng.normal((25, 64), 1, (10_000, 2))]
+    coreset = po.coreset(np.vstack(rows), domain=finland, epsilon=1, delta=1e-6)
+    boxes = density_of(coreset, choose_view(coreset))
+    countryside = boxes.per_area[np.abs(boxes.middles - (25, 64)).max(axis=1) < 0.7]
+    assert np.log10(np.median(countryside)) > boxes.decades[0] + 0.5

@@ -8,8 +8,8 @@ import shapely
 from lakeside import LAKE, LAND, on_land, residents
 
 import privopt as po
-from privopt.siting.export.catchments import nearest_areas
 from privopt.siting.cost_query import assign
+from privopt.siting.export.catchments import nearest_areas
 
 COUNTY, PEOPLE = po.Region.from_geometry(LAND), residents(1500)
 TABLE = pd.DataFrame(PEOPLE, columns=["lon", "lat"]).assign(band="old", need=2)

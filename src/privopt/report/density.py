@@ -16,6 +16,9 @@ from privopt.siting.export.layers import areas_of
 
 # The colour scale spans this many powers of ten, at least and at most.
 DECADES = 2, 5
+# It suits squares of a grid this fine across the first view. Beside a few very dense buildings, the
+# rest of a country would be white.
+SEEN_STEPS = 200
 RAMP = ("#f4f8fb", "#d3e6f1", "#9ccbe1", "#529fc9", "#225ea8", "#0b1f5c")
 # A box is halved until it holds no more than this many of the coreset's points.
 POINTS_IN_A_BOX, MOST_HALVINGS = 6, 60
@@ -34,6 +37,7 @@ class Density:
     lower, upper: (n, 2) the corners of boxes and bars. Dots and polygons have their middles here.
     per_area: (n,) the people in a square unit, for boxes and polygons.
     rings: the outlines of each polygon.
+    decades: the logarithms of `per_area` at the ends of the colour scale.
     """
 
     kind: Literal["boxes", "polygons", "dots", "bars"]
@@ -43,16 +47,7 @@ class Density:
     upper: Floats
     per_area: Floats | None = None
     rings: list[list[Floats]] = field(default_factory=list)
-
-    @property
-    def decades(self) -> tuple[float, float] | None:
-        """The logarithms at the ends of the colour scale, if there is one."""
-        if self.per_area is None or not (held := self.per_area > 0).any():
-            return None
-        logs, people = np.log10(self.per_area[held]), self.people[held]
-        low, high = np.quantile(logs, [0.01, 0.95], weights=people, method="inverted_cdf")
-        high = max(high + 0.2, low + 1)  # An even spread takes the middle of the scale.
-        return float(high - np.clip(high - low + 0.3, *DECADES)), float(high)
+    decades: tuple[float, float] | None = None
 
 
 def density_of(coreset: Demand, view: View) -> Density:
@@ -69,7 +64,12 @@ def density_of(coreset: Demand, view: View) -> Density:
         return _bars(coreset, view, lower[:, 0], upper[:, 0], people)
     lower, upper, people = lower[people > 0], upper[people > 0], people[people > 0]
     per_area = people / _areas(coreset, lower, upper)
-    return Density("boxes", (lower + upper) / 2, people, lower, upper, per_area)
+    middles, seen = (lower + upper) / 2, per_area
+    if (step := np.ptp(bulk(coreset, view.draw(coreset.points)), axis=0) / SEEN_STEPS).all():
+        squares = np.unique(np.floor(middles / step) @ [1, 1j], return_inverse=True)[1]
+        areas = _areas(coreset, middles - step / 2, middles + step / 2)
+        seen = np.minimum(per_area, np.bincount(squares, people)[squares] / areas)
+    return Density("boxes", middles, people, lower, upper, per_area, [], _decades(seen, people))
 
 
 def rings_of(shape: Any, view: View) -> list[Floats]:
@@ -86,7 +86,18 @@ def _zones(zones: Zones, view: View, rows: Any, people: Floats) -> Density:
     areas = areas_of(zones.shapes[rows], zones)
     per_area = np.divide(people, areas, out=np.zeros(len(areas)), where=areas > 0)
     rings = [rings_of(shape, view) for shape in zones.shapes[rows]]
-    return Density("polygons", points, people, drawn, drawn, per_area, rings)
+    return Density(
+        "polygons", points, people, drawn, drawn, per_area, rings, _decades(per_area, people)
+    )
+
+
+def _decades(per_area: Floats, people: Floats) -> tuple[float, float] | None:
+    if not (held := per_area > 0).any():
+        return None
+    logs = np.log10(per_area[held])
+    low, high = np.quantile(logs, [0.01, 0.99], weights=people[held], method="inverted_cdf")
+    high = max(high + 0.1, low + 1)  # An even spread takes the middle of the scale.
+    return float(high - np.clip(high - low + 0.3, *DECADES)), float(high)
 
 
 def _boxes_around(coreset: Demand, view: View) -> tuple[Floats, Floats, Floats]:

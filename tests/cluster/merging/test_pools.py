@@ -12,7 +12,6 @@ from privopt.cluster.pools.pool import Pool
 from privopt.cluster.pools.saved import from_arrays
 from privopt.cluster.streams import guided
 from privopt.cluster.summaries.balls import bounding_boxes
-from privopt.report.view import has_cells
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -60,7 +59,8 @@ def test_a_merge_of_one_release_has_its_interval(square, blobs, budget):
     (_, low, high), (_, own_low, own_high) = merged.cost(sites), part.cost(sites)
     assert high - low == pytest.approx(own_high - own_low, rel=0.45)
     assert merged.summary.cells.noise.multiplier > (2.28 if "epsilon" in budget else 2.11)
-    assert not has_cells(merged)
+    assert merged.summary.rectangles is None
+    assert merged.within([0, 0, 1, 1]).summary.rectangles is None
 
 
 @pytest.mark.parametrize("how", ["merge", "stream"])

@@ -48,6 +48,7 @@ class Edits {
   }
 
   setRadius(text) {
+    if (text === this.radiusText) return;
     this.radiusText = text;
     this.#become(this.steps);
   }

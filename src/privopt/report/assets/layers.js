@@ -2,7 +2,7 @@
 
 const SHADES = 32;
 // A smaller box is drawn this large, or a village in a wide country could not be seen.
-const LEAST_PIXELS = 3;
+const LEAST_PIXELS = 4;
 const CATCHMENTS = ["#1f6fb5", "#d1600a", "#1e8a4c", "#b8326b", "#6f4bb8", "#8a7300", "#00838f", "#8c4b2f", "#c62828", "#46576b"];
 const NO_SITE = "#222";
 const TILE_PIXELS = 256;

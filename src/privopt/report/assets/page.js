@@ -104,7 +104,8 @@ class Report {
     const existing = open.filter((site) => site.existing).length;
     showFigure("count", [open.length, null, null], whole, existing ? `${open.length - existing} new and ${existing} existing` : "");
     const cost = trips ? trips.cost() : figures.cost;
-    showFigure("cost", cost, length, cost ? note(figures.cost, length) : "None, since these sites cannot serve people as they are");
+    const narrow = cost && cost[1] !== null && cost[2] - cost[1] < 0.01 * cost[0];
+    showFigure("cost", cost, narrow ? finerLength : length, cost ? note(figures.cost, length) : "None, since these sites cannot serve people as they are");
     showFigure("unreachable", trips?.unreachable() ?? figures.unreachable, percent, note(figures.unreachable, percent));
     const spent = open.reduce((sum, site) => sum + (site.cost ?? 0), 0);
     showFigure("spent", [spent, null, null], precise, "For the new sites");
@@ -206,13 +207,13 @@ class Report {
       remove: (site) => site.open && this.#toggle(site),
       mark: (site) => this.#mark(site),
     });
-    byId("radius").oninput = ({ target }) => edits.setRadius(target.value);
+    byId("radius").oninput = byId("radius").onchange = ({ target }) => edits.setRadius(target.value);
     byId("shading").onchange = () => {
       this.#refresh();
       this.#drawPeople();
     };
     byId("download").onclick = () => downloadSites(this.sites, this.data.columns);
-    for (const ended of ["pointerup", "keyup", "click", "input"]) addEventListener(ended, () => edits.save());
+    for (const ended of ["pointerup", "keyup", "click", "input", "change"]) addEventListener(ended, () => edits.save());
     if (!this.editable) return;
 
     byId("undo").onclick = () => edits.undo();

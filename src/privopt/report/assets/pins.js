@@ -19,12 +19,15 @@ function drawPins(map, sites, colourOf, marked = null) {
       pins.set(site.row, pin);
       map.layers.pins[site.open ? "append" : "prepend"](pin);
     }
-    const [pin, [x, y]] = [pins.get(site.row), toScreen(...site.drawn)];
+    // A pin out of view waits unseen at the edge, or focusing it would scroll the page far away.
+    const [pin, place] = [pins.get(site.row), toScreen(...site.drawn)];
+    const [x, y] = map.inFrame(place, -20);
+    const away = x !== place[0] || y !== place[1];
     const high = crowded ? 8.5 : 11.5;
     const wide = Math.max(high, 3 + 0.32 * high * `${site.row + 1}`.length);
-    const numbered = site.open && (fits(x, y, wide - 2, high - 2) || !crowded || site.row === marked);
+    const numbered = site.open && !away && (fits(x, y, wide - 2, high - 2) || !crowded || site.row === marked);
     const [across, up] = numbered ? [wide, high] : Array(2).fill(site.open ? 4 : site.existing ? 7 : 5.5);
-    const classes = { existing: site.existing, unused: !site.open, numbered, crowded, marked: site.row === marked };
+    const classes = { existing: site.existing, unused: !site.open, numbered, crowded, away, marked: site.row === marked };
     const names = Object.keys(classes).filter((name) => classes[name]);
     filled(pin, { class: ["pin", ...names].join(" "), transform: `translate(${x} ${y})`, color: colourOf(site) }, []);
     filled(pin.children[1], { x: -across, y: -up, width: 2 * across, height: 2 * up, rx: site.existing ? 2 : up }, []);

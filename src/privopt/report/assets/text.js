@@ -5,6 +5,7 @@ const formatter = (options) => new Intl.NumberFormat("en", options).format;
 const rounded = formatter({ maximumSignificantDigits: 3 });
 const precise = formatter({ maximumSignificantDigits: 12 });
 const length = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+const finerLength = formatter({ minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
 const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
 const whole = formatter({ maximumFractionDigits: 0 });
 
