@@ -18,7 +18,7 @@ from privopt.siting.export.layers import areas_of
 DECADES = 2, 5
 # It suits squares of a grid this fine across the first view. Beside a few very dense buildings, the
 # rest of a country would be white.
-SEEN_STEPS = 200
+SEEN_STEPS = 100
 RAMP = ("#f4f8fb", "#d3e6f1", "#9ccbe1", "#529fc9", "#225ea8", "#0b1f5c")
 # A box is halved until it holds no more than this many of the coreset's points.
 POINTS_IN_A_BOX, MOST_HALVINGS = 6, 60
