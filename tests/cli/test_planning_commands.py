@@ -185,7 +185,7 @@ def test_a_breakdown_by_group_or_district(privopt):
 def test_a_report_on_zones_says_whom_it_is_about(privopt):
     privopt(f"{PLACE} -k 1 {DRIVE} -o plan.csv")
     privopt(f"report zones --sites plan.csv --straight {OLD} -o page.html")
-    assert "Only age band=65+." in Path("page.html").read_text(encoding="utf-8")
+    assert "only those whose age band is 65+." in Path("page.html").read_text(encoding="utf-8")
 
 
 def test_points_lists_every_zone(privopt):

@@ -133,9 +133,16 @@ def test_columns_take_their_names_from_the_header(seeded, tmp_path, header, pers
     rows = "".join(f"{row},0.5,0.5\n" for row in range(2000))
     (tmp_path / "rows.csv").write_text(f"{header}\n{rows}")
     domain = po.Box([0] * (2 if person else 3), 2000)
-    coreset = po.coreset(tmp_path / "rows.csv", person=person, domain=domain, epsilon=1)
+    coreset = po.coreset(tmp_path / "rows.csv", person=person, domain=domain, epsilon=4)
     assert coreset.columns == (names if person else tuple(header.split(",")))
     if names:
         for axes, site in ("Income (k),age", [2, 1]), ("x1,x2", [1, 2]):
             (tmp_path / "sites.csv").write_text(f"{axes}\n1,2\n")
             assert coreset.cost(tmp_path / "sites.csv") == coreset.cost([site])
+
+
+@pytest.mark.parametrize(("words", "numbers"), [(30, 0), (2000, 4000)])
+def test_the_first_row_of_a_file_with_no_header_is_not_published(seeded, tmp_path, words, numbers):
+    (tmp_path / "rows.csv").write_text("Alice,positive\n" * words + "0.5,0.5\n" * numbers)
+    coreset = po.coreset(tmp_path / "rows.csv", person=None, domain=po.Box([0, 0], 1), epsilon=4)
+    assert coreset.columns is None

@@ -192,6 +192,26 @@ def test_a_plan_with_capacities_keeps_them(page, release):
     page.check_plan(plan, 3)
 
 
+@pytest.mark.parametrize("capacity", [500, 800])
+def test_a_coverage_plan_with_full_sites_says_who_is_left_out(page, release, capacity):
+    coreset = release("town")
+    plan = coreset.solve(4, "coverage", radius=4, capacity=capacity, candidates=homes(8))
+    page.open(coreset, sites=plan)
+    text, loads = page.one("#unserved").text, page.values("#loads data")
+    assert f"leaves out {plan.cost.value:.1%}" in text
+    assert ("The mean is for" in text) == (capacity == 800)
+    shares = [float(x[:-1]) for x in page.each("#loads .share", "e.textContent")]
+    assert shares == pytest.approx(100 * plan.loads.value / coreset.weights.sum(), abs=0.5)
+    sites = page.download()
+    assert [*map(float, sites.columns["people"])] == pytest.approx(loads, abs=0.5)
+    assert [share.value for share in coreset.better_off(plan, sites)] == [0, 0]
+    if capacity == 500:
+        with pytest.raises(po.InputError, match="give a radius"):
+            page.open(coreset, sites=sites)
+        page.open(coreset, sites=sites, radius=4, versus=plan)
+        assert page.values("#loads data") == pytest.approx(loads)
+
+
 def test_existing_sites_are_marked_and_stay_where_they_are(page, release):
     coreset = release("town")
     page.open(coreset, sites=coreset.solve(2, existing=[[-98.5, 38.5]]), radius=2)
@@ -203,6 +223,8 @@ def test_existing_sites_are_marked_and_stay_where_they_are(page, release):
     assert page.each("#chart .shown", "e.dataset.k") == ["2"]
     page.pin(2).click()
     assert page.check_figures(2).columns["status"][2] == "closed"
+    assert page.one("#count-note").text == "2 new and 0 existing, after closing 1"
+    assert page.one("#closed").text == "To close: Existing site 1."
 
 
 def test_a_plan_with_drive_times_is_edited_by_switching_candidates(page, postcodes):
@@ -254,6 +276,7 @@ def test_two_plans_side_by_side_by_group_and_district(page, postcodes):
     a, b = coreset.within(EAST).solve(2, **options), coreset.solve(3, **options)
     page.open(coreset, sites=a, versus=b, radius=9, districts=po.Zones(halves, id="name"))
     assert page.one("#verdict").text == "Plan B is better"
+    assert page.each("#both-spent td", "e.textContent")[:2] == [f"{x.spent:,.0f}" for x in (a, b)]
 
     def changes(view):
         missed = view.compare(a, b, "coverage", radius=9)

@@ -46,6 +46,18 @@ def test_the_guarantee_in_plain_words(release, as_private, budget, words):
     assert re.search(words, plain_guarantee(as_private(release("town"), **budget).statement))
 
 
+def test_a_page_says_whom_it_counts_and_on_what_terms(html, release, postcodes):
+    town, east = release("town"), (-98.5, 38.4, -98.35, 38.6)
+    assert "counts only" not in html(town)
+    view = town.within(east)
+    page = html(view, sites=view.solve(2, capacity=0.51 * view.people.value))
+    assert "counts only those in a chosen area." in page
+    assert "if nobody else uses the sites" in page
+    label = postcodes.coreset.groups["age band"][0]
+    view = postcodes.coreset.within(east).where({"age band": [label, None]})
+    assert f"whose age band is {label} or blank or not listed, and in a chosen area." in html(view)
+
+
 def test_the_base_map_is_opt_in(html, release):
     assert "openstreetmap" not in html(release("town")).lower()
     page = html(release("town"), base_map=True)

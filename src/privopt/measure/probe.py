@@ -69,6 +69,11 @@ class Probe:
     def findings(self) -> tuple[str, ...]:
         return (*self.losses, *self.caveats)
 
+    @property
+    def is_clean(self) -> bool:
+        """Whether usable rows stand well clear of the noise, and dropped ones do not."""
+        return self.people >= TOO_FEW * self.deviation and not (self.losses and self.may_drop_rows)
+
     def unjudged(self) -> "Probe":
         """For a release that states its own error: only whether the rows could be checked."""
         rough = self.people < TOO_FEW * self.deviation

@@ -74,4 +74,4 @@ def open_session(
     table, wanted = as_table(data, domain, columns, owners)
     with closing(source_of(table, wanted, owners, ahead)) as source:
         probe = (run_cheap_probe if cheap_probe else run_probe)(source, meter)
-        yield Session(source, meter, probe, owners, wanted.axes)
+        yield Session(source, meter, probe, owners, wanted.axes(probe.is_clean))

@@ -63,8 +63,7 @@ def gather(coreset: Demand, request: Request) -> Content:
     shown, rival = _proposals(coreset, request)
     if request.names is not None:
         shown.rename(request.names)
-    radius = _first_radius(shown) if request.radius is None else request.radius
-    radius = positive_number("radius", radius)
+    radius = _first_radius(shown) if request.radius is None else float(request.radius)
     coverages = {each: shown.coverage(each) for each in _radii_around(radius)}
     breakdowns = [
         break_down(coreset, shown.sites, *parts, radius, {"travel": shown.travel})
@@ -75,6 +74,7 @@ def gather(coreset: Demand, request: Request) -> Content:
 
 def _proposals(coreset: Demand, request: Request) -> tuple[Proposal, Proposal | None]:
     sites, versus = request.sites, request.versus
+    radius = None if request.radius is None else positive_number("radius", request.radius)
     if request.k is not None and sites is not None:
         raise InputError("Give either k, to have sites chosen, or the sites to show, but not both.")
     if sites is None:
@@ -84,10 +84,11 @@ def _proposals(coreset: Demand, request: Request) -> tuple[Proposal, Proposal | 
     travel = serving.as_travel(request.travel)
     sites = restored(coreset.summary, coreset.columns, sites, travel)
     if versus is None:
-        return Proposal(coreset, sites, travel), None
+        return Proposal(coreset, sites, travel, radius), None
     versus = restored(coreset.summary, coreset.columns, versus, travel)
     travel = serving.common_travel(sites, versus, travel)
-    shown, rival = Proposal(coreset, sites, travel), Proposal(coreset, versus, travel, "versus")
+    shown = Proposal(coreset, sites, travel, radius)
+    rival = Proposal(coreset, versus, travel, radius or _first_radius(shown), "versus")
     serving.check_same_unit(shown.placement, rival.placement)
     return shown, rival
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from privopt.data.region import Region
 from privopt.errors import InputError
 from privopt.measure.probe import TOO_FEW_PEOPLE
@@ -58,7 +56,6 @@ def _page(content: Content, request: Request, title: str | None, base_map: bool)
         content=content,
         shown=shown,
         chosen_for=_chosen_for(shown),
-        has_costs=bool(np.isfinite(shown.opening_costs).any()),
         why_fixed=why_fixed(shown, origins),
         side_by_side=rival and compare(shown, rival, content.radius, request.parts),
         verdict_of=verdict_of,

@@ -19,7 +19,9 @@ from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList, as_sites, shortlist_of
 from privopt.siting.objective import Objective
 from privopt.siting.plan import Plan
+from privopt.siting.restoring import SavedPlan
 from privopt.siting.search.problem import check_site_count
+from privopt.siting.summary import wholes
 from privopt.siting.trips import NoMeanError, Placement, Solved
 
 
@@ -29,10 +31,16 @@ class Proposal:
     sites, travel: what to give to a question about it.
     goal: what a plan was chosen for, unless it is now measured in another unit.
     cost: the mean, or None if the sites cannot hold everybody.
+    radius: within which a list's sites give out their room, if they cannot.
     """
 
     def __init__(
-        self, coreset: Demand, given: SiteList, travel: Travel | None, argument: str = "sites"
+        self,
+        coreset: Demand,
+        given: SiteList,
+        travel: Travel | None,
+        radius: float | None,
+        argument: str = "sites",
     ) -> None:
         summary, checked = (
             coreset.summary,
@@ -44,13 +52,20 @@ class Proposal:
         self.placement = serving.placement_of(
             summary, coreset.columns, self.sites, travel, argument, Solved()
         )
-        self.trips = serving.trips_of(summary, self.sites, self.placement, None)
+        shortlist = shortlist_of(given, coreset.domain, coreset.columns)
+        try:
+            self.trips = serving.trips_of(summary, self.sites, self.placement, None)
+        except NoMeanError as error:
+            if radius is None:
+                raise NoMeanError(f"{error} Or give a radius, to report on coverage.") from None
+            goal = Objective("coverage", radius)
+            self.sites = SavedPlan(wholes(summary)[-1], self.placement, goal, shortlist)
+            self.trips = self.sites.trips
         self.unit = coreset.unit(self.sites, travel=travel)
         self.goal = None
         if isinstance(given, Plan) and self.unit == coreset.unit(given):
             self.goal = Objective(given.objective, given.radius, given.quantile)
 
-        shortlist = shortlist_of(given, coreset.domain, coreset.columns)
         self.anywhere = shortlist.anywhere and self.placement.travel is None
         self.listed = self._with(shortlist.unused)
         count = len(self.listed.points)
@@ -89,6 +104,17 @@ class Proposal:
         """What the mean is, in words."""
         goal, summary = Objective("median"), self.coreset.summary
         return serving.measure(summary, self.placement, self.trips, goal)
+
+    @property
+    def spent(self) -> float | None:
+        """On opening the sites, if their list has costs."""
+        known = np.isfinite(self.opening_costs).any()
+        return float(np.nansum(self.opening_costs[: self.k])) if known else None
+
+    @property
+    def served_within(self) -> float | None:
+        """The radius that the loads keep to, if the sites' room goes only to people within it."""
+        return self.trips.radius if self.trips else None
 
     def coverage(self, radius: float) -> Estimate:
         return self.coreset.coverage(self.sites, radius, travel=self.travel)

@@ -223,6 +223,7 @@ def _figures(content: Content) -> dict[str, Any]:
         "cost": ends(shown.cost),
         "unreachable": ends(shown.unreachable),
         "loads": list(map(ends, zip(loads.value, loads.low, loads.high, strict=True))),
+        "people": float(shown.coreset.weights.sum()),
         "radius": content.radius,
         "coverages": [[radius, ends(each)] for radius, each in content.coverages.items()],
         "curve": [[k, ends(each)] for k, each in content.curve.items()],

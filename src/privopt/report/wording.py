@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from privopt.numerics.estimate import Estimate, figure_text, people_text
+from privopt.numerics.estimate import figure_text, people_text
 from privopt.privacy.accounting.budget import epsilon_for
 from privopt.privacy.composition import assumes_disjoint
 from privopt.privacy.statement import ILLUSTRATIVE_DELTA, Statement
@@ -26,7 +26,7 @@ _TEMPLATES = Environment(
 )
 
 
-def interval_text(estimate: Estimate, share: bool = False, sign: str = "") -> str:
+def interval_text(estimate: tuple[float, float, float], share: bool = False, sign: str = "") -> str:
     """A figure with its interval, to enough places to tell the ends apart."""
     scale, unit = (100, "%") if share else (1, "")
     value, low, high = (scale * end for end in estimate)

@@ -21,7 +21,7 @@ from privopt.siting.restoring import restored
 from privopt.siting.search.planner import search
 from privopt.siting.search.problem import Options, check_site_counts, pose
 from privopt.siting.summary import Summary, wholes
-from privopt.siting.trips import Placement, Solved, Trips
+from privopt.siting.trips import NoMeanError, Placement, Solved, Trips
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -199,12 +199,19 @@ class Demand(Release):
     ) -> tuple[Estimate, Estimate]:
         """The share of people whose trip is shorter under a, and the share for whom b's is.
 
-        Any trip is shorter than none. Each starts from the nearest of the `origins`.
+        Any trip is shorter than none. Each starts from the nearest of the `origins`. Full sites
+        share people out as for the mean or, if they cannot hold everybody, for a plan's coverage.
         """
-        a, b = (
-            trips or serving.straight_trips(self.summary, placement)
-            for placement, trips in self._serve_both(sites_a, sites_b, travel, None)
-        )
+        travel = serving.as_travel(travel)
+        both = self._restored(sites_a, travel), self._restored(sites_b, travel)
+        try:
+            served = self._serve_both(*both, travel, Objective("median"))
+        except NoMeanError:
+            radii = [each.radius for each in both if isinstance(each, Plan) and each.radius]
+            if not radii:
+                raise
+            served = self._serve_both(*both, travel, Objective("coverage", radii[0]))
+        a, b = (trips or serving.straight_trips(self.summary, sites) for sites, trips in served)
         return trip_estimates.nearer(self.summary, a, b), trip_estimates.nearer(self.summary, b, a)
 
     def coverage(self, sites: SiteList, radius: float, *, travel: Any = None) -> Estimate:
@@ -227,7 +234,7 @@ class Demand(Release):
         return restored(self.summary, self.columns, sites, travel)
 
     def _serve_both(
-        self, sites_a: SiteList, sites_b: SiteList, travel: Any, goal: Objective | None
+        self, sites_a: SiteList, sites_b: SiteList, travel: Any, goal: Objective
     ) -> list[tuple[Placement, Trips | None]]:
         travel = serving.as_travel(travel)
         sites_a, sites_b = self._restored(sites_a, travel), self._restored(sites_b, travel)

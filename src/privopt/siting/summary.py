@@ -138,6 +138,11 @@ class Summary(ABC):
         """What to add to the label of a figure."""
         return ""
 
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """For a view, what sets its people apart. Each follows the words "only those"."""
+        return ()
+
     @abstractmethod
     def check(self) -> None:
         """Raise ValueError if the arrays, though well formed, cannot have been released."""

@@ -48,7 +48,9 @@ def difference(summary: Summary, a: Trips, b: Trips, objective: Objective) -> Co
 
 def nearer(summary: Summary, trips: Trips, rival: Trips) -> Estimate:
     """The share of people whose trip is shorter than under the rival."""
-    return _mean(summary, _of_everybody(lambda each: each.shorter_than(rival)), trips)
+    own = _of_everybody(lambda each: each.shorter_than(rival))
+    against = _of_everybody(trips.shorter_than)
+    return _interval(summary, *own(trips), [(own, trips, 1), (against, rival, 1)])
 
 
 def loads(summary: Summary, trips: Trips, count: int) -> Estimates:
@@ -71,8 +73,18 @@ def _of_everybody(score: Callable[[Trips], Floats]) -> Score:
 
 def _mean(summary: Summary, score: Score, trips: Trips, rival: Trips | None = None) -> Estimate:
     """Given a rival, which must count the same people, its score is subtracted."""
-    people, (own, counted) = summary.origin_people(), score(trips)
-    scores = own if rival is None else own - score(rival)[0]
+    scores, counted = score(trips)
+    if rival is None:
+        return _interval(summary, scores, counted, [(score, trips, 1)])
+    sides = [(score, trips, 1), (score, rival, -1)]
+    return _interval(summary, scores - score(rival)[0], counted, sides)
+
+
+def _interval(
+    summary: Summary, scores: Floats, counted: Floats, sides: list[tuple[Score, Trips, int]]
+) -> Estimate:
+    """`sides` has each placement whose optimism counts, with its score and that score's sign."""
+    people = summary.origin_people()
     people = people if people.any() else np.ones(len(people))
     if not (total := people @ counted):
         raise NoMeanError(
@@ -83,8 +95,8 @@ def _mean(summary: Summary, score: Score, trips: Trips, rival: Trips | None = No
         float(people @ (counted * scores) / total), scores, counted
     )
     least, most = scores[counted > 0].min(), scores[counted > 0].max()
-    for each, sign in (trips, 1), (rival, -1):
-        if each and each.trial:
+    for score, each, sign in sides:
+        if each.trial:
             mean, rows = people @ (counted * score(each)[0]) / total, summary.origin_rows()
             # To first order, this is what one more person at a point adds to the mean.
             gains = (

@@ -110,6 +110,15 @@ def test_empty_zones_bias_no_value_and_intervals_are_exact():
     assert np.mean(high - low) / 2 < 2.2 * value.std()
 
 
+def test_loads_have_exact_intervals():
+    counts, rng = np.full(len(ZONES.ids), 50), np.random.default_rng(0)
+    lengths = [distances(ZONES, centres(), [site]) for site in SITES]
+    truth = np.bincount(np.argmin(lengths, axis=0), counts)
+    found = [noisy(ZONES, counts, rng).loads(SITES) for _ in range(200)]
+    assert 0.91 < np.mean([(each.low <= truth) & (truth <= each.high) for each in found]) < 0.99
+    assert np.mean([each.high - each.low for each in found]) / 2 < 2.5 * np.std(found, 0).mean()
+
+
 def test_a_sum_of_many_draws_gets_a_narrower_interval_than_one_draw():
     release = noisy(ZONES, np.full(36, 1e4), np.random.default_rng(0))
     scores, (value, _, high) = distances(ZONES, centres(), SITES), release.cost(SITES)
@@ -174,6 +183,17 @@ def test_a_plan_for_few_people_in_many_zones_allows_for_all_of_its_optimism():
         allowances.append(plan.cost.high - bare.cost(plan.sites, "coverage", radius=15).high)
         gaps.append((distances(zones, rows, plan.sites) > 15).mean() - plan.cost.value)
     assert 0.8 < np.mean(allowances) / np.mean(gaps) < 1.6
+
+
+def test_who_is_better_off_allows_for_the_optimism_of_either_side():
+    table, plots = centres(14), centres(7)[["lon", "lat"]].to_numpy()
+    zones, rng = po.Zones(table, id="code"), np.random.default_rng(0)
+    release = noisy(zones, np.full(len(table), 2), rng)
+    plan = release.solve(3, candidates=plots, exact=False)
+    bare = po.Coreset(release.summary, release.statement, None).better_off(SITES, plan.sites)
+    fixed, solved = release.better_off(SITES, plan)
+    assert fixed.high > bare[0].high
+    assert solved.low < bare[1].low
 
 
 def test_a_point_far_from_its_polygon_is_refused():

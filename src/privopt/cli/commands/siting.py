@@ -171,8 +171,6 @@ def report(
     with working("Drawing the report"):
         coreset = asking.of(release)
         lists, travel = asking.lists(coreset, *filter(None, (sites, versus)))
-        if asking.heading:
-            title = f"{title or 'Sites'}. {asking.heading.strip()}"
         coreset.report(
             output,
             k=k,

@@ -64,6 +64,16 @@ class GroupSummary(CellSummary):
         weight = self.counting.weight
         return "" if weight is None else f", weighted by {self.counting.unit}"
 
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        found = []
+        for name, labels in self.counting.by.items():
+            held = [x for x in (*labels, None) if (self.chosen & self.matching(name, x)).any()]
+            if len(held) <= len(labels):
+                words = ("blank or not listed" if label is None else str(label) for label in held)
+                found.append(f"whose {name} is {' or '.join(words)}")
+        return tuple(found)
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         if not self.is_whole:
             raise InputError(

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from privopt.cluster.groups.summary import GroupSummary
 from privopt.cluster.summaries.boxes import Bounds, Boxes
-from privopt.cluster.summaries.cells import NOBODY, Cells, Range
+from privopt.cluster.summaries.cells import IN_AREA, NOBODY, Cells, Range
 from privopt.cluster.summaries.hierarchy import Hierarchy
 from privopt.cluster.summaries.tree import LARGEST
 from privopt.cluster.summaries.weights import divide
@@ -135,6 +135,10 @@ class ZoneSummary(GroupSummary):
     @property
     def basis(self) -> str:
         return f", from each zone's point{super().basis}"
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return super().conditions + (() if self.kept.all() else (IN_AREA,))
 
     def within(self, area: Area) -> Self:
         """The zones whose points are in the area."""

@@ -209,7 +209,8 @@ def _reach(
             length = np.sqrt(max(square, 0.0))
             high, far = max(high, length - plane), max(far, length)
 
-        low, near, limit = np.inf, np.inf, (far + radius + 2 * bend) ** 2
+        # Rounding must not leave a box of no size without its nearest site.
+        low, near, limit = np.inf, np.inf, max((far + radius + 2 * bend) ** 2, squares[best])
         for site in range(len(sites)):
             if squares[site] > limit:
                 continue

@@ -29,6 +29,7 @@ from privopt.siting.summary import Summary
 MAX_TURNS = 30
 # An area with fewer of a coreset's points than this is better drawn from the boxes.
 FEWEST_POINTS = 256
+IN_AREA = "in a chosen area"
 NOBODY = "The coreset has nobody in this area. Ask `people` how many may be there, or widen it."
 
 
@@ -245,6 +246,10 @@ class Part(CellSummary):
     def rectangles(self) -> Any:
         """None if the whole's boxes overlap."""
         return getattr(self.whole, "rectangles", None) and super().rectangles
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.whole.conditions, IN_AREA)))
 
     def weighted_points(self) -> tuple[Floats, Floats]:
         return self._sample[:2]

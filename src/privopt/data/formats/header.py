@@ -212,16 +212,20 @@ class Wanted(NamedColumns):
         count = 1 if self.packed else domain.dimension
         super().__init__(count, columns, person, isinstance(domain, Region))
         self.domain = domain
-        self._headers: list[tuple[str, ...]] = []  # A copy adds to the same list.
+        # A copy adds to the same lists.
+        self._headers: list[tuple[str, ...]] = []
+        self._guesses: list[Header] = []
 
-    @property
-    def axes(self) -> tuple[str, ...] | None:
+    def axes(self, holds_numbers: bool) -> tuple[str, ...] | None:
         """The columns that were named, or else the names in the header that has been read.
 
-        A release publishes these. So each must be a word, as no cell of a usable row is.
+        A release publishes these. So each must be a word, as no cell of a usable row is. Where only
+        its words marked the header, the rows below must also be known to hold numbers.
         """
         if not self.counted or len(set(self._headers)) != 1:
             return self.columns
+        if self._guesses and not holds_numbers:
+            return None
         names = self._headers[0]
         words = all(name[:1].isalpha() and NOT_A_NAME.sub("", name) for name in names)
         return names if words and len(set(map(plain, names))) == len(names) else None
@@ -263,6 +267,8 @@ class Wanted(NamedColumns):
         below = iter(lines)
         if header := super().find_header(below):
             self._note(header.names, header.positions)
+            if self.person is None:
+                self._guesses.append(header)
         if header and self.geographic and self.columns is None and len(header.positions) == 1:
             at = header.positions[0]
             for line in chain.from_iterable(below):

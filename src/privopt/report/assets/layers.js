@@ -31,7 +31,8 @@ function byColour({ pieces }, colourOf) {
   const tints = new Map();
   return (shade, origin) => {
     const colour = colourOf(origin);
-    if (colour === NO_SITE || pieces.kind === "dots") return colour;
+    // An empty place with no site is no cause for alarm, so it is as pale as the others.
+    if ((colour === NO_SITE && shade > 0) || pieces.kind === "dots") return colour;
     if (!tints.has(colour)) {
       tints.set(colour, [0.13, 0.18, 0.25, 0.33, 0.43, 0.55, 0.68, 0.82].map((part) => mixed("#ffffff", colour, part)));
     }

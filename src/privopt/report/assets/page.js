@@ -85,7 +85,8 @@ class Report {
     }
     this.#showFigures();
     const toggle = this.editable && ((site) => this.#toggle(site));
-    showSites(this.sites, this.trips?.loads() ?? data.figures.loads, data, this.#colourOf, { toggle, mark: (site) => this.#mark(site) });
+    this.loads = this.trips?.loads() ?? data.figures.loads;
+    showSites(this.sites, this.loads, data, this.#colourOf, { toggle, mark: (site) => this.#mark(site) });
     if (this.#byCatchment) this.#drawPeople();
     this.#drawSites();
     this.#drawChart();
@@ -102,7 +103,10 @@ class Report {
     const note = (given, format) =>
       trips ? `Estimate${given ? `; ${format(given[0])} before editing` : ""}` : "Estimate, with no interval";
     const existing = open.filter((site) => site.existing).length;
-    showFigure("count", [open.length, null, null], whole, existing ? `${open.length - existing} new and ${existing} existing` : "");
+    const closed = this.sites.filter((site) => site.existing && !site.open).map(({ name }) => name);
+    const kinds = `${open.length - existing} new and ${existing} existing${closed.length ? `, after closing ${closed.length}` : ""}`;
+    showFigure("count", [open.length, null, null], whole, existing || closed.length ? kinds : "");
+    byId("closed").textContent = closed.length ? `To close: ${closed.join("; ")}.` : "";
     const cost = trips ? trips.cost() : figures.cost;
     const narrow = cost && cost[1] !== null && cost[2] - cost[1] < 0.01 * cost[0];
     showFigure("cost", cost, narrow ? finerLength : length, cost ? note(figures.cost, length) : "None, since these sites cannot serve people as they are");
@@ -212,7 +216,7 @@ class Report {
       this.#refresh();
       this.#drawPeople();
     };
-    byId("download").onclick = () => downloadSites(this.sites, this.data.columns);
+    byId("download").onclick = () => downloadSites(this.sites, this.loads, this.data.columns);
     for (const ended of ["pointerup", "keyup", "click", "input", "change"]) addEventListener(ended, () => edits.save());
     if (!this.editable) return;
 

@@ -3,7 +3,8 @@
 // `estimate` is null if there is no such figure.
 function showFigure(id, estimate, format, note) {
   if (!byId(id)) return;
-  const interval = estimate && range(estimate, format);
+  let interval = estimate && range(estimate, format);
+  if (interval && format(estimate[1]) === format(estimate[2])) interval = "finer than the last digit";
   Object.assign(byId(id), { value: estimate?.[0] ?? "", textContent: estimate ? format(estimate[0]) : "–" });
   byId(`${id}-note`).textContent = interval ? `95% interval: ${interval}` : note;
 }
@@ -41,7 +42,7 @@ function editCell(label, text, action, disabled = false) {
 // `on` has mark(site), and toggle(site) if the sites can be edited.
 function showSites(sites, loads, data, colourOf, on) {
   const open = sites.filter((site) => site.open);
-  const [total, most] = [loads.reduce((sum, [load]) => sum + load, 0), Math.max(...loads.map(([load]) => load))];
+  const [total, most] = [data.figures.people, Math.max(...loads.map(([load]) => load))];
   const count = total >= 100 ? whole : rounded;
   const rows = open.map((site, at) => {
     const [[load], name, bar] = [loads[at], nameCell(site, data, on.mark), element("div", { class: "bar" })];
@@ -73,16 +74,18 @@ function showSites(sites, loads, data, colourOf, on) {
   );
 }
 
-function downloadSites(sites, columns) {
+function downloadSites(sites, loads, columns) {
   // The apostrophe keeps a spreadsheet from running a name as a formula.
   const cell = (text) => `"${text.replace(/^ *[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
-  const limited = sites.some(({ capacity }) => capacity !== null);
-  const details = ["name", "status", ...(limited ? ["capacity"] : [])];
+  const open = sites.filter((site) => site.open);
+  const extras = ["capacity", "cost"].filter((name) => sites.some((site) => site[name] !== null));
+  const details = ["name", "status", "people", ...extras];
   const rows = [
     [...columns, ...details.map((name) => (columns.includes(name) ? `site ${name}` : name))].map(cell),
     ...sites.map((site) => {
       const status = (site.existing ? ["closed", "existing"] : ["candidate", "new"])[+site.open];
-      return [...site.at, cell(site.label), status, ...(limited ? [site.capacity ?? ""] : [])];
+      const people = Math.round(loads[open.indexOf(site)]?.[0] ?? 0);
+      return [...site.at, cell(site.label), status, people, ...extras.map((name) => site[name] ?? "")];
     }),
   ];
   // The byte order mark tells spreadsheets that the file is UTF-8.
