@@ -107,7 +107,8 @@ def test_a_session_holds_nothing_raw_in_the_open(blobs, square):
         open_meter("", epsilon=1) as meter,
         open_session(blobs, square, None, Owners(np.arange(len(blobs))), meter) as session,
     ):
-        assert {name for name in vars(session) if name[0] != "_"} == {"domain", "meter", "probe"}
+        public = {name for name in vars(session) if name[0] != "_"}
+        assert public == {"domain", "meter", "probe", "columns"}
 
 
 def test_a_basis_whose_squares_would_overflow_is_refused():

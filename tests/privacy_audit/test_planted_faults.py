@@ -131,9 +131,9 @@ class TestFaultsInRealBuilders:
     def test_steering_by_the_exact_count(self, run_audit, monkeypatch):
         honest = Session.__init__
 
-        def with_exact_probe(session, rows, meter, probe, person):
+        def with_exact_probe(session, rows, meter, probe, *others):
             exact = replace(probe, people=float(rows.statuses()[0] / UNIT))
-            honest(session, rows, meter, exact, person)
+            honest(session, rows, meter, exact, *others)
 
         monkeypatch.setattr(Session, "__init__", with_exact_probe)
         with pytest.raises(Leak, match=r"The (calls|results)"):

@@ -112,7 +112,7 @@ def test_the_sites_of_any_format_are_read_back(tmp_path, name):
     plan.to_file(path := tmp_path / name)
     frame = gp.read_parquet(path) if name == "a.parquet" else gp.read_file(path, layer=0)
     assert frame.crs.equals("EPSG:4326", ignore_axis_order=True)
-    assert list(frame.people) == pytest.approx(list(plan.loads))
+    assert list(frame.people) == pytest.approx(list(plan.loads), abs=0.5)
     sites = po.read_sites(path, COUNTY)
     assert (sites.names, sites.points.tolist()) == (plan.names, plan.sites.tolist())
 

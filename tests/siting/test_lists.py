@@ -46,7 +46,7 @@ def test_a_list_brings_its_names_and_capacities(coreset, listed):
 
 
 def test_one_capacity_fills_gaps_and_one_for_each_site_replaces(coreset, listed):
-    with pytest.raises(po.InputError, match="at most 90 people"):
+    with pytest.raises(po.InputError, match="at most 90,"):
         coreset.solve(2, candidates=listed, capacity=60)
     assert coreset.solve(2, candidates=listed, capacity=[80, 80]).loads == pytest.approx([80, 20])
 

@@ -127,7 +127,7 @@ def test_a_lists_status_and_cost_columns_are_honoured(exact):
     plan = exact.solve(1, candidates=sites, travel=DRIVE)
     assert plan.names[1:] == ("A",)
     assert plan.names[0] == SITES.name[plan.chosen[0]] != "D"
-    assert exact.cost(sites, travel=DRIVE).value == near(np.nanmean(trips("ABC")))
+    assert exact.cost(sites, travel=DRIVE).value == near(np.nanmean(trips("A")))
     plan = exact.solve(budget=5, candidates=SITES.assign(cost=[4, 2, 3, 9]), travel=DRIVE)
     assert (plan.names, plan.spent) == (("B", "C"), 5)
 
@@ -160,7 +160,7 @@ def test_sites_with_too_little_room_have_a_coverage_but_no_mean(exact):
     table = exact.breakdown(plan, by="age").to_pandas()
     assert table.coverage["(all)"] == near(1200 / len(ROWS))
     assert "cost" not in table
-    with pytest.raises(po.InputError, match="hold at most 1,200 people"):
+    with pytest.raises(po.InputError, match="hold at most 1,200,"):
         exact.cost(plan)
 
 

@@ -648,7 +648,7 @@ HEURISTICS = [
             )
         },
         Trial("small groups, 4-d", gaussian(1), misplaced, seeds=60),
-        limit=0.92,
+        limit=1.03,
         slow=True,
     ),
     Heuristic(

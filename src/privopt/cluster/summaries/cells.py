@@ -218,7 +218,8 @@ class CellSummary(Summary):
         """Each box's noise goes to the nearest crowded point, as the weights' inference has it."""
         cells, (points, weights) = self.cells, self.weighted_points()
         noise = cells.noise.draw(np.random.default_rng(0))
-        held = cells.people * cells.overlap.shares > 0
+        if not (held := cells.people * cells.overlap.shares > 0).any():
+            return np.zeros(len(points))
         noise = noise[held]
         crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean()))
         middles = self.domain.embed(cells.boxes.middles[held])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from privopt.cluster.summaries.drawing import Drawing, best_guess, estimate, load_shares
 from privopt.cluster.summaries.particles import ParticleModel
 from privopt.cluster.summaries.tail import Tail
+from privopt.cluster.summaries.tree import LARGEST
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
@@ -147,6 +148,7 @@ class VoronoiSummary(Summary):
             len(self.cells) * self.domain.dimension <= MAX_POINT_VALUES
             and np.array_equal(np.unique(self.cells), np.arange(len(self.centers)))
             and min(self.weights.min(), self.credibility.min()) > 0
+            and self.credibility.max() <= LARGEST
             and min(self.spreads.min(), self.deviations.min()) >= 0
             and len(self.knots) != 1
             and not self.knots[:1].any()
