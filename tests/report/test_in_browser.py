@@ -203,7 +203,8 @@ def test_a_coverage_plan_with_full_sites_says_who_is_left_out(page, release, cap
     shares = [float(x[:-1]) for x in page.each("#loads .share", "e.textContent")]
     assert shares == pytest.approx(100 * plan.loads.value / coreset.weights.sum(), abs=0.5)
     sites = page.download()
-    assert [*map(float, sites.columns["people"])] == pytest.approx(loads, abs=0.5)
+    served = [*map(float, sites.columns["people"])]
+    assert served == pytest.approx([*loads, 0, 0, 0, 0], abs=0.5)  # Four candidates stay closed.
     assert [share.value for share in coreset.better_off(plan, sites)] == [0, 0]
     if capacity == 500:
         with pytest.raises(po.InputError, match="give a radius"):

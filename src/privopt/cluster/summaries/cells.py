@@ -221,7 +221,8 @@ class CellSummary(Summary):
         if not (held := cells.people * cells.overlap.shares > 0).any():
             return np.zeros(len(points))
         noise = noise[held]
-        crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean()))
+        # Rounding can put the mean of equal weights above all of them.
+        crowded = np.flatnonzero(weights >= min(noise.std(), weights.mean(), weights.max()))
         middles = self.domain.embed(cells.boxes.middles[held])
         nearest = crowded[assign(self.domain, middles, points[crowded])[0]]
         return np.bincount(nearest, noise, len(points)).astype(np.float64)
