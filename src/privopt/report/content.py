@@ -60,10 +60,11 @@ class Content:
 
 
 def gather(coreset: Demand, request: Request) -> Content:
-    shown, rival = _proposals(coreset, request)
+    radius = None if request.radius is None else positive_number("radius", request.radius)
+    shown, rival = _proposals(coreset, request, radius)
     if request.names is not None:
         shown.rename(request.names)
-    radius = _first_radius(shown) if request.radius is None else float(request.radius)
+    radius = radius or _first_radius(shown)
     coverages = {each: shown.coverage(each) for each in _radii_around(radius)}
     breakdowns = [
         break_down(coreset, shown.sites, *parts, radius, {"travel": shown.travel})
@@ -72,9 +73,10 @@ def gather(coreset: Demand, request: Request) -> Content:
     return Content(shown, rival, radius, coverages, _curve(shown), breakdowns)
 
 
-def _proposals(coreset: Demand, request: Request) -> tuple[Proposal, Proposal | None]:
+def _proposals(
+    coreset: Demand, request: Request, radius: float | None
+) -> tuple[Proposal, Proposal | None]:
     sites, versus = request.sites, request.versus
-    radius = None if request.radius is None else positive_number("radius", request.radius)
     if request.k is not None and sites is not None:
         raise InputError("Give either k, to have sites chosen, or the sites to show, but not both.")
     if sites is None:

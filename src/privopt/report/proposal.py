@@ -31,7 +31,8 @@ class Proposal:
     sites, travel: what to give to a question about it.
     goal: what a plan was chosen for, unless it is now measured in another unit.
     cost: the mean, or None if the sites cannot hold everybody.
-    radius: within which a list's sites give out their room, if they cannot.
+
+    A list whose sites cannot hold everybody is shown as a plan for coverage within `radius`.
     """
 
     def __init__(
@@ -107,13 +108,13 @@ class Proposal:
 
     @property
     def spent(self) -> float | None:
-        """On opening the sites, if their list has costs."""
+        """The total cost of opening the sites, or None if no cost is known."""
         known = np.isfinite(self.opening_costs).any()
         return float(np.nansum(self.opening_costs[: self.k])) if known else None
 
     @property
     def served_within(self) -> float | None:
-        """The radius that the loads keep to, if the sites' room goes only to people within it."""
+        """The radius, if sites with capacities serve only the people within it."""
         return self.trips.radius if self.trips else None
 
     def coverage(self, radius: float) -> Estimate:

@@ -214,13 +214,13 @@ class Wanted(NamedColumns):
         self.domain = domain
         # A copy adds to the same lists.
         self._headers: list[tuple[str, ...]] = []
-        self._guesses: list[Header] = []
+        self._guesses: list[Header] = []  # Headers with no known name, which may be rows.
 
     def axes(self, holds_numbers: bool) -> tuple[str, ...] | None:
         """The columns that were named, or else the names in the header that has been read.
 
-        A release publishes these. So each must be a word, as no cell of a usable row is. Where only
-        its words marked the header, the rows below must also be known to hold numbers.
+        A release publishes these. So each must be a word, as no cell of a usable row is. A line
+        that was taken for the header only because it has words needs rows of numbers below it.
         """
         if not self.counted or len(set(self._headers)) != 1:
             return self.columns
