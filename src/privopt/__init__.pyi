@@ -14,6 +14,7 @@ from .cluster.estimators import KMedian as KMedian
 from .cluster.merging import merge as merge
 from .cluster.release import coreset as coreset
 from .cluster.streams.stream import Stream as Stream
+from .cluster.tables.clusters import Clusters as Clusters
 from .data.diagnosis import Diagnosis as Diagnosis
 from .data.diagnosis import check as check
 from .data.domains import Ball as Ball
@@ -27,6 +28,8 @@ from .data.public.travel import Travel as Travel
 from .data.public.travel import read_travel as read_travel
 from .data.region import Region as Region
 from .data.schema import Bins as Bins
+from .data.schema import Dates as Dates
+from .data.schema import Labels as Labels
 from .data.schema import Range as Range
 from .data.schema import Schema as Schema
 from .data.zones import Zones as Zones
@@ -50,5 +53,6 @@ from .query.pca.estimator import PCA as PCA
 from .siting.breakdown import Breakdown as Breakdown
 from .siting.estimates import Comparison as Comparison
 from .siting.plan import Plan as Plan
+from .summarizing.summary import TableSummary as TableSummary
 
 __version__: str

@@ -11,6 +11,7 @@ Kind = TypeVar("Kind", bound=Release)
 
 # Where each kind's class is. Only the one that is needed is imported.
 KINDS = {
+    "clusters": "privopt.cluster.tables.clusters:Clusters",
     "coreset": "privopt.cluster.coreset:Coreset",
     "cover-fractional": "privopt.cover.results:FractionalCover",
     "cover-ordering": "privopt.cover.results:Ordering",
@@ -33,6 +34,7 @@ KINDS = {
     "query-histogram": "privopt.query.linear.answers:Histogram",
     "query-low-rank": "privopt.query.lowrank.release:LowRank",
     "query-marginals": "privopt.query.tables.result:Marginals",
+    "query-summary": "privopt.summarizing.summary:TableSummary",
     "query-synthetic": "privopt.query.synthesis.result:Synthetic",
     "query-value": "privopt.query.functions.value:NoisyValue",
     "rings-points": "privopt.cluster.builders.rings.parts:PrivatePoints",

@@ -1,26 +1,38 @@
 """Private k-means and k-median by scikit-learn's conventions."""
 
-from collections.abc import Collection
-from typing import Any, ClassVar, NoReturn
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from privopt.cluster.methods import MethodName, choose_method
 from privopt.data.domains import Domain
+from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.region import reading_in
-from privopt.data.schema import check_domain
+from privopt.data.schema import Schema, as_schema, check_domain
+from privopt.errors import InputError
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.measure.session import open_session
 from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.estimate import Estimates
 from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
 from privopt.privacy.storage import FilePath
 from privopt.siting.search.problem import check_site_count
+
+if TYPE_CHECKING:
+    from privopt.cluster.tables.clusters import Clusters
+
+ON_A_SCHEMA = (
+    "needs a fit whose domain is a Schema. For other clusters, use "
+    "privopt.query.summarize(data, by=model)."
+)
 
 
 class _PrivateCenters(PrivateTransformer):
@@ -32,7 +44,7 @@ class _PrivateCenters(PrivateTransformer):
         self,
         n_clusters: int = 8,
         *,
-        domain: Domain | None = None,
+        domain: Domain | Mapping[str, Any] | None = None,
         epsilon: float | None = None,
         delta: float | None = None,
         rho: float | None = None,
@@ -52,7 +64,11 @@ class _PrivateCenters(PrivateTransformer):
 
     def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         """The whole budget goes on k centres, which is more accurate than solving a coreset."""
-        k, domain = int(self.n_clusters), reading_in(check_domain(self.domain), self.crs)
+        k = int(self.n_clusters)
+        vars(self).pop("clusters_", None)
+        if isinstance(self.domain, Schema | Mapping):
+            return self._spend_on_table(X, as_schema(self.domain), k, owners, meter)
+        domain = reading_in(check_domain(self.domain), self.crs)
         builder = choose_method(self.method, domain)
         first = getattr(builder, "first_pass", None)
         with open_session(X, domain, self.columns, owners, meter, first=first) as session:
@@ -60,13 +76,50 @@ class _PrivateCenters(PrivateTransformer):
         self.statement_ = session.statement()
         return k
 
+    def _spend_on_table(self, X: Any, schema: Schema, k: int, owners: Owners, meter: Meter) -> int:
+        from privopt.cluster.tables.release import cluster_table
+
+        schema = reading_in(schema, self.crs).select(column_names(self.columns) or schema.names)  # type: ignore[attr-defined]
+        self.clusters_ = cluster_table(X, schema, k, self._power, self.method, owners, meter)
+        self.cluster_centers_, self.statement_ = self.clusters_.centers, self.clusters_.statement
+        return k
+
+    def _remember_layout(self, X: Any) -> None:
+        if not hasattr(self, "clusters_"):
+            return super()._remember_layout(X)
+        self.feature_names_in_ = np.array(self.clusters_.schema.names, object)
+        self.n_features_in_ = len(self.feature_names_in_)
+        return None
+
+    @property
+    def sizes_(self) -> Estimates:
+        """The people in each cluster, with `low` and `high` ends."""
+        if not hasattr(self, "clusters_"):
+            raise AttributeError(f"sizes_ {ON_A_SCHEMA}")
+        return self.clusters_.sizes
+
+    def describe(self) -> "Clusters":
+        """Each cluster's size, means, medians and shares. It was paid for by `fit`."""
+        check_is_fitted(self)
+        if not hasattr(self, "clusters_"):
+            raise InputError(f"Describing or saving clusters {ON_A_SCHEMA}")
+        return self.clusters_
+
+    def save(self, path: FilePath) -> None:
+        """Write a file that `privopt.load` opens as `Clusters`, which predict and describe."""
+        self.describe().save(path)
+
     def transform(self, X: Any) -> Floats:
         """(n, k) distances to the centres; NaN for a bad row. As sensitive as X itself."""
+        if hasattr(self, "clusters_"):
+            return self.clusters_.transform(X)
         rows, usable, centers = self._embed(X)
         return np.where(usable[:, None], self._domain.distance(cdist(rows, centers)), np.nan)
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre; -1 for a bad row. As sensitive as X itself."""
+        if hasattr(self, "clusters_"):
+            return self.clusters_.predict(X)
         rows, usable, centers = self._embed(X)
         return np.where(usable, nearest_precisely(rows, centers), -1)
 
@@ -92,12 +145,15 @@ class _PrivateCenters(PrivateTransformer):
 
 
 class KMeans(_PrivateCenters):
-    """Private centres that minimise the mean squared distance. Arguments are as for `coreset`."""
+    """Private centres that minimise the mean squared distance. Arguments are as for `coreset`.
+
+    The domain may also be a Schema. Its columns are then scaled and encoded within the one budget.
+    """
 
     _power = 2
 
 
 class KMedian(_PrivateCenters):
-    """Private centres that minimise the mean distance. Arguments are as for `coreset`."""
+    """Private centres that minimise the mean distance. Arguments are as for `KMeans`."""
 
     _power = 1

@@ -18,6 +18,7 @@ from privopt.data.domains import Box, Domain
 from privopt.data.geo import systems
 from privopt.data.region import Region, stated_system
 from privopt.data.schema import Schema
+from privopt.data.whole_rows import WholeRows
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags
 
@@ -44,6 +45,8 @@ class _Map(Box):
 
 def read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
     """`table` has a column for each of the domain's axes, or one for them all."""
+    if isinstance(domain, WholeRows):
+        return domain.values(table.columns, marks), parsing.is_shifted(table.column(0))
     if isinstance(domain, Region):
         declared = geometry.declared_system(table.schema) if table.num_columns == 1 else None
         if (system := systems.settle(declared, domain.crs)) not in (None, systems.DEGREES):

@@ -84,6 +84,22 @@ class Labeller:
         return codes[places], unlisted[places]
 
 
+def spellings(column: pa.Array) -> tuple[pa.Array, Ints]:
+    """The different cells as text without padding, and which of them each cell is."""
+    encoded = column.dictionary_encode(null_encoding="encode")
+    distinct = encoded.dictionary
+    text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
+    trimmed = pc.utf8_trim_whitespace(pc.utf8_trim(_exact(text), parsing.PADDING))
+    return pc.utf8_normalize(trimmed, "NFC"), encoded.indices.to_numpy()
+
+
+def loosest(texts: Sequence[str]) -> list[str]:
+    """A key for each text, which is the same for the spellings of one label."""
+    exact = parsing.from_objects(texts)
+    keys = pc.coalesce(_as_moment(exact), _as_value(exact, parsing.Marks()), _upper(exact))
+    return list(keys.to_pylist())
+
+
 def _as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(column.type):
         column = pc.local_timestamp(column)

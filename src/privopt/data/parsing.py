@@ -179,6 +179,12 @@ def is_blank(column: pa.Array) -> Flags:
     return as_flags(pc.equal(pc.utf8_trim(column, PADDING), "").fill_null(True))
 
 
+def is_shifted(column: pa.ChunkedArray) -> Flags:
+    if not is_text(column):
+        return np.zeros(len(column), np.bool_)
+    return as_flags(pc.equal(column, SHIFTED).fill_null(False))
+
+
 def is_absent(text: pa.Array) -> Flags:
     """Whether each cell is blank, or a mark for "missing"."""
     return as_flags(is_missing(pc.ascii_upper(pc.utf8_trim(text, PADDING).fill_null(""))))

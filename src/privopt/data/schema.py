@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from privopt.data.domains import MAX_DIMENSION, Domain, RowStatus, public_numbers
 from privopt.errors import InputError, check_count, within_memory
-from privopt.numerics.arrays import Bytes, Floats
+from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.privacy.storage import FilePath, as_path
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ Label: TypeAlias = str | int | float | bool | None
 
 @dataclass(frozen=True)
 class Bins:
-    """Numbers in ranges from each edge up to the next. One outside joins the nearest range."""
+    """Numbers in ranges from each edge up to the next. The last range includes its top edge."""
 
     edges: Sequence[float]
 
@@ -40,6 +40,14 @@ class Bins:
         if edges.ndim != 1 or len(edges) < 2 or (np.diff(edges) <= 0).any():
             raise InputError("Bins needs two or more rising edges, such as Bins([0, 18, 65, 120]).")
         object.__setattr__(self, "edges", tuple(edges.tolist()))
+
+    @property
+    def low(self) -> float:
+        return self.edges[0]
+
+    @property
+    def high(self) -> float:
+        return self.edges[-1]
 
     def widened(self, values: NDArray[Any]) -> Floats:
         """Short floats as long ones. One at an edge is read as it is printed, or 0.7 is 0.69999."""
@@ -51,7 +59,7 @@ class Bins:
 
 @dataclass(frozen=True)
 class Range:
-    """A number that is kept as it is. One outside is moved to the nearest end."""
+    """A number from `low` to `high`. Loose bounds will do: its bins are found privately."""
 
     low: float
     high: float
@@ -64,34 +72,84 @@ class Range:
         object.__setattr__(self, "high", float(ends[1]))
 
 
-Column: TypeAlias = int | tuple[Label, ...] | Bins | Range
+@dataclass(frozen=True, init=False)
+class Dates:
+    """A day from `first` to `last`, such as "2026-12-31". Its bins are found privately.
+
+    format: how cells of text are spelled if the year is not first, such as "%d/%m/%Y".
+    """
+
+    first: str
+    last: str
+    format: str | None
+
+    def __init__(
+        self,
+        first: str | date | np.datetime64,
+        last: str | date | np.datetime64,
+        format: str | None = None,
+    ) -> None:
+        try:
+            ends = [datetime.fromisoformat(as_label(end)).date() for end in (first, last)]
+        except (TypeError, ValueError):
+            ends = []
+        if not ends or ends[0] >= ends[1]:
+            raise InputError(
+                "Dates needs a first day and a later last one, each with its year first, such as "
+                "Dates('2026-01-01', '2026-12-31')."
+            )
+        if format is not None and not re.search("%[YyFD]", str(format)):
+            raise InputError("The format of Dates must have a year, as '%d/%m/%Y' has.")
+        vars(self).update(first=str(ends[0]), last=str(ends[1]), format=format)
+
+    @property
+    def low(self) -> float:
+        """In days since 1970, as mechanisms see a date."""
+        return float(np.datetime64(self.first).astype(np.int64))
+
+    @property
+    def high(self) -> float:
+        return float(np.datetime64(self.last).astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Labels that nobody has listed. The common ones are found privately, which needs a delta."""
+
+
+Numeric: TypeAlias = Bins | Range | Dates
+Column: TypeAlias = int | tuple[Label, ...] | Numeric | Labels
 
 
 class Schema(Domain):
-    """Each column's name, with its labels, its number of codes from 0, its `Bins` or its `Range`.
+    """Each column's name, with what it may hold.
 
+    That is a list of labels, a number of codes from 0, `Bins`, a `Range`, `Dates` or `Labels()`.
     List what a column could hold, never what the data does hold: a rare label reveals its owner.
     The label None stands for a blank cell, and a date is kept as text, such as "2026-03-01".
-    A mechanism sees each cell's code, or a Range's number.
     """
 
-    clips_on_purpose = True
+    # As a domain, it drops a row that does not fit. `WholeRows` reads the same columns without.
+
+    clips_on_purpose, fewest_columns = True, 1
     outside_rule = (
         "A row with a label that the schema does not list is dropped. "
         "A number outside its bins or range is moved to the nearest end."
     )
 
     def __init__(
-        self, columns: Mapping[str, int | Iterable[Label | date | np.generic] | Bins | Range]
+        self, columns: Mapping[str, int | Iterable[Label | date | np.generic] | Numeric | Labels]
     ) -> None:
-        if not isinstance(columns, Mapping) or not 1 <= len(columns) <= MAX_DIMENSION:
+        if (
+            not isinstance(columns, Mapping)
+            or not self.fewest_columns <= len(columns) <= MAX_DIMENSION
+        ):
             raise InputError(
                 f"A schema maps 1 to {MAX_DIMENSION} column names to what they may hold, such as "
                 "{'sex': ['F', 'M'], 'age': Bins([0, 18, 65, 120])}."
             )
         self.columns = {str(name): _column(str(name), given) for name, given in columns.items()}
         self.names = tuple(self.columns)
-        self.labelled = any(isinstance(column, tuple) for column in self.columns.values())
         self.center, self.scale = np.zeros(len(self.names)), np.ones(len(self.names))
         self.half_widths = np.array([_largest(column) for column in self.columns.values()], float)
 
@@ -122,6 +180,16 @@ class Schema(Domain):
     def to_dict(self) -> dict[str, Any]:
         return {name: _plain(column) for name, column in self.columns.items()}
 
+    @property
+    def text_axes(self) -> list[int]:
+        """The columns that are read by their spelling, and not as plain numbers."""
+        columns = enumerate(self.columns.values())
+        return [at for at, column in columns if isinstance(column, tuple | Dates | Labels)]
+
+    def names_of(self, kind: Any) -> list[str]:
+        """The columns of a class, or of a union of classes."""
+        return [name for name, column in self.columns.items() if isinstance(column, kind)]
+
     @cached_property
     def sizes(self) -> tuple[int, ...]:
         """The number of codes in each column."""
@@ -130,14 +198,15 @@ class Schema(Domain):
     def labels(self, name: str) -> Sequence[Label]:
         """What each code of a column stands for."""
         column = self.columns[name]
-        if isinstance(column, Range):
-            raise InputError(f"The column {name!r} must have labels or Bins here, not a Range.")
+        if isinstance(column, Range | Dates | Labels):
+            kind = "a Range" if isinstance(column, Range) else type(column).__name__
+            raise InputError(f"The column {name!r} must have listed labels or Bins, not {kind}.")
         if isinstance(column, Bins):
             return [f"[{low:.12g}, {high:.12g})" for low, high in pairwise(column.edges)]
         return range(column) if isinstance(column, int) else column
 
     def select(self, names: Iterable[str]) -> Self:
-        """Only these columns, so that a flaw in another one drops no row."""
+        """Only these columns."""
         try:
             return type(self)({name: self.columns[name] for name in names})
         except KeyError as name:
@@ -205,8 +274,12 @@ def as_schema(schema: "Schema | Mapping[str, Any] | FilePath") -> Schema:
 
 def _column(name: str, given: Any) -> Column:
     match given:
-        case Bins() | Range():
+        case Bins() | Range() | Dates() | Labels():
             return given
+        case str("labels"):
+            return Labels()
+        case {"dates": [first, last], **more}:
+            return Dates(first, last, more.get("format"))
         case {"bins": edges}:
             return Bins(edges)
         case {"range": [low, high]}:
@@ -226,7 +299,9 @@ def _column(name: str, given: Any) -> Column:
             raise InputError(f"The column {name!r} lists a label twice. List each one once.")
     raise InputError(
         f"The schema must give the column {name!r} a list of labels (text, finite numbers, dates "
-        "or None), a number of codes, Bins or a Range."
+        "or None), a number of codes, Bins, a Range, Dates or Labels(). In JSON those are "
+        '{"bins": [0, 18, 120]}, {"range": [0, 10]}, {"dates": ["2026-01-01", "2026-12-31"]} and '
+        '"labels".'
     )
 
 
@@ -241,6 +316,35 @@ def as_label(given: Any) -> Any:
     return given.item() if isinstance(given, np.number | np.bool_ | np.str_) else given
 
 
+def chosen_labels(name: str, labels: Sequence[Label], wanted: Any, absent: Any = ()) -> Flags:
+    """Which labels a question asks about. It gives one or several, spelled as a cell might be.
+
+    absent: labels that it may also give, and that match nothing.
+    """
+    chosen = np.zeros(len(labels), np.bool_)
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    for label in map(as_label, wanted if several else [wanted]):
+        if label in labels:
+            chosen[labels.index(label)] = True
+        elif label not in absent:
+            chosen[_resembled(name, labels, label)] = True
+    return chosen
+
+
+def _resembled(name: str, labels: Sequence[Label], label: Any) -> int:
+    from privopt.data.labels import Labeller
+    from privopt.data.parsing import Marks, from_objects
+
+    if label is not None and not isinstance(labels, range):
+        [code], _ = Labeller(labels).codes(from_objects([label]), Marks())
+        if not np.isnan(code) and labels[int(code)] is not None:
+            return int(code)
+    raise InputError(
+        f"The column {name!r} has no label {label!r}. Choose from "
+        f"{', '.join(map(repr, labels[:8]))}{', ...' * (len(labels) > 8)}."
+    )
+
+
 def _is_label(label: Any) -> bool:
     """Only what JSON holds, or the release could not be saved."""
     if isinstance(label, str):
@@ -249,10 +353,10 @@ def _is_label(label: Any) -> bool:
 
 
 def _largest(column: Column) -> float:
-    if isinstance(column, Range):
+    if isinstance(column, Numeric):
         return max(abs(column.low), abs(column.high))
-    if isinstance(column, Bins):
-        return max(abs(column.edges[0]), abs(column.edges[-1]))
+    if isinstance(column, Labels):
+        return MAX_CODES
     return (column if isinstance(column, int) else len(column)) - 1
 
 
@@ -261,6 +365,10 @@ def _plain(column: Column) -> Any:
         return {"range": [column.low, column.high]}
     if isinstance(column, Bins):
         return {"bins": list(column.edges)}
+    if isinstance(column, Dates):
+        return {"dates": [column.first, column.last], "format": column.format}
+    if isinstance(column, Labels):
+        return "labels"
     return column if isinstance(column, int) else list(column)
 
 
@@ -269,6 +377,10 @@ def _brief(column: Column) -> str:
         return f"{column.low:g} to {column.high:g}"
     if isinstance(column, Bins):
         return f"{len(column.edges) - 1} bins"
+    if isinstance(column, Dates):
+        return f"{column.first} to {column.last}"
+    if isinstance(column, Labels):
+        return "any labels"
     return f"{column} codes" if isinstance(column, int) else f"{len(column)} labels"
 
 

@@ -7,7 +7,7 @@ A fitted estimator holds only publishable values. So it has no `labels_`, `inert
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.data.domains import MAX_EXTENT, Domain
-from privopt.data.formats.header import Wanted, column_names, frame_names
+from privopt.data.formats.header import Names, Wanted, column_names, frame_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated, kind_of
 from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
@@ -27,11 +27,18 @@ from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath, as_path
 
+LOST_PERSON = (
+    "The data has no column {!r}. If an earlier step of a pipeline took it away, pass each row's "
+    "identifier beside the data: call sklearn.set_config(enable_metadata_routing=True), and then "
+    "pipeline.fit(X, person=identifiers). Without a person, each row would be protected as if it "
+    "were somebody else."
+)
+
 
 class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A subclass lists these parameters in its own `__init__`, where scikit-learn reads them."""
 
-    domain: Domain | None
+    domain: Any
     epsilon: float | None
     delta: float | None
     rho: float | None
@@ -39,6 +46,8 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     share: float | None
     columns: Collection[str] | None
     person: str | Unstated | None
+    # Where scikit-learn routes metadata, a pipeline passes `person` on without being asked to.
+    __metadata_request__fit: ClassVar = {"person": True}
     # An estimator pickled by 0.3.0 has none of these.
     crs: Any = None
     identifiers: Identifiers = None
@@ -61,13 +70,14 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
                 "person must name a column, or be None. Pass an array of identifiers to "
                 "fit(X, person=...), so that the estimator does not keep them."
             )
+        if person is None and isinstance(self.person, str) and not _has_column(X, self.person):
+            raise InputError(LOST_PERSON.format(self.person))
         who = self.person if person is None else person
         owners = Owners(who, self.identifiers, self.unidentified)
         with open_meter(
             self._purpose(), self.epsilon, self.delta, self.rho, self.ledger, self.share
         ) as meter:
             self._n_features_out = self._spend(X, owners, meter)
-        self._domain = reading_in(check_domain(self.domain), self.crs)
         self._remember_layout(X)
         return self
 
@@ -89,6 +99,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
         Other columns leave no trace: a dummy column's name or existence can give a person away.
         """
+        self._domain = reading_in(check_domain(self.domain), self.crs)
         self._columns, self.n_features_in_ = column_names(self.columns), self._domain.dimension
         self.__dict__.pop("feature_names_in_", None)
         header = column_names(frame_names(X)) if kind_of(X) == "frame" else None
@@ -119,3 +130,16 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         tags = super().__sklearn_tags__()
         tags.non_deterministic = tags.input_tags.allow_nan = True
         return tags
+
+
+def layout_of(fitted: PrivateTransformer) -> tuple[Domain, tuple[str, ...] | None]:
+    """The domain in which it reads rows, and their columns if they had names."""
+    return vars(fitted)["_domain"], vars(fitted)["_columns"]
+
+
+def _has_column(data: Any, name: str) -> bool:
+    """False only where it surely has none. A file's reader has a message of its own."""
+    if kind_of(data) != "frame" or (header := frame_names(data)) is None:
+        return kind_of(data) != "array"
+    levels = data.index.names if hasattr(data, "iloc") else ()
+    return Names([*map(str, header), *map(str, levels)]).has(name)

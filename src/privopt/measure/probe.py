@@ -81,14 +81,14 @@ class Probe:
 
     def recounted(self, people: float, deviation: float) -> "Probe":
         """For a release that has its own count of the people, and this noise in its answers."""
-        caveats = _too_few(people, deviation)
+        caveats = too_few(people, deviation)
         if not caveats and self.unseen > UNSEEN_SHARE * people:
             caveats = (f"{self._blind_spot()} `privopt check` counts them exactly.",)
         return replace(self, caveats=caveats)
 
     def with_people(self, people: Noisy) -> "Probe":
         count, deviation = float(people.values[0]), people.deviation
-        return replace(self, people=count, deviation=deviation, caveats=_too_few(count, deviation))
+        return replace(self, people=count, deviation=deviation, caveats=too_few(count, deviation))
 
     def _blind_spot(self) -> str:
         return (
@@ -120,18 +120,18 @@ def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe
         cause, remedy = causes[max(unfit, key=unfit.__getitem__)]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
-            f"The release stopped after spending {_percent(1 - meter.remaining)} of its budget. "
+            f"The release stopped after spending {percent(1 - meter.remaining)} of its budget. "
             "`privopt check` gives the data holder exact details at no cost."
         )
 
     losses = tuple(
-        f"About {_percent(count / whole)} of the data has {causes[status][0]}, and was "
+        f"About {percent(count / whole)} of the data has {causes[status][0]}, and was "
         + ("moved inside." if status <= RowStatus.CLIPPED else "dropped.")
         for status, count in clear.items()
     )
     usable, deviation = sum(used), noisy.deviation * math.sqrt(len(used))
     drops, unseen = max(dropped) > SUSPECT * noisy.deviation, stands_out * noisy.deviation
-    probe = Probe(usable, deviation, losses, _too_few(usable, deviation), unseen, drops)
+    probe = Probe(usable, deviation, losses, too_few(usable, deviation), unseen, drops)
     return probe.unjudged() if isinstance(domain, Schema) else probe
 
 
@@ -150,7 +150,7 @@ def run_cheap_probe(source: Probed, meter: Meter) -> Probe:
     return probe
 
 
-def _too_few(people: float, deviation: float) -> tuple[str, ...]:
+def too_few(people: float, deviation: float) -> tuple[str, ...]:
     if people >= TOO_FEW * deviation:
         return ()
     return (
@@ -159,5 +159,5 @@ def _too_few(people: float, deviation: float) -> tuple[str, ...]:
     )
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"

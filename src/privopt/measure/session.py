@@ -12,11 +12,14 @@ from privopt.data.sources.opening import as_table, source_of
 from privopt.data.sources.source import Source
 from privopt.measure.probe import PROBE_SHARE, Probe, run_cheap_probe, run_probe
 from privopt.measure.statements import describe
-from privopt.measure.statistic import Statistic, TotalWeight, checked
-from privopt.privacy.meter import Meter
+from privopt.measure.statistic import RowCount, Statistic, TotalWeight, checked
+from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
 
 Sealed = TypeVar("Sealed")
+
+# With this, the bound on rounding is about a tenth of the noise in a lone count.
+ROWS_SHARE = 0.002
 
 
 class Session:
@@ -49,6 +52,13 @@ class Session:
         ahead, statistic = self._source.ahead, checked(statistic)
         known = ahead is not None and statistic is ahead[0]
         return statistic.seal(ahead[1] if ahead and known else self._source.total(statistic))
+
+    def measure_rounding(self) -> float:
+        """A bound on the people lost in rounding: under 1 / UNIT of one for each row."""
+        if not self._owners.identified:
+            return 0.0
+        rows = self.meter.noisy("the number of rows", self.total(RowCount()), share=ROWS_SHARE)
+        return max(float(rows.values[0]) + 2 * rows.deviation, 0) * RowCount.MOST / UNIT
 
     def statement(self, probe: Probe | None = None) -> Statement:
         """With the findings of `probe`, if the release has revised its own."""

@@ -1,9 +1,13 @@
 """What the statement of a release from a table says about people and rows."""
 
+from typing import Any
+
+import numpy as np
+
 from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
-from privopt.privacy.meter import Meter
+from privopt.privacy.meter import UNIT, Meter
 from privopt.privacy.statement import Statement
 
 # Saved statements are searched for this sentence, so it must not change.
@@ -30,6 +34,17 @@ BAD_ROW_RULE = "A row with a blank, non-numeric or infinite coordinate is droppe
 BAD_CELL_RULE = "A row with a blank or unreadable cell is dropped, unless None is a label."
 
 
+# Where no release measured it, the rounding of a person's weight is taken to be that of 16 rows.
+LEAST_ROUNDING = 16 / UNIT
+MOST_ROUNDING = 2**12 / UNIT
+
+
+def rounding_of(statement: Statement, people: Any) -> Any:
+    """How much of a count may have been lost before the noise, as a row's weight rounds down."""
+    least = LEAST_ROUNDING * (EVEN_WEIGHTS_RULE in statement.rules)
+    return np.maximum(least * people, np.minimum(MOST_ROUNDING * people, statement.rounding))
+
+
 def protects(owners: Owners) -> str:
     by = "the identifiers given" if owners.column is None else f"the column {owners.column!r}"
     who = f"with all their rows, identified by {by}"
@@ -53,7 +68,11 @@ def row_rules(domain: Domain) -> tuple[str, ...]:
 
 
 def describe(
-    meter: Meter, domain: Domain, owners: Owners, findings: tuple[str, ...] = ()
+    meter: Meter,
+    domain: Domain,
+    owners: Owners,
+    findings: tuple[str, ...] = (),
+    rounding: float = 0.0,
 ) -> Statement:
     """For rows that are weighed evenly. Other releases pick their own from the parts above."""
     return meter.statement(
@@ -61,4 +80,5 @@ def describe(
         public=(repr(domain), LAYOUT),
         rules=(*person_rules(owners), *row_rules(domain)),
         findings=findings,
+        rounding=rounding,
     )

@@ -35,6 +35,17 @@ class Statistic(ABC, Generic[Sealed]):
         """The finished sums as an Exact, or as several if each has a bound of its own."""
 
 
+class View(ABC):
+    """Shows a statistic each row as something else, such as its codes or its features.
+
+    It turns a row into one row, or into several that share its weight, by that row alone. So the
+    statistic keeps its sensitivity.
+    """
+
+    @abstractmethod
+    def __call__(self, chunk: Chunk) -> Chunk: ...
+
+
 def checked(statistic: Statistic[Sealed]) -> Statistic[Sealed]:
     if not isinstance(statistic, Statistic):
         raise TypeError("Only a Statistic, which states its sensitivity, may see the rows.")
@@ -66,6 +77,15 @@ class TotalWeight(Histogram):
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         totals += chunk.weights.sum()
+
+
+class RowCount(Histogram):
+    """The rows, in units of `MOST`. A person with more rows than that adds no more than 1."""
+
+    shape, MOST = (1,), 2**11
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        totals += np.minimum(chunk.weights, UNIT // self.MOST).sum()
 
 
 @kernel

@@ -38,7 +38,7 @@ class Account:
         if self._shares:
             raise RuntimeError("The kind of budget cannot change once the ledger is charged.")
         self._cost = self._allowance.cost(budget)
-        self._delta = (budget.pure and budget.delta) or Fraction(0)
+        self._delta = budget.failure
         self._balance.check_room(self._cost, self._delta)
 
     def as_epsilon(self, budget: Budget) -> Budget:

@@ -12,6 +12,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal, NoReturn
 
@@ -22,6 +23,7 @@ from privopt.interrupts import interruptible
 from privopt.numerics.arrays import Ints
 from privopt.numerics.estimate import Noisy
 from privopt.privacy.account import Account
+from privopt.privacy.accounting.balance import Allowance
 from privopt.privacy.accounting.budget import Budget, parse_budget, pure_epsilon, rounded
 from privopt.privacy.exact import Exact, ceiling_root
 from privopt.privacy.ledger import Ledger
@@ -68,7 +70,7 @@ class Meter(Spender):
         self._closed = False
         self._source = active_source.get()
         self._steps: list[Step] = []
-        self._used = 0.0
+        self._used = self._kept = 0.0
         # For choices that need no secrecy, such as a solver's starting points.
         self.public_rng = np.random.default_rng(self._source.public_seed())
 
@@ -80,7 +82,16 @@ class Meter(Spender):
     @property
     def remaining(self) -> float:
         """The share of the budget not yet spent, exactly."""
-        return 0.0 if self._closed else 1.0 - self._used
+        return 0.0 if self._closed else 1.0 - self._used - self._kept
+
+    @contextmanager
+    def keeping(self, share: float) -> Iterator[None]:
+        """Hide a share from the steps inside, such as those of a builder that spends all it can."""
+        self._kept = self._allow(share)[0]
+        try:
+            yield
+        finally:
+            self._kept = 0.0
 
     def deviation(self, share: float) -> float:
         """The noise that a count of people would get for this share. Spends nothing."""
@@ -104,19 +115,32 @@ class Meter(Spender):
 
     def spend_as_epsilon(self, *, delta: bool = False) -> None:
         """Switch to `as_epsilon` before the first step, keeping its δ only if asked to."""
-        if self._steps:
-            raise RuntimeError("The kind of budget cannot change once some of it is spent.")
         direct = self.as_epsilon()
-        budget = direct if delta else Budget(direct.epsilon, None, None)
-        if self._account is not None:
-            self._account.price(budget)
-        self.budget = budget
+        self._switch(direct if delta else Budget(direct.epsilon, None, None))
 
-    def use_quieter_noise(self, moved: int = 1) -> None:
+    def use_quieter_noise(self, moved: int = 1, *, delta: bool = False) -> None:
         """Give up zCDP if Laplace noise is smaller, when one person moves `moved` counts by 1."""
         laplace = math.sqrt(2 * moved) / self.as_epsilon().amount
         if not self.budget.pure and laplace < self.deviation(1):
-            self.spend_as_epsilon()
+            self.spend_as_epsilon(delta=delta)
+
+    def reserve_delta(self) -> None:
+        """Before the first step, let primitives fail with a part of δ, if there is any to be had.
+
+        The release is then approximate zCDP (Bun and Steinke): ρ-zCDP but for an event of that
+        probability, which adds to the δ of the conversion. So ρ is lowered to leave room for it.
+        """
+        if not self.budget.pure and (available := self.as_epsilon().delta):
+            own = Allowance.of(self.budget)
+            self._switch(replace(self.budget, reserve=min(available, own.delta_reserve)))
+            self.budget = replace(self.budget, rho=min(self.budget.amount, own.total))
+
+    def _switch(self, budget: Budget) -> None:
+        if self._steps:
+            raise RuntimeError("The kind of budget cannot change once some of it is spent.")
+        if self._account is not None:
+            self._account.price(budget)
+        self.budget = budget
 
     def noisy(self, what: str, exact: Exact, *, share: float, unit: float = UNIT) -> Noisy:
         """Release a statistic, with noise for its sensitivity Δ in `self.norm`.
@@ -150,13 +174,12 @@ class Meter(Spender):
     def _primitive(self, what: str, name: str, sample: Primitive, *, share: float) -> Ints:
         """Run a mechanism that has a proof of its own. Only privacy.primitives calls this.
 
-        It gets its share of ε and δ or, under zCDP, no δ and the ε that costs its share of ρ.
+        It gets its share of the failure probability, and of ε. Under zCDP that is the ε that
+        costs its share of ρ.
         """
         share, cost = self._allow(share)
-        if self.budget.pure:
-            epsilon, delta = rounded(cost, 9, up=False), (self.budget.delta or 0) * Fraction(share)
-        else:
-            epsilon, delta = pure_epsilon(cost), Fraction(0)
+        epsilon = rounded(cost, 9, up=False) if self.budget.pure else pure_epsilon(cost)
+        delta = self.budget.failure * Fraction(share)
         step = Step(what, name, epsilon.numerator, epsilon.denominator, share)
         self._charge(step)
         return self._source.run(step, lambda random_bytes: sample(epsilon, delta, random_bytes))
@@ -167,12 +190,22 @@ class Meter(Spender):
         Only measure/groups.py calls this. It gives a meter only its own group's statistics, and
         has the proof. The statement and the ledger show one step.
         """
-        used = self._used
-        self.noisy(what, Exact.proved(np.empty(0, np.int64), l1=UNIT), share=self.remaining)
-        meters = [Meter(self.budget) for _ in range(groups)]
-        for meter in meters:
-            meter._used = used
+        meters = [self.beside() for _ in range(groups)]
+        self.set_aside(what, self.remaining)
         return meters
+
+    def beside(self) -> "Meter":
+        """A meter with as much left as this one, for rows that this one's later steps leave out.
+
+        The caller has the proof, and must `set_aside` what it spent before using those rows here.
+        """
+        meter = Meter(self.budget)
+        meter._used = self._used + self._kept
+        return meter
+
+    def set_aside(self, what: str, share: float) -> None:
+        """Charge for steps that other meters take."""
+        self.noisy(what, Exact.proved(np.empty(0, np.int64), l1=UNIT), share=share)
 
     def statement(
         self,
@@ -181,6 +214,7 @@ class Meter(Spender):
         public: tuple[str, ...] = (),
         rules: tuple[str, ...] = (),
         findings: tuple[str, ...] = (),
+        rounding: float = 0.0,
     ) -> Statement:
         """Describe what has run so far. A ledger keeps the first sentence of `protects`."""
         budget = self.budget
@@ -190,12 +224,13 @@ class Meter(Spender):
             protects=protects,
             epsilon=None if budget.epsilon is None else float(budget.epsilon),
             delta=None if budget.delta is None else float(budget.delta),
-            rho=None if budget.rho is None else float(budget.rho),
+            rho=None if budget.rho is None or budget.reserve else float(budget.rho),
             private=self._source.private,
             steps=tuple(self._steps),
             public=public,
             rules=rules,
             findings=findings,
+            rounding=rounding,
             ledger=None if self._account is None else self._account.receipt(),
         )
 

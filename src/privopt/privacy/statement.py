@@ -24,6 +24,8 @@ NOISE_NAMES = {
     "real-gaussian": "discrete Gaussian noise",
     "flips": "randomised response",
     "high-pass": "discrete Laplace noise and a threshold",
+    "laplace-partitions": "discrete Laplace noise and a threshold",
+    "gaussian-partitions": "discrete Gaussian noise and a threshold",
     "neighbour-counts": "discrete Laplace noise on counts of earlier neighbours",
     "wasserstein": "discrete Laplace noise scaled to a Wasserstein distance",
     "euclidean": "discrete Laplace noise in Euclidean length",
@@ -85,11 +87,17 @@ class Statement:
     ledger: Receipt | None = None
     parts: tuple[str, ...] = ()  # What a merged release was made from.
     per_period: bool = False  # The figures bound a person's loss in one period of a stream only.
+    rounding: float = 0.0  # A noisy bound on the people lost in rounding their rows' weights.
 
     @property
     def local(self) -> bool:
         """Whether people randomised their own reports. That hides their data, but not them."""
         return any(step.mechanism == "subset" for step in self.steps)
+
+    @property
+    def laplace(self) -> bool:
+        """Whether its counts have Laplace noise, and not Gaussian."""
+        return self.rho is None and not any("gaussian" in step.mechanism for step in self.steps)
 
     @property
     def pufferfish(self) -> bool:
@@ -191,6 +199,8 @@ class Statement:
         in_range = all(figure is None or 0 <= figure <= MAX_AMOUNT**2 for figure in figures)
         if not (in_range and (statement.epsilon or statement.rho) and (statement.delta or 0) < 1):
             raise ValueError("The budget is out of range.")
+        if not 0 <= statement.rounding <= MAX_AMOUNT**2:
+            raise ValueError("The rounding is out of range.")
         if not isinstance(statement.private, bool):
             raise TypeError("Only True may say that a release is private.")
         # Wrong types must fail now, and not when the statement is first shown.

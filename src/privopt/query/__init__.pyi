@@ -26,6 +26,7 @@ from .online.sparse_vector import sparse_vector as sparse_vector
 from .online.weights import Guesser as Guesser
 from .online.weights import multiplicative_weights as multiplicative_weights
 from .online.weights import mwem as mwem
+from .summaries.release import summarize as summarize
 from .synthesis.release import synthesize as synthesize
 from .synthesis.result import Synthetic as Synthetic
 from .tables.release import marginals as marginals

@@ -1,7 +1,5 @@
 """The report: one HTML file that needs no network."""
 
-from pathlib import Path
-
 from privopt.data.region import Region
 from privopt.errors import InputError
 from privopt.measure.probe import TOO_FEW_PEOPLE
@@ -13,7 +11,7 @@ from privopt.report.density import RAMP, density_of
 from privopt.report.profiles import profiles
 from privopt.report.proposal import Proposal
 from privopt.report.script_data import origins_for, script_data, why_fixed
-from privopt.report.wording import interval_text, plain_guarantee, render
+from privopt.report.wording import check_page, interval_text, plain_guarantee, render
 from privopt.siting.demand import Demand
 
 # Every report has this in its script, which tells an earlier one from somebody's own page.
@@ -25,17 +23,10 @@ def write_report(
     coreset: Demand, path: FilePath, request: Request, title: str | None, base_map: bool
 ) -> None:
     """The work of `Coreset.report`."""
-    _check_path(as_path(path))
+    check_page(as_path(path), START)
     if base_map and not isinstance(coreset.domain, Region):
         raise InputError("A base map needs a release of longitudes and latitudes. Leave it out.")
     write_atomically(path, _page(gather(coreset, request), request, title, base_map).encode())
-
-
-def _check_path(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path} must end in .html.")
-    if path.is_file() and path.stat().st_size and START.encode() not in path.read_bytes():
-        raise InputError(f"{path} exists and is not a report. Remove it, or choose another name.")
 
 
 def _page(content: Content, request: Request, title: str | None, base_map: bool) -> str:

@@ -1,11 +1,13 @@
 """The templates, and figures and the guarantee in words for a reader who is no specialist."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from privopt.errors import InputError
 from privopt.numerics.estimate import figure_text, people_text
 from privopt.privacy.accounting.budget import epsilon_for
 from privopt.privacy.composition import assumes_disjoint
@@ -51,6 +53,14 @@ _TEMPLATES.filters.update(
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{template}.html.jinja").render(values)
+
+
+def check_page(path: Path, mark: str) -> None:
+    """A page replaces only an earlier one like it, which has this mark."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} must end in .html.")
+    if path.is_file() and path.stat().st_size and mark.encode() not in path.read_bytes():
+        raise InputError(f"{path} exists and is not a report. Remove it, or choose another name.")
 
 
 def plain_guarantee(statement: Statement) -> str:

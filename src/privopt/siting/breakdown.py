@@ -1,13 +1,13 @@
 """A table of how a placement serves each group or district. It only asks the views' questions."""
 
-import html
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from privopt.errors import InputError
+from privopt.data.public.display import html_table, text_table
+from privopt.data.public.export import pandas
 from privopt.numerics.estimate import Estimate, figure_text
 from privopt.siting.demand import Demand
 from privopt.siting.lists import SiteList
@@ -61,11 +61,7 @@ class Breakdown:
 
     def to_pandas(self) -> Any:
         """The same as a data frame, indexed by group. Its `attrs` has the headings."""
-        try:
-            import pandas as pd  # type: ignore[import-untyped]
-        except ImportError:
-            raise InputError("This needs pandas. Install it, or call to_rows().") from None
-        frame = pd.DataFrame(self.to_rows()).set_index("group").astype(float)
+        frame = pandas().DataFrame(self.to_rows()).set_index("group").astype(float)
         frame.attrs = dict(zip(self.fields, self.headings, strict=True))
         return frame.rename_axis(self.headings[0])
 
@@ -96,17 +92,11 @@ class Breakdown:
         (group, people, cost, *shares), *rows = self.texts()
         mean, _, terms = cost.partition(", ")
         lines = [(group, people, mean, *shares), *rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
         notes = "The brackets hold 95% intervals." + f" Means are {terms}." * bool(terms)
-        return "\n".join([*table, notes])
+        return f"{text_table(lines)}\n{notes}"
 
     def _repr_html_(self) -> str:
-        def line(cells: tuple[str, ...], tag: str) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(x)}</{tag}>" for x in cells) + "</tr>"
-
-        first, *rest = self.texts()
-        return f"<table>{line(first, 'th')}{''.join(line(cells, 'td') for cells in rest)}</table>"
+        return html_table(self.texts())
 
 
 def break_down(

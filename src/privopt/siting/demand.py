@@ -1,7 +1,7 @@
 """Weighted points of demand, and the questions about sites that they answer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -125,6 +125,7 @@ class Demand(Release):
         del given  # Its table may be large.
         choices = search(summary, problem, counts)
         plans = [describe(summary, problem, choice, listed, lists.rows) for choice in choices]
+        plans = [replace(plan, columns=self.columns) for plan in plans]
         for plan in plans:
             self._solved.add(plan.placement, plan.k)
         return plans

@@ -39,7 +39,7 @@ class Plan:
     spent: the cost of opening the new sites, if they have costs.
     unreachable: the share of people with no route to a site that has room.
     assigned: for each of the coreset's points, its people's main row in `all_sites`, or -1.
-    summary, placement, trips, shortlist: what later questions about the plan need.
+    summary, placement, trips, shortlist, columns: what later questions about the plan need.
     """
 
     sites: Floats
@@ -63,6 +63,7 @@ class Plan:
     placement: Placement
     trips: Trips | None
     shortlist: Shortlist
+    columns: tuple[str, ...] | None = None
 
     @property
     def k(self) -> int:
@@ -107,7 +108,7 @@ class Plan:
                 return None
             return value.tolist() if isinstance(value, np.ndarray) else value
 
-        internal = ("assigned", "summary", "placement", "trips", "shortlist")
+        internal = ("assigned", "summary", "placement", "trips", "shortlist", "columns")
         values = {name: plain(value) for name, value in vars(self).items() if name not in internal}
         names = {"names": list(self.names), "closed": list(self.closed.names)}
         return {"k": self.k, **values, **names, "unit": self.unit}

@@ -30,7 +30,7 @@ from privopt.errors import InputError
 
 if TYPE_CHECKING:
     from privopt.privacy.release import Release
-    from privopt.query.tables.result import Table
+    from privopt.query.tables.table import Table
 
 # Tables with more cells than this in all go only to a file.
 MAX_PRINTED = 10_000

@@ -21,6 +21,7 @@ from privopt.data.formats.workbooks import read_sheet as read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
 from privopt.data.region import Region
 from privopt.data.schema import Schema
+from privopt.data.whole_rows import WholeRows
 from privopt.errors import InputError, RefusedInputError, within_memory
 
 
@@ -82,7 +83,7 @@ def read_pieces(
             positions = _with_witnesses(header, width, domain)
             gaps = has_empty_rows(header, domain)
             marks = marks_for(file, domain, header.separator)
-            labelled = domain.labellers if isinstance(domain, Schema) else {}
+            labelled = domain.text_axes if isinstance(domain, Schema) else []
             plain = domain is not None and marks.point == "fraction" and width == dimension
             numeric = {at for at in range(dimension) if plain and at not in labelled}
             for runs in delimited.read_blocks(file, path, header, positions, numeric, not gaps):
@@ -138,7 +139,8 @@ def _with_witnesses(header: Header, width: int, domain: Domain | None) -> list[i
     others = sorted({at for at, name in enumerate(header.names) if name.strip()} - set(positions))
     if len(positions) > width:
         return positions
-    return positions + (others if counts_blanks(domain) else others[:1])
+    keeps_blanks = isinstance(domain, WholeRows) or counts_blanks(domain)
+    return positions + (others if keeps_blanks else others[:1])
 
 
 def has_empty_rows(header: Header, domain: Domain | None) -> bool:
@@ -147,7 +149,7 @@ def has_empty_rows(header: Header, domain: Domain | None) -> bool:
 
 
 def counts_blanks(domain: Domain | None) -> bool:
-    """Whether a row of blank cells is usable."""
+    """Whether the caller has said that a row of blank cells may be somebody's answers."""
     return isinstance(domain, Schema) and all(
         isinstance(labels, tuple) and (None in labels or "" in labels)
         for labels in domain.columns.values()

@@ -66,6 +66,14 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
 
 
+def pandas() -> Any:
+    try:
+        import pandas as pd  # type: ignore[import-untyped]
+    except ImportError:
+        raise InputError("This needs pandas. Install it, with: pip install pandas") from None
+    return pd
+
+
 def _inert(cell: object) -> object:
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from privopt.data.domains import FEW_DIMENSIONS, Domain, RowStatus
 from privopt.data.formats.readers import RawTable
-from privopt.data.schema import Range, Schema
+from privopt.data.schema import Labels, Numeric, Range, Schema
 from privopt.data.sources.census import Census
 from privopt.data.sources.reading import batch_rows, batches, convert
 from privopt.data.sources.source import Chunk, clean, spans, whole_weights
+from privopt.data.whole_rows import Extra, WholeRows
 from privopt.numerics.arrays import Bytes, Floats, Ints
 
 
@@ -90,7 +91,10 @@ def every_row(tables: Iterable[RawTable], domain: Domain, census: Census) -> Ite
 
 def _narrowest_type(domain: Domain) -> np.dtype[Any]:
     """Codes are small whole numbers, and take up to eight times less room as such."""
-    if isinstance(domain, Schema) and Range not in map(type, domain.columns.values()):
+    if isinstance(domain, WholeRows):
+        listed = not domain.names_of(Numeric | Labels)
+        return np.min_scalar_type(max(domain.sizes) + len(Extra)) if listed else np.dtype(float)
+    if isinstance(domain, Schema) and not domain.names_of(Range):
         return np.min_scalar_type(max(domain.sizes) - 1)
     return np.dtype(float)
 

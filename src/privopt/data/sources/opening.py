@@ -19,9 +19,10 @@ from privopt.data.formats.header import Wanted, column_names
 from privopt.data.formats.npy import array_if_npy
 from privopt.data.inputs import Owners, Unstated, kind_of
 from privopt.data.region import stated_system
-from privopt.data.schema import Schema
-from privopt.data.sources.records import RecordColumns, Records
+from privopt.data.schema import Labels, Schema
+from privopt.data.sources.records import PlacedRows, RecordColumns, Records
 from privopt.data.sources.source import FirstPass, MemorySource, RawRows, Source
+from privopt.data.whole_rows import WholeRows
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 
@@ -50,7 +51,10 @@ def as_table(
     data = array_if_npy(data)
     if (kind := kind_of(data)) in UNNAMED:
         if isinstance(person, str):
-            raise InputError("An array has no named columns. Set person to each row's identifier.")
+            raise InputError(
+                "An array has no named columns. Give person as an array of each row's identifier. "
+                "Without it, each row would be protected as if it were a different person."
+            )
         if isinstance(domain, Records) and domain.names:
             raise InputError("zone, by and weight name columns. Give a data frame or a file.")
     elif person is Unstated.PERSON:
@@ -78,6 +82,8 @@ def open_source(
 def source_of(table: Any, wanted: Wanted, owners: Owners, first: FirstPass | None) -> Source:
     """As `open_source`, for what `as_table` returned."""
     domain = wanted.domain
+    if kind_of(table) == "spark":
+        _gather_vocabularies(table, domain.rows if isinstance(domain, PlacedRows) else domain)
     # Vectors are held as an array is, in their own precision, which a Snapshot would double.
     vectors = kind_of(table) == "frame" and wanted.packed
     if kind_of(table) in UNNAMED or vectors or not isinstance(owners.person, str | None):
@@ -94,6 +100,14 @@ def source_of(table: Any, wanted: Wanted, owners: Owners, first: FirstPass | Non
         if isinstance(table, File) and is_worth_rereading(stamps := table.stamps()):
             return Rereading(table, stamps, wanted, first(domain))
     return open_table(table, wanted, owners, weighed if owners.identified else None)
+
+
+def _gather_vocabularies(frame: Any, domain: Domain) -> None:
+    """Executors share no memory, so every spelling gets its number before they start."""
+    from privopt.data.sources.spark import distinct
+
+    for name, vocabulary in (domain.vocabularies if isinstance(domain, WholeRows) else {}).items():
+        vocabulary.numbers(distinct(frame, Wanted(Schema({name: Labels()}), (name,))))
 
 
 def open_table(
@@ -143,7 +157,7 @@ def counted_rows(table: Any, wanted: Wanted, owners: Owners) -> tuple[RawRows, "
     domain, kind = wanted.domain, kind_of(table)
     if kind == "array":
         table = as_matrix(table, domain.dimension)
-    labelled = isinstance(domain, Schema) and domain.labelled
+    labelled = isinstance(domain, Schema) and bool(domain.text_axes)
     converted = labelled or stated_system(domain)
     numeric = kind == "array" and table.dtype.kind in "biuf" and not converted
     if numeric and not owners.identified:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from privopt.data import coordinates, gate, identifiers, parsing
 from privopt.data.domains import FEW_DIMENSIONS, Domain
@@ -118,17 +117,17 @@ class Part(NamedTuple):
 
 
 def convert(table: RawTable, domain: Domain | None, census: Census) -> Part:
-    labellers = domain.labellers if isinstance(domain, Schema) else {}
     given, identified = table.columns.columns, census.owners.identified
     count, width = len(table.columns), len(given) - identified - table.witnesses
     values, (has_text, shifted) = np.empty((count, 0)), np.zeros((2, count), np.bool_)
     if domain is not None:
         values, has_text = _values(table.columns.select(range(width)), domain, table.marks)
     cells = parsing.simplified(given[width]) if identified else None
-    if parsing.is_text(given[0]) and has_text.any():
-        shifted = parsing.as_flags(pc.equal(given[0], parsing.SHIFTED).fill_null(False))
+    if has_text.any():
+        shifted = parsing.is_shifted(given[0])
     if table.spreadsheet:
-        blank = parsing.is_blank(given[0]) if 0 in labellers else np.isnan(values[:, 0])
+        labelled = isinstance(domain, Schema) and 0 in domain.text_axes
+        blank = parsing.is_blank(given[0]) if labelled else np.isnan(values[:, 0])
         if len(empty := _empty_rows(given, np.flatnonzero(blank))):
             if counts_blanks(domain) and not identified:
                 gate.refuse(gate.EMPTY_ROWS)
@@ -147,11 +146,7 @@ def _values(table: pa.Table, domain: Domain, marks: parsing.Marks) -> coordinate
         points, has_text = coordinates.read(table.select(range(width)), domain.place, marks)
         with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
             values[:, : domain.axes] = points
-    for at, (name, schema) in enumerate(domain.schemas.items()):
-        cells, unread = coordinates.read(table.select([width + at]), schema, marks)
-        values[:, domain.axes + at] = cells[:, 0]
-        has_text = has_text if name in domain.counting.by else has_text | unread
-    return values, has_text
+    return values, has_text | domain.read_named(table, marks, values[:, domain.axes :])
 
 
 def _empty_rows(columns: list[pa.ChunkedArray], candidates: Ints) -> Ints:

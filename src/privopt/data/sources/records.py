@@ -6,7 +6,7 @@ blank or not listed has a code of its own.
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,15 @@ from privopt.data.formats.header import NamedColumns, Selector, Wanted
 from privopt.data.inputs import Counting
 from privopt.data.region import stated_system
 from privopt.data.schema import Range, Schema
+from privopt.data.whole_rows import WholeRows
 from privopt.errors import InputError
 from privopt.numerics.arrays import Bytes, Flags, Floats, Ints
 from privopt.privacy.meter import UNIT
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from privopt.data.parsing import Marks
 
 # The rows of a cleaned chunk's columns. The place is unit coordinates, or the number of a zone.
 PLACE, GROUP, AMOUNT = slice(None, -2), -2, -1
@@ -91,14 +97,26 @@ class Records(Domain):
     def margin(self) -> float:
         return self.place.margin
 
+    @property
+    def text_names(self) -> list[str]:
+        """Those of `names` that are read by their spelling, and not as plain numbers."""
+        return [name for name, schema in self.schemas.items() if schema.text_axes]
+
+    def read_named(self, table: "pa.Table", marks: "Marks", values: Floats) -> Flags:
+        """Fill in the cells after the coordinates, and say which rows have unusable text there."""
+        from privopt.data import coordinates
+
+        first, has_text = table.num_columns - len(self.names), np.zeros(len(table), np.bool_)
+        for at, (name, schema) in enumerate(self.schemas.items()):
+            cells, unread = coordinates.read(table.select([first + at]), schema, marks)
+            values[:, at] = cells[:, 0]
+            has_text = has_text if name in self.counting.by else has_text | unread
+        return has_text
+
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
         """A cleaned row has its PLACE, its GROUP, and its AMOUNT in units of `most`."""
         cells, counting = dict(zip(self.names, rows.T[self.axes :], strict=True)), self.counting
-        if self.zone is not None:
-            places = np.nan_to_num(cells[self.zone])[None]
-            statuses = np.isnan(cells[self.zone]) * np.uint8(RowStatus.BLANK)
-        else:
-            places, statuses = self._placed(np.ascontiguousarray(rows[:, : self.axes]))
+        places, statuses = self._placed(rows)
         groups, amounts = np.zeros(len(rows)), np.ones(len(rows))
         for name, size in zip(counting.by, counting.sizes, strict=True):
             groups = groups * size + np.nan_to_num(cells[name], nan=size - 1)
@@ -111,7 +129,10 @@ class Records(Domain):
         amounts = amounts.clip(0, counting.most * UNIT) / counting.most
         return np.vstack([places, groups, amounts]), statuses
 
-    def _placed(self, points: NDArray[Any]) -> tuple[Floats, Bytes]:
+    def _placed(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        if self.zone is not None:
+            return np.nan_to_num(rows.T[:1]), np.isnan(rows[:, 0]) * np.uint8(RowStatus.BLANK)
+        points = np.ascontiguousarray(rows[:, : self.axes])
         places, statuses = self.place.clean(points)
         if self.zones is None:
             return places, statuses
@@ -122,6 +143,53 @@ class Records(Domain):
 
     def to_dict(self) -> dict[str, Any]:
         return {"place": self.place, "zone": self.zone, **self.counting.to_dict()}
+
+
+class PlacedRows(Records):
+    """Whole rows that also have a place. Only a flaw in the place drops a row.
+
+    A cleaned row has the columns of `rows`, and then its coordinates as given, or its zone.
+    columns: the coordinates' columns, which `rows` may have too.
+    """
+
+    def __init__(
+        self,
+        place: Domain,
+        zones: ZoneList | None,
+        zone: str | None,
+        columns: tuple[str, ...] | None,
+        rows: WholeRows,
+    ) -> None:
+        super().__init__(place, zones, zone, Counting.parse())
+        self.rows, self._columns = rows, columns or ()
+        for name in (rows.names[at] for at in rows.text_axes):
+            if name in self._columns:
+                raise InputError(f"The column {name!r} is a coordinate. Give it a Range or Bins.")
+        known = (*self._columns, *self.names)
+        self.names += tuple(name for name in rows.names if name not in known)
+
+    @property
+    def dimension(self) -> int:
+        return self.axes + len(self.schemas) + self.rows.dimension
+
+    @property
+    def text_names(self) -> list[str]:
+        return [*self.schemas, *(self.rows.names[at] for at in self.rows.text_axes)]
+
+    def read_named(self, table: "pa.Table", marks: "Marks", values: Floats) -> Flags:
+        named = dict(zip(reversed(self.names), reversed(table.columns), strict=False))
+        named |= zip(self._columns, table.columns, strict=False)
+        if cells := [named[name] for name in self.rows.names]:
+            values[:, len(self.schemas) :] = self.rows.values(cells, marks)
+        return super().read_named(table, marks, values)
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        place, cells = np.split(rows, [self.dimension - self.rows.dimension], axis=1)
+        placed, statuses = self._placed(place)
+        if self.zones is None:
+            bounded = place.T.clip(-MAX_EXTENT, MAX_EXTENT)
+            placed = np.where(statuses <= RowStatus.CLIPPED, bounded, 0)
+        return np.vstack([self.rows.clean(cells)[0], placed]), statuses
 
 
 class RecordColumns(Wanted):

@@ -160,16 +160,23 @@ def collected(frame: DataFrame, wanted: Wanted) -> list[pa.ChunkedArray]:
         return cells.toArrow().columns
 
 
+def distinct(frame: DataFrame, wanted: Wanted) -> pa.ChunkedArray:
+    """The different cells of one wanted column."""
+    cells = _selected(frame, wanted).distinct()
+    with _running():
+        return cells.toArrow().column(0)
+
+
 def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:
     if frame.isStreaming:
         raise InputError("A streaming frame has no fixed rows. Release from what it has written.")
     chosen, fields = wanted.require(frame.columns), frame.schema.fields
     width, kinds = wanted.value_columns(chosen, 0), [fields[at].dataType for at in chosen]
     domain = wanted.domain
-    axes, labelled = domain.dimension, [*domain.labellers] if isinstance(domain, Schema) else []
+    axes, labelled = domain.dimension, domain.text_axes if isinstance(domain, Schema) else []
     if isinstance(domain, Records):
         axes = domain.axes
-        labelled = [at for at, own in enumerate(domain.schemas.values(), width) if own.labelled]
+        labelled = [width + domain.names.index(name) for name in domain.text_names]
     for axis, kind in enumerate(kinds):
         if axis < width < axes:
             if not isinstance(kind, POINTS):

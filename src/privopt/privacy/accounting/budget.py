@@ -28,16 +28,23 @@ class Budget:
     """What one release may spend: pure ε when `rho` is None, and ρ-zCDP otherwise.
 
     A budget given as (ε, δ) keeps both, and `rho` is then the largest ρ found to imply them. With
-    δ and no ρ, steps add up as under pure DP, and a primitive may fail with probability δ.
+    δ and no ρ, steps add up as under pure DP, and a primitive may fail with probability δ. Under
+    zCDP it may fail with probability `reserve`, a part of δ that `rho` leaves unused.
     """
 
     epsilon: Fraction | None
     delta: Fraction | None
     rho: Fraction | None
+    reserve: Fraction = Fraction(0)
 
     @property
     def pure(self) -> bool:
         return self.rho is None
+
+    @property
+    def failure(self) -> Fraction:
+        """The probability with which primitives may fail, in all."""
+        return (self.delta or Fraction(0)) if self.pure else self.reserve
 
     @property
     def amount(self) -> Fraction:

@@ -70,8 +70,9 @@ class CellGrid:
             return Counted(self, whole_counts(data), statement)
         with open_session(data, self.schema, None, owners, meter) as session:
             counts = session.total(Tables(self.shape, [tuple(range(len(self.shape)))]))
+            rounding = session.measure_rounding()
         # Not the session's own method, which would keep the rows in memory.
-        statement = partial(describe, meter, self.schema, owners, session.probe.findings)
+        statement = partial(describe, meter, self.schema, owners, session.probe.findings, rounding)
         return Counted(self, counts, statement)
 
     def query(self, given: Any) -> Floats:

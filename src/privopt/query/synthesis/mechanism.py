@@ -11,7 +11,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from privopt.data.schema import Range, Schema
 from privopt.data.sources.source import Chunk
 from privopt.measure.session import Session
 from privopt.measure.tables import Scope, Tables
@@ -20,7 +19,7 @@ from privopt.numerics.compiling import kernel
 from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT
 from privopt.privacy.unsealing import unsealed
-from privopt.query.synthesis.variables import Variable, edges_of
+from privopt.query.synthesis.variables import Variable
 
 # A table whose people are in few cells has its penalty for noise divided by this.
 SPARSE_RELIEF = 4
@@ -32,9 +31,9 @@ class ExactTables:
     """Tables of variables, from one pass. `axes` has each one's scope, padded with -1."""
 
     def __init__(
-        self, session: Session, schema: Schema, variables: Sequence[Variable], scopes: list[Scope]
+        self, session: Session, variables: Sequence[Variable], scopes: list[Scope]
     ) -> None:
-        self._tables = _VariableTables(schema, variables, scopes)
+        self._tables = _VariableTables(variables, scopes)
         self._counts = unsealed(session.total(self._tables))
         self._scores = np.zeros(len(scopes), np.int64)
         self.axes = self._tables.axes
@@ -58,17 +57,12 @@ class ExactTables:
 class _VariableTables(Tables):
     """A row's cell in each table follows from that row alone."""
 
-    def __init__(self, schema: Schema, variables: Sequence[Variable], scopes: list[Scope]) -> None:
+    def __init__(self, variables: Sequence[Variable], scopes: list[Scope]) -> None:
         super().__init__([each.size for each in variables], scopes)
-        self._schema, self._variables = schema, variables
+        self._variables = variables
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        codes = [
-            np.searchsorted(edges_of(kind)[1:-1], values, side="right")
-            if isinstance(kind, Range)
-            else values.astype(np.intp)
-            for kind, values in zip(self._schema.columns.values(), chunk.columns, strict=True)
-        ]
+        codes = chunk.columns.astype(np.int32, copy=False)
         self.add_codes(values_of(self._variables, codes), chunk.weights, totals)
 
 

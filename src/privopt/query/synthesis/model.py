@@ -22,7 +22,6 @@ from itertools import combinations
 
 import numpy as np
 
-from privopt.data.schema import Schema
 from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
@@ -53,8 +52,8 @@ class Measurement:
 
 
 class GraphicalModel:
-    def __init__(self, schema: Schema, variables: Sequence[Variable]) -> None:
-        self.schema, self.variables = schema, variables
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self.variables = variables
         self.measurements: dict[Scope, Measurement] = {}
         self._overlaps = Overlaps(variables)
         self._tree: JunctionTree | None = None

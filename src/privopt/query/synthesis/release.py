@@ -6,15 +6,26 @@ here: for the columns, and for all candidates. A wide table takes a third pass, 
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
-from privopt.data.schema import Schema, as_schema
+from privopt.data.schema import Bins, Dates, Range, Schema, as_schema
+from privopt.data.whole_rows import listed_size
 from privopt.errors import InputError, check_choice
-from privopt.measure.session import Session, open_session
+from privopt.estimation.columns.coding import (
+    Codes,
+    codes_of,
+    coding_of,
+    learn_columns,
+    misfits,
+)
+from privopt.measure.columns import TableSession, choose_noise, open_table
+from privopt.measure.probe import too_few
+from privopt.measure.session import Session
 from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.ledger import Ledger
@@ -25,7 +36,7 @@ from privopt.query.synthesis.mechanism import ExactTables
 from privopt.query.synthesis.model import GraphicalModel, Measurement
 from privopt.query.synthesis.result import Synthetic
 from privopt.query.synthesis.search import MAX_CANDIDATES, TableSearch, triples_near
-from privopt.query.synthesis.variables import Variable, column_sizes, variables_of
+from privopt.query.synthesis.variables import Variable, variables_of
 
 # The cells that a model may gain.
 MODEL_CELLS = 2**18
@@ -41,46 +52,75 @@ MAX_COLUMNS = {"adaptive": 100, "tree": 300}
 MAX_CODES = 2**18
 # A release takes about this many steps for each column, when it has few.
 STEPS_PER_COLUMN = 3
+# A Range has this many bins for each root of a step's signal-to-noise ratio, within these bounds.
+BINS_PER_ROOT, BINS = 1.5, (6, 128)
 
 
-def learn(session: Session, schema: Schema, *, tree: bool) -> GraphicalModel:
-    """Spend what is left of the budget."""
-    columns = [at for at, size in enumerate(column_sizes(schema)) if size > 1]
-    model = _measure_columns(session, schema, alone=len(columns) < 2)
-    if len(columns) >= 2:
-        (_grow_tree if tree else _adapt)(session, model, columns)
+def learn(
+    table: TableSession, schema: Schema, *, tree: bool
+) -> tuple[list[Codes], GraphicalModel, list[str]]:
+    """Spend the budget. Give each column's codes, their model, and any findings."""
+    steps = STEPS_PER_COLUMN * len(schema.names)
+    found = learn_columns(table, steps)
+    signal = table.people / table.meter.deviation(table.meter.remaining / steps)
+    bins = np.clip(BINS_PER_ROOT * math.sqrt(signal), *BINS)
+    listed = [codes_of(table, at, found, bins) for at in range(len(schema.names))]
+    columns, model, findings = _measure_columns(table, schema, listed)
+    varying = [at for at, own in enumerate(columns) if own.size > 1]
+    if len(varying) >= 2 and table.meter.remaining:
+        # Cells of a kind that is too rare to be seen join their column's commonest code.
+        commonest = [int(each.potentials.argmax()) for each in model.measurements.values()]
+        session = table.session(schema, coding_of(dict(enumerate(columns)), commonest))
+        (_grow_tree if tree else _adapt)(session, model, varying)
         model.fit(FINAL_SWEEPS)
-    return model
+    return columns, model, findings
 
 
-def _measure_columns(session: Session, schema: Schema, *, alone: bool) -> GraphicalModel:
-    sizes, meter, people = column_sizes(schema), session.meter, session.probe.people
-    plain = [Variable(column, np.arange(size)) for column, size in enumerate(sizes)]
-    exact = ExactTables(session, schema, plain, [(column,) for column in range(len(sizes))])
+def _measure_columns(
+    table: TableSession, schema: Schema, listed: list[Codes]
+) -> tuple[list[Codes], GraphicalModel, list[str]]:
+    """Every extra is counted, at no cost, and those that stand out become codes of the model."""
+    meter, people, sizes = table.meter, table.people, [own.size for own in listed]
+    every = [own.with_every_extra() for own in listed]
+    session = table.session(schema, coding_of(dict(enumerate(every))))
+    exact = ExactTables(session, _plain(every), [(at,) for at in range(len(every))])
     # This split has the least summed L1 error.
     shares = np.array(sizes, float) ** (meter.norm / (meter.norm + 1))
     shares *= meter.remaining / shares.sum()
-    if not alone:
+    if sum(size > 1 for size in sizes) >= 2:
         # The noisier the columns would be with the whole budget, the more of it they need.
         error = np.dot(sizes, [*map(meter.deviation, shares)]) / len(sizes) / max(people, 1)
         shares *= np.clip(np.cbrt(error), 0.05, 0.7)
-    model = GraphicalModel(schema, plain)
-    for column, share in enumerate(shares):
-        share = min(share, meter.remaining)
-        noisy = meter.noisy("counts in each column", exact.table(column), share=share)
-        counts = _smoothed(noisy.values, noisy.deviation)
-        model.add((column,), Measurement(counts, noisy.deviation))
+    columns, measured, findings = [], [], list[str]()
+    for at, (name, own) in enumerate(zip(schema.names, every, strict=True)):
+        share = meter.remaining if shares[at] > meter.remaining - 1e-9 else shares[at]
+        noisy = meter.noisy("counts in each column", exact.table(at), share=share)
+        counts = noisy.values[: own.listed]
+        kept = own.seen_extras(noisy.values, noisy.deviation, meter.budget.pure)
+        columns.append(replace(own, extras=tuple(kept)))
+        findings += misfits(name, table.given[at], kept, people)
+        # Bins that were found have uneven widths, so their neighbours say little of them.
+        found = isinstance(own.kind, Range | Dates)
+        counts = counts if found else _smoothed(counts, noisy.deviation)
+        measured.append(Measurement(np.append(counts, [*kept.values()]), noisy.deviation))
+    model = GraphicalModel(_plain(columns))
+    for at, each in enumerate(measured):
+        model.add((at,), each)
     model.fit(FINAL_SWEEPS)
 
     variables: list[Variable] = []
     measurements: dict[Scope, Measurement] = {}
-    for column, each in enumerate(model.measurements.values()):
+    for at, each in enumerate(measured):
         measurements[(len(variables),)] = each
-        variables += variables_of(column, np.exp(each.potentials - each.potentials.max()))
-    model = GraphicalModel(schema, variables)
+        variables += variables_of(at, np.exp(each.potentials - each.potentials.max()))
+    model = GraphicalModel(variables)
     for scope, each in measurements.items():
         model.add(scope, each)
-    return model
+    return columns, model, findings
+
+
+def _plain(columns: list[Codes]) -> list[Variable]:
+    return [Variable(at, np.arange(own.size)) for at, own in enumerate(columns)]
 
 
 def _smoothed(counts: Floats, deviation: float, step: int = 1) -> Floats:
@@ -138,7 +178,7 @@ def _refine(search: TableSearch, model: GraphicalModel, rounds: range, total: in
         MarkovGraph(model.variables, model.measurements),
         MarkovGraph(model.variables).cells(),
     )
-    fits = min(np.clip(len(model.schema.names), *FITS), total)
+    fits = min(np.clip(model.variables[-1].column + 1, *FITS), total)
     for batch in np.array_split(rounds, math.ceil(fits * len(rounds) / total)):
         progress = (batch[-1] + 1) / total
         # Room is handed out gradually, so that early choices do not shut out later ones.
@@ -199,19 +239,21 @@ def synthesize(
     schema = as_schema(schema)
     chosen = _check_method(method, schema)
     with open_meter("synthetic table", epsilon, delta, rho, ledger, share) as meter:
-        meter.use_quieter_noise(STEPS_PER_COLUMN * len(schema.names))
-        with open_session(data, schema, None, owners, meter) as session:
-            model = learn(session, schema, tree=chosen == "tree")
+        choose_noise(meter, schema.columns.items(), STEPS_PER_COLUMN * len(schema.names))
+        with open_table(data, [*schema.columns.items()], owners, meter) as table:
+            columns, model, findings = learn(table, schema, tree=chosen == "tree")
         noise = max(each.deviation for each in model.measurements.values())
         return Synthetic(
-            schema,
+            Schema(dict(zip(schema.names, table.kinds, strict=True))),
             chosen,
             model.people,
             tuple(each.column for each in model.variables),
             tuple(each.groups for each in model.variables),
             tuple(model.measurements),
             model.potentials,
-            statement=session.statement(session.probe.recounted(model.people, noise)),
+            tuple(own.binning for own in columns),
+            tuple(own.extras for own in columns),
+            statement=table.statement([*findings, *too_few(model.people, noise)]),
         )
 
 
@@ -226,7 +268,8 @@ def _check_method(method: str, schema: Schema) -> str:
             f"The {method} method has a limit of {MAX_COLUMNS[method]} columns. "
             f"{remedy} in the schema."
         )
-    if sum(column_sizes(schema)) > MAX_CODES:
+    kinds = schema.columns.values()
+    if sum(len(k.edges) - 1 if isinstance(k, Bins) else listed_size(k) for k in kinds) > MAX_CODES:
         raise InputError(
             f"The columns have over {MAX_CODES:,} labels and bins in all, which is the limit. "
             "Group the labels, or leave out columns such as identifiers."

@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.public.export import csv_text
-from privopt.data.schema import Bins, Column, Range, Schema
+from privopt.data.binning import Binning, as_dates, holds_whole_numbers
+from privopt.data.public.export import csv_text, pandas
+from privopt.data.schema import Bins, Column, Dates, Numeric, Range, Schema
+from privopt.data.whole_rows import Extra, extra_labels
 from privopt.errors import check_count
+from privopt.estimation.columns.coding import Codes
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.query.synthesis.junction import JunctionTree, MarkovGraph
-from privopt.query.synthesis.variables import Variable, are_nested, column_sizes, edges_of, finest
+from privopt.query.synthesis.variables import Variable, are_nested, finest
 from privopt.query.tables.workload import cells_of
 
 MAX_SAMPLE_CELLS = 2**26
 # Above any model that is fitted, so that a damaged file cannot exhaust memory.
 MAX_MODEL_CELLS = 2**23
+EVEN_BINS = 64
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +33,7 @@ class Synthetic(Release):
 
     Variable i is column `columns[i]` with its codes gathered into `groups[i]`. Each of `scopes`
     lists the variables of a table, and `potentials` holds the tables' logarithms end to end.
+    A column's codes are its labels or the bins in `binnings`, and then its `extras`.
     """
 
     schema: Schema
@@ -38,6 +43,8 @@ class Synthetic(Release):
     groups: tuple[Ints, ...]
     scopes: tuple[tuple[int, ...], ...]
     potentials: Floats
+    binnings: tuple[Binning | None, ...] = ()
+    extras: tuple[tuple[Extra, ...], ...] = ()
 
     KIND = "query-synthetic"
 
@@ -45,7 +52,9 @@ class Synthetic(Release):
         variables = self._variables
         sizes = [each.size for each in variables]
         if not (
-            are_nested(variables, column_sizes(self.schema))
+            are_nested(variables, [own.size for own in self._codes])
+            and all(isinstance(own.kind, Numeric) == bool(own.binning) for own in self._codes)
+            and all({*own.extras} <= {*extra_labels(own.kind)} for own in self._codes)
             and all(0 <= at < len(variables) for scope in self.scopes for at in scope)
             and all(len(finest(variables, scope)) == len(scope) for scope in self.scopes)
             and self.potentials.shape == (sum(cells_of(sizes, scope) for scope in self.scopes),)
@@ -64,18 +73,31 @@ class Synthetic(Release):
     def sample(self, rows: int | None = None, *, seed: int = 0) -> dict[str, NDArray[Any]]:
         """Each column's labels or numbers, for a data frame. By default, a row for each person."""
         rng = np.random.default_rng(seed)
-        columns = zip(self.schema.columns.items(), self._draw(rows, rng), strict=True)
-        return {name: _values(kind, codes, rng) for (name, kind), codes in columns}
+        columns = zip(self.schema.names, self._codes, self._draw(rows, rng), strict=True)
+        return {name: _values(own, codes, rng) for name, own, codes in columns}
+
+    def to_pandas(self, rows: int | None = None, *, seed: int = 0) -> Any:
+        """`sample`, as a data frame."""
+        return pandas().DataFrame(self.sample(rows, seed=seed))
 
     def to_csv(self, path: FilePath, rows: int | None = None, *, seed: int = 0) -> None:
         """Write `sample`, so that a spreadsheet takes no label for a formula."""
         table = self.sample(rows, seed=seed)
-        lines = zip(*(values.tolist() for values in table.values()), strict=True)
+        lines = zip(*map(_cells, table.values(), self._codes), strict=True)
         write_atomically(path, csv_text(chain([table], lines)).encode())
 
     def _draw(self, rows: int | None, rng: np.random.Generator) -> Labels:
         rows = check_rows(self.schema, max(round(self.people), 1) if rows is None else rows)
         return JunctionTree(self._variables, self.scopes).sample(self.potentials, rows, rng)
+
+    @cached_property
+    def _codes(self) -> list[Codes]:
+        kinds = list(self.schema.columns.values())
+        binnings, extras = (
+            self.binnings or map(_even_binning, kinds),
+            self.extras or [()] * len(kinds),
+        )
+        return [Codes(*parts) for parts in zip(kinds, binnings, extras, strict=True)]
 
     @cached_property
     def _variables(self) -> list[Variable]:
@@ -97,15 +119,40 @@ def check_rows(schema: Schema, rows: int) -> int:
     return check_count("rows, in one sample of this many columns,", rows, most_rows(schema))
 
 
-def _values(kind: Column, codes: Labels, rng: np.random.Generator) -> NDArray[Any]:
-    """What a cell with each code might hold. A number is uniform in its bin."""
-    if isinstance(kind, int):
-        return codes.astype(np.int64)
-    if isinstance(kind, tuple):
-        plain = len(set(map(type, kind))) == 1 and not isinstance(kind[0], str)
-        return np.array(kind, None if plain else object)[codes]
-    edges = edges_of(kind) if isinstance(kind, Range) else np.array(kind.edges)
-    low, high = edges[codes], edges[codes + 1]
-    if isinstance(kind, Bins) and (edges % 1 == 0).all() and np.abs(edges).max() < 2**53:
-        return rng.integers(low.astype(np.int64), high.astype(np.int64))
-    return np.minimum(rng.uniform(low, high), np.nextafter(high, low))
+def _values(column: Codes, codes: Labels, rng: np.random.Generator) -> NDArray[Any]:
+    """What a cell with each code might hold."""
+    kind, binning = column.kind, column.binning
+    if binning is None or not isinstance(kind, Numeric):
+        labels = column.labels
+        if isinstance(labels, range):
+            return codes.astype(np.int64)
+        drawn = set(map(type, labels))
+        return np.array(labels, None if len(drawn) == 1 and str not in drawn else object)[codes]
+    values = binning.draw(np.minimum(codes, binning.size - 1), rng)
+    # A number that was out of bounds is so again. Text in a numeric column becomes a blank.
+    step = 1 if binning.whole else min((kind.high - kind.low) / 100, 1)
+    lows, highs = binning.ends
+    outside = {Extra.BELOW: lows[0] - step, Extra.ABOVE: highs[-1] + step}
+    for code, extra in enumerate(column.extras, binning.size):
+        values[codes == code] = outside.get(extra, np.nan)
+    if isinstance(kind, Dates):
+        return np.asarray(as_dates(values))
+    return values.astype(np.int64) if binning.whole and {*column.extras} <= {*outside} else values
+
+
+def _cells(values: NDArray[Any], column: Codes) -> list[Any]:
+    """For a file, where a blank is empty and a whole number has no point."""
+    if values.dtype.kind != "f" or column.binning is None:
+        return list(values.tolist())
+    whole = column.binning.whole
+    return [None if x != x else int(x) if whole else x for x in values.tolist()]
+
+
+def _even_binning(kind: Column) -> Binning | None:
+    """The bins of a model that was saved without its own."""
+    if isinstance(kind, Range):
+        return Binning(np.linspace(kind.low, kind.high, EVEN_BINS + 1))
+    if not isinstance(kind, Bins):
+        return None
+    edges = np.array(kind.edges)
+    return Binning(edges, bool((edges % 1 == 0).all()) and holds_whole_numbers(edges))

@@ -55,7 +55,7 @@ class TableSearch:
         self._rows = int(np.clip(signal**2 / 32, *SAMPLE_ROWS))
         self.scopes = candidates(variables, sets, signal)
         self._sizes = [each.size for each in variables]
-        self._exact = ExactTables(session, model.schema, variables, self.scopes)
+        self._exact = ExactTables(session, variables, self.scopes)
         self._orders = np.array([len(scope) for scope in self.scopes])
         # Each candidate's variables and columns, padded with -1.
         self.axes = self._exact.axes

@@ -11,12 +11,10 @@ from itertools import accumulate, groupby, pairwise, starmap
 
 import numpy as np
 
-from privopt.data.schema import Range, Schema
 from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.query.tables.workload import cells_of
 
-RANGE_BINS = 64
 # The numbers of groups. One is used if the column has at least twice as many codes.
 LEVELS = (3, 9, 27, 81)
 
@@ -43,17 +41,6 @@ class Variable:
     def given(self, finer: "Variable") -> Ints:
         """Its value for each value of a finer variable of the same column."""
         return self.groups[finer.first_codes]
-
-
-def edges_of(column: Range) -> Floats:
-    return np.linspace(column.low, column.high, RANGE_BINS + 1)
-
-
-def column_sizes(schema: Schema) -> list[int]:
-    return [
-        RANGE_BINS if isinstance(kind, Range) else len(schema.labels(name))
-        for name, kind in schema.columns.items()
-    ]
 
 
 def variables_of(column: int, counts: Floats) -> list[Variable]:

@@ -14,22 +14,34 @@ removes it, and the estimate is unbiased. No value, and no sum along an axis, ex
 weight by more than k·m, so 64 bits hold as many people as for a plain count.
 
 Tables that share a noise scale are one step, whose sensitivity is the norm of theirs.
+
+Labels for blanks and other unlisted cells would add noise to a table that has none. So the rows with
+such a cell are first counted on a meter of their own, which costs the complete rows nothing. If they
+stand out, the main meter is charged what that one spent, and measures every row. Otherwise it
+measures only the complete rows, and the other counts the rest once more, for the intervals. Then a
+person with the part w of their weight in incomplete rows loses at most (1 - w) of what the main
+meter had left and w of it on the other, as in measure/groups.py. The rounding above is not in
+proportion to their weight, but it is under a tenth of the sensitivity, and SPARE covers that.
 """
 
 import math
 import os
 from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.inputs import Owners, kind_of
-from privopt.data.schema import Schema
+from privopt.data.inputs import kind_of
 from privopt.data.sources.opening import as_matrix
-from privopt.measure.session import Session, open_session
+from privopt.data.sources.source import Chunk
+from privopt.measure.codes import Coding, Layout
+from privopt.measure.columns import TableSession
+from privopt.measure.statistic import Statistic
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.estimate import Noisy
 from privopt.privacy.exact import Exact, ceiling_root
 from privopt.privacy.meter import TICKS, UNIT, Meter
 from privopt.privacy.unsealing import unsealed
@@ -39,33 +51,75 @@ from privopt.query.tables.workload import TableWorkload, subsets_among
 # A table or a residual, and the standard deviation of the noise on each of its cells.
 Measured = tuple[Scope, Floats, float]
 
+INCOMPLETE = "the people with a blank or unlisted cell"
+# The parts of the budget for ever closer looks at them. Many show at once, and so cost little.
+LOOKS = (0.002, 0.02, 0.1, 0.38)
+# They stand out at this many deviations, by the meter's norm. Noise does so once in 100,000 looks.
+SEEN = {1: 7.7, 2: 4.3}
+# There is no closer look once any who are unseen are this part of a cell's noise.
+NEGLIGIBLE = 0.5
+SPARE = 0.02
+
+
+@dataclass(frozen=True)
+class CompleteRows(Statistic[tuple[Exact, Exact]]):
+    """The tables of the complete rows, and the weight of the other rows."""
+
+    layout: Layout
+    tables: Tables
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self.tables.shape[0] + 1,)
+
+    def add(self, chunk: Chunk, totals: Ints) -> None:
+        slots, last = self.layout.find(chunk.columns), self.layout.sizes.astype(np.int32) - 1
+        weights = chunk.weights * (slots <= last[:, None]).all(axis=0)
+        self.tables.add_codes(np.minimum(slots, last[:, None], out=slots), weights, totals[:-1])
+        totals[-1] += chunk.weights.sum() - weights.sum()
+
+    def seal(self, totals: Ints) -> tuple[Exact, Exact]:
+        return self.tables.seal(totals[:-1]), Exact.proved(totals[-1:], l1=UNIT)
+
+
+def measure_if_complete(
+    table: TableSession, rows: CompleteRows, workload: TableWorkload, strategy: TableStrategy
+) -> tuple[Iterator[Measured], Noisy] | None:
+    """The complete rows' tables and the number of other people, unless that number stands out."""
+    meter, (complete, others) = table.meter, table.total(rows)
+    side, whole = meter.beside(), meter.remaining
+    negligible = NEGLIGIBLE * strategy.rmse * meter.deviation(whole)
+    for part in LOOKS:
+        noisy = side.noisy(INCOMPLETE, others, share=part * whole)
+        if noisy.values[0] > SEEN[meter.norm] * noisy.deviation:
+            meter.set_aside(INCOMPLETE, whole - side.remaining)
+            return None
+        if SEEN[meter.norm] * noisy.deviation < negligible:
+            break
+    left_out = side.noisy(INCOMPLETE, others, share=side.remaining - SPARE * whole)
+    return _measured(rows.tables, complete, workload, strategy, meter), left_out
+
 
 def measure(
-    data: Any,
-    schema: Schema,
-    owners: Owners,
-    workload: TableWorkload,
-    strategy: TableStrategy,
-    meter: Meter,
-) -> tuple[Session, Iterator[Measured]]:
-    """Probe and count the data. What is left of the budget is spent on the strategy's scopes."""
-    used = workload.schema
-    tables = Tables(used.sizes, strategy.counted)
-    if used != schema:
-        data = _only(data, [*map(schema.names.index, used.names)], len(schema.names))
-    # Data that is slow to read is counted as it is probed, and so read only once.
-    with open_session(
-        data, used, None, owners, meter, first=lambda _: tables, cheap_probe=True
-    ) as session:
-        exact = tables.split(unsealed(session.total(tables)))
+    table: TableSession, coding: Coding, workload: TableWorkload, strategy: TableStrategy
+) -> Iterator[Measured]:
+    """Of every row. What is left of the budget is spent on the strategy's scopes."""
+    tables = Tables(workload.schema.sizes, strategy.counted)
+    return _measured(tables, table.total(tables, coding), workload, strategy, table.meter)
+
+
+def _measured(
+    tables: Tables, totals: Exact, workload: TableWorkload, strategy: TableStrategy, meter: Meter
+) -> Iterator[Measured]:
+    exact = tables.split(unsealed(totals))
     if not meter.budget.pure:
         for scope in strategy.counted:
             add_margins(exact, scope, workload.demand)
-    return session, _noisy_tables(exact, strategy, meter)
+    return _noisy_tables(exact, strategy, meter)
 
 
-def _only(data: Any, kept: list[int], width: int) -> Any:
-    """These columns, so that a flaw in another drops no row. A row of another width is spoilt.
+def only_columns(data: Any, kept: list[int], width: int) -> Any:
+    """These columns of an array or of rows. A row of another width is spoilt.
 
     Data whose columns have names is left as it is, since only those named are read.
     """

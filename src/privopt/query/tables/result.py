@@ -4,70 +4,39 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from privopt.data.public.export import csv_text
-from privopt.data.schema import Label, Schema, as_label
+from privopt.data.public.export import csv_text, pandas
+from privopt.data.schema import Dates, Label, Labels, Range, Schema, chosen_labels
+from privopt.data.whole_rows import extra_labels
 from privopt.errors import InputError
+from privopt.measure.statements import rounding_of
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
-from privopt.numerics.simplex import onto_simplex
 from privopt.privacy.limits import LARGEST_FIGURE
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
-from privopt.query.intervals import estimate_of, rounding_of
+from privopt.query.tables.table import Table, own_names
 from privopt.query.tables.workload import names_in, subsets, varying, workload_of
 
 MAX_CSV_CELLS = 2**26
+# A printed table shows the blanks of a column, and its other extras, from this many deviations.
+SHOWN = 3
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Table:
-    """Counts of people, with an axis for each column.
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """For a lone table whose counts came with its labels, from partition selection.
 
-    `counts` are for adding up: they are unbiased, so some are negative. The noise in each has the
-    standard error `deviation`, and is within `margin` 95% of the time. `estimates` are for showing.
+    deviations: each cell's own.
+    doubtful: a count near the threshold may have passed it by luck, and is then all in doubt.
     """
 
-    columns: tuple[str, ...]
-    labels: tuple[Sequence[Label], ...]
-    counts: Floats
-    deviation: float
-    margin: float
-    _rounding: float = 0.0
-
-    @property
-    def estimates(self) -> Floats:
-        """The counts raised to at least 0, and the low and high ends of their intervals."""
-        counts = np.maximum(self.counts, 0)
-        margins = self.margin + self._rounding * counts
-        return np.maximum([counts, counts - margins, counts + margins], 0)
-
-    @property
-    def raised(self) -> Floats:
-        """What `estimates` added to each count. A sum of them is unbiased with this taken off."""
-        return np.maximum(-self.counts, 0)
-
-    def nonnegative(self) -> Floats:
-        """The nearest counts with the same total and none below 0.
-
-        They are closer to the truth in a sparse table, but biased, so they have no interval.
-        """
-        return onto_simplex(self.counts, max(self.counts.sum(), 0))
-
-    def rows(self) -> Iterator[tuple[Any, ...]]:
-        """Each cell's labels, and its count, low and high from `estimates`."""
-        figures = zip(*self.estimates.reshape(3, -1).tolist(), strict=True)
-        for labels, cell in zip(product(*self.labels), figures, strict=True):
-            yield *labels, *cell
-
-    def __repr__(self) -> str:
-        counts = np.array2string(self.estimates[0], formatter={"float_kind": "{:z9.1f}".format})
-        return f"Table({' × '.join(self.columns)}, ±{self.margin:.3g})\n{counts}"
+    deviations: Floats
+    doubtful: Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,6 +45,8 @@ class Marginals(Release):
 
     `parts` lists the columns of each noisy residual, `residuals` holds their cells end to end, and
     `deviations` the noise that each had before it was centred. Every answer is a sum of them.
+    `extras` says how many of each column's last labels are for blanks and other unlisted cells. If
+    there are none, `left_out` is the noisy number of people with such a cell, and its deviation.
     """
 
     schema: Schema
@@ -83,6 +54,9 @@ class Marginals(Release):
     parts: tuple[tuple[int, ...], ...]
     residuals: Floats
     deviations: Floats
+    extras: tuple[int, ...] = ()
+    left_out: tuple[float, float] = (0.0, 0.0)
+    selected: Selected | None = None
 
     KIND = "query-marginals"
 
@@ -93,7 +67,14 @@ class Marginals(Release):
             or sorted(self.parts) != sorted(workload.demand)
             or self.residuals.shape != (sum(map(workload.cells, self.parts)),)
             or self.deviations.shape != (len(self.parts),)
-            or np.abs(self.deviations).max() > LARGEST_FIGURE
+            or not np.abs([*self.deviations, *self.left_out]).max() <= LARGEST_FIGURE
+            or self.schema.names_of(Range | Dates | Labels)
+            or len(self.extras) not in (0, len(self.schema.names))
+            or not all(map(lambda n, size: 0 <= n <= size, self.extras, self.schema.sizes))
+            or (
+                self.selected is not None
+                and {own.shape for own in vars(self.selected).values()} != {self.schema.sizes}
+            )
         ):
             raise ValueError("The residuals do not match the tables.")
 
@@ -111,6 +92,17 @@ class Marginals(Release):
     def table(self, *columns: str) -> Table:
         """A table that was asked for, or a margin of one, with its axes in the order given."""
         scope = self._scope(columns)
+        counts, deviation = self._counts(scope)
+        counts = counts.transpose([scope.index(self.schema.names.index(name)) for name in columns])
+        reaches = self._reaches(counts, deviation)
+        if self.selected is not None:
+            reaches = self._reaches(counts, self.selected.deviations, self.selected.doubtful)
+        labels, empty = tuple(map(self.schema.labels, columns)), tuple(map(self._empty, columns))
+        margin = float(self._reaches(0, deviation)[1])
+        return Table(columns, labels, counts, deviation, margin, reaches, empty)
+
+    def _counts(self, scope: Scope) -> tuple[Floats, float]:
+        """The table of these columns, and the deviation of each cell."""
         shape = [self.schema.sizes[at] for at in scope]
         counts, variance = np.zeros(shape), 0.0
         for part in subsets(varying(self.schema.sizes, scope)):
@@ -119,10 +111,7 @@ class Marginals(Release):
             kept = [size if at in part else 1 for at, size in zip(scope, shape, strict=True)]
             counts += residual.reshape(kept) / spread
             variance += noise * math.prod(1 - 1 / size for size in residual.shape) / spread**2
-        counts = counts.transpose([scope.index(self.schema.names.index(name)) for name in columns])
-        labels, deviation = tuple(map(self.schema.labels, columns)), math.sqrt(variance)
-        margin = multiplier(self.statement.rho is None) * deviation
-        return Table(columns, labels, counts, deviation, margin, rounding_of(self.statement))
+        return counts, math.sqrt(variance)
 
     def count(self, conditions: Mapping[str, Label | Iterable[Label]]) -> Estimate:
         """The people who have, in each column named, the label given or one of a list of labels."""
@@ -139,7 +128,19 @@ class Marginals(Release):
             spread = math.prod(chosen[at].mean() for at in scope if at not in part)
             value += float(residual * spread)
             variance += noise * spread**2
-        return estimate_of(value, math.sqrt(variance), self.statement)
+        doubtful: Any = 0.0
+        if self.selected is not None:
+            cells = chosen.get(0, np.ones(self.schema.sizes))
+            variance = float(cells @ self.selected.deviations**2)
+            doubtful = cells @ self.selected.doubtful
+        value, (down, up) = max(value, 0.0), self._reaches(value, math.sqrt(variance), doubtful)
+        return Estimate(value, max(float(value - down), 0.0), float(value + up))
+
+    def to_pandas(self) -> Any:
+        """The rows of `to_csv`, as a data frame."""
+        check_csv_size(self.schema, self.sets)
+        header, *rows = self._csv_rows()
+        return pandas().DataFrame(rows, columns=header)
 
     def to_csv(self, path: FilePath) -> None:
         """Write a row for each cell of each table. Columns that a table lacks are left blank."""
@@ -148,9 +149,7 @@ class Marginals(Release):
 
     def _csv_rows(self) -> Iterator[list[Any]]:
         names = self.schema.names
-        own = ["table", "count", "low", "high", "raised"]
-        while {name.casefold() for name in names} & set(own):
-            own = [f"_{name}" for name in own]
+        own = own_names(["table", "count", "low", "high", "raised"], names)
         yield [own[0], *names, *own[1:]]
         for columns in self.sets:
             table, title = self.table(*columns), " & ".join(columns)
@@ -183,21 +182,28 @@ class Marginals(Release):
         return scope
 
     def _indicator(self, name: str, wanted: Label | Iterable[Label]) -> Floats:
-        labels = self.schema.labels(name)
-        chosen = np.zeros(len(labels))
-        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-        for label in map(as_label, wanted if several else [wanted]):  # type: ignore[arg-type]
-            if label not in labels:
-                raise InputError(
-                    f"The column {name!r} has no label {label!r}. Choose from "
-                    f"{', '.join(map(repr, labels[:8]))}{', ...' * (len(labels) > 8)}."
-                )
-            chosen[labels.index(label)] = 1
-        return chosen
+        absent = extra_labels(self.schema.columns[name]).values()
+        return chosen_labels(name, self.schema.labels(name), wanted, [*absent]).astype(float)
+
+    def _reaches(self, counts: Any, deviations: Any, doubtful: Any = 0.0) -> tuple[Any, Any]:
+        """How far down and up some counts' intervals reach, with `doubtful` people in each."""
+        reach, left_out = multiplier(self.statement.laplace), self.left_out
+        noise, rounding = reach * deviations, rounding_of(self.statement, np.maximum(counts, 0))
+        above = left_out[0] + reach * np.hypot(deviations, left_out[1])
+        return noise + doubtful + rounding, np.maximum(noise, above) + rounding
+
+    def _empty(self, name: str) -> frozenset[int]:
+        """The column's extras that do not rise out of the noise."""
+        at = self.schema.names.index(name)
+        size, extras = self.schema.sizes[at], self.extras[at] if self.extras else 0
+        counts, deviation = self._counts((at,))
+        floor = max(SHOWN * deviation, 0.01)
+        return frozenset(code for code in range(size - extras, size) if counts[code] < floor)
 
     def __repr__(self) -> str:
         summary = (
-            f"Marginals({len(self.sets):,} tables of about {self.total.value:,.0f} people, "
+            f"Marginals({len(self.sets):,} table{'s' * (len(self.sets) > 1)} of about "
+            f"{self.total.value:,.0f} people, "
             f"RMSE {self.rmse:.4g}; {self.statement.guarantee})"
         )
         return "\n".join([summary, *self.statement.findings])

@@ -43,8 +43,11 @@ class TableStrategy:
     rmse: float
 
 
-def choose_strategy(workload: TableWorkload, meter: Meter) -> TableStrategy:
-    """Switches the meter to pure ε where that gives less error, as it does for a few tables."""
+def choose_strategy(workload: TableWorkload, meter: Meter, delta: bool = False) -> TableStrategy:
+    """Switches the meter to pure ε where that gives less error, as it does for a few tables.
+
+    delta: whether to keep the budget's δ if so.
+    """
     if meter.budget.pure:
         return laplace_strategy(workload)
     gaussian = gaussian_strategy(workload)
@@ -52,9 +55,14 @@ def choose_strategy(workload: TableWorkload, meter: Meter) -> TableStrategy:
         laplace = laplace_strategy(workload)
         deviation = math.sqrt(2) / float(meter.as_epsilon().amount)
         if laplace.rmse * deviation < gaussian.rmse * meter.deviation(1):
-            meter.spend_as_epsilon()
+            meter.spend_as_epsilon(delta=delta)
             return laplace
     return gaussian
+
+
+def strategy_for(workload: TableWorkload, meter: Meter) -> TableStrategy:
+    """Once the kind of noise is settled."""
+    return laplace_strategy(workload) if meter.budget.pure else gaussian_strategy(workload)
 
 
 def gaussian_strategy(workload: TableWorkload) -> TableStrategy:

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from privopt.data.schema import Range, Schema
+from privopt.data.schema import Dates, Labels, Range, Schema
 from privopt.errors import InputError, check_count
 from privopt.measure.tables import Scope
 from privopt.numerics.arrays import Floats
@@ -28,6 +28,8 @@ MAX_ORDER = 12
 MAX_SUBSETS = 2**20
 MAX_CELLS = 2**26
 WEIGHTS = (1e-6, 1e6)
+# Plans suppose this many codes in a column whose bins or labels are yet to be found.
+UNKNOWN_SIZE = 10
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class TableWorkload:
         }
         return [scope for scope in self.demand if scope not in inner]
 
+    def on(self, schema: Schema) -> "TableWorkload":
+        """The same tables, where the columns have other labels."""
+        return _within_limits(TableWorkload(schema, self.weights, self.sets))
+
     def rmse(self, variances: Floats) -> float:
         """Over the cells of all tables, given the variance of each residual's noise."""
         cells = sum(weight * self.cells(table) for table, weight in self.weights.items())
@@ -78,10 +84,7 @@ def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> TableWorklo
             "[('sex', 'age'), ('region',)]."
         )
     if sets is None:
-        names = [name for name, column in schema.columns.items() if not isinstance(column, Range)]
-        if not names:
-            raise InputError("A table counts labels or Bins. Give the schema's columns Bins.")
-        sets = combinations(names, check_count("k", k, len(names)))
+        sets = combinations(schema.names, check_count("k", k, len(schema.names)))
     pairs = sets.items() if isinstance(sets, Mapping) else ((table, 1) for table in sets)
     asked = [(names_in(schema, table), weight) for table, weight in islice(pairs, MAX_TABLES + 1)]
     if len(asked) > MAX_TABLES:
@@ -89,7 +92,8 @@ def workload_of(schema: Schema, sets: Sets | None, k: int | None) -> TableWorklo
     if not asked or not all(table for table, _ in asked):
         raise InputError("Name at least one table, and at least one column in each.")
     used = {name for table, _ in asked for name in table}
-    schema = schema.select(name for name in schema.names if name in used)
+    columns = schema.columns | dict.fromkeys(schema.names_of(Range | Dates | Labels), UNKNOWN_SIZE)
+    schema = Schema({name: column for name, column in columns.items() if name in used})
     place = {name: at for at, name in enumerate(schema.names)}
     weights, named = {}, {}
     for table, weight in asked:

@@ -1,0 +1,106 @@
+"""Released clusters of a table: their centres, and a summary of each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from privopt.data.binning import as_dates
+from privopt.data.schema import Dates, Labels, Numeric, Schema
+from privopt.data.whole_rows import Extra, extra_labels, listed_size
+from privopt.errors import check_count
+from privopt.measure.views import ByCluster, Encoding, read_cells
+from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.clustering import solve_sites
+from privopt.numerics.nearest import as_columns, nearest
+from privopt.summarizing.summary import TableSummary
+
+MAX_TRIED = 200
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Clusters(TableSummary):
+    """A summary whose groups are clusters, numbered from 0 by falling size.
+
+    schema: with the labels that were found for any `Labels()`.
+    features: (k, f) the centres, among the features of `encoding`.
+    points, weights: a coreset among those features, and `power` that of the distance in its cost.
+    """
+
+    schema: Schema
+    encoding: Encoding
+    features: Floats
+    points: Floats
+    weights: Floats
+    power: int
+
+    KIND = "clusters"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fields, width = self.encoding.fields, len(self.encoding.fields)
+        if (
+            self.features.shape != (len(self.heads), width)
+            or self.points.shape != (*self.weights.shape, width)
+            or {*fields.tolist()} != {*range(len(self.schema.names))}
+            or self.schema.names_of(Labels)
+            or not np.isfinite([self.features.sum(), self.points.sum(), self.weights.sum()]).all()
+            or self.power not in (1, 2)
+        ):
+            raise ValueError("The centres do not match the schema.")
+
+    @property
+    def centers(self) -> NDArray[Any]:
+        """(k, columns), in each column's own units. For labels, a centre has its commonest."""
+        values, encoding, columns = self.encoding.values(self.features), self.encoding, []
+        for at, kind in enumerate(self.schema.columns.values()):
+            own, codes = values[:, encoding.fields == at], encoding.codes[encoding.fields == at]
+            if isinstance(kind, Numeric):
+                numbers = own[:, 0]
+                columns.append(as_dates(np.rint(numbers)) if isinstance(kind, Dates) else numbers)
+            else:
+                labels = [_label(kind, code) for code in codes.tolist()]
+                columns.append(np.array(labels, object)[own.argmax(axis=1)])
+        if all(column.dtype == float for column in columns):
+            return np.column_stack(columns)
+        return np.column_stack([column.astype(object) for column in columns])
+
+    def predict(self, data: Any) -> Ints:
+        """Each row's cluster, or -1 if its cells have shifted. The result is as sensitive as the data."""
+        cells, usable = read_cells(data, self.schema)
+        return np.where(usable, ByCluster(self.encoding, self.features).nearest(cells), -1)
+
+    def transform(self, data: Any) -> Floats:
+        """(n, k) distances among the features. The result is as sensitive as the data."""
+        cells, usable = read_cells(data, self.schema)
+        distances = cdist(self.encoding.features(cells), self.features)
+        return np.where(usable[:, None], distances, np.nan)
+
+    def costs(self, ks: Iterable[int] = range(1, 13)) -> dict[int, float]:
+        """For choosing k: the part of one cluster's cost that the best k would leave.
+
+        These are rough, and spend nothing. A good k is one after which they fall slowly.
+        """
+        rng, columns = np.random.default_rng(0), as_columns(self.points)
+
+        def cost(k: int) -> float:
+            sites = solve_sites(self.points, self.weights, k, power=self.power, rng=rng)
+            return float(self.weights @ nearest(columns, sites)[1] ** (self.power / 2))
+
+        counts, whole = sorted({check_count("k", k, MAX_TRIED) for k in ks}), cost(1) or 1.0
+        left = np.minimum.accumulate([min(cost(k) / whole, 1) if k > 1 else 1 for k in counts])
+        return dict(zip(counts, left.astype(float).tolist(), strict=True))
+
+    def _page_extras(self) -> tuple[str, Any]:
+        k = len(self.features)
+        tried = {*range(1, 13), min(k, MAX_TRIED)}
+        return "Profiles of the clusters", (k, self.costs(tried))
+
+
+def _label(kind: Any, code: int) -> Any:
+    if code >= listed_size(kind):
+        return extra_labels(kind).get(Extra(code - listed_size(kind)))
+    return kind[code] if isinstance(kind, tuple) else code

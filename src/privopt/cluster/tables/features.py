@@ -1,0 +1,77 @@
+"""Choosing a table's features from noisy counts: unskewed, scaled, and one for each common label."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import skew
+
+from privopt.data.schema import Numeric
+from privopt.estimation.columns.distributions import CLEAR, Distribution
+from privopt.measure.codes import Layout, SlotCounts
+from privopt.measure.columns import TableSession
+from privopt.measure.views import Encoding
+from privopt.numerics.arrays import Floats
+
+# A column is described by this many of its quantiles.
+POINTS = 1000
+# A column that is more skewed than this to the right is logged, just enough to be SYMMETRIC.
+SKEWED, SYMMETRIC = 2.0, 0.5
+# No number is farther than this from its column's mean, in standard deviations.
+REACH = 6.0
+MOST_LABELS = 20
+# What counting the labels takes, if every column has them.
+LABELS_SHARE = 0.08
+
+
+class Feature(NamedTuple):
+    """See `Encoding`."""
+
+    field: int
+    code: int
+    low: float
+    high: float
+    offset: float
+    center: float
+    scale: float
+
+
+def choose_encoding(table: TableSession, found: Mapping[int, Distribution]) -> Encoding:
+    """Each numeric column has the variance 1. Two people of different labels differ as much."""
+    features = [_number(at, distribution) for at, distribution in found.items()]
+    if labelled := [at for at, kind in enumerate(table.kinds) if not isinstance(kind, Numeric)]:
+        layout, meter = Layout([*map(table.slots, labelled)]), table.meter
+        share = LABELS_SHARE * len(labelled) / len(table.kinds)
+        noisy = meter.noisy("each column's labels", table.total(SlotCounts(layout)), share=share)
+        for at, counts in zip(labelled, layout.split(noisy.values), strict=True):
+            common = np.argsort(-counts)[:MOST_LABELS]
+            seen = max(np.count_nonzero(counts[common] > CLEAR[meter.norm] * noisy.deviation), 1)
+            shares = (counts / table.people).clip(0, 1)
+            features += [Feature(at, code, 0, 1, 0, shares[code], 1) for code in common[:seen]]
+    fields, codes, *figures = zip(*sorted(features), strict=True)
+    return Encoding(np.array(fields), np.array(codes), *np.array(figures, float))
+
+
+def _number(at: int, distribution: Distribution) -> Feature:
+    values = distribution.quantiles((np.arange(POINTS) + 0.5) / POINTS)
+    low, high = np.clip(distribution.extent, distribution.kind.low, distribution.kind.high)
+    offset = _offset(values - low)
+    values = np.log1p((values - low) / offset) if offset else values
+    center, scale = values.mean(), values.std()
+    if scale <= 1e-12 * abs(center):  # Everybody has one value.
+        return Feature(at, -1, low, low, 0, low, 1)
+    ends = center + REACH * scale * np.array([-1, 1])
+    if offset:
+        return Feature(
+            at, -1, low, min(high, low + offset * np.expm1(ends[1])), offset, center, scale
+        )
+    return Feature(at, -1, max(low, ends[0]), min(high, ends[1]), 0, center, scale)
+
+
+def _offset(values: Floats) -> float:
+    """For values from 0: what to add before taking logarithms, or 0 to take none."""
+    if values.std() <= 1e-9 * values.mean() or skew(values) < SKEWED:
+        return 0.0
+    offsets = np.geomspace(values.max(), np.quantile(values[values > 0], 0.05), 50)
+    skews = skew(np.log1p(values / offsets[:, None]), axis=1)
+    return float(offsets[np.append(skews[:-1] < SYMMETRIC, True).argmax()])

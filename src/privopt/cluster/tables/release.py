@@ -1,0 +1,73 @@
+"""Clustering a table under one budget: learn its columns, place the centres, and summarise them."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from privopt.cluster.methods import choose_method
+from privopt.cluster.tables.clusters import Clusters
+from privopt.cluster.tables.features import choose_encoding
+from privopt.data.inputs import Owners
+from privopt.data.schema import Numeric, Schema
+from privopt.errors import InputError
+from privopt.estimation.columns.coding import learn_columns
+from privopt.measure.columns import WHOLE_ROWS_RULE, choose_noise, open_table
+from privopt.measure.views import ByCluster
+from privopt.numerics.clustering import solve_sites
+from privopt.numerics.nearest import as_columns, nearest
+from privopt.privacy.meter import Meter
+from privopt.summarizing.measuring import Grouping, cap_rules, measure_summary
+
+# Of what is left once the features are chosen, the part that measures the clusters' profiles.
+PROFILES_PART = float(os.environ.get("PP", 0.3))
+MAX_COLUMNS = 200
+
+FEATURES_RULE = (
+    "Distances are between features, chosen from noisy counts: each number is scaled to a variance "
+    "of 1, after taking logarithms if it is skewed, and a blank one is taken to be the mean. Each "
+    "common label is a feature of 0 or 1."
+)
+
+
+def cluster_table(
+    data: Any, schema: Schema, k: int, power: int, method: str, owners: Owners, meter: Meter
+) -> Clusters:
+    fields = [*schema.columns.items()]
+    if len(fields) > MAX_COLUMNS:
+        raise InputError(
+            f"Clusters have a limit of {MAX_COLUMNS} columns. Name fewer in the schema."
+        )
+    choose_noise(meter, fields, None)
+    with open_table(data, fields, owners, meter) as table:
+        table.measure_rounding()
+        everything = range(len(fields))
+        found = learn_columns(table, 3 * len(fields), binned=Numeric)
+        encoding = choose_encoding(table, found)
+        table.count_people(0.02)
+        kept = PROFILES_PART * meter.remaining
+        with meter.keeping(kept):
+            session, box = table.session(encoding.box, encoding), encoding.box
+            builder = choose_method(method, box)
+            if os.environ.get("DIRECT"):
+                centers = builder.centers(session, k, power)
+                points, weights = centers, np.ones(k)
+            else:
+                points, weights = builder.summarise(session).weighted_points()
+                centers = solve_sites(points, weights, k, power=power, rng=meter.public_rng)
+        sizes = np.bincount(nearest(as_columns(points), centers)[0], weights, k)
+        centers = np.resize(centers, (k, box.dimension))[np.argsort(-sizes, kind="stable")]
+        grouping = Grouping({"cluster": tuple(range(k))}, (ByCluster(encoding, centers),))
+        measured, findings = measure_summary(table, everything, found, grouping)
+    rules = [WHOLE_ROWS_RULE, FEATURES_RULE, *cap_rules(measured["columns"])]
+    return Clusters(
+        **measured,
+        unit="people",
+        schema=Schema(dict(zip(schema.names, table.kinds, strict=True))),
+        encoding=encoding,
+        features=centers,
+        points=points,
+        weights=weights,
+        power=power,
+        statement=table.statement(findings, rules),
+    )

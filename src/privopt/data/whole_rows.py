@@ -1,0 +1,168 @@
+"""Reading a schema's columns so that no cell drops a row. Each value depends on its own cell alone.
+
+A listed column of n labels or codes becomes codes, where n + Extra stands for a cell that is not
+listed. A numeric column keeps its numbers, and has a marker, larger than any bound, for a cell that
+holds none. A column of `Labels()` becomes numbers in a secret vocabulary.
+"""
+
+import threading
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from privopt.data.schema import Bins, Column, Dates, Label, Labels, Numeric, Range, Schema
+from privopt.numerics.arrays import Bytes, Floats
+from privopt.numerics.compiling import kernel
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from privopt.data.parsing import Marks
+
+
+class Extra(IntEnum):
+    """What a cell may be, other than one of its column's labels or a number within its bounds."""
+
+    ABOVE = 0
+    BLANK = 1
+    OTHER = 2  # A label that is not listed, or text in place of a number.
+    UNCLEAR = 3  # A number such as 1,234, with nothing to say what its mark means.
+    BELOW = 4
+
+
+OTHER = "(other)"
+# Every bound is within ±FAR, and every marker is above it.
+FAR = 1e200
+BLANK_MARK, OTHER_MARK, UNCLEAR_MARK = 1e301, 1e302, 1e303
+# How Python, NumPy and pandas spell a missing value. Any other word may be a label.
+NO_LABEL = ("", "nan", "NaN", "NaT", "<NA>")
+
+
+class Vocabulary:
+    """Private: a number for each spelling that a column has. The first is that of a blank.
+
+    Numbers follow the order of reading, so only the spellings may decide a result.
+    """
+
+    def __init__(self) -> None:
+        self._numbers, self._lock = {"": 0}, threading.Lock()
+        self._growing = True
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._numbers)
+
+    def numbers(self, column: "pa.ChunkedArray") -> Floats:
+        from privopt.data.labels import spellings
+        from privopt.data.parsing import simplified
+
+        distinct, places = spellings(simplified(column, True))
+        texts, known = ["" if t in NO_LABEL else t for t in distinct.to_pylist()], self._numbers
+        with self._lock:
+            for text in texts if self._growing else ():
+                known.setdefault(text, len(known))
+        return np.array([known.get(text, 0) for text in texts], float)[places]
+
+    def __getstate__(self) -> dict[str, int]:
+        return self._numbers
+
+    def __setstate__(self, numbers: dict[str, int]) -> None:
+        """A copy on another machine could not share a new number, so it gives out none."""
+        self._numbers, self._lock, self._growing = numbers, threading.Lock(), False
+
+
+class WholeRows(Schema):
+    """Once it has read a column of `Labels()` it is private, so no release may hold it."""
+
+    fewest_columns = 0  # Rows that have a place need no other column.
+
+    def __init__(self, columns: Any) -> None:
+        super().__init__(columns)
+        self.vocabularies = {name: Vocabulary() for name in self.names_of(Labels)}
+        self._counts = np.array([listed_size(kind) for kind in self.columns.values()], float)
+
+    def values(self, columns: Sequence["pa.ChunkedArray"], marks: "Marks") -> Floats:
+        """(n, d) values for `clean`, with NaN for a blank."""
+        values = np.empty((len(columns[0]), len(columns)), order="F")
+        for at, (name, kind) in enumerate(self.columns.items()):
+            values[:, at] = self._read(at, name, kind, columns[at], marks)
+        return values
+
+    def _read(
+        self, at: int, name: str, kind: Column, column: "pa.ChunkedArray", marks: "Marks"
+    ) -> Floats:
+        from privopt.data import dates, parsing
+
+        if isinstance(kind, Labels):
+            return self.vocabularies[name].numbers(column)
+        cells = parsing.simplified(column, isinstance(kind, tuple | Dates))
+        if isinstance(kind, tuple):
+            values, unread = self.labellers[at].codes(cells, marks)
+            other = kind.index(OTHER) if OTHER in kind else OTHER_MARK
+            return np.where(unread, other, values) if unread.any() else values
+        if isinstance(kind, Dates):
+            values, unread = dates.days(cells, kind.format)
+            return np.where(unread, OTHER_MARK, values)
+        values, unread = parsing.numbers(cells, marks)
+        if str(cells.type) in ("halffloat", "float"):
+            values = _widened(kind, cells.to_numpy(zero_copy_only=False))
+        if unread.any():
+            unclear = np.isfinite(parsing.numbers(cells.filter(unread), parsing.FRACTIONS)[0])
+            values[unread] = np.where(unclear, UNCLEAR_MARK, OTHER_MARK)
+        return values
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        with np.errstate(invalid="ignore"):  # A signalling NaN would raise a warning.
+            columns = rows.T.astype(np.float64, order="C")
+        if rows.dtype.kind == "f" and rows.itemsize < 8:
+            columns[:] = [*map(_widened, self.columns.values(), rows.T)]
+        _mark(columns, self._counts)
+        return columns, np.zeros(len(rows), np.uint8)
+
+
+def listed_size(kind: Column) -> int:
+    """The number of labels or codes, or 0 for a column that lists none."""
+    return kind if isinstance(kind, int) else len(kind) if isinstance(kind, tuple) else 0
+
+
+def extra_labels(kind: Column) -> dict[Extra, Label]:
+    """What to call the cells that a column may have beside those that it lists, in their order."""
+    if isinstance(kind, Numeric):
+        low, high = (
+            (kind.first, kind.last)
+            if isinstance(kind, Dates)
+            else (f"{kind.low:.12g}", f"{kind.high:.12g}")
+        )
+        below, above = ("before", "after") if isinstance(kind, Dates) else ("below", "above")
+        ends = {Extra.ABOVE: f"({above} {high})", Extra.BELOW: f"({below} {low})"}
+        return {**ends, Extra.BLANK: None, Extra.OTHER: OTHER}
+    listed = kind if isinstance(kind, tuple) else ()
+    extras: dict[Extra, Label] = {}
+    if not any(label is None or not str(label).strip() for label in listed):
+        extras[Extra.BLANK] = None
+    return extras if OTHER in listed else {**extras, Extra.OTHER: OTHER}
+
+
+def _widened(kind: Column, values: NDArray[Any]) -> Floats:
+    bins = Bins([kind.low, kind.high]) if isinstance(kind, Range) else kind
+    with np.errstate(invalid="ignore"):
+        return bins.widened(values) if isinstance(bins, Bins) else values.astype(np.float64)
+
+
+@kernel
+def _mark(columns: Floats, counts: Floats) -> None:
+    for axis in range(len(columns)):
+        column, count = columns[axis], counts[axis]
+        blank, other = count + Extra.BLANK.value, count + Extra.OTHER.value
+        for row in range(len(column) if count else 0):
+            value = column[row]
+            listed = (value >= 0) & (value < count) & (value == np.floor(value))
+            column[row] = value if listed else other if value == value else blank
+        for row in range(0 if count else len(column)):
+            value = column[row]
+            marked = (value == OTHER_MARK) | (value == UNCLEAR_MARK)
+            bounded = FAR if value > FAR else -FAR if value < -FAR else value
+            column[row] = value if marked else bounded if value == value else BLANK_MARK

@@ -1,0 +1,1 @@
+"""What releases from a table share: finding the bins and labels of its columns."""

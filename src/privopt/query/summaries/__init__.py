@@ -1,0 +1,1 @@
+"""Sizes, means, shares and quantiles by group, cluster or site."""

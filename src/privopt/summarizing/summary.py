@@ -1,0 +1,271 @@
+"""A released summary of a table's columns by group. Every question to it is free."""
+
+import html
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import product
+from numbers import Real
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+
+from privopt.data.binning import as_dates
+from privopt.data.public.display import html_table, text_table
+from privopt.data.public.export import csv_text, pandas
+from privopt.data.schema import Label, chosen_labels
+from privopt.errors import InputError
+from privopt.measure.statements import rounding_of
+from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.estimate import Estimate, Estimates, multiplier
+from privopt.privacy.limits import LARGEST_FIGURE
+from privopt.privacy.meter import UNIT
+from privopt.privacy.release import Release
+from privopt.privacy.storage import FilePath, write_atomically
+from privopt.summarizing.figures import CappedEstimate, ColumnCounts, GroupCells
+from privopt.summarizing.profiles import EVERYBODY, Profiles, profiles_of
+
+# Groups side by side in a terminal.
+ACROSS = 4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TableSummary(Release):
+    """Sizes, means, totals, shares and quantiles, for each group and for everybody.
+
+    A `group` is a label of `by`, a list of them, or a mapping from its columns to either. With
+    several columns it may be a tuple of one label for each. Without one, a figure is of everybody.
+
+    by: the labels that make the groups. With `strays`, each column's last is for unlisted cells.
+    names: what to call each group, if not by its label.
+    heads, deviation: each group's own noisy size, and the noise in that and in every other count.
+    unit: what is counted, "people" or "rows".
+    """
+
+    by: dict[str, tuple[Label, ...]]
+    strays: bool
+    names: tuple[str, ...]
+    heads: Floats
+    columns: tuple[ColumnCounts, ...]
+    deviation: float
+    unit: str
+
+    KIND = "query-summary"
+
+    def __post_init__(self) -> None:
+        count = math.prod(map(len, self.by.values()))
+        shapes = {self.heads.shape, *(column.counts.shape[:1] for column in self.columns)}
+        if shapes != {(count,)} or not count or len(self.names) not in (0, count):
+            raise ValueError("There must be figures for each group.")
+        if not 0 < self.deviation <= LARGEST_FIGURE or not np.isfinite(self.heads).all():
+            raise ValueError("The noise is out of range.")
+
+    @property
+    def groups(self) -> list[Any]:
+        """Each group's label, or its tuple of labels."""
+        every = list(product(*self.by.values()))
+        return [labels[0] for labels in every] if len(self.by) == 1 else every
+
+    @property
+    def sizes(self) -> Estimates:
+        """Of `groups`, with `low` and `high`."""
+        return Estimates(*np.array([self._size(own) for own in self._each_group()]).T)
+
+    @property
+    def caps(self) -> dict[str, tuple[Any, Any]]:
+        """Where each numeric column's means and totals cap its values."""
+        numeric = (column for column in self.columns if column.numeric.any())
+        return {own.name: tuple(_in_kind(own, own.caps)) for own in numeric}  # type: ignore[misc]
+
+    def size(self, group: Any = ...) -> Estimate:
+        """The number of people."""
+        return self._size(self._chosen(group))
+
+    def mean(self, column: str, group: Any = ..., *, capped: bool = True) -> Estimate:
+        """Among the cells that hold a number. The result's `capped` says where they are capped.
+
+        capped: False caps them only at the schema's bounds. Loose ones then make a wide interval.
+        """
+        return self._mean(self._numbers(column), self._chosen(group), capped)
+
+    def total(self, column: str, group: Any = ..., *, capped: bool = True) -> Estimate:
+        """The sum of the same numbers. Where people are counted, each adds their rows' mean."""
+        own = self._numbers(column)
+        if own.dates:
+            raise InputError(f"{own.name!r} holds dates, which have no total. Ask for their mean.")
+        low, high = ends = own.caps if capped else own.bounds
+        total = self._cells(own, self._chosen(group)).total(own.values.clip(*ends) * own.numeric)
+        least, most = -np.inf if low < 0 else 0, np.inf if high > 0 else 0
+        moved = np.clip(total.value, least, most) - total.value
+        figures = np.clip(np.add(total, moved), least, most)
+        return _capped(own, figures.tolist(), ends)
+
+    def share(self, column: str, label: Any, group: Any = ...) -> Estimate:
+        """The part of the group that has this label, or one of a list. None is a blank."""
+        own = self._column(column)
+        distinct = list(dict.fromkeys(own.labels))
+        wanted = {distinct[at] for at in np.flatnonzero(chosen_labels(own.name, distinct, label))}
+        cells = np.array([each in wanted for each in own.labels])
+        return self._share(own, cells, self._chosen(group))
+
+    def quantile(self, column: str, q: float, group: Any = ...) -> Estimate:
+        """Among the cells that hold a number. An end of the interval is infinite out of bounds."""
+        if not isinstance(q, Real) or not 0 < q < 1:
+            raise InputError(f"q must be between 0 and 1, such as 0.5 for the median, not {q!r}.")
+        own = self._numbers(column)
+        return Estimate(*_in_kind(own, self._cells(own, self._chosen(group)).quantile(float(q))))
+
+    def labels(self, column: str) -> list[Label]:
+        """What `share` takes: the column's labels or bins, and then its kinds of stray cell."""
+        return list(dict.fromkeys(self._column(column).labels))
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """Each group's size, and each column's mean, quartiles or shares, as plain values."""
+        own = ["column", "figure", "label", "value", "low", "high", "capped_low", "capped_high"]
+        titles = [f"{name} (group)" if name in own else name for name in self.by]
+        groups = [*zip(product(*self.by.values()), self._each_group(), strict=True)] * bool(self.by)
+        groups.append(((EVERYBODY,) * len(titles), self._chosen(...)))
+        return [
+            dict(zip((*titles, *own), (*labels, *figure, *found, *ends), strict=True))
+            for labels, chosen in groups
+            for *figure, found in self._figures(chosen)
+            for ends in [getattr(found, "capped", (None, None))]
+        ]
+
+    def to_pandas(self) -> Any:
+        """`to_rows`, as a data frame."""
+        return pandas().DataFrame(self.to_rows())
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write `to_rows`, so that a spreadsheet takes no label for a formula."""
+        rows = self.to_rows()
+        write_atomically(path, csv_text([rows[0], *(row.values() for row in rows)]).encode())
+
+    def report(self, path: FilePath, *, title: str | None = None) -> None:
+        """Write a page of the groups' profiles. It works offline."""
+        from privopt.report.groups import write_profiles  # Jinja is slow to import.
+
+        usual, costs = self._page_extras()
+        write_profiles(path, title or usual, profiles_of(self), self.statement, costs)
+
+    def __repr__(self) -> str:
+        profiles = profiles_of(self)
+        tables = "\n\n".join(text_table(block, 2) for block in profiles.blocks(ACROSS))
+        return "\n".join([tables, *self._notes(profiles)])
+
+    def _repr_html_(self) -> str:
+        profiles = profiles_of(self)
+        notes = (f"<p>{html.escape(note)}</p>" for note in self._notes(profiles))
+        return "".join([*map(html_table, profiles.blocks(2 * ACROSS)), *notes])
+
+    def _notes(self, profiles: Profiles) -> list[str]:
+        guarantee = f"The brackets hold 95% intervals. Guarantee: {self.statement.guarantee}."
+        return [*profiles.notes, guarantee, *self.statement.findings]
+
+    def _page_extras(self) -> tuple[str, Any]:
+        """The page's usual title, and any costs to show."""
+        return f"Summary by {' and '.join(self.by)}" if self.by else "Summary", None
+
+    def _figures(self, chosen: Flags) -> Iterator[tuple[str | None, str, Label, Estimate]]:
+        yield None, self.unit, None, self._size(chosen)
+        for own in self.columns:
+            first = len(own.labels) - own.extras if own.step else 0
+            if own.step:
+                cells = self._cells(own, chosen)
+                yield own.name, "mean", None, self._mean(own, chosen, True)
+                for figure, q in (("25%", 0.25), ("median", 0.5), ("75%", 0.75)):
+                    yield own.name, figure, None, Estimate(*_in_kind(own, cells.quantile(q)))
+            for at, label in enumerate(own.labels[first:], first):
+                share = self._share(own, np.arange(len(own.labels)) == at, chosen)
+                yield own.name, "share", label, share
+
+    @cached_property
+    def _pooled(self) -> tuple[Floats, float]:
+        """Each group's size and its variance. Every column's cells add up to it too."""
+        precisions = np.array([1, *(1 / len(column.labels) for column in self.columns)])
+        sums = [self.heads, *(column.counts.sum(axis=1) for column in self.columns)]
+        return precisions @ sums / precisions.sum(), self.deviation**2 / float(precisions.sum())
+
+    def _size(self, chosen: Flags) -> Estimate:
+        sizes, variance = self._pooled
+        value = max(float(sizes[chosen].sum()), 0.0)
+        margin = multiplier(self.statement.laplace) * math.sqrt(variance * chosen.sum())
+        return Estimate(value, max(value - margin, 0.0), value + margin + self._slack(value))
+
+    def _mean(self, own: ColumnCounts, chosen: Flags, capped: bool) -> Estimate:
+        low, high = ends = own.caps if capped else own.bounds
+        # From the low end, since dates and years would otherwise lose digits.
+        tops = (own.values.clip(low, high) - low) * own.numeric
+        found = self._cells(own, chosen).ratio(tops, own.numeric * 1.0, 0, high - low)
+        return _capped(own, np.clip(np.add(found, low), low, high).tolist(), ends)
+
+    def _share(self, own: ColumnCounts, cells: Flags, chosen: Flags) -> Estimate:
+        return self._cells(own, chosen).ratio(cells * 1.0, np.ones(len(cells)), 0.0, 1.0)
+
+    def _cells(self, own: ColumnCounts, chosen: Flags) -> GroupCells:
+        (sizes, variance), counts, count = self._pooled, own.counts[chosen].sum(0), chosen.sum()
+        counts += (sizes[chosen].sum() - counts.sum()) / len(counts)
+        reach, slack = multiplier(self.statement.laplace), self._slack(abs(counts.sum()))
+        return GroupCells(own, counts, count * self.deviation**2, count * variance, reach, slack)
+
+    def _slack(self, size: float) -> float:
+        """Weights round down, and so does their split between two values."""
+        return float(rounding_of(self.statement, size) + size / UNIT)
+
+    def _each_group(self) -> Iterator[Flags]:
+        return (np.arange(len(self.heads)) == at for at in range(len(self.heads)))
+
+    def _chosen(self, group: Any) -> Flags:
+        if isinstance(group, EllipsisType) or (group is None and not self.by):
+            return np.ones(len(self.heads), np.bool_)
+        if len(self.by) == 1 and not isinstance(group, Mapping):
+            group = dict.fromkeys(self.by, group)
+        elif isinstance(group, tuple) and len(group) == len(self.by):
+            group = dict(zip(self.by, group, strict=True))
+        if not isinstance(group, Mapping) or not group.keys() <= self.by.keys():
+            raise InputError(
+                f"Give a group as a mapping from {', '.join(map(repr, self.by))} to labels."
+                if self.by
+                else "This summary has no groups. Leave the group out."
+            )
+        each = (
+            chosen_labels(name, labels, group[name])
+            if name in group
+            else np.ones(len(labels), bool)
+            for name, labels in self.by.items()
+        )
+        if not (chosen := reduce(np.logical_and.outer, each, np.ones(1, np.bool_)).ravel()).any():
+            raise InputError("The list of labels is empty. Name at least one.")
+        return chosen
+
+    def _column(self, name: str) -> ColumnCounts:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        choices = ", ".join(column.name for column in self.columns)
+        raise InputError(f"There is no column {name!r}. Choose from {choices}.")
+
+    def _numbers(self, name: str) -> ColumnCounts:
+        if not (column := self._column(name)).numeric.any():
+            raise InputError(f"{name!r} holds labels, and not numbers. Ask for a label's share.")
+        return column
+
+
+def _in_kind(column: ColumnCounts, figures: Any) -> list[Any]:
+    """Dates as dates. An interval's ends round outwards, and an infinite one is NaT."""
+    if not column.dates:
+        return list(figures)
+    days = (
+        [np.rint(figures[0]), np.floor(figures[1]), np.ceil(figures[2])]
+        if len(figures) == 3
+        else figures
+    )
+    return list(as_dates(np.where(np.isfinite(days), days, np.nan)))
+
+
+def _capped(column: ColumnCounts, figures: list[float], ends: tuple[float, float]) -> Estimate:
+    estimate = CappedEstimate(*_in_kind(column, figures))
+    estimate.capped = tuple(_in_kind(column, ends))
+    return estimate
