@@ -65,7 +65,7 @@ class _PrivateCenters(PrivateTransformer):
     def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         """The whole budget goes on k centres, which is more accurate than solving a coreset."""
         k = int(self.n_clusters)
-        vars(self).pop("clusters_", None)
+        self.__dict__.pop("clusters_", None)
         if isinstance(self.domain, Schema | Mapping):
             return self._spend_on_table(X, as_schema(self.domain), k, owners, meter)
         domain = reading_in(check_domain(self.domain), self.crs)

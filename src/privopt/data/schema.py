@@ -278,8 +278,10 @@ def _column(name: str, given: Any) -> Column:
             return given
         case str("labels"):
             return Labels()
-        case {"dates": [first, last], **more}:
-            return Dates(first, last, more.get("format"))
+        case {"dates": [first, last], "format": spelling}:
+            return Dates(first, last, spelling)
+        case {"dates": [first, last]}:
+            return Dates(first, last)
         case {"bins": edges}:
             return Bins(edges)
         case {"range": [low, high]}:

@@ -128,6 +128,11 @@ def listed_size(kind: Column) -> int:
     return kind if isinstance(kind, int) else len(kind) if isinstance(kind, tuple) else 0
 
 
+def known_size(kind: Column) -> int:
+    """The same, or the number of listed bins."""
+    return len(kind.edges) - 1 if isinstance(kind, Bins) else listed_size(kind)
+
+
 def extra_labels(kind: Column) -> dict[Extra, Label]:
     """What to call the cells that a column may have beside those that it lists, in their order."""
     if isinstance(kind, Numeric):

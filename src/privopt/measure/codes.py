@@ -1,8 +1,8 @@
-"""Statistics of whole rows (data/whole_rows.py), each of which is a histogram for every column.
+"""Statistics of whole rows (data/whole_rows.py), which are histograms of their columns.
 
-In each column a row adds its weight to one cell, or splits it between two in whole parts, by that
-row alone. So a person moves one column's histogram by at most UNIT in L1, and those of d columns
-by at most d·UNIT in L1 and √d·UNIT in L2.
+In each histogram a row adds its weight to one cell, or splits it between two in whole parts, by
+that row alone. So a person moves one histogram by at most UNIT in L1, and d of them by at most
+d·UNIT in L1 and √d·UNIT in L2.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from privopt.data.schema import Column, Numeric
 from privopt.data.sources.source import Chunk
-from privopt.data.whole_rows import BLANK_MARK, OTHER_MARK, UNCLEAR_MARK, Extra, listed_size
+from privopt.data.whole_rows import BLANK_MARK, FAR, OTHER_MARK, UNCLEAR_MARK, Extra, listed_size
 from privopt.measure.statistic import Statistic, View
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import inlined, kernel
@@ -24,6 +24,8 @@ from privopt.privacy.meter import UNIT
 EXTRAS = len(Extra)
 # In `Kinds`, these follow the extras.
 FITTING, FRACTIONAL = EXTRAS, EXTRAS + 1
+# The leading bits of a number that are looked up, and the same for all of a layout's columns.
+KEY_BITS, MOST_KEY_BITS = 16, 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +49,35 @@ class Slots:
 
 
 class Layout:
-    """Several columns' slots, as arrays for a kernel. `starts` lays them end to end."""
+    """Several columns' slots, as arrays for a kernel. `starts` lays them end to end.
+
+    A number's leading bits look up the edges that are surely below it. A binary search of `spans`
+    edges then finds the rest, in steps that have no branch to mispredict.
+    """
 
     def __init__(self, slots: Sequence[Slots]) -> None:
         self.axes = np.array([each.axis for each in slots], np.int64)
         self.sizes = np.array([each.size for each in slots], np.int64)
         self.starts = np.append(0, np.cumsum(self.sizes + EXTRAS))
-        numeric = [np.empty(0) if each.edges is None else each.edges for each in slots]
-        # A search halves a power of two at each step, so it has no branch to mispredict.
-        self.spans = np.array(
-            [len(edges) and 1 << (len(edges) + 3).bit_length() for edges in numeric], np.int64
-        )
-        self.edges = np.full((len(slots), self.spans.max(initial=0)), np.inf)
+        marks = BLANK_MARK, OTHER_MARK, UNCLEAR_MARK
+        numeric = [np.append(each.edges, marks) for each in slots if each.edges is not None]
+        self.rows = np.cumsum([each.edges is not None for each in slots], dtype=np.int64) - 1
+        self.rows[[each.edges is None for each in slots]] = -1
+        bits = min(KEY_BITS, MOST_KEY_BITS - len(numeric).bit_length())
+        self.shift, self.below = np.uint64(64 - bits), np.empty((len(numeric), 2**bits), np.int32)
+        crowds = [
+            _fill(edges, self.shift, own) for edges, own in zip(numeric, self.below, strict=True)
+        ]
+        self.spans = np.array([1 << crowd.bit_length() for crowd in crowds], np.int64)
+        width = max(map(len, numeric), default=0) + self.spans.max(initial=0)
+        self.edges = np.full((len(numeric), width), np.inf)
         for row, edges in zip(self.edges, numeric, strict=True):
-            if len(edges):
-                row[: len(edges) + 3] = *edges, BLANK_MARK, OTHER_MARK, UNCLEAR_MARK
+            row[: len(edges)] = edges
 
     def find(self, columns: Floats) -> Labels:
         """(columns, n): each cell's slot."""
-        return _find(np.ascontiguousarray(columns), self.axes, self.sizes, self.edges, self.spans)
+        search = self.rows, self.edges, self.spans, self.below, self.shift
+        return _find(np.ascontiguousarray(columns), self.axes, self.sizes, *search)
 
     def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         """Each column's part of an array whose last axis has all the slots."""
@@ -98,7 +110,10 @@ class SlotCounts(Statistic[Exact]):
         return (int(self.layout.starts[-1]),)
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        _count(self.layout.find(chunk.columns), chunk.weights, self.layout.starts, totals)
+        slots = self.layout.find(chunk.columns)
+        _count(
+            slots, np.zeros(len(chunk.weights), np.int64), chunk.weights, self.layout.starts, totals
+        )
 
     def seal(self, totals: Ints) -> Exact:
         return sealed(totals, len(self.layout.axes))
@@ -122,31 +137,35 @@ class Kinds(Statistic[Exact]):
         return sealed(totals, len(totals))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroupCounts(Statistic[Exact]):
-    """For each group, the `sizes` codes of every column and then its size.
+    """For each group: the `sizes` codes of every column, three cells for each mean, and its size.
 
-    A row's group is its last column. A numeric column's slots are *knots*, its edges less the last. A number between two splits its
-    weight so that their weighted mean is that number, which is linear binning.
+    A row's group is its last column. For a mean, its number in `axes` is capped, and its weight is
+    split between the two `caps` so that their weighted mean is that number. The third cell is for
+    rows with no number.
     """
 
     coding: Coding
     sizes: tuple[int, ...]
+    axes: Ints
+    caps: Floats
     groups: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.groups, sum(self.sizes) + 1
+        return self.groups, sum(self.sizes) + 3 * len(self.axes) + 1
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        layout, columns = self.coding.layout, np.ascontiguousarray(chunk.columns)
+        columns, starts = np.ascontiguousarray(chunk.columns), np.cumsum([0, *self.sizes])
         codes: Any = self.coding(Chunk(columns, chunk.weights)).columns
-        groups = columns[-1].astype(np.int64).clip(0, self.groups - 1)
-        knots = layout.axes, layout.sizes, layout.edges, layout.spans, np.cumsum([0, *self.sizes])
-        _between_knots(columns, codes, groups, chunk.weights, *knots, totals)
+        firsts = columns[-1].astype(np.int64).clip(0, self.groups - 1) * totals.shape[1]
+        flat = totals.reshape(-1)
+        _count(codes, firsts, chunk.weights, starts, flat)
+        _split(columns, self.axes, self.caps, firsts, chunk.weights, flat[starts[-1] :])
 
     def seal(self, totals: Ints) -> Exact:
-        return sealed(totals, len(self.sizes) + 1)
+        return sealed(totals, len(self.sizes) + len(self.axes) + 1)
 
 
 def checked_extras(extras: Ints, sizes: Sequence[int]) -> Ints:
@@ -154,19 +173,51 @@ def checked_extras(extras: Ints, sizes: Sequence[int]) -> Ints:
     return extras
 
 
+@inlined
+def _key(value: float, shift: np.uint64) -> np.uint64:
+    """A float's leading bits, changed so that they rise with it. Both zeros have the same."""
+    bits = np.float64(value + 0.0).view(np.int64)
+    return np.uint64(bits ^ ((bits >> 63) | np.int64(-(2**63)))) >> shift
+
+
 @kernel
-def _find(columns: Floats, axes: Ints, sizes: Ints, edges: Floats, spans: Ints) -> Labels:
-    slots = np.zeros((len(axes), columns.shape[1]), np.int32)
+def _fill(edges: Floats, shift: np.uint64, below: Labels) -> int:
+    """Write how many edges have a lower key than each, and return the most that share one."""
+    start = most = run = 0
+    for at in range(len(edges)):
+        stop = np.int64(_key(edges[at], shift)) + 1
+        below[start:stop], run = at, 1 if stop > start else run + 1
+        start, most = stop, max(most, run)
+    below[start:] = len(edges)
+    return most
+
+
+@kernel
+def _find(
+    columns: Floats,
+    axes: Ints,
+    sizes: Ints,
+    rows: Ints,
+    edges: Floats,
+    spans: Ints,
+    below: Labels,
+    shift: np.uint64,
+) -> Labels:
+    slots = np.empty((len(axes), columns.shape[1]), np.int32)
     for at in range(len(axes)):
-        values, found, own, step = columns[axes[at]], slots[at], edges[at], spans[at] // 2
-        last = np.int32(sizes[at] + EXTRAS - 1)
+        values, found, last = columns[axes[at]], slots[at], np.int32(sizes[at] + EXTRAS - 1)
+        if rows[at] < 0:
+            for row in range(len(values)):
+                found[row] = min(max(np.int32(values[row]), 0), last)
+            continue
+        own, known, step = edges[rows[at]], below[rows[at]], spans[rows[at]] // 2
+        for row in range(len(values)):
+            found[row] = known[_key(values[row], shift)]
         while step:
             _advance(values, found, own[step - 1 :], np.int32(step))
             step //= 2
-        for row in range(len(values) if spans[at] else 0):
+        for row in range(len(values)):
             found[row] = min(found[row] - 1, last) if found[row] else last
-        for row in range(0 if spans[at] else len(values)):
-            found[row] = np.int32(min(max(values[row], 0), last))
     return slots
 
 
@@ -186,11 +237,11 @@ def _recode(slots: Labels, sizes: Ints, extras: Ints) -> None:
 
 
 @kernel
-def _count(slots: Labels, weights: Ints, starts: Ints, totals: Ints) -> None:
+def _count(slots: Labels, firsts: Ints, weights: Ints, starts: Ints, totals: Ints) -> None:
     for at in range(len(slots)):
         own, cells = slots[at], totals[starts[at] :]
         for row in range(len(own)):
-            cells[np.uint32(own[row])] += weights[row]
+            cells[np.uint64(firsts[row] + own[row])] += weights[row]
 
 
 @kernel
@@ -211,29 +262,20 @@ def _kinds(
 
 
 @kernel
-def _between_knots(
-    columns: Floats,
-    slots: Labels,
-    groups: Ints,
-    weights: Ints,
-    axes: Ints,
-    sizes: Ints,
-    knots: Floats,
-    spans: Ints,
-    starts: Ints,
-    totals: Ints,
+def _split(
+    columns: Floats, axes: Ints, caps: Floats, firsts: Ints, weights: Ints, totals: Ints
 ) -> None:
     for at in range(len(axes)):
-        values, own, points, start = columns[axes[at]], slots[at], knots[at], starts[at]
-        inner = sizes[at] - 1 if spans[at] else 0
-        for row in range(len(own)):
-            group, slot, weight = np.uint32(groups[row]), np.uint32(own[row]), weights[row]
-            cell = np.uint64(start + slot)
-            if slot < inner:
-                part = (values[row] - points[slot]) / (points[slot + 1] - points[slot])
-                upper = min(max(np.int64(weight * part + 0.5), 0), weight)
-                totals[group, cell + np.uint64(1)] += upper
-                weight -= upper
-            totals[group, cell] += weight
-    for row in range(len(groups)):
-        totals[np.uint32(groups[row]), -1] += weights[row]
+        values, low, cells = columns[axes[at]], caps[at, 0], totals[3 * at :]
+        factor = 1 / (caps[at, 1] - low)
+        for row in range(len(values)):
+            first, weight, part = firsts[row], weights[row], (values[row] - low) * factor
+            if values[row] > FAR:
+                cells[np.uint64(first + 2)] += weight
+            else:
+                part = part if part > 0 else 0.0
+                upper = np.int64(weight * (part if part < 1 else 1.0) + 0.5)
+                cells[np.uint64(first)] += weight - upper
+                cells[np.uint64(first + 1)] += upper
+    for row in range(len(firsts)):
+        totals[firsts[row] + 3 * len(axes)] += weights[row]

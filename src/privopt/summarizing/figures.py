@@ -6,14 +6,14 @@ a test on such a sum would not reject (Fieller), so it stays right where the den
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from privopt.data.binning import as_dates
 from privopt.data.schema import Label
-from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, figure_text
+from privopt.privacy.limits import LARGEST_FIGURE
 
 
 class CappedEstimate(Estimate):
@@ -27,62 +27,56 @@ class CappedEstimate(Estimate):
 
 @dataclass(frozen=True, eq=False)
 class ColumnCounts:
-    """One column's cells, and the noisy `counts` in them for each group.
+    """The noisy `counts` of one column's `labels` in each group. The last `extras` are strays.
 
-    values: the number that each cell stands for, if it is `numeric`. It is infinite out of bounds.
-    step: 0 if a cell holds only its own value. Else a number is split between the two values around
-        it, and this is 1 for whole numbers or -1 for any.
-    caps: where a mean caps the values.
-    extras: how many of the last cells are for blanks and other strays.
+    order: the cells that hold numbers, rising. Each runs from one of `lows` to one of `highs`.
+    split: for a numeric column's mean, the weight at each of the `caps`, and that with no number.
+    narrowed: whether the caps are inside the schema's bounds.
     """
 
     name: str
     labels: tuple[Label, ...]
-    values: Floats
-    numeric: Flags
     counts: Floats
-    step: int
-    caps: tuple[float, float]
     extras: int
+    order: Ints
+    lows: Floats
+    highs: Floats
+    whole: bool
     dates: bool
+    caps: tuple[float, float]
+    split: Floats | None
+    narrowed: bool
 
     def __post_init__(self) -> None:
-        cells = (len(self.labels),)
-        if {self.values.shape, self.numeric.shape, self.counts.shape[1:]} != {cells}:
-            raise ValueError("A column's arrays must have a place for each cell.")
-        if not (0 <= self.extras < cells[0] and np.isfinite([*self.caps, self.counts.sum()]).all()):
-            raise ValueError("A column's figures must be finite.")
+        cells = len(self.labels)
+        if (
+            self.counts.shape[1:] != (cells,)
+            or {self.lows.shape, self.highs.shape, self.order.shape} != {(self.order.size,)}
+            or not ((self.order >= 0) & (self.order < cells)).all()
+            or not 0 <= self.extras < cells
+            or (self.split is not None and self.split.shape != (len(self.counts), 3))
+            or not np.abs([*self.caps, *np.hstack(self.histograms).flat]).max() <= LARGEST_FIGURE
+        ):
+            raise ValueError("A column's figures do not match its labels.")
 
-    @cached_property
-    def bounds(self) -> tuple[float, float]:
-        finite = self.values[self.numeric & np.isfinite(self.values)]
-        return float(finite.min()), float(finite.max())
+    @property
+    def histograms(self) -> list[Floats]:
+        """Each has a row for each group, which adds up to its size."""
+        return [self.counts] if self.split is None else [self.counts, self.split]
+
+    @property
+    def values(self) -> tuple[Floats, Floats]:
+        """For the last of those: each cell's number above the low cap, and 1 if it has a number."""
+        if self.split is not None:
+            return np.array([0, self.caps[1] - self.caps[0], 0]), np.array([1.0, 1, 0])
+        values, present = np.zeros((2, len(self.labels)))
+        values[self.order], present[self.order] = self.lows - self.caps[0], 1
+        return values, present
 
     @property
     def caps_text(self) -> str:
         ends = as_dates(self.caps) if self.dates else [figure_text(end, 12) for end in self.caps]
         return f"{ends[0]} and {ends[1]}"
-
-    @cached_property
-    def order(self) -> np.ndarray:
-        """The numeric cells, by rising value."""
-        cells = np.flatnonzero(self.numeric)
-        return cells[np.argsort(self.values[cells], kind="stable")]
-
-    @cached_property
-    def spans(self) -> tuple[Floats, Floats]:
-        """In that order, the least and greatest number that adds to each cell."""
-        values, (low, high) = self.values[self.order], self.bounds
-        if not self.step:
-            return values, values
-        before, after = np.append(-np.inf, values[:-1]), np.append(values[1:], np.inf)
-        lows = np.floor(before) + 1 if self.step == 1 else np.nextafter(before, np.inf)
-        highs = np.ceil(after) - 1 if self.step == 1 else np.nextafter(after, -np.inf)
-        lows, highs = np.minimum(lows, values), np.maximum(highs, values)
-        return (
-            np.where(values == -np.inf, values, lows.clip(low, high)),
-            np.where(values == np.inf, values, highs.clip(low, high)),
-        )
 
 
 @dataclass(frozen=True)
@@ -94,7 +88,6 @@ class GroupCells:
     slack: the most weight that rounding may have lost or moved.
     """
 
-    column: ColumnCounts
     counts: Floats
     variance: float
     size_variance: float
@@ -124,10 +117,10 @@ class GroupCells:
         ends = inside + lean / lead - margin, inside + lean / lead + margin
         return Estimate(*np.clip([inside, *ends], low, high).tolist())
 
-    def quantile(self, share: float) -> Estimate:
+    def quantile(self, column: ColumnCounts, share: float) -> Estimate:
         """The interval holds each cell at which the running total might first reach the share."""
-        column, cells = self.column, len(self.counts)
-        counts, (lows, highs) = self.counts[column.order], column.spans
+        cells = len(self.counts)
+        counts, lows, highs = self.counts[column.order], column.lows, column.highs
         running, ranks = np.cumsum(counts), np.arange(1, len(counts) + 1)
         sums = ranks - share * len(counts)
         squares = ranks * (1 - share) ** 2 + (len(counts) - ranks) * share**2
@@ -139,16 +132,14 @@ class GroupCells:
         first = int(np.append(gaps[:-1] >= -margins[:-1], True).argmax())
         last = max(short[-1] + 1 if len(short) else 0, first)
         at = int(np.clip(np.count_nonzero(gaps < 0), first, last))
-        value = np.clip(column.values[column.order[at]], *column.bounds)
-        if column.step:
-            # A cell's people are taken to lie halfway to the values on either side.
-            start, end = (value + np.clip([lows[at], highs[at]], *column.bounds)) / 2
-            part = 1 - gaps[at] / counts[at] if counts[at] > 0 else 0.5
-            value = start + np.clip(part, 0, 1) * (end - start)
-        value = np.clip(np.rint(value) if column.step == 1 else value, lows[first], highs[last])
-        low, high = column.bounds
-        ends = min(lows[first], high), max(highs[last], low)
-        return Estimate(float(np.clip(value, low, high)), *map(float, ends))
+        start, end = lows[at], highs[at]
+        if math.isinf(end - start):
+            found = end if np.isfinite(end) else start
+        else:
+            part = np.clip(1 - gaps[at] / counts[at], 0, 1) if counts[at] > 0 else 0.5
+            found = start + part * (end - start + column.whole)
+            found = np.clip(np.floor(found) if column.whole else found, start, end)
+        return Estimate(float(found), float(lows[first]), float(highs[last]))
 
     def _covariance(self, one: Floats, other: Floats) -> float:
         """Of two sums. The noise about the cells' mean is uncorrelated with that in the size."""

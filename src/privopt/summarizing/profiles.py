@@ -34,17 +34,17 @@ class Line:
     is_share: bool = False
     spread: float = 0.0
 
-    def texts(self, at: int) -> tuple[str, str, str]:
+    def texts(self, at: int) -> tuple[str, ...]:
         """A figure and its ends, with as many digits as its interval deserves."""
         if (found := self.figures[at]) is None:
             return "too few", "", ""
         if isinstance(found.value, np.datetime64):
-            return tuple(str(end).replace("NaT", "beyond") for end in found)  # type: ignore[return-value]
+            return tuple(str(end).replace("NaT", "beyond") for end in found)
         if self.is_share:
-            return tuple(f"{end:.1%}" for end in found)  # type: ignore[return-value]
+            return tuple(f"{end:.1%}" for end in found)
         sizes = [size for size in (found.high - found.low, abs(found.value)) if 0 < size < math.inf]
         step = max(min(sizes, default=1.0), abs(found.value) / 1e4, 1e-12)
-        places = math.floor(1.3 - math.log10(step))
+        places = math.floor(1.7 - math.log10(step))
         value, low, high = (figure_text(round(end, places) + 0.0, 12) for end in found)
         return value, low, high
 
@@ -104,12 +104,12 @@ def profiles_of(summary: Any) -> Profiles:
         name, first = column.name, len(column.labels) - column.extras
         strays = {label: summary.share(name, [label]) for label in column.labels[first:]}
         shown = [label for label, share in strays.items() if _is_seen(share)]
-        if column.step:
+        if column.split is not None:
             ends = np.array([summary.quantile(name, q).value for q in (0.1, 0.9)]).astype(float)
             spread = float(np.ptp(ends)) / 2
             lines.append(line(name, "mean", partial(summary.mean, name), spread))
             lines.append(line(name, "median", partial(summary.quantile, name, 0.5), spread))
-            if column.caps != column.bounds or {*shown} - {None, OTHER}:
+            if column.narrowed or {*shown} - {None, OTHER}:
                 notes.append(f"Means of {name!r} cap its values at {column.caps_text}.")
         else:
             common = np.argsort(-column.counts.sum(axis=0)[:first], kind="stable")[:SHOWN_LABELS]

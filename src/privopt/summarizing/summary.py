@@ -76,50 +76,46 @@ class TableSummary(Release):
     @property
     def caps(self) -> dict[str, tuple[Any, Any]]:
         """Where each numeric column's means and totals cap its values."""
-        numeric = (column for column in self.columns if column.numeric.any())
-        return {own.name: tuple(_in_kind(own, own.caps)) for own in numeric}  # type: ignore[misc]
+        numeric = (column for column in self.columns if len(column.order))
+        return {own.name: tuple(_in_kind(own, own.caps)) for own in numeric}
 
     def size(self, group: Any = ...) -> Estimate:
         """The number of people."""
         return self._size(self._chosen(group))
 
-    def mean(self, column: str, group: Any = ..., *, capped: bool = True) -> Estimate:
-        """Among the cells that hold a number. The result's `capped` says where they are capped.
+    def mean(self, column: str, group: Any = ...) -> Estimate:
+        """Among the cells that hold a number. The result's `capped` says where they are capped."""
+        return self._mean(self._numbers(column), self._chosen(group))
 
-        capped: False caps them only at the schema's bounds. Loose ones then make a wide interval.
-        """
-        return self._mean(self._numbers(column), self._chosen(group), capped)
-
-    def total(self, column: str, group: Any = ..., *, capped: bool = True) -> Estimate:
+    def total(self, column: str, group: Any = ...) -> Estimate:
         """The sum of the same numbers. Where people are counted, each adds their rows' mean."""
         own = self._numbers(column)
         if own.dates:
             raise InputError(f"{own.name!r} holds dates, which have no total. Ask for their mean.")
-        low, high = ends = own.caps if capped else own.bounds
-        total = self._cells(own, self._chosen(group)).total(own.values.clip(*ends) * own.numeric)
+        (low, high), (values, present) = own.caps, own.values
+        total = self._cells(own.histograms[-1], self._chosen(group)).total(values + low * present)
         least, most = -np.inf if low < 0 else 0, np.inf if high > 0 else 0
         moved = np.clip(total.value, least, most) - total.value
         figures = np.clip(np.add(total, moved), least, most)
-        return _capped(own, figures.tolist(), ends)
+        return _capped(own, figures.tolist())
 
     def share(self, column: str, label: Any, group: Any = ...) -> Estimate:
         """The part of the group that has this label, or one of a list. None is a blank."""
         own = self._column(column)
-        distinct = list(dict.fromkeys(own.labels))
-        wanted = {distinct[at] for at in np.flatnonzero(chosen_labels(own.name, distinct, label))}
-        cells = np.array([each in wanted for each in own.labels])
-        return self._share(own, cells, self._chosen(group))
+        return self._share(own, chosen_labels(own.name, own.labels, label), self._chosen(group))
 
     def quantile(self, column: str, q: float, group: Any = ...) -> Estimate:
         """Among the cells that hold a number. An end of the interval is infinite out of bounds."""
         if not isinstance(q, Real) or not 0 < q < 1:
             raise InputError(f"q must be between 0 and 1, such as 0.5 for the median, not {q!r}.")
         own = self._numbers(column)
-        return Estimate(*_in_kind(own, self._cells(own, self._chosen(group)).quantile(float(q))))
+        return Estimate(
+            *_in_kind(own, self._cells(own.counts, self._chosen(group)).quantile(own, float(q)))
+        )
 
     def labels(self, column: str) -> list[Label]:
         """What `share` takes: the column's labels or bins, and then its kinds of stray cell."""
-        return list(dict.fromkeys(self._column(column).labels))
+        return list(self._column(column).labels)
 
     def to_rows(self) -> list[dict[str, Any]]:
         """Each group's size, and each column's mean, quartiles or shares, as plain values."""
@@ -171,12 +167,12 @@ class TableSummary(Release):
     def _figures(self, chosen: Flags) -> Iterator[tuple[str | None, str, Label, Estimate]]:
         yield None, self.unit, None, self._size(chosen)
         for own in self.columns:
-            first = len(own.labels) - own.extras if own.step else 0
-            if own.step:
-                cells = self._cells(own, chosen)
-                yield own.name, "mean", None, self._mean(own, chosen, True)
+            first = 0 if own.split is None else len(own.labels) - own.extras
+            if own.split is not None:
+                cells = self._cells(own.counts, chosen)
+                yield own.name, "mean", None, self._mean(own, chosen)
                 for figure, q in (("25%", 0.25), ("median", 0.5), ("75%", 0.75)):
-                    yield own.name, figure, None, Estimate(*_in_kind(own, cells.quantile(q)))
+                    yield own.name, figure, None, Estimate(*_in_kind(own, cells.quantile(own, q)))
             for at, label in enumerate(own.labels[first:], first):
                 share = self._share(own, np.arange(len(own.labels)) == at, chosen)
                 yield own.name, "share", label, share
@@ -184,8 +180,9 @@ class TableSummary(Release):
     @cached_property
     def _pooled(self) -> tuple[Floats, float]:
         """Each group's size and its variance. Every column's cells add up to it too."""
-        precisions = np.array([1, *(1 / len(column.labels) for column in self.columns)])
-        sums = [self.heads, *(column.counts.sum(axis=1) for column in self.columns)]
+        every = [self.heads[:, None], *(each for own in self.columns for each in own.histograms)]
+        precisions = np.array([1 / each.shape[1] for each in every])
+        sums = np.array([each.sum(axis=1) for each in every])
         return precisions @ sums / precisions.sum(), self.deviation**2 / float(precisions.sum())
 
     def _size(self, chosen: Flags) -> Estimate:
@@ -194,21 +191,21 @@ class TableSummary(Release):
         margin = multiplier(self.statement.laplace) * math.sqrt(variance * chosen.sum())
         return Estimate(value, max(value - margin, 0.0), value + margin + self._slack(value))
 
-    def _mean(self, own: ColumnCounts, chosen: Flags, capped: bool) -> Estimate:
-        low, high = ends = own.caps if capped else own.bounds
-        # From the low end, since dates and years would otherwise lose digits.
-        tops = (own.values.clip(low, high) - low) * own.numeric
-        found = self._cells(own, chosen).ratio(tops, own.numeric * 1.0, 0, high - low)
-        return _capped(own, np.clip(np.add(found, low), low, high).tolist(), ends)
+    def _mean(self, own: ColumnCounts, chosen: Flags) -> Estimate:
+        low, high = own.caps
+        found = self._cells(own.histograms[-1], chosen).ratio(*own.values, 0, high - low)
+        return _capped(own, np.clip(np.add(found, low), low, high).tolist())
 
     def _share(self, own: ColumnCounts, cells: Flags, chosen: Flags) -> Estimate:
-        return self._cells(own, chosen).ratio(cells * 1.0, np.ones(len(cells)), 0.0, 1.0)
+        return self._cells(own.counts, chosen).ratio(
+            cells.astype(float), np.ones(len(cells)), 0.0, 1.0
+        )
 
-    def _cells(self, own: ColumnCounts, chosen: Flags) -> GroupCells:
-        (sizes, variance), counts, count = self._pooled, own.counts[chosen].sum(0), chosen.sum()
+    def _cells(self, histogram: Floats, chosen: Flags) -> GroupCells:
+        (sizes, variance), counts, count = self._pooled, histogram[chosen].sum(0), chosen.sum()
         counts += (sizes[chosen].sum() - counts.sum()) / len(counts)
         reach, slack = multiplier(self.statement.laplace), self._slack(abs(counts.sum()))
-        return GroupCells(own, counts, count * self.deviation**2, count * variance, reach, slack)
+        return GroupCells(counts, count * self.deviation**2, count * variance, reach, slack)
 
     def _slack(self, size: float) -> float:
         """Weights round down, and so does their split between two values."""
@@ -248,7 +245,7 @@ class TableSummary(Release):
         raise InputError(f"There is no column {name!r}. Choose from {choices}.")
 
     def _numbers(self, name: str) -> ColumnCounts:
-        if not (column := self._column(name)).numeric.any():
+        if not len((column := self._column(name)).order):
             raise InputError(f"{name!r} holds labels, and not numbers. Ask for a label's share.")
         return column
 
@@ -265,7 +262,7 @@ def _in_kind(column: ColumnCounts, figures: Any) -> list[Any]:
     return list(as_dates(np.where(np.isfinite(days), days, np.nan)))
 
 
-def _capped(column: ColumnCounts, figures: list[float], ends: tuple[float, float]) -> Estimate:
+def _capped(column: ColumnCounts, figures: list[float]) -> Estimate:
     estimate = CappedEstimate(*_in_kind(column, figures))
-    estimate.capped = tuple(_in_kind(column, ends))
+    estimate.capped = tuple(_in_kind(column, column.caps))
     return estimate

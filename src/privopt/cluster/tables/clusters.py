@@ -69,7 +69,7 @@ class Clusters(TableSummary):
         return np.column_stack([column.astype(object) for column in columns])
 
     def predict(self, data: Any) -> Ints:
-        """Each row's cluster, or -1 if its cells have shifted. The result is as sensitive as the data."""
+        """Each row's cluster, or -1 if its cells have shifted. As sensitive as the data."""
         cells, usable = read_cells(data, self.schema)
         return np.where(usable, ByCluster(self.encoding, self.features).nearest(cells), -1)
 

@@ -1,4 +1,4 @@
-"""Choosing a table's features from noisy counts: unskewed, scaled, and one for each common label."""
+"""Choosing a table's features from noisy counts: numbers unskewed and scaled, and labels."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,10 +15,15 @@ from privopt.numerics.arrays import Floats
 
 # A column is described by this many of its quantiles.
 POINTS = 1000
-# A column that is more skewed than this to the right is logged, just enough to be SYMMETRIC.
-SKEWED, SYMMETRIC = 2.0, 0.5
+# A column is logged if it is this skewed to the right. So is an amount that spans this ratio, as
+# money does, unless it leans to the left: 1,000 and 2,000 differ more than 20,000 and 21,000.
+SKEWED, MAGNITUDES = 1.5, 1000
+# This part of the median is added first, so that the few who are near 0 do not outweigh the rest.
+OFFSET = 0.02
 # No number is farther than this from its column's mean, in standard deviations.
 REACH = 6.0
+# A column that is mostly blank is scaled as if this part of it were filled.
+FEWEST_FILLED = 0.5
 MOST_LABELS = 20
 # What counting the labels takes, if every column has them.
 LABELS_SHARE = 0.08
@@ -38,7 +43,7 @@ class Feature(NamedTuple):
 
 def choose_encoding(table: TableSession, found: Mapping[int, Distribution]) -> Encoding:
     """Each numeric column has the variance 1. Two people of different labels differ as much."""
-    features = [_number(at, distribution) for at, distribution in found.items()]
+    features = [_number(at, distribution, table.people) for at, distribution in found.items()]
     if labelled := [at for at, kind in enumerate(table.kinds) if not isinstance(kind, Numeric)]:
         layout, meter = Layout([*map(table.slots, labelled)]), table.meter
         share = LABELS_SHARE * len(labelled) / len(table.kinds)
@@ -52,15 +57,17 @@ def choose_encoding(table: TableSession, found: Mapping[int, Distribution]) -> E
     return Encoding(np.array(fields), np.array(codes), *np.array(figures, float))
 
 
-def _number(at: int, distribution: Distribution) -> Feature:
+def _number(at: int, distribution: Distribution, people: float) -> Feature:
     values = distribution.quantiles((np.arange(POINTS) + 0.5) / POINTS)
     low, high = np.clip(distribution.extent, distribution.kind.low, distribution.kind.high)
-    offset = _offset(values - low)
+    offset = _offset(values, low, distribution.whole)
     values = np.log1p((values - low) / offset) if offset else values
     center, scale = values.mean(), values.std()
     if scale <= 1e-12 * abs(center):  # Everybody has one value.
         return Feature(at, -1, low, low, 0, low, 1)
     ends = center + REACH * scale * np.array([-1, 1])
+    # Blanks sit at the mean, and so add no variance.
+    scale *= np.sqrt(np.clip(distribution.people / people, FEWEST_FILLED, 1))
     if offset:
         return Feature(
             at, -1, low, min(high, low + offset * np.expm1(ends[1])), offset, center, scale
@@ -68,10 +75,12 @@ def _number(at: int, distribution: Distribution) -> Feature:
     return Feature(at, -1, max(low, ends[0]), min(high, ends[1]), 0, center, scale)
 
 
-def _offset(values: Floats) -> float:
-    """For values from 0: what to add before taking logarithms, or 0 to take none."""
-    if values.std() <= 1e-9 * values.mean() or skew(values) < SKEWED:
+def _offset(values: Floats, low: float, whole: bool) -> float:
+    """What to add to the values, less `low`, before taking logarithms. 0 takes none."""
+    above = values[values > low + 1e-9 * np.ptp(values)] - low
+    if not len(above) or values.std() <= 1e-9 * abs(values.mean()):
         return 0.0
-    offsets = np.geomspace(values.max(), np.quantile(values[values > 0], 0.05), 50)
-    skews = skew(np.log1p(values / offsets[:, None]), axis=1)
-    return float(offsets[np.append(skews[:-1] < SYMMETRIC, True).argmax()])
+    lean, wide = skew(values), low >= 0 and values.max() >= MAGNITUDES * (1 + low)
+    return (
+        max(OFFSET * float(np.median(above)), whole) if lean > (-0.5 if wide else SKEWED) else 0.0
+    )

@@ -1,6 +1,5 @@
 """Clustering a table under one budget: learn its columns, place the centres, and summarise them."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,19 @@ from privopt.cluster.tables.clusters import Clusters
 from privopt.cluster.tables.features import choose_encoding
 from privopt.data.inputs import Owners
 from privopt.data.schema import Numeric, Schema
+from privopt.data.whole_rows import Extra, known_size
 from privopt.errors import InputError
 from privopt.estimation.columns.coding import learn_columns
 from privopt.measure.columns import WHOLE_ROWS_RULE, choose_noise, open_table
+from privopt.measure.probe import PROBE_SHARE
 from privopt.measure.views import ByCluster
 from privopt.numerics.clustering import solve_sites
 from privopt.numerics.nearest import as_columns, nearest
 from privopt.privacy.meter import Meter
-from privopt.summarizing.measuring import Grouping, cap_rules, measure_summary
+from privopt.summarizing.measuring import Grouping, cap_rules, check_cells, measure_summary
 
 # Of what is left once the features are chosen, the part that measures the clusters' profiles.
-PROFILES_PART = float(os.environ.get("PP", 0.3))
+PROFILES_PART = 0.35
 MAX_COLUMNS = 200
 
 FEATURES_RULE = (
@@ -38,25 +39,23 @@ def cluster_table(
         raise InputError(
             f"Clusters have a limit of {MAX_COLUMNS} columns. Name fewer in the schema."
         )
+    if method != "auto":
+        raise InputError("The method for a schema follows from its features. Leave method out.")
+    check_cells(k, sum(known_size(kind) + len(Extra) for _, kind in fields))
     choose_noise(meter, fields, None)
     with open_table(data, fields, owners, meter) as table:
         table.measure_rounding()
         everything = range(len(fields))
         found = learn_columns(table, 3 * len(fields), binned=Numeric)
+        table.count_people(PROBE_SHARE)
         encoding = choose_encoding(table, found)
-        table.count_people(0.02)
         kept = PROFILES_PART * meter.remaining
         with meter.keeping(kept):
             session, box = table.session(encoding.box, encoding), encoding.box
-            builder = choose_method(method, box)
-            if os.environ.get("DIRECT"):
-                centers = builder.centers(session, k, power)
-                points, weights = centers, np.ones(k)
-            else:
-                points, weights = builder.summarise(session).weighted_points()
-                centers = solve_sites(points, weights, k, power=power, rng=meter.public_rng)
+            points, weights = choose_method("auto", box).summarise(session).weighted_points()
+        centers = solve_sites(points, weights, k, power=power, rng=meter.public_rng)
         sizes = np.bincount(nearest(as_columns(points), centers)[0], weights, k)
-        centers = np.resize(centers, (k, box.dimension))[np.argsort(-sizes, kind="stable")]
+        centers = centers[np.argsort(-sizes, kind="stable")]
         grouping = Grouping({"cluster": tuple(range(k))}, (ByCluster(encoding, centers),))
         measured, findings = measure_summary(table, everything, found, grouping)
     rules = [WHOLE_ROWS_RULE, FEATURES_RULE, *cap_rules(measured["columns"])]

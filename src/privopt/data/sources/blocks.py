@@ -80,9 +80,11 @@ def every_row(tables: Iterable[RawTable], domain: Domain, census: Census) -> Ite
     stored = _narrowest_type(domain)
     for batch in batches(tables, batch_rows(domain.dimension)):
         part = convert(batch, domain, census)
-        for span in spans(len(part.values), domain.dimension):
+        # Whole rows are worked on a column at a time, so only a few need to stay in cache.
+        by_column = isinstance(domain, WholeRows)
+        for span in spans(len(part.values), FEW_DIMENSIONS if by_column else domain.dimension):
             values = part.values[span]
-            if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
+            if not by_column and (domain.dimension > FEW_DIMENSIONS or not values.flags.forc):
                 values = np.ascontiguousarray(values)
             names = None if part.names is None else part.names[span]
             columns, statuses = clean(domain, values, part.has_text[span], part.ownerless[span])

@@ -76,6 +76,7 @@ def learn_columns(
     steps: int,
     fields: Iterable[int] | None = None,
     binned: Any = Range | Dates,
+    spikes: bool = False,
 ) -> dict[int, Distribution]:
     """Probe the columns, and find the labels and bins that were not listed.
 
@@ -89,16 +90,23 @@ def learn_columns(
     wanted = list(range(len(table.kinds)) if fields is None else fields)
     numeric = [at for at in wanted if isinstance(table.kinds[at], binned)]
     part = (len(numeric) / max(len(wanted), 1)) ** 0.5
-    return find_distributions(table, numeric, BINS_SHARE * part * table.meter.remaining)
+    return find_distributions(table, numeric, BINS_SHARE * part * table.meter.remaining, spikes)
 
 
 def codes_of(
-    table: TableSession, at: int, found: Mapping[int, Distribution], bins: float = 0
+    table: TableSession,
+    at: int,
+    found: Mapping[int, Distribution],
+    bins: float = 0,
+    more: Sequence[float] = (),
 ) -> Codes:
-    """With about this many bins, if the field's were found."""
+    """With about this many bins and any `more` edges, if the field's were found."""
     kind = table.kinds[at]
     if isinstance(kind, Range | Dates):
-        return Codes(kind, found[at].binning(round(bins)))
+        return Codes(
+            kind,
+            found[at].binning(round(bins), [edge for edge in more if kind.low < edge < kind.high]),
+        )
     return Codes.of(kind, table.whole[at])
 
 
@@ -106,7 +114,8 @@ def coding_of(columns: Mapping[int, Codes], otherwise: Sequence[int] | None = No
     """`otherwise` has each column's code for the extras that it does not keep."""
     slots = [own.slots(at) for at, own in columns.items()]
     stand_ins = [0] * len(columns) if otherwise is None else otherwise
-    extras = np.array([*map(Codes.codes_of_extras, columns.values(), stand_ins)])
+    extras = np.array([*map(Codes.codes_of_extras, columns.values(), stand_ins)], np.int64)
+    extras = extras.reshape(-1, len(Extra))
     return Coding(Layout(slots), checked_extras(extras, [own.size for own in columns.values()]))
 
 

@@ -6,7 +6,7 @@ Cells follow from earlier noisy counts alone, and the meter composes the rounds.
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -17,19 +17,27 @@ from privopt.estimation.columns import ticks
 from privopt.measure.codes import Layout, SlotCounts
 from privopt.measure.columns import TableSession
 from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.compiling import inlined, kernel
 
 # There are more rounds than the least while some cell holds the part CROWDED of a column's people.
-ROUNDS, MOST_ROUNDS, CROWDED = 3, 6, 0.25
-# A round aims for noise of this part of the people, and takes no less than LEAST_SHARE.
-NOISE, LEAST_SHARE = 0.001, 0.002
+# With fine cells, that part is COARSE.
+ROUNDS, MOST_ROUNDS, CROWDED, COARSE = 3, 6, 0.25, 0.05
+# A round aims for noise of this part of the people, and takes at least LEAST_SHARE a column.
+NOISE, LEAST_SHARE = 0.001, 0.0005
 # The first cells: this many even ones, and three for each of the largest powers of ten.
 FIRST_CELLS, DECADES = 5, 6
+# With this many deviations of people they are finer, with about 70 for each power of ten.
+FINE_SIGNAL, FINE_CELLS = 900, 50
 # A count is clear at so many deviations, by the meter's norm. One empty cell in 10,000 seems so.
 CLEAR = {1: 6.0, 2: 3.7}
+# Cells at an end are empty if their sum is below this many deviations.
+EMPTY = 1.0
 # A cell is divided into at most MOST_PIECES, which should each hold the part FINEST of the people.
 MOST_PIECES, FINEST = 20, 0.01
 # In choosing which bin to halve, a person whom its even spread misplaces counts this many times.
 UNEVEN = 8
+# A bin in which that is so for this part of the people is cut where it is worst.
+LOPSIDED = 0.4
 
 
 class Distribution:
@@ -45,23 +53,24 @@ class Distribution:
             whole and holds_whole_numbers(bounds),
             CLEAR[norm],
         )
-        dates = isinstance(kind, Dates)
+        dates = self._dates = isinstance(kind, Dates)
         self._ticks = partial(ticks.ticks, whole=self.whole, dates=dates)
         self.roundest = partial(ticks.roundest, whole=self.whole, dates=dates)
         self._bounds, self.edges = bounds, np.ceil(bounds) if self.whole else bounds
         self.counts, self.variances = np.zeros(1), np.full(1, np.inf)
+        self._seen: list[float] = []
 
-    def first_cells(self) -> Floats:
+    def first_cells(self, fine: bool) -> Floats:
+        """Round numbers over several magnitudes, and the likely spikes."""
         low, high = self.edges
-        cuts = self._ticks(low, high, FIRST_CELLS)
-        if not isinstance(self.kind, Dates):
-            cuts = np.append(cuts, ticks.magnitudes(low, high, DECADES))
-        return self._with(
-            cuts, spikes=np.array([0, low, high - 1 if self.whole else self.kind.high])
-        )
+        cuts = self._ticks(low, high, FINE_CELLS if fine else FIRST_CELLS)
+        if not self._dates:
+            cuts = np.append(cuts, ticks.magnitudes(low, high, DECADES, fine))
+        return self._with(cuts, np.array([0, low, high - 1 if self.whole else self.kind.high]))
 
     def next_cells(self) -> Floats:
         """Cut the cells that hold many, or are wide beside the spread, and try each for a spike."""
+        self._merge_fringes()
         deviations, widths = np.sqrt(self.variances), np.diff(self.edges)
         least = np.maximum(FINEST * self.people, self._clear * deviations)
         pieces = np.where(self.counts > CROWDED * self.people, MOST_PIECES, self.counts / least)
@@ -88,7 +97,9 @@ class Distribution:
         trust = parts * deviation**2 / (parts * deviation**2 + self.variances)
         self.counts = counts + (trust * (self.counts - sums) / parts)[parents]
         self.edges, self.variances = edges, deviation**2 * (1 - trust / parts)[parents]
-        vars(self).pop("_below", None)
+        if len(seen := np.flatnonzero(self.clear)):
+            self._seen += edges[[seen[0], seen[-1] + 1]].tolist()
+        self._forget()
 
     def counted_by(self, edges: Floats) -> Floats:
         """The same cells, with the column's own ends."""
@@ -98,19 +109,25 @@ class Distribution:
     def clear(self) -> Flags:
         return self.counts > np.maximum(self._clear * np.sqrt(self.variances), 0.5)
 
-    @property
-    def crowded(self) -> bool:
-        return bool((self.clear & self._divisible & (self.counts > CROWDED * self.people)).any())
+    def has_cell_of(self, part: float) -> bool:
+        """Whether a cell that could be divided holds this part of the people."""
+        return bool((self.clear & self._divisible & (self.counts > part * self.people)).any())
 
     @property
     def people(self) -> float:
         return float(self._below[-1])
 
-    @property
+    @cached_property
     def extent(self) -> tuple[float, float]:
-        """From the first cell that stands out to the end of the last, or all if none does."""
-        seen = np.flatnonzero(self.clear)
-        return tuple(self.edges[[seen[0], seen[-1] + 1] if len(seen) else [0, -1]].tolist())
+        """All that ever stood out, less the cells at each end that together seem to be empty."""
+        if not self._seen:
+            return self.edges[0], self.edges[-1]
+        cells = np.arange(*np.searchsorted(self.edges, [min(self._seen), max(self._seen)]))
+        for _ in range(2):
+            sums, noise = self.counts[cells].cumsum(), np.sqrt(self.variances[cells].cumsum())
+            empty = (sums < np.maximum(EMPTY * noise, 0.01)) & (self.clear[cells].cumsum() == 0)
+            cells = cells[np.flatnonzero(empty[:-1]).max(initial=-1) + 1 :][::-1]
+        return self.edges[cells[0]], self.edges[cells[-1] + 1]
 
     def quantiles(self, shares: Floats) -> Floats:
         """For shares strictly between 0 and 1."""
@@ -120,48 +137,46 @@ class Distribution:
         values = self.edges[cells] + parts * np.diff(self.edges)[cells]
         return np.floor(values) if self.whole else values
 
-    def binning(self, bins: int) -> Binning:
-        """About this many bins: the spikes, the tails, and then halves of the worst one in turn."""
+    def binning(self, bins: int, more: Sequence[float] = ()) -> Binning:
+        """About this many bins: the spikes, the tails, and then halves of the worst one in turn.
+
+        more: further edges, beyond the extent.
+        """
         low, high = self.extent
         spiked = ~self._divisible & self.clear & (self.counts > self.people / bins / 2)
-        cuts = np.unique([low, high, *self.edges[:-1][spiked], *self.edges[1:][spiked]]).tolist()
-        halves = [self._halved(*pair) for pair in pairwise(cuts)]
-        while len(halves) < bins and max(halves)[0] > 0:
-            at = max(range(len(halves)), key=halves.__getitem__)
-            cuts.insert(at + 1, halves[at][1])
-            halves[at : at + 1] = (
-                self._halved(*cuts[at : at + 2]),
-                self._halved(*cuts[at + 1 : at + 3]),
-            )
-        edges = self.counted_by(np.unique([*self.edges[[0, -1]], *cuts]))
+        cut = np.append(spiked, False) | np.append(False, spiked) | np.isin(self.edges, self.extent)
+        _halve(self.edges, self._below, ticks.roundness(self.edges, self._dates), cut, bins)
+        edges = self.counted_by(np.unique([*self.edges[[0, -1]], *self.edges[cut], *more]))
         return Binning(edges, self.whole, (bool(low > self.edges[0]), bool(high < self.edges[-1])))
 
-    def _halved(self, low: float, high: float) -> tuple[float, float]:
-        """What a cut in this bin is worth, and where it should be."""
-        points = self.edges[(self.edges >= low) & (self.edges <= high)]
-        points = np.unique([low, *points, high])
-        below = np.interp(points, self.edges, self._below)
-        below -= below[0]
-        gaps = np.abs(below - below[-1] * (points - low) / (high - low))
-        start, middle, end = np.interp(np.array([0.3, 0.5, 0.7]) * below[-1], below, points)
-        cut = self.roundest(start, end, near=middle) if start < end else None
-        if UNEVEN * gaps.max() > 3 * below[-1]:
-            cut = points[gaps.argmax()]
-        if cut is None and len(points) > 2:
-            cut = points[1:-1][np.abs(points[1:-1] - middle).argmin()]
-        if cut is None or not low < cut < high:
-            return 0.0, low
-        return float(below[-1] + UNEVEN * gaps.max()), float(cut)
+    def _merge_fringes(self) -> None:
+        """People just outside the extent may be too thinly spread to show, but in one cell."""
+        if not self._seen:
+            return
+        (low, high), edges = self.extent, self.edges
+        spread = np.ptp(self.quantiles(np.array([0.1, 0.9])))
+        fringes = (edges > low - spread) & (edges < low), (edges > high) & (edges < high + spread)
+        kept = np.ones(len(edges), np.bool_)
+        kept[np.flatnonzero(fringes[0])[1:]] = kept[np.flatnonzero(fringes[1])[:-1]] = False
+        starts = np.flatnonzero(kept)[:-1]
+        self.counts = np.add.reduceat(self.counts, starts)
+        self.edges, self.variances = edges[kept], np.add.reduceat(self.variances, starts)
+        self._seen = [low, high]
+        self._forget()
+
+    def _forget(self) -> None:
+        for name in ("extent", "_below"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _below(self) -> Floats:
         """The people below each edge. Noise outside the extent is left out."""
         low, high = self.extent
         inside = (self.edges[:-1] >= low) & (self.edges[:-1] < high)
-        if not self.clear.any():
+        if not self._seen:
             return (self.edges - low) / (high - low)
         sums = np.cumsum(self.counts[inside])
-        total = max(sums[-1], self.counts.max())
+        total = max(sums[-1], self.counts.max(), 1e-9)
         rising = np.clip(isotonic_regression(sums[:-1]).x if len(sums) > 1 else [], 0, total)
         return np.interp(self.edges, [low, *self.edges[1:][inside]], [0, *rising, total])
 
@@ -180,17 +195,52 @@ class Distribution:
         return np.union1d(self.edges, cuts[kept])
 
 
+@kernel
+def _halve(edges: Floats, below: Floats, roundness: Floats, cut: Flags, bins: int) -> None:
+    """Mark more edges as `cut`, until there are this many bins between them or none can be."""
+    for _ in range(bins + 1 - cut.sum()):
+        best, chosen, first = 0.0, -1, -1
+        for last in range(len(edges)):
+            if cut[last] and 0 <= first < last - 1:
+                worth, at = _best_cut(edges, below, roundness, first, last)
+                best, chosen = (worth, at) if worth > best else (best, chosen)
+            first = last if cut[last] else first
+        if chosen >= 0:
+            cut[chosen] = True
+
+
+@inlined
+def _best_cut(
+    edges: Floats, below: Floats, roundness: Floats, first: int, last: int
+) -> tuple[float, int]:
+    """The roundest edge near the bin's median or, if it is very uneven, where it is most so."""
+    people, width = below[last] - below[first], edges[last] - edges[first]
+    gap, score, uneven, middle = 0.0, -np.inf, first + 1, first + 1
+    for at in range(first + 1, last):
+        part = (below[at] - below[first]) / max(people, 1e-300)
+        off = abs(part - (edges[at] - edges[first]) / width)
+        gap, uneven = (off, at) if off > gap else (gap, uneven)
+        own = roundness[at] - abs(part - 0.5) - 1e3 * max(abs(part - 0.5) - 0.2, 0)
+        score, middle = (own, at) if own > score else (score, middle)
+    return people * (1 + UNEVEN * gap), uneven if gap > LOPSIDED else middle
+
+
 def find_distributions(
-    table: TableSession, fields: Sequence[int], most: float
+    table: TableSession, fields: Sequence[int], most: float, spikes: bool
 ) -> dict[int, Distribution]:
-    """For these numeric fields of a probed table. It takes up to the share `most` of the budget."""
-    meter, floor = table.meter, table.meter.remaining - most
-    found = {at: Distribution(table.kinds[at], table.whole[at], meter.norm) for at in fields}  # type: ignore[arg-type]
-    needed = (meter.deviation(1) / (NOISE * table.people)) ** meter.norm
-    each = min(
-        max(needed, LEAST_SHARE / max(len(found), 1)), most / (ROUNDS + 1) / max(len(found), 1)
-    )
-    cells = {at: distribution.first_cells() for at, distribution in found.items()}
+    """For these numeric fields of a probed table. It takes up to the share `most` of the budget.
+
+    spikes: whether to look for small ones. That takes further passes over a large table.
+    """
+    meter, kinds = table.meter, list[Any](table.kinds)
+    found = {at: Distribution(kinds[at], table.whole[at], meter.norm) for at in fields}
+    if not found:
+        return found
+    needed = max((meter.deviation(1) / (NOISE * table.people)) ** meter.norm, LEAST_SHARE)
+    each, floor = min(needed, most / (ROUNDS + 1) / len(found)), meter.remaining - most
+    fine = table.people >= FINE_SIGNAL * meter.deviation(each)
+    rounds = 1 if fine and not spikes else ROUNDS
+    cells = {at: distribution.first_cells(fine) for at, distribution in found.items()}
     for done in range(1, MOST_ROUNDS + 1):
         if not cells or meter.remaining - each * len(cells) < floor - 1e-9:
             break
@@ -199,6 +249,7 @@ def find_distributions(
         noisy = meter.noisy("where each column's numbers lie", exact, share=each * len(cells))
         for (at, edges), counts in zip(cells.items(), layout.split(noisy.values), strict=True):
             found[at].observe(edges, counts[: len(edges) - 1], noisy.deviation)
-        unsettled = (at for at in cells if done < ROUNDS or found[at].crowded)
+        crowded = COARSE if fine else CROWDED
+        unsettled = (at for at in cells if done < rounds or found[at].has_cell_of(crowded))
         cells = {at: found[at].next_cells() for at in unsettled}
     return found

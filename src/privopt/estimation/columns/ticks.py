@@ -8,6 +8,7 @@ from privopt.numerics.arrays import Floats
 
 # Steps finer than this part of the numbers themselves would not be round when printed.
 RESOLUTION = 1e-12
+FINE_DIGITS = np.r_[100:200:5, 200:500:10, 500:1000:20]
 # A unit of the calendar, how many of it make a step, and about how many days that is.
 CALENDAR = [("D", 1, 1), ("D", 7, 7), ("M", 1, 30), ("M", 3, 91)] + [
     ("Y", years, 365 * years) for years in (1, 5, 10, 50, 100, 1000)
@@ -42,14 +43,28 @@ def roundest(low: float, high: float, near: float, *, whole: bool, dates: bool) 
     return None
 
 
-def magnitudes(low: float, high: float, decades: int) -> Floats:
-    """0, and 1, 2 and 5 times the largest few powers of ten, of either sign, between the ends."""
+def roundness(values: Floats, dates: bool) -> Floats:
+    """Higher for a rounder value: about the logarithm of the largest round step that reaches it."""
+    if dates:
+        days = values.astype("M8[D]")
+        months, years = (days.astype(unit).astype(np.int64) for unit in ("M8[M]", "M8[Y]"))
+        starts = days == days.astype("M8[M]"), months % 3 == 0, months % 12 == 0, years % 5 == 0
+        return np.asarray(np.cumprod(starts, axis=0).sum(axis=0), float)
+    digits, powers = zip(*(f"{abs(x):.14e}".split("e") for x in values.tolist()), strict=True)
+    kept = [text.rstrip("0") for text in digits]
+    found = np.array(powers, float) - [len(text) - text.endswith(("5", "5.")) / 2 for text in kept]
+    return np.where(values == 0, found.max() + 1, found)
+
+
+def magnitudes(low: float, high: float, decades: int, fine: bool) -> Floats:
+    """0, and round multiples of the largest few powers of ten, of either sign, between the ends."""
     top = math.floor(math.log10(max(abs(low), abs(high))))
-    sizes = np.concatenate([decimals(np.array([1, 2, 5]), top - at) for at in range(decades)])
-    found = np.unique([0, *sizes, *-sizes])
+    digits = FINE_DIGITS if fine else np.array([100, 200, 500])
+    sizes = np.concatenate([decimals(digits, top - 2 - at) for at in range(decades)])
+    found = np.unique(np.concatenate([[0], sizes, -sizes]))
     return found[(found > low) & (found < high)]
 
 
 def decimals(digits: np.ndarray, power: int) -> Floats:
     """The floats that these numbers would be if typed, as 3 × 0.1 is not."""
-    return np.array([float(f"{each}e{power}") for each in digits.tolist()])
+    return np.asarray(digits * 10.0**power if power >= 0 else digits / 10.0**-power)

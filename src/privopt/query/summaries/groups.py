@@ -10,7 +10,7 @@ from privopt.cluster.tables.clusters import Clusters
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.region import Region, reading_in
-from privopt.data.schema import Column, Label, Range, Schema
+from privopt.data.schema import Column, Label, Range, Schema, as_schema
 from privopt.data.whole_rows import OTHER, Extra
 from privopt.data.zones import Zones
 from privopt.errors import InputError
@@ -124,7 +124,7 @@ def groups_of(
     if isinstance(by, Clusters):
         return ClusterGroups(by)
     if by is None or isinstance(by, Mapping | Schema):
-        return LabelGroups([*Schema(getattr(by, "columns", by)).columns.items()] if by else [])
+        return LabelGroups([*as_schema(by).columns.items()] if by else [])
     raise InputError(
         "by maps a column to its labels, as in by={'ward': ['east', 'west']}. Or give a fitted "
         "KMeans or KMedian, or a plan."
@@ -152,7 +152,7 @@ def _sites_of(plan: Plan, place: Place) -> SiteGroups:
             None if zoned else points,
             np.searchsorted(origins[order], np.arange(len(points) + 1)),
             np.append(trips.sites, [len(sites)] * len(lost)).astype(np.int64)[order],
-            shares[order],
+            shares[order].astype(float),
             np.append(trips.costs, [np.inf] * len(lost))[order] if zoned or travelled else None,
         )
         reach = (

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
-from privopt.data.schema import Bins, Column, Schema, as_schema
-from privopt.data.whole_rows import listed_size
+from privopt.data.schema import Numeric, Schema, as_schema
+from privopt.data.whole_rows import known_size
 from privopt.errors import InputError, check_count
 from privopt.estimation.columns.coding import learn_columns
 from privopt.measure.columns import WHOLE_ROWS_RULE, choose_noise, open_table
@@ -27,6 +27,7 @@ def summarize(
     *,
     by: Any = None,
     most_rows: int | None = None,
+    cap: bool = True,
     columns: Collection[str] | None = None,
     zone: str | None = None,
     crs: Any = None,
@@ -48,6 +49,8 @@ def summarize(
         site is known by its number from 0.
     most_rows: count rows in place of people, up to this many for each person. The noise is in
         proportion to it. By default a person counts once, split evenly over their rows.
+    cap: whether means and totals may cap a column inside loose bounds, well beyond where anybody
+        can be seen. With False they cap it only at its bounds, and the noise is in proportion.
     columns, zone, crs: where the rows are, as for `coreset`, if `by` is a plan or clusters of
         points. By default the columns are those that it was made from.
     person: the column that identifies a person, or an array of each row's identifier, or None if
@@ -56,15 +59,18 @@ def summarize(
     epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
     """
     owners, groups = Owners(person, identifiers, unidentified), groups_of(by, columns, zone, crs)
-    own = [*as_schema(schema).columns.items()] if schema or not by else []
+    own = [*as_schema(schema or {}).columns.items()] if schema or by is None else []
     sited = isinstance(groups, SiteGroups) and groups.reach is not None
     if sited and DISTANCE in dict(own):
         raise InputError(f"A plan adds the column {DISTANCE!r}. Leave it out of the schema.")
     weight = UNIT if most_rows is None else UNIT // check_count("most_rows", most_rows, MAX_ROWS)
     labelled = groups.fields if isinstance(groups, LabelGroups) else []
-    sizes = (_known_size(kind) + 1 for _, kind in labelled)
-    check_cells(math.prod(sizes), 1 + sum(_known_size(kind) for _, kind in own))
-    fields, steps = [*own, *groups.fields], len(own) + sited + 1
+    sizes = (known_size(kind) + 1 for _, kind in labelled)
+    check_cells(math.prod(sizes), 1 + sum(known_size(kind) for _, kind in own))
+    fields, steps = (
+        [*own, *groups.fields],
+        len(own) + sum(isinstance(kind, Numeric) for _, kind in own) + 2 * sited + 1,
+    )
     with open_meter("summary", epsilon, delta, rho, ledger, share) as meter:
         choose_noise(meter, fields, steps)
         with open_table(data, fields, owners, meter, place=groups.place) as table:
@@ -76,12 +82,13 @@ def summarize(
             distance = [len(fields)] * sited
             learnt = [*range(len(own) + len(labelled)), *distance]
             found = learn_columns(table, steps, learnt)
+            summarised = [*range(len(own)), *distance]
             measured, findings = measure_summary(
                 table,
-                [*range(len(own)), *distance],
+                summarised,
                 found,
                 groups.grouping(table, len(own), found),
-                uncapped=distance,
+                uncapped=distance if cap else summarised,
                 unit=UNIT / weight,
             )
         rules = [WHOLE_ROWS_RULE, *cap_rules(measured["columns"])]
@@ -90,7 +97,3 @@ def summarize(
         statement = table.statement(findings, rules, most_rows=most_rows)
         unit = "people" if most_rows is None else "rows"
         return TableSummary(**measured, unit=unit, statement=statement)
-
-
-def _known_size(kind: Column) -> int:
-    return len(kind.edges) - 1 if isinstance(kind, Bins) else listed_size(kind)

@@ -13,8 +13,8 @@ from typing import Any, Literal
 import numpy as np
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
-from privopt.data.schema import Bins, Dates, Range, Schema, as_schema
-from privopt.data.whole_rows import listed_size
+from privopt.data.schema import Dates, Range, Schema, as_schema
+from privopt.data.whole_rows import known_size
 from privopt.errors import InputError, check_choice
 from privopt.estimation.columns.coding import (
     Codes,
@@ -61,7 +61,7 @@ def learn(
 ) -> tuple[list[Codes], GraphicalModel, list[str]]:
     """Spend the budget. Give each column's codes, their model, and any findings."""
     steps = STEPS_PER_COLUMN * len(schema.names)
-    found = learn_columns(table, steps)
+    found = learn_columns(table, steps, spikes=True)
     signal = table.people / table.meter.deviation(table.meter.remaining / steps)
     bins = np.clip(BINS_PER_ROOT * math.sqrt(signal), *BINS)
     listed = [codes_of(table, at, found, bins) for at in range(len(schema.names))]
@@ -268,8 +268,7 @@ def _check_method(method: str, schema: Schema) -> str:
             f"The {method} method has a limit of {MAX_COLUMNS[method]} columns. "
             f"{remedy} in the schema."
         )
-    kinds = schema.columns.values()
-    if sum(len(k.edges) - 1 if isinstance(k, Bins) else listed_size(k) for k in kinds) > MAX_CODES:
+    if sum(map(known_size, schema.columns.values())) > MAX_CODES:
         raise InputError(
             f"The columns have over {MAX_CODES:,} labels and bins in all, which is the limit. "
             "Group the labels, or leave out columns such as identifiers."

@@ -15,8 +15,8 @@ weight by more than k·m, so 64 bits hold as many people as for a plain count.
 
 Tables that share a noise scale are one step, whose sensitivity is the norm of theirs.
 
-Labels for blanks and other unlisted cells would add noise to a table that has none. So the rows with
-such a cell are first counted on a meter of their own, which costs the complete rows nothing. If they
+Labels for blanks and other unlisted cells would add noise to a table that has none. So rows with
+such a cell are first counted on a meter of their own, at no cost to the complete rows. If they
 stand out, the main meter is charged what that one spent, and measures every row. Otherwise it
 measures only the complete rows, and the other counts the rest once more, for the intervals. Then a
 person with the part w of their weight in incomplete rows loses at most (1 - w) of what the main
