@@ -99,6 +99,7 @@ CALLS = {
     "query.mwem": lambda call, said, budget: call(np.tri(6), TABLE, **LABELLED, **said, **budget),
     "query.session": on(**LABELLED),
     "query.sparse_vector": on(**LABELLED),
+    "query.summarize": on(**LABELLED),
     "query.synthesize": on(**LABELLED),
     "rings.bicriteria": on(2, **PLACED),
     "rings.exponential_coreset": on(1, side=2, size=2, **PLACED),

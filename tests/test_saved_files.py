@@ -29,8 +29,10 @@ CORESETS = {
 # The graphs are complete on a to h, without the edges at h, and were released at ε=1000.
 CUT = (lambda cuts: cuts.cut(["a", "b"]).value, pytest.approx(10, rel=0.3))
 FITTED = (lambda fitted: fitted.answers[2, 0], pytest.approx(300, abs=15))
+BLANKS = 40
 # For each of the other files, a question and its answer.
 ANSWERS = {
+    "v1-clusters": (lambda found: found.sizes.sum(), pytest.approx(600, abs=5)),
     "v1-cover-fractional": (lambda cover: cover.cost, 2),
     "v1-cover-ordering": (lambda ordering: ordering.labels, ("b", "a", "c")),
     "v1-cover-sets": (lambda cover: cover.labels, ("b",)),
@@ -72,6 +74,18 @@ ANSWERS = {
     "v1-query-marginals": (
         lambda marginals: marginals.count({"b": "x", "a": "[1, 2)"}).value,
         pytest.approx(40, abs=5),
+    ),
+    "v1-query-marginals-selected": (
+        lambda marginals: marginals.count({"sex": None}).value,
+        pytest.approx(BLANKS, abs=5),
+    ),
+    "v1-query-summary": (
+        lambda summary: summary.share("sex", None).value,
+        pytest.approx(BLANKS / 600, abs=0.01),
+    ),
+    "v1-query-synthetic-binned": (
+        lambda model: np.mean(model.sample()["bill"] == 0),
+        pytest.approx(0.17, abs=0.03),
     ),
     "v1-query-synthetic": (
         lambda model: (((rows := model.sample())["b"] == "x") & (rows["a"] == 1)).sum(),

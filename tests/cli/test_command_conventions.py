@@ -20,6 +20,8 @@ SPENDING = {
     "cover": "members.csv --sets sets.csv --person person -k 1",
     "marginals": f"{ROWS} --schema schema.json -k 1",
     "synthesize": f"{ROWS} --schema schema.json --method tree",
+    "summarize": f"{ROWS} --schema schema.json",
+    "cluster": f"{ROWS} --schema schema.json -k 2",
     "lp solve": "plan.lp --private rhs --sensitivity 1",
     "graph vertex-cover": GRAPH,
     "graph count": GRAPH,
@@ -34,6 +36,7 @@ OTHERS = {
     "loads": "city.coreset sites.csv",
     "breakdown": "zones.coreset sites.csv --by age",
     "report": "city.coreset -k 1 -o page.html",
+    "profiles": "summary.release",
     "statement": "city.coreset",
     "points": "city.coreset -o points.csv",
     "merge": "[co]*.coreset -o both.coreset",
@@ -93,6 +96,7 @@ def as_json(tmp_path, monkeypatch, capsys, ledger, seeded):
         "other.coreset": "v1-histogram.coreset",
         "zones.coreset": "v1-zones.coreset",
         "cuts.release": "v1-graph-pairs.release",
+        "summary.release": "v1-query-summary.release",
         "old.stream": "v2.stream",
     }.items():
         shutil.copy(SAVED / saved, name)

@@ -45,6 +45,7 @@ def test_marginals_are_saved_and_their_labels_stay_text(run):
 
 def test_no_count_is_shown_below_zero_and_the_unbiased_ones_remain(run):
     command = f"marginals {DATA} --table pet,count"
+    Path("schema.json").write_text(json.dumps({"pet": ["@cat", "dog", *"abcd"], "count": 61}))
     code, text = run(f"{command} -o out.csv -o out.release")
     counts = po.load("out.release").table("pet", "count").counts.ravel()
     assert code == 0
@@ -95,8 +96,7 @@ def test_a_slip_costs_nothing(run, ledger, command, message):
 def test_check_takes_a_schema(run):
     Path("dogs.json").write_text('{"pet": ["dog"], "count": 100}')
     code, text = run("check people.csv --schema dogs.json --person id")
-    assert code == 1
-    assert "300 would be dropped, for a label that is not listed" in text
+    assert (code, "In 'pet': 300 (other)" in text) == (0, True)
     code, text = run("check people.csv --schema dogs.json --columns count --person id --json")
     assert (code, json.loads(text)["people"]) == (0, 400)
     assert "one of --region" in run("check people.csv --schema dogs.json --box 0:1 --person id")[1]

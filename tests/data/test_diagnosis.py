@@ -69,7 +69,7 @@ def test_a_labelled_table_is_checked_against_its_schema(tmp_path):
     assert found.examples["text"][0].endswith("line 3: 'female,40'")
     assert "a label that is not listed" in str(found)
     assert "coordinate" not in str(found)
-    assert po.check(path, schema=schema, columns=["sex"], person=None).people == 3
+    assert po.check(path, schema=schema, columns=["sex"], person=None).people == 4
     for wrong in {}, {"schema": schema, "domain": CITY}, {"schema": schema, "columns": ["x"]}:
         with pytest.raises(po.InputError, match=r"either domain|no column 'x'"):
             po.check(path, person=None, **wrong)

@@ -187,11 +187,12 @@ def test_a_ledger_that_cannot_end_a_hold_loses_no_release_and_hides_no_error(led
 
 
 @pytest.mark.usefixtures("seeded")
-def test_a_stop_after_two_probes_costs_what_its_message_says(ledger):
-    table = {"sex": ["female", "male"] * 1000}
-    with pytest.raises(po.UnusableDataError, match=r"spending 2\.1%"):
+def test_a_stop_after_several_steps_costs_what_its_message_says(ledger):
+    table = {"sex": ["female", "male"] * 20_000}
+    with pytest.raises(po.UnusableDataError, match=r"spending [\d.]+%") as stop:
         po.query.marginals(table, {"sex": ["F", "M"]}, k=1, person=None, ledger=ledger, share=0.02)
-    assert ledger.spent == pytest.approx(0.02 * 0.021)
+    said = float(str(stop.value).partition("spending ")[2].partition("%")[0])
+    assert ledger.spent == pytest.approx(0.02 * said / 100, rel=0.05)
 
 
 @pytest.mark.usefixtures("seeded")

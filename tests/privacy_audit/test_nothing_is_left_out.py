@@ -22,6 +22,7 @@ PRIMITIVES = {
     "high_pass": "graph/test_graph_primitives.py",
     "neighbour_counts": "graph/test_graph_primitives.py",
     "noisy_greedy": "graph/test_noisy_greedy.py",
+    "partition_selection": "privacy/primitives/test_partition_selection.py",
     "real_noise": "privacy/primitives/test_real_noise.py",
     "sample": "privacy/primitives/test_greedy.py",
     "sparse_vector": "privacy/primitives/test_sparse_vector.py",

@@ -12,7 +12,7 @@ import pytest
 from modules import every_module
 
 import privopt
-from privopt.measure.statistic import Statistic
+from privopt.measure.statistic import Statistic, View
 from privopt.privacy.meter import open_meter
 
 ROOT = Path(__file__).parents[2]
@@ -62,6 +62,7 @@ def test_only_the_privacy_core_makes_a_meter_or_runs_a_primitive():
     for function in ("Meter", "_primitive"):
         assert {name.partition("/")[0] for name in files_that_call(function)} == {"privacy"}
     assert files_that_call("in_parallel") == {"measure/groups.py"}
+    assert files_that_call("beside") == {"privacy/meter.py", "query/tables/mechanism.py"}
     streams = {"cluster/streams/stream.py", "cluster/streams/mechanism.py"}
     assert files_that_call("prepaid_meter") == streams
 
@@ -79,13 +80,13 @@ def test_only_a_call_that_is_given_a_budget_opens_a_meter():
                 ), name
 
 
-def test_only_trusted_code_defines_a_statistic():
+def test_only_trusted_code_defines_a_statistic_or_a_view():
     def below(kind):
         return [each for child in kind.__subclasses__() for each in (child, *below(child))]
 
     every_module()
     trusted = {module_of(name) for name in FILES if is_trusted(name)}
-    modules = {kind.__module__ for kind in below(Statistic)}
+    modules = {kind.__module__ for kind in (*below(Statistic), *below(View))}
     assert {module for module in modules if module.startswith("privopt.")} <= trusted
 
 

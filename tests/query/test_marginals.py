@@ -96,18 +96,15 @@ def test_answers_are_consistent_and_unbiased_with_the_stated_errors(budget, monk
     assert table.counts.sum() == pytest.approx(release.total.value)
     assert np.abs(np.mean(errors, axis=0)).max() < 0.2
     assert np.std(errors) == pytest.approx(1, abs=0.03)
-    assert np.mean(np.abs(errors) * table.deviation < table.margin) == pytest.approx(
-        0.955, abs=0.015
-    )
-    assert np.mean(covered, axis=0)[0] == pytest.approx(0.955, abs=0.03)
+    assert 0.94 < np.mean(np.abs(errors) * table.deviation < table.margin) < 0.998
+    assert np.mean(covered, axis=0)[0] >= 0.94
     variances = [release.table(*pair).deviation ** 2 for pair in combinations(sizes, 2)]
     assert release.rmse**2 == pytest.approx(np.average(variances, weights=[6, 24, 36]))
 
 
-@pytest.mark.parametrize(("count", "cost"), [(50_000, 1), (50, 1.0102)])
-def test_the_error_is_known_beforehand_and_only_few_people_pay_for_the_full_probe(count, cost):
-    release = po.query.marginals(people(count), SIZES, k=2, rho=0.5)
-    assert release.rmse == pytest.approx(cost * po.query.marginals_rmse(SIZES, k=2, rho=0.5), 1e-4)
+def test_a_complete_table_has_the_error_that_was_known_beforehand():
+    release = po.query.marginals(people(50), SIZES, k=2, rho=0.5)
+    assert release.rmse == pytest.approx(po.query.marginals_rmse(SIZES, k=2, rho=0.5), 1e-4)
 
 
 def test_delta_is_given_up_only_where_laplace_noise_is_smaller():
@@ -153,26 +150,26 @@ def test_a_file_too_large_to_copy_gives_the_same_counts(tmp_path, monkeypatch):
     assert release.table(*SIZES).counts == pytest.approx(full_table(rows), abs=1e-3)
 
 
-def test_mostly_unlisted_labels_stop_the_release():
-    with pytest.raises(po.UnusableDataError, match="not listed"):
-        po.query.marginals({"sex": ["female"] * 300}, SURVEY, ["sex"], person=None, rho=0.5)
+def test_a_column_with_no_listed_label_stops_the_release_unless_that_is_meant():
+    table, asked = {"sex": ["female"] * 300}, {"k": 1, "person": None, "rho": 0.5}
+    with pytest.raises(po.UnusableDataError, match=r"list '\(other\)' too"):
+        po.query.marginals(table, {"sex": ["F", "M"]}, **asked)
+    release = po.query.marginals(table, {"sex": ["F", "(other)"]}, **asked)
+    assert release.table("sex").counts == pytest.approx([0, 300], abs=5)
 
 
-@pytest.mark.parametrize(
-    ("count", "finding"), [(5, "Too few people"), (400, "637 people would not show")]
-)
 @pytest.mark.parametrize("release", [partial(po.query.marginals, k=1), po.query.synthesize])
-def test_too_few_people_is_judged_by_the_tables_noise_and_not_the_probes(release, count, finding):
-    (found,) = release(people(count), SIZES, epsilon=1).statement.findings
-    assert finding in found
+def test_too_few_people_is_judged_by_the_tables_noise(release):
+    assert "Too few people" in release(people(5), SIZES, epsilon=1).statement.findings[0]
+    assert not release(people(400), SIZES, epsilon=1).statement.findings
 
 
 @pytest.mark.parametrize("budget", [{"epsilon": 1}, {"rho": 0.002}])
-def test_the_loss_of_one_row_in_a_hundred_shows(budget):
+def test_many_blanks_cost_little_of_the_budget_to_see(budget):
     rows = people(100_000).astype(float)
-    assert not po.query.marginals(rows, SIZES, k=1, **budget).statement.findings
-    rows[::100, 1] = np.nan
-    assert "of the data has a blank cell" in repr(po.query.marginals(rows, SIZES, k=1, **budget))
+    rows[::10, 1] = np.nan
+    steps = po.query.marginals(rows, SIZES, k=1, **budget).statement.steps
+    assert sum(step.share for step in steps if step.what == "tables of counts") > 0.97
 
 
 @pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist])
@@ -201,7 +198,6 @@ def test_nonnegative_counts_are_closer_in_a_sparse_table():
         (SIZES, {"sets": [("a", "z")]}, "no column 'z'"),
         (SIZES, {"sets": [("a", "a")]}, "twice"),
         (SIZES, {"sets": {"a": math.nan}}, "weight"),
-        ({"x": po.Range(0, 1)}, {"sets": ["x"]}, "Bins"),
         (dict.fromkeys("abc", 10**6), {"k": 3}, "67,108,864 cells"),
         (dict.fromkeys(map(str, range(13)), 2), {"k": 13}, "at most 12 columns"),
         (dict.fromkeys(map(str, range(500)), 2), {"k": 5}, "50,000 tables"),

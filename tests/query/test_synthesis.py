@@ -88,7 +88,7 @@ def test_a_fit_reaches_the_minimum_for_the_least_squares_tables(seed, monkeypatc
     monkeypatch.setattr(model, "AGREEMENTS", 100)
     monkeypatch.setattr(model, "TOLERANCE", 1e-4)
     variables, scopes, _, places, joint = random_model(seed)
-    rng, fitted = np.random.default_rng(0), GraphicalModel(None, variables)
+    rng, fitted = np.random.default_rng(0), GraphicalModel(variables)
     for scope, at in zip(scopes, places, strict=True):
         fitted.add(scope, Measurement(rng.normal(2000 * np.bincount(at, joint), 10), 10))
     fitted.fit(1000)

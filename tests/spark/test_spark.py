@@ -8,6 +8,7 @@ from pathlib import Path
 
 import lakeside
 import numpy as np
+import patients
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -287,3 +288,12 @@ def test_whole_points_and_dates(spark):
         spark.conf.set("spark.sql.session.timeZone", zone)
     with pytest.raises(po.InputError, match="dates"):
         open_source(rows, CITY, ["v", "day"], Owners(None))
+
+
+@pytest.mark.parametrize("person", ["id", None])
+def test_a_real_table_releases_the_same_bytes(frame, person):
+    rows = pa.Table.from_pandas(patients.patients(3000).assign(id=lambda table: table.id // 2))
+    rows = rows.set_column(4, "admitted", rows["admitted"].cast(pa.date32()))
+    asked = {"schema": patients.SCHEMA, "by": patients.WARDS, "person": person, **BUDGET}
+    expected = saved_bytes(po.query.summarize, rows, **asked)
+    assert saved_bytes(po.query.summarize, frame(rows), **asked) == expected

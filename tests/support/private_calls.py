@@ -87,6 +87,7 @@ CALLS = {
     "query.pufferfish": on(1, [({0: 0.5, 1: 0.5}, {1: 0.5, 2: 0.5})], secrets="Who is ill."),
     "query.session": on(COUNTS),
     "query.sparse_vector": on(COUNTS),
+    "query.summarize": on(CODES, {"a": po.Range(0, 9), "b": 2}, by={"b": 2}),
     "query.synthesize": on(CODES, SCHEMA),
     "rings.bicriteria": on(POINTS, 2, domain=SQUARE),
     "rings.exponential_coreset": on(POINTS, 1, side=2, size=2, domain=SQUARE),

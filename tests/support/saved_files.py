@@ -32,7 +32,13 @@ FITTED = [
     lambda fitted: fitted.ask(np.ones(fitted.histogram.shape)),
 ]
 SETS = [lambda cover: cover.assign(np.ones((2, min(cover.n_sets, 100))))]
+SUMMARY = [
+    lambda summary: summary.to_csv("figures.csv"),
+    lambda summary: summary.report("page.html"),
+    lambda summary: summary.total("bill"),
+]
 QUESTIONS = {
+    "clusters": [*SUMMARY, lambda found: found.centers, lambda found: found.predict([[5, "F"]])],
     "coreset": CORESET,
     "cover-fractional": [],
     "cover-ordering": SETS,
@@ -56,9 +62,10 @@ QUESTIONS = {
     "query-low-rank": [lambda factors: factors.toarray()],
     "query-marginals": [
         lambda marginals: [str(marginals.table(*columns)) for columns in marginals.sets],
-        lambda marginals: marginals.count({"b": "x"}),
+        lambda marginals: marginals.count({marginals.schema.names[-1]: "x"}),
         lambda marginals: marginals.to_csv("tables.csv"),
     ],
+    "query-summary": SUMMARY,
     "query-synthetic": [lambda model: model.tables, lambda model: model.to_csv("rows.csv", 9)],
     "query-value": [lambda value: value.estimate(0.9)],
     "rings-points": [],

@@ -22,6 +22,7 @@ from privopt.cli.commands import (
     questions,
     siting,
     stream,
+    summaries,
     tables,
 )
 from privopt.cli.support.options import expanded
@@ -49,8 +50,9 @@ SPEND, ASK = "Spend privacy budget", "Ask a release, at no privacy cost"
 UNPROTECTED = "Not differentially private"
 _add("Prepare", prepare.demo, prepare.check, prepare.preview, prepare.risk)
 _add(SPEND, coreset.release, cover.cover, tables.marginals, tables.synthesize)
+_add(SPEND, summaries.summarize, summaries.cluster)
 _add(ASK, siting.place, questions.cost, questions.compare, questions.coverage, questions.loads)
-_add(ASK, questions.breakdown, questions.people, siting.report)
+_add(ASK, questions.breakdown, questions.people, siting.report, summaries.profiles)
 _add(ASK, coreset.statement, coreset.points, coreset.merge)
 _add_group(SPEND, "lp", "Solve a linear program of which a part is private.", [lp.solve])
 _add_group(
@@ -100,7 +102,7 @@ def _privopt(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Differentially private siting, linear programs, covers, graphs and tables of counts."""
+    """Differentially private siting, clusters, tables, linear programs, covers and graphs."""
 
 
 def run(arguments: Sequence[str] | None = None) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.cluster.methods import MethodName, choose_method
@@ -15,7 +16,6 @@ from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.region import reading_in
 from privopt.data.schema import Schema, as_schema, check_domain
-from privopt.errors import InputError
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.measure.session import open_session
 from privopt.numerics.arrays import Flags, Floats, Ints
@@ -29,10 +29,14 @@ from privopt.siting.search.problem import check_site_count
 if TYPE_CHECKING:
     from privopt.cluster.tables.clusters import Clusters
 
-ON_A_SCHEMA = (
-    "needs a fit whose domain is a Schema. For other clusters, use "
-    "privopt.query.summarize(data, by=model)."
-)
+
+def _has_schema(model: Any) -> bool:
+    if not isinstance(model.domain, Schema | Mapping):
+        raise AttributeError(
+            "That needs a Schema for the domain. To describe other clusters, use "
+            "privopt.query.summarize(data, by=model)."
+        )
+    return True
 
 
 class _PrivateCenters(PrivateTransformer):
@@ -94,17 +98,15 @@ class _PrivateCenters(PrivateTransformer):
     @property
     def sizes_(self) -> Estimates:
         """The people in each cluster, with `low` and `high` ends."""
-        if not hasattr(self, "clusters_"):
-            raise AttributeError(f"sizes_ {ON_A_SCHEMA}")
-        return self.clusters_.sizes
+        return self.describe().sizes
 
+    @available_if(_has_schema)
     def describe(self) -> "Clusters":
         """Each cluster's size, means, medians and shares. It was paid for by `fit`."""
         check_is_fitted(self)
-        if not hasattr(self, "clusters_"):
-            raise InputError(f"Describing or saving clusters {ON_A_SCHEMA}")
         return self.clusters_
 
+    @available_if(_has_schema)
     def save(self, path: FilePath) -> None:
         """Write a file that `privopt.load` opens as `Clusters`, which predict and describe."""
         self.describe().save(path)

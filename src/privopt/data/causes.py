@@ -1,7 +1,8 @@
 """Why rows cannot be used, and what to do about it."""
 
 from privopt.data.domains import Domain, RowStatus
-from privopt.data.schema import Schema
+from privopt.data.schema import Column, Dates, Numeric, Schema
+from privopt.data.whole_rows import OTHER, Extra
 
 # How a diagnosis begins, and how many rows of each kind it shows.
 WARNING = "NOT PRIVATE: exact figures and cells, for the data holder alone. Do not publish them."
@@ -62,3 +63,19 @@ def first_unfit(domain: Domain) -> RowStatus:
 
 def causes_for(domain: Domain) -> dict[RowStatus, tuple[str, str]]:
     return getattr(domain, "causes", LABEL_CAUSES if isinstance(domain, Schema) else CAUSES)
+
+
+def remedy(kind: Column, misfit: Extra) -> str:
+    """For a column whose cells are mostly of this kind."""
+    if misfit != Extra.OTHER:
+        return "Check its bounds and their units."
+    if isinstance(kind, Dates):
+        return "If its dates do not begin with the year, give Dates a format, such as '%d/%m/%Y'."
+    if isinstance(kind, Numeric):
+        return "Check that it holds numbers."
+    if isinstance(kind, int):
+        return "Codes are whole numbers from 0."
+    return (
+        "List its labels as the table spells them, or use Labels(). If most cells are meant to be "
+        f"unlisted, list {OTHER!r} too."
+    )

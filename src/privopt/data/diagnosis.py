@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from privopt.data import gate
 from privopt.data.causes import CAUSES, EXAMPLES, WARNING, causes_for, first_unfit
+from privopt.data.checked_rows import CheckedRows
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.edges.diagnosis import GraphDiagnosis, check_graph
 from privopt.data.formats import delimited
@@ -33,7 +34,7 @@ from privopt.data.sources.records import Records
 from privopt.data.sources.source import MemorySource, RawRows, usable
 from privopt.data.zones import Zones
 from privopt.errors import InputError, RefusedInputError
-from privopt.numerics.arrays import Ints
+from privopt.numerics.arrays import Bytes, Ints
 from privopt.privacy.storage import FilePath
 
 
@@ -44,6 +45,8 @@ class Diagnosis:
     `people` have at least one usable row. `refusal` is what the gate would say, if anything.
     `unlisted` counts, for each column of `by`, the rows whose label is not in its list, and has
     examples under "label of" and the column's name.
+    With a schema no cell drops a row. `strays` then counts each column's cells that are blank, not
+    listed or out of bounds, and `faults` says what should be mended first.
     `quoting` lists any stray quotes that it found, and `examples["refused"]` its other lines.
     """
 
@@ -55,6 +58,8 @@ class Diagnosis:
     quoting: list[str]
     refusal: str | None = None
     unlisted: dict[str, int] = field(default_factory=dict)
+    strays: dict[str, dict[str, int]] | None = None
+    faults: list[str] = field(default_factory=list)
     domain: InitVar[Domain | None] = None
 
     def __post_init__(self, domain: Domain | None) -> None:
@@ -66,6 +71,8 @@ class Diagnosis:
     @property
     def ready(self) -> bool:
         """Whether the gate lets the data pass and most rows are usable."""
+        if self.strays is not None:
+            return self.refusal is None and self.people > 0 and not self.faults
         used = sum(self.rows[status.name.lower()] for status in RowStatus if status < self._unfit)
         return self.refusal is None and 2 * used > sum(self.rows.values())
 
@@ -82,11 +89,19 @@ class Diagnosis:
         for status, (cause, remedy) in self._causes.items():
             if count := self.rows[status.name.lower()]:
                 outcome = "moved inside" if status <= RowStatus.CLIPPED else "dropped"
-                lines.append(f"{count:,} would be {outcome}, for {cause}.")
+                kept = self.strays is not None and status != RowStatus.NO_PERSON
+                said = (
+                    f"have {cause}, and would be kept"
+                    if kept
+                    else f"would be {outcome}, for {cause}"
+                )
+                lines.append(f"{count:,} {said}.")
                 lines += [
                     f"    {example}" for example in self.examples.get(status.name.lower(), ())
                 ]
-                if 10 * count > sum(self.rows.values()):
+                if 10 * count > sum(self.rows.values()) and not (
+                    kept and status == RowStatus.BLANK
+                ):
                     lines.append(f"    {remedy}")
         for name, count in self.unlisted.items():
             if count:
@@ -95,7 +110,13 @@ class Diagnosis:
                     "the blanks."
                 )
                 lines += [f"    {line}" for line in self.examples.get(f"label of {name}", ())]
-        return "\n".join([*lines, "", "Ready to release." if self.ready else "Not ready."])
+        for name, counts in (self.strays or {}).items():
+            lines.append(
+                f"In {name!r}: " + ", ".join(f"{n:,} {kind}" for kind, n in counts.items())
+            )
+        return "\n".join(
+            [*lines, *self.faults, "", "Ready to release." if self.ready else "Not ready."]
+        )
 
 
 def check(
@@ -129,6 +150,7 @@ def check(
         domain = as_schema(schema)
         if names := column_names(columns):
             domain, columns = domain.select(names), None
+        domain = CheckedRows(domain.columns)
     elif schema is not None or not isinstance(domain, Domain):
         raise InputError(
             "Give either domain, such as Box(lower, upper), the schema of a labelled table, "
@@ -154,6 +176,9 @@ def check(
             census.judge()
     except RefusedInputError as error:
         refusal = str(error).removesuffix(gate.SECRET).rstrip()
+    table_facts: dict[str, Any] = {}
+    if isinstance(domain, CheckedRows):
+        table_facts = {"strays": domain.strays(), "faults": domain.faults()}
     examples = _examples(file, wanted, owners, counts)
     shown = _refused_lines(file, wanted, refusal) if file and refusal and layouts else []
     if refusal and census and census.spelled_twice:
@@ -175,16 +200,18 @@ def check(
         refusal=refusal,
         unlisted=unlisted,
         domain=domain,
+        **table_facts,
     )
 
 
 def _count_rows(rows: RawRows, domain: Domain) -> tuple[Ints, int, int]:
     """The rows by RowStatus, the people with a usable row, and the most that any of them has."""
-    statuses = MemorySource(rows, domain).row_statuses()
+    ownerless = rows.ownerless if rows.people is None else rows.people < 0
+    statuses = MemorySource(replace(rows, people=None, ownerless=ownerless), domain).row_statuses()
     counts = np.bincount(statuses, minlength=len(RowStatus))
     if rows.people is None:
-        return _one_each(counts)
-    each = np.bincount(rows.people[usable(statuses)])
+        return _one_each(counts, domain)
+    each = np.bincount(rows.people[usable(_as_released(statuses, domain))])
     return counts, int(np.count_nonzero(each)), int(each.max(initial=0))
 
 
@@ -197,17 +224,25 @@ def _count_file(file: File, wanted: Wanted, census: Census) -> tuple[Ints, int, 
             for rows in every_row(chain.from_iterable(pieces), wanted.domain, census):
                 counts += np.bincount(rows.statuses, minlength=len(RowStatus))
                 if identified:
+                    rows = replace(rows, statuses=_as_released(rows.statuses, wanted.domain))
                     buckets.add(rows.take(np.flatnonzero(rows.statuses != RowStatus.NO_PERSON)))
         for bucket in gathered([buckets]):
             for whole, _ in whole_people(bucket, snapshot.MEMORY, census):
                 assert isinstance(whole, People)
                 most = max(most, int(np.bincount(whole.people).max(initial=0)))
                 people += len(whole.names)
-    return (counts, people, most) if identified else _one_each(counts)
+    return (counts, people, most) if identified else _one_each(counts, wanted.domain)
 
 
-def _one_each(counts: Ints) -> tuple[Ints, int, int]:
-    people = int(counts[: RowStatus.CLIPPED + 1].sum())
+def _as_released(statuses: Bytes, domain: Domain) -> Bytes:
+    """A release of whole rows keeps each that has an owner."""
+    ownerless = statuses == RowStatus.NO_PERSON
+    return statuses * ownerless if isinstance(domain, CheckedRows) else statuses
+
+
+def _one_each(counts: Ints, domain: Domain) -> tuple[Ints, int, int]:
+    every = np.arange(len(RowStatus), dtype=np.uint8)
+    people = int(counts[usable(_as_released(every, domain))].sum())
     return counts, people, min(people, 1)
 
 

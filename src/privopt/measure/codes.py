@@ -139,22 +139,22 @@ class Kinds(Statistic[Exact]):
 
 @dataclass(frozen=True, eq=False)
 class GroupCounts(Statistic[Exact]):
-    """For each group: the `sizes` codes of every column, three cells for each mean, and its size.
+    """For each group: the `sizes` codes of every column, five cells for each mean, and its size.
 
-    A row's group is its last column. For a mean, its number in `axes` is capped, and its weight is
-    split between the two `caps` so that their weighted mean is that number. The third cell is for
-    rows with no number.
+    A row's group is its last column. For a mean, its number in `axes` is moved to within four
+    rising `knots`. Its weight is split between the two around it, so that their weighted mean is
+    that number. The fifth cell is for rows with no number.
     """
 
     coding: Coding
     sizes: tuple[int, ...]
     axes: Ints
-    caps: Floats
+    knots: Floats
     groups: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.groups, sum(self.sizes) + 3 * len(self.axes) + 1
+        return self.groups, sum(self.sizes) + 5 * len(self.axes) + 1
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         columns, starts = np.ascontiguousarray(chunk.columns), np.cumsum([0, *self.sizes])
@@ -162,7 +162,7 @@ class GroupCounts(Statistic[Exact]):
         firsts = columns[-1].astype(np.int64).clip(0, self.groups - 1) * totals.shape[1]
         flat = totals.reshape(-1)
         _count(codes, firsts, chunk.weights, starts, flat)
-        _split(columns, self.axes, self.caps, firsts, chunk.weights, flat[starts[-1] :])
+        _split(columns, self.axes, self.knots, firsts, chunk.weights, flat[starts[-1] :])
 
     def seal(self, totals: Ints) -> Exact:
         return sealed(totals, len(self.sizes) + len(self.axes) + 1)
@@ -185,7 +185,7 @@ def _fill(edges: Floats, shift: np.uint64, below: Labels) -> int:
     """Write how many edges have a lower key than each, and return the most that share one."""
     start = most = run = 0
     for at in range(len(edges)):
-        stop = np.int64(_key(edges[at], shift)) + 1
+        stop = int(np.int64(_key(edges[at], shift))) + 1
         below[start:stop], run = at, 1 if stop > start else run + 1
         start, most = stop, max(most, run)
     below[start:] = len(edges)
@@ -263,19 +263,24 @@ def _kinds(
 
 @kernel
 def _split(
-    columns: Floats, axes: Ints, caps: Floats, firsts: Ints, weights: Ints, totals: Ints
+    columns: Floats, axes: Ints, knots: Floats, firsts: Ints, weights: Ints, totals: Ints
 ) -> None:
     for at in range(len(axes)):
-        values, low, cells = columns[axes[at]], caps[at, 0], totals[3 * at :]
-        factor = 1 / (caps[at, 1] - low)
+        values, own, cells = columns[axes[at]], knots[at], totals[5 * at :]
+        least, low, high, most = own[0], own[1], own[2], own[3]
+        factor = 1 / (high - low)
         for row in range(len(values)):
-            first, weight, part = firsts[row], weights[row], (values[row] - low) * factor
-            if values[row] > FAR:
-                cells[np.uint64(first + 2)] += weight
-            else:
-                part = part if part > 0 else 0.0
-                upper = np.int64(weight * (part if part < 1 else 1.0) + 0.5)
-                cells[np.uint64(first)] += weight - upper
-                cells[np.uint64(first + 1)] += upper
+            value, cell, weight = values[row], firsts[row] + 1, weights[row]
+            part = (value - low) * factor
+            if value > FAR:
+                cell, part = cell + 2, 1.0
+            elif value > high and most > high:
+                cell, part = cell + 1, (value - high) / (most - high)
+            elif value < low and least < low:
+                cell, part = cell - 1, (value - least) / (low - least)
+            part = part if part > 0 else 0.0
+            upper = np.int64(weight * (part if part < 1 else 1.0) + 0.5)
+            cells[np.uint64(cell)] += weight - upper
+            cells[np.uint64(cell + 1)] += upper
     for row in range(len(firsts)):
-        totals[firsts[row] + 3 * len(axes)] += weights[row]
+        totals[firsts[row] + 5 * len(axes)] += weights[row]

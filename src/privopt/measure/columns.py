@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from privopt.data.causes import UNCLEAR
+from privopt.data.causes import UNCLEAR, remedy
 from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
 from privopt.data.schema import Column, Dates, Label, Labels, Numeric, Schema
@@ -42,7 +42,7 @@ PROBE_NOISE, PROBE_SHARES = 0.01, (0.001, 0.015)
 # A column is whole if its fractions are within so many deviations of none, and under this part.
 FEW_FRACTIONS, FRACTION_PART = 3, 0.25
 # Nothing fits a column if the cells that do are within this many deviations of none.
-NONE_FIT = 3
+NONE_FIT = 6
 
 WHOLE_ROWS_RULE = (
     "No cell drops a row. One that is blank, not listed or outside its bounds is counted as such."
@@ -210,7 +210,7 @@ class TableSession:
             misfit = max(Extra.OTHER, Extra.ABOVE, Extra.BELOW, key=counts.__getitem__)
             if counts[Extra.UNCLEAR] > clear:
                 self._stop(at, f"has numbers like 1,234, which could mean two things. {UNCLEAR}")
-            if counts[misfit] > 2 * clear and fitting < NONE_FIT * deviation:
+            if counts[misfit] > clear and fitting < min(NONE_FIT * deviation, counts[misfit] / 5):
                 self._stop(at, f"has hardly a cell that fits. {remedy(self.kinds[at], misfit)}")
 
     def find_labels(self, share: float, exactly: bool = False) -> dict[int, Selection]:
@@ -281,21 +281,6 @@ class TableSession:
             f"spending {percent(1 - self.meter.remaining)} of its budget. "
             "`privopt check` gives the data holder exact details at no cost."
         )
-
-
-def remedy(kind: Column, misfit: Extra) -> str:
-    if misfit != Extra.OTHER:
-        return "Check its bounds and their units."
-    if isinstance(kind, Dates):
-        return "If its dates do not begin with the year, give Dates a format, such as '%d/%m/%Y'."
-    if isinstance(kind, Numeric):
-        return "Check that it holds numbers."
-    if isinstance(kind, int):
-        return "Codes are whole numbers from 0."
-    return (
-        "List its labels as the table spells them, or use Labels(). If most cells are meant to be "
-        f"unlisted, list {OTHER!r} too."
-    )
 
 
 def common_labels(selection: Selection) -> list[Label]:

@@ -13,7 +13,7 @@ from privopt.data.sources.opening import read_rows
 from privopt.data.sources.source import Chunk, clean, usable
 from privopt.data.whole_rows import BLANK_MARK, FAR, WholeRows
 from privopt.measure.codes import Coding
-from privopt.measure.statistic import View as View
+from privopt.measure.statistic import View
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.nearest import nearest
 from privopt.privacy.exact import require

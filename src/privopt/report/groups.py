@@ -10,11 +10,15 @@ from privopt.report.wording import check_page, plain_guarantee, render
 MARK = '<meta name="generator" content="privopt profiles">'
 
 
+def check_profiles_page(path: FilePath) -> None:
+    check_page(as_path(path), MARK)
+
+
 def write_profiles(
     path: FilePath, title: str, profiles: Any, statement: Statement, costs: Any = None
 ) -> None:
     """costs: for clusters, their own number, and the part of the spread left by each number."""
-    check_page(as_path(path), MARK)
+    check_profiles_page(path)
     meaning = plain_guarantee(statement)
     content = {"profiles": profiles, "costs": costs, "statement": statement, "meaning": meaning}
     write_atomically(path, render("groups", title=title, mark=MARK, **content).encode())

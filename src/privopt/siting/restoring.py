@@ -20,7 +20,7 @@ from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial
 from privopt.siting.plan import Plan
 from privopt.siting.summary import Summary, wholes
-from privopt.siting.trips import Placement, Shortlist, Trips
+from privopt.siting.trips import Placement, Shortlist, Solved, Trips
 
 
 class SavedPlan(Plan):
@@ -135,3 +135,16 @@ def _with_trial(summary: Summary, placement: Placement, sites: list[list[Any]]) 
         reruns.append(Placement(checked, named, np.full(len(checked), np.inf)))
     trial = Trial(wholes(summary)[-1].simulated_noise, tuple(rerun.points for rerun in reruns))
     return replace(placement, trial=trial, reruns=tuple(reruns))
+
+
+def as_plan(
+    summary: Summary, columns: Collection[str] | None, given: SiteList, travel: Travel | None
+) -> Plan:
+    """Any list as a plan, which knows where people go. A plain one sends them to the nearest."""
+    if not isinstance(given, Plan):
+        placement = serving.placement_of(summary, columns, given, travel, "sites", Solved())
+        sites = as_sites(given, "sites", summary.domain, columns)
+        shortlist = Shortlist(sites.names, (), np.empty(0), placement.take(np.arange(0)), False)
+        given = SavedPlan(summary, placement, Objective("median"), shortlist)
+    vars(given)["columns"] = columns
+    return given

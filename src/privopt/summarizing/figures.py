@@ -30,7 +30,8 @@ class ColumnCounts:
     """The noisy `counts` of one column's `labels` in each group. The last `extras` are strays.
 
     order: the cells that hold numbers, rising. Each runs from one of `lows` to one of `highs`.
-    split: for a numeric column's mean, the weight at each of the `caps`, and that with no number.
+    knots: for means, the low cap, the ends of where most people are, and the high cap.
+    split: for a numeric column, the weight at each different knot, and that with no number.
     narrowed: whether the caps are inside the schema's bounds.
     """
 
@@ -43,7 +44,7 @@ class ColumnCounts:
     highs: Floats
     whole: bool
     dates: bool
-    caps: tuple[float, float]
+    knots: Floats
     split: Floats | None
     narrowed: bool
 
@@ -53,11 +54,20 @@ class ColumnCounts:
             self.counts.shape[1:] != (cells,)
             or {self.lows.shape, self.highs.shape, self.order.shape} != {(self.order.size,)}
             or not ((self.order >= 0) & (self.order < cells)).all()
+            or any(LARGEST_FIGURE < abs(end) < np.inf for end in (*self.lows, *self.highs))
+            or self.knots.shape != (4,)
             or not 0 <= self.extras < cells
-            or (self.split is not None and self.split.shape != (len(self.counts), 3))
-            or not np.abs([*self.caps, *np.hstack(self.histograms).flat]).max() <= LARGEST_FIGURE
+            or (
+                self.split is not None
+                and self.split.shape != (len(self.counts), len({*self.knots}) + 1)
+            )
+            or not np.abs([*self.knots, *np.hstack(self.histograms).flat]).max() <= LARGEST_FIGURE
         ):
             raise ValueError("A column's figures do not match its labels.")
+
+    @property
+    def caps(self) -> tuple[float, float]:
+        return float(self.knots[0]), float(self.knots[-1])
 
     @property
     def histograms(self) -> list[Floats]:
@@ -66,11 +76,12 @@ class ColumnCounts:
 
     @property
     def values(self) -> tuple[Floats, Floats]:
-        """For the last of those: each cell's number above the low cap, and 1 if it has a number."""
+        """For the last of those: each cell's number, and 1 if it has a number."""
         if self.split is not None:
-            return np.array([0, self.caps[1] - self.caps[0], 0]), np.array([1.0, 1, 0])
+            knots = np.unique(self.knots)
+            return np.append(knots, 0), np.append(np.ones(len(knots)), 0)
         values, present = np.zeros((2, len(self.labels)))
-        values[self.order], present[self.order] = self.lows - self.caps[0], 1
+        values[self.order], present[self.order] = self.lows, 1
         return values, present
 
     @property
@@ -93,6 +104,34 @@ class GroupCells:
     size_variance: float
     reach: float
     slack: float
+
+    def within_caps(self, column: ColumnCounts, mean: bool) -> Estimate:
+        """The mean or the total. A tail may be mostly noise, but it can only lead outwards.
+
+        So each end of the interval leaves out the tail on the other side, and the value has only
+        as much of a tail as stands out from its noise.
+        """
+        (values, present), (least, low, high, most) = column.values, column.knots
+
+        def figure(start: float, end: float) -> Estimate:
+            if not mean:
+                return self.total(values.clip(start, end) * present)
+            # From the low cap, since dates and years would otherwise lose digits.
+            tops = (values.clip(start, end) - least) * present
+            return Estimate(*np.add(self.ratio(tops, present, 0, most - least), least).tolist())
+
+        value, lower, upper = figure(low, high).value, figure(least, high), figure(low, most)
+        for tail, sign in (((low - values) * present, -1), ((values - high) * present, 1)):
+            beyond, _, top = self.total(np.maximum(tail, 0))
+            if beyond > top - beyond > 0:
+                kept = beyond - (top - beyond) ** 2 / beyond
+                value += sign * kept / (max(float(present @ self.counts), 1e-9) if mean else 1)
+        signs = -np.inf if least < 0 else 0, np.inf if most > 0 else 0
+        ends = min(lower.low, value), max(upper.high, value)
+        # The interval moves in with its value, so that a wild draw does not read as a certain end.
+        limits = (least, most) if mean else signs
+        moved = np.clip(value, *limits) - value
+        return Estimate(*np.clip(np.add([value, *ends], 0 if mean else moved), *limits).tolist())
 
     def total(self, weights: Floats) -> Estimate:
         value = float(weights @ self.counts)

@@ -15,7 +15,6 @@ from privopt.estimation.columns.distributions import CLEAR, Distribution
 from privopt.measure.codes import GroupCounts
 from privopt.measure.columns import TableSession
 from privopt.measure.probe import too_few
-from privopt.measure.views import View
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import people_text
 from privopt.summarizing.figures import ColumnCounts
@@ -24,9 +23,9 @@ MAX_CELLS = 2**23
 # A group of n people with noise σ gets (n / σ)^⅔ bins, times this part and within BINS. A bin then
 # holds about as many people as a running total is out by, which narrows a quantile the most.
 BINS_PART, BINS = 1.0, (4, 100)
-# A mean caps values this many times as far from the median as people could be seen. Then even a
-# heavy tail loses less to the cap than the noise adds.
-CAP_REACH = 6
+# The power of a tail, and what a cap may take from it as a part of the noise in the sum. A mean's
+# value supposes the first. Its interval allows for the second, as with wealth or medical bills.
+USUAL_TAIL, HEAVY_TAIL = (2.0, 1.0), (1.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Grouping:
     """`views` end by adding each row's group as a last column. See `TableSummary` for the rest."""
 
     by: dict[str, tuple[Label, ...]]
-    views: tuple[View, ...]
+    views: tuple[Any, ...]
     strays: bool = False
     names: tuple[str, ...] = ()
 
@@ -67,23 +66,27 @@ def measure_summary(
     meter, numeric = table.meter, [at for at in fields if isinstance(table.kinds[at], Numeric)]
     noise = meter.deviation(meter.remaining / (len(fields) + len(numeric) + 1))
     bins = np.clip(BINS_PART * (table.people / grouping.count / noise) ** (2 / 3), *BINS)
-    caps = {at: _caps(table.kinds[at], None if at in uncapped else found.get(at)) for at in numeric}
+    noise *= math.sqrt(grouping.count)
+    knots = {
+        at: _knots(table.kinds[at], found.get(at), noise, at not in uncapped) for at in numeric
+    }
+    caps = {at: own[[0, -1]].tolist() for at, own in knots.items()}
     codes = {
         at: codes_of(table, at, found, bins, caps.get(at, ())).with_every_extra() for at in fields
     }
-    sizes = tuple(own.size for own in codes.values())
-    ends = np.array([*caps.values()], float).reshape(-1, 2)
-    statistic = GroupCounts(coding_of(codes), sizes, np.array(numeric, int), ends, grouping.count)
+    sizes, places = tuple(own.size for own in codes.values()), np.array(numeric, int)
+    every = np.array([*knots.values()]).reshape(-1, 4)
+    statistic = GroupCounts(coding_of(codes), sizes, places, every, grouping.count)
     check_cells(*statistic.shape)
     exact = table.total(statistic, *grouping.views)
     noisy = meter.noisy("each group's size and columns", exact, share=meter.remaining)
-    deviation, starts = noisy.deviation * unit, np.cumsum([*sizes, *[3] * len(numeric)], dtype=int)
+    deviation, starts = noisy.deviation * unit, np.cumsum([*sizes, *[5] * len(numeric)], dtype=int)
     *parts, heads = (part.copy() for part in np.split(noisy.values * unit, starts, axis=1))
     splits = dict(zip(numeric, parts[len(fields) :], strict=True))
     people, spread = float(heads.sum()), deviation * math.sqrt(grouping.count)
     columns, findings = [], list[str]()
     for (at, own), counts in zip(codes.items(), parts, strict=False):
-        columns.append(_column(table.names[at], own, counts, caps.get(at), splits.get(at)))
+        columns.append(_column(table.names[at], own, counts, knots.get(at), splits.get(at)))
         seen = own.seen_extras(counts.sum(axis=0), spread, meter.budget.pure)
         findings += misfits(table.names[at], table.given[at], seen, people)
         findings += _beyond_caps(columns[-1], spread, meter.budget.pure)
@@ -98,7 +101,7 @@ def measure_summary(
 
 
 def _column(
-    name: str, codes: Codes, counts: Floats, caps: tuple[float, float] | None, split: Floats | None
+    name: str, codes: Codes, counts: Floats, knots: Floats | None, split: Floats | None
 ) -> ColumnCounts:
     """Labels that are all numbers have a mean and quantiles too, as ratings do."""
     labels, kind = tuple(codes.labels), codes.kind
@@ -115,8 +118,10 @@ def _column(
         numbers = len(values) + (None in listed) + (OTHER in listed) == len(listed)
         cells = sorted(values, key=values.__getitem__) if numbers else []
         lows = highs = np.array([values[at] for at in cells], float)
-        caps = (lows[0], lows[-1]) if cells else (0.0, 0.0)
-    assert caps is not None
+        knots = lows[[0, 0, -1, -1]] if cells else np.zeros(4)
+    assert knots is not None
+    if split is not None:  # A cap that is also the knot inside it gets no weight.
+        split = split[:, [knots[0] < knots[1], True, True, knots[2] < knots[3], True]]
     return ColumnCounts(
         name,
         labels,
@@ -127,9 +132,9 @@ def _column(
         highs,
         whole,
         isinstance(kind, Dates),
-        (float(caps[0]), float(caps[1])),
+        knots,
         split,
-        isinstance(kind, Numeric) and caps != (kind.low, kind.high),
+        isinstance(kind, Numeric) and (knots[0], knots[-1]) != (kind.low, kind.high),
     )
 
 
@@ -146,17 +151,34 @@ def _beyond_caps(column: ColumnCounts, deviation: float, laplace: bool) -> list[
     ]
 
 
-def _caps(kind: Any, distribution: Distribution | None) -> tuple[float, float]:
-    if distribution is None:
-        return kind.low, kind.high
-    [median] = distribution.quantiles(np.array([0.5]))
-    caps = []
-    for seen, bound in zip(distribution.extent, (kind.low, kind.high), strict=True):
-        reach = CAP_REACH * max(abs(seen - median), np.ptp(distribution.extent) / 10)
-        near, far = (median + math.copysign(part * reach, bound - median) for part in (1, 1.5))
-        cap = distribution.roundest(min(near, far), max(near, far), near=near)
-        caps.append(bound if cap is None or abs(far - median) >= abs(bound - median) else cap)
-    return caps[0], caps[1]
+def _knots(kind: Any, distribution: Distribution | None, noise: float, capped: bool) -> Floats:
+    """For a mean: the low cap, the two ends of where most people are, and the high cap.
+
+    Let n people be seen beyond a distance x from the median, and their number fall as the distance
+    to the power α. A cap at c then takes n·c·(x/c)^α / (α - 1) from the sum, whose noise is about
+    `noise`·c. Each knot is where those two are in proportion, if that is within bounds.
+    """
+    bounds = np.array([kind.low, kind.high])
+    if distribution is None or 3 * distribution.least_seen > distribution.people:
+        return bounds.repeat(2)
+    people = max(distribution.least_seen, 1)
+    # Most of those n are too thinly spread to be in the distribution.
+    part = min(people / 3 / distribution.people, 0.1)
+    low, median, high = distribution.quantiles(np.array([part, 0.5, 1 - part]))
+
+    def knot(side: int, power: float, bias: float) -> float:
+        seen, end, bound = (low, high)[side], distribution.extent[side], bounds[side]
+        factor = (people / ((power - 1) * bias * noise)) ** (1 / power)
+        reach = max(factor * max(abs(seen - median), (high - low) / 10), abs(end - median))
+        near, far = (median + (2 * side - 1) * reach * times for times in (1, 1.3))
+        found = distribution.roundest(min(near, far), max(near, far), near=near)
+        return found if found is not None and kind.low < far < kind.high else bound
+
+    caps = [knot(side, *HEAVY_TAIL) for side in (0, 1)] if capped else bounds
+    inner = np.clip([knot(side, *USUAL_TAIL) for side in (0, 1)], caps[0], caps[1])
+    # Each knot adds noise, which is not worth it for one so near its cap.
+    inner = np.where(np.abs(caps - inner) < np.ptp(inner) / 2, caps, inner)
+    return np.array([caps[0], *inner, caps[1]])
 
 
 def cap_rules(columns: Sequence[ColumnCounts]) -> list[str]:

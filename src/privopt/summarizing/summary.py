@@ -85,19 +85,14 @@ class TableSummary(Release):
 
     def mean(self, column: str, group: Any = ...) -> Estimate:
         """Among the cells that hold a number. The result's `capped` says where they are capped."""
-        return self._mean(self._numbers(column), self._chosen(group))
+        return self._capped(self._numbers(column), self._chosen(group))
 
     def total(self, column: str, group: Any = ...) -> Estimate:
         """The sum of the same numbers. Where people are counted, each adds their rows' mean."""
         own = self._numbers(column)
         if own.dates:
             raise InputError(f"{own.name!r} holds dates, which have no total. Ask for their mean.")
-        (low, high), (values, present) = own.caps, own.values
-        total = self._cells(own.histograms[-1], self._chosen(group)).total(values + low * present)
-        least, most = -np.inf if low < 0 else 0, np.inf if high > 0 else 0
-        moved = np.clip(total.value, least, most) - total.value
-        figures = np.clip(np.add(total, moved), least, most)
-        return _capped(own, figures.tolist())
+        return self._capped(own, self._chosen(group), mean=False)
 
     def share(self, column: str, label: Any, group: Any = ...) -> Estimate:
         """The part of the group that has this label, or one of a list. None is a blank."""
@@ -118,17 +113,27 @@ class TableSummary(Release):
         return list(self._column(column).labels)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        """Each group's size, and each column's mean, quartiles or shares, as plain values."""
-        own = ["column", "figure", "label", "value", "low", "high", "capped_low", "capped_high"]
+        """Each group's size, and each column's mean, quartiles or shares, as plain values.
+
+        Figures that are dates have fields of their own, so that "value" is always a number.
+        """
+        ends = ["value", "low", "high"]
+        days = ["date", "date_low", "date_high"] * any(column.dates for column in self.columns)
+        own = ["column", "figure", "label", *ends, *days, "capped"]
         titles = [f"{name} (group)" if name in own else name for name in self.by]
         groups = [*zip(product(*self.by.values()), self._each_group(), strict=True)] * bool(self.by)
-        groups.append(((EVERYBODY,) * len(titles), self._chosen(...)))
-        return [
-            dict(zip((*titles, *own), (*labels, *figure, *found, *ends), strict=True))
-            for labels, chosen in groups
-            for *figure, found in self._figures(chosen)
-            for ends in [getattr(found, "capped", (None, None))]
-        ]
+        rows = []
+        for labels, chosen in (*groups, ((EVERYBODY,) * len(titles), self._chosen(...))):
+            for column, figure, label, found in self._figures(chosen):
+                row = dict.fromkeys([*titles, *own]) | dict(zip(titles, labels, strict=True))
+                row |= {"column": column and column.name, "figure": figure, "label": label}
+                if column and figure == "mean":
+                    row["capped"] = f"at {column.caps_text}"
+                if isinstance(found.value, np.datetime64):
+                    rows.append(row | dict(zip(days, np.array(found).tolist(), strict=True)))
+                else:
+                    rows.append(row | dict(zip(ends, found, strict=True)))
+        return rows
 
     def to_pandas(self) -> Any:
         """`to_rows`, as a data frame."""
@@ -164,18 +169,18 @@ class TableSummary(Release):
         """The page's usual title, and any costs to show."""
         return f"Summary by {' and '.join(self.by)}" if self.by else "Summary", None
 
-    def _figures(self, chosen: Flags) -> Iterator[tuple[str | None, str, Label, Estimate]]:
+    def _figures(self, chosen: Flags) -> Iterator[tuple[ColumnCounts | None, str, Label, Estimate]]:
         yield None, self.unit, None, self._size(chosen)
         for own in self.columns:
             first = 0 if own.split is None else len(own.labels) - own.extras
             if own.split is not None:
                 cells = self._cells(own.counts, chosen)
-                yield own.name, "mean", None, self._mean(own, chosen)
+                yield own, "mean", None, self._capped(own, chosen)
                 for figure, q in (("25%", 0.25), ("median", 0.5), ("75%", 0.75)):
-                    yield own.name, figure, None, Estimate(*_in_kind(own, cells.quantile(own, q)))
+                    yield own, figure, None, Estimate(*_in_kind(own, cells.quantile(own, q)))
             for at, label in enumerate(own.labels[first:], first):
                 share = self._share(own, np.arange(len(own.labels)) == at, chosen)
-                yield own.name, "share", label, share
+                yield own, "share", label, share
 
     @cached_property
     def _pooled(self) -> tuple[Floats, float]:
@@ -191,10 +196,11 @@ class TableSummary(Release):
         margin = multiplier(self.statement.laplace) * math.sqrt(variance * chosen.sum())
         return Estimate(value, max(value - margin, 0.0), value + margin + self._slack(value))
 
-    def _mean(self, own: ColumnCounts, chosen: Flags) -> Estimate:
-        low, high = own.caps
-        found = self._cells(own.histograms[-1], chosen).ratio(*own.values, 0, high - low)
-        return _capped(own, np.clip(np.add(found, low), low, high).tolist())
+    def _capped(self, own: ColumnCounts, chosen: Flags, mean: bool = True) -> Estimate:
+        found = self._cells(own.histograms[-1], chosen).within_caps(own, mean)
+        estimate = CappedEstimate(*_in_kind(own, found))
+        estimate.capped = tuple(_in_kind(own, own.caps))
+        return estimate
 
     def _share(self, own: ColumnCounts, cells: Flags, chosen: Flags) -> Estimate:
         return self._cells(own.counts, chosen).ratio(
@@ -260,9 +266,3 @@ def _in_kind(column: ColumnCounts, figures: Any) -> list[Any]:
         else figures
     )
     return list(as_dates(np.where(np.isfinite(days), days, np.nan)))
-
-
-def _capped(column: ColumnCounts, figures: list[float]) -> Estimate:
-    estimate = CappedEstimate(*_in_kind(column, figures))
-    estimate.capped = tuple(_in_kind(column, column.caps))
-    return estimate

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,9 +38,6 @@ MAX_PRINTED = 10_000
 RAISED = "Negative counts were raised to 0, so when you add up cells, subtract their 'raised'."
 
 SchemaFile = Annotated[Path, options.SCHEMA]
-Columns = Annotated[
-    str | None, options.in_table("Use only these of the schema's columns.", metavar="A,B")
-]
 Outputs = Annotated[
     list[Path] | None,
     options.output_option("A .csv file to write, or a .release to save. May be repeated."),
@@ -56,7 +54,7 @@ def marginals(
         Option(help="The columns of one table, in place of -k. May be repeated.", metavar="A,B"),
     ] = None,
     output: Outputs = None,
-    columns: Columns = None,
+    columns: options.SchemaColumns = None,
     identity: options.Identity,
     files: options.TableFormat,
     budget: options.BudgetOptions,
@@ -68,7 +66,7 @@ def marginals(
 
     if (k is None) == (not table):
         raise InputError("Give either -k, for every table of k columns, or --table for each table.")
-    domain = _schema_of(schema, columns)
+    domain = options.schema_of(schema, columns)
     sets = [options.columns_of(names) or [] for names in table] if table else None
     workload, outputs = workload_of(domain, sets, k), output or []
     owners = identity.keywords()
@@ -106,10 +104,12 @@ def marginals(
 
 
 def _print(table: "Table") -> None:
-    rows, width = [], len(table.columns)
-    for row, raised in zip(table.rows(), table.raised.flat, strict=True):
-        labels = ("(blank)" if label is None else str(label) for label in row[:width])
-        rows.append([*labels, *(f"{figure:z,.1f}" for figure in (*row[width:], raised))])
+    from privopt.data.public.display import label_text
+
+    rows, figures = [], [*table.estimates, table.raised]
+    for cell in product(*table.shown()):
+        labels = (label_text(own[at]) for own, at in zip(table.labels, cell, strict=True))
+        rows.append([*labels, *(f"{figure[cell]:z,.1f}" for figure in figures)])
     print_table([*table.columns, "people", "95% low", "95% high", "raised"], rows)
     say()
 
@@ -139,7 +139,7 @@ def synthesize(
     method: Annotated[
         str, Option(help="tree is quick, adaptive more faithful; auto is adaptive to 100 columns.")
     ] = "auto",
-    columns: Columns = None,
+    columns: options.SchemaColumns = None,
     identity: options.Identity,
     files: options.TableFormat,
     budget: options.BudgetOptions,
@@ -150,7 +150,7 @@ def synthesize(
 
     if not output:
         raise InputError("Add -o with a .csv file for the rows, or a .release for their model.")
-    domain = _schema_of(schema, columns)
+    domain = options.schema_of(schema, columns)
     if rows is not None:
         check_rows(domain, rows)
     owners = identity.keywords()
@@ -176,11 +176,6 @@ def synthesize(
         else:
             model = f"the {release.method} model of about {release.people:,.0f} people."
             _say_outcome(release, output, f"{written:,} rows from {model}" if written else model)
-
-
-def _schema_of(path: Path, columns: str | None) -> "po.Schema":
-    schema, names = po.Schema.read(path), options.columns_of(columns)
-    return schema if names is None else schema.select(names)
 
 
 def _check_outputs(outputs: Sequence[Path], inputs: Inputs) -> None:

@@ -61,7 +61,12 @@ UnidentifiedOption = Annotated[
     in_table("drop: leave out any number of rows with no identifier.", metavar="refuse|drop"),
 ]
 UTF8 = "utf-8-sig"
-SCHEMA = in_table('Public JSON, such as {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}}.')
+SCHEMA = in_table(
+    'Public JSON, such as {"sex": ["F", "M"], "age": {"range": [0, 120]}, "town": "labels"}.'
+)
+SchemaColumns = Annotated[
+    str | None, in_table("Use only these of the schema's columns.", metavar="A,B")
+]
 
 
 def output_option(text: str, **more: Any) -> Any:
@@ -92,6 +97,11 @@ def coreset_of(path: Path) -> "po.Coreset":
         if finding.startswith(TOO_FEW_PEOPLE):
             note(f"Warning: {finding}")
     return coreset
+
+
+def schema_of(path: Path, columns: str | None) -> "po.Schema":
+    schema, names = po.Schema.read(path), columns_of(columns)
+    return schema if names is None else schema.select(names)
 
 
 def columns_of(text: str | None) -> list[str] | None:

@@ -23,7 +23,7 @@ ROOM_BYTES = 2**23
 
 @contextmanager
 def spending(task: str, call: Callable[[], Result], *outputs: Path | None) -> Iterator[Result]:
-    """Make a release with `call`, and save it to each output that is not a table.
+    """Make a release with `call`, and save it to each output that is not a table or a page.
 
     Room for the outputs is taken first. If the release is in no file when the saving or the block
     fails, it is put somewhere else.
@@ -39,7 +39,7 @@ def spending(task: str, call: Callable[[], Result], *outputs: Path | None) -> It
                     rooms.enter_context(reserve_room(path, ROOM_BYTES))
                 unsaved = release = call()
             for path in paths:
-                if not is_csv(path):
+                if not is_csv(path) and not is_page(path):
                     release.save(path)  # type: ignore[attr-defined]
                     unsaved = None
         yield release
@@ -52,6 +52,10 @@ def spending(task: str, call: Callable[[], Result], *outputs: Path | None) -> It
 
 def is_csv(path: Path) -> bool:
     return path.suffix.lower() == ".csv"
+
+
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
 
 
 def rescue(release: "SavedRelease") -> None:

@@ -80,7 +80,7 @@ def _offset(values: Floats, low: float, whole: bool) -> float:
     above = values[values > low + 1e-9 * np.ptp(values)] - low
     if not len(above) or values.std() <= 1e-9 * abs(values.mean()):
         return 0.0
-    lean, wide = skew(values), low >= 0 and values.max() >= MAGNITUDES * (1 + low)
-    return (
-        max(OFFSET * float(np.median(above)), whole) if lean > (-0.5 if wide else SKEWED) else 0.0
-    )
+    lower, upper = np.diff(np.quantile(values, [0.25, 0.5, 0.75]))
+    amount = low >= 0 and values.max() >= MAGNITUDES * (1 + low) and lower <= 2 * upper
+    logged = amount or skew(values) > SKEWED
+    return max(OFFSET * float(np.median(above)), whole) if logged else 0.0

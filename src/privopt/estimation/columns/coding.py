@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from privopt.data.binning import Binning
+from privopt.data.causes import remedy
 from privopt.data.schema import Bins, Column, Dates, Label, Labels, Numeric, Range
 from privopt.data.whole_rows import OTHER, Extra, extra_labels, listed_size
 from privopt.estimation.columns.distributions import Distribution, find_distributions
 from privopt.measure.codes import Coding, Layout, Slots, checked_extras
-from privopt.measure.columns import TableSession, remedy
+from privopt.measure.columns import TableSession
 from privopt.measure.probe import STANDS_OUT, percent
 from privopt.numerics.arrays import Floats, Ints
 

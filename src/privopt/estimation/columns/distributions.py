@@ -59,6 +59,7 @@ class Distribution:
         self._bounds, self.edges = bounds, np.ceil(bounds) if self.whole else bounds
         self.counts, self.variances = np.zeros(1), np.full(1, np.inf)
         self._seen: list[float] = []
+        self.least_seen = np.inf  # The fewest people that stand out in one round.
 
     def first_cells(self, fine: bool) -> Floats:
         """Round numbers over several magnitudes, and the likely spikes."""
@@ -73,7 +74,7 @@ class Distribution:
         self._merge_fringes()
         deviations, widths = np.sqrt(self.variances), np.diff(self.edges)
         least = np.maximum(FINEST * self.people, self._clear * deviations)
-        pieces = np.where(self.counts > CROWDED * self.people, MOST_PIECES, self.counts / least)
+        pieces = np.where(self.crowded(CROWDED), MOST_PIECES, self.counts / least)
         low, middle, high = self.quantiles(np.array([0.1, 0.5, 0.9]))
         steps = (high - low) * 4.0 ** np.arange(-1, 4)
         cuts, spikes = [], []
@@ -97,6 +98,7 @@ class Distribution:
         trust = parts * deviation**2 / (parts * deviation**2 + self.variances)
         self.counts = counts + (trust * (self.counts - sums) / parts)[parents]
         self.edges, self.variances = edges, deviation**2 * (1 - trust / parts)[parents]
+        self.least_seen = self._clear * deviation
         if len(seen := np.flatnonzero(self.clear)):
             self._seen += edges[[seen[0], seen[-1] + 1]].tolist()
         self._forget()
@@ -109,9 +111,14 @@ class Distribution:
     def clear(self) -> Flags:
         return self.counts > np.maximum(self._clear * np.sqrt(self.variances), 0.5)
 
-    def has_cell_of(self, part: float) -> bool:
-        """Whether a cell that could be divided holds this part of the people."""
-        return bool((self.clear & self._divisible & (self.counts > part * self.people)).any())
+    def crowded(self, part: float) -> Flags:
+        """The cells that could be divided, and hold this part of the people or stand alone.
+
+        One that stands alone is often a code, such as 999 for "unknown".
+        """
+        around = np.convolve(self.counts.clip(0), [1, 1, 0, 1, 1])[2:-2]
+        alone = self.counts > np.maximum(2 * around, FINEST * self.people)
+        return self.clear & self._divisible & (alone | (self.counts > part * self.people))
 
     @property
     def people(self) -> float:
@@ -250,6 +257,6 @@ def find_distributions(
         for (at, edges), counts in zip(cells.items(), layout.split(noisy.values), strict=True):
             found[at].observe(edges, counts[: len(edges) - 1], noisy.deviation)
         crowded = COARSE if fine else CROWDED
-        unsettled = (at for at in cells if done < rounds or found[at].has_cell_of(crowded))
+        unsettled = (at for at in cells if done < rounds or found[at].crowded(crowded).any())
         cells = {at: found[at].next_cells() for at in unsettled}
     return found

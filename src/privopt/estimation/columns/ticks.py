@@ -25,6 +25,8 @@ def ticks(low: float, high: float, pieces: float, *, whole: bool, dates: bool) -
         first, last = np.array([low, high]).astype("M8[D]").astype(f"M8[{unit}]").astype(np.int64)
         counts = np.arange(first - (first + ORIGINS[unit]) % step, last + 1, step)
         found = counts.astype(f"M8[{unit}]").astype("M8[D]").astype(np.float64)
+        if unit == "D":  # Weeks alone would leave no way to make months of them.
+            found = np.union1d(found, ticks(low, high, (high - low) / 31, whole=True, dates=True))
     else:
         power = math.floor(math.log10(widest))
         step = max(digit for digit in (1, 2, 5) if digit == 1 or digit * 10.0**power <= widest)

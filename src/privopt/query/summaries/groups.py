@@ -164,7 +164,9 @@ def _sites_of(plan: Plan, place: Place) -> SiteGroups:
     measure = (
         f"{'travel cost' if travelled else 'distance'}{start}, in {plan.unit or 'travel units'}"
     )
-    return SiteGroups(place, "site", sites, plan.names, journeys, float(reach) or 1.0, measure)
+    return SiteGroups(
+        place, "site", sites, plan.names or (), journeys, float(reach) or 1.0, measure
+    )
 
 
 def _reach(domain: Domain, sites: Floats) -> float:

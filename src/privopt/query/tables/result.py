@@ -15,7 +15,7 @@ from privopt.errors import InputError
 from privopt.measure.statements import rounding_of
 from privopt.measure.tables import Scope, Tables
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Estimate, multiplier
+from privopt.numerics.estimate import Estimate, multiplier, tail_deviations
 from privopt.privacy.limits import LARGEST_FIGURE
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
@@ -187,9 +187,11 @@ class Marginals(Release):
 
     def _reaches(self, counts: Any, deviations: Any, doubtful: Any = 0.0) -> tuple[Any, Any]:
         """How far down and up some counts' intervals reach, with `doubtful` people in each."""
-        reach, left_out = multiplier(self.statement.laplace), self.left_out
+        laplace, left_out = self.statement.laplace, self.left_out
+        reach = multiplier(laplace)
         noise, rounding = reach * deviations, rounding_of(self.statement, np.maximum(counts, 0))
-        above = left_out[0] + reach * np.hypot(deviations, left_out[1])
+        # People who are left out only lower a count, so the whole risk may go on that side.
+        above = left_out[0] + tail_deviations(0.05, laplace) * np.hypot(deviations, left_out[1])
         return noise + doubtful + rounding, np.maximum(noise, above) + rounding
 
     def _empty(self, name: str) -> frozenset[int]:

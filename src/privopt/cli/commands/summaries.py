@@ -1,0 +1,237 @@
+"""Releases that profile groups: `summarize` for given ones, and `cluster` for those it finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import privopt as po
+from privopt.cli.support import options
+from privopt.cli.support.asking import Asking, TravelOptions
+from privopt.cli.support.destinations import (
+    Inputs,
+    check_output,
+    check_release_output,
+    check_table_output,
+)
+from privopt.cli.support.output import print_json, say, statement_facts
+from privopt.cli.support.progress import working
+from privopt.cli.support.spending import is_csv, is_page, spending
+from privopt.errors import InputError
+
+_groups = options.panel("Groups")
+Outputs = Annotated[
+    list[Path] | None,
+    options.output_option("A .csv table, an .html page or a .release to save. May be repeated."),
+]
+Title = Annotated[str | None, Option(help="The title of the page.")]
+# The last columns of a saved table.
+FIGURES = ("figure", "label", "value", "low", "high")
+
+
+@dataclass
+class Groups(TravelOptions):
+    by: Annotated[
+        list[str] | None,
+        _groups(
+            "A column of the schema, or one with its labels. May be repeated.",
+            metavar="COLUMN[=A,B]",
+        ),
+    ] = None
+    clusters: Annotated[Path | None, _groups("A release of `privopt cluster`.", metavar="FILE")] = (
+        None
+    )
+    sites: Annotated[
+        str | None, _groups("A plan or a list of sites. It needs --coreset.", metavar="FILE")
+    ] = None
+    coreset: Annotated[
+        Path | None, _groups("The coreset that the sites are for.", metavar="FILE")
+    ] = None
+    coordinates: Annotated[
+        str | None, _groups("For --sites: the data's coordinate columns.", metavar="A,B")
+    ] = None
+    zone: Annotated[
+        str | None, _groups("For --sites: the column that names a row's zone.", metavar="COLUMN")
+    ] = None
+    crs: Annotated[
+        str | None, _groups("For --sites: the data's coordinate system.", metavar="EPSG:N")
+    ] = None
+
+    def keywords(self, schema: "po.Schema | None") -> dict[str, Any]:
+        if sum(given is not None for given in (self.by, self.clusters, self.sites)) > 1:
+            raise InputError("Give one of --by, --clusters and --sites.")
+        place = {"coordinates": self.coordinates, "zone": self.zone, "crs": self.crs}
+        options.refuse_alone(
+            "--sites", self.sites, coreset=self.coreset, travel=self.travel, **place
+        )
+        if self.sites is not None:
+            columns = options.columns_of(self.coordinates)
+            return {
+                "by": self._plan(self.sites),
+                "columns": columns,
+                "zone": self.zone,
+                "crs": self.crs,
+            }
+        if self.clusters is not None:
+            return {"by": po.load(self.clusters, kind=po.Clusters)}
+        by: dict[str, Any] = {}
+        for text in self.by or ():
+            if "=" in text:
+                by |= options.labels_of("--by", [text])
+            elif schema is not None and text in schema.columns:
+                by[text] = schema.columns[text]
+            else:
+                raise InputError(
+                    f'--by takes a column of the schema, or one with its labels: "{text}=A,B".'
+                )
+        return {"by": by or None}
+
+    def _plan(self, path: str) -> "po.Plan":
+        from privopt.siting.restoring import as_plan
+
+        if self.coreset is None:
+            raise InputError("--sites needs --coreset, the release that they are for.")
+        coreset = options.coreset_of(self.coreset)
+        asking = Asking(**{name: vars(self)[name] for name in vars(TravelOptions())})
+        [listed], travel = asking.lists(coreset, path)
+        return as_plan(coreset.summary, coreset.columns, listed, travel)
+
+
+def summarize(
+    *,
+    data: options.Data,
+    schema: Annotated[Path | None, options.SCHEMA] = None,
+    columns: options.SchemaColumns = None,
+    groups: Groups,
+    most_rows: Annotated[
+        int | None, Option(help="Count rows in place of people, up to this many for each person.")
+    ] = None,
+    cap: Annotated[
+        bool, Option(help="Let means cap a column inside loose bounds, beyond where people are.")
+    ] = True,
+    output: Outputs = None,
+    title: Title = None,
+    identity: options.Identity,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on sizes, means, medians and shares, by group, cluster or site."""
+    options.refuse_alone("--schema", schema, columns=columns)
+    whole = None if schema is None else po.Schema.read(schema)
+    asked, source, outputs = groups.keywords(whole), files.table(*data), output or []
+    if whole is None and asked["by"] is None:
+        raise InputError("Give --schema, with the columns to summarise.")
+    # Within a group, the column that makes the groups has nothing to say.
+    grouped = asked["by"] if isinstance(asked["by"], dict) else ()
+    names = (
+        options.columns_of(columns) or [x for x in whole.names if x not in grouped] if whole else []
+    )
+    read = [schema, budget.ledger, groups.clusters, groups.sites, groups.coreset, *groups.paths()]
+    _check_outputs(outputs, [*source.paths(), *read], title)
+    make = partial(
+        po.query.summarize,
+        source,
+        whole.select(names) if whole and names else None,
+        most_rows=most_rows,
+        cap=cap,
+        **asked,
+        **identity.keywords(),
+        **vars(budget),
+    )
+    _deliver("Reading the data and summarising it", make, outputs, title, json)
+
+
+def cluster(
+    *,
+    data: options.Data,
+    schema: Annotated[Path, options.SCHEMA],
+    k: Annotated[int, Option("-k", "--k", help="How many clusters to find.")],
+    columns: options.SchemaColumns = None,
+    median: Annotated[
+        bool, Option("--median", help="Minimise the mean distance, and not its square.")
+    ] = False,
+    output: Outputs = None,
+    title: Title = None,
+    identity: options.Identity,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on clusters of a table's rows, with a profile of each."""
+    source, outputs = files.table(*data), output or []
+    domain, owners = options.schema_of(schema, columns), identity.keywords()
+    _check_outputs(outputs, [*source.paths(), schema, budget.ledger], title)
+    model = (po.KMedian if median else po.KMeans)(k, domain=domain, **owners, **vars(budget))
+    task = "Reading the data and clustering it"
+    _deliver(task, lambda: model.fit(source).describe(), outputs, title, json)
+
+
+def profiles(
+    release: Annotated[Path, Argument(help="A release of `privopt cluster` or `summarize`.")],
+    output: Annotated[
+        list[Path] | None, options.output_option("A .csv table or an .html page. May be repeated.")
+    ] = None,
+    title: Title = None,
+    json: options.Json = False,
+) -> None:
+    """Show saved clusters or a saved summary again, or write its table or page."""
+    if not all(is_csv(path) or is_page(path) for path in output or ()):
+        raise InputError("Name each output .csv or .html.")
+    _check_outputs(output or [], [release], title)
+    _show(po.load(release, kind=po.TableSummary), output or [], title, json)
+
+
+def _check_outputs(outputs: Sequence[Path], inputs: Inputs, title: str | None) -> None:
+    from privopt.report.groups import check_profiles_page
+
+    options.refuse_alone("-o with an .html page", any(map(is_page, outputs)), title=title)
+    for path in outputs:
+        if is_csv(path):
+            check_table_output(path, inputs, FIGURES)
+        elif is_page(path):
+            check_output(path, inputs)
+            check_profiles_page(path)
+        else:
+            check_release_output(path, inputs)
+
+
+def _deliver(
+    task: str, make: Callable[[], Any], outputs: Sequence[Path], title: str | None, json: bool
+) -> None:
+    with spending(task, make, *outputs) as summary:
+        _show(summary, outputs, title, json)
+
+
+def _show(
+    summary: "po.TableSummary", outputs: Sequence[Path], title: str | None, json: bool
+) -> None:
+    with working("Writing the results"):
+        for path in outputs:
+            if is_csv(path):
+                summary.to_csv(path)
+            elif is_page(path):
+                summary.report(path, title=title)
+        costs = summary.costs() if isinstance(summary, po.Clusters) else {}
+    if json:
+        rows = [{key: _plain(value) for key, value in row.items()} for row in summary.to_rows()]
+        facts = {"outputs": [*map(str, outputs)], "figures": rows}
+        if isinstance(summary, po.Clusters):
+            centers = [[*map(_plain, center)] for center in summary.centers.tolist()]
+            facts |= {"columns": summary.schema.names, "centers": centers, "costs": costs}
+        print_json(facts | statement_facts(summary.statement))
+        return
+    say(str(summary))
+    if costs:
+        left = ", ".join(f"{k}: {part:.0%}" for k, part in costs.items())
+        say(f"Roughly, the part of the cost that other k would leave: {left}")
+    if outputs:
+        say(f"Saved {' and '.join(map(str, outputs))}.")
+
+
+def _plain(value: Any) -> Any:
+    """A date as its text."""
+    return value if isinstance(value, str | int | float | None) else str(value)
