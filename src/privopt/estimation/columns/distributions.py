@@ -34,6 +34,8 @@ CLEAR = {1: 6.0, 2: 3.7}
 EMPTY = 1.0
 # A cell is divided into at most MOST_PIECES, which should each hold the part FINEST of the people.
 MOST_PIECES, FINEST = 20, 0.01
+# A cell stands alone if it has this part of the people in a stretch twice as wide.
+ALONE = 0.9
 # In choosing which bin to halve, a person whom its even spread misplaces counts this many times.
 UNEVEN = 8
 # A bin in which that is so for this part of the people is cut where it is worst.
@@ -116,8 +118,13 @@ class Distribution:
 
         One that stands alone is often a code, such as 999 for "unknown".
         """
-        around = np.convolve(self.counts.clip(0), [1, 1, 0, 1, 1])[2:-2]
-        alone = self.counts > np.maximum(2 * around, FINEST * self.people)
+        halves = np.diff(self.edges) / 2
+        starts, ends = self.edges[:-1] - halves, self.edges[1:] + halves
+        wider = np.interp(ends, self.edges, self._below) - np.interp(
+            starts, self.edges, self._below
+        )
+        least = max(FINEST * self.people, 2 * self.least_seen)
+        alone = (np.diff(self._below) > ALONE * wider) & (self.counts > least)
         return self.clear & self._divisible & (alone | (self.counts > part * self.people))
 
     @property
