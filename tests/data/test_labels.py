@@ -70,3 +70,13 @@ def test_labels_with_a_time_take_only_that_time():
     cells = pa.array(["2026-03-01 00:00:00.000", "2026-03-01T10:00:00", "2026-03-01 01:00"])
     codes, _ = Labeller(["2026-03-01", "2026-03-01 10:00"]).codes(cells, Marks())
     np.testing.assert_equal(codes, [0, 1, np.nan])
+
+
+def test_the_shortcut_for_short_labels_changes_no_match():
+    words = ["", "a", "A", "a\0", "é", "abcdefgh", "abcdefghi", "x" * 16, "x" * 17, "7", "07", "NA"]
+    rng = np.random.default_rng(0)
+    for kind in pa.string(), pa.large_string():
+        labeller = Labeller([words[at] for at in rng.permutation(len(words))[:8]])
+        cells = pa.array([[*words, None][at] for at in rng.integers(13, size=500)], kind)[3:]
+        found = labeller.read(pa.chunked_array([cells]), Marks())
+        np.testing.assert_equal(found, labeller.codes(cells, Marks()))

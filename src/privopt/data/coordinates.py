@@ -71,7 +71,7 @@ def _read(table: pa.Table, domain: Domain, marks: parsing.Marks) -> Values:
     values, has_text = np.empty(table.shape, order="F"), np.zeros(len(table), np.bool_)
     for axis, column in enumerate(table.columns):
         if axis in labellers:
-            values[:, axis], text = labellers[axis].codes(parsing.simplified(column, True), marks)
+            values[:, axis], text = labellers[axis].read(column, marks)
         else:
             cells = parsing.simplified(column)
             values[:, axis], text = parsing.numbers(cells, marks)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from privopt.data import identifiers, parsing
+from privopt.data.short_labels import ShortLabels
 from privopt.numerics.arrays import Flags, Floats, Ints
 
 # The year comes first, so the order is certain. A time is the clock's, whatever its zone.
@@ -66,6 +67,16 @@ class Labeller:
         self._values = _unshared(_as_value(listed, parsing.Marks()))
         blank = np.flatnonzero(parsing.is_blank(listed))
         self._blank = blank[0] if len(blank) else np.nan
+        self._short = ShortLabels(_unshared(listed))
+
+    def read(self, column: pa.ChunkedArray, marks: parsing.Marks) -> tuple[Floats, Flags]:
+        """As `codes`, for cells that are not yet simplified."""
+        if not parsing.is_text(column) or column.num_chunks != 1:
+            return self.codes(parsing.simplified(column, True), marks)
+        codes, unlisted = self._short.codes(column.chunk(0)), np.zeros(len(column), np.bool_)
+        if len(left := np.flatnonzero(np.isnan(codes))):
+            codes[left], unlisted[left] = self.codes(parsing.simplified(column.take(left)), marks)
+        return codes, unlisted
 
     def codes(self, column: pa.Array, marks: parsing.Marks) -> tuple[Floats, Flags]:
         """Each cell's code or NaN, and whether it held something that is not listed."""

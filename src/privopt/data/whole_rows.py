@@ -98,11 +98,11 @@ class WholeRows(Schema):
 
         if isinstance(kind, Labels):
             return self.vocabularies[name].numbers(column)
-        cells = parsing.simplified(column, isinstance(kind, tuple | Dates))
         if isinstance(kind, tuple):
-            values, unread = self.labellers[at].codes(cells, marks)
+            values, unread = self.labellers[at].read(column, marks)
             other = kind.index(OTHER) if OTHER in kind else OTHER_MARK
             return np.where(unread, other, values) if unread.any() else values
+        cells = parsing.simplified(column, isinstance(kind, Dates))
         if isinstance(kind, Dates):
             values, unread = dates.days(cells, kind.format)
             return np.where(unread, OTHER_MARK, values)

@@ -119,29 +119,43 @@ class SlotCounts(Statistic[Exact]):
         return sealed(totals, len(self.layout.axes))
 
 
-@dataclass(frozen=True)
 class Kinds(Statistic[Exact]):
     """For each column: the people by Extra, those who fit, and those who fit with a fraction."""
 
-    layout: Layout
+    def __init__(self, slots: Sequence[Slots]) -> None:
+        self._axes = np.array([each.axis for each in slots], np.int64)
+        # Where each column's cells start to fit, and then where each extra starts but the last.
+        self._starts = np.array(
+            [
+                [0, *(each.size + np.arange(EXTRAS - 1))]
+                if each.edges is None
+                else [*each.edges[[0, -1]], BLANK_MARK, OTHER_MARK, UNCLEAR_MARK]
+                for each in slots
+            ],
+            float,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.layout.axes), EXTRAS + 2
+        return len(self._axes), EXTRAS + 2
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        layout, columns = self.layout, np.ascontiguousarray(chunk.columns)
-        _kinds(columns, layout.axes, layout.find(columns), layout.sizes, chunk.weights, totals)
+        _kinds(np.ascontiguousarray(chunk.columns), self._axes, self._starts, chunk.weights, totals)
 
     def seal(self, totals: Ints) -> Exact:
         return sealed(totals, len(totals))
+
+
+@dataclass(frozen=True, repr=False)
+class GroupedChunk(Chunk):
+    groups: Ints
 
 
 @dataclass(frozen=True, eq=False)
 class GroupCounts(Statistic[Exact]):
     """For each group: the `sizes` codes of every column, five cells for each mean, and its size.
 
-    A row's group is its last column. For a mean, its number in `axes` is moved to within four
+    It takes a `GroupedChunk`. For a mean, a row's number in `axes` is moved to within four
     rising `knots`. Its weight is split between the two around it, so that their weighted mean is
     that number. The fifth cell is for rows with no number.
     """
@@ -159,7 +173,8 @@ class GroupCounts(Statistic[Exact]):
     def add(self, chunk: Chunk, totals: Ints) -> None:
         columns, starts = np.ascontiguousarray(chunk.columns), np.cumsum([0, *self.sizes])
         codes: Any = self.coding(Chunk(columns, chunk.weights)).columns
-        firsts = columns[-1].astype(np.int64).clip(0, self.groups - 1) * totals.shape[1]
+        assert isinstance(chunk, GroupedChunk)
+        firsts = chunk.groups.clip(0, self.groups - 1) * totals.shape[1]
         flat = totals.reshape(-1)
         _count(codes, firsts, chunk.weights, starts, flat)
         _split(columns, self.axes, self.knots, firsts, chunk.weights, flat[starts[-1] :])
@@ -245,19 +260,24 @@ def _count(slots: Labels, firsts: Ints, weights: Ints, starts: Ints, totals: Int
 
 
 @kernel
-def _kinds(
-    columns: Floats, axes: Ints, slots: Labels, sizes: Ints, weights: Ints, totals: Ints
-) -> None:
+def _kinds(columns: Floats, axes: Ints, starts: Floats, weights: Ints, totals: Ints) -> None:
+    """By the weight from each start on, since such sums vectorise."""
+    everybody = weights.sum()
     for at in range(len(axes)):
-        values, own, size = columns[axes[at]], slots[at], sizes[at]
-        fitting = fractional = 0
-        for row in range(len(own)):
-            if own[row] >= size:
-                totals[at, own[row] - size] += weights[row]
-            else:
-                fitting += weights[row]
-                fractional += weights[row] * (values[row] != np.floor(values[row]))
-        totals[at, FITTING] += fitting - fractional
+        values, (low, high, blank, other, unclear) = columns[axes[at]], starts[at]
+        a = b = c = d = e = fractional = 0
+        for row in range(len(values)):
+            value, weight = values[row], weights[row]
+            a += weight if value >= low else 0
+            b += weight if value >= high else 0
+            c += weight if value >= blank else 0
+            d += weight if value >= other else 0
+            e += weight if value >= unclear else 0
+            fractional += (
+                weight if (value >= low) & (value < high) & (value != np.floor(value)) else 0
+            )
+        for cell, part in enumerate((b - c, c - d, d - e, e, everybody - a, a - b - fractional)):
+            totals[at, cell] += part
         totals[at, FRACTIONAL] += fractional
 
 

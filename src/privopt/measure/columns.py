@@ -24,7 +24,7 @@ from privopt.data.whole_rows import OTHER, Extra, WholeRows
 from privopt.data.zones import Zones
 from privopt.errors import InputError, UnusableDataError
 from privopt.measure import statements
-from privopt.measure.codes import FITTING, FRACTIONAL, Kinds, Layout, Slots
+from privopt.measure.codes import FITTING, FRACTIONAL, Kinds, Slots
 from privopt.measure.probe import STANDS_OUT, Probe, percent, run_cheap_probe
 from privopt.measure.session import Session
 from privopt.measure.statistic import Histogram, Statistic, TotalWeight, View, checked
@@ -199,7 +199,7 @@ class TableSession:
         if not chosen:
             return
         needed = len(chosen) * (meter.deviation(1) / (PROBE_NOISE * self.people)) ** meter.norm
-        exact = self.total(Kinds(Layout([*map(self.slots, chosen)])))
+        exact = self.total(Kinds([*map(self.slots, chosen)]))
         share = float(np.clip(needed, *PROBE_SHARES))
         noisy = meter.noisy("what each column holds", exact, share=share)
         deviation, clear = noisy.deviation, STANDS_OUT[meter.norm] * noisy.deviation

@@ -12,7 +12,7 @@ from privopt.data.schema import Schema
 from privopt.data.sources.opening import read_rows
 from privopt.data.sources.source import Chunk, clean, usable
 from privopt.data.whole_rows import BLANK_MARK, FAR, WholeRows
-from privopt.measure.codes import Coding
+from privopt.measure.codes import Coding, GroupedChunk
 from privopt.measure.statistic import View
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.nearest import nearest
@@ -85,12 +85,12 @@ class ByLabels(View):
     sizes: tuple[int, ...]
 
     def __call__(self, chunk: Chunk) -> Chunk:
-        groups = np.zeros(len(chunk.weights))
+        groups: Any = np.zeros(len(chunk.weights), np.int64)
         for codes, size in zip(
             self.coding(chunk).columns if self.coding else (), self.sizes, strict=True
         ):
             groups = groups * size + codes
-        return _with(chunk, groups)
+        return GroupedChunk(chunk.columns, chunk.weights, groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class ByCluster(View):
     centers: Floats
 
     def __call__(self, chunk: Chunk) -> Chunk:
-        return _with(chunk, self.nearest(chunk.columns))
+        return GroupedChunk(chunk.columns, chunk.weights, self.nearest(chunk.columns))
 
     def nearest(self, columns: Floats) -> Ints:
         return _nearest(self.encoding.features(columns), self.centers)
@@ -129,9 +129,9 @@ class Journeys:
 
 @dataclass(frozen=True, eq=False)
 class BySite(View):
-    """In place of a row's place, after its `fields`, come its distance and its site.
+    """In place of a row's place, after its `fields`, comes its distance from its site.
 
-    That is the nearest site, unless there are `journeys`. Those with none get the last group.
+    The site is its group: the nearest, unless there are `journeys`. One more group has no site.
     """
 
     domain: Domain
@@ -159,7 +159,7 @@ class BySite(View):
             gaps = embed(places.T) - embed(self.sites).take(sites, axis=0, mode="clip")
             costs = self.domain.distance(np.sqrt(np.square(gaps, order="C").sum(axis=1)))
         costs = np.where(sites < len(self.sites), np.minimum(costs, FAR), BLANK_MARK)
-        return Chunk(np.vstack([cells, costs, sites]), weights)
+        return GroupedChunk(np.vstack([cells, costs]), weights, sites)
 
 
 @dataclass(frozen=True)
@@ -178,10 +178,6 @@ def read_cells(data: Any, schema: Schema) -> tuple[Floats, Flags]:
     rows = read_rows(data, domain, None, Owners(None))
     cells, statuses = clean(domain, rows.values, rows.has_text, rows.ownerless)
     return cells, usable(statuses)
-
-
-def _with(chunk: Chunk, groups: Floats | Ints) -> Chunk:
-    return Chunk(np.vstack([chunk.columns, groups]), chunk.weights)
 
 
 def _nearest(rows: Floats, centers: Floats) -> Ints:

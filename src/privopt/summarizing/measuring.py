@@ -30,7 +30,7 @@ USUAL_TAIL, HEAVY_TAIL = (2.0, 1.0), (1.5, 0.5)
 
 @dataclass(frozen=True)
 class Grouping:
-    """`views` end by adding each row's group as a last column. See `TableSummary` for the rest."""
+    """`views` give each row its group, unless the table's do. See `TableSummary` for the rest."""
 
     by: dict[str, tuple[Label, ...]]
     views: tuple[Any, ...]

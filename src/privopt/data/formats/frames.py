@@ -13,6 +13,7 @@ from privopt.data.domains import Domain
 from privopt.data.formats.header import Selector, Wanted, frame_names
 from privopt.data.formats.index import select_with_index
 from privopt.errors import InputError
+from privopt.numerics.threads import in_threads
 
 
 def is_failure(error: BaseException) -> bool:
@@ -22,13 +23,13 @@ def is_failure(error: BaseException) -> bool:
 
 def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
     """The wanted columns. The others are never converted, so they can hold anything."""
-    schema = None
+    schema, is_polars = None, hasattr(type(frame), "collect_schema")
     if hasattr(frame, "iloc"):
         columns = _pandas_columns(frame, wanted.for_frame(frame))
     elif isinstance(frame, Mapping | np.ndarray):
         names = frame_names(frame) or []
         columns = [frame[names[at]] for at in wanted.require(names)]
-    elif hasattr(frame, "collect_schema"):
+    elif is_polars:
         columns = _polars_columns(frame, wanted)
     else:
         table = _computed(lambda: pa.table(frame))
@@ -36,7 +37,13 @@ def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
         table = with_periods_spelled(table.select(wanted.require(table.column_names)))
         columns, schema = table.columns, table.schema
     packed = _packed_domain(wanted, columns)
-    found = [as_column(columns[0], packed), *map(as_column, columns[1:])]
+
+    def converted(at: int) -> pa.Array:
+        return as_column(columns[at], None if at else packed)
+
+    # Polars copies its text for Arrow, and lets other threads run meanwhile.
+    places = range(len(columns))
+    found = in_threads(converted, len(places)) if is_polars else [*map(converted, places)]
     if packed:
         system = geometry.declared_system(columns[0] if schema is None else schema)
         found[0] = geometry.declaring(found[0], system)

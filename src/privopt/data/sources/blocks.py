@@ -82,7 +82,7 @@ def every_row(tables: Iterable[RawTable], domain: Domain, census: Census) -> Ite
         part = convert(batch, domain, census)
         # Whole rows are worked on a column at a time, so only a few need to stay in cache.
         by_column = isinstance(domain, WholeRows)
-        for span in spans(len(part.values), FEW_DIMENSIONS if by_column else domain.dimension):
+        for span in spans(len(part.values), 2 if by_column else domain.dimension):
             values = part.values[span]
             if not by_column and (domain.dimension > FEW_DIMENSIONS or not values.flags.forc):
                 values = np.ascontiguousarray(values)

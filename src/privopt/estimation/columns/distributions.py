@@ -27,7 +27,7 @@ NOISE, LEAST_SHARE = 0.001, 0.0005
 # The first cells: this many even ones, and three for each of the largest powers of ten.
 FIRST_CELLS, DECADES = 5, 6
 # With this many deviations of people they are finer, with about 70 for each power of ten.
-FINE_SIGNAL, FINE_CELLS = 900, 50
+FINE_SIGNAL, FINE_CELLS = 900, 150
 # A count is clear at so many deviations, by the meter's norm. One empty cell in 10,000 seems so.
 CLEAR = {1: 6.0, 2: 3.7}
 # Cells at an end are empty if their sum is below this many deviations.
