@@ -22,6 +22,8 @@ from privopt.summarizing.measuring import Grouping, cap_rules, check_cells, meas
 
 # Of what is left once the features are chosen, the part that measures the clusters' profiles.
 PROFILES_PART = 0.35
+# The most that finding the columns' scales takes. A wrong scale costs more than a noisy centre.
+SCALES_SHARE = 0.4
 MAX_COLUMNS = 200
 
 FEATURES_RULE = (
@@ -46,7 +48,7 @@ def cluster_table(
     with open_table(data, fields, owners, meter) as table:
         table.measure_rounding()
         everything = range(len(fields))
-        found = learn_columns(table, 3 * len(fields), binned=Numeric)
+        found = learn_columns(table, 3 * len(fields), binned=Numeric, most=SCALES_SHARE)
         table.count_people(PROBE_SHARE)
         encoding = choose_encoding(table, found)
         kept = PROFILES_PART * meter.remaining

@@ -78,11 +78,13 @@ def learn_columns(
     fields: Iterable[int] | None = None,
     binned: Any = Range | Dates,
     spikes: bool = False,
+    most: float = BINS_SHARE,
 ) -> dict[int, Distribution]:
     """Probe the columns, and find the labels and bins that were not listed.
 
     steps: about how many counts a person will move in what follows.
     fields, binned: only these fields get bins, and only if they are of these kinds.
+    spikes, most: as for `find_distributions`.
     """
     table.count_people()
     table.probe()
@@ -91,7 +93,7 @@ def learn_columns(
     wanted = list(range(len(table.kinds)) if fields is None else fields)
     numeric = [at for at in wanted if isinstance(table.kinds[at], binned)]
     part = (len(numeric) / max(len(wanted), 1)) ** 0.5
-    return find_distributions(table, numeric, BINS_SHARE * part * table.meter.remaining, spikes)
+    return find_distributions(table, numeric, most * part * table.meter.remaining, spikes)
 
 
 def codes_of(

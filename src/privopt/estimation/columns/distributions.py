@@ -24,6 +24,8 @@ from privopt.numerics.compiling import inlined, kernel
 ROUNDS, MOST_ROUNDS, CROWDED, COARSE = 3, 6, 0.25, 0.05
 # A round aims for noise of this part of the people, and takes at least LEAST_SHARE a column.
 NOISE, LEAST_SHARE = 0.001, 0.0005
+# Noise above this part hides the tails. There are then fewer rounds, but at least two.
+ROUGH_NOISE = 0.008
 # The first cells: this many even ones, and three for each of the largest powers of ten.
 FIRST_CELLS, DECADES = 5, 6
 # With this many deviations of people they are finer, with about 70 for each power of ten.
@@ -251,7 +253,9 @@ def find_distributions(
     if not found:
         return found
     needed = max((meter.deviation(1) / (NOISE * table.people)) ** meter.norm, LEAST_SHARE)
-    each, floor = min(needed, most / (ROUNDS + 1) / len(found)), meter.remaining - most
+    rough = (meter.deviation(1) / (ROUGH_NOISE * table.people)) ** meter.norm
+    affordable = np.clip(most / len(found) // rough, 2, ROUNDS + 1)
+    each, floor = min(needed, most / len(found) / affordable), meter.remaining - most
     fine = table.people >= FINE_SIGNAL * meter.deviation(each)
     rounds = 1 if fine and not spikes else ROUNDS
     cells = {at: distribution.first_cells(fine) for at, distribution in found.items()}
