@@ -21,6 +21,7 @@ DAY = float(np.datetime64("2026-03-01").astype(int))
         (["01/03/2026", "1/3/2026 14:05", "2026-03-01"], "%d/%m/%Y"),
         (["Mar 1, 2026"], "%b %d, %Y"),
         ([20260301], None),
+        (pa.array([datetime.datetime(2026, 2, 28, 20)], pa.timestamp("us", "+05:30")), None),
         ([datetime.date(2026, 3, 1)], None),
         ([datetime.datetime(2026, 3, 1, 23, 59)], None),
         (pa.array([datetime.datetime(2026, 2, 28, 20)], pa.timestamp("s", "Asia/Tokyo")), None),

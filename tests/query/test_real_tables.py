@@ -42,7 +42,7 @@ def test_intervals_cover_however_few_the_blanks_are(blanks, budget):
         release = q.marginals(rows, {"a": 2, "b": 2}, k=1, **budget)
         for asked, truth in ({"b": 0}, 300), ({"a": 0}, 300 - blanks), ({"a": None}, blanks):
             hits.append(release.count(asked).low <= truth <= release.count(asked).high)
-    assert np.reshape(hits, (-1, 3)).mean(axis=0).min() >= 0.91
+    assert np.reshape(hits, (-1, 3)).mean(axis=0).min() >= 0.89  # Three deviations below 95%.
 
 
 def test_tables_print_with_their_labels_and_become_frames():
@@ -158,3 +158,16 @@ def test_intervals_allow_for_the_rounding_of_hundreds_of_rows_a_person():
         q.plan(q.ranges(2), **budget).release(rows, **asked).count(0),
     ):
         assert low <= 100 <= high < low + 0.02
+
+
+@pytest.mark.parametrize("common", ["(other)", "(Other)", "-0.0"])
+def test_a_label_that_looks_like_another_loses_nobody(common):
+    cells = ["0"] * 500 + [common] * 100 + [f"rare {at}" for at in range(1000)]
+    total = q.marginals({"x": cells}, {"x": po.Labels()}, k=1, **BUDGET).total
+    assert total.value == pytest.approx(len(cells), abs=200)
+
+
+def test_found_labels_past_the_limit_say_what_was_spent():
+    table = dict.fromkeys("abc", np.arange(450).repeat(3))
+    with pytest.raises(po.UnusableDataError, match=r"which is the limit.*stopped after spending"):
+        q.marginals(table, dict.fromkeys("abc", po.Labels()), k=3, person=None, **EXACT)

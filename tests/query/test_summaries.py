@@ -72,7 +72,7 @@ def test_intervals_cover_the_truth(budget):
             }
             for name, ((_, low, high), truth) in figures.items():
                 hits[name].append(low <= truth <= high)
-    assert min(map(np.mean, hits.values())) >= 0.92
+    assert min(map(np.mean, hits.values())) >= 0.9  # Three deviations below 95%.
     assert np.mean(hits["mean"] + hits["size"] + hits["share"]) < 0.985
 
 
@@ -239,3 +239,29 @@ def test_a_models_clusters_are_the_groups_that_it_predicts(on_a_schema):
     assert [summary.size(1).value, summary.mean("age", 1).value] == near([len(own), own.age.mean()])
     assert summary.share("sex", "X", 1).value == near((own.sex == "X").mean())
     assert summary.mean("stay", 1).value == near(own.stay.mean())
+
+
+@pytest.mark.parametrize(("count", "zeros", "q"), [(300, 0, 0.5), (20_000, 0.98, 0.99)])
+def test_fractions_that_cannot_be_seen_spoil_no_quantile(count, zeros, q):
+    rng = np.random.default_rng(0)
+    values = rng.random(count) * (rng.random(count) >= zeros)
+    values[: int(zeros * 5000)] = -2  # Enough whole numbers to pass for a column of them.
+    rows, schema = np.column_stack([values, values > 0]), {"x": po.Range(-2, 1), "y": 2}
+    found = [summarize(rows, schema, epsilon=1).quantile("x", q) for _ in range(60)]
+    assert np.mean([low <= np.quantile(values, q) <= high for _, low, high in found]) >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "mean"),
+    [("2026-03-01", SCHEMA["admitted"], np.datetime64("2026-03-01")), (7.5, po.Range(0, 1e6), 7.5)],
+)
+def test_a_constant_column_has_a_sharp_mean(cell, kind, mean):
+    found = summarize({"x": [cell] * 5000}, {"x": kind}, person=None, epsilon=1).mean("x")
+    assert (np.abs(np.array(found) - mean).astype(float) <= 1).all()
+
+
+def test_a_column_that_is_read_in_two_ways_keeps_its_files_decimal_mark(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n" + "1.234\n2.500\n" * 50)
+    file, asked = po.File(tmp_path / "a.csv", decimal=","), {"person": None, **EXACT}
+    summary = summarize(file, {"x": po.Range(0, 5000)}, by={"x": [1234, 2500]}, **asked)
+    assert summary.mean("x", 2500).value == near(2500)

@@ -297,3 +297,9 @@ def test_a_real_table_releases_the_same_bytes(frame, person):
     asked = {"schema": patients.SCHEMA, "by": patients.WARDS, "person": person, **BUDGET}
     expected = saved_bytes(po.query.summarize, rows, **asked)
     assert saved_bytes(po.query.summarize, frame(rows), **asked) == expected
+
+
+def test_a_collation_lets_no_spelling_stand_for_another(spark):
+    frame = spark.range(1001).selectExpr("collate(if(id = 0, 'FLU', 'flu'), 'UTF8_LCASE') as x")
+    release = po.query.marginals(frame, {"x": po.Labels()}, k=1, person=None, **BUDGET)
+    assert release.count({"x": "flu"}).value == pytest.approx(1000, abs=30)

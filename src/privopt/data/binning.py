@@ -62,8 +62,16 @@ class Binning:
         return [
             value_text(low, kind)
             if spikes[at]
-            else (f"({value_text(lows[at - 1], kind)}" if spikes[at - 1] else f"[{low:.15g}")
-            + (f", {kind.high:.15g}]" if at == self.size - 1 else f", {self.edges[at + 1]:.15g})")
+            else (
+                f"({value_text(lows[at - 1], kind)}"
+                if spikes[at - 1]
+                else f"[{value_text(low, kind)}"
+            )
+            + (
+                f", {value_text(kind.high, kind)}]"
+                if at == self.size - 1
+                else f", {value_text(self.edges[at + 1], kind)})"
+            )
             for at, low in enumerate(lows)
         ]
 
@@ -74,7 +82,7 @@ class Binning:
         values = lows[codes] + parts * widths[codes]
         for is_tail, at, inner in zip(self.tails, (0, self.size - 1), (1, -2), strict=True):
             if is_tail and widths[at] > 0:
-                scale = widths[inner] or np.median(widths) or widths[at]
+                scale = max(widths[inner] or np.median(widths) or widths[at], widths[at] / 1e200)
                 steps = -scale * np.log1p(parts[codes == at] * np.expm1(-widths[at] / scale))
                 values[codes == at] = lows[at] + (steps if at else widths[at] - steps)
         return np.clip(np.floor(values) if self.whole else values, lows[codes], highs[codes])
@@ -94,4 +102,8 @@ def as_dates(days: Any) -> Any:
 
 
 def value_text(value: float, kind: Numeric) -> str:
-    return str(as_dates(value)) if isinstance(kind, Dates) else f"{value + 0.0:.15g}"
+    return (
+        str(as_dates(value))
+        if isinstance(kind, Dates)
+        else repr(float(value) + 0.0).removesuffix(".0")
+    )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from privopt.data import parsing
-from privopt.data.labels import MOMENT, spellings
+from privopt.data.labels import MOMENT, on_the_clock, spellings
 from privopt.numerics.arrays import Flags, Floats
 
 COMPACT = r"^(\d{4})(\d\d)(\d\d)$"
@@ -23,7 +23,7 @@ def days(column: pa.Array, format: str | None) -> tuple[Floats, Flags]:
     if pa.types.is_date32(kind):
         return parsing.as_floats(column.view(pa.int32())), np.zeros(len(column), np.bool_)
     if pa.types.is_timestamp(kind) or pa.types.is_date64(kind):
-        local = pc.local_timestamp(column) if pa.types.is_timestamp(kind) else column
+        local = on_the_clock(column) if pa.types.is_timestamp(kind) else column
         ticks = local.view(pa.int64()).fill_null(0).to_numpy()
         whole = ticks // (86_400 * PER_SECOND[getattr(kind, "unit", "ms")])
         return np.where(parsing.is_blank(column), np.nan, whole), np.zeros(len(column), np.bool_)

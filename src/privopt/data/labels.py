@@ -3,6 +3,7 @@
 A cell takes the name that it equals, or else the only one that it resembles.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -101,7 +102,7 @@ def spellings(column: pa.Array) -> tuple[pa.Array, Ints]:
     distinct = encoded.dictionary
     text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
     trimmed = pc.utf8_trim_whitespace(pc.utf8_trim(_exact(text), parsing.PADDING))
-    return pc.utf8_normalize(trimmed, "NFC"), encoded.indices.to_numpy()
+    return trimmed, encoded.indices.to_numpy()
 
 
 def loosest(texts: Sequence[str]) -> list[str]:
@@ -111,9 +112,20 @@ def loosest(texts: Sequence[str]) -> list[str]:
     return list(keys.to_pylist())
 
 
+def on_the_clock(moments: pa.Array) -> pa.Array:
+    """Timestamps as their own zone's clock shows them. Older Arrows know no zone like +05:30."""
+    if offset := re.fullmatch(r"([-+])(\d\d):?(\d\d)", moments.type.tz or ""):
+        seconds = int(f"{offset[1]}{3600 * int(offset[2]) + 60 * int(offset[3])}")
+        plain = moments.view(pa.timestamp(moments.type.unit))
+        return pc.add(
+            plain, pa.scalar(seconds, pa.duration("s")).cast(pa.duration(plain.type.unit))
+        )
+    return pc.local_timestamp(moments)
+
+
 def _as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(column.type):
-        column = pc.local_timestamp(column)
+        column = on_the_clock(column)
     if not pa.types.is_floating(column.type):
         return column.cast(pa.large_string())
     # The shortest spelling first, so that 0.1 in single precision is still 0.1.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.data.domains import MAX_DIMENSION, Domain, RowStatus, public_numbers
+from privopt.data.domains import MAX_DIMENSION, MIN_EXTENT, Domain, RowStatus, public_numbers
 from privopt.errors import InputError, check_count, within_memory
 from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.privacy.storage import FilePath, as_path
@@ -66,7 +66,7 @@ class Range:
 
     def __post_init__(self) -> None:
         ends = public_numbers("The ends of a Range", [self.low, self.high])
-        if ends.shape != (2,) or ends[0] >= ends[1]:
+        if ends.shape != (2,) or ends[1] - ends[0] < MIN_EXTENT:
             raise InputError("Range needs a low end below its high end, such as Range(0, 10).")
         object.__setattr__(self, "low", float(ends[0]))
         object.__setattr__(self, "high", float(ends[1]))
@@ -98,8 +98,8 @@ class Dates:
                 "Dates needs a first day and a later last one, each with its year first, such as "
                 "Dates('2026-01-01', '2026-12-31')."
             )
-        if format is not None and not re.search("%[YyFD]", str(format)):
-            raise InputError("The format of Dates must have a year, as '%d/%m/%Y' has.")
+        if format is not None and not re.search("%[Yy]", str(format)):
+            raise InputError("The format of Dates must have %Y or %y, as '%d/%m/%Y' has.")
         vars(self).update(first=str(ends[0]), last=str(ends[1]), format=format)
 
     @property

@@ -9,11 +9,13 @@ import threading
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from privopt.data.schema import Bins, Column, Dates, Label, Labels, Numeric, Range, Schema
+from privopt.errors import InputError
 from privopt.numerics.arrays import Bytes, Floats
 from privopt.numerics.compiling import kernel
 
@@ -50,21 +52,24 @@ class Vocabulary:
     def __init__(self) -> None:
         self._numbers, self._lock = {"": 0}, threading.Lock()
         self._growing = True
+        self.marks: set[Marks] = set()  # How its files write numbers, which is public.
 
     @property
     def texts(self) -> list[str]:
         return list(self._numbers)
 
-    def numbers(self, column: "pa.ChunkedArray") -> Floats:
-        from privopt.data.labels import spellings
-        from privopt.data.parsing import simplified
+    def numbers(self, column: "pa.ChunkedArray", marks: "Marks") -> Floats:
+        from privopt.data import labels, parsing
 
-        distinct, places = spellings(simplified(column, True))
-        texts, known = ["" if t in NO_LABEL else t for t in distinct.to_pylist()], self._numbers
+        distinct, places = labels.spellings(cells := parsing.simplified(column, True))
+        texts = ["" if t in NO_LABEL else normalize("NFC", t) for t in distinct.to_pylist()]
         with self._lock:
+            self.marks.add(marks if parsing.is_text(cells) else parsing.Marks())
             for text in texts if self._growing else ():
-                known.setdefault(text, len(known))
-        return np.array([known.get(text, 0) for text in texts], float)[places]
+                self._numbers.setdefault(text, len(self._numbers))
+        if not all(map(self._numbers.__contains__, texts)):
+            raise InputError("The frame changed while it was read. Save it, and release from that.")
+        return np.array([*map(self._numbers.__getitem__, texts)], float)[places]
 
     def __getstate__(self) -> dict[str, int]:
         return self._numbers
@@ -72,6 +77,7 @@ class Vocabulary:
     def __setstate__(self, numbers: dict[str, int]) -> None:
         """A copy on another machine could not share a new number, so it gives out none."""
         self._numbers, self._lock, self._growing = numbers, threading.Lock(), False
+        self.marks = set()
 
 
 class WholeRows(Schema):
@@ -97,7 +103,7 @@ class WholeRows(Schema):
         from privopt.data import dates, parsing
 
         if isinstance(kind, Labels):
-            return self.vocabularies[name].numbers(column)
+            return self.vocabularies[name].numbers(column, marks)
         if isinstance(kind, tuple):
             values, unread = self.labellers[at].read(column, marks)
             other = kind.index(OTHER) if OTHER in kind else OTHER_MARK

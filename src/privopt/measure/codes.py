@@ -22,8 +22,8 @@ from privopt.privacy.exact import Exact, ceiling_root, require
 from privopt.privacy.meter import UNIT
 
 EXTRAS = len(Extra)
-# In `Kinds`, these follow the extras.
-FITTING, FRACTIONAL = EXTRAS, EXTRAS + 1
+# In `Kinds`, the cells that fit follow the extras: whole numbers but 0, fractions, and zeros.
+WHOLE, FRACTIONAL, ZERO = range(EXTRAS, EXTRAS + 3)
 # The leading bits of a number that are looked up, and the same for all of a layout's columns.
 KEY_BITS, MOST_KEY_BITS = 16, 23
 
@@ -120,7 +120,7 @@ class SlotCounts(Statistic[Exact]):
 
 
 class Kinds(Statistic[Exact]):
-    """For each column: the people by Extra, those who fit, and those who fit with a fraction."""
+    """For each column: the people by Extra, and those who fit by the kind of their number."""
 
     def __init__(self, slots: Sequence[Slots]) -> None:
         self._axes = np.array([each.axis for each in slots], np.int64)
@@ -137,7 +137,7 @@ class Kinds(Statistic[Exact]):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self._axes), EXTRAS + 2
+        return len(self._axes), EXTRAS + 3
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
         _kinds(np.ascontiguousarray(chunk.columns), self._axes, self._starts, chunk.weights, totals)
@@ -265,7 +265,7 @@ def _kinds(columns: Floats, axes: Ints, starts: Floats, weights: Ints, totals: I
     everybody = weights.sum()
     for at in range(len(axes)):
         values, (low, high, blank, other, unclear) = columns[axes[at]], starts[at]
-        a = b = c = d = e = fractional = 0
+        a = b = c = d = e = fractional = zero = 0
         for row in range(len(values)):
             value, weight = values[row], weights[row]
             a += weight if value >= low else 0
@@ -273,12 +273,15 @@ def _kinds(columns: Floats, axes: Ints, starts: Floats, weights: Ints, totals: I
             c += weight if value >= blank else 0
             d += weight if value >= other else 0
             e += weight if value >= unclear else 0
-            fractional += (
-                weight if (value >= low) & (value < high) & (value != np.floor(value)) else 0
-            )
-        for cell, part in enumerate((b - c, c - d, d - e, e, everybody - a, a - b - fractional)):
+            inside = weight if (value >= low) & (value < high) else 0
+            fractional += inside if value != np.floor(value) else 0
+            zero += inside if value == 0 else 0
+        for cell, part in enumerate(
+            (b - c, c - d, d - e, e, everybody - a, a - b - fractional - zero)
+        ):
             totals[at, cell] += part
         totals[at, FRACTIONAL] += fractional
+        totals[at, ZERO] += zero
 
 
 @kernel

@@ -6,7 +6,7 @@ then turns the rows into what a mechanism needs.
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ import numpy as np
 from privopt.data.causes import UNCLEAR, remedy
 from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
-from privopt.data.schema import Column, Dates, Label, Labels, Numeric, Schema
+from privopt.data.schema import Bins, Column, Dates, Label, Labels, Numeric, Range, Schema
 from privopt.data.sources.opening import as_table, source_of
 from privopt.data.sources.records import PlacedRows
 from privopt.data.sources.source import Chunk, RowSum, Source
@@ -24,7 +24,7 @@ from privopt.data.whole_rows import OTHER, Extra, WholeRows
 from privopt.data.zones import Zones
 from privopt.errors import InputError, UnusableDataError
 from privopt.measure import statements
-from privopt.measure.codes import FITTING, FRACTIONAL, Kinds, Slots
+from privopt.measure.codes import FRACTIONAL, WHOLE, Kinds, Slots
 from privopt.measure.probe import STANDS_OUT, Probe, percent, run_cheap_probe
 from privopt.measure.session import Session
 from privopt.measure.statistic import Histogram, Statistic, TotalWeight, View, checked
@@ -37,10 +37,12 @@ from privopt.privacy.unsealing import unsealed
 Sealed = TypeVar("Sealed")
 
 PEOPLE_SHARE = 0.005
-# The probe aims for noise of this part of the people, within these shares of the budget.
-PROBE_NOISE, PROBE_SHARES = 0.01, (0.001, 0.015)
-# A column is whole if its fractions are within so many deviations of none, and under this part.
-FEW_FRACTIONS, FRACTION_PART = 3, 0.25
+# The probe aims for noise of this part of the people, within these shares of the budget. It may
+# take more if it must tell whether a column is whole.
+PROBE_NOISE, LEAST_PROBE, MOST_PROBE = 0.02, 0.001, {False: 0.015, True: 0.04}
+# That is so if its whole numbers reach this many deviations, and its fractions neither that nor
+# this part of them.
+SEEN, FRACTION_PART = 3, 0.25
 # Nothing fits a column if the cells that do are within this many deviations of none.
 NONE_FIT = 6
 
@@ -144,17 +146,18 @@ class TableSession:
         self.names, self.kinds = [name for name, _ in fields], [kind for _, kind in fields]
         self.meter, self.people, self.deviation = meter, 0.0, 0.0
         self.whole = [isinstance(kind, Dates) for kind in self.kinds]
+        self.fractions: dict[int, float] = {}  # The most people with one that a field may hide.
         self.given, self._source, self._owners = list(self.kinds), source, owners
         rows: Any = getattr(source.domain, "rows", source.domain)
         self._fields = _Fields([*map(rows.names.index, self.names)], len(rows.names))
         self._derived: list[View] = []
         self._rounding = 0.0
-        self._texts = {
-            at: rows.vocabularies[name].texts
+        self._vocabularies = {
+            at: rows.vocabularies[name]
             for at, name in enumerate(self.names)
             if name in rows.vocabularies
         }
-        for at in self._texts:
+        for at in self._vocabularies:
             if not isinstance(self.kinds[at], Labels):
                 self._interpret(at)
         placed = isinstance(source.domain, PlacedRows)
@@ -200,13 +203,18 @@ class TableSession:
             return
         needed = len(chosen) * (meter.deviation(1) / (PROBE_NOISE * self.people)) ** meter.norm
         exact = self.total(Kinds([*map(self.slots, chosen)]))
-        share = float(np.clip(needed, *PROBE_SHARES))
+        numeric = any(isinstance(kind, Bins | Range) for kind in self.kinds)
+        share = float(np.clip(needed, LEAST_PROBE, MOST_PROBE[numeric]))
         noisy = meter.noisy("what each column holds", exact, share=share)
         deviation, clear = noisy.deviation, STANDS_OUT[meter.norm] * noisy.deviation
         for at, counts in zip(chosen, noisy.values, strict=True):
-            fractions, fitting = counts[FRACTIONAL], counts[FITTING] + counts[FRACTIONAL]
-            few = max(min(FEW_FRACTIONS * deviation, FRACTION_PART * fitting), 0.5)
-            self.whole[at] |= bool(fractions < few)
+            fractions, fitting = counts[FRACTIONAL], counts[WHOLE:].sum()
+            if not isinstance(self.kinds[at], Dates):
+                # Zeros show nothing. Listed bins suggest whole numbers, and a Range does not.
+                seen = counts[WHOLE] > SEEN * deviation or isinstance(self.kinds[at], Bins)
+                few = min(SEEN * deviation, FRACTION_PART * max(counts[WHOLE], deviation))
+                self.whole[at] = bool(seen and fractions < max(few, 0.5))
+                self.fractions[at] = max(fractions, 0) + 2 * deviation
             misfit = max(Extra.OTHER, Extra.ABOVE, Extra.BELOW, key=counts.__getitem__)
             if counts[Extra.UNCLEAR] > clear:
                 self._stop(at, f"has numbers like 1,234, which could mean two things. {UNCLEAR}")
@@ -221,7 +229,7 @@ class TableSession:
         unlisted = [at for at, kind in enumerate(self.kinds) if isinstance(kind, Labels)]
         found = {}
         for at in unlisted:
-            texts = self._texts[at]
+            texts = self._vocabularies[at].texts
             amounts = unsealed(self.total(_Spellings(at, (len(texts),))))
             found[at] = selection = select_partitions(
                 self.meter,
@@ -231,9 +239,15 @@ class TableSession:
                 whole=not (self._owners.identified or self._derived),
                 share=share / len(unlisted),
             )
-            common = sorted(set(common_labels(selection)) - {OTHER}, key=_in_order)
-            self.kinds[at] = tuple(common) or (OTHER,)
-            self._interpret(at, {"", *selection.texts} if exactly else None)
+            labels = dict(zip(selection.texts, common_labels(selection), strict=True))
+            self.kinds[at] = kind = tuple(sorted({*labels.values()} - {OTHER}, key=_in_order)) or (
+                OTHER,
+            )
+            codes = {label: code for code, label in enumerate(kind)}
+            other, meanings = codes.get(OTHER, len(kind) + Extra.OTHER), self._interpret(at)
+            for number, text in enumerate(texts[1:], 1):
+                if text in labels or exactly:
+                    meanings[number] = codes.get(labels.get(text, OTHER), other)
         return found
 
     def statement(
@@ -265,22 +279,27 @@ class TableSession:
         every = self._fields, *self._derived, *views
         return _ViewedSource(self._source, every, self._source.domain)
 
-    def _interpret(self, at: int, only: Container[str] | None = None) -> None:
+    def _interpret(self, at: int) -> Floats:
+        """Read a field's spellings as its kind."""
         import pyarrow as pa
 
         from privopt.data.parsing import Marks, from_objects
 
-        rows, texts = WholeRows({"cell": self.kinds[at]}), self._texts[at]
-        texts = texts if only is None else [text if text in only else OTHER for text in texts]
-        cells = pa.chunked_array([from_objects(texts)])
-        self._fields.meanings[at] = rows.clean(rows.values([cells], Marks()))[0][0]
+        rows, vocabulary = WholeRows({"cell": self.kinds[at]}), self._vocabularies[at]
+        [marks] = vocabulary.marks if len(vocabulary.marks) == 1 else [Marks("unknown", "unknown")]
+        cells = pa.chunked_array([from_objects(vocabulary.texts)])
+        self._fields.meanings[at] = rows.clean(rows.values([cells], marks))[0][0]
+        return self._fields.meanings[at]
 
     def _stop(self, at: int, cause: str) -> None:
         raise UnusableDataError(
-            f"By a noisy count, the column {self.names[at]!r} {cause} The release stopped after "
-            f"spending {percent(1 - self.meter.remaining)} of its budget. "
+            f"By a noisy count, the column {self.names[at]!r} {cause} {stopped(self.meter)} "
             "`privopt check` gives the data holder exact details at no cost."
         )
+
+
+def stopped(meter: Meter) -> str:
+    return f"The release stopped after spending {percent(1 - meter.remaining)} of its budget."
 
 
 def common_labels(selection: Selection) -> list[Label]:
@@ -291,7 +310,7 @@ def common_labels(selection: Selection) -> list[Label]:
     ranked = np.argsort(selection.counts, kind="stable")
     usual = {keys[at]: selection.texts[at] for at in ranked}
     labels: list[Any] = [usual[key] for key in keys]
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         numbers = [int(text) if text.lstrip("-").isdigit() else float(text) for text in labels]
         if [*map(str, numbers)] == labels and np.isfinite(np.array(numbers, float)).all():
             return list(numbers)

@@ -33,6 +33,7 @@ class ColumnCounts:
     knots: for means, the low cap, the ends of where most people are, and the high cap.
     split: for a numeric column, the weight at each different knot, and that with no number.
     narrowed: whether the caps are inside the schema's bounds.
+    fractions: in a `whole` column, the most weight with a fraction that could have gone unseen.
     """
 
     name: str
@@ -47,6 +48,7 @@ class ColumnCounts:
     knots: Floats
     split: Floats | None
     narrowed: bool
+    fractions: float = 0.0
 
     def __post_init__(self) -> None:
         cells = len(self.labels)
@@ -178,7 +180,12 @@ class GroupCells:
             part = np.clip(1 - gaps[at] / counts[at], 0, 1) if counts[at] > 0 else 0.5
             found = start + part * (end - start + column.whole)
             found = np.clip(np.floor(found) if column.whole else found, start, end)
-        return Estimate(float(found), float(lows[first]), float(highs[last]))
+        high = highs[last]
+        if column.split is not None and column.whole and 0 < last < len(counts) - 1:
+            # Unseen fractions above the bin's last whole number could hold the quantile.
+            doubtful = column.fractions and gaps[last] - margins[last] < column.fractions
+            high = max(high, min(high + 1, lows[-1])) if doubtful else high
+        return Estimate(float(found), float(lows[first]), float(high))
 
     def _covariance(self, one: Floats, other: Floats) -> float:
         """Of two sums. The noise about the cells' mean is uncorrelated with that in the size."""

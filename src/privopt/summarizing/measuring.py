@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from privopt.data.domains import MAX_EXTENT
 from privopt.data.schema import Dates, Label, Numeric
 from privopt.data.whole_rows import OTHER, Extra
 from privopt.errors import InputError
@@ -86,7 +87,8 @@ def measure_summary(
     people, spread = float(heads.sum()), deviation * math.sqrt(grouping.count)
     columns, findings = [], list[str]()
     for (at, own), counts in zip(codes.items(), parts, strict=False):
-        columns.append(_column(table.names[at], own, counts, knots.get(at), splits.get(at)))
+        column = _column(table.names[at], own, counts, knots.get(at), splits.get(at))
+        columns.append(replace(column, fractions=table.fractions.get(at, 0.0) * unit))
         seen = own.seen_extras(counts.sum(axis=0), spread, meter.budget.pure)
         findings += misfits(table.names[at], table.given[at], seen, people)
         findings += _beyond_caps(columns[-1], spread, meter.budget.pure)
@@ -116,6 +118,7 @@ def _column(
     else:
         values = {at: label for at, label in enumerate(listed) if isinstance(label, int | float)}
         numbers = len(values) + (None in listed) + (OTHER in listed) == len(listed)
+        numbers &= all(abs(value) <= MAX_EXTENT for value in values.values())
         cells = sorted(values, key=values.__getitem__) if numbers else []
         lows = highs = np.array([values[at] for at in cells], float)
         knots = lows[[0, 0, -1, -1]] if cells else np.zeros(4)
@@ -170,6 +173,7 @@ def _knots(kind: Any, distribution: Distribution | None, noise: float, capped: b
         seen, end, bound = (low, high)[side], distribution.extent[side], bounds[side]
         factor = (people / ((power - 1) * bias * noise)) ** (1 / power)
         reach = max(factor * max(abs(seen - median), (high - low) / 10), abs(end - median))
+        reach = max(reach, abs(median) / 1e3, np.ptp(bounds) / 1e9, 4 * distribution.whole)
         near, far = (median + (2 * side - 1) * reach * times for times in (1, 1.3))
         found = distribution.roundest(min(near, far), max(near, far), near=near)
         return found if found is not None and kind.low < far < kind.high else bound

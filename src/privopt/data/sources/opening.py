@@ -104,10 +104,12 @@ def source_of(table: Any, wanted: Wanted, owners: Owners, first: FirstPass | Non
 
 def _gather_vocabularies(frame: Any, domain: Domain) -> None:
     """Executors share no memory, so every spelling gets its number before they start."""
+    from privopt.data.formats.readers import marks_for
     from privopt.data.sources.spark import distinct
 
     for name, vocabulary in (domain.vocabularies if isinstance(domain, WholeRows) else {}).items():
-        vocabulary.numbers(distinct(frame, Wanted(Schema({name: Labels()}), (name,))))
+        cells = distinct(frame, Wanted(Schema({name: Labels()}), (name,)))
+        vocabulary.numbers(cells, marks_for(None, domain))
 
 
 def open_table(

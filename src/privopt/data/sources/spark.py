@@ -162,9 +162,12 @@ def collected(frame: DataFrame, wanted: Wanted) -> list[pa.ChunkedArray]:
 
 def distinct(frame: DataFrame, wanted: Wanted) -> pa.ChunkedArray:
     """The different cells of one wanted column."""
-    cells = _selected(frame, wanted).distinct()
+    cells = _selected(frame, wanted)
+    # Under a collation, one person's spelling could stand for everybody else's.
+    if isinstance(cells.schema.fields[0].dataType, types.StringType):
+        cells = cells.select(cells[0].cast("binary"))
     with _running():
-        return cells.toArrow().column(0)
+        return cells.distinct().toArrow().column(0)
 
 
 def _selected(frame: DataFrame, wanted: Wanted) -> DataFrame:

@@ -19,6 +19,8 @@ ORIGINS = {"D": 3, "M": 0, "Y": 1970}
 
 def ticks(low: float, high: float, pieces: float, *, whole: bool, dates: bool) -> Floats:
     """Evenly spaced, strictly between the ends, and making at least `pieces` if they can."""
+    if high <= low:
+        return np.empty(0)
     widest = max((high - low) / pieces, RESOLUTION * max(abs(low), abs(high)), whole, 1e-200)
     if dates:
         unit, step, _ = max((each for each in CALENDAR if each[2] <= widest), key=lambda x: x[2])

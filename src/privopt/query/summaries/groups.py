@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ class LabelGroups:
 
 def _with_strays(codes: Codes) -> tuple[Label, ...]:
     labels = tuple(codes.labels)
-    return *labels, next(label for label in (None, OTHER, "(none)") if label not in labels)
+    names = chain((None, OTHER), (f"(other {at})" for at in count(2)))
+    return *labels, next(label for label in names if label not in labels)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import Dates, Labels, Range, Schema, as_schema
-from privopt.errors import InputError
+from privopt.data.whole_rows import OTHER
+from privopt.errors import InputError, UnusableDataError
 from privopt.estimation.columns.coding import Codes, codes_of, coding_of, learn_columns, misfits
 from privopt.measure.codes import Layout
 from privopt.measure.columns import (
@@ -17,6 +18,7 @@ from privopt.measure.columns import (
     choose_noise,
     common_labels,
     open_table,
+    stopped,
 )
 from privopt.measure.probe import too_few
 from privopt.measure.tables import Tables
@@ -121,8 +123,12 @@ def _planned(
         own.kind if not own.extras and not isinstance(own.kind, Range | Dates) else own.labels
         for own in columns
     )
-    workload = workload.on(Schema(dict(zip(table.names, kinds, strict=True))))
-    _check_noise(strategy := strategy_for(workload, table.meter), table.meter)
+    try:
+        workload = workload.on(Schema(dict(zip(table.names, kinds, strict=True))))
+        _check_noise(strategy := strategy_for(workload, table.meter), table.meter)
+    except InputError as error:
+        cause = "With the labels that were found, and those for blanks and other strays:"
+        raise UnusableDataError(f"{cause} {error} {stopped(table.meter)}") from None
     return workload, strategy
 
 
@@ -166,11 +172,13 @@ def _selected(table: TableSession, workload: TableWorkload) -> Marginals:
     column = Codes(table.kinds[0]).with_every_extra()
     exact = table.total(Tables([column.size], [(0,)]), coding_of({0: column}))
     labels, reach = column.labels, multiplier(meter.budget.pure) * selection.deviation
-    codes = np.array([*map(labels.index, common_labels(selection))], np.int64)
+    places = {label: code for code, label in enumerate(labels)}
+    codes = np.array([places[label] for label in common_labels(selection)], np.int64)
     near = selection.counts * (selection.counts < selection.threshold + reach)
+    # Cells that are spelled as the label for all the rest are counted again, with the rest.
     counts, spellings, doubtful = (
-        np.bincount(codes, weights, column.size).astype(float)
-        for weights in (selection.counts, None, near)
+        np.bincount(codes, weights * (codes != places[OTHER]), column.size).astype(float)
+        for weights in (selection.counts, 1, near)
     )
     deviations, rest = np.sqrt(spellings) * selection.deviation, spellings == 0
     noisy = meter.noisy("the people with no common label", exact[rest], share=meter.remaining)
