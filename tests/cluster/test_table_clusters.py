@@ -111,3 +111,22 @@ def test_person_passes_through_a_pipeline(estimator, output, square, blobs):
         for method in {"fit", "fit_transform", "fit_predict"} & {*dir(estimator)}:
             getattr(pipeline, method)(table, person=table.id)
             assert "the identifiers given" in pipeline[-1].statement_.protects
+
+
+@pytest.mark.parametrize("count", [60, 100, 200])
+def test_a_small_table_of_many_columns_keeps_within_its_budget(count):
+    table = np.random.default_rng(0).random((count, 8))
+    model = po.KMeans(3, domain=dict.fromkeys("abcdefgh", po.Range(0, 1)), **BUDGET)
+    for _ in range(3):
+        assert sum(step.share for step in model.fit(table).statement_.steps) == 1
+
+
+def test_a_column_that_cannot_be_read_gets_no_prediction(fitted):
+    with pytest.raises(po.InputError, match="No cell of 'spend' fits"):
+        fitted.predict(ROWS.assign(spend="junk"))
+    assert fitted.predict(ROWS[:1].assign(spend="junk"))[0] >= 0
+
+
+def test_a_blank_column_has_no_centre():
+    model = po.KMeans(2, domain=SHOPPERS, person=None, **BUDGET).fit(ROWS.assign(share=np.nan))
+    assert np.isnan(model.cluster_centers_).tolist() == [[False, False, True]] * 2

@@ -75,8 +75,8 @@ def test_labels_with_a_time_take_only_that_time():
 def test_the_shortcut_for_short_labels_changes_no_match():
     words = ["", "a", "A", "a\0", "é", "abcdefgh", "abcdefghi", "x" * 16, "x" * 17, "7", "07", "NA"]
     rng = np.random.default_rng(0)
-    for kind in pa.string(), pa.large_string():
+    for kind in pa.string(), pa.large_string(), pa.string_view():
         labeller = Labeller([words[at] for at in rng.permutation(len(words))[:8]])
         cells = pa.array([[*words, None][at] for at in rng.integers(13, size=500)], kind)[3:]
         found = labeller.read(pa.chunked_array([cells]), Marks())
-        np.testing.assert_equal(found, labeller.codes(cells, Marks()))
+        np.testing.assert_equal(found, labeller.codes(cells.cast(pa.string()), Marks()))

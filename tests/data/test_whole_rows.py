@@ -88,6 +88,7 @@ def test_check_counts_each_columns_strays_and_keeps_their_rows(tmp_path):
         ("1,234", po.Range(0, 1e4), "Set decimal"),
         ("01/03/2026", po.Dates("2026-01-01", "2026-12-31"), "give Dates a format"),
         ("female", ["F", "M"], "use Labels"),
+        ("5.5", (0, 10), "write Range"),
         ("5000", po.Range(0, 10), "units"),
     ],
 )

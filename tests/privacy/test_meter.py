@@ -100,3 +100,13 @@ def test_seeded_noise_repeats_says_so_and_ends_with_its_block():
         assert run() == first
     assert "NOT PRIVATE" in first[2]
     assert all(real != seeded for real, seeded in zip(run(), first, strict=True))
+
+
+def test_steps_in_a_portion_treat_it_as_their_whole_budget():
+    meter, exact = Meter(parse_budget(epsilon=1)), Exact.proved(np.zeros(1, np.int64), l1=UNIT)
+    with meter.portion(0.25):
+        assert (meter.remaining, meter.deviation(1)) == (1, pytest.approx(4 * 2**0.5))
+        meter.noisy("", exact, share=0.5)
+        with pytest.raises(po.BudgetExceededError):
+            meter.noisy("", exact, share=0.6)
+    assert meter.remaining == 0.875

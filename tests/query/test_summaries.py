@@ -173,7 +173,7 @@ def test_a_question_that_it_cannot_answer_names_the_remedy(exact, question, mess
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"by": "ward"}, "maps a column to its labels"),
+        ({"by": "room"}, "maps a column to its labels"),
         ({"by": po.KMeans(2)}, "has been fitted"),
         ({"by": {"a": 10**4, "b": 10**4}}, "cells, which is the limit"),
         ({"columns": ["bill"]}, "leave them out of the schema"),
@@ -265,3 +265,37 @@ def test_a_column_that_is_read_in_two_ways_keeps_its_files_decimal_mark(tmp_path
     file, asked = po.File(tmp_path / "a.csv", decimal=","), {"person": None, **EXACT}
     summary = summarize(file, {"x": po.Range(0, 5000)}, by={"x": [1234, 2500]}, **asked)
     assert summary.mean("x", 2500).value == near(2500)
+
+
+def test_an_exact_median_is_printed_in_full():
+    summary = summarize({"year": [2019] * 500}, {"year": po.Range(0, 3000)}, person=None, **EXACT)
+    assert "median 2,019" in " ".join(repr(summary).split())
+
+
+def test_an_interval_allows_for_those_who_are_seen_beyond_a_cap():
+    rng = np.random.default_rng(0)
+    values = np.append(rng.normal(0, 1, 50_000), -np.geomspace(100, 3e4, 90))[:, None]
+    for _ in range(5):
+        summary = summarize(values, {"x": po.Range(-3e4, 3e4)}, epsilon=1)
+        assert summary.mean("x").low <= values.mean() <= summary.mean("x").high
+    assert "beyond its caps" in repr(summary)
+
+
+def test_codes_for_missing_are_blanks():
+    schema = po.Schema({"age": {"range": [0, 120], "missing": [-1, 999]}}).to_plain()
+    summary = summarize(ROWS, schema, person=None, **EXACT)
+    assert summary.mean("age").value == near(ROWS.age[ROWS.age > 0].mean())
+    assert summary.share("age", None).value == near((ROWS.age < 0).mean())
+
+
+def test_dates_make_groups_of_months():
+    summary = summarize(ROWS, {"admitted": SCHEMA["admitted"]}, by="admitted", person=None, **EXACT)
+    march = summary.size("2026-03-01 to 2026-03-31")
+    assert march.value == near((ROWS.admitted.dt.month == 3).sum())
+
+
+def test_bins_of_distance_give_the_share_within_a_radius():
+    plan = po.coreset(rows := residents(), domain=AREA, person="id", epsilon=1).solve(2)
+    summary = summarize(rows, {"distance": po.Bins([0, 15, 500])}, by=plan, person="id", **EXACT)
+    within = (distances(AREA, rows, plan.sites) < 15).mean()
+    assert summary.share("distance", "[0, 15)").value == near(within)

@@ -85,7 +85,13 @@ class Binning:
                 scale = max(widths[inner] or np.median(widths) or widths[at], widths[at] / 1e200)
                 steps = -scale * np.log1p(parts[codes == at] * np.expm1(-widths[at] / scale))
                 values[codes == at] = lows[at] + (steps if at else widths[at] - steps)
-        return np.clip(np.floor(values) if self.whole else values, lows[codes], highs[codes])
+        if self.whole:
+            return np.clip(np.floor(values), lows[codes], highs[codes])
+        # Digits far finer than a bin say nothing, so they are rounded off within it.
+        scales = (10.0 ** np.clip(2 - np.floor(np.log10(np.maximum(widths, 1e-30))), 0, 22))[codes]
+        rounded = np.rint(values * scales) / scales
+        inside = (rounded >= lows[codes]) & (rounded <= highs[codes])
+        return np.where(inside, rounded, np.clip(values, lows[codes], highs[codes]))
 
 
 def just_above(values: Any) -> Any:

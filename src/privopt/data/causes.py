@@ -1,5 +1,7 @@
 """Why rows cannot be used, and what to do about it."""
 
+import re
+
 from privopt.data.domains import Domain, RowStatus
 from privopt.data.schema import Column, Dates, Numeric, Schema
 from privopt.data.whole_rows import OTHER, Extra
@@ -75,6 +77,15 @@ def remedy(kind: Column, misfit: Extra) -> str:
         return "Check that it holds numbers."
     if isinstance(kind, int):
         return "Codes are whole numbers from 0."
+    if isinstance(kind, tuple) and len(kind) == 2 and all(isinstance(x, int | float) for x in kind):
+        return (
+            f'Two numbers are two labels. For bounds, write Range{kind} or {{"range": {[*kind]}}}.'
+        )
+    if isinstance(kind, tuple) and re.match(r"\d{4}-\d", str(kind[0])):
+        return (
+            "A date such as 01/03/2026 matches only a label that is spelled so, and pandas' "
+            'to_json writes dates as numbers unless given date_format="iso".'
+        )
     return (
         "List its labels as the table spells them, or use Labels(). If most cells are meant to be "
         f"unlisted, list {OTHER!r} too."

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from privopt.data.causes import UNCLEAR, remedy
 from privopt.data.domains import RowStatus
@@ -39,14 +38,14 @@ class CheckedRows(WholeRows):
         super().__init__(columns)
         self._tally = np.zeros((len(self.names), len(Extra) + 1), np.int64)
 
-    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
-        columns, statuses = super().clean(rows)
+    def mark(self, columns: Floats) -> Bytes:
+        statuses = super().mark(columns)
         by_extra = np.array([*map(STATUSES.__getitem__, Extra), RowStatus.USABLE], np.uint8)
         for tally, kind, cells in zip(self._tally, self.columns.values(), columns, strict=True):
             extras = _extras(kind, cells)
             tally += np.bincount(extras, minlength=len(tally))
             np.maximum(statuses, by_extra[extras], out=statuses)
-        return columns, statuses
+        return statuses
 
     def strays(self) -> dict[str, dict[str, int]]:
         """Each column's cells so far that are blank, not listed or out of bounds."""
@@ -58,14 +57,17 @@ class CheckedRows(WholeRows):
                 found[name] = counts
         return found
 
-    def faults(self) -> list[str]:
-        """What would stop a release, or leave it with nothing to say of a column."""
+    def faults(self, least: int = 1) -> list[str]:
+        """What would stop a release, or leave it with nothing to say of a column.
+
+        least: the fewest cells that do not fit for that to be so.
+        """
         found = []
         for (name, kind), tally in zip(self.columns.items(), self._tally, strict=True):
             misfit = max(Extra.OTHER, Extra.ABOVE, Extra.BELOW, key=tally.__getitem__)
             if tally[Extra.UNCLEAR]:
                 found.append(f"{name!r} has numbers that could mean two things. {UNCLEAR}")
-            elif tally[misfit] and not tally[-1]:
+            elif tally[misfit] >= least and not tally[-1]:
                 found.append(f"No cell of {name!r} fits. {remedy(kind, misfit)}")
         return found
 

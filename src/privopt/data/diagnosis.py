@@ -99,9 +99,7 @@ class Diagnosis:
                 lines += [
                     f"    {example}" for example in self.examples.get(status.name.lower(), ())
                 ]
-                if 10 * count > sum(self.rows.values()) and not (
-                    kept and status == RowStatus.BLANK
-                ):
+                if 10 * count > sum(self.rows.values()) and not kept:
                     lines.append(f"    {remedy}")
         for name, count in self.unlisted.items():
             if count:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from privopt.data import identifiers, parsing
-from privopt.data.short_labels import ShortLabels
+from privopt.data.short_labels import KINDS, ShortLabels
 from privopt.numerics.arrays import Flags, Floats, Ints
 
 # The year comes first, so the order is certain. A time is the clock's, whatever its zone.
@@ -72,11 +72,12 @@ class Labeller:
 
     def read(self, column: pa.ChunkedArray, marks: parsing.Marks) -> tuple[Floats, Flags]:
         """As `codes`, for cells that are not yet simplified."""
-        if not parsing.is_text(column) or column.num_chunks != 1:
+        if column.type not in KINDS or column.num_chunks != 1:
             return self.codes(parsing.simplified(column, True), marks)
         codes, unlisted = self._short.codes(column.chunk(0)), np.zeros(len(column), np.bool_)
         if len(left := np.flatnonzero(np.isnan(codes))):
-            codes[left], unlisted[left] = self.codes(parsing.simplified(column.take(left)), marks)
+            cells = parsing.simplified(column.cast(pa.large_string()).take(left))
+            codes[left], unlisted[left] = self.codes(cells, marks)
         return codes, unlisted
 
     def codes(self, column: pa.Array, marks: parsing.Marks) -> tuple[Floats, Flags]:

@@ -59,10 +59,14 @@ class Bins:
 
 @dataclass(frozen=True)
 class Range:
-    """A number from `low` to `high`. Loose bounds will do: its bins are found privately."""
+    """A number from `low` to `high`. Loose bounds will do: its bins are found privately.
+
+    missing: codes that stand for a blank, such as [-1, 999].
+    """
 
     low: float
     high: float
+    missing: Sequence[float] = ()
 
     def __post_init__(self) -> None:
         ends = public_numbers("The ends of a Range", [self.low, self.high])
@@ -70,6 +74,8 @@ class Range:
             raise InputError("Range needs a low end below its high end, such as Range(0, 10).")
         object.__setattr__(self, "low", float(ends[0]))
         object.__setattr__(self, "high", float(ends[1]))
+        codes = public_numbers("The missing codes of a Range", self.missing)
+        object.__setattr__(self, "missing", tuple(codes.ravel().tolist()))
 
 
 @dataclass(frozen=True, init=False)
@@ -284,6 +290,8 @@ def _column(name: str, given: Any) -> Column:
             return Dates(first, last)
         case {"bins": edges}:
             return Bins(edges)
+        case {"range": [low, high], "missing": [*codes]}:
+            return Range(low, high, codes)
         case {"range": [low, high]}:
             return Range(low, high)
         case Integral():
@@ -364,7 +372,8 @@ def _largest(column: Column) -> float:
 
 def _plain(column: Column) -> Any:
     if isinstance(column, Range):
-        return {"range": [column.low, column.high]}
+        missing = {"missing": list(column.missing)} if column.missing else {}
+        return {"range": [column.low, column.high], **missing}
     if isinstance(column, Bins):
         return {"bins": list(column.edges)}
     if isinstance(column, Dates):

@@ -108,6 +108,8 @@ class WholeRows(Schema):
             values, unread = self.labellers[at].read(column, marks)
             other = kind.index(OTHER) if OTHER in kind else OTHER_MARK
             return np.where(unread, other, values) if unread.any() else values
+        if not isinstance(kind, Dates) and str(column.type).startswith(("date", "timestamp")):
+            raise InputError(f"The column {name!r} holds dates. Give it Dates in the schema.")
         cells = parsing.simplified(column, isinstance(kind, Dates))
         if isinstance(kind, Dates):
             values, unread = dates.days(cells, kind.format)
@@ -125,8 +127,15 @@ class WholeRows(Schema):
             columns = rows.T.astype(np.float64, order="C")
         if rows.dtype.kind == "f" and rows.itemsize < 8:
             columns[:] = [*map(_widened, self.columns.values(), rows.T)]
+        return columns, self.mark(columns)
+
+    def mark(self, columns: Floats) -> Bytes:
+        """Clean (d, n) values where they lie, and give the rows' statuses."""
+        for cells, kind in zip(columns, self.columns.values(), strict=True):
+            if isinstance(kind, Range) and kind.missing:
+                cells[np.isin(cells, kind.missing)] = np.nan
         _mark(columns, self._counts)
-        return columns, np.zeros(len(rows), np.uint8)
+        return np.zeros(columns.shape[1], np.uint8)
 
 
 def listed_size(kind: Column) -> int:

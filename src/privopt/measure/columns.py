@@ -366,4 +366,8 @@ def open_table(
 
 
 def _is_number(kind: Column) -> bool:
-    return isinstance(kind, Numeric) and not isinstance(kind, Dates)
+    return (
+        isinstance(kind, Numeric)
+        and not isinstance(kind, Dates)
+        and not getattr(kind, "missing", ())
+    )

@@ -6,17 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.domains import Box, Domain
+from privopt.data.checked_rows import CheckedRows
+from privopt.data.domains import Box, Domain, RowStatus
 from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import read_rows
-from privopt.data.sources.source import Chunk, clean, usable
-from privopt.data.whole_rows import BLANK_MARK, FAR, WholeRows
+from privopt.data.sources.source import Chunk, clean
+from privopt.data.whole_rows import BLANK_MARK, FAR
+from privopt.errors import InputError
 from privopt.measure.codes import Coding, GroupedChunk
 from privopt.measure.statistic import View
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.nearest import nearest
 from privopt.privacy.exact import require
+
+# A few rows may well all be strays. From this many, it is the column that cannot be read.
+FEW_CELLS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,10 +179,12 @@ class CountingRows(View):
 
 def read_cells(data: Any, schema: Schema) -> tuple[Floats, Flags]:
     """For the rows' owner: (fields, n) cells as views see them, and which rows are regular."""
-    domain = WholeRows(schema.columns)
+    domain = CheckedRows(schema.columns)
     rows = read_rows(data, domain, None, Owners(None))
     cells, statuses = clean(domain, rows.values, rows.has_text, rows.ownerless)
-    return cells, usable(statuses)
+    if faults := domain.faults(FEW_CELLS):
+        raise InputError(" ".join(faults))
+    return cells, statuses != RowStatus.NO_PERSON
 
 
 def _nearest(rows: Floats, centers: Floats) -> Ints:

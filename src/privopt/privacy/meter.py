@@ -70,7 +70,7 @@ class Meter(Spender):
         self._closed = False
         self._source = active_source.get()
         self._steps: list[Step] = []
-        self._used = self._kept = 0.0
+        self._used, self._kept, self._whole = 0.0, 0.0, 1.0
         # For choices that need no secrecy, such as a solver's starting points.
         self.public_rng = np.random.default_rng(self._source.public_seed())
 
@@ -82,20 +82,27 @@ class Meter(Spender):
     @property
     def remaining(self) -> float:
         """The share of the budget not yet spent, exactly."""
+        return self._left / self._whole
+
+    @property
+    def _left(self) -> float:
         return 0.0 if self._closed else 1.0 - self._used - self._kept
 
     @contextmanager
-    def keeping(self, share: float) -> Iterator[None]:
-        """Hide a share from the steps inside, such as those of a builder that spends all it can."""
-        self._kept = self._allow(share)[0]
+    def portion(self, share: float) -> Iterator[None]:
+        """Let the steps inside, such as a builder's, treat this share as their whole budget."""
+        if self._whole != 1:
+            raise RuntimeError("A portion cannot be divided again.")
+        whole = self._allow(share)[0]
+        self._kept, self._whole = self._left - whole, whole
         try:
             yield
         finally:
-            self._kept = 0.0
+            self._kept, self._whole = 0.0, 1.0
 
     def deviation(self, share: float) -> float:
         """The noise that a count of people would get for this share. Spends nothing."""
-        cost = float(self.budget.amount) * share
+        cost = float(self.budget.amount) * share * self._whole
         return math.sqrt(2) / cost if self.budget.pure else 1 / math.sqrt(2 * cost)
 
     def as_epsilon(self) -> Budget:
@@ -200,7 +207,7 @@ class Meter(Spender):
         The caller has the proof, and must `set_aside` what it spent before using those rows here.
         """
         meter = Meter(self.budget)
-        meter._used = self._used + self._kept
+        meter._used, meter._kept, meter._whole = self._used, self._kept, self._whole
         return meter
 
     def set_aside(self, what: str, share: float) -> None:
@@ -248,12 +255,15 @@ class Meter(Spender):
 
     def _allow(self, share: float) -> tuple[float, Fraction]:
         """The share rounded down, and its cost in ε or ρ."""
-        share = math.floor(share * TICKS) / TICKS
-        if not 0 < share <= self.remaining:
-            raise BudgetExceededError(
-                f"A step asked for {share:.6g} of the budget, and {self.remaining:.6g} is left."
-            )
+        share = math.floor(share * self._whole * TICKS) / TICKS
+        self._check_left(share)
         return share, self.budget.amount * Fraction(share)
+
+    def _check_left(self, share: float) -> None:
+        if not 0 < share <= self._left:
+            raise BudgetExceededError(
+                f"A step asked for {share:.6g} of the budget, and {self._left:.6g} is left."
+            )
 
     def _run(self, step: Step, exact: Ints) -> Ints:
         self._charge(step)
@@ -261,7 +271,7 @@ class Meter(Spender):
 
     def _charge(self, step: Step) -> None:
         with self._turn():
-            self._allow(step.share)
+            self._check_left(step.share)
             if self._account is not None:
                 self._account.pay(Fraction(step.share))
             self._steps.append(step)

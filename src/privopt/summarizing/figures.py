@@ -34,6 +34,7 @@ class ColumnCounts:
     split: for a numeric column, the weight at each different knot, and that with no number.
     narrowed: whether the caps are inside the schema's bounds.
     fractions: in a `whole` column, the most weight with a fraction that could have gone unseen.
+    binding: whether people could be seen beyond the low cap, and beyond the high one.
     """
 
     name: str
@@ -49,6 +50,7 @@ class ColumnCounts:
     split: Floats | None
     narrowed: bool
     fractions: float = 0.0
+    binding: tuple[bool, bool] = (False, False)
 
     def __post_init__(self) -> None:
         cells = len(self.labels)
@@ -70,6 +72,13 @@ class ColumnCounts:
     @property
     def caps(self) -> tuple[float, float]:
         return float(self.knots[0]), float(self.knots[-1])
+
+    @property
+    def beyond_caps(self) -> tuple[Ints, Ints]:
+        """The bins that are within bounds but below the low cap, and those above the high one."""
+        bins, (low, high) = self.order[1:-1] if self.narrowed else self.order[:0], self.caps
+        lows, highs = self.lows[1 : len(bins) + 1], self.highs[1 : len(bins) + 1]
+        return bins[highs < low], bins[(lows >= high) & (highs > high)]
 
     @property
     def histograms(self) -> list[Floats]:

@@ -12,18 +12,20 @@ from privopt.data.schema import Dates, Label, Numeric
 from privopt.data.whole_rows import OTHER, Extra
 from privopt.errors import InputError
 from privopt.estimation.columns.coding import Codes, codes_of, coding_of, misfits
-from privopt.estimation.columns.distributions import CLEAR, Distribution
+from privopt.estimation.columns.distributions import Distribution
 from privopt.measure.codes import GroupCounts
 from privopt.measure.columns import TableSession
 from privopt.measure.probe import too_few
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import people_text
+from privopt.numerics.estimate import tail_deviations
 from privopt.summarizing.figures import ColumnCounts
 
 MAX_CELLS = 2**23
 # A group of n people with noise σ gets (n / σ)^⅔ bins, times this part and within BINS. A bin then
 # holds about as many people as a running total is out by, which narrows a quantile the most.
 BINS_PART, BINS = 1.0, (4, 100)
+# How often noise alone makes a cap seem to bind, and so widens a column's intervals.
+BINDING_RISK = 0.005
 # The power of a tail, and what a cap may take from it as a part of the noise in the sum. A mean's
 # value supposes the first. Its interval allows for the second, as with wealth or medical bills.
 USUAL_TAIL, HEAVY_TAIL = (2.0, 1.0), (1.5, 0.5)
@@ -88,10 +90,16 @@ def measure_summary(
     columns, findings = [], list[str]()
     for (at, own), counts in zip(codes.items(), parts, strict=False):
         column = _column(table.names[at], own, counts, knots.get(at), splits.get(at))
-        columns.append(replace(column, fractions=table.fractions.get(at, 0.0) * unit))
+        binding = _binding(column, spread, meter.budget.pure)
+        columns.append(
+            replace(column, fractions=table.fractions.get(at, 0) * unit, binding=binding)
+        )
         seen = own.seen_extras(counts.sum(axis=0), spread, meter.budget.pure)
         findings += misfits(table.names[at], table.given[at], seen, people)
-        findings += _beyond_caps(columns[-1], spread, meter.budget.pure)
+        findings += [
+            f"Some values of {column.name!r} lie far beyond the rest, and beyond its caps. The "
+            "intervals of its means and totals allow for them, as far as its bounds."
+        ] * any(binding)
     return {
         "by": grouping.by,
         "strays": grouping.strays,
@@ -141,17 +149,14 @@ def _column(
     )
 
 
-def _beyond_caps(column: ColumnCounts, deviation: float, laplace: bool) -> list[str]:
-    """A finding, if the caps that were chosen turn out to bind."""
-    beyond = (column.lows >= column.caps[1]) | (column.highs < column.caps[0])
-    cells = column.order[1:-1][beyond[1:-1] & column.narrowed]
-    people = column.counts[:, cells].sum()
-    if people <= max(CLEAR[1 if laplace else 2] * deviation * math.sqrt(len(cells)), 0.5):
-        return []
-    return [
-        f"About {people_text(people)} values of {column.name!r} lie beyond {column.caps_text}, "
-        "where its means and totals cap them. To keep them whole, set cap=False."
-    ]
+def _binding(column: ColumnCounts, deviation: float, laplace: bool) -> tuple[bool, bool]:
+    """Whether people can be seen beyond the low cap, and beyond the high one."""
+    least = tail_deviations(BINDING_RISK, laplace) * deviation
+    low, high = (
+        column.counts[:, cells].sum() > max(least * math.sqrt(len(cells)), 0.5)
+        for cells in column.beyond_caps
+    )
+    return bool(low), bool(high)
 
 
 def _knots(kind: Any, distribution: Distribution | None, noise: float, capped: bool) -> Floats:

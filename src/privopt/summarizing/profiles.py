@@ -42,6 +42,8 @@ class Line:
             return tuple(str(end).replace("NaT", "beyond") for end in found)
         if self.is_share:
             return tuple(f"{end:.1%}" for end in found)
+        if found.low == found.high:
+            return (figure_text(found.value, 12),) * 3
         sizes = [size for size in (found.high - found.low, abs(found.value)) if 0 < size < math.inf]
         step = max(min(sizes, default=1.0), abs(found.value) / 1e4, 1e-12)
         places = math.floor(1.7 - math.log10(step))
@@ -110,7 +112,8 @@ def profiles_of(summary: Any) -> Profiles:
             lines.append(line(name, "mean", partial(summary.mean, name), spread))
             lines.append(line(name, "median", partial(summary.quantile, name, 0.5), spread))
             if column.narrowed or {*shown} - {None, OTHER}:
-                notes.append(f"Means of {name!r} cap its values at {column.caps_text}.")
+                rarer = " A few far beyond would not show." * column.narrowed
+                notes.append(f"Means of {name!r} cap its values at {column.caps_text}.{rarer}")
         else:
             common = np.argsort(-column.counts.sum(axis=0)[:first], kind="stable")[:SHOWN_LABELS]
             shown[:0], hidden = (

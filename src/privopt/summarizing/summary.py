@@ -108,6 +108,9 @@ class TableSummary(Release):
             *_in_kind(own, self._cells(own.counts, self._chosen(group)).quantile(own, float(q)))
         )
 
+    def median(self, column: str, group: Any = ...) -> Estimate:
+        return self.quantile(column, 0.5, group)
+
     def labels(self, column: str) -> list[Label]:
         """What `share` takes: the column's labels or bins, and then its kinds of stray cell."""
         return list(self._column(column).labels)
@@ -198,9 +201,23 @@ class TableSummary(Release):
 
     def _capped(self, own: ColumnCounts, chosen: Flags, mean: bool = True) -> Estimate:
         found = self._cells(own.histograms[-1], chosen).within_caps(own, mean)
+        if any(own.binding):
+            found = self._as_far_as_the_bounds(own, chosen, found, mean)
         estimate = CappedEstimate(*_in_kind(own, found))
         estimate.capped = tuple(_in_kind(own, own.caps))
         return estimate
+
+    def _as_far_as_the_bounds(
+        self, own: ColumnCounts, chosen: Flags, found: Estimate, mean: bool
+    ) -> Estimate:
+        """Where a cap binds, those beyond it may be anywhere up to the bound."""
+        cells, every = self._cells(own.counts, chosen), np.arange(len(own.labels))
+        filled = max(cells.total(np.isin(every, own.order).astype(float)).low, 1) if mean else 1
+        bounds, ends = (own.highs[0], own.lows[-1]), [found.low, found.high]
+        for side in np.flatnonzero(own.binding):
+            beyond = cells.total(np.isin(every, own.beyond_caps[side]).astype(float)).high
+            ends[side] += max(beyond, 0) * (bounds[side] - own.caps[side]) / filled
+        return Estimate(found.value, *(np.clip(ends, *bounds) if mean else np.array(ends)).tolist())
 
     def _share(self, own: ColumnCounts, cells: Flags, chosen: Flags) -> Estimate:
         return self._cells(own.counts, chosen).ratio(

@@ -25,7 +25,6 @@ SITING_FLAGS = {
     r"\b(travel|costs|by)=(?=[ ,]|\.$)": r"--\1",
     r"domain=Zones\(file, id=\.\.\.\)": "--zones FILE --zone-id COLUMN",
     r"\bSet layer to": "Set the option for its layer (see --help) to",
-    r"\bcap=False\b": "--no-cap",
     r"\bat_least\b": "--at-least",
 }
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from privopt.data.binning import as_dates
 from privopt.data.schema import Dates, Labels, Numeric, Schema
-from privopt.data.whole_rows import Extra, extra_labels, listed_size
+from privopt.data.whole_rows import OTHER, Extra, extra_labels, listed_size
 from privopt.errors import check_count
 from privopt.measure.views import ByCluster, Encoding, read_cells
 from privopt.numerics.arrays import Floats, Ints
@@ -19,6 +19,8 @@ from privopt.numerics.nearest import as_columns, nearest
 from privopt.summarizing.summary import TableSummary
 
 MAX_TRIED = 200
+# A centre has no number in a column where this part of its people have none.
+UNFILLED = 0.9
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,7 +61,7 @@ class Clusters(TableSummary):
         for at, kind in enumerate(self.schema.columns.values()):
             own, codes = values[:, encoding.fields == at], encoding.codes[encoding.fields == at]
             if isinstance(kind, Numeric):
-                numbers = own[:, 0]
+                numbers = np.where(self._unfilled(at), np.nan, own[:, 0])
                 columns.append(as_dates(np.rint(numbers)) if isinstance(kind, Dates) else numbers)
             else:
                 labels = [_label(kind, code) for code in codes.tolist()]
@@ -67,6 +69,11 @@ class Clusters(TableSummary):
         if all(column.dtype == float for column in columns):
             return np.column_stack(columns)
         return np.column_stack([column.astype(object) for column in columns])
+
+    def _unfilled(self, at: int) -> list[bool]:
+        """For each cluster, whether nearly all of it surely has no number in this column."""
+        name = self.schema.names[at]
+        return [self.share(name, [None, OTHER], k).low > UNFILLED for k in self.groups]
 
     def predict(self, data: Any) -> Ints:
         """Each row's cluster, or -1 if its cells have shifted. As sensitive as the data."""

@@ -51,8 +51,7 @@ def cluster_table(
         found = learn_columns(table, 3 * len(fields), binned=Numeric, most=SCALES_SHARE)
         table.count_people(PROBE_SHARE)
         encoding = choose_encoding(table, found)
-        kept = PROFILES_PART * meter.remaining
-        with meter.keeping(kept):
+        with meter.portion((1 - PROFILES_PART) * meter.remaining):
             session, box = table.session(encoding.box, encoding), encoding.box
             points, weights = choose_method("auto", box).summarise(session).weighted_points()
         centers = solve_sites(points, weights, k, power=power, rng=meter.public_rng)

@@ -13,7 +13,6 @@ from privopt.data.domains import Domain
 from privopt.data.formats.header import Selector, Wanted, frame_names
 from privopt.data.formats.index import select_with_index
 from privopt.errors import InputError
-from privopt.numerics.threads import in_threads
 
 
 def is_failure(error: BaseException) -> bool:
@@ -23,13 +22,13 @@ def is_failure(error: BaseException) -> bool:
 
 def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
     """The wanted columns. The others are never converted, so they can hold anything."""
-    schema, is_polars = None, hasattr(type(frame), "collect_schema")
+    schema = None
     if hasattr(frame, "iloc"):
         columns = _pandas_columns(frame, wanted.for_frame(frame))
     elif isinstance(frame, Mapping | np.ndarray):
         names = frame_names(frame) or []
         columns = [frame[names[at]] for at in wanted.require(names)]
-    elif is_polars:
+    elif hasattr(frame, "collect_schema"):
         columns = _polars_columns(frame, wanted)
     else:
         table = _computed(lambda: pa.table(frame))
@@ -37,13 +36,7 @@ def frame_columns(frame: Any, wanted: Selector) -> list[pa.Array]:
         table = with_periods_spelled(table.select(wanted.require(table.column_names)))
         columns, schema = table.columns, table.schema
     packed = _packed_domain(wanted, columns)
-
-    def converted(at: int) -> pa.Array:
-        return as_column(columns[at], None if at else packed)
-
-    # Polars copies its text for Arrow, and lets other threads run meanwhile.
-    places = range(len(columns))
-    found = in_threads(converted, len(places)) if is_polars else [*map(converted, places)]
+    found = [as_column(columns[0], packed), *map(as_column, columns[1:])]
     if packed:
         system = geometry.declared_system(columns[0] if schema is None else schema)
         found[0] = geometry.declaring(found[0], system)
@@ -123,7 +116,11 @@ def as_column(values: Any, packed: Domain | None = None) -> pa.Array:
     # A type that Arrow lacks, such as a sparse one, is read cell by cell like any other.
     with suppress(TypeError, pa.ArrowException):
         if hasattr(dtype, "is_object") and not dtype.is_object():  # Polars
-            return cast(Any, values).to_arrow()
+            import polars as pl
+
+            # Its own layout of text needs no copy.
+            level = pl.CompatLevel.newest() if dtype == pl.String else None
+            return cast(Any, values).to_arrow(compat_level=level)
         if getattr(dtype, "kind", "O") in "biufmM" or getattr(dtype, "storage", "") == "pyarrow":
             return pa.array(values)
     cells = values.tolist() if hasattr(values, "tolist") else values

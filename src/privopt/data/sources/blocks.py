@@ -13,7 +13,7 @@ from privopt.data.formats.readers import RawTable
 from privopt.data.schema import Labels, Numeric, Range, Schema
 from privopt.data.sources.census import Census
 from privopt.data.sources.reading import batch_rows, batches, convert
-from privopt.data.sources.source import Chunk, clean, spans, whole_weights
+from privopt.data.sources.source import Chunk, clean, flagged, spans, whole_weights
 from privopt.data.whole_rows import Extra, WholeRows
 from privopt.numerics.arrays import Bytes, Floats, Ints
 
@@ -80,11 +80,14 @@ def every_row(tables: Iterable[RawTable], domain: Domain, census: Census) -> Ite
     stored = _narrowest_type(domain)
     for batch in batches(tables, batch_rows(domain.dimension)):
         part = convert(batch, domain, census)
-        # Whole rows are worked on a column at a time, so only a few need to stay in cache.
-        by_column = isinstance(domain, WholeRows)
-        for span in spans(len(part.values), 2 if by_column else domain.dimension):
+        if isinstance(domain, WholeRows):  # They are worked on by column, and need no copy.
+            columns = np.ascontiguousarray(part.values.T)
+            statuses = flagged(domain.mark(columns), part.has_text, part.ownerless)
+            yield RowBlock(columns.astype(stored, copy=False), statuses, part.names)
+            continue
+        for span in spans(len(part.values), domain.dimension):
             values = part.values[span]
-            if not by_column and (domain.dimension > FEW_DIMENSIONS or not values.flags.forc):
+            if domain.dimension > FEW_DIMENSIONS or not values.flags.forc:
                 values = np.ascontiguousarray(values)
             names = None if part.names is None else part.names[span]
             columns, statuses = clean(domain, values, part.has_text[span], part.ownerless[span])

@@ -184,10 +184,14 @@ def clean(
     rows = values.view()
     rows.flags.writeable = False  # One array type, so one compilation.
     columns, statuses = domain.clean(rows)
+    return columns, flagged(statuses, has_text, ownerless)
+
+
+def flagged(statuses: Bytes, has_text: Flags | None, ownerless: Flags | None) -> Bytes:
     for flags, status in ((has_text, RowStatus.TEXT), (ownerless, RowStatus.NO_PERSON)):
         if flags is not None and flags.any():
             statuses[flags] = status
-    return columns, statuses
+    return statuses
 
 
 def usable(statuses: Bytes) -> Flags:

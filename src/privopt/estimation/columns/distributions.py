@@ -165,6 +165,11 @@ class Distribution:
         edges = self.counted_by(np.unique([*self.edges[[0, -1]], *self.edges[cut], *more]))
         return Binning(edges, self.whole, (bool(low > self.edges[0]), bool(high < self.edges[-1])))
 
+    def even_binning(self, bins: int) -> Binning:
+        """At least this many equal steps across the extent, such as months."""
+        cuts = self._ticks(*self.extent, bins)
+        return Binning(self.counted_by(np.r_[self.edges[0], cuts, self.edges[-1]]), self.whole)
+
     def _merge_fringes(self) -> None:
         """People just outside the extent may be too thinly spread to show, but in one cell."""
         if not self._seen:

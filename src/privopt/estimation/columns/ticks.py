@@ -8,6 +8,8 @@ from privopt.numerics.arrays import Floats
 
 # Steps finer than this part of the numbers themselves would not be round when printed.
 RESOLUTION = 1e-12
+ROUND_DIGITS = 12
+ROUND_STEPS = np.outer(10.0 ** np.arange(ROUND_DIGITS), [5, 10]).ravel()
 FINE_DIGITS = np.r_[100:200:5, 200:500:10, 500:1000:20]
 # A unit of the calendar, how many of it make a step, and about how many days that is.
 CALENDAR = [("D", 1, 1), ("D", 7, 7), ("M", 1, 30), ("M", 3, 91)] + [
@@ -54,10 +56,10 @@ def roundness(values: Floats, dates: bool) -> Floats:
         months, years = (days.astype(unit).astype(np.int64) for unit in ("M8[M]", "M8[Y]"))
         starts = days == days.astype("M8[M]"), months % 3 == 0, months % 12 == 0, years % 5 == 0
         return np.asarray(np.cumprod(starts, axis=0).sum(axis=0), float)
-    digits, powers = zip(*(f"{abs(x):.14e}".split("e") for x in values.tolist()), strict=True)
-    kept = [text.rstrip("0") for text in digits]
-    found = np.array(powers, float) - [len(text) - text.endswith(("5", "5.")) / 2 for text in kept]
-    return np.where(values == 0, found.max() + 1, found)
+    powers = np.floor(np.log10(np.maximum(np.abs(values), 1e-200))) - ROUND_DIGITS
+    digits = np.rint(values / 10.0**powers)
+    zeros = (digits[:, None] % ROUND_STEPS == 0).sum(axis=1) / 2
+    return np.where(values == 0, powers.max() + 2 * ROUND_DIGITS, powers + zeros)
 
 
 def magnitudes(low: float, high: float, decades: int, fine: bool) -> Floats:

@@ -11,7 +11,7 @@ from privopt.cluster.tables.clusters import Clusters
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.region import Region, reading_in
-from privopt.data.schema import Column, Label, Range, Schema, as_schema
+from privopt.data.schema import Column, Dates, Label, Range, Schema, as_schema
 from privopt.data.whole_rows import OTHER, Extra
 from privopt.data.zones import Zones
 from privopt.errors import InputError
@@ -46,7 +46,12 @@ class LabelGroups:
     ) -> Grouping:
         """Its fields are the table's from `first` on."""
         places = range(first, first + len(self.fields))
-        columns = [codes_of(table, at, found, GROUP_BINS) for at in places]
+        columns = [
+            Codes(kind, found[at].even_binning(GROUP_BINS))
+            if isinstance(kind, Dates)
+            else codes_of(table, at, found, GROUP_BINS)
+            for at, (_, kind) in zip(places, self.fields, strict=True)
+        ]
         by = {name: _with_strays(own) for (name, _), own in zip(self.fields, columns, strict=True)}
         extras = np.array([[own.listed] * len(Extra) for own in columns])
         coding = Coding(Layout([*map(Codes.slots, columns, places)]), extras) if by else None
@@ -90,9 +95,10 @@ class SiteGroups:
     measure: str = ""
     fields: list[tuple[str, Column]] = field(default_factory=list)
 
-    def add_distance(self, table: TableSession) -> None:
+    def add_distance(self, table: TableSession, kind: Column | None) -> None:
+        """kind: the caller's own bins or range for it, if any."""
         view = BySite(self.place.domain, self.sites, len(table.names), self.journeys)
-        table.derive(view, [] if self.reach is None else [(DISTANCE, Range(0, self.reach))])
+        table.derive(view, [] if self.reach is None else [(DISTANCE, kind or Range(0, self.reach))])
 
     def grouping(self, table: TableSession, first: int, found: object) -> Grouping:
         lost = self.journeys is not None and bool((self.journeys.sites == len(self.sites)).any())
@@ -128,8 +134,8 @@ def groups_of(
     if by is None or isinstance(by, Mapping | Schema):
         return LabelGroups([*as_schema(by).columns.items()] if by else [])
     raise InputError(
-        "by maps a column to its labels, as in by={'ward': ['east', 'west']}. Or give a fitted "
-        "KMeans or KMedian, or a plan."
+        "by names a column of the schema, or maps a column to its labels, as in "
+        "by={'ward': ['east', 'west']}. Or give a fitted KMeans or KMedian, or a plan."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
-from privopt.data.schema import Numeric, Schema, as_schema
+from privopt.data.schema import Bins, Numeric, Range, Schema, as_schema
 from privopt.data.whole_rows import known_size
 from privopt.errors import InputError, check_count
 from privopt.estimation.columns.coding import learn_columns
@@ -44,9 +44,9 @@ def summarize(
 
     data: a data frame, the path of a file, or an (n, d) array in the schema's order.
     schema: a public Schema, its mapping, or the path of its JSON file.
-    by: the groups. A mapping like a schema's, as in {"ward": ["east", "west"]}; a fitted KMeans or
-        KMedian, or its saved clusters; or a plan, which adds the column "distance". A cluster or a
-        site is known by its number from 0.
+    by: the groups. A column of the schema, or a mapping as in {"ward": ["east", "west"]}; a fitted
+        KMeans or KMedian, or its Clusters; or a plan, which adds the column "distance". A cluster
+        or a site is known by its number from 0.
     most_rows: count rows in place of people, up to this many for each person. The noise is in
         proportion to it. By default a person counts once, split evenly over their rows.
     cap: whether means and totals may cap a column inside loose bounds, well beyond where anybody
@@ -58,11 +58,16 @@ def summarize(
     identifiers, unidentified: as for `privopt.coreset`.
     epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
     """
-    owners, groups = Owners(person, identifiers, unidentified), groups_of(by, columns, zone, crs)
-    own = [*as_schema(schema or {}).columns.items()] if schema or by is None else []
+    owners = Owners(person, identifiers, unidentified)
+    given = dict(as_schema(schema or {}).columns) if schema or by is None else {}
+    if isinstance(by, str) and by in given:
+        by = {by: given.pop(by)}
+    groups = groups_of(by, columns, zone, crs)
     sited = isinstance(groups, SiteGroups) and groups.reach is not None
-    if sited and DISTANCE in dict(own):
-        raise InputError(f"A plan adds the column {DISTANCE!r}. Leave it out of the schema.")
+    own_distance = given.pop(DISTANCE, None) if sited else None
+    if not isinstance(own_distance, Bins | Range | None):
+        raise InputError(f"A plan adds the column {DISTANCE!r}. Give it Bins, or leave it out.")
+    own = [*given.items()]
     weight = UNIT if most_rows is None else UNIT // check_count("most_rows", most_rows, MAX_ROWS)
     labelled = groups.fields if isinstance(groups, LabelGroups) else []
     sizes = (known_size(kind) + 1 for _, kind in labelled)
@@ -78,7 +83,7 @@ def summarize(
             if most_rows is not None:
                 table.derive(CountingRows(weight))
             if isinstance(groups, SiteGroups):
-                groups.add_distance(table)
+                groups.add_distance(table, own_distance)
             distance = [len(fields)] * sited
             learnt = [*range(len(own) + len(labelled)), *distance]
             found = learn_columns(table, steps, learnt)
