@@ -32,6 +32,8 @@ FITTED = (lambda fitted: fitted.answers[2, 0], pytest.approx(300, abs=15))
 BLANKS = 40
 # For each of the other files, a question and its answer.
 ANSWERS = {
+    "v1-centers": (lambda found: sorted(found.sizes), pytest.approx([200, 400], abs=15)),
+    "v1-centers-tree": (lambda found: found.sizes.low.max(), pytest.approx(400, abs=30)),
     "v1-clusters": (lambda found: found.sizes.sum(), pytest.approx(600, abs=5)),
     "v1-cover-fractional": (lambda cover: cover.cost, 2),
     "v1-cover-ordering": (lambda ordering: ordering.labels, ("b", "a", "c")),
@@ -162,6 +164,8 @@ def test_pickled_estimators_open_and_answer_as_they_did():
     rows = [[0.2, 0.2], [0.7, 0.8]]
     assert models["KMeans"].predict({"lat": [0.2, 0.8], "lon": [0.2, 0.7]}).tolist() == [0, 1]
     assert models["KMedian"].predict(rows).tolist() == [1, 0]
+    with pytest.raises(AttributeError, match="measured no sizes"):
+        models["KMeans"].describe()
     assert models["PCA"].transform(rows).ravel() == pytest.approx([-0.39, 0.39], abs=0.01)
     assert models["KMeans"].statement_.ledger.name == models["KMeans"].ledger.path.name
     assert all(repr(model) and str(model.statement_) for model in models.values())

@@ -8,6 +8,7 @@ from . import lsh as lsh
 from . import query as query
 from . import rings as rings
 from . import testing as testing
+from .cluster.centers import Centers as Centers
 from .cluster.coreset import Coreset as Coreset
 from .cluster.estimators import KMeans as KMeans
 from .cluster.estimators import KMedian as KMedian
@@ -20,6 +21,7 @@ from .data.diagnosis import check as check
 from .data.domains import Ball as Ball
 from .data.domains import Box as Box
 from .data.domains import Domain as Domain
+from .data.domains import Sphere as Sphere
 from .data.formats.files import File as File
 from .data.public.export import write_sites as write_sites
 from .data.public.sites import Sites as Sites

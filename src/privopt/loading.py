@@ -11,6 +11,7 @@ Kind = TypeVar("Kind", bound=Release)
 
 # Where each kind's class is. Only the one that is needed is imported.
 KINDS = {
+    "centers": "privopt.cluster.centers:Centers",
     "clusters": "privopt.cluster.tables.clusters:Clusters",
     "coreset": "privopt.cluster.coreset:Coreset",
     "cover-fractional": "privopt.cover.results:FractionalCover",

@@ -94,11 +94,6 @@ def test_money_that_is_not_skewed_still_counts_by_ratio():
     assert model.sizes_[1] == pytest.approx(500, abs=60)
 
 
-def test_only_a_schema_has_profiles(square, blobs):
-    model = po.KMeans(3, domain=square, epsilon=1).fit(blobs)
-    assert not any(hasattr(model, name) for name in ("sizes_", "describe", "save"))
-
-
 @pytest.mark.parametrize("estimator", [po.KMeans, po.PCA])
 @pytest.mark.parametrize("output", ["default", "pandas"])
 def test_person_passes_through_a_pipeline(estimator, output, square, blobs):

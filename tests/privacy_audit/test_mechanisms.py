@@ -26,6 +26,7 @@ DOMAINS = {
     "ball3": po.Ball([1e6, 0, -5], 2),
     "region": po.Region(west=179, south=60, east=-179, north=61),
     "box6": po.Box(np.zeros(6), np.arange(1, 7)),
+    "sphere5": po.Sphere(5),
     "ball40": po.Ball(np.zeros(40), 1),
 }
 PEOPLE = 1500

@@ -38,6 +38,7 @@ SUMMARY = [
     lambda summary: summary.total("bill"),
 ]
 QUESTIONS = {
+    "centers": [*SUMMARY, lambda found: found.sizes, lambda found: found.predict([[3, 4]])],
     "clusters": [*SUMMARY, lambda found: found.centers, lambda found: found.predict([[5, "F"]])],
     "coreset": CORESET,
     "cover-fractional": [],

@@ -1,26 +1,25 @@
 """Private k-means and k-median by scikit-learn's conventions."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from privopt.cluster.methods import MethodName, choose_method
+from privopt.cluster.centers import Assignment, Centers
+from privopt.cluster.fitting import cluster_points
+from privopt.cluster.methods import MethodName
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.region import reading_in
 from privopt.data.schema import Schema, as_schema, check_domain
 from privopt.estimation.scikit_learn import PrivateTransformer
-from privopt.measure.session import open_session
-from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimates
-from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter
 from privopt.privacy.storage import FilePath
@@ -28,15 +27,6 @@ from privopt.siting.search.problem import check_site_count
 
 if TYPE_CHECKING:
     from privopt.cluster.tables.clusters import Clusters
-
-
-def _has_schema(model: Any) -> bool:
-    if not isinstance(model.domain, Schema | Mapping):
-        raise AttributeError(
-            "That needs a Schema for the domain. To describe other clusters, use "
-            "privopt.query.summarize(data, by=model)."
-        )
-    return True
 
 
 class _PrivateCenters(PrivateTransformer):
@@ -67,17 +57,15 @@ class _PrivateCenters(PrivateTransformer):
         return f"{type(self).__name__} with k={check_site_count('n_clusters', self.n_clusters)}"
 
     def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
-        """The whole budget goes on k centres, which is more accurate than solving a coreset."""
+        """The budget goes on k centres, which is more accurate than solving a coreset."""
         k = int(self.n_clusters)
         self.__dict__.pop("clusters_", None)
         if isinstance(self.domain, Schema | Mapping):
             return self._spend_on_table(X, as_schema(self.domain), k, owners, meter)
         domain = reading_in(check_domain(self.domain), self.crs)
-        builder = choose_method(self.method, domain)
-        first = getattr(builder, "first_pass", None)
-        with open_session(X, domain, self.columns, owners, meter, first=first) as session:
-            self.cluster_centers_ = domain.nearest_inside(builder.centers(session, k, self._power))
-        self.statement_ = session.statement()
+        found = cluster_points(X, domain, self.columns, k, self._power, self.method, owners, meter)
+        self._centers, self.statement_ = found, found.statement
+        self.cluster_centers_ = found.centers.copy()
         return k
 
     def _spend_on_table(self, X: Any, schema: Schema, k: int, owners: Owners, meter: Meter) -> int:
@@ -89,41 +77,42 @@ class _PrivateCenters(PrivateTransformer):
         return k
 
     def _remember_layout(self, X: Any) -> None:
-        if not hasattr(self, "clusters_"):
-            return super()._remember_layout(X)
-        self.feature_names_in_ = np.array(self.clusters_.schema.names, object)
-        self.n_features_in_ = len(self.feature_names_in_)
-        return None
+        if hasattr(self, "clusters_"):
+            self.feature_names_in_ = np.array(self.clusters_.schema.names, object)
+            self.n_features_in_ = len(self.feature_names_in_)
+            return
+        super()._remember_layout(X)
+        if self._columns is not None:
+            self._centers = replace(self._centers, coordinates=self._columns)
 
     @property
     def sizes_(self) -> Estimates:
         """The people in each cluster, with `low` and `high` ends."""
         return self.describe().sizes
 
-    @available_if(_has_schema)
-    def describe(self) -> "Clusters":
-        """Each cluster's size, means, medians and shares. It was paid for by `fit`."""
+    def describe(self) -> "Clusters | Centers":
+        """The centres and sizes that `fit` paid for and, on a schema, each cluster's profile."""
         check_is_fitted(self)
-        return self.clusters_
+        if hasattr(self, "clusters_"):
+            return self.clusters_
+        if not hasattr(self, "_centers"):
+            raise AttributeError(
+                "This estimator was fitted by an earlier privopt, which measured no sizes. "
+                "privopt.query.summarize(data, by=model) releases them."
+            )
+        return self._centers
 
-    @available_if(_has_schema)
     def save(self, path: FilePath) -> None:
-        """Write a file that `privopt.load` opens as `Clusters`, which predict and describe."""
+        """Write what `describe` gives, which predicts too, to a file that `privopt.load` opens."""
         self.describe().save(path)
 
     def transform(self, X: Any) -> Floats:
         """(n, k) distances to the centres; NaN for a bad row. As sensitive as X itself."""
-        if hasattr(self, "clusters_"):
-            return self.clusters_.transform(X)
-        rows, usable, centers = self._embed(X)
-        return np.where(usable[:, None], self._domain.distance(cdist(rows, centers)), np.nan)
+        return self._assigner().transform(X)
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre; -1 for a bad row. As sensitive as X itself."""
-        if hasattr(self, "clusters_"):
-            return self.clusters_.predict(X)
-        rows, usable, centers = self._embed(X)
-        return np.where(usable, nearest_precisely(rows, centers), -1)
+        return self._assigner().predict(X)
 
     def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
         """Fit, then label X. The labels are as sensitive as X, and are not kept."""
@@ -136,9 +125,11 @@ class _PrivateCenters(PrivateTransformer):
             "whose result is as sensitive as X."
         )
 
-    def _embed(self, X: Any) -> tuple[Floats, Flags, Floats]:
-        rows, usable = self._read(X)
-        return self._domain.embed(rows), usable, self._domain.embed(self.cluster_centers_)
+    def _assigner(self) -> "Clusters | Assignment":
+        check_is_fitted(self)
+        if hasattr(self, "clusters_"):
+            return self.clusters_
+        return Assignment(self._domain, self._columns, self.cluster_centers_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

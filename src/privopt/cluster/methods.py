@@ -21,6 +21,8 @@ class Builder(Protocol):
     """A module with two functions, each of which spends all that the meter has left.
 
     It has a `first_pass` too, for `open_session`, if that pass often serves the whole release.
+    If its own counts give the clusters' sizes, it has `sized_centers` in place of `centers`, which
+    returns their `Estimates` too.
     """
 
     def summarise(self, session: Session) -> Summary: ...

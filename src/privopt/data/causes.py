@@ -2,7 +2,7 @@
 
 import re
 
-from privopt.data.domains import Domain, RowStatus
+from privopt.data.domains import Domain, RowStatus, Sphere
 from privopt.data.schema import Column, Dates, Numeric, Schema
 from privopt.data.whole_rows import OTHER, Extra
 
@@ -41,6 +41,10 @@ CAUSES = {
     ),
 }
 
+SPHERE_CAUSES = CAUSES | {
+    RowStatus.BLANK: ("a blank or infinite coordinate, or only zeros", CAUSES[RowStatus.BLANK][1])
+}
+
 # A schema's cells are labels and numbers, not coordinates.
 LABEL_CAUSES = CAUSES | {
     RowStatus.CLIPPED: ("a number outside its bins or range", "Check the schema and its units."),
@@ -64,6 +68,8 @@ def first_unfit(domain: Domain) -> RowStatus:
 
 
 def causes_for(domain: Domain) -> dict[RowStatus, tuple[str, str]]:
+    if isinstance(domain, Sphere):
+        return SPHERE_CAUSES
     return getattr(domain, "causes", LABEL_CAUSES if isinstance(domain, Schema) else CAUSES)
 
 

@@ -16,9 +16,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.errors import InputError
+from privopt.errors import InputError, check_count
 from privopt.numerics.arrays import Bytes, Flags, Floats
-from privopt.numerics.compiling import kernel
+from privopt.numerics.compiling import inlined, kernel
 
 # Squared distances within these limits neither overflow nor vanish.
 MAX_EXTENT = 1e100
@@ -33,6 +33,8 @@ FEW_DIMENSIONS = 3
 # dimensions have some coordinate beyond a Box. So up to this many times as far from the centre as
 # the boundary, a row is JUST_OUTSIDE, and no number of such rows stops a release.
 MARGIN = 2.0
+# A sum of squares above this has lost nothing that matters to underflow.
+LEAST_SQUARES = 1e-250
 
 
 class RowStatus(IntEnum):
@@ -89,6 +91,14 @@ class Domain(ABC):
         """The form in which a release saves its domain."""
         return {"type": type(self).__name__, **self.to_dict()}
 
+    def normalised(self, rows: Floats) -> Floats:
+        """The user coordinates that raw (n, d) rows stand for, wherever they lie."""
+        return rows
+
+    def to_unit(self, points: Floats) -> Floats:
+        """Unit coordinates, inside the domain, of (n, d) points that are no rows, such as means."""
+        return self.clean(points)[0].T
+
     def from_unit(self, unit: Floats) -> Floats:
         return unit / self.scale + self.center
 
@@ -103,7 +113,7 @@ class Domain(ABC):
         return straight
 
     def nearest_inside(self, points: Floats) -> Floats:
-        return self.from_unit(self.clean(points)[0].T)
+        return self.from_unit(self.to_unit(points))
 
     def meets(self, lower: Floats, upper: Floats) -> Flags:
         """False for the boxes, by (m, d) corners in unit coordinates, that can hold no row."""
@@ -187,14 +197,49 @@ class Ball(Domain):
         wide = self.half_widths * MAX_EXTENT
         units, statuses = _box_rows(rows, self.center, self.scale, wide, 1.0)
         _clip_to_unit_ball(units, statuses)
-        few = self.dimension <= FEW_DIMENSIONS
-        return np.ascontiguousarray(units.T) if few else units.T, statuses
+        return _as_columns(units), statuses
 
     def meets(self, lower: Floats, upper: Floats) -> Flags:
         return np.asarray(np.linalg.norm(np.clip(0, lower, upper), axis=1) <= 1 + 1e-9)
 
     def to_dict(self) -> dict[str, Any]:
         return {"center": self.center.tolist(), "radius": self.radius}
+
+
+class Sphere(Ball):
+    """Each row is scaled to length 1, so that only its direction counts, as in cosine similarity.
+
+    A row of zeros has no direction, and is dropped. Centres and other points are not scaled: they
+    lie anywhere in the unit ball.
+    """
+
+    outside_rule = "Each row is scaled to length 1. A row of zeros is dropped."
+
+    def __init__(self, dimension: int) -> None:
+        super().__init__(np.zeros(check_count("dimension", dimension, MAX_DIMENSION)), 1)
+
+    @property
+    def margin(self) -> float:
+        return 1.0
+
+    def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+        units, statuses = _directions(rows)
+        return _as_columns(units), statuses
+
+    def normalised(self, rows: Floats) -> Floats:
+        units, statuses = _directions(rows)
+        units[statuses != RowStatus.USABLE] = np.nan
+        return units
+
+    def to_unit(self, points: Floats) -> Floats:
+        return super().clean(points)[0].T
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"dimension": self.dimension}
+
+
+def _as_columns(rows: Floats) -> Floats:
+    return np.ascontiguousarray(rows.T) if rows.shape[1] <= FEW_DIMENSIONS else rows.T
 
 
 def public_numbers(name: str, values: ArrayLike) -> Floats:
@@ -266,23 +311,55 @@ def _box_rows(
     return units, statuses
 
 
+@inlined
+def _squares(rows: Floats, row: int) -> float:
+    """A row's squared length, by four running sums so that no addition waits for another."""
+    dimension = rows.shape[1]
+    a = b = c = d = 0.0
+    for group in range(dimension // 4):
+        a += rows[row, 4 * group] ** 2
+        b += rows[row, 4 * group + 1] ** 2
+        c += rows[row, 4 * group + 2] ** 2
+        d += rows[row, 4 * group + 3] ** 2
+    for axis in range(dimension // 4 * 4, dimension):
+        a += rows[row, axis] ** 2
+    return (a + b) + (c + d)
+
+
 @kernel
 def _clip_to_unit_ball(units: Floats, statuses: Bytes) -> None:
     count, dimension = units.shape
     for row in range(count):
-        # Four running sums, so that one addition need not wait for another.
-        a = b = c = d = 0.0
-        for group in range(dimension // 4):
-            a += units[row, 4 * group] ** 2
-            b += units[row, 4 * group + 1] ** 2
-            c += units[row, 4 * group + 2] ** 2
-            d += units[row, 4 * group + 3] ** 2
-        for axis in range(dimension // 4 * 4, dimension):
-            a += units[row, axis] ** 2
-        length = np.sqrt((a + b) + (c + d))
+        length = np.sqrt(_squares(units, row))
         if length > EDGE_TOLERANCE and statuses[row] == RowStatus.USABLE.value:
             far = length > MARGIN
             statuses[row] = RowStatus.CLIPPED.value if far else RowStatus.JUST_OUTSIDE.value
         factor = 1 / length
         for axis in range(dimension if length > 1 else 0):
             units[row, axis] *= factor
+
+
+@kernel
+def _directions(rows: NDArray[Any]) -> tuple[Floats, Bytes]:
+    """Each row over its length. One that is all zeros or not finite becomes zeros, and BLANK."""
+    count, dimension = rows.shape
+    units, statuses = np.empty(rows.shape), np.zeros(count, np.uint8)
+    for row in range(count):
+        for axis in range(dimension):
+            units[row, axis] = rows[row, axis]
+        squares = _squares(units, row)
+        if not LEAST_SQUARES < squares < np.inf:
+            # Squares overflow or vanish long before the row does, so shrink or grow it first.
+            largest = 0.0
+            for axis in range(dimension):
+                size = abs(units[row, axis])
+                largest = max(largest, size if size < np.inf else np.inf)
+            usable = 0 < largest < np.inf
+            for axis in range(dimension):
+                units[row, axis] = units[row, axis] / largest if usable else 0.0
+            statuses[row] = RowStatus.USABLE.value if usable else RowStatus.BLANK.value
+            squares = _squares(units, row) if usable else 1.0
+        factor = 1 / np.sqrt(squares)
+        for axis in range(dimension):
+            units[row, axis] *= factor
+    return units, statuses

@@ -33,7 +33,7 @@ SHIFTED = "(a row of another length)"
 NOT_NUMBERS_OR_TEXT = "A named column holds dates, times or lists. Name one of numbers or text."
 WHOLE_POINTS = (
     " If each list is a point, name that column alone and give the domain as many axes, as with "
-    "Ball([0] * 384, 1) or --dimensions 384."
+    "Sphere(384), --sphere 384 or --dimensions 384."
 )
 # Such as $, R$ or €. A cent is no whole unit.
 CURRENCY = r"(?:[A-Z]{1,2}\$|[^\P{Sc}¢￠])"

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from privopt.data.domains import Ball, Box, Domain, RowStatus, public_numbers
+from privopt.data.domains import Ball, Box, Domain, RowStatus, Sphere, public_numbers
 from privopt.data.geo.boundary import INSIDE, NEAR, Boundary
 from privopt.data.geo.layers import read_layer
 from privopt.data.geo.systems import as_system, to_degrees
@@ -241,7 +241,8 @@ def saved_domain(plain: Any) -> Domain:
     bounds = dict(plain)
     if bounds["type"] == "Region" and "boundary" in bounds:
         return _bounded(bounds["boundary"], bounds.get("unit", "km"), bounds["tolerance"])
-    return {"Box": Box, "Ball": Ball, "Region": Region}[bounds.pop("type")](**bounds)
+    kinds = {"Box": Box, "Ball": Ball, "Sphere": Sphere, "Region": Region}
+    return kinds[bounds.pop("type")](**bounds)
 
 
 def _wrapped(points: Floats) -> Floats:

@@ -399,6 +399,7 @@ def check_domain(domain: object) -> Domain:
     if not isinstance(domain, Domain) or isinstance(domain, Schema):
         raise InputError(
             "Set domain to public bounds that were not read off the data: "
-            "Region(west=, south=, east=, north=), Box(lower, upper) or Ball(center, radius)."
+            "Region(west=, south=, east=, north=), Box(lower, upper), Ball(center, radius) "
+            "or, for embeddings, Sphere(dimension)."
         )
     return domain

@@ -15,13 +15,13 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from privopt.data.domains import MAX_EXTENT, Domain
+from privopt.data.domains import Domain
 from privopt.data.formats.header import Names, Wanted, column_names, frame_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated, kind_of
 from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
-from privopt.data.sources.opening import read_coordinates
 from privopt.errors import InputError
+from privopt.measure.views import read_points
 from privopt.numerics.arrays import Flags, Floats
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
@@ -120,11 +120,7 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _read(self, X: Any) -> tuple[Floats, Flags]:
         """The rows with zeros in place of bad ones, and which rows are usable."""
         check_is_fitted(self)
-        rows = read_coordinates(X, self._domain, self._columns)
-        usable = np.asarray(np.isfinite(rows).all(axis=1))
-        finite = rows.clip(-MAX_EXTENT, MAX_EXTENT)
-        finite[~usable] = 0
-        return finite, usable
+        return read_points(X, self._domain, self._columns)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -258,7 +258,7 @@ class TableSession:
     ) -> Statement:
         # A column's first field is the one that the caller's schema gave.
         first = {name: self.given[self.names.index(name)] for name in self.names}
-        schema, domain = Schema(first), self._source.domain
+        schema, domain = WholeRows(first), self._source.domain
         weighing = statements.person_rules(self._owners)
         if most_rows is not None:
             weighing = ROWS_RULE.format(most_rows), *statements.identifier_rules(self._owners)

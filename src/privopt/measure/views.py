@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from privopt.data.checked_rows import CheckedRows
-from privopt.data.domains import Box, Domain, RowStatus
+from privopt.data.domains import MAX_EXTENT, Box, Domain, RowStatus
 from privopt.data.inputs import Owners
 from privopt.data.schema import Schema
-from privopt.data.sources.opening import read_rows
+from privopt.data.sources.opening import read_coordinates, read_rows
 from privopt.data.sources.source import Chunk, clean
 from privopt.data.whole_rows import BLANK_MARK, FAR
 from privopt.errors import InputError
@@ -109,7 +109,7 @@ class ByCluster(View):
         return GroupedChunk(chunk.columns, chunk.weights, self.nearest(chunk.columns))
 
     def nearest(self, columns: Floats) -> Ints:
-        return _nearest(self.encoding.features(columns), self.centers)
+        return nearest_of(self.encoding.features(columns), self.centers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,11 +148,11 @@ class BySite(View):
         (cells, places), weights = np.split(chunk.columns, [self.fields]), chunk.weights
         journeys, embed, costs = self.journeys, self.domain.embed, None
         if journeys is None:
-            sites = _nearest(embed(places.T), embed(self.sites))
+            sites = nearest_of(embed(places.T), embed(self.sites))
         else:
             origins = places[0].astype(np.int64)
             if journeys.origins is not None:
-                origins = _nearest(embed(places.T), embed(journeys.origins))
+                origins = nearest_of(embed(places.T), embed(journeys.origins))
             firsts, counts = journeys.starts[origins], np.diff(journeys.starts)[origins]
             rows = np.repeat(np.arange(len(origins)), counts)
             trips = np.arange(len(rows)) + np.repeat(firsts - counts.cumsum() + counts, counts)
@@ -187,7 +187,17 @@ def read_cells(data: Any, schema: Schema) -> tuple[Floats, Flags]:
     return cells, statuses != RowStatus.NO_PERSON
 
 
-def _nearest(rows: Floats, centers: Floats) -> Ints:
+def read_points(data: Any, domain: Domain, columns: tuple[str, ...] | None) -> tuple[Floats, Flags]:
+    """For the rows' owner: (n, d) points with zeros in place of bad ones, and which are usable."""
+    rows = domain.normalised(read_coordinates(data, domain, columns))
+    usable = np.asarray(np.isfinite(rows).all(axis=1))
+    finite = rows.clip(-MAX_EXTENT, MAX_EXTENT)
+    finite[~usable] = 0
+    return finite, usable
+
+
+def nearest_of(rows: Floats, centers: Floats) -> Ints:
+    """Each (n, d) row's nearest centre, at any scale, by that row alone."""
     origin = centers.mean(axis=0)
     scale = float(np.abs(centers - origin).max()) or 1.0
     columns = np.ascontiguousarray(((rows - origin) / scale).clip(-1e12, 1e12).T)

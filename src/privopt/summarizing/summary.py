@@ -59,8 +59,12 @@ class TableSummary(Release):
         shapes = {self.heads.shape, *(column.counts.shape[:1] for column in self.columns)}
         if shapes != {(count,)} or not count or len(self.names) not in (0, count):
             raise ValueError("There must be figures for each group.")
-        if not 0 < self.deviation <= LARGEST_FIGURE or not np.isfinite(self.heads).all():
-            raise ValueError("The noise is out of range.")
+        if not (
+            self.deviation > 0 and np.abs([*self.heads, self.deviation]).max() <= LARGEST_FIGURE
+        ):
+            raise ValueError("The sizes or the noise are out of range.")
+        if self.unit not in ("people", "rows"):
+            raise ValueError("A summary counts people or rows.")
 
     @property
     def groups(self) -> list[Any]:

@@ -37,6 +37,10 @@ class DomainOptions:
         str | None,
         _domain("The centre, or one value for all columns, and radius.", metavar="X,Y:RADIUS"),
     ] = None
+    sphere: Annotated[
+        int | None,
+        _domain("Vectors of N numbers, each scaled to length 1.", min=1, metavar="N"),
+    ] = None
     dimensions: Annotated[
         int | None,
         _domain(
@@ -62,7 +66,8 @@ class DomainOptions:
 
     def choices(self) -> dict[str, object]:
         """The options of which exactly one must be given."""
-        return {f"--{name}": getattr(self, name) for name in ("region", "boundary", "box", "ball")}
+        names = "region", "boundary", "box", "ball", "sphere"
+        return {f"--{name}": getattr(self, name) for name in names}
 
     def domain(self, columns: list[str] | None) -> "Domain":
         choices = self.choices()
@@ -71,8 +76,9 @@ class DomainOptions:
                 f"Give one of {', '.join(choices)}: public bounds that were not read off the data."
             )
         refuse_alone("--boundary", self.boundary, tolerance=self.tolerance)
-        refuse_alone("a domain on the Earth", not (self.box or self.ball), unit=self.unit)
-        mapped = not (self.region or self.box or self.ball)
+        flat = self.box or self.ball or self.sphere
+        refuse_alone("a domain on the Earth", not flat, unit=self.unit)
+        mapped = not (self.region or flat)
         refuse_alone("a domain from a file", mapped, map_layer=self.map_layer, map_crs=self.map_crs)
         return self._made(self.dimensions or len(columns or ()), unchecked(self.unit or "km"))
 
@@ -85,6 +91,13 @@ class DomainOptions:
             usage = "--region takes four numbers: west,south,east,north."
             west, south, east, north = _numbers(self.region, ",", usage, 4)
             return po.Region(west=west, south=south, east=east, north=north, unit=unit)
+        if self.sphere is not None:
+            if count not in (0, 1, self.sphere):  # One column may hold whole vectors.
+                raise InputError(
+                    f"--sphere has {self.sphere} dimensions, not {count}. Name one column of "
+                    "vectors, or a column for each dimension."
+                )
+            return po.Sphere(self.sphere)
         if self.box is not None:
             usage = "--box takes LOW:HIGH for each column, such as 0:100,-5:5."
             ranges = [_numbers(pair, ":", usage, 2) for pair in self.box.split(",")]

@@ -67,4 +67,4 @@ def polish(session: Session, points: Floats, weights: Floats, sites: Floats, pow
 
 
 def unit_inside(domain: Domain, points: Floats) -> Floats:
-    return np.ascontiguousarray(domain.clean(domain.nearest_inside(points))[0].T)
+    return np.ascontiguousarray(domain.to_unit(domain.nearest_inside(points)))

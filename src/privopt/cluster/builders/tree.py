@@ -14,7 +14,8 @@ from privopt.cluster.partition.leaves import measure_leaves
 from privopt.cluster.summaries.tree import TreeSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
-from privopt.numerics.estimate import Noisy
+from privopt.numerics.estimate import Estimates, Noisy
+from privopt.siting.estimates import estimate_loads
 
 # A coreset has about LEAF_SCALE × (people / noise)^LEAF_EXPONENT leaves. The limits keep questions
 # and solving quick.
@@ -59,16 +60,21 @@ def summarise(session: Session) -> TreeSummary:
     return measure_leaves(session, state.partition, detail)
 
 
-def centers(session: Session, k: int, power: int) -> Floats:
+def sized_centers(session: Session, k: int, power: int) -> tuple[Floats, Estimates]:
+    """The sizes come from the last round's counts, so they take no budget and no pass."""
     domain, meter = session.domain, session.meter
     leaves = int(np.interp(k, list(LEAVES), list(LEAVES.values())) * 2 ** (domain.dimension - 2))
     detail = Detail(leaves, POINTS_PER_LEAF * leaves, power)
     plenty = session.probe.people >= PLENTY * k * meter.deviation(1.0)
     # Under pure ε, the part kept back would add more noise than the polish could make up for.
     reserve = 0.0 if plenty or meter.budget.pure else POLISH_PART
-    points, weights = run_rounds(session, detail, reserve).weighted_points()
+    summary = run_rounds(session, detail, reserve)
+    points, weights = summary.weighted_points()
     sites = solve(session, points, weights, k, power)
-    return polish(session, points, weights, sites, power) if reserve else sites
+    if reserve:
+        sites = polish(session, points, weights, sites, power)
+    sites = domain.nearest_inside(sites)
+    return sites, estimate_loads(summary, sites)
 
 
 def run_rounds(session: Session, detail: Detail, reserve: float = 0.0) -> TreeSummary:

@@ -61,7 +61,7 @@ def bounding_boxes(domain: Domain, centers: Floats, lengths: Floats) -> tuple[Fl
     # Moved ashore, a centre would no longer be at least as near to everybody.
     domain = domain.rectangle if isinstance(domain, Region) else domain
     points, limits = domain.nearest_inside(domain.unembed(centers)), domain.half_widths
-    middles, halves = domain.clean(points)[0].T, lengths[:, None] * domain.scale
+    middles, halves = domain.to_unit(points), lengths[:, None] * domain.scale
     if isinstance(domain, Region):
         degrees = lengths * KM_PER_UNIT[domain.length_unit] / LEAST_KM_PER_DEGREE
         narrowest = np.cos(np.radians(np.minimum(np.abs(points[:, 1]) + degrees, 90)))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.causes import CAUSES, UNCLEAR
+from privopt.data.causes import UNCLEAR, causes_for
 from privopt.data.domains import MAX_EXTENT, Domain, RowStatus
 from privopt.data.formats.header import NamedColumns, Selector, Wanted
 from privopt.data.inputs import Counting
@@ -78,7 +78,8 @@ class Records(Domain):
         self.axes = place.dimension if zone is None else 0
         columns: list[tuple[str, Any]] = [(zone, zones.ids)] if zone is not None and zones else []
         columns += counting.by.items()
-        self.causes = CAUSES | (ZONE_CAUSES if zones else {}) | ({} if self.axes else NAME_CAUSES)
+        self.causes = causes_for(place) | (ZONE_CAUSES if zones else {})
+        self.causes |= {} if self.axes else NAME_CAUSES
         if isinstance(counting.weight, str):
             columns.append((counting.weight, Range(0, MAX_EXTENT)))
             for status, (cause, remedy) in WEIGHT_CAUSES.items():
@@ -187,7 +188,7 @@ class PlacedRows(Records):
         place, cells = np.split(rows, [self.dimension - self.rows.dimension], axis=1)
         placed, statuses = self._placed(place)
         if self.zones is None:
-            bounded = place.T.clip(-MAX_EXTENT, MAX_EXTENT)
+            bounded = self.place.normalised(place).T.clip(-MAX_EXTENT, MAX_EXTENT)
             placed = np.where(statuses <= RowStatus.CLIPPED, bounded, 0)
         return np.vstack([self.rows.clean(cells)[0], placed]), statuses
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from privopt.data.domains import Ball, Box
+from privopt.data.domains import Ball, Box, Sphere
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
 from privopt.privacy.limits import Deviation
@@ -63,6 +63,8 @@ class Distances(Release):
 
     @cached_property
     def domain(self) -> Box | Ball:
+        if "dimension" in self.bounds:
+            return Sphere(**self.bounds)
         return Ball(**self.bounds) if "radius" in self.bounds else Box(**self.bounds)
 
     def mean(self, point: ArrayLike) -> Estimate:

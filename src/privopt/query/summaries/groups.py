@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from privopt.cluster.centers import Assignment, Centers
 from privopt.cluster.tables.clusters import Clusters
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
@@ -120,10 +121,15 @@ def groups_of(
         names = None if zone else column_names(columns) or by.columns
         place = Place(reading_in(domain, crs), names, zone)
         return _sites_of(by, place)
-    if hasattr(by, "cluster_centers_"):
-        domain, names = layout_of(by)
-        place = Place(reading_in(domain, crs) if crs else domain, column_names(columns) or names)
-        return SiteGroups(place, "cluster", by.cluster_centers_)
+    if hasattr(by, "cluster_centers_") or isinstance(by, Centers):
+        own = (
+            by.assignment
+            if isinstance(by, Centers)
+            else Assignment(*layout_of(by), by.cluster_centers_)
+        )
+        domain = reading_in(own.domain, crs) if crs else own.domain
+        place = Place(domain, column_names(columns) or own.columns)
+        return SiteGroups(place, "cluster", own.centers)
     if columns is not None or zone is not None or crs is not None:
         raise InputError(
             "columns, zone and crs say where the rows are, for a plan or for clusters of points. "

@@ -45,8 +45,8 @@ def summarize(
     data: a data frame, the path of a file, or an (n, d) array in the schema's order.
     schema: a public Schema, its mapping, or the path of its JSON file.
     by: the groups. A column of the schema, or a mapping as in {"ward": ["east", "west"]}; a fitted
-        KMeans or KMedian, or its Clusters; or a plan, which adds the column "distance". A cluster
-        or a site is known by its number from 0.
+        KMeans or KMedian, or its saved release; or a plan, which adds the column "distance". A
+        cluster or a site is known by its number from 0.
     most_rows: count rows in place of people, up to this many for each person. The noise is in
         proportion to it. By default a person counts once, split evenly over their rows.
     cap: whether means and totals may cap a column inside loose bounds, well beyond where anybody

@@ -144,7 +144,7 @@ class Rounds:
         if model.leading == domain.dimension:
             places = model.sketched_particles @ (frame.axes / domain.scale)
             places += domain.from_unit(frame.origin)
-            offsets = domain.clean(places)[0].T @ frame.axes.T
+            offsets = domain.to_unit(places) @ frame.axes.T
             offsets -= (model.centers + frame.axes @ frame.origin).take(model.cells, axis=0)
             self.model = replace(model, offsets=offsets)
 
