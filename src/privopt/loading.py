@@ -32,6 +32,7 @@ KINDS = {
     "query-block-median": "privopt.query.functions.sample_and_aggregate:BlockMedian",
     "query-distances": "privopt.query.distance.answers:Distances",
     "query-histogram": "privopt.query.linear.answers:Histogram",
+    "query-keywords": "privopt.query.words.result:Keywords",
     "query-low-rank": "privopt.query.lowrank.release:LowRank",
     "query-marginals": "privopt.query.tables.result:Marginals",
     "query-summary": "privopt.summarizing.summary:TableSummary",

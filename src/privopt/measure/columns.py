@@ -255,29 +255,34 @@ class TableSession:
         findings: Sequence[str] = (),
         rules: Sequence[str] = (WHOLE_ROWS_RULE,),
         most_rows: int | None = None,
+        counting: str | None = None,
     ) -> Statement:
+        """counting: how a person counts, if neither by even weights nor by `most_rows`."""
         # A column's first field is the one that the caller's schema gave.
         first = {name: self.given[self.names.index(name)] for name in self.names}
-        schema, domain = Schema(first), self._source.domain
+        schema, domain = Schema(first) if first else None, self._source.domain
         weighing = statements.person_rules(self._owners)
-        if most_rows is not None:
-            weighing = ROWS_RULE.format(most_rows), *statements.identifier_rules(self._owners)
+        if counting := counting if most_rows is None else ROWS_RULE.format(most_rows):
+            weighing = counting, *statements.identifier_rules(self._owners)
         rules = [*weighing, *rules]
-        if unlisted := schema.names_of(Labels):
+        if schema is not None and (unlisted := schema.names_of(Labels)):
             rules.append(FOUND_RULE.format(", ".join(map(repr, unlisted))))
         if isinstance(domain, PlacedRows):
             rules.append("A row with no usable place is dropped.")
         return self.meter.statement(
             protects=statements.protects(self._owners),
-            public=(repr(schema), statements.LAYOUT),
+            public=(*[repr(schema)] * bool(first), statements.LAYOUT),
             rules=tuple(rules),
             findings=(*self._losses, *findings),
             rounding=self._rounding,
         )
 
+    def views(self, last: Sequence[View]) -> tuple[View, ...]:
+        """All that a row passes through, from the source to these `last` ones."""
+        return self._fields, *self._derived, *last
+
     def _viewed(self, views: Sequence[View]) -> _ViewedSource:
-        every = self._fields, *self._derived, *views
-        return _ViewedSource(self._source, every, self._source.domain)
+        return _ViewedSource(self._source, self.views(views), self._source.domain)
 
     def _interpret(self, at: int) -> Floats:
         """Read a field's spellings as its kind."""
@@ -350,19 +355,25 @@ def open_table(
 
     first: the statistic that the caller will ask for first, if it expects to need few others.
     """
+    rows = whole_rows(fields)
+    domain: Domain = rows
+    if place is not None:
+        zones = place.domain if isinstance(place.domain, Zones) else None
+        domain = PlacedRows(place.domain, zones, place.zone, place.columns, rows)
+    table, wanted = as_table(data, domain, place.columns if place else None, owners)
+    ahead = None if first is None else lambda _: checked(first)
+    with closing(source_of(table, wanted, owners, ahead)) as source:
+        yield TableSession(source, fields, owners, meter)
+
+
+def whole_rows(fields: Iterable[tuple[str, Column]]) -> WholeRows:
+    """The domain that reads each of the fields' columns once."""
     columns: dict[str, Column] = {}
     for name, kind in fields:
         known = columns.setdefault(name, kind)
         if known != kind and not (_is_number(known) and _is_number(kind)):
             columns[name] = Labels()  # Its spellings serve every way to read it.
-    domain: Domain = WholeRows(columns)
-    if place is not None:
-        zones = place.domain if isinstance(place.domain, Zones) else None
-        domain = PlacedRows(place.domain, zones, place.zone, place.columns, WholeRows(columns))
-    table, wanted = as_table(data, domain, place.columns if place else None, owners)
-    ahead = None if first is None else lambda _: checked(first)
-    with closing(source_of(table, wanted, owners, ahead)) as source:
-        yield TableSession(source, fields, owners, meter)
+    return WholeRows(columns)
 
 
 def _is_number(kind: Column) -> bool:

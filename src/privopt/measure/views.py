@@ -148,11 +148,11 @@ class BySite(View):
         (cells, places), weights = np.split(chunk.columns, [self.fields]), chunk.weights
         journeys, embed, costs = self.journeys, self.domain.embed, None
         if journeys is None:
-            sites = _nearest(embed(places.T), embed(self.sites))
+            sites = nearest_sites(self.domain, places.T, self.sites)
         else:
             origins = places[0].astype(np.int64)
             if journeys.origins is not None:
-                origins = _nearest(embed(places.T), embed(journeys.origins))
+                origins = nearest_sites(self.domain, places.T, journeys.origins)
             firsts, counts = journeys.starts[origins], np.diff(journeys.starts)[origins]
             rows = np.repeat(np.arange(len(origins)), counts)
             trips = np.arange(len(rows)) + np.repeat(firsts - counts.cumsum() + counts, counts)
@@ -185,6 +185,11 @@ def read_cells(data: Any, schema: Schema) -> tuple[Floats, Flags]:
     if faults := domain.faults(FEW_CELLS):
         raise InputError(" ".join(faults))
     return cells, statuses != RowStatus.NO_PERSON
+
+
+def nearest_sites(domain: Domain, places: Floats, sites: Floats) -> Ints:
+    """For each of (n, d) finite places, by that place and the sites alone."""
+    return _nearest(domain.embed(places), domain.embed(sites))
 
 
 def _nearest(rows: Floats, centers: Floats) -> Ints:

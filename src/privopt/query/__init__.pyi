@@ -32,3 +32,5 @@ from .synthesis.result import Synthetic as Synthetic
 from .tables.release import marginals as marginals
 from .tables.release import marginals_rmse as marginals_rmse
 from .tables.result import Marginals as Marginals
+from .words.release import keywords as keywords
+from .words.result import Keywords as Keywords

@@ -2,9 +2,9 @@
 
 import html
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import product
 from numbers import Real
 from types import EllipsisType
@@ -25,6 +25,7 @@ from privopt.privacy.meter import UNIT
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.summarizing.figures import CappedEstimate, ColumnCounts, GroupCells
+from privopt.summarizing.groups import chosen_groups, group_labels
 from privopt.summarizing.profiles import EVERYBODY, Profiles, profiles_of
 
 # Groups side by side in a terminal.
@@ -65,8 +66,7 @@ class TableSummary(Release):
     @property
     def groups(self) -> list[Any]:
         """Each group's label, or its tuple of labels."""
-        every = list(product(*self.by.values()))
-        return [labels[0] for labels in every] if len(self.by) == 1 else every
+        return group_labels(self.by)
 
     @property
     def sizes(self) -> Estimates:
@@ -240,25 +240,7 @@ class TableSummary(Release):
     def _chosen(self, group: Any) -> Flags:
         if isinstance(group, EllipsisType) or (group is None and not self.by):
             return np.ones(len(self.heads), np.bool_)
-        if len(self.by) == 1 and not isinstance(group, Mapping):
-            group = dict.fromkeys(self.by, group)
-        elif isinstance(group, tuple) and len(group) == len(self.by):
-            group = dict(zip(self.by, group, strict=True))
-        if not isinstance(group, Mapping) or not group.keys() <= self.by.keys():
-            raise InputError(
-                f"Give a group as a mapping from {', '.join(map(repr, self.by))} to labels."
-                if self.by
-                else "This summary has no groups. Leave the group out."
-            )
-        each = (
-            chosen_labels(name, labels, group[name])
-            if name in group
-            else np.ones(len(labels), bool)
-            for name, labels in self.by.items()
-        )
-        if not (chosen := reduce(np.logical_and.outer, each, np.ones(1, np.bool_)).ravel()).any():
-            raise InputError("The list of labels is empty. Name at least one.")
-        return chosen
+        return chosen_groups(self.by, group)
 
     def _column(self, name: str) -> ColumnCounts:
         for column in self.columns:

@@ -82,8 +82,7 @@ def open_source(
 def source_of(table: Any, wanted: Wanted, owners: Owners, first: FirstPass | None) -> Source:
     """As `open_source`, for what `as_table` returned."""
     domain = wanted.domain
-    if kind_of(table) == "spark":
-        _gather_vocabularies(table, domain.rows if isinstance(domain, PlacedRows) else domain)
+    gather_vocabularies(table, domain)
     # Vectors are held as an array is, in their own precision, which a Snapshot would double.
     vectors = kind_of(table) == "frame" and wanted.packed
     if kind_of(table) in UNNAMED or vectors or not isinstance(owners.person, str | None):
@@ -102,11 +101,14 @@ def source_of(table: Any, wanted: Wanted, owners: Owners, first: FirstPass | Non
     return open_table(table, wanted, owners, weighed if owners.identified else None)
 
 
-def _gather_vocabularies(frame: Any, domain: Domain) -> None:
-    """Executors share no memory, so every spelling gets its number before they start."""
+def gather_vocabularies(frame: Any, domain: Domain) -> None:
+    """Spark's executors share no memory, so every spelling gets its number before they start."""
+    if kind_of(frame) != "spark":
+        return
     from privopt.data.formats.readers import marks_for
     from privopt.data.sources.spark import distinct
 
+    domain = domain.rows if isinstance(domain, PlacedRows) else domain
     for name, vocabulary in (domain.vocabularies if isinstance(domain, WholeRows) else {}).items():
         cells = distinct(frame, Wanted(Schema({name: Labels()}), (name,)))
         vocabulary.numbers(cells, marks_for(None, domain))

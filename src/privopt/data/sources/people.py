@@ -9,12 +9,18 @@ from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
 from privopt.data.sources.blocks import People
 from privopt.data.sources.grouping import whole_people
-from privopt.data.sources.opening import as_table, open_source, open_table, read_rows
-from privopt.data.sources.source import Headcount, RawRows, Source, clean, usable
+from privopt.data.sources.opening import (
+    as_table,
+    gather_vocabularies,
+    open_source,
+    open_table,
+    read_rows,
+)
+from privopt.data.sources.source import Headcount, MemorySource, RawRows, Source, clean, usable
 from privopt.errors import InputError
 from privopt.numerics.arrays import Ints
 
-__all__ = ["People", "PeopleSource", "open_grouped", "open_people"]
+__all__ = ["People", "PeopleSource", "grouped_in_memory", "open_grouped", "open_people"]
 
 
 class PeopleSource(Protocol):
@@ -40,6 +46,7 @@ def open_people(
     table, wanted = as_table(data, domain, columns, owners)
     if wanted.person is None:
         raise InputError("Give a file or a data frame, and set person to the name of a column.")
+    gather_vocabularies(table, domain)
     return open_table(table, wanted, owners, whole_people)
 
 
@@ -51,7 +58,12 @@ def open_grouped(
         return open_source(data, domain, columns, owners)
     if owners.column is not None:
         return open_people(data, domain, columns, owners)
-    return _PeopleInMemory(read_rows(data, domain, columns, owners), domain)
+    return grouped_in_memory(read_rows(data, domain, columns, owners), domain)
+
+
+def grouped_in_memory(rows: RawRows, domain: Domain) -> PeopleSource | Source:
+    """As `open_grouped`, for rows that have been read."""
+    return MemorySource(rows, domain) if rows.people is None else _PeopleInMemory(rows, domain)
 
 
 class _PeopleInMemory:

@@ -1,16 +1,18 @@
 """Partition selection: the common texts among those that people hold, with noisy counts.
 
-Neighbours differ by one person, who adds wⱼ to the amount of text j, with Σ wⱼ ≤ UNIT. A text with
-the amount x is a candidate if a uniform draw below UNIT is less than x. It is released if it is a
-candidate, and x with noise reaches the threshold.
+Neighbours differ by one person, who adds wⱼ ≥ 0 to the amount of text j, with Σ wⱼ² ≤ UNIT² and
+Σ wⱼ ≤ s·UNIT. The *spread* s is 1 where a person is split over their texts. A text with the amount
+x is a candidate if a uniform draw below UNIT is less than x. It is released if it is a candidate,
+and x with noise reaches the threshold.
 
 Fix the uniform draws. The texts that are candidates under both neighbours get the Laplace mechanism
-of scale UNIT/ε, or the Gaussian one of that scale, which costs ρ = ε²/2. Text j is a candidate only
-with the person with probability at most wⱼ/UNIT, and its amount is then below 2·UNIT, or exactly
-UNIT if all amounts are whole people. The threshold is that much above a level which noise reaches
-with probability at most δ. So some such text is released with probability at most δ in all, however
-many texts the person has. Apart from that event the outputs are those of the shared candidates, and
-mixing over the draws keeps both guarantees. Texts come out sorted, which shows nothing more.
+of scale s·UNIT/ε, or the Gaussian one of scale UNIT/ε, which costs ρ = ε²/2. Text j is a candidate
+only with the person with probability at most wⱼ/UNIT, and its amount is then below 2·UNIT, or
+exactly UNIT if all amounts are whole people. The threshold is that much above a level which noise
+reaches with probability at most δ/s. So some such text is released with probability at most δ in
+all, however many texts the person has. Apart from that event the outputs are those of the shared
+candidates, and mixing over the draws keeps both guarantees. Texts come out sorted, which shows
+nothing more.
 """
 
 import math
@@ -38,18 +40,26 @@ class Selection:
 
 
 def select_partitions(
-    meter: Meter, what: str, texts: Sequence[str], amounts: Ints, *, whole: bool, share: float
+    meter: Meter,
+    what: str,
+    texts: Sequence[str],
+    amounts: Ints,
+    *,
+    whole: bool,
+    share: float,
+    spread: int = 1,
 ) -> Selection:
     """`texts` are distinct, and the budget must allow for failure.
 
     whole: whether each person adds UNIT to one text, or nothing.
+    spread: the most that one person adds to all texts, in UNIT. In L2 it must be at most 1.
     """
     pure = meter.budget.pure
     order = np.array(sorted(np.flatnonzero(amounts).tolist(), key=texts.__getitem__), np.int64)
 
     def sample(epsilon: Fraction, delta: Fraction, random_bytes: samplers.RandomBytes) -> Ints:
-        scale, sorted_amounts = math.ceil(UNIT / epsilon), amounts[order]
-        level = tail_start(scale, delta) if pure else gaussian_tail_start(scale, delta)
+        scale, sorted_amounts = math.ceil((spread if pure else 1) * UNIT / epsilon), amounts[order]
+        level = (tail_start if pure else gaussian_tail_start)(scale, delta / spread)
         threshold = level + (1 if whole else 2) * UNIT
         draws = np.frombuffer(random_bytes(4 * len(order)), "<u4") % UNIT
         noise = samplers.discrete_laplace if pure else samplers.discrete_gaussian

@@ -1,0 +1,1 @@
+"""The words that tell each group of texts from the others."""
