@@ -11,6 +11,7 @@ from private_calls import (
     BUDGET_NAMES,
     CALLS,
     LOCAL,
+    NEED_DELTA,
     SPEND_NOTHING,
     make,
     names_that_take,
@@ -24,6 +25,7 @@ import privopt as po
 BUDGETS = {"pure": {"epsilon": 2}, "delta": {"epsilon": 2, "delta": 1e-6}, "rho": {"rho": 0.5}}
 # Pufferfish guarantees are not differential privacy, and do not add up.
 REFUSED = {("query.pufferfish", kind) for kind in ("delta", "rho", "ledger")}
+REFUSED |= {(name, kind) for name in NEED_DELTA for kind in ("pure", "rho")}
 # These hold private data and a budget, and answer over time.
 HOLDERS = {"query.counter", "query.multiplicative_weights", "query.session", "query.sparse_vector"}
 # These follow scikit-learn, so their attributes end in _ and they are saved by pickling.
@@ -120,7 +122,7 @@ def test_each_kind_of_budget_gives_a_result_that_states_it_and_is_saved(name, ki
 def test_a_ledger_is_charged_and_refuses_to_overspend_before_reading(name, kind, unreadable):
     ledger = po.Ledger.create("year.ledger", **BUDGETS[kind])
     budget = {"ledger": ledger, "share": 0.6}
-    if (name, "ledger") in REFUSED:
+    if (name, "ledger") in REFUSED or (name, kind) in REFUSED:
         with pytest.raises(po.InputError, match="ledger"):
             make(name, budget)
         assert ledger.spent == 0

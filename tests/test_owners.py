@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from private_calls import (
     CODES,
+    NEED_DELTA,
     POINTS,
     PROGRAM,
     SCHEMA,
@@ -94,6 +95,7 @@ CALLS = {
         np.mean, TABLE, bounds=(0, 1), person="id", columns=["x"], **said, **budget
     ),
     "query.distances": on(metric="l1", **PLACED),
+    "query.keywords": on("a", by={"b": 2}, person="id", delta=1e-6),
     "query.marginals": on(k=2, **LABELLED),
     "query.multiplicative_weights": on(**LABELLED),
     "query.mwem": lambda call, said, budget: call(np.tri(6), TABLE, **LABELLED, **said, **budget),
@@ -144,7 +146,10 @@ def test_both_options_are_keywords_and_a_wrong_value_is_refused(name):
 
 @pytest.mark.parametrize("name", sorted(CALLS.keys() - {"lp.Market.bundles"}))
 def test_a_call_reads_before_it_charges_and_states_what_was_chosen(name, monkeypatch):
-    ledger, simplified = po.Ledger.create("year.ledger", epsilon=10), parsing.simplified
+    ledger, simplified = (
+        po.Ledger.create("year.ledger", epsilon=10, delta=1e-6 * (name in NEED_DELTA)),
+        parsing.simplified,
+    )
 
     def before_any_charge(*arguments):
         assert ledger.spent == 0
@@ -168,7 +173,7 @@ def test_the_statement_of_the_defaults_and_of_no_identifiers():
 
 @pytest.mark.parametrize("name", sorted(CALLS.keys() - UNCHARGED))
 def test_a_refusal_charges_nothing(name, monkeypatch):
-    ledger = po.Ledger.create("year.ledger", epsilon=10)
+    ledger = po.Ledger.create("year.ledger", epsilon=10, delta=1e-6 * (name in NEED_DELTA))
     before = ledger.balance()
     monkeypatch.setattr(parsing, "simplified", lambda *_: gate.refuse("Mend the file."))
     with pytest.raises(RefusedInputError):

@@ -67,6 +67,7 @@ ANSWERS = {
         pytest.approx(0.25, abs=0.01),
     ),
     "v1-query-histogram": FITTED,
+    "v1-query-keywords": (lambda words: sorted(words.top(1)), ["late", "refund"]),
     "v1-query-low-rank": (
         lambda factors: np.linalg.norm(factors.toarray()),
         pytest.approx(136.8207),

@@ -8,7 +8,7 @@ from contextlib import chdir
 
 import numpy as np
 import pytest
-from private_calls import CALLS, COUNTS, POINTS, make
+from private_calls import CALLS, COUNTS, NEED_DELTA, POINTS, make
 from replay import Leak, audit
 
 import privopt as po
@@ -48,7 +48,8 @@ def test_a_neighbour_changes_only_the_statistics(name, kind):
     def publish(result, _):
         return (QUESTIONS[name](result), result.statement) if name in QUESTIONS else result
 
-    run = audit_call(name, BUDGETS["pure" if name == "query.pufferfish" else kind], publish)
+    kind = "pure" if name == "query.pufferfish" else "delta" if name in NEED_DELTA else kind
+    run = audit_call(name, BUDGETS[kind], publish)
     assert run.observed["errors"] is None
     assert run.tape.calls
 

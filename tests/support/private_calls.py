@@ -20,6 +20,7 @@ SITES = [[0.2, 0.2], [0.7, 0.8], [0.9, 0.1]]
 EDGES = np.argwhere(np.triu(RNG.random((30, 30)) < 0.4, 1))
 MEMBERS = RNG.random((3000, 4)) < 0.7
 SCHEMA, CODES = {"a": 3, "b": 2}, RNG.integers(0, [3, 2], (600, 2))
+TEXTS = np.rec.fromrecords([("Card lost", 0), ("Late refund?", 1)] * 300, names="text,topic")
 COUNTS = np.array([100, 200, 300])
 PROGRAM = po.lp.Program([3, 2], np.eye(2), [9000, 5000], maximize=True)
 
@@ -79,6 +80,7 @@ CALLS = {
     "query.evaluate": Call(
         [3, 4], lambda call, data, budget: call(max, data, caps=9, lipschitz=1, **budget)
     ),
+    "query.keywords": on(TEXTS, "text", by={"topic": 2}, person=None),
     "query.low_rank": on(POINTS[:9], 1, sensitivity=1),
     "query.marginals": on(CODES, SCHEMA, k=2),
     "query.multiplicative_weights": on(COUNTS),
@@ -94,6 +96,8 @@ CALLS = {
     "rings.ring_coreset": on(POINTS, 2, domain=SQUARE),
     "rings.weak_net": on(POINTS, 0.5, domain=SQUARE),
 }
+# These select from a set that nobody listed, which takes a δ.
+NEED_DELTA = {"query.keywords"}
 # A person's own ε is the whole budget of the local model, which has no meter.
 LOCAL = {"local.Client", "local.Server", "local.simulate"}
 SPEND_NOTHING = {

@@ -59,6 +59,7 @@ QUESTIONS = {
     "query-block-median": [],
     "query-distances": [lambda distances: distances.mean(distances.domain.center)],
     "query-histogram": FITTED,
+    "query-keywords": [lambda words: words.top(0), lambda words: words.to_csv("words.csv")],
     "query-low-rank": [lambda factors: factors.toarray()],
     "query-marginals": [
         lambda marginals: [str(marginals.table(*columns)) for columns in marginals.sets],

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from privopt.data import gate
 from privopt.data.domains import MAX_EXTENT, Box, Domain
 from privopt.data.inputs import Owners
 from privopt.data.schema import Column, Labels
@@ -20,7 +21,6 @@ from privopt.data.sources.people import People, grouped_in_memory, open_grouped
 from privopt.data.sources.records import PlacedRows
 from privopt.data.sources.source import Chunk, RowSum, clean, spans, usable
 from privopt.data.whole_rows import WholeRows
-from privopt.errors import InputError
 from privopt.measure.codes import GroupedChunk
 from privopt.measure.columns import Place, TableSession, whole_rows
 from privopt.measure.statistic import View
@@ -121,7 +121,7 @@ def _with_vectors(data: Any, rows: WholeRows, sites: Sites, owners: Owners) -> A
     place, table = sites.place, read_rows(data, rows, None, owners)
     vectors = read_rows(sites.vectors, place.domain, place.columns, Owners(None)).values
     if len(vectors) != len(table.values):
-        raise InputError("vectors must hold one vector for each row of the data, in its order.")
+        gate.refuse("vectors must hold one vector for each row of the data, in its order.")
     numbers, parts = np.empty(len(vectors)), spans(len(vectors), place.domain.dimension)
 
     def locate(at: int) -> None:

@@ -17,9 +17,10 @@ def meter_of(gaussian, epsilon, delta):
     return meter
 
 
-def select(meter, amounts, whole=False):
+def select(meter, amounts, whole=False, spread=1):
     texts = [f"é{at:06}" for at in range(len(amounts))]
-    return select_partitions(meter, "", texts, np.asarray(amounts, np.int64), whole=whole, share=1)
+    amounts = np.asarray(amounts, np.int64)
+    return select_partitions(meter, "", texts, amounts, whole=whole, share=1, spread=spread)
 
 
 @pytest.mark.parametrize("gaussian", [False, True])
@@ -44,6 +45,22 @@ def test_common_texts_get_the_noise_that_was_paid_for(gaussian):
     assert found.texts == [f"é{at:06}" for at in range(5000)]
     assert found.deviation == pytest.approx((2 * paid) ** -0.5 if gaussian else 2**0.5 / paid)
     assert found.counts.std() == pytest.approx(found.deviation, rel=0.05)
+
+
+@pytest.mark.parametrize("gaussian", [False, True])
+def test_a_person_who_is_bounded_in_l2_is_no_likelier_to_show(gaussian):
+    """People with 100 texts each. A threshold that ignored the spread would fail."""
+    meter = meter_of(gaussian, 0.1, 0.1)
+    people = 5000
+    found = select(meter, np.full(100 * people, UNIT // 10), spread=10)
+    assert len(found.texts) <= 1.3 * people * meter.budget.failure + 3
+
+
+@pytest.mark.parametrize(("gaussian", "factor"), [(False, 10), (True, 1)])
+def test_only_laplace_noise_grows_with_the_spread(gaussian, factor):
+    narrow, wide = (select(meter_of(gaussian, 1, 1e-6), [UNIT], spread=each) for each in (1, 10))
+    assert wide.deviation == pytest.approx(factor * narrow.deviation)
+    assert wide.threshold > narrow.threshold
 
 
 def test_the_order_of_the_texts_does_not_show():

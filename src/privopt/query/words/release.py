@@ -1,7 +1,7 @@
 """The entry point for keywords: check the request, select a vocabulary and count it by group."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +28,7 @@ from privopt.summarizing.measuring import MAX_CELLS
 # So that the cells have room for 512 words in each.
 MAX_GROUPS = 2**14
 # The part of the budget that selects the vocabulary. The rest counts it in each group.
-VOCABULARY_SHARE = 0.3
+VOCABULARY_SHARE = 0.4
 # A column of `Labels()` in `by` gets one part of the budget, for this many that the words get.
 WORD_STEPS = 6
 
@@ -114,7 +114,7 @@ def _as_table(data: Any, text: str | None, person: Person) -> tuple[Any, str, Pe
 def _groups(
     by: Any, columns: Collection[str] | None, crs: Any
 ) -> LabelGroups | ClusterGroups | SiteGroups:
-    if isinstance(by, str) or not by:
+    if isinstance(by, str | None) or (isinstance(by, Mapping) and not by):
         raise InputError(
             "Keywords compare groups. Set by to a fitted KMeans, or map a column to its labels, as "
             "in by={'channel': ['chat', 'email']} or by={'channel': privopt.Labels()}."

@@ -27,7 +27,7 @@ class Keyword:
     """count: noisy, with each person who used the word in the group as a part of 1.
 
     lift: how many times as common the word is in the group as among everybody.
-    score: count × log(lift).
+    score: √count × log(lift).
     """
 
     word: str
