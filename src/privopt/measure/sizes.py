@@ -10,7 +10,7 @@ from privopt.data.domains import Domain
 from privopt.data.region import Region
 from privopt.data.sources.source import Chunk
 from privopt.measure.statistic import Histogram
-from privopt.measure.views import nearest_of
+from privopt.measure.views import nearest_sites
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.nearest import nearest
 
@@ -33,6 +33,5 @@ class ClusterSizes(Histogram):
     def cells(self, chunk: Chunk) -> Labels | Ints:
         domain = self.domain
         if isinstance(domain, Region):  # Its unit coordinates distort distances.
-            places = domain.embed(domain.from_unit(chunk.rows))
-            return nearest_of(places, domain.embed(self.centers))
+            return nearest_sites(domain, domain.from_unit(chunk.rows), self.centers)
         return nearest(chunk.columns, (self.centers - domain.center) * domain.scale)[0]

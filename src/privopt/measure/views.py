@@ -109,7 +109,7 @@ class ByCluster(View):
         return GroupedChunk(chunk.columns, chunk.weights, self.nearest(chunk.columns))
 
     def nearest(self, columns: Floats) -> Ints:
-        return nearest_of(self.encoding.features(columns), self.centers)
+        return _nearest(self.encoding.features(columns), self.centers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,11 +148,11 @@ class BySite(View):
         (cells, places), weights = np.split(chunk.columns, [self.fields]), chunk.weights
         journeys, embed, costs = self.journeys, self.domain.embed, None
         if journeys is None:
-            sites = nearest_of(embed(places.T), embed(self.sites))
+            sites = nearest_sites(self.domain, places.T, self.sites)
         else:
             origins = places[0].astype(np.int64)
             if journeys.origins is not None:
-                origins = nearest_of(embed(places.T), embed(journeys.origins))
+                origins = nearest_sites(self.domain, places.T, journeys.origins)
             firsts, counts = journeys.starts[origins], np.diff(journeys.starts)[origins]
             rows = np.repeat(np.arange(len(origins)), counts)
             trips = np.arange(len(rows)) + np.repeat(firsts - counts.cumsum() + counts, counts)
@@ -196,8 +196,12 @@ def read_points(data: Any, domain: Domain, columns: tuple[str, ...] | None) -> t
     return finite, usable
 
 
-def nearest_of(rows: Floats, centers: Floats) -> Ints:
-    """Each (n, d) row's nearest centre, at any scale, by that row alone."""
+def nearest_sites(domain: Domain, places: Floats, sites: Floats) -> Ints:
+    """For each of (n, d) finite places, by that place and the sites alone."""
+    return _nearest(domain.embed(domain.normalised(places)), domain.embed(sites))
+
+
+def _nearest(rows: Floats, centers: Floats) -> Ints:
     origin = centers.mean(axis=0)
     scale = float(np.abs(centers - origin).max()) or 1.0
     columns = np.ascontiguousarray(((rows - origin) / scale).clip(-1e12, 1e12).T)
