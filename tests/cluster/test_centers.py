@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from messages import TOPICS, messages
 
 import privopt as po
 from privopt.cluster.methods import METHODS
@@ -54,7 +55,7 @@ def test_saved_centres_predict_describe_and_make_groups(domain, tmp_path):
     assert np.array_equal(found.transform(turned), model.transform(table))
     assert found.size(1) == (model.sizes_[1], model.sizes_.low[1], model.sizes_.high[1])
     assert found.size().low <= 6000 <= found.size().high
-    assert "cluster 2" in repr(found)
+    assert repr(found).splitlines()[1].split()[0] == str(found.sizes.value.argmax())
     again = po.query.summarize(turned, by=found, person="who", epsilon=50)
     assert again.sizes.value == pytest.approx(np.bincount(found.predict(turned)), abs=2)
 
@@ -73,3 +74,18 @@ def test_a_new_fit_replaces_the_other_kind_of_release(square, blobs):
     schema = {"a": po.Range(0, 1), "b": po.Range(0, 1)}
     for domain, kind in (square, po.Centers), (schema, po.Clusters), (square, po.Centers):
         assert isinstance(model.set_params(domain=domain).fit(blobs).describe(), kind)
+
+
+def test_keywords_follow_directions_and_leave_the_sizes_as_they_were():
+    # Unscaled, every short row would be nearest the same centre.
+    chats = messages()
+    chats["embedding"] = list(np.pad(chats["embedding"], [(0, 0), (0, 2)]) * 1e-6)
+    model = po.KMeans(3, domain=po.Sphere(5), columns="embedding", person="user", epsilon=9)
+    found = model.fit(chats).describe()
+    words = po.query.keywords(chats, "message", by=found, person="user", epsilon=3, delta=1e-6)
+    named = found.with_keywords(words)
+    assert sorted(map(sorted, named.keywords)) == sorted(TOPICS.values())
+    assert (named.statement.epsilon, named.statement.delta) == (12, 1e-6)
+    assert named.size(0) == found.size(0)
+    with pytest.raises(po.InputError, match="for these clusters"):
+        model.set_params(n_clusters=2).fit(chats).describe().with_keywords(words)

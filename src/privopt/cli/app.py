@@ -12,6 +12,7 @@ from typer.main import get_command
 import privopt as po
 from privopt.cli.commands import (
     audit,
+    clusters,
     coreset,
     cover,
     graph,
@@ -50,7 +51,7 @@ SPEND, ASK = "Spend privacy budget", "Ask a release, at no privacy cost"
 UNPROTECTED = "Not differentially private"
 _add("Prepare", prepare.demo, prepare.check, prepare.preview, prepare.risk)
 _add(SPEND, coreset.release, cover.cover, tables.marginals, tables.synthesize)
-_add(SPEND, summaries.summarize, summaries.cluster)
+_add(SPEND, summaries.summarize, clusters.cluster)
 _add(ASK, siting.place, questions.cost, questions.compare, questions.coverage, questions.loads)
 _add(ASK, questions.breakdown, questions.people, siting.report, summaries.profiles)
 _add(ASK, coreset.statement, coreset.points, coreset.merge)

@@ -366,6 +366,11 @@ def open_table(
         yield TableSession(source, fields, owners, meter)
 
 
+def check_readable(data: Any, fields: Sequence[tuple[str, Column]], owners: Owners) -> None:
+    """Pass these columns through the gate now, for a release that would read them only later."""
+    source_of(*as_table(data, whole_rows(fields), None, owners), owners, None).close()
+
+
 def whole_rows(fields: Iterable[tuple[str, Column]]) -> WholeRows:
     """The domain that reads each of the fields' columns once."""
     columns: dict[str, Column] = {}

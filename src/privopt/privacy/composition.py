@@ -14,10 +14,11 @@ limit on: the figures then bound a person's loss from one of its periods and the
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from privopt.errors import InputError
 from privopt.privacy.accounting.budget import MAX_AMOUNT, rounded
@@ -72,6 +73,23 @@ def composed(parts: Sequence[Constituent], disjoint: bool) -> Statement:
         parts=_distinct([[DISJOINT if disjoint else ADDED], *map(_described, statements)]),
         per_period=any(statement.per_period for statement in statements),
     )
+
+
+def added(statements: Sequence[Statement]) -> Statement:
+    """For releases about the same people that are shown together, and not pooled."""
+    merged = composed([Constituent(statement, 1) for statement in statements], disjoint=False)
+    return replace(merged, **side_by_side(statements))
+
+
+def side_by_side(statements: Sequence[Statement]) -> dict[str, Any]:
+    """The fields of such a statement that do not depend on how the budgets compose."""
+    listed = "public", "rules", "findings"
+    return {
+        "protects": "\n".join(_distinct(each.protects.splitlines() for each in statements)),
+        "private": all(each.private for each in statements),
+        "rounding": max(each.rounding for each in statements),
+        **{name: _distinct(getattr(each, name) for each in statements) for name in listed},
+    }
 
 
 def assumes_disjoint(statement: Statement) -> bool:

@@ -1,4 +1,4 @@
-"""The page of a summary's groups, or of clusters' profiles."""
+"""The pages of summaries: groups' or clusters' profiles, and lists of topics."""
 
 from typing import Any
 
@@ -14,11 +14,10 @@ def check_profiles_page(path: FilePath) -> None:
     check_page(as_path(path), MARK)
 
 
-def write_profiles(
-    path: FilePath, title: str, profiles: Any, statement: Statement, costs: Any = None
+def write_page(
+    path: FilePath, template: str, title: str, statement: Statement, **content: Any
 ) -> None:
-    """costs: for clusters, their own number, and the part of the spread left by each number."""
+    """template: one that extends "summary", which takes this content."""
     check_profiles_page(path)
-    meaning = plain_guarantee(statement)
-    content = {"profiles": profiles, "costs": costs, "statement": statement, "meaning": meaning}
-    write_atomically(path, render("groups", title=title, mark=MARK, **content).encode())
+    content |= {"statement": statement, "meaning": plain_guarantee(statement)}
+    write_atomically(path, render(template, title=title, mark=MARK, **content).encode())

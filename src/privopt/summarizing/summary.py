@@ -26,7 +26,7 @@ from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.summarizing.figures import CappedEstimate, ColumnCounts, GroupCells
 from privopt.summarizing.groups import chosen_groups, group_labels
-from privopt.summarizing.profiles import EVERYBODY, Profiles, profiles_of
+from privopt.summarizing.profiles import EVERYBODY, profiles_of
 
 # Groups side by side in a terminal.
 ACROSS = 4
@@ -153,28 +153,32 @@ class TableSummary(Release):
 
     def report(self, path: FilePath, *, title: str | None = None) -> None:
         """Write a page of the groups' profiles. It works offline."""
-        from privopt.report.groups import write_profiles  # Jinja is slow to import.
+        from privopt.report.groups import write_page  # Jinja is slow to import.
 
-        usual, costs = self._page_extras()
-        write_profiles(path, title or usual, profiles_of(self), self.statement, costs)
+        template, usual, content = self._page()
+        write_page(path, template, title or usual, self.statement, **content)
 
     def __repr__(self) -> str:
         profiles = profiles_of(self)
         tables = "\n\n".join(text_table(block, 2) for block in profiles.blocks(ACROSS))
-        return "\n".join([tables, *self._notes(profiles)])
+        return "\n".join([tables, *self._notes(profiles.notes)])
 
     def _repr_html_(self) -> str:
         profiles = profiles_of(self)
-        notes = (f"<p>{html.escape(note)}</p>" for note in self._notes(profiles))
-        return "".join([*map(html_table, profiles.blocks(2 * ACROSS)), *notes])
+        return self._as_html(profiles.blocks(2 * ACROSS), profiles.notes)
 
-    def _notes(self, profiles: Profiles) -> list[str]:
+    def _as_html(self, tables: list[list[list[str]]], notes: list[str]) -> str:
+        lines = (f"<p>{html.escape(note)}</p>" for note in self._notes(notes))
+        return "".join([*map(html_table, tables), *lines])
+
+    def _notes(self, own: list[str]) -> list[str]:
         guarantee = f"The brackets hold 95% intervals. Guarantee: {self.statement.guarantee}."
-        return [*profiles.notes, guarantee, *self.statement.findings]
+        return [*own, guarantee, *self.statement.findings]
 
-    def _page_extras(self) -> tuple[str, Any]:
-        """The page's usual title, and any costs to show."""
-        return f"Summary by {' and '.join(self.by)}" if self.by else "Summary", None
+    def _page(self) -> tuple[str, str, dict[str, Any]]:
+        """The page's template, its usual title, and its content."""
+        title = f"Summary by {' and '.join(self.by)}" if self.by else "Summary"
+        return "groups", title, {"profiles": profiles_of(self), "costs": None}
 
     def _figures(self, chosen: Flags) -> Iterator[tuple[ColumnCounts | None, str, Label, Estimate]]:
         yield None, self.unit, None, self._size(chosen)
@@ -197,10 +201,14 @@ class TableSummary(Release):
         sums = np.array([each.sum(axis=1) for each in every])
         return precisions @ sums / precisions.sum(), self.deviation**2 / float(precisions.sum())
 
+    @property
+    def _laplace(self) -> bool:
+        return self.statement.laplace
+
     def _size(self, chosen: Flags) -> Estimate:
         sizes, variance = self._pooled
         value = max(float(sizes[chosen].sum()), 0.0)
-        margin = multiplier(self.statement.laplace) * math.sqrt(variance * chosen.sum())
+        margin = multiplier(self._laplace) * math.sqrt(variance * chosen.sum())
         return Estimate(value, max(value - margin, 0.0), value + margin + self._slack(value))
 
     def _capped(self, own: ColumnCounts, chosen: Flags, mean: bool = True) -> Estimate:
@@ -231,7 +239,7 @@ class TableSummary(Release):
     def _cells(self, histogram: Floats, chosen: Flags) -> GroupCells:
         (sizes, variance), counts, count = self._pooled, histogram[chosen].sum(0), chosen.sum()
         counts += (sizes[chosen].sum() - counts.sum()) / len(counts)
-        reach, slack = multiplier(self.statement.laplace), self._slack(abs(counts.sum()))
+        reach, slack = multiplier(self._laplace), self._slack(abs(counts.sum()))
         return GroupCells(counts, count * self.deviation**2, count * variance, reach, slack)
 
     def _slack(self, size: float) -> float:

@@ -1,6 +1,5 @@
-"""Releases that profile groups: `summarize` for given ones, and `cluster` for those it finds."""
+"""`summarize`, which profiles given groups, and `profiles`, which shows a saved summary again."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,25 +10,11 @@ from typer import Argument, Option
 import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.asking import Asking, TravelOptions
-from privopt.cli.support.destinations import (
-    Inputs,
-    check_output,
-    check_release_output,
-    check_table_output,
-)
-from privopt.cli.support.output import print_json, say, statement_facts
-from privopt.cli.support.progress import working
-from privopt.cli.support.spending import is_csv, is_page, spending
+from privopt.cli.support.spending import is_csv, is_page
+from privopt.cli.support.summaries import Outputs, Title, check_outputs, deliver, show
 from privopt.errors import InputError
 
 _groups = options.panel("Groups")
-Outputs = Annotated[
-    list[Path] | None,
-    options.output_option("A .csv table, an .html page or a .release to save. May be repeated."),
-]
-Title = Annotated[str | None, Option(help="The title of the page.")]
-# The last columns of a saved table.
-FIGURES = ("figure", "label", "value", "low", "high")
 
 
 @dataclass
@@ -76,7 +61,10 @@ class Groups(TravelOptions):
                 "crs": self.crs,
             }
         if self.clusters is not None:
-            return {"by": po.load(self.clusters, kind=po.Clusters)}
+            found = po.load(self.clusters)
+            if not isinstance(found, po.Clusters | po.Centers):
+                raise InputError(f"{self.clusters} holds no clusters. Give what `cluster` saved.")
+            return {"by": found}
         by: dict[str, Any] = {}
         for text in self.by or ():
             if "=" in text:
@@ -131,7 +119,7 @@ def summarize(
         options.columns_of(columns) or [x for x in whole.names if x not in grouped] if whole else []
     )
     read = [schema, budget.ledger, groups.clusters, groups.sites, groups.coreset, *groups.paths()]
-    _check_outputs(outputs, [*source.paths(), *read], title)
+    check_outputs(outputs, [*source.paths(), *read], title)
     make = partial(
         po.query.summarize,
         source,
@@ -142,32 +130,7 @@ def summarize(
         **identity.keywords(),
         **vars(budget),
     )
-    _deliver("Reading the data and summarising it", make, outputs, title, json)
-
-
-def cluster(
-    *,
-    data: options.Data,
-    schema: Annotated[Path, options.SCHEMA],
-    k: Annotated[int, Option("-k", "--k", help="How many clusters to find.")],
-    columns: options.SchemaColumns = None,
-    median: Annotated[
-        bool, Option("--median", help="Minimise the mean distance, and not its square.")
-    ] = False,
-    output: Outputs = None,
-    title: Title = None,
-    identity: options.Identity,
-    files: options.TableFormat,
-    budget: options.BudgetOptions,
-    json: options.Json = False,
-) -> None:
-    """Spend privacy budget on clusters of a table's rows, with a profile of each."""
-    source, outputs = files.table(*data), output or []
-    domain, owners = options.schema_of(schema, columns), identity.keywords()
-    _check_outputs(outputs, [*source.paths(), schema, budget.ledger], title)
-    model = (po.KMedian if median else po.KMeans)(k, domain=domain, **owners, **vars(budget))
-    task = "Reading the data and clustering it"
-    _deliver(task, lambda: model.fit(source).describe(), outputs, title, json)
+    deliver("Reading the data and summarising it", make, outputs, title, json)
 
 
 def profiles(
@@ -181,57 +144,6 @@ def profiles(
     """Show saved clusters or a saved summary again, or write its table or page."""
     if not all(is_csv(path) or is_page(path) for path in output or ()):
         raise InputError("Name each output .csv or .html.")
-    _check_outputs(output or [], [release], title)
-    _show(po.load(release, kind=po.TableSummary), output or [], title, json)
-
-
-def _check_outputs(outputs: Sequence[Path], inputs: Inputs, title: str | None) -> None:
-    from privopt.report.groups import check_profiles_page
-
-    options.refuse_alone("-o with an .html page", any(map(is_page, outputs)), title=title)
-    for path in outputs:
-        if is_csv(path):
-            check_table_output(path, inputs, FIGURES)
-        elif is_page(path):
-            check_output(path, inputs)
-            check_profiles_page(path)
-        else:
-            check_release_output(path, inputs)
-
-
-def _deliver(
-    task: str, make: Callable[[], Any], outputs: Sequence[Path], title: str | None, json: bool
-) -> None:
-    with spending(task, make, *outputs) as summary:
-        _show(summary, outputs, title, json)
-
-
-def _show(
-    summary: "po.TableSummary", outputs: Sequence[Path], title: str | None, json: bool
-) -> None:
-    with working("Writing the results"):
-        for path in outputs:
-            if is_csv(path):
-                summary.to_csv(path)
-            elif is_page(path):
-                summary.report(path, title=title)
-        costs = summary.costs() if isinstance(summary, po.Clusters) else {}
-    if json:
-        rows = [{key: _plain(value) for key, value in row.items()} for row in summary.to_rows()]
-        facts = {"outputs": [*map(str, outputs)], "figures": rows}
-        if isinstance(summary, po.Clusters):
-            centers = [[*map(_plain, center)] for center in summary.centers.tolist()]
-            facts |= {"columns": summary.schema.names, "centers": centers, "costs": costs}
-        print_json(facts | statement_facts(summary.statement))
-        return
-    say(str(summary))
-    if costs:
-        left = ", ".join(f"{k}: {part:.0%}" for k, part in costs.items())
-        say(f"Roughly, the part of the cost that other k would leave: {left}")
-    if outputs:
-        say(f"Saved {' and '.join(map(str, outputs))}.")
-
-
-def _plain(value: Any) -> Any:
-    """A date as its text."""
-    return value if isinstance(value, str | int | float | None) else str(value)
+    summary = po.load(release, kind=po.TableSummary)
+    check_outputs(output or [], [release], title, centers=isinstance(summary, po.Centers))
+    show(summary, output or [], title, json)

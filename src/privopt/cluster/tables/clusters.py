@@ -101,10 +101,10 @@ class Clusters(TableSummary):
         left = np.minimum.accumulate([min(cost(k) / whole, 1) if k > 1 else 1 for k in counts])
         return dict(zip(counts, left.astype(float).tolist(), strict=True))
 
-    def _page_extras(self) -> tuple[str, Any]:
-        k = len(self.features)
-        tried = {*range(1, 13), min(k, MAX_TRIED)}
-        return "Profiles of the clusters", (k, self.costs(tried))
+    def _page(self) -> tuple[str, str, dict[str, Any]]:
+        (template, _, content), k = super()._page(), len(self.features)
+        costs = k, self.costs({*range(1, 13), min(k, MAX_TRIED)})
+        return template, "Profiles of the clusters", content | {"costs": costs}
 
 
 def _label(kind: Any, code: int) -> Any:

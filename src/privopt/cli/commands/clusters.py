@@ -1,0 +1,120 @@
+"""`cluster`: segments of a table, or clusters of points with the keywords of their texts."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import privopt as po
+from privopt.cli.support import options
+from privopt.cli.support.domain_options import DomainOptions
+from privopt.cli.support.spending import rescue
+from privopt.cli.support.summaries import Outputs, Title, check_outputs, deliver
+from privopt.errors import InputError
+
+_texts = options.panel("Keywords")
+KEYWORDS_PART = 0.4
+NEEDS_DELTA = (
+    "Keywords need a delta. Give --epsilon with one, such as --delta 1e-6, or a --share of a "
+    "ledger that was created with both."
+)
+
+
+@dataclass
+class Texts:
+    text: Annotated[
+        str | None, _texts("Name each cluster by its words in this column.", metavar="COLUMN")
+    ] = None
+    text_part: Annotated[
+        float | None,
+        _texts(f"The words' part of the budget, {KEYWORDS_PART} if not set.", metavar="PART"),
+    ] = None
+
+    def check(self, k: int, columns: list[str] | None, person: str | None) -> None:
+        """What `keywords` would refuse only once the clusters were paid for."""
+        options.refuse_alone("--text", self.text is not None, text_part=self.text_part)
+        if self.text is None:
+            return
+        if not 0.01 <= self.part <= 0.99:
+            raise InputError("--text-part must be from 0.01 to 0.99.")
+        if k < 2:
+            raise InputError("Keywords compare clusters. Give -k of 2 or more.")
+        if columns is None:
+            raise InputError("--text needs --columns: the column of vectors, or one for each axis.")
+        if self.text in (person, *columns):
+            raise InputError("--text must name a column that is not in --person or --columns.")
+
+    @property
+    def part(self) -> float:
+        return KEYWORDS_PART if self.text_part is None else self.text_part
+
+
+def cluster(
+    *,
+    data: options.Data,
+    k: Annotated[int, Option("-k", "--k", help="How many clusters to find.")],
+    schema: Annotated[Path | None, options.SCHEMA] = None,
+    columns: Annotated[
+        str | None,
+        options.in_table(
+            "The coordinates, one column of vectors, or some of the schema's.", metavar="A,B"
+        ),
+    ] = None,
+    bounds: DomainOptions,
+    texts: Texts,
+    median: Annotated[
+        bool, Option("--median", help="Minimise the mean distance, and not its square.")
+    ] = False,
+    output: Outputs = None,
+    title: Title = None,
+    identity: options.Identity,
+    files: options.TableFormat,
+    budget: options.BudgetOptions,
+    json: options.Json = False,
+) -> None:
+    """Spend privacy budget on clusters of rows or vectors, with their profiles or keywords."""
+    source, outputs, owners = files.table(*data), output or [], identity.keywords()
+    names, choices = options.columns_of(columns), {"--schema": schema, **bounds.choices()}
+    if sum(given is not None for given in choices.values()) != 1:
+        raise InputError(f"Give one of {', '.join(choices)}. For embeddings, give --sphere.")
+    if schema is None:
+        texts.check(k, names, owners["person"])
+        space: dict[str, Any] = {"domain": bounds.domain(names), "columns": names}
+    else:
+        options.refuse_alone("points, and not --schema", False, **vars(bounds), **vars(texts))
+        space = {"domain": options.schema_of(schema, columns)}
+    inputs = [*source.paths(), schema, bounds.boundary, budget.ledger]
+    check_outputs(outputs, inputs, title, centers=schema is None)
+    model = partial(po.KMedian if median else po.KMeans, k, **space, **owners)
+
+    def make() -> Any:
+        if texts.text is None:
+            return model(**vars(budget)).fit(source).describe()
+        return _topics(model, source, texts.text, texts.part, owners, vars(budget))
+
+    deliver("Reading the data and clustering it", make, outputs, title, json)
+
+
+def _topics(
+    model: Any,
+    source: "po.File",
+    text: str,
+    part: float,
+    owners: dict[str, Any],
+    budget: dict[str, Any],
+) -> "po.Centers":
+    from privopt.data.inputs import Owners
+    from privopt.measure.columns import check_readable
+    from privopt.privacy.splitting import split_budget
+
+    split = split_budget(part, NEEDS_DELTA, **budget)
+    check_readable(source, [(text, po.Labels())], Owners(**owners))
+    centers: po.Centers = model(**split.first).fit(source).describe()
+    try:
+        words = po.query.keywords(source, text, by=centers, **owners, **split.second)
+    except BaseException:
+        rescue(centers.to_saved())
+        raise
+    return centers.with_keywords(words, split.statement(centers.statement, words.statement))
