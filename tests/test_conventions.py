@@ -54,6 +54,8 @@ def stand_in(name, unreadable):
     data = CALLS[name].data
     if name == "lp.solve":
         return data
+    if name == "query.keywords":
+        return "no such file.csv"
     if name == "query.evaluate":
         return [-1, -1]
     return np.full(np.shape(data), np.nan) if name in SHAPED else unreadable

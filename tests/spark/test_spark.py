@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import lakeside
+import messages
 import numpy as np
 import patients
 import pyarrow as pa
@@ -303,3 +304,11 @@ def test_a_collation_lets_no_spelling_stand_for_another(spark):
     frame = spark.range(1001).selectExpr("collate(if(id = 0, 'FLU', 'flu'), 'UTF8_LCASE') as x")
     release = po.query.marginals(frame, {"x": po.Labels()}, k=1, person=None, **BUDGET)
     assert release.count({"x": "flu"}).value == pytest.approx(1000, abs=30)
+
+
+@pytest.mark.parametrize("person", ["user", None])
+def test_keywords_release_the_same_bytes(frame, person):
+    rows = pa.table(messages.messages())
+    request = {"text": "message", "by": messages.fitted(rows), "person": person, **BUDGET}
+    expected = saved_bytes(po.query.keywords, rows, **request)
+    assert saved_bytes(po.query.keywords, frame(rows), **request) == expected

@@ -122,9 +122,10 @@ def _groups(
     groups = groups_of(by, columns, None, crs)
     if isinstance(groups, LabelGroups):
         _check_groups(math.prod(max(known_size(kind), 1) + 1 for _, kind in groups.fields))
+    elif isinstance(groups, SiteGroups):
+        _check_groups(len(groups.sites))
     else:
-        sited = isinstance(groups, SiteGroups)
-        _check_groups(len(groups.sites if sited else groups.clusters.features))
+        _check_groups(len(groups.clusters.features))
     return groups
 
 

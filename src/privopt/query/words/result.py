@@ -3,7 +3,7 @@
 import html
 import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,9 @@ class Keywords(Release):
     def __post_init__(self) -> None:
         if not self.by or not 0 < len(self.words) == math.prod(map(len, self.by.values())):
             raise ValueError("There must be a list of words for each group.")
+        # A loaded file may hold a lone surrogate, which could not be written out.
+        words = (each.word for own in self.words for each in own)
+        "".join(map(str, chain(self.by, *self.by.values(), words))).encode()
 
     @property
     def groups(self) -> list[Any]:
