@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -75,6 +76,7 @@ class Centers(TableSummary):
             or not all((np.abs(each) <= LARGEST_FIGURE).all() for each in (self.centers, ends))
         ):
             raise ValueError("The centres do not match the domain or the sizes.")
+        "".join(chain(*self.keywords or ())).encode()  # A lone surrogate could not be written.
 
     @classmethod
     def of(cls, assignment: Assignment, sizes: Noisy | Estimates, statement: Statement) -> Self:

@@ -92,12 +92,12 @@ def cluster(
     def make() -> Any:
         if texts.text is None:
             return model(**vars(budget)).fit(source).describe()
-        return _topics(model, source, texts.text, texts.part, owners, vars(budget))
+        return find_topics(model, source, texts.text, texts.part, owners, vars(budget))
 
     deliver("Reading the data and clustering it", make, outputs, title, json)
 
 
-def _topics(
+def find_topics(
     model: Any,
     source: "po.File",
     text: str,
@@ -105,6 +105,7 @@ def _topics(
     owners: dict[str, Any],
     budget: dict[str, Any],
 ) -> "po.Centers":
+    """Fit `model(**budget)` and name its clusters, giving the keywords this part of the budget."""
     from privopt.data.inputs import Owners
     from privopt.measure.columns import check_readable
     from privopt.privacy.splitting import split_budget
