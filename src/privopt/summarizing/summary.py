@@ -1,6 +1,7 @@
 """A released summary of a table's columns by group. Every question to it is free."""
 
 import html
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -66,6 +67,9 @@ class TableSummary(Release):
             raise ValueError("The sizes or the noise are out of range.")
         if self.unit not in ("people", "rows"):
             raise ValueError("A summary counts people or rows.")
+        texts = [*self.by.items(), *((own.name, own.labels) for own in self.columns), self.names]
+        # A lone surrogate could not be written.
+        json.dumps(texts, ensure_ascii=False, default=str).encode()
 
     @property
     def groups(self) -> list[Any]:

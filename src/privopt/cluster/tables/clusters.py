@@ -53,6 +53,12 @@ class Clusters(TableSummary):
             or self.power not in (1, 2)
         ):
             raise ValueError("The centres do not match the schema.")
+        kinds = [*self.schema.columns.values()]
+        for field, code in zip(fields, self.encoding.codes, strict=True):
+            kind = kinds[field]
+            codes = [-1] if isinstance(kind, Numeric) else range(listed_size(kind) + len(Extra))
+            if int(code) not in codes:
+                raise ValueError("A feature stands for a label that its column does not have.")
 
     @property
     def centers(self) -> NDArray[Any]:
