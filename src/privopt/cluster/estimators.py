@@ -10,13 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.cluster.centers import Assignment, Centers
-from privopt.cluster.fitting import cluster_points
+from privopt.cluster.fitting import NO_EXAMPLES, cluster_points
 from privopt.cluster.methods import MethodName
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.region import reading_in
 from privopt.data.schema import Schema, as_schema, check_domain
+from privopt.errors import InputError
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimates
@@ -33,6 +34,7 @@ class _PrivateCenters(PrivateTransformer):
     _power: ClassVar[int]
     n_clusters: int
     method: MethodName
+    public: Any = None  # An estimator pickled by 0.3.0 lacks it.
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class _PrivateCenters(PrivateTransformer):
         identifiers: Identifiers = None,
         unidentified: Unidentified = "refuse",
         method: MethodName = "auto",
+        public: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -63,7 +66,9 @@ class _PrivateCenters(PrivateTransformer):
         if isinstance(self.domain, Schema | Mapping):
             return self._spend_on_table(X, as_schema(self.domain), k, owners, meter)
         domain = reading_in(check_domain(self.domain), self.crs)
-        found = cluster_points(X, domain, self.columns, k, self._power, self.method, owners, meter)
+        found = cluster_points(
+            X, domain, self.columns, k, self._power, self.method, owners, meter, self.public
+        )
         self._centers, self.statement_ = found, found.statement
         self.cluster_centers_ = found.centers.copy()
         return k
@@ -71,6 +76,8 @@ class _PrivateCenters(PrivateTransformer):
     def _spend_on_table(self, X: Any, schema: Schema, k: int, owners: Owners, meter: Meter) -> int:
         from privopt.cluster.tables.release import cluster_table
 
+        if self.public is not None:
+            raise InputError(NO_EXAMPLES)
         schema = reading_in(schema, self.crs).select(column_names(self.columns) or schema.names)  # type: ignore[attr-defined]
         self.clusters_ = cluster_table(X, schema, k, self._power, self.method, owners, meter)
         self.cluster_centers_, self.statement_ = self.clusters_.centers, self.clusters_.statement
@@ -141,6 +148,9 @@ class KMeans(_PrivateCenters):
     """Private centres that minimise the mean squared distance. Arguments are as for `coreset`.
 
     The domain may also be a Schema. Its columns are then scaled and encoded within the one budget.
+
+    public: rows that need no protection, laid out like the data. They guide the centres as far as
+        the noisy measurements bear them out. The estimator keeps them, as it does every parameter.
     """
 
     _power = 2

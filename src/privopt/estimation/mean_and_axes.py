@@ -65,6 +65,7 @@ class Frame:
     `stretch` is a typical residual's length in the meter's norm over its Euclidean length.
     """
 
+    people: float
     origin: Floats
     axes: Floats
     variances: Floats
@@ -78,8 +79,17 @@ class Frame:
     def to_unit(self, points: Floats) -> Floats:
         return self.origin + points @ self.axes
 
+    def from_unit(self, points: Floats) -> Floats:
+        return (points - self.origin) @ self.axes.T
 
-def find_frame(session: Session, people: float) -> Frame:
+    def snr(self, people: Floats | float, deviation: float) -> Floats:
+        """Signal-to-noise ratio: a cell's size over the error in the mean of so many people."""
+        return np.asarray(people) / (deviation * self.stretch * np.sqrt(self.effective_dimension))
+
+
+def find_frame(session: Session, examples: Floats | None = None) -> Frame:
+    """`examples` are public rows in unit coordinates, which may be nothing like the people."""
+    people = max(session.probe.people, session.probe.deviation)
     origin, distances = locate(session, people)
     meter, dimension = session.meter, len(origin)
     radius = distances.holding(UNCLIPPED)
@@ -88,15 +98,37 @@ def find_frame(session: Session, people: float) -> Frame:
     noise = meter.deviation(1) * stretch**2 / people
     if noise * np.sqrt(dimension) > HOPELESS_NOISE:
         variances = np.full(dimension, total / dimension)
-        return Frame(origin, np.eye(dimension), variances, distances, stretch)
+        return Frame(people, origin, np.eye(dimension), variances, distances, stretch)
     share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
     statistic = SecondMoments(origin, radius * stretch, meter.norm)
     moments = measure_moments(session, statistic, share)
     factor = (radius * stretch) ** 2 / people
-    values, vectors = np.linalg.eigh(moments.values * factor)
-    noise_size = moments.deviation * factor * np.sqrt(dimension)
-    variances, axes = _denoised(values[::-1], noise_size, total), vectors.T[::-1].copy()
-    return Frame(origin, axes, variances, distances, typical_stretch(variances @ axes**2, meter))
+    matrix, deviation = moments.values * factor, moments.deviation * factor
+    if examples is not None:
+        matrix, deviation = _with_examples(matrix, deviation, examples - examples.mean(axis=0))
+    values, vectors = np.linalg.eigh(matrix)
+    variances = _denoised(values[::-1], deviation * np.sqrt(dimension), total)
+    axes = vectors.T[::-1].copy()
+    stretch = typical_stretch(variances @ axes**2, meter)
+    return Frame(people, origin, axes, variances, distances, stretch)
+
+
+def _with_examples(matrix: Floats, deviation: float, examples: Floats) -> tuple[Floats, float]:
+    """Noisy moments and their noise, once those of centred examples have explained what they can.
+
+    The rest is shrunk by its own ratio of signal to noise, and all is then scaled to give the rest
+    the weight that it had. So examples that explain nothing change nothing.
+    """
+    def traceless(square: Floats) -> Floats:
+        return square - np.eye(len(square)) * np.trace(square) / len(square)
+
+    public, noisy = traceless(examples.T @ examples), traceless(matrix)
+    explained = public * max(np.vdot(public, noisy), 0) / (np.vdot(public, public) or 1)
+    signal = max(np.mean((noisy - explained) ** 2) - deviation**2, deviation**2 / len(matrix))
+    trust = signal / (signal + deviation**2)
+    whole = signal + np.mean(explained**2)
+    scale = (whole + deviation**2 * signal / whole) / whole
+    return matrix - noisy + scale * (explained + trust * (noisy - explained)), scale * trust * deviation
 
 
 def locate(

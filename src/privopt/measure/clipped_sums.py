@@ -27,7 +27,7 @@ from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import TILE
 from privopt.privacy.exact import Exact
-from privopt.privacy.meter import UNIT
+from privopt.privacy.meter import UNIT, Meter
 
 # Up to here a row is too short to fill a vector register, so loops run across the rows.
 SHORT_ROW = 16
@@ -79,11 +79,17 @@ class CellTotals(Statistic[tuple[Exact, Exact]]):
         return labeller(self.centers[: len(self.reaches)], float(self.radii.min()))
 
     def add(self, chunk: Chunk, totals: Ints) -> None:
-        cells = self._labeller(chunk), self.centers, self.radii, self.reaches
+        self.add_labelled(chunk, totals)
+
+    def add_labelled(self, chunk: Chunk, totals: Ints) -> Labels:
+        """The same, and give each row's cell."""
+        labels: Labels = self._labeller(chunk)
+        cells = labels, self.centers, self.radii, self.reaches
         if len(chunk.columns) <= SHORT_ROW:
             _add_columns(chunk.columns, chunk.weights, *cells, self.norm, totals)
         else:
             _add_rows(chunk.rows, chunk.weights, *cells, self.norm, totals)
+        return labels
 
     def seal(self, totals: Ints) -> tuple[Exact, Exact]:
         """The counts, and the sums with their slacks."""
@@ -115,7 +121,13 @@ def measure_cells(
     """
     reaches = np.full(len(centers), np.inf) if reaches is None else reaches
     centers, meter = np.ascontiguousarray(centers), session.meter
-    exact_counts, exact_sums = session.total(CellTotals(centers, radii, reaches, meter.norm, rule))
+    exact = session.total(CellTotals(centers, radii, reaches, meter.norm, rule))
+    return noisy_cells(meter, what, *exact, share, count_part)
+
+
+def noisy_cells(
+    meter: Meter, what: str, exact_counts: Exact, exact_sums: Exact, share: float, count_part: float
+) -> Cells:
     left = meter.remaining - share
     counts = meter.noisy(what, exact_counts, share=share * count_part)
     sums = meter.noisy(what, exact_sums, share=meter.remaining - left)

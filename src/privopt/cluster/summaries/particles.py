@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from privopt.estimation.mean_and_axes import UNCLIPPED, Frame
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import as_columns, nearest
 
@@ -182,13 +182,15 @@ class ParticleModel:
         weights = (self.counts / sizes)[cells]
         return ParticleModel(self.centers, cells, offsets, weights, self.spreads[chosen])
 
-    def joined(self, other: "ParticleModel") -> "ParticleModel":
+    def joined(self, *others: "ParticleModel") -> "ParticleModel":
+        models = (self, *others)
+        starts = np.cumsum([0, *(len(model.centers) for model in models)])
         return ParticleModel(
-            np.vstack([self.centers, other.centers]),
-            np.concatenate([self.cells, other.cells + len(self.centers)]),
-            np.vstack([self.offsets, other.offsets]),
-            np.concatenate([self.weights, other.weights]),
-            np.concatenate([self.spreads, other.spreads]),
+            np.vstack([model.centers for model in models]),
+            np.concatenate([model.cells + at for model, at in zip(models, starts, strict=False)]),
+            np.vstack([model.offsets for model in models]),
+            np.concatenate([model.weights for model in models]),
+            np.concatenate([model.spreads for model in models]),
         )
 
 
@@ -247,6 +249,18 @@ def _gaussian_model(
     )
 
 
+def cells_model(
+    centers: Floats, counts: Floats, variances: Floats, particles: int, rng: np.random.Generator
+) -> ParticleModel:
+    """A Gaussian with these variances about each of (m, d) centres."""
+    counts, each = np.maximum(counts, LEAST_COUNT), 8 + particles // len(centers)
+    cells = [
+        _gaussian_model(center, variances, count, each, rng)
+        for center, count in zip(centers, counts, strict=True)
+    ]
+    return cells[0].joined(*cells[1:])
+
+
 def outlying_group(
     frame: Frame, center: Floats, variance: float, people: float, rng: np.random.Generator
 ) -> ParticleModel:
@@ -255,13 +269,18 @@ def outlying_group(
     return _gaussian_model(center, shape * variance, people, GROUP_PARTICLES, rng)
 
 
+def halos(frame: Frame) -> Flags:
+    """Which of the frame's distances hold people far beyond the rest."""
+    distances = frame.distances
+    return (distances.middles > HALO * distances.holding(UNCLIPPED)) & (distances.people > 0)
+
+
 def first_model(
     frame: Frame, people: float, particles: int, rng: np.random.Generator
 ) -> ParticleModel:
     """A Gaussian with the frame's variances, and a halo for each far distance that has people."""
-    origin, distances = np.zeros(len(frame.origin)), frame.distances
+    origin, distances, far = np.zeros(len(frame.origin)), frame.distances, halos(frame)
     model = _gaussian_model(origin, frame.variances, people, particles, rng)
-    far = (distances.middles > HALO * distances.holding(UNCLIPPED)) & (distances.people > 0)
     for distance, count in zip(distances.middles[far], distances.people[far], strict=True):
         model = model.joined(outlying_group(frame, origin, distance**2, count, rng))
     return model

@@ -4,10 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from privopt.cluster.builders.voronoi.lloyd import divide
 from privopt.cluster.builders.voronoi.mechanism import CenterDistances
 from privopt.cluster.builders.voronoi.rounds import Rounds
+from privopt.cluster.summaries.particles import cells_model, halos
 from privopt.cluster.summaries.tail import choose_knots
-from privopt.cluster.summaries.voronoi import UNMEASURED, VoronoiSummary
+from privopt.cluster.summaries.voronoi import MAX_POINT_VALUES, UNMEASURED, VoronoiSummary
+from privopt.estimation.mean_and_axes import Frame, find_frame
+from privopt.measure.clipped_sums import Cells
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort
@@ -53,46 +57,70 @@ FINDING, FINDING_OVER_NOISE = 0.03, 5
 TAIL_SHARE = 0.04
 
 
-def centers(session: Session, k: int, power: int) -> Floats:
+TAKES_EXAMPLES = True
+NOISY, LOSSY, FEW, SPARE, LLOYD_SNR, MIN_SPARE = 20, 48, 32, 1.6, 1.5, 8
+CORESET_SNR, CORESET_SPARE, SIZING_SHARE, MOST_CELLS = 3.0, 0.25, 0.15, 1024
+
+
+def centers(session: Session, k: int, power: int, examples: Floats | None = None) -> Floats:
+    """`examples` are public rows, in unit coordinates."""
+    with one_blas_thread():
+        frame = find_frame(session, examples)
+        sites = _by_running_means(session, frame, k, examples)
+        if sites is None:
+            sites = _by_particles(session, frame, k, power)
+    # With fewer distinct places than k, some centres coincide.
+    return session.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
+
+
+def _suits_running_means(meter: Meter, frame: Frame, k: int) -> bool:
+    noisy = frame.snr(frame.people / k, meter.deviation(meter.remaining)) < NOISY
+    lossy = k > FEW and len(frame.origin) > LOSSY
+    return bool(meter.norm == 2 and (noisy or lossy) and not halos(frame).any())
+
+
+def _by_running_means(
+    session: Session, frame: Frame, k: int, examples: Floats | None
+) -> Floats | None:
+    meter = session.meter
+    if not _suits_running_means(meter, frame, k):
+        return None
+    affordable = frame.snr(frame.people, meter.deviation(meter.remaining)) / LLOYD_SNR
+    cells = int(np.clip(affordable, 2, max(SPARE * k, k + MIN_SPARE)))
+    examples = None if examples is None else frame.from_unit(examples)
+    found = divide(session, frame, min(k, cells), max(cells - k, 0), meter.remaining, examples)
+    return found and frame.to_unit(found.cells.centers)
+
+
+def _by_particles(session: Session, frame: Frame, k: int, power: int) -> Floats:
     """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
     domain, meter = session.domain, session.meter
     # In many dimensions cells and particles cost more time, and gain less.
     multiple, particles = (2, 3072) if domain.dimension > MANY_DIMENSIONS else (3.5, PARTICLES)
     particles = max(particles, min(64 * k, PARTICLES), 16 * k)
     cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
-    with one_blas_thread():
-        rounds = Rounds(session, min(EXPLORING_PARTICLES * cells, particles))
-        *exploring, rehearsal, _ = _shares(
-            meter.remaining, _round_count(rounds, meter, k), growth=1.5
-        )
-        settled = _explore_until_settled(rounds, exploring, cells, k)
-        rounds.particles = particles
-        if not settled:
-            rounds.place(min(k, _affordable(rounds, rehearsal)), SEARCH, power)
-            rounds.measure(rehearsal)
-            rounds.place(k, TOUCH_UP, power)
-        rounds.measure(meter.remaining)
-        sites = rounds.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
-    # With fewer distinct places than k, some centres coincide.
-    return domain.from_unit(np.resize(sites, (k, sites.shape[1])))
+    rounds = Rounds(session, frame, min(EXPLORING_PARTICLES * cells, particles))
+    *exploring, rehearsal, _ = _shares(meter.remaining, _round_count(rounds, meter, k), growth=1.5)
+    settled = _explore_until_settled(rounds, exploring, cells, k)
+    rounds.particles = particles
+    if not settled:
+        rounds.place(min(k, _affordable(rounds, rehearsal)), SEARCH, power)
+        rounds.measure(rehearsal)
+        rounds.place(k, TOUCH_UP, power)
+    rounds.measure(meter.remaining)
+    return rounds.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
 
 
 def summarise(session: Session) -> VoronoiSummary:
     """Explore with as many cells as the noise allows, and release the model."""
     with one_blas_thread():
-        meter, rounds = session.meter, Rounds(session, PARTICLES)
-        length = _round_count(rounds, meter, CORESET_CENTERS)
-        plan = NOISY_FINENESS[-length:] if length <= len(NOISY_FINENESS) else CLEAR_FINENESS
-        finding = False
-        for done, share in enumerate(_shares(meter.remaining - TAIL_SHARE, len(plan), growth=3)):
-            last = done == len(plan) - 1
-            finest = min(_affordable(rounds, share), 64 * 2**done, CORESET_CELLS)
-            planned = max(int(finest * plan[done]), min(finest, COARSEST))
-            rounds.explore(count := finest if finding and not last else planned)
-            cells = rounds.measure(share, sizing=last)
-            noise = rounds.snr(rounds.people / count, share) ** -2
-            finding = bool(rounds.innovation > FINDING + FINDING_OVER_NOISE * noise)
-        frame, credibility = rounds.frame, rounds.credibility()
+        meter, frame = session.meter, find_frame(session)
+        rounds = Rounds(session, frame, PARTICLES)
+        if _model_running_means(session, rounds):
+            cells = rounds.measure(meter.remaining - TAIL_SHARE, sizing=True)
+        else:
+            cells = _explore_fine_and_coarse(meter, rounds)
+        credibility = rounds.credibility()
         model = rounds.model.resampled(CORESET_PARTICLES, meter.public_rng)
     summary = VoronoiSummary(
         domain=session.domain,
@@ -108,6 +136,38 @@ def summarise(session: Session) -> VoronoiSummary:
     )
     variance = np.quantile(model.variances, 0.5, weights=model.counts, method="inverted_cdf")
     return _with_tail(session, summary, float(np.sqrt(variance)))
+
+
+def _model_running_means(session: Session, rounds: Rounds) -> bool:
+    meter, frame = session.meter, rounds.frame
+    share = meter.remaining - TAIL_SHARE - SIZING_SHARE
+    room = (MAX_POINT_VALUES // len(frame.origin) - CORESET_PARTICLES) // 8
+    count = int(np.clip(rounds.snr(frame.people, share) / CORESET_SNR, 2, min(MOST_CELLS, room)))
+    if not _suits_running_means(meter, frame, count):
+        return False
+    if (found := divide(session, frame, count, int(CORESET_SPARE * count), share)) is None:
+        return False
+    cells = found.cells
+    sizes = np.maximum(cells.sizes, 1e-3)
+    within = np.maximum(frame.variances - np.average(cells.centers**2, 0, sizes), 0.2 * frame.variances)
+    within *= found.distance**2 / within.sum()
+    rounds.model = cells_model(cells.centers, sizes, within, PARTICLES, meter.public_rng)
+    return True
+
+
+def _explore_fine_and_coarse(meter: Meter, rounds: Rounds) -> Cells:
+    length = _round_count(rounds, meter, CORESET_CENTERS)
+    plan = NOISY_FINENESS[-length:] if length <= len(NOISY_FINENESS) else CLEAR_FINENESS
+    finding = False
+    for done, share in enumerate(_shares(meter.remaining - TAIL_SHARE, len(plan), growth=3)):
+        last = done == len(plan) - 1
+        finest = min(_affordable(rounds, share), 64 * 2**done, CORESET_CELLS)
+        planned = max(int(finest * plan[done]), min(finest, COARSEST))
+        rounds.explore(count := finest if finding and not last else planned)
+        cells = rounds.measure(share, sizing=last)
+        noise = rounds.snr(rounds.people / count, share) ** -2
+        finding = bool(rounds.innovation > FINDING + FINDING_OVER_NOISE * noise)
+    return cells
 
 
 def _with_tail(session: Session, summary: VoronoiSummary, cell_size: float) -> VoronoiSummary:

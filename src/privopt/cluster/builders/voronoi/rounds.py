@@ -1,6 +1,6 @@
 """Rounds of measurement: divide the model into cells, measure the people in them, correct it.
 
-Raw data is reached only through `find_frame` and `measure_cells`. Every centre, radius and share
+Raw data is reached only through `measure_cells`. Every centre, radius and share
 comes from earlier noisy values, so the meter's adaptive composition covers them all.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from privopt.cluster.builders.voronoi.correction import corrected
 from privopt.cluster.builders.voronoi.outliers import OutlierCell
 from privopt.cluster.summaries.particles import TINY, first_model, reaches
-from privopt.estimation.mean_and_axes import find_frame
+from privopt.estimation.mean_and_axes import Frame
 from privopt.measure.clipped_sums import Cells, balanced_count_part, measure_cells
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
@@ -40,10 +40,9 @@ FIRST_INNOVATION = 0.3
 class Rounds:
     """All that has been learned of the people so far. Only noisy values are kept."""
 
-    def __init__(self, session: Session, particles: int) -> None:
+    def __init__(self, session: Session, frame: Frame, particles: int) -> None:
         self._session, self._meter, self.particles = session, session.meter, particles
-        self.people = max(session.probe.people, session.probe.deviation)
-        self.frame = find_frame(session, self.people)
+        self.frame, self.people = frame, frame.people
         self.model = first_model(self.frame, self.people, particles, self._meter.public_rng)
         self._outliers = OutlierCell(self.frame, session.domain.unit_radius)
         self._centers = self.model.centers[:0]
@@ -51,9 +50,7 @@ class Rounds:
         self.innovation = FIRST_INNOVATION
 
     def snr(self, people: Floats | float, share: float) -> Floats:
-        """Signal-to-noise ratio: a cell's size over the error in the mean of so many people."""
-        standard_error = self._meter.deviation(share) * self.frame.stretch
-        return np.asarray(people) / (standard_error * np.sqrt(self.frame.effective_dimension))
+        return self.frame.snr(people, self._meter.deviation(share))
 
     def credibility(self) -> Floats:
         """For each cell of the model, the share of its weight that a placement should heed."""
