@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.linalg.lapack import dgeqrt
 
 from privopt.measure.clipped_sums import measure_cells
 from privopt.measure.distances import BINS, DistanceCounts, bin_edges
@@ -22,6 +23,10 @@ MOMENT_SHARES = (0.03, 0.35)
 # Noise in the second moments, as a share of the variance, that would hide nearly every direction.
 # Their share is then better spent on the rounds.
 HOPELESS_NOISE = 0.3
+# Above this many dimensions, second moments and their eigenvectors would take most of the time.
+MOMENT_DIMENSIONS = 2048
+# There, the axes come from up to this many cells, each with this signal-to-noise ratio.
+AXIS_CELLS, AXIS_CELL_SNR = 64, 2
 # Loose bounds need the mean again, each time with a radius nearer the people's own, until only
 # this much of the budget is left.
 KEPT_FROM_ZOOMING = 0.7
@@ -100,6 +105,9 @@ def find_frame(session: Session, examples: Floats | None = None) -> Frame:
         variances = np.full(dimension, total / dimension)
         return Frame(people, origin, np.eye(dimension), variances, distances, stretch)
     share = float(np.clip(1.8 * noise * dimension, *MOMENT_SHARES))
+    if dimension > MOMENT_DIMENSIONS:
+        axes, variances = _axes_from_cells(session, people, origin, radius * stretch, total, share)
+        return Frame(people, origin, axes, variances, distances, stretch)
     statistic = SecondMoments(origin, radius * stretch, meter.norm)
     moments = measure_moments(session, statistic, share)
     factor = (radius * stretch) ** 2 / people
@@ -111,6 +119,34 @@ def find_frame(session: Session, examples: Floats | None = None) -> Frame:
     axes = vectors.T[::-1].copy()
     stretch = typical_stretch(variances @ axes**2, meter)
     return Frame(people, origin, axes, variances, distances, stretch)
+
+
+def _axes_from_cells(
+    session: Session, people: float, origin: Floats, radius: float, total: float, share: float
+) -> tuple[Floats, Floats]:
+    """Axes and variances, from the means of cells that divide the people in random directions.
+
+    Those means lie mostly along the main axes, as after a step of the power method.
+    """
+    meter, dimension = session.meter, len(origin)
+    error = meter.deviation(share) * radius * np.sqrt(dimension / total) / people
+    count = int(np.clip(1 / (AXIS_CELL_SNR * error), 2, AXIS_CELLS))
+    steps = meter.public_rng.normal(size=(count, dimension))
+    steps *= 0.1 * np.sqrt(total) / np.linalg.norm(steps, axis=1, keepdims=True)
+    radii = np.full(count, radius)
+    cells = measure_cells(session, origin + steps, radii, share, what="the main directions")
+    sizes = np.maximum(cells.counts, people / count / 2)[:, None]
+    means = steps + cells.sums * radius / sizes
+    directions, values, _ = np.linalg.svd((means * np.sqrt(sizes / people)).T, full_matrices=False)
+    # The cells hold too little of each axis's variance to measure it, so they only give the shape.
+    variances = np.full(dimension, total / 2 / dimension)
+    variances[:count] += total / 2 * values**2 / (values @ values)
+    # Householder reflections complete the basis. In this compact form they take one product.
+    packed, triangle, _ = dgeqrt(count, directions)
+    reflectors = np.tril(packed, -1) + np.eye(dimension, count)
+    axes = reflectors @ (-triangle.T @ reflectors.T)
+    axes[np.diag_indices(dimension)] += 1
+    return axes, variances
 
 
 def _with_examples(matrix: Floats, deviation: float, examples: Floats) -> tuple[Floats, float]:

@@ -9,7 +9,7 @@ from privopt.data.inputs import Owners
 from privopt.data.region import reading_in
 from privopt.data.schema import Schema
 from privopt.data.sources.opening import as_table, source_of
-from privopt.data.sources.source import Source
+from privopt.data.sources.source import MemorySource, Source
 from privopt.measure.probe import PROBE_SHARE, Probe, run_cheap_probe, run_probe
 from privopt.measure.statements import describe
 from privopt.measure.statistic import RowCount, Statistic, TotalWeight, checked
@@ -52,6 +52,26 @@ class Session:
         ahead, statistic = self._source.ahead, checked(statistic)
         known = ahead is not None and statistic is ahead[0]
         return statistic.seal(ahead[1] if ahead and known else self._source.total(statistic))
+
+    @contextmanager
+    def sampling(self, rate: float) -> Iterator[bool]:
+        """Let the passes inside read a secret sample of people, and say whether they do.
+
+        It is for speed alone, so only rows in memory are sampled. Each person is in it by a coin of
+        their own. Give two neighbouring inputs the same coins for the people whom they share: the
+        samples are then neighbours or equal, so every step keeps its sensitivity and its cost. The
+        release is a mixture over the coins, which keeps the guarantee of its parts.
+        """
+        whole = self._source
+        if rate >= 1 or not isinstance(whole, MemorySource):
+            yield False
+            return
+        with self.meter.sampling(rate) as coins:
+            self._source = whole.sample(coins)
+            try:
+                yield True
+            finally:
+                self._source = whole
 
     def measure_rounding(self) -> float:
         """A bound on the people lost in rounding: under 1 / UNIT of one for each row."""

@@ -20,7 +20,7 @@ import numpy as np
 
 from privopt.errors import BudgetExceededError, InputError
 from privopt.interrupts import interruptible
-from privopt.numerics.arrays import Ints
+from privopt.numerics.arrays import Flags, Ints
 from privopt.numerics.estimate import Noisy
 from privopt.privacy.account import Account
 from privopt.privacy.accounting.balance import Allowance
@@ -71,6 +71,7 @@ class Meter(Spender):
         self._source = active_source.get()
         self._steps: list[Step] = []
         self._used, self._kept, self._whole = 0.0, 0.0, 1.0
+        self._rate = 1.0
         # For choices that need no secrecy, such as a solver's starting points.
         self.public_rng = np.random.default_rng(self._source.public_seed())
 
@@ -100,10 +101,24 @@ class Meter(Spender):
         finally:
             self._kept, self._whole = 0.0, 1.0
 
+    @contextmanager
+    def sampling(self, rate: float) -> Iterator[Callable[[int], Flags]]:
+        """Give secret, independent coins for drawing a sample of people, at this rate or just over.
+
+        Inside, noisy values and their deviations are scaled up to stand for everybody. Each step
+        costs what it would without sampling.
+        """
+        below = math.ceil(256 * rate)
+        self._rate = below / 256
+        try:
+            yield lambda count: np.frombuffer(self._source.random_bytes(count), np.uint8) < below
+        finally:
+            self._rate = 1.0
+
     def deviation(self, share: float) -> float:
         """The noise that a count of people would get for this share. Spends nothing."""
         cost = float(self.budget.amount) * share * self._whole
-        return math.sqrt(2) / cost if self.budget.pure else 1 / math.sqrt(2 * cost)
+        return (math.sqrt(2) / cost if self.budget.pure else 1 / math.sqrt(2 * cost)) / self._rate
 
     def as_epsilon(self) -> Budget:
         """The ε, and δ if any, that this release would have if it gave up zCDP. Spends nothing.
@@ -164,6 +179,7 @@ class Meter(Spender):
         else:
             step = Step(what, "gaussian", sensitivity, _root(sensitivity**2 / (2 * cost)), share)
             deviation = step.scale
+        unit *= self._rate
         return Noisy(self._run(step, values) / unit, deviation / unit)
 
     def select(self, what: str, scores: Exact, *, share: float) -> int:

@@ -8,6 +8,7 @@ row's weight, then by the triangle inequality its sensitivity is UNIT in that no
 Every source, in memory, on disk or on Spark, takes its rules for rows from this module.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -24,6 +25,8 @@ from privopt.privacy.meter import UNIT
 # A chunk of this many values stays in a core's cache between the kernels that read it.
 CHUNK_VALUES = 2**16
 MIN_CHUNK_ROWS = 1024
+# Very wide rows come fewer at a time, unless the totals that each chunk must touch are larger.
+WIDE_CHUNK_VALUES = 2**19
 # Starting a thread costs about as much as reading this many chunks.
 CHUNKS_PER_THREAD = 4
 
@@ -110,7 +113,6 @@ class MemorySource:
     def __init__(self, rows: RawRows, domain: Domain) -> None:
         self.domain = domain
         self._rows = rows
-        self._spans = spans(len(rows.values), domain.dimension)
         if rows.people is not None:
             self._statuses = self.row_statuses()
             self._headcount = Headcount()
@@ -130,6 +132,20 @@ class MemorySource:
 
         return self._sum(add, statistic.shape)
 
+    def sample(self, coins: Callable[[int], Flags]) -> "MemorySource":
+        """A copy of some people's rows. `coins` gives so many flags, one for each person."""
+        rows, people = self._rows, self._rows.people
+        if people is None:
+            chosen = np.flatnonzero(coins(len(rows.values)))
+        else:
+            chosen = np.flatnonzero(coins(int(people.max(initial=0)) + 1)[people])
+        values, people, has_text, ownerless = (
+            None if each is None else each.take(chosen, axis=0)
+            for each in (rows.values, people, rows.has_text, rows.ownerless)
+        )
+        assert values is not None
+        return MemorySource(RawRows(values, people, has_text, None, ownerless), self.domain)
+
     def statuses(self) -> Ints:
         if self._rows.people is not None:
             return self._headcount.tally(self._rows.people, self._statuses)
@@ -144,7 +160,8 @@ class MemorySource:
 
     def row_statuses(self) -> Bytes:
         """Each row's RowStatus. It is exact, and never part of a release."""
-        return np.concatenate([np.empty(0, np.uint8), *(self._clean(s)[1] for s in self._spans)])
+        parts = spans(len(self._rows.values), self.domain.dimension)
+        return np.concatenate([np.empty(0, np.uint8), *(self._clean(span)[1] for span in parts)])
 
     def _clean(self, span: slice) -> tuple[Floats, Bytes]:
         rows = self._rows
@@ -157,11 +174,14 @@ class MemorySource:
         )
 
     def _sum(self, add: Callable[[slice, Ints], None], shape: tuple[int, ...]) -> Ints:
-        threads = max(1, min(thread_count(), len(self._spans) // CHUNKS_PER_THREAD))
+        dimension = self.domain.dimension
+        least = min(max(WIDE_CHUNK_VALUES, math.prod(shape)) // dimension, MIN_CHUNK_ROWS)
+        parts = spans(len(self._rows.values), dimension, least)
+        threads = max(1, min(thread_count(), len(parts) // CHUNKS_PER_THREAD))
 
         def partial_sum(thread: int) -> Ints:
             totals = np.zeros(shape, np.int64)
-            for span in self._spans[thread::threads]:
+            for span in parts[thread::threads]:
                 add(span, totals)
             return totals
 
@@ -171,9 +191,9 @@ class MemorySource:
         return totals
 
 
-def spans(count: int, dimension: int) -> list[slice]:
+def spans(count: int, dimension: int, least: int = MIN_CHUNK_ROWS) -> list[slice]:
     """This many rows, in chunks."""
-    length = max(CHUNK_VALUES // dimension, MIN_CHUNK_ROWS)
+    length = max(CHUNK_VALUES // dimension, least)
     return [slice(at, at + length) for at in range(0, count, length)]
 
 

@@ -58,19 +58,34 @@ TAIL_SHARE = 0.04
 
 
 TAKES_EXAMPLES = True
-NOISY, LOSSY, FEW, SPARE, LLOYD_SNR, MIN_SPARE = 20, 48, 32, 1.6, 1.5, 8
+NOISY, LOSSY, FEW, SPARE, LLOYD_SNR, MIN_SPARE = 20, 48, 32, 1.6, 2.2, 8
 CORESET_SNR, CORESET_SPARE, SIZING_SHARE, MOST_CELLS = 3.0, 0.25, 0.15, 1024
 
 
 def centers(session: Session, k: int, power: int, examples: Floats | None = None) -> Floats:
     """`examples` are public rows, in unit coordinates."""
     with one_blas_thread():
-        frame = find_frame(session, examples)
-        sites = _by_running_means(session, frame, k, examples)
+        with session.sampling(_sample_rate(session, k)) as sampled:
+            frame = find_frame(session, examples)
+            sites = _by_running_means(session, frame, k, examples)
+            if sites is None:
+                search = Search(session, frame, k, power)
+                search.explore(SAMPLE_PART if sampled else 1)
         if sites is None:
-            sites = _by_particles(session, frame, k, power)
+            sites = search.confirm() if sampled else search.finish()
     # With fewer distinct places than k, some centres coincide.
     return session.domain.from_unit(np.resize(sites, (k, sites.shape[1])))
+
+
+def _sample_rate(session: Session, k: int) -> float:
+    """The part of the people that is enough for exploring, or 1 if that would save little."""
+    meter = session.meter
+    error = meter.deviation(0.1) * session.domain.dimension ** (1 / meter.norm)
+    enough = max(k * SAMPLE_SNR * error, k * SAMPLE_PEOPLE, LEAST_SAMPLE)
+    return float(enough / session.probe.people) if session.probe.people > 2 * enough else 1.0
+
+
+SAMPLE_PART, SAMPLE_SNR, SAMPLE_PEOPLE, LEAST_SAMPLE = 0.7, 20, 1000, 100_000
 
 
 def _suits_running_means(meter: Meter, frame: Frame, k: int) -> bool:
@@ -86,29 +101,58 @@ def _by_running_means(
     if not _suits_running_means(meter, frame, k):
         return None
     affordable = frame.snr(frame.people, meter.deviation(meter.remaining)) / LLOYD_SNR
-    cells = int(np.clip(affordable, 2, max(SPARE * k, k + MIN_SPARE)))
+    cells = int(np.clip(affordable, 2, k + np.clip((SPARE - 1) * k, MIN_SPARE, MAX_SPARE_CELLS)))
     examples = None if examples is None else frame.from_unit(examples)
     found = divide(session, frame, min(k, cells), max(cells - k, 0), meter.remaining, examples)
     return found and frame.to_unit(found.cells.centers)
 
 
-def _by_particles(session: Session, frame: Frame, k: int, power: int) -> Floats:
+class Search:
     """Explore with spare cells, then spend the last two rounds on the k cells themselves."""
-    domain, meter = session.domain, session.meter
-    # In many dimensions cells and particles cost more time, and gain less.
-    multiple, particles = (2, 3072) if domain.dimension > MANY_DIMENSIONS else (3.5, PARTICLES)
-    particles = max(particles, min(64 * k, PARTICLES), 16 * k)
-    cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
-    rounds = Rounds(session, frame, min(EXPLORING_PARTICLES * cells, particles))
-    *exploring, rehearsal, _ = _shares(meter.remaining, _round_count(rounds, meter, k), growth=1.5)
-    settled = _explore_until_settled(rounds, exploring, cells, k)
-    rounds.particles = particles
-    if not settled:
-        rounds.place(min(k, _affordable(rounds, rehearsal)), SEARCH, power)
-        rounds.measure(rehearsal)
-        rounds.place(k, TOUCH_UP, power)
-    rounds.measure(meter.remaining)
-    return rounds.place(k, DESCENT if settled else TOUCH_UP, power, resample=False)
+
+    def __init__(self, session: Session, frame: Frame, k: int, power: int) -> None:
+        # In many dimensions cells and particles cost more time, and gain less.
+        multiple, particles = (2, 3072) if len(frame.origin) > MANY_DIMENSIONS else (3.5, PARTICLES)
+        self._particles = max(particles, min(64 * k, PARTICLES), 16 * k)
+        self._cells = max(min(int(multiple * k), k + MAX_SPARE_CELLS), MIN_CELLS)
+        self._meter, self._k, self._power, self._settled = session.meter, k, power, False
+        self._rounds = Rounds(session, frame, min(EXPLORING_PARTICLES * self._cells, self._particles))
+
+    def explore(self, part: float) -> None:
+        """Plan the rounds on this part of what is left, and run all but the last two."""
+        rounds, meter, k = self._rounds, self._meter, self._k
+        shares = _shares(part * meter.remaining, _round_count(rounds, meter, k), growth=1.5)
+        self._settled = _explore_until_settled(rounds, shares[:-2], self._cells, k)
+        self._rehearsal = shares[-2]
+
+    def confirm(self) -> Floats:
+        """After exploring a sample: finish on everybody, and explore again if they differ."""
+        rounds, k = self._rounds, self._k
+        rounds.particles = self._particles
+        if not self._settled:
+            rounds.place(k, SEARCH, self._power)
+        rounds.measure(self._meter.remaining / 3)
+        if rounds.innovation > FINDING:
+            self.explore(1)
+            return self.finish()
+        if not self._settled:
+            rounds.place(k, TOUCH_UP, self._power)
+            rounds.measure(self._meter.remaining)
+        return self._sites()
+
+    def finish(self) -> Floats:
+        rounds, k = self._rounds, self._k
+        rounds.particles = self._particles
+        if not self._settled:
+            rounds.place(min(k, _affordable(rounds, self._rehearsal)), SEARCH, self._power)
+            rounds.measure(self._rehearsal)
+            rounds.place(k, TOUCH_UP, self._power)
+        rounds.measure(self._meter.remaining)
+        return self._sites()
+
+    def _sites(self) -> Floats:
+        effort = DESCENT if self._settled else TOUCH_UP
+        return self._rounds.place(self._k, effort, self._power, resample=False)
 
 
 def summarise(session: Session) -> VoronoiSummary:

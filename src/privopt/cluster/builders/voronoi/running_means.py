@@ -124,8 +124,11 @@ class RunningMeans:
         return merged
 
     def _split(self, most: int, spreads: Floats, rng: np.random.Generator) -> Self:
-        """Halve the heaviest cells."""
-        chosen = np.argsort(-self.sizes * (self.ages > 1))[:most]
+        """Halve the heaviest cells. One near the mean of all may be several groups: it gains."""
+        squares = (self.centers**2).sum(axis=1)
+        usual = np.quantile(squares, 0.5, weights=np.maximum(self.sizes, 1), method="inverted_cdf")
+        gains = self.sizes * (usual + MIXED * np.maximum(usual - squares, 0))
+        chosen = np.argsort(-gains * (self.ages > 1))[:most]
         cells = self.take(np.append(np.arange(len(self)), chosen))
         halves = np.append(chosen, np.arange(len(self), len(cells)))
         nudges = NUDGE * rng.normal(size=(len(chosen), len(spreads))) * spreads
@@ -138,3 +141,4 @@ class RunningMeans:
 
 
 FLOOR = 0.01
+MIXED = 1.3
