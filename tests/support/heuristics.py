@@ -784,7 +784,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "enough budget for the tail",
-        {"cluster.builders.voronoi.build.TAIL_SHARE": 0.002},
+        {"cluster.builders.voronoi.coreset.TAIL_SHARE": 0.002},
         Trial("groups, 8-d", pure(1), width, seeds=2),
         limit=0.5,
     ),

@@ -152,9 +152,10 @@ def _axes_from_cells(
 def _with_examples(matrix: Floats, deviation: float, examples: Floats) -> tuple[Floats, float]:
     """Noisy moments and their noise, once those of centred examples have explained what they can.
 
-    The rest is shrunk by its own ratio of signal to noise, and all is then scaled to give the rest
-    the weight that it had. So examples that explain nothing change nothing.
+    The rest is shrunk by its own ratio of signal to noise. The less they explain, the more of that
+    shrinking is scaled away again, so examples that explain nothing change nothing.
     """
+
     def traceless(square: Floats) -> Floats:
         return square - np.eye(len(square)) * np.trace(square) / len(square)
 
@@ -163,8 +164,9 @@ def _with_examples(matrix: Floats, deviation: float, examples: Floats) -> tuple[
     signal = max(np.mean((noisy - explained) ** 2) - deviation**2, deviation**2 / len(matrix))
     trust = signal / (signal + deviation**2)
     whole = signal + np.mean(explained**2)
-    scale = (whole + deviation**2 * signal / whole) / whole
-    return matrix - noisy + scale * (explained + trust * (noisy - explained)), scale * trust * deviation
+    scale = 1 + deviation**2 * signal / whole**2
+    estimate = explained + trust * (noisy - explained)
+    return matrix - noisy + scale * estimate, scale * trust * deviation
 
 
 def locate(

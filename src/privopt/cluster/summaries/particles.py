@@ -22,6 +22,8 @@ LEADING_AXES = 32
 TRAILING_AXES = 16
 # Particles for a group of people found outside the model.
 GROUP_PARTICLES = 64
+# In any cell.
+LEAST_PARTICLES = 8
 # In cell sizes.
 REACH = 3.5
 # A cell is remote when its neighbours are this many times farther off than is usual.
@@ -163,8 +165,8 @@ class ParticleModel:
     def resampled(self, particles: int, rng: np.random.Generator) -> "ParticleModel":
         """About this many particles, most of them in the cells that cost most."""
         importance = np.sqrt(self.counts * self.variances) + TINY
-        sizes = 8 + particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
-        sizes, before = sizes.astype(int), self.sizes
+        sizes = particles * (0.3 / len(importance) + 0.7 * importance / importance.sum())
+        sizes, before = LEAST_PARTICLES + sizes.astype(int), self.sizes
         cells, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
         # Evenly spaced marks on a line where each cell has length 1, shared out by weight.
         # NumPy sorts short integers in linear time.
@@ -253,7 +255,7 @@ def cells_model(
     centers: Floats, counts: Floats, variances: Floats, particles: int, rng: np.random.Generator
 ) -> ParticleModel:
     """A Gaussian with these variances about each of (m, d) centres."""
-    counts, each = np.maximum(counts, LEAST_COUNT), 8 + particles // len(centers)
+    each = LEAST_PARTICLES + particles // len(centers)
     cells = [
         _gaussian_model(center, variances, count, each, rng)
         for center, count in zip(centers, counts, strict=True)

@@ -11,9 +11,11 @@ import numpy as np
 
 from privopt.cluster.builders.voronoi.mechanism import measure_cells_and_distances
 from privopt.cluster.builders.voronoi.running_means import RunningMeans
+from privopt.cluster.summaries.particles import halos
 from privopt.estimation.mean_and_axes import Frame
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
+from privopt.privacy.meter import Meter
 
 # The last round has GROWTH times the first one's share, as early cells are soon out of date.
 ROUNDS, GROWTH = 20, 8
@@ -39,18 +41,23 @@ class Division:
     distance: float
 
 
+def suits(meter: Meter, frame: Frame) -> bool:
+    """So many rounds would add too much Laplace noise, and clipping would hide a far group."""
+    return meter.norm == 2 and not halos(frame).any()
+
+
 def divide(
-    session: Session, frame: Frame, k: int, spare: int, share: float, examples: Floats | None = None
+    session: Session, frame: Frame, first: int, k: int, share: float, examples: Floats | None = None
 ) -> Division | None:
-    """Spend a share on at most k cells. `examples` are public rows in the frame's coordinates.
+    """Spend a share on `first` cells, which become at most k. `examples` are in the frame.
 
     It stops early, with None, on finding tight groups. One radius for all cells would lose the
     small ones, which particles find.
     """
     meter, rng, spreads = session.meter, session.meter.public_rng, np.sqrt(frame.variances)
-    directions = _directions(frame, k + spare, examples, rng)
+    directions = rng.normal(size=(first, len(spreads))) * frame.variances
     cells = RunningMeans.start(directions, float(np.linalg.norm(spreads)), frame.people)
-    distance = first = frame.distances.holding(0.5)
+    distance = spread = frame.distances.holding(0.5)
     shares, left = np.linspace(1, GROWTH, ROUNDS), meter.remaining - share
     merging = [round(part * ROUNDS) for part in MERGING]
     for turn in range(ROUNDS):
@@ -58,20 +65,13 @@ def divide(
         kept = 1 - 1 / (MEMORY + max(turn - ROUNDS / 4, 0))
         cells, distance = _measured(session, frame, cells, distance, own, kept)
         cells = cells.shrunk(examples)
-        if turn < merging[0] and TIGHT * distance < first:
+        if turn < merging[0] and TIGHT * distance < spread:
             return None
         if turn < merging[1]:
             least = min(LIGHT * frame.people / len(cells), cells.sizes.max())
             cells = cells.take(np.flatnonzero((cells.sizes >= least) | (cells.ages < PROBATION)))
-            cells = cells.resized(round(np.interp(turn + 1, merging, [k + spare, k])), spreads, rng)
+            cells = cells.resized(round(np.interp(turn + 1, merging, [first, k])), spreads, rng)
     return Division(cells, distance)
-
-
-def _directions(
-    frame: Frame, count: int, examples: Floats | None, rng: np.random.Generator
-) -> Floats:
-    """Random, and mostly along the main axes."""
-    return rng.normal(size=(count, len(frame.variances))) * frame.variances
 
 
 def _measured(
@@ -86,4 +86,5 @@ def _measured(
     # Only part of a small shift shows in clipped residuals.
     scale = radius / (parts @ (radius / np.maximum(knots, radius)))
     sums, deviation = seen.sums @ frame.axes.T * scale, seen.sum_deviation * scale
-    return cells.updated(seen.counts, sums, deviation, kept), max(parts @ knots, distance / 4)
+    distance = max(parts @ knots, distance / 4)  # People at exact places would take it to 0.
+    return cells.updated(seen.counts, sums, deviation, kept), distance

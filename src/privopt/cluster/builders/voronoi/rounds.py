@@ -18,6 +18,15 @@ from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import Effort, solve_sites
 from privopt.numerics.nearest import as_columns, nearest
 
+PARTICLES = 8192
+# Rounds for each doubling of the signal-to-noise ratio (SNR). Under pure DP (norm 1) noise grows
+# with their number itself, not with its root.
+ROUNDS_PER_DOUBLING = {1: 0.6, 2: 1.7}
+MAX_ROUNDS = 14
+# A round has no more cells than leaves each with this SNR.
+CELL_SNR = 3.0
+# An innovation above this shows that groups are still being found.
+FINDING = 0.03
 # Cells that only explore need not be the best ones.
 ROUGH = Effort(restarts=1, swaps=0, tolerance=1e-2, rough=True)
 # No cell is measured as if smaller than this share of the typical one.
@@ -37,6 +46,12 @@ SEPARATION = 8.0
 FIRST_INNOVATION = 0.3
 
 
+def rising_shares(total: float, rounds: int, growth: float) -> list[float]:
+    """Split a total, so that the last round has `growth` times the first one's share."""
+    shares = growth ** np.linspace(0, 1, rounds)
+    return list(shares * total / shares.sum())
+
+
 class Rounds:
     """All that has been learned of the people so far. Only noisy values are kept."""
 
@@ -51,6 +66,16 @@ class Rounds:
 
     def snr(self, people: Floats | float, share: float) -> Floats:
         return self.frame.snr(people, self._meter.deviation(share))
+
+    def count_for(self, k: int) -> int:
+        """How many rounds k centres should have: more for clearer cells."""
+        doublings = np.log2(max(float(self.snr(self.people / k, 1)), 1))
+        count = round(1 + ROUNDS_PER_DOUBLING[self._meter.norm] * doublings)
+        return int(np.clip(count, 2, MAX_ROUNDS))
+
+    def affordable(self, share: float) -> int:
+        """The most cells that a round with this share should have."""
+        return max(2, int(self.snr(self.people, share) / CELL_SNR))
 
     def credibility(self) -> Floats:
         """For each cell of the model, the share of its weight that a placement should heed."""
@@ -115,7 +140,7 @@ class Rounds:
         self._centers = self.model.centers[self.model.counts > EMPTIED * self._clear]
         if (group := self._outliers.group(cells, self._meter.public_rng)) is not None:
             self.model = self.model.joined(group)
-            # OutlierCell that lie all around are worth exploring, but not yet worth a centre.
+            # Outliers that lie all around are worth exploring, but not yet worth a centre.
             away = float((group.centers**2).sum()) + TINY
             self._focus = away / (away + group.variances[0])
             self.innovation += float(group.weights @ group.squares / (self.people * typical))

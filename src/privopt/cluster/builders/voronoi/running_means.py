@@ -23,6 +23,10 @@ LIGHTEST = 0.3
 SIZE_STEPS = (0.25, 0.5)
 # The signal on an axis is averaged over this many neighbouring axes.
 SMOOTHING = 9
+# An axis that looks like pure noise keeps this much signal for its noise, so that it can recover.
+LEAST_SIGNAL = 0.01
+# A centre near the mean of all may stand for several groups. This is its lead in being split.
+MIXED = 1.3
 # The halves of a split cell keep this much of its precision, and start this many spreads apart.
 INHERITED, NUDGE = 0.4, 0.02
 
@@ -71,8 +75,7 @@ class RunningMeans:
         guesses = 0.0 if examples is None else self._guesses(examples, weights)
         gaps = self.means - guesses
         signal = uniform_filter1d(np.average(gaps**2 - errors, 0, weights), SMOOTHING)
-        # An axis that looks like pure noise must stay free to show its signal later.
-        signal = np.maximum(signal, FLOOR / weights.mean())
+        signal = np.maximum(signal, LEAST_SIGNAL / weights.mean())
         return replace(self, centers=guesses + gaps * signal / (signal + errors))
 
     def _guesses(self, examples: Floats, weights: Floats) -> Floats:
@@ -124,7 +127,7 @@ class RunningMeans:
         return merged
 
     def _split(self, most: int, spreads: Floats, rng: np.random.Generator) -> Self:
-        """Halve the heaviest cells. One near the mean of all may be several groups: it gains."""
+        """Halve the heaviest cells."""
         squares = (self.centers**2).sum(axis=1)
         usual = np.quantile(squares, 0.5, weights=np.maximum(self.sizes, 1), method="inverted_cdf")
         gains = self.sizes * (usual + MIXED * np.maximum(usual - squares, 0))
@@ -138,7 +141,3 @@ class RunningMeans:
         cells.precisions[halves] *= INHERITED
         cells.ages[halves] = 1
         return cells
-
-
-FLOOR = 0.01
-MIXED = 1.3
