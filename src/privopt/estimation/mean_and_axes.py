@@ -160,7 +160,7 @@ def _with_examples(matrix: Floats, deviation: float, examples: Floats) -> tuple[
         return square - np.eye(len(square)) * np.trace(square) / len(square)
 
     public, noisy = traceless(examples.T @ examples), traceless(matrix)
-    explained = public * max(np.vdot(public, noisy), 0) / (np.vdot(public, public) or 1)
+    explained = public * max(float(np.vdot(public, noisy)), 0) / (np.vdot(public, public) or 1)
     signal = max(np.mean((noisy - explained) ** 2) - deviation**2, deviation**2 / len(matrix))
     trust = signal / (signal + deviation**2)
     whole = signal + np.mean(explained**2)

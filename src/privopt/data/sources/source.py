@@ -139,12 +139,12 @@ class MemorySource:
             chosen = np.flatnonzero(coins(len(rows.values)))
         else:
             chosen = np.flatnonzero(coins(int(people.max(initial=0)) + 1)[people])
-        values, people, has_text, ownerless = (
-            None if each is None else each.take(chosen, axis=0)
-            for each in (rows.values, people, rows.has_text, rows.ownerless)
-        )
-        assert values is not None
-        return MemorySource(RawRows(values, people, has_text, None, ownerless), self.domain)
+
+        def part(array: Any) -> Any:
+            return None if array is None else array[chosen]
+
+        taken = part(rows.values), part(people), part(rows.has_text), None, part(rows.ownerless)
+        return MemorySource(RawRows(*taken), self.domain)
 
     def statuses(self) -> Ints:
         if self._rows.people is not None:

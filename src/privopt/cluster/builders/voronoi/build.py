@@ -64,4 +64,4 @@ def _by_running_means(
     cells = int(np.clip(snr / LEAST_SNR, 2, k + np.clip(SPARE * k, *SPARE_LIMITS)))
     examples = None if examples is None else frame.from_unit(examples)
     found = lloyd.divide(session, frame, cells, min(k, cells), meter.remaining, examples)
-    return found and frame.to_unit(found.cells.centers)
+    return None if found is None else frame.to_unit(found.cells.centers)

@@ -72,7 +72,7 @@ def _by_running_means(session: Session, rounds: Rounds) -> Cells | None:
     share = meter.remaining - TAIL_SHARE - SIZING_SHARE
     # One place is left for a cell of outliers.
     room = (MAX_POINT_VALUES // len(frame.origin) - CORESET_PARTICLES) // LEAST_PARTICLES - 1
-    count = int(min(rounds.snr(frame.people, share) / MEANS_SNR, MEANS_CELLS, room))
+    count = int(min(float(rounds.snr(frame.people, share)) / MEANS_SNR, MEANS_CELLS, room))
     trailing = frame.variances[LEADING_AXES:].sum() / frame.variances.sum()
     if not (count > LEADING_AXES and trailing > TRAILING and lloyd.suits(meter, frame)):
         return None

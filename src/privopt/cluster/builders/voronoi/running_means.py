@@ -93,10 +93,10 @@ class RunningMeans:
     def resized(self, count: int, spreads: Floats, rng: np.random.Generator) -> Self:
         cells = self
         while len(cells) > count:
-            cells = cells._merged(len(cells) - count)
-        return cells._split(count - len(cells), spreads, rng)
+            cells = cells.merged(len(cells) - count)
+        return cells.split(count - len(cells), spreads, rng)
 
-    def _merged(self, most: int) -> Self:
+    def merged(self, most: int) -> Self:
         """Merge the pairs that add least to the cost (Ward's rule). No cell is in two of them."""
         sizes, squares = np.maximum(self.sizes, 1), (self.centers**2).sum(axis=1)
         partners, costs = np.empty(len(self), np.int64), np.empty(len(self))
@@ -126,7 +126,7 @@ class RunningMeans:
         merged.ages[new] = 1
         return merged
 
-    def _split(self, most: int, spreads: Floats, rng: np.random.Generator) -> Self:
+    def split(self, most: int, spreads: Floats, rng: np.random.Generator) -> Self:
         """Halve the heaviest cells."""
         squares = (self.centers**2).sum(axis=1)
         usual = np.quantile(squares, 0.5, weights=np.maximum(self.sizes, 1), method="inverted_cdf")
