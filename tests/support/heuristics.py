@@ -121,6 +121,17 @@ def flat(dimension, rank, people, k):
     return in_cube(rows / (4 * np.sqrt(rank)), k)
 
 
+def embeddings(dimension, count, people):
+    """Overlapping topics of unequal size, on axes whose variances fall slowly, as among texts."""
+    rng = np.random.default_rng(0)
+    shares, spreads = np.arange(1, count + 1) ** -0.3, np.arange(8, dimension + 8) ** -0.5
+    topics = rng.normal(size=(count, dimension)) * spreads
+    rows = topics[rng.choice(count, people, p=shares / shares.sum())]
+    rows += rng.normal(size=rows.shape) * np.sqrt(spreads) * 0.4
+    rows = rows @ np.linalg.qr(rng.normal(size=(dimension, dimension)))[0]
+    return Case(rows / np.linalg.norm(rows, axis=1, keepdims=True), po.Sphere(dimension), count)
+
+
 def communities(vertices, count, density):
     """Edges, of which none joins two communities, and each vertex's community."""
     labels = np.arange(vertices) % count
@@ -160,6 +171,10 @@ CASES = {
     "cloud, 24-d": lambda: groups(24, [4000], 0.2, 16, within=0.1),
     "low rank, 48-d": lambda: low_rank(48, 6, 3000, 8),
     "few people, 100-d": lambda: low_rank(100, 6, 600, 3),
+    "embeddings, 128-d": lambda: embeddings(128, 60, 5000),
+    "unequal groups, 64-d": lambda: groups(64, zipf(2000, 50), 0.15, within=0.4),
+    "tight groups, 64-d": lambda: groups(64, zipf(1500, 40), 0.03),
+    "far group, 64-d": lambda: replace(far_group(64, 150, 0.07, others=[4000]), k=40),
     "rank 24, 256-d": lambda: flat(256, 24, 2000, 4),
     "communities": lambda: communities(1200, 6, 0.4),
 }
@@ -381,6 +396,8 @@ AXES = "estimation.mean_and_axes."
 VORONOI = "cluster.builders.voronoi.rounds."
 CORRECTION = "cluster.builders.voronoi.correction."
 OUTLIERS = "cluster.builders.voronoi.outliers."
+LLOYD = "cluster.builders.voronoi.lloyd."
+MEANS = "cluster.builders.voronoi.running_means."
 PARTICLES = "cluster.summaries.particles."
 DRAWING = "cluster.summaries.drawing."
 TAIL = "cluster.summaries.tail."
@@ -602,7 +619,7 @@ HEURISTICS = [
     ),
     Heuristic(
         "halo",
-        {PARTICLES + "HALO": np.inf},
+        {AXES + "FAR": np.inf},
         Trial("very far group, 8-d", gaussian(1), k_means, seeds=12),
         limit=37,
     ),
@@ -793,6 +810,67 @@ HEURISTICS = [
         {"cluster.summaries.voronoi.CREDIBLE": 0},
         Trial("sparse background, 20-d", gaussian(1), solved_margin, seeds=3),
         limit=0.22,
+    ),
+    # Running means.
+    Heuristic(
+        "running means",
+        {LLOYD + "suits": lambda *_: False},
+        Trial("embeddings, 128-d", gaussian(4), k_means, seeds=3),
+        limit=1,
+    ),
+    Heuristic(
+        "running means in a coreset",
+        {"cluster.builders.voronoi.coreset.TRAILING": 1},
+        Trial("embeddings, 128-d", gaussian(8), solved, seeds=2),
+        limit=1,
+    ),
+    Heuristic(
+        "remembering earlier rounds",
+        {LLOYD + "MEMORY": 1.01, LLOYD + "SETTLING": 1},
+        Trial("embeddings, 128-d", gaussian(1), k_means, seeds=3),
+        limit=1,
+    ),
+    Heuristic(
+        "more for later rounds",
+        {LLOYD + "GROWTH": 1},
+        Trial("embeddings, 128-d", gaussian(3), k_means, seeds=8),
+        limit=1,
+    ),
+    Heuristic(
+        "shrinking by axis",
+        {MEANS + "SMOOTHING": 1000},
+        Trial("embeddings, 128-d", gaussian(1), k_means, seeds=4),
+        limit=1,
+    ),
+    Heuristic(
+        "spare cells",
+        {"cluster.builders.voronoi.build.SPARE_LIMITS": (0, 0)},
+        Trial("embeddings, 128-d", gaussian(8), k_means, seeds=4),
+        limit=1,
+    ),
+    Heuristic(
+        "dropping light cells",
+        {LLOYD + "LIGHT": -np.inf},
+        Trial("embeddings, 128-d", gaussian(2), k_means, seeds=8),
+        limit=1,
+    ),
+    Heuristic(
+        "splitting mixed cells first",
+        {MEANS + "MIXED": 0},
+        Trial("unequal groups, 64-d", gaussian(8), k_means, seeds=8),
+        limit=1,
+    ),
+    Heuristic(
+        "particles for tight groups",
+        {LLOYD + "TIGHT": np.inf},
+        Trial("tight groups, 64-d", gaussian(16), k_means, seeds=3),
+        limit=1,
+    ),
+    Heuristic(
+        "particles for a far group",
+        {LLOYD + "suits": lambda *_: True},
+        Trial("far group, 64-d", gaussian(2), k_means, seeds=3),
+        limit=1,
     ),
     # Graphs.
     Heuristic(

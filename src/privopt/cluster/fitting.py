@@ -41,17 +41,15 @@ def cluster_points(
 ) -> Centers:
     """Spend all that the meter has left."""
     builder = choose_method(method, domain)
-    place = builder.centers
-    if public is not None:
-        if not getattr(builder, "TAKES_EXAMPLES", False):
-            raise InputError(NO_EXAMPLES)
-        place = partial(place, examples=_examples(public, domain, column_names(columns)))  # type: ignore[call-arg]
+    if public is not None and not getattr(builder, "TAKES_EXAMPLES", False):
+        raise InputError(NO_EXAMPLES)
+    given = {} if public is None else {"examples": _examples(public, domain, column_names(columns))}
     first = getattr(builder, "first_pass", None)
     with open_session(data, domain, columns, owners, meter, first=first) as session:
         if sized := getattr(builder, "sized_centers", None):
             centers, sizes = sized(session, k, power)
         else:
-            centers, sizes = _place_and_count(place, session, k, power)
+            centers, sizes = _place_and_count(partial(builder.centers, **given), session, k, power)
     return Centers.of(Assignment(domain, session.columns, centers), sizes, session.statement())
 
 

@@ -11,7 +11,7 @@ from privopt.measure.clipped_sums import measure_cells
 from privopt.measure.distances import BINS, DistanceCounts, bin_edges
 from privopt.measure.moments import SecondMoments, measure_moments
 from privopt.measure.session import Session
-from privopt.numerics.arrays import Floats
+from privopt.numerics.arrays import Flags, Floats
 from privopt.privacy.exact import Exact
 from privopt.privacy.meter import Meter
 
@@ -39,6 +39,10 @@ MEAN_ERROR = 0.04
 SETTLED_ERROR = 0.3
 # The share of people inside the radius at which second moments are clipped.
 UNCLIPPED = 0.7
+# The relative error of a total variance that comes from the bins of distances.
+BINS_ERROR = 0.05
+# People are far beyond the rest at this many times that radius.
+FAR = 1.9
 
 # Given an origin and a clipping radius: the noisy step from there to the mean, and its error.
 MeanStep = Callable[[Floats, float], tuple[Floats, float]]
@@ -61,6 +65,11 @@ class DistanceBins:
         """The distance within which this share of the people lie."""
         beyond = np.cumsum([0, *self.people]) / self.people.sum()
         return float(np.interp(1 - share, beyond, self.edges))
+
+    @property
+    def far(self) -> Flags:
+        """Which bins hold people far beyond the rest."""
+        return (self.middles > FAR * self.holding(UNCLIPPED)) & (self.people > 0)
 
 
 @dataclass(frozen=True)
@@ -92,10 +101,11 @@ class Frame:
         return np.asarray(people) / (deviation * self.stretch * np.sqrt(self.effective_dimension))
 
 
-def find_frame(session: Session, examples: Floats | None = None) -> Frame:
-    """`examples` are public rows in unit coordinates, which may be nothing like the people."""
-    people = max(session.probe.people, session.probe.deviation)
-    origin, distances = locate(session, people)
+def find_frame(
+    session: Session, origin: Floats, distances: DistanceBins, examples: Floats | None = None
+) -> Frame:
+    """After `locate`. `examples` are public rows in unit form, perhaps nothing like the people."""
+    people = session.probe.headcount
     meter, dimension = session.meter, len(origin)
     radius = distances.holding(UNCLIPPED)
     total = float(np.average(np.minimum(distances.middles, radius) ** 2, weights=distances.people))
@@ -112,6 +122,9 @@ def find_frame(session: Session, examples: Floats | None = None) -> Frame:
     moments = measure_moments(session, statistic, share)
     factor = (radius * stretch) ** 2 / people
     matrix, deviation = moments.values * factor, moments.deviation * factor
+    # The trace measures the total too, and at a large budget better than the coarse bins do.
+    trust = 1 / (1 + 2 * dimension * (deviation / (BINS_ERROR * total)) ** 2)
+    total = float(max(total + trust * (np.trace(matrix) - total), total / 2))
     if examples is not None:
         matrix, deviation = _with_examples(matrix, deviation, examples - examples.mean(axis=0))
     values, vectors = np.linalg.eigh(matrix)

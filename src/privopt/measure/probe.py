@@ -70,6 +70,11 @@ class Probe:
         return (*self.losses, *self.caveats)
 
     @property
+    def headcount(self) -> float:
+        """`people`, kept positive so that it can divide."""
+        return max(self.people, self.deviation)
+
+    @property
     def is_clean(self) -> bool:
         """Whether usable rows stand well clear of the noise, and dropped ones do not."""
         return self.people >= TOO_FEW * self.deviation and not (self.losses and self.may_drop_rows)

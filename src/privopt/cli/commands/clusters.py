@@ -67,6 +67,10 @@ def cluster(
     median: Annotated[
         bool, Option("--median", help="Minimise the mean distance, and not its square.")
     ] = False,
+    public: Annotated[
+        Path | None,
+        Option(help="Examples that need no protection, with the same columns.", metavar="FILE"),
+    ] = None,
     output: Outputs = None,
     title: Title = None,
     identity: options.Identity,
@@ -85,9 +89,9 @@ def cluster(
     else:
         options.refuse_alone("points, and not --schema", False, **vars(bounds), **vars(texts))
         space = {"domain": options.schema_of(schema, columns)}
-    inputs = [*source.paths(), schema, bounds.boundary, budget.ledger]
+    inputs = [*source.paths(), schema, bounds.boundary, public, budget.ledger]
     check_outputs(outputs, inputs, title, centers=schema is None)
-    model = partial(po.KMedian if median else po.KMeans, k, **space, **owners)
+    model = partial(po.KMedian if median else po.KMeans, k, **space, **owners, public=public)
 
     def make() -> Any:
         if texts.text is None:

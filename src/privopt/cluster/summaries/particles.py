@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
-from privopt.estimation.mean_and_axes import UNCLIPPED, Frame
-from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.estimation.mean_and_axes import Frame
+from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.compiling import kernel
 from privopt.numerics.nearest import as_columns, nearest
 
@@ -31,9 +31,6 @@ REMOTE = 2.0
 # Cells huddle when they are this many times nearer each other than to MANY times `least` people.
 HUDDLED = 3.0
 MANY = 10
-# A distance gets a halo when it is this far out, in the radii that clip second moments. Without
-# one, the rounds may run out before the outliers' radius has widened to a very far group.
-HALO = 1.9
 # These keep the averages and logarithms of an emptied cell defined.
 LEAST_COUNT = 1e-3
 TINY = 1e-100
@@ -271,17 +268,14 @@ def outlying_group(
     return _gaussian_model(center, shape * variance, people, GROUP_PARTICLES, rng)
 
 
-def halos(frame: Frame) -> Flags:
-    """Which of the frame's distances hold people far beyond the rest."""
-    distances = frame.distances
-    return (distances.middles > HALO * distances.holding(UNCLIPPED)) & (distances.people > 0)
-
-
 def first_model(
     frame: Frame, people: float, particles: int, rng: np.random.Generator
 ) -> ParticleModel:
-    """A Gaussian with the frame's variances, and a halo for each far distance that has people."""
-    origin, distances, far = np.zeros(len(frame.origin)), frame.distances, halos(frame)
+    """A Gaussian with the frame's variances, and a halo for each far distance that has people.
+
+    Without halos, the rounds may run out before the outliers' radius has widened to a far group.
+    """
+    origin, distances, far = np.zeros(len(frame.origin)), frame.distances, frame.distances.far
     model = _gaussian_model(origin, frame.variances, people, particles, rng)
     for distance, count in zip(distances.middles[far], distances.people[far], strict=True):
         model = model.joined(outlying_group(frame, origin, distance**2, count, rng))

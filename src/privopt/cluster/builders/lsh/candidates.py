@@ -142,7 +142,7 @@ def _sizes(cells: Cells, people: Floats, radii: Floats, before: Floats, shifts: 
 
 def find_candidates(session: Session, count: int, part: float) -> Groups:
     """From 1 to `count` candidates, for this `part` of what is left once the people are located."""
-    meter, people = session.meter, max(session.probe.people, session.probe.deviation)
+    meter, people = session.meter, session.probe.headcount
     origin, distances = locate(session, people)
     size = np.sqrt(np.average(distances.middles**2, weights=distances.people))
     groups = Groups(origin[None], np.array([people]), np.array([max(size, LEAST_SIZE)]))

@@ -10,14 +10,14 @@ from privopt.cluster.builders.voronoi import lloyd
 from privopt.cluster.builders.voronoi.coreset import summarise as summarise
 from privopt.cluster.builders.voronoi.search import ParticleSearch
 from privopt.cluster.summaries.particles import LEADING_AXES, TRAILING_AXES
-from privopt.estimation.mean_and_axes import Frame, find_frame
+from privopt.estimation.mean_and_axes import Frame, find_frame, locate
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.threads import one_blas_thread
 
 TAKES_EXAMPLES = True
-# Cells are noisy below this signal-to-noise ratio (SNR).
-NOISY_SNR = 20
+# Cells are noisy below this signal-to-noise ratio (SNR). Particles place a few even then.
+NOISY_SNR, FEW_CENTERS = 20, 8
 # Running means have no more cells than leaves each with this SNR.
 LEAST_SNR = 2.2
 # Spare cells, as a part of k and at least and most. Merging them escapes poor local minima.
@@ -33,8 +33,10 @@ SAMPLE_PART = 0.7
 def centers(session: Session, k: int, power: int, examples: Floats | None = None) -> Floats:
     """`examples` are public rows, in unit coordinates."""
     with one_blas_thread():
-        with session.sampling(_sample_rate(session, k)) as sampled:
-            frame = find_frame(session, examples)
+        origin, distances = locate(session, session.probe.headcount)
+        # A sample could miss a small, far group.
+        with session.sampling(1 if distances.far.any() else _sample_rate(session, k)) as sampled:
+            frame = find_frame(session, origin, distances, examples)
             if (sites := _by_running_means(session, frame, k, examples)) is None:
                 search = ParticleSearch(session, frame, k, power)
                 search.explore(SAMPLE_PART if sampled else 1)
@@ -58,8 +60,9 @@ def _by_running_means(
     """At most k sites in unit coordinates, or None where particles would do better."""
     meter = session.meter
     snr = frame.snr(frame.people, meter.deviation(meter.remaining))
+    noisy = k > FEW_CENTERS and snr < NOISY_SNR * k
     many = k > LEADING_AXES and len(frame.origin) > LEADING_AXES + TRAILING_AXES
-    if not ((snr < NOISY_SNR * k or many) and lloyd.suits(meter, frame)):
+    if not ((noisy or many) and lloyd.suits(meter, frame)):
         return None
     cells = int(np.clip(snr / LEAST_SNR, 2, k + np.clip(SPARE * k, *SPARE_LIMITS)))
     examples = None if examples is None else frame.from_unit(examples)

@@ -10,7 +10,7 @@ from privopt.cluster.builders.voronoi.rounds import FINDING, PARTICLES, Rounds, 
 from privopt.cluster.summaries.particles import LEADING_AXES, LEAST_PARTICLES, cells_model
 from privopt.cluster.summaries.tail import choose_knots
 from privopt.cluster.summaries.voronoi import MAX_POINT_VALUES, UNMEASURED, VoronoiSummary
-from privopt.estimation.mean_and_axes import find_frame
+from privopt.estimation.mean_and_axes import find_frame, locate
 from privopt.measure.clipped_sums import Cells
 from privopt.measure.session import Session
 from privopt.numerics.threads import one_blas_thread
@@ -22,7 +22,7 @@ CORESET_PARTICLES = 4096
 TAIL_SHARE = 0.04
 
 # Running means take over when this part of the variance is beyond the particles' own axes.
-TRAILING = 1 / 3
+TRAILING = 0.3
 # They have as many cells as leaves each with this signal-to-noise ratio, and this part to spare.
 MEANS_SNR, MEANS_CELLS, SPARE = 6, 1024, 0.25
 # For the round that then finds the cells' sizes.
@@ -45,7 +45,8 @@ FINDING_OVER_NOISE = 5
 
 def summarise(session: Session) -> VoronoiSummary:
     with one_blas_thread():
-        meter, frame = session.meter, find_frame(session)
+        meter = session.meter
+        frame = find_frame(session, *locate(session, session.probe.headcount))
         rounds = Rounds(session, frame, PARTICLES)
         cells = _by_running_means(session, rounds) or _by_particles(meter, rounds)
         credibility = rounds.credibility()

@@ -11,7 +11,6 @@ import numpy as np
 
 from privopt.cluster.builders.voronoi.mechanism import measure_cells_and_distances
 from privopt.cluster.builders.voronoi.running_means import RunningMeans
-from privopt.cluster.summaries.particles import halos
 from privopt.estimation.mean_and_axes import Frame
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
@@ -21,8 +20,8 @@ from privopt.privacy.meter import Meter
 ROUNDS, GROWTH = 20, 8
 # The spare cells are merged between these parts of the rounds.
 MERGING = (0.4, 0.8)
-# A mean remembers about this many rounds at first, and more as the cells settle.
-MEMORY = 7
+# A mean remembers about MEMORY rounds, and one more with each after this part, as cells settle.
+MEMORY, SETTLING = 7, 0.25
 # Residuals are clipped to this part of their mean length. Nearly all then count in full.
 CLIP = 0.7
 # Distances are counted at these multiples of the last round's mean.
@@ -43,7 +42,7 @@ class Division:
 
 def suits(meter: Meter, frame: Frame) -> bool:
     """So many rounds would add too much Laplace noise, and clipping would hide a far group."""
-    return meter.norm == 2 and not halos(frame).any()
+    return meter.norm == 2 and not frame.distances.far.any()
 
 
 def divide(
@@ -62,7 +61,7 @@ def divide(
     merging = [round(part * ROUNDS) for part in MERGING]
     for turn in range(ROUNDS):
         own = (meter.remaining - left) * (shares[turn] / shares[turn:].sum())
-        kept = 1 - 1 / (MEMORY + max(turn - ROUNDS / 4, 0))
+        kept = 1 - 1 / (MEMORY + max(turn - SETTLING * ROUNDS, 0))
         cells, distance = _measured(session, frame, cells, distance, own, kept)
         cells = cells.shrunk(examples)
         if turn < merging[0] and TIGHT * distance < spread:
