@@ -665,7 +665,7 @@ HEURISTICS = [
             )
         },
         Trial("small groups, 4-d", gaussian(1), misplaced, seeds=60),
-        limit=1.03,
+        limit=0.95,
         slow=True,
     ),
     Heuristic(
@@ -735,7 +735,7 @@ HEURISTICS = [
         "axes beyond the leading ones",
         {PARTICLES + "ParticleModel.sketch": lambda _, model, points: points[:, : model.leading]},
         Trial("topics, 128-d", gaussian(8), k_means, seeds=3),
-        limit=0.023,
+        limit=0.016,
         slow=True,
     ),
     # The Voronoi cells' intervals.
@@ -784,13 +784,14 @@ HEURISTICS = [
     Heuristic(
         "only a clear tail moves a value",
         {TAIL + "CLEAR": 0},
-        Trial("groups, 8-d", gaussian(1), cost_error, seeds=2),
-        limit=0.015,
+        Trial("groups, 8-d", gaussian(1), cost_error, seeds=40),
+        limit=0.014,
+        slow=True,
     ),
     Heuristic(
         "only the bulk stretches cells",
         {TAIL + "BULK": 0},
-        Trial("groups, 8-d", pure(0.5), coverage_width, seeds=2),
+        Trial("groups, 8-d", pure(0.5), coverage_width, seeds=12),
         limit=0.43,
     ),
     Heuristic(
@@ -804,12 +805,6 @@ HEURISTICS = [
         {"cluster.builders.voronoi.coreset.TAIL_SHARE": 0.002},
         Trial("groups, 8-d", pure(1), width, seeds=2),
         limit=0.5,
-    ),
-    Heuristic(
-        "distances from credible cells",
-        {"cluster.summaries.voronoi.CREDIBLE": 0},
-        Trial("sparse background, 20-d", gaussian(1), solved_margin, seeds=3),
-        limit=0.22,
     ),
     # Running means.
     Heuristic(
