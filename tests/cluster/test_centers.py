@@ -88,4 +88,13 @@ def test_keywords_follow_directions_and_leave_the_sizes_as_they_were():
     assert (named.statement.epsilon, named.statement.delta) == (12, 1e-6)
     assert named.size(0) == found.size(0)
     with pytest.raises(po.InputError, match="for these clusters"):
-        model.set_params(n_clusters=2).fit(chats).describe().with_keywords(words)
+        model.fit(chats).describe().with_keywords(words)
+
+
+def test_people_at_one_place_are_counted_where_they_are_predicted():
+    rows = np.random.default_rng(0).normal(size=(5, 2)).repeat(4000, axis=0)
+    for _ in range(8):
+        model = po.KMeans(12, domain=po.Sphere(2), epsilon=10, delta=1e-6).fit(rows)
+        true = np.bincount(model.predict(rows), minlength=12)
+        assert (model.sizes_.low <= true).all()
+        assert (true <= model.sizes_.high).all()

@@ -36,3 +36,10 @@ def test_texts_together_in_any_batches(batch, monkeypatch):
     assert split([*CASES] * 2) == [*CASES.values()] * 2
     spellings = words.split_words([*CASES] * 2).spellings
     assert len(spellings) == len(set(spellings))
+
+
+def test_typed_accents_and_soft_hyphens_make_no_words_of_their_own():
+    assert words.split_words(["don\xb4t don't \xb4 \u0301 cafe\xad\u0301 caf\xe9"]).spellings == [
+        "don't",
+        "caf\xe9",
+    ]

@@ -20,7 +20,7 @@ from privopt.privacy.composition import added
 from privopt.privacy.limits import LARGEST_FIGURE
 from privopt.privacy.statement import Statement
 from privopt.summarizing.summary import TableSummary
-from privopt.summarizing.topics import LISTED_WORDS, Topic, largest_first, topic_table
+from privopt.summarizing.topics import LISTED_WORDS, Topic, digest, largest_first, topic_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,9 @@ class Centers(TableSummary):
 
         statement: of the two releases together. By default their budgets are added.
         """
-        if getattr(words, "KIND", None) != "query-keywords" or words.by != self.by:
+        if getattr(words, "KIND", None) != "query-keywords" or words.centers != digest(
+            self.centers
+        ):
             raise InputError("Give the result of privopt.query.keywords for these clusters.")
         return replace(
             self,

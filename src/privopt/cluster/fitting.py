@@ -1,6 +1,7 @@
 """Placing k centres among points, and finding their clusters' sizes, under one budget."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from privopt.measure.sizes import ClusterSizes
 from privopt.measure.views import read_points
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy
+from privopt.numerics.nearest import snapped
 from privopt.privacy.meter import Meter
 
 # Of what the probe leaves, the part that counts the clusters. Under zCDP it adds 1.5% to the noise
@@ -50,7 +52,11 @@ def cluster_points(
             centers, sizes = sized(session, k, power)
         else:
             centers, sizes = _place_and_count(partial(builder.centers, **given), session, k, power)
-    return Centers.of(Assignment(domain, session.columns, centers), sizes, session.statement())
+    statement = session.statement()
+    if given:
+        examples = f"The {len(given['examples']):,} examples that guided the centres."
+        statement = replace(statement, public=(*statement.public, examples))
+    return Centers.of(Assignment(domain, session.columns, centers), sizes, statement)
 
 
 def _examples(public: Any, domain: Domain, columns: tuple[str, ...] | None) -> Floats:
@@ -60,7 +66,7 @@ def _examples(public: Any, domain: Domain, columns: tuple[str, ...] | None) -> F
     except InputError as error:
         raise InputError(f"public must be laid out like the data. {error}") from None
     if 2 * usable.sum() <= len(rows):
-        raise InputError("Most rows of public are blank or not numbers. Lay it out like the data.")
+        raise InputError("public is empty, or mostly not numbers. Lay it out like the data.")
     return domain.to_unit(rows[usable][:: -(-usable.sum() // MOST_EXAMPLES)])
 
 
@@ -69,6 +75,6 @@ def _place_and_count(
 ) -> tuple[Floats, Noisy]:
     domain, meter = session.domain, session.meter
     with meter.portion((1 - SIZES_PART) * meter.remaining):
-        centers = domain.nearest_inside(place(session, k, power))
+        centers = snapped(domain.nearest_inside(place(session, k, power)))
     exact = session.total(ClusterSizes(domain, centers))
     return centers, meter.noisy("people nearest each centre", exact, share=meter.remaining)

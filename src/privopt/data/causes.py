@@ -42,7 +42,11 @@ CAUSES = {
 }
 
 SPHERE_CAUSES = CAUSES | {
-    RowStatus.BLANK: ("a blank or infinite coordinate, or only zeros", CAUSES[RowStatus.BLANK][1])
+    RowStatus.BLANK: ("a blank or infinite coordinate, or only zeros", CAUSES[RowStatus.BLANK][1]),
+    RowStatus.TEXT: (
+        "text, or a vector of another length than the Sphere's dimension",
+        "Check that the right column is named, and give the Sphere the length of its vectors.",
+    ),
 }
 
 # A schema's cells are labels and numbers, not coordinates.

@@ -21,6 +21,7 @@ LONGEST_WORD = 40
 BATCH = 2**17
 # Soft hyphens, joiners and variation selectors change how a word is drawn, and not what it is.
 INVISIBLE = r"[\x{ad}\x{200c}-\x{200f}\x{2060}\x{fe00}-\x{fe0f}]"
+APOSTROPHES = r"[\x{b4}\x{2bc}\x{2019}]"
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,15 +56,16 @@ def split_words(texts: Sequence[str]) -> Words:
 
 
 def _words_of(pieces: pa.Array) -> pa.LargeListArray:
+    for pattern, replacement in (INVISIBLE, ""), (APOSTROPHES, "'"):
+        pieces = pc.replace_substring_regex(pieces, pattern, replacement)
     # Arrow has no full case folding, and does not compose accents.
     text = parsing.from_objects(
         normalize("NFKC", normalize("NFKC", piece).casefold()) for piece in pieces.to_pylist()
     )
-    for pattern, replacement in (INVISIBLE, ""), (r"\x{2019}", "'"), (r"(\p{Han})", r" \1 "):
-        text = pc.replace_substring_regex(text, pattern, replacement)
+    text = pc.replace_substring_regex(text, r"(\p{Han})", r" \1 ")
     runs = pc.split_pattern_regex(text, r"[^\pL\pM\pN']+")
     words = pc.utf8_trim(runs.flatten(), "'")
     lengths = pc.utf8_length(words).to_numpy()
-    kept = (lengths > 0) & (lengths <= LONGEST_WORD)
+    kept = pc.match_substring_regex(words, r"[\pL\pN]").to_numpy(False) & (lengths <= LONGEST_WORD)
     starts = np.append(0, kept.cumsum())[runs.offsets.to_numpy()]
     return pa.LargeListArray.from_arrays(starts, words.filter(kept))

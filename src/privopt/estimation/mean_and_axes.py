@@ -41,6 +41,8 @@ SETTLED_ERROR = 0.3
 UNCLIPPED = 0.7
 # The relative error of a total variance that comes from the bins of distances.
 BINS_ERROR = 0.05
+# Public examples leave some variance on every axis, however few they are.
+MOST_EXPLAINED = 0.95
 # People are far beyond the rest at this many times that radius.
 FAR = 1.9
 
@@ -125,11 +127,11 @@ def find_frame(
     # The trace measures the total too, and at a large budget better than the coarse bins do.
     trust = 1 / (1 + 2 * dimension * (deviation / (BINS_ERROR * total)) ** 2)
     total = float(max(total + trust * (np.trace(matrix) - total), total / 2))
-    if examples is not None:
-        matrix, deviation = _with_examples(matrix, deviation, examples - examples.mean(axis=0))
-    values, vectors = np.linalg.eigh(matrix)
-    variances = _denoised(values[::-1], deviation * np.sqrt(dimension), total)
-    axes = vectors.T[::-1].copy()
+    known = 0 * matrix if examples is None else _explained(matrix, total, examples)
+    values, axes = _spectrum(matrix - known)
+    variances = _denoised(values, deviation * np.sqrt(dimension), total - np.trace(known))
+    if known.any():
+        variances, axes = _spectrum(known + axes.T * variances @ axes)
     stretch = typical_stretch(variances @ axes**2, meter)
     return Frame(people, origin, axes, variances, distances, stretch)
 
@@ -162,24 +164,22 @@ def _axes_from_cells(
     return axes, variances
 
 
-def _with_examples(matrix: Floats, deviation: float, examples: Floats) -> tuple[Floats, float]:
-    """Noisy moments and their noise, once those of centred examples have explained what they can.
+def _spectrum(matrix: Floats) -> tuple[Floats, Floats]:
+    """Falling eigenvalues, and their eigenvectors as rows."""
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1], vectors.T[::-1].copy()
 
-    The rest is shrunk by its own ratio of signal to noise. The less they explain, the more of that
-    shrinking is scaled away again, so examples that explain nothing change nothing.
-    """
 
-    def traceless(square: Floats) -> Floats:
-        return square - np.eye(len(square)) * np.trace(square) / len(square)
-
-    public, noisy = traceless(examples.T @ examples), traceless(matrix)
-    explained = public * max(float(np.vdot(public, noisy)), 0) / (np.vdot(public, public) or 1)
-    signal = max(np.mean((noisy - explained) ** 2) - deviation**2, deviation**2 / len(matrix))
-    trust = signal / (signal + deviation**2)
-    whole = signal + np.mean(explained**2)
-    scale = 1 + deviation**2 * signal / whole**2
-    estimate = explained + trust * (noisy - explained)
-    return matrix - noisy + scale * estimate, scale * trust * deviation
+def _explained(matrix: Floats, total: float, examples: Floats) -> Floats:
+    """The examples' own moments, times their coefficient in a regression of the noisy ones."""
+    centered = examples - examples.mean(axis=0)
+    public = centered.T @ centered
+    # Any two sets of moments share a multiple of the identity, which says nothing of the axes.
+    shape = public - np.eye(len(public)) * np.trace(public) / len(public)
+    if not (size := float(np.vdot(shape, shape))):
+        return 0 * public
+    most = MOST_EXPLAINED * total / np.trace(public)
+    return np.asarray(public * np.clip(float(np.vdot(shape, matrix)) / size, 0, most))
 
 
 def locate(

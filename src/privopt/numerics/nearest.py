@@ -10,6 +10,8 @@ from privopt.numerics.threads import in_threads, one_blas_thread
 TILE = 256
 # The scores of this many pairs of a row and a centre stay in a core's cache.
 PAIRS = 2**17
+# Single precision tells centres apart down to this part of their extent, with room to spare.
+RESOLUTION = 1e-6
 
 
 @kernel
@@ -58,12 +60,12 @@ def nearest(columns: Floats, centers: Floats) -> tuple[Labels, Singles, Singles]
 
 
 def nearest_precisely(rows: Floats, centers: Floats) -> Ints:
-    """Each (n, d) row's nearest centre, in double precision.
+    """Each (n, d) row's nearest centre, in double precision. Of equal centres it is the first.
 
     scikit-learn's function for this runs on OpenMP, which hangs in a worker forked after its use.
     """
-    origin = centers.mean(axis=0)
-    targets = centers - origin
+    origin, firsts = centers.mean(axis=0), np.sort(np.unique(centers, return_index=True, axis=0)[1])
+    targets = centers[firsts] - origin
     halves, length = (targets**2).sum(axis=1) / 2, max(PAIRS // max(centers.shape), TILE)
     labels = np.empty(len(rows), np.int64)
 
@@ -74,7 +76,20 @@ def nearest_precisely(rows: Floats, centers: Floats) -> Ints:
 
     with one_blas_thread():
         in_threads(label, -(-len(rows) // length))
-    return labels
+    return firsts[labels]
+
+
+def snapped(centers: Floats) -> Floats:
+    """With any centre that rounding could mistake for an earlier one made equal to that one."""
+    centers, offsets = centers.copy(), centers - centers[0]
+    limit = (RESOLUTION * np.abs(offsets).max()) ** 2
+    # Along any one direction such centres are as close, so few pairs need comparing.
+    along = offsets @ np.cos(np.arange(centers.shape[1])) / np.sqrt(centers.shape[1])
+    for at in range(1, len(centers)):
+        near = np.flatnonzero((along[:at] - along[at]) ** 2 <= limit)
+        for same in near[((centers[near] - centers[at]) ** 2).sum(axis=1) <= limit][:1]:
+            centers[at] = centers[same]
+    return centers
 
 
 def as_columns(points: Floats) -> Floats:

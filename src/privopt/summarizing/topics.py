@@ -1,9 +1,13 @@
 """Clusters as a list to read: a line for each, with its size and any keywords."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 
 # Of a topic's keywords, a page or a saved table has this many, and a terminal the second number.
@@ -40,3 +44,8 @@ def topic_table(topics: Sequence[Topic], named: bool) -> list[list[str]]:
         words = ", ".join(topic.words[:PRINTED_WORDS]) or "(none stands out)"
         rows.append([str(topic.number), "{} ({} to {})".format(*topic.figures), words])
     return [row if named else row[:-1] for row in rows]
+
+
+def digest(centers: Floats) -> str:
+    """Ties keywords to the centres that they are for, since every fit numbers its clusters anew."""
+    return hashlib.sha256(np.ascontiguousarray(centers, "<f8").tobytes()).hexdigest()[:16]

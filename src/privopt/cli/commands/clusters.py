@@ -69,7 +69,7 @@ def cluster(
     ] = False,
     public: Annotated[
         Path | None,
-        Option(help="Examples that need no protection, with the same columns.", metavar="FILE"),
+        Option(help="Unprotected examples: a .npy file, or the same columns.", metavar="FILE"),
     ] = None,
     output: Outputs = None,
     title: Title = None,

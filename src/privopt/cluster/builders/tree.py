@@ -15,6 +15,7 @@ from privopt.cluster.summaries.tree import TreeSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimates, Noisy
+from privopt.numerics.nearest import snapped
 from privopt.siting.estimates import estimate_loads
 
 # A coreset has about LEAF_SCALE × (people / noise)^LEAF_EXPONENT leaves. The limits keep questions
@@ -73,7 +74,7 @@ def sized_centers(session: Session, k: int, power: int) -> tuple[Floats, Estimat
     sites = solve(session, points, weights, k, power)
     if reserve:
         sites = polish(session, points, weights, sites, power)
-    sites = domain.nearest_inside(sites)
+    sites = snapped(domain.nearest_inside(sites))
     return sites, estimate_loads(summary, sites)
 
 

@@ -24,6 +24,7 @@ from privopt.query.words.mechanism import open_words
 from privopt.query.words.result import MOST_WORDS, Keyword, Keywords
 from privopt.query.words.scores import lifts, ranked, scores
 from privopt.summarizing.measuring import MAX_CELLS
+from privopt.summarizing.topics import digest
 
 # So that the cells have room for 512 words in each.
 MAX_GROUPS = 2**14
@@ -96,7 +97,8 @@ def keywords(
         statement = table.statement(
             _findings(words, grouping.strays), [VOCABULARY_RULE], counting=COUNTING_RULE
         )
-        return Keywords(grouping.by, words, noisy.deviation, statement=statement)
+        centers = digest(groups.sites) if isinstance(groups, SiteGroups) else None
+        return Keywords(grouping.by, words, noisy.deviation, centers, statement=statement)
 
 
 def _as_table(data: Any, text: str | None, person: Person) -> tuple[Any, str, Person]:

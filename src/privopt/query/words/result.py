@@ -43,11 +43,13 @@ class Keywords(Release):
     by: the labels that make the groups, as in a `TableSummary`.
     words: those of each of `groups`, the most telling first.
     deviation: of the noise in each count.
+    centers: the `digest` of the centres that made the groups, if any did.
     """
 
     by: dict[str, tuple[Label, ...]]
     words: tuple[tuple[Keyword, ...], ...]
     deviation: Deviation
+    centers: str | None = None
 
     KIND = "query-keywords"
 

@@ -36,6 +36,11 @@ def test_unrelated_examples_do_no_harm(split):
         assert excess(case, 3, public=unrelated) < 1.1 * alone
 
 
+def test_examples_help_where_particles_place_the_centres(split):
+    case, public = replace(split[0], k=8), split[1]
+    assert excess(case, 4, public=public) < excess(case, 4)
+
+
 def test_examples_are_read_by_the_names_of_the_data(split, tmp_path):
     case, public = split
     pd.DataFrame({"note": "x", "vector": list(public)}).to_parquet(path := tmp_path / "a.parquet")
@@ -51,7 +56,7 @@ def test_examples_are_read_by_the_names_of_the_data(split, tmp_path):
     ("dimension", "public", "message"),
     [
         (5, np.ones((9, 4)), "laid out like the data"),
-        (5, np.full((9, 5), np.nan), "Most rows of public"),
+        (5, np.full((9, 5), np.nan), "mostly not numbers"),
         (5, np.ones((0, 5)), "public"),
         (2, np.ones((9, 2)), "more than three"),
     ],

@@ -21,7 +21,7 @@ NOISY_SNR, FEW_CENTERS = 20, 8
 # Running means have no more cells than leaves each with this SNR.
 LEAST_SNR = 2.2
 # Spare cells, as a part of k and at least and most. Merging them escapes poor local minima.
-SPARE, SPARE_LIMITS = 0.6, (8, 512)
+SPARE, SPARE_LIMITS = 0.6, (8, 1024)
 # A sample leaves each centre this SNR in a round of ROUND_SHARE, and this many people.
 SAMPLE_SNR, ROUND_SHARE, SAMPLE_PEOPLE = 20, 0.1, 1000
 # Fewer people than this take too little time to be worth sampling.
