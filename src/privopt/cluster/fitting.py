@@ -45,7 +45,9 @@ def cluster_points(
     builder = choose_method(method, domain)
     if public is not None and not getattr(builder, "TAKES_EXAMPLES", False):
         raise InputError(NO_EXAMPLES)
-    given = {} if public is None else {"examples": _examples(public, domain, column_names(columns))}
+    given: dict[str, Any] = {}
+    if public is not None:
+        given["examples"] = _examples(public, domain, column_names(columns))
     first = getattr(builder, "first_pass", None)
     with open_session(data, domain, columns, owners, meter, first=first) as session:
         if sized := getattr(builder, "sized_centers", None):
