@@ -55,6 +55,10 @@ def excess(program, x):
     return np.maximum(values - program.row_upper, program.row_lower - values)[program.inequalities]
 
 
+def objective(program, part):
+    return po.lp.solve(program, private=part, public_constant=True, **BUDGET).objective
+
+
 def netlib(folder):
     print("Netlib. Gap: the largest relative one at sensitivity 1e-12, over private inequality")
     print(f"sides, all sides, and costs. Then {DRAWS} draws with inequality sides at 1: how many")
@@ -66,11 +70,8 @@ def netlib(folder):
         program = po.lp.read(folder / "netlib" / f"{name}.mps")
         rows = program.inequalities
         parts = po.lp.Rhs(1e-12, rows=rows), po.lp.Rhs(1e-12), po.lp.Objective(1e-12)
-        gap = max(
-            abs(po.lp.solve(program, private=part, **BUDGET).objective / optimum - 1)
-            for part in parts
-        )
-        coarse = po.lp.solve(program, private=po.lp.Rhs(1e-6), **BUDGET).objective / optimum - 1
+        gap = max(abs(objective(program, part) / optimum - 1) for part in parts)
+        coarse = objective(program, po.lp.Rhs(1e-6)) / optimum - 1
         cells = []
         for part in (po.lp.Rhs(1, rows=rows), with_floors(program)):
             points = [po.lp.solve(program, private=part, **BUDGET).x for _ in range(DRAWS)]

@@ -187,7 +187,7 @@ def test_private_costs_lose_no_more_than_is_guaranteed(budget):
     matrix, costs = generator.random((8, 30)), generator.uniform(200, 300, 30)
     optimum = -linprog(-costs, matrix, np.ones(8)).fun
     program = Program(costs, matrix, np.ones(8), maximize=True, constant=7)
-    solution = po.lp.solve(program, private=Objective(2), **budget)
+    solution = po.lp.solve(program, private=Objective(2), public_constant=True, **budget)
     assert (matrix @ solution.x <= 1 + 1e-9).all()
     assert optimum - costs @ solution.x <= solution.guarantee.loss < optimum / 3
     assert 0 < abs(solution.objective - 7 - costs @ solution.x) < 20

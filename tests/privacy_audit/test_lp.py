@@ -218,3 +218,22 @@ def test_the_audit_sees_a_broken_promise_and_an_undeclared_place(check, budget):
         check(mechanism, [1, 1, 1, 2], [1 + 2 * STEP, 1, 1, 2])
     with pytest.raises(Leak, match="results differ"):
         audit(mechanism, [1, 1, 1, 2], [1, 1, 1, 2 + STEP])
+
+
+@pytest.mark.parametrize(
+    ("private", "more"),
+    [
+        (Rhs(1), {}),
+        (Rhs(1), {"method": "weights"}),
+        (Objective(1), {}),
+        (Constraints(np.ones((9, 2)), 500), {}),
+    ],
+)
+def test_the_constant_shows_only_if_it_is_declared_public(budget, private, more):
+    def mechanism(constant, **declared):
+        program = Program([1, 2], [[1, 1]], [900], bounds=(0, 600), constant=constant)
+        return po.lp.solve(program, private=private, **more, **declared, **budget)
+
+    assert not audit(mechanism, 0, 7919).result.includes_constant
+    with pytest.raises(Leak, match="results differ"):
+        audit(lambda constant: mechanism(constant, public_constant=True), 0, 7919)

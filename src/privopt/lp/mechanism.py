@@ -233,7 +233,7 @@ class Entries:
         what = self.kind.WHAT
         public = (
             f"All of the program but {self.count:,} of its {what}, and where those are.",
-            "Its rows and variables, with their names, order and kinds, and its constant.",
+            "Its rows and variables, with their names, order and kinds.",
         )
         if self._counts is not None:
             people = identifier_rules(self._counts.owners)

@@ -25,6 +25,7 @@ class Program:
     The arguments before `*` are those of scipy.optimize.linprog, and matrices may be sparse.
     ranges: (A, low, high), for rows with two sides or a lower one. Sides that happen to be equal
         are still two, since that they are equal may be private.
+    constant: it reaches a result only if `solve` is told that it is public.
     integrality: 1 for each variable that must be whole, and 0 for the others.
     row_names: for the rows of A_ub, then A_eq, then ranges. Rows are numbered in that order.
 

@@ -105,6 +105,7 @@ class Solution(Release):
         the noisy program. It may be infinite.
     intervals: if it stopped early, a (low, high) for each private number, in the order picked.
         They hold together with the confidence asked for.
+    includes_constant: whether `objective` includes the program's constant, as a public one.
     """
 
     status: Status
@@ -117,6 +118,7 @@ class Solution(Release):
     tight_rows: tuple[str, ...]
     gap: float | None = None
     intervals: Floats | None = None
+    includes_constant: bool = True  # As it did in the files that lack this field.
 
     KIND: ClassVar[str] = "lp-solution"
 
@@ -153,9 +155,10 @@ class Solution(Release):
     def __repr__(self) -> str:
         if self.x is None:
             return f"Solution({self.status}. {self.message})"
+        constant = "" if self.includes_constant else " without any constant"
         gap = "" if self.gap is None else f", stopped at a gap of {_rounded_up(self.gap)}"
         return (
-            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{gap}. "
+            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{constant}{gap}. "
             f"{self.guarantee})"
         )
 

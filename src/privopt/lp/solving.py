@@ -14,7 +14,7 @@ from privopt.lp.mechanism import Entries, Simplex
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
 from privopt.lp.perturbation.perturbing import NoiseChoice, choose_noise, perturb
 from privopt.lp.perturbation.tightening import TOLERANCE
-from privopt.lp.program import Program
+from privopt.lp.program import Program, changed
 from privopt.lp.reading import read
 from privopt.lp.solution import CONFIDENCE, WITH_X, Method, Outcome, Solution
 from privopt.lp.solver import DEFAULT_SECONDS, TimedSearch
@@ -25,6 +25,7 @@ from privopt.privacy.storage import FilePath
 
 # Weights cannot win unless one person moves at least this many numbers.
 MANY_ENTRIES = 100
+CONSTANT_RULE = "The objective's constant, if it has one, is left out of the result."
 
 
 def solve(
@@ -42,11 +43,12 @@ def solve(
     radius: float | None = None,
     oracle: Oracle | None = None,
     time_limit: float | None = None,
+    public_constant: bool = False,
 ) -> Solution:
     """Solve a program of which one part is private, and say how good the answer is.
 
     program: a Program, or the path of a file for `read`.
-    private: that part. Everything else in the program is treated as public.
+    private: that part. Everything else in the program is treated as public, but for its constant.
     epsilon, delta, rho, ledger, share: the budget, as for every release.
     method: "perturb" or "weights", and for Constraints "gradient" or "weights".
     confidence: the probability with which the guarantee holds. The default is 1 where delta
@@ -58,11 +60,15 @@ def solve(
     oracle: for "weights" with Constraints, a function from a Round to a point.
     time_limit: for "perturb", the seconds that HiGHS may take. The default is 600 with integer
         variables, and otherwise no limit.
+    public_constant: whether the objective's constant involves nobody's data. Unless it is True,
+        `objective` leaves the constant out. `x` is the same either way.
 
     If Ctrl-C interrupts HiGHS after the noise is drawn, the exception has the result so far as its
     attribute `solution`.
     """
     _check(program, private, method, confidence, tolerance)
+    if not isinstance(public_constant, bool):
+        raise InputError("public_constant must be True or False. The program holds the constant.")
     dense = isinstance(private, Constraints) and method != "gradient"
     if oracle is not None and not (dense and callable(oracle)):
         raise InputError("oracle must be a function, and is for Constraints with method='weights'.")
@@ -77,6 +83,9 @@ def solve(
         check_number("time_limit", time_limit, 0)
     with open_meter("linear program", epsilon, delta, rho, ledger, share) as meter:
         program = program if isinstance(program, Program) else read(program)
+        if not public_constant:
+            # Modelling tools fold private totals into it. A refusal would show that it is not 0.
+            program = changed(program, constant=0.0)
         if isinstance(private, Constraints):
             people = PrivateConstraints(program, private, meter.norm)
             likely = _below_one(confidence)
@@ -87,7 +96,9 @@ def solve(
                 used, point = "gradient", descend(meter, people, private.unsatisfied)
             allowed = TOLERANCE if tolerance is None else float(tolerance)
             outcome = checked(meter, people, point, allowed, likely)
-            return _published(people.public, outcome, used, people.statement(meter))
+            return _published(
+                people.public, outcome, used, people.statement(meter), public_constant
+            )
         entries = Entries(program, private)
         public = entries.public
         if method == "weights":
@@ -103,7 +114,8 @@ def solve(
             used, outcome = "perturb", perturb(meter, entries, choice, search, tolerance)
         else:
             used, outcome = "weights", solve_primal(meter, entries, simplex, _below_one(confidence))
-        solution = _published(public, outcome, used, entries.statement(meter), entries.clipping)
+        statement = entries.statement(meter)
+        solution = _published(public, outcome, used, statement, public_constant, entries.clipping)
         if (interruption := search.interruption) is not None:
             vars(interruption)["solution"] = solution
             interruption.add_note("The result so far is this exception's attribute `solution`.")
@@ -160,9 +172,14 @@ def _published(
     outcome: Outcome,
     method: Method,
     statement: Statement,
+    public_constant: bool,
     clipping: tuple[str, ...] = (),
 ) -> Solution:
     solved, names = outcome.status in WITH_X, public.row_names
+    if public_constant:
+        statement = replace(statement, public=(*statement.public, "The objective's constant."))
+    else:
+        statement = replace(statement, rules=(*statement.rules, CONSTANT_RULE))
     return Solution(
         status=outcome.status,
         method=method,
@@ -174,5 +191,6 @@ def _published(
         tight_rows=tuple(names[row] if names else str(row) for row in outcome.tight_rows),
         gap=outcome.gap,
         intervals=outcome.intervals,
+        includes_constant=public_constant,
         statement=statement,
     )

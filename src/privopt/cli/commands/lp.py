@@ -60,6 +60,9 @@ def solve(
     low: Annotated[float | None, _part("A public lower limit on each private number.")] = None,
     high: Annotated[float | None, _part("A public upper limit on each private number.")] = None,
     unsatisfied: Annotated[int | None, _part("How many people may be left out.")] = None,
+    public_constant: Annotated[
+        bool, _part("The objective's constant involves nobody's data.", "--public-constant")
+    ] = False,
     counts: Annotated[
         list[str] | None, _table("Count the private numbers from this file.", metavar="FILE")
     ] = None,
@@ -137,6 +140,7 @@ def solve(
                 tolerance=tolerance,
                 radius=radius,
                 time_limit=time_limit,
+                public_constant=public_constant,
             )
         except BaseException as error:
             if not hasattr(error, "solution"):
@@ -186,5 +190,6 @@ def _show(solution: "po.lp.Solution") -> None:
         if not point.all():
             say("Variables that are not listed are 0.")
         gap = "" if solution.gap is None else f" Gap: {solution.gap:,.10g}."
-        say(f"Objective: {solution.objective:,.10g}.{gap}\n{solution.guarantee}")
+        constant = "" if solution.includes_constant else ", without any constant"
+        say(f"Objective: {solution.objective:,.10g}{constant}.{gap}\n{solution.guarantee}")
     say(guarantee_text(solution.statement))
