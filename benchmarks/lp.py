@@ -155,6 +155,29 @@ def packing(path, people=100_000, draws=20):
     print(f"  draws that exceed a private capacity: {violations}")
 
 
+def packing_with_both(path, people=100_000):
+    """Each person adds 1 to a capacity and 1 to a cost."""
+    costs, matrix = read_set_cover(path)
+    generator, (height, width) = np.random.default_rng(0), matrix.shape
+    shares, violations = {"promised": [], "from tables": []}, 0
+    for _ in range(DRAWS):
+        homes = generator.choice(height, people, p=generator.dirichlet(np.full(height, 5)))
+        votes = generator.choice(width, people, p=costs / costs.sum())
+        capacities, values = np.bincount(homes, None, height), np.bincount(votes, None, width)
+        program = po.lp.Program(values, matrix, capacities, maximize=True)
+        promised = po.lp.Rhs(1), po.lp.Objective(1)
+        counted = po.lp.Rhs(counts=po.lp.Counts(homes)), po.lp.Objective(counts=po.lp.Counts(votes))
+        optimum = plain(program)
+        for found, parts in zip(shares.values(), (promised, counted), strict=True):
+            x = po.lp.solve(program, private=parts, **BUDGET).x
+            found.append(values @ x / optimum)
+            violations += excess(program, x).max() > 0
+    print(f"\nThe same with capacities and costs both private, {DRAWS} draws each")
+    for label, found in shares.items():
+        print(f"  {label:26} mean {np.mean(found):.3%}, least {min(found):.3%}")
+    print(f"  draws that exceed a private capacity: {violations}")
+
+
 def speed():
     print("\nTime over plain HiGHS's, with a million non-zeros")
     generator = np.random.default_rng(0)
@@ -216,6 +239,7 @@ if __name__ == "__main__":
     data = data / "optimization" if (data / "optimization").is_dir() else data
     netlib(data)
     packing(data / "setcover" / "scp41.txt")
+    packing_with_both(data / "setcover" / "scp41.txt")
     speed()
     many_rows()
     people_as_constraints()

@@ -203,3 +203,10 @@ def test_an_agent_never_gets_the_bundle_of_one_whose_name_differs_in_case():
         market.bundles(table, **layout)
     with pytest.raises(po.InputError, match="the value that it had there"):
         market.bundles(table, **layout, identifiers="folded")
+
+
+def test_released_demand_keeps_the_options_of_its_counts():
+    counts = po.lp.Counts(TABLE, "b", person="id", identifiers="exact", unidentified="drop")
+    rules = rules_of(po.lp.release(counts, range(2), epsilon=2))
+    assert "are different people" in rules
+    assert "Any number of rows" in rules

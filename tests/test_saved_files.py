@@ -47,6 +47,10 @@ ANSWERS = {
     "v1-graph-pairs": CUT,
     "v1-graph-projection": CUT,
     "v1-graph-weights": CUT,
+    "v1-lp-demand": (
+        lambda demand: (demand.confidence, demand.value["north", 1], demand.low["south", 2]),
+        (1, pytest.approx(300, abs=15), 0),
+    ),
     "v1-lp-market": (
         lambda market: market.bundle([0.9, 0.1]),
         pytest.approx([0.983025, 0], abs=1e-6),
@@ -54,6 +58,10 @@ ANSWERS = {
     "v1-lp-solution": (
         lambda solution: (solution.column_names, solution.guarantee.confidence, solution.x[1]),
         (("a", "b"), 1, pytest.approx(485, abs=15)),
+    ),
+    "v1-lp-solution-parts": (
+        lambda solution: (solution.includes_constant, solution.guarantee.loss, solution.x[0]),
+        (False, None, pytest.approx(885, abs=20)),
     ),
     "v1-lp-solution-split": (lambda solution: len(solution.guarantee.clipping), 1),
     "v1-lp-solution-stopped": (

@@ -25,6 +25,7 @@ KINDS = {
     "graph-pairs": "privopt.graph.cut_methods.pairs:NoisyPairs",
     "graph-projection": "privopt.graph.cut_methods.projection:Projection",
     "graph-weights": "privopt.graph.cut_methods.listed:ListedCuts",
+    "lp-demand": "privopt.lp.demand.result:Demand",
     "lp-market": "privopt.lp.allocation.market:Market",
     "lp-solution": "privopt.lp.solution:Solution",
     "lsh-candidates": "privopt.cluster.builders.lsh.parts:Candidates",

@@ -22,6 +22,7 @@ SPENDING = {
     "synthesize": f"{ROWS} --schema schema.json --method tree",
     "summarize": f"{ROWS} --schema schema.json",
     "cluster": f"{ROWS} --schema schema.json -k 2",
+    "lp release": f"{ROWS} --by a=0,1",
     "lp solve": "plan.lp --private rhs --sensitivity 1",
     "graph vertex-cover": GRAPH,
     "graph count": GRAPH,

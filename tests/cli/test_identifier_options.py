@@ -16,6 +16,7 @@ COMMANDS = {
     "cover": f"cover {ROWS} --sets sets.csv --column a -k 1",
     "marginals": f"marginals {ROWS} --schema schema.json -k 1 -o out.csv",
     "synthesize": f"synthesize {ROWS} --schema schema.json -o out.csv",
+    "lp release": f"lp release {ROWS} --by row=north",
     "lp": f"lp solve plan.lp --private rhs --counts {ROWS} --by row",
 }
 CHOSEN = "--identifiers exact --unidentified drop"

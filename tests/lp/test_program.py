@@ -60,7 +60,7 @@ def test_files_keep_every_feature(tmp_path, name):
     assert (program.row_names, program.column_names) == (("top", "link"), ("x", "y", "z"))
     assert program.row_lower.tolist() == [-np.inf if name == "a.lp" else 2.5, 1]
     assert (program.lower[2], program.integer.tolist()) == (-np.inf, [True, False, False])
-    solution = po.lp.solve(program, private=po.lp.Rhs(1e-12), epsilon=1)
+    solution = po.lp.solve(program, private=po.lp.Rhs(1e-12), public_constant=True, epsilon=1)
     assert solution.x == pytest.approx([3, 1.5, 0.5])
     assert solution.objective == pytest.approx(15.5)
 

@@ -12,7 +12,7 @@ import pytest
 from replay import Leak, audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
-from privopt.lp import Columns, Constraints, Counts, Objective, Program, Rhs, Rows
+from privopt.lp import Bounds, Columns, Constraints, Counts, Objective, Program, Rhs, Rows
 from privopt.lp.iterative import dense, descent, primal
 from privopt.privacy.primitives.real_noise import add_noise
 
@@ -237,3 +237,50 @@ def test_the_constant_shows_only_if_it_is_declared_public(budget, private, more)
     assert not audit(mechanism, 0, 7919).result.includes_constant
     with pytest.raises(Leak, match="results differ"):
         audit(lambda constant: mechanism(constant, public_constant=True), 0, 7919)
+
+
+@pytest.mark.parametrize("side", ["upper", "lower", "both"])
+def test_variable_bounds(check, budget, side):
+    def mechanism(middles):
+        low = np.subtract(middles, 1) if side != "upper" else [-9, -9]
+        high = np.add(middles, 1) if side != "lower" else [9, 9]
+        program = Program([1, -1], bounds=np.column_stack([low, high]))
+        return po.lp.solve(program, private=Bounds(STEP, side=side), **budget)
+
+    assert check(mechanism, [1, 2], *moved([1, 2])) > 0.99
+
+
+def test_a_file_does_not_round_the_bound_of_an_integer(check, budget, tmp_path):
+    def mechanism(top):
+        text = f"Max\n obj: a\nst\n r: a <= 9\nBounds\n a <= {top}\nGeneral\n a\nEnd\n"
+        (tmp_path / "a.lp").write_text(text)
+        return po.lp.solve(tmp_path / "a.lp", private=Bounds(STEP), **budget)
+
+    assert check(mechanism, 1, 1 - STEP, 1 + STEP) > 0.99
+
+
+def test_a_person_who_moves_every_part_at_once(check, budget):
+    def mechanism(step):
+        matrix = MATRIX + step * (np.arange(12).reshape(4, 3) == 1)
+        bounds = [(0, 2 + step), (0, 2), (0, 2)]
+        program = Program([1 + step, 2, 3], matrix, [1, 1, 1 + step, 2], bounds=bounds)
+        parts = [Rhs(STEP), Objective(STEP), Bounds(STEP), Rows(STEP)]
+        return po.lp.solve(program, private=parts, **budget)
+
+    assert check(mechanism, 0, STEP, -STEP) > 0.99
+
+
+@pytest.mark.parametrize("in_program", [False, True])
+def test_demand_that_is_released_or_fills_two_parts(check, budget, in_program):
+    def mechanism(rows):
+        table = dict(zip(("who", "shop", "kg"), zip(*rows, strict=True), strict=True))
+        counts = Counts(table, "shop", person="who", amount="kg", most=3)
+        if not in_program:
+            return po.lp.release(counts, ["a", "b"], **budget)
+        program = Program([len(rows), 1], bounds=(0, len(rows)), column_names=["a", "b"])
+        parts = [Bounds(counts=counts), Objective(counts=counts)]
+        return po.lp.solve(program, private=parts, **budget)
+
+    rows = [(f"p{at}", "ab"[at % 2], 1.0) for at in range(50)]
+    extras = [("x", "a", 1e300)], [("x", "abc"[at % 3], 2.0) for at in range(99)], [("x", "c", 1.0)]
+    assert check(mechanism, rows, *(rows + extra for extra in extras)) > 0.99

@@ -67,6 +67,9 @@ CALLS = {
     "graph.edge_count": on(EDGES, n_vertices=30),
     "graph.vertex_cover": on(EDGES, n_vertices=30),
     "lp.allocate": on(POINTS, [250, 250]),
+    "lp.release": Call(
+        CODES[:, 0], lambda call, data, budget: call(po.lp.Counts(data), range(3), **budget)
+    ),
     "lp.solve": on(PROGRAM, private=po.lp.Rhs(sensitivity=1)),
     "lsh.candidates": on(POINTS, 4, domain=SQUARE),
     "lsh.coreset_around": on(POINTS, SITES, domain=SQUARE),

@@ -52,6 +52,10 @@ QUESTIONS = {
     "graph-pairs": CUTS,
     "graph-projection": CUTS,
     "graph-weights": CUTS,
+    "lp-demand": [
+        lambda demand: (demand.value, demand.low, demand.high, demand.message),
+        lambda demand: demand.to_csv("demand.csv"),
+    ],
     "lp-market": [lambda market: market.prices, lambda market: market.bundle([0.9, 0.1])],
     "lp-solution": [lambda solution: solution.message],
     "lsh-candidates": [],

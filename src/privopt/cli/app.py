@@ -15,6 +15,7 @@ from privopt.cli.commands import (
     clusters,
     coreset,
     cover,
+    demand,
     graph,
     leakage,
     ledger,
@@ -55,7 +56,12 @@ _add(SPEND, summaries.summarize, clusters.cluster)
 _add(ASK, siting.place, questions.cost, questions.compare, questions.coverage, questions.loads)
 _add(ASK, questions.breakdown, questions.people, siting.report, summaries.profiles)
 _add(ASK, coreset.statement, coreset.points, coreset.merge)
-_add_group(SPEND, "lp", "Solve a linear program of which a part is private.", [lp.solve])
+_add_group(
+    SPEND,
+    "lp",
+    "Release demand for any model, or solve a linear program with private parts.",
+    [demand.release, lp.solve],
+)
 _add_group(
     SPEND,
     "graph",

@@ -1,6 +1,9 @@
 from .allocation.market import Market as Market
 from .allocation.release import allocate as allocate
+from .demand.release import release as release
+from .demand.result import Demand as Demand
 from .iterative.dense import Round as Round
+from .parts import Bounds as Bounds
 from .parts import Columns as Columns
 from .parts import Constraints as Constraints
 from .parts import Counts as Counts

@@ -5,17 +5,17 @@ the table from which they are counted, whose sensitivity is proved in measure/ca
 """
 
 import math
-from contextlib import closing
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from privopt.data.schema import Schema
-from privopt.data.sources.people import open_grouped
 from privopt.errors import InputError
-from privopt.lp.parts import Columns, Counts, Numbers, Objective, Rhs, Rows
+from privopt.lp.counting.mechanism import CountedTable, OpenTable
+from privopt.lp.parts import Bounds, Columns, Counts, Numbers, Objective, Rhs, Rows
 from privopt.lp.program import (
     Matrix,
     Program,
@@ -28,8 +28,6 @@ from privopt.lp.program import (
     with_rows,
 )
 from privopt.measure import capping
-from privopt.measure.probe import run_probe
-from privopt.measure.statements import LAYOUT, identifier_rules, protects, row_rules
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
@@ -43,7 +41,6 @@ from privopt.privacy.primitives.real_noise import (
     on_lattice,
 )
 from privopt.privacy.statement import Statement
-from privopt.privacy.unsealing import unsealed
 
 # More than the relative error of a few floating-point operations.
 ROUNDING = 2.0**-50
@@ -54,119 +51,59 @@ SAME = 1e-9
 FINENESS = 2.0**-20
 MAX_SCORE = 2**52
 CLIPPED = "the private numbers clipped to their bounds"
+BY = (
+    "Set by to the table's column that names the row or variable to count in, "
+    "or for coefficients to two columns: the row, then the variable."
+)
 
 
-class Entries:
+class PrivateNumbers:
     """Each private number is offset + scale · raw. The raw values are sealed, and all else public.
 
-    One person moves the raw values by at most `total` in L1, and by at most `each` in one place.
+    They come from `promise` or `count_from`. One person moves them by at most `total` in L1, and by
+    at most `each` in one place.
 
-    public: the program, with the private numbers blanked.
-    rows, columns: where they go. Costs have no rows, and right-hand sides no columns.
-    sides: for right-hand sides, 1 for an upper one, -1 for a lower one, 0 for an equality's.
+    owners: for each number, which of the `listed` rows or variables it belongs to. An argument with
+        one value for each of those applies to all of its sides.
     """
 
-    def __init__(self, program: Program, part: Numbers) -> None:
-        self.kind, self._counts = type(part), part.counts
-        self.rows = self.columns = self.sides = np.empty(0, np.int64)
-        self.public, values = self._split(program, part)
-        self.count = count = len(values)
-        if not count:
-            raise InputError(f"No {part.WHAT} are picked as private. Pick some that are finite.")
-        # An argument with one value for each picked row applies to all of that row's sides.
-        self._owners, self._listed = np.arange(count), count
-        if isinstance(part, Rhs):
-            rows = picked("row", part.rows, program.row_names, len(program.row_lower))
-            order = np.argsort(rows)
-            self._owners = order[np.searchsorted(rows, self.rows, sorter=order)]
-            self._listed = len(rows)
-        low, high = part.bounds
+    def __init__(
+        self, what: str, owners: Ints, listed: int, bounds: tuple[Any, Any] = (None, None)
+    ) -> None:
+        self.what, self.count, self._owners, self._listed = what, len(owners), owners, listed
+        self.are_costs = what == Objective.WHAT
+        self.table: CountedTable | None = None
+        low, high = bounds
         self.low = self._each("The low bound", -np.inf if low is None else low)
         self.high = self._each("The high bound", np.inf if high is None else high)
         if not ((self.low <= self.high) & (self.low < np.inf) & (self.high > -np.inf)).all():
             raise InputError("bounds must be (low, high), with None for no limit.")
-        sides_of_row = np.bincount(self._owners)[self._owners]
         # How far a number may be from offset + scale · raw.
         self._rounding_error: float | Floats = 0.0
         # What the numbers are taken to be, where that may differ from what they are.
         bounded = np.isfinite([self.low, self.high]).any()
         self.clipping: tuple[str, ...] = (CLIPPED,) if bounded else ()
-        if part.counts is None:
-            self.total = float(part.sensitivity or 0)
-            self.each = min(float(part.per_entry or np.inf), self.total)
-            self.total = min(self.total, self.each * count * (1 + ROUNDING))
-            # Halving both sides of a ranged row makes them count as one change between them.
-            self.scale, self.offset = sides_of_row.astype(np.float64), np.zeros(count)
-            if isinstance(part, Rows | Columns):
-                # A reader that drops tiny coefficients turns a small change into a jump. Moving all
-                # of them as far towards zero closes the gap.
-                self._rounding_error = program._resolution  # noqa: SLF001
-                values = values - values.clip(-self._rounding_error, self._rounding_error)
-            self._values = values.clip(self.low, self.high) / self.scale
-            self.largest_change = self.each
-        elif (sides_of_row > 1).any():
-            raise InputError("A count cannot fill both sides of a row. Split the row in two.")
-        else:
-            self._use_counts(part.counts)
 
-    def _split(self, program: Program, part: Numbers) -> tuple[Program, Floats]:
-        height, width = program.A.shape
-        rows = picked("row", getattr(part, "rows", None), program.row_names, height)
-        columns = picked("column", getattr(part, "columns", None), program.column_names, width)
-        if isinstance(part, Objective):
-            _check_count(len(columns))
-            self.columns, costs = columns, program.c.copy()
-            costs[columns] = 0
-            return changed(program, c=costs), program.c[columns]
-        if isinstance(part, Rhs):
-            self.rows, self.sides, values = sides_of(program, rows, private=True)
-            _check_count(len(values))
-            lower, upper = program.row_lower.copy(), program.row_upper.copy()
-            lower[self.rows], upper[self.rows] = -np.inf, np.inf
-            return changed(program, row_lower=lower, row_upper=upper), values
-        assert isinstance(part, Rows | Columns)
-        if part.pattern is None:
-            _check_count(len(rows) * len(columns))
-            rows, columns = rows.repeat(len(columns)), np.tile(columns, len(rows))
-        else:
-            pattern = as_matrix("pattern", part.pattern, width)
-            if pattern.shape[0] != height:
-                raise InputError("pattern must have the shape of program.A, which holds every row.")
-            down, across = pattern[rows][:, columns].sorted_indices().tocoo().coords
-            rows, columns = rows[down], columns[across]
-            _check_count(len(rows))
-        self.rows, self.columns = rows, columns
-        values = program.A[rows, columns] if len(rows) else np.empty(0)
-        # Each difference is exactly zero, and so is not stored.
-        rest = program.A - sparse.csr_array((values, (rows, columns)), program.A.shape)
-        return changed(program, A=rest), values
+    def promise(self, part: Numbers, values: Floats, resolution: float) -> None:
+        """resolution: the size up to which a value may have been read as zero."""
+        self.total = float(part.sensitivity or 0)
+        self.each = min(float(part.per_entry or np.inf), self.total)
+        self.total = min(self.total, self.each * self.count * (1 + ROUNDING))
+        # Halving both sides of a row or variable makes them count as one change between them.
+        self.scale = np.bincount(self._owners)[self._owners].astype(np.float64)
+        self.offset = np.zeros(self.count)
+        # A reader that drops tiny coefficients turns a small change into a jump. Moving all of them
+        # as far towards zero closes the gap.
+        self._rounding_error = resolution
+        values = values - values.clip(-resolution, resolution)
+        self._values = (values.clip(self.low, self.high) / self.scale).clip(-LARGEST, LARGEST)
+        self.largest_change = self.each
 
-    def _use_counts(self, counts: Counts) -> None:
-        """Check the public arguments. The table is opened only once the budget is settled."""
-        names = self.public.row_names, self.public.column_names
-        axes = [axis for axis, places in enumerate((self.rows, self.columns)) if len(places)]
-        by = ["place", "variable"][: len(axes)]
-        if counts.by is not None or not isinstance(counts.data, np.ndarray | list | tuple):
-            given = () if counts.by is None else counts.by
-            by = [given] if isinstance(given, str) else list(given)
-        if len(set(by) - {counts.amount}) != len(axes) or len(by) != len(axes):
-            raise InputError(
-                "Set by to the table's column that names the row or variable to count in, "
-                "or for coefficients to two columns: the row, then the variable."
-            )
-        most, sizes = float(counts.most or 1), tuple(self.public.A.shape[axis] for axis in axes)
-        labels = {by[at]: names[axis] or sizes[at] for at, axis in enumerate(axes)}
-        amount = {} if counts.amount is None else {counts.amount: capping.amount_range(most)}
-        self._schema = Schema({**labels, **amount})
-        places = np.ravel_multi_index([(self.rows, self.columns)[axis] for axis in axes], sizes)
-        cells, self._order = np.unique(places, return_inverse=True)
-        self._capped = capping.CappedSums(cells, sizes, most)
-        self._cap_binds = counts.owners.identified or counts.amount is not None or most < 1
-        cap = [f"each person's total capped at {most:g}"] * self._cap_binds
-        self.clipping = (*cap, "only usable rows with a known label counted", *self.clipping)
+    def count_from(self, table: CountedTable) -> None:
+        self.table, self.clipping = table, (*table.clipping, *self.clipping)
         self.total, self.each = (capping.sensitivity(count) / UNIT for count in (self.count, 1))
-        self.scale = self._each("scale", counts.scale) * most
-        self.offset = self._each("offset", counts.offset)
+        self.scale = self._each("scale", table.scale) * table.most
+        self.offset = self._each("offset", table.offset)
         if not (np.abs([self.scale, self.offset]) <= MAX_SENSITIVITY).all():
             raise InputError(f"scale and offset must be at most {MAX_SENSITIVITY:g} in size.")
         self._rounding_error = np.abs(self.scale) * capping.ERROR
@@ -192,25 +129,21 @@ class Entries:
         total = self.total if count is None else min(self.total, self.each * count * (1 + ROUNDING))
         return total if norm == 1 else math.sqrt(total * self.each) * (1 + ROUNDING)
 
-    def _raw(self, meter: Meter) -> Floats:
-        """Call it once, after the kind of budget is settled. A table's findings are charged now."""
-        if (counts := self._counts) is None:
-            return self._values.clip(-LARGEST, LARGEST)
-        with closing(open_grouped(counts.data, self._schema, None, counts.owners)) as source:
-            self._findings = run_probe(source, meter).findings
-            sums, over = self._capped.seal(source.total(self._capped))
-        if self._cap_binds:
-            self._findings = (*self._capped.findings(over, meter), *self._findings)
-        return unsealed(sums)[self._order] / UNIT
+    def opened(self) -> AbstractContextManager[OpenTable | None]:
+        return nullcontext() if self.table is None else self.table.opened()
 
-    def noisy(self, meter: Meter, kind: Kind, risk: float) -> tuple[Floats, float]:
-        """Spend all that is left on the raw values. Their errors' bound fails with this risk."""
-        what, raw = f"the private {self.kind.WHAT}", self._raw(meter)
-        bound, share = self.sensitivity(meter.norm), meter.remaining
-        return add_noise(meter, what, raw, kind, sensitivity=bound, share=share, risk=risk)
+    def read(self, meter: Meter, source: OpenTable | None, share: float = 1.0) -> None:
+        """Call it once, after the kind of budget is settled. A table's findings are charged now.
 
-    def violations(self, meter: Meter, simplex: "Simplex") -> "Violations":
-        return Violations(self, simplex, self._raw(meter))
+        share: the part of the budget that these numbers have, findings included.
+        """
+        if self.table is not None and source is not None:
+            self._values = self.table.sums(source, meter, share)
+
+    def noisy(self, meter: Meter, kind: Kind, share: float, risk: float) -> tuple[Floats, float]:
+        """The raw values with noise, and a bound on their errors that fails with this risk."""
+        what, bound = f"the private {self.what}", self.sensitivity(meter.norm)
+        return add_noise(meter, what, self._values, kind, sensitivity=bound, share=share, risk=risk)
 
     def value(self, raw: Floats) -> Floats:
         return (self.offset + self.scale * raw).clip(self.low, self.high)
@@ -225,33 +158,139 @@ class Entries:
         high = np.where(middle > LARGEST / 2, np.inf, middle + radius)
         return low.clip(self.low, self.high), high.clip(self.low, self.high)
 
+    @property
+    def protects(self) -> str:
+        if self.table is not None:
+            return self.table.protects
+        each = f", and each by at most {self.each:g}" if self.each < self.total else ""
+        return (
+            f"Any change of the private {self.what} by at most {self.total:g} in total{each}.\n"
+            "That one person changes them no further is the caller's promise, and was not checked."
+        )
+
+
+def describe(meter: Meter, sets: Sequence[PrivateNumbers], public: tuple[str, ...]) -> Statement:
+    def once(lines: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(lines))
+
+    tables = [each.table for each in sets if each.table is not None]
+    together = [f"One person's effect on {len(sets)} private parts at once, as follows."]
+    return meter.statement(
+        protects="\n".join(together * (len(sets) > 1) + [each.protects for each in sets]),
+        public=(*public, *once(line for table in tables for line in table.public)),
+        rules=once(rule for table in tables for rule in table.rules),
+        findings=tuple(finding for table in tables for finding in table.findings),
+    )
+
+
+class Entries(PrivateNumbers):
+    """The private numbers of one part of a program.
+
+    earlier: the parts that were split off before, which must not have any of the same numbers.
+    public: the program, with the private numbers blanked.
+    rows, columns: where they go. Costs and bounds have no rows, and right-hand sides no columns.
+    sides: for right-hand sides and bounds, 1 for an upper one, -1 for a lower, 0 for an equality's.
+    """
+
+    def __init__(self, program: Program, part: Numbers, earlier: Sequence["Entries"] = ()) -> None:
+        self.kind = type(part)
+        self.rows = self.columns = self.sides = np.empty(0, np.int64)
+        # A code for each place that is picked, whether or not its number is finite.
+        self.public, values, self.places = self._split(program, part)
+        for other in earlier:
+            if other.what == part.WHAT and np.isin(self.places, other.places).any():
+                raise InputError(f"Two private parts pick the same {part.WHAT}. Pick each once.")
+        if not len(values):
+            raise InputError(f"No {part.WHAT} are picked as private. Pick some that are finite.")
+        owners, listed = np.arange(len(values)), len(values)
+        if isinstance(part, Rhs):
+            owners, listed = _positions(self.rows, self.places), len(self.places)
+        elif isinstance(part, Bounds):
+            columns = self.places[:: len(part.sides)] // 2
+            owners, listed = _positions(self.columns, columns), len(columns)
+        super().__init__(part.WHAT, owners, listed, part.bounds)
+        if part.counts is None:
+            resolution = program._resolution  # noqa: SLF001
+            self.promise(part, values, resolution if isinstance(part, Rows | Columns) else 0.0)
+        elif np.bincount(owners).max() > 1:
+            raise InputError("A count cannot fill both sides of a row. Split the row in two.")
+        else:
+            self.count_from(self._table(part.counts))
+
+    def _split(self, program: Program, part: Numbers) -> tuple[Program, Floats, Ints]:
+        height, width = program.A.shape
+        rows = picked("row", getattr(part, "rows", None), program.row_names, height)
+        columns = picked("column", getattr(part, "columns", None), program.column_names, width)
+        if isinstance(part, Objective):
+            check_how_many(len(columns))
+            self.columns, costs = columns, program.c.copy()
+            costs[columns] = 0
+            return changed(program, c=costs), program.c[columns], columns
+        if isinstance(part, Rhs):
+            self.rows, self.sides, values = sides_of(program, rows, private=True)
+            check_how_many(len(values))
+            lower, upper = program.row_lower.copy(), program.row_upper.copy()
+            lower[self.rows], upper[self.rows] = -np.inf, np.inf
+            return changed(program, row_lower=lower, row_upper=upper), values, rows
+        if isinstance(part, Bounds):
+            limits = np.column_stack([program.lower, program.upper]).ravel()
+            places = (2 * columns[:, None] + (np.array(part.sides) > 0)).ravel()
+            # A count fills a bound that the program leaves open.
+            kept = places[np.isfinite(limits[places]) | (part.counts is not None)]
+            check_how_many(len(kept))
+            self.columns, self.sides, values = kept // 2, 2 * (kept % 2) - 1, limits[kept]
+            limits[kept] = self.sides * np.inf
+            lower, upper = limits.reshape(-1, 2).T.copy()
+            return changed(program, lower=lower, upper=upper), values, places
+        assert isinstance(part, Rows | Columns)
+        if part.pattern is None:
+            check_how_many(len(rows) * len(columns))
+            rows, columns = rows.repeat(len(columns)), np.tile(columns, len(rows))
+        else:
+            pattern = as_matrix("pattern", part.pattern, width)
+            if pattern.shape[0] != height:
+                raise InputError("pattern must have the shape of program.A, which holds every row.")
+            down, across = pattern[rows][:, columns].sorted_indices().tocoo().coords
+            rows, columns = rows[down], columns[across]
+            check_how_many(len(rows))
+        self.rows, self.columns = rows, columns
+        values = program.A[rows, columns] if len(rows) else np.empty(0)
+        # Each difference is exactly zero, and so is not stored.
+        rest = program.A - sparse.csr_array((values, (rows, columns)), program.A.shape)
+        return changed(program, A=rest), values, rows * np.int64(width) + columns
+
+    def _table(self, counts: Counts) -> CountedTable:
+        names, places = (self.public.row_names, self.public.column_names), (self.rows, self.columns)
+        used = [axis for axis in (0, 1) if len(places[axis])]
+        axes = [names[axis] or int(self.public.A.shape[axis]) for axis in used]
+        return CountedTable(counts, axes, [places[axis] for axis in used], BY)
+
+    def violations(self, meter: Meter, simplex: "Simplex") -> "Violations":
+        with self.opened() as source:
+            self.read(meter, source)
+        return Violations(self, simplex, self._values)
+
     def matrix(self, values: Floats) -> Matrix:
         """The values in the places of the private coefficients."""
         return sparse.csr_array((values, (self.rows, self.columns)), self.public.A.shape)
 
-    def statement(self, meter: Meter) -> Statement:
-        what = self.kind.WHAT
-        public = (
-            f"All of the program but {self.count:,} of its {what}, and where those are.",
-            "Its rows and variables, with their names, order and kinds.",
-        )
-        if self._counts is not None:
-            people = identifier_rules(self._counts.owners)
-            return meter.statement(
-                protects=protects(self._counts.owners),
-                public=(*public, repr(self._schema), LAYOUT),
-                rules=(capping.cap_rule(self._capped.most), *people, *row_rules(self._schema)),
-                findings=self._findings,
-            )
-        each = f", and each by at most {self.each:g}" if self.each < self.total else ""
-        return meter.statement(
-            protects=f"Any change of the private {what} by at most {self.total:g} in total{each}.\n"
-            "That one person changes them no further is the caller's promise, and was not checked.",
-            public=public,
-        )
+
+def split(program: Program, parts: Sequence[Numbers]) -> list[Entries]:
+    """The entries of each part. They share one public program, which has none of their numbers."""
+    found: list[Entries] = []
+    for part in parts:
+        found.append(Entries(found[-1].public if found else program, part, found))
+    for entries in found:
+        entries.public = found[-1].public
+    return found
 
 
-def _check_count(count: int) -> None:
+def _positions(items: Ints, among: Ints) -> Ints:
+    order = np.argsort(among)
+    return order[np.searchsorted(among, items, sorter=order)]
+
+
+def check_how_many(count: int) -> None:
     if count > MAX_VALUES:
         raise InputError(
             f"At most {MAX_VALUES:,} numbers can be private, and zeros count. "

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 from numpy.typing import ArrayLike
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
-from privopt.errors import InputError
+from privopt.errors import InputError, check_choice
 from privopt.lp.program import Pick
 from privopt.privacy.primitives.real_noise import MAX_SENSITIVITY, MIN_SENSITIVITY
 
@@ -19,6 +19,7 @@ IMPOSSIBLE = (
 )
 AGGREGATE = "If the {} add up many people, give the sensitivity as a number, or use Counts."
 ALLOCATE = "If each person has variables of their own, po.lp.allocate tells each only their part."
+SIDES = {"upper": (1,), "lower": (-1,), "both": (-1, 1)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +30,8 @@ class Counts:
 
     data: an array, a data frame, or the path of a file.
     by: the column that names a row or variable of the program, or numbers it from 0 if the program
-        has no names. For coefficients, two columns: the row, then the variable.
+        has no names. For coefficients, two columns: the row, then the variable. For `release`,
+        the column or columns that hold its names.
     person: the column that identifies a person, each row's identifier, or None for one row each.
     identifiers, unidentified: as for `privopt.coreset`.
     amount: a column of non-negative numbers to add up. Without it, each row counts 1.
@@ -113,6 +115,30 @@ class Rhs(Numbers):
         "a whole right-hand side",
         f"{AGGREGATE.format(WHAT)} If each person is a row, Constraints satisfies most of them.",
     )
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Bounds(Numbers):
+    """The finite bounds of these `columns`, or of all. A count also fills an infinite one.
+
+    side: which of a variable's bounds are private. With "both", the two count as one change.
+    """
+
+    columns: Pick = None
+    side: Literal["upper", "lower", "both"] = "upper"
+
+    WHAT = "variable bounds"
+    REFUSAL = IMPOSSIBLE.format("a whole bound", f"{AGGREGATE.format(WHAT)} {ALLOCATE}")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("side", self.side, tuple(SIDES))
+        if self.side == "both" and self.counts is not None:
+            raise InputError("A count cannot fill both bounds. Set side to 'upper' or 'lower'.")
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        return SIDES[self.side]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -59,8 +59,7 @@ class Guarantee:
     clipping: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        risk = 1 - self.confidence
-        opening = f"Except with probability {risk:.3g}" if risk else "With certainty"
+        opening = certainty(self.confidence)
         if self.clipping:
             opening += f", for the program with {' and '.join(self.clipping)}"
         opening += ", if the true program is feasible" * self.if_feasible
@@ -101,10 +100,11 @@ class Solution(Release):
     objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
     guarantee: for `x` or `nearest`.
     tight_rows: the rows that `nearest` may violate, by name, or by number if they have none.
+        A private bound is listed as "the bound of x".
     gap: if the search stopped early, the most by which `objective` is worse than the optimum of
         the noisy program. It may be infinite.
-    intervals: if it stopped early, a (low, high) for each private number, in the order picked.
-        They hold together with the confidence asked for.
+    intervals: if it stopped early, a (low, high) for each private number, part by part, in the
+        order picked. They hold together with the confidence asked for.
     includes_constant: whether `objective` includes the program's constant, as a public one.
     """
 
@@ -161,6 +161,11 @@ class Solution(Release):
             f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{constant}{gap}. "
             f"{self.guarantee})"
         )
+
+
+def certainty(confidence: float) -> str:
+    risk = 1 - confidence
+    return f"Except with probability {risk:.3g}" if risk else "With certainty"
 
 
 def _rounded_up(value: float) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -10,9 +11,10 @@ from privopt.lp.iterative.dense import Oracle, reweigh
 from privopt.lp.iterative.descent import checked, descend
 from privopt.lp.iterative.mechanism import MAX_TOTAL, PrivateConstraints
 from privopt.lp.iterative.primal import plan, simplex_for, solve_primal
-from privopt.lp.mechanism import Entries, Simplex
-from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
-from privopt.lp.perturbation.perturbing import NoiseChoice, choose_noise, perturb
+from privopt.lp.mechanism import Entries, Simplex, describe, split
+from privopt.lp.parts import Bounds, Columns, Constraints, Numbers, Objective, Rhs, Rows, check_size
+from privopt.lp.perturbation.noise import NoiseChoice, choose_noise
+from privopt.lp.perturbation.perturbing import perturb
 from privopt.lp.perturbation.tightening import TOLERANCE
 from privopt.lp.program import Program, changed
 from privopt.lp.reading import read
@@ -31,7 +33,7 @@ CONSTANT_RULE = "The objective's constant, if it has one, is left out of the res
 def solve(
     program: Program | FilePath,
     *,
-    private: Objective | Rhs | Rows | Columns | Constraints,
+    private: Numbers | Sequence[Numbers] | Constraints,
     epsilon: float | None = None,
     delta: float | None = None,
     rho: float | None = None,
@@ -45,10 +47,11 @@ def solve(
     time_limit: float | None = None,
     public_constant: bool = False,
 ) -> Solution:
-    """Solve a program of which one part is private, and say how good the answer is.
+    """Solve a program of which some parts are private, and say how good the answer is.
 
     program: a Program, or the path of a file for `read`.
-    private: that part. Everything else in the program is treated as public, but for its constant.
+    private: an Objective, Rhs, Bounds, Rows or Columns, a list of those, or one Constraints.
+        Everything else in the program is treated as public, but for its constant.
     epsilon, delta, rho, ledger, share: the budget, as for every release.
     method: "perturb" or "weights", and for Constraints "gradient" or "weights".
     confidence: the probability with which the guarantee holds. The default is 1 where delta
@@ -67,6 +70,10 @@ def solve(
     attribute `solution`.
     """
     _check(program, private, method, confidence, tolerance)
+    parts = [] if isinstance(private, Constraints) else _listed(private)
+    if len(parts) > 1 or any(isinstance(part, Bounds) for part in parts):
+        check_choice("With Bounds or several private parts, method", method, ("auto", "perturb"))
+        method = "perturb"
     if not isinstance(public_constant, bool):
         raise InputError("public_constant must be True or False. The program holds the constant.")
     dense = isinstance(private, Constraints) and method != "gradient"
@@ -99,23 +106,24 @@ def solve(
             return _published(
                 people.public, outcome, used, people.statement(meter), public_constant
             )
-        entries = Entries(program, private)
-        public = entries.public
+        sets = split(program, parts)
+        entries, public = sets[0], sets[0].public
         if method == "weights":
             simplex: Simplex | None = simplex_for(entries, radius)
         else:
-            choice = choose_noise(meter, entries, confidence)
+            choice = choose_noise(meter, sets, confidence)
             wanted = method == "auto" and confidence != 1
             simplex = _better_simplex(meter, entries, choice, radius) if wanted else None
         if time_limit is None:
             time_limit = DEFAULT_SECONDS if public.integer.any() else math.inf
         search = TimedSearch(float(time_limit))
         if simplex is None:
-            used, outcome = "perturb", perturb(meter, entries, choice, search, tolerance)
+            used, outcome = "perturb", perturb(meter, sets, choice, search, tolerance)
         else:
             used, outcome = "weights", solve_primal(meter, entries, simplex, _below_one(confidence))
-        statement = entries.statement(meter)
-        solution = _published(public, outcome, used, statement, public_constant, entries.clipping)
+        statement = describe(meter, sets, _taken_as_public(sets))
+        clipping = tuple(dict.fromkeys(limit for each in sets for limit in each.clipping))
+        solution = _published(public, outcome, used, statement, public_constant, clipping)
         if (interruption := search.interruption) is not None:
             vars(interruption)["solution"] = solution
             interruption.add_note("The result so far is this exception's attribute `solution`.")
@@ -146,11 +154,6 @@ def _check(
 ) -> None:
     if not isinstance(program, Program | str | os.PathLike):
         raise InputError("program must be a po.lp.Program(c, ...), or an MPS or LP file's path.")
-    if not isinstance(private, Objective | Rhs | Rows | Columns | Constraints):
-        raise InputError(
-            "private must be one of Objective, Rhs, Rows, Columns and Constraints from po.lp, "
-            "such as po.lp.Rhs(sensitivity=1)."
-        )
     own = "gradient" if isinstance(private, Constraints) else "perturb"
     check_choice("For this private part, method", method, ("auto", own, "weights"))
     if confidence is not None:
@@ -159,6 +162,35 @@ def _check(
         check_number("tolerance", tolerance, 0)
     if isinstance(private, Constraints) and private.unsatisfied is not None:
         check_count("unsatisfied", private.unsatisfied, MAX_TOTAL)
+
+
+def _listed(private: Numbers | Sequence[Numbers]) -> list[Numbers]:
+    parts = list(private) if isinstance(private, Sequence) else [private]
+    if any(isinstance(part, Constraints) for part in parts):
+        raise InputError("Constraints cannot be in a list of parts. Give it alone as private.")
+    if not parts or not all(
+        isinstance(p, Objective | Rhs | Bounds | Rows | Columns) for p in parts
+    ):
+        raise InputError(
+            "private must be one of Objective, Rhs, Bounds, Rows, Columns and Constraints from "
+            "po.lp, such as po.lp.Rhs(sensitivity=1), or a list of the first five."
+        )
+    return parts
+
+
+def _taken_as_public(sets: Sequence[Entries]) -> tuple[str, ...]:
+    hidden = " and ".join(f"{each.count:,} of its {each.what}" for each in sets)
+    return (
+        f"All of the program but {hidden}, and where those are.",
+        "Its rows and variables, with their names, order and kinds.",
+    )
+
+
+def _row_name(public: Program, row: int) -> str:
+    """Private bounds are numbered after the rows."""
+    if (column := row - len(public.row_lower)) >= 0:
+        return f"the bound of {public.column_names[column] if public.column_names else column}"
+    return public.row_names[row] if public.row_names else str(row)
 
 
 def _below_one(confidence: float | None) -> float:
@@ -175,7 +207,7 @@ def _published(
     public_constant: bool,
     clipping: tuple[str, ...] = (),
 ) -> Solution:
-    solved, names = outcome.status in WITH_X, public.row_names
+    solved = outcome.status in WITH_X
     if public_constant:
         statement = replace(statement, public=(*statement.public, "The objective's constant."))
     else:
@@ -188,7 +220,7 @@ def _published(
         objective=outcome.objective,
         guarantee=outcome.guarantee and replace(outcome.guarantee, clipping=clipping),
         column_names=public.column_names,
-        tight_rows=tuple(names[row] if names else str(row) for row in outcome.tight_rows),
+        tight_rows=tuple(_row_name(public, row) for row in outcome.tight_rows),
         gap=outcome.gap,
         intervals=outcome.intervals,
         includes_constant=public_constant,

@@ -76,8 +76,8 @@ class CappedSums:
         sums = Exact.proved(fixed, l1=sensitivity(len(fixed)), linf=sensitivity(1))
         return sums, Exact.proved(totals[0, -1:] * UNIT, l1=UNIT)
 
-    def findings(self, over: Exact, meter: Meter) -> tuple[str, ...]:
-        return cap_findings(over, self.most, meter)
+    def findings(self, over: Exact, meter: Meter, share: float = FINDING_SHARE) -> tuple[str, ...]:
+        return cap_findings(over, self.most, meter, share)
 
 
 def capped_shares(chunk: People | Chunk, amounts: Floats) -> tuple[Floats, int]:
@@ -93,8 +93,10 @@ def capped_shares(chunk: People | Chunk, amounts: Floats) -> tuple[Floats, int]:
     return shares, int(np.count_nonzero(each > JUST_OVER))
 
 
-def cap_findings(over: Exact, most: float, meter: Meter) -> tuple[str, ...]:
-    noisy = meter.noisy("the people over the cap", over, share=FINDING_SHARE)
+def cap_findings(
+    over: Exact, most: float, meter: Meter, share: float = FINDING_SHARE
+) -> tuple[str, ...]:
+    noisy = meter.noisy("the people over the cap", over, share=share)
     people = float(noisy.values[0])
     if people < max(STANDS_OUT[meter.norm] * noisy.deviation, 0.5):
         return ()

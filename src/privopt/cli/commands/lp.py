@@ -1,7 +1,8 @@
-"""`privopt lp`: linear programs of which a part is private."""
+"""`privopt lp solve`: linear programs of which some parts are private."""
 
 import math
 from enum import StrEnum
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,8 @@ from typer import Argument, Exit
 import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.destinations import check_release_output
-from privopt.cli.support.output import guarantee_text, print_json, print_table, say
+from privopt.cli.support.output import guarantee_text, note, print_json, print_table, say
+from privopt.cli.support.programs import public_parts
 from privopt.cli.support.spending import rescue, spending
 from privopt.errors import InputError
 
@@ -18,6 +20,7 @@ from privopt.errors import InputError
 class PrivatePart(StrEnum):
     RHS = "rhs"
     OBJECTIVE = "objective"
+    BOUNDS = "bounds"
     ROWS = "rows"
     COLUMNS = "columns"
     CONSTRAINTS = "constraints"
@@ -27,10 +30,12 @@ _NUMBERS = ("sensitivity", "per-entry", "low", "high", "counts")
 APPLICABLE = {
     PrivatePart.RHS: (*_NUMBERS, "rows", "inequalities"),
     PrivatePart.OBJECTIVE: (*_NUMBERS, "columns"),
+    PrivatePart.BOUNDS: (*_NUMBERS, "columns", "side"),
     PrivatePart.ROWS: (*_NUMBERS, "rows", "inequalities", "public-zeros"),
     PrivatePart.COLUMNS: (*_NUMBERS, "columns", "public-zeros"),
     PrivatePart.CONSTRAINTS: ("rows", "inequalities", "unsatisfied"),
 }
+KEYWORDS = {"public-zeros": "pattern"}
 
 _part, _table, _solver = options.panel("Private part"), options.in_table, options.panel("Solver")
 
@@ -39,20 +44,25 @@ def solve(
     *,
     file: Annotated[Path, Argument(help="An MPS or LP file.")],
     private: Annotated[
-        PrivatePart,
+        list[PrivatePart],
         _part(
-            "rhs, objective, the coefficients in rows or columns, or constraints that are each "
-            "one person's.",
+            "rhs, objective, bounds, the coefficients in rows or columns, or constraints that are "
+            "each one person's. May be repeated.",
             case_sensitive=False,
             metavar="PART",
         ),
     ],
     sensitivity: Annotated[
-        str | None, _part("The most that one person changes them in total.", metavar="NUMBER")
+        list[str] | None,
+        _part(
+            "The most that one person changes a part in total. Once, or once for each.",
+            metavar="NUMBER",
+        ),
     ] = None,
     per_entry: Annotated[float | None, _part("The most that one person changes any one.")] = None,
     rows: Annotated[str | None, _part("Only these, such as 'a,need_*'.", metavar="A,B")] = None,
     columns: Annotated[str | None, _part("Only these variables.", metavar="A,B")] = None,
+    side: Annotated[str | None, _part("Which bounds: upper, the default, lower or both.")] = None,
     inequalities: Annotated[bool, _part("Only the inequality rows.", "--inequalities")] = False,
     public_zeros: Annotated[
         bool, _part("Which coefficients are zero is public.", "--public-zeros")
@@ -86,15 +96,14 @@ def solve(
 ) -> None:
     """Spend privacy budget on a solution. The exit code is 3 if there is none."""
     given: dict[str, Any] = {"sensitivity": sensitivity, "per-entry": per_entry, "counts": counts}
-    given |= {"low": low, "high": high, "rows": rows, "columns": columns}
+    given |= {"low": low, "high": high, "rows": rows, "columns": columns, "side": side}
     given |= {
         "inequalities": inequalities,
         "public-zeros": public_zeros,
         "unsatisfied": unsatisfied,
     }
-    for name, value in given.items():
-        if value is not None and value is not False and name not in APPLICABLE[private]:
-            raise InputError(f"--{name} does not apply to --private {private}. Leave it out.")
+    given = {name: each for name, each in given.items() if each is not None and each is not False}
+    _check_options(private, given)
     if rows is not None and inequalities:
         raise InputError("Give either --rows or --inequalities, but not both.")
 
@@ -112,28 +121,28 @@ def solve(
         check_release_output(output, inputs)
 
     program = po.lp.read(file)
-    pick: dict[str, Any] = {
-        "rows": program.inequalities if inequalities else options.columns_of(rows)
+    picks: dict[str, Any] = {
+        "rows": program.inequalities if inequalities else options.columns_of(rows),
+        "columns": options.columns_of(columns),
+        "side": "upper" if side is None else side,
+        "public-zeros": program.A if public_zeros else None,
+        "unsatisfied": unsatisfied,
     }
-    if private in (PrivatePart.OBJECTIVE, PrivatePart.COLUMNS):
-        pick = {"columns": options.columns_of(columns)}
-    if public_zeros:
-        pick["pattern"] = program.A
-    part: Any
-    if private is PrivatePart.CONSTRAINTS:
-        part = po.lp.Constraints(**pick, unsatisfied=unsatisfied)
-    else:
-        kind = getattr(po.lp, private.capitalize())
-        part = kind(
-            _number(sensitivity), per_entry=per_entry, bounds=(low, high), counts=counted, **pick
-        )
+    parts: list[Any] = []
+    for kind, size in zip(private, cycle(sensitivity or [None])):
+        own = {KEYWORDS.get(name, name): picks[name] for name in picks if name in APPLICABLE[kind]}
+        if kind is not PrivatePart.CONSTRAINTS:
+            own |= {"sensitivity": _number(size), "per_entry": per_entry}
+            own |= {"bounds": (low, high), "counts": counted}
+        parts.append(getattr(po.lp, kind.capitalize())(**own))
+    note(public_parts(program, parts, public_constant))
     interruptions: list[BaseException] = []
 
     def make() -> "po.lp.Solution":
         try:
             return po.lp.solve(
                 program,
-                private=part,
+                private=parts if len(parts) > 1 else parts[0],
                 **vars(budget),
                 method=options.unchecked(method),
                 confidence=confidence,
@@ -163,6 +172,22 @@ def solve(
         raise interruptions[0]
     if solution.x is None:
         raise Exit(3)
+
+
+def _check_options(private: list[PrivatePart], given: dict[str, Any]) -> None:
+    for name in given:
+        if not any(name in APPLICABLE[kind] for kind in private):
+            raise InputError(
+                f"--{name} does not apply to --private {' or '.join(private)}. Leave it out."
+            )
+        if len(private) > 1 and name in _NUMBERS and name != "sensitivity":
+            raise InputError(
+                f"--{name} is for one private part. For several, use po.lp.solve in Python."
+            )
+    if len(private) > 1 and PrivatePart.CONSTRAINTS in private:
+        raise InputError("--private constraints cannot go with other parts. Give it alone.")
+    if len(given.get("sensitivity", ())) not in (0, 1, len(private)):
+        raise InputError("Give --sensitivity once, or once for each --private, in the same order.")
 
 
 def _number(text: str | None) -> float | str | None:

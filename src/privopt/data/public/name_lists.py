@@ -1,4 +1,4 @@
-"""Reading public lists of names: the sets to choose from, and a graph's vertices."""
+"""Reading public lists of names: the sets to choose from, labels, and a graph's vertices."""
 
 import csv
 import io
@@ -48,6 +48,22 @@ def read_sets(file: File, column: str, cost: str | None) -> SetList:
         raise InputError(f"{path} has no column called {cost!r}. Check the name.")
     marks = marks_for(file, None, listing.separator)
     return SetList(list(places), None if position is None else listing.numbers(position, marks))
+
+
+def read_labels(
+    file: File, columns: Sequence[str], private: Sequence[Path]
+) -> list[tuple[str, ...]]:
+    """Each row's cells under these columns."""
+    labels = []
+    for path in file.paths():
+        if any(map(path.samefile, private)):
+            raise InputError(f"{path} holds the private rows. Give a public list of names.")
+        listing = read_listing(file, path, NamedColumns(len(columns), tuple(columns)), len(columns))
+        for place, row in listing.rows.items():
+            labels.append(tuple(row[at].strip() for at in listing.positions))
+            if not all(labels[-1]):
+                raise InputError(f"{path}, {place} has a blank name. Fill it in, or remove it.")
+    return labels
 
 
 def read_vertices(source: str, encoding: str, private: Sequence[Path]) -> Sequence[int | str]:

@@ -11,17 +11,20 @@ tightening. So each guard is evaluated here, with a bound on the rounding error,
 exceeded gets a margin and another solve. Only noisy numbers are involved.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from privopt.lp.mechanism import ROUNDING, Entries
+from privopt.lp.parts import Bounds, Rhs
+from privopt.lp.perturbation.noise import NoisyNumbers
 from privopt.lp.program import (
     Matrix,
     Program,
     changed,
-    scale_rows,
     sides_of,
     with_columns,
     with_rows,
@@ -70,70 +73,100 @@ class Tightened:
     free: Ints
 
 
-def tighten_sides(entries: Entries, noisy: Floats, reach: float) -> Tightened:
-    program, sides = entries.public, entries.sides
-    (low, high), middle = entries.interval(noisy, reach), entries.value(noisy)
-    equal = sides == 0
-    equations = program.A[entries.rows[equal]]
-    guards = scale_rows(program.A[entries.rows[~equal]], sides[~equal])
-    safe, hopeful = np.where(sides > 0, [low, high], [-high, -low])[:, ~equal]
-    floors = -above_floor(guards, program, np.zeros(len(program.c)))
-    floored = (safe < floors) & (floors <= hopeful)
+def tighten(program: Program, parts: Sequence[tuple[Entries, NoisyNumbers]]) -> Tightened:
+    """A private bound is a row of its own, numbered by its variable after the program's rows."""
+    height, width = program.A.shape
+    if any(issubclass(entries.kind, Bounds) for entries, _ in parts):
+        unlimited = np.full(width, np.inf)
+        program = with_rows(program, sparse.eye_array(width, format="csr"), -unlimited, unlimited)
+    in_sides, in_matrix = [], []
+    for entries, noisy in parts:
+        figures = noisy.value, noisy.low, noisy.high
+        if issubclass(entries.kind, Bounds):
+            in_sides.append((height + entries.columns, entries.sides, *figures))
+        elif issubclass(entries.kind, Rhs):
+            in_sides.append((entries.rows, entries.sides, *figures))
+        else:
+            in_matrix.append((entries.rows, entries.columns, *figures))
+    matrix = _Coefficients(program, *_joined(in_matrix))
+    # The sides of a row with private coefficients may be public, and are then known exactly.
+    rows, sides, known = sides_of(program, matrix.rows)
+    rows, sides, middle, low, high = _joined([*in_sides, (rows, sides, known, known, known)])
+    public = without_rows(program, np.r_[rows, matrix.rows, height : len(program.row_lower)])
+    public = _with_absolute_values(public, matrix.free)
+
+    upper, lower, equal = (np.flatnonzero(sides == side) for side in (1, -1, 0))
+    guards = sparse.vstack(
+        [matrix.guards(rows[upper], 1), matrix.guards(rows[lower], -1)], format="csr"
+    )
+    guarded = rows[np.append(upper, lower)]
+    safe, hopeful = np.append(low[upper], -high[lower]), np.append(high[upper], -low[lower])
+    unsure = np.isin(guarded, matrix.rows)
+    floors = -above_floor(guards, public, np.zeros(len(public.c)))
+    floored = (safe < floors) & (floors <= hopeful) & ~unsure
     limits = np.where(floored, floors, safe)
+    equations, error_slopes = matrix.equations(rows[equal])
     return Tightened(
-        public=without_rows(program, entries.rows),
+        public=public,
         guards=guards,
         limits=limits,
-        rows=entries.rows[~equal],
+        rows=guarded,
         floored=floored,
-        give=hopeful - limits,
+        give=np.where(unsure, np.inf, hopeful - limits),
         equations=equations,
         targets=middle[equal],
         error=np.maximum(high - middle, middle - low)[equal],
-        error_slopes=sparse.csr_array(equations.shape),
-        free=np.empty(0, np.int64),
+        error_slopes=error_slopes,
+        free=matrix.free,
     )
 
 
-def tighten_matrix(entries: Entries, noisy: Floats, reach: float) -> Tightened:
-    """A coefficient within r of m adds at most m·x + r·|x| to its row."""
-    program = entries.public
-    low, high = entries.interval(noisy, reach)
-    private = np.unique(entries.rows)
-    rows, sides, limits = sides_of(program, private)
-    equal = sides == 0
-    signs = np.select([program.lower >= 0, program.upper <= 0], [1, -1])[entries.columns]
-    free = np.unique(entries.columns[signs == 0])
-    middle = entries.value(noisy)
-    radius = np.maximum(high - middle, middle - low) * (1 + ROUNDING)
-    centre = (low + high) / 2
-    radii = entries.matrix(np.maximum(high - centre, centre - low) * (1 + ROUNDING))[:, free]
+def _joined(groups: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Two arrays of places and three of numbers, from those of each group."""
+    nothing = *[np.empty(0, np.int64)] * 2, *[np.empty(0)] * 3
+    return [np.concatenate(arrays) for arrays in zip(nothing, *groups, strict=True)]
 
-    def guards_on(side: int) -> Matrix:
-        worst = np.select([side * signs > 0, side * signs < 0], [high, low], centre)
-        matrix = side * (program.A + entries.matrix(worst))
-        return sparse.hstack([matrix, radii], format="csr")[rows[sides == side]]
 
-    def widened(matrix: Matrix) -> Matrix:
-        matrix = matrix[rows[equal]]
-        matrix.resize(matrix.shape[0], len(program.c) + len(free))
-        return matrix
+class _Coefficients:
+    """The rows of a program, some of whose coefficients are known only to lie in intervals.
 
-    present = [side for side in (1, -1) if (sides == side).any()] or [1]
-    guards = sparse.vstack([guards_on(side) for side in present], format="csr")
-    return Tightened(
-        public=_with_absolute_values(without_rows(program, private), free),
-        guards=guards,
-        limits=np.concatenate([side * limits[sides == side] for side in present]),
-        rows=np.concatenate([rows[sides == side] for side in present]),
-        floored=np.zeros(guards.shape[0], np.bool_),
-        give=np.full(guards.shape[0], np.inf),
-        equations=widened(program.A + entries.matrix(middle)),
-        targets=limits[equal],
-        error=np.zeros(equal.sum()),
-        error_slopes=widened(entries.matrix(radius)),
-        free=free,
-    )
+    A coefficient within r of m adds at most m·x + r·|x| to its row.
+    """
+
+    def __init__(
+        self, program: Program, rows: Ints, columns: Ints, middle: Floats, low: Floats, high: Floats
+    ) -> None:
+        self._public, self._places = program.A, (rows, columns)
+        self._middle, self._low, self._high = middle, low, high
+        self._signs = np.select([program.lower >= 0, program.upper <= 0], [1, -1])[columns]
+        self.rows, self.free = np.unique(rows), np.unique(columns[self._signs == 0])
+
+    def guards(self, rows: Ints, side: int) -> Matrix:
+        """No less than side times each of these rows, at any point."""
+        if not len(rows):
+            return sparse.csr_array((0, self._public.shape[1] + len(self.free)))
+        low, high, signs = self._low, self._high, side * self._signs
+        centre = (low + high) / 2
+        worst = np.select([signs > 0, signs < 0], [high, low], centre)
+        matrix = side * (self._public[rows] + self._placed(worst, rows))
+        if not len(self.free):
+            return matrix
+        return sparse.hstack([matrix, self._radii(centre, rows)[:, self.free]], format="csr")
+
+    def equations(self, rows: Ints) -> tuple[Matrix, Matrix]:
+        """These rows at the noisy coefficients, and how far off each coefficient may be."""
+        noisy = self._public[rows] + self._placed(self._middle, rows)
+        radii = self._radii(self._middle, rows)
+        for matrix in (noisy, radii):
+            matrix.resize(len(rows), self._public.shape[1] + len(self.free))
+        return noisy, radii
+
+    def _radii(self, around: Floats, rows: Ints) -> Matrix:
+        radii = np.maximum(self._high - around, around - self._low)
+        return self._placed(radii * (1 + ROUNDING), rows)
+
+    def _placed(self, values: Floats, rows: Ints) -> Matrix:
+        return sparse.csr_array((values, self._places), self._public.shape)[rows]
 
 
 def above_floor(matrix: Matrix, program: Program, point: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Private numbers that are counted from a table of people."""

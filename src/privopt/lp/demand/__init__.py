@@ -1,0 +1,1 @@
+"""Counted demand with bounds, released once for use in any model."""

@@ -1,0 +1,103 @@
+"""Counted demand, released once for any model and any solver.
+
+Neighbours differ by one person with all their rows, who moves the capped sums by `most` in L1
+(counting/mechanism.py). They get noise once, for all that the table's findings leave of the budget
+(primitives/real_noise.py). Truncated noise never exceeds its reach, so the noisy number less and
+plus that reach are certain bounds. They and every later use are post-processing.
+"""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from privopt.errors import InputError, check_number
+from privopt.lp.counting.mechanism import CountedTable
+from privopt.lp.demand.result import Demand, Name, labels_in
+from privopt.lp.mechanism import PrivateNumbers, check_how_many, describe
+from privopt.lp.parts import Counts
+from privopt.lp.perturbation.noise import choose_noise, measure
+from privopt.privacy.ledger import Ledger
+from privopt.privacy.meter import open_meter
+from privopt.privacy.storage import FilePath
+
+NAMES = (
+    "names must be a public list of text or whole numbers, such as ['north', 'south'], or of "
+    "tuples with one of those for each column of by."
+)
+BY = "Set by to the table's column that holds the names, or to one for each label in a tuple."
+
+
+def release(
+    counts: Counts,
+    names: Iterable[Any],
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rho: float | None = None,
+    ledger: Ledger | FilePath | None = None,
+    share: float | None = None,
+    confidence: float | None = None,
+) -> Demand:
+    """Count demand by name, with a lower and an upper bound on each true number.
+
+    counts: the table, and how to count it.
+    names: the public labels to count, or tuples of them if `by` has several columns. They must not
+        be taken from the table. A row with any other label counts nowhere.
+    epsilon, delta, rho, ledger, share: the budget, as for every release.
+    confidence: the probability that all the bounds hold. The default is 1 if there is a delta to
+        spend, and otherwise 0.999999.
+    """
+    if not isinstance(counts, Counts):
+        raise InputError("counts must be a po.lp.Counts(table, by=..., person=...).")
+    if confidence is not None:
+        check_number("confidence", confidence, 0.5, 1)
+    keys = _checked(names)
+    columns = list(zip(*map(labels_in, keys), strict=True))
+    codes = [{label: at for at, label in enumerate(dict.fromkeys(each))} for each in columns]
+    positions = [
+        np.array([code[label] for label in column])
+        for code, column in zip(codes, columns, strict=True)
+    ]
+    table = CountedTable(counts, [list(code) for code in codes], positions, BY)
+    numbers = PrivateNumbers("counts", np.arange(len(keys)), len(keys))
+    numbers.count_from(table)
+    with open_meter("demand", epsilon, delta, rho, ledger, share) as meter:
+        if confidence is None and meter.as_epsilon().delta:
+            confidence = 1
+        choice = choose_noise(meter, [numbers], confidence)
+        [noisy] = measure(meter, [numbers], choice)
+        return Demand(
+            by=table.by,
+            names=keys,
+            figures=np.column_stack([noisy.value, noisy.low, noisy.high]),
+            confidence=choice.confidence,
+            clipping=numbers.clipping,
+            statement=describe(meter, [numbers], ("The names that are counted.",)),
+        )
+
+
+def _checked(names: Iterable[Any]) -> tuple[Name, ...]:
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        raise InputError(NAMES)
+    keys = tuple(
+        tuple(map(_label, name)) if isinstance(name, tuple | list) else _label(name)
+        for name in names
+    )
+    widths = {len(labels_in(key)) for key in keys}
+    if len(widths) != 1 or 0 in widths:
+        raise InputError(NAMES)
+    if len(set(map(labels_in, keys))) < len(keys):
+        raise InputError("names has a repeat. List each name once, from a public source.")
+    check_how_many(len(keys))
+    return keys
+
+
+def _label(label: object) -> str | int:
+    """As Python's own type, so that a saved release has the same keys."""
+    if isinstance(label, str):
+        return str(label)
+    if isinstance(label, Integral) and not isinstance(label, bool):
+        return int(label)
+    raise InputError(NAMES)
