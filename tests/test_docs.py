@@ -116,6 +116,15 @@ def test_the_tutorial_on_postcodes_does_the_whole_job(follow, capsys):
     assert set(pyogrio.list_layers("plan.gpkg")[:, 0]) == {"sites", "catchments", "density"}
 
 
+def test_the_guide_to_demand_opens_depots_that_meet_it(follow):
+    follow(DOCS / "demand.md", lambda *_: None)
+    guide = vars(sys.modules["examples"])
+    orders = guide["orders"]
+    for town in guide["towns"]:
+        shipped = sum(each.value() for (_, to), each in guide["ship"].items() if to == town)
+        assert 0 <= shipped - orders["crates"][orders["town"] == town].sum() < 120
+
+
 @pytest.mark.slow
 @each_page([page for page in PAGES if examples(page)])
 def test_the_examples_run(page, follow, request):

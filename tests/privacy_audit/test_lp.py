@@ -247,7 +247,8 @@ def test_variable_bounds(check, budget, side):
         program = Program([1, -1], bounds=np.column_stack([low, high]))
         return po.lp.solve(program, private=Bounds(STEP, side=side), **budget)
 
-    assert check(mechanism, [1, 2], *moved([1, 2])) > 0.99
+    # Two halves of one change use half of the squared L2 bound.
+    assert check(mechanism, [1, 2], *moved([1, 2])) > (0.49 if side == "both" else 0.99)
 
 
 def test_a_file_does_not_round_the_bound_of_an_integer(check, budget, tmp_path):

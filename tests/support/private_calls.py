@@ -68,7 +68,10 @@ CALLS = {
     "graph.vertex_cover": on(EDGES, n_vertices=30),
     "lp.allocate": on(POINTS, [250, 250]),
     "lp.release": Call(
-        CODES[:, 0], lambda call, data, budget: call(po.lp.Counts(data), range(3), **budget)
+        TEXTS,
+        lambda call, data, budget: call(
+            po.lp.Counts(data, "topic", person=None), range(2), **budget
+        ),
     ),
     "lp.solve": on(PROGRAM, private=po.lp.Rhs(sensitivity=1)),
     "lsh.candidates": on(POINTS, 4, domain=SQUARE),

@@ -74,7 +74,8 @@ class Demand(Release):
 
     def to_csv(self, path: FilePath) -> None:
         """Write `rows` under a header, in full, since rounding could spoil a bound."""
-        write_atomically(path, csv_text([(*self.by, *FIGURES), *self.rows()]).encode())
+        text = csv_text([(*self.by, *FIGURES), *self.rows()])
+        write_atomically(path, text.encode(errors="replace"))
 
     def __repr__(self) -> str:
         return f"Demand({len(self.names):,} names. {self.message})"
