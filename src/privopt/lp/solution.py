@@ -59,8 +59,7 @@ class Guarantee:
     clipping: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        risk = 1 - self.confidence
-        opening = f"Except with probability {risk:.3g}" if risk else "With certainty"
+        opening = certainty(self.confidence)
         if self.clipping:
             opening += f", for the program with {' and '.join(self.clipping)}"
         opening += ", if the true program is feasible" * self.if_feasible
@@ -101,10 +100,12 @@ class Solution(Release):
     objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
     guarantee: for `x` or `nearest`.
     tight_rows: the rows that `nearest` may violate, by name, or by number if they have none.
+        A private bound is listed as "the bound of x".
     gap: if the search stopped early, the most by which `objective` is worse than the optimum of
         the noisy program. It may be infinite.
-    intervals: if it stopped early, a (low, high) for each private number, in the order picked.
-        They hold together with the confidence asked for.
+    intervals: if it stopped early, a (low, high) for each private number, part by part, in the
+        order picked. They hold together with the confidence asked for.
+    includes_constant: whether `objective` includes the program's constant, as a public one.
     """
 
     status: Status
@@ -117,6 +118,7 @@ class Solution(Release):
     tight_rows: tuple[str, ...]
     gap: float | None = None
     intervals: Floats | None = None
+    includes_constant: bool = True  # As it did in the files that lack this field.
 
     KIND: ClassVar[str] = "lp-solution"
 
@@ -153,11 +155,17 @@ class Solution(Release):
     def __repr__(self) -> str:
         if self.x is None:
             return f"Solution({self.status}. {self.message})"
+        constant = "" if self.includes_constant else " without any constant"
         gap = "" if self.gap is None else f", stopped at a gap of {_rounded_up(self.gap)}"
         return (
-            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{gap}. "
+            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{constant}{gap}. "
             f"{self.guarantee})"
         )
+
+
+def certainty(confidence: float) -> str:
+    risk = 1 - confidence
+    return f"Except with probability {risk:.3g}" if risk else "With certainty"
 
 
 def _rounded_up(value: float) -> str:
