@@ -128,10 +128,7 @@ def _dense_weights(members: Members, size: int, depth: int, share: float) -> tup
     noise = meter.deviation(part) * (math.sqrt(2) if meter.budget.pure else 1)
     # With a total near the number of people, though, all would weigh the same.
     total = max(min(size * noise * (1 + math.log(members.n_sets)), everybody / 3, MAX_TOTAL), 1)
-    picks = np.empty(rounds, np.int64)
-    for turn in range(rounds):
-        scores = members.dense_scores(picks[:turn], classes, total)
-        picks[turn] = meter.select("choosing sets", scores, share=part)
+    picks = members.dense_picks(rounds, classes, total, part)
     exact = members.by_times_covered(picks, classes)
     people = meter.noisy("scaling the cover", exact, share=SCALE_SHARE).values
     # The method promises nothing to fewer people than the total, so a tenth of that may be left.

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from privopt.data.formats.matrices import listed_matrix
 from privopt.data.inputs import Owners, kind_of
@@ -20,9 +21,11 @@ from privopt.data.schema import Schema
 from privopt.data.sources.incidence import MAX_DEPTH as MAX_DEPTH
 from privopt.data.sources.incidence import Incidence
 from privopt.data.sources.people import People, PeopleSource, open_people
+from privopt.data.sources.running_tally import RunningTally
 from privopt.errors import InputError
 from privopt.measure.probe import run_probe
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.numerics.compiling import kernel
 from privopt.numerics.multiplicative_weights import capped
 from privopt.privacy.exact import Exact, require
 from privopt.privacy.meter import UNIT, Meter
@@ -35,9 +38,12 @@ MAX_MATRIX_ROWS = 2**31 - 1
 NEXT_STAGE = -1
 # Keeps scores within the sampler's range.
 MAX_PRICE = 2**60
+NO_BAR = -2 * MAX_PRICE
 # Sets whose gains may be out of date get about e^-MARGIN of the proposals.
 MARGIN = 2
 FIRST_BATCH = 4
+# Making a running tally takes about as long as counting every set this many times.
+RECOUNTS = 8
 # A pass also counts the overlaps among this many of the best sets: 2 MB.
 WATCHED = 512
 # Dense scores are at most the total weight, so with this limit their floating-point error is far
@@ -135,17 +141,31 @@ class Members:
         margins = np.cumsum(people[:-1]) * UNIT - people.sum() * math.ceil(fraction * UNIT)
         return Exact.proved(margins, linf=UNIT, monotone=True)
 
-    def dense_scores(self, picks: Ints, depth: int, total: float) -> Exact:
-        """Each set's weight, if a person covered t times has min(1, c·e^-t) of this total.
+    def dense_picks(self, rounds: int, depth: int, total: float, share: float) -> Ints:
+        """Select sets by weight, where a person covered t times has min(1, c·e^-t) of the total.
 
         A newcomer takes a weight of at most 1 and the others lose at most as much, so each score
         moves by at most one person either way. People are counted exactly by times covered, and
         only then weighted and rounded: rounding each person's weight would add an error that grows
         with their number.
+
+        share: what each round spends.
         """
-        tally = self._total(partial(_tally, picks, depth), (self.n_sets + 1, depth + 1))
-        scores = tally[:-1] @ capped(-np.arange(depth + 1.0), min(total, MAX_TOTAL), tally[-1])
-        return Exact.proved((scores * UNIT).astype(np.int64), linf=UNIT + SLACK)
+        picks, running = np.empty(rounds, np.int64), None
+        if isinstance(self._data, Incidence):
+            running = RunningTally(self._data, self._data.times_covered(picks[:0], depth), depth)
+        for turn in range(rounds):
+            if running is None:
+                count = partial(_tally, picks[:turn], depth)
+                tally = self._total(count, (self.n_sets + 1, depth + 1))
+            else:
+                tally = running.counts
+            weights = tally[:-1] @ capped(-np.arange(depth + 1.0), min(total, MAX_TOTAL), tally[-1])
+            scores = Exact.proved((weights * UNIT).astype(np.int64), linf=UNIT + SLACK)
+            picks[turn] = self.meter.select("choosing sets", scores, share=share)
+            if running is not None:
+                running.pick(int(picks[turn]))
+        return picks
 
     def greedy_by_selections(self, k: int, share: float) -> Ints:
         """Greedy on everybody. A person adds one to some gains and nothing to the rest."""
@@ -233,13 +253,13 @@ class _LazyGreedy:
     def offer(self) -> Ints | None:
         if not self._left:
             return None
-        batch, bar = FIRST_BATCH, [] if self._bar is None else [self._bar]
+        batch, bar = FIRST_BATCH, NO_BAR if self._bar is None else self._bar
         while True:
-            scores = self._bounds - self._prices
-            best = max([scores.max(where=~self._stale, initial=-2 * MAX_PRICE), *bar])
-            near = np.flatnonzero(self._stale & (scores >= best - self._window))
+            scores, near = _stale_near_top(
+                self._bounds, self._prices, self._stale, bar, self._window
+            )
             if not len(near):
-                return np.append(scores, bar) if bar else scores
+                return scores[:-1] if self._bar is None else scores
             if len(near) > batch:
                 near = near[np.argpartition(-scores[near], batch)[:batch]]
             self._refresh(near)
@@ -266,9 +286,9 @@ class _LazyGreedy:
         if self._bounds[option] or self._depth > 1:
             self._stale = self._bounds > 0
         if self._uses[chosen] == self._depth:
-            self._sets, self._stale = np.delete(self._sets, option), np.delete(self._stale, option)
-            self._bounds = np.delete(self._bounds, option)
-            self._prices = np.delete(self._prices, option)
+            self._sets, self._stale = _without(self._sets, option), _without(self._stale, option)
+            self._bounds = _without(self._bounds, option)
+            self._prices = _without(self._prices, option)
         return chosen
 
     def _refresh(self, options: Ints) -> None:
@@ -292,22 +312,60 @@ class _LazyGreedy:
             self._refresh(np.arange(len(self._sets)))
 
 
+@kernel
+def _stale_near_top(
+    bounds: Ints, prices: Ints, stale: Flags, bar: int, window: int
+) -> tuple[Ints, Ints]:
+    """Bounds on the scores, then the bar; and the stale ones within `window` of the best known."""
+    scores, best = np.empty(len(bounds) + 1, np.int64), bar
+    scores[-1] = bar
+    for at in range(len(bounds)):
+        scores[at] = bounds[at] - prices[at]
+        best = max(best, bar if stale[at] else scores[at])
+    near, count = np.empty(len(bounds), np.int64), 0
+    for at in range(len(bounds)):
+        if stale[at] & (scores[at] >= best - window):
+            near[count] = at
+            count += 1
+    return scores, near[:count]
+
+
+def _without(entries: NDArray[Any], at: int) -> NDArray[Any]:
+    """`np.delete`, in place."""
+    entries[at:-1] = entries[at + 1 :]
+    return entries[:-1]
+
+
 class _InMemory:
-    """What each set would gain, as sets are picked."""
+    """What each set would gain, as sets are picked.
+
+    A short run counts the members of the few sets that it asks about. A long one asks about most
+    sets after every pick, so it changes to a running tally, which gives the same integers.
+    """
 
     def __init__(self, matrix: Incidence, sample: Sample | None, depth: int) -> None:
         self._matrix, self._depth = matrix, depth
         self._times = matrix.times_covered(np.empty(0, np.int64), depth, sample)
+        self._sizes, self._allowance = np.diff(matrix.starts), RECOUNTS * len(matrix.people)
+        self._tally: RunningTally | None = None
 
     def of(self, sets: Ints, weights: Ints) -> Ints:
         """For each set, the sum of weights[times covered] over its sampled members.
 
         The last weight, for people who are covered `depth` times or more, must be 0.
         """
-        return self._matrix.gains(sets, self._times, weights)
+        if self._tally is None:
+            self._allowance -= int(self._sizes[sets].sum())
+            if self._allowance >= 0:
+                return self._matrix.gains(sets, self._times, weights)
+            self._tally = RunningTally(self._matrix, self._times, self._depth)
+        return self._tally.counts.take(sets, axis=0) @ weights
 
     def pick(self, chosen: int) -> None:
-        self._matrix.cover(self._times, np.array([chosen]), self._depth)
+        if self._tally is None:
+            self._matrix.cover(self._times, np.array([chosen]), self._depth)
+        else:
+            self._tally.pick(chosen)
 
 
 class _ByPasses:
@@ -370,14 +428,12 @@ def _tally_and_overlaps(
     picks: Ints, depth: int, sample: Sample | None, watched: Ints, matrix: Incidence
 ) -> Ints:
     times = matrix.times_covered(picks, depth, sample)
-    parts = (matrix.tally(times, depth), matrix.overlaps(watched, times))
+    parts = (matrix.tally(times, depth)[:-1], matrix.overlaps(watched, times))
     return np.concatenate([part.ravel() for part in parts])
 
 
 def _tally(picks: Ints, depth: int, matrix: Incidence) -> Ints:
-    """By times covered: each set's members, and then everybody."""
-    times = matrix.times_covered(picks, depth)
-    return np.vstack([matrix.tally(times, depth), np.bincount(times, minlength=depth + 1)])
+    return matrix.tally(matrix.times_covered(picks, depth), depth)
 
 
 def _by_times_covered(picks: Ints, depth: int, matrix: Incidence) -> Ints:

@@ -95,7 +95,7 @@ class Incidence:
         return _gains(self.starts, self.people, sets, times, weights)
 
     def tally(self, times: Bytes, depth: int) -> Ints:
-        """(sets, depth + 1): the members of each set, by times covered."""
+        """(sets + 1, depth + 1): by times covered, each set's members, and then everybody."""
         return _tally(self.starts, self.people, times, depth)
 
     def overlaps(self, sets: Ints, times: Bytes) -> Ints:
@@ -153,8 +153,10 @@ def _gains(starts: Ints, people: Indices, sets: Ints, times: Bytes, weights: Int
 
 @kernel
 def _tally(starts: Ints, people: Indices, times: Bytes, depth: int) -> Ints:
-    tally = np.zeros((len(starts) - 1, depth + 1), np.int64)
-    for chosen in range(len(tally)):
+    tally = np.zeros((len(starts), depth + 1), np.int64)
+    for count in times:
+        tally[-1, count] += 1
+    for chosen in range(len(starts) - 1):
         row = tally[chosen]
         for person in people[starts[chosen] : starts[chosen + 1]]:
             row[times[np.uint32(person)]] += 1

@@ -1,0 +1,79 @@
+"""Each set's members by times covered, kept up to date as sets are picked."""
+
+import numpy as np
+
+from privopt.data.sources.incidence import Incidence, Indices
+from privopt.numerics.arrays import Bytes, Ints
+from privopt.numerics.compiling import kernel
+
+# The sets of this many people fit in a processor's cache.
+BLOCK = 2**15
+
+
+class RunningTally:
+    """Private. `counts` always equals `matrix.tally(times, depth)`. Picks change `times` in place.
+
+    A pick visits only the sets of the people whom it covers. Nobody is covered more than `depth`
+    times, so all the picks together take time in proportion to `depth` times the non-zeros.
+    """
+
+    def __init__(self, matrix: Incidence, times: Bytes, depth: int) -> None:
+        self._matrix, self._times, self._depth = matrix, times, depth
+        self.counts = matrix.tally(times, depth)
+        self._firsts, self._sets = _by_person(matrix.starts, matrix.people, times, depth, BLOCK)
+
+    def pick(self, chosen: int) -> None:
+        members = self._matrix.members(chosen)
+        _move_up(members, self._firsts, self._sets, self._times, self._depth, self.counts)
+
+
+@kernel
+def _by_person(
+    starts: Ints, people: Indices, times: Bytes, depth: int, block: int
+) -> tuple[Ints, Indices]:
+    """Person i has sets[firsts[i] : firsts[i + 1]], or none if they are covered `depth` times.
+
+    Writing all over a large array is slow, so this takes a block of people at a time.
+    """
+    firsts = np.zeros(len(times) + 2, np.int64)
+    sets = np.empty(len(people), np.uint32)
+    # Each block looks at every set, which must not outweigh the non-zeros.
+    block = max(block, len(times) * len(starts) // (len(people) + 1))
+    begins, ends = starts[:-1].copy(), starts[:-1].copy()
+    for low in range(0, len(times), block):
+        high = min(low + block, len(times))
+        for j in range(len(ends)):
+            at = begins[j] = ends[j]
+            while at < starts[j + 1] and people[at] < high:
+                firsts[np.uint32(people[at]) + 2] += 1
+                at += 1
+            ends[j] = at
+        for person in range(low, high):
+            firsts[person + 2] = firsts[person + 1] + firsts[person + 2] * (times[person] < depth)
+        for j in range(len(ends)):
+            for person in people[begins[j] : ends[j]]:
+                if times[np.uint32(person)] < depth:
+                    sets[np.uint64(firsts[np.uint32(person) + 1])] = j
+                    firsts[np.uint32(person) + 1] += 1
+    return firsts, sets
+
+
+@kernel
+def _move_up(
+    members: Indices, firsts: Ints, sets: Indices, times: Bytes, depth: int, counts: Ints
+) -> None:
+    moving, n_moving = np.empty(len(members), np.uint32), 0
+    for person in members:
+        moving[n_moving] = person
+        n_moving += times[np.uint32(person)] < depth
+    moving = moving[:n_moving]
+    # Gathered first, so that the processor waits for many people's memory at once.
+    begins, ends = firsts[moving], firsts[1:][moving]
+    for at in range(n_moving):
+        before = times[moving[at]]
+        times[moving[at]] += 1
+        counts[-1, before] -= 1
+        counts[-1, before + 1] += 1
+        for j in sets[begins[at] : ends[at]]:
+            counts[j, before] -= 1
+            counts[j, np.uint32(before + 1)] += 1
