@@ -1,6 +1,7 @@
 """Accuracy and speed of covering and allocation.
 
     python benchmarks/cover.py FOLDER
+    python benchmarks/cover.py scaling
 
 FOLDER holds coverage/us_places.csv (GeoNames: id, lat, lon, population) and OR-Library's
 setcover/scp41.txt and setcover/scpa1.txt.
@@ -9,11 +10,13 @@ setcover/scp41.txt and setcover/scpa1.txt.
 import heapq
 import math
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 from scipy.optimize import linprog, minimize
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from timing import timed
 
@@ -88,17 +91,72 @@ def max_coverage(matrix):
         print(f"  k={k}, epsilon={epsilon}: mean {shares.mean():.2%}, least {shares.min():.2%}")
 
 
-def speed(people=10**6, sets=5000, each=10):
-    print("Time for k=100, 1M people in 10 of 5,000 sets each, over lazy greedy's (best of 5)")
-    popularity = rng.lognormal(0, 0.5, sets)
-    chosen = rng.choice(sets, people * each, p=popularity / popularity.sum()).astype(np.int32)
-    parts = (np.ones(len(chosen)), chosen, np.arange(0, len(chosen) + 1, each, dtype=np.int32))
-    rows = scipy.sparse.csr_array(parts, shape=(people, sets))
+def rows_of(chosen, sets):
+    """From a (people, each) array of their sets."""
+    starts = np.arange(0, chosen.size + 1, chosen.shape[1], dtype=np.int32)
+    parts = (np.ones(chosen.size), chosen.ravel().astype(np.int32), starts)
+    rows = scipy.sparse.csr_array(parts, shape=(len(chosen), sets))
     rows.sum_duplicates()
+    return rows
+
+
+def random_sets(people, sets, each=10):
+    popularity = rng.lognormal(0, 0.5, sets)
+    return rows_of(rng.choice(sets, (people, each), p=popularity / popularity.sum()), sets)
+
+
+def nearest_sites(people, sets, each=10):
+    tree = KDTree(rng.normal(0, 1.3, (sets, 2)))
+    return rows_of(tree.query(rng.normal(size=(people, 2)), each)[1], sets)
+
+
+def speed():
+    print("Time for k=100, 1M people in 10 of 5,000 sets each, over lazy greedy's (best of 5)")
+    rows = random_sets(10**6, 5000)
     for matrix in (rows, rows.tocsc()):
         ours = min(timed(po.cover.max_coverage, matrix, 100, epsilon=0.1)[1] for _ in range(5))
         plain = min(timed(lazy_greedy, matrix, 100)[1] for _ in range(5))
         print(f"  {matrix.format}: {ours:.3f} s / {plain:.3f} s = {ours / plain:.2f}")
+
+
+def scaling(repeats=3):
+    print("Time for 2M people over that for 200,000, each in 10 sets, at epsilon=1 (best of 3)")
+    covers = {
+        "set": po.cover.set_cover,
+        "partial": partial(po.cover.partial_cover, fraction=0.9),
+        "fractional": po.cover.fractional_cover,
+    }
+    shapes = [(200_000, 500), (2_000_000, 500), (2_000_000, 5000)]
+    # Each form goes with each budget, and each of those with and without costs.
+    settings = [
+        (random_sets, "csr", None, False),
+        (random_sets, "csc", 1e-6, False),
+        (random_sets, "csr", 1e-6, True),
+        (random_sets, "csc", None, True),
+        (nearest_sites, "csr", 1e-6, False),
+        (nearest_sites, "csc", None, False),
+        (nearest_sites, "csr", None, True),
+        (nearest_sites, "csc", 1e-6, True),
+    ]
+    for make, form, delta, priced in settings:
+        print(
+            f"  {make.__name__}, {form}, delta={delta}, {'costs 1 to 5' if priced else 'no costs'}"
+        )
+        matrices = [make(*shape).asformat(form) for shape in shapes]
+        costs = [rng.uniform(1, 5, sets) if priced else None for _, sets in shapes]
+        dense = {} if priced else {"dense": partial(po.cover.fractional_cover, method="dense")}
+        for name, cover in (covers | dense).items():
+            # The shapes take turns, so that a busy spell slows them all.
+            seconds = [
+                timed(cover, matrix, costs=prices, epsilon=1, delta=delta)[1]
+                for _ in range(repeats)
+                for matrix, prices in zip(matrices, costs, strict=True)
+            ]
+            small, tall, large = np.reshape(seconds, (repeats, -1)).min(axis=0)
+            print(
+                f"    {name}: {tall / small:.1f} with 500 sets throughout; {large / small:.1f} "
+                f"with 500 and then 5,000 sets ({small:.3f} s, {large:.2f} s)"
+            )
 
 
 def set_cover(name, matrix, costs):
@@ -210,4 +268,7 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if sys.argv[1] == "scaling":
+        scaling()
+    else:
+        main(Path(sys.argv[1]))

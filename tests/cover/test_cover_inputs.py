@@ -12,6 +12,7 @@ from covering import covered, names_of, plain_greedy, table_of, towns
 import privopt as po
 from privopt.cover import mechanism
 from privopt.cover.request import CoverRequest
+from privopt.data.sources import running_tally
 from privopt.data.sources.incidence import Incidence
 from privopt.data.sources.people import People
 
@@ -103,6 +104,58 @@ def test_passes_give_the_same_release_as_memory(goal, watched, monkeypatch):
     names = pa.array(map(str, range(1500)), pa.large_string())
     expected = run_on(Incidence.of_pairs(*MATRIX.nonzero(), names, 40), goal, monkeypatch)
     assert run_on(InParts(MATRIX, 3), goal, monkeypatch) == expected
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_a_running_tally_gives_the_same_release_whenever_it_starts(goal, monkeypatch):
+    monkeypatch.setattr(mechanism, "RECOUNTS", 10**6)
+    expected = seeded_run(goal, MATRIX)
+    for recounts in (0, 1, 2):
+        monkeypatch.setattr(mechanism, "RECOUNTS", recounts)
+        assert seeded_run(goal, MATRIX) == expected
+
+
+@pytest.mark.parametrize("block", [1, 7, 2**15])
+@pytest.mark.parametrize(("depth", "width"), [(1, 30), (3, 30), (255, 30), (2, 2**16 + 9)])
+def test_a_running_tally_equals_a_fresh_count(depth, width, block, monkeypatch):
+    monkeypatch.setattr(running_tally, "BLOCK", block)
+    rng = np.random.default_rng(0)
+    members = rng.random((100, 30)) < 0.2
+    members[[0, 50, 99]] = members[:, 4] = False
+    unused = scipy.sparse.csc_array((100, width - 30), dtype=bool)
+    matrix = Incidence.of(scipy.sparse.hstack([unused, scipy.sparse.csc_array(members)]))
+    expected = rng.integers(max(depth - 3, 0), depth + 1, 100)
+    tally = running_tally.RunningTally(matrix, expected.astype(np.uint8), depth)
+    for chosen in [4, *rng.integers(30, size=40)]:
+        tally.pick(width - 30 + chosen)
+        expected = np.minimum(expected + members[:, chosen], depth)
+        classes = np.eye(depth + 1, dtype=int)[expected]
+        assert np.array_equal(tally.counts[-31:], [*members.T @ classes, classes.sum(axis=0)])
+
+
+@pytest.mark.parametrize("goal", ["order", "partial", "fractional", "dense"])
+def test_a_long_run_counts_the_members_only_a_few_times(goal, monkeypatch):
+    counted, gains, tally = [], Incidence.gains, Incidence.tally
+
+    def counting_gains(self, sets, *more):
+        counted.append(np.diff(self.starts)[sets].sum())
+        return gains(self, sets, *more)
+
+    def counting_tally(self, *more):
+        counted.append(len(self.people))
+        return tally(self, *more)
+
+    monkeypatch.setattr(Incidence, "gains", counting_gains)
+    monkeypatch.setattr(Incidence, "tally", counting_tally)
+    members = np.random.default_rng(0).random((2000, 40)) < 0.1
+    seeded_run(goal, members)
+    assert sum(counted) <= 6 * members.sum()
+
+
+def test_first_places_hold_more_sets_than_two_bytes_can():
+    order = np.arange(2**16)
+    rows = scipy.sparse.csr_array(([1], ([0], [2**16 - 1])), shape=(2, 2**16))
+    assert Incidence.of(rows).first_places(order).tolist() == [2**16 - 1, 2**16]
 
 
 def test_one_pass_serves_several_picks(monkeypatch):

@@ -87,8 +87,10 @@ def test_the_margins_of_a_partial_cover_keep_their_sensitivity(fraction, monkeyp
 
 @pytest.mark.parametrize("stages", [[Stage()], list(_paced(COSTS, 4))[-45:]])
 @pytest.mark.parametrize("row", [np.ones(12), np.eye(12)[4], np.resize([1, 0, 0], 12)])
-def test_lazy_greedy_keeps_its_promises_on_any_run(stages, row):
+@pytest.mark.parametrize("recounts", [0, 10**6])
+def test_lazy_greedy_keeps_its_promises_on_any_run(stages, row, recounts, monkeypatch):
     """Bounds hold, a person's terms are never negative, and those taken add up to one person."""
+    monkeypatch.setattr("privopt.cover.mechanism.RECOUNTS", recounts)
     rng, everybody, largest = np.random.default_rng(0), Sample(bytes(16), 2**64 - 1), 0
     depth = len(stages[0].care)
     for moving_on in (0.3, 0.8, 0.95, 0.95):

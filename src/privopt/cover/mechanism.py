@@ -19,7 +19,7 @@ from privopt.data.formats.matrices import listed_matrix
 from privopt.data.inputs import Owners, kind_of
 from privopt.data.schema import Schema
 from privopt.data.sources.incidence import MAX_DEPTH as MAX_DEPTH
-from privopt.data.sources.incidence import Incidence
+from privopt.data.sources.incidence import Incidence, Indices
 from privopt.data.sources.people import People, PeopleSource, open_people
 from privopt.data.sources.running_tally import RunningTally
 from privopt.errors import InputError
@@ -42,8 +42,9 @@ NO_BAR = -2 * MAX_PRICE
 # Sets whose gains may be out of date get about e^-MARGIN of the proposals.
 MARGIN = 2
 FIRST_BATCH = 4
-# Making a running tally takes about as long as counting every set this many times.
-RECOUNTS = 8
+# A running tally is slow to make, so it waits until the non-zeros have been counted this often.
+# A hundred picks among thousands of sets count them about twice.
+RECOUNTS = 4
 # A pass also counts the overlaps among this many of the best sets: 2 MB.
 WATCHED = 512
 # Dense scores are at most the total weight, so with this limit their floating-point error is far
@@ -75,7 +76,7 @@ def classified(data: Any, owners: Owners, n_sets: int | None) -> tuple[Any, int 
     return data, data.shape[1]
 
 
-def own_places(people_by_sets: Any, order: Ints, n_sets: int) -> Ints:
+def own_places(people_by_sets: Any, order: Ints, n_sets: int) -> Indices:
     """NOT private: where each row's first set stands in `order`, or len(order) for none."""
     entries, width = classified(people_by_sets, Owners(None), n_sets)
     if width != n_sets:

@@ -22,7 +22,7 @@ MAX_DEPTH = 255
 
 @dataclass(frozen=True, repr=False)
 class Incidence:
-    """Private. Set j holds people[starts[j] : starts[j + 1]], each once.
+    """Private. Set j holds people[starts[j] : starts[j + 1]], each once and in order.
 
     names: an Arrow array of strings that identify the people, or None for their numbers.
     """
@@ -105,11 +105,10 @@ class Incidence:
         rows = columns.tocsr()[times == 0].astype(np.int64)
         return (rows.T @ rows).toarray()
 
-    def first_places(self, order: Ints) -> Ints:
+    def first_places(self, order: Ints) -> Indices:
         """For each person, where their first set stands in `order`, or len(order) for none."""
-        places = np.full(self.n_people, len(order))
-        for place in reversed(range(len(order))):
-            places[self.members(order[place])] = place
+        places = np.full(self.n_people, len(order), index_type(len(order)))
+        _first_places(self.starts, self.people, order, places)
         return places
 
     def _sampled(self, sample: Sample) -> Flags:
@@ -119,6 +118,11 @@ class Incidence:
         _, offsets, text = names.buffers()
         offsets = np.frombuffer(offsets, np.int64, self.n_people + 1, 8 * names.offset)
         return sample.keeps(offsets, np.frombuffer(text or b"", np.uint8))
+
+
+def index_type(largest: int) -> type[np.unsignedinteger[Any]]:
+    """Narrow where it can be, so that more of an array stays in the processor's cache."""
+    return np.uint16 if largest < 2**16 else np.uint32
 
 
 def _summed(entries: Any) -> Any:
@@ -138,6 +142,13 @@ def _cover(starts: Ints, people: Indices, picks: Ints, times: Bytes, depth: int)
     for chosen in picks:
         for person in people[starts[chosen] : starts[chosen + 1]]:
             times[np.uint32(person)] = min(times[np.uint32(person)] + 1, depth)
+
+
+@kernel
+def _first_places(starts: Ints, people: Indices, order: Ints, places: Indices) -> None:
+    for place in range(len(order) - 1, -1, -1):
+        for person in people[starts[order[place]] : starts[order[place] + 1]]:
+            places[np.uint32(person)] = place
 
 
 @kernel

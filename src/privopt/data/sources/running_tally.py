@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from privopt.data.sources.incidence import Incidence, Indices
+from privopt.data.sources.incidence import Incidence, Indices, index_type
 from privopt.numerics.arrays import Bytes, Ints
 from privopt.numerics.compiling import kernel
 
@@ -20,7 +20,11 @@ class RunningTally:
     def __init__(self, matrix: Incidence, times: Bytes, depth: int) -> None:
         self._matrix, self._times, self._depth = matrix, times, depth
         self.counts = matrix.tally(times, depth)
-        self._firsts, self._sets = _by_person(matrix.starts, matrix.people, times, depth, BLOCK)
+        self._firsts = np.zeros(matrix.n_people + 2, np.int64)
+        self._sets = np.empty(len(matrix.people), index_type(matrix.n_sets))
+        # Each block looks at every set, which must not outweigh the non-zeros.
+        block = max(BLOCK, matrix.n_people * matrix.n_sets // (len(matrix.people) + 1))
+        _by_person(matrix.starts, matrix.people, times, depth, block, self._firsts, self._sets)
 
     def pick(self, chosen: int) -> None:
         members = self._matrix.members(chosen)
@@ -29,16 +33,13 @@ class RunningTally:
 
 @kernel
 def _by_person(
-    starts: Ints, people: Indices, times: Bytes, depth: int, block: int
-) -> tuple[Ints, Indices]:
-    """Person i has sets[firsts[i] : firsts[i + 1]], or none if they are covered `depth` times.
+    starts: Ints, people: Indices, times: Bytes, depth: int, block: int, firsts: Ints, sets: Indices
+) -> None:
+    """List person i's sets in sets[firsts[i] : firsts[i + 1]], or none if covered `depth` times.
 
-    Writing all over a large array is slow, so this takes a block of people at a time.
+    Writing all over a large array is slow, so this takes a block of people at a time. Person i is
+    counted in firsts[i + 2], and firsts[i + 1] then moves from the start of their list to its end.
     """
-    firsts = np.zeros(len(times) + 2, np.int64)
-    sets = np.empty(len(people), np.uint32)
-    # Each block looks at every set, which must not outweigh the non-zeros.
-    block = max(block, len(times) * len(starts) // (len(people) + 1))
     begins, ends = starts[:-1].copy(), starts[:-1].copy()
     for low in range(0, len(times), block):
         high = min(low + block, len(times))
@@ -55,20 +56,23 @@ def _by_person(
                 if times[np.uint32(person)] < depth:
                     sets[np.uint64(firsts[np.uint32(person) + 1])] = j
                     firsts[np.uint32(person) + 1] += 1
-    return firsts, sets
 
 
 @kernel
 def _move_up(
     members: Indices, firsts: Ints, sets: Indices, times: Bytes, depth: int, counts: Ints
-) -> None:
+) -> int:
+    """Cover the members once more. The result only keeps the compiler from dropping some reads."""
     moving, n_moving = np.empty(len(members), np.uint32), 0
     for person in members:
         moving[n_moving] = person
         n_moving += times[np.uint32(person)] < depth
     moving = moving[:n_moving]
-    # Gathered first, so that the processor waits for many people's memory at once.
     begins, ends = firsts[moving], firsts[1:][moving]
+    # Reading ahead lets the processor wait for many people's lists at once, which is much faster.
+    read = 0
+    for at in range(n_moving):
+        read += np.int64(sets[begins[at]] ^ sets[ends[at] - 1])
     for at in range(n_moving):
         before = times[moving[at]]
         times[moving[at]] += 1
@@ -77,3 +81,4 @@ def _move_up(
         for j in sets[begins[at] : ends[at]]:
             counts[j, before] -= 1
             counts[j, np.uint32(before + 1)] += 1
+    return read
