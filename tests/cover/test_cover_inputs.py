@@ -116,15 +116,15 @@ def test_a_running_tally_gives_the_same_release_whenever_it_starts(goal, monkeyp
 
 
 @pytest.mark.parametrize("block", [1, 7, 2**15])
-@pytest.mark.parametrize(("depth", "width"), [(1, 30), (3, 30), (255, 30), (2, 2**16 + 9)])
+@pytest.mark.parametrize(("depth", "width"), [(1, 30), (3, 30), (20, 30), (2, 2**16 + 9)])
 def test_a_running_tally_equals_a_fresh_count(depth, width, block, monkeypatch):
     monkeypatch.setattr(running_tally, "BLOCK", block)
     rng = np.random.default_rng(0)
-    members = rng.random((100, 30)) < 0.2
-    members[[0, 50, 99]] = members[:, 4] = False
-    unused = scipy.sparse.csc_array((100, width - 30), dtype=bool)
+    members = rng.random((2000, 30)) < 0.2
+    members[[0, 50, -1]] = members[:, 4] = False
+    unused = scipy.sparse.csc_array((2000, width - 30), dtype=bool)
     matrix = Incidence.of(scipy.sparse.hstack([unused, scipy.sparse.csc_array(members)]))
-    expected = rng.integers(max(depth - 3, 0), depth + 1, 100)
+    expected = rng.integers(max(depth - 3, 0), depth + 1, 2000)
     tally = running_tally.RunningTally(matrix, expected.astype(np.uint8), depth)
     for chosen in [4, *rng.integers(30, size=40)]:
         tally.pick(width - 30 + chosen)

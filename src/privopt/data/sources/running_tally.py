@@ -8,6 +8,8 @@ from privopt.numerics.compiling import kernel
 
 # The sets of this many people fit in a processor's cache.
 BLOCK = 2**15
+# Reading the ends of this many people's lists first lets the processor wait for them all at once.
+READ_AHEAD = 256
 
 
 class RunningTally:
@@ -67,18 +69,18 @@ def _move_up(
     for person in members:
         moving[n_moving] = person
         n_moving += times[np.uint32(person)] < depth
-    moving = moving[:n_moving]
-    begins, ends = firsts[moving], firsts[1:][moving]
-    # Reading ahead lets the processor wait for many people's lists at once, which is much faster.
     read = 0
-    for at in range(n_moving):
-        read += np.int64(sets[begins[at]] ^ sets[ends[at] - 1])
-    for at in range(n_moving):
-        before = times[moving[at]]
-        times[moving[at]] += 1
-        counts[-1, before] -= 1
-        counts[-1, before + 1] += 1
-        for j in sets[begins[at] : ends[at]]:
-            counts[j, before] -= 1
-            counts[j, np.uint32(before + 1)] += 1
+    for low in range(0, n_moving, READ_AHEAD):
+        batch = moving[low : min(low + READ_AHEAD, n_moving)]
+        for person in batch:
+            read += sets[np.uint64(firsts[person])] ^ sets[np.uint64(firsts[person + 1] - 1)]
+        for person in batch:
+            before = times[person]
+            times[person] += 1
+            counts[-1, before] -= 1
+            counts[-1, before + 1] += 1
+            for at in range(np.uint64(firsts[person]), np.uint64(firsts[person + 1])):
+                j = sets[at]
+                counts[j, before] -= 1
+                counts[j, np.uint32(before + 1)] += 1
     return read
