@@ -6,6 +6,7 @@ FOLDER holds netlib/*.mps from the Netlib LP collection and setcover/scp41.txt f
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import highspy
@@ -210,6 +211,54 @@ def people_as_constraints(people=100_000, width=10, draws=8):
         )
 
 
+def boxed_programs(people=20_000):
+    """Name, then the rows, limits, costs, a point near the optimum, a tight box and a wide one."""
+    generator = np.random.default_rng(0)
+    for name, width, changes in (
+        ("centred", 4, {}),
+        ("in a corner of the box", 4, {"box_shift": 9999}),
+        ("far from the centre", 4, {"shift": 8000}),
+        ("far, units 0.001 to 1,000", 4, {"shift": 8000, "units": [1e-3, 1, 30, 1e3]}),
+        ("two of four bounds wide", 4, {"wide": [1e4, 1, 1, 1e4]}),
+        ("far, 2 variables", 2, {"shift": 8000}),
+        ("far, 10 variables", 10, {"shift": 8000}),
+    ):
+        rows, limits = generator.random((people, width)), generator.uniform(1, 3, people)
+        units, wide = np.resize(changes.get("units", 1), width), changes.get("wide", 1e4)
+        near = generator.uniform(-1, 1, width) * changes.get("shift", 0)
+        tight = np.add.outer(near, [-1, 1])
+        loose = np.outer(np.resize(wide, width), [-1, 1]) + changes.get("box_shift", 0)
+        boxes = [box * units[:, None] for box in (tight, loose)]
+        costs = np.resize([1, 2, 1.5, 1], width) / units
+        yield name, rows / units, limits + rows @ near, costs, near * units, boxes
+
+
+def wide_boxes(draws=8):
+    print(f"\n20,000 people's constraints, {draws} draws. Mean left out in a tight box / in one")
+    print("10,000 times as wide, and the draws of the latter below 0.9 of the tight optimum.")
+    print("Gradient, then weights, with delta and then without.")
+    for name, rows, limits, costs, near, boxes in boxed_programs():
+        # Only rows that the tight box can violate matter, and HiGHS is slow on them all.
+        binding = limits < rows @ boxes[0][:, 1]
+        tight = po.lp.Program(costs, rows[binding], limits[binding], bounds=boxes[0], maximize=True)
+        optimum, part, cells = plain(tight) - costs @ near, po.lp.Constraints(rows, limits), []
+        for budget, method in product((BUDGET, {"epsilon": 1}), ("gradient", "weights")):
+            programs = [po.lp.Program(costs, bounds=box, maximize=True) for box in boxes]
+            points = np.array(
+                [
+                    [
+                        po.lp.solve(program, private=part, method=method, **budget).x
+                        for _ in range(draws)
+                    ]
+                    for program in programs
+                ]
+            )
+            out = (points @ rows.T > limits).sum(axis=2).mean(axis=1)
+            short = np.sum((points[1] - near) @ costs < 0.9 * optimum)
+            cells.append(f"{out[0]:.0f} / {out[1]:.0f} ({short})")
+        print(f"  {name:26}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
+
+
 if __name__ == "__main__":
     data = Path(sys.argv[1])
     data = data / "optimization" if (data / "optimization").is_dir() else data
@@ -218,3 +267,4 @@ if __name__ == "__main__":
     speed()
     many_rows()
     people_as_constraints()
+    wide_boxes()

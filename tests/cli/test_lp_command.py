@@ -55,6 +55,15 @@ def test_every_part_gives_json(run, part):
     assert json.loads(text)["x"][0] == pytest.approx(900, abs=30)
 
 
+def test_a_solution_that_leaves_out_many_people_says_so(run):
+    rows = "".join(f" p{at}: a {'>= 9' if at % 2 else '<= 1'}\n" for at in range(1000))
+    Path("plan.lp").write_text(f"Maximize\n obj: a\nSubject To\n{rows}Bounds\n a <= 10\nEnd\n")
+    code, text = run(f"{SOLVE} constraints")
+    assert (code, "leaves out a large share" in text) == (0, True)
+    result = json.loads(run(f"{SOLVE} constraints --json")[1])
+    assert (result["status"], result["left_out"] > 0.4) == ("partial", True)
+
+
 def test_capacities_are_counted_from_a_table(run):
     rows = "".join(f"{at};{'North' if at < 300 else 'south'}\n" for at in range(400))
     Path("people.csv").write_text("id;depot\n" + rows)

@@ -13,7 +13,7 @@ from replay import Leak, audit, check_sensitivity, cost_of, record, replay
 
 import privopt as po
 from privopt.lp import Columns, Constraints, Counts, Objective, Program, Rhs, Rows
-from privopt.lp.iterative import dense, descent, primal
+from privopt.lp.iterative import dense, descent, primal, scaling
 from privopt.privacy.primitives.real_noise import add_noise
 
 BUDGETS = [{"epsilon": 1, "delta": 1e-6}, {"epsilon": 1}, {"rho": 0.1}]
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.parametrize("budget", BUDGETS)
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
     monkeypatch.setattr(primal, "ROUNDS", np.array([16]))
-    for module in (dense, descent):
+    for module in (dense, descent, scaling):
         monkeypatch.setattr(module, "ROUNDS", 8)
         monkeypatch.setattr(module, "PURE_ROUNDS", 8)
 
@@ -195,6 +195,34 @@ def test_constraints(check, budget, more, people):
     )
     neighbours = (np.vstack([extra, rows]) for extra in extras)
     assert check(mechanism, rows, *neighbours) == 1
+
+
+@pytest.mark.parametrize("method", ["gradient", "weights"])
+def test_the_search_for_the_scale_of_constraints(budget, method, monkeypatch):
+    monkeypatch.setattr(scaling, "STAGE_SHARE", 0.02)
+    monkeypatch.setattr(scaling, "PURE_ROUNDS", 3)
+    monkeypatch.setattr(scaling, "ROUNDS", 3)
+
+    def mechanism(rows):
+        private = Constraints(rows[:, :3], rows[:, 3], person=rows[:, 4])
+        program = Program([1, 2, 1], bounds=(-1e3, 1e3), maximize=True)
+        return po.lp.solve(program, private=private, method=method, **budget)
+
+    rows = np.column_stack([np.random.default_rng(0).random((4000, 4)), np.arange(4000)])
+    rows[:, 2] = 0
+    extras = (
+        [[1, 1, 1, 0.5, -1]],
+        [[0, 0, 1, -1e9, -1]],
+        [[1e308, -1e308, 5e-324, -1e308, -1]],
+        [[1, 0, 0, 0.5, -1], [1, -1, 0, -1e6, -1]] * 15,
+    )
+    steps = {
+        step.what
+        for step in audit(
+            mechanism, rows, *(np.vstack([extra, rows]) for extra in extras)
+        ).result.statement.steps
+    }
+    assert {"coarse directions", "the constraints within reach"} <= steps
 
 
 def test_an_oracle_learns_nothing_from_the_program_it_is_shown(budget):

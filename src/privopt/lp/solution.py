@@ -8,13 +8,15 @@ from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 from privopt.privacy.storage import SavedRelease
 
-Status = Literal["solved", "feasible", "stopped", "too tight", "infeasible", "unbounded", "failed"]
+Status = Literal[
+    "solved", "feasible", "partial", "stopped", "too tight", "infeasible", "unbounded", "failed"
+]
 Method = Literal["perturb", "weights", "gradient"]
 
 # The probability with which a guarantee holds, if it cannot be certain and the caller names none.
 CONFIDENCE = 0.999999
 ROWS_SHOWN = 5
-WITH_X = ("solved", "feasible")
+WITH_X = ("solved", "feasible", "partial")
 # Files from 0.3.0 capped each row, and say so only in this rule of their statement.
 SPLIT_RULE = "that limit is split over their rows"
 SPLIT_CAP = "each of a person's t rows capped at 1/t of their limit"
@@ -22,6 +24,8 @@ MESSAGES: dict[Status, str] = {
     "solved": "Solved.",
     "feasible": "The search stopped before it had proved this point the best. `gap` says how much "
     "better another could be. A longer time_limit would need a new release.",
+    "partial": "This point leaves out a large share of the people. Their constraints may conflict, "
+    "or they are too few for this budget. Tighter bounds, fewer variables or more budget may help.",
     "stopped": "The search stopped before it had a safe point. `intervals` holds the noisy "
     "numbers, which any solver may use at no further cost. Solving again spends again.",
     "too tight": "No point is sure to satisfy the true constraints: they are infeasible, or leave "
@@ -89,13 +93,14 @@ class Outcome:
     tight_rows: tuple[int, ...] = ()
     gap: float | None = None
     intervals: Floats | None = None
+    left_out: float | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Release):
     """A private solution. Every field follows from public or noisy values, the status included.
 
-    x: the value of each variable if the status is "solved" or "feasible", and otherwise None.
+    x: the value of each variable if the status is "solved", "feasible" or "partial", or None.
     nearest: if the status is "too tight", the best point after the least loosening. If it is
         "stopped", a point that may violate some rows, if one was found.
     objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
@@ -105,6 +110,7 @@ class Solution(Release):
         the noisy program. It may be infinite.
     intervals: if it stopped early, a (low, high) for each private number, in the order picked.
         They hold together with the confidence asked for.
+    left_out: if the status is "partial", the share of people left out, from noisy counts.
     """
 
     status: Status
@@ -117,12 +123,13 @@ class Solution(Release):
     tight_rows: tuple[str, ...]
     gap: float | None = None
     intervals: Floats | None = None
+    left_out: float | None = None
 
     KIND: ClassVar[str] = "lp-solution"
 
     def __post_init__(self) -> None:
         if (self.x is None) == (self.status in WITH_X):
-            raise ValueError("A solution has x exactly when it is solved or feasible.")
+            raise ValueError("A solution has x exactly when it is solved, feasible or partial.")
         if self.x is not None and self.objective is None:
             raise ValueError("A solution with x has an objective.")
         for point in (self.x, self.nearest):
@@ -144,6 +151,8 @@ class Solution(Release):
 
     @property
     def message(self) -> str:
+        if self.left_out is not None:
+            return f"{MESSAGES[self.status]} About {self.left_out:.0%} are left out."
         if not self.tight_rows:
             return MESSAGES[self.status]
         shown, others = self.tight_rows[:ROWS_SHOWN], len(self.tight_rows) - ROWS_SHOWN
@@ -154,8 +163,9 @@ class Solution(Release):
         if self.x is None:
             return f"Solution({self.status}. {self.message})"
         gap = "" if self.gap is None else f", stopped at a gap of {_rounded_up(self.gap)}"
+        out = "" if self.left_out is None else f", partial: about {self.left_out:.0%} are left out"
         return (
-            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{gap}. "
+            f"Solution({len(self.x):,} variables, objective {self.objective:.8g}{gap}{out}. "
             f"{self.guarantee})"
         )
 

@@ -10,6 +10,7 @@ from privopt.lp.iterative.dense import Oracle, reweigh
 from privopt.lp.iterative.descent import checked, descend
 from privopt.lp.iterative.mechanism import MAX_TOTAL, PrivateConstraints
 from privopt.lp.iterative.primal import plan, simplex_for, solve_primal
+from privopt.lp.iterative.scaling import find_frame
 from privopt.lp.mechanism import Entries, Simplex
 from privopt.lp.parts import Columns, Constraints, Objective, Rhs, Rows, check_size
 from privopt.lp.perturbation.perturbing import NoiseChoice, choose_noise, perturb
@@ -80,13 +81,15 @@ def solve(
         if isinstance(private, Constraints):
             people = PrivateConstraints(program, private, meter.norm)
             likely = _below_one(confidence)
+            # An oracle chooses its own points, anywhere in the box.
+            frame = people.box if oracle else find_frame(meter, people, private.unsatisfied)
             if method == "weights" or oracle is not None:
                 used: Method = "weights"
-                point = reweigh(meter, people, private.unsatisfied, oracle)
+                point = reweigh(meter, people, frame, private.unsatisfied, oracle)
             else:
-                used, point = "gradient", descend(meter, people, private.unsatisfied)
+                used, point = "gradient", descend(meter, people, frame, private.unsatisfied)
             allowed = TOLERANCE if tolerance is None else float(tolerance)
-            outcome = checked(meter, people, point, allowed, likely)
+            outcome = checked(meter, people, point, allowed, likely, private.unsatisfied)
             return _published(people.public, outcome, used, people.statement(meter))
         entries = Entries(program, private)
         public = entries.public
@@ -172,6 +175,7 @@ def _published(
         guarantee=outcome.guarantee and replace(outcome.guarantee, clipping=clipping),
         column_names=public.column_names,
         tight_rows=tuple(names[row] if names else str(row) for row in outcome.tight_rows),
+        left_out=outcome.left_out,
         gap=outcome.gap,
         intervals=outcome.intervals,
         statement=statement,

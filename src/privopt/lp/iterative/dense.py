@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from privopt.errors import InputError
 from privopt.lp.iterative import descent
-from privopt.lp.iterative.mechanism import SENSITIVITY, PrivateConstraints
+from privopt.lp.iterative.mechanism import SENSITIVITY, Frame, PrivateConstraints
 from privopt.lp.program import Program, numbers
 from privopt.numerics.arrays import Floats
 from privopt.privacy.meter import Meter
@@ -57,10 +57,14 @@ Oracle = Callable[[Round], ArrayLike]
 
 
 def reweigh(
-    meter: Meter, people: PrivateConstraints, unsatisfied: int | None, oracle: Oracle | None
+    meter: Meter,
+    people: PrivateConstraints,
+    frame: Frame,
+    unsatisfied: int | None,
+    oracle: Oracle | None,
 ) -> Floats:
-    program, width = people.public, len(people.half)
-    spent, counting = 1 - descent.CHECK_SHARE, 0 if oracle else descent.COUNT_SHARE
+    program, width = people.public, len(frame.half)
+    spent, counting = meter.remaining - descent.CHECK_SHARE, 0 if oracle else descent.COUNT_SHARE
 
     def clear_of_noise(rounds: int) -> float:
         deviation = SENSITIVITY * meter.deviation(spent / rounds * (1 - counting))
@@ -69,8 +73,9 @@ def reweigh(
     rounds = descent.round_count(meter, PURE_ROUNDS, ROUNDS, lambda n: LEFT_OUT * clear_of_noise(n))
     for_count = spent / rounds * counting
     share = spent / rounds - for_count
-    weights = people.dense_weights(unsatisfied or max(clear_of_noise(rounds), 1))
-    total, steps, points = weights.total, descent.Descent(people, rounds), []
+    weights = people.dense_weights(frame, unsatisfied or max(clear_of_noise(rounds), 1))
+    total, points = weights.total, []
+    steps = descent.Descent(people, frame, descent.shrinking_steps(rounds))
 
     def own(turn: Round) -> Floats:
         """The default oracle: a short step towards the noisy weighted constraint.
@@ -82,7 +87,7 @@ def reweigh(
         target = unsatisfied or LEFT_OUT * total
         ease = descent.ease_of(meter, people.left_out(steps.point), target, for_count)
         # The weights always total the same, so unscaled they would let the point swing.
-        steps.step(normal * people.half * max(1 - ease, 0), ease)
+        steps.step(normal * frame.half * max(1 - ease, 0), ease)
         return steps.point
 
     def ask(candidates: Floats | None) -> Floats:
@@ -91,7 +96,7 @@ def reweigh(
             return candidates[meter.select("the oracle's choices", scores, share=share)]
         noisy = meter.noisy("weighted constraints", weights.constraint(), share=share)
         normal = noisy.values[:-1] / weights.half / total
-        return np.append(normal, noisy.values[-1] / total + normal @ people.middle)
+        return np.append(normal, noisy.values[-1] / total + normal @ frame.middle)
 
     for _ in range(rounds):
         point = numbers("The oracle's answer", (oracle or own)(Round(program, ask)))

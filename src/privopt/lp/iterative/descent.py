@@ -12,7 +12,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from privopt.lp.iterative.mechanism import PrivateConstraints
+from privopt.lp.iterative.mechanism import Frame, PrivateConstraints
 from privopt.lp.program import Program, changed
 from privopt.lp.solution import Guarantee, Outcome
 from privopt.lp.solver import Solver
@@ -32,33 +32,45 @@ CLEAR_OF_NOISE = 10
 # Once pure rounds leave out only this many people, further budget buys more rounds. With few, the
 # point has no time to settle, and ends up to 15% short of the optimum.
 FEW_LEFT_OUT = 10
-# Steps shrink geometrically between these parts of the box's half diagonal.
+# Steps shrink geometrically between these parts of the frame's half diagonal.
 FIRST_STEP, LAST_STEP = 0.3, 0.001
 MOMENTUM = 0.5
 PRICE_RATE, PRICE_RANGE = 0.2, 100
 # The answer is the mean of this last part of the rounds.
 AVERAGED = 0.25
+# A result is "partial" if it leaves out more than this share of the people...
+LARGE_SHARE = 0.1
+# ...and more than these multiples of `unsatisfied`, and of the count's noise.
+OVER_REQUEST, SURELY_SOME = 1.5, 4
 
 
-def descend(meter: Meter, people: PrivateConstraints, unsatisfied: int | None) -> Floats:
+def descend(
+    meter: Meter, people: PrivateConstraints, frame: Frame, unsatisfied: int | None
+) -> Floats:
+    spent = meter.remaining - CHECK_SHARE
+
     def clear_of_noise(rounds: int) -> float:
-        deviation = meter.deviation((1 - CHECK_SHARE) / rounds * (1 - COUNT_SHARE))
-        return CLEAR_OF_NOISE * deviation * math.sqrt((len(people.half) + 4) / rounds)
+        deviation = meter.deviation(spent / rounds * (1 - COUNT_SHARE))
+        return CLEAR_OF_NOISE * deviation * math.sqrt((len(frame.half) + 4) / rounds)
 
     rounds = round_count(meter, PURE_ROUNDS, ROUNDS, clear_of_noise)
-    share = (1 - CHECK_SHARE) / rounds
-    for_count, for_direction = share * COUNT_SHARE, share * (1 - COUNT_SHARE)
     clear = clear_of_noise(rounds)
     # A few people steer less steadily than many, so they must stand further clear of the noise.
     target = unsatisfied or max(clear, math.sqrt(FEW_LEFT_OUT * clear), 1)
-    descent, points = Descent(people, rounds), []
+    for_count, for_direction = spent / rounds * COUNT_SHARE, spent / rounds * (1 - COUNT_SHARE)
+    descent, points = Descent(people, frame, shrinking_steps(rounds)), []
+    subgradient = people.subgradients(frame)
     for _ in range(rounds):
-        left_out, direction = people.subgradient(descent.point)
-        ease = ease_of(meter, left_out, target, for_count)
+        ease = ease_of(meter, people.left_out(descent.point), target, for_count)
+        direction = subgradient(descent.point)
         noisy = meter.noisy("directions of violations", direction, share=for_direction)
         descent.step(noisy.values / target, ease)
         points.append(descent.point)
     return settled(points, people.public)
+
+
+def shrinking_steps(rounds: int) -> Floats:
+    return np.geomspace(FIRST_STEP, LAST_STEP, rounds)
 
 
 def round_count(meter: Meter, pure: int, most: int, left_out: Callable[[int], float]) -> int:
@@ -81,33 +93,50 @@ def settled(points: list[Floats], program: Program, part: float = AVERAGED) -> F
 
 
 def checked(
-    meter: Meter, people: PrivateConstraints, point: Floats, tolerance: float, confidence: float
+    meter: Meter,
+    people: PrivateConstraints,
+    point: Floats,
+    tolerance: float,
+    confidence: float,
+    unsatisfied: int | None,
 ) -> Outcome:
-    """Spend what is left on a bound on the people whom the point leaves out."""
-    left_out = people.left_out(point, tolerance)
-    noisy = meter.noisy("the people left out", left_out, share=meter.remaining)
+    """Spend what is left on a bound on the people whom the point leaves out, and their share."""
+    tally = people.tally(point, tolerance)
+    noisy = meter.noisy("the people left out", tally, share=meter.remaining)
+    out, others = noisy.values.clip(0)
     margin = noisy.deviation * tail_deviations(1 - confidence, meter.budget.pure)
     exceptions = max(math.ceil(noisy.values[0] + margin), 0)
     objective = float(people.public.c @ point + people.public.constant)
-    return Outcome("solved", point, objective, Guarantee(confidence, tolerance, exceptions))
+    expected = max(OVER_REQUEST * (unsatisfied or 0), SURELY_SOME * noisy.deviation)
+    many = out > max(LARGE_SHARE * (out + others), expected)
+    return Outcome(
+        "partial" if many else "solved",
+        point,
+        objective,
+        Guarantee(confidence, tolerance, exceptions),
+        left_out=float(out / (out + others)) if many else None,
+    )
 
 
 class Descent:
-    """Works in the coordinates y of x = middle + half · y, in which the box is [-1, 1]ᵈ."""
+    """Starts at the frame's middle and works in its coordinates, but may go anywhere in the box.
 
-    def __init__(self, people: PrivateConstraints, rounds: int) -> None:
-        program, self._middle, self._half = people.public, people.middle, people.half
-        costs = self._half * (-program.c if program.maximize else program.c)
+    steps: their lengths, in parts of the frame's half diagonal.
+    """
+
+    def __init__(self, people: PrivateConstraints, frame: Frame, steps: Floats) -> None:
+        program, self._frame = people.public, frame
+        costs = frame.half * (-program.c if program.maximize else program.c)
         costs /= np.abs(costs).max() or 1
         self._costs = costs / (np.linalg.norm(costs, people.norm) or 1)
-        self._steps = iter(math.sqrt(len(costs)) * np.geomspace(FIRST_STEP, LAST_STEP, rounds))
-        self._project = _Projection(program, self._middle, self._half)
+        self._steps = iter(math.sqrt(len(costs)) * steps)
+        self._project = _Projection(program, frame)
         self._heading, self._price = np.zeros(len(costs)), 1.0
         self._place = self._project(np.zeros(len(costs)))
 
     @property
     def point(self) -> Floats:
-        return self._middle + self._half * self._place
+        return self._frame.middle + self._frame.half * self._place
 
     def step(self, direction: Floats, ease: float) -> None:
         """Move against a direction of length about 1. `ease` is -1 if much is violated, up to 1."""
@@ -115,29 +144,33 @@ class Descent:
         self._price = np.clip(self._price, 1 / PRICE_RANGE, PRICE_RANGE)
         gradient = direction + self._price * self._costs
         # What pushes against a bound must not shorten the step of the other variables.
-        gradient[(np.abs(self._place) >= 1) & (gradient * self._place < 0)] = 0
+        region = self._project.region
+        gradient[
+            np.where(gradient > 0, self._place <= region.lower, self._place >= region.upper)
+        ] = 0
         gradient /= np.linalg.norm(gradient) or 1
         self._heading = MOMENTUM * self._heading + (1 - MOMENTUM) * gradient
         self._place = self._project(self._place - next(self._steps) * self._heading)
 
 
 class _Projection:
-    """The nearest point of the public region, in the box's own coordinates."""
+    """The nearest point of the public region, in a frame's coordinates."""
 
-    def __init__(self, program: Program, middle: Floats, half: Floats) -> None:
-        width = len(half)
+    def __init__(self, program: Program, frame: Frame) -> None:
+        middle, half, width = frame.middle, frame.half, len(frame.half)
+        lower, upper = ([program.lower, program.upper] - middle) / np.where(half > 0, half, 1)
         shift = program.A @ middle
-        self._region = changed(
+        self.region = changed(
             program,
             c=np.zeros(width),
             maximize=False,
             A=sparse.csr_array(program.A * half),
             row_lower=program.row_lower - shift,
             row_upper=program.row_upper - shift,
-            lower=-np.ones(width),
-            upper=np.ones(width),
+            lower=lower,
+            upper=upper,
         )
-        self._solver = solver = Solver(self._region)
+        self._solver = solver = Solver(self.region)
         inside = solver.solve()[1]
         self._last = np.zeros(width) if inside is None else inside
         diagonal = np.arange(width + 1, dtype=np.int32)
@@ -146,9 +179,9 @@ class _Projection:
         solver.highs.setOptionValue("qp_iteration_limit", 20 * sum(program.A.shape) + 100)
 
     def __call__(self, place: Floats) -> Floats:
-        nearest: Floats | None = place.clip(-1, 1)
-        values = self._region.A @ nearest
-        if ((values < self._region.row_lower) | (values > self._region.row_upper)).any():
+        nearest: Floats | None = place.clip(self.region.lower, self.region.upper)
+        values = self.region.A @ nearest
+        if ((values < self.region.row_lower) | (values > self.region.row_upper)).any():
             self._solver.set_costs(-place)
             _, nearest = self._solver.solve()
         # If HiGHS gives up, staying put keeps the public constraints.

@@ -6,7 +6,8 @@ operation here works row by row.
 """
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,16 @@ SENSITIVITY = 2.07
 BAD_CONSTRAINT_RULE = "A constraint with a blank, non-numeric or infinite entry is dropped."
 
 
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The coordinates y of x = middle + half · y. They follow from public or noisy values only."""
+
+    middle: Floats
+    half: Floats
+
+
 class PrivateConstraints:
-    """`public` is the rest of the program, and x = middle + half · y maps its box to [-1, 1]ᵈ.
+    """`public` is the rest of the program, and `box` the frame that maps its bounds to [-1, 1]ᵈ.
 
     norm: the one in which sums of constraints are bounded.
     """
@@ -64,28 +73,61 @@ class PrivateConstraints:
         elif part.rows is not None:
             raise InputError("Give Constraints either A_ub and b_ub, or rows, but not both.")
         _check_region(self.public)
-        self.middle = (program.lower + program.upper) / 2
-        self.half = (program.upper - program.lower) / 2
+        self.box = Frame((program.lower + program.upper) / 2, (program.upper - program.lower) / 2)
 
         owners = _owners(part, len(lower))
         usable = (owners >= 0) & np.isfinite(matrix @ np.zeros(width))
         limits = np.column_stack([-lower, upper])
         rows, upward = np.nonzero(np.isfinite(limits) & usable[:, None])
         self._matrix, self._limits = scale_rows(matrix[rows], 2 * upward - 1), limits[rows, upward]
+        # `_by_variable` needs each row to name a variable once, and only if it uses it.
+        self._matrix.sum_duplicates()
+        self._matrix.eliminate_zeros()
         self._owners, self._stated = owners[rows], part.owners
         self._weights: Ints = UNIT // np.bincount(self._owners)[self._owners]
 
-    def left_out(self, point: Floats, tolerance: float = 0) -> Exact:
-        """The number of people with a violated constraint."""
-        return self._people(self._violated(point, tolerance))
+    def left_out(self, point: Floats, reach: Floats | None = None) -> Exact:
+        """The number of people with a constraint violated at the point, or all within its reach."""
+        with np.errstate(all="ignore"):
+            margins = 0.0 if reach is None else abs(self._matrix) @ reach
+        return Exact.proved(np.array([self._count(self._violated(point, margins)) * UNIT]), l1=UNIT)
 
-    def subgradient(self, point: Floats) -> tuple[Exact, Exact]:
-        """`left_out`, and the sum of the violated constraints' normals, each times its weight."""
-        violated = self._violated(point, 0)
-        return self._people(violated), _seal(self._normals[violated].sum(axis=0), self.norm, UNIT)
+    def tally(self, point: Floats, tolerance: float) -> Exact:
+        """The people left out by more than `tolerance`, and the others. Nobody is in both."""
+        out = self._count(self._violated(point, tolerance))
+        others = self._count(np.ones(len(self._owners), bool)) - out
+        return Exact.proved(np.array([out, others]) * UNIT, l1=UNIT)
 
-    def dense_weights(self, total: float) -> "DenseWeights":
-        return DenseWeights(self, self._normalised(with_limits=True), self._weights / UNIT, total)
+    def subgradients(self, frame: Frame, *, both_sides: bool = False) -> Callable[[Floats], Exact]:
+        """For a point, the sum of the violated constraints' normals, each times its weight.
+
+        both_sides: subtract the others' normals, for the total distance to all the boundaries.
+        Either way a constraint adds 1, 0 or -1 times its normal, so a person at most UNIT.
+        """
+        # Casting rounds towards zero, which keeps each row's norm within its weight.
+        normals = self._normalised(frame, with_limits=False)
+        normals = scale_rows(normals, self._weights).astype(np.int64).T
+
+        def at(point: Floats) -> Exact:
+            signs = np.where(self._violated(point, 0), 1, -int(both_sides))
+            return _seal(normals @ signs, self.norm, UNIT)
+
+        return at
+
+    def users(self) -> Exact:
+        """For each variable, the weight of the constraints in which it appears."""
+        return self._by_variable(self._matrix.data != 0)
+
+    def within_reach(self, point: Floats, reach: Floats) -> Exact:
+        """The part of `users` whose boundary the point meets if that variable moves by `reach`."""
+        matrix = self._matrix
+        with np.errstate(all="ignore"):
+            slacks = np.repeat(np.abs(self._limits - matrix @ point), np.diff(matrix.indptr))
+            return self._by_variable(np.abs(matrix.data) * reach[matrix.indices] > slacks)
+
+    def dense_weights(self, frame: Frame, total: float) -> "DenseWeights":
+        rows = self._normalised(frame, with_limits=True)
+        return DenseWeights(frame, self.norm, rows, self._weights / UNIT, total)
 
     def statement(self, meter: Meter) -> Statement:
         several = self._stated.identified
@@ -96,28 +138,34 @@ class PrivateConstraints:
             rules=(BAD_CONSTRAINT_RULE, *identifier_rules(self._stated)),
         )
 
-    def _violated(self, point: Floats, tolerance: float) -> Flags:
+    def _violated(self, point: Floats, tolerance: float | Floats) -> Flags:
         with np.errstate(all="ignore"):
             return ~(self._matrix @ point <= self._limits + tolerance)
 
-    def _people(self, violated: Flags) -> Exact:
-        people = np.count_nonzero(np.bincount(self._owners[violated]))
-        return Exact.proved(np.array([people * UNIT]), l1=UNIT)
+    def _count(self, constraints: Flags) -> int:
+        return int(np.count_nonzero(np.bincount(self._owners[constraints])))
 
-    @cached_property
-    def _normals(self) -> Matrix:
-        """Casting rounds towards zero, which keeps each row's norm within its weight."""
-        return scale_rows(self._normalised(with_limits=False), self._weights).astype(np.int64)
+    def _by_variable(self, counted: Flags) -> Exact:
+        """Sum some of the matrix's entries by column, each as a part of its constraint's weight.
 
-    def _normalised(self, *, with_limits: bool) -> Matrix:
+        Each of a constraint's k entries adds 0, or at most weight / k^(1/norm), to a column of its
+        own. Its vector then has a norm of at most its weight, and a person's at most UNIT.
+        """
+        matrix = self._matrix
+        lengths = np.maximum(np.diff(matrix.indptr), 1) ** (1 / self.norm)
+        parts = (NEARLY_ONE * self._weights / lengths).astype(np.int64)
+        marks = sparse.csr_array((counted, matrix.indices, matrix.indptr), matrix.shape)
+        return _seal(parts @ marks, self.norm, UNIT)
+
+    def _normalised(self, frame: Frame, *, with_limits: bool) -> Matrix:
         """Each constraint a·y ≤ b as a, or as (a, b), scaled to a norm below 1."""
         with np.errstate(all="ignore"):
             matrix, limits = _at_most_one(self._matrix, self._limits)
-            limits = limits - matrix @ self.middle
-            matrix = sparse.csr_array(matrix * self.half)
+            limits = limits - matrix @ frame.middle
+            span = abs(matrix) @ (self.box.half + np.abs(frame.middle - self.box.middle))
+            matrix = sparse.csr_array(matrix * frame.half)
             if with_limits:
-                # Further out than this, a constraint holds everywhere in the box, or nowhere.
-                span = abs(matrix) @ np.ones(len(self.half))
+                # Further out than `span`, a constraint holds everywhere in the box, or nowhere.
                 matrix = sparse.hstack([matrix, limits.clip(-span, span)[:, None]], format="csr")
             matrix, _ = _at_most_one(matrix, limits)
             lengths = (abs(matrix) ** self.norm @ np.ones(matrix.shape[1])) ** (1 / self.norm)
@@ -132,9 +180,9 @@ class DenseWeights:
     by at most 2, as does a weighted sum of their violations once these are clipped to [-1, 1].
     """
 
-    def __init__(self, box: PrivateConstraints, rows: Matrix, sizes: Floats, total: float) -> None:
-        self.total, self.half = min(total, MAX_TOTAL), np.where(box.half > 0, box.half, 1)
-        self._middle, self._norm, self._rows, self._sizes = box.middle, box.norm, rows, sizes
+    def __init__(self, frame: Frame, norm: int, rows: Matrix, sizes: Floats, total: float) -> None:
+        self.total, self.half = min(total, MAX_TOTAL), np.where(frame.half > 0, frame.half, 1)
+        self._middle, self._norm, self._rows, self._sizes = frame.middle, norm, rows, sizes
         self._logs = np.zeros(len(sizes))
         # Rounding moves each sum by one more.
         self._bound = math.ceil(SENSITIVITY * UNIT) + rows.shape[1]
