@@ -61,7 +61,7 @@ def test_weights_report_an_infeasible_program():
 
 
 @pytest.mark.parametrize("budget", BUDGETS)
-@pytest.mark.parametrize(("method", "most"), [("auto", 700), ("weights", 2000)])
+@pytest.mark.parametrize(("method", "most"), [("auto", 900), ("weights", 2000)])
 def test_most_people_are_satisfied_at_no_cost_to_the_objective(method, most, budget):
     costs, budget_row = np.array([1, 2, 1.5, 1]), [[0, 1, 1, 0]]
     program = Program(costs, budget_row, [0.6], bounds=(0, 1), maximize=True)

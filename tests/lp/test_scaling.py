@@ -31,6 +31,11 @@ def test_a_wide_box_is_searched_wherever_the_solution_is_and_in_any_units(method
     assert found.objective - COSTS @ FAR > 1.7
 
 
+def test_the_search_crosses_the_box_to_its_corner():
+    for _ in range(3):
+        assert solved((-1, 2e4), budget=PURE)[1] < 1400
+
+
 def test_each_variable_gets_its_own_scale():
     sizes = np.array([1, 1, 100, 100])
     found, out = solved((0, 1e3), NEEDS * sizes, costs=COSTS * sizes)
@@ -41,7 +46,7 @@ def test_each_variable_gets_its_own_scale():
 @pytest.mark.parametrize("budget", [APPROXIMATE, PURE])
 def test_a_tight_box_spends_little_on_the_search(budget):
     steps = solved((-1, 1), budget=budget)[0].statement.steps
-    assert sum(step.share for step in steps if step.what.endswith("of violations")) > 0.8
+    assert sum(step.share for step in steps if step.what.endswith("of violations")) > 0.78
 
 
 def test_an_optimum_on_a_distant_bound_is_still_reached():

@@ -33,6 +33,9 @@ ZOOM = 3
 DRIFT = 2
 # Zooming ends after this many stages in which no half width fell to this part of its least.
 PATIENCE, PROGRESS = 3, 0.45
+# A stage in which most variables move this part of their half width does not count: the scales
+# cannot shrink until the point has crossed the box.
+UNDER_WAY = 0.25
 # The methods get a frame this much wider, since the optimum is off the constraints' centre.
 WIDEN = 6
 # A frame that fills this part of the box gains nothing over it.
@@ -89,9 +92,12 @@ class _Search:
         # Halving the first frame is no progress, or noise would keep a tight box's search going.
         least, idle = frame.half / 2, 0
         while idle < PATIENCE and self._meter.remaining > KEPT:
-            frame = self._rescaled(frame, self._moved(frame, lengths, to_centre=to_centre))
+            point = self._moved(frame, lengths, to_centre=to_centre)
+            under_way = np.mean(np.abs(point - frame.middle) > UNDER_WAY * frame.half) > 0.5
+            frame = self._rescaled(frame, point)
             shrunk = frame.half < PROGRESS * least
-            least, idle = np.where(shrunk, frame.half, least), 0 if shrunk.any() else idle + 1
+            least = np.where(shrunk, frame.half, least)
+            idle = 0 if shrunk.any() else idle + int(not under_way)
         return frame
 
     def trial(self, frame: Frame) -> Floats:
