@@ -233,7 +233,7 @@ def boxed_programs(people=20_000):
         yield name, rows / units, limits + rows @ near, costs, near * units, boxes
 
 
-def wide_boxes(draws=8):
+def wide_boxes(draws=4):
     print(f"\n20,000 people's constraints, {draws} draws. Mean left out in a tight box / in one")
     print("10,000 times as wide, and the draws of the latter below 0.9 of the tight optimum.")
     print("Gradient, then weights, with delta and then without.")
