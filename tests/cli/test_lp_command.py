@@ -67,7 +67,7 @@ def test_a_solution_that_leaves_out_many_people_says_so(run):
     Path("plan.lp").write_text(f"Maximize\n obj: a\nSubject To\n{rows}Bounds\n a <= 10\nEnd\n")
     code, text = run(f"{SOLVE} constraints")
     assert (code, "leaves out a large share" in text) == (0, True)
-    result = json.loads(run(f"{SOLVE} constraints --json")[1])
+    result = parsed(run(f"{SOLVE} constraints --json")[1])
     assert (result["status"], result["left_out"] > 0.4) == ("partial", True)
 
 

@@ -63,7 +63,7 @@ def test_a_person_within_the_cap_counts_in_full(form, tmp_path):
         Counts(data, "depot", person=person, amount="kg", most=10), epsilon=1, delta=1e-6
     )
     assert 50_000 <= solution.x[0] < 50_400
-    assert not solution.statement.findings
+    assert all("would not show" in finding for finding in solution.statement.findings)
 
 
 @pytest.mark.parametrize("amounts", [(0.1, 0.2), (0.1, 1e-9), (0.07, 0.11)])
@@ -71,7 +71,7 @@ def test_rounding_breaks_no_guarantee_on_either_side(amounts):
     counts = Counts(orders(amounts), "depot", person="who", amount="kg", most=0.3)
     demand, solution = 5000 * sum(amounts), stock(counts, epsilon=1e12)
     assert counted(Rhs(counts=counts), epsilon=1e12).x[0] <= demand <= solution.x[0] < demand + 1e-5
-    assert not solution.statement.findings
+    assert all("would not show" in finding for finding in solution.statement.findings)
 
 
 def test_a_cap_that_binds_keeps_proportions_and_is_reported(tmp_path):

@@ -93,3 +93,20 @@ def test_neither_a_request_nor_noise_makes_a_result_partial():
     nobody = Constraints(NEEDS[:5], 99)
     for part in (asked, *[nobody] * 4):
         assert po.lp.solve(program, private=part, **PURE).status == "solved"
+
+
+def test_a_search_that_runs_out_of_budget_is_not_called_solved():
+    program = Program(COSTS, bounds=(0, 1e30))
+    private = Constraints(-NEEDS - 0.2, -100 * LIMITS)
+    found = po.lp.solve(program, private=private, **APPROXIMATE)
+    assert (found.status, found.gap) == ("feasible", np.inf)
+    assert "tighter bounds" in found.message
+
+
+def test_public_rows_hold_in_a_very_wide_box():
+    rows = {"A_eq": [[1, -1, 0, 0]], "b_eq": [0.2], "A_ub": [[0, -1, 1, 0]], "b_ub": [0.1]}
+    program = Program(COSTS, **rows, bounds=(0, 1e9), maximize=True)
+    for _ in range(3):
+        found = po.lp.solve(program, private=Constraints(NEEDS, LIMITS), epsilon=2, delta=1e-6)
+        assert found.x[0] - found.x[1] == pytest.approx(0.2, abs=1e-5)
+        assert found.guarantee.public_violation == 0

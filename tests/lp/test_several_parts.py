@@ -127,7 +127,7 @@ def test_a_bad_second_table_stops_before_the_first_gets_noise(rows, error, most,
     more = "".join(f"p{at},c\n" for at in range(20_000))
     (tmp_path / "votes.csv").write_text(f"id,shop\n{rows}{more}")
     votes = Counts(tmp_path / "votes.csv", "shop", person="id")
-    parts = [Bounds(counts=Counts(["a"] * 500)), Objective(counts=votes)]
+    parts = [Bounds(counts=Counts(["a"] * 500), columns=["a", "b"]), Objective(counts=votes)]
     with pytest.raises(error):
         po.lp.solve(SALES, private=parts, ledger=ledger, share=0.9)
     assert ledger.spent <= most

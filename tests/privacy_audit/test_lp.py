@@ -307,7 +307,7 @@ def test_demand_that_is_released_or_fills_two_parts(check, budget, in_program):
         if not in_program:
             return po.lp.release(counts, ["a", "b"], **budget)
         program = Program([len(rows), 1], bounds=(0, len(rows)), column_names=["a", "b"])
-        parts = [Bounds(counts=counts), Objective(counts=counts)]
+        parts = [Bounds(counts=counts, columns=["a", "b"]), Objective(counts=counts)]
         return po.lp.solve(program, private=parts, **budget)
 
     rows = [(f"p{at}", "ab"[at % 2], 1.0) for at in range(50)]

@@ -119,9 +119,10 @@ class Rhs(Numbers):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Bounds(Numbers):
-    """The finite bounds of these `columns`, or of all. A count also fills an infinite one.
+    """The finite bounds of these `columns`, or of all. Counts need `columns`, and fill any bound.
 
     side: which of a variable's bounds are private. With "both", the two count as one change.
+        The other side is public, and no person's data may be able to take a bound past it.
     """
 
     columns: Pick = None
@@ -133,6 +134,11 @@ class Bounds(Numbers):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("side", self.side, tuple(SIDES))
+        if self.counts is not None and self.columns is None:
+            raise InputError(
+                "With counts, set columns to the variables that are counted. Any other would get "
+                "a bound of 0."
+            )
         if self.side == "both" and self.counts is not None:
             raise InputError("A count cannot fill both bounds. Set side to 'upper' or 'lower'.")
 

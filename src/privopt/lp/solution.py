@@ -20,6 +20,10 @@ WITH_X = ("solved", "feasible", "partial")
 # Files from 0.3.0 capped each row, and say so only in this rule of their statement.
 SPLIT_RULE = "that limit is split over their rows"
 SPLIT_CAP = "each of a person's t rows capped at 1/t of their limit"
+TOO_WIDE = (
+    "The budget ran out before the solution's scale was found, so the objective may be far from "
+    "the best. Give tighter bounds, or a larger budget with a delta."
+)
 MESSAGES: dict[Status, str] = {
     "solved": "Solved.",
     "feasible": "The search stopped before it had proved this point the best. `gap` says how much "
@@ -153,6 +157,8 @@ class Solution(Release):
 
     @property
     def message(self) -> str:
+        if self.status == "feasible" and self.method != "perturb":
+            return TOO_WIDE
         if self.left_out is not None:
             return f"{MESSAGES[self.status]} About {self.left_out:.0%} are left out."
         if not self.tight_rows:

@@ -98,7 +98,9 @@ def solve(
             people = PrivateConstraints(program, private, meter.norm)
             likely = _below_one(confidence)
             # An oracle chooses its own points, anywhere in the box.
-            frame = people.box if oracle else find_frame(meter, people, private.unsatisfied)
+            frame, cut_short = (
+                (people.box, False) if oracle else find_frame(meter, people, private.unsatisfied)
+            )
             if method == "weights" or oracle is not None:
                 used: Method = "weights"
                 point = reweigh(meter, people, frame, private.unsatisfied, oracle)
@@ -106,6 +108,8 @@ def solve(
                 used, point = "gradient", descend(meter, people, frame, private.unsatisfied)
             allowed = TOLERANCE if tolerance is None else float(tolerance)
             outcome = checked(meter, people, point, allowed, likely, private.unsatisfied)
+            if cut_short and outcome.status == "solved":
+                outcome = replace(outcome, status="feasible", gap=math.inf)
             return _published(
                 people.public, outcome, used, people.statement(meter), public_constant
             )

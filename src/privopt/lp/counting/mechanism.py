@@ -5,7 +5,7 @@ Neighbours differ by one person with all their rows. That moves n capped sums by
 the cap are charged here, and the sums go only to the noise in lp/mechanism.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import AbstractContextManager, closing
 from typing import Any, TypeAlias
 
@@ -42,6 +42,8 @@ class CountedTable:
         if counts.by is not None or not isinstance(counts.data, np.ndarray | list | tuple):
             given = () if counts.by is None else counts.by
             by = [given] if isinstance(given, str) else list(given)
+            if len(by) > 1 and isinstance(given, Set):
+                raise InputError("A set has no order. Give the columns of by as a list.")
         if len(set(by) - {counts.amount}) != len(axes) or len(by) != len(axes):
             raise InputError(remedy)
         self._counts, self.by, self.most = counts, tuple(by), float(counts.most or 1)
@@ -65,7 +67,9 @@ class CountedTable:
 
     def sums(self, source: OpenTable, meter: Meter, share: float) -> Floats:
         """Exact, in units of `most`. The findings take their usual part of `share`, now."""
-        self.findings = run_probe(source, meter, PROBE_SHARE * share).findings
+        probe = run_probe(source, meter, PROBE_SHARE * share)
+        # The sums are far more precise than the probe, so say how many bad rows it could miss.
+        self.findings = probe.recounted(probe.people, 0).findings
         sums, over = self._capped.seal(source.total(self._capped))
         if self._cap_binds:
             capped = self._capped.findings(over, meter, capping.FINDING_SHARE * share)

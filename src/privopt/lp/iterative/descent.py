@@ -42,6 +42,10 @@ AVERAGED = 0.25
 LARGE_SHARE = 0.1
 # ...and more than these multiples of `unsatisfied`, and of the count's noise.
 OVER_REQUEST, SURELY_SOME = 1.5, 4
+# No descent goes this many half widths. HiGHS's tolerance would grow with any farther bound.
+FARTHEST = 1e3
+# A row may be missed by HiGHS's own tolerance, and by rounding in proportion to its terms.
+SLACK, ROUNDING = 1e-6, 1e-12
 
 
 def descend(
@@ -101,6 +105,10 @@ def checked(
     unsatisfied: int | None,
 ) -> Outcome:
     """Spend what is left on a bound on the people whom the point leaves out, and their share."""
+    if missed := _missed(people.public, point):
+        # A wide frame's projections are coarse, so do the last one at the scale of the miss.
+        near = Frame(point, np.full(len(point), missed))
+        point = point + missed * _Projection(people.public, near)(np.zeros(len(point)))
     tally = people.tally(point, tolerance)
     noisy = meter.noisy("the people left out", tally, share=meter.remaining)
     out, others = noisy.values.clip(0)
@@ -113,9 +121,19 @@ def checked(
         "partial" if many else "solved",
         point,
         objective,
-        Guarantee(confidence, tolerance, exceptions),
+        Guarantee(
+            confidence, tolerance, exceptions, public_violation=_missed(people.public, point)
+        ),
         left_out=float(out / (out + others)) if many else None,
     )
+
+
+def _missed(program: Program, point: Floats) -> float:
+    """The most by which a public row is missed, if that is more than rounding."""
+    values = program.A @ point
+    misses = np.maximum(program.row_lower - values, values - program.row_upper)
+    allowed = SLACK + ROUNDING * (abs(program.A) @ np.abs(point))
+    return float(misses[misses > allowed].max(initial=0))
 
 
 class Descent:
@@ -159,6 +177,7 @@ class _Projection:
     def __init__(self, program: Program, frame: Frame) -> None:
         middle, half, width = frame.middle, frame.half, len(frame.half)
         lower, upper = ([program.lower, program.upper] - middle) / np.where(half > 0, half, 1)
+        lower, upper = lower.clip(-FARTHEST, FARTHEST), upper.clip(-FARTHEST, FARTHEST)
         shift = program.A @ middle
         self.region = changed(
             program,

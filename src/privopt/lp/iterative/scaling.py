@@ -44,9 +44,16 @@ TIGHT = 0.3
 FEWEST = 30
 
 
-def find_frame(meter: Meter, people: PrivateConstraints, unsatisfied: int | None) -> Frame:
-    """A frame about the solution, or the box if that is tight or the people are too few to tell."""
-    box, search = people.box, _Search(meter, people, unsatisfied)
+def find_frame(
+    meter: Meter, people: PrivateConstraints, unsatisfied: int | None
+) -> tuple[Frame, bool]:
+    """A frame about the solution, and whether the budget ran out while it was still closing in."""
+    search = _Search(meter, people, unsatisfied)
+    return _frame(search, people.box), search.cut_short
+
+
+def _frame(search: "_Search", box: Frame) -> Frame:
+    """The box itself, if that is tight or the people are too few to tell."""
     if not search.measurable.any():
         return box
     # Everybody pulls towards the constraints' centre, so it is far cheaper to find than the
@@ -76,7 +83,7 @@ class _Search:
     def __init__(self, meter: Meter, people: PrivateConstraints, unsatisfied: int | None) -> None:
         self._meter, self._people, self._allowed = meter, people, max(unsatisfied or 0, FEWEST)
         users = meter.noisy("the users of each variable", people.users(), share=FINE_SHARE)
-        self._users = users.values
+        self._users, self.cut_short = users.values, False
         used = users.values > descent.SURELY_SOME * users.deviation
         self.measurable = used & (people.box.half > 0)
         self._rounds = PURE_ROUNDS if meter.budget.pure else ROUNDS
@@ -98,6 +105,7 @@ class _Search:
             shrunk = frame.half < PROGRESS * least
             least = np.where(shrunk, frame.half, least)
             idle = 0 if shrunk.any() else idle + int(not under_way)
+        self.cut_short = idle == 0
         return frame
 
     def trial(self, frame: Frame) -> Floats:

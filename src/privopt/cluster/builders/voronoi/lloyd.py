@@ -19,7 +19,7 @@ from privopt.privacy.meter import Meter
 # The last round has GROWTH times the first one's share, as early cells are soon out of date.
 ROUNDS, GROWTH = 20, 8
 # The spare cells are merged between these parts of the rounds.
-MERGING = (0.4, 0.8)
+MERGING = (0.5, 0.85)
 # A mean remembers about MEMORY rounds, and one more with each after this part, as cells settle.
 MEMORY, SETTLING = 7, 0.25
 # Residuals are clipped to this part of their mean length. Nearly all then count in full.
@@ -27,7 +27,7 @@ CLIP = 0.7
 # Distances are counted at these multiples of the last round's mean.
 KNOTS = np.array([0, 0.5, 0.8, 1, 1.25, 2])
 # A cell is dropped when it is this old, and has less than this part of the mean size.
-PROBATION, LIGHT = 3, 0.2
+PROBATION, LIGHT = 3, 0.25
 # Groups are tight when people are this many times nearer their centres than the mean of all.
 TIGHT = 3.0
 
