@@ -138,5 +138,5 @@ def _with_vectors(data: Any, rows: WholeRows, sites: Sites, owners: Owners) -> A
 def _sited(domain: Domain, places: NDArray[Any], sites: Floats) -> tuple[Ints, Bytes]:
     """Each of (n, d) places' nearest site, and its RowStatus."""
     statuses = clean(domain, np.ascontiguousarray(places), None, None)[1]
-    finite = domain.normalised(np.where(usable(statuses)[:, None], places, 1.0))
+    finite = domain.normalised(np.where(usable(statuses)[:, None], places, np.float64(1)))
     return nearest_sites(domain, finite.clip(-MAX_EXTENT, MAX_EXTENT), sites), statuses
