@@ -17,7 +17,7 @@ from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import Estimate, Estimates, Noisy
 from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.composition import added
-from privopt.privacy.limits import LARGEST_FIGURE
+from privopt.privacy.limits import LARGEST_FIGURE, check_writable
 from privopt.privacy.statement import Statement
 from privopt.summarizing.summary import TableSummary
 from privopt.summarizing.topics import LISTED_WORDS, Topic, digest, largest_first, topic_table
@@ -76,7 +76,7 @@ class Centers(TableSummary):
             or not all((np.abs(each) <= LARGEST_FIGURE).all() for each in (self.centers, ends))
         ):
             raise ValueError("The centres do not match the domain or the sizes.")
-        "".join(chain(*self.keywords or ())).encode()  # A lone surrogate could not be written.
+        check_writable(*chain(*self.keywords or ()))
 
     @classmethod
     def of(cls, assignment: Assignment, sizes: Noisy | Estimates, statement: Statement) -> Self:

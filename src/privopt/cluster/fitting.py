@@ -43,10 +43,10 @@ def cluster_points(
 ) -> Centers:
     """Spend all that the meter has left."""
     builder = choose_method(method, domain)
-    if public is not None and not getattr(builder, "TAKES_EXAMPLES", False):
-        raise InputError(NO_EXAMPLES)
     given: dict[str, Any] = {}
     if public is not None:
+        if not getattr(builder, "TAKES_EXAMPLES", False):
+            raise InputError(NO_EXAMPLES)
         given["examples"] = _examples(public, domain, column_names(columns))
     first = getattr(builder, "first_pass", None)
     with open_session(data, domain, columns, owners, meter, first=first) as session:

@@ -1,7 +1,6 @@
 """A released summary of a table's columns by group. Every question to it is free."""
 
 import html
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from privopt.errors import InputError
 from privopt.measure.statements import rounding_of
 from privopt.numerics.arrays import Flags, Floats
 from privopt.numerics.estimate import Estimate, Estimates, multiplier
-from privopt.privacy.limits import LARGEST_FIGURE
+from privopt.privacy.limits import LARGEST_FIGURE, check_writable
 from privopt.privacy.meter import UNIT
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
@@ -67,9 +66,9 @@ class TableSummary(Release):
             raise ValueError("The sizes or the noise are out of range.")
         if self.unit not in ("people", "rows"):
             raise ValueError("A summary counts people or rows.")
-        texts = [*self.by.items(), *((own.name, own.labels) for own in self.columns), self.names]
-        # A lone surrogate could not be written.
-        json.dumps(texts, ensure_ascii=False, default=str).encode()
+        check_writable(*self.names)
+        for name, labels in *self.by.items(), *((own.name, own.labels) for own in self.columns):
+            check_writable(name, *labels)
 
     @property
     def groups(self) -> list[Any]:

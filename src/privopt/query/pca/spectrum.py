@@ -65,7 +65,7 @@ class Spectrum:
 
 def measure_spectrum(session: Session) -> Spectrum:
     meter, dimension = session.meter, session.domain.dimension
-    people = max(session.probe.people, session.probe.deviation, 1.0)
+    people = max(session.probe.headcount, 1.0)
     pure = meter.budget.pure
     # On the diagonal.
     deviation = np.sqrt(2) * wishart_deviation(meter, dimension, 1) if pure else meter.deviation(1)

@@ -12,7 +12,7 @@ from privopt.data.public.display import html_table, label_text, text_table
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Label
 from privopt.errors import InputError, check_count
-from privopt.privacy.limits import Deviation
+from privopt.privacy.limits import Deviation, check_writable
 from privopt.privacy.release import Release
 from privopt.privacy.storage import FilePath, write_atomically
 from privopt.summarizing.groups import chosen_groups, group_labels
@@ -56,9 +56,8 @@ class Keywords(Release):
     def __post_init__(self) -> None:
         if not self.by or not 0 < len(self.words) == math.prod(map(len, self.by.values())):
             raise ValueError("There must be a list of words for each group.")
-        # A loaded file may hold a lone surrogate, which could not be written out.
         words = (each.word for own in self.words for each in own)
-        "".join(map(str, chain(self.by, *self.by.values(), words))).encode()
+        check_writable(*chain(self.by, *self.by.values(), words))
 
     @property
     def groups(self) -> list[Any]:

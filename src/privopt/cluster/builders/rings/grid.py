@@ -56,7 +56,7 @@ LEAST_POOLED = 0.1
 
 def assumed_people(probe: Probe) -> float:
     """A positive number to plan for, even when the noisy total is not."""
-    return max(probe.people, probe.deviation, 1.0)
+    return max(probe.headcount, 1.0)
 
 
 def axis_spreads(session: Session, share: float, people: float, finest: float) -> list[RunCounts]:
