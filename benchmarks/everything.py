@@ -1,6 +1,6 @@
 """Time each public function and command, small and large, beside a non-private equivalent.
 
-Run it alone. It prints the Markdown table of docs/speed.md.
+Run it alone. It prints the Markdown table of docs/benchmarks/speed.md.
 """
 
 import argparse

@@ -9,11 +9,14 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from functools import reduce
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 import typer
+from pictures import save
+from public_names import public_names
 
 import privopt as po
 from privopt.cli.app import app, run
@@ -21,10 +24,12 @@ from privopt.loading import KINDS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+GUIDES, REFERENCE, PICTURES = DOCS / "guides", DOCS / "reference", DOCS / "pictures"
+MANUAL = [page for page in DOCS.rglob("*.md") if not {"generated", "_build"} & set(page.parts)]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(MANUAL)]
+FENCED = re.compile(r"^```([\w{}-]*)[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # Its examples ask a statement for its risk, and testing noise has none to give.
-NEEDS_REAL_NOISE = {"risk.md"}
+NEEDS_REAL_NOISE = {"budget.md", "risk.md"}
 PROGRAM = "from privopt.cli import main; main()"
 SEEDED_PROGRAM = """
 from privopt.cli import main
@@ -47,7 +52,9 @@ def examples(page):
 
 
 def each_page(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+    return pytest.mark.parametrize(
+        "page", pages, ids=lambda page: f"{page.parent.name}/{page.stem}"
+    )
 
 
 def run_shell(code, program):
@@ -91,12 +98,13 @@ def follow(tmp_path, monkeypatch):
                     shell(code, SEEDED_PROGRAM if seeded else PROGRAM)
                 else:
                     exec(compile(code, f"{page.name}, example {number}", "exec"), vars(module))
+        return module
 
     return run_page
 
 
 def test_the_tutorial_does_the_whole_job(follow, capsys):
-    follow(DOCS / "tutorial.md", run_in_process)
+    follow(GUIDES / "tutorial.md", run_in_process)
     printed = capsys.readouterr().out
     assert "proposal-b.csv is better." in printed
     assert "\nb is better\n" in printed
@@ -107,7 +115,7 @@ def test_the_tutorial_does_the_whole_job(follow, capsys):
 
 def test_the_tutorial_on_postcodes_does_the_whole_job(follow, capsys):
     pyogrio = pytest.importorskip("pyogrio")
-    follow(DOCS / "tutorial-postcodes.md", run_in_process)
+    follow(GUIDES / "drive-times.md", run_in_process)
     assert "fastest.csv is better." in capsys.readouterr().out
     with Path("by-age.csv").open(encoding="utf-8") as file:
         [old] = (row for row in csv.DictReader(file) if row["group"] == "65+")
@@ -117,7 +125,7 @@ def test_the_tutorial_on_postcodes_does_the_whole_job(follow, capsys):
 
 
 def test_the_guide_to_demand_opens_depots_that_meet_it(follow):
-    follow(DOCS / "demand.md", lambda *_: None)
+    follow(GUIDES / "demand.md", lambda *_: None)
     guide = vars(sys.modules["examples"])
     orders = guide["orders"]
     for town in guide["towns"]:
@@ -128,9 +136,15 @@ def test_the_guide_to_demand_opens_depots_that_meet_it(follow):
 @pytest.mark.slow
 @each_page([page for page in PAGES if examples(page)])
 def test_the_examples_run(page, follow, request):
+    """With PRIVOPT_REDRAW=1, a guide's picture is drawn again from its examples' results."""
     if any("pyspark" in code for _, code in examples(page)):
         request.getfixturevalue("spark")
-    follow(page)
+    results = follow(page)
+    script = PICTURES / f"{page.stem.replace('-', '_')}.py"
+    if page.parent == GUIDES and script.exists():
+        figure = import_module(f"pictures.{script.stem}").draw(results)
+        folder = PICTURES if os.environ.get("PRIVOPT_REDRAW") else Path()
+        save(figure, folder / f"{page.stem}.png")
 
 
 def test_a_failing_command_fails_its_page(follow):
@@ -141,7 +155,8 @@ def test_a_failing_command_fails_its_page(follow):
 
 def test_no_example_escapes_under_another_language():
     languages = {(page.name, block[0]) for page in PAGES for block in FENCED.findall(read(page))}
-    assert not {pair for pair in languages if pair[1] not in ("sh", "python", "text", "json")}
+    known = ("sh", "python", "text", "json", "{eval-rst}", "{include}")
+    assert not {pair for pair in languages if pair[1] not in known}
 
 
 def links(page):
@@ -156,10 +171,10 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def test_links_and_anchors_resolve():
+@each_page(PAGES)
+def test_links_and_anchors_resolve(page):
     broken = [
-        (page.name, path.name, anchor)
-        for page in PAGES
+        (path.name, anchor)
         for path, anchor in links(page)
         if not path.exists() or (anchor and anchor not in anchors(path))
     ]
@@ -172,18 +187,18 @@ def test_the_scripts_that_pages_name_exist():
     assert not {script for script in named if not (ROOT / script).exists()}
 
 
-def test_the_readme_lists_every_page():
-    listed = {path for path, _ in links(ROOT / "README.md")}
-    assert not {page.resolve() for page in DOCS.glob("*.md")} - listed
+@each_page(PAGES[:1] + MANUAL)
+def test_the_names_that_a_page_gives_exist(page):
+    for name in re.findall(r"`po\.([\w.]*\w)", prose(page)):
+        owner, _, last = name.rpartition(".")
+        owner = reduce(getattr, filter(None, owner.split(".")), po)
+        assert hasattr(owner, last) or re.search(rf"^ *{last} :", owner.__doc__, re.M), name
 
 
-def public_names(module):
-    for name in module.__all__:
-        member = getattr(module, name)
-        if inspect.ismodule(member):
-            yield from (f"{name}.{inner}" for inner in public_names(member))
-        else:
-            yield name
+def test_the_guides_are_short_and_have_pictures():
+    guides = {page.stem: read(page) for page in GUIDES.glob("*.md")}
+    assert sum(len(text.split()) for text in guides.values()) < 15_000
+    assert {name for name, text in guides.items() if ".png)" not in text} == {"index"}
 
 
 def rows(page):
@@ -196,12 +211,9 @@ def quoted(text):
     return re.findall(r"`([^`]+)`", text)
 
 
-def first_column(page):
-    return {name for row in rows(page) for name in quoted(row[0])}
-
-
 def test_the_reference_lists_exactly_the_public_names():
-    assert first_column(DOCS / "api.md") == set(public_names(po))
+    listed = re.findall(r"^   ([\w.]+)$", read(REFERENCE / "api.md"), re.MULTILINE)
+    assert sorted(listed) == sorted(name for name, _ in public_names())
 
 
 def commands(group):
@@ -214,21 +226,21 @@ def commands(group):
 
 def test_every_command_is_listed():
     usages = (
-        usage for row in rows(DOCS / "command-line.md") if row[2:] for usage in quoted(row[0])
+        usage for row in rows(REFERENCE / "command-line.md") if row[2:] for usage in quoted(row[0])
     )
     listed = {re.match(r"[a-z][\w-]*( [a-z][\w-]*)?", usage)[0] for usage in usages}
     assert listed == set(commands(typer.main.get_command(app)))
 
 
 def test_every_saved_kind_is_described_once():
-    named = [name for row in rows(DOCS / "formats.md") for name in quoted(row[0])]
+    named = [name for row in rows(REFERENCE / "formats.md") for name in quoted(row[0])]
     assert sorted(name for name in named if name in KINDS) == sorted(KINDS)
 
 
 def test_each_result_of_the_papers_names_real_functions_and_tests():
     sources = "".join(read(path) for path in (ROOT / "tests").rglob("test_*.py"))
     defined = set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE))
-    _, *results = (row for row in rows(DOCS / "papers.md") if row[1])
+    _, *results = (row for row in rows(DOCS / "methods" / "papers.md") if row[1])
     assert results
     for result, calls, tests, _ in results:
         assert quoted(calls), result

@@ -1,4 +1,4 @@
-"""Only trusted code can reach an exact value, and docs/architecture.md lists all of it."""
+"""Only trusted code can reach an exact value, and docs/methods/architecture.md lists all of it."""
 
 import ast
 import re
@@ -126,7 +126,7 @@ def test_the_manual_lists_the_whole_trusted_base_with_its_size():
     modules = modules.union(*map(graph.find_upstream_modules, modules))
     base = {name for name in FILES if module_of(name) in modules} | OTHERS
 
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "methods" / "architecture.md").read_text(encoding="utf-8")
     section = page.partition("## The trusted base")[2].partition("\n## ")[0]
     listed, total = set(), 0
     for paths, size in re.findall(r"^\| (`.*?) \| ([\d,]+) \|", section, re.MULTILINE):

@@ -11,6 +11,7 @@ from privopt.data.inputs import Counting, Identifiers, Owners, Person, Unidentif
 from privopt.data.region import reading_in
 from privopt.data.schema import check_domain
 from privopt.data.zones import Zones
+from privopt.docstrings import documented
 from privopt.measure.groups import open_groups
 from privopt.measure.session import open_session
 from privopt.privacy.ledger import Ledger
@@ -18,6 +19,7 @@ from privopt.privacy.meter import open_meter
 from privopt.privacy.storage import FilePath
 
 
+@documented()
 def coreset(
     data: Any,
     *,
@@ -38,28 +40,49 @@ def coreset(
     share: float | None = None,
     method: MethodName = "auto",
 ) -> Coreset:
-    """Release a private coreset, which answers any number of questions at no further cost.
+    """Release a private coreset: weighted points that stand in for the people.
 
-    data: an (n, d) array, a data frame, or the path of a file.
-    columns: the coordinate columns of a frame or file, in the domain's order.
-    person: the column that identifies a person, or an array of each row's identifier, or None if
-        each row is a different person.
-    identifiers: whether spellings such as k7Q and K7q are two people ("exact") or one ("folded").
-        By default, an input that has both is refused.
-    unidentified: "drop" accepts any number of rows with no usable identifier, and leaves them out.
-        By default, more than about 1% of them are refused.
-    domain: a public Region, Zones, Box or Ball. Never derive it from the data.
-    crs: the coordinate system of data that declares none and is not in degrees: "EPSG:2263".
-    zone: with Zones, the column that names each row's zone. Without it, a row is in the zone that
+    This is the only step that spends budget. The coreset can be published, and it answers any
+    number of questions about sites at no further cost.
+
+    Parameters
+    ----------
+    {table}
+    {columns}
+    {people}
+    domain : Region, Zones, Box, Ball or Sphere
+        Where the points may lie. It is public, so never derive it from the data.
+    {crs}
+    zone : str, optional
+        With `Zones`, the column that names each row's zone. Without it, a row is in the zone that
         holds its coordinates, or else the nearest. Distances are from each zone's point.
-    by: the public labels of one or more columns, as in {"age_band": ["under 65", "65+"]}. The
-        groups cost nothing more, and `where` and `breakdown` ask about them.
-    weight: a column of amounts to count in place of people, or 1 to count rows.
-    most: with `weight`, the cap on each person's total. The noise is in proportion to it.
-    epsilon, delta, rho: the budget. Give epsilon with delta, epsilon alone for pure DP, or rho.
-    ledger: a Ledger, or its path, to charge. A release that it cannot afford is refused.
-    share: the part of the ledger's total to spend, in place of epsilon or rho.
-    method: the builder. "auto" chooses by the number of dimensions.
+    by : dict, optional
+        The public labels of one or more columns, such as ``{"age_band": ["under 65", "65+"]}``.
+        The groups cost nothing more. `Coreset.where` and `Coreset.breakdown` ask about them.
+    weight : str or 1, optional
+        A column of amounts to count in place of people, or 1 to count rows.
+    most : float, optional
+        With `weight`, the cap on each person's total. The noise grows in proportion to it.
+    {budget}
+    method : {"auto", "tree", "voronoi", "rings", "lsh"}, default "auto"
+        The algorithm. "auto" takes the :doc:`tree </methods/tree>` up to three dimensions, and
+        :doc:`Voronoi cells </methods/voronoi>` above.
+
+    Returns
+    -------
+    Coreset
+        The released points and weights.
+
+    See Also
+    --------
+    KMeans : More accurate when you need one clustering, and know k.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> cs = po.coreset(homes, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6)
+    >>> cs.solve(3).sites.shape
+    (3, 2)
     """
     owners = Owners(person, identifiers, unidentified)
     domain = reading_in(domain if isinstance(domain, Zones) else check_domain(domain), crs)
