@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from modules import every_module
 from numba.core import caching, config
-from numba.core.dispatcher import Dispatcher
 
-from privopt.numerics import compiling
+from privopt.numerics import compiling, kernel_cache
 
 HELPERS = """
 from enum import IntEnum
@@ -72,17 +71,16 @@ def test_kernels_run_with_one_warning_when_no_cache_can_be_written(monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr(caching.os, "makedirs", refuse)
-    compiling._warn_of_no_cache.cache_clear()
+    kernel_cache._warn_of_no_cache.cache_clear()
     with pytest.warns(RuntimeWarning, match="NUMBA_CACHE_DIR") as caught:
         kernels = [compiling.kernel(double), compiling.lean_kernel(double)]
-    monkeypatch.undo()
+        assert [each(21) for each in kernels] == [42, 42]
     assert len(caught) == 1
-    assert [each(21) for each in kernels] == [42, 42]
 
 
 def reused(kernel):
     assert kernel(0) == len(PARTS)
-    return bool(kernel.stats.cache_hits)
+    return bool(kernel.dispatcher.stats.cache_hits)
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -109,8 +107,9 @@ def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(install, monkeypatch, fa
         raise OSError(28, "No space left on device")
 
     total = install()
+    assert total.dispatcher
     monkeypatch.setattr(*failing, full)
-    compiling._warn_of_no_cache.cache_clear()
+    kernel_cache._warn_of_no_cache.cache_clear()
     with pytest.warns(RuntimeWarning, match="has room"):
         assert not reused(total)
 
@@ -118,9 +117,9 @@ def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(install, monkeypatch, fa
 def test_each_kernel_uses_only_values_that_its_digest_describes_in_full():
     described = (type(None), int, float, str, bytes, tuple, list, dict)
     values = [value for module in every_module() for value in vars(module).values()]
-    kernels = [value for value in values if isinstance(value, Dispatcher)]
+    kernels = [value for value in values if isinstance(value, compiling.Kernel)]
     assert len(kernels) > 50
     for kernel in kernels:
-        for part in compiling.ingredients(kernel, set()):
+        for part in kernel_cache.ingredients(kernel, set()):
             numpy = type(part).__module__ == "numpy"
             assert isinstance(part, described) or numpy or type(part) is type(len), kernel

@@ -4,97 +4,87 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 from typer.main import get_command
 
 import privopt as po
-from privopt.cli.commands import (
-    audit,
-    clusters,
-    coreset,
-    cover,
-    demand,
-    graph,
-    leakage,
-    ledger,
-    lp,
-    prepare,
-    questions,
-    siting,
-    stream,
-    summaries,
-    tables,
-)
 from privopt.cli.support.options import expanded
 from privopt.cli.support.output import note, with_flags, with_siting_flags
 from privopt.errors import PrivoptError, RefusedInputError
 from privopt.interrupts import interruptible
 
-# A traceback's local variables would show private rows.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _add(panel: str, *commands: Callable[..., None]) -> None:
-    for command in commands:
-        app.command(rich_help_panel=panel)(expanded(command))
-
-
-def _add_group(panel: str, name: str, text: str, commands: list[Callable[..., None]]) -> None:
-    group = typer.Typer(help=text, no_args_is_help=True)
-    for command in commands:
-        group.command()(expanded(command))
-    app.add_typer(group, name=name, rich_help_panel=panel)
-
-
 SPEND, ASK = "Spend privacy budget", "Ask a release, at no privacy cost"
 UNPROTECTED = "Not differentially private"
-_add("Prepare", prepare.demo, prepare.check, prepare.preview, prepare.risk)
-_add(SPEND, coreset.release, cover.cover, tables.marginals, tables.synthesize)
-_add(SPEND, summaries.summarize, clusters.cluster)
-_add(ASK, siting.place, questions.cost, questions.compare, questions.coverage, questions.loads)
-_add(ASK, questions.breakdown, questions.people, siting.report, summaries.profiles)
-_add(ASK, coreset.statement, coreset.points, coreset.merge)
-_add_group(
-    SPEND,
-    "lp",
-    "Release demand for any model, or solve a linear program with private parts.",
-    [demand.release, lp.solve],
-)
-_add_group(
-    SPEND,
-    "graph",
-    "Vertex covers, cuts and synthetic graphs.",
-    [graph.vertex_cover, graph.count, graph.release, graph.cut, graph.synthesize],
-)
-_add_group(
-    SPEND,
-    "stream",
-    "Add rows a period at a time, under one budget.",
-    [stream.create, stream.add, stream.coreset, stream.counts, stream.show],
-)
-_add_group(
-    SPEND, "ledger", "Keep one privacy budget across many releases.", [ledger.create, ledger.show]
-)
-_add_group(
-    UNPROTECTED,
-    "audit",
-    "Check a mechanism's outputs on made-up data.",
-    [audit.epsilon, audit.reconstruct],
-)
-_add_group(
-    UNPROTECTED,
-    "leakage",
-    "Approximate while leaking few bits. Not differential privacy.",
-    [
-        leakage.vertex_cover,
-        leakage.matching_cover,
-        leakage.cover_size,
-        leakage.k_center,
-        leakage.max_e3sat,
-    ],
-)
+# The commands under each heading of the help, as module.function under `commands/`.
+COMMANDS = {
+    "Prepare": "prepare.demo prepare.check prepare.preview prepare.risk",
+    SPEND: "coreset.release cover.cover tables.marginals tables.synthesize summaries.summarize "
+    "clusters.cluster",
+    ASK: "siting.place questions.cost questions.compare questions.coverage questions.loads "
+    "questions.breakdown questions.people siting.report summaries.profiles coreset.statement "
+    "coreset.points coreset.merge",
+}
+# Each group's heading, help and commands.
+GROUPS = {
+    "lp": (
+        SPEND,
+        "Release demand for any model, or solve a linear program with private parts.",
+        "demand.release lp.solve",
+    ),
+    "graph": (
+        SPEND,
+        "Vertex covers, cuts and synthetic graphs.",
+        "graph.vertex_cover graph.count graph.release graph.cut graph.synthesize",
+    ),
+    "stream": (
+        SPEND,
+        "Add rows a period at a time, under one budget.",
+        "stream.create stream.add stream.coreset stream.counts stream.show",
+    ),
+    "ledger": (SPEND, "Keep one privacy budget across many releases.", "ledger.create ledger.show"),
+    "audit": (
+        UNPROTECTED,
+        "Check a mechanism's outputs on made-up data.",
+        "audit.epsilon audit.reconstruct",
+    ),
+    "leakage": (
+        UNPROTECTED,
+        "Approximate while leaking few bits. Not differential privacy.",
+        "leakage.vertex_cover leakage.matching_cover leakage.cover_size leakage.k_center "
+        "leakage.max_e3sat",
+    ),
+}
+
+
+def program(wanted: str = "") -> Any:
+    """The `wanted` command or group alone, which is quicker to build, or else all of them."""
+    panels = {each: panel for panel, listed in COMMANDS.items() for each in listed.split()}
+    names = [*(each.partition(".")[2] for each in panels), *GROUPS]
+    chosen = [wanted] if wanted in names else names
+    # A traceback's local variables would show private rows.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_privopt)
+    for each, panel in panels.items():
+        if each.partition(".")[2] in chosen:
+            app.command(rich_help_panel=panel)(_command(each))
+    for name, (panel, text, listed) in GROUPS.items():
+        if name in chosen:
+            app.add_typer(
+                group := typer.Typer(help=text, no_args_is_help=True),
+                name=name,
+                rich_help_panel=panel,
+            )
+            for each in listed.split():
+                group.command()(_command(each))
+    _show_flags_bare(built := get_command(app))
+    return built
+
+
+def _command(path: str) -> Callable[..., None]:
+    return expanded(resolve_name(f"privopt.cli.commands.{path.replace('.', ':')}"))
 
 
 def _print_version(asked: bool) -> None:
@@ -103,7 +93,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def _privopt(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -113,13 +102,11 @@ def _privopt(
 
 
 def run(arguments: Sequence[str] | None = None) -> None:
-    program = get_command(app)
-    _show_flags_bare(program)
     words = [_at_home(word) for word in (sys.argv[1:] if arguments is None else arguments)]
     with interruptible():
         try:
             # Typer would expand even a quoted pattern, to files that privopt leaves out.
-            program(words, prog_name="privopt", windows_expand_args=False)
+            program(*words[:1])(words, prog_name="privopt", windows_expand_args=False)
         except Exception as error:
             note(f"Error: {_message(error)}")
             sys.exit(1)

@@ -8,8 +8,6 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from numba.core import config
-
 _limiting = threading.Lock()
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,6 +15,8 @@ Result = TypeVar("Result")
 
 def thread_count() -> int:
     """The usable cores, or NUMBA_NUM_THREADS where that is set."""
+    from numba.core import config
+
     return int(config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 

@@ -4,12 +4,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
-from typing import Any
 
 from privopt.cli.support.output import note
+from privopt.numerics.compiling import listeners
 
 # Most commands finish sooner than this, and show nothing.
 QUIET_SECONDS = 1.0
@@ -21,33 +20,16 @@ COMPILING = "Compiling a step that has not run on this machine. Later runs will 
 @contextmanager
 def working(task: str) -> Iterator[None]:
     """Show the task if it takes long, and say so if it has to wait for compilation."""
-    from numba.core import event
-
-    _skip_blas_probe()
     done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(task, done), daemon=True)
     watcher.start()
+    listeners.append(_say_once)
     try:
-        with event.install_listener("numba:compile", _notice()):
-            yield
+        yield
     finally:
+        listeners.remove(_say_once)
         done.set()
         watcher.join()
-
-
-def _skip_blas_probe() -> None:
-    """Numba imports scipy.linalg to choose how to compile np.convolve, which no kernel uses.
-
-    That is a fifth of a short command's time, so the answer is made "not available".
-    """
-    probed = "scipy.linalg.cython_blas"
-    if probed not in sys.modules:
-        sys.modules[probed] = None  # type: ignore[assignment]
-        try:
-            with suppress(ImportError):
-                import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[probed]
 
 
 def _watch(task: str, done: threading.Event) -> None:
@@ -67,21 +49,5 @@ def _watch(task: str, done: threading.Event) -> None:
 
 
 @cache
-def _notice() -> Any:
-    """Made on first use, since help must not wait for Numba."""
-    from numba.core import event
-
-    class CompilationNotice(event.Listener):
-        """Numba sends this event only when its cache does not have the code."""
-
-        given = False
-
-        def on_start(self, event: event.Event) -> None:
-            if not self.given:
-                self.given = True
-                note(COMPILING)
-
-        def on_end(self, event: event.Event) -> None:
-            pass
-
-    return CompilationNotice()
+def _say_once() -> None:
+    note(COMPILING)

@@ -103,7 +103,7 @@ def _solve(problem: Problem, k: int, start: Floats, rng: np.random.Generator) ->
     points, shares, held = problem.points, problem.shares, problem.domain.embed(problem.existing)
     solve = partial(solve_sites, weights=shares, k=k, power=problem.objective.power, rng=rng)
     sites = k + len(held)
-    effort = _effort(len(points), sites)
+    effort = _effort(len(points), sites, len(start))
     if points.shape[1] > 2 * MAIN_AXES:
         mean = shares @ points
         axes = main_axes((points - mean) * np.sqrt(shares)[:, None], MAIN_AXES, rng)
@@ -128,14 +128,18 @@ def _groups_will_do(problem: Problem, sites: int) -> bool:
     )
 
 
-def _effort(points: int, sites: int) -> Effort:
-    """Small coresets can afford more swaps. With many sites, swaps gain more than restarts."""
+def _effort(points: int, sites: int, begun: int) -> Effort:
+    """Small coresets can afford more swaps. With many sites, swaps gain more than restarts.
+
+    A sweep has searched for the first `begun` sites already, so only the others earn swaps.
+    """
     swaps = 12 * min(max(SMALL_CORESET // points, 1), 4)
     if sites <= FEW_SITES:
         return Effort(restarts=4, swaps=swaps)
-    return Effort(
-        restarts=2, swaps=max(12, min(swaps * sites // 12, WORK // (points * sites), 200))
-    )
+    swaps = max(12, min(swaps * sites // 12, WORK // (points * sites), 200))
+    if 2 * begun > sites:
+        return Effort(restarts=1, swaps=max(ADJUSTING_SWAPS, swaps * (sites - begun) // sites))
+    return Effort(restarts=2, swaps=swaps)
 
 
 def _descend(problem: Problem, sites: Floats) -> Floats:
