@@ -1,5 +1,9 @@
 """What the results of all problem families share: a statement, saving, and plain data.
 
+The fields of a subclass are its saved format. A field is an array, a plain value, a class with
+`to_plain` and `from_plain`, or a tuple, dict or dataclass of those. Loading checks them against
+their annotations, and refuses NaN in arrays.
+
 msgspec is imported where it is used, so that a coreset does not wait for it.
 """
 
@@ -16,10 +20,22 @@ from privopt.privacy.storage import FilePath, SavedRelease, write_release
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Release:
-    """Publishable values only. The fields of a subclass are its saved format.
+    """The base class of private results that can be saved, such as `Coreset`.
 
-    A field is an array, a plain value, a class with `to_plain` and `from_plain`, or a tuple, dict
-    or dataclass of those. Loading checks them against their annotations, and refuses NaN in arrays.
+    A release holds only values that may be published. Anything computed from the release alone has
+    the same guarantee, and spends no more budget.
+
+    Attributes
+    ----------
+    statement : Statement
+        What the release protects, and how its budget was spent.
+
+    Examples
+    --------
+    >>> release = po.query.evaluate(max, [40, 12], caps=100, lipschitz=1, epsilon=1)
+    >>> release.save("largest.release")
+    >>> po.load("largest.release").to_dict()["guarantee"]
+    'pure differential privacy with epsilon=1'
     """
 
     statement: Statement
@@ -27,10 +43,18 @@ class Release:
     KIND: ClassVar[str]
 
     def save(self, path: FilePath) -> None:
-        """Write a file that `privopt.load` opens."""
+        """Write the release to a file that `privopt.load` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An earlier release there is replaced, but never a ledger or a
+            stream. Any other file is replaced only if its name ends in .release or .coreset.
+        """
         write_release(path, self.to_saved())
 
     def to_saved(self) -> SavedRelease:
+        """:meta private:"""
         import msgspec
 
         arrays: dict[str, NDArray[Any]] = {}
@@ -48,6 +72,7 @@ class Release:
 
     @classmethod
     def from_saved(cls, saved: SavedRelease) -> Self:
+        """:meta private:"""
         import msgspec
 
         def restore(annotation: Any, value: Any) -> Any:
@@ -64,7 +89,14 @@ class Release:
         return msgspec.convert(content, cls, strict=False, dec_hook=restore)
 
     def to_dict(self) -> dict[str, Any]:
-        """The same facts as plain lists and numbers."""
+        """Return the release as plain lists, numbers and text, for other software.
+
+        Returns
+        -------
+        dict
+            The release's fields, with arrays as lists. It also has "kind", "statement", and the
+            privacy guarantee in words as "guarantee".
+        """
         import msgspec
 
         return {
