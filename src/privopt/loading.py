@@ -49,9 +49,31 @@ def load(path: FilePath, *, kind: type[Kind]) -> Kind: ...
 @overload
 def load(path: FilePath, *, kind: None = None) -> Any: ...
 def load(path: FilePath, *, kind: type[Release] | None = None) -> Any:
-    """Open a release. It needs no raw data, costs no privacy and runs no code from the file.
+    """Open a saved release. This needs no raw data, spends nothing and runs no code from the file.
 
-    kind: the class to expect, such as `privopt.Coreset`. A release of any other is refused.
+    Parameters
+    ----------
+    path : str or path
+        A file written by a release's ``save`` method, or by a command.
+    kind : type, optional
+        The class to expect, such as `Coreset`. A release of any other class is refused.
+
+    Returns
+    -------
+    Release
+        The result that was saved. :doc:`Saved formats </reference/formats>` lists the kinds.
+
+    Raises
+    ------
+    InputError
+        If the file is not a release, is damaged, or needs a newer privopt.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).random((5000, 2))
+    >>> po.coreset(homes, domain=po.Box([0, 0], 1), epsilon=1).save("town.coreset")
+    >>> po.load("town.coreset", kind=po.Coreset).domain.dimension
+    2
     """
     if kind is not None and not (isinstance(kind, type) and issubclass(kind, Release)):
         raise InputError(f"kind must be a class of release, such as privopt.Coreset, not {kind!r}.")

@@ -34,5 +34,25 @@ def noise_from(source: NoiseSource) -> Iterator[None]:
 
 
 def seeded_noise(seed: int) -> AbstractContextManager[None]:
-    """Make releases started in this block, on this thread, repeatable and NOT private."""
+    """Make the releases in a ``with`` block repeatable, for tests. They are NOT private.
+
+    Their statements say so. A ledger that they are given is still charged.
+
+    Parameters
+    ----------
+    seed : int
+        The seed of the noise.
+
+    Returns
+    -------
+    context manager
+        It affects releases that start inside the block, on the same thread.
+
+    Examples
+    --------
+    >>> with po.testing.seeded_noise(0):
+    ...     release = po.query.evaluate(max, [40, 12], caps=100, lipschitz=1, epsilon=1)
+    >>> release.statement.guarantee
+    'NOT PRIVATE: made with testing noise, which can be reproduced'
+    """
     return noise_from(SeededNoise(seed))

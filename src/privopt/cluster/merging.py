@@ -19,13 +19,30 @@ BATCH = 16
 
 
 def merge(releases: Iterable[Coreset | FilePath], *, disjoint: bool = False) -> Coreset:
-    """One coreset from several releases. It spends nothing, and its guarantee adds their budgets.
+    """Join several coresets into one. This draws no noise and charges no ledger.
 
-    A person who is in several of the releases is counted once in each.
+    A person who is in several of the coresets is counted once in each, and the result's guarantee
+    is the sum of their budgets. :doc:`Streams </reference/streams>` gives the rules.
 
-    releases: coresets, or their paths, with the same domain and columns.
-    disjoint: promise that no person is in two of them. The guarantee is then the weakest of theirs.
-        That cannot be checked, and the statement says that it rests on your word.
+    Parameters
+    ----------
+    releases : iterable of Coreset or path
+        Coresets with the same domain and columns. They may come from streams or earlier merges.
+    disjoint : bool, default False
+        Promise that no person is in two of the coresets. The guarantee is then the weakest of
+        theirs, not the sum. The statement says that this rests on your word.
+
+    Returns
+    -------
+    Coreset
+        A coreset of all the people, whose statement lists the parts.
+
+    Examples
+    --------
+    >>> north, south = np.random.default_rng(0).random((2, 5000, 2))
+    >>> parts = [po.coreset(rows, domain=po.Box([0, 0], 1), epsilon=1) for rows in (north, south)]
+    >>> po.merge(parts).statement.epsilon, po.merge(parts, disjoint=True).statement.epsilon
+    (2.0, 1.0)
     """
     if not isinstance(disjoint, bool):
         raise InputError("disjoint must be True or False.")

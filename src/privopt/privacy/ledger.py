@@ -42,7 +42,43 @@ Rows = list[tuple[str, ...]]
 
 
 class Ledger:
-    """A privacy budget that lasts across runs. `Ledger(path)` opens one made by `Ledger.create`."""
+    """A file that keeps many releases about the same people within one total budget.
+
+    Start one with `Ledger.create`, and give it as ``ledger=`` to each private call. The ledger
+    records every release, and refuses one that would go past the total.
+    :doc:`Ledgers </reference/ledger>` says what a release costs, and when it is charged.
+
+    Parameters
+    ----------
+    path : str or path
+        An existing ledger, to open.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The file's absolute path.
+    label : str
+        The label given to `labelled`, or an empty string.
+    spent : float
+        The share of the total that is spent or held by an unfinished release, from 0 to 1.
+    remaining : float
+        The share that is left. ``share=ledger.remaining`` spends all of it.
+
+    Raises
+    ------
+    LedgerError
+        If the file is missing or damaged.
+
+    Examples
+    --------
+    >>> ledger = po.Ledger.create("2027.ledger", epsilon=1, delta=1e-6)
+    >>> homes = np.random.default_rng(0).random((5000, 2))
+    >>> cs = po.coreset(homes, domain=po.Box([0, 0], 1), ledger=ledger.labelled("map"), share=0.25)
+    >>> po.Ledger("2027.ledger").remaining
+    0.75
+    >>> ledger.balance().to_dict()["charges"][0]["label"]
+    'map'
+    """
 
     label = ""
 
@@ -59,7 +95,26 @@ class Ledger:
         delta: float | None = None,
         rho: float | None = None,
     ) -> Self:
-        """Start a ledger with this total for all its releases together. Never overwrites."""
+        """Start a ledger. Its total cannot be changed later.
+
+        Parameters
+        ----------
+        path : str or path
+            The new file. An existing file is never replaced.
+        epsilon : float, optional
+            The total ε for all releases together. Without `delta`, the ledger accepts only
+            releases with pure differential privacy.
+        delta : float, optional
+            The total δ that goes with `epsilon`.
+        rho : float, optional
+            The total as the ρ of zero-concentrated differential privacy, in place of `epsilon`
+            and `delta`.
+
+        Returns
+        -------
+        Ledger
+            The new ledger, with nothing spent.
+        """
         allowance = Allowance.of(parse_budget(epsilon=epsilon, delta=delta, rho=rho))
         target = _absolute(path)
         with creation(target, "ledger", _damaged(target)) as database:
@@ -70,7 +125,18 @@ class Ledger:
         return cls(target)
 
     def labelled(self, label: str) -> Self:
-        """The same ledger, which notes this label on what it is charged. Give it as `ledger=`."""
+        """Name the releases that are charged next, so that you can recognise their entries.
+
+        Parameters
+        ----------
+        label : str
+            One line of at most 200 characters, such as "clinic plan".
+
+        Returns
+        -------
+        Ledger
+            A ledger to give as ``ledger=``. It charges the same file, and labels each entry.
+        """
         if not (isinstance(label, str) and label.isprintable() and len(label) <= MAX_LABEL):
             raise InputError(f"A label is one line of text, of at most {MAX_LABEL} characters.")
         ledger = copy(self)
@@ -78,7 +144,14 @@ class Ledger:
         return ledger
 
     def balance(self) -> Balance:
-        """The total and the charges so far. Reading changes nothing."""
+        """Read the total and the charges so far. This changes nothing.
+
+        Returns
+        -------
+        Balance
+            Print it, or call its ``to_dict()``, which gives what ``privopt ledger show --json``
+            prints.
+        """
         with _transaction(self.path, write=False) as database:
             return self._read(database)
 
@@ -93,7 +166,10 @@ class Ledger:
         return self.balance().remaining
 
     def add(self, charge: Charge) -> Balance:
-        """Commit a charge, or raise if it does not fit. For the meter, not for users."""
+        """Commit a charge, or raise if it does not fit. For the meter, not for users.
+
+        :meta private:
+        """
         with _transaction(self.path, write=True) as database:
             before = self._read(database)
             before.check_room(charge.cost + charge.held, charge.delta)
@@ -105,7 +181,10 @@ class Ledger:
         return Balance(before.allowance, (*before.charges, charge))
 
     def settle(self, charge: Charge) -> None:
-        """Put the final figures in place of a charge's hold. For the meter, not for users."""
+        """Put the final figures in place of a charge's hold. For the meter, not for users.
+
+        :meta private:
+        """
         with _transaction(self.path, write=True) as database:
             self._read(database)  # A damaged ledger must not get a new seal.
             _upgrade(database)

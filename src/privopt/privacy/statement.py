@@ -73,7 +73,53 @@ class Receipt:
 
 @dataclass(frozen=True, repr=False)
 class Statement:
-    """Written from what ran. Print it for a reader; `to_dict` gives the same facts as data."""
+    """What a release protects, what it treated as public, and how its budget was spent.
+
+    Every release has one, as ``release.statement``, written from the steps that ran. Print it, and
+    publish it with the release. :doc:`The guide to budgets </guides/budget>` explains its parts.
+
+    Attributes
+    ----------
+    guarantee : str
+        The guarantee in words.
+    protects : str
+        The change to the input that the guarantee hides, such as adding or removing one person.
+    epsilon, delta, rho : float or None
+        The guarantee in figures. None marks a figure that does not apply.
+    private : bool
+        False if the release was made with testing noise.
+    public : tuple of str
+        What was treated as public, such as the domain.
+    rules : tuple of str
+        How rows were weighted, moved or dropped.
+    findings : tuple of str
+        Noisy facts about the input, such as the share of rows that were dropped.
+    steps : tuple
+        Each noisy measurement: its ``what``, ``mechanism``, ``sensitivity``, ``scale``, and
+        ``share`` of the budget. See :doc:`Saved formats </reference/formats>`.
+    ledger : object or None
+        If a ledger was charged: its ``name`` and ``total``, the ``share`` that this release took,
+        and the share ``spent`` once this release is included.
+    parts : tuple of str
+        What a merged release was made from.
+    per_period : bool
+        Whether the guarantee holds only within each period of a stream.
+    local : bool
+        Whether people randomised their own reports. That hides their data, but not who took part.
+    pufferfish : bool
+        Whether the guarantee is Pufferfish privacy, and not differential privacy.
+    rounding : float
+        A noisy bound on the number of people lost in rounding their rows' weights, or 0 if it was
+        not measured.
+
+    Examples
+    --------
+    >>> statement = po.query.evaluate(max, [40, 12], caps=100, lipschitz=1, epsilon=1).statement
+    >>> statement.sections()["Guarantee"]
+    ['pure differential privacy with epsilon=1']
+    >>> statement.to_dict()["epsilon"], round(statement.risk().accuracy, 2)
+    (1.0, 0.73)
+    """
 
     protects: str
     epsilon: float | None
@@ -96,7 +142,10 @@ class Statement:
 
     @property
     def laplace(self) -> bool:
-        """Whether its counts have Laplace noise, and not Gaussian."""
+        """Whether its counts have Laplace noise, and not Gaussian.
+
+        :meta private:
+        """
         return self.rho is None and not any("gaussian" in step.mechanism for step in self.steps)
 
     @property
@@ -105,7 +154,26 @@ class Statement:
         return any(step.mechanism == "wasserstein" for step in self.steps)
 
     def risk(self, *, group: int = 1, releases: int = 1) -> Risk:
-        """What the guarantee lets an attacker do. Arguments are as for `privopt.risk`."""
+        """Say what this release's guarantee lets an attacker do.
+
+        Parameters
+        ----------
+        group : int, default 1
+            How many people the attacker asks about together, such as a household.
+        releases : int, default 1
+            How many releases with this guarantee the attacker sees.
+
+        Returns
+        -------
+        Risk
+            Upper bounds on the success of any attack.
+
+        Raises
+        ------
+        InputError
+            If the release has testing noise, or Pufferfish privacy is asked about a group or
+            several releases.
+        """
         if not self.private:
             raise InputError("Testing noise protects nothing. Make the release without it.")
         bounds = risk_of(self.epsilon, self.delta, self.rho, group, releases)
@@ -144,7 +212,13 @@ class Statement:
         )
 
     def sections(self) -> dict[str, list[str]]:
-        """The statement in words, under headings."""
+        """Return the statement as it is printed, for use in a page of your own.
+
+        Returns
+        -------
+        dict of str to list of str
+            The lines under each heading. Headings with no lines are left out.
+        """
         return self._sections(self.risk().lines() if self.private else [])
 
     def _sections(self, risk: list[str]) -> dict[str, list[str]]:
@@ -181,10 +255,18 @@ class Statement:
         return f"<dl>{''.join(entries)}</dl>"
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the statement's fields as plain data, as a saved release holds them.
+
+        Returns
+        -------
+        dict
+            The keys are listed in :doc:`Saved formats </reference/formats>`.
+        """
         return asdict(self)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Statement":
+        """:meta private:"""
         fields: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in saved.items()

@@ -18,7 +18,7 @@ def create(path: LedgerPath, loss: options.PrivacyLoss, json: options.Json = Fal
 
 
 def show(path: LedgerPath, json: options.Json = False) -> None:
-    """List what was spent and what is left. Changes nothing."""
+    """List the releases that were charged, and the budget that is left. It changes nothing."""
     ledger = po.Ledger(path)
     balance = ledger.balance()
     answer(

@@ -14,7 +14,7 @@ from privopt.cli.support.output import answer, print_json, say
 from privopt.cli.support.progress import working
 from privopt.errors import InputError
 
-StreamPath = Annotated[Path, Argument(help="The stream's file, which is secret.")]
+StreamPath = Annotated[Path, Argument(help="The stream's file. Keep it secret.")]
 
 
 def create(
@@ -25,14 +25,21 @@ def create(
     bounds: DomainOptions,
     budget: options.BudgetOptions,
     periods_per_person: Annotated[
-        int, Option(help="A person counts in their first N periods, which share the budget.")
+        int, Option(help="Count a person in their first N periods. The budget is divided by N.")
     ] = 1,
     per_period: Annotated[
-        bool, Option("--per-period", help="Protect people only within each period.")
+        bool,
+        Option(
+            "--per-period",
+            help="Count everybody in every period, and spend the whole budget on each.",
+        ),
     ] = False,
-    recent: Annotated[int, Option(help="Keep every window of up to N periods.")] = 12,
+    recent: Annotated[
+        int, Option(help="Keep the last N periods separately, for `stream coreset --last`.")
+    ] = 12,
     count_share: Annotated[
-        float | None, Option(help="The part of the budget for running counts, such as 0.1.")
+        float | None,
+        Option(help="The part of the budget to set aside for `stream counts`, such as 0.1."),
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -55,9 +62,11 @@ def create(
 def add(
     *,
     path: StreamPath,
-    period: Annotated[str, Option(help="A later label than the last, such as 2027-01.")],
+    period: Annotated[
+        str, Option(help="The period's label, such as 2027-01. It must be later than the last one.")
+    ],
     data: Annotated[list[str] | None, Argument(help="All of the period's files.")] = None,
-    empty: Annotated[bool, Option("--empty", help="The period has no rows.")] = False,
+    empty: Annotated[bool, Option("--empty", help="Add a period that has no rows.")] = False,
     identifiers: options.IdentifierOptions,
     files: options.TableFormat,
     json: options.Json = False,
@@ -78,7 +87,10 @@ def coreset(
         int | None, Option(help="Only the last N periods. `stream show` lists the choices.")
     ] = None,
     newcomers: Annotated[
-        bool, Option("--newcomers", help="Only people who were new in those periods.")
+        bool,
+        Option(
+            "--newcomers", help="With --last, take only the people who were new in those periods."
+        ),
     ] = False,
     json: options.Json = False,
 ) -> None:
@@ -89,7 +101,7 @@ def coreset(
 
 
 def counts(path: StreamPath, json: options.Json = False) -> None:
-    """List the people seen up to the end of each period, at no further privacy cost."""
+    """Show how many people were seen up to each period. The stream needs --count-share."""
     stream = po.Stream(path)
     totals, guarantee = stream.running_counts(), stream.status().statement.guarantee
     if json:
@@ -102,7 +114,7 @@ def counts(path: StreamPath, json: options.Json = False) -> None:
 
 
 def show(path: StreamPath, json: options.Json = False) -> None:
-    """Say how far the stream has come, and what it protects. Changes nothing."""
+    """Show how many periods the stream has, and what it protects. It changes nothing."""
     stream = po.Stream(path)
     status = stream.status()
     answer(json, {"path": str(stream.path), **status.to_dict()}, f"Stream {stream.path}\n{status}")

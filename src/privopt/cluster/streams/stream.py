@@ -33,6 +33,7 @@ from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.region import reading_in, saved_domain
 from privopt.data.schema import check_domain
+from privopt.docstrings import documented
 from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.measure.probe import TOO_FEW, TOO_FEW_PEOPLE
 from privopt.measure.statements import describe
@@ -48,9 +49,34 @@ TOO_FEW_IN_WINDOW = f"{TOO_FEW_PEOPLE} in these periods, so answers will be roug
 
 
 class Stream:
-    """Periods of rows under one budget. `Stream(path)` opens one made by `Stream.create`.
+    """A file that takes rows a period at a time, under one budget for all the periods.
 
-    The object holds only what never changes, so copies and other processes share the same file.
+    Start one with `Stream.create`. At any time it gives a `Coreset` of the periods so far. The
+    coresets may be published, but **the stream's file is secret**. Copies of this object, and other
+    processes, share the same file. :doc:`Streams </reference/streams>` gives the rules.
+
+    Parameters
+    ----------
+    path : str or path
+        An existing stream, to open.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The file's absolute path.
+    domain : Region, Box, Ball or Sphere
+        Where the points may lie.
+
+    Examples
+    --------
+    >>> box, homes = po.Box([0, 0], 1), np.random.default_rng(0).random((3000, 2))
+    >>> stream = po.Stream.create("visits.stream", domain=box, epsilon=1, count_share=0.1)
+    >>> _ = stream.add(homes[:2000], person=np.arange(2000), period="2027-01")
+    >>> _ = stream.add(homes[1000:], person=np.arange(1000, 3000), period="2027-02")
+    >>> stream.status().periods, stream.coreset().solve(3).sites.shape
+    (2, (3, 2))
+    >>> round(stream.running_counts()["2027-02"].value, -3)  # People who return count once.
+    3000.0
     """
 
     def __init__(self, path: FilePath) -> None:
@@ -60,6 +86,7 @@ class Stream:
         self.domain = saved_domain(self._terms.domain)
 
     @classmethod
+    @documented()
     def create(
         cls,
         path: FilePath,
@@ -79,17 +106,38 @@ class Stream:
         recent: int = 12,
         count_share: float | None = None,
     ) -> Self:
-        """Start a stream, and charge any ledger once for all its periods. Never overwrites.
+        """Start a stream. The budget covers all its periods, and a ledger is charged once, now.
 
-        domain, columns and the budget: as for `coreset`.
-        person: the column that identifies a person. Leave it out to give identifiers to each `add`.
-            None promises that each row of each period is a different person.
-        identifiers, unidentified: as for `coreset`. They hold for every period.
-        periods_per_person: a person counts in this many periods, their first with a usable row.
-            They share the budget.
-        per_period: count everybody in every period, and protect them only within one period.
-        recent: every window of up to this many periods is kept.
-        count_share: the part of the budget to set aside for `running_counts`, such as 0.1.
+        Parameters
+        ----------
+        path : str or path
+            The new file. An existing file is never replaced.
+        domain : Region, Box, Ball or Sphere
+            Where the points may lie. It is public, so never derive it from the data.
+        {columns}
+        person : str or None, optional
+            The column that identifies a person, who must keep one identifier in all periods. Leave
+            it out to give the identifiers to each `add`. None promises that every row of every
+            period is a different person.
+        {identifiers}
+        {budget}
+        periods_per_person : int, default 1
+            A person counts in this many periods: the first in which they have a usable row. The
+            budget is divided by this number, which is at most 10,000.
+        per_period : bool, default False
+            Count everybody in every period, and spend the whole budget on each. A person in m
+            periods then loses m times the budget, so no ledger can be charged.
+        recent : int, default 12
+            How many of the latest periods are kept separately, up to 1,000. Older ones are joined
+            in blocks, and `coreset` cannot split a block.
+        count_share : float, optional
+            The part of the budget to set aside for `running_counts`, from 0.01 to 0.9. It goes
+            with neither `per_period` nor `periods_per_person`.
+
+        Returns
+        -------
+        Stream
+            The new stream, with no periods.
         """
         owners = Owners([] if person is Unstated.PERSON else person, identifiers, unidentified)
         domain, names = check_domain(domain), column_names(columns)
@@ -125,6 +173,7 @@ class Stream:
                     begin_counts(store)
         return cls(path)
 
+    @documented()
     def add(
         self,
         data: Any,
@@ -135,14 +184,36 @@ class Stream:
         identifiers: Identifiers = None,
         unidentified: Unidentified = "refuse",
     ) -> Status:
-        """Add all of one period's rows. There may be none.
+        """Add all of one period's rows. Each period can be added once.
 
-        data, crs: as for `coreset`.
-        period: a number, a date or a text such as "2027-W05", later than any added before. Choose
-            where periods end by the clock, never by the rows.
-        person: each row's identifier or their column, unless the stream names the column.
-        identifiers: as for `coreset`. Once given, it holds for every later period.
-        unidentified: "drop" allows that for this period, if `create` did not for all.
+        Parameters
+        ----------
+        data : path, File, data frame or array
+            The period's private rows, which must fit in memory. Give ``[]`` if there are none.
+        period : int, date or str
+            A public label, such as "2027-W05", later than any added before. End periods by the
+            calendar, never by how many rows have come.
+        {crs}
+        person : str or array-like, optional
+            The column that identifies a person, or each row's identifier. Give it only if `create`
+            was given no `person`.
+        identifiers : {"exact", "folded"}, optional
+            As for `create`. Once given, it also holds for every later period.
+        unidentified : {"refuse", "drop"}, default "refuse"
+            As for `create`, but "drop" applies to this period alone.
+
+        Returns
+        -------
+        Status
+            What `status` now returns.
+
+        Raises
+        ------
+        InputError
+            If `period` is not later than the last one. Nothing changes.
+        UnusableDataError
+            If most rows are unusable. The period may be tried again, but every later period has
+            2% less budget.
         """
         terms, given = self._terms, Owners(self._person(person), identifiers, unidentified)
         with opened(self.path) as store:
@@ -183,12 +254,21 @@ class Stream:
         return _status(progress, history)
 
     def coreset(self, last: int | None = None, *, newcomers: bool = False) -> Coreset:
-        """A coreset of all the periods, or of the last few. It costs nothing and draws no noise.
+        """Return a coreset of all the periods, or of the last few. This spends nothing.
 
-        last: a number of periods, from the status's `windows`. It is refused if people who came
-            back in them could have been left out, as they are once past `periods_per_person`.
-        newcomers: take such a window, which holds people only in their first period, or their
-            first `periods_per_person`.
+        Parameters
+        ----------
+        last : int, optional
+            How many of the latest periods to take. ``status().windows`` lists the choices. Once the
+            stream has more periods than `periods_per_person`, such a window may lack people who
+            returned, so it is refused unless you set `newcomers`.
+        newcomers : bool, default False
+            Accept a window that holds people only in their first `periods_per_person` periods.
+
+        Returns
+        -------
+        Coreset
+            An ordinary coreset, which may be published. Its statement names its periods.
         """
         if not isinstance(newcomers, bool):
             raise InputError("newcomers must be True or False.")
@@ -218,7 +298,15 @@ class Stream:
         return Coreset(pool, statement, None if columns is None else tuple(columns))
 
     def running_counts(self) -> dict[str, Estimate]:
-        """For each period's label, the people seen up to its end. It is free and draws no noise."""
+        """Return the number of people seen up to the end of each period. This spends nothing.
+
+        The stream must have been created with `count_share`.
+
+        Returns
+        -------
+        dict of str to Estimate
+            For each period's label, the distinct people who have had a usable row by then.
+        """
         if not self._terms.count_share:
             raise InputError(
                 "This stream set no budget aside for running counts. Create one with "
@@ -229,7 +317,15 @@ class Stream:
             return read_counts(store, self._terms.pure)
 
     def status(self) -> Status:
-        """How far the stream has come, and what it promises. Reading changes nothing."""
+        """Say how many periods the stream has, and what it protects. This changes nothing.
+
+        Returns
+        -------
+        Status
+            It has the number of ``periods``, the ``latest`` label, the ``windows`` that are kept,
+            the number of ``stops`` for unusable data, and the ``statement``. Print it, or call its
+            ``to_dict()``, which gives what ``privopt stream show --json`` prints.
+        """
         with opened(self.path) as store:
             return _status(self._progress(store), History(store, self.domain))
 

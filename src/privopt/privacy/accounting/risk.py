@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.privacy.accounting.budget import (
     MIN_EPSILON,
@@ -44,14 +45,53 @@ MOST = 10**9
 # What is protected, for one and for a group.
 PEOPLE = ("one person is in the data", "a group of {:,} people is in the data")
 CHANGES = ("the protected change was made", "{:,} protected changes were all made, or none")
+ENTRIES = {
+    "alarms": """
+        false_alarms : float, default 0.01
+            How often the attack wrongly flags a person who is not in the data, from 1e-12 to 1.
+    """,
+    "scope": """
+        group : int, default 1
+            How many people the attacker asks about together, such as a household.
+        releases : int, default 1
+            How many releases the attacker sees, each with the same budget.
+    """,
+}
 
 
 @dataclass(frozen=True, repr=False)
 class Risk:
-    """Upper bounds on every attack, given that (ε, δ)-DP, ρ-zCDP or both hold.
+    """Upper bounds on the success of any attack, from `risk` or `Statement.risk`.
 
-    The budget is the one in effect: for the whole group, and over all the releases.
-    `with_zcdp` is the lower risk of those releases that account for an (ε, δ) budget as zCDP.
+    The attacker knows everything except whether one person is in the data. Print the result to
+    read the bounds in words. :doc:`Risk </methods/risk>` derives them.
+
+    Attributes
+    ----------
+    accuracy : float
+        The most often that the attacker guesses right, starting from even odds. A coin gets 0.5.
+    advantage : float
+        The most by which an attack's detection rate can exceed its false alarm rate. It equals
+        ``2 * accuracy - 1``.
+    epsilon, delta, rho : float or None
+        The guarantee in effect, for the whole group and over all the releases.
+    attacker : str
+        What the attacker knows and sees, in words.
+    releases : int
+        How many releases the attacker sees.
+    with_zcdp : Risk or None
+        When `risk` is given `epsilon` and `delta`: the smaller risk of those releases whose
+        statement says "accounted as zCDP".
+
+    Examples
+    --------
+    >>> risk = po.risk(epsilon=1)
+    >>> round(risk.accuracy, 2), round(risk.detection(false_alarms=0.001), 4)
+    (0.73, 0.0027)
+    >>> risk.lines()[-1]
+    'A test that raises 1% false alarms finds at most 2.72% of true cases.'
+    >>> round(risk.to_dict()["advantage"], 2)
+    0.46
     """
 
     epsilon: float | None
@@ -61,8 +101,22 @@ class Risk:
     releases: int = 1
     with_zcdp: "Risk | None" = None
 
+    @documented(**ENTRIES)
     def detection(self, false_alarms: float = FALSE_ALARMS) -> float:
-        """The most often that an attack can succeed, if it would by chance at this rate."""
+        """Bound how often an attack flags a person who is in the data.
+
+        The same figure bounds how often an attack guesses a person's secret, if it could guess
+        that secret at the rate `false_alarms` without their data.
+
+        Parameters
+        ----------
+        {alarms}
+
+        Returns
+        -------
+        float
+            The highest possible detection rate, from 0 to 1.
+        """
         rate = float(exact_number("false_alarms", false_alarms, FEWEST_ALARMS, 1, "0.01"))
         return largest(lambda found: allows(self, rate, found), rate)
 
@@ -76,8 +130,19 @@ class Risk:
         """The most by which any attack's detection rate can exceed its false alarm rate."""
         return 2 * self.accuracy - 1
 
+    @documented(**ENTRIES)
     def lines(self, false_alarms: float = FALSE_ALARMS) -> list[str]:
-        """The bounds in words."""
+        """Put the bounds into words.
+
+        Parameters
+        ----------
+        {alarms}
+
+        Returns
+        -------
+        list of str
+            The lines that printing shows.
+        """
         found = self.detection(false_alarms)
         lines = [
             f"Suppose that an attacker {self.attacker}.",
@@ -94,7 +159,19 @@ class Risk:
             )
         return lines
 
+    @documented(**ENTRIES)
     def to_dict(self, false_alarms: float = FALSE_ALARMS) -> dict[str, Any]:
+        """Return the bounds as plain data, as ``privopt risk --json`` prints them.
+
+        Parameters
+        ----------
+        {alarms}
+
+        Returns
+        -------
+        dict
+            The attributes, with "false_alarms" and the "detection" rate that goes with it.
+        """
         return vars(self) | {
             "accuracy": self.accuracy,
             "advantage": self.advantage,
@@ -130,6 +207,7 @@ def _zcdp_allows(rho: float, alarms: float, found: float) -> bool:
     return bool((np.logaddexp(terms[:, 0], terms[:, 1]) <= allowed).all())
 
 
+@documented(**ENTRIES)
 def risk(
     *,
     epsilon: float | None = None,
@@ -138,10 +216,30 @@ def risk(
     group: int = 1,
     releases: int = 1,
 ) -> Risk:
-    """What an attacker can do, at most, with any release that was given this budget.
+    """Say what an attacker can do, at most, with any release that has this budget.
 
-    group: how many people the attacker asks about together, such as a household.
-    releases: how many releases, each with this budget, the attacker sees.
+    This reads no data and spends nothing.
+
+    Parameters
+    ----------
+    {privacy}
+    {scope}
+
+    Returns
+    -------
+    Risk
+        Upper bounds on the success of any attack.
+
+    See Also
+    --------
+    budget_for : The reverse: find the budget for a risk that you can accept.
+
+    Examples
+    --------
+    >>> po.risk(epsilon=0.1)
+    Suppose that an attacker knows everything but whether one person is in the data.
+    From even odds, they guess right at most 52.5% of the time. A coin gets 50%.
+    A test that raises 1% false alarms finds at most 1.11% of true cases.
     """
     budget = parse_budget(epsilon=epsilon, delta=delta, rho=rho)
     given = [float(x) if x else None for x in (budget.epsilon, budget.delta, budget.rho)]
@@ -213,6 +311,7 @@ class Budgets:
         return f"Give each release {' or '.join(choices)}."
 
 
+@documented(**ENTRIES)
 def budget_for(
     *,
     advantage: float | None = None,
@@ -222,10 +321,33 @@ def budget_for(
     group: int = 1,
     releases: int = 1,
 ) -> Budgets:
-    """The largest ε (at `delta`) and the largest ρ, to three digits, whose `risk` meets a target.
+    """Find the largest budget whose `risk` stays within a target.
 
-    advantage: the most by which an attack's detection rate may exceed its false alarm rate.
-    detection: or the most that an attack may detect at `false_alarms`.
+    Give either `advantage` or `detection`. This reads no data and spends nothing.
+
+    Parameters
+    ----------
+    advantage : float, optional
+        The most by which an attack's detection rate may exceed its false alarm rate. At 0.1, an
+        attacker who starts from even odds guesses right at most 55% of the time.
+    detection : float, optional
+        The most often that an attack may flag a person who is in the data, at `false_alarms`.
+    {alarms}
+    delta : float, optional
+        The δ to go with the ε that is found. By default that ε is for pure differential privacy.
+    {scope}
+
+    Returns
+    -------
+    Budgets
+        Two budgets for each release, either of which meets the target: ``epsilon`` with ``delta``,
+        and ``rho``. They are rounded down to three digits. One is None if it would be below the
+        least budget allowed. Its ``to_dict()`` has the same three names.
+
+    Examples
+    --------
+    >>> po.budget_for(advantage=0.1, group=4)
+    Give each release rho=0.00125 or epsilon=0.0501.
     """
     if (advantage is None) == (detection is None):
         raise InputError("Give one target: advantage, such as 0.1, or detection, such as 0.02.")
