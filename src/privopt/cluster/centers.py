@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from privopt.data.domains import Domain
 from privopt.data.public.display import text_table
 from privopt.data.region import reading_in, saved_domain, stated_system
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.measure.views import read_points
 from privopt.numerics.arrays import Flags, Floats, Ints
@@ -19,7 +20,7 @@ from privopt.numerics.nearest import nearest_precisely
 from privopt.privacy.composition import added
 from privopt.privacy.limits import LARGEST_FIGURE, check_writable
 from privopt.privacy.statement import Statement
-from privopt.summarizing.summary import TableSummary
+from privopt.summarizing.summary import ENTRIES, TableSummary
 from privopt.summarizing.topics import LISTED_WORDS, Topic, digest, largest_first, topic_table
 
 
@@ -44,22 +45,50 @@ class Assignment:
         return self.domain.embed(rows), usable, self.domain.embed(self.centers)
 
 
+@documented(**ENTRIES)
 @dataclass(frozen=True, repr=False, eq=False)
 class Centers(TableSummary):
-    """A summary with no columns, whose groups are the people nearest each of (k, d) `centers`.
+    """The released clusters of points or embeddings: centres, sizes and any keywords.
 
-    bounds, crs, coordinates: the saved domain, and the system and columns that rows are read in.
-    ends: (2, k) the sizes' intervals, where those were derived from a coreset and not counted.
-    laplace: the kind of the sizes' noise, which a statement that covers keywords too cannot tell.
-    keywords: each cluster's, the most telling first, if they have been added.
+    `KMeans.describe` gives them. They are a `TableSummary` with sizes and no columns, and they can
+    be the `by` of `privopt.query.summarize` or `privopt.query.keywords`. The clusters are in no
+    particular order. `report` lists the largest first, and sets apart those that may be empty.
+
+    Attributes
+    ----------
+    centers : ndarray of shape (k, n_dimensions)
+        The centres.
+    groups : list of int
+        The clusters' numbers, from 0.
+    {sizes}
+    keywords : tuple of tuple of str, or None
+        After `with_keywords`, up to 50 words for each cluster, the best first.
+    domain : Box, Ball, Sphere or Region
+        Where the points may lie.
+    coordinates : tuple of str, or None
+        The columns from which a row's point is read, if they had names.
+    crs : str or None
+        The coordinate system of those columns, if one was given.
+    caps : dict
+        Empty, since there are no columns.
+    {statement}
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).random((3000, 2))
+    >>> found = po.KMeans(2, domain=po.Box([0, 0], [1, 1]), epsilon=1).fit(points).describe()
+    >>> found.predict(points).shape, found.transform(points).shape
+    ((3000,), (3000, 2))
+    >>> list(found.to_rows()[0])
+    ['cluster', 'people', 'low', 'high']
     """
 
     centers: Floats
-    bounds: dict[str, Any]
+    bounds: dict[str, Any]  # The domain, as it is saved.
     crs: str | None
     coordinates: tuple[str, ...] | None
-    ends: Floats | None
-    laplace: bool
+    ends: Floats | None  # (2, k) the sizes' intervals, if they come from a coreset and not a count.
+    laplace: bool  # The sizes' kind of noise. A statement that covers keywords too cannot tell it.
     keywords: tuple[tuple[str, ...], ...] | None
 
     KIND = "centers"
@@ -80,6 +109,10 @@ class Centers(TableSummary):
 
     @classmethod
     def of(cls, assignment: Assignment, sizes: Noisy | Estimates, statement: Statement) -> Self:
+        """From the centres and their noisy sizes.
+
+        :meta private:
+        """
         if isinstance(sizes, Noisy):
             heads, deviation, ends = sizes.values, sizes.deviation, None
         else:  # With ends, the deviation goes unused.
@@ -108,20 +141,66 @@ class Centers(TableSummary):
 
     @property
     def assignment(self) -> Assignment:
+        """The rule that gives each row its cluster.
+
+        :meta private:
+        """
         return Assignment(reading_in(self.domain, self.crs), self.coordinates, self.centers)
 
     def predict(self, data: Any) -> Ints:
-        """Each row's nearest centre, or -1 for a bad row. As sensitive as the data."""
+        """Find each row's cluster. The result is as sensitive as the data.
+
+        Parameters
+        ----------
+        data : path, File, data frame or array
+            Rows laid out like those that were clustered.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of the nearest centre, or -1 for an unusable row.
+        """
         return self.assignment.predict(data)
 
     def transform(self, data: Any) -> Floats:
-        """(n, k) distances to the centres, or NaN for a bad row. As sensitive as the data."""
+        """Measure each row's distance to each centre. The result is as sensitive as the data.
+
+        Parameters
+        ----------
+        data : path, File, data frame or array
+            Rows laid out like those that were clustered.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, k)
+            The distances, or NaN for an unusable row.
+        """
         return self.assignment.transform(data)
 
     def with_keywords(self, words: Any, statement: Statement | None = None) -> Self:
-        """The same clusters, named by `query.keywords(..., by=these)`. It spends nothing.
+        """Name the clusters by their keywords. This spends nothing.
 
-        statement: of the two releases together. By default their budgets are added.
+        Parameters
+        ----------
+        words : Keywords
+            The result of `privopt.query.keywords` for these clusters.
+        statement : Statement, optional
+            The statement of the two releases together. By default their ε and δ are added, which
+            is safe but loose. If one ledger paid for both, its total holds too.
+
+        Returns
+        -------
+        Centers
+            A copy that has `keywords`.
+
+        Examples
+        --------
+        >>> points, texts = [[0.2], [0.8]] * 1000, ["lost card", "late refund"] * 1000
+        >>> budget = {"epsilon": 1, "delta": 1e-6}
+        >>> found = po.KMeans(2, domain=po.Box([0], [1]), **budget).fit(points).describe()
+        >>> words = po.query.keywords(texts, by=found, vectors=np.array(points), **budget)
+        >>> len(found.with_keywords(words).keywords)
+        2
         """
         if getattr(words, "KIND", None) != "query-keywords" or words.centers != digest(
             self.centers
@@ -134,7 +213,14 @@ class Centers(TableSummary):
         )
 
     def to_rows(self) -> list[dict[str, Any]]:
-        """Each cluster's number, its `people` with `low` and `high`, and any `keywords`."""
+        """List the clusters.
+
+        Returns
+        -------
+        list of dict
+            A row for each "cluster", with its "people", "low" and "high". After `with_keywords`
+            it also has up to ten "keywords", as one text.
+        """
         return [
             {"cluster": topic.number}
             | dict(zip(("people", "low", "high"), topic.size, strict=True))

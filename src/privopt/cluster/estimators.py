@@ -17,6 +17,7 @@ from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.region import reading_in
 from privopt.data.schema import Schema, as_schema, check_domain
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.numerics.arrays import Floats, Ints
@@ -28,6 +29,46 @@ from privopt.siting.search.problem import check_site_count
 
 if TYPE_CHECKING:
     from privopt.cluster.tables.clusters import Clusters
+
+ENTRIES = {
+    "settings": """
+        n_clusters : int, default 8
+            The number of clusters, k, up to 2,000.
+        domain : Box, Ball, Sphere, Region, Schema or dict
+            Where the points may lie, or the schema of a table. It is public, so never derive it
+            from the data. A schema's columns are scaled and encoded within the same budget.
+        columns : str or list of str, optional
+            The coordinate columns, one column of vectors, or the schema's columns to use.
+        method : {"auto", "tree", "voronoi", "rings", "lsh"}, default "auto"
+            The algorithm, as for `privopt.coreset`. A schema takes only "auto".
+        public : array, data frame or path, optional
+            Example rows that need no protection, laid out like the data. They improve the centres
+            as far as the noisy measurements agree with them. They show in the centres, and the
+            estimator keeps them, so never take them from the private data. They need the default
+            method, and a `Box`, `Ball` or `Sphere` of more than three dimensions.
+        person : str or None
+            The column that identifies a person. None says that each row is a different person. A
+            frame or file has no default; in a bare array each row is a person. Pass an array of
+            identifiers to `fit`, so that the estimator does not keep it.
+    """,
+    "fitted": """
+        cluster_centers_ : ndarray of shape (n_clusters, n_columns)
+            The centres, in the data's own units. For a schema they are `Clusters.centers`.
+        sizes_ : ndarray of shape (n_clusters,)
+            The noisy number of people in each cluster, with 95% intervals in ``sizes_.low`` and
+            ``sizes_.high``. A person with several rows is split evenly over them.
+        statement_ : Statement
+            What the fit protects, and how its budget was spent.
+        feature_names_in_ : ndarray of str
+            The names of the columns that were read from a frame, or those of the schema.
+        n_features_in_ : int
+            The number of columns that were read.
+    """,
+    "rows": """
+        X : path, File, data frame or array
+            Rows laid out like those given to `fit`.
+    """,
+}
 
 
 class _PrivateCenters(PrivateTransformer):
@@ -98,7 +139,13 @@ class _PrivateCenters(PrivateTransformer):
         return self.describe().sizes
 
     def describe(self) -> "Clusters | Centers":
-        """The centres and sizes that `fit` paid for and, on a schema, each cluster's profile."""
+        """Give the release that `fit` paid for. This spends nothing.
+
+        Returns
+        -------
+        Clusters or Centers
+            For a schema, `Clusters`, which have a profile of each cluster. For points, `Centers`.
+        """
         check_is_fitted(self)
         if hasattr(self, "clusters_"):
             return self.clusters_
@@ -110,23 +157,72 @@ class _PrivateCenters(PrivateTransformer):
         return self._centers
 
     def save(self, path: FilePath) -> None:
-        """Write what `describe` gives, which predicts too, to a file that `privopt.load` opens."""
+        """Save what `describe` gives. `privopt.load` opens the file, and the result predicts too.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, such as "segments.release".
+        """
         self.describe().save(path)
 
+    @documented(**ENTRIES)
     def transform(self, X: Any) -> Floats:
-        """(n, k) distances to the centres; NaN for a bad row. As sensitive as X itself."""
+        """Measure each row's distance to each centre. The result is as sensitive as `X`.
+
+        Parameters
+        ----------
+        {rows}
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_clusters)
+            NaN for an unusable row. For a schema, distances are between the scaled features.
+        """
         return self._assigner().transform(X)
 
+    @documented(**ENTRIES)
     def predict(self, X: Any) -> Ints:
-        """Each row's nearest centre; -1 for a bad row. As sensitive as X itself."""
+        """Find each row's nearest centre. The result is as sensitive as `X`.
+
+        Parameters
+        ----------
+        {rows}
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Cluster numbers from 0, or -1 for an unusable row.
+        """
         return self._assigner().predict(X)
 
     def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
-        """Fit, then label X. The labels are as sensitive as X, and are not kept."""
+        """Call `fit` and then `predict`. The labels are as sensitive as `X`, and are not kept.
+
+        Parameters
+        ----------
+        X, y, person
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Cluster numbers from 0, or -1 for an unusable row.
+
+        Examples
+        --------
+        >>> model = po.KMeans(2, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+        >>> model.fit_predict(np.random.default_rng(0).random((2000, 2))).shape
+        (2000,)
+        """
         return self.fit(X, person=person).predict(X)
 
     @property
     def labels_(self) -> NoReturn:
+        """Explain why scikit-learn's attribute is missing.
+
+        :meta private:
+        """
         raise AttributeError(
             "labels_ is not kept, as it describes the training rows exactly. Call predict(X), "
             "whose result is as sensitive as X."
@@ -144,19 +240,74 @@ class _PrivateCenters(PrivateTransformer):
         return tags
 
 
+@documented(**ENTRIES)
 class KMeans(_PrivateCenters):
-    """Private centres that minimise the mean squared distance. Arguments are as for `coreset`.
+    """Private k-means: centres that minimise the mean squared distance to the people.
 
-    The domain may also be a Schema. Its columns are then scaled and encoded within the one budget.
+    It clusters points, embeddings or the rows of a table. Each `fit` spends the whole budget on k
+    centres, which is more accurate than solving a coreset. See the guides to
+    :doc:`segments </guides/segments>` and :doc:`topics </guides/topics>`.
 
-    public: rows that need no protection, laid out like the data. They guide the centres as far as
-        the noisy measurements bear them out. The estimator keeps them, as it does every parameter.
+    Parameters
+    ----------
+    {settings}
+    {identifiers}
+    {crs}
+    {budget}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Notes
+    -----
+    The estimator works with scikit-learn's ``clone``, pipelines and ``set_output``, and can be
+    pickled. It leaves out the conventions that would :doc:`leak </methods/privacy>`:
+
+    - ``labels_``, ``inertia_``, ``n_iter_`` and ``score`` would describe the training rows exactly.
+    - There is no ``random_state``, because no seed may reach the noise.
+    - There is no ``sample_weight``, because each person weighs 1.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> model = po.KMeans(3, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6).fit(homes)
+    >>> model.cluster_centers_.shape, model.describe().groups
+    ((3, 2), [0, 1, 2])
+    >>> model.predict(homes).shape, model.transform(homes).shape
+    ((5000,), (5000, 3))
+    >>> model.save("homes.release")
     """
 
     _power = 2
 
 
+@documented(**ENTRIES)
 class KMedian(_PrivateCenters):
-    """Private centres that minimise the mean distance. Arguments are as for `KMeans`."""
+    """Private k-median: centres that minimise the mean distance to the people.
+
+    Outliers pull these centres less than those of `KMeans`. The two are used in the same way.
+
+    Parameters
+    ----------
+    {settings}
+    {identifiers}
+    {crs}
+    {budget}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> model = po.KMedian(3, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6).fit(homes)
+    >>> model.cluster_centers_.shape, model.describe().groups
+    ((3, 2), [0, 1, 2])
+    >>> model.predict(homes).shape, model.transform(homes).shape
+    ((5000,), (5000, 3))
+    >>> model.save("homes.release")
+    """
 
     _power = 1

@@ -60,10 +60,31 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         super().__setattr__(name, value)
 
     def fit(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Self:
-        """Spend the budget, and set the fitted values and `statement_`. Each call spends anew.
+        """Spend the budget on the data, and set the fitted values and `statement_`.
 
-        person: each row's identifier, where X has no column for it. The estimator's own
-            `identifiers` and `unidentified` apply.
+        Each call spends the estimator's whole budget again.
+
+        Parameters
+        ----------
+        X : path, File, data frame or array
+            The private rows. Blank or invalid rows, and even an empty input, raise no error.
+        y : None
+            Ignored.
+        person : array-like of shape (n_rows,), optional
+            Each row's identifier, if `X` has no column of them. The estimator does not keep them.
+            Its own `identifiers` and `unidentified` apply.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Notes
+        -----
+        If an earlier step of a pipeline removes the `person` column, call
+        ``sklearn.set_config(enable_metadata_routing=True)`` and ``pipeline.fit(X, person=ids)``.
+        Keep the column's name on the estimator. A fit that is given no identifiers is then refused,
+        where it would otherwise protect single rows in place of people.
         """
         if not isinstance(self.person, str | Unstated | None):
             raise InputError(
@@ -114,7 +135,24 @@ class PrivateTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             self.n_features_in_ = len(positions)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
-        """The names of the columns of `transform`. They do not depend on `input_features`."""
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            Ignored, because the estimator does not keep the names of columns that it did not read.
+
+        Returns
+        -------
+        ndarray of str
+            The class's name in lower case, followed by 0, 1 and so on.
+
+        Examples
+        --------
+        >>> model = po.KMeans(2, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+        >>> model.fit(np.random.default_rng(0).random((2000, 2))).get_feature_names_out().tolist()
+        ['kmeans0', 'kmeans1']
+        """
         return super().get_feature_names_out()
 
     def _read(self, X: Any) -> tuple[Floats, Flags]:

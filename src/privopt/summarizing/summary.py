@@ -16,6 +16,7 @@ from privopt.data.binning import as_dates
 from privopt.data.public.display import html_table, text_table
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Label, chosen_labels
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.measure.statements import rounding_of
 from privopt.numerics.arrays import Flags, Floats
@@ -31,26 +32,73 @@ from privopt.summarizing.profiles import EVERYBODY, profiles_of
 # Groups side by side in a terminal.
 ACROSS = 4
 
+ENTRIES = {
+    "group": """
+        group : label, list, tuple or dict, optional
+            One of `groups`, a list of labels to take together, or a mapping such as
+            ``{"ward": "east"}``. Without it, the figure is for everybody.
+    """,
+    "column": """
+        column : str
+            A column of numbers or dates, or of labels that are all numbers, such as ratings.
+    """,
+    "sizes": """
+        sizes : ndarray of shape (n_groups,)
+            The size of each of `groups`, with 95% intervals in ``sizes.low`` and ``sizes.high``.
+    """,
+    "caps": """
+        caps : dict
+            For each numeric column, the low and high value at which means and totals cap it.
+    """,
+}
 
+
+@documented(**ENTRIES)
 @dataclass(frozen=True, repr=False, eq=False)
 class TableSummary(Release):
     """Sizes, means, totals, shares and quantiles, for each group and for everybody.
 
-    A `group` is a label of `by`, a list of them, or a mapping from its columns to either. With
-    several columns it may be a tuple of one label for each. Without one, a figure is of everybody.
+    `privopt.query.summarize` makes one, and questions to it spend nothing. Each figure is an
+    `Estimate`, whose 95% interval covers the privacy noise and not the sampling of the people.
 
-    by: the labels that make the groups. With `strays`, each column's last is for unlisted cells.
-    names: what to call each group, if not by its label.
-    heads, deviation: each group's own noisy size, and the noise in that and in every other count.
-    unit: what is counted, "people" or "rows".
+    Attributes
+    ----------
+    groups : list
+        Each group's label, or its tuple of labels if several columns make the groups. A cluster's
+        or a site's label is its number. None is everybody whose label is blank or not listed, or
+        who reaches no site.
+    by : dict
+        Each column that makes the groups, with its labels.
+    {sizes}
+    {caps}
+    unit : {"people", "rows"}
+        What is counted.
+    {statement}
+
+    Examples
+    --------
+    >>> table = {"age": np.arange(6000) % 80, "sex": ["F", "M"] * 3000, "ward": [1, 2, 3] * 2000}
+    >>> schema = {"age": po.Range(0, 120), "sex": ["F", "M"], "ward": [1, 2, 3]}
+    >>> summary = po.query.summarize(table, schema, by="ward", person=None, epsilon=1, delta=1e-6)
+    >>> round(summary.size(1).value, -3), round(summary.share("sex", "F", [1, 2]).value, 1)
+    (2000.0, 0.5)
+    >>> round(summary.mean("age").value, -1), round(summary.total("age").value, -5)
+    (40.0, 200000.0)
+    >>> summary.median("age").value < summary.quantile("age", 0.9).value
+    True
+    >>> summary.labels("sex")
+    ['F', 'M', None, '(other)']
+    >>> len(summary.to_rows()) == len(summary.to_pandas())
+    True
+    >>> summary.to_csv("wards.csv"); summary.report("wards.html")
     """
 
     by: dict[str, tuple[Label, ...]]
-    strays: bool
-    names: tuple[str, ...]
-    heads: Floats
+    strays: bool  # Whether the last label of each column in `by` is for blank and unlisted cells.
+    names: tuple[str, ...]  # What to call each group, if not by its label.
+    heads: Floats  # Each group's own noisy count, before it is pooled with the columns' counts.
     columns: tuple[ColumnCounts, ...]
-    deviation: float
+    deviation: float  # Of the noise in every count.
     unit: str
 
     KIND = "query-summary"
@@ -86,28 +134,100 @@ class TableSummary(Release):
         numeric = (column for column in self.columns if len(column.order))
         return {own.name: tuple(_in_kind(own, own.caps)) for own in numeric}
 
+    @documented(**ENTRIES)
     def size(self, group: Any = ...) -> Estimate:
-        """The number of people."""
+        """Estimate the number of people in a group, or of rows if `unit` is "rows".
+
+        Parameters
+        ----------
+        {group}
+
+        Returns
+        -------
+        Estimate
+            The size, with its interval.
+        """
         return self._size(self._chosen(group))
 
+    @documented(**ENTRIES)
     def mean(self, column: str, group: Any = ...) -> Estimate:
-        """Among the cells that hold a number. The result's `capped` says where they are capped."""
+        """Estimate a column's mean, among the cells that hold a number.
+
+        Values are first :doc:`capped </methods/summaries>`. Where people are counted, this is the
+        mean over people of each person's own mean.
+
+        Parameters
+        ----------
+        {column}
+        {group}
+
+        Returns
+        -------
+        Estimate
+            The mean, which for dates is a date. Its ``capped`` holds the low and the high cap.
+        """
         return self._capped(self._numbers(column), self._chosen(group))
 
+    @documented(**ENTRIES)
     def total(self, column: str, group: Any = ...) -> Estimate:
-        """The sum of the same numbers. Where people are counted, each adds their rows' mean."""
+        """Estimate the sum of a column's capped numbers.
+
+        Where people are counted, each person adds the mean of their rows. To add up the rows
+        themselves, give `most_rows` to `privopt.query.summarize`.
+
+        Parameters
+        ----------
+        column : str
+            A column of numbers. Dates have no total.
+        {group}
+
+        Returns
+        -------
+        Estimate
+            The sum. Its ``capped`` holds the low and the high cap.
+        """
         own = self._numbers(column)
         if own.dates:
             raise InputError(f"{own.name!r} holds dates, which have no total. Ask for their mean.")
         return self._capped(own, self._chosen(group), mean=False)
 
+    @documented(**ENTRIES)
     def share(self, column: str, label: Any, group: Any = ...) -> Estimate:
-        """The part of the group that has this label, or one of a list. None is a blank."""
+        """Estimate the fraction of a whole group, blanks included, that has a label.
+
+        Parameters
+        ----------
+        column : str
+            Any column of the summary.
+        label : label or list
+            One or more of the column's `labels`. None is a blank.
+        {group}
+
+        Returns
+        -------
+        Estimate
+            The share, from 0 to 1.
+        """
         own = self._column(column)
         return self._share(own, chosen_labels(own.name, own.labels, label), self._chosen(group))
 
+    @documented(**ENTRIES)
     def quantile(self, column: str, q: float, group: Any = ...) -> Estimate:
-        """Among the cells that hold a number. An end of the interval is infinite out of bounds."""
+        """Estimate a column's quantile, among the cells that hold a number.
+
+        Parameters
+        ----------
+        {column}
+        q : float
+            Between 0 and 1, such as 0.9 for the 90th percentile.
+        {group}
+
+        Returns
+        -------
+        Estimate
+            The quantile. Its interval is at least one bin wide. An end is infinite if the quantile
+            might lie beyond the column's bounds.
+        """
         if not isinstance(q, Real) or not 0 < q < 1:
             raise InputError(f"q must be between 0 and 1, such as 0.5 for the median, not {q!r}.")
         own = self._numbers(column)
@@ -115,17 +235,46 @@ class TableSummary(Release):
             *_in_kind(own, self._cells(own.counts, self._chosen(group)).quantile(own, float(q)))
         )
 
+    @documented(**ENTRIES)
     def median(self, column: str, group: Any = ...) -> Estimate:
+        """Estimate a column's median. For a skewed column it is far more precise than the mean.
+
+        Parameters
+        ----------
+        {column}
+        {group}
+
+        Returns
+        -------
+        Estimate
+            The `quantile` at 0.5.
+        """
         return self.quantile(column, 0.5, group)
 
     def labels(self, column: str) -> list[Label]:
-        """What `share` takes: the column's labels or bins, and then its kinds of stray cell."""
+        """List the labels that `share` takes.
+
+        Parameters
+        ----------
+        column : str
+            Any column of the summary.
+
+        Returns
+        -------
+        list
+            The column's labels or bins, and then those for blank and invalid values.
+        """
         return list(self._column(column).labels)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        """Each group's size, and each column's mean, quartiles or shares, as plain values.
+        """List each group's size, and each column's mean, quartiles or shares.
 
-        Figures that are dates have fields of their own, so that "value" is always a number.
+        Returns
+        -------
+        list of dict
+            A row for each group and figure, with the group's labels, "column", "figure", "label",
+            "value", "low", "high" and "capped". A figure that is a date is under "date",
+            "date_low" and "date_high", so that "value" is always a number.
         """
         ends = ["value", "low", "high"]
         days = ["date", "date_low", "date_high"] * any(column.dates for column in self.columns)
@@ -146,16 +295,36 @@ class TableSummary(Release):
         return rows
 
     def to_pandas(self) -> Any:
-        """`to_rows`, as a data frame."""
+        """Give `to_rows` as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The same rows.
+        """
         return pandas().DataFrame(self.to_rows())
 
     def to_csv(self, path: FilePath) -> None:
-        """Write `to_rows`, so that a spreadsheet takes no label for a formula."""
+        """Write `to_rows` as a CSV file, in which a spreadsheet takes no label for a formula.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         rows = self.to_rows()
         write_atomically(path, csv_text([rows[0], *(row.values() for row in rows)]).encode())
 
     def report(self, path: FilePath, *, title: str | None = None) -> None:
-        """Write a page of the groups' profiles. It works offline."""
+        """Write an HTML page that describes each group. The page works offline.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        title : str, optional
+            The page's title.
+        """
         from privopt.report.groups import write_page  # Jinja is slow to import.
 
         template, usual, content = self._page()

@@ -25,11 +25,13 @@ NEEDS_DELTA = (
 @dataclass
 class Texts:
     text: Annotated[
-        str | None, _texts("Name each cluster by its words in this column.", metavar="COLUMN")
+        str | None, _texts("Name the clusters by keywords from this column.", metavar="COLUMN")
     ] = None
     text_part: Annotated[
         float | None,
-        _texts(f"The words' part of the budget, {KEYWORDS_PART} if not set.", metavar="PART"),
+        _texts(
+            f"The fraction of the budget for keywords, {KEYWORDS_PART} by default.", metavar="PART"
+        ),
     ] = None
 
     def check(self, k: int, columns: list[str] | None, person: str | None) -> None:
@@ -59,17 +61,25 @@ def cluster(
     columns: Annotated[
         str | None,
         options.in_table(
-            "The coordinates, one column of vectors, or some of the schema's.", metavar="A,B"
+            "The coordinate columns, one column of vectors, or the schema's columns to use.",
+            metavar="A,B",
         ),
     ] = None,
     bounds: DomainOptions,
     texts: Texts,
     median: Annotated[
-        bool, Option("--median", help="Minimise the mean distance, and not its square.")
+        bool,
+        Option(
+            "--median", help="Use k-median, which minimises the mean distance, in place of k-means."
+        ),
     ] = False,
     public: Annotated[
         Path | None,
-        Option(help="Unprotected examples: a .npy file, or the same columns.", metavar="FILE"),
+        Option(
+            help="Example rows that need no protection, to improve the centres: a .npy file, or a "
+            "table with the same columns. Never take them from the private data.",
+            metavar="FILE",
+        ),
     ] = None,
     output: Outputs = None,
     title: Title = None,
@@ -78,7 +88,12 @@ def cluster(
     budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
-    """Spend privacy budget on clusters of rows or vectors, with their profiles or keywords."""
+    """Spend privacy budget on clusters of rows or vectors, with their profiles or keywords.
+
+    Give --schema for a table, --sphere for embeddings, or other bounds for points.
+
+    With --text, one budget pays for clusters and keywords, and a ledger shows an entry for each.
+    """
     source, outputs, owners = files.table(*data), output or [], identity.keywords()
     names, choices = options.columns_of(columns), {"--schema": schema, **bounds.choices()}
     if sum(given is not None for given in choices.values()) != 1:

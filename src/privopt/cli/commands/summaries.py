@@ -22,18 +22,24 @@ class Groups(TravelOptions):
     by: Annotated[
         list[str] | None,
         _groups(
-            "A column of the schema, or one with its labels. May be repeated.",
+            "Group by a column of the schema, or by another column and its labels, as in "
+            "ward=east,west. May be repeated.",
             metavar="COLUMN[=A,B]",
         ),
     ] = None
-    clusters: Annotated[Path | None, _groups("A release of `privopt cluster`.", metavar="FILE")] = (
-        None
-    )
+    clusters: Annotated[
+        Path | None, _groups("Group by the clusters that `privopt cluster` saved.", metavar="FILE")
+    ] = None
     sites: Annotated[
-        str | None, _groups("A plan or a list of sites. It needs --coreset.", metavar="FILE")
+        str | None,
+        _groups(
+            "Group by the sites of a plan or a list, and measure the distance to them. "
+            "It needs --coreset.",
+            metavar="FILE",
+        ),
     ] = None
     coreset: Annotated[
-        Path | None, _groups("The coreset that the sites are for.", metavar="FILE")
+        Path | None, _groups("For --sites: the coreset that they were placed on.", metavar="FILE")
     ] = None
     coordinates: Annotated[
         str | None, _groups("For --sites: the data's coordinate columns.", metavar="A,B")
@@ -98,7 +104,11 @@ def summarize(
         int | None, Option(help="Count rows in place of people, up to this many for each person.")
     ] = None,
     cap: Annotated[
-        bool, Option(help="Let means cap a column inside loose bounds, beyond where people are.")
+        bool,
+        Option(
+            help="Let means and totals cap outlying values, which narrows their intervals. "
+            "With --no-cap, values are capped only at the schema's bounds."
+        ),
     ] = True,
     output: Outputs = None,
     title: Title = None,
@@ -134,14 +144,14 @@ def summarize(
 
 
 def profiles(
-    release: Annotated[Path, Argument(help="A release of `privopt cluster` or `summarize`.")],
+    release: Annotated[Path, Argument(help="A file saved by `privopt cluster` or `summarize`.")],
     output: Annotated[
         list[Path] | None, options.output_option("A .csv table or an .html page. May be repeated.")
     ] = None,
     title: Title = None,
     json: options.Json = False,
 ) -> None:
-    """Show saved clusters or a saved summary again, or write its table or page."""
+    """Show saved clusters or a saved summary again, or write its table or page, at no cost."""
     if not all(is_csv(path) or is_page(path) for path in output or ()):
         raise InputError("Name each output .csv or .html.")
     summary = po.load(release, kind=po.TableSummary)

@@ -20,9 +20,9 @@ from privopt.cli.support.spending import is_csv, is_page, spending
 
 Outputs = Annotated[
     list[Path] | None,
-    options.output_option("A .csv table, an .html page or a .release to save. May be repeated."),
+    options.output_option("Write a .csv table, an .html page or a .release file. May be repeated."),
 ]
-Title = Annotated[str | None, Option(help="The title of the page.")]
+Title = Annotated[str | None, Option(help="The title of the .html page.")]
 # The columns by which a saved table is known: that of a summary, and that of centres.
 FIGURES, SIZES = ("figure", "label", "value", "low", "high"), ("people", "low", "high")
 

@@ -11,33 +11,59 @@ from scipy.spatial.distance import cdist
 from privopt.data.binning import as_dates
 from privopt.data.schema import Dates, Labels, Numeric, Schema
 from privopt.data.whole_rows import OTHER, Extra, extra_labels, listed_size
+from privopt.docstrings import documented
 from privopt.errors import check_count
 from privopt.measure.views import ByCluster, Encoding, read_cells
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.clustering import solve_sites
 from privopt.numerics.nearest import as_columns, nearest
-from privopt.summarizing.summary import TableSummary
+from privopt.summarizing.summary import ENTRIES, TableSummary
 
 MAX_TRIED = 200
 # A centre has no number in a column where this part of its people have none.
 UNFILLED = 0.9
 
 
+@documented(**ENTRIES)
 @dataclass(frozen=True, repr=False, eq=False)
 class Clusters(TableSummary):
-    """A summary whose groups are clusters, numbered from 0 by falling size.
+    """The released clusters of a table: their centres, and a profile of each.
 
-    schema: with the labels that were found for any `Labels()`.
-    features: (k, f) the centres, among the features of `encoding`.
-    points, weights: a coreset among those features, and `power` that of the distance in its cost.
+    `KMeans.describe` gives them when the domain is a schema. They are a `TableSummary` whose groups
+    are the clusters, and they can be the `by` of `privopt.query.summarize`.
+
+    Attributes
+    ----------
+    centers : ndarray of shape (k, n_columns)
+        The centres, in the columns' own units and the schema's order. In a column of labels, a
+        centre has its cluster's commonest label. It has NaN where nearly all of a cluster is blank.
+        A skewed column is clustered by its logarithm, so its centre lies below the cluster's mean.
+    groups : list of int
+        The clusters' numbers, from 0, roughly in order of falling size.
+    {sizes}
+    {caps}
+    schema : Schema
+        The columns, with the labels that were found for any ``Labels()``.
+    {statement}
+
+    Examples
+    --------
+    >>> table = {"age": [25, 70] * 2000, "card": ["gold", "plain"] * 2000}
+    >>> schema = {"age": po.Range(0, 120), "card": ["gold", "plain"]}
+    >>> model = po.KMeans(2, domain=schema, person=None, epsilon=1, delta=1e-6)
+    >>> clusters = model.fit(table).describe()
+    >>> clusters.predict(table).shape, clusters.transform(table).shape
+    ((4000,), (4000, 2))
+    >>> list(clusters.costs([1, 2, 3]))
+    [1, 2, 3]
     """
 
     schema: Schema
     encoding: Encoding
-    features: Floats
-    points: Floats
+    features: Floats  # (k, f) the centres, among the features of `encoding`.
+    points: Floats  # With `weights`, a coreset among those features.
     weights: Floats
-    power: int
+    power: int  # Of the distance, in the cost.
 
     KIND = "clusters"
 
@@ -82,20 +108,54 @@ class Clusters(TableSummary):
         return [self.share(name, [None, OTHER], k).low > UNFILLED for k in self.groups]
 
     def predict(self, data: Any) -> Ints:
-        """Each row's cluster, or -1 if its cells have shifted. As sensitive as the data."""
+        """Find each row's cluster. The result is as sensitive as the data.
+
+        Parameters
+        ----------
+        data : path, File, data frame or array
+            Rows with the schema's columns. A column that cannot be read is refused.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of the nearest centre, or -1 for a row of a file whose cells have shifted.
+        """
         cells, usable = read_cells(data, self.schema)
         return np.where(usable, ByCluster(self.encoding, self.features).nearest(cells), -1)
 
     def transform(self, data: Any) -> Floats:
-        """(n, k) distances among the features. The result is as sensitive as the data."""
+        """Measure each row's distance to each centre. The result is as sensitive as the data.
+
+        Parameters
+        ----------
+        data : path, File, data frame or array
+            Rows with the schema's columns. A column that cannot be read is refused.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, k)
+            Distances between the scaled :doc:`features </methods/summaries>`, or NaN for a row of
+            a file whose cells have shifted.
+        """
         cells, usable = read_cells(data, self.schema)
         distances = cdist(self.encoding.features(cells), self.features)
         return np.where(usable[:, None], distances, np.nan)
 
     def costs(self, ks: Iterable[int] = range(1, 13)) -> dict[int, float]:
-        """For choosing k: the part of one cluster's cost that the best k would leave.
+        """Estimate how well other numbers of clusters would fit. This spends nothing.
 
-        These are rough, and spend nothing. A good k is one after which they fall slowly.
+        The figures are rough. A good k is one after which they fall slowly.
+
+        Parameters
+        ----------
+        ks : iterable of int, default 1 to 12
+            The numbers of clusters to try, each up to 200.
+
+        Returns
+        -------
+        dict
+            For each k, the cost of the best k clusters as a fraction of the cost of one cluster.
+            The cost is the mean squared distance for `KMeans`, and the mean distance for `KMedian`.
         """
         rng, columns = np.random.default_rng(0), as_columns(self.points)
 

@@ -7,6 +7,7 @@ from typing import Any
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import Bins, Numeric, Range, Schema, as_schema
 from privopt.data.whole_rows import known_size
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.estimation.columns.coding import learn_columns
 from privopt.measure.columns import WHOLE_ROWS_RULE, choose_noise, open_table
@@ -21,6 +22,7 @@ from privopt.summarizing.summary import TableSummary
 MAX_ROWS = 2**16
 
 
+@documented()
 def summarize(
     data: Any,
     schema: Schema | Mapping[str, Any] | FilePath | None = None,
@@ -40,23 +42,59 @@ def summarize(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> TableSummary:
-    """Release sizes, means, totals, shares and quantiles by group, each with its interval.
+    """Release sizes, means, totals, shares and quantiles by group, each with a 95% interval.
 
-    data: a data frame, the path of a file, or an (n, d) array in the schema's order.
-    schema: a public Schema, its mapping, or the path of its JSON file.
-    by: the groups. A column of the schema, or a mapping as in {"ward": ["east", "west"]}; a fitted
-        KMeans or KMedian, or its saved release; or a plan, which adds the column "distance". A
-        cluster or a site is known by its number from 0.
-    most_rows: count rows in place of people, up to this many for each person. The noise is in
-        proportion to it. By default a person counts once, split evenly over their rows.
-    cap: whether means and totals may cap a column inside loose bounds, well beyond where anybody
-        can be seen. With False they cap it only at its bounds, and the noise is in proportion.
-    columns, zone, crs: where the rows are, as for `coreset`, if `by` is a plan or clusters of
-        points. By default the columns are those that it was made from.
-    person: the column that identifies a person, or an array of each row's identifier, or None if
-        each row is a different person.
-    identifiers, unidentified: as for `privopt.coreset`.
-    epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
+    See :doc:`the guide </guides/summaries>` and :doc:`the method </methods/summaries>`.
+
+    Parameters
+    ----------
+    {table}
+    schema : Schema, dict or path, optional
+        The public :doc:`schema </reference/schema>` of the columns to summarise. Each column adds
+        noise to the others. An array holds the columns in this order.
+    by : str, dict, KMeans, KMedian, Clusters, Centers or Plan, optional
+        The groups. More groups cost no more budget.
+
+        - A column of the schema, or a mapping such as ``{"ward": ["east", "west"]}``, with one or
+          more columns of any kind that a schema takes. `Dates` make even groups, such as months.
+        - A fitted model or its saved clusters. A group is a cluster's number, from 0.
+        - A plan. A group is a site's row in ``plan.all_sites``, and the summary gains the column
+          "distance". The schema may give that column `Bins`.
+    most_rows : int, optional
+        Count rows in place of people. A person with more rows than this is scaled down to this
+        many, and the noise grows in proportion to it. By default each person counts once, split
+        evenly over their rows.
+    cap : bool, default True
+        Whether means and totals may cap a column inside loose bounds, well beyond where the noisy
+        counts show anybody. With False the caps are the bounds. The value is then as good, but the
+        interval reaches much further towards a loose bound.
+    columns : list of str, optional
+        If `by` is a plan or clusters of points, the rows' coordinate columns. By default they are
+        those that `by` was made from. A row with no usable place is dropped.
+    zone : str, optional
+        If `by` is a plan on `Zones`, the column that names each row's zone.
+    {crs}
+    {people}
+    {budget}
+
+    Returns
+    -------
+    TableSummary
+        The released figures.
+
+    Notes
+    -----
+    A plan keeps its travel costs and capacities. With either, a person goes where the plan sends
+    the people of their zone, or of the coreset's nearest point. With travel costs, "distance" is
+    the cost from that zone or point. The statement says what the column measures.
+
+    Examples
+    --------
+    >>> table = {"age": np.arange(6000) % 80, "ward": ["east", "west"] * 3000}
+    >>> schema, wards = {"age": po.Range(0, 120)}, {"ward": ["east", "west"]}
+    >>> summary = po.query.summarize(table, schema, by=wards, person=None, epsilon=1, delta=1e-6)
+    >>> summary.groups, round(summary.mean("age", "east").value, -1)
+    (['east', 'west', None], 40.0)
     """
     owners = Owners(person, identifiers, unidentified)
     given = dict(as_schema(schema or {}).columns) if schema or by is None else {}

@@ -11,6 +11,7 @@ from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated, kind_of
 from privopt.data.region import Region
 from privopt.data.whole_rows import known_size
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.estimation.columns.coding import learn_columns
 from privopt.measure.texts import Sites
@@ -44,6 +45,7 @@ COUNTING_RULE = (
 VOCABULARY_RULE = "Only words that enough people use, by a noisy count, can be keywords."
 
 
+@documented()
 def keywords(
     data: Any,
     text: str | None = None,
@@ -61,19 +63,44 @@ def keywords(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Keywords:
-    """Release the words that tell each cluster or group from the others. No vocabulary is needed.
+    """Release the words that tell each cluster or group of texts from the others.
 
-    data: a data frame or the path of a file, or without `text` a list or an array of texts.
-    text: the column of texts.
-    by: the groups, as for `summarize`: a fitted KMeans or KMedian, or a mapping as in
-        {"channel": ["chat", "email"]}. A cluster is known by its number from 0.
-    vectors: the (n, d) points that `by` clusters, or the path of their .npy file, if the data has
-        no column for them. They are in the order of its rows.
-    columns, crs: where the points are in the data. By default, where the model found them.
-    person: the column that identifies a person, or an array of each row's identifier, or None if
-        each row is a different person.
-    identifiers, unidentified: as for `privopt.coreset`.
-    epsilon, delta, rho, ledger, share: the budget, as for `coreset`. It must have a delta.
+    No vocabulary or stop list is needed, but the budget must have a δ. See
+    :doc:`the guide </guides/topics>` and :doc:`the method </methods/keywords>`.
+
+    Parameters
+    ----------
+    data : path, File, data frame or list of str
+        The private rows. In a bare list of texts each text is a person, unless `person` is an array
+        of identifiers.
+    text : str, optional
+        The column of texts. Leave it out for a bare list.
+    by : KMeans, KMedian, Centers, Clusters, dict or Plan
+        From 2 to 16,384 groups: a fitted model or its saved clusters, or a column with its labels,
+        such as ``{"channel": ["chat", "email"]}`` or ``{"channel": po.Labels()}``. A row belongs to
+        its nearest centre or site, and is dropped if it has no usable vector. A plan with zones,
+        travel costs or capacities is refused.
+    vectors : array of shape (n_rows, n_dimensions) or path, optional
+        Each row's point, or a .npy file of them, if `data` has no column for them. They must be in
+        the order of its rows.
+    columns : str or list of str, optional
+        The columns that hold each row's point. By default, those that the model was fitted on.
+    {crs}
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Keywords
+        Up to 50 words for each group.
+
+    Examples
+    --------
+    >>> chats = {"message": ["my card", "my refund"] * 500, "desk": ["bank", "shop"] * 500}
+    >>> desks = {"desk": ["bank", "shop"]}
+    >>> words = po.query.keywords(chats, "message", by=desks, person=None, epsilon=1, delta=1e-6)
+    >>> words.top("shop", 1)
+    ['refund']
     """
     data, text, person = _as_table(data, text, person)
     owners, groups = Owners(person, identifiers, unidentified), _groups(by, columns, crs)

@@ -11,6 +11,7 @@ import numpy as np
 from privopt.data.public.display import html_table, label_text, text_table
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Label
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.privacy.limits import Deviation, check_writable
 from privopt.privacy.release import Release
@@ -20,6 +21,10 @@ from privopt.summarizing.groups import chosen_groups, group_labels
 # For each group: the words that a release keeps, and those that it prints.
 MOST_WORDS, SHOWN = 50, 8
 FIELDS = ("rank", "word", "score", "count", "lift")
+COUNT = """
+    n : int, default 50
+        The most words to give for each group, up to 50.
+"""
 
 
 @dataclass(frozen=True)
@@ -36,20 +41,38 @@ class Keyword:
     lift: float
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Keywords(Release):
-    """The words that tell each group from the others.
+    """The words that tell each group from the others, as `privopt.query.keywords` gives them.
 
-    by: the labels that make the groups, as in a `TableSummary`.
-    words: those of each of `groups`, the most telling first.
-    deviation: of the noise in each count.
-    centers: the `digest` of the centres that made the groups, if any did.
+    Attributes
+    ----------
+    groups : list
+        Each group's label, or its tuple of labels. A cluster's label is its number.
+    by : dict
+        Each column that makes the groups, with its labels.
+    words : tuple of tuple
+        The keywords of each of `groups`, the best first. Each has a ``word``, ``score``, ``count``
+        and ``lift``, as in `to_rows`.
+    deviation : float
+        The standard deviation of the noise in each count.
+    {statement}
+
+    Examples
+    --------
+    >>> chats = {"message": ["my card", "my refund"] * 500, "desk": ["bank", "shop"] * 500}
+    >>> desks = {"desk": ["bank", "shop"]}
+    >>> words = po.query.keywords(chats, "message", by=desks, person=None, epsilon=1, delta=1e-6)
+    >>> words.top("bank", 1), words.to_rows()[0]["word"], list(words.to_pandas())
+    (['card'], 'card', ['desk', 'rank', 'word', 'score', 'count', 'lift'])
+    >>> words.to_csv("keywords.csv")
     """
 
     by: dict[str, tuple[Label, ...]]
     words: tuple[tuple[Keyword, ...], ...]
     deviation: Deviation
-    centers: str | None = None
+    centers: str | None = None  # The `digest` of the centres that made the groups, if any did.
 
     KIND = "query-keywords"
 
@@ -65,14 +88,41 @@ class Keywords(Release):
         return group_labels(self.by)
 
     def top(self, group: Any, n: int = 5) -> list[str]:
-        """A group's n most telling words, the best first, or fewer if fewer stand out."""
+        """List one group's best keywords.
+
+        Parameters
+        ----------
+        group : label, tuple or dict
+            One of `groups`.
+        n : int, default 5
+            The most words to give, up to 50.
+
+        Returns
+        -------
+        list of str
+            The best word first. The list is shorter if fewer words stand out from the noise.
+        """
         n, chosen = check_count("n", n, MOST_WORDS), np.flatnonzero(chosen_groups(self.by, group))
         if len(chosen) != 1:
             raise InputError("Keywords are of one group at a time. Give one of `groups`.")
         return [each.word for each in self.words[chosen[0]][:n]]
 
+    @documented(n=COUNT)
     def to_rows(self, n: int = MOST_WORDS) -> list[dict[str, Any]]:
-        """A row for each of every group's top n: its `rank` from 1, and a `Keyword`'s fields."""
+        """List every group's keywords with their figures.
+
+        Parameters
+        ----------
+        {n}
+
+        Returns
+        -------
+        list of dict
+            A row for each group and "word", with its "rank" from 1 and three figures. "count" is
+            the noisy weight of the people who used the word in the group. A person who uses many
+            words weighs less, so it is not a number of people. "lift" is how many times as common
+            the word is in the group as among everybody. "score" is √count × log(lift).
+        """
         n = check_count("n", n, MOST_WORDS)
         return [
             dict(zip(self._titles, (*labels, rank, *vars(each).values()), strict=True))
@@ -80,12 +130,31 @@ class Keywords(Release):
             for rank, each in enumerate(own[:n], 1)
         ]
 
+    @documented(n=COUNT)
     def to_pandas(self, n: int = MOST_WORDS) -> Any:
-        """`to_rows`, as a data frame."""
+        """Give `to_rows` as a data frame.
+
+        Parameters
+        ----------
+        {n}
+
+        Returns
+        -------
+        pandas.DataFrame
+            The same rows.
+        """
         return pandas().DataFrame(self.to_rows(n), columns=self._titles)
 
+    @documented(n=COUNT)
     def to_csv(self, path: FilePath, n: int = MOST_WORDS) -> None:
-        """Write `to_rows`, so that a spreadsheet takes no label for a formula."""
+        """Write `to_rows` as a CSV file, in which a spreadsheet takes no label for a formula.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        {n}
+        """
         rows = (row.values() for row in self.to_rows(n))
         write_atomically(path, csv_text([self._titles, *rows]).encode())
 
