@@ -40,7 +40,10 @@ RAISED = "Negative counts were raised to 0, so when you add up cells, subtract t
 SchemaFile = Annotated[Path, options.SCHEMA]
 Outputs = Annotated[
     list[Path] | None,
-    options.output_option("A .csv file to write, or a .release to save. May be repeated."),
+    options.output_option(
+        "A .csv file to write, or a .release file to save. May be repeated. "
+        "An existing CSV file is never replaced, since it could be the real data."
+    ),
 ]
 
 
@@ -60,7 +63,10 @@ def marginals(
     budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
-    """Spend privacy budget on tables of counts that agree with each other, with error bars."""
+    """Spend privacy budget on tables of counts that agree with each other, with error bars.
+
+    Choose the tables with -k or --table. Without -o they are printed, up to 10,000 cells.
+    """
     from privopt.query.tables.result import check_csv_size
     from privopt.query.tables.workload import workload_of
 
@@ -134,10 +140,14 @@ def synthesize(
     schema: SchemaFile,
     output: Outputs = None,
     rows: Annotated[
-        int | None, Option(help="How many to write; by default, the noisy number of people.")
+        int | None, Option(help="How many rows to write. By default, the noisy number of people.")
     ] = None,
     method: Annotated[
-        str, Option(help="tree is quick, adaptive more faithful; auto is adaptive to 100 columns.")
+        str,
+        Option(
+            help="tree is quick, and adaptive is usually more accurate. "
+            "auto is adaptive for up to 100 columns, and tree for more."
+        ),
     ] = "auto",
     columns: options.SchemaColumns = None,
     identity: options.Identity,
@@ -145,7 +155,10 @@ def synthesize(
     budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
-    """Spend privacy budget on a synthetic table that resembles the real one."""
+    """Spend privacy budget on a synthetic table that resembles the real one.
+
+    Give -o a .csv file for the made-up rows, or a .release file for the model that draws them.
+    """
     from privopt.query.synthesis.result import check_rows, most_rows
 
     if not output:

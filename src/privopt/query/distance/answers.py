@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import Ball, Box, Sphere
+from privopt.docstrings import documented
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, multiplier
 from privopt.privacy.limits import Deviation
@@ -38,9 +39,33 @@ class _ByNode(NamedTuple):
     slopes: Floats
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Distances(Release):
-    """Made by `distances`. `counts` are unbiased, and may be negative."""
+    """The people's mean distance to any point, at no further cost. Made by `distances`.
+
+    Each 95% interval holds on its own, and the intervals of one release tend to miss together.
+
+    Attributes
+    ----------
+    domain : Box or Ball
+        Where the people may be.
+    metric : {"l1", "l2"}
+        How distance is measured.
+    counts : ndarray of shape (n_lines, 257)
+        The noisy counts along each :doc:`line </methods/queries>`. They are unbiased, and may be
+        negative.
+    {statement}
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).random((5000, 2))
+    >>> release = po.query.distances(points, domain=po.Box([0, 0], [1, 1]), metric="l1", rho=0.5)
+    >>> round(release.mean([0.5, 0.5]).value, 1)
+    0.5
+    >>> release.means([[0, 0], [2, 1]]).shape
+    (2, 3)
+    """
 
     bounds: dict[str, Any]
     metric: Literal["l1", "l2"]
@@ -68,11 +93,33 @@ class Distances(Release):
         return Ball(**self.bounds) if "radius" in self.bounds else Box(**self.bounds)
 
     def mean(self, point: ArrayLike) -> Estimate:
-        """The people's mean distance to a point, which may lie outside the domain."""
+        """Estimate the people's mean distance to one point.
+
+        Parameters
+        ----------
+        point : array-like of shape (d,)
+            The point, which may lie outside the domain.
+
+        Returns
+        -------
+        Estimate
+            The distance in the domain's units, with its 95% interval.
+        """
         return Estimate(*self.means(np.reshape(point, (1, -1)))[0].tolist())
 
     def means(self, points: ArrayLike) -> Floats:
-        """For (m, d) points, an (m, 3) array of each one's value, low and high."""
+        """Estimate the people's mean distance to each of many points.
+
+        Parameters
+        ----------
+        points : array-like of shape (m, d)
+            The points, which may lie outside the domain.
+
+        Returns
+        -------
+        ndarray of shape (m, 3)
+            Each point's estimate, and the low and high ends of its 95% interval.
+        """
         domain = self.domain
         units = (domain.check_points(points, "points") - domain.center) * domain.scale
         height = max(BLOCK // len(self.counts), 1)

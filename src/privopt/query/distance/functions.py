@@ -27,10 +27,38 @@ ROUNDING = 1e-6
 def mean_of(
     function: Callable[[Floats], ArrayLike], coreset: Coreset, *, lipschitz: float
 ) -> Estimate:
-    """The mean over people of a function of their place.
+    """Estimate the mean of a function of each person's place, from a coreset, at no further cost.
 
-    function: from (m, d) points, in the domain's coordinates, to m values.
-    lipschitz: the most that it changes over one unit of distance, which is a Region's `unit`.
+    The function must have a bounded slope, but need not be convex. The interval is wide, because
+    it allows for everybody being at the worst place in their cell. For merged coresets and
+    streams, the sizes of the cells are estimates.
+
+    Parameters
+    ----------
+    function : callable
+        Maps an (m, d) array of points, in the domain's coordinates, to m values.
+    coreset : Coreset
+        A coreset in up to three dimensions.
+    lipschitz : float
+        The most that the function changes over one unit of distance. For a `~privopt.Region` that
+        is the region's ``unit``, by default a kilometre.
+
+    Returns
+    -------
+    Estimate
+        The mean over the people, with its 95% interval.
+
+    Raises
+    ------
+    InputError
+        If the coreset's own points show that the function is steeper than `lipschitz`.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).random((5000, 2))
+    >>> cs = po.coreset(points, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6)
+    >>> round(po.query.mean_of(lambda at: at[:, 0], cs, lipschitz=1).value, 1)
+    0.5
     """
     if not isinstance(coreset, Coreset) or not callable(function):
         raise InputError(

@@ -14,6 +14,7 @@ import numpy as np
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice
 from privopt.measure.probe import PROBE_SHARE
 from privopt.measure.session import Session, open_session
@@ -33,6 +34,7 @@ PURPOSE = "distances"
 TOTAL_WEIGHT = 2.0
 
 
+@documented()
 def distances(
     data: Any,
     *,
@@ -48,11 +50,34 @@ def distances(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Distances:
-    """Release the people's mean distance to every point at once.
+    """Release the people's mean distance to every point at once, in up to 4,096 dimensions.
 
-    data, columns, person, identifiers, unidentified and the budget: as for `coreset`.
-    domain: a public Box or Ball.
-    metric: "l2" for Euclidean distance, or "l1" for the sum over the axes.
+    Parameters
+    ----------
+    {table}
+    domain : Box or Ball
+        Where the points may lie. It is public, so never derive it from the data.
+    metric : {"l2", "l1"}, default "l2"
+        "l2" is Euclidean distance, and "l1" is the sum of the distances along the axes.
+    {columns}
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Distances
+        A release that answers for any point.
+
+    See Also
+    --------
+    privopt.coreset : For places on a map, or the distance to the nearest of several sites.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).random((5000, 2))
+    >>> release = po.query.distances(points, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+    >>> round(release.mean([0.5, 0.5]).value, 1)
+    0.4
     """
     owners = Owners(person, identifiers, unidentified)
     if not isinstance(domain, Box | Ball):

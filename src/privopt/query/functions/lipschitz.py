@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import UNIT, open_meter
@@ -15,6 +16,7 @@ MAX_CALLS = 2**20
 MAX_CAP = 2**32
 
 
+@documented()
 def evaluate(
     function: mechanism.Function,
     counts: ArrayLike,
@@ -27,13 +29,43 @@ def evaluate(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> NoisyValue:
-    """Release function(counts), privately even if the claim about it is false.
+    """Release a function of a few counts, privately even if its claimed sensitivity is false.
 
-    function: takes an integer array like `counts`, and returns a number. It is also called on
-        other arrays within the caps. It must keep nothing between calls: this is no sandbox.
-    counts: a few whole numbers, with each person in at most one of them.
-    caps: a public limit for each count, or one for all. A larger count is lowered to it.
-    lipschitz: the most, it is claimed, that the function changes when one count changes by 1.
+    A function that keeps to its claim only gets noise. A false claim spoils the answer, but not the
+    privacy. This is not a sandbox: read the :doc:`guide </guides/functions>` before you run
+    somebody else's code.
+
+    Parameters
+    ----------
+    function : callable
+        Takes an integer array like `counts`, and returns a number. It is also called on other
+        counts within the caps, and must keep nothing between calls.
+    counts : array-like of int
+        A few exact counts, with each person in at most one of them.
+    caps : int or array-like of int
+        A public limit for all the counts, or for each. A larger count is lowered to its cap. The
+        :doc:`work </methods/functions>` grows quickly: six counts capped at 1,000 are the most.
+    lipschitz : float
+        The claim: the most that the function changes when one count changes by 1.
+    {budget}
+
+    Returns
+    -------
+    NoisyValue
+        The function's value. Its interval allows for the noise, but not for a false claim or a cap
+        that is too low.
+
+    Raises
+    ------
+    InputError
+        If the function fails at half the caps, which is a public point. Nothing is spent. A failure
+        at any other point is hidden, and a value is filled in.
+
+    Examples
+    --------
+    >>> largest = po.query.evaluate(max, [400, 377, 95], caps=1000, lipschitz=1, epsilon=1)
+    >>> round(largest.value, -2)
+    400.0
     """
     mechanism.check_function(function)
     claimed = check_number("lipschitz", lipschitz, 1e-100, 1e100)

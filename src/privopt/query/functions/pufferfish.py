@@ -39,10 +39,40 @@ def pufferfish(
 ) -> NoisyValue:
     """Release a statistic of correlated data, hiding stated secrets under stated models.
 
-    value: the exact statistic.
-    pairs: for each model and each pair of secrets, the statistic's two distributions. Each maps
-        values to probabilities, or lists the probabilities of 0, 1, 2, …. They are public.
-    secrets: the secrets and the models in words, for the statement.
+    This is :doc:`Pufferfish privacy </methods/functions>`, and not differential privacy. The
+    guarantee is void if a model is wrong, or if an attacker knows more than a model does.
+
+    Parameters
+    ----------
+    value : float
+        The exact statistic.
+    pairs : list of (distribution, distribution)
+        For each model and each pair of secrets, the statistic's distribution under either secret.
+        They are public. A distribution maps values to probabilities, or lists the probabilities of
+        0, 1, 2 and so on. Any probability above 0 counts, so give computed ones as
+        ``fractions.Fraction`` to avoid rounding errors. There may be a million values in all.
+    secrets : str
+        The secrets and the models in words, for the statement.
+    epsilon : float
+        The budget.
+    delta, rho, ledger, share : None
+        These are refused. The guarantee has only an ε, and two releases may reveal more than the
+        sum of their ε.
+
+    Returns
+    -------
+    NoisyValue
+        The statistic, with Laplace noise.
+
+    Examples
+    --------
+    How many of four friends have flu, if a given one is healthy, and if that one is ill:
+
+    >>> healthy, ill = {0: 0.5, 1: 0.25, 2: 0.25}, {1: 0.25, 2: 0.25, 3: 0.25, 4: 0.25}
+    >>> secrets = "Whether any one friend has flu, under the published contagion model."
+    >>> cases = po.query.pufferfish(3, [(healthy, ill)], secrets=secrets, epsilon=1)
+    >>> round(cases.deviation, 1)
+    2.8
     """
     if ledger is not None or share is not None:
         raise InputError(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from privopt.data.domains import MAX_EXTENT, Box, public_numbers
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.docstrings import documented
 from privopt.errors import InputError, UnusableDataError, check_count
 from privopt.measure.statements import (
     BAD_ROW_RULE,
@@ -37,9 +38,28 @@ ROUNDED = "Each block's result is clipped to the bounds, and rounded to a grid b
 AT_BOUND = "The answer is one of the bounds, so the blocks' results may lie beyond it."
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class BlockMedian(Release):
-    """With 95% confidence, `value` is within `rank_error` places of the blocks' median result."""
+    """A private median of a function's results on blocks of people. Made by `aggregate`.
+
+    Attributes
+    ----------
+    value : float
+        The released answer.
+    blocks : int
+        The number of blocks.
+    rank_error : int
+        With 95% confidence, `value` is within this many places of the median, when the blocks'
+        rounded results are put in order.
+    {statement}
+
+    Examples
+    --------
+    >>> answer = po.query.aggregate(np.mean, np.arange(5000.0), bounds=(0, 5000), epsilon=1)
+    >>> answer.blocks, answer.rank_error
+    (72, 29)
+    """
 
     value: float
     blocks: int
@@ -55,6 +75,7 @@ class BlockMedian(Release):
         return "\n".join([summary, *self.statement.findings])
 
 
+@documented()
 def aggregate(
     function: mechanism.Function,
     data: Any,
@@ -71,16 +92,47 @@ def aggregate(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> BlockMedian:
-    """Release a typical value of function(rows) over random blocks of people.
+    """Release a typical value of any function of rows, by sample and aggregate.
 
-    It suits a statistic that a sample estimates, such as a mean or a slope, and not a total.
+    Each person goes, with all their rows, to a secret random block. The function runs on each
+    block, and a private median of its results is released. That suits a statistic which a sample
+    estimates, such as a mean or a slope, but not a total or a maximum. This is not a sandbox: read
+    the :doc:`guide </guides/functions>` before you run somebody else's code.
 
-    function: takes an (n, d) array of a block's rows, or (n,) if `data` is flat, and returns a
-        number. It must keep nothing between calls: this is no sandbox.
-    data, columns, person, identifiers, unidentified: as for `coreset`. A frame or file must name
-        its numeric columns.
-    bounds: a public range for the answer.
-    blocks: how many blocks. Each needs enough people for the function. The default is 72 / ε.
+    Parameters
+    ----------
+    function : callable
+        Takes a block's rows as floats of shape (n, d), or (n,) if `data` is flat, and returns a
+        number. It must keep nothing between calls.
+    data : path, File, data frame, series or array
+        The private rows, which are read into memory. A row with an unusable value is dropped.
+    bounds : (float, float)
+        A public range for the answer, which may be loose. Each block's result is clipped to it.
+        The statement says so if the answer is one of the bounds.
+    columns : list of str, optional
+        The numeric columns to give the function, in order. A frame or file must name them.
+    {people}
+    blocks : int, optional
+        The number of blocks, from 57/ε to a million. The default is 72/ε, and at least 15. Fewer
+        blocks give the function more people in each.
+    {budget}
+
+    Returns
+    -------
+    BlockMedian
+        The released value.
+
+    Raises
+    ------
+    UnusableDataError
+        If more than about a third of the blocks are empty or make the function fail. That is
+        decided with noise and the budget is spent, so try the function on made-up rows first.
+
+    Examples
+    --------
+    >>> heights = np.random.default_rng(0).normal(170, 10, 20_000)
+    >>> round(po.query.aggregate(np.std, heights, bounds=(0, 1000), epsilon=1).value)
+    10
     """
     owners = Owners(person, identifiers, unidentified)
     mechanism.check_function(function)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from privopt.data.domains import MIN_EXTENT, public_numbers
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, Noisy, check_confidence, tail_deviations
@@ -30,9 +31,30 @@ PIECES = 6000
 FLATTEST = 1e-5
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class NoisyValue(Release):
-    """`deviation` is the noise's standard deviation. `tag` is random, and tells copies apart."""
+    """One number with noise added. Made by `evaluate` and `pufferfish`.
+
+    Attributes
+    ----------
+    value : float
+        The noisy number.
+    noise : {"laplace", "gaussian"}
+        The kind of noise. Where the budget allows both, the smaller was used.
+    deviation : float
+        The standard deviation of the noise.
+    tag : str
+        A random name, by which `combine` notices a release that is listed twice.
+    {statement}
+
+    Examples
+    --------
+    >>> answer = po.query.evaluate(max, [400, 377], caps=1000, lipschitz=1, epsilon=1)
+    >>> value, low, high = answer.estimate(confidence=0.99)
+    >>> round(high - value, 1)
+    4.6
+    """
 
     value: float
     noise: Literal["laplace", "gaussian"]
@@ -47,7 +69,10 @@ class NoisyValue(Release):
 
     @classmethod
     def of(cls, origin: float, noisy: Noisy, meter: Meter, statement: Statement) -> "NoisyValue":
-        """The meter's one answer, which was measured from a public origin."""
+        """The meter's one answer, which was measured from a public origin.
+
+        :meta private:
+        """
         return cls(
             origin + float(noisy.values[0]),
             "laplace" if meter.budget.pure else "gaussian",
@@ -57,7 +82,18 @@ class NoisyValue(Release):
         )
 
     def estimate(self, confidence: float = 0.95) -> Estimate:
-        """The value, with an interval that allows for the noise."""
+        """Give the value with an interval that allows for the noise.
+
+        Parameters
+        ----------
+        confidence : float, default 0.95
+            The chance that the interval holds the value without noise.
+
+        Returns
+        -------
+        Estimate
+            The value and its interval.
+        """
         risk = (1 - check_confidence(confidence)) / 2
         reach = self.deviation * tail_deviations(risk, self.noise == "laplace")
         return Estimate(self.value, self.value - reach, self.value + reach)
@@ -74,11 +110,34 @@ def combine(
     deviation: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
-    """Combine independent answers to the same question about the same data.
+    """Combine independent noisy answers to one question about the same data, at no further cost.
 
-    answers: `NoisyValue` releases, or plain numbers.
-    noise, deviation: for plain numbers, their kind of noise and its standard deviation, for all or
-        for each. Laplace noise of scale b has deviation √2·b.
+    For Gaussian noise the result is the mean, weighted by inverse variance. For Laplace noise it is
+    more accurate than both the mean and the median. Under pure ε, asking once with the whole budget
+    is better still.
+
+    Parameters
+    ----------
+    answers : list of NoisyValue, or of float
+        The answers. Releases may differ in their deviation and their kind of noise. A release that
+        is listed twice is refused.
+    noise : {"laplace", "gaussian"}, optional
+        For plain numbers, their kind of noise.
+    deviation : float or array-like, optional
+        For plain numbers, the noise's standard deviation, for all or for each. Laplace noise of
+        scale b has a deviation of √2·b.
+    confidence : float, default 0.95
+        The chance that the interval holds the value without noise.
+
+    Returns
+    -------
+    Estimate
+        The combined value and its interval.
+
+    Examples
+    --------
+    >>> round(po.query.combine([33.1, 41.0, 35.2], noise="laplace", deviation=7.07).value)
+    36
     """
     confidence = check_confidence(confidence)
     values, deviations, kinds = _gather(answers, noise, deviation)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from privopt.data.schema import Schema
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
 from privopt.privacy.limits import LARGEST_FIGURE, Deviation
 from privopt.privacy.release import Release
 from privopt.query.intervals import estimate_of
-from privopt.query.linear.histograms import CellGrid
+from privopt.query.linear.histograms import ENTRIES, CellGrid
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.linear.projection import nearest_valid
 from privopt.query.linear.strategy import Strategy
@@ -75,18 +76,63 @@ class _Fitted(Release):
         return float(cells[0])
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Histogram(_Fitted):
-    """Non-negative counts, fitted to noisy answers. They are biased, so have no error bars."""
+    """Non-negative counts fitted to noisy answers. Made by `Answers.project` and `mwem`.
+
+    The counts are biased, so they have no error bars.
+
+    Attributes
+    ----------
+    histogram : ndarray
+        The estimated number of people in each cell.
+    answers : ndarray
+        The answer to each query of the workload, with an axis for each factor of a `product`.
+    workload : Workload
+        The queries.
+    schema : Schema or None
+        The columns, if the data was a table.
+    {statement}
+
+    Examples
+    --------
+    >>> release = po.query.plan(po.query.ranges(4), epsilon=1).release([0, 300, 500, 0])
+    >>> fitted = release.project()
+    >>> round(fitted.count(slice(0, 2)), -2), round(fitted.ask([0, 1, 2, 3]), -2)
+    (300.0, 1300.0)
+    """
 
     KIND = "query-histogram"
 
+    @documented(**ENTRIES)
     def ask(self, query: Any) -> float:
-        """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
+        """Answer any linear query from the fitted counts.
+
+        Parameters
+        ----------
+        {query}
+
+        Returns
+        -------
+        float
+            The weighted sum of the cells.
+        """
         return float(self._grid.query(query) @ self.histogram.ravel())
 
+    @documented(**ENTRIES)
     def count(self, *spans: int | slice) -> float:
-        """The people in a box of cells: an index or a slice for each axis."""
+        """Count the people in a box of cells.
+
+        Parameters
+        ----------
+        {spans}
+
+        Returns
+        -------
+        float
+            The number of people.
+        """
         return self._within(self._sides(spans))
 
     def __repr__(self) -> str:
@@ -96,14 +142,45 @@ class Histogram(_Fitted):
         )
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Answers(_Fitted):
-    """Unbiased answers. Cells of `histogram` may be negative, and noisy where no query looks.
+    """Unbiased answers to linear queries, with error bars. Made by `Plan.release`.
 
-    `count` and `ask` clip their estimates to what is possible. The arrays are never clipped.
+    `count` and `ask` keep an estimate within what is possible: at least 0 if no weight is negative,
+    and at most 0 if none is positive. That biases small counts upward. So ask for a sum as one
+    query, or add up the arrays `answers` and `histogram`, which are never clipped.
 
-    rmse: the root mean square of `deviations`.
-    strategies, noise_deviation: what was measured along each axis, and with how much noise.
+    Attributes
+    ----------
+    answers : ndarray
+        The answer to each query of the workload, with an axis for each factor of a `product`.
+    deviations : ndarray
+        The standard deviation of each of the `answers`.
+    rmse : float
+        The root mean square of `deviations`.
+    histogram : ndarray
+        The estimated cells, which may be negative. Every answer is computed from them, so the
+        answers agree with each other.
+    workload : Workload
+        The queries.
+    schema : Schema or None
+        The columns, if the data was a table.
+    {statement}
+
+    Notes
+    -----
+    The fields ``strategies`` and ``noise_deviation`` save what was measured along each axis, and
+    with how much noise.
+
+    Examples
+    --------
+    >>> release = po.query.plan(po.query.ranges(4), epsilon=1).release([0, 300, 500, 0])
+    >>> round(release.count(slice(1, 3)).value, -2)
+    800.0
+    >>> value, low, high = release.ask([0, 1, 2, 3])
+    >>> bool(release.project().histogram.min() >= 0)
+    True
     """
 
     rmse: Deviation
@@ -127,24 +204,60 @@ class Answers(_Fitted):
         variances = (factor.variances(strategy.covariance) for factor, strategy in pairs)
         return self.noise_deviation * np.sqrt(np.maximum(reduce(np.multiply.outer, variances), 0))
 
+    @documented(**ENTRIES)
     def ask(self, query: Any) -> Estimate:
-        """Any linear query: a weight for each cell, or {column: labels} if there is a schema."""
+        """Answer any linear query, at no further cost.
+
+        If the query is not a combination of the workload's queries, the error can be very large.
+        The interval shows this.
+
+        Parameters
+        ----------
+        {query}
+
+        Returns
+        -------
+        Estimate
+            The weighted sum of the cells, with its 95% interval.
+        """
         weights = self._grid.query(query).reshape(self.workload.shape)
         value = float(np.vdot(weights, self.histogram))
         return estimate_of(value, self._deviation(weights), self.statement, weights)
 
+    @documented(**ENTRIES)
     def count(self, *spans: int | slice) -> Estimate:
-        """The people in a box of cells: an index or a slice for each axis."""
+        """Count the people in a box of cells, at no further cost.
+
+        Parameters
+        ----------
+        {spans}
+
+        Returns
+        -------
+        Estimate
+            The number of people, with its 95% interval.
+        """
         sides = self._sides(spans)
         if self._grid.shape != self.workload.shape:
             return self.ask(reduce(np.multiply.outer, sides))
         return estimate_of(self._within(sides), self._box_deviation(sides), self.statement)
 
     def project(self, total: float | None = None) -> Histogram:
-        """The non-negative histogram whose answers are nearest to these, in L2.
+        """Find the non-negative histogram whose answers are nearest to these, by least squares.
 
-        total: the number of people, only if it is public or already noisy. By default it is this
-            release's own estimate, or left free if the queries say little about it.
+        This costs nothing. It lowers the error most where many cells are empty.
+
+        Parameters
+        ----------
+        total : float, optional
+            The number of people. It must be public or already noisy, never the true count. The
+            default is this release's own estimate. If that estimate is much noisier than a sum of
+            noisy cells would be, the total is left free.
+
+        Returns
+        -------
+        Histogram
+            The fitted counts, which are biased and have no error bars.
         """
         if total is None:
             summed = self.noise_deviation * math.sqrt(self.histogram.size)

@@ -32,6 +32,30 @@ ONE_COUNT = (
 
 SchemaLike: TypeAlias = Schema | Mapping[str, Any] | FilePath
 
+# For the docstrings of the calls that take a histogram or a query.
+ENTRIES = {
+    "histogram": """
+        data : array, path, File or data frame
+            A histogram: an array of whole counts, in which each person is counted once. Its shape
+            is published, so the cells must not depend on the data. Give ``numpy.bincount`` a
+            ``minlength``; a series such as ``value_counts()`` is refused. With `schema`, `data`
+            is instead a table of people, and each person's rows weigh 1 in all.
+        schema : Schema, dict or path, optional
+            The table's public columns, which become the histogram's axes in order. Each is a list
+            of labels, a number of codes or `~privopt.Bins`.
+    """,
+    "query": """
+        query : array-like or dict
+            A weight for each cell. With a schema, it may be a label or a list of labels for each
+            of some columns, such as ``{"sex": "F", "age": range(65, 100)}``. The columns' names
+            match whatever their case or spacing.
+    """,
+    "spans": """
+        *spans : int or slice
+            A cell's index or a slice of cells, for each axis in turn. Later axes are taken whole.
+    """,
+}
+
 
 @dataclass(frozen=True)
 class CellGrid:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.privacy.exact import Exact
@@ -15,7 +16,7 @@ from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.linear.answers import Answers
 from privopt.query.linear.design import AxisDesign, Designer, designer_for, together
-from privopt.query.linear.histograms import CellGrid, SchemaLike
+from privopt.query.linear.histograms import ENTRIES, CellGrid, SchemaLike
 from privopt.query.linear.mechanism import FINE, measurements, sensitivity
 from privopt.query.linear.strategy import Strategy
 from privopt.query.linear.workloads import Workload, along, as_workload
@@ -26,11 +27,25 @@ MAX_MEASUREMENTS = 2**25
 
 
 class Plan:
-    """A strategy for a workload and a budget. Made by `plan`, and free until `release`.
+    """What to measure for a workload and a budget. Made by `plan`, and free until `release`.
 
-    rmse: the root mean square error that the answers will have, whatever the histogram.
-    lower_bound: no strategy can do better with this kind of noise.
-    noise: "gaussian" or "laplace".
+    Attributes
+    ----------
+    workload : Workload
+        The queries.
+    rmse : float
+        The root mean square error that the answers will have, whatever the histogram.
+    lower_bound : float
+        No strategy has a smaller `rmse` with this kind of noise. The bound is tight for Gaussian
+        noise, and loose for Laplace noise.
+    noise : {"gaussian", "laplace"}
+        The kind of noise. Given ε and δ, both kinds are planned and the more accurate is used.
+
+    Examples
+    --------
+    >>> plan = po.query.plan(po.query.prefixes(4), rho=0.5)
+    >>> plan.release([100, 300, 500, 100]).answers.round(-2).tolist()
+    [100.0, 400.0, 900.0, 1000.0]
     """
 
     def __init__(self, workload: Workload, budget: dict[str, Any]) -> None:
@@ -44,6 +59,7 @@ class Plan:
         self.rmse = deviation * reach * math.prod(math.sqrt(design.error) for design in designs)
         self.lower_bound = deviation * math.prod(math.sqrt(design.bound) for design in designs)
 
+    @documented(**ENTRIES)
     def release(
         self,
         data: Any,
@@ -54,13 +70,23 @@ class Plan:
         identifiers: Identifiers = None,
         unidentified: Unidentified = "refuse",
     ) -> Answers:
-        """Spend the plan's budget, once more at each call.
+        """Answer the queries on the data. Every call spends the plan's budget again.
 
-        data: a histogram of whole counts, in which each person is counted once. With `schema`, a
-            table of people: an array, a frame or a file.
-        ledger: a Ledger, or its path, to charge.
-        schema, person: the table's public columns, in the order of the axes, and its identifier.
-        identifiers, unidentified: as for `privopt.coreset`.
+        The release's ``rmse`` can be above the plan's in two cases. For a table, 2% of the budget
+        goes on a noisy count of the usable rows. On a ledger, ε with δ pays for less accurate
+        Laplace noise; give the ledger to `plan` to see that figure beforehand.
+
+        Parameters
+        ----------
+        {histogram}
+        ledger : Ledger or path, optional
+            The ledger to charge, if the plan names none.
+        {people}
+
+        Returns
+        -------
+        Answers
+            The released answers.
         """
         owners = Owners(person, identifiers, unidentified)
         grid = CellGrid.of(data, schema, owners)
@@ -91,6 +117,7 @@ class Plan:
         )
 
 
+@documented()
 def plan(
     workload: Any,
     *,
@@ -100,11 +127,30 @@ def plan(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Plan:
-    """Find the strategy that answers the queries with the least squared error. Spends nothing.
+    """Find how to answer a set of linear queries with the least squared error.
 
-    workload: a dense or sparse matrix with a row for each query and a column for each cell, or
-        `ranges(n)`, `prefixes(n)`, or a `product` of any of these.
-    epsilon, delta, rho, ledger, share: the budget that each `release` will spend.
+    A linear query is a weighted sum of a histogram's cells. Planning reads no data and spends
+    nothing: the budget is what each `Plan.release` will spend. See the
+    :doc:`guide </guides/queries>`, and the :doc:`method and limits </methods/queries>`.
+
+    Parameters
+    ----------
+    workload : Workload, array or sparse matrix
+        The queries: `ranges`, `prefixes`, a `product`, or a matrix of shape (n_queries, n_cells).
+        Scale up a row to make that query more accurate. The workload is public, and is saved in
+        the release.
+    {budget}
+
+    Returns
+    -------
+    Plan
+        The strategy and its predicted error.
+
+    Examples
+    --------
+    >>> plan = po.query.plan(po.query.ranges(256), rho=0.5)
+    >>> round(plan.rmse, 1), plan.noise
+    (2.9, 'gaussian')
     """
     budget = {"epsilon": epsilon, "delta": delta, "rho": rho, "ledger": ledger, "share": share}
     return Plan(as_workload(workload), budget)

@@ -147,7 +147,22 @@ class Factor:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Workload:
-    """Every combination of one query from each factor. Made by `ranges`, `prefixes`, `product`."""
+    """A set of linear queries about a histogram. Made by `ranges`, `prefixes` and `product`.
+
+    It has one factor for each axis, and holds every combination of one query from each factor.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The shape of the histogram.
+    n_queries : int
+        The number of queries.
+
+    Examples
+    --------
+    >>> po.query.prefixes(3).answer(np.array([5, 1, 2])).tolist()
+    [5, 6, 8]
+    """
 
     factors: tuple[Factor, ...]
 
@@ -166,7 +181,18 @@ class Workload:
         return math.prod(factor.n_queries for factor in self.factors)
 
     def answer(self, histogram: Array) -> Array:
-        """The exact answers, with one axis for each factor. It adds no noise."""
+        """Compute the exact answers. This adds no noise, so it is not private.
+
+        Parameters
+        ----------
+        histogram : ndarray
+            The count in each cell.
+
+        Returns
+        -------
+        ndarray
+            The answers, with an axis for each factor.
+        """
         self.check_listable()
         # Axes that shrink go first, so that no array is larger than both ends.
         order = np.argsort([factor.n_queries / factor.n_cells for factor in self.factors])
@@ -176,6 +202,10 @@ class Workload:
         return answers
 
     def check_listable(self, most: int = MAX_ANSWERS) -> None:
+        """Refuse a workload whose answers would not fit in memory.
+
+        :meta private:
+        """
         if self.n_queries > most:
             raise InputError(
                 f"The workload has {self.n_queries:,} queries, and at most {most:,} can be listed. "
@@ -187,17 +217,68 @@ class Workload:
 
 
 def ranges(n_cells: int) -> Workload:
-    """Every run of cells [i, j), in order of i and then j, as `numpy.triu_indices(n + 1, 1)`."""
+    """Make the workload that counts every run of neighbouring cells.
+
+    Parameters
+    ----------
+    n_cells : int
+        The number of cells.
+
+    Returns
+    -------
+    Workload
+        The runs [i, j), ordered by i and then j, as in ``numpy.triu_indices(n_cells + 1, 1)``.
+
+    Examples
+    --------
+    >>> po.query.ranges(3).answer(np.array([5, 1, 2])).tolist()
+    [5, 6, 8, 1, 3, 2]
+    """
     return Workload((Factor("ranges", check_count("n_cells", n_cells, MAX_CELLS)),))
 
 
 def prefixes(n_cells: int) -> Workload:
-    """The first cell, the first two, and so on: a cumulative distribution."""
+    """Make the workload of cumulative counts: the first cell, the first two, and so on.
+
+    Parameters
+    ----------
+    n_cells : int
+        The number of cells.
+
+    Returns
+    -------
+    Workload
+        One query for each cell.
+
+    Examples
+    --------
+    >>> po.query.prefixes(100)
+    <Workload of 100 queries on 100 cells>
+    """
     return Workload((Factor("prefixes", check_count("n_cells", n_cells, MAX_CELLS)),))
 
 
 def product(*workloads: Any) -> Workload:
-    """The Kronecker product of workloads or matrices, one for each axis of a histogram."""
+    """Make a workload for a histogram of several axes, from a workload for each axis.
+
+    Parameters
+    ----------
+    *workloads : Workload, array or sparse matrix
+        The queries along each axis. An identity matrix keeps an axis's cells apart, and a row of
+        ones sums over them.
+
+    Returns
+    -------
+    Workload
+        Every combination of one query from each, which is their Kronecker product.
+
+    Examples
+    --------
+    Every range of ages, for each sex:
+
+    >>> po.query.product(po.query.ranges(100), np.eye(2))
+    <Workload of 10,100 queries on 100 x 2 cells>
+    """
     return Workload(tuple(factor for part in workloads for factor in as_workload(part).factors))
 
 

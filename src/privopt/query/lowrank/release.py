@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse.linalg import svds
 
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.numerics.arrays import Floats
 from privopt.privacy.ledger import Ledger
@@ -33,12 +34,30 @@ SMALL_SIDE = 80
 Factors = tuple[Floats, Floats, Floats, float]
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class LowRank(Release):
-    """The matrix (u * s) @ vt, in the form that a singular value decomposition gives.
+    """The matrix ``(u * s) @ vt``, as a singular value decomposition. Made by `low_rank`.
 
-    u: (m, k) and vt: (k, n), both orthonormal. s: (k,), falling, and 0 where only noise was seen.
-    noise: the spectral norm of the last noise added. Singular values below it are lost.
+    Attributes
+    ----------
+    u : ndarray of shape (m, k)
+        The left singular vectors, as orthonormal columns.
+    s : ndarray of shape (k,)
+        The singular values, largest first. One that does not exceed `noise` is given as 0.
+    vt : ndarray of shape (k, n)
+        The right singular vectors, as orthonormal rows.
+    noise : float
+        The spectral norm of the last noise added.
+    method : {"power", "entries"}
+        The method that was used.
+    {statement}
+
+    Examples
+    --------
+    >>> approx = po.query.low_rank(np.full((60, 40), 5), 1, sensitivity=1, rho=0.5)
+    >>> round(approx.toarray().mean())
+    5
     """
 
     u: Floats
@@ -54,6 +73,13 @@ class LowRank(Release):
             raise ValueError("The factors do not fit together.")
 
     def toarray(self) -> Floats:
+        """Multiply the factors together.
+
+        Returns
+        -------
+        ndarray of shape (m, n)
+            The approximation, as a dense matrix.
+        """
         return (self.u * self.s) @ self.vt
 
     def __repr__(self) -> str:
@@ -63,6 +89,7 @@ class LowRank(Release):
         )
 
 
+@documented()
 def low_rank(
     matrix: Any,
     k: int,
@@ -77,13 +104,44 @@ def low_rank(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> LowRank:
-    """A rank-k approximation that hides a change in one entry, such as an edge or a rating.
+    """Release a rank-k approximation of a matrix, hiding any one entry, such as an edge or rating.
 
-    matrix: a NumPy array or a SciPy sparse matrix, whose shape is public.
-    sensitivity: the largest change to hide. In a square matrix the mirror entry may change too.
-    symmetric: read the upper triangle alone, and mirror it. Noisy entries then need less noise.
-    method: "power", "entries" (noise on each), or "auto" for whichever expects less noise.
-    iterations: the power method's products. The default grows with the logarithm of the size.
+    A person with many entries is protected only as a :doc:`group </methods/risk>`. To protect a
+    person's whole row, use `~privopt.PCA`. The :doc:`method </methods/pca>` gives the limits.
+
+    Parameters
+    ----------
+    matrix : ndarray or sparse matrix of shape (m, n)
+        The private matrix. Its shape is public. NaN and masked entries count as 0.
+    k : int
+        The rank.
+    sensitivity : float
+        The largest change in one entry to hide. In a square matrix, the mirror entry may change
+        too.
+    symmetric : bool, default False
+        Read only the upper triangle, and mirror it. The "entries" method then needs less noise.
+    method : {"auto", "power", "entries"}, default "auto"
+        "power" is the noisy power method, which suits large sparse matrices but is weak under pure
+        ε. "entries" adds noise to every entry. "auto" takes whichever expects less noise.
+    iterations : int, optional
+        The power method's matrix products, from 3 to 1,000. The default is 0.7 times the natural
+        logarithm of the longer side, and at least 4. With this set, "auto" means "power".
+    {budget}
+
+    Returns
+    -------
+    LowRank
+        The released factors.
+
+    Examples
+    --------
+    Find the two communities of a graph:
+
+    >>> side = np.arange(400) % 2
+    >>> edges = np.random.default_rng(0).random((400, 400)) < 0.8 * (side[:, None] == side) + 0.1
+    >>> approx = po.query.low_rank(edges, 2, sensitivity=1, symmetric=True, rho=0.5)
+    >>> int((approx.u[:, 1] > 0).sum())
+    200
     """
     size, shape = check_number("sensitivity", sensitivity, 1e-100, 1e100), check_shape(matrix)
     square, dense = shape[0] == shape[1], math.prod(shape) <= MAX_DENSE

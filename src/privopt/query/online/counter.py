@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from privopt.docstrings import documented
 from privopt.errors import BudgetExceededError, check_count
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate
@@ -21,8 +22,32 @@ ONE_EVENT = (
 )
 
 
+@documented()
 class Counter(Holder):
-    """Made by `counter`. `steps` is how many counts have been added."""
+    """A noisy running total of events. Made by `counter`.
+
+    It holds the private data, so publish only its answers. It cannot be saved, copied or used
+    after a fork.
+
+    Attributes
+    ----------
+    n_steps : int
+        The most steps that it can take.
+    steps : int
+        The number of steps so far.
+    totals : ndarray of shape (steps,)
+        The unbiased total after each step, which may be negative. Use these to add or subtract.
+    deviations : ndarray of shape (n_steps,)
+        The standard deviation of the total after each step. It is known in advance.
+    {statement}
+
+    Examples
+    --------
+    >>> admissions = po.query.counter(7, rho=0.5)
+    >>> shown = [admissions.add(count) for count in (200, 0, 300)]
+    >>> np.diff(admissions.totals).round(-2).astype(int).tolist()
+    [0, 300]
+    """
 
     def __init__(self, n_steps: int, meter: Meter) -> None:
         super().__init__()
@@ -46,7 +71,23 @@ class Counter(Holder):
         return self._totals[: self.steps].copy()
 
     def add(self, count: int) -> Estimate:
-        """Add the next step's number of events, and return the total so far, at least 0."""
+        """Add the next step's events, and get the total so far.
+
+        Parameters
+        ----------
+        count : int
+            The exact number of events in this step.
+
+        Returns
+        -------
+        Estimate
+            The total, at least 0, with its 95% interval.
+
+        Raises
+        ------
+        BudgetExceededError
+            If all the steps have been taken.
+        """
         with self._turn:
             step = self.steps
             if (total := self._running.add(step, count)) is None:
@@ -62,6 +103,7 @@ class Counter(Holder):
         return f"<Counter at step {self.steps:,} of {self.n_steps:,}; {self.statement.guarantee}>"
 
 
+@documented()
 def counter(
     n_steps: int,
     *,
@@ -71,9 +113,31 @@ def counter(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Counter:
-    """Start a running total of events. The budget covers all its steps, and is charged now.
+    """Start a running total of events. The budget covers every step, and is charged at once.
 
-    n_steps: the most steps that there will be. End them by the clock, and add the empty ones too.
+    It protects one event, so somebody with k events is protected only as a group of k. End each
+    step by the clock, and add the empty steps too.
+
+    Parameters
+    ----------
+    n_steps : int
+        The most steps that there will be, up to 65,536.
+    {budget}
+
+    Returns
+    -------
+    Counter
+        Call its `~Counter.add` at the end of each step.
+
+    See Also
+    --------
+    privopt.Stream : Running counts of people, which survive a restart.
+
+    Examples
+    --------
+    >>> admissions = po.query.counter(365, epsilon=1, delta=1e-6)
+    >>> round(admissions.add(2000).value, -3)
+    2000.0
     """
     n_steps = check_count("n_steps", n_steps, MAX_STEPS)
     with open_meter(PURPOSE, epsilon, delta, rho, ledger, share) as meter:

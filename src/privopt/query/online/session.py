@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.docstrings import documented
 from privopt.errors import BudgetExceededError, InputError, check_number
 from privopt.numerics.arrays import Floats, Ints, Labels
 from privopt.numerics.estimate import Estimate
@@ -21,7 +22,7 @@ from privopt.privacy.primitives.cellwise import LARGEST_WEIGHT
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
 from privopt.query.linear.design import Designer
-from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
+from privopt.query.linear.histograms import ENTRIES, CellGrid, Counted, SchemaLike
 from privopt.query.linear.strategy import MAX_AXIS
 from privopt.query.linear.workloads import as_workload, check_cells
 from privopt.query.online.mechanism import HistogramFilter, Holder
@@ -123,8 +124,29 @@ class _Option(NamedTuple):
     unit: float
 
 
+@documented()
 class Session(Holder):
-    """Made by `session`."""
+    """Answers to linear queries, one at a time, that reuse earlier answers. Made by `session`.
+
+    It holds the private data, so publish only its answers. It cannot be saved, copied or used
+    after a fork.
+
+    Attributes
+    ----------
+    spent : float
+        The fraction of the budget used, from 0 to 1. Each cell has the whole budget to itself, and
+        this is the figure for the cell that has used most.
+    answers : ndarray
+        The unbiased answer to each query so far, before clipping. Use these to add or subtract.
+    {statement}
+
+    Examples
+    --------
+    >>> session = po.query.session([300, 500], rho=0.5)
+    >>> first, second = session.ask([1, 0], rmse=2), session.ask([0, 1], rmse=2)
+    >>> round(session.spent, 2), round(session.ratio(), 1)
+    (0.25, 1.0)
+    """
 
     def __init__(self, counted: Counted, meter: Meter) -> None:
         super().__init__()
@@ -146,10 +168,30 @@ class Session(Holder):
         """The unbiased answer to each query so far, in order, before it was clipped."""
         return np.array(self._answers)
 
+    @documented(**ENTRIES)
     def ask(self, query: Any, *, rmse: float) -> Estimate:
-        """An answer whose standard deviation is at most `rmse`, clipped to what is possible.
+        """Answer a query to the accuracy that you choose.
 
-        query: a weight for each cell, or {column: labels} if there is a schema.
+        The answer is free if the earlier measurements already give that accuracy. Otherwise the
+        session measures only what is lacking.
+
+        Parameters
+        ----------
+        {query}
+        rmse : float
+            The largest standard deviation to accept. For a count, it is in people.
+
+        Returns
+        -------
+        Estimate
+            The answer, with its 95% interval. It is clipped to what is possible, so a count is
+            never below 0.
+
+        Raises
+        ------
+        BudgetExceededError
+            If the query would take any cell past the budget. Nothing is spent, and the refusal
+            depends only on the queries.
         """
         given = self._grid.query(query)
         # Worked with a largest weight of 1, since the squares of tiny ones would vanish.
@@ -172,7 +214,16 @@ class Session(Holder):
         return estimate_of(value * size, math.sqrt(variance) * size, self.statement, weights, slack)
 
     def ratio(self) -> float:
-        """The RMSE of the answers given, over that of a `plan` for them with the budget `spent`."""
+        """Measure how much accuracy was lost by not knowing the queries in advance.
+
+        The histogram may have up to 4,096 cells.
+
+        Returns
+        -------
+        float
+            The root mean square error of the answers given, divided by that of a `plan` for the
+            same queries and the budget spent. No bound on it is promised.
+        """
         check_cells(self._n_cells, MAX_AXIS)
         if not self.spent:
             raise InputError("Nothing has been measured yet. Ask a query first.")
@@ -231,6 +282,7 @@ class Session(Holder):
         return f"<Session with {self.spent:.1%} spent; {self.statement.guarantee}>"
 
 
+@documented(**ENTRIES)
 def session(
     data: Any,
     *,
@@ -244,9 +296,28 @@ def session(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Session:
-    """Answer linear queries one at a time. The budget covers them all, and is charged now.
+    """Start answering linear queries one at a time, each as accurately as you ask.
 
-    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
+    The budget covers all the answers, and is charged at once. Another session on the same people
+    spends another budget. If the queries are known in advance, `plan` is more accurate.
+
+    Parameters
+    ----------
+    {histogram}
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Session
+        Call its `~Session.ask` for each query.
+
+    Examples
+    --------
+    >>> survey = {"smokes": ["no", "no", "no", "yes"] * 200}
+    >>> session = po.query.session(survey, schema={"smokes": ["no", "yes"]}, person=None, rho=0.5)
+    >>> round(session.ask({"smokes": "yes"}, rmse=3).value, -2)
+    200.0
     """
     owners = Owners(person, identifiers, unidentified)
     grid = CellGrid.of(data, schema, owners, MAX_CELLS)

@@ -3,11 +3,12 @@
 from typing import Any
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.docstrings import documented
 from privopt.errors import BudgetExceededError, check_count, check_number
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import Meter, open_meter
 from privopt.privacy.storage import FilePath
-from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
+from privopt.query.linear.histograms import ENTRIES, CellGrid, Counted, SchemaLike
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.online.mechanism import TESTS, Holder, ThresholdTests, comparison_noise
 
@@ -21,8 +22,28 @@ def choose_budget(meter: Meter, positives: int, *, monotone: bool) -> None:
         meter.spend_as_epsilon()
 
 
+@documented()
 class Thresholds(Holder):
-    """Made by `sparse_vector`. `deviation` is the noise in each comparison, in people."""
+    """Tests of whether counts exceed thresholds. Made by `sparse_vector`.
+
+    It holds the private data, so publish only its answers. It cannot be saved, copied or used
+    after a fork.
+
+    Attributes
+    ----------
+    positives_left : int
+        How many more tests may answer True. The tests end when it is 0.
+    deviation : float
+        The standard deviation of the noise in each test, in people. It is about 2.8 for one
+        positive at ε=1.
+    {statement}
+
+    Examples
+    --------
+    >>> tests = po.query.sparse_vector([20, 900, 40], positives=2, epsilon=1)
+    >>> tests.exceeds([0, 1, 1], 500), tests.positives_left
+    (True, 1)
+    """
 
     def __init__(self, counted: Counted, meter: Meter, positives: int) -> None:
         super().__init__()
@@ -37,10 +58,25 @@ class Thresholds(Holder):
     def positives_left(self) -> int:
         return self._tests.left
 
+    @documented(**ENTRIES)
     def exceeds(self, query: Any, threshold: float) -> bool:
-        """Whether the query's count is above the threshold, give or take `deviation`.
+        """Test whether a count is above a threshold. The query's weights must be from 0 to 1.
 
-        query: a weight from 0 to 1 for each cell, or {column: labels} if there is a schema.
+        Parameters
+        ----------
+        {query}
+        threshold : float
+            A number of people.
+
+        Returns
+        -------
+        bool
+            Whether the noisy count is above the threshold. False is free; True uses one positive.
+
+        Raises
+        ------
+        BudgetExceededError
+            If no positives are left.
         """
         threshold = check_number("threshold", threshold, 0, MAX_PEOPLE)
         with self._turn:
@@ -56,6 +92,7 @@ class Thresholds(Holder):
         return f"<Thresholds with {self._tests.left} positives left; {self.statement.guarantee}>"
 
 
+@documented(**ENTRIES)
 def sparse_vector(
     data: Any,
     *,
@@ -70,10 +107,29 @@ def sparse_vector(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Thresholds:
-    """Test any number of counts against thresholds. The budget is charged now.
+    """Start testing any number of counts against thresholds, where few will be above them.
 
-    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
-    positives: the tests end after this many have said yes.
+    The whole budget is charged at once.
+
+    Parameters
+    ----------
+    {histogram}
+    positives : int, default 1
+        The tests end after this many have answered True. More positives mean more noise. The
+        limit is 1,000.
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Thresholds
+        Call its `~Thresholds.exceeds` for each test.
+
+    Examples
+    --------
+    >>> tests = po.query.sparse_vector([20, 40, 900, 30], epsilon=1)
+    >>> next(cell for cell in range(4) if tests.exceeds(np.eye(4)[cell], 500))
+    2
     """
     owners = Owners(person, identifiers, unidentified)
     positives = check_count("positives", positives, MAX_POSITIVES)

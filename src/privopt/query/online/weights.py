@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
+from privopt.docstrings import documented
 from privopt.errors import BudgetExceededError, check_count, check_number
 from privopt.numerics.arrays import Floats, Ints, Labels, Singles
 from privopt.numerics.compiling import kernel
@@ -27,7 +28,7 @@ from privopt.privacy.meter import UNIT, Meter, open_meter
 from privopt.privacy.storage import FilePath
 from privopt.query.intervals import estimate_of
 from privopt.query.linear.answers import Histogram
-from privopt.query.linear.histograms import CellGrid, Counted, SchemaLike
+from privopt.query.linear.histograms import ENTRIES, CellGrid, Counted, SchemaLike
 from privopt.query.linear.mechanism import MAX_PEOPLE
 from privopt.query.linear.workloads import Factor, Workload, as_workload
 from privopt.query.online.mechanism import (
@@ -210,8 +211,29 @@ def first_fit(meter: Meter, counts: Exact) -> FittedHistogram:
     return FittedHistogram(prior, max(float(total.values[0]), 1.0))
 
 
+@documented()
 class Guesser(Holder):
-    """Made by `multiplicative_weights`."""
+    """Rough answers from a guess at the histogram. Made by `multiplicative_weights`.
+
+    It holds the private data, so publish only its answers. It cannot be saved, copied or used
+    after a fork.
+
+    Attributes
+    ----------
+    histogram : ndarray
+        The current guess. It may be published, and stays readable after the last update.
+    tolerance : float
+        The error, in people, above which the guess is corrected.
+    updates_left : int
+        How many more corrections may be made. The answers end when it is 0.
+    {statement}
+
+    Examples
+    --------
+    >>> guesser = po.query.multiplicative_weights([[4000, 0], [0, 4000]], rho=0.5)
+    >>> round(guesser.ask([[1, 0], [0, 0]]).value, -3)
+    4000.0
+    """
 
     def __init__(
         self, counted: Counted, meter: Meter, updates: int | None, tolerance: float | None
@@ -251,8 +273,27 @@ class Guesser(Holder):
         """The current guess, which may be published."""
         return self._fit.cells.reshape(self._grid.shape).copy()
 
+    @documented(**ENTRIES)
     def ask(self, query: Any) -> Estimate:
-        """query: a weight from 0 to 1 for each cell, or {column: labels} if there is a schema."""
+        """Answer a query whose weights are from 0 to 1.
+
+        The answer comes from the guess, unless a noisy test finds the guess wrong by more than
+        `tolerance`. Then the query is measured, and the guess is corrected with one update.
+
+        Parameters
+        ----------
+        {query}
+
+        Returns
+        -------
+        Estimate
+            The answer, at least 0, with its 95% interval.
+
+        Raises
+        ------
+        BudgetExceededError
+            If no updates are left.
+        """
         weights = self._grid.query(query)
         with self._turn:
             guess = float(weights @ self._fit.cells)
@@ -277,6 +318,7 @@ class Guesser(Holder):
         return f"<Guesser with {self._tests.left} updates left; {self.statement.guarantee}>"
 
 
+@documented(**ENTRIES)
 def multiplicative_weights(
     data: Any,
     *,
@@ -292,13 +334,34 @@ def multiplicative_weights(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Guesser:
-    """Answer any number of counting queries, one at a time. The budget is charged now.
+    """Start giving rough answers to very many counting queries, one at a time.
 
-    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
-    updates: the answers end after the guess has been corrected this many times. By default
-        it follows from the noisy number of people.
-    tolerance: the error, in people, that calls for a correction. By default it starts just above
-        the noise, and widens so that the updates last.
+    It suits a histogram with more cells than people, up to 262,144 cells. The whole budget is
+    charged at once.
+
+    Parameters
+    ----------
+    {histogram}
+    updates : int, optional
+        The answers end after the guess has been corrected this many times, up to 1,000. The
+        default follows from the noisy number of people.
+    tolerance : float, optional
+        The error, in people, that calls for a correction. By default it starts just above the
+        noise, and widens so that the updates last.
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Guesser
+        Call its `~Guesser.ask` for each query.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).integers(10, size=(20_000, 2))
+    >>> guesser = po.query.multiplicative_weights(rows, schema={"age": 10, "pay": 10}, rho=0.5)
+    >>> round(guesser.ask({"age": [3, 4], "pay": range(5)}).value, -3)
+    2000.0
     """
     owners = Owners(person, identifiers, unidentified)
     if updates is not None:
@@ -312,6 +375,7 @@ def multiplicative_weights(
         return Guesser(grid.read(data, owners, meter), meter, updates, tolerance)
 
 
+@documented(**ENTRIES)
 def mwem(
     workload: Any,
     data: Any,
@@ -327,11 +391,32 @@ def mwem(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Histogram:
-    """A non-negative histogram that fits a workload of counting queries.
+    """Fit a non-negative histogram to a workload of counting queries, by the MWEM algorithm.
 
-    workload: as for `plan`, with entries of -1, 0 or 1.
-    data, schema, person, identifiers, unidentified: a histogram or table, as for `Plan.release`.
-    rounds: how many queries to measure. By default it follows from the noisy number of people.
+    Each round measures the query that the fit gets most wrong. In the
+    :doc:`benchmarks </benchmarks/queries>`, `plan` with `Answers.project` is more accurate.
+
+    Parameters
+    ----------
+    workload : Workload, array or sparse matrix
+        The queries, as for `plan`, with entries of -1, 0 or 1.
+    {histogram}
+    rounds : int, optional
+        How many queries to measure, up to 1,000. The default follows from the noisy number of
+        people.
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Histogram
+        The fitted counts.
+
+    Examples
+    --------
+    >>> fitted = po.query.mwem(po.query.ranges(4), [0, 3000, 5000, 0], rho=0.5)
+    >>> round(fitted.count(slice(0, 2)), -3)
+    3000.0
     """
     owners = Owners(person, identifiers, unidentified)
     queries, grid = as_workload(workload), CellGrid.of(data, schema, owners, MAX_CELLS)

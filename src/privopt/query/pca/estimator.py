@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from privopt.data.domains import Ball, Box, Domain
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import check_domain
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.measure.session import open_session
@@ -26,13 +27,66 @@ from privopt.query.pca.spectrum import measure_spectrum
 NOTABLY_CLIPPED = 0.01
 
 
+@documented()
 class PCA(PrivateTransformer):
-    """The directions in which people vary most. Other arguments are as for `coreset`.
+    """Private principal component analysis, as a scikit-learn transformer.
 
-    n_components: how many to keep, a share of the variance between 0 and 1, or None for all.
-        Each choice costs the same.
-    whiten: whether `transform` scales each component to a variance of 1.
-    domain: a public Box or Ball.
+    Each `fit` spends the whole budget, and the fitted values can be published. Columns are centred
+    but not scaled. Scale them by public figures, because a fitted ``StandardScaler`` leaks. See
+    the :doc:`guide </guides/pca>` and the :doc:`method </methods/pca>`.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default None
+        How many components to keep, or the share of the variance to keep, between 0 and 1. None
+        keeps all. Every choice costs the same.
+    domain : Box or Ball
+        Where the rows may lie, in up to 4,096 dimensions. It is public, and may be loose.
+    {budget}
+    {columns}
+    person : str or None
+        The column that identifies a person, or None if each row is a different person. A frame or
+        file has no default. To give an array of identifiers, pass it to `fit`.
+    {identifiers}
+    whiten : bool, default False
+        Whether `transform` scales each component to a variance of 1.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (k, d)
+        The directions in which people vary most, largest first.
+    explained_variance_ : ndarray of shape (k,)
+        The variance along each component, of the rows after clipping to `radius_`.
+    explained_variance_ratio_ : ndarray of shape (k,)
+        Each component's share of the total variance.
+    singular_values_ : ndarray of shape (k,)
+        The singular values of the centred and clipped rows.
+    mean_ : ndarray of shape (d,)
+        The noisy mean.
+    noise_variance_ : float
+        The mean variance in the directions that were not kept. This is not the privacy noise.
+    n_components_ : int
+        The number of components kept, k.
+    radius_ : float
+        Rows farther than this from the mean were moved in to this distance.
+    n_features_in_ : int
+        The number of columns that were read.
+    feature_names_in_ : ndarray of str
+        Their names, if the data was a frame.
+    statement_ : Statement
+        The guarantee and the radius. It warns if some components do not stand out from the noise,
+        or if over 1% of the people are clearly beyond twice the radius.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(20_000, 3)) * [5, 2, 1]
+    >>> pca = po.PCA(2, domain=po.Ball([0, 0, 0], 50), epsilon=1, delta=1e-6).fit(X)
+    >>> np.sqrt(pca.explained_variance_).round().tolist()
+    [5.0, 2.0]
+    >>> pca.inverse_transform(pca.transform(X)).shape, pca.get_covariance().shape
+    ((20000, 3), (3, 3))
+    >>> pca.get_feature_names_out().tolist()
+    ['pca0', 'pca1']
     """
 
     n_components: int | float | None
@@ -57,13 +111,35 @@ class PCA(PrivateTransformer):
         self._keep(locals())
 
     def transform(self, X: Any) -> Floats:
-        """(n, k) coordinates along the components; NaN for a bad row. As sensitive as X itself."""
+        """Project rows onto the components. The result is as sensitive as the rows themselves.
+
+        Parameters
+        ----------
+        X : path, data frame or array of shape (n, d)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n, k)
+            Each row's coordinates along the components, or NaN for an unusable row.
+        """
         rows, usable = self._read(X)
         rows -= self.mean_
         return np.where(usable[:, None], rows @ self.components_.T / self._scales(), np.nan)
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
-        """(n, d) points with these (n, k) coordinates."""
+        """Turn coordinates along the components back into rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, k)
+            Coordinates, as `transform` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+            The points that have those coordinates.
+        """
         check_is_fitted(self)
         coordinates = np.asarray(X, np.float64)
         if coordinates.shape[-1:] != (self.n_components_,):
@@ -71,7 +147,13 @@ class PCA(PrivateTransformer):
         return coordinates * self._scales() @ self.components_ + self.mean_
 
     def get_covariance(self) -> Floats:
-        """(d, d), with `noise_variance_` in each direction that was not kept."""
+        """Estimate the covariance of the columns, at no further cost.
+
+        Returns
+        -------
+        ndarray of shape (d, d)
+            The covariance, with `noise_variance_` in each direction that was not kept.
+        """
         check_is_fitted(self)
         kept = self.components_.T * (self.explained_variance_ - self.noise_variance_)
         covariance = kept @ self.components_ + self.noise_variance_ * np.eye(len(kept))

@@ -15,6 +15,7 @@ import numpy as np
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import Dates, Range, Schema, as_schema
 from privopt.data.whole_rows import known_size
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice
 from privopt.estimation.columns.coding import (
     Codes,
@@ -210,6 +211,7 @@ def _weights(
     return weights
 
 
+@documented()
 def synthesize(
     data: Any,
     schema: Schema | Mapping[str, Any] | FilePath,
@@ -226,14 +228,38 @@ def synthesize(
 ) -> Synthetic:
     """Release a model of a table, from which any number of synthetic rows can be drawn.
 
-    data: a data frame, the path of a file, or an (n, d) array in the schema's order.
-    schema: a public Schema, its mapping, or the path of its JSON file.
-    method: "tree" joins the columns by pairs, quickly. "adaptive" keeps measuring the pairs and
-        triples that its model gets most wrong. "auto" is adaptive for up to 100 columns.
-    person: the column that identifies a person, or an array of each row's identifier, or None if
-        each row is a different person.
-    identifiers, unidentified: as for `privopt.coreset`.
-    epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
+    The :doc:`guide </guides/tables>` has a full example, and the :doc:`method </methods/marginals>`
+    says which relations between columns are kept.
+
+    Parameters
+    ----------
+    {table}
+    schema : Schema, dict or path
+        What each column may hold. It is public. An array has the schema's columns, in order.
+        List ordered labels in their order, because neighbouring labels may be grouped.
+    method : {"auto", "adaptive", "tree"}, default "auto"
+        "tree" joins the columns by pairs, and is quick. "adaptive" keeps measuring the pairs and
+        triples of columns that the model gets most wrong, and is usually more accurate. "auto" is
+        "adaptive" for up to 100 columns, and "tree" for up to the limit of 300.
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Synthetic
+        The released model.
+
+    See Also
+    --------
+    marginals : Counts with error bars, when the questions are known.
+
+    Examples
+    --------
+    >>> survey = {"sex": ["F", "M"] * 500, "smokes": ["no", "no", "no", "yes"] * 250}
+    >>> schema = {"sex": ["F", "M"], "smokes": ["no", "yes"]}
+    >>> model = po.query.synthesize(survey, schema, person=None, epsilon=1)
+    >>> model.to_pandas(100).shape
+    (100, 2)
     """
     owners = Owners(person, identifiers, unidentified)
     schema = as_schema(schema)

@@ -12,6 +12,7 @@ from privopt.data.binning import Binning, as_dates, holds_whole_numbers
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Bins, Column, Dates, Numeric, Range, Schema
 from privopt.data.whole_rows import Extra, extra_labels
+from privopt.docstrings import documented
 from privopt.errors import check_count
 from privopt.estimation.columns.coding import Codes
 from privopt.numerics.arrays import Floats, Ints, Labels
@@ -25,15 +26,49 @@ MAX_SAMPLE_CELLS = 2**26
 # Above any model that is fitted, so that a damaged file cannot exhaust memory.
 MAX_MODEL_CELLS = 2**23
 EVEN_BINS = 64
+SAMPLE = """
+    rows : int, optional
+        How many rows to draw. The default is the noisy number of people.
+    seed : int, default 0
+        Another seed gives other rows, and so may another version of privopt.
+"""
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Synthetic(Release):
-    """A distribution over rows: a product of small tables.
+    """A model of a table, from which rows are drawn at no further cost. Made by `synthesize`.
 
-    Variable i is column `columns[i]` with its codes gathered into `groups[i]`. Each of `scopes`
-    lists the variables of a table, and `potentials` holds the tables' logarithms end to end.
-    A column's codes are its labels or the bins in `binnings`, and then its `extras`.
+    A synthetic row stands for one person. The rows have no error bars, and tests of significance
+    on them are not valid.
+
+    Attributes
+    ----------
+    schema : Schema
+        The columns.
+    method : {"adaptive", "tree"}
+        The method that was used.
+    people : float
+        The noisy number of people.
+    tables : tuple of tuple of str
+        The sets of columns that were measured together. Other relations may be weakened or lost.
+    {statement}
+
+    Notes
+    -----
+    The other fields are the saved form, a product of small tables. Variable i is column
+    ``columns[i]`` with its codes gathered into ``groups[i]``. Each of ``scopes`` lists the
+    variables of a table, and ``potentials`` holds the tables' logarithms end to end. A column's
+    codes are its labels or the bins in ``binnings``, and then its ``extras``.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).integers(2, size=(4000, 2))
+    >>> model = po.query.synthesize(rows, {"smokes": 2, "coughs": 2}, epsilon=1)
+    >>> model.sample(10)["smokes"].shape
+    (10,)
+    >>> frame = model.to_pandas(seed=1)
+    >>> model.to_csv("synthetic.csv", rows=1000)
     """
 
     schema: Schema
@@ -70,18 +105,52 @@ class Synthetic(Release):
         sets = (tuple(names[at] for at in scope) for scope in self.scopes if len(scope) > 1)
         return tuple(dict.fromkeys(sets))
 
+    @documented(sample=SAMPLE)
     def sample(self, rows: int | None = None, *, seed: int = 0) -> dict[str, NDArray[Any]]:
-        """Each column's labels or numbers, for a data frame. By default, a row for each person."""
+        """Draw synthetic rows.
+
+        A number is drawn from within its bin, and is whole if the column's numbers are.
+
+        Parameters
+        ----------
+        {sample}
+
+        Returns
+        -------
+        dict of str to ndarray
+            Each column's values, ready for ``pandas.DataFrame`` or ``polars.DataFrame``.
+        """
         rng = np.random.default_rng(seed)
         columns = zip(self.schema.names, self._codes, self._draw(rows, rng), strict=True)
         return {name: _values(own, codes, rng) for name, own, codes in columns}
 
+    @documented(sample=SAMPLE)
     def to_pandas(self, rows: int | None = None, *, seed: int = 0) -> Any:
-        """`sample`, as a data frame."""
+        """Draw synthetic rows into a data frame.
+
+        Parameters
+        ----------
+        {sample}
+
+        Returns
+        -------
+        pandas.DataFrame
+            The same rows as `sample` gives.
+        """
         return pandas().DataFrame(self.sample(rows, seed=seed))
 
+    @documented(sample=SAMPLE)
     def to_csv(self, path: FilePath, rows: int | None = None, *, seed: int = 0) -> None:
-        """Write `sample`, so that a spreadsheet takes no label for a formula."""
+        """Draw synthetic rows into a CSV file.
+
+        A label that starts like a formula gets an apostrophe, so a spreadsheet keeps it as text.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        {sample}
+        """
         table = self.sample(rows, seed=seed)
         lines = zip(*map(_cells, table.values(), self._codes), strict=True)
         write_atomically(path, csv_text(chain([table], lines)).encode())

@@ -9,6 +9,7 @@ import numpy as np
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import Dates, Labels, Range, Schema, as_schema
 from privopt.data.whole_rows import OTHER
+from privopt.docstrings import documented
 from privopt.errors import InputError, UnusableDataError
 from privopt.estimation.columns.coding import Codes, codes_of, coding_of, learn_columns, misfits
 from privopt.measure.codes import Layout
@@ -53,6 +54,7 @@ COMPLETE_RULE = (
 SELECTED_RULE = f"{WHOLE_ROWS_RULE} A spelling too rare to be found is among those not listed."
 
 
+@documented()
 def marginals(
     data: Any,
     schema: Schema | Mapping[str, Any] | FilePath,
@@ -68,17 +70,43 @@ def marginals(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Marginals:
-    """Release consistent, unbiased tables of counts, with error bars.
+    """Release tables of counts that are unbiased, agree with each other and have error bars.
 
-    data: a data frame, the path of a file, or an (n, d) array in the schema's order.
-    schema: a public Schema, its mapping, or the path of its JSON file.
-    sets: the tables, such as [("sex", "age"), ("region",)]. As a mapping, it gives each table the
-        weight of its cells' squared errors, which is otherwise 1.
-    k: in place of sets, every table of k columns.
-    person: the column that identifies a person, or an array of each row's identifier, or None if
-        each row is a different person.
-    identifiers, unidentified: as for `privopt.coreset`.
-    epsilon, delta, rho, ledger, share: the budget, as for `coreset`.
+    A marginal counts the people with each combination of labels in a few columns. The
+    :doc:`guide </guides/tables>` has a full example, and the :doc:`method </methods/marginals>`
+    gives the limits.
+
+    Parameters
+    ----------
+    {table}
+    schema : Schema, dict or path
+        What each column may hold. It is public. An array has the schema's columns, in order.
+    sets : list or dict, optional
+        The tables to release, such as ``[("sex", "age"), "region"]``. The noise is shared out to
+        minimise the mean squared error over all cells, which favours large tables. To favour
+        others, give each table's cells a weight: ``{("sex", "age"): 10, "region": 1}``.
+    k : int, optional
+        Release every table of `k` columns, in place of `sets`.
+    {people}
+    {budget}
+
+    Returns
+    -------
+    Marginals
+        The released tables.
+
+    See Also
+    --------
+    marginals_rmse : The error to expect, before any data is read.
+    synthesize : Made-up rows, for software that needs a table.
+
+    Examples
+    --------
+    >>> survey = {"sex": ["F", "M"] * 500, "smokes": ["no", "no", "no", "yes"] * 250}
+    >>> schema = {"sex": ["F", "M"], "smokes": ["no", "yes"]}
+    >>> release = po.query.marginals(survey, schema, k=2, person=None, epsilon=1)
+    >>> round(release.count({"sex": "F", "smokes": "no"}).value, -2)
+    500.0
     """
     owners = Owners(person, identifiers, unidentified)
     schema = as_schema(schema)
@@ -214,6 +242,7 @@ def _release(
     return replace(draft, statement=table.statement(findings, [rule]))
 
 
+@documented()
 def marginals_rmse(
     schema: Schema | Mapping[str, Any] | FilePath,
     sets: Sets | None = None,
@@ -223,7 +252,31 @@ def marginals_rmse(
     delta: float | None = None,
     rho: float | None = None,
 ) -> float:
-    """The error that `marginals` would have in a cell, if no cell is blank. Needs no data."""
+    """Predict the error of a cell in `marginals`. This reads no data and spends nothing.
+
+    The figure is for data in which every value fits the schema. Blank or unlisted values add
+    labels to the columns, and more labels mean more noise.
+
+    Parameters
+    ----------
+    schema : Schema, dict or path
+        The columns, as listed labels, codes or `~privopt.Bins`.
+    sets : list or dict, optional
+        The tables, as for `marginals`.
+    k : int, optional
+        Every table of `k` columns, in place of `sets`.
+    {privacy}
+
+    Returns
+    -------
+    float
+        The root mean square error over all the cells, in people.
+
+    Examples
+    --------
+    >>> round(po.query.marginals_rmse({"sex": 2, "age": 10, "region": 5}, k=2, rho=0.5), 1)
+    1.4
+    """
     schema = as_schema(schema)
     workload = workload_of(schema, sets, k)
     if unknown := schema.select(workload.schema.names).names_of(Range | Dates | Labels):

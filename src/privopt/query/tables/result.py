@@ -11,6 +11,7 @@ import numpy as np
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Dates, Label, Labels, Range, Schema, chosen_labels
 from privopt.data.whole_rows import extra_labels
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.measure.statements import rounding_of
 from privopt.measure.tables import Scope, Tables
@@ -39,14 +40,43 @@ class Selected:
     doubtful: Floats
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Marginals(Release):
-    """Tables of counts that agree wherever they share columns.
+    """Tables of counts that agree wherever they share columns. Made by `marginals`.
 
-    `parts` lists the columns of each noisy residual, `residuals` holds their cells end to end, and
-    `deviations` the noise that each had before it was centred. Every answer is a sum of them.
-    `extras` says how many of each column's last labels are for blanks and other unlisted cells. If
-    there are none, `left_out` is the noisy number of people with such a cell, and its deviation.
+    Each interval allows for the privacy noise in one answer, and not for the sampling of people.
+
+    Attributes
+    ----------
+    schema : Schema
+        The columns, with any labels and bins that were found or added.
+    sets : tuple of tuple of str
+        The columns of each table that was asked for.
+    total : Estimate
+        The number of people.
+    rmse : float
+        The predicted root mean square error of a cell, in people.
+    {statement}
+
+    Notes
+    -----
+    The other fields are the saved form. ``parts`` lists the columns of each noisy
+    :doc:`residual </methods/marginals>`, ``residuals`` holds their cells end to end, and
+    ``deviations`` the noise that each had before it was centred. Every answer is a sum of them.
+    ``extras`` says how many of each column's last labels are for blank and unlisted values. If
+    there are none, ``left_out`` is the noisy number of people with such a value, and its deviation.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).integers(2, size=(4000, 2))
+    >>> release = po.query.marginals(rows, {"smokes": 2, "coughs": 2}, k=2, epsilon=1)
+    >>> release.table("smokes", "coughs").counts.round(-3).tolist()
+    [[1000.0, 1000.0], [1000.0, 1000.0]]
+    >>> value, low, high = release.count({"smokes": 1})
+    >>> list(release.to_pandas())
+    ['table', 'smokes', 'coughs', 'count', 'low', 'high', 'raised']
+    >>> release.to_csv("counts.csv")
     """
 
     schema: Schema
@@ -90,7 +120,34 @@ class Marginals(Release):
         return workload.rmse(np.array([self._parts[part][1] for part in workload.demand]))
 
     def table(self, *columns: str) -> Table:
-        """A table that was asked for, or a margin of one, with its axes in the order given."""
+        """Get a table that was asked for, or its sum over some of its columns.
+
+        Parameters
+        ----------
+        *columns : str
+            The columns, in the order wanted for the axes.
+
+        Returns
+        -------
+        Table
+            It prints as a table, and has these members.
+
+            ``counts``, ``columns``, ``labels``
+                The unbiased counts, with an axis for each column, and each axis's name and labels.
+                Some counts may be negative. Use these counts for sums.
+            ``deviation``, ``margin``
+                A cell's standard error, and half the width of its 95% interval.
+            ``estimates``, ``rows()``
+                Each cell's count and the low and high ends of its interval, with none below 0.
+                ``estimates`` has them as three arrays, and ``rows()`` after each cell's labels.
+            ``raised``
+                What was added to each negative count to make it 0.
+            ``to_pandas()``
+                A row for each cell, with its labels, count, low, high and raised.
+            ``nonnegative()``
+                The nearest counts with the same total and none below 0. They are more accurate in
+                a sparse table, but they are biased and no longer agree with the other tables.
+        """
         scope = self._scope(columns)
         counts, deviation = self._counts(scope)
         counts = counts.transpose([scope.index(self.schema.names.index(name)) for name in columns])
@@ -114,7 +171,19 @@ class Marginals(Release):
         return counts, math.sqrt(variance)
 
     def count(self, conditions: Mapping[str, Label | Iterable[Label]]) -> Estimate:
-        """The people who have, in each column named, the label given or one of a list of labels."""
+        """Count the people who meet a condition in each of some columns.
+
+        Parameters
+        ----------
+        conditions : dict
+            A label or a list of labels for each column, such as ``{"sex": "F", "age": "[18, 65)"}``
+            where the age is in bins. One of the released tables must hold all these columns.
+
+        Returns
+        -------
+        Estimate
+            The number of people, at least 0, with its 95% interval.
+        """
         if not isinstance(conditions, Mapping):
             raise InputError("Give each column's label or labels, such as {'sex': 'F'}.")
         scope, names = self._scope(conditions), self.schema.names
@@ -137,13 +206,29 @@ class Marginals(Release):
         return Estimate(value, max(float(value - down), 0.0), float(value + up))
 
     def to_pandas(self) -> Any:
-        """The rows of `to_csv`, as a data frame."""
+        """List every cell of every table in a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows that `to_csv` writes.
+        """
         check_csv_size(self.schema, self.sets)
         header, *rows = self._csv_rows()
         return pandas().DataFrame(rows, columns=header)
 
     def to_csv(self, path: FilePath) -> None:
-        """Write a row for each cell of each table. Columns that a table lacks are left blank."""
+        """Write a row for each cell: its table, labels, count, low, high and raised.
+
+        Columns that a table lacks are left blank. A negative count is written as 0, and ``raised``
+        is what was added to it. For an unbiased sum of cells, subtract the sum of ``raised``.
+        A label that starts like a formula gets an apostrophe, so a spreadsheet keeps it as text.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
         check_csv_size(self.schema, self.sets)
         write_atomically(path, csv_text(self._csv_rows()).encode())
 

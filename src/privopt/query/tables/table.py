@@ -71,7 +71,7 @@ class Table:
         return pd.DataFrame(dict(zip(names, [*labels, *figures], strict=True)))
 
     def shown(self) -> list[list[int]]:
-        """Each column's codes, less those of any blanks or strays that nobody seems to have."""
+        """Each column's codes, less those for invalid values that nobody seems to have."""
         pairs = zip(self.labels, self._empty, strict=True)
         return [[at for at in range(len(own)) if at not in empty] for own, empty in pairs]
 
