@@ -23,6 +23,7 @@ from privopt.data.formats.header import column_names, frame_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated, kind_of
 from privopt.data.region import Region
 from privopt.data.schema import check_domain
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.measure.metrics import DistanceBox, DistanceTable, EarthPlaces, FlatPlaces, SiteMetric
 from privopt.measure.session import Session, open_session
@@ -53,8 +54,26 @@ MAX_CANDIDATES = MAX_DIMENSION
 MAX_ROUNDS = 10_000
 PUBLIC_LIST = "The list of sites, unless it came from a private release."
 TABLE_RULE = "An infinite distance counts as the bound. A row with a blank or text is dropped."
+ENTRIES = {
+    "domain": """
+        domain : Region, Box, Ball or Sphere
+            Where the points may lie. It is public, so never derive it from the data.
+    """,
+    "search": """
+        objective : {"median", "means"}, default "median"
+            Whether to minimise the mean distance, or the mean squared distance.
+        variant : {"auto", "counts", "exponential"}, default "auto"
+            "counts" releases how many people are nearest to each candidate, and searches those
+            counts. "exponential" picks each site and each swap by the exponential mechanism, as
+            Kaplan and Stemmer do. "auto" is "counts", unless `rounds` is given.
+        rounds : int, optional
+            The number of swaps for "exponential", at most 10,000. By default there are as many as
+            the noise allows, from none to k.
+    """,
+}
 
 
+@documented(**ENTRIES)
 def candidates(
     data: Any,
     count: int,
@@ -70,9 +89,32 @@ def candidates(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Candidates:
-    """Release up to `count` candidate centres: the noisy means of heavy hash buckets.
+    """Release candidate centres, found by locality-sensitive hashing.
 
-    There are fewer when noise hides the smaller clusters. Other arguments are as for `coreset`.
+    Each candidate is the noisy mean of a hash bucket that holds many people. See
+    :doc:`/methods/lsh`.
+
+    Parameters
+    ----------
+    {table}
+    count : int
+        The most candidates to release. There are fewer when noise hides the smaller clusters.
+    {columns}
+    {people}
+    {domain}
+    {budget}
+
+    Returns
+    -------
+    Candidates
+        The points, and the noisy number of people that each stands for.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> found = po.lsh.candidates(homes, 20, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+    >>> len(found.points) <= 20
+    True
     """
     owners = Owners(person, identifiers, unidentified)
     domain, count = check_domain(domain), check_site_count("count", count)
@@ -86,6 +128,7 @@ def candidates(
         return Candidates(points, groups.people, statement=session.statement())
 
 
+@documented(**ENTRIES)
 def local_search(
     data: Any,
     candidates: SiteList,
@@ -105,15 +148,32 @@ def local_search(
     variant: Variant = "auto",
     rounds: int | None = None,
 ) -> Choice:
-    """Choose k of the candidates, which must be public or privately released.
+    """Choose k of the candidates by private local search.
 
-    objective: "median" for the least mean distance, or "means" for its square.
-    variant: "counts" releases how many people are nearest to each candidate, and searches those
-        counts. "exponential" picks each site and each swap by the exponential mechanism, as in
-        the paper. "auto" is "counts", unless `rounds` is given.
-    rounds: the number of swaps for "exponential". By default as many as the noise allows, up to k.
+    Parameters
+    ----------
+    {table}
+    candidates : array-like, data frame, Sites or path
+        Up to 4,096 places. They must be public, or come from a private release.
+    k : int
+        The number of candidates to choose.
+    {columns}
+    {people}
+    {domain}
+    {budget}
+    {search}
 
-    Other arguments are as for `coreset`.
+    Returns
+    -------
+    Choice
+        The positions of the chosen candidates in their list.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> plots, square = [[0, 0], [0.5, 0.5], [1, 1]], po.Box([0, 0], [1, 1])
+    >>> po.lsh.local_search(homes, plots, 1, domain=square, epsilon=1).chosen.tolist()
+    [1]
     """
     owners = Owners(person, identifiers, unidentified)
     domain, names = check_domain(domain), column_names(columns)
@@ -132,6 +192,7 @@ def local_search(
         return Choice(search.choose(session), statement=_with_public_list(session.statement()))
 
 
+@documented(**ENTRIES)
 def local_search_in_table(
     distances: Any,
     k: int,
@@ -151,15 +212,38 @@ def local_search_in_table(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Choice:
-    """Choose k of m public candidates in any metric, such as travel time.
+    """Choose k candidates from a private table of distances, such as travel times.
 
-    distances: a private (n, m) array of each row's distance to each candidate, or a frame or file
-        whose `columns` name the candidates.
-    bound: a public limit. Greater distances count as this, and so do infinite ones.
-    between: the public (m, m) distances from each candidate to each, in the same unit. The variant
-        "counts" needs them, so without them "auto" is "exponential". A frame is read by its labels.
+    Parameters
+    ----------
+    distances : array of shape (n_rows, n_candidates), data frame, path or File
+        The private distance from each row to each of up to 4,096 public candidates. A row is a
+        person or a visit. A row with a blank is dropped.
+    k : int
+        The number of candidates to choose.
+    bound : float
+        A public limit. Distances are clipped to between 0 and `bound`. An infinite distance, for
+        no route, counts as `bound`.
+    between : array-like or data frame of shape (n_candidates, n_candidates), optional
+        The public distances between the candidates, in the same unit. A frame is read by its
+        labels, and an array by position. Give them if you have them: the variant "counts" needs
+        them, so without them "auto" is "exponential".
+    {search}
+    columns : list of str, optional
+        The columns of a frame or file that hold the distances, one for each candidate.
+    {people}
+    {budget}
 
-    Other arguments are as for `local_search`.
+    Returns
+    -------
+    Choice
+        The positions of the chosen candidates among the columns.
+
+    Examples
+    --------
+    >>> minutes = np.random.default_rng(0).uniform(0, 10, (5000, 3)) + [40, 5, 30]
+    >>> po.lsh.local_search_in_table(minutes, 1, bound=60, epsilon=1).chosen.tolist()
+    [1]
     """
     owners = Owners(person, identifiers, unidentified)
     bound, names = positive_number("bound", bound), column_names(columns)
@@ -195,6 +279,7 @@ def local_search_in_table(
     return Choice(chosen, statement=statement)
 
 
+@documented(**ENTRIES)
 def coreset_around(
     data: Any,
     sites: SiteList,
@@ -210,9 +295,29 @@ def coreset_around(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Coreset:
-    """Release the coreset of a solution: its sites, weighted by the people nearest to each.
+    """Release a coreset of given sites, each weighted by the people nearest to it.
 
-    The sites must be public or privately released. Other arguments are as for `coreset`.
+    Parameters
+    ----------
+    {table}
+    sites : array-like, data frame, Sites, Plan or path
+        Up to 4,096 places. They must be public, or come from a private release.
+    {columns}
+    {people}
+    {domain}
+    {budget}
+
+    Returns
+    -------
+    privopt.Coreset
+        The sites and their noisy weights.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> sites, square = [[0.4, 0.5], [0.6, 0.5]], po.Box([0, 0], [1, 1])
+    >>> po.lsh.coreset_around(homes, sites, domain=square, epsilon=1).points.shape
+    (2, 2)
     """
     owners = Owners(person, identifiers, unidentified)
     domain, names = check_domain(domain), column_names(columns)

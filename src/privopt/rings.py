@@ -1,7 +1,6 @@
 """The parts of Feldman, Fiat, Kaplan and Nissim's private coresets, and two baselines.
 
-Each part is a release of its own, and its request is checked before any data is read. The data, the
-domain and the other keywords are as for `privopt.coreset`.
+Each part is a release of its own, and its request is checked before any data is read.
 """
 
 from collections.abc import Collection
@@ -30,6 +29,7 @@ from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import check_domain
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.measure.session import Session, open_session
 from privopt.numerics.arrays import Floats
@@ -53,8 +53,14 @@ __all__ = [
 
 MOST_NET_POINTS = 2**20
 MOST_ROUND_POINTS = 2**16
+DOMAIN = """
+    domain : Region, Box or Ball
+        Where the points may lie, in up to three dimensions. It is public, so never derive it from
+        the data.
+"""
 
 
+@documented(domain=DOMAIN)
 def weak_net(
     data: Any,
     fraction: float,
@@ -70,9 +76,33 @@ def weak_net(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> PrivatePoints:
-    """A weak ε-net for ε = `fraction`: about (2 / fraction)^d points.
+    """Release a weak net: a set of points that meets every box that holds many people.
 
-    It meets every box that holds that part of the people, when half of them dwarf the noise.
+    The guarantee holds when half of `fraction` of the people is much more than the noise on a
+    count. See :doc:`/methods/rings`.
+
+    Parameters
+    ----------
+    {table}
+    fraction : float
+        Every axis-parallel box that holds this share of the people holds a point of the net. In d
+        dimensions the net has up to ⌈2/fraction⌉^d points, which may be at most 2²⁰.
+    {columns}
+    {people}
+    {domain}
+    {budget}
+
+    Returns
+    -------
+    PrivatePoints
+        The net.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> net = po.rings.weak_net(homes, 0.5, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+    >>> len(net.points) <= 16
+    True
     """
     owners = Owners(person, identifiers, unidentified)
     domain, fraction = _few_dimensions(domain), positive_number("fraction", fraction)
@@ -93,6 +123,7 @@ def weak_net(
         return _points(session, product(net_axes(spreads, domain.half_widths, quantiles)).T)
 
 
+@documented(domain=DOMAIN)
 def bicriteria(
     data: Any,
     k: int,
@@ -108,9 +139,36 @@ def bicriteria(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> PrivatePoints:
-    """More than k centres, whose cost is within a constant of the best k, plus an additive error.
+    """Release many centres, whose cost is within a constant factor of the best k centres' cost.
 
-    The same centres serve k-median and k-means.
+    Expect far more than k: in the plane, k = 8 can give thousands. For exactly k centres, use
+    `privopt.KMedian`. The same centres serve k-median and k-means.
+
+    The sum of distances is at most 4 times the best on a line, and 2(1 + √d) times in d
+    dimensions, plus an additive error. The search stops when too few people are left to stand out
+    from the noise, so it may spend less than its budget.
+
+    Parameters
+    ----------
+    {table}
+    k : int
+        The number of centres to compete with. Each round adds up to (16k)^d points.
+    {columns}
+    {people}
+    {domain}
+    {budget}
+
+    Returns
+    -------
+    PrivatePoints
+        The centres.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> centres = po.rings.bicriteria(homes, 2, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+    >>> len(centres.points) > 2
+    True
     """
     owners = Owners(person, identifiers, unidentified)
     domain, k = _few_dimensions(domain), check_site_count("k", k)
@@ -124,6 +182,7 @@ def bicriteria(
         return _points(session, found)
 
 
+@documented(domain=DOMAIN)
 def ring_coreset(
     data: Any,
     k: int,
@@ -140,10 +199,36 @@ def ring_coreset(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Coreset:
-    """A coreset of rings around a bicriteria approximation for k, for k-median and k-means.
+    """Release a coreset whose cells lie in rings around bicriteria centres.
 
-    gamma: the width of a cell over its distance from its centre, from 0.01 to 1. By default each
-        ring gets the finest that its people can fill, as with `coreset(method="rings")`.
+    It serves k-median and k-means. For decisions, `privopt.coreset` is more accurate and has
+    narrower intervals. See :doc:`/methods/rings`.
+
+    Parameters
+    ----------
+    {table}
+    k : int
+        The number of sites that the coreset is designed for.
+    gamma : float, optional
+        A cell's width divided by its distance from its centre, from 0.01 to 1. Any sum of
+        distances is then wrong by at most about 2 × `gamma` times the centres' cost, plus an
+        additive error. By default, each ring is cut as finely as its number of people allows.
+    {columns}
+    {people}
+    {domain}
+    {budget}
+
+    Returns
+    -------
+    privopt.Coreset
+        A point and a noisy weight for each cell.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> cs = po.rings.ring_coreset(homes, 3, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+    >>> cs.solve(3).sites.shape
+    (3, 2)
     """
     owners = Owners(person, identifiers, unidentified)
     domain = _few_dimensions(domain)
@@ -158,6 +243,7 @@ def ring_coreset(
         return Coreset(summarise(session, design), session.statement(), names)
 
 
+@documented()
 def exponential_coreset(
     data: Any,
     k: int,
@@ -176,11 +262,41 @@ def exponential_coreset(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Coreset:
-    """A coreset for k sites, chosen by the exponential mechanism from all those on a tiny grid.
+    """Release a coreset that the exponential mechanism picks from all those on a tiny grid.
 
-    objective: "median" or "means".
-    side: the grid's points along each axis.
-    size: the number of equally weighted points, which may coincide.
+    Its worst error, over all placements of k sites on the grid, is close to the least possible.
+    Every coreset is tried on every placement, so only toy sizes work: at most 200,000 coresets,
+    20,000 placements, and 10⁸ pairs of the two.
+
+    Parameters
+    ----------
+    {table}
+    k : int
+        The number of sites in a placement.
+    objective : {"median", "means"}, default "median"
+        Whether the cost is the sum of distances, or of squared distances.
+    side : int
+        The number of grid points along each axis, at least 2. The grid may have 256 in all.
+    size : int
+        The number of equally weighted points in the coreset, at most 32. They may coincide.
+    {columns}
+    {people}
+    domain : Region, Box, Ball or Sphere
+        Where the points may lie. It is public, so never derive it from the data.
+    {budget}
+
+    Returns
+    -------
+    privopt.Coreset
+        The chosen points and their weights.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> square = po.Box([0, 0], [1, 1])
+    >>> cs = po.rings.exponential_coreset(homes, 2, side=3, size=4, domain=square, epsilon=1)
+    >>> len(cs.points) <= 4
+    True
     """
     owners = Owners(person, identifiers, unidentified)
     domain, k = check_domain(domain), check_site_count("k", k)

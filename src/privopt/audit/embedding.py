@@ -13,8 +13,9 @@ from scipy.spatial.distance import cdist
 
 from privopt.data.domains import MAX_EXTENT
 from privopt.data.edges.vertices import MAX_VERTICES, Vertices, public_vertices
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice, check_count, check_number
-from privopt.leakage.centers import Metric, check_forms, read_points
+from privopt.leakage.centers import METRIC, Metric, check_forms, read_points
 from privopt.leakage.covers import read_graph
 from privopt.numerics.arrays import Floats, Ints
 
@@ -26,12 +27,64 @@ Objective = Literal["center", "median"]
 Seed = int | np.random.Generator | None
 
 MAX_POINTS = 10_000
+ENTRIES = {
+    "cover_solver": """
+        solver : callable
+            ``solver(edges, n_vertices)`` returns the vertices of a cover. It is given the edges
+            as a sorted array of shape (n_edges, 2).
+    """,
+    "graph": """
+        edges : array-like of shape (n_edges, 2)
+            The graph's edges.
+        n_vertices : int
+            The number of vertices, which are numbered from 0.
+    """,
+    "exponent": """
+        exponent : float, default 1
+            Says that the solver's approximation ratio is N^(1 − exponent). The paper calls it ε,
+            but it is not a privacy budget. N may be at most 10⁸.
+    """,
+    "points": """
+        points : array-like of shape (n_points, n_columns)
+            The points, or the square matrix of their distances.
+    """,
+    "objective": """
+        objective : {"center", "median"}, default "center"
+            Whether the solver minimises the largest distance to a centre, or the sum of them.
+    """,
+    "metric": METRIC,
+    "seed": """
+        seed : int or Generator, optional
+            Fixes the random renumbering.
+    """,
+}
 
 
+@documented(**ENTRIES)
 def expand(points: Any, ratio: float, count: int, *, metric: Metric = "euclidean") -> Floats:
-    """EXPAND: add `count` points, each at least `ratio` diameters from all before it.
+    """Add points that are far from all the others.
 
-    They lie along the first axis or, for precomputed distances, on a path from the first point.
+    This is EXPAND, Definition 7 of Beimel, Hallak and Nissim. The new points lie along the first
+    axis or, for precomputed distances, on a path from the first point.
+
+    Parameters
+    ----------
+    {points}
+    ratio : float
+        Each new point is at least this many diameters of `points` from all the points before it.
+    count : int
+        The number of points to add. The result may have at most 10,000.
+    {metric}
+
+    Returns
+    -------
+    ndarray
+        The old points followed by the new, or the matrix of distances among them all.
+
+    Examples
+    --------
+    >>> po.audit.expand([[0], [1]], ratio=10, count=2).round().ravel().tolist()
+    [0.0, 1.0, 11.0, 21.0]
     """
     check_forms(metric, "indices")
     points = read_points(points, metric)
@@ -53,8 +106,30 @@ def expand(points: Any, ratio: float, count: int, *, metric: Metric = "euclidean
     return np.block([[points, across], [across.T, step * np.abs(places[:, None] - places)]])
 
 
+@documented(**ENTRIES)
 def embed(edges: Any, n_vertices: int, size: int, *, seed: Seed = None) -> tuple[Ints, Ints]:
-    """Rename the vertices by a uniform injection into `size` names: the edges, and the names."""
+    """Hide a graph in a larger one, by giving its vertices new numbers at random.
+
+    Parameters
+    ----------
+    {graph}
+    size : int
+        The number of vertices in the larger graph, at most 10⁸. The added ones have no edges.
+    {seed}
+
+    Returns
+    -------
+    edges : ndarray of shape (n_edges, 2)
+        The renumbered edges, sorted.
+    names : ndarray of shape (n_vertices,)
+        Each vertex's new number.
+
+    Examples
+    --------
+    >>> edges, names = po.audit.embed([(0, 1), (1, 2)], 3, size=1000)
+    >>> edges.shape, names.shape
+    ((2, 2), (3,))
+    """
     pairs = edge_array(edges, n_vertices)
     if check_count("size", size, MAX_VERTICES) < n_vertices:
         raise InputError(f"size must be at least the number of vertices, {n_vertices:,}.")
@@ -62,28 +137,72 @@ def embed(edges: Any, n_vertices: int, size: int, *, seed: Seed = None) -> tuple
     return renamed_edges(pairs, names), names
 
 
+@documented(**ENTRIES)
 def unique_vertex_cover(
     solver: CoverSolver, edges: Any, n_vertices: int, *, exponent: float = 1.0, seed: Seed = None
 ) -> Ints:
-    """Figure 3, on N = (4n)^(2/exponent) vertices.
+    """Recover a graph's minimum vertex cover from an approximate solver that leaks nothing.
 
-    If the solver is deterministic, has ratio N^(1 − exponent) and leaks nothing, this is the
-    graph's unique minimum cover with chance 3/4.
+    This is Figure 3 of Beimel, Hallak and Nissim. It hides the graph's n vertices among
+    N = (4n)^(2/exponent). If the graph has one minimum cover, and the solver is deterministic, has
+    the stated ratio and leaks nothing, then the result is that cover with probability 3/4.
+
+    Parameters
+    ----------
+    {cover_solver}
+    {graph}
+    {exponent}
+    {seed}
+
+    Returns
+    -------
+    ndarray of int
+        The original vertices that are in the solver's cover.
+
+    Examples
+    --------
+    >>> def busiest(edges, n_vertices):  # It covers a star with its centre.
+    ...     return [np.bincount(edges.ravel()).argmax()]
+    >>> po.audit.unique_vertex_cover(busiest, [(0, 1), (1, 2)], 3).tolist()
+    [1]
     """
     return _pulled_back_cover(solver, edges, n_vertices, 4, 2, exponent, seed)
 
 
+@documented(**ENTRIES)
 def close_to_vertex_cover(
     solver: CoverSolver, edges: Any, n_vertices: int, *, exponent: float = 1.0, seed: Seed = None
 ) -> Ints:
-    """Figure 5, on N = (100n)^(1/exponent) vertices.
+    """Recover most of a graph's minimum vertex cover from a solver that leaks little.
 
-    If the solver has ratio N^(1 − exponent) and leaks at most 0.2n bits, then for large n this
-    differs from the unique minimum cover in at most 0.4n vertices with chance 3/4.
+    This is Figure 5 of Beimel, Hallak and Nissim. It hides the graph's n vertices among
+    N = (100n)^(1/exponent). Suppose that the graph has one minimum cover, and that the solver has
+    the stated ratio and leaks at most 0.2n bits. Then, for large n, the result differs from that
+    cover in at most 0.4n vertices with probability 3/4.
+
+    Parameters
+    ----------
+    {cover_solver}
+    {graph}
+    {exponent}
+    {seed}
+
+    Returns
+    -------
+    ndarray of int
+        The original vertices that are in the solver's cover.
+
+    Examples
+    --------
+    >>> def busiest(edges, n_vertices):  # It covers a star with its centre.
+    ...     return [np.bincount(edges.ravel()).argmax()]
+    >>> po.audit.close_to_vertex_cover(busiest, [(0, 1), (1, 2)], 3).tolist()
+    [1]
     """
     return _pulled_back_cover(solver, edges, n_vertices, 100, 1, exponent, seed)
 
 
+@documented(**ENTRIES)
 def close_to_unique_k_center(
     solver: CenterSolver,
     points: Any,
@@ -94,10 +213,36 @@ def close_to_unique_k_center(
     metric: Metric = "euclidean",
     seed: Seed = None,
 ) -> Ints:
-    """Figure 2, on 10n points with k + 9n centres, of which the solver returns the indices.
+    """Recover most of the optimal centres from a solver that leaks little.
 
-    If it has this `ratio` and leaks at most 0.15n bits, then for large n this differs from the
-    unique optimum in at most 0.3n points with chance 3/4.
+    This is Figure 2 of Beimel, Hallak and Nissim. It adds 9n far points to the n given, shuffles
+    them, and asks for k + 9n centres. Suppose that there is one optimum, and that the solver has
+    the stated ratio and leaks at most 0.15n bits. Then, for large n, the result differs from the
+    optimum in at most 0.3n points with probability 3/4.
+
+    Parameters
+    ----------
+    solver : callable
+        ``solver(points, k)`` returns the indices of at most k centres.
+    {points}
+    k : int
+        The number of centres.
+    ratio : float, default 2
+        The solver's approximation ratio.
+    {objective}
+    {metric}
+    {seed}
+
+    Returns
+    -------
+    ndarray of int
+        The indices of the original points that are among the solver's centres.
+
+    Examples
+    --------
+    >>> points = [[0], [1], [2], [10], [11], [12]]
+    >>> len(po.audit.close_to_unique_k_center(po.leakage.k_center, points, 2))
+    2
     """
     check_forms(metric, "indices")
     points = read_points(points, metric)

@@ -36,15 +36,37 @@ SLOPES: dict[str, Slope] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """Published coefficients θ that minimise Σ loss(features @ θ, response) + l2·θ²/2 + l1·|θ|.
+    """A published model, described for `reconstruct_from_fits`.
 
-    features: (people, p) public values, with a column of ones if there is an intercept.
-    loss: "squared" (halved), "absolute", "huber" (at 1.345), "logistic", "hinge", or a function
-        of (predictions, responses) that gives a convex loss's slope in the prediction.
-    response: None if the secret bit is the response. Otherwise the public response, and the secret
-        bit is one more feature, whose coefficient comes last.
-    l2, l1: one weight, or one for each coefficient.
-    tolerance: how far a coefficient may be from the minimiser, through rounding or early stopping.
+    It says that the coefficients θ minimise
+    ``sum(loss(features @ θ, response)) + sum(l2 * θ**2 / 2 + l1 * abs(θ))``.
+
+    Parameters
+    ----------
+    features : array-like of shape (n_people, n_features)
+        The public features. Include a column of ones if the model has an intercept.
+    coefficients : array-like
+        The published coefficients, one for each feature.
+    loss : str or callable, default "squared"
+        "squared" (half the squared error), "absolute", "huber" (with threshold 1.345), "logistic"
+        or "hinge". For any other convex loss, give its slope in the prediction as a function. The
+        0.9 quantile is ``lambda prediction, response: (prediction > response) - 0.9``.
+    response : array-like of shape (n_people,), optional
+        A public response. The secret bit is then one more feature, whose coefficient comes last.
+        By default, the secret bit is the response.
+    l2, l1 : float or array-like, default 0
+        The weight of each penalty: one number, or one for each coefficient. In scikit-learn,
+        ``C`` is ``1 / l2``, and the lasso's ``alpha`` is ``l1 / n_people``.
+    tolerance : float, default 1e-4
+        How far rounding or early stopping may have moved a coefficient from the minimiser.
+
+    Examples
+    --------
+    >>> features = np.array([[0.0, 1], [1, 1], [3, 1]])
+    >>> published = np.linalg.lstsq(features, [1, 0, 1])[0].round(3)
+    >>> fit = po.audit.Fit(features, published, "squared", tolerance=0.0005)
+    >>> po.audit.reconstruct_from_fits(fit).bits.tolist()
+    [1, 0, 1]
     """
 
     features: ArrayLike
@@ -58,7 +80,27 @@ class Fit:
 
 
 def reconstruct_from_fits(fits: Fit | Iterable[Fit]) -> Reconstruction:
-    """Guess each person's bit from models that were all fitted to the same people, in order."""
+    """Guess each person's secret bit from the coefficients of published models.
+
+    Parameters
+    ----------
+    fits : Fit or list of Fit
+        Models that were all fitted to the same people, in the same order. With m coefficients in
+        all, n_people² × (n_people + m) may be at most 2³³, and n_people × m at most 50 million.
+
+    Returns
+    -------
+    Reconstruction
+        The guesses.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> secret, tables = rng.integers(2, size=40), rng.normal(size=(15, 40, 4))
+    >>> fits = [po.audit.Fit(x, np.linalg.lstsq(x, secret)[0]) for x in tables]
+    >>> po.audit.reconstruct_from_fits(fits).recovered(secret)
+    1.0
+    """
     listed = list(fits) if isinstance(fits, Iterable) else [fits]
     if not listed or not all(isinstance(fit, Fit) for fit in listed):
         raise InputError("fits must be one or more of privopt.audit.Fit(features, coefficients).")

@@ -23,6 +23,7 @@ from privopt.audit import embedding, optima
 from privopt.audit.binomial import at_least
 from privopt.audit.embedding import CenterSolver, CoverSolver, Objective, Seed
 from privopt.data.edges.vertices import MAX_VERTICES
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.leakage.centers import Metric, Output, check_forms, read_points
 from privopt.numerics.arrays import Flags, Floats, Ints
@@ -31,6 +32,12 @@ from privopt.numerics.estimate import check_confidence
 MAX_RUNS = 100_000
 # Two instances show a faint leak best, and more are needed to show a large one.
 GROUPS = (2, 32)
+EFFORT = """
+    confidence : float, default 0.95
+        The probability that the bound holds.
+    seed : int, Generator or None, default 0
+        Fixes the random instances.
+"""
 
 # What the solver returned, and which of the small instance's vertices or points that includes.
 Answer = tuple[tuple[Hashable, ...], Flags]
@@ -40,13 +47,33 @@ Draw = Callable[[], Callable[[], Answer]]
 
 @dataclass(frozen=True)
 class Leak:
-    """The solver leaks at least `bits`; these runs could have shown at most `ceiling`.
+    """A lower bound on the bits that a solver leaks beyond the optimal solution.
 
-    deterministic: whether each repeated call gave the same answer. `bits` is certain if the solver
-        really is deterministic, and holds with the stated `confidence` for any solver.
-    recovered: the mean share of the optimum that the answer included.
-    closeness: the mean share of the small instance on which the answer and the optimum agree.
-    exact: the share of answers that were the optimum, once the padding was removed.
+    The last three attributes compare the solver's answers with the optimum of the small instance,
+    after the added vertices or points are removed.
+
+    Attributes
+    ----------
+    bits : float
+        The solver leaks at least this many bits. A low figure proves nothing.
+    ceiling : float
+        The most bits that this many runs could have shown.
+    deterministic : bool
+        Whether the solver gave the same answer whenever a call was repeated.
+    confidence : float
+        The probability that the bound holds. It is certain for a truly deterministic solver.
+    recovered : float
+        The mean share of the optimum that an answer included.
+    closeness : float
+        The mean share of the vertices or points on which an answer and the optimum agree.
+    exact : float
+        The share of the answers that equalled the optimum.
+
+    Examples
+    --------
+    >>> leak = po.audit.vertex_cover_leak(lambda edges, n: range(n), runs=20)
+    >>> leak.bits, leak.recovered  # Taking every vertex leaks nothing.
+    (0.0, 1.0)
     """
 
     bits: float
@@ -71,6 +98,7 @@ class Leak:
         )
 
 
+@documented(effort=EFFORT, **embedding.ENTRIES)
 def vertex_cover_leak(
     solver: CoverSolver,
     edges: Any = None,
@@ -81,10 +109,41 @@ def vertex_cover_leak(
     confidence: float = 0.95,
     seed: Seed = 0,
 ) -> Leak:
-    """Test `solver(edges, n_vertices)`, which returns a cover's vertices, on `runs` instances.
+    """Measure how many bits a vertex cover solver leaks beyond the minimum cover.
 
-    The graph, a built-in one by default, must have one minimum cover. It is embedded among `size`
-    vertices, 100 times its own by default, with the cover's set of names held fixed.
+    The test hides a small graph in a large one, and renumbers it many times while the minimum
+    cover keeps its set of numbers. A solver that leaks nothing answers all of these alike.
+
+    Parameters
+    ----------
+    {cover_solver}
+    edges : array-like of shape (n_edges, 2), optional
+        Your own small graph, in place of the built-in one. It must have exactly one minimum cover.
+    n_vertices : int, optional
+        With `edges`, the number of vertices, at most 200.
+    size : int, optional
+        The number of vertices in the large graph. The default is 100 times that of the small one.
+    runs : int, default 2,000
+        The number of instances to try, at most 100,000.
+    {effort}
+
+    Returns
+    -------
+    Leak
+        The lower bound, and how close the answers were to the minimum cover.
+
+    Notes
+    -----
+    The solver is called 2 to 4 times `runs` times, or a little more if `confidence` is over 0.95.
+    To test NetworkX, pass
+    ``lambda edges, n: nx.approximation.min_weighted_vertex_cover(nx.Graph(edges.tolist()))``.
+
+    Examples
+    --------
+    >>> def lower_ends(edges, n_vertices):
+    ...     return edges[:, 0]
+    >>> po.audit.vertex_cover_leak(lower_ends, runs=20).bits > 4
+    True
     """
     _check(solver, runs, confidence)
     if (edges is None) != (n_vertices is None):
@@ -109,6 +168,7 @@ def vertex_cover_leak(
     return _measure(draw, optimal, runs, confidence, generator)
 
 
+@documented(effort=EFFORT, **embedding.ENTRIES)
 def clustering_leak(
     solver: CenterSolver,
     points: Any = None,
@@ -122,11 +182,46 @@ def clustering_leak(
     confidence: float = 0.95,
     seed: Seed = 0,
 ) -> Leak:
-    """Test `solver(points, k)`, which returns some of the points, on `runs` instances.
+    """Measure how many bits a k-center or k-median solver leaks beyond the optimal centres.
 
-    The instance, a built-in one by default, must have one optimum. It gains 9n centres and 9n
-    points, too far off for a solver within `ratio` to skip, and is reordered with the optimum's set
-    of indices held fixed. For coordinates, the points outside the optimum are also moved a little.
+    The test adds 9n far points and 9n centres to a small instance of n points. It reorders the
+    points many times, while the optimum keeps its set of indices. A solver that leaks nothing
+    answers all of these alike.
+
+    Parameters
+    ----------
+    solver : callable
+        ``solver(points, k)`` returns at most k of the points, in the form that `output` names.
+    points : array-like of shape (n_points, n_columns), optional
+        Your own small instance, in place of the built-in one. It must have exactly one optimum,
+        at most 1,000 points, and at most a million ways to choose the centres.
+    k : int, optional
+        With `points`, the number of centres.
+    {objective}
+    output : {"indices", "coordinates"}, default "indices"
+        What the solver returns. For coordinates, the test also moves the points that are outside
+        the optimum, by too little to change it.
+    {metric}
+    ratio : float, default 10
+        The added points are so far away that a solver with this approximation ratio must make
+        each of them a centre.
+    runs : int, default 500
+        The number of instances to try, at most 100,000.
+    {effort}
+
+    Returns
+    -------
+    Leak
+        The lower bound, and how close the answers were to the optimum.
+
+    Notes
+    -----
+    The solver is called 2 to 4 times `runs` times, or a little more if `confidence` is over 0.95.
+
+    Examples
+    --------
+    >>> po.audit.clustering_leak(po.leakage.k_center, runs=10).bits > 1
+    True
     """
     _check(solver, runs, confidence)
     check_forms(metric, output)

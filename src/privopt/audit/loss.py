@@ -18,6 +18,7 @@ import numpy as np
 
 from privopt.audit.binomial import at_least, at_most, roughly
 from privopt.audit.scores import OutputColumns, Parts, Score, check_size, fit_scores, parts_of
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import check_confidence
@@ -28,6 +29,12 @@ THRESHOLDS = 200
 # Events are compared by bounds this wide, so that a rare one seldom wins by luck.
 CAUTION = 3.0
 ORDERS = 1 + np.geomspace(1e-3, 1e3, 25)
+CLAIM = """
+    delta : float, default 0
+        The δ that the mechanism claims.
+    confidence : float, default 0.95
+        The probability that the bound holds.
+"""
 
 Input = TypeVar("Input")
 Measure = Callable[[Floats, Floats], Floats]
@@ -35,11 +42,33 @@ Measure = Callable[[Floats, Floats], Floats]
 
 @dataclass(frozen=True)
 class EpsilonBound:
-    """With the stated confidence, the mechanism is (ε, delta)-private for no ε below `epsilon`.
+    """A statistical lower bound on a mechanism's ε, and the evidence for it.
 
-    rho: a lower bound for zCDP, from an event of its own and at the same confidence.
-    event: what told the inputs apart; `hits` of the `counted` runs on each input fell in it.
-    ceiling: the largest `epsilon` that this many runs could have shown.
+    A bound above the claimed budget refutes the claim. A bound below it proves nothing.
+
+    Attributes
+    ----------
+    epsilon : float
+        The bound. The true ε at `delta` is below it with probability at most 1 − `confidence`.
+    rho : float
+        A lower bound on the ρ of zero-concentrated differential privacy, from a separate event at
+        the same confidence. Use it for Gaussian noise, whose ε shows only in rare events.
+    delta, confidence : float
+        The values that the audit was given.
+    event : str
+        The property of an output that best told the two inputs apart.
+    hits : tuple of int
+        How many of the counted runs had that property, on the first input and on the second.
+    counted : int
+        The number of runs counted on each input. The other half were used to choose the event.
+    ceiling : float
+        The largest `epsilon` that this many runs could have shown.
+
+    Examples
+    --------
+    >>> bound = po.audit.epsilon(len, ["ann"], ["ann", "bo"], runs=200)  # No noise at all.
+    >>> bound.counted, bound.epsilon == bound.ceiling
+    (100, True)
     """
 
     epsilon: float
@@ -61,6 +90,7 @@ class EpsilonBound:
         )
 
 
+@documented(claim=CLAIM)
 def epsilon(
     mechanism: Callable[[Input], Any],
     first: Input,
@@ -70,10 +100,35 @@ def epsilon(
     confidence: float = 0.95,
     runs: int = 10_000,
 ) -> EpsilonBound:
-    """Call `mechanism` `runs` times on each of two neighbouring inputs, and bound ε from below.
+    """Bound a mechanism's ε from below, by running it on two neighbouring inputs.
 
-    It may return numbers, arrays or labels, alone or in lists, sets, dicts or dataclasses. Calls
-    must be independent and leave the input unchanged. Use made-up inputs: the audit is not private.
+    The audit is not private, so use made-up inputs and no ledger.
+
+    Parameters
+    ----------
+    mechanism : callable
+        A function of one input. It may return numbers, arrays of any length or labels, alone or
+        in lists, sets, dicts and dataclasses. Calls must be independent and leave the input
+        unchanged. An exception stops the audit: to test one, catch it and return a label.
+    first, second : object
+        Two neighbouring inputs. Keep them small, and as different as the guarantee allows.
+    {claim}
+    runs : int, default 10,000
+        The number of calls on each input, from 20 to a million. `runs` times the count of numbers
+        in one output may be at most 50 million.
+
+    Returns
+    -------
+    EpsilonBound
+        The bound, and the event that shows it.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> def count(people):  # It claims ε = 1, but has half the noise that this needs.
+    ...     return len(people) + rng.laplace(scale=0.5)
+    >>> po.audit.epsilon(count, ["ann"], ["ann", "bo"], runs=2000).epsilon > 1
+    True
     """
     if not callable(mechanism):
         raise InputError(
@@ -91,6 +146,7 @@ def epsilon(
     return _bound(*_tabulate(ours, theirs), delta, confidence)
 
 
+@documented(claim=CLAIM)
 def epsilon_from_outputs(
     first: Iterable[Any],
     second: Iterable[Any],
@@ -98,7 +154,31 @@ def epsilon_from_outputs(
     delta: float | None = 0.0,
     confidence: float = 0.95,
 ) -> EpsilonBound:
-    """The same bound from equally many independent outputs on each input, one to a row."""
+    """Bound a mechanism's ε from below, from outputs that you have already drawn.
+
+    Parameters
+    ----------
+    first, second : list or array
+        Equally many independent outputs on each of two neighbouring inputs, with one run in each
+        row. There must be at least 20 rows, and at most 50 million numbers on each side. Two runs
+        may share a random seed only if they are in the same row of `first` and `second`.
+    {claim}
+
+    Returns
+    -------
+    EpsilonBound
+        The bound, and the event that shows it.
+
+    See Also
+    --------
+    privopt.audit.epsilon : Runs the mechanism for you, and lists the kinds of output.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).laplace(scale=0.5, size=(2, 2000))
+    >>> po.audit.epsilon_from_outputs(10 + noise[0], 11 + noise[1]).epsilon > 1
+    True
+    """
     delta, confidence = _check_delta(delta), check_confidence(confidence)
     ours, theirs = _listed(first), _listed(second)
     if len(ours) != len(theirs):

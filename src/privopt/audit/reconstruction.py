@@ -23,7 +23,23 @@ LARGEST = 1e50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction:
-    """A guess at each person's bit. `scores` run from 0 to 1, and `bits` are their rounding."""
+    """A guess at each person's secret bit.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (n_people,)
+        From 0 to 1. A higher score means that the bit is more likely to be 1.
+    bits : ndarray of shape (n_people,)
+        The guesses: 1 where the score is above 0.5, and otherwise 0.
+    method : {"posterior", "squares", "absolute"}
+        The method that was used. With "posterior", the scores are estimated probabilities.
+
+    Examples
+    --------
+    >>> guess = po.audit.reconstruct([[1, 1, 0], [0, 1, 1], [1, 0, 1]], [1, 1, 2])
+    >>> guess.bits.tolist(), guess.recovered([1, 0, 1])
+    ([1, 0, 1], 1.0)
+    """
 
     scores: Floats
     method: str
@@ -33,7 +49,18 @@ class Reconstruction:
         return (self.scores > 0.5).astype(np.int64)
 
     def recovered(self, secret: ArrayLike) -> float:
-        """The share of the true bits that were guessed."""
+        """Return the share of the bits that were guessed correctly.
+
+        Parameters
+        ----------
+        secret : array-like of shape (n_people,)
+            The true bits.
+
+        Returns
+        -------
+        float
+            From 0 to 1. Blind guessing gets about 0.5 of fair bits.
+        """
         truth = finite("secret", secret)
         if truth.shape != self.scores.shape or not np.isin(truth, (0, 1)).all():
             raise InputError(f"secret must hold a 0 or 1 for each of {len(self.scores)} people.")
@@ -46,10 +73,36 @@ class Reconstruction:
 def reconstruct(
     queries: Any, answers: ArrayLike, *, method: Literal["auto", "squares", "absolute"] = "auto"
 ) -> Reconstruction:
-    """Guess bits from `answers` ≈ `queries` @ bits. `queries` is (sums, people), dense or sparse.
+    """Guess each person's secret bit from published sums.
 
-    "auto" estimates each bit's posterior chance, learning the noise and discounting outliers; on
-    large inputs it is "squares". That and "absolute" minimise the error over [0, 1], then round.
+    Each answer is taken to be a weighted sum of the bits, plus noise. Use made-up bits, to see how
+    much a planned publication would give away.
+
+    Parameters
+    ----------
+    queries : array-like or sparse matrix of shape (n_sums, n_people)
+        Each person's weight in each sum.
+    answers : array-like of shape (n_sums,)
+        The published sums, which are close to ``queries @ bits``.
+    method : {"auto", "squares", "absolute"}, default "auto"
+        "auto" estimates the probability that each bit is 1. It learns the size of the noise, and
+        discounts outliers. It falls back on "squares" if n_people² × (n_people + n_sums) is over
+        2³³, or if there are over 50 million weights.
+        "squares" minimises the squared error over scores from 0 to 1, and has no limit on size.
+        "absolute" minimises the absolute error, and takes up to 2 million non-zero weights.
+
+    Returns
+    -------
+    Reconstruction
+        The guesses.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> secret, queries = rng.integers(2, size=50), rng.integers(2, size=(200, 50))
+    >>> answers = queries @ secret + rng.normal(0, 0.5, 200)
+    >>> po.audit.reconstruct(queries, answers).recovered(secret)
+    1.0
     """
     check_choice("method", method, ("auto", "squares", "absolute"))
     if sparse.issparse(queries):
@@ -73,9 +126,27 @@ def reconstruct(
 
 
 def recovery_limit(epsilon: float, delta: float | None = 0.0) -> float:
-    """The largest expected share of fair, independent bits that (ε, δ)-privacy lets anyone guess.
+    """Return the largest share of secret bits that differential privacy lets anyone guess.
 
-    Flipping one bit must give a neighbouring input.
+    The limit is on the average over releases. It applies if the bits are independent and equally
+    likely to be 0 or 1, and if flipping one bit gives a neighbouring input.
+
+    Parameters
+    ----------
+    epsilon : float
+        The release's ε.
+    delta : float, default 0
+        The release's δ.
+
+    Returns
+    -------
+    float
+        (e^ε + δ) / (1 + e^ε).
+
+    Examples
+    --------
+    >>> round(po.audit.recovery_limit(epsilon=1), 3)
+    0.731
     """
     delta = delta or 0.0
     if not (

@@ -13,24 +13,48 @@ from privopt.data.domains import MAX_EXTENT, Box
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Owners, kind_of
 from privopt.data.sources.opening import as_table, table_rows
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice, check_count, check_number
-from privopt.leakage.result import Leaky, check_bits, in_bits
+from privopt.leakage.result import LEAKAGE, Leaky, check_bits, in_bits
 from privopt.numerics.arrays import Floats, Ints
 
 # Section 3.2 of Beimel, Hallak and Nissim: the bits that must leak, for each point.
 LEAST_BITS = 0.015
+METRIC = """
+    metric : {"euclidean", "cityblock", "chebyshev", "precomputed"}, default "euclidean"
+        "precomputed" says that `points` is a matrix of distances. They must obey the triangle
+        inequality, which is not checked.
+"""
 
 Metric = Literal["euclidean", "cityblock", "chebyshev", "precomputed"]
 Output = Literal["indices", "coordinates"]
 
 
+@documented(leakage=LEAKAGE)
 @dataclass(frozen=True, repr=False, eq=False)
 class Centers(Leaky):
-    """Sorted indices or coordinates. The order of choice and the radius would leak more."""
+    """The centres that `k_center` chose. They are not differentially private.
+
+    Attributes
+    ----------
+    centers : ndarray
+        Indices of shape (k,), or coordinates of shape (k, n_columns). They are sorted, because
+        the order of choice would leak more.
+    ratio : float
+        The largest distance to a centre is at most this many times the least possible.
+    {leakage}
+
+    Examples
+    --------
+    >>> result = po.leakage.k_center([[0], [1], [9]], 2)
+    >>> result.centers.tolist(), result.ratio, result.bits
+    ([0, 2], 2.0, 1.0)
+    """
 
     centers: NDArray[Any]
 
 
+@documented(metric=METRIC)
 def k_center(
     points: Any,
     k: int,
@@ -41,12 +65,45 @@ def k_center(
     eta: float = 2.0,
     columns: Collection[str] | None = None,
 ) -> Centers:
-    """k of the points, such that the largest distance to them is within twice the least possible.
+    """Choose k of the points so that the largest distance to them is within twice the least.
 
-    "indices" always holds 0, so it is one of C(n − 1, k − 1) sets, and is refused if that could
-    leak more than `bits`.
-    "coordinates" depends only on the set of points, which the `eta`-approximate solutions already
-    reveal if `eta` is at least 2: the greedy rule reaches ratio 2 from any first point.
+    This is not differential privacy. The centres are real points, and tend to be outliers.
+
+    Parameters
+    ----------
+    points : array-like of shape (n_points, n_columns), data frame or path
+        The points, or the square matrix of their distances.
+    k : int
+        The number of centres.
+    output : {"indices", "coordinates"}, default "indices"
+        "indices" counts the points from 0, and skips a file's empty rows. "coordinates" gives
+        real points exactly, so it protects nobody, and its `bits` is infinite. It gives fewer
+        than k if there are fewer distinct points.
+    {metric}
+    bits : int, optional
+        Refuse the call if the indices could leak more bits than this.
+    eta : float, default 2
+        Allows the result to reveal every solution that is within this factor of the optimum.
+        A value below 2 is refused, and a larger one changes nothing.
+    columns : list of str, optional
+        The coordinate columns of a frame or file.
+
+    Returns
+    -------
+    Centers
+        The centres, and what they reveal.
+
+    Notes
+    -----
+    The indices always include 0, so they are one of C(n − 1, k − 1) sets. The coordinates depend
+    only on the set of points. The `eta`-approximate solutions already reveal that set if `eta` is
+    at least 2, because the greedy rule reaches ratio 2 from any first point.
+
+    Examples
+    --------
+    >>> points = [[0, 0], [1, 0], [10, 0], [10, 1], [0, 12]]
+    >>> po.leakage.k_center(points, 3).centers.tolist()
+    [0, 3, 4]
     """
     check_forms(metric, output)
     if check_number("eta", eta, 1) < 2:

@@ -9,29 +9,78 @@ from numpy.typing import NDArray
 
 from privopt.data.edges.graph import Edges, read_edges
 from privopt.data.edges.vertices import Columns, Vertices, public_vertices
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_number
-from privopt.leakage.result import Leaky, check_bits, in_bits
+from privopt.leakage.result import LEAKAGE, Leaky, check_bits, in_bits
 from privopt.numerics.arrays import Flags, Ints
 from privopt.numerics.compiling import kernel
 
 # Theorem 6 of Beimel, Hallak and Nissim, with the constant of its Lemma 7.
 LEAST_PRODUCT = 0.002
+ENTRIES = {
+    "graph": """
+        edges : array-like, data frame, sparse matrix, NetworkX graph, path or File
+            The :doc:`edges </reference/graphs>`. Loops are dropped. A row that does not name two
+            of the vertices is an error.
+        n_vertices : int, optional
+            The number of vertices, if they are numbered from 0.
+        vertices : list, optional
+            The public names of all the vertices, in place of `n_vertices`.
+    """,
+    "ends": """
+        columns : list of str or int, optional
+            The two columns that hold an edge's ends, by name or by position from 0.
+    """,
+}
 
 
+@documented(leakage=LEAKAGE)
 @dataclass(frozen=True, repr=False, eq=False)
 class Cover(Leaky):
-    """Vertices that touch every edge, in sorted order."""
+    """A vertex cover with bounded leakage. It is not differentially private.
+
+    Attributes
+    ----------
+    cover : ndarray
+        Vertices that touch every edge, in sorted order.
+    ratio : float
+        The cover has at most this many times the vertices of a minimum cover.
+    {leakage}
+
+    Examples
+    --------
+    >>> result = po.leakage.vertex_cover([(0, 1), (6, 7)], n_vertices=8, bits=4)
+    >>> result.cover.tolist(), result.ratio, result.bits
+    ([0, 1, 6, 7], 4.0, 4.0)
+    """
 
     cover: NDArray[Any]
 
 
+@documented(leakage=LEAKAGE)
 @dataclass(frozen=True, repr=False, eq=False)
 class CoverSize(Leaky):
-    """At least the size of a minimum vertex cover, and under four times it, or else both are 0."""
+    """An estimate of the size of a minimum vertex cover. It is not differentially private.
+
+    Attributes
+    ----------
+    size : int
+        At least the true size, and less than four times it. It is 0 if there are no edges.
+    ratio : float
+        Always 4.
+    {leakage}
+
+    Examples
+    --------
+    >>> result = po.leakage.cover_size([(0, 1), (1, 2)], n_vertices=8)
+    >>> result.size, result.bits
+    (2, 1.0)
+    """
 
     size: int
 
 
+@documented(**ENTRIES)
 def vertex_cover(
     edges: Any,
     *,
@@ -41,12 +90,43 @@ def vertex_cover(
     ratio: float | None = None,
     columns: Columns = None,
 ) -> Cover:
-    """A cover within 2·⌈n/bits⌉ of the minimum that leaks at most `bits`. Give either, or both.
+    """Find a vertex cover that leaks at most a given number of bits.
 
+    With n vertices, the cover is within 2⌈n/bits⌉ times the minimum. With few bits, the cover of a
+    well-connected graph is every vertex. This is not differential privacy.
+
+    Parameters
+    ----------
+    {graph}
+    bits : int, optional
+        The most bits that may leak. Given alone, it gets the best ratio within them.
+    ratio : float, optional
+        The approximation ratio to reach, at least 2, with the fewest bits that reach it. Give
+        `bits`, `ratio` or both.
+    {ends}
+
+    Returns
+    -------
+    Cover
+        The cover, and what it reveals.
+
+    Raises
+    ------
+    InputError
+        If `ratio` cannot be reached within `bits`. The message names a request that can be met.
+
+    Notes
+    -----
     The vertices are cut, in sorted order, into `bits` blocks, and the cover is a union of blocks:
     one of 2^bits sets. Contract each block to a point. The blocks that a minimum cover touches
     cover that graph, so a 2-approximation there takes at most 2·OPT blocks. Dropping blocks that
     are not needed leaves a union of blocks, and a smaller one, so both bounds stand.
+
+    Examples
+    --------
+    >>> edges = [(0, 1), (1, 2), (1, 3), (40, 41), (41, 90)]
+    >>> po.leakage.vertex_cover(edges, n_vertices=128, bits=32).cover.tolist()
+    [0, 1, 2, 3, 40, 41, 42, 43]
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     count = public.count
@@ -69,6 +149,7 @@ def vertex_cover(
     )
 
 
+@documented(**ENTRIES)
 def matching_cover(
     edges: Any,
     *,
@@ -76,7 +157,26 @@ def matching_cover(
     vertices: Iterable[Any] | None = None,
     columns: Columns = None,
 ) -> Cover:
-    """The ends of the lexicographically first maximal matching, within twice the minimum."""
+    """Find a vertex cover within twice the minimum, which reveals one matching.
+
+    The cover is both ends of each edge in the lexicographically first maximal matching. Graphs
+    that share this matching get the same cover. This is not differential privacy.
+
+    Parameters
+    ----------
+    {graph}
+    {ends}
+
+    Returns
+    -------
+    Cover
+        The cover, and what it reveals.
+
+    Examples
+    --------
+    >>> po.leakage.matching_cover([(0, 1), (1, 2), (2, 5)], n_vertices=8).cover.tolist()
+    [0, 1, 2, 5]
+    """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     graph = read_graph(edges, public, columns)
     return Cover(
@@ -89,6 +189,7 @@ def matching_cover(
     )
 
 
+@documented(**ENTRIES)
 def cover_size(
     edges: Any,
     *,
@@ -96,10 +197,29 @@ def cover_size(
     vertices: Iterable[Any] | None = None,
     columns: Columns = None,
 ) -> CoverSize:
-    """The size of a minimum cover within a factor of 4, leaking one bit beyond that size.
+    """Estimate the size of a minimum vertex cover, within a factor of 4.
 
+    The estimate leaks one bit beyond the true size. This is not differential privacy.
+
+    Parameters
+    ----------
+    {graph}
+    {ends}
+
+    Returns
+    -------
+    CoverSize
+        The estimate, and what it reveals.
+
+    Notes
+    -----
     A maximal matching has from OPT to 2·OPT ends. The next power of two lies in [OPT, 4·OPT),
     where there are just two. Stopping at the public number of vertices adds no third value.
+
+    Examples
+    --------
+    >>> po.leakage.cover_size([(0, 1), (2, 3), (4, 5)], n_vertices=100).size
+    8
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     graph = read_graph(edges, public, columns)

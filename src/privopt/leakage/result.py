@@ -17,11 +17,23 @@ import numpy as np
 from privopt.errors import InputError
 
 WARNING = "This is not differential privacy."
+LEAKAGE = """
+    bits : float
+        The most bits that the result can leak beyond the optimal solutions.
+    reveals : str
+        What the result gives away, in words.
+    statement : str
+        The same words, after a warning that this is not differential privacy.
+"""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Leaky:
-    """`ratio` bounds the result against the optimum, and `bits` what else it leaks."""
+    """The base class of bounded-leakage results.
+
+    None holds the cost that was achieved, which would leak more. None is a release, so
+    `privopt.load` does not open one.
+    """
 
     ratio: float
     bits: float
@@ -32,7 +44,18 @@ class Leaky:
         return f"{WARNING} {self.reveals}"
 
     def to_dict(self) -> dict[str, Any]:
-        """The same facts as plain lists and numbers."""
+        """Return the result as plain lists, numbers and text.
+
+        Returns
+        -------
+        dict
+            The attributes, and "differentially_private", which is always False.
+
+        Examples
+        --------
+        >>> po.leakage.cover_size([(0, 1)], n_vertices=2).to_dict()["differentially_private"]
+        False
+        """
         plain = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
         return {**plain, "differentially_private": False, "statement": self.statement}
 

@@ -19,16 +19,33 @@ from typing import Any
 
 import numpy as np
 
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_number
 from privopt.leakage.cnf import read_formula
-from privopt.leakage.result import Leaky, check_bits, in_bits
+from privopt.leakage.result import LEAKAGE, Leaky, check_bits, in_bits
 from privopt.numerics.arrays import Flags, Ints
 from privopt.numerics.compiling import kernel
 
 
+@documented(leakage=LEAKAGE)
 @dataclass(frozen=True, repr=False, eq=False)
 class Assignment(Leaky):
-    """`assignment[i]` is variable i + 1. It satisfies at least the share `ratio` of all clauses."""
+    """A truth value for each variable of a formula. It is not differentially private.
+
+    Attributes
+    ----------
+    assignment : ndarray of bool, of shape (n_variables,)
+        ``assignment[i]`` is the value of variable i + 1.
+    ratio : float
+        At least this share of all the clauses is satisfied. It is often more than was asked.
+    {leakage}
+
+    Examples
+    --------
+    >>> result = po.leakage.max_e3sat([[1, -2, 3], [-1, 2, 4]], n_variables=4)
+    >>> result.assignment.shape, result.ratio, result.bits
+    ((4,), 0.875, 3.0)
+    """
 
     assignment: Flags
 
@@ -40,10 +57,34 @@ def max_e3sat(
     gamma: float | None = None,
     bits: int | None = None,
 ) -> Assignment:
-    """Satisfy 7/8 − `gamma` of the clauses, leaking as few bits as that allows.
+    """Satisfy most clauses of a formula, while leaking few bits about it.
 
-    With `bits` alone, it gives the best ratio within them. With neither, the ratio is 7/8 and
-    ⌈log₂ n⌉ + 1 bits leak. `formula` is a DIMACS CNF file, or (m, 3) literals numbered as in one.
+    With neither `gamma` nor `bits`, 7/8 of the clauses are satisfied, and ⌈log₂ n⌉ + 1 bits leak
+    for n variables. This is not differential privacy.
+
+    Parameters
+    ----------
+    formula : path, File or array-like of shape (n_clauses, 3)
+        A DIMACS CNF file, or its literals: variables are numbered from 1, and a negative number
+        is a negated variable. Each clause needs three different variables.
+    n_variables : int, optional
+        The number of variables, at most 2²⁴. An array needs it, and a file declares its own.
+    gamma : float, optional
+        Satisfy at least 7/8 − `gamma` of the clauses, with as few bits as that allows. It may be
+        from 0 to 3/8.
+    bits : int, optional
+        The most bits that may leak. Given alone, it gets the best ratio within them.
+
+    Returns
+    -------
+    Assignment
+        The assignment, and what it reveals.
+
+    Examples
+    --------
+    >>> result = po.leakage.max_e3sat([[1, -2, 3], [-1, 2, 200]], n_variables=250, gamma=0.2)
+    >>> result.bits, round(result.ratio, 2)
+    (6.0, 0.71)
     """
     slack = None if gamma is None else check_number("gamma", gamma, 0, 3 / 8)
     allowed = None if bits is None else check_bits(bits)

@@ -15,20 +15,27 @@ REFUTED = 3
 
 def epsilon(
     *,
-    first: Annotated[str, Argument(help="A table of outputs on one input, a run to a row.")],
-    second: Annotated[str, Argument(help="As many outputs on a neighbouring input.")],
+    first: Annotated[str, Argument(help="A table of outputs on one input, one run in each row.")],
+    second: Annotated[str, Argument(help="A table of as many outputs on a neighbouring input.")],
     columns: Annotated[
-        str | None, Option(help="The output's columns, if there are several.", metavar="A,B")
+        str | None,
+        Option(
+            help="The output's columns. Needed if there are several, or a title.", metavar="A,B"
+        ),
     ] = None,
     delta: Annotated[float, Option(help="The delta that the mechanism claims.")] = 0.0,
-    confidence: Annotated[float, Option(help="The chance that the bound holds.")] = 0.95,
+    confidence: Annotated[float, Option(help="The probability that the bound holds.")] = 0.95,
     claimed: Annotated[
         float | None, Option(help=f"Exit with status {REFUTED} if this epsilon is refuted.")
     ] = None,
     files: options.TableFormat,
     out: options.JsonResult,
 ) -> None:
-    """Bound a mechanism's epsilon from below, from its outputs on two neighbouring inputs."""
+    """Test whether a mechanism leaks more than it claims, from its saved outputs.
+
+    Run the mechanism, in any language, many times on each of two made-up inputs that differ by one
+    person. This prints a lower bound on its epsilon. A low bound proves nothing.
+    """
     from privopt.data.public.audit_files import read_outputs
 
     if claimed is not None and not claimed >= 0:
@@ -49,18 +56,26 @@ def epsilon(
 
 def reconstruct(
     *,
-    sums: Annotated[
-        str, Argument(help="A table with a row for each sum: its answer, and each person's weight.")
-    ],
+    sums: Annotated[str, Argument(help="A table with a row for each published sum.")],
     answer: Annotated[str, Option(help="The column of published answers.")] = "answer",
     secret: Annotated[
-        str | None, Option(help="The true bits, in columns person and bit, to score the guess.")
+        str | None,
+        Option(help="A table of the true bits, in columns person and bit. Scores the guess."),
     ] = None,
-    method: Annotated[str, Option(help="auto, squares or absolute.")] = "auto",
+    method: Annotated[
+        str,
+        Option(
+            help="How to guess: auto, squares (least squares) or absolute (least absolute error)."
+        ),
+    ] = "auto",
     files: options.TableFormat,
     out: options.JsonResult,
 ) -> None:
-    """See how many secret bits a set of noisy sums gives away."""
+    """See how many secret bits a set of noisy sums gives away.
+
+    One column holds the answers. Every other named column belongs to one person, and holds their
+    weight in each sum. A blank weight is 0.
+    """
     from privopt.data.public.audit_files import read_secret, read_sums
 
     people, weights, answers = read_sums(files.table(sums), answer)

@@ -26,12 +26,18 @@ def vertex_cover(
     *,
     edges: graph_options.EdgeList,
     bits: Bits = None,
-    ratio: Annotated[float | None, Option(help="The approximation ratio to reach.")] = None,
+    ratio: Annotated[
+        float | None, Option(help="How many times the minimum size the cover may be.")
+    ] = None,
     public: VertexOptions,
     files: EdgeFormat,
     out: options.JsonResult,
 ) -> None:
-    """A vertex cover whose ratio times its leaked bits is twice the number of vertices."""
+    """Find a vertex cover that leaks at most a given number of bits.
+
+    Give --bits, --ratio or both. Their product is about twice the number of vertices, so fewer bits
+    mean a larger cover.
+    """
     file, graph = files.graph(edges, public)
     result = po.leakage.vertex_cover(file, bits=bits, ratio=ratio, **graph)
     _show("vertex-cover", result, result.cover.tolist(), out)
@@ -40,7 +46,7 @@ def vertex_cover(
 def matching_cover(
     edges: graph_options.EdgeList, public: VertexOptions, files: EdgeFormat, out: options.JsonResult
 ) -> None:
-    """A vertex cover within twice the minimum, which reveals one matching."""
+    """Find a vertex cover within twice the minimum, which reveals one matching."""
     file, graph = files.graph(edges, public)
     result = po.leakage.matching_cover(file, **graph)
     _show("matching-cover", result, result.cover.tolist(), out)
@@ -49,7 +55,7 @@ def matching_cover(
 def cover_size(
     edges: graph_options.EdgeList, public: VertexOptions, files: EdgeFormat, out: options.JsonResult
 ) -> None:
-    """The size of a minimum vertex cover within a factor of 4, leaking one bit beyond it."""
+    """Estimate a minimum vertex cover's size within a factor of 4, leaking one more bit."""
     file, graph = files.graph(edges, public)
     result = po.leakage.cover_size(file, **graph)
     _show("cover-size", result, [result.size], out)
@@ -60,13 +66,20 @@ def k_center(
     data: options.Data,
     k: Annotated[int, Option("-k", help="The number of centres.")],
     columns: Annotated[str, Option(help="The coordinate columns.", metavar="A,B")],
-    form: Annotated[Form, Option("--as", help="Indices count the points from 0.")] = Form.INDICES,
-    metric: Annotated[str, Option(help="euclidean, cityblock or chebyshev.")] = "euclidean",
+    form: Annotated[
+        Form, Option("--as", help="Print the centres as row indices, from 0, or as coordinates.")
+    ] = Form.INDICES,
+    metric: Annotated[
+        str, Option(help="The distance: euclidean, cityblock or chebyshev.")
+    ] = "euclidean",
     bits: Bits = None,
     files: options.TableFormat,
     out: options.JsonResult,
 ) -> None:
-    """Centres within twice the least radius. They are real points, so nobody is protected."""
+    """Choose k of the points as centres, within twice the least possible radius.
+
+    The centres are real points, so nobody is protected.
+    """
     table = files.table(*data)
     settings: dict[str, Any] = {"output": form.value, "metric": metric, "bits": bits}
     result = po.leakage.k_center(table, k, columns=options.columns_of(columns), **settings)
@@ -76,13 +89,15 @@ def k_center(
 
 def max_e3sat(
     *,
-    formula: Annotated[str, Argument(help="A DIMACS CNF file, with three variables to a clause.")],
+    formula: Annotated[
+        str, Argument(help="A DIMACS CNF file, with three variables in each clause.")
+    ],
     gamma: Annotated[float | None, Option(help="Satisfy 7/8 - gamma of the clauses.")] = None,
     bits: Bits = None,
     encoding: options.Encoding = options.UTF8,
     out: options.JsonResult,
 ) -> None:
-    """An assignment that satisfies 7/8 of the clauses, or fewer for less leakage."""
+    """Satisfy 7/8 of a formula's clauses, or fewer in return for less leakage."""
     result = po.leakage.max_e3sat(po.File(formula, encoding=encoding), gamma=gamma, bits=bits)
     literals = [at if true else -at for at, true in enumerate(result.assignment.tolist(), 1)]
     _show("max-e3sat", result, literals, out)

@@ -17,6 +17,7 @@ from privopt.data.inputs import Owners
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates, read_rows
 from privopt.data.sources.source import spans
+from privopt.docstrings import documented
 from privopt.errors import BudgetExceededError
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.ledger import Ledger
@@ -24,12 +25,34 @@ from privopt.privacy.randomiser import charge_report, local_epsilon, noise_is_pr
 from privopt.privacy.storage import FilePath
 
 
+@documented()
 class Client:
-    """One person, who gives one report.
+    """One person's side of a survey. It gives one randomised report.
 
-    data: their point, or all their rows: an (n, d) array, a data frame or a path. n may be 0.
-    epsilon: the most that they will spend. A question that asks for more is refused.
-    ledger: their own Ledger, or its path, which keeps to a total across clients and restarts.
+    Run it on the person's own device. A client cannot be copied or pickled, and each new client
+    has a new budget.
+
+    Parameters
+    ----------
+    data : array-like, data frame or path
+        The person's point, or all their rows, or ``[]`` for none. The report comes from one usable
+        row, chosen at random. A person with no usable row reports "none", with the same protection.
+    {columns}
+    domain : Region, Box, Ball or Sphere
+        Where the points may lie. It must equal the server's.
+    epsilon : float
+        The most that this person will spend, from 1e-4 to 20.
+    ledger : Ledger or path, optional
+        The person's own ledger, which keeps to a total across restarts and surveys. It is charged
+        before the report is drawn.
+
+    Examples
+    --------
+    >>> square = po.Box([0, 0], [1, 1])
+    >>> question = po.local.Server(domain=square, epsilon=2, people=1000).question
+    >>> client = po.local.Client([0.3, 0.7], domain=square, epsilon=2)
+    >>> client.answer(question) == client.answer(question)  # A retry reveals nothing more.
+    True
     """
 
     def __init__(
@@ -52,7 +75,29 @@ class Client:
         self._answered: tuple[str, str] | None = None
 
     def answer(self, question: str | bytes) -> str:
-        """The JSON report for a JSON question. Asked again, it repeats the same report."""
+        """Return this person's report.
+
+        The same question gets the same report again, so a retry is safe. Store the report until it
+        is delivered, because a new client would draw a new one.
+
+        Parameters
+        ----------
+        question : str or bytes
+            The server's question, as JSON.
+
+        Returns
+        -------
+        str
+            The report, as JSON.
+
+        Raises
+        ------
+        BudgetExceededError
+            If the client has answered another question, or this one asks for more than `epsilon`
+            or than the ledger has left.
+        InputError
+            If the question is malformed. That spends nothing.
+        """
         asked = Question.from_json(question, self._domain)
         if asked.epsilon > self._epsilon:
             raise BudgetExceededError(

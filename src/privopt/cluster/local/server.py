@@ -41,10 +41,46 @@ RULES = (
 
 
 class Server:
-    """Asks `people` persons, numbered from 0, one question each over six rounds.
+    """The collecting side of a survey. It turns randomised reports into a coreset.
 
-    In each round, send `question` to everybody `invited`, `receive` their reports, and call
-    `close_round`. When it is `finished`, take the `coreset`. Call it from one thread at a time.
+    The server divides the people at random among six rounds, so each person is asked once. In
+    each round, send `question` to everybody `invited`, `receive` their reports, and call
+    `close_round`. Transport and authentication are up to you.
+
+    A server holds only sums of reports, and who has reported. It can be pickled to survive a
+    restart under the same version of privopt. Call it from one thread at a time.
+
+    Parameters
+    ----------
+    domain : Region, Box, Ball or Sphere
+        Where the points may lie. It is public.
+    epsilon : float
+        The budget of each person's report, from 1e-4 to 20.
+    people : int
+        The number of people who take part, at most 10⁹. They are numbered from 0.
+
+    Attributes
+    ----------
+    invited : ndarray of int
+        The people to ask in this round.
+    question : str
+        This round's question, as JSON.
+    finished : bool
+        Whether all six rounds are closed.
+    refused : collections.Counter
+        The number of reports that were not counted, for each reason.
+
+    Examples
+    --------
+    >>> survey = {"domain": po.Box([0, 0], [1, 1]), "epsilon": 8}
+    >>> server = po.local.Server(**survey, people=100)
+    >>> while not server.finished:
+    ...     for person in server.invited:
+    ...         report = po.local.Client([0.3, 0.7], **survey).answer(server.question)
+    ...         counted = server.receive(person, report)
+    ...     server.close_round()
+    >>> server.coreset().points.shape[1]
+    2
     """
 
     def __init__(self, *, domain: Domain | None = None, epsilon: float, people: int) -> None:
@@ -84,9 +120,20 @@ class Server:
         return self._question_text
 
     def receive(self, person: int, report: str | bytes) -> bool:
-        """Count a JSON report, or return False and add the reason to `refused`.
+        """Count one person's report.
 
-        `person` must come from your own authentication, never from the sender's word.
+        Parameters
+        ----------
+        person : int
+            The sender's number. Take it from your own authentication, never from the message.
+        report : str or bytes
+            The report, as JSON.
+
+        Returns
+        -------
+        bool
+            Whether the report was counted. A malformed, repeated, late or uninvited report is not,
+            and the reason is added to `refused`.
         """
         try:
             known = isinstance(person, int | np.integer) and 0 <= person < self._people
@@ -102,7 +149,7 @@ class Server:
         return True
 
     def close_round(self) -> None:
-        """Go on with the reports that have come. Those that come later are refused."""
+        """End this round with the reports that have come, if any. Later ones are refused."""
         self._check_open()
         if self._tally.reports.any():
             self._search.observe(self._tally)
@@ -113,7 +160,19 @@ class Server:
             self._open_round()
 
     def coreset(self) -> Coreset:
-        """Its weights stand for all the people, those who did not report included."""
+        """Return the coreset, once all six rounds are closed.
+
+        Returns
+        -------
+        privopt.Coreset
+            Its weights stand for everybody invited, including those who did not reply, and never
+            add up to more than that.
+
+        Raises
+        ------
+        UnusableDataError
+            If the reports show nobody with a usable row.
+        """
         if not self.finished:
             raise InputError(f"Close all {ROUNDS} rounds before asking for the coreset.")
         if not self._heard.any():

@@ -12,6 +12,7 @@ from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Person, Unidentified, Unstated
 from privopt.data.schema import check_domain
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.measure.statements import identifier_rules
 from privopt.privacy.randomiser import local_epsilon
@@ -27,6 +28,7 @@ SIMULATED = (
 )
 
 
+@documented()
 def simulate(
     data: Any,
     *,
@@ -37,9 +39,34 @@ def simulate(
     domain: Domain | None = None,
     epsilon: float,
 ) -> Coreset:
-    """The coreset that a Server would get if everybody in `data` ran a Client.
+    """Simulate a whole survey on one machine, and return its coreset.
 
-    The arguments are as for `privopt.coreset`. The exact number of people is published.
+    It runs the code of `Client` and `Server` on arrays, and skips only each report's JSON. As in
+    a real survey, the exact number of people is published. That is a different guarantee from
+    `privopt.coreset`'s, so no ledger is charged.
+
+    Parameters
+    ----------
+    data : path, File, data frame or array
+        Everybody's rows. An array has the shape (n_rows, n_columns).
+    {columns}
+    {people}
+    domain : Region, Box, Ball or Sphere
+        Where the points may lie. It is public, so never derive it from the data.
+    epsilon : float
+        The budget of each person's report, from 1e-4 to 20.
+
+    Returns
+    -------
+    privopt.Coreset
+        What the server would have obtained.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (100_000, 2))
+    >>> cs = po.local.simulate(homes, domain=po.Box([0, 0], [1, 1]), epsilon=2)
+    >>> cs.solve(3).sites.shape
+    (3, 2)
     """
     owners = Owners(person, identifiers, unidentified)
     domain = check_domain(domain)

@@ -36,7 +36,21 @@ BLOCK_VALUES = 2**20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NonPrivateCoreset:
-    """(m, d) of the input's own points, and the (m,) exact numbers that they stand for."""
+    """A coreset of people's exact points. It is not private, and cannot be saved as a release.
+
+    Attributes
+    ----------
+    exact_points : ndarray of shape (n_cells, n_columns)
+        One of the input points from each occupied cell.
+    exact_weights : ndarray of shape (n_cells,)
+        The exact number of input points in each cell.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> int(po.rings.nonprivate_coreset(points, 3, gamma=0.5).exact_weights.sum())
+    2000
+    """
 
     exact_points: Floats
     exact_weights: Floats
@@ -47,16 +61,40 @@ class NonPrivateCoreset:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NonPrivateFlats:
-    """m flats, each through one of the (m, d) `exact_points` along its (m, j, d) `directions`.
+    """Flats through people's exact points. They are not private, and cannot be saved as a release.
 
-    A flat's directions are orthonormal. With j = 0 the flats are the points.
+    A j-flat is a point if j is 0, a line if j is 1, a plane if j is 2, and so on.
+
+    Attributes
+    ----------
+    exact_points : ndarray of shape (n_flats, n_columns)
+        An input point on each flat.
+    directions : ndarray of shape (n_flats, j, n_columns)
+        Each flat's orthonormal directions.
+
+    Examples
+    --------
+    >>> lines = po.rings.nonprivate_bicriteria([[0, 0], [1, 0]], 1, j=1)
+    >>> lines.distances([[5, 3]]).round(6).tolist()
+    [3.0]
     """
 
     exact_points: Floats
     directions: Floats
 
     def distances(self, points: ArrayLike) -> Floats:
-        """From each of (n, d) points to the nearest flat."""
+        """Return the distance from each point to the nearest flat.
+
+        Parameters
+        ----------
+        points : array-like of shape (n_points, n_columns)
+            The points to measure from.
+
+        Returns
+        -------
+        ndarray of shape (n_points,)
+            The Euclidean distances.
+        """
         rows, (count, j, dimension) = _rows(points), self.directions.shape
         if rows.shape[1] != dimension:
             raise InputError(f"points must have {dimension} columns, as the flats have.")
@@ -80,9 +118,32 @@ class NonPrivateFlats:
 def nonprivate_coreset(
     points: ArrayLike, k: int, *, gamma: float, seed: int | None = None
 ) -> NonPrivateCoreset:
-    """Har-Peled and Mazumdar's coreset: one input point from each occupied cell of the rings.
+    """Build Har-Peled and Mazumdar's coreset, as a baseline that is not private.
 
-    The rings are around an approximate k-median. `gamma` is as for `ring_coreset`.
+    It lays rings of cells around an approximate k-median solution, and keeps one input point from
+    each occupied cell.
+
+    Parameters
+    ----------
+    points : array-like of shape (n_points, n_columns)
+        The points, in up to three dimensions.
+    k : int
+        The number of sites that the coreset is designed for.
+    gamma : float
+        A cell's width divided by its distance from its centre, from 0.01 to 1.
+    seed : int, optional
+        Fixes the random search for the centres.
+
+    Returns
+    -------
+    NonPrivateCoreset
+        People's exact points, with exact weights.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> len(po.rings.nonprivate_coreset(points, 3, gamma=0.5).exact_points) < 1000
+    True
     """
     rows, k, gamma = _rows(points), check_site_count("k", k), check_gamma(gamma)
     if rows.shape[1] > FEW_DIMENSIONS:
@@ -100,9 +161,33 @@ def nonprivate_coreset(
 def nonprivate_bicriteria(
     points: ArrayLike, k: int, *, j: int = 0, seed: int | None = None
 ) -> NonPrivateFlats:
-    """More than k flats of dimension j, which aim at a constant times the cost of the best k.
+    """Fit many points, lines or planes to the data, as a baseline that is not private.
 
-    Each round draws flats through j + 1 random survivors, and discards the closer half.
+    It returns more than k flats, and aims at a constant times the cost of the best k. Each round
+    draws flats through j + 1 random points that remain, and discards the closer half of the points.
+
+    Parameters
+    ----------
+    points : array-like of shape (n_points, n_columns)
+        The points.
+    k : int
+        The number of flats to compete with.
+    j : int, default 0
+        The dimension of a flat: 0 for points, 1 for lines, and so on. A round tries
+        (8k)^(j + 1) × ⌈ln 100k⌉ flats, so k and j must be :doc:`small </methods/rings>`.
+    seed : int, optional
+        Fixes the random draws.
+
+    Returns
+    -------
+    NonPrivateFlats
+        Flats that pass through people's exact points.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> po.rings.nonprivate_bicriteria(points, 1, j=1).directions.shape[1:]
+    (1, 2)
     """
     rows, k = _rows(points), check_site_count("k", k)
     dimension = rows.shape[1]

@@ -2,13 +2,29 @@
 
 from dataclasses import dataclass
 
+from privopt.docstrings import documented
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class PrivatePoints(Release):
-    """(m, d) publishable points in the domain's coordinates. None is anybody's real location."""
+    """The points that `privopt.rings.weak_net` or `privopt.rings.bicriteria` released.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n_points, n_columns)
+        In the domain's coordinates. They come from noisy counts, and not from anybody's own row.
+    {statement}
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
+    >>> net = po.rings.weak_net(homes, 0.5, domain=po.Box([0, 0], [1, 1]), epsilon=1)
+    >>> net.points.shape[1]
+    2
+    """
 
     points: Floats
 
