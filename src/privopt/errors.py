@@ -7,30 +7,85 @@ from numbers import Integral, Real
 
 
 class PrivoptError(Exception):
-    """Base class: the message says what went wrong and how to put it right."""
+    """The base class of privopt's errors. The message says what is wrong and how to mend it.
+
+    Examples
+    --------
+    >>> try:
+    ...     po.Range(10, 0)
+    ... except po.PrivoptError as error:
+    ...     print(error)
+    Range needs a low end below its high end, such as Range(0, 10).
+    """
 
 
 class InputError(PrivoptError, ValueError):
-    """A parameter or a file cannot be used as given."""
+    """An argument or a file cannot be used as given. This is also a `ValueError`.
+
+    Examples
+    --------
+    >>> po.Box(lower=[1, 1], upper=[0, 0])
+    Traceback (most recent call last):
+    privopt.errors.InputError: Each upper bound must be above its lower bound. Are they swapped?
+    """
 
 
 class RefusedInputError(InputError):
-    """A private input may not be a table of rows that each have one owner. Nothing was spent.
+    """A private input was refused, because it may not be clear which rows are whose.
 
-    Unlike every other error, this one depends on the data, so it is the data holder's secret.
+    Nothing was spent. `check` shows where the fault is, and :doc:`/reference/gate` gives the
+    remedies. This kind of `InputError` depends on the private rows with no noise, unlike every
+    other error, so keep it as secret as the data.
+
+    Examples
+    --------
+    >>> table = {"id": ["k7Q", "K7q"], "score": [0.2, 0.4]}
+    >>> po.coreset(table, person="id", domain=po.Box(0, 1), epsilon=1)
+    Traceback (most recent call last):
+    privopt.errors.RefusedInputError: Some identifiers differ only in letter case, ...
     """
 
 
 class BudgetExceededError(PrivoptError):
-    """A step would spend more privacy budget than is left."""
+    """A step would spend more privacy budget than is left, so it was not run.
+
+    The budget may be that of a ledger, a stream, a session of queries or a survey's client.
+
+    Examples
+    --------
+    >>> ledger = po.Ledger.create("year.ledger", epsilon=1)
+    >>> po.coreset([[0.5]], domain=po.Box(0, 1), epsilon=2, ledger=ledger)
+    Traceback (most recent call last):
+    privopt.errors.BudgetExceededError: ...
+    """
 
 
 class UnusableDataError(PrivoptError):
-    """Noisy counts show that most rows cannot be used, so the release stopped early."""
+    """Noisy counts show that most of the data cannot be used, so the release stopped early.
+
+    The message names the main cause. Those counts cost a few percent of the release's budget, which
+    stays spent. `check` finds the same problems at no cost.
+
+    Examples
+    --------
+    >>> metres = np.full((5000, 2), 800.0)
+    >>> po.coreset(metres, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6)
+    Traceback (most recent call last):
+    privopt.errors.UnusableDataError: Most rows cannot be used. ...
+    """
 
 
 class LedgerError(InputError):
-    """A ledger is missing, damaged or cannot be written, so nothing may be spent from it."""
+    """A ledger is missing, damaged or cannot be written, so nothing may be spent from it.
+
+    This is a kind of `InputError`.
+
+    Examples
+    --------
+    >>> po.Ledger("missing.ledger")
+    Traceback (most recent call last):
+    privopt.errors.LedgerError: ...
+    """
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -33,6 +33,7 @@ from privopt.data.sources.reading import path_pieces
 from privopt.data.sources.records import Records
 from privopt.data.sources.source import MemorySource, RawRows, usable
 from privopt.data.zones import Zones
+from privopt.docstrings import documented
 from privopt.errors import InputError, RefusedInputError
 from privopt.numerics.arrays import Bytes, Ints
 from privopt.privacy.storage import FilePath
@@ -40,14 +41,51 @@ from privopt.privacy.storage import FilePath
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """`rows` counts rows by what would become of them, and `examples` shows some that have flaws.
+    """What `check` found. It is exact and NOT private, so do not publish it.
 
-    `people` have at least one usable row. `refusal` is what the gate would say, if anything.
-    `unlisted` counts, for each column of `by`, the rows whose label is not in its list, and has
-    examples under "label of" and the column's name.
-    With a schema no cell drops a row. `strays` then counts each column's cells that are blank, not
-    listed or out of bounds, and `faults` says what should be mended first.
-    `quoting` lists any stray quotes that it found, and `examples["refused"]` its other lines.
+    Print it for a report in words.
+
+    Attributes
+    ----------
+    ready : bool
+        Whether the input would not be refused, and most rows are usable. With a schema: whether it
+        would not be refused, has some people, and has no `faults`.
+    refusal : str or None
+        Why a release would refuse the input, or None if it would not.
+    rows : dict of str to int
+        The number of rows of each kind. All are 0 if a refusal stopped the reading.
+
+        - Used as they are: "usable".
+        - Moved into the domain: "just_outside" and "clipped".
+        - Dropped: "outside" a region, "swapped" longitude and latitude, a "blank" coordinate,
+          "text" in place of a number, and "no_person" for no usable identifier.
+
+        With a schema only the "no_person" rows are dropped, and an unlisted label or code counts
+        as "text".
+    people : int
+        The number of people who have at least one usable row.
+    most_rows : int
+        The most usable rows that any one person has.
+    examples : dict of str to list of str
+        For a file, up to three rows of each bad kind, with their line numbers. The keys are those
+        of `rows`, "refused" for the cause of a refusal, and "label of COLUMN" for `unlisted`.
+    layouts : list of str
+        For each file, the columns that were found, the header's line and the separator.
+    quoting : list of str
+        The lines on which a quote opens and does not close, if the input is refused for that.
+    unlisted : dict of str to int
+        For each column in ``by``, the number of rows whose label is not listed.
+    strays : dict of str to dict, or None
+        With a schema, each column's number of blank, unlisted and out-of-bounds cells, by kind.
+    faults : list of str
+        With a schema, the columns that cannot be read, and how to mend each.
+
+    Examples
+    --------
+    >>> table = {"age": [34, None, 150], "sex": ["F", "M", "M"]}
+    >>> found = po.check(table, schema={"age": po.Range(0, 120), "sex": ["F", "M"]}, person=None)
+    >>> found.ready, found.strays
+    (True, {'age': {'(above 120)': 1, '(blank)': 1}})
     """
 
     rows: dict[str, int]
@@ -117,6 +155,7 @@ class Diagnosis:
         )
 
 
+@documented()
 def check(
     data: Any,
     *,
@@ -135,11 +174,50 @@ def check(
     n_vertices: int | None = None,
     weighted: bool = False,
 ) -> Diagnosis | GraphDiagnosis:
-    """Say exactly how a release would read the data. It spends nothing, and is NOT private.
+    """Show exactly how a release would read the data. The result is NOT private.
 
-    Give the `domain` of points, or the `schema` of a labelled table. With a schema, `columns` names
-    the part of it to use. For the edges of a graph, give its `vertices` or `n_vertices` instead,
-    and say whether they are `weighted`. The other arguments are as for `coreset`.
+    This runs the same reading code as a release, and spends no budget. The result has exact counts
+    and quotes rows, so it is for the data holder alone. Do not publish it, or choose the domain
+    from it.
+
+    Give the arguments that you will give to the release, with one of `domain`, `schema`,
+    `vertices` and `n_vertices`.
+
+    Parameters
+    ----------
+    {table}
+    columns : list of str, optional
+        The coordinate columns, in the domain's order. With `schema`, the part of it to check. For a
+        graph, the columns of the edge list.
+    {people}
+    domain : Region, Zones, Box, Ball or Sphere, optional
+        The domain, for a table of points.
+    {crs}
+    zone, by, weight, most : optional
+        As for `coreset`.
+    schema : Schema, dict or path, optional
+        The schema, for a table of labels, numbers and dates.
+    vertices : iterable, optional
+        The public names of the vertices, if `data` is the edges of a graph.
+    n_vertices : int, optional
+        In place of `vertices`, their number, if they are numbered from 0.
+    weighted : bool, default False
+        Whether the graph's edges have weights.
+
+    Returns
+    -------
+    Diagnosis
+        The counts, examples of bad rows, and any refusal. A refusal is reported here, not raised.
+        For a graph the result has only ``ready``, ``refusal``, ``rows``, ``examples`` and
+        ``edges``, the number of edges that are kept.
+
+    Examples
+    --------
+    >>> visits = {"patient": ["a", "a", "b"], "lon": [10.1, 10.2, None], "lat": [50.1, 50.2, 50.3]}
+    >>> town = po.Region(west=10, south=50, east=11, north=51)
+    >>> found = po.check(visits, person="patient", domain=town)
+    >>> found.ready, found.people, found.rows["blank"]
+    (True, 1, 1)
     """
     if (vertices is not None or n_vertices is not None) and domain is None and schema is None:
         graph: dict[str, Any] = {"vertices": vertices, "n_vertices": n_vertices, "columns": columns}

@@ -51,8 +51,36 @@ class RowStatus(IntEnum):
 
 
 class Domain(ABC):
-    """Unit coordinates are (user - center) * scale."""
+    """The base class of public domains, which say where points may lie.
 
+    The noise of a release is scaled to its domain, and the release publishes the domain. So take it
+    from a map, a specification or common knowledge, and never from the private data. Use one of the
+    subclasses.
+
+    Attributes
+    ----------
+    dimension : int
+        The number of coordinates in a point.
+    length_unit : str
+        The unit of distances: "km" or "mi" on the Earth, and otherwise "data units".
+
+    See Also
+    --------
+    Region : Longitude and latitude.
+    Zones : A list of areas, such as postcodes.
+    Box : Bounds for each column.
+    Ball : A bound on the distance from a centre.
+    Sphere : Embeddings, and other vectors of which only the direction matters.
+    Schema : A table of labels, numbers and dates.
+
+    Examples
+    --------
+    >>> domain = po.Box([0, 0], [100, 50])
+    >>> isinstance(domain, po.Domain), domain.dimension
+    (True, 2)
+    """
+
+    # Unit coordinates are (user - center) * scale.
     center: Floats
     scale: Floats
     half_widths: Floats
@@ -67,12 +95,18 @@ class Domain(ABC):
 
     @property
     def margin(self) -> float:
-        """MARGIN, or 1 if no row is JUST_OUTSIDE."""
+        """MARGIN, or 1 if no row is JUST_OUTSIDE.
+
+        :meta private:
+        """
         return 1.0
 
     @property
     def unit_radius(self) -> float:
-        """No point in unit coordinates is farther than this from 0."""
+        """No point in unit coordinates is farther than this from 0.
+
+        :meta private:
+        """
         return float(np.linalg.norm(self.half_widths))
 
     @abstractmethod
@@ -81,46 +115,73 @@ class Domain(ABC):
 
         Every column returned is finite and inside the domain, even for a dropped row, and depends
         on its own row alone.
+
+        :meta private:
         """
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """The constructor's arguments, as JSON values."""
+        """The constructor's arguments, as JSON values.
+
+        :meta private:
+        """
 
     def to_plain(self) -> dict[str, Any]:
-        """The form in which a release saves its domain."""
+        """The form in which a release saves its domain.
+
+        :meta private:
+        """
         return {"type": type(self).__name__, **self.to_dict()}
 
     def normalised(self, rows: Floats) -> Floats:
-        """The user coordinates that raw (n, d) rows stand for, wherever they lie."""
+        """The user coordinates that raw (n, d) rows stand for, wherever they lie.
+
+        :meta private:
+        """
         return rows
 
     def to_unit(self, points: Floats) -> Floats:
-        """Unit coordinates, inside the domain, of (n, d) points that are no rows, such as means."""
+        """Unit coordinates, inside the domain, of (n, d) points that are no rows, such as means.
+
+        :meta private:
+        """
         return self.clean(points)[0].T
 
     def from_unit(self, unit: Floats) -> Floats:
+        """:meta private:"""
         return unit / self.scale + self.center
 
     def embed(self, points: Floats) -> Floats:
+        """:meta private:"""
         return points - self.center
 
     def unembed(self, embedded: Floats) -> Floats:
+        """:meta private:"""
         return embedded + self.center
 
     def distance(self, straight: Floats) -> Floats:
-        """The domain's distance between points whose embeddings are `straight` apart."""
+        """The domain's distance between points whose embeddings are `straight` apart.
+
+        :meta private:
+        """
         return straight
 
     def nearest_inside(self, points: Floats) -> Floats:
+        """:meta private:"""
         return self.from_unit(self.to_unit(points))
 
     def meets(self, lower: Floats, upper: Floats) -> Flags:
-        """False for the boxes, by (m, d) corners in unit coordinates, that can hold no row."""
+        """False for the boxes, by (m, d) corners in unit coordinates, that can hold no row.
+
+        :meta private:
+        """
         return np.ones(len(lower), np.bool_)
 
     def check_points(self, points: ArrayLike, name: str) -> Floats:
-        """Validate public points, such as sites, as an (n, d) array. They may lie outside."""
+        """Validate public points, such as sites, as an (n, d) array. They may lie outside.
+
+        :meta private:
+        """
         checked = np.atleast_2d(public_numbers(name, points))
         if checked.ndim != 2 or checked.shape[1] != self.dimension or not len(checked):
             raise InputError(
@@ -141,7 +202,30 @@ class Domain(ABC):
 
 
 class Box(Domain):
-    """Each coordinate lies between its bounds. One of the bounds may be a single number."""
+    """A domain in which each coordinate lies between two public bounds.
+
+    A row outside the box is moved to the nearest point inside, and still counts. Distances are
+    Euclidean, in the data's own units, so the columns should have comparable units. To cluster
+    columns of different kinds, use a `Schema`.
+
+    Parameters
+    ----------
+    lower, upper : float or array-like of shape (dimension,)
+        The bounds of each column, for up to 4,096 columns. If one of the two is a single number, it
+        applies to every column.
+
+    Attributes
+    ----------
+    dimension : int
+        The number of columns.
+
+    Examples
+    --------
+    >>> po.Box([0, -5], [100, 5])
+    Box(lower=[0.0, -5.0], upper=[100.0, 5.0])
+    >>> po.Box(0, [255] * 64).dimension
+    64
+    """
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         low, high = _vector("lower", lower), _vector("upper", upper)
@@ -173,7 +257,27 @@ class Box(Domain):
 
 
 class Ball(Domain):
-    """Points lie within `radius` of `center`."""
+    """A domain of the points within a public distance of a centre.
+
+    A row outside the ball is moved to the nearest point inside, and still counts.
+
+    Parameters
+    ----------
+    center : array-like of shape (dimension,)
+        The centre, with one number for each of up to 4,096 columns.
+    radius : float
+        The greatest Euclidean distance from the centre, in the data's own units.
+
+    Attributes
+    ----------
+    dimension : int
+        The number of columns.
+
+    Examples
+    --------
+    >>> po.Ball(np.zeros(50), radius=10).dimension
+    50
+    """
 
     def __init__(self, center: ArrayLike, radius: float) -> None:
         self.center = _vector("center", center)
@@ -207,10 +311,20 @@ class Ball(Domain):
 
 
 class Sphere(Ball):
-    """Each row is scaled to length 1, so that only its direction counts, as in cosine similarity.
+    """A domain of directions, for embeddings that are compared by cosine similarity.
 
-    A row of zeros has no direction, and is dropped. Centres and other points are not scaled: they
-    lie anywhere in the unit ball.
+    Each row is scaled to length 1, so no bounds are needed. A row of zeros has no direction, and is
+    dropped. Cluster centres are not scaled: they may lie anywhere within the unit ball.
+
+    Parameters
+    ----------
+    dimension : int
+        The length of each vector, up to 4,096.
+
+    Examples
+    --------
+    >>> po.Sphere(384)
+    Sphere(dimension=384)
     """
 
     outside_rule = "Each row is scaled to length 1. A row of zeros is dropped."

@@ -15,6 +15,7 @@ from privopt.data.domains import Ball, Box, Domain, RowStatus, Sphere, public_nu
 from privopt.data.geo.boundary import INSIDE, NEAR, Boundary
 from privopt.data.geo.layers import read_layer
 from privopt.data.geo.systems import as_system, to_degrees
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice
 from privopt.numerics.arrays import Bytes, Flags, Floats
 from privopt.numerics.compiling import inlined, kernel
@@ -35,11 +36,46 @@ EDGES = ("west", "south", "east", "north")
 
 Unit: TypeAlias = Literal["km", "mi"]
 
+BOUNDARY_OPTIONS = """
+    crs : str, optional
+        The coordinate system of polygons that declare none and are not in degrees, such as
+        "EPSG:2263".
+    unit : {"km", "mi"}, default "km"
+        The unit of every distance and radius.
+    tolerance : float, default 0
+        A row up to this far outside, in `unit`, is moved onto the boundary and kept. Use it
+        for a shoreline that was drawn roughly.
+"""
+
 
 class Region(Domain):
-    """Points are (longitude, latitude) in degrees. With east < west it crosses the antimeridian.
+    """A domain on the Earth: a rectangle of longitude and latitude, or an area with a boundary.
 
-    unit: of every distance and radius, "km" or "mi".
+    Points are (longitude, latitude) in degrees, and distances follow the Earth's surface. A row
+    outside the region is dropped. The region is public, so take it from a map and never draw it
+    around the data. For a boundary, use `Region.from_file` or `Region.from_geometry`.
+
+    Parameters
+    ----------
+    west, south, east, north : float
+        The edges, in degrees. If `east` is less than `west`, the region crosses the 180th meridian.
+    unit : {"km", "mi"}, default "km"
+        The unit of every distance and radius.
+
+    Attributes
+    ----------
+    dimension : int
+        Always 2.
+    length_unit : str
+        The `unit` that was given.
+    rectangle : Region
+        The rectangle alone, without any boundary.
+
+    Examples
+    --------
+    >>> town = po.Region(west=-98.65, south=38.4, east=-98.35, north=38.6, unit="mi")
+    >>> town.length_unit
+    'mi'
     """
 
     # These also stand in for what a Region that 0.3.0 pickled lacks.
@@ -78,6 +114,7 @@ class Region(Domain):
         self.earth_radius = float(radii.mean()) / KM_PER_UNIT[unit]
 
     @staticmethod
+    @documented(options=BOUNDARY_OPTIONS)
     def from_file(
         path: FilePath,
         layer: str | None = None,
@@ -86,20 +123,61 @@ class Region(Domain):
         unit: Unit = "km",
         tolerance: float = 0.0,
     ) -> "Region":
-        """The area that the polygons of a public GIS file cover. No site is placed outside it.
+        """Make a region of the area that the polygons in a public GIS file cover.
 
-        layer: which one, if the file has several.
-        crs: the coordinate system of a file that declares none, such as "EPSG:2263".
-        tolerance: a row up to this far outside, in `unit`, is moved to the border and not dropped.
-            It suits a shoreline that was drawn roughly.
+        Holes, such as lakes, are outside the region. Rows outside are dropped, and sites that are
+        placed freely stay inside. Distances are still straight lines, which may cross water. A
+        release saves the boundary to about a centimetre. This needs the extra ``privopt[geo]``.
+
+        Parameters
+        ----------
+        path : path
+            A GeoPackage, shapefile (also zipped), GeoParquet, GeoJSON or FlatGeobuf file.
+        layer : str, optional
+            The layer to read, if the file has several.
+        {options}
+
+        Returns
+        -------
+        Region
+            The region within that boundary.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> outline = '{"type": "Polygon", "coordinates": [[[9, 50], [10, 50], [9, 51], [9, 50]]]}'
+        >>> _ = Path("county.geojson").write_text(outline)
+        >>> round(po.Region.from_file("county.geojson").north)
+        51
         """
         return _bounded(Boundary.around(read_layer(path, crs, layer).shapes).text, unit, tolerance)
 
     @staticmethod
+    @documented(options=BOUNDARY_OPTIONS)
     def from_geometry(
         shape: Any, crs: Any = None, *, unit: Unit = "km", tolerance: float = 0.0
     ) -> "Region":
-        """As `from_file`, for a Shapely geometry or a list of them, a GeoDataFrame or GeoJSON."""
+        """Make a region of the area that some public polygons cover, as `from_file` does.
+
+        Parameters
+        ----------
+        shape : Shapely geometry, list of them, GeoDataFrame or GeoJSON
+            The polygons.
+        {options}
+
+        Returns
+        -------
+        Region
+            The region within that boundary.
+
+        Examples
+        --------
+        >>> import shapely
+        >>> lake = shapely.Point(-73.95, 40.7).buffer(0.03)
+        >>> county = po.Region.from_geometry(shapely.box(-74.1, 40.6, -73.8, 40.8) - lake)
+        >>> round(county.west, 1)
+        -74.1
+        """
         return _bounded(Boundary.around(read_layer(shape, crs).shapes).text, unit, tolerance)
 
     @property
@@ -110,7 +188,10 @@ class Region(Domain):
 
     @property
     def degree_length(self) -> float:
-        """No degree of latitude or longitude is longer, in the region's unit."""
+        """No degree of latitude or longitude is longer, in the region's unit.
+
+        :meta private:
+        """
         return KM_PER_DEGREE / KM_PER_UNIT[self.length_unit]
 
     def clean(self, rows: NDArray[Any]) -> tuple[Floats, Bytes]:
@@ -147,6 +228,8 @@ class Region(Domain):
 
         On a sphere, no second derivative of a point along a line of steps a and b radians is longer
         than (a + b)² radii. The ellipsoid's squash adds under 3% to that.
+
+        :meta private:
         """
         longitude, latitude = np.radians(middles).T
         across, up = np.cos(latitude), SQUASH * np.sin(latitude)
@@ -182,6 +265,8 @@ class Region(Domain):
         """A site may lie outside, but not far outside when its mirror image is inside.
 
         In a `whole_list` that has no site inside, any distance is far.
+
+        :meta private:
         """
         gaps, mirror_inside = self._outside_by(points), self._outside_by(points[:, ::-1]) < 1e-6
         return mirror_inside & ((gaps > 1) | (whole_list and (gaps > 1e-6).all()))

@@ -31,7 +31,28 @@ Label: TypeAlias = str | int | float | bool | None
 
 @dataclass(frozen=True)
 class Bins:
-    """Numbers in ranges from each edge up to the next. The last range includes its top edge."""
+    """A column of numbers in a `Schema`, counted in bins that you choose.
+
+    Parameters
+    ----------
+    edges : array-like
+        Two or more rising edges. A bin includes its lower edge and not its upper one, except that
+        the last bin includes both.
+
+    Attributes
+    ----------
+    low, high : float
+        The first and last edges.
+
+    See Also
+    --------
+    Range : Numbers whose bins are found privately.
+
+    Examples
+    --------
+    >>> po.Schema({"age": po.Bins([0, 18, 65, 120])})
+    Schema(age: 3 bins)
+    """
 
     edges: Sequence[float]
 
@@ -50,7 +71,10 @@ class Bins:
         return self.edges[-1]
 
     def widened(self, values: NDArray[Any]) -> Floats:
-        """Short floats as long ones. One at an edge is read as it is printed, or 0.7 is 0.69999."""
+        """Short floats as long ones. One at an edge is read as it is printed, or 0.7 is 0.69999.
+
+        :meta private:
+        """
         with np.errstate(all="ignore"):
             edges = np.array(self.edges, values.dtype)
             at = np.searchsorted(edges[:-1], values)
@@ -59,9 +83,26 @@ class Bins:
 
 @dataclass(frozen=True)
 class Range:
-    """A number from `low` to `high`. Loose bounds will do: its bins are found privately.
+    """A column of numbers in a `Schema`, between two public bounds.
 
-    missing: codes that stand for a blank, such as [-1, 999].
+    A release finds the column's bins from noisy counts, so the bounds may be far too wide. Only
+    means gain much from tight bounds.
+
+    Parameters
+    ----------
+    low, high : float
+        The bounds. Both are included.
+    missing : list of float, optional
+        Codes that stand for a blank, such as ``[-1, 999]``.
+
+    See Also
+    --------
+    Bins : Numbers in bins that you choose.
+
+    Examples
+    --------
+    >>> po.Schema({"age": po.Range(0, 120, missing=[999])})
+    Schema(age: 0 to 120)
     """
 
     low: float
@@ -80,9 +121,22 @@ class Range:
 
 @dataclass(frozen=True, init=False)
 class Dates:
-    """A day from `first` to `last`, such as "2026-12-31". Its bins are found privately.
+    """A column of days in a `Schema`, between two public dates.
 
-    format: how cells of text are spelled if the year is not first, such as "%d/%m/%Y".
+    A release finds the column's bins from noisy counts, and they end on weeks, months or years.
+
+    Parameters
+    ----------
+    first, last : str, date or numpy.datetime64
+        The first and last days, such as "2026-01-01". Both are included.
+    format : str, optional
+        How dates in text are written, in the codes of `datetime.datetime.strptime`, such as
+        "%d/%m/%Y". It is not needed if the year comes first.
+
+    Examples
+    --------
+    >>> po.Schema({"admitted": po.Dates("2026-01-01", "2026-12-31", format="%d/%m/%Y")})
+    Schema(admitted: 2026-01-01 to 2026-12-31)
     """
 
     first: str
@@ -110,17 +164,31 @@ class Dates:
 
     @property
     def low(self) -> float:
-        """In days since 1970, as mechanisms see a date."""
+        """In days since 1970, as mechanisms see a date.
+
+        :meta private:
+        """
         return float(np.datetime64(self.first).astype(np.int64))
 
     @property
     def high(self) -> float:
+        """:meta private:"""
         return float(np.datetime64(self.last).astype(np.int64))
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Labels that nobody has listed. The common ones are found privately, which needs a delta."""
+    """A column of labels in a `Schema`, for when you cannot list them in advance.
+
+    A release finds the labels that enough people hold, and counts the rest as "(other)". This
+    needs a budget with a `delta`. Every distinct label is held in memory, so do not use it for
+    identifiers or free text.
+
+    Examples
+    --------
+    >>> po.Schema({"clinic": po.Labels()})
+    Schema(clinic: any labels)
+    """
 
 
 Numeric: TypeAlias = Bins | Range | Dates
@@ -128,11 +196,40 @@ Column: TypeAlias = int | tuple[Label, ...] | Numeric | Labels
 
 
 class Schema(Domain):
-    """Each column's name, with what it may hold.
+    """A public description of a table: each column's name, and what the column may hold.
 
-    That is a list of labels, a number of codes from 0, `Bins`, a `Range`, `Dates` or `Labels()`.
-    List what a column could hold, never what the data does hold: a rare label reveals its owner.
-    The label None stands for a blank cell, and a date is kept as text, such as "2026-03-01".
+    A release publishes its schema. So list what a column could hold, never what the data does
+    hold: a rare label would reveal the person who has it. :doc:`/reference/schema` says how cells
+    are read, and what becomes of those that do not fit.
+
+    Parameters
+    ----------
+    columns : dict
+        Maps each of up to 4,096 column names to one of these:
+
+        - A list of labels. None stands for a blank, and a date is kept as text, like "2026-03-01".
+        - A whole number n, for the codes from 0 to n - 1.
+        - A `Range`, `Bins`, `Dates` or `Labels`.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns' names, in order.
+    dimension : int
+        The number of columns.
+    sizes : tuple of int
+        The number of labels, codes or bins in each column. Asking for it is an error if any column
+        is a `Range`, `Dates` or `Labels`, since only a release finds their bins and labels.
+
+    Examples
+    --------
+    >>> schema = po.Schema({"sex": ["F", "M"], "age": po.Bins([0, 18, 120]), "ward": 5})
+    >>> schema.sizes
+    (2, 2, 5)
+    >>> schema.labels("age")
+    ['[0, 18)', '[18, 120)']
+    >>> schema.select(["ward", "sex"])
+    Schema(ward: 5 codes, sex: 2 labels)
     """
 
     # As a domain, it drops a row that does not fit. `WholeRows` reads the same columns without.
@@ -161,7 +258,25 @@ class Schema(Domain):
 
     @classmethod
     def read(cls, path: FilePath) -> Self:
-        """From JSON: {"sex": ["F", "M"], "age": {"bins": [0, 18, 120]}, "code": 5}."""
+        """Read a schema from a JSON file.
+
+        Parameters
+        ----------
+        path : path
+            The file. :doc:`/reference/schema` gives the JSON for each kind of column.
+
+        Returns
+        -------
+        Schema
+            The schema that the file describes.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("schema.json").write_text('{"sex": ["F", "M"], "age": {"range": [0, 120]}}')
+        >>> po.Schema.read("schema.json")
+        Schema(sex: 2 labels, age: 0 to 120)
+        """
         with within_memory(path):
             try:
                 plain = json.loads(as_path(path).read_bytes())
@@ -174,6 +289,7 @@ class Schema(Domain):
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
+        """:meta private:"""
         return cls(plain)
 
     def to_plain(self) -> dict[str, Any]:
@@ -188,12 +304,18 @@ class Schema(Domain):
 
     @property
     def text_axes(self) -> list[int]:
-        """The columns that are read by their spelling, and not as plain numbers."""
+        """The columns that are read by their spelling, and not as plain numbers.
+
+        :meta private:
+        """
         columns = enumerate(self.columns.values())
         return [at for at, column in columns if isinstance(column, tuple | Dates | Labels)]
 
     def names_of(self, kind: Any) -> list[str]:
-        """The columns of a class, or of a union of classes."""
+        """The columns of a class, or of a union of classes.
+
+        :meta private:
+        """
         return [name for name, column in self.columns.items() if isinstance(column, kind)]
 
     @cached_property
@@ -202,7 +324,18 @@ class Schema(Domain):
         return tuple(len(self.labels(name)) for name in self.names)
 
     def labels(self, name: str) -> Sequence[Label]:
-        """What each code of a column stands for."""
+        """List the labels, codes or bins of one column.
+
+        Parameters
+        ----------
+        name : str
+            A column that is not a `Range`, `Dates` or `Labels`.
+
+        Returns
+        -------
+        sequence
+            The labels, in order. A bin's label is text, such as "[0, 18)".
+        """
         column = self.columns[name]
         if isinstance(column, Range | Dates | Labels):
             kind = "a Range" if isinstance(column, Range) else type(column).__name__
@@ -212,7 +345,18 @@ class Schema(Domain):
         return range(column) if isinstance(column, int) else column
 
     def select(self, names: Iterable[str]) -> Self:
-        """Only these columns."""
+        """Make a schema of some of the columns.
+
+        Parameters
+        ----------
+        names : list of str
+            The columns to keep, in the order wanted.
+
+        Returns
+        -------
+        Schema
+            A new schema.
+        """
         try:
             return type(self)({name: self.columns[name] for name in names})
         except KeyError as name:
@@ -221,7 +365,10 @@ class Schema(Domain):
 
     @cached_property
     def labellers(self) -> "dict[int, Labeller]":
-        """What turns cells into codes, by position, for the columns that have labels."""
+        """What turns cells into codes, by position, for the columns that have labels.
+
+        :meta private:
+        """
         from privopt.data.labels import Labeller
 
         columns = enumerate(self.columns.values())
@@ -229,7 +376,10 @@ class Schema(Domain):
 
     @property
     def binned(self) -> dict[int, Bins]:
-        """By position."""
+        """By position.
+
+        :meta private:
+        """
         columns = enumerate(self.columns.values())
         return {at: column for at, column in columns if isinstance(column, Bins)}
 

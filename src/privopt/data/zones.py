@@ -18,18 +18,53 @@ PADDING, LEAST_PADDING = 0.1, 0.05
 
 
 class Zones(Region):
-    """Polygons or points, each with an identifier. Everybody in a zone is counted at its point.
+    """A domain that is a public list of areas or places, such as postcodes or census tracts.
 
-    source: a GIS file or a GeoDataFrame; or a table or data frame with coordinates.
-    id: the column of identifiers. Polygons that share one are one zone.
-    columns: a table's longitude and latitude columns, if they have unusual names. For polygons,
-        the columns of a better point than the centroid, such as the centre of population.
-    crs: the coordinate system of a source that declares none, if it is not in degrees.
-    layer: the layer, in a file that has several.
-    unit: of every distance and radius, "km" or "mi".
+    A release on zones holds a noisy count of the people in each zone. Everybody in a zone is taken
+    to be at the zone's *point*, so distances are measured from there. A polygon's point is its
+    centroid or, if the centroid is outside the polygon, another point inside. See
+    :doc:`/reference/zones`.
 
-    `ids` are text, `points` are (m, 2) longitudes and latitudes, and `shapes` are Shapely's
-    polygons, or None. As a Region, it is a rectangle around them.
+    Parameters
+    ----------
+    source : path, File, GeoDataFrame or data frame
+        Polygons or points in a GIS file or GeoDataFrame, which need the extra ``privopt[geo]``, or
+        a table with each zone's coordinates.
+    id : str
+        The column that identifies a zone. Polygons that share an identifier are joined into one
+        zone, unless `columns` is given.
+    columns : list of str, optional
+        For a table, its longitude and latitude columns, if they have unusual names. For polygons,
+        two columns that give a better point than the centroid, such as the centre of population.
+        They are in degrees, or in `crs`. A point far from its polygon is refused.
+    crs : str, optional
+        The coordinate system of a source that declares none and is not in degrees, such as
+        "EPSG:2263".
+    layer : str, optional
+        The layer to read, if the file has several.
+    unit : {"km", "mi"}, default "km"
+        The unit of every distance and radius.
+
+    Attributes
+    ----------
+    ids : tuple of str
+        Each zone's identifier.
+    points : ndarray of shape (n_zones, 2)
+        Each zone's point, as longitude and latitude.
+    shapes : ndarray of Shapely polygons, or None
+        Each zone's outline, or None if the zones are points.
+    rectangle : Region
+        A rectangle around the zones, with a margin. A row whose coordinates are outside it is
+        dropped.
+    dimension : int
+        Always 2.
+
+    Examples
+    --------
+    >>> tracts = {"tract": ["North", "South"], "lon": [10.1, 10.2], "lat": [50.3, 50.1]}
+    >>> zones = po.Zones(tracts, id="tract")
+    >>> zones.ids, zones.points.shape
+    (('North', 'South'), (2, 2))
     """
 
     def __init__(
@@ -67,11 +102,15 @@ class Zones(Region):
         self._outlines = outlines
 
     def listing(self) -> dict[str, Any]:
-        """What a release saves beside the rectangle. Polygons are in hexadecimal WKB."""
+        """What a release saves beside the rectangle. Polygons are in hexadecimal WKB.
+
+        :meta private:
+        """
         return {"ids": list(self.ids), "points": self.points.tolist(), "shapes": self._outlines}
 
     @classmethod
     def from_listing(cls, rectangle: Any, listing: dict[str, Any]) -> Self:
+        """:meta private:"""
         zones, ids, outlines = cls.__new__(cls), listing["ids"], listing["shapes"]
         edges = {side: getattr(rectangle, side) for side in EDGES} | {"unit": rectangle.length_unit}
         cls._fill(zones, edges, ids, listing["points"], outlines)
@@ -89,6 +128,8 @@ class Zones(Region):
         """The zone of each of (n, 2) unit points, and whether it is only the nearest polygon.
 
         Each answer depends on its own point alone. On a border, the first zone in the list has it.
+
+        :meta private:
         """
         if self._outlines is None:
             zones = self._index.query(self.embed(self.from_unit(unit)))[1]

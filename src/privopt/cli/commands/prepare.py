@@ -33,7 +33,7 @@ _target = options.panel("Or find the budget for a target")
 
 def demo(
     save: Annotated[
-        Path | None, Option(help="Only write the town's files to this folder, for the tutorials.")
+        Path | None, Option(help="Only write the tutorials' files, to this folder.")
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -104,11 +104,15 @@ def check(
     schema: Annotated[Path | None, options.SCHEMA] = None,
     public: VertexOptions,
     weighted: Annotated[
-        bool, options.in_table("A graph's edges have weights.", "--weighted")
+        bool, options.in_table("The data is a graph whose edges have weights.", "--weighted")
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Show exactly how a release would read the data. NOT private: for the data holder alone."""
+    """Show exactly how a release would read the data. NOT private: for the data holder alone.
+
+    Give the options that you will give to the release. No budget is spent. The exit status is 1 if
+    the data is not ready.
+    """
     others = {"--schema": schema, "--vertices": public.vertices, "--n-vertices": public.n_vertices}
     choices = bounds.choices() | others
     if sum(value is not None for value in choices.values()) != 1:
@@ -138,7 +142,9 @@ def check(
 
 def preview(
     *,
-    people: Annotated[int, Option(help="A round, public guess at the number of people.")],
+    people: Annotated[
+        int, Option(help="A rough guess at the number of people, not the exact count.")
+    ],
     k: Annotated[int, Option("-k", "--k", help="How many sites to place.")] = 8,
     loss: options.PrivacyLoss,
     json: options.Json = False,
@@ -156,13 +162,20 @@ def risk(
     ] = None,
     loss: options.PrivacyLoss,
     advantage: Annotated[
-        float | None, _target("The most that detection may exceed false alarms by.")
+        float | None,
+        _target(
+            "The most by which an attacker's detection rate may exceed their false alarm rate."
+        ),
     ] = None,
     detection: Annotated[
-        float | None, _target("The most that may be detected at --false-alarms.")
+        float | None, _target("The highest detection rate to allow, at the rate of --false-alarms.")
     ] = None,
-    false_alarms: Annotated[float, Option(help="The attacker's false alarm rate.")] = 0.01,
-    group: Annotated[int, Option(help="People protected together, such as a household.")] = 1,
+    false_alarms: Annotated[
+        float, Option(help="How often the attacker wrongly says that a person is in the data.")
+    ] = 0.01,
+    group: Annotated[
+        int, Option(help="How many people to protect together, such as a household.")
+    ] = 1,
     releases: Annotated[int, Option(help="How many such releases the attacker sees.")] = 1,
     json: options.Json = False,
 ) -> None:

@@ -24,44 +24,57 @@ _counting = panel("Groups and weights")
 @dataclass
 class DomainOptions:
     region: Annotated[
-        str | None, _domain("A rectangle, in degrees.", metavar="WEST,SOUTH,EAST,NORTH")
+        str | None,
+        _domain(
+            "A rectangle of longitude and latitude, in degrees.", metavar="WEST,SOUTH,EAST,NORTH"
+        ),
     ] = None
     boundary: Annotated[
         str | None, _domain("The area that a GIS file's polygons cover.", metavar="FILE")
     ] = None
     box: Annotated[
         str | None,
-        _domain("Bounds for each column, or one pair for all.", metavar="LOW:HIGH,LOW:HIGH"),
+        _domain(
+            "Bounds for each column, or one pair of bounds for all.", metavar="LOW:HIGH,LOW:HIGH"
+        ),
     ] = None
     ball: Annotated[
         str | None,
-        _domain("The centre, or one value for all columns, and radius.", metavar="X,Y:RADIUS"),
+        _domain(
+            "A centre and a radius. One number can stand for every coordinate.",
+            metavar="X,Y:RADIUS",
+        ),
     ] = None
     sphere: Annotated[
         int | None,
-        _domain("Vectors of N numbers, each scaled to length 1.", min=1, metavar="N"),
+        _domain("Embeddings of N numbers. Each is scaled to length 1.", min=1, metavar="N"),
     ] = None
     dimensions: Annotated[
         int | None,
         _domain(
-            "How many axes one pair or value stands for, if --columns is left out or names one "
-            "column of whole points.",
+            "The number of coordinates, for a short form such as --box 0:1. Needed unless "
+            "--columns names each of them.",
             min=1,
             max=100_000,
             metavar="N",
         ),
     ] = None
     unit: Annotated[
-        str | None, _map("Of distances on the Earth, km if not set.", metavar="km|mi")
+        str | None, _map("The unit of distances on the Earth. The default is km.", metavar="km|mi")
     ] = None
     tolerance: Annotated[
-        float | None, _map("Move rows this far outside --boundary onto it, and do not drop them.")
+        float | None, _map("Keep rows up to this far outside --boundary, by moving them onto it.")
     ] = None
     map_layer: Annotated[
-        str | None, _map("The layer of the domain's file, if it has several.", metavar="NAME")
+        str | None,
+        _map("The layer of --boundary or --zones, if the file has several.", metavar="NAME"),
     ] = None
     map_crs: Annotated[
-        str | None, _map("Its coordinate system, if it declares none.", metavar="EPSG:N")
+        str | None,
+        _map(
+            "The coordinate system of --boundary or --zones, if the file declares none.",
+            metavar="EPSG:N",
+        ),
     ] = None
 
     def choices(self) -> dict[str, object]:
@@ -111,13 +124,17 @@ class DomainOptions:
 @dataclass
 class DomainOrZones(DomainOptions):
     zones: Annotated[
-        str | None, _domain("Areas or places to count by: a GIS file or a table.", metavar="FILE")
+        str | None,
+        _domain(
+            "A GIS file or table of areas to count people in, such as postcodes.", metavar="FILE"
+        ),
     ] = None
     zone_id: Annotated[
         str | None, _map("The column of --zones that identifies a zone.", metavar="COLUMN")
     ] = None
     zone_point: Annotated[
-        str | None, _map("Its columns with each zone's longitude and latitude.", metavar="A,B")
+        str | None,
+        _map("The columns of --zones that hold each zone's longitude and latitude.", metavar="A,B"),
     ] = None
 
     def choices(self) -> dict[str, object]:
@@ -141,18 +158,27 @@ class CountingOptions:
         str | None, in_table("With --zones, the column that names a row's zone.", metavar="COLUMN")
     ] = None
     crs: Annotated[
-        str | None, in_table("The coordinate system, if it declares none.", metavar="EPSG:N")
+        str | None,
+        in_table(
+            "The data's coordinate system, if it declares none and is not in degrees.",
+            metavar="EPSG:N",
+        ),
     ] = None
     layer: Annotated[
         str | None, in_table("The layer of a GIS file that has several.", metavar="NAME")
     ] = None
     by: Annotated[
         list[str] | None,
-        _counting("A column and its public labels. May be repeated.", metavar="COLUMN=A,B"),
+        _counting(
+            "Keep groups apart, by a column and its public labels. May be repeated.",
+            metavar="COLUMN=A,B",
+        ),
     ] = None
     weight: Annotated[
         str | None,
-        _counting("Amounts to count in place of people, or 1 for rows.", metavar="COLUMN"),
+        _counting(
+            "A column of amounts to count in place of people, or 1 to count rows.", metavar="COLUMN"
+        ),
     ] = None
     most: Annotated[float | None, _counting("The cap on each person's total --weight.")] = None
 

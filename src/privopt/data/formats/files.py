@@ -35,16 +35,39 @@ Stamps: TypeAlias = dict[Path, Stamp]
 
 
 class File:
-    """One table in one or more files, with reading options. A plain path means File(path).
+    r"""One table in one or more files, with options for reading it.
 
-    paths: files, folders or patterns such as "visits/*.csv". A person counts once across them all.
-    encoding: of a text file that is not UTF-8 and has no byte order mark.
-    sheet: a workbook's sheet, a list of them, or "*" for all that are visible. By default it is the
-        only visible one that has the header.
-    decimal: "." or ",". Needed only to say whether 1,234 and 1.234 are thousands or fractions.
-    quoting: "standard" if quoted cells span lines that look like rows, "backslash" if a quote
-        within a cell is written \\", or "none" if quotes are ordinary characters.
-    layer: of a GeoPackage, or a ZIP archive of shapefiles, that has several.
+    A plain path is enough for most files. Give a `File` in its place to set an option, or to name
+    several paths. :doc:`/reference/files` lists the formats.
+
+    Parameters
+    ----------
+    *paths : path
+        Files, folders or patterns such as ``"visits/*.csv"``. They make one table, in which a
+        person who is in several files counts once.
+    encoding : str, default "utf-8-sig"
+        The encoding of text that is not UTF-8, such as "cp1252". A file's byte order mark
+        overrides it.
+    sheet : str or list of str, optional
+        A workbook's sheet, several sheets, or ``"*"`` for every visible sheet. The default is the
+        only visible sheet that has the header.
+    decimal : {".", ","}, optional
+        The decimal mark. It is needed only to say whether numbers like 1,234 and 1.234 are
+        thousands or fractions.
+    quoting : {"standard", "backslash", "none"}, optional
+        How a text file uses quotes, if it is refused for them. "standard" says that quoted cells
+        may span lines, even lines that look like rows. "backslash" says the same, and that a quote
+        within a cell is written ``\"``. "none" says that quotes are ordinary characters.
+    layer : str, optional
+        The layer to read, in a GeoPackage or a ZIP archive of shapefiles that has several.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("spend.csv").write_text("id;spend\nZoë;1.250\n", encoding="cp1252")
+    >>> file = po.File("spend.csv", encoding="cp1252", decimal=",")
+    >>> po.check(file, person="id", domain=po.Box(1000, 2000)).rows["usable"]
+    1
     """
 
     def __init__(
@@ -73,7 +96,10 @@ class File:
         self.layer = layer
 
     def paths(self) -> list[Path]:
-        """Each file once, however often it is named: a second reading would count people twice."""
+        """Each file once, however often it is named: a second reading would count people twice.
+
+        :meta private:
+        """
         found: dict[object, Path] = {}
         for pattern in self.patterns:
             named = as_path(pattern)
@@ -96,11 +122,17 @@ class File:
         return paths
 
     def stamps(self) -> Stamps:
-        """The paths, with what shows whether each is later written to."""
+        """The paths, with what shows whether each is later written to.
+
+        :meta private:
+        """
         return {path: _stamp(path) for path in self.paths()}
 
     def open_text(self, path: Path) -> IO[str]:
-        """A byte that does not decode becomes U+FFFD, so only a column that is used need mind."""
+        """A byte that does not decode becomes U+FFFD, so only a column that is used need mind.
+
+        :meta private:
+        """
         encoding = signatures.text_encoding(path, self.encoding)
         content = io.BufferedReader(ShortLines(signatures.unpacked(path), path))
         return io.TextIOWrapper(content, encoding, "replace")

@@ -25,7 +25,36 @@ def write_sites(
     columns: Collection[str] | None = None,
     properties: Mapping[str, Any] | None = None,
 ) -> None:
-    """Save (k, d) sites as .csv or .geojson. Each of `properties` has a value for every site."""
+    """Save a list of sites as CSV or GeoJSON.
+
+    In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Parameters
+    ----------
+    path : path
+        A name that ends in ``.csv`` or, for a `Region`, ``.geojson``. Any file of that name is
+        replaced in one step, so it is never left half written.
+    sites : array-like of shape (n_sites, dimension)
+        The coordinates.
+    domain : Domain
+        The domain that the sites are in, such as ``cs.domain``.
+    columns : list of str, optional
+        The names of the coordinate columns, by default x1, x2 and so on. In a `Region` they are
+        always longitude and latitude.
+    properties : dict, optional
+        More columns. Each name maps to a list with one value for each site.
+
+    See Also
+    --------
+    Plan.to_file : Saves a plan with its names, loads and catchments.
+
+    Examples
+    --------
+    >>> town = po.Region(west=10, south=50, east=11, north=51)
+    >>> po.write_sites("clinics.geojson", [[10.1, 50.2]], town, properties={"name": ["Mill"]})
+    >>> po.read_sites("clinics.geojson", town).names
+    ('Mill',)
+    """
     check_format(path, domain)
     points = domain.check_points(sites, "sites").tolist()
     extras = {name: np.asarray(values).tolist() for name, values in (properties or {}).items()}

@@ -94,11 +94,31 @@ def cell_numbers(cells: Sequence[str]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """A list of sites, which can stand wherever a (k, d) array of them is expected.
+    r"""A public list of sites, as `read_sites` returns it.
 
-    A site with no name is called by its number from 1. `capacity` is None if the list has no such
-    column, and infinite where its cell is blank. `columns` has the cells of every column but the
-    coordinates, as text, by its name. `source` is the file that it was read from, if only one.
+    It can be passed wherever an array of sites is expected, and ``len`` gives the number of sites.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n_sites, dimension)
+        The coordinates, in the domain's order.
+    names : tuple of str
+        The names. A site that has none is called by its number, counting from 1.
+    capacity : ndarray of shape (n_sites,), or None
+        The most people that each site can serve, which is infinite where the cell is blank. It is
+        None if the list has no capacity column.
+    columns : dict of str to tuple of str
+        The cells of every column but the coordinates, as text.
+    source : Path or None
+        The file that the list came from, if there was just one.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("plots.csv").write_text("name,x1,x2,rent\nMill,1,2,900\nFord,3,4,750\n")
+    >>> plots = po.read_sites("plots.csv", po.Box([0, 0], [5, 5]), columns=["x1", "x2"])
+    >>> len(plots), plots.columns["rent"]
+    (2, ('900', '750'))
     """
 
     points: Floats
@@ -121,13 +141,41 @@ def read_sites(
     *,
     crs: Any = None,
 ) -> Sites:
-    """Read sites from CSV, a workbook, Parquet, a GIS file or a JSON list of objects.
+    r"""Read a public list of sites, with any names and capacities.
 
-    Coordinates are found under `columns`, such as a coreset's, or under the usual names for
-    longitude and latitude, or else in one column of whole points. A list with no header has only
-    coordinates, in the domain's order.
+    :doc:`/reference/site-lists` says how the columns are found.
 
-    crs: the system of a list that declares none and is not in degrees, such as "EPSG:2263".
+    Parameters
+    ----------
+    source : path or File
+        A table such as CSV, a workbook or Parquet; a GIS file; or a JSON list of objects.
+    domain : Domain
+        The domain of the release that the sites are for, such as ``cs.domain``.
+    columns : list of str, optional
+        The coordinate columns, in the domain's order. In a `Region`, the usual names for longitude
+        and latitude, or for a column of whole points, are found without it.
+    crs : str, optional
+        The coordinate system of a list that declares none and is not in degrees, such as
+        "EPSG:2263".
+
+    Returns
+    -------
+    Sites
+        Every site in the list, whatever its status.
+
+    Raises
+    ------
+    InputError
+        If a cell cannot be read, or a site is implausibly far outside the domain. The message
+        gives the line.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("plots.csv").write_text("name,lat,lon,capacity\nMill,50.2,10.1,800\n")
+    >>> plots = po.read_sites("plots.csv", po.Region(west=10, south=50, east=11, north=51))
+    >>> plots.names, plots.points.tolist(), plots.capacity.tolist()
+    (('Mill',), [[10.1, 50.2]], [800.0])
     """
     # Imported here, so that writing sites does not wait for Arrow.
     from privopt.data.coordinates import is_projected

@@ -11,6 +11,7 @@ import numpy as np
 from privopt.data.formats.files import File, Stamps, as_file
 from privopt.data.formats.header import plain
 from privopt.data.inputs import kind_of
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.storage import FilePath
@@ -21,6 +22,12 @@ HUGE, FAR_ABOVE, WELL_ABOVE = 999, 100, 3
 # Costs can still be squared and summed.
 LARGEST_COST = 1e100
 
+COLUMNS = """
+    origin, site, cost : str, optional
+        The columns that hold the origin, the site's name and the cost. They are needed only if
+        the usual names, such as from_id, to_id and travel_time, do not settle it.
+"""
+
 
 class Origins(NamedTuple):
     """Where a release's people start from. `numbered` points belong to that one release."""
@@ -30,15 +37,45 @@ class Origins(NamedTuple):
     numbered: bool
 
 
+@documented(names=COLUMNS)
 class Travel:
-    """Costs from zones, or from a coreset's numbered points, to named sites.
+    """A public table of travel costs, such as drive times, from origins to sites.
 
-    source: a file or a data frame, with a row for each pair or a column for each site. A pair that
-        is missing, blank or infinite has no route. A plain (origins, sites) array is read by
-        position.
-    origin, site, cost: the columns, where the usual names do not settle it.
-    unit: such as "min", for labels.
-    no_route: costs from this one up stand for no route. `math.inf` says that all are real.
+    Pass it as ``travel=`` to use its costs in place of straight-line distance. The origins are the
+    identifiers of a release's `Zones`, and the table then serves every release on those zones. For
+    any other release they are the coreset's points, numbered from 1, and the table serves that
+    release alone. See :doc:`/reference/travel`.
+
+    Parameters
+    ----------
+    source : path, File, data frame or array
+        A table with a row for each pair of origin and site, or with a row for each origin and a
+        column for each site. Origins and sites are matched by name. A pair that is missing, blank
+        or infinite has no route. An array is read by position: it has a row for each of
+        ``cs.origins``, and a column for each candidate and then each existing site.
+    {names}
+    unit : str, optional
+        The unit of the costs, such as "min". It labels the results, and converts nothing.
+    no_route : float, optional
+        Costs of this size or more mean that there is no route, and ``math.inf`` says that every
+        cost is real. By default, a cost of 999 or more means no route if it is 100 times all the
+        lesser costs, and a table with a smaller but still suspicious jump is refused.
+
+    Attributes
+    ----------
+    origins, sites : tuple of str, or None
+        The names in the table, or None for an array.
+    costs : ndarray of shape (n_origins, n_sites)
+        The costs, which are infinite where there is no route.
+
+    Examples
+    --------
+    >>> pairs = {"from": ["N", "N", "S"], "to": ["Mill", "Ford", "Ford"], "minutes": [6, 19, 4]}
+    >>> drive = po.Travel(pairs, unit="min")
+    >>> drive.origins, drive.sites
+    (('N', 'S'), ('Mill', 'Ford'))
+    >>> drive.costs.tolist()
+    [[6.0, 19.0], [inf, 4.0]]
     """
 
     def __init__(
@@ -84,7 +121,10 @@ class Travel:
         self.costs.flags.writeable = False
 
     def columns(self, labels: Sequence[str] | None, count: int) -> Ints:
-        """The column of each of `count` sites, which have no labels if they came as an array."""
+        """The column of each of `count` sites, which have no labels if they came as an array.
+
+        :meta private:
+        """
         if self.sites is None:
             return np.arange(count)
         if labels is None:
@@ -121,7 +161,10 @@ class Travel:
         return columns
 
     def table(self, origins: Origins, columns: Ints, wanted: Ints | slice = slice(None)) -> Floats:
-        """The costs from the `wanted` origins, which are infinite where there is no route."""
+        """The costs from the `wanted` origins, which are infinite where there is no route.
+
+        :meta private:
+        """
         rows = self._rows(origins)[wanted]
         table = self.costs[np.ix_(rows, columns)]
         table[rows < 0] = np.inf
@@ -155,6 +198,7 @@ class Travel:
         return f"<Travel from {len(self.costs):,} origins to {self.costs.shape[1]:,} sites{unit}>"
 
 
+@documented(names=COLUMNS)
 def read_travel(
     source: File | FilePath,
     points: int,
@@ -164,7 +208,33 @@ def read_travel(
     site: str | None = None,
     cost: str | None = None,
 ) -> Floats:
-    """A `Travel` table as a (points, len(sites)) array, for a coreset's points numbered from 1."""
+    r"""Read the travel costs from a coreset's numbered points to some sites, as an array.
+
+    `Travel` reads the same files, and is usually more convenient: it also serves zones, and matches
+    the sites by name for you.
+
+    Parameters
+    ----------
+    source : path or File
+        The table. Its origins are the coreset's points, numbered from 1.
+    points : int
+        The number of points in the coreset.
+    sites : list of str
+        The names of the sites, in the order wanted.
+    {names}
+
+    Returns
+    -------
+    ndarray of shape (points, len(sites))
+        The costs, which are infinite where there is no route.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("times.csv").write_text("point,Mill,Ford\n1,6,19\n2,17,4\n")
+    >>> po.read_travel("times.csv", 2, ["Ford", "Mill"]).tolist()
+    [[19.0, 6.0], [4.0, 17.0]]
+    """
     travel = Travel(source, origin=origin, site=site, cost=cost)
     origins = Origins(tuple(str(row + 1) for row in range(points)), np.empty(0), numbered=True)
     return travel.table(origins, travel.columns(sites, len(sites)))
