@@ -136,7 +136,8 @@ class Marginals(Release):
                 The unbiased counts, with an axis for each column, and each axis's name and labels.
                 Some counts may be negative. Use these counts for sums.
             ``deviation``, ``margin``
-                A cell's standard error, and half the width of its 95% interval.
+                A cell's standard error, and how far its 95% interval reaches above the count. The
+                interval may reach less far below.
             ``estimates``, ``rows()``
                 Each cell's count and the low and high ends of its interval, with none below 0.
                 ``estimates`` has them as three arrays, and ``rows()`` after each cell's labels.
