@@ -110,7 +110,6 @@ class Marginals(Release):
 
     @property
     def total(self) -> Estimate:
-        """The number of people."""
         return self.count({})
 
     @cached_property
