@@ -3,6 +3,8 @@
 import os
 import pickle
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from saved_files import QUESTIONS, RELEASES, SAVED, contents
 
 import privopt as po
 from privopt.cluster.coreset import SUMMARIES
+from privopt.cluster.streams.store import VERSION as STREAM_VERSION
 from privopt.loading import KINDS
+from privopt.privacy.ledger import VERSION as LEDGER_VERSION
 
 # The points, the people and the mean distance to the domain's centre, when each was saved.
 CORESETS = {
@@ -20,6 +24,7 @@ CORESETS = {
     "v1-voronoi": (167, 354.727, 0.179048),
     "v2-tree": (258, 295.666, 0.146486),
     "v2-voronoi": (155, 2990.641, 0.629071),
+    "v2.sphere-voronoi": (186, 380.404, 0.981621),
     "v2.boundary-tree": (255, 332.864, 3.64993),
     "v2.boxes-pool": (510, 630.876, 0.162349),
     "v2.balls-pool": (64, 647.965, 0.218042),
@@ -142,6 +147,25 @@ def test_a_coreset_gives_the_answers_that_it_gave(name):
     assert release.cost([release.domain.center]).value == pytest.approx(distance, rel=0.01)
     delta = None if name == "v1-zones" else 1e-6
     assert (release.statement.epsilon, release.statement.delta) == (1, delta)
+
+
+def _copy_of_version(version, suffix, folder):
+    path = shutil.copy(SAVED / f"v{version}.{suffix}", folder)
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (version,)
+    return path
+
+
+@pytest.mark.parametrize("version", range(1, LEDGER_VERSION + 1))
+def test_every_version_of_a_ledger_has_a_file_that_opens(version, tmp_path):
+    assert 0 < po.Ledger(_copy_of_version(version, "ledger", tmp_path)).spent < 1
+
+
+@pytest.mark.parametrize("version", range(1, STREAM_VERSION + 1))
+def test_every_version_of_a_stream_has_a_file_that_opens(version, tmp_path):
+    stream = po.Stream(_copy_of_version(version, "stream", tmp_path))
+    assert stream.status().periods
+    assert stream.coreset().people.value > 100
 
 
 def test_a_ledger_keeps_its_charges_and_takes_more(tmp_path, square):
