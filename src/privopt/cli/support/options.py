@@ -27,42 +27,72 @@ in_table = panel("Table")
 _budget = panel("Budget")
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Release = Annotated[Path, Argument(help="A file written by `privopt release`.")]
-SiteList = Annotated[str, Argument(help="A list of sites: CSV, xlsx, Parquet or a GIS file.")]
+Release = Annotated[Path, Argument(help="A saved coreset, such as one from `privopt release`.")]
+SiteList = Annotated[
+    str, Argument(help="A list of sites or a saved plan: CSV, xlsx, Parquet or a GIS file.")
+]
 Radius = Annotated[
-    float | None, Option(help="For coverage: in the unit of distance or of --travel.")
+    float | None,
+    Option(
+        help="How near a site must be to cover a person. It is in the unit of distance, or in "
+        "the unit of --travel if that is given."
+    ),
 ]
 
-Data = Annotated[list[str], Argument(help="CSV, Parquet or xlsx files, folders or patterns.")]
+Data = Annotated[
+    list[str],
+    Argument(
+        help="The private table: CSV, Parquet, xlsx or other files, folders, or quoted patterns."
+    ),
+]
 Columns = Annotated[
     str | None,
-    in_table("The coordinate columns, longitude first, or one of whole points.", metavar="A,B"),
+    in_table(
+        "The columns that hold the coordinates, longitude first. Or one column in which each "
+        "cell holds a whole point or vector.",
+        metavar="A,B",
+    ),
 ]
-Encoding = Annotated[str, in_table("Of text files, such as cp1252 or utf-16.")]
+Encoding = Annotated[str, in_table("The encoding of text files, such as cp1252 or utf-16.")]
 Sheet = Annotated[
-    list[str] | None, in_table("A workbook's sheet. Repeat it for several, or give '*' for all.")
+    list[str] | None,
+    in_table("The sheet of a workbook to read. Repeat it for several, or give '*' for all."),
 ]
 Decimal = Annotated[
-    str | None, in_table("The decimal mark, to settle numbers like 1,234.", metavar=".|,")
+    str | None,
+    in_table(
+        "The decimal mark. It is needed if a number like 1,234 could be read either way.",
+        metavar=".|,",
+    ),
 ]
 Quoting = Annotated[
     str | None,
     in_table(
-        'standard: quoted cells may span lines. backslash: \\" is a quote inside a cell. none: '
-        "quotes are ordinary characters.",
+        'How a text file uses quotes. standard: a quoted cell may span lines. backslash: \\" is a '
+        "quote inside a cell. none: quotes are ordinary characters.",
         metavar="STYLE",
     ),
 ]
 IdentifiersOption = Annotated[
-    str | None, in_table("Whether k7Q and K7q are two people or one.", metavar="exact|folded")
+    str | None,
+    in_table(
+        "Whether identifiers that differ only in case, such as k7Q and K7q, are two people (exact) "
+        "or one (folded). Without this option, a table that has such a pair is refused.",
+        metavar="exact|folded",
+    ),
 ]
 UnidentifiedOption = Annotated[
     str,
-    in_table("drop: leave out any number of rows with no identifier.", metavar="refuse|drop"),
+    in_table(
+        "What to do if more than about 1% of rows have no usable identifier: refuse the table, or "
+        "drop those rows.",
+        metavar="refuse|drop",
+    ),
 ]
 UTF8 = "utf-8-sig"
 SCHEMA = in_table(
-    'Public JSON, such as {"sex": ["F", "M"], "age": {"range": [0, 120]}, "town": "labels"}.'
+    "A public JSON file that says what each column may hold, such as "
+    '{"sex": ["F", "M"], "age": {"range": [0, 120]}, "town": "labels"}.'
 )
 SchemaColumns = Annotated[
     str | None, in_table("Use only these of the schema's columns.", metavar="A,B")
@@ -74,7 +104,7 @@ def output_option(text: str, **more: Any) -> Any:
 
 
 CoresetOutput = Annotated[Path, output_option("Where to save the coreset.")]
-ReleaseOutput = Annotated[Path | None, output_option("Save the release.")]
+ReleaseOutput = Annotated[Path | None, output_option("Where to save the release.")]
 
 
 def unchecked(choice: str) -> Any:
@@ -161,15 +191,23 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
 class PrivacyLoss:
     """The fields are the library's keywords, so `**vars(...)` passes them on."""
 
-    epsilon: Annotated[float | None, _budget("Privacy loss. Alone, it means pure DP.")] = None
-    delta: Annotated[float | None, _budget("With --epsilon, such as 1e-6.")] = None
+    epsilon: Annotated[
+        float | None,
+        _budget("The privacy budget: smaller is more private. Without --delta, it is pure DP."),
+    ] = None
+    delta: Annotated[float | None, _budget("The delta that goes with --epsilon, such as 1e-6.")] = (
+        None
+    )
     rho: Annotated[float | None, _budget("A zCDP budget, in place of --epsilon.")] = None
 
 
 @dataclass
 class BudgetOptions(PrivacyLoss):
-    ledger: Annotated[Path | None, _budget("A ledger to charge.")] = None
-    share: Annotated[float | None, _budget("A share of the ledger, in place of --epsilon.")] = None
+    ledger: Annotated[Path | None, _budget("A ledger file to charge the budget to.")] = None
+    share: Annotated[
+        float | None,
+        _budget("The share of the ledger's total to spend, such as 0.25, in place of --epsilon."),
+    ] = None
     label: Annotated[str | None, _budget("A name for this release in the ledger.")] = None
 
     def __post_init__(self) -> None:
@@ -190,9 +228,16 @@ class IdentifierOptions:
 
 @dataclass
 class Identity:
-    person: Annotated[str | None, in_table("The column that identifies a person.")] = None
+    person: Annotated[
+        str | None,
+        in_table("The column that identifies a person, so all their rows are protected together."),
+    ] = None
     one_row_per_person: Annotated[
-        bool, in_table("Each row is a different person.", "--one-row-per-person")
+        bool,
+        in_table(
+            "State that each row is a different person, in place of --person.",
+            "--one-row-per-person",
+        ),
     ] = False
     identifiers: IdentifiersOption = None
     unidentified: UnidentifiedOption = "refuse"
@@ -273,14 +318,16 @@ class ObjectiveOptions:
     objective: Annotated[
         ObjectiveName,
         Option(
-            help="median: mean distance. means: mean squared distance. coverage: the share beyond "
-            "--radius. center: the distance within which --quantile of people live.",
+            help="The cost of a placement, which should be low. median: the mean distance. means: "
+            "the mean squared distance. coverage: the share of people beyond --radius. center: "
+            "the distance within which the share --quantile of people live.",
             metavar="NAME",
         ),
     ] = ObjectiveName.MEDIAN
     radius: Radius = None
     quantile: Annotated[
-        float | None, Option(help="For center: a share of people, 0.95 if not set.")
+        float | None,
+        Option(help="The share of people for --objective center. It is 0.95 if not set."),
     ] = None
 
     def keywords(self) -> dict[str, Any]:
