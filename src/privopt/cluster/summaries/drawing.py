@@ -3,7 +3,7 @@
 An interval adds three things: the last round's noise in the cells' counts and means; the measured
 `Tail`, which bounds what clipping hid; and allowances for the directions in which people lie from
 their cell's centre. Nothing measures those directions, so the allowances are calibrated, not
-proved. docs/voronoi.md gives the cover that they reach.
+proved. docs/benchmarks/intervals.md gives the coverage rates that they reach.
 """
 
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Voronoi cells: the coreset builder for more than three dimensions. See docs/voronoi.md."""
+"""Voronoi cells: the method for more than three dimensions. See docs/methods/voronoi.md."""
