@@ -240,14 +240,17 @@ def test_every_saved_kind_is_described_once():
 def test_each_result_of_the_papers_names_real_functions_and_tests():
     sources = "".join(read(path) for path in (ROOT / "tests").rglob("test_*.py"))
     defined = set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE))
-    _, *results = (row for row in rows(DOCS / "methods" / "papers.md") if row[1])
+    table = [row for row in rows(DOCS / "methods" / "papers.md") if "Function" not in row]
+    results, tested = [row for row in table if row[2:]], dict(row for row in table if not row[2:])
     assert results
-    for result, calls, tests, _ in results:
+    assert {calls for _, calls, _, _ in results} == set(tested)
+    for result, calls, size, _ in results:
+        assert size, result
         assert quoted(calls), result
-        assert quoted(tests), result
-        assert not set(quoted(tests)) - defined, result
+        assert quoted(tested[calls]), result
+        assert not set(quoted(tested[calls])) - defined, result
         for call in quoted(calls):
-            name, _, arguments = call.partition("(")
+            name, _, arguments = call.removeprefix("po.").partition("(")
             if name.endswith(".py"):
                 continue  # An example, which the test of scripts finds.
             parameters = inspect.signature(reduce(getattr, name.split("."), po)).parameters
