@@ -33,8 +33,9 @@ def epsilon(
 ) -> None:
     """Test whether a mechanism leaks more than it claims, from its saved outputs.
 
-    Run the mechanism, in any language, many times on each of two made-up inputs that differ by one
-    person. This prints a lower bound on its epsilon. A low bound proves nothing.
+    First run the mechanism many times on each of two made-up inputs that differ by one person.
+
+    This prints a lower bound on its epsilon. A low bound proves nothing.
     """
     from privopt.data.public.audit_files import read_outputs
 
@@ -73,8 +74,7 @@ def reconstruct(
 ) -> None:
     """See how many secret bits a set of noisy sums gives away.
 
-    One column holds the answers. Every other named column belongs to one person, and holds their
-    weight in each sum. A blank weight is 0.
+    One column holds the answers. Each other named column is one person's weights, with blank for 0.
     """
     from privopt.data.public.audit_files import read_secret, read_sums
 

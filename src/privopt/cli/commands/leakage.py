@@ -35,8 +35,7 @@ def vertex_cover(
 ) -> None:
     """Find a vertex cover that leaks at most a given number of bits.
 
-    Give --bits, --ratio or both. Their product is about twice the number of vertices, so fewer bits
-    mean a larger cover.
+    Give --bits, --ratio or both. Their product is about twice the number of vertices.
     """
     file, graph = files.graph(edges, public)
     result = po.leakage.vertex_cover(file, bits=bits, ratio=ratio, **graph)
