@@ -8,11 +8,12 @@ from privopt.cluster.groups.summary import GroupSummary, grouped, narrowed, not_
 from privopt.data.region import saved_domain
 from privopt.data.shapes import as_area
 from privopt.data.zones import Zones
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.privacy.statement import Statement
 from privopt.privacy.storage import FilePath, SavedRelease
 from privopt.siting.breakdown import OTHERS, Breakdown, break_down
-from privopt.siting.demand import Demand
+from privopt.siting.demand import ENTRIES, Demand
 from privopt.siting.lists import SiteList
 from privopt.siting.summary import Summary
 
@@ -27,10 +28,45 @@ SUMMARIES = {
 }
 
 
+@documented(**ENTRIES)
 class Coreset(Demand):
     """Weighted points that stand in for the people. Made by `coreset` or `load`.
 
-    Sites may be given as a (k, d) array, a data frame, a `Plan`, `Sites`, or the path of a list.
+    A coreset can be published. Its methods read no private data, so they spend no budget however
+    often you call them. Distances are in a `Region`'s unit, which is km by default, and otherwise
+    in the data's own units.
+
+    Attributes
+    ----------
+    points : array of shape (m, d)
+        The points, in the domain's coordinates. None of them is anybody's real location.
+    weights : array of shape (m,)
+        The people that each point stands for. No weight is negative.
+    people : Estimate
+        The number of people who have a usable row.
+    counted : str
+        What `people`, `weights` and loads count: "people", "rows" or the name of a weight column.
+    groups : dict
+        The labels of each column that the release was grouped by.
+    origins : Sites
+        The names and points from which travel costs start: all the zones, or else the coreset's
+        points. A result of `where` or `within` has the origins of the whole release.
+    domain : Domain
+        The public area, or the zones, that the release was made on.
+    columns : tuple of str or None
+        The names of the coordinate columns.
+    {statement}
+
+    Examples
+    --------
+    {example}
+    >>> plan = cs.solve(3)
+    >>> cs.cost(plan).value < 1, cs.coverage(plan, radius=2).value > 0.9, cs.loads(plan).shape
+    (True, True, (3,))
+    >>> cs.compare(plan, [[2, 2], [8, 8]]).verdict
+    'a is better'
+    >>> [each.k for each in cs.sweep([1, 2])]
+    [1, 2]
     """
 
     KIND = "coreset"
@@ -40,19 +76,57 @@ class Coreset(Demand):
     ) -> None:
         super().__init__(summary, columns, statement=statement)
 
+    @documented(**ENTRIES)
     def within(self, shape: Any) -> "Coreset":
-        """The people in an area, as a coreset that answers every question. It cannot be saved.
+        """Narrow the coreset to the people in an area, its border included.
 
-        shape: a rectangle, as a Region, a Box or (west, south, east, north); or a polygon, as a
-            list of its corners, a Shapely geometry, a GeoDataFrame or GeoJSON.
+        On zones, these are the zones whose points lie in the area. A coreset of more than three
+        dimensions cannot be narrowed.
+
+        Parameters
+        ----------
+        shape : rectangle or polygon
+            A rectangle is a `Region`, a `Box`, or its lower and then its upper bounds, as in
+            (west, south, east, north). A polygon is a list of corners, a Shapely geometry, a
+            GeoDataFrame or GeoJSON, and needs the extra ``privopt[geo]``. Its edges are straight in
+            the domain's coordinates.
+
+        Returns
+        -------
+        Coreset
+            A view that answers every question, but cannot be saved or merged.
+
+        Examples
+        --------
+        {example}
+        >>> round(cs.within((0, 0, 5, 10)).people.value / cs.people.value, 1)
+        0.5
         """
         return self._view(self.summary.within(as_area(shape, self.domain)))
 
     def where(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> "Coreset":
-        """The people in a group, as a coreset that answers every question. It cannot be saved.
+        """Narrow the coreset to the people in a group. The release must have been made with `by`.
 
-        Give a column of `by` a label or a list of them, as in where(age_band="65+") or
-        where({"age band": "65+"}). None stands for a label that is blank or not listed.
+        Parameters
+        ----------
+        labels : dict, optional
+            For each column, a label or a list of labels, such as ``{"age band": "65+"}``. None
+            stands for the labels that are blank or not listed.
+        **named
+            The same as keywords, such as ``sex="F"``.
+
+        Returns
+        -------
+        Coreset
+            A view that answers every question, but cannot be saved or merged.
+
+        Examples
+        --------
+        >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
+        >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
+        ...                 by={"sex": ["F", "M"]}, epsilon=1)
+        >>> round(cs.where(sex="F").people.value, -3)
+        2000.0
         """
         return self._view(narrowed(self.summary, {**(labels or {}), **named}))
 
@@ -61,14 +135,34 @@ class Coreset(Demand):
         vars(view)["_solved"] = self._solved
         return view
 
+    @documented(**ENTRIES)
     def breakdown(
         self, sites: SiteList, *, by: str | Zones, radius: float | None = None, **options: Any
     ) -> Breakdown:
-        """A table of each group's or district's people, mean distance or travel, and coverage.
+        """Tabulate how sites serve each group or district.
 
-        by: a column that the release was grouped by, or Zones whose polygons are the districts.
-        radius: for the coverage. By default it is the plan's own, if it has one.
-        options: as for `cost` and `coverage`.
+        Parameters
+        ----------
+        {sites}
+        by : str or Zones
+            A column that the release was grouped by, or `Zones` whose polygons are the districts.
+        radius : float, optional
+            Adds a column with the share of people within it. The default is a plan's own radius.
+        **options
+            ``travel``, as for `cost`.
+
+        Returns
+        -------
+        Breakdown
+            Each group's people, mean distance or travel cost, and coverage, with 95% intervals.
+
+        Examples
+        --------
+        >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
+        >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
+        ...                 by={"sex": ["F", "M"]}, epsilon=1)
+        >>> [row.group for row in cs.breakdown([[0.5]], by="sex")]
+        ['F', 'M', '(blank or other)', '(all)']
         """
         return break_down(self, sites, *self._parts(by), radius, options)
 
@@ -99,17 +193,40 @@ class Coreset(Demand):
 
     @property
     def basis(self) -> str:
-        """What a figure's label must add, such as ", from each zone's point"."""
+        """What a figure's label must add, such as ", from each zone's point".
+
+        :meta private:
+        """
         return whole.basis if (whole := grouped(self.summary)) else ""
 
     # Bokeh and Jinja are slow to import, so report/ is imported when it is called.
 
+    @documented(**ENTRIES)
     def plot(self, sites: SiteList | None = None) -> Any:
-        """A Bokeh figure of the coreset, with the sites if they are given."""
+        """Draw the coreset as a Bokeh figure. It is the main figure of `report`.
+
+        In a notebook, call ``bokeh.io.output_notebook()`` and then ``bokeh.io.show(figure)``.
+
+        Parameters
+        ----------
+        sites : Plan, path, data frame, Sites or array of shape (k, d), optional
+            Sites to mark on the figure.
+
+        Returns
+        -------
+        bokeh.plotting.figure
+            A map for two columns, a histogram for one, and a projection for three or more.
+
+        Examples
+        --------
+        {example}
+        >>> figure = cs.plot([[4, 5], [6, 5]])
+        """
         from privopt.report.notebook import notebook_map
 
         return notebook_map(self, sites)
 
+    @documented(**ENTRIES)
     def report(
         self,
         path: FilePath,
@@ -124,16 +241,37 @@ class Coreset(Demand):
         title: str | None = None,
         base_map: bool = False,
     ) -> None:
-        """Write an interactive page about a placement. It works offline.
+        """Write an interactive HTML page about a placement. It works offline.
 
-        k: how many sites to place, for the least mean distance. The default is 8.
-        sites: a placement to show instead. A plan keeps its travel costs and capacities.
-        versus: a second placement, to set beside the first.
-        travel: costs to use instead of distance, as for `cost`.
-        districts: Zones whose polygons are drawn, and get a table. So does each column of groups.
-        names: one for each site.
-        radius: the coverage radius at first. The default is about 1.5 times the mean distance.
-        base_map: draw a Region over OpenStreetMap, which the reader's browser then contacts.
+        :doc:`/reference/report` says what the page shows, and what publishing it discloses.
+
+        Parameters
+        ----------
+        path : path
+            It must end in ".html". The only file that it may replace is an earlier report.
+        k : int, default 8
+            How many sites to place for the least mean distance, if `sites` is not given.
+        sites : Plan, path, data frame, Sites or array of shape (k, d), optional
+            The placement to show, with at most 2,000 open sites.
+        versus : Plan, path, data frame, Sites or array of shape (k, d), optional
+            A second placement, to set beside the first.
+        {travel}
+        districts : Zones, optional
+            Polygons to draw, each of which gets a row in a table.
+        names : list of str, optional
+            A name for each open site. A plan or a list brings its own.
+        radius : float, optional
+            The coverage radius that the page opens with. The default is the plan's radius, or else
+            about 1.5 times the mean distance.
+        title : str, optional
+            The page's heading.
+        base_map : bool, default False
+            Whether to draw a `Region` over OpenStreetMap, which readers' browsers then contact.
+
+        Examples
+        --------
+        {example}
+        >>> cs.report("plan.html", k=3, title="Three clinics")
         """
         from privopt.report.content import Request
         from privopt.report.page import write_report
@@ -149,8 +287,21 @@ class Coreset(Demand):
 
         return render("coreset", coreset=self)
 
+    @documented(**ENTRIES)
     def to_dict(self) -> dict[str, Any]:
-        """The points and weights as plain lists. Intervals need more, which `save` keeps."""
+        """Give the points and weights as JSON values. Intervals need more, which `save` keeps.
+
+        Returns
+        -------
+        dict
+            With "kind", "domain", "columns", "points", "weights", "guarantee" and "statement".
+
+        Examples
+        --------
+        {example}
+        >>> len(cs.to_dict()["points"]) == len(cs.weights)
+        True
+        """
         return {
             "kind": self.KIND,
             "domain": self.domain.to_plain(),

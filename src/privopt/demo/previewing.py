@@ -8,6 +8,7 @@ import numpy as np
 
 from privopt.cluster.release import coreset
 from privopt.demo.town import TOWN, homes
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.numerics.clustering import solve_sites
@@ -31,13 +32,32 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Preview:
-    """Print it for a reader; `to_dict` gives the same facts as data.
+    """The accuracy that a budget buys on a simulated town. Made by `preview`.
 
-    best_distance: the mean distance in km to k sites placed with no privacy.
-    extra_distance: how much longer the true mean distance to privately placed sites is, as a share.
-    cost_error: how far the release's estimate of that distance is from the truth, as a share.
-    cost_margin: half the width of that estimate's 95% interval, as a share of the truth.
-    coverage_margin: the same for the share of people within `best_distance`, as a share of people.
+    Print it for a table. Each of the last four attributes has a ``typical`` (median) and a
+    ``worst`` value over the simulated releases.
+
+    Attributes
+    ----------
+    people, k : int
+        The numbers of people and of sites that were asked for.
+    best_distance : float
+        The mean distance in km to k sites that are placed without privacy.
+    extra_distance : named tuple
+        How much longer the true mean distance is when the sites are placed privately, as a share
+        of `best_distance`.
+    cost_error : named tuple
+        How far the release's estimate of the mean distance is from the truth, as a share of it.
+    cost_margin : named tuple
+        Half the width of that estimate's 95% interval, as a share of the truth.
+    coverage_margin : named tuple
+        Half the width of the 95% interval for the share of people within `best_distance`.
+
+    Examples
+    --------
+    >>> result = po.preview(2000, k=3, epsilon=1)
+    >>> list(result.to_dict()["cost_margin"])
+    ['typical', 'worst']
     """
 
     people: int
@@ -49,6 +69,13 @@ class Preview:
     coverage_margin: Spread
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the preview as JSON values.
+
+        Returns
+        -------
+        dict
+            Each attribute under its own name.
+        """
         return {
             name: value._asdict() if isinstance(value, Spread) else value
             for name, value in vars(self).items()
@@ -74,6 +101,7 @@ class Preview:
         )
 
 
+@documented()
 def preview(
     people: int,
     *,
@@ -82,10 +110,34 @@ def preview(
     delta: float | None = None,
     rho: float | None = None,
 ) -> Preview:
-    """Simulate releasing the locations of so many people, and placing k sites from the release.
+    """Show what accuracy a budget buys, before you spend any.
 
-    It reads no data and spends nothing. Give a public, round guess for `people`: a budget chosen
-    from the exact count would reveal something about it.
+    It releases a simulated town seven times, places k sites from each release, and compares the
+    results with the truth. It reads no data and spends nothing.
+
+    Parameters
+    ----------
+    people : int
+        A round, public guess at the number of people, up to ten billion. Do not give the exact
+        count: a budget chosen from it would reveal something about it.
+    k : int, default 8
+        The number of sites, at most 100.
+    {privacy}
+
+    Returns
+    -------
+    Preview
+        The typical and the worst errors.
+
+    Notes
+    -----
+    The town is two-dimensional and fills its region, so a preview says nothing about feature
+    vectors. Above 200,000 people, it simulates 200,000 and shrinks the noise in proportion.
+
+    Examples
+    --------
+    >>> po.preview(2000, k=3, epsilon=1, delta=1e-6).extra_distance.typical < 0.05
+    True
     """
     budget = parse_budget(epsilon=epsilon, delta=delta, rho=rho)
     people, k = _count("people", people, MAX_PEOPLE), _count("k", k, MAX_SITES)

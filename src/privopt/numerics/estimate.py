@@ -17,7 +17,26 @@ LAPLACE_DEVIATIONS = 2.12
 
 
 class Estimate(NamedTuple):
-    """A value with its interval, of 95% unless another confidence was asked for."""
+    """A noisy figure with its interval, as a named tuple.
+
+    The interval is for the answer that the raw data would give. It does not treat the people as a
+    sample of a larger population. Its confidence is 95%, unless the call asked for another.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    low, high : float
+        The ends of the interval, which need not be centred on `value`. Both are NaN if the release
+        cannot give an interval.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(5, 1, (5000, 2))
+    >>> value, low, high = po.coreset(homes, domain=po.Box([0, 0], [10, 10]), epsilon=1).people
+    >>> round(value, -3), low < value < high
+    (5000.0, True)
+    """
 
     value: float
     low: float

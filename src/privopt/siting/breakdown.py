@@ -30,11 +30,30 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Breakdown:
-    """A row for each group or district, and a last one for everybody. Intervals are of 95%.
+    """A table of how sites serve each group or district. Made by `Coreset.breakdown`.
 
-    fields: those of the rows that are shown. The cost needs room for everybody, coverage needs a
-        radius, and the unreachable share is shown if some place has no route.
-    headings: what each of them is.
+    Print it, or iterate over its rows. It prints "too few" for a group so small that the noise
+    leaves it open whether anybody is in it.
+
+    Attributes
+    ----------
+    rows : tuple of named tuples
+        One for each group or district, and a last one for everybody. Each has the name ``group``,
+        and an `Estimate` or None under ``people``, ``cost``, ``coverage`` and ``unreachable``.
+    fields : tuple of str
+        The fields that are shown. The mean ``cost`` needs sites with room for everybody,
+        ``coverage`` needs a radius, and ``unreachable`` is shown if some place has no route.
+    headings : tuple of str
+        A heading for each of the `fields`, with its unit.
+
+    Examples
+    --------
+    >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
+    >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
+    ...                 by={"sex": ["F", "M"]}, epsilon=1)
+    >>> table = cs.breakdown([[0.5]], by="sex", radius=0.25)
+    >>> table.to_rows()[0]["group"], round(float(table.to_pandas().loc["F", "coverage"]), 1)
+    ('F', 0.5)
     """
 
     rows: tuple[Row, ...]
@@ -48,7 +67,13 @@ class Breakdown:
         return len(self.rows)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        """Plain values, under "group", "people", "people_low", "people_high", "cost" and so on."""
+        """Give the table as plain values.
+
+        Returns
+        -------
+        list of dict
+            One for each row, with "group", "people", "people_low", "people_high", "cost" and so on.
+        """
         return [
             {"group": row.group}
             | {
@@ -60,13 +85,22 @@ class Breakdown:
         ]
 
     def to_pandas(self) -> Any:
-        """The same as a data frame, indexed by group. Its `attrs` has the headings."""
+        """Give the table as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `to_rows`, indexed by group. Its ``attrs`` holds the headings.
+        """
         frame = pandas().DataFrame(self.to_rows()).set_index("group").astype(float)
         frame.attrs = dict(zip(self.fields, self.headings, strict=True))
         return frame.rename_axis(self.headings[0])
 
     def texts(self) -> list[tuple[str, ...]]:
-        """The headings, and then each row, as they are printed."""
+        """The headings, and then each row, as they are printed.
+
+        :meta private:
+        """
 
         def text(figure: Estimate | None, spelled: Any) -> str:
             return "too few" if figure is None else "{} ({} to {})".format(*map(spelled, figure))

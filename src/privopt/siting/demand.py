@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from privopt.data.domains import Domain
 from privopt.data.public.sites import Sites
 from privopt.data.public.travel import Travel
+from privopt.docstrings import documented
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, Estimates
 from privopt.privacy.release import Release
@@ -22,6 +23,39 @@ from privopt.siting.search.planner import search
 from privopt.siting.search.problem import Options, check_site_counts, pose
 from privopt.siting.summary import Summary, wholes
 from privopt.siting.trips import NoMeanError, Placement, Solved, Trips
+
+# The parts of docstrings that a coreset's questions share.
+ENTRIES = {
+    "sites": """
+        sites : Plan, path, data frame, Sites or array of shape (k, d)
+            The open sites. A plan's or a list's capacities apply.
+    """,
+    "pair": """
+        sites_a, sites_b : Plan, path, data frame, Sites or array of shape (k, d)
+            The two placements. If only one is a plan, its travel table is used for both.
+    """,
+    "objective": """
+        objective : {"median", "means", "coverage", "center"}, default "median"
+            The cost: "median" is the mean distance to a site, "means" the mean squared distance,
+            "coverage" the share of people *beyond* `radius`, and "center" the distance within
+            which the share `quantile` of people live.
+    """,
+    "levels": """
+        radius : float, optional
+            For "coverage": how near a site must be, in the unit of distance or of `travel`.
+        quantile : float, default 0.95
+            For "center": a share of the people, below 1.
+    """,
+    "travel": """
+        travel : Travel, path, data frame or array, optional
+            :doc:`Travel costs </reference/travel>` to use in place of distance. A plan brings its
+            own.
+    """,
+    "example": """
+        >>> homes = np.random.default_rng(0).normal(5, 1, (5000, 2))
+        >>> cs = po.coreset(homes, domain=po.Box([0, 0], [10, 10]), epsilon=1, delta=1e-6)
+    """,
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,30 +108,103 @@ class Demand(Release):
     def _solved(self) -> Solved:
         return Solved()
 
+    @documented(**ENTRIES)
     def solve(
         self, k: int | None = None, objective: ObjectiveName = "median", **options: Unpack[Options]
     ) -> Plan:
-        """Place k new sites to minimise the objective, which is as for `cost`.
+        """Choose the sites with the lowest cost.
 
-        radius, quantile: for the objectives "coverage" and "center".
-        existing: (e, d) sites that stay open, in addition to the k.
-        candidates: (c, d) places to choose from. Without them, sites go anywhere in the domain.
-        capacity: the most people that a site may serve: one number, or one for each candidate.
-            One number applies only where a list gives no capacity of its own.
-        existing_capacity: the same for existing sites, if it differs from a single `capacity`.
-        travel: costs to use instead of distance: a `Travel`, or what it is made from. An array is
-            (len(origins), c + e), candidates first.
-        exact: whether to try to prove a choice of candidates optimal. By default, when it is small.
-        time_limit: the seconds allowed for that proof, 60 by default.
-        seed: for the search. It has no bearing on privacy.
+        :doc:`/reference/siting` says which options can be combined.
+
+        Parameters
+        ----------
+        k : int, optional
+            The number of new sites. With `budget` or `target` it is an optional upper limit. With
+            `close`, leave it out to open none.
+        {objective}
+        **options
+            Any of the keywords below.
+
+        Returns
+        -------
+        Plan
+            The sites, with their estimated cost and loads.
+
+        Other Parameters
+        ----------------
+        {levels}
+        existing : Plan, path, data frame, Sites or array of shape (e, d), optional
+            Sites that are open already. They do not count towards `k`.
+        candidates : path, data frame, Sites or array of shape (c, d), optional
+            The places to choose from, which may lie outside the domain. Without them, new sites go
+            anywhere inside it.
+        capacity : float or array of shape (c,), optional
+            The most people that a site may serve; ``inf`` is no limit. One number applies wherever
+            a list gives no capacity. One for each candidate replaces the list's capacities.
+        existing_capacity : float or array of shape (e,), optional
+            The same for existing sites. The default is `capacity`, if that is one number.
+            Otherwise it is required, unless the list of existing sites has capacities.
+        travel : Travel, path, data frame or array of shape (n_origins, c + e), optional
+            Travel costs to use in place of distance. They need `candidates` or `close`.
+        budget : float, optional
+            The most that the new sites may cost to open. This is money, not privacy budget.
+        costs : str or array of shape (c,), optional
+            Each candidate's opening cost, or the column that holds it. The default is the column
+            "cost", if there is one.
+        target : float, optional
+            For "coverage": the share of people to cover, with the fewest new sites, or the
+            cheapest if they have costs. Among such plans, the one that covers most is chosen.
+        close : int, optional
+            How many of the existing sites to close.
+        at_least : dict, optional
+            For groups of the release, the share that must be within `radius` under any objective,
+            such as ``{"65+": 0.9}``. Write a label that two columns share as "column=label".
+        exact : bool, optional
+            Whether to try to prove that the choice among listed sites is optimal. By default, a
+            small problem gets 2 seconds for a proof.
+        time_limit : float, default 60
+            The seconds allowed for each proof, after which the best choice so far is returned.
+            With `budget`, `target`, `close` or `at_least`, the search before it has the same limit.
+        seed : int, default 0
+            The seed of the search, which has no bearing on privacy. The same seed gives the same
+            plan, unless time runs out.
+
+        Raises
+        ------
+        InputError
+            If no plan meets the request. The message says what to change.
+
+        Examples
+        --------
+        {example}
+        >>> plots = [[1, 1], [4, 5], [9, 9]]
+        >>> cs.solve(1, "coverage", radius=1, candidates=plots, existing=[[6, 5]]).chosen.tolist()
+        [1]
         """
         counts = [None] if k is None else check_site_counts([k])
         return self._plans(counts, objective, options)[0]
 
+    @documented(**ENTRIES)
     def sweep(
         self, ks: Iterable[int], objective: ObjectiveName = "median", **options: Unpack[Options]
     ) -> list[Plan]:
-        """`solve` for each k, in ascending order. No plan's `coreset_cost` is above the last."""
+        """Solve for several numbers of sites, to see what each further site gains.
+
+        Each search starts from the plan before, so `coreset_cost` never rises with k.
+
+        Parameters
+        ----------
+        ks : iterable of int
+            The numbers of new sites, at most 200 of them.
+        {objective}
+        **options
+            As for `solve`.
+
+        Returns
+        -------
+        list of Plan
+            One for each k, in ascending order.
+        """
         return self._plans(check_site_counts(ks), objective, options)
 
     def _plans(self, counts: list[Any], objective: ObjectiveName, options: Options) -> list[Plan]:
@@ -130,6 +237,7 @@ class Demand(Release):
             self._solved.add(plan.placement, plan.k)
         return plans
 
+    @documented(**ENTRIES)
     def cost(
         self,
         sites: SiteList,
@@ -139,18 +247,26 @@ class Demand(Release):
         quantile: float | None = None,
         travel: Any = None,
     ) -> Estimate:
-        """The cost of serving each person from the nearest site. Lower is always better.
+        """Estimate how well sites serve people. Lower is always better.
 
-        "median": the mean distance. "means": the mean squared distance.
-        "coverage": the share of people farther away than `radius`.
-        "center": the distance that reaches the share `quantile` of people, 0.95 by default.
+        A mean is over the people who can reach a site.
 
-        travel: costs to use instead of distance. A mean is then over those who can reach a site.
-        Every question honours a list's capacities, and a plan's capacities and travel costs.
+        Parameters
+        ----------
+        {sites}
+        {objective}
+        {levels}
+        {travel}
+
+        Returns
+        -------
+        Estimate
+            The cost for the real people, with its 95% interval.
         """
         goal = Objective.parse(objective, radius, quantile)
         return cost_of(self.summary, *self._serve(sites, travel, goal), goal)
 
+    @documented(**ENTRIES)
     def measure(
         self,
         sites: SiteList,
@@ -160,12 +276,49 @@ class Demand(Release):
         quantile: float | None = None,
         travel: Any = None,
     ) -> str:
-        """What `cost` gives for the same arguments, in words and with its unit."""
+        """Say in words what `cost` measures, to label a table or a chart.
+
+        Parameters
+        ----------
+        {sites}
+        {objective}
+        {levels}
+        {travel}
+
+        Returns
+        -------
+        str
+            The quantity, its unit and any conditions, such as "mean distance (km)".
+
+        Examples
+        --------
+        {example}
+        >>> cs.measure([[5, 5]])
+        'mean distance (data units)'
+        """
         goal = Objective.parse(objective, radius, quantile)
         return serving.measure(self.summary, *self._serve(sites, travel, goal), goal)
 
+    @documented(**ENTRIES)
     def unit(self, sites: SiteList, *, travel: Any = None) -> str:
-        """The unit of a `radius` or a mean cost, for the same arguments."""
+        """Give the unit of a radius or a mean cost for these sites.
+
+        Parameters
+        ----------
+        {sites}
+        {travel}
+
+        Returns
+        -------
+        str
+            The unit of the travel costs if there are any, and otherwise of distance.
+
+        Examples
+        --------
+        {example}
+        >>> cs.unit([[5, 5]])
+        'data units'
+        """
         if (costs := serving.as_travel(travel)) is None:
             sites = self._restored(sites, None)
             costs = sites.travel if isinstance(sites, Plan) else None
@@ -173,6 +326,7 @@ class Demand(Release):
             return costs.unit or "travel units"
         return self.domain.length_unit
 
+    @documented(**ENTRIES)
     def compare(
         self,
         sites_a: SiteList,
@@ -183,9 +337,22 @@ class Demand(Release):
         quantile: float | None = None,
         travel: Any = None,
     ) -> Comparison:
-        """cost(a) - cost(b), with a `verdict` that may be "too close to call".
+        """Estimate which of two placements has the lower cost.
 
-        A list that is compared with a plan is judged by the plan's table of travel costs.
+        The difference is taken person by person, so it can tell two placements apart even when
+        their own intervals overlap. The objective "center" is the exception.
+
+        Parameters
+        ----------
+        {pair}
+        {objective}
+        {levels}
+        {travel}
+
+        Returns
+        -------
+        Comparison
+            The cost of a minus the cost of b, with its 95% interval and a verdict.
         """
         summary, goal = self.summary, Objective.parse(objective, radius, quantile)
         (a, trips_a), (b, trips_b) = self._serve_both(sites_a, sites_b, travel, goal)
@@ -195,13 +362,32 @@ class Demand(Release):
         trips_b = trips_b or serving.straight_trips(summary, b)
         return trip_estimates.difference(summary, trips_a, trips_b, goal)
 
+    @documented(**ENTRIES)
     def better_off(
         self, sites_a: SiteList, sites_b: SiteList, *, travel: Any = None
     ) -> tuple[Estimate, Estimate]:
-        """The share of people whose trip is shorter under a, and the share for whom b's is.
+        """Estimate the share of people who have a shorter trip under each of two placements.
 
-        Any trip is shorter than none. Each starts from the nearest of the `origins`. Full sites
-        share people out as for the mean or, if they cannot hold everybody, for a plan's coverage.
+        Each trip starts from the nearest of the `origins`, and any trip is shorter than having no
+        route. Full sites share people out as for the mean distance. If the sites cannot hold
+        everybody, they share people out as for a plan's coverage.
+
+        Parameters
+        ----------
+        {pair}
+        {travel}
+
+        Returns
+        -------
+        tuple of two Estimate
+            The share whose trip is shorter under a, and the share whose trip is shorter under b.
+
+        Examples
+        --------
+        {example}
+        >>> under_a, under_b = cs.better_off([[5, 5]], [[8, 8]])
+        >>> under_a.low > under_b.high
+        True
         """
         travel = serving.as_travel(travel)
         both = self._restored(sites_a, travel), self._restored(sites_b, travel)
@@ -215,20 +401,67 @@ class Demand(Release):
         a, b = (trips or serving.straight_trips(self.summary, sites) for sites, trips in served)
         return trip_estimates.nearer(self.summary, a, b), trip_estimates.nearer(self.summary, b, a)
 
+    @documented(**ENTRIES)
     def coverage(self, sites: SiteList, radius: float, *, travel: Any = None) -> Estimate:
-        """The share of all the people who are served within `radius` of where they are."""
+        """Estimate the share of people who are served within a radius.
+
+        Parameters
+        ----------
+        {sites}
+        radius : float
+            How near a site must be, in the unit of distance or of `travel`.
+        {travel}
+
+        Returns
+        -------
+        Estimate
+            A share of everybody, from 0 to 1, with its 95% interval.
+        """
         placement, trips = self._serve(sites, travel, Objective.parse("coverage", radius))
         radius = positive_number("radius", radius)
         if trips is None:
             return estimate_coverage(self.summary, placement.points, radius, placement.trial)
         return trip_estimates.coverage(self.summary, trips, radius)
 
+    @documented(**ENTRIES)
     def loads(self, sites: SiteList, *, travel: Any = None) -> Estimates:
-        """The people whom each site serves: an array, with `low` and `high` ends."""
+        """Estimate how many people each site serves.
+
+        Parameters
+        ----------
+        {sites}
+        {travel}
+
+        Returns
+        -------
+        array of shape (k,)
+            The people at each site. Its attributes ``low`` and ``high`` are arrays of the ends of
+            the 95% intervals.
+        """
         return loads_of(self.summary, *self._serve(sites, travel))
 
+    @documented(**ENTRIES)
     def unreachable(self, sites: SiteList, *, travel: Any = None) -> Estimate:
-        """The share of people with no route to a site that has room."""
+        """Estimate the share of people who have no route to a site with room for them.
+
+        Parameters
+        ----------
+        {sites}
+        {travel}
+
+        Returns
+        -------
+        Estimate
+            A share of everybody, from 0 to 1, with its 95% interval.
+
+        Examples
+        --------
+        >>> zones = po.Zones({"id": ["town", "isle"], "lon": [10, 11], "lat": [50, 50]}, id="id")
+        >>> rows = {"zone": ["town"] * 4000 + ["isle"] * 1000}
+        >>> cs = po.coreset(rows, person=None, domain=zones, zone="zone", epsilon=1)
+        >>> round(cs.unreachable([[10, 50]], travel=[[5], [np.inf]]).value, 1)
+        0.2
+        """
         return trip_estimates.unreachable(self.summary, self._serve(sites, travel)[1])
 
     def _restored(self, sites: SiteList, travel: Travel | None) -> SiteList:

@@ -22,17 +22,41 @@ QUANTILE_PRECISION = 2e-4
 
 
 class Comparison(Estimate):
-    """An estimate of cost(a) - cost(b).
+    """The cost of placement a minus that of placement b. Made by `Coreset.compare`.
 
-    Each mean is over the people who can reach a site. If those differ, `unreachable` is a's share
-    of the others less b's, and a placement that may leave more of them is never called better.
+    A mean leaves out the people who can reach no site, so a placement could lower its mean by
+    reaching fewer people. A placement that may reach fewer is therefore never called better.
+
+    Attributes
+    ----------
+    value : float
+        The estimated difference. It is negative if a has the lower cost.
+    low, high : float
+        The ends of its 95% interval.
+    verdict : str
+        "a is better" or "b is better"; "too close to call" if the interval includes 0; or
+        "no interval" if the release cannot give one. Where routes are missing it may also be
+        "a reaches more people", "b reaches more people" or "they reach different people".
+    unreachable : Estimate
+        When means are compared, the share of people who can reach no site of a, minus that of b.
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(5, 1, (5000, 2))
+    >>> cs = po.coreset(homes, domain=po.Box([0, 0], [10, 10]), epsilon=1, delta=1e-6)
+    >>> difference = cs.compare([[5, 5]], [[8, 8]])
+    >>> difference.high < 0, difference.verdict
+    (True, 'a is better')
     """
 
     unreachable = Estimate(0.0, 0.0, 0.0)
 
     @classmethod
     def unpaired(cls, a: Estimate, b: Estimate) -> Self:
-        """Adding the two margins allows for any correlation between the errors."""
+        """Adding the two margins allows for any correlation between the errors.
+
+        :meta private:
+        """
         return cls(a.value - b.value, a.low - b.high, a.high - b.low)
 
     @property
@@ -82,7 +106,7 @@ def estimate_difference(
             *map(estimate_cost, [summary] * 2, (a, b), [objective] * 2, trials)
         )
     if objective.radius is not None:
-        # Those whom a misses, less those whom b misses, are b's cover less a's.
+        # Those whom a misses, less those whom b misses, are b's coverage less a's.
         a, b, trials = b, a, trials[::-1]
     question = Question(summary.domain, a, objective.power, objective.radius, rival=b)
     return Comparison(*_estimate(summary, question, *trials))

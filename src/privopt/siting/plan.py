@@ -24,22 +24,65 @@ SHOWN_SITES, SHOWN_COLUMNS = 20, 6
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan:
-    """Coordinates are the domain's, and loads are estimated numbers of people.
+    """The sites that `Coreset.solve` chose, with their estimated cost and loads.
 
-    sites: (k, d), the new sites, in the candidates' order or else busiest first.
-    cost: the estimate for the real people. Above three dimensions, its `low` and `high` are NaN
-        under travel costs or if a capacity turns people away.
-    measure: what the cost is, in words.
-    coreset_cost: the objective on the coreset's weighted points, which is what was minimised.
-    optimal: whether it is proven that no other choice has a lower `coreset_cost`.
-    chosen: the sites' row numbers in the list of candidates, if there was one.
-    names: one for each of `all_sites`, which are what the plan stands for in place of an array.
-    loads, existing_loads: with `low` and `high` ends.
-    closed: the existing sites that the plan closes, with their `names` and `points`.
-    spent: the cost of opening the new sites, if they have costs.
-    unreachable: the share of people with no route to a site that has room.
-    assigned: for each of the coreset's points, its people's main row in `all_sites`, or -1.
-    summary, placement, trips, shortlist, columns: what later questions about the plan need.
+    Pass a plan wherever sites are expected. It stands for `all_sites`, and brings its travel costs
+    and capacities with it.
+
+    Attributes
+    ----------
+    sites : array of shape (k, d)
+        The new sites in the domain's coordinates: in the candidates' order, or else busiest first.
+    k : int
+        The number of new sites.
+    chosen : array of shape (k,) or None
+        The new sites' row numbers in the list of candidates, if there was one.
+    existing : array of shape (e, d)
+        The existing sites that stay open.
+    all_sites : array of shape (k + e, d)
+        The new sites, and then the existing ones.
+    names : tuple of str
+        A name for each of `all_sites`, from its list or else numbered.
+    closed : Sites
+        The existing sites that the plan closes.
+    cost : Estimate
+        The objective for the real people. Above three dimensions, its ``low`` and ``high`` are NaN
+        under travel costs, or if a full site turns people away.
+    measure : str
+        What `cost` measures, in words.
+    loads, existing_loads : arrays of shape (k,) and (e,)
+        The estimated people at each new and each existing site. Each array has the attributes
+        ``low`` and ``high``, for the ends of the 95% intervals.
+    unreachable : Estimate
+        The share of people with no route to a site that has room.
+    spent : float or None
+        The cost of opening the new sites, if they have costs.
+    coreset_cost : float
+        The objective on the coreset's weighted points, which is what the search minimised.
+    optimal : bool
+        Whether it is proven that no other choice lowers `coreset_cost` by more than one part in a
+        million. Another choice may still be better for the real people.
+    assigned : array of shape (m,)
+        For each coreset point, the row in `all_sites` that most of its people use, or -1 for none.
+    capacity : array of shape (k + e,) or None
+        The most people that each of `all_sites` may serve, or None if no site has a limit.
+    travel : Travel or None
+        The plan's travel costs.
+    unit : str or None
+        The unit of its distances or travel costs. None if the travel costs came without one.
+    objective : str
+        The objective that was asked for.
+    radius, quantile : float or None
+        The radius of the objective "coverage", and the quantile of "center".
+
+    Examples
+    --------
+    >>> homes = np.random.default_rng(0).normal(5, 1, (5000, 2))
+    >>> cs = po.coreset(homes, domain=po.Box([0, 0], [10, 10]), epsilon=1, delta=1e-6)
+    >>> plan = cs.solve(2, existing=[[5, 5]])
+    >>> plan.to_dict()["names"]
+    ['new 1', 'new 2', 'existing 1']
+    >>> plan.to_file("plan.csv")
     """
 
     sites: Floats
@@ -59,6 +102,7 @@ class Plan:
     spent: float | None
     unreachable: Estimate
     assigned: Ints
+    # The rest is what later questions about the plan need.
     summary: Summary
     placement: Placement
     trips: Trips | None
@@ -90,7 +134,14 @@ class Plan:
         return limits if np.isfinite(limits).any() else None
 
     def to_file(self, path: FilePath) -> None:
-        """Save the plan as a list of sites. A .gpkg also has layers of catchments and density."""
+        """Save the plan as a list of sites, which every question accepts in place of the plan.
+
+        Parameters
+        ----------
+        path : path
+            A .csv, .geojson, .gpkg, .parquet, .fgb or .shp file. A .gpkg also gets
+            :doc:`layers </reference/gis>` of catchments and density.
+        """
         from privopt.siting.export.writing import write_plan
 
         write_plan(path, self)
@@ -99,7 +150,13 @@ class Plan:
         return np.asarray(self.all_sites, dtype=dtype)
 
     def to_dict(self) -> dict[str, Any]:
-        """The plan as JSON values, with None for a figure that is missing or infinite."""
+        """Give the plan as JSON values.
+
+        Returns
+        -------
+        dict
+            The sites and their figures, with None for a figure that is missing or infinite.
+        """
 
         def plain(value: Any) -> Any:
             if isinstance(value, Estimate):

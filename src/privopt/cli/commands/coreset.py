@@ -34,7 +34,11 @@ def release(
     counting: CountingOptions,
     budget: options.BudgetOptions,
     method: Annotated[
-        str, Option(help="tree, voronoi, rings or lsh; auto goes by dimension.")
+        str,
+        Option(
+            help="The algorithm: tree, voronoi, rings or lsh. "
+            "auto takes tree up to three dimensions, and voronoi above."
+        ),
     ] = "auto",
     json: options.Json = False,
 ) -> None:
@@ -68,7 +72,11 @@ def merge(
     releases: Annotated[list[Path], Argument(help="Releases with the same domain and columns.")],
     output: options.CoresetOutput,
     disjoint: Annotated[
-        bool, Option("--disjoint", help="No person is in two of them, so budgets do not add up.")
+        bool,
+        Option(
+            "--disjoint",
+            help="Declare that no person is in two releases, so budgets do not add up.",
+        ),
     ] = False,
     json: options.Json = False,
 ) -> None:
@@ -88,7 +96,7 @@ def save_pooled(coreset: "po.Coreset", output: Path, scope: str, json: bool) -> 
 
 def points(
     release: options.Release,
-    output: Annotated[Path, options.output_option("A .csv or .geojson file.")],
+    output: Annotated[Path, options.output_option("The .csv or .geojson file to write.")],
     among: Among,
     json: options.Json = False,
 ) -> None:

@@ -69,7 +69,11 @@ def compare(
     goal: options.ObjectiveOptions,
     asking: Asking,
     who: Annotated[
-        bool, Option("--better-off", help="Also give the share whose trip is shorter under each.")
+        bool,
+        Option(
+            "--better-off",
+            help="Also give the share of people whose trip is shorter under each list.",
+        ),
     ] = False,
     json: options.Json = False,
 ) -> None:
@@ -108,7 +112,9 @@ def compare(
 def coverage(
     release: options.Release,
     sites: options.SiteList,
-    radius: Annotated[float, Option(help="In the unit of distance, or of the travel costs.")],
+    radius: Annotated[
+        float, Option(help="How near a site must be, in the unit of distance or of --travel.")
+    ],
     asking: Asking,
     json: options.Json = False,
 ) -> None:

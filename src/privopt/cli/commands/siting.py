@@ -24,7 +24,8 @@ _rule = options.panel("Budgets, targets and closures")
 class RuleOptions:
     budget: Annotated[float | None, _rule("The most that the new sites may cost to open.")] = None
     costs: Annotated[
-        str | None, _rule("The candidates' column of opening costs, if not cost.", metavar="COLUMN")
+        str | None,
+        _rule("The candidates' column of opening costs. The default is cost.", metavar="COLUMN"),
     ] = None
     target: Annotated[
         float | None,
@@ -33,7 +34,10 @@ class RuleOptions:
     close: Annotated[int | None, _rule("How many of the existing sites to close.")] = None
     at_least: Annotated[
         list[str] | None,
-        _rule("A group's least share within --radius. May be repeated.", metavar="LABEL=SHARE"),
+        _rule(
+            "The share of a group that must be within --radius. May be repeated.",
+            metavar="LABEL=SHARE",
+        ),
     ] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -62,26 +66,33 @@ def place(
         str | None, Option(metavar="FILE", help="A list of sites to choose from.")
     ] = None,
     capacity: Annotated[
-        float | None, Option(help="The most people at a site, where its list gives no capacity.")
+        float | None,
+        Option(help="The most people a site may serve, unless its list gives a capacity."),
     ] = None,
     rules: RuleOptions,
     travel: TravelOptions,
     among: Among,
     exact: Annotated[
-        bool | None, Option(help="Prove the best choice of candidates. By default, if quick.")
+        bool | None,
+        Option(
+            help="Try to prove that the choice of candidates is the best. "
+            "By default, only a small problem gets a short try."
+        ),
     ] = None,
     time_limit: Annotated[float, Option(help="Seconds allowed for that proof.")] = 60,
     seed: Annotated[
-        int, Option(min=0, metavar="N", help="For the search. It has no effect on privacy.")
+        int, Option(min=0, metavar="N", help="The seed of the search. It has no effect on privacy.")
     ] = 0,
     output: Annotated[
         list[Path] | None,
-        options.output_option("Save as .csv, .geojson or .gpkg. May be repeated.", metavar="FILE"),
+        options.output_option(
+            "Save the plan as .csv, .geojson or .gpkg. May be repeated.", metavar="FILE"
+        ),
     ] = None,
     files: ListFormat,
     json: options.Json = False,
 ) -> None:
-    """Place sites where people are. Like every question to a release, it costs no privacy."""
+    """Choose the sites that serve people best. It reads only the release, and spends no budget."""
     from privopt.siting.export.record import RECORD
     from privopt.siting.export.writing import write_plan
 
@@ -145,15 +156,15 @@ def _counts(text: str) -> Sequence[int]:
 def report(
     *,
     release: options.Release,
-    output: Annotated[Path, options.output_option("An .html file.")],
+    output: Annotated[Path, options.output_option("The .html file to write.")],
     k: Annotated[
-        int | None, Option("-k", "--k", help="How many sites to place, 8 if not set.")
+        int | None, Option("-k", "--k", help="How many sites to place. The default is 8.")
     ] = None,
     sites: Annotated[
-        str | None, Option(metavar="FILE", help="A list of sites to show, in place of -k.")
+        str | None, Option(metavar="FILE", help="A plan or list of sites to show, in place of -k.")
     ] = None,
     versus: Annotated[
-        str | None, Option(metavar="FILE", help="A second list, to set beside the first.")
+        str | None, Option(metavar="FILE", help="A second plan or list, to compare with the first.")
     ] = None,
     radius: options.Radius = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,

@@ -20,14 +20,19 @@ _lists, _districts = options.panel("Lists of sites"), options.panel("Districts")
 class Among:
     where: Annotated[
         list[str] | None,
-        _among("Those with one of these labels. May be repeated.", metavar="COLUMN=A,B"),
+        _among(
+            "Ask only about people with one of these labels. May be repeated.", metavar="COLUMN=A,B"
+        ),
     ] = None
     within: Annotated[
         str | None,
-        _among("Those in a GIS file's polygons, or a rectangle.", metavar="FILE|W,S,E,N"),
+        _among(
+            "Ask only about people in a GIS file's polygons, or in a rectangle.",
+            metavar="FILE|W,S,E,N",
+        ),
     ] = None
     within_layer: Annotated[
-        str | None, _among("The layer of that file, if it has several.", metavar="NAME")
+        str | None, _among("The layer of the --within file, if it has several.", metavar="NAME")
     ] = None
 
     def of(self, release: Path) -> "po.Coreset":
@@ -65,10 +70,11 @@ class Districts:
         str | None, _districts("A GIS file of polygons, each of which gets a row.", metavar="FILE")
     ] = None
     district_id: Annotated[
-        str | None, _districts("Its column that names each district.", metavar="COLUMN")
+        str | None,
+        _districts("The column of --districts that names each district.", metavar="COLUMN"),
     ] = None
     district_layer: Annotated[
-        str | None, _districts("Its layer, if it has several.", metavar="NAME")
+        str | None, _districts("The layer of --districts, if it has several.", metavar="NAME")
     ] = None
 
     def zones(self) -> "po.Zones | None":
@@ -88,13 +94,13 @@ class ListFormat:
     encoding: options.Encoding = options.UTF8
     decimal: options.Decimal = None
     crs: Annotated[
-        str | None, _lists("Their coordinate system, if they declare none.", metavar="EPSG:N")
+        str | None, _lists("The coordinate system of a list that declares none.", metavar="EPSG:N")
     ] = None
     layer: Annotated[
         str | None, _lists("The layer of a GIS file that has several.", metavar="NAME")
     ] = None
     ignore_capacities: Annotated[
-        bool, _lists("Set aside their capacity columns.", "--ignore-capacities")
+        bool, _lists("Ignore the lists' capacity columns.", "--ignore-capacities")
     ] = False
 
     def sites(self, path: str, coreset: "po.Coreset") -> "po.Sites":
@@ -107,25 +113,31 @@ class ListFormat:
 class TravelOptions:
     travel: Annotated[
         str | None,
-        _travel("Costs from the zones, or from `privopt points`, to the sites.", metavar="FILE"),
+        _travel(
+            "A table of travel costs to use in place of distance. "
+            "They start from the zones, or from the points that `privopt points` saves.",
+            metavar="FILE",
+        ),
     ] = None
     travel_origin: Annotated[
-        str | None, _travel("Its column with the zones or points.", metavar="COLUMN")
+        str | None,
+        _travel("The column of --travel that names the zone or point.", metavar="COLUMN"),
     ] = None
     travel_site: Annotated[
-        str | None, _travel("Its column with the sites' names.", metavar="COLUMN")
+        str | None, _travel("The column of --travel that names the site.", metavar="COLUMN")
     ] = None
-    travel_cost: Annotated[str | None, _travel("Its column with the costs.", metavar="COLUMN")] = (
-        None
-    )
+    travel_cost: Annotated[
+        str | None, _travel("The column of --travel that holds the cost.", metavar="COLUMN")
+    ] = None
     travel_unit: Annotated[
         str | None, _travel("The unit of the costs, such as min.", metavar="WORD")
     ] = None
     travel_no_route: Annotated[
-        float | None, _travel("Costs from this one up stand for no route.", metavar="COST")
+        float | None, _travel("Read any cost of at least this much as no route.", metavar="COST")
     ] = None
     straight: Annotated[
-        bool, _travel("Use plain distance, even for a plan made with --travel.", "--straight")
+        bool,
+        _travel("Use straight-line distance, even for a plan made with --travel.", "--straight"),
     ] = False
 
     def table(self, files: ListFormat) -> "TravelFile | None":
