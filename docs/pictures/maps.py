@@ -10,7 +10,7 @@ from pictures.tutorial import as_map
 def draw(_):
     names = "density", "catchments", "sites"
     density, catchments, sites = (geopandas.read_file("plan.gpkg", layer=name) for name in names)
-    figure, left, middle, right = panels(3, height=3.6)
+    figure, left, middle, right = panels(3, height=3.8)
     scale = LogNorm(10, 3000)
     density.plot(density.people_per_km2.clip(10), ax=left, cmap="Blues", norm=scale)
     bar = left.inset_axes((0.1, -0.34, 0.8, 0.05))
