@@ -9,6 +9,7 @@ import numpy as np
 from privopt.cover.mechanism import MAX_DEPTH, MAX_PRICE, MAX_TOTAL, Members, Stage
 from privopt.cover.request import (
     COUNT_SHARE,
+    ENTRIES,
     Costs,
     Sets,
     check_request,
@@ -18,6 +19,7 @@ from privopt.cover.request import (
 )
 from privopt.cover.results import FractionalCover
 from privopt.data.inputs import Identifiers, Owners, Unidentified
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice, check_number
 from privopt.numerics.arrays import Floats, Ints
 from privopt.privacy.ledger import Ledger
@@ -37,6 +39,7 @@ GUESS_SHARE, PEOPLE_SHARE, SCALE_SHARE = 0.1, 0.01, 0.04
 MAX_ROUNDS = 5000
 
 
+@documented(**ENTRIES)
 def fractional_cover(
     data: Any,
     *,
@@ -54,12 +57,35 @@ def fractional_cover(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> FractionalCover:
-    """Privately give each set a weight, so that nearly everybody's sets add up to 1 or more.
+    """Give each set a weight, so that nearly every person's sets add up to 1 or more.
 
-    costs: each set's public cost, as a list or by name; 1 by default.
-    alpha: the largest step in which weights rise. A smaller one takes longer, and can cost less.
-    method: "auto", or "dense" for the published multiplicative weights, which takes no costs.
-    The other arguments are those of `max_coverage`.
+    This is set cover as a linear program. A few people are left short, and the result never says
+    which.
+
+    Parameters
+    ----------
+    {members}
+    {costs}
+    alpha : float, default 0.2
+        The largest step in which weights rise, from 0.02 to 1. Smaller steps take longer, and come
+        nearer the optimum only if there are many people.
+    method : {"auto", "dense"}, default "auto"
+        "dense" is the :doc:`published multiplicative weights </methods/cover>`, for comparison.
+        It takes no costs.
+    {layout}
+    {identifiers}
+    {budget}
+
+    Returns
+    -------
+    FractionalCover
+        The weights, their cost, and noisy counts of the people covered and left short.
+
+    Examples
+    --------
+    >>> reach = np.random.default_rng(0).random((3000, 4)) < [0.1, 0.8, 0.1, 0.6]
+    >>> po.cover.fractional_cover(reach, epsilon=1).x.shape
+    (4,)
     """
     owners = Owners(person, identifiers, unidentified)
     request = check_request(data, sets, column, owners)

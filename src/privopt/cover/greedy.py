@@ -12,6 +12,7 @@ import numpy as np
 from privopt.cover.mechanism import MAX_PRICE, Members, Stage, first_above
 from privopt.cover.request import (
     COUNT_SHARE,
+    ENTRIES,
     Costs,
     Sets,
     check_request,
@@ -21,6 +22,7 @@ from privopt.cover.request import (
 )
 from privopt.cover.results import Cover, Ordering
 from privopt.data.inputs import Identifiers, Owners, Unidentified
+from privopt.docstrings import documented
 from privopt.errors import check_count, check_number
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import check_confidence
@@ -43,6 +45,7 @@ GUESS_SHARE, TEST_SHARE = 0.04, 0.18
 NEAREST, GROWTH = 0.005, 1.15
 
 
+@documented(**ENTRIES)
 def max_coverage(
     data: Any,
     k: int,
@@ -58,14 +61,27 @@ def max_coverage(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Cover:
-    """Privately choose k sets that cover as many people as possible.
+    """Choose the k sets that cover the most people.
 
-    data: a sparse or dense (people, sets) array, in which an entry above 0 means that the person
-        belongs to the set. Or a file, data frame or Spark frame with a row for each such pair.
-    sets: the public list of the sets' names, or their number. A table needs it.
-    column, person: a table's columns for the set and for the person's identifier.
-    identifiers, unidentified: as for `privopt.coreset`.
-    epsilon, delta, rho, ledger, share: the budget, as for `privopt.coreset`.
+    Parameters
+    ----------
+    {members}
+    k : int
+        The number of sets to choose.
+    {layout}
+    {identifiers}
+    {budget}
+
+    Returns
+    -------
+    Cover
+        The chosen sets, and noisy counts of the people in and outside them.
+
+    Examples
+    --------
+    >>> reach = np.random.default_rng(0).random((3000, 4)) < [0.1, 0.8, 0.1, 0.6]
+    >>> po.cover.max_coverage(reach, k=2, epsilon=1).sets.tolist()
+    [1, 3]
     """
     owners = Owners(person, identifiers, unidentified)
     request = check_request(data, sets, column, owners)
@@ -89,6 +105,7 @@ def max_coverage(
             return Cover(chosen, labels, request.n_sets, float(k), *counts, statement=statement)
 
 
+@documented(**ENTRIES)
 def set_cover(
     data: Any,
     *,
@@ -104,10 +121,29 @@ def set_cover(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Ordering:
-    """Privately order all the sets, so that it is cheap for everybody to take their first.
+    """Order all the sets, so that it is cheap for each person to take the first of theirs.
 
-    costs: each set's public cost, as a list or by name; 1 by default.
-    The other arguments are those of `max_coverage`.
+    A list of just enough sets to cover everybody would reveal the only member of a set. An
+    ordering serves everybody who has a set, without publishing which sets are used.
+
+    Parameters
+    ----------
+    {members}
+    {costs}
+    {layout}
+    {identifiers}
+    {budget}
+
+    Returns
+    -------
+    Ordering
+        Every set, in order.
+
+    Examples
+    --------
+    >>> reach = np.random.default_rng(0).random((3000, 4)) < [0.1, 0.8, 0.1, 0.6]
+    >>> po.cover.set_cover(reach, epsilon=1).sets[:2].tolist()
+    [1, 3]
     """
     owners = Owners(person, identifiers, unidentified)
     request = check_request(data, sets, column, owners)
@@ -121,6 +157,7 @@ def set_cover(
             return Ordering(order, labels, request.n_sets, statement=statement)
 
 
+@documented(**ENTRIES)
 def partial_cover(
     data: Any,
     fraction: float,
@@ -138,12 +175,35 @@ def partial_cover(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Cover:
-    """Privately choose cheap sets that cover at least `fraction` of the people.
+    """Choose cheap sets that cover at least a given fraction of the people.
 
-    costs: each set's public cost, as a list or by name; 1 by default.
-    confidence: the least probability of not stopping too soon. If it is never clear that the
-        fraction is reached, every set is returned, and `reached` is False.
-    The other arguments are those of `max_coverage`.
+    To be sure of the fraction it aims higher, by about 30 people at ε=1. If the fraction leaves
+    out fewer than about 60/ε people, it may return far more sets than it needs.
+
+    Parameters
+    ----------
+    {members}
+    fraction : float
+        The share of the people to cover, from 0.0001 to 0.9999.
+    {costs}
+    confidence : float, default 0.95
+        The least probability that it does not stop short of the fraction.
+    {layout}
+    {identifiers}
+    {budget}
+
+    Returns
+    -------
+    Cover
+        The chosen sets. If it is never clear that the fraction is reached, the cover holds every
+        set, and its ``reached`` is False.
+
+    Examples
+    --------
+    >>> reach = np.random.default_rng(0).random((3000, 4)) < [0.1, 0.8, 0.1, 0.6]
+    >>> cover = po.cover.partial_cover(reach, 0.7, costs=[3, 2, 3, 2], epsilon=1)
+    >>> cover.reached, int(cover.sets[0])
+    (True, 1)
     """
     owners = Owners(person, identifiers, unidentified)
     request = check_request(data, sets, column, owners)

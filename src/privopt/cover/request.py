@@ -29,6 +29,27 @@ MAX_SETS = 1_000_000
 MAX_PICKS_TIMES_SETS = 2_500_000_000
 COUNT_SHARE = 0.04
 
+ENTRIES = {
+    "members": """
+        data : array, sparse matrix, path, File or data frame
+            Who belongs to which set. Either an array of shape (n_people, n_sets), in which an entry
+            above 0 means that the person belongs, or a table with a row for each person and set.
+    """,
+    "costs": """
+        costs : list or dict, optional
+            Each set's public cost, at least 0, in order or by name. The default is 1 for each.
+    """,
+    "layout": """
+        sets : list or int, optional
+            The public list of the sets' names, or their number if they are numbered from 0. A table
+            needs it. Never read it off the data: a rare set would reveal its member.
+        column : str, default "set"
+            A table's column that names the set.
+        person : str, optional
+            A table's column that identifies a person. A table needs it.
+    """,
+}
+
 
 @dataclass(frozen=True, repr=False)
 class CoverRequest:

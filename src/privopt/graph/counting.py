@@ -25,8 +25,10 @@ from typing import Any, Self
 import numpy as np
 
 from privopt.data.edges.vertices import MAX_VERTICES, RULES, Columns, check_columns, public_vertices
+from privopt.docstrings import documented
 from privopt.errors import check_count
 from privopt.graph.mechanism import ONE, NodePrivateGraph
+from privopt.graph.parameters import GRAPH
 from privopt.graph.probe import CHECK_VERTICES, stop
 from privopt.measure.probe import STANDS_OUT
 from privopt.numerics.estimate import Estimate, multiplier, tail_deviations
@@ -51,13 +53,32 @@ RISK = 0.025
 LEAST_TEST_SHARE, AMPLE_TEST_SHARE = 0.01, 0.05
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class EdgeCount(Release):
-    """The number of edges, as `estimate`.
+    """A noisy number of edges, from `edge_count`.
 
-    `capped` is the number if no vertex counts for more than `max_degree`. That is the true number
-    if no degree is larger, and otherwise less. `complete` says that a private test found none
-    larger, which takes a large budget.
+    Attributes
+    ----------
+    estimate : Estimate
+        The count, with a 95% interval for the true number of edges that holds on any graph. The
+        upper end is infinite unless `complete` is True.
+    capped : Estimate
+        The same count, with a finite 95% interval for the number of edges if no vertex counts for
+        more than `max_degree`. That is the true number if no degree is larger, and otherwise less.
+    max_degree : int
+        The most edges that a vertex counts for.
+    complete : bool
+        Whether a private test found no vertex above `max_degree`. The test needs a budget of about
+        ε=30, or ε=20 if you gave ``max_degree``.
+    {statement}
+
+    Examples
+    --------
+    >>> ring = [(vertex, (vertex + 1) % 5000) for vertex in range(5000)]
+    >>> count = po.graph.edge_count(ring, n_vertices=5000, max_degree=2, epsilon=1)
+    >>> count.estimate.high, round(count.capped.high, -3)
+    (inf, 5000.0)
     """
 
     capped: Estimate
@@ -94,6 +115,7 @@ class EdgeCount(Release):
         )
 
 
+@documented(graph=GRAPH)
 def edge_count(
     edges: Any,
     *,
@@ -109,12 +131,35 @@ def edge_count(
 ) -> EdgeCount:
     """Count the edges while protecting each vertex, with all of its edges.
 
-    The interval of the result's `estimate` has no upper end unless the budget is large, because
-    privacy hides a vertex with any number of edges.
+    Privacy hides any one vertex, which could have any number of edges. So the interval of the
+    result's ``estimate`` has no upper end, unless the budget is large. The result does not show
+    the vertices, so this call alone may take a list of them that was made from the edges.
 
-    max_degree: the most edges that a vertex counts for. Noise grows in proportion to it. If it is
-        not given, 35% of the budget goes to choosing it. If you know that no degree is larger, the
-        result's `capped` has both ends of the interval. Other arguments are as for vertex_cover.
+    Parameters
+    ----------
+    {graph}
+    max_degree : int, optional
+        The most edges that a vertex counts for. The noise grows in proportion to it. By default,
+        35% of the budget chooses a cap that few vertices exceed. If you know that no degree is
+        larger, the result's ``capped`` is a finite interval for the true number.
+    {budget}
+
+    Returns
+    -------
+    EdgeCount
+        The count and its intervals.
+
+    Raises
+    ------
+    UnusableDataError
+        If the rows clearly name more unknown vertices than 1% of the list.
+
+    Examples
+    --------
+    >>> ring = [(vertex, (vertex + 1) % 5000) for vertex in range(5000)]
+    >>> count = po.graph.edge_count(ring, n_vertices=5000, max_degree=2, epsilon=1)
+    >>> round(count.estimate.value, -3)
+    5000.0
     """
     public = public_vertices(n_vertices, vertices)
     check_columns(columns, weighted=False)

@@ -32,12 +32,12 @@ class EdgePrivateGraph:
         self.vertices, self.weighted = vertices, self._edges.weights is not None
 
     def totals(self, threshold: float) -> Exact:
-        """The strays and the edges. If weighted, also the total, light and excess weights.
+        """The invalid pairs and the edges. If weighted, also the total, light and excess weights.
 
-        A pair of names is either an edge or a stray, and moves that count by at most 1. In a
-        weighted graph it also moves the total and the light weight by at most 1 each, and the
-        strays too if it turns negative. A weight near the cap moves the excess in place of the
-        edges and the light weight.
+        The light weight is about what a filter would erase. A pair of names is either an edge or
+        invalid, and moves that count by at most 1. In a weighted graph it also moves the total and
+        the light weight by at most 1 each, and the invalid count too if it turns negative. A weight
+        near the cap moves the excess in place of the edges and the light weight.
         """
         totals = [self._edges.strays * EDGE, len(self._edges.low) * EDGE]
         if self.weighted:
@@ -125,7 +125,7 @@ class NodePrivateGraph:
 
 
 def earlier_ends(edges: Any, ranked: Vertices, columns: Columns) -> Ints:
-    """The ranks of the vertices that come first on some edge. NOT private: for the edges' owner."""
+    """The ranks of the vertices that come first on some edge. NOT private: for the data holder."""
     return np.unique(read_edges(edges, ranked, columns=columns).low)
 
 

@@ -18,8 +18,10 @@ from privopt.data.edges.vertices import (
     check_names,
     public_vertices,
 )
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice
 from privopt.graph.mechanism import EdgePrivateGraph, earlier_ends
+from privopt.graph.parameters import GRAPH
 from privopt.graph.probe import describe, take_probe
 from privopt.privacy.ledger import Ledger
 from privopt.privacy.meter import open_meter
@@ -31,11 +33,29 @@ Method = Literal["auto", "greedy", "degree", "gupta"]
 AMPLE_EPSILON = 1.5
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class VertexOrder(Release):
-    """Every vertex, in order. Each edge is covered by its earlier end.
+    """Every vertex in order, from `vertex_cover`. Each edge is covered by its earlier end.
 
-    `ratio` bounds the expected size of that cover over the smallest, if the method has a bound.
+    Attributes
+    ----------
+    order : ndarray of shape (n_vertices,)
+        The vertices' names or numbers.
+    method : {"greedy", "degree", "gupta"}
+        The algorithm that was used.
+    ratio : float or None
+        For "gupta", a bound on the cover's expected size, as a multiple of the smallest cover's.
+    named : bool
+        Whether the vertices were given as a list.
+    {statement}
+
+    Examples
+    --------
+    >>> star = [(0, leaf) for leaf in range(1, 200)]
+    >>> result = po.graph.vertex_cover(star, n_vertices=200, epsilon=1)
+    >>> result.induced_cover(star).tolist()
+    [0]
     """
 
     order: NDArray[Any]
@@ -49,7 +69,20 @@ class VertexOrder(Release):
         check_names(self.order, self.order.size)
 
     def induced_cover(self, edges: Any, *, columns: Columns = None) -> NDArray[Any]:
-        """The vertices that cover these edges. NOT private: it is as sensitive as they are."""
+        """List the vertices that come first on some edge. **Not private**: it reveals edges.
+
+        Parameters
+        ----------
+        edges : array, list, data frame, sparse matrix, NetworkX graph, path or File
+            The edges to cover, as for `vertex_cover`. A matrix needs vertices numbered from 0.
+        columns : list of str or int, optional
+            The columns of the two ends, if the table has others.
+
+        Returns
+        -------
+        ndarray
+            The names or numbers of the vertices in the cover.
+        """
         count = len(self.order)
         if hasattr(edges, "tocoo") and self.named:
             raise InputError("A matrix does not name its vertices. Give a list of named edges.")
@@ -60,6 +93,7 @@ class VertexOrder(Release):
         return f"<VertexOrder of {len(self.order):,} vertices: {self.statement.guarantee}>"
 
 
+@documented(graph=GRAPH)
 def vertex_cover(
     edges: Any,
     *,
@@ -73,13 +107,30 @@ def vertex_cover(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> VertexOrder:
-    """Order the vertices so that few of them come first on some edge. Each edge is protected.
+    """Order the vertices, so that few of them come first on an edge. Each edge is protected.
 
-    edges: an (m, 2) array, a list of pairs, a frame, a sparse matrix, a NetworkX graph or a file.
-    n_vertices, vertices: the public vertex set, as a count from 0 or as a list of names.
-    columns: the names or positions of the two ends, if there are other columns.
-    method: "greedy" and "degree" give the smaller covers in practice, and "auto" chooses one of
-        them from the budget. "gupta" has a proven ratio.
+    A vertex cover is a set of vertices that touches every edge. A private cover would have to hold
+    nearly every vertex, so the release is an order, and each edge is covered by its earlier end.
+    The order shows every vertex, so never read the list of vertices off the edges.
+
+    Parameters
+    ----------
+    {graph}
+    method : {"auto", "greedy", "degree", "gupta"}, default "auto"
+        The :doc:`algorithm </methods/graphs>`. "greedy" and "degree" usually give the smaller
+        covers, and "auto" chooses between them from the budget. Only "gupta" has a proven ratio.
+    {budget}
+
+    Returns
+    -------
+    VertexOrder
+        Every vertex, in order.
+
+    Examples
+    --------
+    >>> star = [(0, leaf) for leaf in range(1, 200)]
+    >>> int(po.graph.vertex_cover(star, n_vertices=200, epsilon=1).order[0])
+    0
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     check_columns(columns, weighted=False)

@@ -20,17 +20,52 @@ BY_ROW = ("A", "row_lower", "row_upper", "inequalities")
 
 
 class Program:
-    """Minimise or maximise c·x + constant, with row_lower ≤ A x ≤ row_upper and lower ≤ x ≤ upper.
+    """A linear program: a linear objective to minimise or maximise under linear constraints.
 
-    The arguments before `*` are those of scipy.optimize.linprog, and matrices may be sparse.
-    ranges: (A, low, high), for rows with two sides or a lower one. Sides that happen to be equal
-        are still two, since that they are equal may be private.
-    constant: it reaches a result only if `solve` is told that it is public.
-    integrality: 1 for each variable that must be whole, and 0 for the others.
-    row_names: for the rows of A_ub, then A_eq, then ranges. Rows are numbered in that order.
+    The first six arguments are those of ``scipy.optimize.linprog``. Rows are numbered through
+    `A_ub`, then `A_eq`, then `ranges`. A program holds exact private values, so it is never part
+    of a result. `solve` begins by splitting those values off, and its methods see only the rest.
 
-    A program holds exact private values, so it is never part of a result. A solve begins by
-    splitting them off, and its methods see only the public rest.
+    Parameters
+    ----------
+    c : array-like of shape (n_variables,)
+        The cost of each variable in the objective ``c @ x + constant``.
+    A_ub, b_ub : matrix and array-like, optional
+        The inequalities ``A_ub @ x <= b_ub``. Any matrix here may be dense or sparse.
+    A_eq, b_eq : matrix and array-like, optional
+        The equalities ``A_eq @ x == b_eq``.
+    bounds : (low, high) or a list of such pairs, default (0, None)
+        The bounds of all variables, or of each. None means no limit.
+    ranges : (A, low, high), optional
+        The rows ``low <= A @ x <= high``. Such a row has two sides even if they are equal, since
+        their being equal may be private. Give a true equality in `A_eq`.
+    integrality : array-like of shape (n_variables,), optional
+        1 for each variable that must be a whole number, and 0 for the others.
+    maximize : bool, default False
+        Whether to maximise the objective.
+    constant : float, default 0
+        The objective's constant. A result includes it only with ``public_constant=True``.
+    row_names, column_names : list of str, optional
+        A distinct, public name for each row and for each variable.
+
+    Attributes
+    ----------
+    A : sparse array of shape (n_rows, n_variables)
+        The coefficients of all rows.
+    row_lower, row_upper : ndarray of shape (n_rows,)
+        Each row's two sides. A missing side is infinite.
+    inequalities : ndarray of bool, shape (n_rows,)
+        Which rows were not given as equalities.
+    lower, upper : ndarray of shape (n_variables,)
+        Each variable's bounds.
+    integer : ndarray of bool, shape (n_variables,)
+        Which variables must be whole numbers.
+
+    Examples
+    --------
+    >>> program = po.lp.Program([5, 4], [[2, 3]], [600], A_eq=[[1, -1]], b_eq=[0], maximize=True)
+    >>> program.A.shape, program.inequalities.tolist()
+    ((2, 2), [True, False])
     """
 
     def __init__(

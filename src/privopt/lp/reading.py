@@ -65,11 +65,34 @@ UNSUPPORTED = {
 
 
 def read(path: FilePath) -> Program:
-    """Read an MPS file, fixed or free, or a CPLEX LP file. Either may be compressed as .gz.
+    r"""Read a program from an MPS file, fixed or free, or from a CPLEX LP file.
 
-    As is usual in these formats, a bound or right-hand side of 1e20 or more means no limit.
-    An LP file's variables are sorted by name, with x2 before x10, because the order in which they
-    first appear shows which coefficients were left out for being zero.
+    A bound or right-hand side of 1e20 or more means no limit. An LP file's variables are sorted by
+    name, with x2 before x10, because their order of first use would show which coefficients are
+    zero. The :doc:`reference </reference/lp>` lists what a file may hold.
+
+    Parameters
+    ----------
+    path : str or path
+        A file whose name ends in .mps or .lp, or in either and then .gz.
+
+    Returns
+    -------
+    Program
+        The program, with the file's names. It holds the exact numbers, and is not private.
+
+    Raises
+    ------
+    InputError
+        If the file is not a linear program that can be read. The message quotes no line.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> text = ["Maximize", "4 b + 5 a", "Subject To", "north: 2 a + 3 b <= 600", "End"]
+    >>> _ = Path("plan.lp").write_text("\n".join(text))
+    >>> po.lp.read("plan.lp").column_names
+    ('a', 'b')
     """
     path = as_path(path)
     if not path.name.lower().removesuffix(".gz").endswith((".mps", ".lp")):

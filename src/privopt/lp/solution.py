@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
+from privopt.docstrings import documented
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 from privopt.privacy.storage import SavedRelease
@@ -45,16 +46,34 @@ MESSAGES: dict[Status, str] = {
 
 @dataclass(frozen=True)
 class Guarantee:
-    """What holds for the true program, with probability at least `confidence`.
+    """How well a `Solution` does in the true program. Print it to read it as a sentence.
 
-    violation: the most by which a private inequality is exceeded, apart from the exceptions.
-    exceptions: how many people may have a constraint that is exceeded by more.
-    equality_violation: the most by which a private equality is missed.
-    public_violation: the same for the public constraints, beyond the solver's own tolerance.
-    loss: the most by which the objective is worse than the optimum, or None if that is not known.
-    if_feasible: whether all this assumes that some point satisfies the true program.
-    clipping: how the true program's numbers were limited, if they were. All this is about the
-        program that results.
+    Attributes
+    ----------
+    confidence : float
+        The least probability that all the claims below hold.
+    violation : float
+        The most by which a private inequality is exceeded, apart from the exceptions.
+    exceptions : int
+        The most people who have a constraint that is exceeded by more than `violation`.
+    equality_violation : float
+        The most by which a private equality is missed.
+    public_violation : float
+        The most by which a public constraint is exceeded, beyond HiGHS's own tolerance.
+    loss : float or None
+        The most by which the objective is worse than the optimum, or None if that is not known.
+    if_feasible : bool
+        Whether the claims assume that the true program has a feasible point.
+    clipping : tuple of str
+        The limits, from ``most`` or ``bounds``, that were applied to the true numbers. The claims
+        are about the program with those limits applied.
+
+    Examples
+    --------
+    >>> program = po.lp.Program([1], [[1]], [500], maximize=True)
+    >>> guarantee = po.lp.solve(program, private=po.lp.Rhs(1), epsilon=1, delta=1e-6).guarantee
+    >>> guarantee.confidence == 1, guarantee.violation == 0
+    (True, True)
     """
 
     confidence: float
@@ -99,23 +118,52 @@ class Outcome:
     left_out: float | None = None
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Release):
-    """A private solution. Every field follows from public or noisy values, the status included.
+    """The result of `solve`. All of it may be published, including the status.
 
-    x: the value of each variable if the status is "solved", "feasible" or "partial", or None.
-    nearest: if the status is "too tight", the best point after the least loosening. If it is
-        "stopped", a point that may violate some rows, if one was found.
-    objective: at `x` or `nearest`. It is a noisy estimate if the costs are private.
-    guarantee: for `x` or `nearest`.
-    tight_rows: the rows that `nearest` may violate, by name, or by number if they have none.
-        A private bound is listed as "the bound of x".
-    gap: if the search stopped early, the most by which `objective` is worse than the optimum of
-        the noisy program. It may be infinite.
-    intervals: if it stopped early, a (low, high) for each private number, part by part, in the
-        order picked. They hold together with the confidence asked for.
-    left_out: if the status is "partial", the share of people left out, from noisy counts.
-    includes_constant: whether `objective` includes the program's constant, as a public one.
+    Attributes
+    ----------
+    status : str
+        "solved", "feasible", "partial", "stopped", "too tight", "infeasible", "unbounded" or
+        "failed". The :doc:`reference </reference/lp>` explains each.
+    message : str
+        What the status means, and what to do about it.
+    method : {"perturb", "weights", "gradient"}
+        The algorithm that was used.
+    x : ndarray of shape (n_variables,) or None
+        The value of each variable, if the status is "solved", "feasible" or "partial".
+    nearest : ndarray of shape (n_variables,) or None
+        A point that may violate some rows. With "too tight" it is the best point after the least
+        loosening. With "stopped" it is the point found so far, if there is one.
+    objective : float or None
+        The objective at `x` or `nearest`. It is a noisy estimate if the costs are private.
+    includes_constant : bool
+        Whether `objective` includes the program's constant.
+    guarantee : Guarantee or None
+        How well `x` or `nearest` does in the true program.
+    column_names : tuple of str or None
+        The variables' names, in the order of `x`.
+    tight_rows : tuple of str
+        The rows that `nearest` may violate, by name, or by number if they have no names. A
+        private bound is listed as "the bound of x".
+    gap : float or None
+        If the search stopped early, the most by which `objective` is worse than the optimum of
+        the noisy program. It is infinite if the solver had no bound.
+    intervals : ndarray of shape (n_private, 2) or None
+        If the search stopped early, a low and a high end for each private number, part by part,
+        in the order picked. They all hold together, with the guarantee's confidence.
+    left_out : float or None
+        If the status is "partial", the share of people left out, from noisy counts.
+    {statement}
+
+    Examples
+    --------
+    >>> program = po.lp.Program([5, 4], [[2, 3], [4, 1]], [6000, 8000], maximize=True)
+    >>> solution = po.lp.solve(program, private=po.lp.Rhs(1), epsilon=1, delta=1e-6)
+    >>> solution.status, solution.x.shape
+    ('solved', (2,))
     """
 
     status: Status
@@ -152,7 +200,14 @@ class Solution(Release):
         return solution
 
     def to_dict(self) -> dict[str, Any]:
-        """In every result's dict, "guarantee" is about privacy. This one's is "accuracy"."""
+        """Return the solution as plain lists, numbers and text, for other software.
+
+        Returns
+        -------
+        dict
+            The fields. As for every release, "guarantee" is the privacy guarantee in words, so
+            the `Guarantee` is under "accuracy".
+        """
         return {**super().to_dict(), "accuracy": self.guarantee and asdict(self.guarantee)}
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice, check_count, check_number
 from privopt.lp.iterative.dense import Oracle, reweigh
 from privopt.lp.iterative.descent import checked, descend
@@ -31,6 +32,7 @@ MANY_ENTRIES = 100
 CONSTANT_RULE = "The objective's constant, if it has one, is left out of the result."
 
 
+@documented()
 def solve(
     program: Program | FilePath,
     *,
@@ -48,27 +50,58 @@ def solve(
     time_limit: float | None = None,
     public_constant: bool = False,
 ) -> Solution:
-    """Solve a program of which some parts are private, and say how good the answer is.
+    """Solve a linear program of which some parts are private, and say how good the answer is.
 
-    program: a Program, or the path of a file for `read`.
-    private: an Objective, Rhs, Bounds, Rows or Columns, a list of those, or one Constraints.
-        Everything else in the program is treated as public, but for its constant.
-    epsilon, delta, rho, ledger, share: the budget, as for every release.
-    method: "perturb" or "weights", and for Constraints "gradient" or "weights".
-    confidence: the probability with which the guarantee holds. The default is 1 where delta
-        allows it, and otherwise 0.999999.
-    tolerance: for "perturb", the violation to accept if the constraints leave no room to tighten
-        them. For Constraints, the violation beyond which a person counts as left out. The default
-        is 1e-7, or 1e-4 if some equalities are private.
-    radius: for "weights", a public limit on the sum of the variables above their lower bounds.
-    oracle: for "weights" with Constraints, a function from a Round to a point.
-    time_limit: for "perturb", the seconds that HiGHS may take. The default is 600 with integer
-        variables, and otherwise no limit.
-    public_constant: whether the objective's constant involves nobody's data. Unless it is True,
-        `objective` leaves the constant out. `x` is the same either way.
+    Everything outside `private` is treated as public, except the objective's constant. If the
+    private numbers can be counted from a table, `release` is the safer way.
 
-    If Ctrl-C interrupts HiGHS after the noise is drawn, the exception has the result so far as its
-    attribute `solution`.
+    Parameters
+    ----------
+    program : Program or path
+        The program, or a file for `read`.
+    private : Objective, Rhs, Bounds, Rows, Columns, a list of those, or Constraints
+        Which numbers are private, and how far one person can move them.
+    {budget}
+    method : {"auto", "perturb", "weights", "gradient"}, default "auto"
+        The :doc:`algorithm </methods/lp>`. "perturb" adds noise once and calls HiGHS. "weights"
+        suits programs in which one person moves thousands of rows. `Constraints` takes
+        "gradient", which is its default, or "weights".
+    confidence : float, optional
+        The probability, from 0.5 to 1, with which the guarantee holds. A lower one tightens the
+        constraints less. The default is 1 where truncated noise is used, and otherwise 0.999999.
+        To insist on 1 you need a `delta`.
+    tolerance : float, optional
+        For "perturb", the violation to accept if the constraints leave no room to tighten them.
+        For `Constraints`, the violation beyond which a person counts as left out. The default is
+        1e-7, or 1e-4 if some equalities are private.
+    radius : float, optional
+        For "weights", a public limit on the sum of the variables above their lower bounds.
+    oracle : callable, optional
+        For "weights" with `Constraints`, your own function from a `Round` to a point.
+    time_limit : float, optional
+        For "perturb", the seconds that HiGHS may take. The default is 600 with integer variables,
+        and otherwise no limit. ``np.inf`` lifts the limit.
+    public_constant : bool, default False
+        Whether the objective's constant involves nobody's data. Unless this is True, the
+        reported objective leaves the constant out. The point found is the same either way.
+
+    Returns
+    -------
+    Solution
+        The point, its status and its guarantee. The budget is spent whatever the status.
+
+    Raises
+    ------
+    KeyboardInterrupt
+        On Ctrl-C. If HiGHS was running and the noise had been drawn, the exception's attribute
+        ``solution`` holds the result so far.
+
+    Examples
+    --------
+    >>> program = po.lp.Program([5, 4], [[2, 3], [4, 1]], [6000, 8000], maximize=True)
+    >>> solution = po.lp.solve(program, private=po.lp.Rhs(1), epsilon=1, delta=1e-6)
+    >>> solution.x.round(-2).tolist()
+    [1800.0, 800.0]
     """
     _check(program, private, method, confidence, tolerance)
     parts = [] if isinstance(private, Constraints) else _listed(private)

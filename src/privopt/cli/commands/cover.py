@@ -20,17 +20,25 @@ def cover(
     *,
     data: options.Data,
     sets: Annotated[
-        str, Option(help="A public list of the sets, under the same column name.", metavar="FILE")
+        str, Option(help="A public table that lists the sets, and any costs.", metavar="FILE")
     ],
     person: Annotated[str, Option(help="The column that identifies a person.")],
-    column: Annotated[str, Option(help="The column that names a set.")] = "set",
+    column: Annotated[str, Option(help="The column that names a set, in both files.")] = "set",
     cost: Annotated[
-        str | None, Option(help="The list's column of costs, if it is not called cost.")
+        str | None, Option(help="The column of costs in --sets, if it is not called cost.")
     ] = None,
-    k: Annotated[int | None, _goal("The K sets that cover the most people.", "-k")] = None,
-    fraction: Annotated[float | None, _goal("Cheap sets that cover this share of people.")] = None,
-    order: Annotated[bool, _goal("All sets in order; people take their first.", "--order")] = False,
-    fractional: Annotated[bool, _goal("A weight for each set.", "--fractional")] = False,
+    k: Annotated[
+        int | None, _goal("Choose this many sets, to cover the most people.", "-k")
+    ] = None,
+    fraction: Annotated[
+        float | None, _goal("Choose cheap sets that cover this share of people, such as 0.9.")
+    ] = None,
+    order: Annotated[
+        bool, _goal("Order all the sets. Each person takes the first of theirs.", "--order")
+    ] = False,
+    fractional: Annotated[
+        bool, _goal("Weight the sets, so that nearly every person's add up to 1.", "--fractional")
+    ] = False,
     output: options.ReleaseOutput = None,
     identifiers: options.IdentifierOptions,
     files: options.TableFormat,

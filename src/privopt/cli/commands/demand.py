@@ -19,17 +19,23 @@ def release(
     data: options.Data,
     by: Annotated[
         list[str],
-        _count("A column and its public labels. May be repeated.", metavar="COLUMN[=A,B]"),
+        _count(
+            "A column to count by, and its public labels. Repeat it to count combinations.",
+            metavar="COLUMN[=A,B]",
+        ),
     ],
     names: Annotated[
         Path | None,
-        _count("A public table that lists the labels, under the columns of --by.", metavar="FILE"),
+        _count(
+            "A public table of the labels to count, with the columns that --by names.",
+            metavar="FILE",
+        ),
     ] = None,
-    amount: Annotated[str | None, _count("A column to add up, in place of counting.")] = None,
-    most: Annotated[float | None, _count("The most that one person adds in all.")] = None,
-    scale: Annotated[float, _count("Each number is offset + scale x count.")] = 1.0,
-    offset: Annotated[float, _count("See --scale.")] = 0.0,
-    confidence: Annotated[float | None, _count("How surely the bounds hold.")] = None,
+    amount: Annotated[str | None, _count("A column to add up, in place of counting rows.")] = None,
+    most: Annotated[float | None, _count("The cap on each person's total.")] = None,
+    scale: Annotated[float, _count("Multiply each count by this.")] = 1.0,
+    offset: Annotated[float, _count("Add this to each count, after --scale.")] = 0.0,
+    confidence: Annotated[float | None, _count("The probability that all the bounds hold.")] = None,
     identity: options.Identity,
     files: options.TableFormat,
     budget: options.BudgetOptions,
@@ -39,7 +45,7 @@ def release(
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Spend privacy budget on demand by name, with lower and upper bounds to put in any model."""
+    """Spend privacy budget on counts of demand, with lower and upper bounds for any model."""
     from privopt.lp.demand.result import FIGURES
 
     table, outputs = files.table(*data), output or []

@@ -38,13 +38,15 @@ def vertex_cover(
     *,
     edges: graph_options.EdgeList,
     public: VertexOptions,
-    method: Annotated[str, Option(help="greedy, degree, or gupta for a proven ratio.")] = "auto",
+    method: Annotated[
+        str, Option(help="The algorithm: auto, greedy, degree, or gupta for a proven ratio.")
+    ] = "auto",
     files: EdgeFormat,
     budget: options.BudgetOptions,
     output: Output = None,
     json: options.Json = False,
 ) -> None:
-    """Print the vertices in an order in which each edge is covered by its earlier end."""
+    """Spend privacy budget on an order of the vertices. Each edge is covered by its earlier end."""
     file, given = files.graph(edges, public)
     with _spend(po.graph.vertex_cover, file, budget, output, method=method, **given) as result:
         if json:
@@ -59,14 +61,15 @@ def count(
     edges: graph_options.EdgeList,
     public: VertexOptions,
     max_degree: Annotated[
-        int | None, Option(help="The most edges that a vertex counts for. Else chosen privately.")
+        int | None,
+        Option(help="The most edges that a vertex counts for. By default it is chosen privately."),
     ] = None,
     files: EdgeFormat,
     budget: options.BudgetOptions,
     output: Output = None,
     json: options.Json = False,
 ) -> None:
-    """Count the edges while protecting each vertex, with all of its edges."""
+    """Spend privacy budget on the number of edges, protecting each vertex with all its edges."""
     file, given = files.graph(edges, public)
     with _spend(
         po.graph.edge_count, file, budget, output, max_degree=max_degree, **given
@@ -89,21 +92,29 @@ def release(
     public: VertexOptions,
     weighted: Annotated[bool, Option("--weighted", help="A third column holds weights.")] = False,
     directed: Annotated[
-        bool, Option("--directed", help="Add the two directions' weights, not take the larger.")
+        bool,
+        Option(
+            "--directed",
+            help="Add up a pair's weights in the two directions. By default the larger counts.",
+        ),
     ] = False,
     side: Annotated[
         list[str] | None,
-        Option(help=f"The vertices on one side of a cut that matters: {LIST_HELP}. Repeat it."),
+        Option(
+            help=f"The vertices on one side of a cut that you will ask for: {LIST_HELP}. "
+            "May be repeated."
+        ),
     ] = None,
     method: Annotated[
-        str, Option(help="pairs, flips, filter, blocks, weights or projection.")
+        str,
+        Option(help="The algorithm: auto, pairs, flips, filter, blocks, weights or projection."),
     ] = "auto",
     files: EdgeFormat,
     decimal: options.Decimal = None,
     budget: options.BudgetOptions,
     json: options.Json = False,
 ) -> None:
-    """Spend privacy budget on a release, which then answers cuts and gives synthetic graphs."""
+    """Spend privacy budget on a release that answers cuts and gives synthetic graphs."""
     file, given = files.graph(edges, public, decimal)
     given |= {"weighted": weighted, "directed": directed, "method": method}
     sides = [vertex_list(text, files.encoding, file.paths()) for text in side] if side else None
@@ -123,7 +134,9 @@ def release(
 def cut(
     saved: Saved,
     side: Annotated[str, Argument(help=f"The vertices on one side: {LIST_HELP}.")],
-    other: Annotated[str | None, Argument(help="The other side, if not all the rest.")] = None,
+    other: Annotated[
+        str | None, Argument(help="The vertices on the other side. By default, all the rest.")
+    ] = None,
     encoding: options.Encoding = options.UTF8,
     json: options.Json = False,
 ) -> None:
@@ -139,12 +152,20 @@ def synthesize(
     output: Annotated[Path, options.output_option("A new CSV file for the edges.")],
     omit: Annotated[
         float,
-        Option(help="The share of a block model's edges to leave out, for smaller worst errors."),
+        Option(
+            help="For the method blocks, the share of edges to leave out. The worst cuts improve."
+        ),
     ] = 0,
     signed: Annotated[
-        bool, Option("--signed", help="For pairs and flips: every pair's unbiased weight.")
+        bool,
+        Option(
+            "--signed",
+            help="For the methods pairs and flips, write every pair with its unbiased weight.",
+        ),
     ] = False,
-    seed: Annotated[int, Option(help="For the drawing. It has no effect on privacy.")] = 0,
+    seed: Annotated[
+        int, Option(help="Another seed draws another graph. It has no effect on privacy.")
+    ] = 0,
     json: options.Json = False,
 ) -> None:
     """Write a synthetic graph from a release. It costs no privacy."""

@@ -46,8 +46,9 @@ def solve(
     private: Annotated[
         list[PrivatePart],
         _part(
-            "rhs, objective, bounds, the coefficients in rows or columns, or constraints that are "
-            "each one person's. May be repeated.",
+            "Which numbers are private: rhs (right-hand sides), objective (costs), bounds (of "
+            "variables), rows or columns (their coefficients), or constraints (each row is one "
+            "person's). May be repeated.",
             case_sensitive=False,
             metavar="PART",
         ),
@@ -55,46 +56,78 @@ def solve(
     sensitivity: Annotated[
         list[str] | None,
         _part(
-            "The most that one person changes a part in total. Once, or once for each.",
+            "The most that one person changes a part's numbers in total. It is your promise, and "
+            "is not checked. Give it once, or once for each --private.",
             metavar="NUMBER",
         ),
     ] = None,
-    per_entry: Annotated[float | None, _part("The most that one person changes any one.")] = None,
-    rows: Annotated[str | None, _part("Only these, such as 'a,need_*'.", metavar="A,B")] = None,
-    columns: Annotated[str | None, _part("Only these variables.", metavar="A,B")] = None,
-    side: Annotated[str | None, _part("Which bounds: upper, the default, lower or both.")] = None,
-    inequalities: Annotated[bool, _part("Only the inequality rows.", "--inequalities")] = False,
+    per_entry: Annotated[
+        float | None, _part("The most that one person changes any one number.")
+    ] = None,
+    rows: Annotated[
+        str | None, _part("The private rows, such as 'a,need_*'. By default, all.", metavar="A,B")
+    ] = None,
+    columns: Annotated[
+        str | None,
+        _part("The variables whose numbers are private. By default, all.", metavar="A,B"),
+    ] = None,
+    side: Annotated[
+        str | None, _part("Which bounds are private: upper (the default), lower or both.")
+    ] = None,
+    inequalities: Annotated[
+        bool, _part("Only the inequality rows are private.", "--inequalities")
+    ] = False,
     public_zeros: Annotated[
-        bool, _part("Which coefficients are zero is public.", "--public-zeros")
+        bool, _part("Treat the zero coefficients as public.", "--public-zeros")
     ] = False,
     low: Annotated[float | None, _part("A public lower limit on each private number.")] = None,
     high: Annotated[float | None, _part("A public upper limit on each private number.")] = None,
-    unsatisfied: Annotated[int | None, _part("How many people may be left out.")] = None,
+    unsatisfied: Annotated[
+        int | None, _part("With --private constraints, how many people may be left out.")
+    ] = None,
     public_constant: Annotated[
-        bool, _part("The objective's constant involves nobody's data.", "--public-constant")
+        bool,
+        _part(
+            "Include the objective's constant, which must involve nobody's data.",
+            "--public-constant",
+        ),
     ] = False,
     counts: Annotated[
-        list[str] | None, _table("Count the private numbers from this file.", metavar="FILE")
+        list[str] | None,
+        _table("Count the private numbers from this table of people.", metavar="FILE"),
     ] = None,
-    by: Annotated[str | None, _table("Its column that names a row or variable.")] = None,
-    amount: Annotated[str | None, _table("A column to add up, in place of counting.")] = None,
-    most: Annotated[float | None, _table("The most that one person adds in all.")] = None,
-    scale: Annotated[float | None, _table("Each number is offset + scale x count.")] = None,
-    offset: Annotated[float | None, _table("See --scale.")] = None,
+    by: Annotated[
+        str | None, _table("The table's column that names a row or variable of the program.")
+    ] = None,
+    amount: Annotated[str | None, _table("A column to add up, in place of counting rows.")] = None,
+    most: Annotated[float | None, _table("The cap on each person's total.")] = None,
+    scale: Annotated[float | None, _table("Multiply each count by this.")] = None,
+    offset: Annotated[float | None, _table("Add this to each count, after --scale.")] = None,
     identity: options.Identity,
     files: options.TableFormat,
     budget: options.BudgetOptions,
-    method: Annotated[str, _solver("auto, perturb, weights or gradient.")] = "auto",
-    confidence: Annotated[float | None, _solver("How surely the guarantee holds.")] = None,
-    tolerance: Annotated[float | None, _solver("The violation to accept for lack of room.")] = None,
-    radius: Annotated[float | None, _solver("For weights: a limit on the variables' sum.")] = None,
+    method: Annotated[str, _solver("The algorithm: auto, perturb, weights or gradient.")] = "auto",
+    confidence: Annotated[
+        float | None, _solver("The probability that the guarantee holds.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, _solver("The violation to accept if the constraints cannot be tightened.")
+    ] = None,
+    radius: Annotated[
+        float | None, _solver("With --method weights, a public limit on the variables' sum.")
+    ] = None,
     time_limit: Annotated[
-        float | None, _solver("Seconds for HiGHS. With integer variables, 600 by default.")
+        float | None,
+        _solver("The solver's time limit in seconds. With integer variables, 600 by default."),
     ] = None,
     output: options.ReleaseOutput = None,
     json: options.Json = False,
 ) -> None:
-    """Spend privacy budget on a solution. The exit code is 3 if there is none."""
+    """Spend privacy budget on solving a linear program of which some numbers are private.
+
+    Without a budget, it only lists what it would take as public. The exit code is 3 if there is
+    no solution.
+    """
     given: dict[str, Any] = {"sensitivity": sensitivity, "per-entry": per_entry, "counts": counts}
     given |= {"low": low, "high": high, "rows": rows, "columns": columns, "side": side}
     given |= {

@@ -22,8 +22,12 @@ EdgeList = Annotated[
 
 @dataclass
 class VertexOptions:
-    n_vertices: Annotated[int | None, _public("How many, if they are numbered from 0.")] = None
-    vertices: Annotated[str | None, _public(f"Their names: {LIST_HELP}.", metavar="LIST")] = None
+    n_vertices: Annotated[
+        int | None, _public("The number of vertices, if they are numbered from 0.")
+    ] = None
+    vertices: Annotated[
+        str | None, _public(f"The vertices' names: {LIST_HELP}.", metavar="LIST")
+    ] = None
 
 
 @dataclass
@@ -31,7 +35,7 @@ class EdgeFormat:
     columns: Annotated[
         str | None,
         options.in_table(
-            "The two ends and any weight, by name or by position from 0, if there are others.",
+            "The columns of the two ends and any weight, by name or by position from 0.",
             metavar="A,B",
         ),
     ] = None

@@ -8,10 +8,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from privopt.data.edges.vertices import Columns, Vertices, check_columns, public_vertices
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_choice
 from privopt.graph.cut_methods import blocks, heavy, listed, pairs, projection
 from privopt.graph.cut_methods.mechanism import CutGraph
 from privopt.graph.cut_methods.result import Cuts, Job, members
+from privopt.graph.parameters import GRAPH
 from privopt.graph.probe import EdgeProbe, take_probe
 from privopt.numerics.arrays import Flags
 from privopt.privacy.ledger import Ledger
@@ -39,6 +41,7 @@ MOST_VERTICES = 2 * 10**7
 WORST_CUT = 0.38
 
 
+@documented(graph=GRAPH)
 def cuts(
     edges: Any,
     *,
@@ -55,14 +58,38 @@ def cuts(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Cuts:
-    """Release a graph, to ask for any of its cuts or for a synthetic copy. Each edge is protected.
+    """Release a graph's cuts, to ask for any of them or for a synthetic graph.
 
-    weighted: whether a third column holds weights. A change of 1 in a pair's weight is protected.
-    directed: add up a pair's weights in the two directions, instead of taking the larger.
-    sides: the cuts that matter, if they are known. Each is the list of vertices on one side.
-    method: "pairs", "flips", "filter", "blocks", "weights" or "projection". "auto" chooses from
-        the budget, the number of vertices, `sides` and a noisy count of the edges.
-    Other arguments are as for vertex_cover.
+    A cut is the number or weight of the edges between two sets of vertices. Each edge is protected.
+    The release shows every vertex, so never read the list of vertices off the edges.
+
+    Parameters
+    ----------
+    {graph}
+    weighted : bool, default False
+        Whether the edges have weights, in a third column. A change of 1 in one pair's weight is
+        then protected, so scale the weights to suit.
+    directed : bool, default False
+        Whether to add up a pair's weights in the two directions. By default the larger counts.
+    sides : list of lists, optional
+        The cuts that matter, each as the vertices on one side. Listed cuts come out far more
+        accurate, but the release may then say little about any other.
+    method : {"auto", "flips", "pairs", "filter", "blocks", "weights", "projection"}, default "auto"
+        The :doc:`algorithm </methods/graphs>`. "auto" chooses from the budget, the number of
+        vertices, `sides` and a noisy count of the edges.
+    {budget}
+
+    Returns
+    -------
+    Cuts
+        A release that answers cuts and draws synthetic graphs at no further cost.
+
+    Examples
+    --------
+    >>> edges = [(a, b) for a in range(40) for b in range(40, 90)]
+    >>> release = po.graph.cuts(edges, n_vertices=90, sides=[range(40)], epsilon=1)
+    >>> round(release.cut(range(40)).value, -2)
+    2000.0
     """
     public = public_vertices(n_vertices, vertices).in_sorted_order()
     weighted = bool(weighted)

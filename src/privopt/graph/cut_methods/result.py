@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.data.edges.vertices import MAX_WEIGHT, Vertices, check_names
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.graph.cut_methods.mechanism import CutGraph
 from privopt.graph.probe import EdgeProbe, describe
@@ -23,7 +24,23 @@ Drawn = tuple[Ints, Ints, Floats]
 
 
 class SyntheticGraph(NamedTuple):
-    """An (m, 2) array of distinct pairs of vertices, and the weight of each."""
+    """A made-up graph from `Cuts.synthetic`. It unpacks as ``edges, weights``.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_edges, 2)
+        Distinct pairs of vertices.
+    weights : ndarray of shape (n_edges,)
+        Each pair's weight, which is positive unless you asked for signed weights. From an
+        unweighted graph the weights are 1, except by the method "weights".
+
+    Examples
+    --------
+    >>> edges = [(a, b) for a in range(40) for b in range(40, 90)]
+    >>> pairs, weights = po.graph.cuts(edges, n_vertices=90, epsilon=1).synthetic()
+    >>> pairs.shape == (len(weights), 2)
+    True
+    """
 
     edges: NDArray[Any]
     weights: Floats
@@ -58,9 +75,34 @@ class Job:
         }
 
 
+@documented()
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Cuts(Release):
-    """Answers any number of cut queries, and draws synthetic graphs, at no further privacy cost."""
+    """A release from `cuts`. It answers cuts and draws synthetic graphs at no further cost.
+
+    Attributes
+    ----------
+    method : str
+        The algorithm that was used.
+    n_vertices : int
+        The number of vertices.
+    vertices : ndarray or None
+        The vertices' names in sorted order, or None if they are numbered from 0.
+    weighted : bool
+        Whether the edges had weights.
+    degrees : ndarray of shape (n_vertices,)
+        Only from the method "blocks": each vertex's degree, noisy but unbiased.
+    {statement}
+
+    Examples
+    --------
+    >>> edges = [(a, b) for a in range(40) for b in range(40, 90)]
+    >>> release = po.graph.cuts(edges, n_vertices=90, method="flips", epsilon=1)
+    >>> round(release.cut(range(40)).value, -3)
+    2000.0
+    >>> release.synthetic().edges.shape[1]
+    2
+    """
 
     n_vertices: int
     vertices: NDArray[Any] | None  # Their names in sorted order, unless they are numbered from 0.
@@ -76,11 +118,24 @@ class Cuts(Release):
         return self.KIND.removeprefix("graph-")
 
     def cut(self, side: Iterable[Any], other: Iterable[Any] | None = None) -> Estimate:
-        """The weight between `side` and `other`, by default all other vertices.
+        """Estimate the number or weight of the edges between two sets of vertices.
 
-        An edge with both ends in both sets counts twice. The 95% interval holds for sets that were
-        chosen without looking at this release. All three figures lie between 0 and the most that
-        the two sets could have between them.
+        An edge with both ends in both sets counts twice.
+
+        Parameters
+        ----------
+        side : list
+            The vertices on one side. If they are numbered from 0, a flag for each will do too.
+        other : list, optional
+            The vertices on the other side. The default is all the rest, which is the only choice
+            with the method "projection".
+
+        Returns
+        -------
+        Estimate
+            The cut, with a 95% interval that holds for sets chosen without looking at this
+            release. No figure is below 0 or, without weights, above the number of pairs between
+            the sets.
         """
         first = members(self._public, side, "side")
         second = ~first if other is None else members(self._public, other, "other")
@@ -92,11 +147,27 @@ class Cuts(Release):
         return Estimate(*(float(min(max(figure, 0), most)) for figure in figures))
 
     def synthetic(self, *, seed: int = 0, omit: float = 0, signed: bool = False) -> SyntheticGraph:
-        """A graph on the same vertices whose cuts are close to the true ones.
+        """Draw a graph on the same vertices, whose cuts approximate the true ones.
 
-        omit: the share of a block model's edges to leave out.
-            Misplaced edges make tight communities look loose, so this lowers the worst errors.
-        signed: for "pairs" and "flips", give every pair its unbiased weight, even if negative.
+        Parameters
+        ----------
+        seed : int, default 0
+            Another seed gives another draw from the same release. It has no effect on privacy.
+        omit : float, default 0
+            For the method "blocks", the share of the edges to leave out, up to 0.5. The worst
+            cuts improve, but degrees and random cuts come out low by that share.
+        signed : bool, default False
+            For "pairs" and "flips", return every pair with its unbiased weight, even if negative.
+
+        Returns
+        -------
+        SyntheticGraph
+            The edges and their weights.
+
+        Raises
+        ------
+        InputError
+            If the method is "projection", which holds no graph.
         """
         if not isinstance(omit, Real) or not 0 <= omit <= 0.5:
             raise InputError(f"omit must be a share from 0 to 0.5, such as 0.1, not {omit!r}.")

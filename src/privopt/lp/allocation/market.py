@@ -10,22 +10,61 @@ import scipy.sparse
 from privopt.data.formats.matrices import is_row
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import Label
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.lp.allocation.mechanism import ValueColumns, is_table, own_shares
 from privopt.measure.statements import CASE_RULES
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
 
+VALUE_COLUMNS = """
+    person : str or None
+        A table's column that identifies an agent, or None if each row is a different agent. A
+        table has no default, and an array needs none.
+    good : str, optional
+        The column that names the good, if the table has a row for each agent and good. Without
+        it, the table has a column of values under each good's name.
+    value : str, default "value"
+        With `good`, the column of values.
+"""
 
+
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Market(Release):
-    """Posted prices. It holds nobody's values and nobody's bundle.
+    """Prices from `allocate`, from which each agent can work out their own share of the goods.
 
-    history, softness: the (rounds, goods) prices that agents answer, and each round's softness.
-    rations: the part of what agents ask for that they get, by good.
-    used: a noisy figure for how much of each good is given out.
-    goods: the goods' names, if the capacities had any.
-    confidence: the least probability that all bundles together are within every capacity.
+    A market may be published. It holds nobody's values and nobody's bundle of shares.
+
+    Attributes
+    ----------
+    prices : ndarray of shape (n_goods,)
+        Each good's mean price, in the unit of the values. It is infinite if the capacity is 0.
+    used : ndarray of shape (n_goods,)
+        A noisy figure for how much of each good is given out.
+    rations : ndarray of shape (n_goods,)
+        The fraction of what agents ask for that they get.
+    history : ndarray of shape (n_rounds, n_goods)
+        The prices of the rounds from which bundles are worked out.
+    softness : ndarray of shape (n_rounds,)
+        How close two goods' surpluses must be, in each round, for an agent to ask for some of both.
+    capacities : ndarray of shape (n_goods,)
+        The public supply of each good.
+    goods : tuple or None
+        The goods' names, if the capacities had any.
+    confidence : float
+        The least probability that all the bundles together are within every capacity.
+    {statement}
+
+    Examples
+    --------
+    >>> art, law = np.random.default_rng(0).random((2, 3000))
+    >>> wishes, seats = {"art": art, "law": law}, {"art": 500, "law": 800}
+    >>> market = po.lp.allocate(wishes, seats, person=None, epsilon=1, delta=1e-6)
+    >>> market.bundle({"art": 0.99})["law"]
+    0.0
+    >>> market.bundles(wishes, person=None).column_names
+    ['row', 'good', 'share']
     """
 
     history: Floats
@@ -53,9 +92,19 @@ class Market(Release):
         return self.history.mean(axis=0)
 
     def bundle(self, values: Any) -> Any:
-        """An agent's share of each good, given their own values. NOT private: it is theirs alone.
+        """Work out an agent's share of each good. **Not private**: it is for that agent alone.
 
-        Values by name give shares by name. Rows of values give rows of shares, sparse if they are.
+        Parameters
+        ----------
+        values : dict, list or array
+            One agent's values, by name or in the order of the goods. Or a dense or sparse array
+            of shape (n_agents, n_goods).
+
+        Returns
+        -------
+        dict or array
+            The shares, by name if the values were, and sparse if they were. Each agent's shares
+            lie from 0 to 1, and add up to at most 1.
         """
         if not scipy.sparse.issparse(values) and (
             isinstance(values, Mapping) or _is_series(values)
@@ -74,6 +123,7 @@ class Market(Release):
         rows, _ = own_shares(values, None, self.history, self.softness, self.rations)
         return rows if scipy.sparse.issparse(values) else rows.toarray()
 
+    @documented(layout=VALUE_COLUMNS)
     def bundles(
         self,
         table: Any,
@@ -84,9 +134,20 @@ class Market(Release):
         good: str | None = None,
         value: str = "value",
     ) -> Any:
-        """An Arrow table of agent, good and share. NOT private: hand each agent their rows only.
+        """Work out every agent's shares. **Not private**: hand each agent only their own rows.
 
-        The arguments are those of `allocate`. An agent who gets nothing has no row.
+        Parameters
+        ----------
+        table : path, File or data frame
+            The agents' values. Give the other arguments as you gave them to `allocate`.
+        {layout}
+        {identifiers}
+
+        Returns
+        -------
+        pyarrow.Table
+            The agent, the good and the share, for each share above 0. An agent has their
+            identifier as it was first written, or their row number from 0 with ``person=None``.
         """
         import pyarrow as pa
 

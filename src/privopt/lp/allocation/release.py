@@ -3,7 +3,7 @@
 Neighbours differ by adding or removing one agent. Each round posts prices and releases the total
 demand with noise; one agent moves it by at most UNIT (see mechanism.py), and the rounds compose
 through the meter. All else in the release follows from those noisy totals. A bundle depends only
-on the release and its owner's values, so everybody else's bundles together reveal no more about an
+on the release and its agent's values, so everybody else's bundles together reveal no more about an
 agent than the release does.
 
 Capacity. Bundles are the mean of the last rounds' requests. Its total is measured with noise, and
@@ -20,9 +20,10 @@ from numpy.typing import ArrayLike
 from privopt.data.domains import public_numbers
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
 from privopt.data.schema import Label, Schema
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_number
 from privopt.lp.allocation.auction import Auction
-from privopt.lp.allocation.market import Market
+from privopt.lp.allocation.market import VALUE_COLUMNS, Market
 from privopt.lp.allocation.mechanism import AgentDemand, ValueColumns, is_table
 from privopt.lp.solution import CONFIDENCE
 from privopt.measure.statements import LAYOUT, identifier_rules
@@ -35,6 +36,7 @@ from privopt.privacy.storage import FilePath
 MAX_GOODS = 100_000
 
 
+@documented(layout=VALUE_COLUMNS)
 def allocate(
     values: Any,
     capacities: ArrayLike | Mapping[Any, float],
@@ -51,21 +53,36 @@ def allocate(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> Market:
-    """Release prices at which agents, who each take up to one unit in all, share out the goods.
+    """Share out goods among agents, by releasing private prices.
 
-    values: what a unit of each good is worth to each agent. One that is not above 0 means no
-        interest. Either a dense or sparse (agents, goods) array, or a file or data frame.
-    capacities: the public supply of each good, as a list or by name.
-    person: a table's column of identifiers, or None if each row is a different agent.
-    identifiers, unidentified: as for `privopt.coreset`.
-    good, value: the columns of a table that has a row for each agent and good. Without `good`, a
-        table has a column of values under each good's name.
-    confidence: the least probability that no good is given out beyond its capacity. With a delta
-        it can be 1.
-    epsilon, delta, rho, ledger, share: the budget, as for `privopt.coreset`.
+    Each agent takes up to one unit in all, and the aim is the largest total value. The prices may
+    be published. An agent's own shares reveal their values, and are for that agent alone.
 
-    Each agent's private result is `market.bundle(their_values)`, or their rows of
-    `market.bundles(table, ...)`.
+    Parameters
+    ----------
+    values : array, sparse matrix, path, File or data frame
+        What a unit of each good is worth to each agent. A value that is blank or not above 0 means
+        no interest. An array has the shape (n_agents, n_goods).
+    capacities : list or dict
+        The public supply of each of up to 100,000 goods, in order or by name.
+    {layout}
+    {identifiers}
+    confidence : float, default 0.999999
+        The least probability, from 0.5 to 1, that no good is given out beyond its capacity. To
+        ask for 1 you need a `delta`.
+    {budget}
+
+    Returns
+    -------
+    Market
+        The prices. `Market.bundle` and `Market.bundles` turn them into agents' shares.
+
+    Examples
+    --------
+    >>> values = np.random.default_rng(0).random((3000, 2))
+    >>> market = po.lp.allocate(values, [500, 800], epsilon=1, delta=1e-6, confidence=1)
+    >>> bool((market.bundle(values).sum(axis=0) <= [500, 800]).all())
+    True
     """
     owners = Owners(person, identifiers, unidentified)
     goods, supply = _check_capacities(capacities)

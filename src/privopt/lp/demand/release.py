@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from privopt.docstrings import documented
 from privopt.errors import InputError, check_number
 from privopt.lp.counting.mechanism import CountedTable
 from privopt.lp.demand.result import Demand, Name, labels_in
@@ -29,6 +30,7 @@ NAMES = (
 BY = "Set by to the table's column that holds the names, or to one for each label in a tuple."
 
 
+@documented()
 def release(
     counts: Counts,
     names: Iterable[Any],
@@ -40,14 +42,42 @@ def release(
     share: float | None = None,
     confidence: float | None = None,
 ) -> Demand:
-    """Count demand by name, with a lower and an upper bound on each true number.
+    """Release counts by name, with a lower and an upper bound on each true number.
 
-    counts: the table, and how to count it.
-    names: the public labels to count, or tuples of them if `by` has several columns. They must not
-        be taken from the table. A row with any other label counts nowhere.
-    epsilon, delta, rho, ledger, share: the budget, as for every release.
-    confidence: the probability that all the bounds hold. The default is 1 if there is a delta to
-        spend, and otherwise 0.999999.
+    The figures are plain floats that may be published. Put them in any model, and solve it with
+    any solver, at no further cost.
+
+    Parameters
+    ----------
+    counts : Counts
+        The table, and how to count it.
+    names : list of str, int or tuple
+        The public labels to count. Never take them from the table. If ``counts.by`` has several
+        columns, each name is a tuple such as ``("north", 12)``. A row with any other label counts
+        nowhere.
+    {budget}
+    confidence : float, optional
+        The probability, from 0.5 to 1, that all the bounds hold. A lower one gives closer bounds.
+        The default is 1 if there is a δ to spend, and otherwise 0.999999.
+
+    Returns
+    -------
+    Demand
+        A noisy value and two bounds for each name.
+
+    Raises
+    ------
+    UnusableDataError
+        If most rows have another label or an unreadable amount. To count a subset, filter the
+        table first.
+
+    Examples
+    --------
+    >>> orders = {"customer": range(3000), "town": ["north", "north", "south"] * 1000}
+    >>> counts = po.lp.Counts(orders, by="town", person="customer")
+    >>> demand = po.lp.release(counts, ["north", "south"], epsilon=1, delta=1e-6)
+    >>> demand.low["south"] <= 1000 <= demand.high["south"]
+    True
     """
     if not isinstance(counts, Counts):
         raise InputError("counts must be a po.lp.Counts(table, by=..., person=...).")

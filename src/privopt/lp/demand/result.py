@@ -8,6 +8,7 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 
 from privopt.data.public.export import csv_text
+from privopt.docstrings import documented
 from privopt.lp.solution import certainty
 from privopt.numerics.arrays import Floats
 from privopt.privacy.release import Release
@@ -18,15 +19,39 @@ Name: TypeAlias = str | int | tuple[str | int, ...]
 FIGURES = ("value", "low", "high")
 
 
+@documented()
 @dataclass(frozen=True, repr=False, eq=False)
 class Demand(Release):
-    """Noisy counts, with bounds on the true ones. Any use of them costs no further privacy.
+    """Noisy counts with bounds on the true ones, from `release`. Using them spends no budget.
 
-    value, low, high: dictionaries of floats, by name.
-    by: the columns that the names come from.
-    figures: shape (names, 3), the same numbers in the order value, low, high.
-    confidence: the probability that every true number is within its bounds.
-    clipping: how the true numbers were limited. The bounds are for the numbers that result.
+    Attributes
+    ----------
+    value : dict
+        The noisy number for each name, as a float. The count behind it is never negative.
+    low, high : dict
+        Bounds on the true number for each name, after each person's total is capped.
+    confidence : float
+        The probability that every true number is within its bounds.
+    clipping : tuple of str
+        The limits that were applied to the true numbers. The bounds are for what results.
+    message : str
+        What the bounds promise, in words.
+    by : tuple of str
+        The columns that were counted by.
+    names : tuple
+        The names, in the order given.
+    figures : ndarray of shape (n_names, 3)
+        Each name's value, low and high.
+    {statement}
+
+    Examples
+    --------
+    >>> orders = {"customer": range(3000), "town": ["north", "north", "south"] * 1000}
+    >>> counts = po.lp.Counts(orders, by="town", person="customer")
+    >>> demand = po.lp.release(counts, ["north", "south"], epsilon=1, delta=1e-6)
+    >>> [(town, round(value, -3)) for town, value, low, high in demand.rows()]
+    [('north', 2000.0), ('south', 1000.0)]
+    >>> demand.to_csv("demand.csv")
     """
 
     by: tuple[str, ...]
@@ -68,12 +93,24 @@ class Demand(Release):
         return f"{certainty(self.confidence)}, {counted}: each true number is from low to high."
 
     def rows(self) -> Iterator[tuple[str | int | float, ...]]:
-        """Each name's labels, and then its value, low and high."""
+        """Go through the release as the rows of a table.
+
+        Yields
+        ------
+        tuple
+            A name's labels, and then its value, low and high.
+        """
         for name, figures in zip(self.names, self.figures.tolist(), strict=True):
             yield *labels_in(name), *figures
 
     def to_csv(self, path: FilePath) -> None:
-        """Write `rows` under a header, in full, since rounding could spoil a bound."""
+        """Write `rows` under a header. No number is rounded, since that could spoil a bound.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         text = csv_text([(*self.by, *FIGURES), *self.rows()])
         write_atomically(path, text.encode(errors="replace"))
 

@@ -29,19 +29,62 @@ LEFT_OUT = 0.25
 
 
 class Round:
-    """What an oracle may ask in one round: one question, which spends that round's budget."""
+    """What your own oracle may ask about the people's `Constraints` in one round of `solve`.
+
+    An oracle is a function that takes a round and returns a point, which should meet the public
+    rows. The solution is the mean of those points. The oracle may ask one question in each round,
+    and sees the people in no other way, so the solution is private whatever the oracle does.
+
+    Attributes
+    ----------
+    program : Program
+        The public part of the program. Reading it costs nothing.
+
+    Examples
+    --------
+    >>> people = po.lp.Constraints(np.ones((5000, 1)), np.linspace(0.5, 1, 5000))
+    >>> job = dict(program=po.lp.Program([-1], bounds=(0, 1)), private=people, epsilon=1)
+    >>> po.lp.solve(**job, oracle=lambda turn: turn.choose([[0.4], [0.9]])).method
+    'weights'
+    >>> def largest_allowed(turn):
+    ...     a, b = turn.constraint()
+    ...     return [b / a[0] if a[0] > 0 else 1]
+    >>> po.lp.solve(**job, oracle=largest_allowed).x.shape
+    (1,)
+    """
 
     def __init__(self, public: Program, ask: Callable[[Floats | None], Floats]) -> None:
         self.program = public
         self._questions = [ask]
 
     def constraint(self) -> tuple[Floats, float]:
-        """A noisy (a, b). Every point that satisfies all the people has a·x ≤ b, but for noise."""
+        """Ask for the weighted mean of the people's constraints, with noise.
+
+        Apart from the noise, every point that satisfies all the people has ``a @ x <= b``.
+
+        Returns
+        -------
+        a : ndarray of shape (n_variables,)
+            The coefficients.
+        b : float
+            The right-hand side.
+        """
         answer = self._ask(None)
         return answer[:-1], float(answer[-1])
 
     def choose(self, candidates: ArrayLike) -> Floats:
-        """One of these public points, most likely one with a low weighted violation."""
+        """Ask which of some public points violates the weighted constraints least.
+
+        Parameters
+        ----------
+        candidates : array-like of shape (n_points, n_variables)
+            The points. They are clipped to the variables' bounds.
+
+        Returns
+        -------
+        ndarray of shape (n_variables,)
+            One of the points, drawn at random. Those with a low violation are the most likely.
+        """
         points = numbers("candidates", candidates)
         if points.shape[1:] != self.program.c.shape or not points.size:
             raise InputError("candidates must have one row for each point, and some rows.")
