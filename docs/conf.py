@@ -2,15 +2,16 @@
 
 import inspect
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 from docutils import nodes
 from numpydoc.docscrape import NumpyDocString
 from sphinx import addnodes
+from typer.cli import get_docs_for_click
 
 import privopt
+from privopt.cli.app import program
 
 sys.path.insert(0, str(Path(__file__).parent))
 from public_names import is_property, public_members, public_names
@@ -49,12 +50,11 @@ def write_the_commands(app):
     """Typer describes every command and option from the text of `--help`."""
     page = Path(app.srcdir, "reference", "generated", "commands.md")
     page.parent.mkdir(exist_ok=True)
-    command = ["-m", "typer", "privopt.cli.app", "utils", "docs", "--name", "privopt"]
-    subprocess.run(
-        [sys.executable, *command, "--title", "Commands", "--output", page],
-        check=True,
-        stdout=subprocess.DEVNULL,
+    commands = program()
+    text = get_docs_for_click(
+        obj=commands, ctx=commands.context_class(commands), name="privopt", title="Commands"
     )
+    page.write_text(text, encoding="utf-8")
 
 
 def list_the_contents(app, name, source):

@@ -14,12 +14,11 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-import typer
 from pictures import save
 from public_names import public_names
 
 import privopt as po
-from privopt.cli.app import app, run
+from privopt.cli.app import program, run
 from privopt.loading import KINDS
 
 ROOT = Path(__file__).parents[1]
@@ -229,7 +228,7 @@ def test_every_command_is_listed():
         usage for row in rows(REFERENCE / "command-line.md") if row[2:] for usage in quoted(row[0])
     )
     listed = {re.match(r"[a-z][\w-]*( [a-z][\w-]*)?", usage)[0] for usage in usages}
-    assert listed == set(commands(typer.main.get_command(app)))
+    assert listed == set(commands(program()))
 
 
 def test_every_saved_kind_is_described_once():

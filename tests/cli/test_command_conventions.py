@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from saved_files import RELEASES, SAVED
-from typer.main import get_command
 
 import privopt as po
 from privopt.cli import app
@@ -67,7 +66,7 @@ SLOW = {"demo", "preview", "report"}
 
 def commands(command=None, name=""):
     """Each command's name, and its options."""
-    command = command or get_command(app.app)
+    command = command or app.program()
     if not hasattr(command, "commands"):
         return {name: {option for each in command.params for option in each.opts}}
     parts = (commands(each, f"{name} {word}".strip()) for word, each in command.commands.items())

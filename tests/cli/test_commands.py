@@ -1,11 +1,11 @@
 import json
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pytest
 
@@ -13,6 +13,7 @@ import privopt as po
 from privopt.cli.app import run
 from privopt.cli.support import progress
 from privopt.demo.town import TOWN, town_files
+from privopt.numerics.compiling import kernel
 
 TABLE = "visits.csv --person patient_id --region -98.65,38.4,-98.35,38.6"
 RELEASE = f"release {TABLE} --epsilon 1 --delta 1e-6"
@@ -243,11 +244,13 @@ def test_demo_is_near_the_truth_and_keeps_other_files(privopt):
     assert "visits.csv exists" in privopt("demo --save .", 1).err
 
 
-def test_waiting_is_explained(capfd, monkeypatch):
-    monkeypatch.setattr(progress._notice(), "given", False)
+def test_waiting_is_explained(capfd, monkeypatch, tmp_path):
+    progress._say_once.cache_clear()
     monkeypatch.setattr(progress, "LOG_SECONDS", 0.001)
+    (tmp_path / "new_loops.py").write_text("def add(x):\n    return x + 1\n")
+    add = kernel(runpy.run_path(str(tmp_path / "new_loops.py"))["add"])
     with progress.working("Adding"):
-        numba.njit(lambda x: x + 1)(1)
+        assert add(1) + add(1.0) == 4
     shown = capfd.readouterr().err
     assert shown.count(progress.COMPILING) == 1
     assert "Adding (" in shown

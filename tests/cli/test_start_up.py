@@ -30,3 +30,20 @@ def test_a_statement_is_printed_without_numba():
     script = SCRIPT.replace('"pyarrow"', '"numba"')
     command = [sys.executable, "-c", script, "statement", SAVED / "v1-tree.coreset"]
     assert subprocess.check_output(command, encoding="utf-8").endswith("False False\n")
+
+
+def test_people_are_counted_without_numba_or_scipy():
+    script = SCRIPT.replace('"pyarrow"', '"numba"').replace("pandas.core", "scipy")
+    command = [sys.executable, "-c", script, "people", SAVED / "v1-tree.coreset"]
+    assert subprocess.check_output(command, encoding="utf-8").endswith("False False\n")
+
+
+def test_kernels_are_loaded_without_the_compiler_or_blas():
+    """The shortcuts lean on Numba's internals, which a new version may change."""
+    script = SCRIPT.replace("pyarrow", "numba.np.random.legacy").replace(
+        "pandas.core", "scipy.linalg"
+    )
+    command = [sys.executable, "-c", script, "place", SAVED / "v1-tree.coreset", "-k", "2"]
+    compiling, loading = (subprocess.check_output(command, encoding="utf-8") for _ in range(2))
+    assert compiling.endswith(" False\n")
+    assert loading.endswith("False False\n")

@@ -72,8 +72,8 @@ def test_kernels_run_with_one_warning_when_no_cache_can_be_written(monkeypatch):
 
     monkeypatch.setattr(caching.os, "makedirs", refuse)
     kernel_cache._warn_of_no_cache.cache_clear()
+    kernels = [compiling.kernel(double), compiling.lean_kernel(double)]
     with pytest.warns(RuntimeWarning, match="NUMBA_CACHE_DIR") as caught:
-        kernels = [compiling.kernel(double), compiling.lean_kernel(double)]
         assert [each(21) for each in kernels] == [42, 42]
     assert len(caught) == 1
 

@@ -7,6 +7,7 @@ from pyproj import Geod
 from scipy.spatial.distance import cdist
 
 import privopt as po
+from privopt.siting.search import continuous
 
 WORLD = po.Region(west=-180, south=-90, east=180, north=90)
 
@@ -102,3 +103,18 @@ def test_searching_on_groups_is_as_good_as_on_every_point(objective, monkeypatch
     monkeypatch.setattr("privopt.siting.search.continuous.GROUPED_SITES", 0)
     whole = coreset.solve(5, objective, existing=towns[:1])
     assert grouped.coreset_cost == pytest.approx(whole.coreset_cost, rel=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"objective": "coverage", "radius": 0.6}])
+def test_a_long_sweep_searches_briefly_and_loses_little(options, monkeypatch):
+    coreset = coreset_of(np.random.default_rng(0).uniform(0, 10, (600, 2)))
+    alone = coreset.solve(36, **options).coreset_cost
+    efforts, solve = [], continuous.solve_sites
+
+    def watched(*arguments, effort, **named):
+        efforts.append(effort)
+        return solve(*arguments, effort=effort, **named)
+
+    monkeypatch.setattr(continuous, "solve_sites", watched)
+    assert coreset.sweep(range(30, 37), **options)[-1].coreset_cost < 1.05 * alone
+    assert [effort.restarts * effort.swaps > 10 for effort in efforts] == [True] + [False] * 6

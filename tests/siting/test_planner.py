@@ -96,3 +96,14 @@ def test_sizes_past_the_limits_are_refused():
         coreset.solve(1, candidates=np.ones((problem.MAX_PAIRS // 20_000 + 1, 2)))
     with pytest.raises(po.InputError, match="exact=True takes at most"):
         coreset.solve(1, candidates=np.ones((listed.PROOF_PAIRS[1] // 19_000, 2)), exact=True)
+
+
+@pytest.mark.parametrize("columns", [None, ["age", "income"]])
+def test_a_plan_on_a_box_is_read_back_under_its_own_columns(
+    blobs, square, columns, tmp_path, seeded
+):
+    rows = blobs if columns is None else dict(zip(columns, blobs.T, strict=True))
+    coreset = po.coreset(rows, columns=columns, person=None, domain=square, epsilon=1)
+    (plan := coreset.solve(3)).to_file(path := tmp_path / "plan.csv")
+    assert ",".join(columns or ["x1", "x2"]) in path.read_text()
+    assert coreset.loads(path) == pytest.approx(plan.loads, rel=0.01)

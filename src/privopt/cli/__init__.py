@@ -12,7 +12,7 @@ COLLECT_EVERY = 500_000
 class _WithoutOptionalImports:
     """Two imports that others try, and that would each take a third of a short command.
 
-    PyArrow tries pandas. Numba tries BLAS to choose how to compile np.convolve, which no kernel uses.
+    PyArrow tries pandas. Numba tries BLAS for np.convolve, which no kernel uses.
     """
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
 
 from privopt.cluster.summaries.hierarchy import Hierarchy
 from privopt.numerics.estimate import multiplier
@@ -30,7 +29,7 @@ def test_the_variances_are_theirs():
     counts, slopes = forms[:, :, 0], forms[:, :, 1:].reshape(2, -1)
     expected = counts @ COVARIANCE @ counts.T + 16 * slopes @ slopes.T
     assert NOISE.covariance(forms) == pytest.approx(expected)
-    variances = NOISE.count_variances(csr_array(members * 1.0))
+    variances = NOISE.count_variances(*np.nonzero(members), len(members))
     assert variances == pytest.approx(np.diag(members @ COVARIANCE @ members.T))
     draws = np.array([NOISE.draw(rng) for _ in range(3000)])
     assert (members @ draws.T).var(axis=1) == pytest.approx(variances, rel=0.1)

@@ -94,7 +94,6 @@ def place(
 ) -> None:
     """Choose the sites that serve people best. It reads only the release, and spends no budget."""
     from privopt.siting.export.record import RECORD
-    from privopt.siting.export.writing import write_plan
 
     if k is None and (rules.budget, rules.target, rules.close) == (None, None, None):
         raise InputError("Give -k, the number of new sites, or else --budget, --target or --close.")
@@ -128,7 +127,7 @@ def place(
             request["existing"] = replace(held, columns=columns)
         plans = [coreset.solve(**request)] if counts is None else coreset.sweep(counts, **request)
         for path in output or ():
-            write_plan(path, plans[0], coreset.columns)
+            plans[0].to_file(path)
     if json:
         results = [plan.to_dict() | among.facts() for plan in plans]
         print_json(results[0] if k is None or k.strip().isdecimal() else {"plans": results})

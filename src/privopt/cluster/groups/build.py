@@ -17,7 +17,7 @@ MOST_COUNTS, MOST_TREES = 2**24, 64
 def check_request(domain: Domain, counting: Counting, method: str) -> None:
     if isinstance(domain, Zones):
         if method != "auto":
-            raise InputError("Zones are counted directly, with no builder. Leave out method.")
+            raise InputError("Zones are counted directly, in one way. Leave out method.")
         most = MOST_COUNTS // len(domain.ids)
     elif method not in ("auto", "tree") or domain.dimension > TREE_DIMENSIONS:
         raise InputError(

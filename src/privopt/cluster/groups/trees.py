@@ -44,10 +44,12 @@ class Independent:
     def covariance(self, forms: Floats) -> Floats:
         return np.sum([noise.covariance(forms[:, run]) for noise, run in self._parts], axis=0)
 
-    def count_variances(self, members: Any) -> Floats:
-        return np.sum(
-            [noise.count_variances(members[:, run]) for noise, run in self._parts], axis=0
-        )
+    def count_variances(self, groups: Ints, members: Ints, count: int) -> Floats:
+        variances = np.zeros(count)
+        for noise, run in self._parts:
+            own = (run.start <= members) & (members < run.stop)
+            variances += noise.count_variances(groups[own], members[own] - run.start, count)
+        return variances
 
     def draw(self, rng: np.random.Generator) -> Floats:
         return np.concatenate([noise.draw(rng) for noise, _ in self._parts])

@@ -40,8 +40,9 @@ class Simulated:
         sums = forms.reshape(len(forms), -1) @ self._draws.reshape(-1, DRAWS)
         return sums @ sums.T / DRAWS
 
-    def count_variances(self, members: Any) -> Floats:
-        return ((members @ self._draws[:, 0]) ** 2).mean(axis=1)
+    def count_variances(self, groups: Ints, members: Ints, count: int) -> Floats:
+        sums = [np.bincount(groups, draw, count) for draw in self._draws[members, 0].T]
+        return np.square(sums).mean(axis=0)
 
     def draw(self, rng: np.random.Generator) -> Floats:
         return self._draws[:, 0] @ rng.normal(0, DRAWS**-0.5, DRAWS)

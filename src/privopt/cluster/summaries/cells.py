@@ -45,7 +45,8 @@ class Noise(Protocol):
 
     def covariance(self, forms: Floats) -> Floats: ...
 
-    def count_variances(self, members: Any) -> Floats: ...
+    def count_variances(self, groups: Ints, members: Ints, count: int) -> Floats:
+        """(count,), of sums of counts. The sum `groups[i]` includes the cell `members[i]`."""
 
     def draw(self, rng: np.random.Generator) -> Floats: ...
 
@@ -129,13 +130,11 @@ class Cells:
 
         Box `boxes[i]` may hold people of group `groups[i]`, and of none that is not listed.
         """
-        from scipy.sparse import csr_array
 
         def end(pairs: Flags, sign: int) -> Floats:
-            places, shape = (groups[pairs], boxes[pairs]), (len(values), len(self.sums))
-            members = csr_array((np.ones(len(places[0])), places), shape=shape)
-            deviations = np.sqrt(np.maximum(self.noise.count_variances(members), 0))
-            return members @ self.sums[:, 0] + sign * self.noise.multiplier * deviations
+            variances = self.noise.count_variances(groups[pairs], boxes[pairs], len(values))
+            people = np.bincount(groups[pairs], self.sums[boxes[pairs], 0], len(values))
+            return people + sign * self.noise.multiplier * np.sqrt(np.maximum(variances, 0))
 
         alone = np.bincount(boxes, minlength=len(self.sums)) == 1
         low, high = (

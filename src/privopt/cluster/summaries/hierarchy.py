@@ -6,11 +6,10 @@ Miklau and Suciu, "Boosting the Accuracy of Differentially Private Histograms Th
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from privopt.numerics.arrays import Flags, Floats
+from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.numerics.estimate import multiplier
 
 
@@ -58,14 +57,16 @@ class Hierarchy:
             covariance -= (sums / surprise) @ sums.T
         return covariance
 
-    def count_variances(self, members: Any) -> Floats:
-        """(q,), of the sums of counts that the rows of a sparse (q, m) array of ones pick."""
-        from scipy.sparse import csr_array
-
-        variances, leaves = members @ self._deviations**2, np.arange(len(self._deviations))
+    def count_variances(self, groups: Ints, members: Ints, count: int) -> Floats:
+        order = np.lexsort((members, groups))
+        groups, leaves = groups[order], members[order]
+        variances = np.bincount(groups, self._deviations[leaves] ** 2, count).astype(np.float64)
+        new_group = np.diff(groups, prepend=-1) != 0
         for cells, (shared, surprise) in zip(self._cells, self._levels, strict=True):
-            sums = members @ csr_array((shared, (leaves, cells)))
-            variances = variances - sums.power(2) @ (1 / surprise)
+            # In this order, a group's leaves in one cell stand together.
+            starts = np.flatnonzero(new_group | (np.diff(cells[leaves], prepend=-1) != 0))
+            taken = np.add.reduceat(shared[leaves], starts) ** 2 / surprise[cells[leaves[starts]]]
+            variances -= np.bincount(groups[starts], taken, count)
         return variances
 
     def draw(self, rng: np.random.Generator) -> Floats:

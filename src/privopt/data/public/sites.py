@@ -63,7 +63,10 @@ FAR_KM, FAR_DIAMETERS = 1000, 3
 # How data frames spell a blank.
 MISSING_CELLS = ("None", "nan", "<NA>")
 # Columns that are never coordinates, among them those that privopt writes.
-OTHER_COLUMNS = {*map(plain, NAME_COLUMNS + CAPACITY_COLUMNS), "people", "status", "point", ""}
+OTHER_COLUMNS = {
+    *map(plain, NAME_COLUMNS + CAPACITY_COLUMNS),
+    *("people", "status", "point", "privopt", ""),
+}
 
 
 class _Cell(str):
@@ -455,7 +458,7 @@ def _refuse_far(places: list[str], points: Floats, domain: Domain) -> None:
     far = gaps > (
         FAR_KM / KM_PER_UNIT[domain.length_unit] if on_earth else FAR_DIAMETERS * diameter
     )
-    if on_earth and not far.all():
+    if on_earth and far.any() and not far.all():
         mirrors = (points * signs for signs in ([-1, 1], [1, -1], [-1, -1]))
         far &= np.any([domain.clean(mirror)[1] == RowStatus.USABLE for mirror in mirrors], axis=0)
     if far.any():

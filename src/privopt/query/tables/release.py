@@ -155,7 +155,7 @@ def _planned(
         workload = workload.on(Schema(dict(zip(table.names, kinds, strict=True))))
         _check_noise(strategy := strategy_for(workload, table.meter), table.meter)
     except InputError as error:
-        cause = "With the labels that were found, and those for blanks and other strays:"
+        cause = "With the labels that were found, and those for blanks and invalid values:"
         raise UnusableDataError(f"{cause} {error} {stopped(table.meter)}") from None
     return workload, strategy
 

@@ -1,7 +1,6 @@
 """A plan's file. It lists the open sites, and then any that the plan closes."""
 
 import math
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +25,7 @@ def check_suffix(path: Path) -> None:
         )
 
 
-def write_plan(path: FilePath, plan: Plan, columns: Collection[str] | None = None) -> None:
-    """`columns` name the coordinates in CSV."""
+def write_plan(path: FilePath, plan: Plan) -> None:
     path, closed = as_path(path), plan.closed
     suffix, blanks = path.suffix.lower(), [None] * len(closed)
     check_suffix(path)
@@ -47,4 +45,4 @@ def write_plan(path: FilePath, plan: Plan, columns: Collection[str] | None = Non
     loads = [*plan.loads.tolist(), *plan.existing_loads.tolist(), *[0] * len(closed)]
     people = list(map(round, loads)) if sum(loads) >= 100 else loads
     details = dict(zip(DETAILS, (names, statuses, people), strict=True))
-    write_sites(path, points, plan.summary.domain, columns, details | extras)
+    write_sites(path, points, plan.summary.domain, plan.columns, details | extras)

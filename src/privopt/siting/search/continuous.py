@@ -44,7 +44,8 @@ SHAKING = 1e8
 def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> Floats:
     """k new sites that cost no more than the at most k in `start`."""
     domain, objective = problem.domain, problem.objective
-    sites = _settle(problem, _solve(problem, k, start, rng), rng, STEPS)
+    steps = ADJUSTING_STEPS if _mostly_placed(k + len(problem.existing), len(start)) else STEPS
+    sites = _settle(problem, _solve(problem, k, start, rng), rng, steps)
     if len(start):
         nested = np.vstack([start, sites[len(start) :]])
         sites = min(
@@ -53,7 +54,7 @@ def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> 
             key=lambda each: problem.objective.of(problem.trips(each)[1], problem.shares),
         )
     if not objective.is_mean_distance:
-        return exchange(problem, sites, rng)
+        return exchange(problem, sites, rng, steps)
     if isinstance(domain, Region):
         trips = problem.trips(sites)[1]
         bend = np.sqrt(problem.shares @ trips**2) / domain.earth_radius
@@ -128,16 +129,18 @@ def _groups_will_do(problem: Problem, sites: int) -> bool:
     )
 
 
-def _effort(points: int, sites: int, begun: int) -> Effort:
-    """Small coresets can afford more swaps. With many sites, swaps gain more than restarts.
+def _mostly_placed(sites: int, begun: int) -> bool:
+    """A sweep's short searches add up, and do about as well as a full one at its last k."""
+    return sites > FEW_SITES and 2 * begun > sites
 
-    A sweep has searched for the first `begun` sites already, so only the others earn swaps.
-    """
+
+def _effort(points: int, sites: int, begun: int) -> Effort:
+    """Small coresets can afford more swaps. With many sites, swaps gain more than restarts."""
     swaps = 12 * min(max(SMALL_CORESET // points, 1), 4)
     if sites <= FEW_SITES:
         return Effort(restarts=4, swaps=swaps)
     swaps = max(12, min(swaps * sites // 12, WORK // (points * sites), 200))
-    if 2 * begun > sites:
+    if _mostly_placed(sites, begun):
         return Effort(restarts=1, swaps=max(ADJUSTING_SWAPS, swaps * (sites - begun) // sites))
     return Effort(restarts=2, swaps=swaps)
 
@@ -158,7 +161,7 @@ def _descend(problem: Problem, sites: Floats) -> Floats:
 
 
 def exchange(
-    problem: Problem, sites: Floats, rng: np.random.Generator, steps: tuple[float, ...] = STEPS
+    problem: Problem, sites: Floats, rng: np.random.Generator, steps: tuple[float, ...]
 ) -> Floats:
     """Embedded sites that cost no more than those given."""
     domain, sites = problem.domain, sites.copy()
