@@ -50,7 +50,7 @@ class Kernel:
     def dispatcher(self) -> Any:
         from privopt.numerics.kernel_cache import cached_dispatcher
 
-        return cached_dispatcher(self)
+        return cached_dispatcher(self, listeners)
 
     @property
     def _numba_type_(self) -> Any:

@@ -4,12 +4,12 @@ import hashlib
 import pickle
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import EnumType
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numba
 import numpy as np
@@ -17,13 +17,18 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 from numba.core.serialize import dumps
 
-from privopt.numerics.compiling import Kernel, listeners
+
+@runtime_checkable
+class Kernel(Protocol):
+    py_func: Any
+    targetoptions: dict[str, Any]
 
 
-def cached_dispatcher(kernel: Kernel) -> Any:
+def cached_dispatcher(kernel: Kernel, listeners: list[Callable[[], None]]) -> Any:
+    """The `listeners` are called whenever the cache lacks the code."""
     dispatcher: Any = numba.njit(**kernel.targetoptions)(kernel.py_func)
     try:
-        dispatcher._cache = _Cache(kernel)
+        dispatcher._cache = _Cache(kernel, listeners)
     except RuntimeError:
         # No folder is writable. A shared temporary one would let others choose the code to run.
         _warn_of_no_cache()
@@ -31,9 +36,10 @@ def cached_dispatcher(kernel: Kernel) -> Any:
 
 
 class _Cache(FunctionCache):
-    def __init__(self, compiled: Kernel) -> None:
+    def __init__(self, compiled: Kernel, listeners: list[Callable[[], None]]) -> None:
         super().__init__(compiled.py_func)  # type: ignore[no-untyped-call]
         self._cache_file: Any = _CheckedFiles(compiled, Path(self.cache_path))
+        self._listeners = listeners
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba would first import its whole compiler, in a quarter of a short command's time.
@@ -43,7 +49,7 @@ class _Cache(FunctionCache):
         rtsys.initialize(target_context)
         code = self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
         if code is None:
-            for listener in listeners:
+            for listener in self._listeners:
                 listener()
         return code
 
