@@ -18,7 +18,8 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
-from everything_inputs import BUDGET, COLUMNS, SQUARE, Inputs, cube, stream
+import shapely
+from everything_inputs import BANDS, BUDGET, COLUMNS, PATIENTS, SQUARE, Inputs, cube, stream, topics
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse.linalg import svds
@@ -26,6 +27,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import CountVectorizer
 
 import privopt as po
 from privopt import audit, cover, graph, leakage, lp, lsh, query, rings
@@ -67,6 +69,16 @@ def tables(table, k):
         np.bincount(np.ravel_multi_index(each(table.get, names), each(COLUMNS.get, names)))
 
 
+def encoded(visits):
+    return pd.get_dummies(visits[["bill", "nights", "paid", "band"]], dtype=float)
+
+
+def described(visits):
+    groups = visits.groupby("ward")
+    groups[["bill", "nights"]].agg(["mean", "median"])
+    return groups["paid"].value_counts(), groups["band"].value_counts()
+
+
 def alone():
     """For a call that has no non-private equivalent."""
 
@@ -82,6 +94,7 @@ CALLS = [
         "Coreset.solve, candidates":
             lambda release, k, candidates: release.solve(k, candidates=candidates),
         "Coreset.sweep": lambda release, k: release.sweep(range(k - 4, k)),
+        "Coreset.sweep, from 1 to 5k": lambda release, k: release.sweep(range(1, 5 * k + 1)),
         "Coreset.report": lambda release, k, new: release.report(new.with_suffix(".html"), k=k),
         "Stream": lambda plane, new: po.Stream(stream(new, plane)).coreset(),
         "local.simulate": lambda plane: po.local.simulate(plane, domain=SQUARE, epsilon=2),
@@ -90,6 +103,48 @@ CALLS = [
         "KMeans, many-d": lambda cloud, k: po.KMeans(k, **cube(cloud)).fit(cloud),
         "KMedian, many-d": lambda cloud, k: po.KMedian(k, **cube(cloud)).fit(cloud),
         "coreset, many-d": lambda cloud: po.coreset(cloud, **cube(cloud)),
+    }),
+    ("pandas groupby", lambda visits: visits.groupby(["zone", "band"])["patient"].nunique(), {
+        "coreset, zones and groups": lambda visits, zones: po.coreset(
+            visits, domain=zones, zone="zone", by={"band": BANDS}, **PATIENTS),
+        "coreset, nearest zone": lambda visits, zones: po.coreset(visits, domain=zones, **PATIENTS),
+        "lp.release": lambda visits, zones: lp.release(
+            lp.Counts(visits, by="zone", amount="nights", most=20, person="patient"),
+            zones.ids, **BUDGET),
+    }),
+    ("Shapely", lambda plane, coast: shapely.contains_xy(coast, plane), {
+        "Region.from_geometry": lambda coast: po.Region.from_geometry(coast),
+        "coreset, boundary": lambda visits, county: po.coreset(visits, domain=county, **PATIENTS),
+        "coreset, boundary and groups": lambda visits, county: po.coreset(
+            visits, domain=county, by={"band": BANDS}, **PATIENTS),
+    }),
+    ("pandas pivot", lambda drives: drives.pivot(index="from_id", columns="to_id"), {
+        "Travel": lambda drives: po.Travel(drives, unit="min"),
+        "Coreset.solve, travel":
+            lambda zoned, k, plots, travel: zoned.solve(k, candidates=plots, travel=travel),
+        "Coreset.solve, budget": lambda zoned, k, plots, travel: zoned.solve(
+            budget=k, costs="cost", candidates=plots, travel=travel),
+        "Coreset.solve, target": lambda zoned, plots, travel: zoned.solve(
+            objective="coverage", radius=40, target=0.8, candidates=plots, travel=travel),
+        "Coreset.breakdown": lambda zoned, plan: zoned.breakdown(plan, by="band", radius=20),
+        "Plan.to_file": lambda plan, new: plan.to_file(new.with_suffix(".gpkg")),
+    }),
+    ("pandas groupby", described, {
+        "query.summarize": lambda visits, profile: query.summarize(
+            visits, profile, by={"ward": range(50)}, **PATIENTS),
+        "TableSummary.to_pandas": lambda summary: summary.to_pandas(),
+        "TableSummary.report": lambda summary, new: summary.report(new.with_suffix(".html")),
+    }),
+    ("scikit-learn", lambda visits, k: KMeans(k, n_init=1).fit(encoded(visits)), {
+        "KMeans, schema":
+            lambda visits, profile, k: po.KMeans(k, domain=profile, **PATIENTS).fit(visits),
+    }),
+    ("scikit-learn", lambda messages, k: KMeans(k, n_init=1).fit(np.stack(messages["embedding"])), {
+        "KMeans, sphere": topics,
+    }),
+    ("CountVectorizer", lambda messages: CountVectorizer().fit_transform(messages["text"]), {
+        "query.keywords":
+            lambda messages, topics: query.keywords(messages, text="text", by=topics, **TABLE),
     }),
     ("scikit-learn", lambda town, k: KMeans(k, n_init=1).fit(town), {
         "rings.weak_net": lambda town: rings.weak_net(town, 0.1, **PLANE),
@@ -223,6 +278,8 @@ CALLS = [
 POINTS = "--one-row-per-person --columns x,y --box=-1:1"
 LABELLED = "{table_csv} --one-row-per-person --schema {schema_json} --epsilon 1 --delta 1e-6"
 GRAPH = "{edges_csv} --n-vertices {vertices}"
+VISITS = "{visits_csv} --person patient --epsilon 1 --delta 1e-6"
+TRAVEL = "--travel {drives_csv} --travel-unit min"
 COMMANDS = {
     "--help": "",
     "demo": "",
@@ -232,7 +289,18 @@ COMMANDS = {
     "ledger show": "{year_ledger}",
     "check": "{plane_csv} " + POINTS,
     "release": "{plane_csv} --epsilon 1 -o {new} " + POINTS,
+    "release, zones": VISITS + " --zones {places_csv} --zone-id id --zone zone -o {new}",
     "place": "{city_coreset} -k {k}",
+    "place, travel": "{zoned_coreset} -k {k} --candidates {plots_csv} " + TRAVEL,
+    "people": "{city_coreset}",
+    "loads": "{city_coreset} {sites_csv}",
+    "breakdown": "{zoned_coreset} {plots_csv} --by band " + TRAVEL,
+    "summarize": VISITS + " --schema {profile_json} --by band=" + ",".join(BANDS),
+    "cluster": VISITS + " --schema {profile_json} -k {k}",
+    "cluster, topics": "{messages_parquet} --columns embedding --sphere {dimension} -k {k} "
+    "--text text --one-row-per-person --epsilon 1 --delta 1e-6",
+    "profiles": "{summary_release}",
+    "lp release": VISITS + " --by zone --names {ids_csv} -o {new}.csv",
     "cost": "{city_coreset} {sites_csv}",
     "compare": "{city_coreset} {sites_csv} {sites_csv}",
     "coverage": "{city_coreset} {sites_csv} --radius 0.2",
@@ -300,10 +368,11 @@ def cases():
             yield name, partial(call, function), label, theirs, function.__code__.co_argcount > 0
     script = cache(lambda code: partial(process, ["python", "-c", code]))
     for name, arguments in COMMANDS.items():
-        ours = partial(process, f"privopt {name} {arguments}".split())
+        ours = partial(process, f"privopt {name.partition(',')[0]} {arguments}".split())
         # A command that reads no data takes as long whatever the data's size was.
-        if table := re.search(r"{(?!sites)\w+_csv}", arguments):
-            label, code = "pandas read_csv", f"import pandas; pandas.read_csv(r'{table[0]}')"
+        if table := re.search(r"{(?!sites|plots)\w+_(csv|parquet)}", arguments):
+            label = f"pandas read_{table[1]}"
+            code = f"import pandas; pandas.read_{table[1]}(r'{table[0]}')"
         else:
             label, code = "importing NumPy", "import numpy"
         sized = bool(table or re.search("{(k|program_lp|clauses_cnf|cuts_release)}", arguments))

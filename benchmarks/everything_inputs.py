@@ -7,15 +7,25 @@ from itertools import count
 
 import numpy as np
 import pandas as pd
+import shapely
 from scipy import sparse
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 import privopt as po
 
 BUDGET = {"epsilon": 1, "delta": 1e-6}
+PATIENTS = {"person": "patient", **BUDGET}
 PERIODS = 4
 SQUARE = po.Box([-1, -1], 1)
 COLUMNS = dict(zip("abcdefghij", (2, 3, 5, 7, 9, 12, 16, 24, 40, 60), strict=True))
+BANDS = ["child", "adult", "senior"]
+PROFILE = {
+    "bill": {"range": [0, 1e7]},
+    "nights": {"range": [0, 365]},
+    "paid": "labels",
+    "band": BANDS,
+}
 
 
 def cube(points):
@@ -35,6 +45,55 @@ def codes(rng, rows):
     """Ten columns that share one hidden factor."""
     hidden = 0.6 * rng.random((rows, 1)) + 0.4 * rng.random((rows, len(COLUMNS)))
     return pd.DataFrame((hidden * list(COLUMNS.values())).astype(int), columns=list(COLUMNS))
+
+
+def visits(rng, plane, places):
+    """About three for each patient, on the plane taken as degrees."""
+    count = len(plane)
+    return pd.DataFrame(
+        {
+            "patient": rng.integers(count // 3, size=count),
+            "longitude": plane[:, 0],
+            "latitude": plane[:, 1],
+            "zone": cKDTree(places[["longitude", "latitude"]]).query(plane)[1],
+            "ward": rng.integers(50, size=count),
+            "band": rng.choice(BANDS, count),
+            "bill": rng.lognormal(5 + 2 * plane[:, 0], 1).round(2),
+            "nights": rng.poisson(np.exp(1 + 2 * plane[:, 1])),
+            "paid": rng.choice(["card", "cash", "cheque", "insurer"], count),
+        }
+    )
+
+
+def listed(rng, count):
+    longitude, latitude = rng.uniform(-1, 1, (2, count))
+    return pd.DataFrame({"id": range(count), "longitude": longitude, "latitude": latitude})
+
+
+def drives(rng, places, plots):
+    minutes = 100 * cdist(*(each[["longitude", "latitude"]] for each in (places, plots)))
+    origins, sites = np.indices(minutes.shape).reshape(2, -1)
+    minutes = minutes.ravel() * rng.uniform(1, 1.5, minutes.size)
+    return pd.DataFrame({"from_id": origins, "to_id": sites, "travel_time": minutes})
+
+
+def coast(rng, corners):
+    turns = np.linspace(0, 2 * np.pi, corners, endpoint=False)
+    radii = 0.9 + 0.05 * np.sin(40 * turns) + rng.uniform(0, 0.01, corners)
+    return shapely.Polygon(np.column_stack([np.cos(turns), np.sin(turns)]) * radii[:, None])
+
+
+def messages(rng, cloud):
+    """Ten words each, some of which follow the embedding's largest coordinate."""
+    letters = rng.choice(list("abcdefghijklmnopqrstuvwxyz"), (5000, 6))
+    ranks = rng.zipf(1.3, (len(cloud), 10)) + 100 * cloud.argmax(axis=1)[:, None]
+    words = np.array(list(map("".join, letters)))[ranks % len(letters)]
+    return pd.DataFrame({"text": list(map(" ".join, words)), "embedding": list(cloud)})
+
+
+def topics(messages, k):
+    sphere = po.Sphere(len(messages["embedding"][0]))
+    return po.KMeans(k, domain=sphere, columns="embedding", person=None, **BUDGET).fit(messages)
 
 
 def network(rng, vertices):
@@ -138,6 +197,33 @@ MAKERS = {
     "clauses": lambda rng, fewer: (
         (rng.integers(1, 1000, (fewer, 3)) + np.arange(3) * 1000) * rng.choice([-1, 1], (fewer, 3))
     ),
+    "places": lambda rng, cells: listed(rng, cells),
+    "plots": lambda rng, size: listed(rng, size // 5).assign(cost=rng.uniform(1, 2, size // 5)),
+    "zones": lambda places: po.Zones(places, id="id"),
+    "visits": visits,
+    "drives": drives,
+    "travel": lambda drives: po.Travel(drives, unit="min"),
+    "zoned": lambda visits, zones: po.coreset(
+        visits, domain=zones, zone="zone", by={"band": BANDS}, **PATIENTS
+    ),
+    "plan": lambda zoned, k, plots, travel: zoned.solve(k, candidates=plots, travel=travel),
+    "coast": lambda rng, fewer: coast(rng, fewer // 10),
+    "county": lambda coast: po.Region.from_geometry(coast),
+    "profile_json": lambda path: written(path, json.dumps(PROFILE)),
+    "profile": lambda profile_json: po.Schema.read(profile_json),
+    "summary": lambda visits, profile: po.query.summarize(
+        visits, profile, by={"ward": range(50)}, **PATIENTS
+    ),
+    "messages": messages,
+    "topics": topics,
+    "visits_csv": lambda path, visits: written(path, visits),
+    "places_csv": lambda path, places: written(path, places),
+    "plots_csv": lambda path, plots: written(path, plots),
+    "drives_csv": lambda path, drives: written(path, drives),
+    "ids_csv": lambda path, places: written(path, {"zone": places["id"]}),
+    "messages_parquet": lambda path, messages: messages.to_parquet(path) or path,
+    "zoned_coreset": lambda path, zoned: written(path, zoned),
+    "summary_release": lambda path, summary: written(path, summary),
     "plane_csv": lambda path, plane: written(path, plane, columns=["x", "y"]),
     "sites_csv": lambda path, sites: written(path, sites, columns=["x", "y"]),
     "table_csv": lambda path, table: written(path, table),
