@@ -7,6 +7,7 @@ from pathlib import Path
 
 from docutils import nodes
 from numpydoc.docscrape import NumpyDocString
+from numpydoc.docscrape_sphinx import SphinxDocString
 from sphinx import addnodes
 from typer.cli import get_docs_for_click
 
@@ -54,7 +55,8 @@ def write_the_commands(app):
     text = get_docs_for_click(
         obj=commands, ctx=commands.context_class(commands), name="privopt", title="Commands"
     )
-    page.write_text(text, encoding="utf-8")
+    # Its lists of commands are cut off in mid-sentence, and the page has its own contents.
+    page.write_text(re.sub(r"\*\*Commands\*\*:\n\n(\* .*\n)+", "", text), encoding="utf-8")
 
 
 def list_the_contents(app, name, source):
@@ -81,7 +83,14 @@ def hide_the_constructors_of_results(app, what, name, member, options, signature
     return None
 
 
+def keep_the_text_of_attributes():
+    """numpydoc would replace a property's entry by the first line of its own docstring."""
+    process = SphinxDocString._process_param
+    SphinxDocString._process_param = lambda self, name, text, _: process(self, name, text, False)
+
+
 def setup(app):
+    keep_the_text_of_attributes()
     app.connect("builder-inited", write_the_commands)
     app.connect("source-read", list_the_contents)
     app.connect("doctree-read", link_the_names)
