@@ -15,7 +15,7 @@ from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, figure_text, people_text
 from privopt.privacy.storage import FilePath
 from privopt.siting.objective import ObjectiveName
-from privopt.siting.summary import Summary
+from privopt.siting.summary import Summary, wholes
 from privopt.siting.trips import Placement, Shortlist, Trips
 
 # A display shows no more of the sites and their coordinates than this.
@@ -176,7 +176,7 @@ class Plan:
         lines = [f"Plan with k={self.k}; {self.measure}: {value:.4g}{interval}", *self._notes()]
         for name, site, load in self._shown():
             place = np.array2string(site, precision=5, threshold=SHOWN_COLUMNS, max_line_width=200)
-            lines.append(f"  {name}: {place}, about {load:,.0f} people")
+            lines.append(f"  {name}: {place}, about {load:,.0f} {self._counted}")
         if len(self.names) > SHOWN_SITES:
             lines.append(f"  and {len(self.names) - SHOWN_SITES:,} more")
         return "\n".join(lines)
@@ -184,7 +184,8 @@ class Plan:
     def _repr_html_(self) -> str:
         value, low, high = (figure_text(figure, 4) for figure in self.cost)
         interval = "" if math.isnan(self.cost.low) else f" (95% interval {low} to {high})"
-        rows = ["<tr><th>Site</th><th>Coordinates</th><th>People</th></tr>"]
+        heading = escape(self._counted[:1].upper() + self._counted[1:])
+        rows = [f"<tr><th>Site</th><th>Coordinates</th><th>{heading}</th></tr>"]
         for name, site, load in self._shown():
             place = ", ".join(f"{coordinate:.7g}" for coordinate in site[:SHOWN_COLUMNS])
             cells = name, place + " …" * (len(site) > SHOWN_COLUMNS), people_text(load)
@@ -196,6 +197,10 @@ class Plan:
             f"<p><strong>Plan for {self.k} site{'' if self.k == 1 else 's'}</strong>: "
             f"{escape(self.measure)} {value}{interval}</p>{notes}<table>{''.join(rows)}</table>"
         )
+
+    @property
+    def _counted(self) -> str:
+        return wholes(self.summary)[-1].counted
 
     def _notes(self) -> Iterator[str]:
         value, low, high = self.unreachable

@@ -206,3 +206,12 @@ def test_a_point_far_from_its_polygon_is_refused():
     ):
         with pytest.raises(po.InputError, match="'000000' is far from its polygon"):
             po.Zones(source, id="code", **options)
+
+
+def test_displays_do_not_call_rows_people():
+    release = po.coreset(ROWS, **NAMED, weight=1, most=3, epsilon=1)
+    plan = release.solve(1)
+    assert repr(plan).endswith(" rows")
+    for shown in (plan, release):
+        assert "<th>Rows</th>" in shown._repr_html_()
+        assert "<th>People</th>" not in shown._repr_html_()
