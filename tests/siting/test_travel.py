@@ -164,6 +164,16 @@ def test_sites_with_too_little_room_have_a_coverage_but_no_mean(exact):
         exact.cost(plan)
 
 
+def test_a_list_with_too_little_room_is_broken_down_by_coverage(exact):
+    small = SITES.assign(capacity=100)
+    table = exact.breakdown(small, by="age", radius=5, travel=DRIVE)
+    assert table.fields == ("group", "people", "coverage")
+    assert table.rows[-1].coverage == exact.coverage(small, 5, travel=DRIVE)
+    assert "within 5 min" in repr(table)
+    with pytest.raises(po.InputError, match="hold at most 400,"):
+        exact.breakdown(small, by="age", travel=DRIVE)
+
+
 def test_a_table_by_zone_serves_a_later_release(exact):
     plan = exact.solve(2, candidates=SITES, travel=DRIVE)
     assert release(1).cost(plan).value == near(plan.cost.value)

@@ -150,11 +150,14 @@ def break_down(
         if (people := view.people).low <= 0 and view is not coreset:
             return Row(name, people, None, None)
         coverage = None if radius is None else view.coverage(sites, radius, **options)
-        unreachable = view.unreachable(sites, travel=travel)
+        cost = unreachable = None
         try:
+            # A list whose sites cannot hold everybody has neither figure, but has a coverage.
+            unreachable = view.unreachable(sites, travel=travel)
             cost = view.cost(sites, "median", **options)
         except NoMeanError:
-            cost = None
+            if coverage is None and unreachable is None:
+                raise
         return Row(name, people, cost, coverage, unreachable)
 
     rows = (*(row(*pair) for pair in views), row(EVERYBODY, coreset))
