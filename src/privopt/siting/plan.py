@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from privopt.data.public.sites import Sites
-from privopt.data.public.travel import Travel
-from privopt.numerics.arrays import Floats, Ints
+from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Estimate, figure_text, people_text
 from privopt.privacy.storage import FilePath
-from privopt.siting.objective import ObjectiveName
-from privopt.siting.summary import Summary, wholes
-from privopt.siting.trips import Placement, Shortlist, Trips
+from privopt.siting.solution import Solution
+from privopt.siting.summary import wholes
 
 # A display shows no more of the sites and their coordinates than this.
 SHOWN_SITES, SHOWN_COLUMNS = 20, 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Plan:
+class Plan(Solution):
     """The sites that `Coreset.solve` chose, with their estimated cost and loads.
 
     Pass a plan wherever sites are expected. It stands for `all_sites`, and brings its travel costs
@@ -84,54 +81,6 @@ class Plan:
     ['new 1', 'new 2', 'existing 1']
     >>> plan.to_file("plan.csv")
     """
-
-    sites: Floats
-    objective: ObjectiveName
-    cost: Estimate
-    measure: str
-    coreset_cost: float
-    optimal: bool
-    loads: Floats
-    chosen: Ints | None
-    names: tuple[str, ...]
-    existing: Floats
-    existing_loads: Floats
-    radius: float | None
-    quantile: float | None
-    closed: Sites
-    spent: float | None
-    unreachable: Estimate
-    assigned: Ints
-    # The rest is what later questions about the plan need.
-    summary: Summary
-    placement: Placement
-    trips: Trips | None
-    shortlist: Shortlist
-    columns: tuple[str, ...] | None = None
-
-    @property
-    def k(self) -> int:
-        return len(self.sites)
-
-    @property
-    def all_sites(self) -> Floats:
-        """The new sites, then the existing ones."""
-        return np.vstack([self.sites, self.existing])
-
-    @property
-    def travel(self) -> Travel | None:
-        return self.placement.travel
-
-    @property
-    def unit(self) -> str | None:
-        """Of its travel costs or distances. None if travel costs came without one."""
-        return self.travel.unit if self.travel else self.summary.domain.length_unit
-
-    @property
-    def capacity(self) -> Floats | None:
-        """The most people at each of `all_sites`, or None if none has a limit."""
-        limits = self.placement.capacity
-        return limits if np.isfinite(limits).any() else None
 
     def to_file(self, path: FilePath) -> None:
         """Save the plan as a list of sites, which every question accepts in place of the plan.
@@ -211,11 +160,8 @@ class Plan:
             yield f"Opening cost: {figure_text(self.spent, 12)}"
         if self.closed:
             more = len(self.closed) - SHOWN_SITES
-            yield (
-                "Closed: "
-                + ", ".join(self.closed.names[:SHOWN_SITES])
-                + f" and {more:,} more" * (more > 0)
-            )
+            rest = f" and {more:,} more" if more > 0 else ""
+            yield f"Closed: {', '.join(self.closed.names[:SHOWN_SITES])}{rest}"
 
     def _shown(self) -> Iterator[tuple[str, Floats, float]]:
         loads = np.append(self.loads, self.existing_loads)[:SHOWN_SITES]

@@ -66,9 +66,7 @@ def _where_positive(functions: Floats) -> Floats:
                 kept[size], size = outline[start], size + 1
             if values[start] * values[end] < 0:
                 along = values[start] / (values[start] - values[end])
-                kept[size], size = (
-                    outline[start] + (outline[end] - outline[start]) * along,
-                    size + 1,
-                )
+                kept[size] = outline[start] + (outline[end] - outline[start]) * along
+                size += 1
         outline, count = kept, size
     return outline[:count]

@@ -14,13 +14,15 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Floats
 from privopt.siting.cost_query import assign
 from privopt.siting.export.catchments import nearest_areas
-from privopt.siting.export.record import Plan
+from privopt.siting.solution import Solution
 from privopt.siting.summary import Summary, wholes
 
 Columns = dict[str, Any]
 
 
-def write_layers(path: Path, plan: Plan, points: Floats, labels: Columns, extras: Columns) -> None:
+def write_layers(
+    path: Path, plan: Solution, points: Floats, labels: Columns, extras: Columns
+) -> None:
     """A .gpkg gets the layers sites, catchments and density. Any other format gets the sites.
 
     Their columns are `labels`, the load with the ends of its interval, and `extras`.
@@ -44,7 +46,7 @@ def _counted(summary: Summary) -> str:
     return "people" if wholes(summary)[-1].counted == "people" else "weight"
 
 
-def _catchments(plan: Plan, region: Region) -> NDArray[Any]:
+def _catchments(plan: Solution, region: Region) -> NDArray[Any]:
     """Each site's area. A place goes with the site that most of its people use, if there is one."""
     count, shapes = len(plan.names), region.shapes if isinstance(region, Zones) else None
     places = plan.all_sites
@@ -88,9 +90,8 @@ def _on_land(shapes: NDArray[Any], region: Region) -> NDArray[Any]:
         shapes[~shapely.intersects(land, shapes)] = shapely.Polygon()
         for at in np.flatnonzero(~shapely.covers(land, shapes) & ~shapely.is_empty(shapes)):
             # Cutting the land down first is many times quicker.
-            near = shapely.clip_by_rect(
-                land, *(np.add(shapes[at].bounds, [-1e-6] * 2 + [1e-6] * 2))
-            )
+            around = np.add(shapes[at].bounds, [-1e-6, -1e-6, 1e-6, 1e-6])
+            near = shapely.clip_by_rect(land, *around)
             shapes[at] = shapely.intersection(shapes[at], shapely.make_valid(near))
     for at in np.flatnonzero(shapely.bounds(shapes)[:, 2] > 180):
         both = [shapes[at], shapely.transform(shapes[at], lambda points: points - (360, 0))]

@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from privopt.data.public.travel_files import record_of
+from privopt.siting.solution import Solution
 from privopt.siting.summary import Summary, fingerprint, wholes
-
-Plan = Any  # That class imports this package.
 
 RECORD = "privopt"
 # A spreadsheet cuts a longer cell short. A plan with too many candidates is saved without them.
 LONGEST_CELL = 32_767
 
 
-def records(plan: Plan, folder: Path) -> list[str]:
+def records(plan: Solution, folder: Path) -> list[str]:
     """One for each open site, of a plan that is saved in this folder."""
     count, travel = len(plan.names), plan.travel and record_of(plan.travel, folder)
     shared = {

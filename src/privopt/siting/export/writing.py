@@ -11,7 +11,8 @@ from privopt.data.public.export import write_sites
 from privopt.data.public.sites import GEOJSON_SUFFIXES
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, as_path
-from privopt.siting.export.record import RECORD, Plan, records
+from privopt.siting.export.record import RECORD, records
+from privopt.siting.solution import Solution
 
 DETAILS, EXTRAS = ("name", "status", "people"), ("capacity", RECORD)
 # A shapefile's cell cannot hold a record, so it gets only this, which says that there was one.
@@ -25,7 +26,7 @@ def check_suffix(path: Path) -> None:
         )
 
 
-def write_plan(path: FilePath, plan: Plan) -> None:
+def write_plan(path: FilePath, plan: Solution) -> None:
     path, closed = as_path(path), plan.closed
     suffix, blanks = path.suffix.lower(), [None] * len(closed)
     check_suffix(path)
