@@ -13,6 +13,7 @@ from privopt.report.proposal import Proposal
 from privopt.report.script_data import origins_for, script_data, why_fixed
 from privopt.report.wording import check_page, interval_text, plain_guarantee, render
 from privopt.siting.demand import Demand
+from privopt.siting.serving import label_of
 
 # Every report has this in its script, which tells an earlier one from somebody's own page.
 START = "function startReport("
@@ -69,7 +70,7 @@ def _chosen_for(shown: Proposal) -> str:
         return "As proposed"
     if goal.radius is not None:
         return f"Chosen for coverage within {goal.radius:g} {shown.unit}"
-    label = goal.label(shown.unit, "distance" if shown.placement.travel is None else "travel cost")
+    label = label_of(coreset.summary, shown.placement, goal)
     if goal.name == "median":
         return f"Chosen for the {label.partition(' (')[0]}"
     cost = coreset.cost(shown.sites, goal.name, quantile=goal.quantile, travel=travel)

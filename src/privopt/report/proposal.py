@@ -21,6 +21,7 @@ from privopt.siting.objective import Objective
 from privopt.siting.plan import Plan
 from privopt.siting.restoring import SavedPlan
 from privopt.siting.search.problem import check_site_count
+from privopt.siting.solution import goal_of
 from privopt.siting.summary import wholes
 from privopt.siting.trips import NoMeanError, Placement, Solved
 
@@ -43,10 +44,8 @@ class Proposal:
         radius: float | None,
         argument: str = "sites",
     ) -> None:
-        summary, checked = (
-            coreset.summary,
-            as_sites(given, argument, coreset.domain, coreset.columns),
-        )
+        summary = coreset.summary
+        checked = as_sites(given, argument, coreset.domain, coreset.columns)
         self.k = check_site_count("The number of sites", len(checked))
         self.coreset, self.travel = coreset, travel
         self.sites = serving.asked_of(summary, given)
@@ -65,7 +64,7 @@ class Proposal:
         self.unit = coreset.unit(self.sites, travel=travel)
         self.goal = None
         if isinstance(given, Plan) and self.unit == coreset.unit(given):
-            self.goal = Objective(given.objective, given.radius, given.quantile)
+            self.goal = goal_of(given)
 
         self.anywhere = shortlist.anywhere and self.placement.travel is None
         self.listed = self._with(shortlist.unused)

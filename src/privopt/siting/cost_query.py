@@ -36,6 +36,19 @@ class Question:
             scores -= self.score(assign(self.domain, embedded, self.rival)[1])
         return scores
 
+    def score_range(self) -> tuple[float, float]:
+        """The least and the most that anybody in the domain could add, and so too any mean."""
+
+        def most(sites: Floats) -> float:
+            return farthest(self.domain, sites) ** self.power if self.radius is None else 1.0
+
+        return 0.0 if self.rival is None else -most(self.rival), most(self.sites)
+
+    @property
+    def is_tie(self) -> bool:
+        """Whether the rival is the very same list, so that the difference is exactly 0."""
+        return self.rival is not None and np.array_equal(self.sites, self.rival)
+
 
 def farthest(domain: Domain, sites: Floats) -> float:
     """Nobody in the domain is farther than this from the nearest of the sites."""

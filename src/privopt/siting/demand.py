@@ -322,9 +322,7 @@ class Demand(Release):
         if (costs := serving.as_travel(travel)) is None:
             sites = self._restored(sites, None)
             costs = sites.travel if isinstance(sites, Plan) else None
-        if costs:
-            return costs.unit or "travel units"
-        return self.domain.length_unit
+        return serving.unit_of(self.summary, costs)
 
     @documented(**ENTRIES)
     def compare(

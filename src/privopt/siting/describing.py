@@ -111,10 +111,8 @@ def cost_of(
     cost = trip_estimates.cost(summary, trips, objective)
     if placement.travel is None and math.isnan(cost.low) and objective.is_mean_distance:
         # In many dimensions people lie far from the points, so only the detours come from those.
-        detours = (
-            cost.value
-            - trip_estimates.cost(summary, straight_trips(summary, placement), objective).value
-        )
+        direct = trip_estimates.cost(summary, straight_trips(summary, placement), objective)
+        detours = cost.value - direct.value
         return cost._replace(value=cost_of(summary, placement, None, objective).value + detours)
     return cost
 
@@ -136,7 +134,7 @@ def _open_sites(problem: Problem, choice: Choice, listed: Placement) -> Placemen
     if choice.chosen is None:
         new = np.resize(problem.capacity, len(choice.sites))
         capacity = np.append(new, problem.existing_capacity) * people
-        reruns = tuple(Placement(sites, None, np.full(len(sites), np.inf)) for sites in lists)
+        reruns = tuple(map(Placement.at, lists))
         everywhere = np.vstack([choice.sites, problem.existing])
         return Placement(everywhere, None, capacity, trial=trial, reruns=reruns)
     listed = replace(listed, capacity=problem.limits * people)

@@ -12,7 +12,7 @@ from privopt.data.domains import Domain
 from privopt.data.region import Region
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, Estimates
-from privopt.siting.cost_query import Question, assign, farthest
+from privopt.siting.cost_query import Question, assign
 from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial
 from privopt.siting.summary import Summary
@@ -102,9 +102,8 @@ def estimate_difference(
 ) -> Comparison:
     if objective.quantile is not None:
         # A quantile is no mean over people, so it cannot be paired.
-        return Comparison.unpaired(
-            *map(estimate_cost, [summary] * 2, (a, b), [objective] * 2, trials)
-        )
+        cost_a = estimate_cost(summary, a, objective, trials[0])
+        return Comparison.unpaired(cost_a, estimate_cost(summary, b, objective, trials[1]))
     if objective.radius is not None:
         # Those whom a misses, less those whom b misses, are b's coverage less a's.
         a, b, trials = b, a, trials[::-1]
@@ -127,12 +126,7 @@ def estimate_loads(summary: Summary, sites: Floats, trial: Trial | None = None) 
 def _estimate(
     summary: Summary, question: Question, own: Trial | None, rival: Trial | None = None
 ) -> Estimate:
-    """No mean passes the largest score that anybody in the domain could have."""
-
-    def most(sites: Floats | None) -> float:
-        if sites is None or question.radius is not None:
-            return float(sites is not None)
-        return farthest(summary.domain, sites) ** question.power
+    """The summary's own interval, widened by the optimism of sites that were chosen from it."""
 
     def reruns(trial: Trial) -> Iterator[Floats]:
         embedded = summary.domain.embed(summary.weighted_points()[0])
@@ -140,12 +134,11 @@ def _estimate(
             yield replace(question, sites=sites, rival=None).scores(embedded)
 
     value, low, high = summary.estimate(question)
-    if question.rival is None or not np.array_equal(question.sites, question.rival):
+    if not question.is_tie:
         for trial, sign in (own, 1), (rival, -1):
             shift = sign * trial.optimism(summary, reruns(trial)) if trial else 0.0
             low, high = low + min(shift, 0), high + max(shift, 0)
-    figures = np.clip([value, low, high], 0 - most(question.rival), most(question.sites))
-    return Estimate(*figures.tolist())
+    return Estimate(*np.clip([value, low, high], *question.score_range()).tolist())
 
 
 def _estimate_quantile(

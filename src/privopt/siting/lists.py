@@ -24,6 +24,7 @@ from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
 from privopt.privacy.storage import FilePath
 from privopt.siting.plan import Plan
+from privopt.siting.summary import numbered
 from privopt.siting.trips import Placement, Shortlist
 
 SiteList: TypeAlias = ArrayLike | Sites | Plan | File | FilePath
@@ -83,12 +84,11 @@ def shortlist_of(given: SiteList, domain: Domain, columns: Collection[str] | Non
     statuses = (
         ("existing" if own[row] in EXISTING else "new") if opened[row] else own[row] for row in rows
     )
-    limits = np.full(len(rest), np.inf) if rest.capacity is None else rest.capacity
     return Shortlist(
         tuple(sites.names[row] for row in rows),
         tuple(statuses),
         np.full(len(sites), np.nan),
-        Placement(rest.points, rest.names, limits),
+        Placement.at(rest.points, rest.names, rest.capacity),
         anywhere="candidate" not in own,
     )
 
@@ -137,9 +137,7 @@ def solver_lists(
         parts = [(offered, labels_of(candidates, offered)), *held]
     points = np.vstack([np.empty((0, domain.dimension)), *(sites.points for sites, _ in parts)])
     labels = tuple(label for _, labels in parts for label in labels or ())
-    listed = Placement(
-        points, labels if len(labels) == len(points) else None, np.full(len(points), np.inf)
-    )
+    listed = Placement.at(points, labels if len(labels) == len(points) else None)
     return Lists(offered, held[0][0] if held else None, rows, listed)
 
 
@@ -187,7 +185,7 @@ def read_list(
         points = check_sites(frame_points(given, domain, matched or columns), domain, argument)
         return frame_sites(given, points, matched)
     points = check_sites(given, domain, argument)
-    return Sites(points, tuple(str(row + 1) for row in range(len(points))))
+    return Sites(points, numbered(points))
 
 
 def site_limits(

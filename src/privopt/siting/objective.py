@@ -62,7 +62,7 @@ class Objective:
         scores = distances**self.power if self.radius is None else distances > self.radius
         return float((shares * scores).sum())
 
-    def label(self, unit: str, measure: str = "distance") -> str:
+    def label(self, unit: str, measure: str) -> str:
         if self.radius is not None:
             return f"share of people beyond {self.radius:g} {unit}"
         if self.quantile is not None:

@@ -19,8 +19,11 @@ from privopt.siting.lists import SiteList, as_sites, has_columns, read_list, sho
 from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial
 from privopt.siting.plan import Plan
+from privopt.siting.solution import goal_of
 from privopt.siting.summary import Summary, wholes
 from privopt.siting.trips import Placement, Shortlist, Solved, Trips
+
+IN_RECORD = f"The sites in the column {RECORD!r}"
 
 
 class SavedPlan(Plan):
@@ -43,8 +46,7 @@ class SavedPlan(Plan):
 
     @cached_property
     def trips(self) -> Trips | None:
-        goal = Objective(self.objective, self.radius, self.quantile)
-        return serving.serve(self.summary, self.placement, goal)
+        return serving.serve(self.summary, self.placement, goal_of(self))
 
 
 def restored(
@@ -66,8 +68,7 @@ def restored(
     own_columns = {plain(name): cells for name, cells in sites.columns.items()}
     if not (cells := [cell for cell in own_columns.get(RECORD, ()) if cell]):
         return listed
-    capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
-    placement = Placement(sites.points, sites.names, capacity)
+    placement = Placement.at(sites.points, sites.names, sites.capacity)
     try:
         records = [dict(json.loads(cell)) for cell in cells]
         reruns = [site for record in records for site in record.pop("reruns")]
@@ -114,8 +115,7 @@ def _with_unused(
     statuses = tuple("closed" if site[1] == "closed" else "candidate" for site in sites)
     points = shortlist.unused.points
     if sites:
-        where = f"The sites in the column {RECORD!r}"
-        points = summary.domain.check_points([site[4:] for site in sites], where)
+        points = summary.domain.check_points([site[4:] for site in sites], IN_RECORD)
     limits = np.array([np.inf if site[3] is None else site[3] for site in sites], np.float64)
     return Shortlist(
         shortlist.names + names,
@@ -130,9 +130,9 @@ def _with_trial(summary: Summary, placement: Placement, sites: list[list[Any]]) 
     reruns = []
     for run in sorted({site[0] for site in sites}):
         labels, points = zip(*((s[1], s[2:]) for s in sites if s[0] == run), strict=True)
-        checked = summary.domain.check_points(points, f"The sites in the column {RECORD!r}")
+        checked = summary.domain.check_points(points, IN_RECORD)
         named = None if None in labels else tuple(map(str, labels))
-        reruns.append(Placement(checked, named, np.full(len(checked), np.inf)))
+        reruns.append(Placement.at(checked, named))
     trial = Trial(wholes(summary)[-1].simulated_noise, tuple(rerun.points for rerun in reruns))
     return replace(placement, trial=trial, reruns=tuple(reruns))
 

@@ -17,11 +17,13 @@ from privopt.siting.plan import Plan
 from privopt.siting.search.geometry import distances
 from privopt.siting.search.min_cost_flow import solve_transport
 from privopt.siting.search.problem import MAX_SITES_WITH_CAPACITY
+from privopt.siting.solution import goal_of
 from privopt.siting.summary import Summary, wholes
 from privopt.siting.trips import NoMeanError, Placement, Solved, Trips
 
 # A load may pass its capacity by this share, through rounding.
 SLACK = 1e-9
+NO_UNIT = "travel units"
 IGNORE = "To set capacities aside, pass the sites' coordinates, or remove the list's column."
 
 
@@ -70,8 +72,7 @@ def placement_of(
     if isinstance(given, Plan):
         placement = given.placement
     else:
-        capacity = np.full(len(sites), np.inf) if sites.capacity is None else sites.capacity
-        placement = Placement(sites.points, labels_of(given, sites), capacity)
+        placement = Placement.at(sites.points, labels_of(given, sites), sites.capacity)
         placement = solved.recall(placement)
     own = isinstance(given, Plan) and travel is placement.travel
     return placement if own else with_travel(summary, placement, travel)
@@ -98,7 +99,7 @@ def trips_of(
         fits = not trips or not objective or trips.radius in (None, objective.radius)
         if fits and _same_people(users, given.summary):
             return trips
-        objective = objective or Objective(given.objective, given.radius, given.quantile)
+        objective = objective or goal_of(given)
     return serve(users, placement, objective or Objective("median"))
 
 
@@ -110,10 +111,9 @@ def users_of(summary: Summary, placement: Placement) -> Summary:
 
 def asked_of(summary: Summary, given: SiteList) -> SiteList:
     """The same sites, for questions to this summary's views that must agree with its own."""
-    if not isinstance(given, Plan) or given.placement.reserved_for in (
-        None,
-        users_of(summary, given.placement),
-    ):
+    if not isinstance(given, Plan):
+        return given
+    if given.placement.reserved_for in (None, users_of(summary, given.placement)):
         return given
     plan = copy(given)
     vars(plan)["placement"] = replace(given.placement, reserved_for=None)
@@ -144,12 +144,19 @@ def straight_trips(summary: Summary, placement: Placement) -> Trips:
     return _with_reruns(summary, placement, Trips.to_nearest(cost_table(summary, placement)))
 
 
+def unit_of(summary: Summary, travel: Travel | None) -> str:
+    return summary.domain.length_unit if travel is None else travel.unit or NO_UNIT
+
+
+def label_of(summary: Summary, placement: Placement, goal: Objective) -> str:
+    """An objective and its unit, in words."""
+    travel = placement.travel
+    return goal.label(unit_of(summary, travel), "distance" if travel is None else "travel cost")
+
+
 def measure(summary: Summary, placement: Placement, trips: Trips | None, goal: Objective) -> str:
-    """What a cost is, in words."""
-    if placement.travel is None:
-        words = goal.label(summary.domain.length_unit)
-    else:
-        words = goal.label(placement.travel.unit or "travel units", "travel cost")
+    """The objective's label, with every condition on which its figure depends."""
+    words = label_of(summary, placement, goal)
     if trips and trips.limited and goal.radius is not None:
         words = words.replace("beyond", "with no room at a site within")
     if (
@@ -169,7 +176,7 @@ def check_same_unit(a: Placement, b: Placement) -> None:
     if first is second:
         return
     if first is None or second is None or first.unit != second.unit:
-        units = [each.unit or "travel units" if each else "distance" for each in (first, second)]
+        units = [each.unit or NO_UNIT if each else "distance" for each in (first, second)]
         raise InputError(
             f"One placement is measured in {units[0]} and the other in {units[1]}. Pass travel= "
             "to judge both by one table, or each plan's `all_sites` for plain distance."

@@ -8,7 +8,7 @@ from privopt.data.public.sites import Sites
 from privopt.data.public.travel import Travel
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate, Estimates
-from privopt.siting.objective import ObjectiveName
+from privopt.siting.objective import Objective, ObjectiveName
 from privopt.siting.summary import Summary
 from privopt.siting.trips import Placement, Shortlist, Trips
 
@@ -64,3 +64,7 @@ class Solution:
         """The most people at each of `all_sites`, or None if none has a limit."""
         limits = self.placement.capacity
         return limits if np.isfinite(limits).any() else None
+
+
+def goal_of(plan: Solution) -> Objective:
+    return Objective(plan.objective, plan.radius, plan.quantile)

@@ -38,6 +38,11 @@ def fingerprint(arrays: dict[str, NDArray[Any]]) -> Ints:
     return np.array(int.from_bytes(digest.digest()[:8]) >> 1)
 
 
+def numbered(points: Floats) -> tuple[str, ...]:
+    """The names of points that have none: their numbers, from 1."""
+    return tuple(str(row + 1) for row in range(len(points)))
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(ABC):
     """The further fields of a subclass are its saved format: arrays, each with a `Shape`."""
@@ -67,7 +72,7 @@ class Summary(ABC):
     def origin_list(self) -> tuple[tuple[str, ...], Floats]:
         """The names and points of the places that a table of travel costs has rows for."""
         points = self.weighted_points()[0]
-        return tuple(str(row + 1) for row in range(len(points))), points
+        return numbered(points), points
 
     def origin_rows(self) -> Ints:
         """Which of the origins each of the weighted points starts from."""
@@ -76,9 +81,8 @@ class Summary(ABC):
     def origin_people(self, weights: Floats | None = None) -> Floats:
         """The points' weights, or others in their place, added up by origin."""
         weights = self.weighted_points()[1] if weights is None else weights
-        return np.bincount(self.origin_rows(), weights, len(self.origin_list()[0])).astype(
-            np.float64
-        )
+        origins = len(self.origin_list()[0])
+        return np.bincount(self.origin_rows(), weights, origins).astype(np.float64)
 
     def origin_counts(self) -> Floats:
         """The weights of the origins in a mean. NaN for one that a view leaves out."""

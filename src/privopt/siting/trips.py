@@ -41,6 +41,13 @@ class Placement:
     reruns: tuple["Placement", ...] = ()
     reserved_for: Summary | None = None
 
+    @classmethod
+    def at(
+        cls, points: Floats, labels: tuple[str, ...] | None = None, capacity: Floats | None = None
+    ) -> Self:
+        """Without capacities, no site has a limit."""
+        return cls(points, labels, np.full(len(points), np.inf) if capacity is None else capacity)
+
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
@@ -169,10 +176,8 @@ class Trips:
         """A mean is over those who go to a site. The other objectives are over everybody."""
         costs, weights = self.costs, self.shares * people[self.origins]
         if not objective.is_mean_distance:
-            costs, weights = (
-                np.append(costs, np.inf),
-                np.append(weights, people @ (1 - self.served)),
-            )
+            costs = np.append(costs, np.inf)
+            weights = np.append(weights, people @ (1 - self.served))
         return objective.of(costs, weights / weights.sum())
 
     def _by_origin(self, values: np.ndarray | float) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.cluster.summaries.cells import CellSummary, Part
+from privopt.cluster.summaries.cells import NOT_WHOLE, CellSummary, Part
 from privopt.data.domains import Domain
 from privopt.data.inputs import Counting
 from privopt.data.schema import as_label
@@ -76,9 +76,7 @@ class GroupSummary(CellSummary):
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         if not self.is_whole:
-            raise InputError(
-                "A part of a coreset cannot be saved or merged. Use the whole coreset."
-            )
+            raise InputError(NOT_WHOLE)
         return self._arrays()
 
     def group_weights(self) -> dict[str, Floats]:

@@ -20,6 +20,7 @@ from privopt.cluster.summaries.tree import TreeSummary
 from privopt.data.domains import Domain
 from privopt.data.inputs import Counting
 from privopt.numerics.arrays import Flags, Floats, Ints
+from privopt.siting.summary import numbered
 
 # A tree's fields that are in units of a person.
 IN_PEOPLE = (
@@ -98,19 +99,14 @@ class GroupTrees(GroupSummary):
     @cached_property
     def cells(self) -> Cells:
         parts = [tree.cells for tree in compress(self.trees, self.chosen)]
-        lower, upper, sums, located, people = map(
-            np.concatenate,
-            zip(
-                *((c.boxes.lower, c.boxes.upper, c.sums, c.located, c.people) for c in parts),
-                strict=True,
-            ),
-        )
+        arrays = [(c.boxes.lower, c.boxes.upper, c.sums, c.located, c.people) for c in parts]
+        lower, upper, sums, located, people = map(np.concatenate, zip(*arrays, strict=True))
         noise = Independent([part.noise for part in parts], [len(part.sums) for part in parts])
         return Cells.everywhere(Boxes(self.domain, lower, upper), sums, noise, located, people)
 
     def origin_list(self) -> tuple[tuple[str, ...], Floats]:
         points = self._every_point[0]
-        return tuple(str(row + 1) for row in range(len(points))), points
+        return numbered(points), points
 
     def origin_rows(self) -> Ints:
         return np.flatnonzero(self.chosen[self._every_point[2]])

@@ -59,9 +59,10 @@ class ZoneCells(Cells):
             value = float(scores @ counts / counts.sum())
         value = float(np.clip(value, scores.min(), scores.max()))
         squares = (counted[kept] * (scores - value)) ** 2
-        peaked = float(((squares / (squares.sum() or 1)) ** 2).sum())
+        concentration = float(((squares / (squares.sum() or 1)) ** 2).sum())
         noise = copy(self.noise)
-        noise.multiplier = min(GAUSSIAN_DEVIATIONS + KURTOSIS_ALLOWANCE * peaked, noise.multiplier)
+        allowance = KURTOSIS_ALLOWANCE * concentration
+        noise.multiplier = min(GAUSSIAN_DEVIATIONS + allowance, noise.multiplier)
         return Cells.mean(replace(self, noise=noise), value, bounds, shares)
 
 
@@ -97,10 +98,8 @@ class ZoneSummary(GroupSummary):
     def from_saved(
         cls, domain: Domain, details: dict[str, Any], arrays: dict[str, NDArray[Any]]
     ) -> Self:
-        zones, counting = (
-            Zones.from_listing(domain, details["zones"]),
-            Counting.parse(**details["counting"]),
-        )
+        zones = Zones.from_listing(domain, details["zones"])
+        counting = Counting.parse(**details["counting"])
         counts, deviation, laplace, releases = (
             arrays[name] for name in ("counts", "deviation", "laplace", "releases")
         )
@@ -163,15 +162,14 @@ class ZoneSummary(GroupSummary):
     @cached_property
     def cells(self) -> Cells:
         units, kept = self._units, self.kept
-        sums = np.c_[self.counts[self.chosen].sum(axis=0), np.zeros_like(units)]
+        sums = np.c_[self._signed, np.zeros_like(units)]
         deviations = np.full(len(sums), self.deviation * self.chosen.sum() ** 0.5)
-        levels = np.empty((0, len(sums)), np.bool_), np.empty(0)
         return ZoneCells(
             Boxes(self.domain, units, units),
             sums,
-            Hierarchy(deviations, *levels, 0.0, self.laplace),
+            Hierarchy.flat(deviations, self.laplace),
             np.zeros(len(sums), np.bool_),
-            self._people(self.counts[self.chosen].sum(axis=0)),
+            self._people(self._signed),
             Overlap.whole(kept),
         )
 
@@ -192,9 +190,14 @@ class ZoneSummary(GroupSummary):
     @cached_property
     def simulated_weights(self) -> list[Floats]:
         """Made from the signed counts, as the real weights were."""
-        counts, least = self.counts[self.chosen].sum(axis=0), self.weighted_points()[1] / 1000
+        counts, least = self._signed, self.weighted_points()[1] / 1000
         moved = (counts + sign * draw for draw in self._zone_draws for sign in (1, -1))
         return [self._at_points(self._people(each)) + least for each in moved]
+
+    @cached_property
+    def _signed(self) -> Floats:
+        """(m,) the chosen groups' noisy count in each zone."""
+        return self.counts[self.chosen].sum(axis=0)
 
     @cached_property
     def _zone_draws(self) -> list[Floats]:

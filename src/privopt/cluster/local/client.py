@@ -12,11 +12,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from privopt.cluster.local.messages import Question, Reports
-from privopt.data.domains import Domain, RowStatus
+from privopt.data.domains import Domain
 from privopt.data.inputs import Owners
 from privopt.data.schema import check_domain
 from privopt.data.sources.opening import read_coordinates, read_rows
-from privopt.data.sources.source import spans
+from privopt.data.sources.source import spans, usable
 from privopt.docstrings import documented
 from privopt.errors import BudgetExceededError
 from privopt.numerics.arrays import Flags, Floats, Ints
@@ -151,11 +151,11 @@ def _as_rows(data: Any, dimension: int) -> Any:
 def respond(question: Question, rows: Floats) -> Reports:
     """The reports of n people, from one raw row each."""
     query = question.query
-    columns, usable = clean(question.domain, rows)
+    columns, is_usable = clean(question.domain, rows)
     groups = np.zeros(len(rows), np.int64)
     if query.groups > 1:
         groups = uniform_below(query.groups, len(rows))
-    items = np.where(usable, query.answer(columns, groups), query.items)
+    items = np.where(is_usable, query.answer(columns, groups), query.items)
     return Reports(groups, *question.randomiser.randomise(items))
 
 
@@ -164,15 +164,15 @@ def clean(domain: Domain, rows: Floats) -> tuple[Floats, Flags]:
     rows = np.ascontiguousarray(rows).view()
     rows.flags.writeable = False  # The array type for which the domains' kernels are compiled.
     columns, statuses = domain.clean(rows)
-    return columns, statuses <= RowStatus.CLIPPED
+    return columns, usable(statuses)
 
 
-def pick_rows(usable: Flags, people: Ints) -> Ints:
+def pick_rows(is_usable: Flags, people: Ints) -> Ints:
     """One row of each person, at random among their usable rows if they have any.
 
     `people` numbers each row's person from 0, or is -1 for a row that belongs to nobody.
     """
-    lots = uniform_below(2**24, len(people)) + 2**24 * usable
+    lots = uniform_below(2**24, len(people)) + 2**24 * is_usable
     best = np.full(people.max(initial=-1) + 2, -1)
     np.maximum.at(best, people, lots << 38 | np.arange(len(people)))
     return best[:-1][best[:-1] >= 0] & (2**38 - 1)

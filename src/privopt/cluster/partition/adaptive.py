@@ -51,7 +51,7 @@ class AdaptivePartition:
         self._occupied: Flags = np.ones(1, np.bool_)
         self._tree = CountTree(self.layout, total)
         self._planned = self._cells
-        self._totals = [(total.values[0], total.deviation**2)]
+        self._totals = [_total(total)]
 
     @property
     def people(self) -> float:
@@ -79,7 +79,7 @@ class AdaptivePartition:
     def record(self, nodes: Ints, counts: Noisy) -> None:
         """Counts of a coarser partition, for the next `observe` to draw on."""
         self._tree.record(nodes, counts)
-        self._totals.append((counts.values.sum(), len(counts.values) * counts.deviation**2))
+        self._totals.append(_total(counts))
 
     def planned(self, field: str) -> Any:
         """A field of the tree's nodes, for the cells to be counted next."""
@@ -88,14 +88,14 @@ class AdaptivePartition:
     def observe(self, counts: Noisy) -> None:
         self._cells, self._counts = self._planned, counts
         self._tree.observe(self._cells, counts)
-        self._totals.append((counts.values.sum(), len(counts.values) * counts.deviation**2))
+        self._totals.append(_total(counts))
         lower, upper = self.layout.boxes(self.leaves("start"), self.leaves("depth"))
         deviations = np.sqrt(self.leaves("variance"))
         self._occupied = occupied(lower, upper, self.leaves("people"), deviations, counts)
 
     def observe_total(self, total: Noisy) -> None:
         self._tree.observe(np.zeros(1, np.int64), total)
-        self._totals.append((total.values[0], total.deviation**2))
+        self._totals.append(_total(total))
 
     def summary(self, detail: Detail, offsets: Noisy | None = None) -> TreeSummary:
         """With the intervals of the last counts alone. `offsets` are as for `TreeSummary`."""
@@ -161,6 +161,11 @@ class AdaptivePartition:
         return ((importance ** (1 / exponent)).sum() / (cells * np.log(2))) ** exponent / sizes
 
 
+def _total(counts: Noisy) -> tuple[float, float]:
+    """The sum of independent counts, and its variance."""
+    return counts.values.sum(), len(counts.values) * counts.deviation**2
+
+
 def _means(points: Floats, weights: Floats, firsts: Ints) -> Floats:
     weights = weights + 1e-200
     sums = np.add.reduceat(points * weights[:, None], firsts)
@@ -173,8 +178,8 @@ def _moved(places: Floats, people: Floats, leaves: Ints, firsts: Ints, offsets: 
     `places` are the points' offsets from their leaves' middles, in half-sides.
     """
     prior, counts = _means(places, people, firsts), np.add.reduceat(people, firsts)[:, None]
-    surprise = offsets.values.reshape(prior.shape) - counts * prior
-    steps = counts * surprise / (counts**2 + (offsets.deviation / OFFSET_SPREAD) ** 2)
+    innovation = offsets.values.reshape(prior.shape) - counts * prior
+    steps = counts * innovation / (counts**2 + (offsets.deviation / OFFSET_SPREAD) ** 2)
     sides = np.where(steps < 0, -1.0, 1.0)
     parts = np.minimum(steps / (sides - prior), 1)
     return places + parts[leaves] * (sides[leaves] - places)

@@ -14,6 +14,7 @@ from privopt.cluster.summaries.tree import TreeSummary
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Flags, Floats
 from privopt.numerics.estimate import Noisy
+from privopt.privacy.exact import Exact
 
 # By the meter's norm, the parts of the budget for the offsets and for each coarser partition, with
 # its number of cells. Coarse counts quieten the sum of many leaves, but Laplace noise grows too
@@ -40,10 +41,7 @@ def measure_leaves(session: Session, partition: AdaptivePartition, detail: Detai
         firsts[level, runs := np.searchsorted(starts, partition.starts(nodes))] = True
         levels.append(meter.noisy("people in each area", counts.merged(runs), share=left * part))
         partition.record(nodes, levels[-1])
-    pairs = meter.noisy("where in each cell", corners, share=left * offset_part)
-    # The columns of `signs` are at right angles, so the offsets' noise is uncorrelated.
-    signs = diagonals(layout.dimension)
-    offsets = Noisy(pairs.values @ signs, pairs.deviation * len(signs) ** 0.5)
+    offsets = measure_offsets(session, corners, left * offset_part)
     partition.observe(meter.noisy("people in each cell", counts, share=meter.remaining))
 
     tree = replace(
@@ -58,6 +56,14 @@ def measure_leaves(session: Session, partition: AdaptivePartition, detail: Detai
     return replace(
         tree, counts=tree.noise.consistent(tree.counts, [each.values for each in levels])
     )
+
+
+def measure_offsets(session: Session, corners: Exact, share: float) -> Noisy:
+    """(m, d) each cell's summed offsets, from the corners' sums of a `CountsAndOffsets`."""
+    pairs = session.meter.noisy("where in each cell", corners, share=share)
+    # The columns of `signs` are at right angles, so the offsets' noise is uncorrelated.
+    signs = diagonals(session.domain.dimension)
+    return Noisy(pairs.values @ signs, pairs.deviation * len(signs) ** 0.5)
 
 
 def _worth_locating(people: Floats, sizes: Floats) -> Flags:

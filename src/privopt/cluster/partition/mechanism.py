@@ -88,9 +88,8 @@ class CountsAndOffsets(Statistic[tuple[Exact, Exact]]):
         )
 
     def seal(self, totals: Ints) -> tuple[Exact, Exact]:
-        return Exact.proved(totals[:, 0].copy(), l1=UNIT), Exact.proved(
-            totals[:, 1:].copy(), l1=UNIT
-        )
+        counts, corners = totals[:, 0].copy(), totals[:, 1:].copy()
+        return Exact.proved(counts, l1=UNIT), Exact.proved(corners, l1=UNIT)
 
 
 def diagonals(dimension: int) -> Floats:

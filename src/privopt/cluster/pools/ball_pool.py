@@ -16,7 +16,7 @@ from privopt.cluster.summaries.cells import Cells
 from privopt.data.shapes import Area
 from privopt.numerics.arrays import Floats, Singles
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question, farthest
+from privopt.siting.cost_query import Question
 from privopt.siting.summary import Shape, Summary
 
 # A point that may hold people, for all the noise shows, counts as this many deviations of them.
@@ -53,12 +53,10 @@ class BallPool(Pool):
 
     def estimate(self, question: Question) -> Estimate:
         value, low, high = self.cells.mean(self._value(question), self.cells.boxes.bounds(question))
-        if question.rival is not None and np.array_equal(question.sites, question.rival):
+        if question.is_tie:
             return Estimate(value, low, high)
-        power = power_of(question)
-        margin = float(self.margins[:, power].sum() / self.weights.sum())
-        most = farthest(self.domain, question.sites) ** power
-        least = 0.0 if question.rival is None else -(farthest(self.domain, question.rival) ** power)
+        margin = float(self.margins[:, power_of(question)].sum() / self.weights.sum())
+        least, most = question.score_range()
         low, high = max(low - margin, least), min(high + margin, most)
         return Estimate(value, min(low, value), max(high, value))
 

@@ -17,13 +17,15 @@ import numpy as np
 
 from privopt.cluster.partition.inference import NODE, CountTree, Nodes
 from privopt.cluster.partition.keys import Layout
-from privopt.cluster.partition.mechanism import CountsAndOffsets, diagonals
+from privopt.cluster.partition.leaves import measure_offsets
+from privopt.cluster.partition.mechanism import CountsAndOffsets
 from privopt.cluster.pools.box_pool import DEEPEST, END, depths_of, halve, nodes_of
 from privopt.cluster.pools.parts import box_pool
 from privopt.cluster.pools.pool import DRAWS, Pool
 from privopt.cluster.streams.store import Arrays
 from privopt.cluster.summaries.boxes import Boxes
 from privopt.cluster.summaries.tree import LARGEST, TreeSummary
+from privopt.cluster.summaries.weights import inverse_variance_mean
 from privopt.data.domains import Domain
 from privopt.measure.session import Session
 from privopt.numerics.arrays import Floats, Ints, Singles
@@ -33,8 +35,6 @@ from privopt.siting.summary import fingerprint
 
 # A sum of tallies has about this many cells at most.
 MOST_CELLS = 4096
-
-Within = Callable[[Ints, Ints], Floats]
 # A period with more people than this many deviations of a count finds good cells for itself.
 SMALL = 700
 # A cell is halved if, over as many periods as there have been, it would hold this many deviations.
@@ -49,6 +49,8 @@ MOVED = 0.2
 OFFSET_SHARE = {1: 0.1, 2: 0.12}
 # In a cell with less than this part of the people that would halve it, they add only noise.
 WORTH_LOCATING = 0.1
+
+Within = Callable[[Ints, Ints], Floats]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -154,16 +156,19 @@ def count_guided(session: Session, history: Tally, periods: int) -> tuple[Tally,
     crowded = check.values > fewest + CROWDED * check.deviation
     if check.values[crowded].sum() > MOVED * people:
         return None
-    pairs = meter.noisy("where in each cell", corners, share=OFFSET_SHARE[meter.norm])
+    offsets = measure_offsets(session, corners, OFFSET_SHARE[meter.norm])
     rest = meter.noisy("people in each cell", exact, share=meter.remaining)
-    counts, variance = _pooled(check.values, check.deviation**2, rest.values, rest.deviation**2)
-    total = _pooled(counts.sum(), variance * len(counts), probe.people, probe.deviation**2)
+    counts, variance = inverse_variance_mean(
+        check.values, check.deviation**2, rest.values, rest.deviation**2
+    )
+    total = inverse_variance_mean(
+        counts.sum(), variance * len(counts), probe.people, probe.deviation**2
+    )
     tally = Tally(starts, counts, np.full(len(starts), variance), np.array(total))
 
     # The check's noise decided that these cells are used, so the intervals leave it out.
-    signs = diagonals(layout.dimension)
-    deviations = np.array([rest.deviation, *[pairs.deviation * len(signs) ** 0.5] * len(signs.T)])
-    sums = np.column_stack([rest.values, pairs.values @ signs])
+    deviations = np.array([rest.deviation, *[offsets.deviation] * layout.dimension])
+    sums = np.column_stack([rest.values, offsets.values])
     return tally, box_pool(
         session.domain,
         lower,
@@ -178,13 +183,6 @@ def count_guided(session: Session, history: Tally, periods: int) -> tuple[Tally,
 def _simulated(sums: Floats, deviations: Floats) -> Singles:
     rng = np.random.default_rng(int(fingerprint({"sums": sums})))
     return (rng.standard_normal((*sums.shape, DRAWS)) * deviations[..., None]).astype(np.float32)
-
-
-def _pooled(
-    one: Floats, variance: float, other: Floats | float, other_variance: float
-) -> tuple[Floats, float]:
-    trust = variance / (variance + other_variance)
-    return one + trust * (other - one), trust * other_variance
 
 
 def tally_pool(tally: Tally, domain: Domain) -> Pool:

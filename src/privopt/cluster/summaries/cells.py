@@ -30,6 +30,7 @@ MAX_TURNS = 30
 # An area with fewer of a coreset's points than this is better drawn from the boxes.
 FEWEST_POINTS = 256
 IN_AREA = "in a chosen area"
+NOT_WHOLE = "A part of a coreset cannot be saved or merged. Use the whole coreset."
 NOBODY = "The coreset has nobody in this area. Ask `people` how many may be there, or widen it."
 
 
@@ -137,10 +138,8 @@ class Cells:
             return people + sign * self.noise.multiplier * np.sqrt(np.maximum(variances, 0))
 
         alone = np.bincount(boxes, minlength=len(self.sums)) == 1
-        low, high = (
-            end((self.overlap.wholly & alone)[boxes], -1),
-            end(self.overlap.partly[boxes], 1),
-        )
+        low = end((self.overlap.wholly & alone)[boxes], -1)
+        high = end(self.overlap.partly[boxes], 1)
         return np.clip(low, 0, values), np.maximum(high, values)
 
 
@@ -168,10 +167,8 @@ class CellSummary(Summary):
 
     def count(self) -> Estimate:
         cells = self.cells
-        value, everywhere = (
-            np.array([cells.people @ cells.overlap.shares]),
-            np.arange(len(cells.sums)),
-        )
+        value = np.array([cells.people @ cells.overlap.shares])
+        everywhere = np.arange(len(cells.sums))
         low, high = cells.counts(value, everywhere, np.zeros_like(everywhere))
         return Estimate(float(value[0]), float(low[0]), float(high[0]))
 
@@ -287,7 +284,7 @@ class Part(CellSummary):
         return self.domain.nearest_inside(points[kept]), weights[kept] * scale, rows[kept]
 
     def to_arrays(self) -> NoReturn:
-        raise InputError("A part of a coreset cannot be saved or merged. Use the whole coreset.")
+        raise InputError(NOT_WHOLE)
 
     def check(self) -> None:
         """It is never saved."""

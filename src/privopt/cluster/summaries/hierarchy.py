@@ -6,6 +6,7 @@ Miklau and Suciu, "Boosting the Accuracy of Differentially Private Histograms Th
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
@@ -29,22 +30,27 @@ class Hierarchy:
         self._deviations, self._coarse, self._offsets = deviations, coarse, offsets
         self._starts = [np.flatnonzero(level) for level in firsts]
         self._cells = [level.cumsum() - 1 for level in firsts]
-        # The covariance of each leaf with its cell's sum, and the variance of that sum's surprise.
+        # For each level: the covariance of each leaf with its cell's sum, and the variance of the
+        # innovation, which is the cell's own count less that sum.
         self._levels: list[tuple[Floats, Floats]] = []
         shared = deviations**2
         for starts, cells, deviation in zip(self._starts, self._cells, coarse, strict=True):
-            surprise = np.add.reduceat(shared, starts) + deviation**2
-            self._levels.append((shared, surprise))
-            shared = shared * (deviation**2 / surprise)[cells]
+            variance = np.add.reduceat(shared, starts) + deviation**2
+            self._levels.append((shared, variance))
+            shared = shared * (deviation**2 / variance)[cells]
+
+    @classmethod
+    def flat(cls, deviations: Floats, laplace: bool) -> Self:
+        """Independent counts, with no coarser level and no offsets."""
+        return cls(deviations, np.empty((0, len(deviations)), np.bool_), np.empty(0), 0.0, laplace)
 
     def consistent(self, counts: Floats, coarser: Sequence[Floats]) -> Floats:
         """The unbiased estimate of least variance, from each level's own noisy counts."""
-        for starts, cells, (shared, surprise), measured in zip(
+        for starts, cells, (shared, variance), measured in zip(
             self._starts, self._cells, self._levels, coarser, strict=True
         ):
-            counts = (
-                counts + shared * ((measured - np.add.reduceat(counts, starts)) / surprise)[cells]
-            )
+            innovation = measured - np.add.reduceat(counts, starts)
+            counts = counts + shared * (innovation / variance)[cells]
         return counts
 
     def covariance(self, forms: Floats) -> Floats:
@@ -52,9 +58,9 @@ class Hierarchy:
         counts, slopes = forms[:, :, 0], forms[:, :, 1:].reshape(len(forms), -1)
         scaled = counts * self._deviations
         covariance = scaled @ scaled.T + self._offsets**2 * (slopes @ slopes.T)
-        for starts, (shared, surprise) in zip(self._starts, self._levels, strict=True):
+        for starts, (shared, variance) in zip(self._starts, self._levels, strict=True):
             sums = np.add.reduceat(counts * shared, starts, axis=1)
-            covariance -= (sums / surprise) @ sums.T
+            covariance -= (sums / variance) @ sums.T
         return covariance
 
     def count_variances(self, groups: Ints, members: Ints, count: int) -> Floats:
@@ -62,14 +68,18 @@ class Hierarchy:
         groups, leaves = groups[order], members[order]
         variances = np.bincount(groups, self._deviations[leaves] ** 2, count).astype(np.float64)
         new_group = np.diff(groups, prepend=-1) != 0
-        for cells, (shared, surprise) in zip(self._cells, self._levels, strict=True):
+        for cells, (shared, variance) in zip(self._cells, self._levels, strict=True):
             # In this order, a group's leaves in one cell stand together.
             starts = np.flatnonzero(new_group | (np.diff(cells[leaves], prepend=-1) != 0))
-            taken = np.add.reduceat(shared[leaves], starts) ** 2 / surprise[cells[leaves[starts]]]
+            taken = np.add.reduceat(shared[leaves], starts) ** 2 / variance[cells[leaves[starts]]]
             variances -= np.bincount(groups[starts], taken, count)
         return variances
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """(m,) a public simulation of the noise in the counts."""
-        coarser = map(rng.normal, [0] * len(self._coarse), self._coarse, map(len, self._starts))
-        return self.consistent(rng.normal(0, self._deviations), list(coarser))
+        leaves, levels = (
+            rng.normal(0, self._deviations),
+            zip(self._coarse, self._starts, strict=True),
+        )
+        coarser = [rng.normal(0, deviation, len(starts)) for deviation, starts in levels]
+        return self.consistent(leaves, coarser)

@@ -13,7 +13,7 @@ import numpy as np
 from privopt.cluster.summaries.balls import Balls
 from privopt.cluster.summaries.cells import Cells, CellSummary
 from privopt.cluster.summaries.hierarchy import Hierarchy
-from privopt.cluster.summaries.weights import fit_weights
+from privopt.cluster.summaries.weights import fit_weights, inverse_variance_mean
 from privopt.data.domains import FEW_DIMENSIONS, MAX_EXTENT, Domain
 from privopt.data.region import Region
 from privopt.data.shapes import Area
@@ -76,8 +76,7 @@ class HistogramSummary(CellSummary):
         deviations = np.maximum(deviations, LEAST_DEVIATION)
         people, variance = float(counts.sum()), float(deviations @ deviations)
         if total is not None:
-            trust = variance / (variance + total[1] ** 2)
-            people, variance = people + trust * (total[0] - people), trust * total[1] ** 2
+            people, variance = inverse_variance_mean(people, variance, total[0], total[1] ** 2)
         people = max(people, 1.0)
         if weights is None:
             weights = fit_weights(points, counts, deviations, radii, people)
@@ -104,8 +103,7 @@ class HistogramSummary(CellSummary):
 
     @cached_property
     def cells(self) -> Cells:
-        levels = np.empty((0, len(self.counts)), np.bool_), np.empty(0)
-        noise = Hierarchy(self.deviations, *levels, 0.0, laplace=True)
+        noise = Hierarchy.flat(self.deviations, laplace=True)
         balls = Balls.around(self.domain, self._embedded, self.radii)
         return balls.cells(self.counts, noise, self.weights)
 

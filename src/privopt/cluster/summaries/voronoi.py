@@ -14,7 +14,7 @@ from privopt.cluster.summaries.tree import LARGEST
 from privopt.data.domains import Domain
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimate
-from privopt.siting.cost_query import Question, assign, farthest
+from privopt.siting.cost_query import Question, assign
 from privopt.siting.summary import Shape, Summary
 
 # Moving points inside the domain shifts their cell's mean. Each turn undoes about half of that.
@@ -111,13 +111,7 @@ class VoronoiSummary(Summary):
     def estimate(self, question: Question) -> Estimate:
         if self._tail is not None:
             return estimate(self._drawing, self._tail, question)
-
-        def most(sites: Floats) -> float:
-            return (
-                farthest(self.domain, sites) ** question.power if question.radius is None else 1.0
-            )
-
-        low, high = 0.0 if question.rival is None else -most(question.rival), most(question.sites)
+        low, high = question.score_range()
         return Estimate(float(np.clip(best_guess(self._drawing, question), low, high)), low, high)
 
     def count(self) -> Estimate:

@@ -1,4 +1,6 @@
-"""Non-negative weights from signed counts."""
+"""From noisy counts, which may be negative, to totals and non-negative weights."""
+
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +12,16 @@ from privopt.numerics.pruning import occupied
 MAX_HALVINGS = 200
 # In unit coordinates. It gives a cell that is a single point a size to compare.
 LEAST_RADIUS = 1e-12
+
+Values = TypeVar("Values", float, Floats)
+
+
+def inverse_variance_mean(
+    one: Values, variance: float, other: Values, other_variance: float
+) -> tuple[Values, float]:
+    """The best estimate from two independent ones, and its variance. Either variance may be 0."""
+    gain = variance / (variance + other_variance)
+    return one + gain * (other - one), gain * other_variance
 
 
 def fit_weights(
