@@ -23,6 +23,11 @@ from privopt.privacy.statement import Statement
 from privopt.summarizing.summary import ENTRIES, TableSummary
 from privopt.summarizing.topics import LISTED_WORDS, Topic, digest, largest_first, topic_table
 
+ROWS = """
+    data : path, File, data frame or array
+        Rows laid out like those that were clustered.
+"""
+
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
@@ -147,13 +152,13 @@ class Centers(TableSummary):
         """
         return Assignment(reading_in(self.domain, self.crs), self.coordinates, self.centers)
 
+    @documented(rows=ROWS)
     def predict(self, data: Any) -> Ints:
         """Find each row's cluster. The result is as sensitive as the data.
 
         Parameters
         ----------
-        data : path, File, data frame or array
-            Rows laid out like those that were clustered.
+        {rows}
 
         Returns
         -------
@@ -162,13 +167,13 @@ class Centers(TableSummary):
         """
         return self.assignment.predict(data)
 
+    @documented(rows=ROWS)
     def transform(self, data: Any) -> Floats:
         """Measure each row's distance to each centre. The result is as sensitive as the data.
 
         Parameters
         ----------
-        data : path, File, data frame or array
-            Rows laid out like those that were clustered.
+        {rows}
 
         Returns
         -------
@@ -202,9 +207,8 @@ class Centers(TableSummary):
         >>> len(found.with_keywords(words).keywords)
         2
         """
-        if getattr(words, "KIND", None) != "query-keywords" or words.centers != digest(
-            self.centers
-        ):
+        are_keywords = getattr(words, "KIND", None) == "query-keywords"
+        if not are_keywords or words.centers != digest(self.centers):
             raise InputError("Give the result of privopt.query.keywords for these clusters.")
         return replace(
             self,

@@ -104,6 +104,7 @@ class Coreset(Demand):
         """
         return self._view(self.summary.within(as_area(shape, self.domain)))
 
+    @documented(**ENTRIES)
     def where(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> "Coreset":
         """Narrow the coreset to the people in a group. The release must have been made with `by`.
 
@@ -122,9 +123,7 @@ class Coreset(Demand):
 
         Examples
         --------
-        >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
-        >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
-        ...                 by={"sex": ["F", "M"]}, epsilon=1)
+        {grouped_example}
         >>> round(cs.where(sex="F").people.value, -3)
         2000.0
         """
@@ -158,9 +157,7 @@ class Coreset(Demand):
 
         Examples
         --------
-        >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
-        >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
-        ...                 by={"sex": ["F", "M"]}, epsilon=1)
+        {grouped_example}
         >>> [row.group for row in cs.breakdown([[0.5]], by="sex")]
         ['F', 'M', '(blank or other)', '(all)']
         """

@@ -64,6 +64,17 @@ ENTRIES = {
         n_features_in_ : int
             The number of columns that were read.
     """,
+    "labels": """
+        ndarray of shape (n_rows,)
+            Cluster numbers from 0, or -1 for an unusable row.
+    """,
+    "uses": """
+        >>> model.cluster_centers_.shape, model.describe().groups
+        ((3, 2), [0, 1, 2])
+        >>> model.predict(homes).shape, model.transform(homes).shape
+        ((5000,), (5000, 3))
+        >>> model.save("homes.release")
+    """,
     "rows": """
         X : path, File, data frame or array
             Rows laid out like those given to `fit`.
@@ -119,7 +130,8 @@ class _PrivateCenters(PrivateTransformer):
 
         if self.public is not None:
             raise InputError(NO_EXAMPLES)
-        schema = reading_in(schema, self.crs).select(column_names(self.columns) or schema.names)  # type: ignore[attr-defined]
+        names = column_names(self.columns) or schema.names
+        schema = reading_in(schema, self.crs).select(names)  # type: ignore[attr-defined]
         self.clusters_ = cluster_table(X, schema, k, self._power, self.method, owners, meter)
         self.cluster_centers_, self.statement_ = self.clusters_.centers, self.clusters_.statement
         return k
@@ -191,11 +203,11 @@ class _PrivateCenters(PrivateTransformer):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
-            Cluster numbers from 0, or -1 for an unusable row.
+        {labels}
         """
         return self._assigner().predict(X)
 
+    @documented(**ENTRIES)
     def fit_predict(self, X: Any, y: None = None, person: ArrayLike | None = None) -> Ints:
         """Call `fit` and then `predict`. The labels are as sensitive as `X`, and are not kept.
 
@@ -206,8 +218,7 @@ class _PrivateCenters(PrivateTransformer):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
-            Cluster numbers from 0, or -1 for an unusable row.
+        {labels}
 
         Examples
         --------
@@ -272,11 +283,7 @@ class KMeans(_PrivateCenters):
     --------
     >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
     >>> model = po.KMeans(3, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6).fit(homes)
-    >>> model.cluster_centers_.shape, model.describe().groups
-    ((3, 2), [0, 1, 2])
-    >>> model.predict(homes).shape, model.transform(homes).shape
-    ((5000,), (5000, 3))
-    >>> model.save("homes.release")
+    {uses}
     """
 
     _power = 2
@@ -303,11 +310,7 @@ class KMedian(_PrivateCenters):
     --------
     >>> homes = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
     >>> model = po.KMedian(3, domain=po.Box([0, 0], [1, 1]), epsilon=1, delta=1e-6).fit(homes)
-    >>> model.cluster_centers_.shape, model.describe().groups
-    ((3, 2), [0, 1, 2])
-    >>> model.predict(homes).shape, model.transform(homes).shape
-    ((5000,), (5000, 3))
-    >>> model.save("homes.release")
+    {uses}
     """
 
     _power = 1

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from privopt.data.public.display import html_table, text_table
 from privopt.data.public.export import pandas
+from privopt.docstrings import documented
 from privopt.numerics.estimate import Estimate, figure_text
-from privopt.siting.demand import Demand
+from privopt.siting.demand import ENTRIES, Demand
 from privopt.siting.lists import SiteList
 from privopt.siting.restoring import restored
 from privopt.siting.serving import as_travel, asked_of
@@ -28,6 +29,7 @@ class Row(NamedTuple):
     unreachable: Estimate | None = None
 
 
+@documented(**ENTRIES)
 @dataclass(frozen=True, repr=False)
 class Breakdown:
     """A table of how sites serve each group or district. Made by `Coreset.breakdown`.
@@ -48,9 +50,7 @@ class Breakdown:
 
     Examples
     --------
-    >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
-    >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
-    ...                 by={"sex": ["F", "M"]}, epsilon=1)
+    {grouped_example}
     >>> table = cs.breakdown([[0.5]], by="sex", radius=0.25)
     >>> table.to_rows()[0]["group"], round(float(table.to_pandas().loc["F", "coverage"]), 1)
     ('F', 0.5)

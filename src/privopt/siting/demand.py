@@ -51,11 +51,21 @@ ENTRIES = {
             :doc:`Travel costs </reference/travel>` to use in place of distance. A plan brings its
             own.
     """,
+    "share": """
+        Estimate
+            A share of everybody, from 0 to 1, with its 95% interval.
+    """,
     "example": """
         >>> homes = np.random.default_rng(0).normal(5, 1, (5000, 2))
         >>> cs = po.coreset(homes, domain=po.Box([0, 0], [10, 10]), epsilon=1, delta=1e-6)
     """,
+    "grouped_example": """
+        >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
+        >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
+        ...                 by={"sex": ["F", "M"]}, epsilon=1)
+    """,
 }
+ENTRIES["goal"] = "".join(ENTRIES[name].rstrip() for name in ("objective", "levels", "travel"))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -254,9 +264,7 @@ class Demand(Release):
         Parameters
         ----------
         {sites}
-        {objective}
-        {levels}
-        {travel}
+        {goal}
 
         Returns
         -------
@@ -281,9 +289,7 @@ class Demand(Release):
         Parameters
         ----------
         {sites}
-        {objective}
-        {levels}
-        {travel}
+        {goal}
 
         Returns
         -------
@@ -343,9 +349,7 @@ class Demand(Release):
         Parameters
         ----------
         {pair}
-        {objective}
-        {levels}
-        {travel}
+        {goal}
 
         Returns
         -------
@@ -412,8 +416,7 @@ class Demand(Release):
 
         Returns
         -------
-        Estimate
-            A share of everybody, from 0 to 1, with its 95% interval.
+        {share}
         """
         placement, trips = self._serve(sites, travel, Objective.parse("coverage", radius))
         radius = positive_number("radius", radius)
@@ -449,8 +452,7 @@ class Demand(Release):
 
         Returns
         -------
-        Estimate
-            A share of everybody, from 0 to 1, with its 95% interval.
+        {share}
 
         Examples
         --------

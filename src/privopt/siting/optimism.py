@@ -65,8 +65,11 @@ class Trial:
         return Estimates(loads, np.maximum(loads.low - max(excess, 0), 0), loads.high)
 
 
-def try_again(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | None:
-    """`solve` takes other positive shares for the summary's points, and returns all its sites."""
+def perturbed_solves(summary: Summary, solve: Callable[[Floats], Floats]) -> Trial | None:
+    """Solve again under simulated noise.
+
+    `solve` takes other positive shares for the summary's points, and returns all its sites.
+    """
     if not summary.simulated_draws:
         return None
     sites = tuple(solve(moved / moved.sum()) for moved in summary.simulated_weights)

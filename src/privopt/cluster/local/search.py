@@ -98,27 +98,26 @@ class CenterSearch:
             return
         shares, deviations = tally.shares(self._people)
         usable = max(1 - shares[-1], deviations[-1])
-        shares, deviations = (
-            shares[:-1:2] + shares[1::2],
-            np.hypot(deviations[:-1:2], deviations[1::2]),
-        )
+        # A cell's people are its two items: those who said no, and those who said yes.
+        shares = shares[:-1:2] + shares[1::2]
+        deviations = np.hypot(deviations[:-1:2], deviations[1::2])
         kept = (shares >= FEWEST_TO_KEEP * deviations) | (shares == shares.max())
         shares, deviations = np.maximum(shares, deviations)[kept], deviations[kept]
         counts, radii = tally.counts(), query.radii[kept]
-        leads = (counts[:, 1::2] - counts[:, :-1:2])[:, kept]
+        net_yes = (counts[:, 1::2] - counts[:, :-1:2])[:, kept]
         # The variance that one report adds to a cell's mean answer, a no being -1 and a yes 1.
-        scatter = (heard * deviations**2 + shares) / shares**2
+        variances = (heard * deviations**2 + shares) / shares**2
 
-        shifts = OFFSET_CLIP * leads[:split].T @ query.directions / (along * shares[:, None])
-        noise = OFFSET_CLIP**2 * self._domain.dimension * scatter / along
+        shifts = OFFSET_CLIP * net_yes[:split].T @ query.directions / (along * shares[:, None])
+        noise = OFFSET_CLIP**2 * self._domain.dimension * variances / along
         lengths = (shifts**2).sum(axis=1)
-        trust = 1 - noise / np.maximum(lengths, noise)  # James-Stein, towards staying put.
-        yes = (1 + leads[split:].sum(axis=0) / (distant * shares)) / 2
-        squares = DISTANCE_CLIP**2 * np.minimum(yes, 1) - trust**2 * lengths
-        doubt = DISTANCE_CLIP**2 * np.sqrt(scatter / distant) / 2
-        squares = np.maximum(squares, np.minimum(doubt + trust * noise, 1))
+        shrinkage = 1 - noise / np.maximum(lengths, noise)  # James-Stein, towards staying put.
+        yes = (1 + net_yes[split:].sum(axis=0) / (distant * shares)) / 2
+        squares = DISTANCE_CLIP**2 * np.minimum(yes, 1) - shrinkage**2 * lengths
+        standard_error = DISTANCE_CLIP**2 * np.sqrt(variances / distant) / 2
+        squares = np.maximum(squares, np.minimum(standard_error + shrinkage * noise, 1))
 
-        self._centers = self._inside(query.centers[kept] + shifts * (trust * radii)[:, None])
+        self._centers = self._inside(query.centers[kept] + shifts * (shrinkage * radii)[:, None])
         self._radii = np.clip(radii * np.sqrt(squares), LEAST_RADIUS, 2 * self._domain.unit_radius)
         # The people of dropped cells are shared among the rest.
         self._counts = shares * (usable * self._people / shares.sum())

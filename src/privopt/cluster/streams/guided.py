@@ -45,7 +45,7 @@ MOST_PERIOD_CELLS = 1000
 CHECK_SHARE = 0.15
 CROWDED = 5.0
 MOVED = 0.2
-# By the meter's norm, the share for the offsets. Without them a cell's whole width is in doubt.
+# By the meter's norm, the share for the offsets. Without them people may be anywhere in a cell.
 OFFSET_SHARE = {1: 0.1, 2: 0.12}
 # In a cell with less than this part of the people that would halve it, they add only noise.
 WORTH_LOCATING = 0.1

@@ -111,9 +111,8 @@ class History:
             pools.append(tally_pool(Tally.of(tallies), self._domain))
         pool = Pool.of(pools)
         people, variance = self._faint_in(blocks)
-        if isinstance(pool, BallPool) and people > min(
-            SOMEBODY * variance**0.5, pool.weights.sum()
-        ):
+        stand_out = people > min(SOMEBODY * variance**0.5, pool.weights.sum())
+        if isinstance(pool, BallPool) and stand_out:
             # Only faint periods have counts above their weights.
             hidden = np.maximum(pool.counts - pool.weights, 0)
             if hidden.any():

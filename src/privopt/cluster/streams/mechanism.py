@@ -116,9 +116,9 @@ class Period:
         )
         if any((other != times).any() for other in others):
             gate.refuse(RESPELLED + (IF_TWO_EARLY if progress.has_early_digests else IF_TWO))
-        return (
-            times + self._before_version_4(store, progress) if progress.has_early_digests else times
-        )
+        if progress.has_early_digests:
+            return times + self._before_version_4(store, progress)
+        return times
 
     def _before_version_4(self, store: Store, progress: Progress) -> Ints:
         """As `_earlier`. Those digests kept accents, guards and exponents as they were written."""
@@ -142,14 +142,9 @@ class Period:
         )
         pairs = pairs.drop_null().group_by(["key", "person"]).aggregate([])
         packed, times = self._digests(pairs["key"]), np.zeros((len(KINDS), len(names)), np.int64)
-        for row, kind, records in zip(
-            times, KINDS, (progress.people, progress.missed), strict=True
-        ):
-            np.add.at(
-                row,
-                pairs["person"].to_numpy(),
-                _occurrences(packed, _batches(store, kind, records)),
-            )
+        owners, written_records = pairs["person"].to_numpy(), (progress.people, progress.missed)
+        for row, kind, records in zip(times, KINDS, written_records, strict=True):
+            np.add.at(row, owners, _occurrences(packed, _batches(store, kind, records)))
         return times
 
     def _folded_names(self) -> Any:

@@ -117,10 +117,8 @@ class Boxes:
             return Bounds.constant(most, least, self.domain.dimension)
         # The score is convex in the straight distance. So from near to far it lies below its
         # chord, by at most twice as much as it does half-way.
-        middle, half = (
-            (reach.near + reach.far) / 2,
-            np.maximum((reach.far - reach.near) / 2, 1e-300),
-        )
+        middle = (reach.near + reach.far) / 2
+        half = np.maximum((reach.far - reach.near) / 2, 1e-300)
         rate, sag = (most - least) / (2 * half), (least + most) / 2 - score(middle)
         above = np.column_stack([least + rate * (reach.high - reach.near), reach.slopes])
         above[:, 1:] *= rate[:, None]
@@ -138,13 +136,11 @@ class Boxes:
     ) -> tuple[Floats, Floats]:
         """Upper bounds, linear and constant, on the score under `sites` less that under `others`.
 
-        Where the two lists share a site, or nearly so, the same people must not be doubted twice.
+        Where the two lists share a site, or nearly so, bounding each list alone would count the
+        same people's error twice.
         """
-        domain, first, second = (
-            self.domain,
-            self._scores(question, own),
-            self._scores(question, rival),
-        )
+        domain = self.domain
+        first, second = self._scores(question, own), self._scores(question, rival)
         linear, most = first.above - second.below, first.most - second.least
         if question.radius is not None:
             # Only a site that the others lack can cover somebody whom they do not.

@@ -248,9 +248,11 @@ def _share_ends(
     sure, possible = np.ones(central.shape), np.zeros(central.shape)
     for margins in layouts:
         spread = np.sqrt(model.mean((margins - model.mean(margins)[model.cells]) ** 2))
-        doubt = (CLUMPING * spread + shifts[:, None])[model.cells] + tail.moves[:, None]
-        sure = np.minimum(sure, model.mean(np.where(counted & (margins < -doubt), 1.0, 0)))
-        possible = np.maximum(possible, model.mean(np.where(counted & (margins <= doubt), 1.0, 0)))
+        tolerance = (CLUMPING * spread + shifts[:, None])[model.cells] + tail.moves[:, None]
+        sure = np.minimum(sure, model.mean(np.where(counted & (margins < -tolerance), 1.0, 0)))
+        possible = np.maximum(
+            possible, model.mean(np.where(counted & (margins <= tolerance), 1.0, 0))
+        )
     misplaced = tail.misplaced(np.abs(central))
     particles = model.weights.sum() ** 2 / (model.weights**2).sum()
 

@@ -77,9 +77,7 @@ class Hierarchy:
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """(m,) a public simulation of the noise in the counts."""
-        leaves, levels = (
-            rng.normal(0, self._deviations),
-            zip(self._coarse, self._starts, strict=True),
-        )
+        leaves = rng.normal(0, self._deviations)
+        levels = zip(self._coarse, self._starts, strict=True)
         coarser = [rng.normal(0, deviation, len(starts)) for deviation, starts in levels]
         return self.consistent(leaves, coarser)

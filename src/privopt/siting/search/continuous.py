@@ -48,11 +48,7 @@ def place(problem: Problem, k: int, start: Floats, rng: np.random.Generator) -> 
     sites = _settle(problem, _solve(problem, k, start, rng), rng, steps)
     if len(start):
         nested = np.vstack([start, sites[len(start) :]])
-        sites = min(
-            sites,
-            nested,
-            key=lambda each: problem.objective.of(problem.trips(each)[1], problem.shares),
-        )
+        sites = min(sites, nested, key=partial(_cost, problem))
     if not objective.is_mean_distance:
         return exchange(problem, sites, rng, steps)
     if isinstance(domain, Region):
@@ -82,6 +78,10 @@ def adjust(problem: Problem, sites: Floats, rng: np.random.Generator) -> Floats:
         start=sites,
     )
     return _settle(problem, moved, rng, ADJUSTING_STEPS)
+
+
+def _cost(problem: Problem, sites: Floats) -> float:
+    return problem.objective.of(problem.trips(sites)[1], problem.shares)
 
 
 def _settle(
@@ -181,8 +181,8 @@ def _offers(
 ) -> Floats:
     """Places a step from a freed site, and with long steps also points that are served badly.
 
-    Most steps lead towards the people near the edge of the site's reach, which is uphill for a
-    blurred coverage. Each takes a different blur and a different random part of those people.
+    Most steps lead towards the people near the edge of the site's reach, which is the gradient of
+    a smoothed coverage. Each has its own bandwidth, and its own random part of those people.
     """
     labels, trips = problem.trips(sites)
     objective, points, shares = problem.objective, problem.points, problem.shares
@@ -196,8 +196,8 @@ def _offers(
     count = min(OFFERS // len(freed), 60)
     for site in freed:
         own = labels == site
-        blurs = reach * step * rng.uniform(0.1, 1, (count, 1))
-        pulls = shares[own] / (1 + ((trips[own] - reach) / blurs) ** 2) ** 2
+        bandwidths = reach * step * rng.uniform(0.1, 1, (count, 1))
+        pulls = shares[own] / (1 + ((trips[own] - reach) / bandwidths) ** 2) ** 2
         pulls *= rng.exponential(size=pulls.shape) ** rng.uniform(0, 4, (count, 1))
         ways = pulls @ (points[own] - sites[site])
         ways /= np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), 1e-300)

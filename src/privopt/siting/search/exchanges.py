@@ -49,6 +49,7 @@ def _descend(
     now, trials = goals.levels(chosen), TRIALS if goals.has_capacities else 1
     prices = np.append(np.maximum(goals.prices, 1e-9), 1.0)
     steps = 0
+    # The first two levels are the breaches of the limits and the floors. See `Goals.levels`.
     while (
         time.monotonic() < deadline or max(now[:2]) > ABSOLUTE or goals.turned_away(chosen) > 1e-9
     ):

@@ -36,8 +36,8 @@ class Goals:
     ranked: list[Loss | Floats]
     ties: list[Loss | Floats]
     prices: Floats
-    unreached: Loss | None
-    unserved: Loss | None
+    unreached: Loss | None = None
+    unserved: Loss | None = None
 
     @classmethod
     def of(cls, problem: Problem, table: CostTable, k: int | None, shares: Floats) -> Self:
@@ -72,17 +72,7 @@ class Goals:
         ranked: list[Loss | Floats] = [] if rules.target is None else [prices]
         ties: list[Loss | Floats] = [prices] if rules.k_is_a_limit else []
         if objective.radius is not None:
-            return cls(
-                table,
-                shares,
-                limits,
-                floors,
-                [*ranked, beyond],
-                [travel, *ties],
-                prices,
-                None,
-                None,
-            )
+            return cls(table, shares, limits, floors, [*ranked, beyond], [travel, *ties], prices)
         routes = Loss(table, travel.weights, ANY_ROUTE)
         unreached = routes if gaps else None
         unserved = None if room is None else replace(routes, limits=room)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from privopt.numerics.arrays import Floats, Ints
-from privopt.siting.optimism import Trial, try_again
+from privopt.siting.optimism import Trial, perturbed_solves
 from privopt.siting.search import capacitated, listed
 from privopt.siting.search.continuous import adjust, place
 from privopt.siting.search.discrete import CostTable
@@ -46,7 +46,7 @@ def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> 
         for k in counts:
             assert k is not None
             sites = _place(problem, k, sites, rng)
-            trial = try_again(summary, partial(_place_again, problem, sites))
+            trial = perturbed_solves(summary, partial(_place_again, problem, sites))
             kept = np.arange(len(problem.existing))
             yield Choice(inside(problem.domain, sites), None, False, trial, kept)
         return
@@ -55,7 +55,7 @@ def search(summary: Summary, problem: Problem, counts: Sequence[int | None]) -> 
     candidates, costs = len(problem.candidate_names), problem.rules.costs
     for k in counts:
         opened, optimal = listed.solve(problem, table, k, opened, rng)
-        trial = try_again(summary, partial(_choose_again, problem, table, k, opened))
+        trial = perturbed_solves(summary, partial(_choose_again, problem, table, k, opened))
         rows = _open_rows(problem, table, opened)
         chosen, kept = rows[rows < candidates], rows[rows >= candidates] - candidates
         spent = None if costs is None else math.fsum(costs[chosen])

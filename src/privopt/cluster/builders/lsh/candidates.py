@@ -134,9 +134,9 @@ def _sizes(cells: Cells, people: Floats, radii: Floats, before: Floats, shifts: 
     squares = cells.squared_lengths(slack) * radii**2
     ratios = (squares - (shifts**2).sum(axis=1)) / before**2
     noise = 2 * np.hypot(cells.sum_deviation, slack * cells.count_deviation) / people
-    trust = 1 / (1 + (noise * (radii / before) ** 2 / SIZE_ERROR) ** 2)
-    usual = np.average(ratios, weights=trust * people)
-    ratios = np.sqrt(np.maximum(usual + trust * (ratios - usual), 0))
+    reliability = 1 / (1 + (noise * (radii / before) ** 2 / SIZE_ERROR) ** 2)
+    usual = np.average(ratios, weights=reliability * people)
+    ratios = np.sqrt(np.maximum(usual + reliability * (ratios - usual), 0))
     return np.maximum(before * np.clip(ratios, *SIZE_FACTORS), LEAST_SIZE)
 
 

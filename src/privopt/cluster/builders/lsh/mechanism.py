@@ -144,7 +144,7 @@ class Regrets:
 
 
 @dataclass(frozen=True)
-class Stakes(Histogram):
+class RegretCounts(Histogram):
     """People by the least cap that holds their regret, once their `closed` nearest sites close.
 
     With no site left that is their greatest regret. Those with no regret are not counted.
@@ -158,21 +158,21 @@ class Stakes(Histogram):
     def add(self, chunk: Chunk, totals: Ints) -> None:
         for regrets, weights in self.regrets.blocks(chunk):
             if self.closed < len(self.chosen):
-                stakes = np.partition(regrets[:, self.chosen], self.closed)[:, self.closed]
+                regret = np.partition(regrets[:, self.chosen], self.closed)[:, self.closed]
             else:
-                stakes = regrets.max(axis=1)
-            bins = np.searchsorted(-self.regrets.caps[1:], -stakes, side="right")
-            add_at(totals, bins, weights * (stakes > 0))
+                regret = regrets.max(axis=1)
+            bins = np.searchsorted(-self.regrets.caps[1:], -regret, side="right")
+            add_at(totals, bins, weights * (regret > 0))
 
 
-def cap_scores(session: Session, stakes: Stakes, clipped: int, part: Fraction) -> Exact:
+def cap_scores(session: Session, counts: RegretCounts, clipped: int, part: Fraction) -> Exact:
     """Highest for the cap that clips `clipped` people or `part` of all, but at most half.
 
     Adding a person raises any sum of bins by 0 to UNIT, and so too the target, which is a rising
     function of their total with a slope of at most 1. A score is the lesser of two differences
     between a sum and the target, so it moves by at most UNIT either way.
     """
-    people = unsealed(session.total(stakes))
+    people = unsealed(session.total(counts))
     through, total = np.cumsum(people), int(people.sum())
     target = min(max(clipped, int(part * total)), total // 2)
     return Exact.proved(-np.maximum(through - people - target, target - through), linf=UNIT)

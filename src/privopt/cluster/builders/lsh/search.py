@@ -14,8 +14,8 @@ from fractions import Fraction
 import numpy as np
 
 from privopt.cluster.builders.lsh.mechanism import (
+    RegretCounts,
     Regrets,
-    Stakes,
     SwapCosts,
     VisitedCosts,
     cap_scores,
@@ -73,7 +73,7 @@ def search_by_swaps(session: Session, regrets: Regrets, k: int, rounds: int) -> 
         return meter.select(what, scores, share=share)
 
     def find_cap(chosen: Ints, closed: int, part: Fraction) -> float:
-        scores = cap_scores(session, Stakes(regrets, chosen, closed), clipped, part)
+        scores = cap_scores(session, RegretCounts(regrets, chosen, closed), clipped, part)
         return float(regrets.caps[select("a cap on distances", scores)])
 
     chosen, everyone = np.empty(0, np.int64), np.arange(len(regrets.metric))

@@ -181,9 +181,8 @@ def _posterior(guess: Floats, counts: Floats, deviation: float) -> Floats:
     for _ in range(FITTING_TURNS):
         mixture = prior + mixture * (1 / (likelihoods @ mixture) @ likelihoods)
     chances = likelihoods * mixture
-    people = (chances * (means + innovations * priors / variances)).sum(axis=1) / chances.sum(
-        axis=1
-    )
+    posteriors = means + innovations * priors / variances
+    people = (chances * posteriors).sum(axis=1) / chances.sum(axis=1)
     # A count beyond every ratio speaks for itself.
     people = np.where(counts > 10 * deviation + means[:, -1], counts, people)
     return np.maximum(people, np.minimum(guess * RATIOS[0], deviation))
