@@ -26,6 +26,7 @@ class GivenPoints:
     weights: np.ndarray
 
     simulated_noise, simulated_draws, counts_origins, basis = None, (), False, ""
+    counted = "people"
 
     origin_list, origin_rows, origin_people = (
         Summary.origin_list,
