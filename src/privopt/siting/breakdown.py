@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from privopt.data.public.display import html_table, text_table
 from privopt.data.public.export import pandas
+from privopt.docstrings import documented
 from privopt.numerics.estimate import Estimate, figure_text
-from privopt.siting.demand import Demand
+from privopt.siting.demand import ENTRIES, Demand
 from privopt.siting.lists import SiteList
 from privopt.siting.restoring import restored
 from privopt.siting.serving import as_travel, asked_of
@@ -28,6 +29,7 @@ class Row(NamedTuple):
     unreachable: Estimate | None = None
 
 
+@documented(**ENTRIES)
 @dataclass(frozen=True, repr=False)
 class Breakdown:
     """A table of how sites serve each group or district. Made by `Coreset.breakdown`.
@@ -48,9 +50,7 @@ class Breakdown:
 
     Examples
     --------
-    >>> rows = {"x": np.linspace(0, 1, 4000), "sex": ["F", "M"] * 2000}
-    >>> cs = po.coreset(rows, columns=["x"], person=None, domain=po.Box([0], [1]),
-    ...                 by={"sex": ["F", "M"]}, epsilon=1)
+    {grouped_example}
     >>> table = cs.breakdown([[0.5]], by="sex", radius=0.25)
     >>> table.to_rows()[0]["group"], round(float(table.to_pandas().loc["F", "coverage"]), 1)
     ('F', 0.5)
@@ -150,11 +150,14 @@ def break_down(
         if (people := view.people).low <= 0 and view is not coreset:
             return Row(name, people, None, None)
         coverage = None if radius is None else view.coverage(sites, radius, **options)
-        unreachable = view.unreachable(sites, travel=travel)
+        cost = unreachable = None
         try:
+            # A list whose sites cannot hold everybody has neither figure, but has a coverage.
+            unreachable = view.unreachable(sites, travel=travel)
             cost = view.cost(sites, "median", **options)
         except NoMeanError:
-            cost = None
+            if coverage is None and unreachable is None:
+                raise
         return Row(name, people, cost, coverage, unreachable)
 
     rows = (*(row(*pair) for pair in views), row(EVERYBODY, coreset))
