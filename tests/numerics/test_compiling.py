@@ -1,7 +1,10 @@
 """Compiled code is reused only while it is whole and current, and its cache never fails a call."""
 
 import importlib
+import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -78,6 +81,17 @@ def test_kernels_run_with_one_warning_when_no_cache_can_be_written(monkeypatch):
     assert len(caught) == 1
 
 
+def test_threads_that_make_the_first_call_share_one_dispatcher(monkeypatch):
+    def slowly(*_):
+        time.sleep(0.05)
+        return object()
+
+    monkeypatch.setattr(kernel_cache, "cached_dispatcher", slowly)
+    kernel = compiling.kernel(double)
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: kernel.dispatcher, range(4)))) == 1
+
+
 def reused(kernel):
     assert kernel(0) == len(PARTS)
     return bool(kernel.dispatcher.stats.cache_hits)
@@ -87,6 +101,18 @@ def reused(kernel):
 def test_a_change_in_another_file_reaches_a_cached_kernel(install, part):
     assert [reused(install()), reused(install())] == [False, True]
     assert install(**{part: 2})(0) == len(PARTS) + 1
+
+
+def test_a_new_process_compiles_a_kernel_after_it_has_loaded_one(install, tmp_path):
+    """Loading skips the compiler's imports, which a later miss must make up for."""
+    install()(0)
+    script = (
+        "from made_kernels import total; "
+        "print(total(0), total(0.5), len(total.dispatcher.stats.cache_hits))"
+    )
+    script = f"from numba.core import config; config.CACHE_DIR = ''; {script}"
+    shown = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert shown.split() == ["7", "7.5", "1"]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 """The one way in which loops are compiled. Numba is imported when the first of them is called."""
 
+import threading
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Each is called when a kernel has to be compiled, which takes seconds.
 listeners: list[Callable[[], None]] = []
+# A kernel's first call often comes from several threads at once. From Python 3.12 `cached_property`
+# has no lock, so each would make a dispatcher, and all but one could vanish under a calling kernel.
+_making = threading.Lock()
 
 
 def kernel(function: Function) -> Function:
@@ -33,12 +37,17 @@ def inlined(function: Function) -> Function:
 
 
 class Kernel:
-    """Stands for a Numba dispatcher. In other kernels, Numba reads it as one."""
+    """Stands for a Numba dispatcher.
+
+    In another kernel, Numba types it by `_numba_type_`, and inlines it by `targetoptions` and
+    `py_func`.
+    """
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
         self.py_func = function
         self.targetoptions = {"error_model": "numpy", **options}
+        self._dispatcher: Any = None
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.dispatcher(*arguments, **named)
@@ -46,11 +55,15 @@ class Kernel:
     def __reduce__(self) -> str:
         return self.py_func.__qualname__  # Pickled by name, like a function.
 
-    @cached_property
+    @property
     def dispatcher(self) -> Any:
-        from privopt.numerics.kernel_cache import cached_dispatcher
+        if self._dispatcher is None:
+            from privopt.numerics.kernel_cache import cached_dispatcher
 
-        return cached_dispatcher(self, listeners)
+            with _making:
+                if self._dispatcher is None:
+                    self._dispatcher = cached_dispatcher(self, listeners)
+        return self._dispatcher
 
     @property
     def _numba_type_(self) -> Any:
