@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import privopt as po
-from privopt.cli.app import run
+from privopt.cli.app import program, run
 from privopt.cli.support import progress
 from privopt.demo.town import TOWN, town_files
 from privopt.numerics.compiling import kernel
@@ -266,6 +266,12 @@ def test_help_gives_a_flag_no_value(privopt, command):
     shown = privopt(f"{command} -h").out
     assert "Show this message" in shown
     assert "bool" not in shown.lower()
+
+
+def test_help_rewraps_every_paragraph():
+    text = program("lp").commands["lp"].commands["solve"].help
+    assert "\n\n" in text
+    assert "\n" not in text.replace("\n\n", "")
 
 
 def test_a_paid_release_is_not_replaced_by_another_command(privopt, town):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
@@ -84,7 +85,11 @@ def program(wanted: str = "") -> Any:
 
 
 def _command(path: str) -> Callable[..., None]:
-    return expanded(resolve_name(f"privopt.cli.commands.{path.replace('.', ':')}"))
+    command = expanded(resolve_name(f"privopt.cli.commands.{path.replace('.', ':')}"))
+    # Typer rewraps only the first paragraph, and keeps the line breaks of the others.
+    paragraphs = (command.__doc__ or "").split("\n\n")
+    command.__doc__ = "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+    return command
 
 
 def _print_version(asked: bool) -> None:
@@ -139,8 +144,6 @@ def _message(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return "There is not enough memory for this job."
-    import traceback
-
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"privopt failed unexpectedly, with {type(error).__name__} in {frame.filename}, "
