@@ -80,3 +80,12 @@ def test_products_of_ranges_and_prefixes_match_their_matrices():
 def test_a_bad_workload_is_refused(workload, message):
     with pytest.raises(po.InputError, match=message):
         q.plan(workload, rho=1)
+
+
+@pytest.mark.parametrize("kind", [bool, np.int8, np.uint8, np.int64, np.uint64, np.float32])
+@pytest.mark.parametrize("name", [*MATRICES, "vast"])
+def test_exact_answers_do_not_depend_on_the_type_of_the_counts(name, kind):
+    matrix = MATRICES.get(name, np.array([[1e30, 2, 1]]))
+    counts = np.random.default_rng(0).integers(1, 128, matrix.shape[1]).astype(kind)
+    expected = matrix.astype(float) @ counts.astype(float)
+    assert as_workload(matrix).answer(counts) == pytest.approx(expected)

@@ -33,6 +33,8 @@ READ_BLOCK = 2**17
 SHORTEST_RUNS = 4
 # Fourth powers of the entries must neither overflow nor vanish.
 LARGEST, SMALLEST = 1e50, 1e-50
+# Larger whole entries are multiplied as floats, which do not wrap around.
+MAX_WHOLE = 2**16
 
 # Each run's row, first cell, length and entry.
 Runs = tuple[Ints, Ints, Ints, NDArray[Any]]
@@ -75,6 +77,12 @@ class Factor:
         """Whether no query involves more than one cell."""
         return self.kind == "cells" and np.diff(self.rows.indptr).max() <= 1
 
+    @property
+    def whole(self) -> bool:
+        """Whether the entries are small whole numbers, so that 64-bit answers are exact."""
+        entries = self.entries
+        return entries is None or bool(((entries % 1 == 0) & (abs(entries) <= MAX_WHOLE)).all())
+
     @cached_property
     def rows(self) -> Any:
         size = self.n_cells + (self.kind != "cells")
@@ -89,7 +97,7 @@ class Factor:
         return sparse.csr_array((signs, ends.ravel(), np.arange(0, ends.size + 1, 2)))
 
     def answer(self, columns: Array) -> Array:
-        """W times an (n, k) array. With integer columns and whole entries, it is exact."""
+        """W times an (n, k) array of floats or, if the entries are `whole`, of 64-bit integers."""
         return self.rows.astype(columns.dtype, copy=False) @ self._as_read(columns)
 
     def row(self, index: int) -> Floats:
@@ -197,6 +205,8 @@ class Workload:
         # Axes that shrink go first, so that no array is larger than both ends.
         order = np.argsort([factor.n_queries / factor.n_cells for factor in self.factors])
         answers = np.reshape(histogram, self.shape)
+        whole = answers.dtype.kind in "biu" and all(factor.whole for factor in self.factors)
+        answers = answers.astype(np.int64 if whole else np.float64, copy=False)
         for axis in order.tolist():
             answers = along(axis, self.factors[axis].answer, answers)
         return answers
