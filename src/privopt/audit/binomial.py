@@ -15,7 +15,7 @@ def at_most(hits: int, trials: int, failure: float) -> float:
     return 1 - at_least(trials - hits, trials, failure)
 
 
-def roughly(hits: Ints, trials: int, deviations: float) -> Floats:
+def wilson_bound(hits: Ints, trials: int, deviations: float) -> Floats:
     """Wilson's bound, below the share if `deviations` is negative. Fast, and only for choosing."""
     spread = deviations * np.sqrt(hits * (1 - hits / trials) + deviations**2 / 4)
     return ((hits + deviations**2 / 2 + spread) / (trials + deviations**2)).clip(0, 1)

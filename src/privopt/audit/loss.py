@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from privopt.audit.binomial import at_least, at_most, roughly
+from privopt.audit.binomial import at_least, at_most, wilson_bound
 from privopt.audit.scores import OutputColumns, Parts, Score, check_size, fit_scores, parts_of
 from privopt.docstrings import documented
 from privopt.errors import InputError, check_count
@@ -290,7 +290,9 @@ def _best_events(
         ]
         for likelier in (0, 1):
             likely, unlikely = hits[likelier], hits[1 - likelier]
-            merit = measure(roughly(likely, runs, -CAUTION), roughly(unlikely, runs, CAUTION))
+            merit = measure(
+                wilson_bound(likely, runs, -CAUTION), wilson_bound(unlikely, runs, CAUTION)
+            )
             best = int(merit.argmax())
             yield merit[best], _Event(score, float(cuts[best]), above, likelier)
 

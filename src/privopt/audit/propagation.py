@@ -1,8 +1,8 @@
 """The chance that each bit is 1, given noisy linear equations and inequalities in the bits.
 
-Expectation propagation stands a Gaussian in for each bit's two-point prior and for each inequality,
-and refits them in turn. Unlike least squares it uses the fact that a bit is 0 or 1. The noise level
-and the share of ones are learnt on the way.
+Expectation propagation puts a Gaussian, called a site, in place of each bit's two-point prior and
+of each inequality, and refits them in turn. Unlike least squares it uses the fact that a bit is 0
+or 1. The noise level and the share of ones are learnt on the way.
 """
 
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from scipy.special import expit, log_ndtr, logit
 from privopt.numerics.arrays import Floats
 
 ROUNDS = 150
-STEP = 0.4
+DAMPING = 0.4
 SETTLED = 5e-3
-# With less doubt than this, a bit that is fixed wrongly early on is never freed.
+# With less variance than this, a bit that is fixed wrongly early on is never freed.
 LEAST_VARIANCE = 1e-3
 # Keeps the linear algebra well conditioned when the answers are exact.
 LEAST_NOISE = 1e-7
@@ -52,7 +52,7 @@ def chances(evidence: Evidence) -> Floats:
     )
     people = rows.shape[1]
 
-    # Each stand-in is a precision and a precision times a mean.
+    # Each site is a precision and a precision times a mean.
     bit_sites = np.array([np.full(people, 4.0), np.full(people, 2.0)])
     side_sites = np.zeros((2, len(sides)))
     chance, share = np.full(people, 0.5), 0.5
@@ -72,17 +72,17 @@ def chances(evidence: Evidence) -> Floats:
         mean = root @ (root.T @ pull)
 
         variance = np.einsum("ij,ij->i", root, root)
-        # All leverages add up to the number of bits. The answers have what the stand-ins leave.
+        # All leverages add up to the number of bits. The answers have what the sites leave.
         leverage = people - bit_sites[0] @ variance
-        others = _without(bit_sites, mean, variance)
-        before, chance = chance, expit(logit(share) + others[1] - others[0] / 2)
+        cavity = _cavity(bit_sites, mean, variance)
+        before, chance = chance, expit(logit(share) + cavity[1] - cavity[0] / 2)
         share = (chance.sum() + 10) / (people + 20)
-        _refit(bit_sites, others, chance, np.maximum(chance * (1 - chance), LEAST_VARIANCE))
+        _refit(bit_sites, cavity, chance, np.maximum(chance * (1 - chance), LEAST_VARIANCE))
         if len(sides):
             variance = np.square(sides @ root).sum(axis=1)
             leverage -= side_sites[0] @ variance
-            others = _without(side_sites, sides @ mean, variance)
-            _refit(side_sites, others, *_moments_above(others, floors))
+            cavity = _cavity(side_sites, sides @ mean, variance)
+            _refit(side_sites, cavity, *_moments_above(cavity, floors))
         earlier_noise = noise
         if len(rows):
             squares = (values - rows @ mean) ** 2
@@ -114,20 +114,20 @@ def _gram(rows: Floats, weights: Floats) -> Floats:
     return scaled.T @ scaled
 
 
-def _without(sites: Floats, mean: Floats, variance: Floats) -> Floats:
-    """What everything else says about each quantity, once its own stand-in is taken out."""
+def _cavity(sites: Floats, mean: Floats, variance: Floats) -> Floats:
+    """What everything else says about each quantity, once its own site is taken out."""
     precision = np.maximum(1 / variance - sites[0], 1e-9)
     return np.array([precision, mean * (precision + sites[0]) - sites[1]])
 
 
-def _refit(sites: Floats, others: Floats, mean: Floats, variance: Floats) -> None:
-    precision = np.maximum(1 / variance - others[0], 1e-3)
-    sites += STEP * (np.array([precision, mean * (precision + others[0]) - others[1]]) - sites)
+def _refit(sites: Floats, cavity: Floats, mean: Floats, variance: Floats) -> None:
+    precision = np.maximum(1 / variance - cavity[0], 1e-3)
+    sites += DAMPING * (np.array([precision, mean * (precision + cavity[0]) - cavity[1]]) - sites)
 
 
-def _moments_above(others: Floats, floors: Floats) -> tuple[Floats, Floats]:
+def _moments_above(cavity: Floats, floors: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of Gaussians that are known to lie above their floors, or nearly."""
-    mean, variance = others[1] / others[0], 1 / others[0]
+    mean, variance = cavity[1] / cavity[0], 1 / cavity[0]
     spread = np.sqrt(variance + (SOFTNESS / 2) ** 2)
     # One inequality that is plainly false must not overrule all the others.
     margin = np.maximum((mean - floors) / spread, -OUTLYING)

@@ -391,9 +391,9 @@ class Violations:
         self._matrix, limits = simplex.filled(entries.value(raw))
         self._limits = on_lattice(limits, self.step)
 
-    def scores(self, distribution: Floats, rivals: Ints, blunting: float) -> Exact:
+    def scores(self, distribution: Floats, rivals: Ints, inflation: float) -> Exact:
         """The violations and then some public scores, with the sensitivity overstated."""
-        bound = math.ceil(self._sensitivity * Fraction(max(blunting, 1)))
+        bound = math.ceil(self._sensitivity * Fraction(max(inflation, 1)))
         return Exact.proved(np.append(self._at(distribution), rivals), linf=bound)
 
     def largest(self, distribution: Floats) -> Exact:

@@ -16,7 +16,7 @@ MEMORY = 5
 FIRST_STEP = 0.1
 # The search starts afresh when a step gains less than this, and ends if that gains no more.
 LEAST_GAIN = 1e-8
-MOST_RETREATS = 12
+MOST_BACKTRACKS = 12
 
 
 def descend(
@@ -24,15 +24,16 @@ def descend(
 ) -> tuple[float, Floats]:
     """The least value found in about that many calls, and its flat point, from 0 to `most`."""
     value, gradient = objective(point)
+    # Pairs of a step s and the change y that it made in the gradient.
     history: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
     while calls > 0:
         free = np.flatnonzero(((point > 0) & (gradient > 0)) | ((point < most) & (gradient < 0)))
         if not len(free):
             break
-        step = _step(gradient[free], [(move[free], turn[free]) for move, turn in history])
-        for retreats in range(MOST_RETREATS):
+        step = _step(gradient[free], [(s[free], y[free]) for s, y in history])
+        for backtracks in range(MOST_BACKTRACKS):
             trial, calls = point.copy(), calls - 1
-            trial[free] = np.clip(point[free] - step / 4**retreats, 0, most)
+            trial[free] = np.clip(point[free] - step / 4**backtracks, 0, most)
             lower, slope = objective(trial)
             if lower < value:
                 break
@@ -48,15 +49,15 @@ def descend(
 
 def _step(gradient: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
     """The two-loop recursion, over the pairs along which the objective curves upwards."""
-    pairs = [(move, turn, curve) for move, turn in history if (curve := move @ turn) > 1e-18]
+    pairs = [(s, y, curvature) for s, y in history if (curvature := s @ y) > 1e-18]
     if not pairs:
         return gradient * (FIRST_STEP / np.abs(gradient).max())
     step, parts = gradient.copy(), []
-    for move, turn, curve in reversed(pairs):
-        parts.append(move @ step / curve)
-        step -= parts[-1] * turn
-    _, turn, curve = pairs[-1]
-    step *= curve / (turn @ turn)
-    for (move, turn, curve), part in zip(pairs, reversed(parts), strict=True):
-        step += (part - turn @ step / curve) * move
+    for s, y, curvature in reversed(pairs):
+        parts.append(s @ step / curvature)
+        step -= parts[-1] * y
+    _, y, curvature = pairs[-1]
+    step *= curvature / (y @ y)
+    for (s, y, curvature), part in zip(pairs, reversed(parts), strict=True):
+        step += (part - y @ step / curvature) * s
     return step

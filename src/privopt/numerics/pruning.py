@@ -46,9 +46,9 @@ def _remote(middles: Floats, squares: Floats, people: Floats, counts: Noisy) -> 
     octaves = np.log2(distances / quantile(distances, people, BULK))
     rings = np.ceil(np.maximum(octaves, 0)).astype(np.int64)
     noise = counts.deviation * np.sqrt(np.bincount(rings))
-    occupied = np.bincount(rings, counts.values) > RING_DEVIATIONS * noise
-    occupied[:INNER_RINGS] = True
-    return ~(occupied[rings] | occupied[np.maximum(rings - 1, 0)])
+    inhabited = np.bincount(rings, counts.values) > RING_DEVIATIONS * noise
+    inhabited[:INNER_RINGS] = True
+    return ~(inhabited[rings] | inhabited[np.maximum(rings - 1, 0)])
 
 
 def quantile(values: Floats, weights: Floats, level: float) -> float:

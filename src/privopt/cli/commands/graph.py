@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 
 Result = TypeVar("Result", bound="Release")
-Output = Annotated[Path | None, options.output_option("Where to save the release.")]
 Saved = Annotated[Path, Argument(help="A file written by `privopt graph release`.")]
 
 
@@ -43,7 +42,7 @@ def vertex_cover(
     ] = "auto",
     files: EdgeFormat,
     budget: options.BudgetOptions,
-    output: Output = None,
+    output: options.ReleaseOutput = None,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on an order of the vertices. Each edge is covered by its earlier end."""
@@ -66,7 +65,7 @@ def count(
     ] = None,
     files: EdgeFormat,
     budget: options.BudgetOptions,
-    output: Output = None,
+    output: options.ReleaseOutput = None,
     json: options.Json = False,
 ) -> None:
     """Spend privacy budget on the number of edges, protecting each vertex with all its edges."""

@@ -38,8 +38,9 @@ CHECK_SHARE = 0.12
 RISKS = 4
 # τ, as a part of the error bound. The bound is several times the error that occurs.
 THRESHOLD = 0.5
-# Selections are blunted until their error is this part of the regret, which happens only once the
-# rounds run out. Sharper ones swing x between the same few rows, and triple its mean's error.
+# Selections' noise is inflated until their error is this part of the regret, which happens only
+# once the rounds run out. Sharper ones swing x between the same few rows, and triple its mean's
+# error.
 LEAST_SELECTION_ERROR = 0.4
 
 
@@ -53,7 +54,7 @@ class PrimalSchedule:
     regret: float
     selection_error: float
     noise_error: float
-    blunting: float = 1.0  # Selections overstate the sensitivity by this. `error` leaves it out.
+    inflation: float = 1.0  # Selections overstate the sensitivity by this. `error` leaves it out.
 
     @property
     def error(self) -> float:
@@ -122,8 +123,8 @@ def plan(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) ->
 
     affordable = max(MAX_WORK // (simplex.work + 50 * choices), ROUNDS[0])
     best = min(map(schedule, ROUNDS[affordable >= ROUNDS].tolist()), key=lambda plan: plan.error)
-    blunting = max(LEAST_SELECTION_ERROR * best.regret / best.selection_error, 1)
-    return replace(best, blunting=blunting)
+    inflation = max(LEAST_SELECTION_ERROR * best.regret / best.selection_error, 1)
+    return replace(best, inflation=inflation)
 
 
 def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: float) -> Outcome:
@@ -140,7 +141,7 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
     rival = np.array([min(threshold / step, MAX_SCORE)] if cost_unit else [], np.int64)
     for _ in range(schedule.rounds):
         current = weights.current
-        scores = violations.scores(current, rival, schedule.blunting)
+        scores = violations.scores(current, rival, schedule.inflation)
         row = meter.select("violated constraints", scores, share=schedule.share)
         if row == len(simplex.rows):
             losses, kept, won = costs, kept + current, won + 1
@@ -156,7 +157,7 @@ def solve_primal(meter: Meter, entries: Entries, simplex: Simplex, confidence: f
     # The regret that did occur is public, and usually far below its bound.
     shortfall = paid - totals.min()
     shortfall += schedule.rounds * (
-        schedule.selection_error * schedule.blunting + schedule.noise_error
+        schedule.selection_error * schedule.inflation + schedule.noise_error
     )
     if not won and worst.values[0] - margin > shortfall / schedule.rounds:
         return Outcome("infeasible")

@@ -26,15 +26,15 @@ LOSS_PIVOTS, LOSS_PIVOT_SHARE = 500, 0.1
 class _Costs:
     """Every variable's cost.
 
-    hopeful, wary: the end of each interval that makes it most and least attractive to leave a
-        finite bound. Noise can tilt a ray along which the true objective is level, and wary costs
-        cannot.
+    optimistic, pessimistic: the end of each interval that makes it most and least attractive to
+        leave a finite bound. Noise can tilt a ray along which the true objective is level, and
+        pessimistic costs cannot.
     anchored: whether every variable with a private cost has such a bound.
     """
 
     estimate: Floats
-    hopeful: Floats
-    wary: Floats
+    optimistic: Floats
+    pessimistic: Floats
     widths: Floats
     anchored: bool
 
@@ -63,7 +63,7 @@ def perturb(
         else:
             outcome = tightened(costs.estimate)
             if in_costs and outcome.status == "unbounded":
-                outcome = tightened(costs.wary)
+                outcome = tightened(costs.pessimistic)
             if in_costs and outcome.point is not None and outcome.guarantee is not None:
                 # The duals bound the loss for the noisy costs only.
                 unknown = replace(outcome.guarantee, loss=None)
@@ -85,8 +85,8 @@ def _costs(program: Program, parts: Sequence[tuple[Entries, NoisyNumbers]]) -> _
     rising = away * (1 if program.maximize else -1)
     return _Costs(
         estimate,
-        hopeful=np.select([rising > 0, rising < 0], [high, low], estimate),
-        wary=np.select([rising > 0, rising < 0], [low, high], estimate),
+        optimistic=np.select([rising > 0, rising < 0], [high, low], estimate),
+        pessimistic=np.select([rising > 0, rising < 0], [low, high], estimate),
         widths=high - low,
         anchored=bool((away != 0)[high > low].all()),
     )
@@ -98,29 +98,29 @@ def _solve_noisy_costs(
     solver = Solver(changed(program, c=costs.estimate), search)
     status, point = solver.solve()
     if status == "unbounded":
-        solver.set_costs(costs.wary)
+        solver.set_costs(costs.pessimistic)
         status, point = solver.solve()
     if point is None:
         return Outcome(status)
     loss = None
     if status == "solved" and costs.anchored:
-        loss = _loss(solver, point, costs.hopeful, costs.widths)
+        loss = _loss(solver, point, costs.optimistic, costs.widths)
     objective = float(costs.estimate @ point + program.constant)
     gap = solver.gap(point) if status == "feasible" else None
     return Outcome(status, point, objective, Guarantee(confidence, loss=loss), gap=gap)
 
 
-def _loss(solver: Solver, point: Floats, hopeful: Floats, widths: Floats) -> float | None:
-    """Measured from the bounds, no point's true objective is better than its hopeful one."""
+def _loss(solver: Solver, point: Floats, optimistic: Floats, widths: Floats) -> float | None:
+    """Measured from the bounds, no point's true objective is better than its optimistic one."""
     program = solver.program
     if program.integer.any():
         return None
     pivots = LOSS_PIVOTS + int(LOSS_PIVOT_SHARE * solver.highs.getInfo().simplex_iteration_count)
     solver.highs.setOptionValue("simplex_iteration_limit", pivots)
-    solver.set_costs(hopeful)
+    solver.set_costs(optimistic)
     status, best = solver.solve()
     if best is None or status != "solved":
         return None
     start = np.where(np.isfinite(program.lower), program.lower, program.upper)
     unsure = widths > 0
-    return float(abs(hopeful @ (best - point)) + widths[unsure] @ np.abs(point - start)[unsure])
+    return float(abs(optimistic @ (best - point)) + widths[unsure] @ np.abs(point - start)[unsure])

@@ -100,10 +100,10 @@ def tighten(program: Program, parts: Sequence[tuple[Entries, NoisyNumbers]]) -> 
         [matrix.guards(rows[upper], 1), matrix.guards(rows[lower], -1)], format="csr"
     )
     guarded = rows[np.append(upper, lower)]
-    safe, hopeful = np.append(low[upper], -high[lower]), np.append(high[upper], -low[lower])
+    safe, optimistic = np.append(low[upper], -high[lower]), np.append(high[upper], -low[lower])
     unsure = np.isin(guarded, matrix.rows)
     floors = -above_floor(guards, public, np.zeros(len(public.c)))
-    floored = (safe < floors) & (floors <= hopeful) & ~unsure
+    floored = (safe < floors) & (floors <= optimistic) & ~unsure
     limits = np.where(floored, floors, safe)
     equations, error_slopes = matrix.equations(rows[equal])
     return Tightened(
@@ -112,7 +112,7 @@ def tighten(program: Program, parts: Sequence[tuple[Entries, NoisyNumbers]]) -> 
         limits=limits,
         rows=guarded,
         floored=floored,
-        give=np.where(unsure, np.inf, hopeful - limits),
+        give=np.where(unsure, np.inf, optimistic - limits),
         equations=equations,
         targets=middle[equal],
         error=np.maximum(high - middle, middle - low)[equal],

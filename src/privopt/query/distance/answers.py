@@ -144,7 +144,7 @@ class Distances(Release):
         people = max(tables.people, 1)
         mean = at(tables.sums) @ lengths / people
         value = np.clip(mean + beyond, least, most)
-        deviations = multiplier(self.statement.rho is None)
+        deviations = multiplier(self.statement.laplace)
         fewest = people - deviations * tables.people_deviation
         if fewest <= 0:
             return np.column_stack([value, least, most])

@@ -22,7 +22,7 @@ FEW_NAMED = 64
 ONE_THREAD = {1: range(2048), 2: range(64, 512)}
 # Where no query looks, an axis can raise the cells' noise a few thousand times, and axes multiply.
 # Answers are sums of cells, so past this product, which takes that many axes, floats lose them.
-LOUDEST, FEWEST_LOUD = 2e12, 4
+MAX_NOISE_GAIN, FEWEST_AXES_TO_LIMIT = 2e12, 4
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ class Designer:
                 self._found[norm] = self._search(norm)
         return self._found[norm]
 
-    def loudness(self, norm: Norm) -> float:
+    def noise_gain(self, norm: Norm) -> float:
         """The largest deviation of a cell under unit noise, or 1 if every cell is asked about."""
         strategy = self.design(norm).strategy
         if self._factor.named or strategy.matrix is None:
             return 1
         return math.sqrt(np.diag(strategy.covariance).max())
 
-    def quieter(self, norm: Norm, loudness: float) -> AxisDesign:
-        """The design, with enough spent on each cell alone to keep within that loudness."""
-        design, alone = self.design(norm), 1 / loudness
-        if self.loudness(norm) <= loudness:
+    def with_gain_limit(self, norm: Norm, limit: float) -> AxisDesign:
+        """The design, with enough spent on each cell alone to keep within that noise gain."""
+        design, alone = self.design(norm), 1 / limit
+        if self.noise_gain(norm) <= limit:
             return design
         real = np.asarray(design.strategy.matrix) / ONE
         if norm == 1:
@@ -94,13 +94,13 @@ class Designer:
 
 def together(designers: Sequence[Designer], norm: Norm) -> list[AxisDesign]:
     """A design for each axis of a product."""
-    if len(designers) < FEWEST_LOUD:
+    if len(designers) < FEWEST_AXES_TO_LIMIT:
         return [designer.design(norm) for designer in designers]
-    each = [designer.loudness(norm) for designer in designers]
+    each = [designer.noise_gain(norm) for designer in designers]
     most = max(each)
-    while np.minimum(each, most).prod() > LOUDEST:
+    while np.minimum(each, most).prod() > MAX_NOISE_GAIN:
         most *= 0.9
-    return [designer.quieter(norm, most) for designer in designers]
+    return [designer.with_gain_limit(norm, most) for designer in designers]
 
 
 def designer_for(factor: Factor) -> Designer:

@@ -30,7 +30,7 @@ WORK, FEWEST_ROUNDS, MOST_ROUNDS = 2e10, 6, 300
 DEPTH = 18
 MOMENTUM = 0.8
 # The band and its root are each good to 1e-7. Their error must not count towards the bound.
-BANDED_DOUBT = 1e-6
+BANDED_ERROR = 1e-6
 # With a band, a round costs far less than a test of the gap, so the bound may rise until this.
 BANDED_RISE = 1e-6
 
@@ -94,15 +94,15 @@ def _at(gram: Gram, logs: Floats) -> _Point:
         # The inverse's least eigenvalue is at least 1 over the trace of V^½ G V^½.
         least = 1 / (weights @ gram.diagonal)
         root = InverseRoot(main / weights, off / roots[1:] / roots[:-1], float(least))
-        bound = float(root.diagonal.sum() ** 2) * (1 - BANDED_DOUBT)
+        bound = float(root.diagonal.sum() ** 2) * (1 - BANDED_ERROR)
         return _Point(logs, bound, root.diagonal / weights, partial(_banded, gram, root))
     weighted = gram.root * roots
     # Rounds use NumPy alone: SciPy has other BLAS threads, which would fight with its own.
     values, vectors = np.linalg.eigh(weighted @ weighted.T)
     # An eigenvalue is known only to within this, which must not count towards the bound.
-    doubt = 8 * np.finfo(float).eps * values[-1]
-    trace = np.sqrt(np.maximum(values - doubt, 0)).sum()
-    sizes = np.sqrt(np.maximum(values, doubt))
+    rounding = 8 * np.finfo(float).eps * values[-1]
+    trace = np.sqrt(np.maximum(values - rounding, 0)).sum()
+    sizes = np.sqrt(np.maximum(values, rounding))
     rows = (vectors / np.sqrt(sizes)).T @ gram.root
     loads = np.einsum("ij,ij->j", rows, rows)
     return _Point(logs, float(trace**2), loads, partial(_general, gram, rows, sizes, loads))

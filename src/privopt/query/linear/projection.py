@@ -26,12 +26,12 @@ WORK, FEWEST_ROUNDS, MOST_ROUNDS = 5e10, 120, 5000
 # The rest of a round takes as long as this many multiplications for each cell.
 OVERHEAD = 400
 RELAXATION = 1.8
-# The pull between the two halves of a round is set so that their squared gap is this many times
-# the squared step. A stronger pull stalls.
+# ADMM's penalty is set so that the squared primal residual is this many times the squared step.
+# A larger penalty stalls.
 BALANCE = 10
 # It is set after this many rounds, and then less and less often, so that the rounds settle.
 FIRST_CHECK, CHECK_GROWTH = 4, 1 / 16
-# Where few queries look at many cells, that pull can stall far from the answers. A second search
+# Where few queries look at many cells, that penalty can stall far from the answers. A second search
 # holds it at this part of the usual one for this part of the rounds, and then tightens it.
 LOOSE, LOOSE_ROUNDS = 1e-5, 0.7
 FASTEST_RISE = 4
@@ -47,7 +47,7 @@ class GramMetric:
     axis whose Gram matrix has a tridiagonal inverse comes first. Any others are turned to their
     eigenvectors.
 
-    work: about the multiplications in one call of `eased`.
+    work: about the multiplications in one call of `damped`.
     typical: the geometric mean of M's eigenvalues.
     """
 
@@ -110,14 +110,14 @@ class GramMetric:
         else:
             np.maximum(point, 0, out=out)
 
-    def eased(self, gap: Floats, pull: float) -> Floats:
-        """M (M + pull)⁻¹ times `gap`, which it may overwrite."""
+    def damped(self, gap: Floats, penalty: float) -> Floats:
+        """M (M + penalty)⁻¹ times `gap`, which it may overwrite."""
         gap = self._turned(gap)
         lines = gap.reshape(-1, len(self._weights))
         if self._band is None:
-            lines *= self._weights / (self._weights + pull)
+            lines *= self._weights / (self._weights + penalty)
         else:
-            shifts = self._weights / pull
+            shifts = self._weights / penalty
             lines *= shifts
             _solve(self._band[0], self._band[1], shifts, lines)
         return self._turned(gap, back=True)
@@ -230,7 +230,7 @@ def nearest_valid(workload: Workload, cells: Floats, total: float | None, rmse: 
     metric = GramMetric(workload)
     rounds = int(np.clip(WORK / (metric.work + OVERHEAD * cells.size), FEWEST_ROUNDS, MOST_ROUNDS))
     noisy = metric.place(cells)
-    seen = metric.eased(noisy.copy(), 1e-30 * metric.typical)
+    seen = metric.damped(noisy.copy(), 1e-30 * metric.typical)
     if np.linalg.norm(noisy) > DROWNED * np.linalg.norm(seen):
         noisy = seen
     search = partial(_alternate, metric, noisy, total, TOLERANCE * rmse, rounds)
@@ -278,17 +278,17 @@ def _alternate(
     valid, earlier, gap = (np.empty_like(noisy) for _ in range(3))
     metric.make_valid(noisy, valid)
     moved, summing = valid.copy(), metric.summing(noisy.shape)
-    pull, done, settled = metric.typical * (LOOSE if loose else 1), 0, False
+    penalty, done, settled = metric.typical * (LOOSE if loose else 1), 0, False
     while done < rounds and not settled:
         # The way to add one person to a fit that costs least.
-        person = summing - metric.eased(summing.copy(), pull)
+        person = summing - metric.damped(summing.copy(), penalty)
         person /= np.vdot(person, summing)
         for _ in range(batch := FIRST_CHECK + int(done * CHECK_GROWTH)):
-            # Only differences are eased, so that rounding errs by a part of the noise.
+            # Only differences are damped, so that rounding errs by a part of the noise.
             moved -= valid
             np.subtract(noisy, valid, out=gap)
             gap += moved
-            step = metric.eased(gap, pull)
+            step = metric.damped(gap, penalty)
             step -= moved
             if total is not None:
                 lacking = total - np.vdot(summing, valid) - np.vdot(summing, step)
@@ -300,14 +300,16 @@ def _alternate(
         done += batch
         earlier -= valid
         step += earlier
-        apart, change = metric.squared(step), metric.squared(earlier)
+        residual, change = metric.squared(step), metric.squared(earlier)
         # The halves must also agree where no query looks, or they would part again.
-        settled = max(apart, change, metric.typical * float(np.vdot(step, step))) < tolerance**2
+        settled = max(residual, change, metric.typical * float(np.vdot(step, step))) < tolerance**2
         if loose:
-            factor = FASTEST_RISE if done > LOOSE_ROUNDS * rounds and pull < metric.typical else 1.0
+            factor = (
+                FASTEST_RISE if done > LOOSE_ROUNDS * rounds and penalty < metric.typical else 1.0
+            )
         else:
-            factor = np.clip(np.sqrt(apart / max(change, 1e-300) / BALANCE), 0.5, FASTEST_RISE)
-        pull, moved = pull * factor, valid + (moved - valid) / factor
+            factor = np.clip(np.sqrt(residual / max(change, 1e-300) / BALANCE), 0.5, FASTEST_RISE)
+        penalty, moved = penalty * factor, valid + (moved - valid) / factor
     cells = metric.cells(valid)
     if total is None:
         return cells, settled

@@ -42,7 +42,7 @@ from privopt.query.synthesis.variables import Variable, variables_of
 # The cells that a model may gain.
 MODEL_CELLS = 2**18
 # The power by which a candidate's score is marked down for the room that it would take.
-THRIFT = 0.4
+SIZE_PENALTY = 0.4
 # The model is fitted once for each column, within these bounds, if there are as many rounds.
 FITS = (16, 24)
 ROUND_SWEEPS, FINAL_SWEEPS = 4, 40
@@ -207,7 +207,7 @@ def _weights(
     cells = graph.cells_with_each(search.axes[options])
     growth = (cells - graph.cells()) / (MODEL_CELLS / rounds)
     weights = np.zeros(len(search.scopes))
-    weights[options] = (cells <= limit) * np.maximum(growth, 1) ** -THRIFT
+    weights[options] = (cells <= limit) * np.maximum(growth, 1) ** -SIZE_PENALTY
     return weights
 
 

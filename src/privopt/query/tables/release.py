@@ -289,15 +289,18 @@ def marginals_rmse(
 
 
 def _residuals(
-    measured: Iterable[Measured], workload: TableWorkload, pure: bool
+    measured: Iterable[Measured], workload: TableWorkload, plain: bool
 ) -> tuple[Floats, Floats]:
-    """The workload's residuals, end to end, and the deviation of each."""
+    """The workload's residuals, end to end, and the deviation of each.
+
+    plain: whether whole tables were measured, and not their residuals.
+    """
     layout = Tables(workload.schema.sizes, list(workload.demand))
     flat = np.zeros(layout.shape)
     residuals, precisions = layout.split(flat), dict.fromkeys(workload.demand, 0.0)
     for scope, table, deviation in measured:
         margins = {scope: table}
-        if pure:
+        if plain:
             add_margins(margins, scope, residuals)
         # Weighting each residual by its precision is least squares, as the parts are orthogonal.
         for part, margin in margins.items():
