@@ -92,9 +92,9 @@ def test_only_trusted_code_defines_a_statistic_or_a_view():
 
 def test_no_import_by_name_passes_the_contracts_unseen():
     """Each of these loads only modules that lie below it, to start more quickly."""
-    lazy = {"loading.py", "cluster/methods.py", "cluster/coreset.py"}
+    lazy = {"loading.py", "cluster/methods.py", "cluster/coreset.py", "cli/app.py"}
     assert files_that_call("resolve_name") == lazy
-    outside = {"cli/support/progress.py", "data/geo/systems.py"}  # Numba, and the extra [geo]
+    outside = {"data/geo/systems.py"}  # The extra [geo]
     assert files_that_call("import_module") == outside
     # The contracts cannot follow the root package's lazy names either.
     root = re.compile(r"^\s*(import privopt\b|from privopt import)", re.MULTILINE)
