@@ -10,6 +10,7 @@ from districts import AREA, centres, distances, residents
 from patients import EXACT, SCHEMA, WARDS, patients
 
 import privopt as po
+from privopt.estimation.columns.distributions import Distribution
 
 pytestmark = pytest.mark.usefixtures("seeded")
 
@@ -299,3 +300,63 @@ def test_bins_of_distance_give_the_share_within_a_radius():
     summary = summarize(rows, {"distance": po.Bins([0, 15, 500])}, by=plan, person="id", **EXACT)
     within = (distances(AREA, rows, plan.sites) < 15).mean()
     assert summary.share("distance", "[0, 15)").value == near(within)
+
+
+# Each has a tail that is too thinly spread to stand out in any one fine cell.
+TAILED = {
+    "rayleigh": (lambda rng, n: rng.rayleigh(5.2, n), po.Range(0, 59.4)),
+    "normal": (lambda rng, n: rng.normal(0, 10, n), po.Range(-1e4, 1e4)),
+    "lognormal": (lambda rng, n: rng.lognormal(10, 1, n), po.Range(0, 1e9)),
+    "left tail": (lambda rng, n: 100 - rng.exponential(8, n), po.Range(-20, 100)),
+    "two modes": (
+        lambda rng, n: np.where(rng.random(n) < 0.9, rng.normal(20, 2, n), rng.normal(400, 80, n)),
+        po.Range(0, 1e5),
+    ),
+}
+
+
+@pytest.mark.parametrize("delta", [1e-6, None])
+@pytest.mark.parametrize("count", [8000, 18_000, 100_000])
+@pytest.mark.parametrize(("draw", "kind"), TAILED.values(), ids=TAILED)
+def test_low_and_high_quantiles_are_found(draw, kind, count, delta):
+    values = draw(np.random.default_rng(0), count)
+    for _ in range(3):
+        summary = summarize({"x": values}, {"x": kind}, person=None, epsilon=1, delta=delta)
+        for q in (0.01, 0.05, 0.95, 0.99):
+            (value, low, high), truth = summary.quantile("x", q), np.quantile(values, q)
+            scale = max(abs(truth - np.median(values)), values.std())
+            assert abs(value - truth) < scale / 4
+            assert high - low < scale
+
+
+def test_a_high_quantile_of_the_distance_to_a_plan_is_found():
+    square, homes = po.Box([0, 0], 84), np.random.default_rng(0).normal(42, 5.2, (18_000, 2))
+    plan = po.coreset(homes, domain=square, epsilon=1).solve(1, candidates=[[42, 42]])
+    truth = np.quantile(np.hypot(*(homes - 42).T), 0.95)
+    for _ in range(6):
+        summary = summarize(homes, by=plan, epsilon=1, delta=1e-6)
+        assert summary.quantile("distance", 0.95) == pytest.approx([truth] * 3, rel=0.2)
+
+
+def extents(values, kind, norm, runs):
+    """After one round of fine cells, with noise of a thousandth of the people."""
+    rng, deviation = np.random.default_rng(0), len(values) / 1000
+    edges = Distribution(kind, False, norm).first_cells(fine=True)
+    counts = np.histogram(values, edges)[0]
+    for _ in range(runs):
+        noise = rng.laplace(0, 0.5**0.5, len(counts)) if norm == 1 else rng.normal(size=len(counts))
+        distribution = Distribution(kind, False, norm)
+        distribution.observe(edges, counts + deviation * noise, deviation)
+        yield distribution.extent
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_people_who_stand_out_in_no_single_cell_are_found(norm):
+    values = np.append(np.zeros(8000), np.linspace(300, 900, 2000))
+    assert all(high > 800 for _, high in extents(values, po.Range(0, 1000), norm, 20))
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_noise_in_a_far_empty_cell_is_seldom_taken_for_people(norm):
+    found = extents(np.linspace(10, 12, 10_000), po.Range(-1e6, 1e6), norm, 1000)
+    assert sum(low < 0 or high > 100 for low, high in found) <= 15

@@ -24,6 +24,8 @@ MAX_CELLS = 2**23
 # A group of n people with noise σ gets (n / σ)^⅔ bins, times this part and within BINS. A bin then
 # holds about as many people as a running total is out by, which narrows a quantile the most.
 BINS_PART, BINS = 1.0, (4, 100)
+# Each tail gets a further edge for this many bins, since every cell adds noise to a quantile.
+BINS_PER_TAIL_EDGE, MOST_TAIL_EDGES = 8, 6
 # How often noise alone makes a cap seem to bind, and so widens a column's intervals.
 BINDING_RISK = 0.005
 # The power of a tail, and what a cap may take from it as a part of the noise in the sum. A mean's
@@ -74,8 +76,10 @@ def measure_summary(
         at: _knots(table.kinds[at], found.get(at), noise, at not in uncapped) for at in numeric
     }
     caps = {at: own[[0, -1]].tolist() for at, own in knots.items()}
+    cuts = min(int(bins / BINS_PER_TAIL_EDGE), MOST_TAIL_EDGES)
+    more = {at: [*caps[at], *found[at].tail_edges(cuts)] for at in numeric if at in found}
     codes = {
-        at: codes_of(table, at, found, bins, caps.get(at, ())).with_every_extra() for at in fields
+        at: codes_of(table, at, found, bins, more.get(at, ())).with_every_extra() for at in fields
     }
     sizes, places = tuple(own.size for own in codes.values()), np.array(numeric, int)
     every = np.array([*knots.values()]).reshape(-1, 4)

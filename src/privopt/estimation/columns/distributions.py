@@ -18,6 +18,7 @@ from privopt.measure.codes import Layout, SlotCounts
 from privopt.measure.columns import TableSession
 from privopt.numerics.arrays import Flags, Floats
 from privopt.numerics.compiling import inlined, kernel
+from privopt.numerics.estimate import tail_deviations
 
 # There are more rounds than the least while some cell holds the part CROWDED of a column's people.
 # With fine cells, that part is COARSE.
@@ -32,6 +33,9 @@ FIRST_CELLS, DECADES = 5, 6
 FINE_SIGNAL, FINE_CELLS = 900, 150
 # A count is clear at so many deviations, by the meter's norm. One empty cell in 10,000 seems so.
 CLEAR = {1: 6.0, 2: 3.7}
+# How often any of a round's empty cells, or runs of one length, is taken to hold people. One that
+# is far out would move a mean's caps there, and so multiply its noise.
+FALSE_EXTENT_RISK = 0.002
 # Cells at an end are empty if their sum is below this many deviations.
 EMPTY = 1.0
 # A cell is divided into at most MOST_PIECES, which should each hold the part FINEST of the people.
@@ -42,6 +46,8 @@ ALONE = 0.9
 UNEVEN = 8
 # A bin in which that is so for this part of the people is cut where it is worst.
 LOPSIDED = 0.4
+# A tail is cut from this near its start to this far, in distances from the median to that start.
+TAIL_CUTS = (1 / 8, 4)
 
 
 class Distribution:
@@ -52,11 +58,8 @@ class Distribution:
 
     def __init__(self, kind: Numeric, whole: bool, norm: int) -> None:
         bounds = np.array([kind.low, just_above(kind.high)])
-        self.kind, self.whole, self._clear = (
-            kind,
-            whole and holds_whole_numbers(bounds),
-            CLEAR[norm],
-        )
+        self.kind, self.whole = kind, whole and holds_whole_numbers(bounds)
+        self._clear, self._laplace = CLEAR[norm], norm == 1
         dates = self._dates = isinstance(kind, Dates)
         self._ticks = partial(ticks.ticks, whole=self.whole, dates=dates)
         self.roundest = partial(ticks.roundest, whole=self.whole, dates=dates)
@@ -103,8 +106,7 @@ class Distribution:
         self.counts = counts + (trust * (self.counts - sums) / parts)[parents]
         self.edges, self.variances = edges, deviation**2 * (1 - trust / parts)[parents]
         self.least_seen = self._clear * deviation
-        if len(seen := np.flatnonzero(self.clear)):
-            self._seen += edges[[seen[0], seen[-1] + 1]].tolist()
+        self._see_runs()
         self._forget()
 
     def counted_by(self, edges: Floats) -> Floats:
@@ -165,10 +167,49 @@ class Distribution:
         edges = self.counted_by(np.unique([*self.edges[[0, -1]], *self.edges[cut], *more]))
         return Binning(edges, self.whole, (bool(low > self.edges[0]), bool(high < self.edges[-1])))
 
+    def tail_edges(self, count: int) -> list[float]:
+        """Up to this many round edges in each tail, at growing distances.
+
+        A tail starts with the cell in which the people beyond become too few to divide. A later
+        count, with less noise, can place them between these edges.
+        """
+        if not self._seen:
+            return []
+        part = min(self.least_seen / self.people, 0.1)
+        *outer, median = self.quantiles(np.array([part, 1 - part, 0.5]))
+        cells = (np.searchsorted(self.edges, outer, side="right") - 1).clip(0, len(self.counts) - 1)
+        edges = []
+        for end, side in zip(self.edges[np.add(cells, (1, 0))], (-1, 1), strict=True):
+            scale = max(abs(end - median), float(np.ptp(self.extent)) / 10)
+            for step in side * scale * np.geomspace(*TAIL_CUTS, count):
+                low, high = sorted([end + 0.8 * step, end + 1.2 * step])
+                if self.kind.low < low and high < self.kind.high:
+                    edges.append(self.roundest(low, high, end + step))
+        return [edge for edge in edges if edge is not None]
+
     def even_binning(self, bins: int) -> Binning:
         """At least this many equal steps across the extent, such as months."""
         cuts = self._ticks(*self.extent, bins)
         return Binning(self.counted_by(np.r_[self.edges[0], cuts, self.edges[-1]]), self.whole)
+
+    def _see_runs(self) -> None:
+        """Note the runs of 1, 2, 4... cells that stand out. Thinly spread people need a long one.
+
+        Short runs go first, and a run may not overlap what has been seen. Otherwise a crowd at one
+        end of a long run would vouch for the empty cells at its other end.
+        """
+        sums, variances = (np.append(0, np.cumsum(own)) for own in (self.counts, self.variances))
+        risk = FALSE_EXTENT_RISK / len(self.counts)
+        single, normal = tail_deviations(risk, self._laplace), tail_deviations(risk, laplace=False)
+        for run in 2 ** np.arange(len(self.counts).bit_length()):
+            # A sum of Laplace noise nears the normal distribution about this fast.
+            deviations = normal + (single - normal) / np.sqrt(run)
+            noise = np.sqrt(variances[run:] - variances[:-run])
+            clear = sums[run:] - sums[:-run] > np.maximum(deviations * noise, 0.5)
+            starts, ends = self.edges[:-run][clear], self.edges[run:][clear]
+            low, high = min(self._seen, default=np.inf), max(self._seen, default=-np.inf)
+            outside = (ends <= low) | (starts >= high)
+            self._seen += [*starts[outside], *ends[outside]]
 
     def _merge_fringes(self) -> None:
         """People just outside the extent may be too thinly spread to show, but in one cell."""
