@@ -146,3 +146,12 @@ def test_borders_are_where_distances_on_the_earth_are_equal():
     nearest = assign(region, region.embed(probes), places)[0]
     assert shapely.contains_xy(areas[nearest], *probes.T).mean() > 0.998
     assert (shapely.area(areas).sum(), areas[30].area) == (pytest.approx(1600), 0)
+
+
+def test_a_layer_that_is_named_in_a_saved_plan_is_the_one_that_is_read(tmp_path):
+    plan = release().solve(2)
+    plan.to_file(path := tmp_path / "plan.gpkg")
+    plots = gp.GeoDataFrame({"name": ["Mill"]}, geometry=[shapely.Point(-74.0, 40.7)], crs=4326)
+    plots.to_file(path, layer="plots")
+    assert po.read_sites(path, COUNTY).names == plan.names
+    assert po.read_sites(po.File(path, layer="plots"), COUNTY).names == ("Mill",)

@@ -1,6 +1,5 @@
 """Sites in a GIS layer, as the table that a CSV file would hold."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,19 +47,11 @@ def layer_points(source: Any, domain: Domain, layer: str | None = None) -> tuple
     return found, points_within(shapes)
 
 
-def _is_saved_plan(path: Path) -> bool:
-    if path.suffix.lower() == ".gpkg":
-        with suppress(RuntimeError):
-            layers = library("pyogrio").list_layers(path.absolute())
-            return {"sites", "catchments"} <= {name for name, _ in layers}
-    return False
-
-
 def layer_table(
     path: Path, domain: Domain, layer: str | None
 ) -> tuple[list[str], list[int], dict[str, list[str]]]:
     """A header, the positions of the coordinates, and rows."""
-    found, points = layer_points(path, domain, "sites" if _is_saved_plan(path) else layer)
+    found, points = layer_points(path, domain, layer)
     columns = [*points.T.tolist(), *map(found.cells, range(found.attributes.num_columns))]
     rows = {
         f"feature {number}": ["" if cell is None or cell != cell else str(cell) for cell in row]
