@@ -7,6 +7,7 @@ import pytest
 
 import privopt as po
 from privopt.data.public.audit_files import read_outputs, read_secret, read_sums
+from privopt.data.public.sites import cell_numbers
 from privopt.siting.lists import as_sites
 
 CITY = po.Region(west=10, south=50, east=11, north=51)
@@ -283,3 +284,12 @@ def test_costs_are_not_taken_for_names(saved, column):
     for given in frame, saved(frame.to_csv(index=False)):
         sites = as_sites(given, "candidates", CITY, None)
         assert (sites.names, sites.columns[column]) == (("1", "2"), ("300", "200"))
+
+
+def test_a_price_is_read_as_in_any_table(saved):
+    text = "name,lon,lat,cost\nMill,10.1,50.5,250.000 €\nFord,10.2,50.5,$900.50\n"
+    path = saved(text)
+    unclear, clear = cell_numbers(po.read_sites(path, CITY).columns["cost"])
+    assert np.isnan(unclear)
+    assert clear == 900.5
+    assert cell_numbers(po.read_sites(po.File(path, decimal=","), CITY).columns["cost"])[0] == 250e3

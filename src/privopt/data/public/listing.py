@@ -16,7 +16,7 @@ from privopt.data.formats.columnar import Columnar
 from privopt.data.formats.features import Features
 from privopt.data.formats.files import File
 from privopt.data.formats.header import Header, Selector, Wanted
-from privopt.data.formats.readers import reading_public
+from privopt.data.formats.readers import marks_for, reading_public
 from privopt.data.formats.signatures import GIS_FORMATS, Format, format_of
 from privopt.data.formats.workbooks import read_sheet
 from privopt.data.parsing import FRACTIONS, UNREADABLE, Marks, from_objects, numbers
@@ -40,6 +40,11 @@ class Listing:
     positions: list[int]
     rows: dict[str, list[str]]
     separator: str = ""
+
+    def marks(self, file: File, domain: Domain | None) -> Marks:
+        """A format with no separator has numbers of its own, which are spelled with a point."""
+        marks = marks_for(file, domain, self.separator)
+        return marks if self.separator else marks._replace(point="fraction")
 
     def numbers(self, position: int, marks: Marks, blank: float | None = None) -> Floats:
         """A column of finite numbers. A missing one is an error, unless `blank` stands for it."""

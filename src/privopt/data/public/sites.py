@@ -88,7 +88,7 @@ def cell_numbers(cells: Sequence[str]) -> Floats:
     from privopt.data.parsing import Marks, from_objects, numbers
 
     marks = [cell.marks if isinstance(cell, _Cell) else Marks() for cell in cells]
-    column, values = from_objects(str(cell).strip("$€£¥ ") for cell in cells), np.empty(len(cells))
+    column, values = from_objects(map(str, cells)), np.empty(len(cells))
     for each in set(marks):
         own = np.array([one == each for one in marks])
         values[own] = numbers(column, each)[0][own]
@@ -201,7 +201,7 @@ def read_sites(
         is_map = all(place.startswith("feature") for place in listing.rows)
         converted = is_map or (is_projected(stated) and _is_in_degrees(file, listing, in_degrees))
         domain = in_degrees if converted else stated
-        points = _points(file, listing, domain)
+        points = listing.points(domain, listing.marks(file, domain))
         places = [f"{path}, {place}" for place in listing.rows]
         _refuse_swapped(places, points, domain)
         if len(points):
@@ -215,8 +215,7 @@ def read_sites(
             marks = marks_for(file, None) if file.decimal else Marks("unknown", "unknown")
             capacity, limited = listing.numbers(capacity_at, marks, blank=np.inf), True
         blocks.append(np.column_stack([points, capacity]))
-        marks = marks_for(file, None, listing.separator)
-        marks = marks if listing.separator else marks._replace(point="fraction")
+        marks = listing.marks(file, None)
         for place, row in zip(places, listing.rows.values(), strict=True):
             names.append("" if name_at is None else _name(row[name_at], place))
             records.append({name: _Cell.of(row[at].strip(), marks) for name, at in others.items()})
@@ -229,19 +228,10 @@ def read_sites(
     return Sites(numbers[:, :-1], _numbered(names), limits, cells, only)
 
 
-def _points(file: File, listing: "Listing", domain: Domain) -> Floats:
-    from privopt.data.formats.readers import marks_for
-
-    marks = marks_for(file, domain, listing.separator)
-    if not listing.separator:  # The format has numbers of its own, spelled with a point.
-        marks = marks._replace(point="fraction")
-    return listing.points(domain, marks)
-
-
 def _is_in_degrees(file: File, listing: "Listing", region: Domain) -> bool:
     """One `crs` serves all a command's lists. Feet or metres never fall in a region as degrees."""
     with suppress(InputError):
-        points = _points(file, listing, region)
+        points = listing.points(region, listing.marks(file, region))
         inside = (region.clean(points)[1] <= RowStatus.CLIPPED).any()
         return bool(inside and (np.abs(points) <= (360, 90)).all())
     return False

@@ -37,10 +37,8 @@ def read_zones(
     if not isinstance(id, str):
         raise InputError("Set id to the name of the column that identifies a zone.")
     names, shapes = column_names(columns), None
-    world, paths = (
-        reading_in(WORLD, crs),
-        as_file(source).paths() if kind_of(source) == "file" else [],
-    )
+    world = reading_in(WORLD, crs)
+    paths = as_file(source).paths() if kind_of(source) == "file" else []
     if is_geo_frame(source) or (len(paths) == 1 and _is_map(paths[0])):
         layer = layer or (as_file(source).layer if paths else None)
         found = read_layer(paths[0] if paths else source, crs, layer)
@@ -79,9 +77,7 @@ def _from_table(source: Any, wanted: Wanted) -> tuple[list[str], Floats]:
         if not any(listing.header):
             raise InputError(f"{path} needs a header with {wanted.describe()}.")
         *axes, at = listing.positions
-        marks = marks_for(file, domain, listing.separator)
-        if not listing.separator:  # The format has numbers of its own, spelled with a point.
-            marks = marks._replace(point="fraction")
+        marks = listing.marks(file, domain)
         blocks.append(replace(listing, positions=axes).points(domain, marks))
         for place, row in listing.rows.items():
             check_decoded(row[at], f"{path}, {place}")
