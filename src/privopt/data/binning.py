@@ -1,13 +1,12 @@
 """The bins of a numeric column: where they end, what they are called, and numbers to fill them."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from privopt.data.schema import Bins, Dates, Numeric
+from privopt.data.schema import Bins, Dates, Numeric, bin_labels
 from privopt.numerics.arrays import Floats
 
 # Beyond this, floats have no fractions and cannot tell neighbouring whole numbers apart.
@@ -53,27 +52,18 @@ class Binning:
     def labels(self, kind: Numeric) -> list[str]:
         """Listed bins are named as a schema names them."""
         if isinstance(kind, Bins):
-            return [f"[{low:.12g}, {high:.12g})" for low, high in pairwise(kind.edges)]
+            return bin_labels(kind)
         if self.whole:
             ends = ([value_text(value, kind) for value in side] for side in self.ends)
             return [a if a == b else f"{a} to {b}" for a, b in zip(*ends, strict=True)]
         lows, highs = self.ends
-        spikes = np.append(lows == highs, False)
-        return [
-            value_text(low, kind)
-            if spikes[at]
-            else (
-                f"({value_text(lows[at - 1], kind)}"
-                if spikes[at - 1]
-                else f"[{value_text(low, kind)}"
-            )
-            + (
-                f", {value_text(kind.high, kind)}]"
-                if at == self.size - 1
-                else f", {value_text(self.edges[at + 1], kind)})"
-            )
-            for at, low in enumerate(lows)
-        ]
+        spikes, labels = lows == highs, []
+        texts = [value_text(edge, kind) for edge in (*lows, kind.high)]
+        for at, low in enumerate(texts[:-1]):
+            start = f"({texts[at - 1]}" if at and spikes[at - 1] else f"[{low}"
+            end = texts[at + 1] + ("]" if at == self.size - 1 else ")")
+            labels.append(low if spikes[at] else f"{start}, {end}")
+        return labels
 
     def draw(self, codes: NDArray[np.integer[Any]], rng: np.random.Generator) -> Floats:
         """A number is uniform in its bin. In a tail it falls off at the scale of the next bin."""

@@ -251,7 +251,7 @@ def check(
         if census is not None:
             census.judge()
     except RefusedInputError as error:
-        refusal = str(error).removesuffix(gate.SECRET).rstrip()
+        refusal = gate.problem_of(error)
     table_facts: dict[str, Any] = {}
     if isinstance(domain, CheckedRows):
         table_facts = {"strays": domain.strays(), "faults": domain.faults()}

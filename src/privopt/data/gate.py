@@ -82,6 +82,11 @@ def refuse(problem: str, path: object = None) -> NoReturn:
     raise RefusedInputError(f"{place}{problem} {SECRET}") from None
 
 
+def problem_of(error: RefusedInputError) -> str:
+    """A refusal's cause and remedy, for where its secrecy is already known or is not needed."""
+    return str(error).replace(SECRET, "").strip()
+
+
 def too_many(lost: int, rows: int) -> bool:
     """Whether this many rows without an owner are too many to drop unseen."""
     return lost > TOLERATED * rows and (lost > FEW_ROWS or 2 * lost >= rows)

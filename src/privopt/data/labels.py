@@ -82,28 +82,28 @@ class Labeller:
 
     def codes(self, column: pa.Array, marks: parsing.Marks) -> tuple[Floats, Flags]:
         """Each cell's code or NaN, and whether it held something that is not listed."""
-        encoded = column.dictionary_encode(null_encoding="encode")
-        distinct = encoded.dictionary
-        # An empty cell of a CSV file is null or "", according to which reader its block needed.
-        text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
-        as_value = partial(_as_value, marks=marks if parsing.is_text(distinct) else parsing.Marks())
+        text, places = _distinct(column)
+        as_value = partial(_as_value, marks=marks if parsing.is_text(column) else parsing.Marks())
         found = Lookup(*self._tiers, (as_value, self._values)).positions(text)
         codes, left = np.where(found < 0, np.nan, found), np.flatnonzero(found < 0)
         missing = left[identifiers.folded(text.take(left)).is_null().to_numpy(zero_copy_only=False)]
         codes[missing] = self._blank
         unlisted = np.isnan(codes)
         unlisted[missing] = False
-        places = encoded.indices.to_numpy()
         return codes[places], unlisted[places]
 
 
 def spellings(column: pa.Array) -> tuple[pa.Array, Ints]:
     """The different cells as text without padding, and which of them each cell is."""
+    text, places = _distinct(column)
+    return pc.utf8_trim_whitespace(pc.utf8_trim(_exact(text), parsing.PADDING)), places
+
+
+def _distinct(column: pa.Array) -> tuple[pa.Array, Ints]:
     encoded = column.dictionary_encode(null_encoding="encode")
-    distinct = encoded.dictionary
-    text = (distinct if parsing.is_text(distinct) else _as_text(distinct)).fill_null("")
-    trimmed = pc.utf8_trim_whitespace(pc.utf8_trim(_exact(text), parsing.PADDING))
-    return trimmed, encoded.indices.to_numpy()
+    text = encoded.dictionary if parsing.is_text(column) else _as_text(encoded.dictionary)
+    # An empty cell of a CSV file is null or "", according to which reader its block needed.
+    return text.fill_null(""), encoded.indices.to_numpy()
 
 
 def loosest(texts: Sequence[str]) -> list[str]:

@@ -32,7 +32,6 @@ MIN_DEGREES = 1e-7
 # Stands for a point that says of itself that it is swapped, as when its longitude ends in N.
 SWAPPED_POINT = (-np.inf, np.inf)
 
-EDGES = ("west", "south", "east", "north")
 
 Unit: TypeAlias = Literal["km", "mi"]
 
@@ -183,8 +182,7 @@ class Region(Domain):
     @property
     def rectangle(self) -> "Region":
         """The same region without its boundary."""
-        edges = {name: getattr(self, name) for name in EDGES}
-        return Region(**edges, unit=cast(Unit, self.length_unit))
+        return Region(**edges_of(self), unit=cast(Unit, self.length_unit))
 
     @property
     def degree_length(self) -> float:
@@ -275,7 +273,7 @@ class Region(Domain):
         return np.abs(_wrapped(points - self._in_rectangle(points)) * self.scale).max(axis=1)
 
     def to_dict(self) -> dict[str, Any]:
-        plain: dict[str, Any] = {name: getattr(self, name) for name in EDGES}
+        plain = edges_of(self)
         if self.length_unit != "km":
             plain["unit"] = self.length_unit
         if self.boundary is not None:
@@ -286,6 +284,10 @@ class Region(Domain):
         """A boundary is named by a digest, which keeps a statement short."""
         text = super().__repr__().replace("unit=mi", "unit='mi'")
         return text.replace(self.boundary.text, repr(self.boundary)) if self.boundary else text
+
+
+def edges_of(region: Region) -> dict[str, Any]:
+    return {name: getattr(region, name) for name in ("west", "south", "east", "north")}
 
 
 def _bounded(text: str, unit: Unit, tolerance: float) -> Region:

@@ -341,7 +341,7 @@ class Schema(Domain):
             kind = "a Range" if isinstance(column, Range) else type(column).__name__
             raise InputError(f"The column {name!r} must have listed labels or Bins, not {kind}.")
         if isinstance(column, Bins):
-            return [f"[{low:.12g}, {high:.12g})" for low, high in pairwise(column.edges)]
+            return bin_labels(column)
         return range(column) if isinstance(column, int) else column
 
     def select(self, names: Iterable[str]) -> Self:
@@ -419,6 +419,10 @@ class Schema(Domain):
 
     def __repr__(self) -> str:
         return f"Schema({', '.join(f'{name}: {_brief(c)}' for name, c in self.columns.items())})"
+
+
+def bin_labels(bins: Bins) -> list[str]:
+    return [f"[{low:.12g}, {high:.12g})" for low, high in pairwise(bins.edges)]
 
 
 def as_schema(schema: "Schema | Mapping[str, Any] | FilePath") -> Schema:

@@ -8,7 +8,7 @@ import numpy as np
 
 from privopt.data.domains import public_numbers
 from privopt.data.geo.layers import library
-from privopt.data.region import EDGES, Region, Unit
+from privopt.data.region import Region, Unit, edges_of
 from privopt.errors import InputError
 from privopt.numerics.arrays import Flags, Floats, Ints
 
@@ -112,7 +112,7 @@ class Zones(Region):
     def from_listing(cls, rectangle: Any, listing: dict[str, Any]) -> Self:
         """:meta private:"""
         zones, ids, outlines = cls.__new__(cls), listing["ids"], listing["shapes"]
-        edges = {side: getattr(rectangle, side) for side in EDGES} | {"unit": rectangle.length_unit}
+        edges = edges_of(rectangle) | {"unit": rectangle.length_unit}
         cls._fill(zones, edges, ids, listing["points"], outlines)
         count = len(set(ids))
         lists = (ids,) if outlines is None else (ids, outlines)

@@ -235,8 +235,8 @@ def trusted_part(step: Floats, error: float) -> Floats:
 def _denoised(values: Floats, noise_size: float, total: float) -> Floats:
     """The variance along each eigenvector of a noisy matrix, given their sum.
 
-    Noise alone spreads eigenvalues over ±2·noise_size. A true eigenvalue θ > noise_size shows at
-    θ + blur²/θ, and its eigenvector keeps 1 - blur²/θ² of its direction (the spiked model).
+    Noise alone spreads eigenvalues over ±2·noise_size. With s = noise_size, a true eigenvalue θ > s
+    shows at θ + s²/θ, and its eigenvector keeps 1 - s²/θ² of its direction (the spiked model).
     Taken as they are, they would spread the particles along directions that hold only noise.
     """
     above = np.maximum(values - min(total / len(values), 0.3 * noise_size), 2 * noise_size)

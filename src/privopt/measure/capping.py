@@ -33,6 +33,9 @@ ERROR = 2.0**-20
 JUST_OVER = 1 + 2.0**-40
 # The part of a budget that counts the people who are over the cap.
 FINDING_SHARE = 0.02
+SCALING_RULE = (
+    "A person adds at most {:g} in all. If their total is more, their rows are scaled down to it."
+)
 
 
 def amount_range(most: float) -> Range:
@@ -113,10 +116,7 @@ def sensitivity(cells: int) -> int:
 
 
 def cap_rule(most: float) -> str:
-    return (
-        f"A person adds at most {most:g} in all. If their total is more, their rows are scaled "
-        f"down to it. A sum stops at {MAX_SUM:,} times that."
-    )
+    return f"{SCALING_RULE.format(most)} A sum stops at {MAX_SUM:,} times that."
 
 
 def _add_digits(totals: Ints, places: Ints, values: Floats) -> None:

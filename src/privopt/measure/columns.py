@@ -25,7 +25,8 @@ from privopt.data.zones import Zones
 from privopt.errors import InputError, UnusableDataError
 from privopt.measure import statements
 from privopt.measure.codes import FRACTIONAL, WHOLE, Kinds, Slots
-from privopt.measure.probe import STANDS_OUT, Probe, percent, run_cheap_probe
+from privopt.measure.probe import SEE_CHECK, STANDS_OUT, Probe, run_cheap_probe
+from privopt.measure.probe import stopped as stopped
 from privopt.measure.session import Session
 from privopt.measure.statistic import Histogram, Statistic, TotalWeight, View, checked
 from privopt.numerics.arrays import Floats, Ints
@@ -240,9 +241,8 @@ class TableSession:
                 share=share / len(unlisted),
             )
             labels = dict(zip(selection.texts, common_labels(selection), strict=True))
-            self.kinds[at] = kind = tuple(sorted({*labels.values()} - {OTHER}, key=_in_order)) or (
-                OTHER,
-            )
+            common = sorted({*labels.values()} - {OTHER}, key=_in_order)
+            self.kinds[at] = kind = tuple(common or [OTHER])
             codes = {label: code for code, label in enumerate(kind)}
             other, meanings = codes.get(OTHER, len(kind) + Extra.OTHER), self._interpret(at)
             for number, text in enumerate(texts[1:], 1):
@@ -299,12 +299,8 @@ class TableSession:
     def _stop(self, at: int, cause: str) -> None:
         raise UnusableDataError(
             f"By a noisy count, the column {self.names[at]!r} {cause} {stopped(self.meter)} "
-            "`privopt check` gives the data holder exact details at no cost."
+            + SEE_CHECK
         )
-
-
-def stopped(meter: Meter) -> str:
-    return f"The release stopped after spending {percent(1 - meter.remaining)} of its budget."
 
 
 def common_labels(selection: Selection) -> list[Label]:

@@ -31,7 +31,7 @@ from privopt.data.sources.records import AMOUNT, GROUP, PLACE, Records
 from privopt.data.sources.source import Chunk, RowSum
 from privopt.data.zones import Zones
 from privopt.measure import statements
-from privopt.measure.capping import cap_findings, capped_shares
+from privopt.measure.capping import SCALING_RULE, cap_findings, capped_shares
 from privopt.measure.probe import PROBE_SHARE, TOO_FEW, Probe, run_cheap_probe
 from privopt.measure.session import Session
 from privopt.measure.statistic import Histogram, TotalWeight
@@ -173,10 +173,7 @@ class Groups:
 
 
 def _weight_rule(counting: Counting) -> str:
-    cap = (
-        f"A person adds at most {counting.most:g} in all. If their total is more, their rows are "
-        "scaled down to it."
-    )
+    cap = SCALING_RULE.format(counting.most)
     if counting.weight == 1:
         return f"Figures count rows, and not people. {cap}"
     return (

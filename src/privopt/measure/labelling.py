@@ -140,10 +140,8 @@ class Shortlists:
 @kernel
 def _fill(centers: Floats, edges: Floats, table: Labels) -> None:
     """Quarter the grid depth first, until a block has few enough centres left."""
-    lists, sizes = (
-        np.empty((HALVINGS + 2, len(centers)), np.int32),
-        np.empty(HALVINGS + 2, np.int64),
-    )
+    lists = np.empty((HALVINGS + 2, len(centers)), np.int32)
+    sizes = np.empty(HALVINGS + 2, np.int64)
     for center in range(len(centers)):
         lists[0, center] = center
     sizes[0] = len(centers)

@@ -20,7 +20,7 @@ from privopt.privacy.exact import Exact
 from privopt.privacy.meter import UNIT, Meter
 
 PROBE_SHARE = 0.02
-# A first probe, which adds 0.05% to Gaussian errors.
+# A cheap first probe, which adds 0.05% to Gaussian errors.
 GLANCE_SHARE = 0.001
 # The share of people that may go unseen. A loss of 1% is then two deviations past showing.
 TOLERATED = 0.007
@@ -39,6 +39,7 @@ UNSEEN_SHARE = 0.02
 # How the finding begins. Saved statements are searched for it.
 TOO_FEW_PEOPLE = "Too few people for this epsilon"
 UNCOUNTED = "Rows with no usable identifier are not counted; `privopt check` shows them."
+SEE_CHECK = "`privopt check` gives the data holder exact details at no cost."
 
 
 class Probed(Protocol):
@@ -125,8 +126,7 @@ def run_probe(source: Probed, meter: Meter, share: float = PROBE_SHARE) -> Probe
         cause, remedy = causes[max(unfit, key=unfit.__getitem__)]
         raise UnusableDataError(
             f"Most rows cannot be used. By a noisy count, the main cause is {cause}. {remedy} "
-            f"The release stopped after spending {percent(1 - meter.remaining)} of its budget. "
-            "`privopt check` gives the data holder exact details at no cost."
+            f"{stopped(meter)} {SEE_CHECK}"
         )
 
     losses = tuple(
@@ -162,6 +162,10 @@ def too_few(people: float, deviation: float) -> tuple[str, ...]:
         f"{TOO_FEW_PEOPLE}: the noisy total is {max(people, 0):,.0f}, give or "
         f"take {2 * deviation:,.0f}, so answers will be rough or mostly noise. {UNCOUNTED}",
     )
+
+
+def stopped(meter: Meter) -> str:
+    return f"The release stopped after spending {percent(1 - meter.remaining)} of its budget."
 
 
 def percent(share: float) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from privopt.data import gate
-from privopt.data.domains import MAX_EXTENT, Box, Domain
+from privopt.data.domains import MAX_EXTENT, Box, Domain, Sphere
 from privopt.data.inputs import Owners
 from privopt.data.schema import Column, Labels
 from privopt.data.sources.opening import read_rows
@@ -137,6 +137,8 @@ def _with_vectors(data: Any, rows: WholeRows, sites: Sites, owners: Owners) -> A
 
 def _sited(domain: Domain, places: NDArray[Any], sites: Floats) -> tuple[Ints, Bytes]:
     """Each of (n, d) places' nearest site, and its RowStatus."""
-    statuses = clean(domain, np.ascontiguousarray(places), None, None)[1]
-    finite = domain.normalised(np.where(usable(statuses)[:, None], places, np.float64(1)))
+    columns, statuses = clean(domain, np.ascontiguousarray(places), None, None)
+    if isinstance(domain, Sphere):  # Cleaning has normalised its rows, and moved none of them.
+        return nearest_sites(domain, columns.T, sites), statuses
+    finite = np.where(usable(statuses)[:, None], places, np.float64(1))
     return nearest_sites(domain, finite.clip(-MAX_EXTENT, MAX_EXTENT), sites), statuses

@@ -197,8 +197,8 @@ def read_points(data: Any, domain: Domain, columns: tuple[str, ...] | None) -> t
 
 
 def nearest_sites(domain: Domain, places: Floats, sites: Floats) -> Ints:
-    """For each of (n, d) finite places, by that place and the sites alone."""
-    return _nearest(domain.embed(domain.normalised(places)), domain.embed(sites))
+    """For each of (n, d) finite places that are already `normalised`, by that place alone."""
+    return _nearest(domain.embed(places), domain.embed(sites))
 
 
 def _nearest(rows: Floats, centers: Floats) -> Ints:

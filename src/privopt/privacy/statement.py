@@ -5,10 +5,11 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from privopt.docstrings import documented
 from privopt.errors import InputError
 from privopt.privacy.accounting.balance import percent
 from privopt.privacy.accounting.budget import MAX_AMOUNT, epsilon_for, rounded
-from privopt.privacy.accounting.risk import Risk, risk_of
+from privopt.privacy.accounting.risk import ENTRIES, Risk, risk_of
 
 NOISE_NAMES = {
     "gaussian": "discrete Gaussian noise",
@@ -153,15 +154,13 @@ class Statement:
         """Whether ε is about stated secrets under stated models, and not about neighbours."""
         return any(step.mechanism == "wasserstein" for step in self.steps)
 
+    @documented(**ENTRIES)
     def risk(self, *, group: int = 1, releases: int = 1) -> Risk:
         """Say what this release's guarantee lets an attacker do.
 
         Parameters
         ----------
-        group : int, default 1
-            How many people the attacker asks about together, such as a household.
-        releases : int, default 1
-            How many releases with this guarantee the attacker sees.
+        {scope}
 
         Returns
         -------

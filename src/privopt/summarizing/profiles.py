@@ -116,10 +116,8 @@ def profiles_of(summary: Any) -> Profiles:
                 notes.append(f"Means of {name!r} cap its values at {column.caps_text}.{rarer}")
         else:
             common = np.argsort(-column.counts.sum(axis=0)[:first], kind="stable")[:SHOWN_LABELS]
-            shown[:0], hidden = (
-                [column.labels[at] for at in sorted(common)],
-                hidden or first > SHOWN_LABELS,
-            )
+            shown[:0] = [column.labels[at] for at in sorted(common)]
+            hidden |= first > SHOWN_LABELS
         for label in shown:
             ask = partial(summary.share, name, [label])
             lines.append(line(name, label_text(label), ask, SHARE_SPREAD, is_share=True))

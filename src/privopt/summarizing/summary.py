@@ -1,6 +1,5 @@
 """A released summary of a table's columns by group. Every question to it is free."""
 
-import html
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from privopt.data.binning import as_dates
-from privopt.data.public.display import html_table, text_table
+from privopt.data.public.display import html_with_notes, text_table
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Label, chosen_labels
 from privopt.docstrings import documented
@@ -340,8 +339,7 @@ class TableSummary(Release):
         return self._as_html(profiles.blocks(2 * ACROSS), profiles.notes)
 
     def _as_html(self, tables: list[list[list[str]]], notes: list[str]) -> str:
-        lines = (f"<p>{html.escape(note)}</p>" for note in self._notes(notes))
-        return "".join([*map(html_table, tables), *lines])
+        return html_with_notes(tables, self._notes(notes))
 
     def _notes(self, own: list[str]) -> list[str]:
         guarantee = f"The brackets hold 95% intervals. Guarantee: {self.statement.guarantee}."

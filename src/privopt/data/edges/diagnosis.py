@@ -12,7 +12,7 @@ from privopt.data.edges.graph import read_edges
 from privopt.data.edges.lines import SHEET
 from privopt.data.edges.rows import CAUSES, EdgeRows, Status
 from privopt.data.edges.vertices import Columns, public_vertices
-from privopt.data.gate import SECRET
+from privopt.data.gate import problem_of
 from privopt.errors import RefusedInputError
 
 
@@ -71,7 +71,7 @@ def check_graph(
         graph = read_edges(edges, public, columns=columns, weighted=weighted, watch=watch)
         kept, refusal = len(graph.low), None
     except RefusedInputError as error:
-        kept, refusal = 0, str(error).removesuffix(SECRET).strip()
+        kept, refusal = 0, problem_of(error)
     rows = {status.name.lower(): counts[status] for status in Status}
     return GraphDiagnosis(kept, rows, examples, refusal)
 

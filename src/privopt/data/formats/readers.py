@@ -17,7 +17,7 @@ from privopt.data.formats.files import File
 from privopt.data.formats.frames import is_failure
 from privopt.data.formats.header import Header, Selector
 from privopt.data.formats.signatures import GIS_FORMATS, Format, format_of
-from privopt.data.formats.workbooks import read_sheet as read_sheet
+from privopt.data.formats.workbooks import read_sheet
 from privopt.data.parsing import FRACTIONS, Marks
 from privopt.data.region import Region
 from privopt.data.schema import Schema
@@ -29,14 +29,14 @@ from privopt.errors import InputError, RefusedInputError, within_memory
 class RawTable:
     """Private cells: a column for each coordinate, and then the identifiers if there are any.
 
-    A `spreadsheet` may have empty rows, which are nobody. If it has no identifiers, other columns
-    come last in their place, to tell such a row from a person whose location or answer is blank.
+    A `spreadsheet` may have empty rows, which are nobody. If it has no identifiers, some
+    `extra_columns` come last, to tell such a row from a person whose location or answer is blank.
     """
 
     columns: pa.Table
     marks: Marks
     spreadsheet: bool = False
-    witnesses: int = 0
+    extra_columns: int = 0
 
 
 def read_pieces(
@@ -52,8 +52,8 @@ def read_pieces(
     ) -> Iterator[RawTable]:
         with reading(path):
             for columns in runs:
-                witnesses = columns.num_columns - len(header.positions) if header else 0
-                yield RawTable(columns, marks, spreadsheet, witnesses)
+                extra_columns = columns.num_columns - len(header.positions) if header else 0
+                yield RawTable(columns, marks, spreadsheet, extra_columns)
 
     marks = marks_for(file, domain)
     with reading(path):
@@ -74,13 +74,13 @@ def read_pieces(
             marks = marks._replace(point="fraction")  # As a cell's own number is spelled.
             header, sheet = read_sheet(file, path, wanted)
             width = wanted.value_columns(header.positions, dimension)
-            cells = sheet.select(_with_witnesses(header, width, domain))
+            cells = sheet.select(_with_extra_columns(header, width, domain))
             # A sheet ends at its last filled row, so one person could bring in many empty ones.
             yield piece([cells], marks, spreadsheet=True, header=header)
         else:
             header = delimited.read_header(file, path, wanted)
             width = wanted.value_columns(header.positions, dimension)
-            positions = _with_witnesses(header, width, domain)
+            positions = _with_extra_columns(header, width, domain)
             gaps = has_empty_rows(header, domain)
             marks = marks_for(file, domain, header.separator)
             labelled = domain.text_axes if isinstance(domain, Schema) else []
@@ -127,10 +127,10 @@ def reading_public(path: Path) -> Iterator[None]:
         with reading(path):
             yield
     except RefusedInputError as error:
-        raise InputError(str(error).replace(gate.SECRET, "").strip()) from None
+        raise InputError(gate.problem_of(error)) from None
 
 
-def _with_witnesses(header: Header, width: int, domain: Domain | None) -> list[int]:
+def _with_extra_columns(header: Header, width: int, domain: Domain | None) -> list[int]:
     """The columns to read from a spreadsheet: see RawTable.
 
     Only a named column will do. In a workbook, one person's stray cell can add an unnamed one.

@@ -26,6 +26,10 @@ def text_table(rows: Rows, names: int | None = None) -> str:
     )
 
 
+def html_with_notes(tables: Sequence[Rows], notes: Sequence[str]) -> str:
+    return "".join([*map(html_table, tables), *(f"<p>{html.escape(note)}</p>" for note in notes)])
+
+
 def html_table(rows: Rows) -> str:
     def line(cells: Sequence[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(x)}</{tag}>" for x in cells) + "</tr>"

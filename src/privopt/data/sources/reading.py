@@ -118,7 +118,7 @@ class Part(NamedTuple):
 
 def convert(table: RawTable, domain: Domain | None, census: Census) -> Part:
     given, identified = table.columns.columns, census.owners.identified
-    count, width = len(table.columns), len(given) - identified - table.witnesses
+    count, width = len(table.columns), len(given) - identified - table.extra_columns
     values, (has_text, shifted) = np.empty((count, 0)), np.zeros((2, count), np.bool_)
     if domain is not None:
         values, has_text = _values(table.columns.select(range(width)), domain, table.marks)

@@ -157,10 +157,8 @@ def _sites_of(plan: Plan, place: Place) -> SiteGroups:
         points = summary.origin_list()[1]
         lost = np.flatnonzero(trips.served < 1)
         origins = np.append(trips.origins, lost)
-        order, sums = (
-            np.argsort(origins, kind="stable"),
-            np.bincount(trips.origins, trips.shares, len(points)),
-        )
+        order = np.argsort(origins, kind="stable")
+        sums = np.bincount(trips.origins, trips.shares, len(points))
         shares = np.append(trips.shares / np.maximum(sums, 1)[trips.origins], 1 - sums[lost])
         journeys = Journeys(
             None if zoned else points,

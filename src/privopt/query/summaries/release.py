@@ -110,10 +110,9 @@ def summarize(
     labelled = groups.fields if isinstance(groups, LabelGroups) else []
     sizes = (known_size(kind) + 1 for _, kind in labelled)
     check_cells(math.prod(sizes), 1 + sum(known_size(kind) for _, kind in own))
-    fields, steps = (
-        [*own, *groups.fields],
-        len(own) + sum(isinstance(kind, Numeric) for _, kind in own) + 2 * sited + 1,
-    )
+    fields = [*own, *groups.fields]
+    # A histogram for each column, another for each mean, and the group's size.
+    steps = len(own) + sum(isinstance(kind, Numeric) for _, kind in own) + 2 * sited + 1
     with open_meter("summary", epsilon, delta, rho, ledger, share) as meter:
         choose_noise(meter, fields, steps)
         with open_table(data, fields, owners, meter, place=groups.place) as table:

@@ -1,6 +1,5 @@
 """Released keywords. Every question to them is free."""
 
-import html
 import math
 from dataclasses import dataclass
 from itertools import chain, product
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from privopt.data.public.display import html_table, label_text, text_table
+from privopt.data.public.display import html_with_notes, label_text, text_table
 from privopt.data.public.export import csv_text, pandas
 from privopt.data.schema import Label
 from privopt.docstrings import documented
@@ -162,8 +161,7 @@ class Keywords(Release):
         return "\n".join([text_table(self._table()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        notes = (f"<p>{html.escape(note)}</p>" for note in self._notes())
-        return "".join([html_table(self._table()), *notes])
+        return html_with_notes([self._table()], self._notes())
 
     @property
     def _titles(self) -> list[str]:
