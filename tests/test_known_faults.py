@@ -227,3 +227,14 @@ def test_people_out_of_reach_do_not_make_coverage_fail(blobs, blob_centers, squa
 
 def test_every_public_name_imports():
     assert all(getattr(po, name) for name in po.__all__)
+
+
+def test_text_is_refused_as_a_missing_code_with_the_reason():
+    with pytest.raises(po.InputError, match="Text need not be listed"):
+        po.Range(0, 9, missing=["N"])
+
+
+def test_assigning_a_file_names_no_argument_that_it_lacks(seeded):
+    ordering = po.cover.set_cover(np.eye(3, dtype=bool).repeat(500, axis=0), epsilon=1)
+    with pytest.raises(po.InputError, match="assign takes no table"):
+        ordering.assign("reach.csv")

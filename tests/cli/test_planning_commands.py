@@ -165,6 +165,14 @@ def test_budgets_targets_and_floors(privopt):
     assert "65+" in privopt(f"{PLACE} -k 1 {DRIVE} --at-least 65+=0.99 --radius 5", 1)
 
 
+@pytest.mark.parametrize("line", ["place b -k 2", "loads b existing.csv", "points b"])
+def test_a_saved_table_of_weights_says_so_and_can_be_replaced(privopt, line):
+    privopt(f"release {ZONES} --weight 1 --most 5 --epsilon 1 -o b")
+    for _ in range(2):
+        privopt(f"{line} -o out.csv")
+    assert {"weight", "people"} & set(pd.read_csv("out.csv").columns) == {"weight"}
+
+
 def test_a_breakdown_by_group_or_district(privopt):
     line = "breakdown zones existing.csv --radius 3"
     for _ in range(2):
@@ -221,6 +229,7 @@ def test_no_output_replaces_a_file_from_elsewhere(privopt):
         ("people tree --where age=old", '--by "age=A,B"'),
         ("people zones --within 1,2,3", "west,south,east,north"),
         ("breakdown zones existing.csv", "Give either --by"),
+        ("breakdown zones existing.csv --by postcodes.geojson", "give --districts"),
     ],
 )
 def test_a_mistake_names_its_remedy(privopt, line, message):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from saved_files import SAVED
 
 SCRIPT = """
@@ -47,3 +48,13 @@ def test_kernels_are_loaded_without_the_compiler_or_blas():
     compiling, loading = (subprocess.check_output(command, encoding="utf-8") for _ in range(2))
     assert compiling.endswith(" False\n")
     assert loading.endswith("False False\n")
+
+
+@pytest.mark.parametrize("words", [["summarize"], ["cluster", "-k", "2"]], ids=lambda w: w[0])
+def test_tables_are_described_without_scikit_learn(words, tmp_path):
+    (tmp_path / "rows.csv").write_text("age\n" + "30\n70\n" * 3000)
+    (tmp_path / "schema.json").write_text('{"age": {"range": [0, 120]}}')
+    script = SCRIPT.replace("pyarrow", "sklearn").replace("pandas.core", "scipy.stats")
+    options = ["rows.csv", "--schema", "schema.json", "--one-row-per-person", "--epsilon", "9"]
+    command = [sys.executable, "-c", script, *words, *options]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).endswith("False False\n")

@@ -107,3 +107,10 @@ def test_a_plan_on_a_box_is_read_back_under_its_own_columns(
     (plan := coreset.solve(3)).to_file(path := tmp_path / "plan.csv")
     assert ",".join(columns or ["x1", "x2"]) in path.read_text()
     assert coreset.loads(path) == pytest.approx(plan.loads, rel=0.01)
+
+
+def test_the_loads_of_a_weighted_plan_are_saved_as_weights(blobs, square, tmp_path, seeded):
+    coreset = po.coreset(blobs, domain=square, weight=1, most=1, epsilon=1)
+    (plan := coreset.solve(3)).to_file(path := tmp_path / "plan.csv")
+    assert "x1,x2,name,status,weight," in path.read_text()
+    assert coreset.loads(path) == pytest.approx(plan.loads, rel=0.01)

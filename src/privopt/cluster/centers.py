@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from privopt.data.domains import Domain
 from privopt.data.public.display import text_table
@@ -42,6 +41,8 @@ class Assignment:
         return np.where(usable, nearest_precisely(rows, centers), -1)
 
     def transform(self, data: Any) -> Floats:
+        from scipy.spatial.distance import cdist  # Slow to import, and no command needs it.
+
         rows, usable, centers = self._embed(data)
         return np.where(usable[:, None], self.domain.distance(cdist(rows, centers)), np.nan)
 

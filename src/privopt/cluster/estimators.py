@@ -10,15 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from privopt.cluster.centers import Assignment, Centers
-from privopt.cluster.fitting import NO_EXAMPLES, cluster_points
+from privopt.cluster.fitting import find_clusters
 from privopt.cluster.methods import MethodName
 from privopt.data.domains import Domain
-from privopt.data.formats.header import column_names
 from privopt.data.inputs import Identifiers, Owners, Unidentified, Unstated
-from privopt.data.region import reading_in
-from privopt.data.schema import Schema, as_schema, check_domain
 from privopt.docstrings import documented
-from privopt.errors import InputError
 from privopt.estimation.scikit_learn import PrivateTransformer
 from privopt.numerics.arrays import Floats, Ints
 from privopt.numerics.estimate import Estimates
@@ -113,27 +109,14 @@ class _PrivateCenters(PrivateTransformer):
 
     def _spend(self, X: Any, owners: Owners, meter: Meter) -> int:
         """The budget goes on k centres, which is more accurate than solving a coreset."""
-        k = int(self.n_clusters)
+        k, layout = int(self.n_clusters), (self.domain, self.columns, self.crs)
         self.__dict__.pop("clusters_", None)
-        if isinstance(self.domain, Schema | Mapping):
-            return self._spend_on_table(X, as_schema(self.domain), k, owners, meter)
-        domain = reading_in(check_domain(self.domain), self.crs)
-        found = cluster_points(
-            X, domain, self.columns, k, self._power, self.method, owners, meter, self.public
-        )
-        self._centers, self.statement_ = found, found.statement
-        self.cluster_centers_ = found.centers.copy()
-        return k
-
-    def _spend_on_table(self, X: Any, schema: Schema, k: int, owners: Owners, meter: Meter) -> int:
-        from privopt.cluster.tables.release import cluster_table
-
-        if self.public is not None:
-            raise InputError(NO_EXAMPLES)
-        names = column_names(self.columns) or schema.names
-        schema = reading_in(schema, self.crs).select(names)  # type: ignore[attr-defined]
-        self.clusters_ = cluster_table(X, schema, k, self._power, self.method, owners, meter)
-        self.cluster_centers_, self.statement_ = self.clusters_.centers, self.clusters_.statement
+        found = find_clusters(X, *layout, k, self._power, self.method, owners, meter, self.public)
+        if isinstance(found, Centers):
+            self._centers = found
+        else:
+            self.clusters_ = found
+        self.cluster_centers_, self.statement_ = found.centers.copy(), found.statement
         return k
 
     def _remember_layout(self, X: Any) -> None:

@@ -1,15 +1,17 @@
-"""Placing k centres among points, and finding their clusters' sizes, under one budget."""
+"""Placing k centres among points or rows, and finding their clusters' sizes, under one budget."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from privopt.cluster.centers import Assignment, Centers
 from privopt.cluster.methods import choose_method
 from privopt.data.domains import Domain
 from privopt.data.formats.header import column_names
 from privopt.data.inputs import Owners, kind_of
+from privopt.data.region import reading_in
+from privopt.data.schema import Schema, as_schema, check_domain
 from privopt.errors import InputError
 from privopt.measure.session import Session, open_session
 from privopt.measure.sizes import ClusterSizes
@@ -17,7 +19,11 @@ from privopt.measure.views import read_points
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import Noisy
 from privopt.numerics.nearest import snapped
-from privopt.privacy.meter import Meter
+from privopt.privacy.meter import Meter, open_meter
+from privopt.siting.search.problem import check_site_count
+
+if TYPE_CHECKING:
+    from privopt.cluster.tables.clusters import Clusters
 
 # Of what the probe leaves, the part that counts the clusters. Under zCDP it adds 1.5% to the noise
 # in the centres.
@@ -30,7 +36,49 @@ NO_EXAMPLES = (
 )
 
 
-def cluster_points(
+def release_clusters(
+    data: Any,
+    k: int,
+    power: int,
+    domain: Domain,
+    columns: Collection[str] | None,
+    owners: Owners,
+    public: Any,
+    **budget: Any,
+) -> "Centers | Clusters":
+    """What an estimator's `describe` gives, without the time that importing scikit-learn takes."""
+    purpose = f"{'KMeans' if power == 2 else 'KMedian'} with k={check_site_count('k', k)}"
+    with open_meter(purpose, **budget) as meter:
+        return find_clusters(data, domain, columns, None, k, power, "auto", owners, meter, public)
+
+
+def find_clusters(
+    data: Any,
+    domain: Any,
+    columns: Collection[str] | None,
+    crs: Any,
+    k: int,
+    power: int,
+    method: str,
+    owners: Owners,
+    meter: Meter,
+    public: Any,
+) -> "Centers | Clusters":
+    """Spend all that the meter has left, on points or on a table with a schema."""
+    if not isinstance(domain, Schema | Mapping):
+        domain = reading_in(check_domain(domain), crs)
+        return _cluster_points(data, domain, columns, k, power, method, owners, meter, public)
+    from privopt.cluster.tables.release import cluster_table
+
+    schema = as_schema(domain)
+    if public is not None:
+        raise InputError(NO_EXAMPLES)
+    names = column_names(columns) or schema.names
+    schema = reading_in(schema, crs).select(names)  # type: ignore[attr-defined]
+    return cluster_table(data, schema, k, power, method, owners, meter)
+
+
+def _cluster_points(
     data: Any,
     domain: Domain,
     columns: Collection[str] | None,
@@ -39,9 +87,8 @@ def cluster_points(
     method: str,
     owners: Owners,
     meter: Meter,
-    public: Any = None,
+    public: Any,
 ) -> Centers:
-    """Spend all that the meter has left."""
     builder = choose_method(method, domain)
     given: dict[str, Any] = {}
     if public is not None:

@@ -78,6 +78,11 @@ def classified(data: Any, owners: Owners, n_sets: int | None) -> tuple[Any, int 
 
 def own_places(people_by_sets: Any, order: Ints, n_sets: int) -> Indices:
     """NOT private: where each row's first set stands in `order`, or len(order) for none."""
+    if kind_of(people_by_sets) in ("file", "frame"):
+        raise InputError(
+            "assign takes no table. Give an array with a row for each person, and a column for "
+            "each set in the order of the public list."
+        )
     entries, width = classified(people_by_sets, Owners(None), n_sets)
     if width != n_sets:
         raise InputError(f"people_by_sets must have {n_sets} columns, one for each set.")

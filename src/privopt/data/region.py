@@ -254,7 +254,10 @@ class Region(Domain):
     def check_points(self, points: ArrayLike, name: str) -> Floats:
         checked = super().check_points(points, name)
         if (np.abs(checked) > (360, 90)).any():
-            raise InputError(f"{name} must be in degrees, with longitude first, then latitude.")
+            raise InputError(
+                f"{name} must be in degrees, with longitude first, then latitude. For a list in "
+                "metres or feet, give its crs."
+            )
         if self.look_swapped(checked, whole_list=False).any():
             raise InputError(f"{name}: longitude and latitude look swapped. Put longitude first.")
         return checked

@@ -115,6 +115,11 @@ class Range:
             raise InputError("Range needs a low end below its high end, such as Range(0, 10).")
         object.__setattr__(self, "low", float(ends[0]))
         object.__setattr__(self, "high", float(ends[1]))
+        if isinstance(self.missing, str) or any(isinstance(c, str) for c in np.ravel(self.missing)):
+            raise InputError(
+                "missing lists numbers that stand for unknown, such as 999. Text need not be "
+                "listed: a cell that is not a number is never taken for one."
+            )
         codes = public_numbers("The missing codes of a Range", self.missing)
         object.__setattr__(self, "missing", tuple(codes.ravel().tolist()))
 
@@ -555,5 +560,10 @@ def check_domain(domain: object) -> Domain:
             "Set domain to public bounds that were not read off the data: "
             "Region(west=, south=, east=, north=), Box(lower, upper), Ball(center, radius) "
             "or, for embeddings, Sphere(dimension)."
+        )
+    if hasattr(domain, "ids"):  # Zones, whose module lies above this one.
+        raise InputError(
+            "Only a coreset can count people by zone. Release one, or give this call "
+            "coordinates and a Region, such as zones.rectangle."
         )
     return domain

@@ -25,8 +25,7 @@ from privopt.data.zones import Zones
 from privopt.errors import InputError, UnusableDataError
 from privopt.measure import statements
 from privopt.measure.codes import FRACTIONAL, WHOLE, Kinds, Slots
-from privopt.measure.probe import SEE_CHECK, STANDS_OUT, Probe, run_cheap_probe
-from privopt.measure.probe import stopped as stopped
+from privopt.measure.probe import SEE_CHECK, STANDS_OUT, Probe, run_cheap_probe, stopped
 from privopt.measure.session import Session
 from privopt.measure.statistic import Histogram, Statistic, TotalWeight, View, checked
 from privopt.numerics.arrays import Floats, Ints

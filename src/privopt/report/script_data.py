@@ -78,6 +78,7 @@ def script_data(
         "outline": [pen.outline(ring) for ring in _outline(coreset, view)],
         "districts": _districts(districts, view, pen),
         "columns": column_names(coreset),
+        "loadHeading": coreset.summary.load_heading,
         "decimals": max(0, math.ceil(4 - math.log10(np.ptp(frame[:, 0])))),
         "noun": noun(coreset),
         "unit": shown.unit,

@@ -138,6 +138,11 @@ class Summary(ABC):
         return "people"
 
     @property
+    def load_heading(self) -> str:
+        """The name of a saved column of such counts. It never repeats a user's own text."""
+        return "people" if wholes(self)[-1].counted == "people" else "weight"
+
+    @property
     def basis(self) -> str:
         """What to add to the label of a figure."""
         return ""

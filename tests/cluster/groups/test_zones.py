@@ -215,3 +215,19 @@ def test_displays_do_not_call_rows_people():
     for shown in (plan, release):
         assert "<th>Rows</th>" in shown._repr_html_()
         assert "<th>People</th>" not in shown._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda path, **given: po.Stream.create(path, person=None, **given),
+        lambda _, **given: po.KMeans(2, **given).fit(np.zeros((9, 2))),
+        lambda _, **given: po.local.simulate(np.zeros((9, 2)), **given),
+    ],
+    ids=["stream", "estimator", "survey"],
+)
+def test_a_call_that_cannot_count_by_zone_refuses_zones(call, tmp_path):
+    zones = po.Zones({"id": ["a", "b"], "lon": [10.1, 10.2], "lat": [50.3, 50.1]}, id="id")
+    with pytest.raises(po.InputError, match=r"zones\.rectangle"):
+        call(tmp_path / "visits.stream", domain=zones, epsilon=1)
+    assert not list(tmp_path.iterdir())

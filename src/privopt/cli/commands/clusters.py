@@ -103,35 +103,39 @@ def cluster(
         space: dict[str, Any] = {"domain": bounds.domain(names), "columns": names}
     else:
         options.refuse_alone("points, and not --schema", False, **vars(bounds), **vars(texts))
-        space = {"domain": options.schema_of(schema, columns)}
+        space = {"domain": options.schema_of(schema, columns), "columns": None}
     inputs = [*source.paths(), schema, bounds.boundary, public, budget.ledger]
     check_outputs(outputs, inputs, title, centers=schema is None)
-    model = partial(po.KMedian if median else po.KMeans, k, **space, **owners, public=public)
 
     def make() -> Any:
+        from privopt.cluster.fitting import release_clusters
+        from privopt.data.inputs import Owners
+
+        power, who = 1 if median else 2, Owners(**owners)
+        fit = partial(release_clusters, source, k, power, **space, owners=who, public=public)
         if texts.text is None:
-            return model(**vars(budget)).fit(source).describe()
-        return find_topics(model, source, texts.text, texts.part, owners, vars(budget))
+            return fit(**vars(budget))
+        return find_topics(fit, source, texts.text, texts.part, owners, vars(budget))
 
     deliver("Reading the data and clustering it", make, outputs, title, json)
 
 
 def find_topics(
-    model: Any,
+    fit: Any,
     source: "po.File",
     text: str,
     part: float,
     owners: dict[str, Any],
     budget: dict[str, Any],
 ) -> "po.Centers":
-    """Fit `model(**budget)` and name its clusters, giving the keywords this part of the budget."""
+    """Call `fit(**budget)` and name its clusters, giving the keywords this part of the budget."""
     from privopt.data.inputs import Owners
     from privopt.measure.columns import check_readable
     from privopt.privacy.splitting import split_budget
 
     split = split_budget(part, NEEDS_DELTA, **budget)
     check_readable(source, [(text, po.Labels())], Owners(**owners))
-    centers: po.Centers = model(**split.first).fit(source).describe()
+    centers: po.Centers = fit(**split.first)
     try:
         words = po.query.keywords(source, text, by=centers, **owners, **split.second)
     except BaseException:

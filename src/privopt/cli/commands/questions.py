@@ -8,7 +8,7 @@ from typer import Option
 import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.asking import Among, Asking, Districts
-from privopt.cli.support.destinations import check_table_output
+from privopt.cli.support.destinations import LOAD, check_table_output
 from privopt.cli.support.output import (
     amount,
     answer,
@@ -23,8 +23,9 @@ from privopt.cli.support.progress import working
 from privopt.errors import InputError
 
 TableOutput = Annotated[Path | None, options.output_option("Save the table as .csv.")]
-# The columns of a saved table that come after its first.
 COUNTS = ("people", "people_low", "people_high")
+# The columns of a saved table that come after its first.
+SAVED_COUNTS = [name.replace("people", LOAD) for name in COUNTS]
 
 
 def people(release: options.Release, among: Among, json: options.Json = False) -> None:
@@ -139,7 +140,7 @@ def loads(
 ) -> None:
     """Estimate how many people each site serves."""
     if output is not None:
-        check_table_output(output, [release, sites, *asking.paths()], COUNTS)
+        check_table_output(output, [release, sites, *asking.paths()], SAVED_COUNTS)
     with working("Estimating"):
         coreset = asking.of(release)
         [listed], travel = asking.lists(coreset, sites)
@@ -150,7 +151,7 @@ def loads(
         {"site": name, **dict(zip(COUNTS, ends, strict=True))}
         for name, ends in zip(names, figures, strict=True)
     ]
-    _save(output, rows, asking)
+    _save(output, rows, coreset, asking)
     if json:
         facts = {"rows": rows, "counted": coreset.counted, "unreachable": unreachable._asdict()}
         print_json(facts | asking.facts())
@@ -183,15 +184,17 @@ def breakdown(
     if (by is None) == (areas.districts is None):
         raise InputError("Give either --by with a column, or --districts with --district-id.")
     if output is not None:
-        check_table_output(output, [release, sites, *asking.paths()], COUNTS)
+        check_table_output(output, [release, sites, *asking.paths()], SAVED_COUNTS)
     with working("Estimating"):
         coreset = asking.of(release)
+        if by is not None and by not in coreset.groups and Path(by).is_file():
+            raise InputError("For a file of districts, give --districts with --district-id.")
         [listed], travel = asking.lists(coreset, sites)
         table = coreset.breakdown(listed, by=areas.zones() or str(by), radius=radius, travel=travel)
     headings = dict(zip(table.fields, table.headings, strict=True))
     # A file has no line above its header, so each row says what its figures are.
     notes = {f"{name}_is": headings[name] for name in table.fields[1:] if name != "unreachable"}
-    _save(output, [row | notes for row in table.to_rows()], asking)
+    _save(output, [row | notes for row in table.to_rows()], coreset, asking)
     saved = "" if output is None else f"\nSaved {output}."
     text = f"{asking.heading}{table!r}{saved}"
     answer(json, {"rows": table.to_rows(), "headings": headings, **asking.facts()}, text)
@@ -204,10 +207,13 @@ def _names(coreset: "po.Coreset", listed: Any) -> tuple[str, ...]:
     return as_sites(listed, "sites", coreset.domain, coreset.columns).names
 
 
-def _save(path: Path | None, rows: list[dict[str, Any]], among: Among) -> None:
+def _save(
+    path: Path | None, rows: list[dict[str, Any]], coreset: "po.Coreset", among: Among
+) -> None:
     from privopt.data.public.export import csv_text
     from privopt.privacy.storage import write_atomically
 
     if path is not None:
         rows = [row | ({"among": among.heading.strip()} if among.heading else {}) for row in rows]
-        write_atomically(path, csv_text([rows[0], *(row.values() for row in rows)]).encode())
+        header = [name.replace("people", coreset.summary.load_heading) for name in rows[0]]
+        write_atomically(path, csv_text([header, *(row.values() for row in rows)]).encode())

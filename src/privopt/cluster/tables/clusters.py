@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from privopt.data.binning import as_dates
 from privopt.data.schema import Dates, Labels, Numeric, Schema
@@ -137,6 +136,8 @@ class Clusters(TableSummary):
             Distances between the scaled :doc:`features </methods/summaries>`, or NaN for a row of
             a file whose cells have shifted.
         """
+        from scipy.spatial.distance import cdist  # Slow to import, and no command needs it.
+
         cells, usable = read_cells(data, self.schema)
         distances = cdist(self.encoding.features(cells), self.features)
         return np.where(usable[:, None], distances, np.nan)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import skew
 
 from privopt.data.schema import Numeric
 from privopt.estimation.columns.distributions import CLEAR, Distribution
@@ -82,5 +81,11 @@ def _offset(values: Floats, low: float, whole: bool) -> float:
         return 0.0
     lower, upper = np.diff(np.quantile(values, [0.25, 0.5, 0.75]))
     amount = low >= 0 and values.max() >= MAGNITUDES * (1 + low) and lower <= 2 * upper
-    logged = amount or skew(values) > SKEWED
+    logged = amount or _skewness(values) > SKEWED
     return max(OFFSET * float(np.median(above)), whole) if logged else 0.0
+
+
+def _skewness(values: Floats) -> float:
+    """Importing SciPy's would take a third of a command's time."""
+    deviation = values.std()
+    return float((((values - values.mean()) / deviation) ** 3).mean()) if deviation else 0.0

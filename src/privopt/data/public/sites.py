@@ -403,6 +403,8 @@ class _Coordinates(Selector):
         if self.columns or isinstance(self.domain, Region):
             return None
         others = [at for at, name in enumerate(header) if _bare(name) not in OTHER_COLUMNS]
+        if "status" in header:  # A saved plan, whose loads may be weights.
+            others = [at for at in others if header[at] != "weight"]
         return others if len(others) == self.domain.dimension else None
 
     def describe(self) -> str:

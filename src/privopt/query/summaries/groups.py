@@ -18,7 +18,6 @@ from privopt.data.zones import Zones
 from privopt.errors import InputError
 from privopt.estimation.columns.coding import Codes, codes_of
 from privopt.estimation.columns.distributions import Distribution
-from privopt.estimation.scikit_learn import layout_of
 from privopt.measure.codes import Coding, Layout
 from privopt.measure.columns import Place, TableSession
 from privopt.measure.views import ByCluster, ByLabels, BySite, Journeys
@@ -122,11 +121,7 @@ def groups_of(
         place = Place(reading_in(domain, crs), names, zone)
         return _sites_of(by, place)
     if hasattr(by, "cluster_centers_") or isinstance(by, Centers):
-        own = (
-            by.assignment
-            if isinstance(by, Centers)
-            else Assignment(*layout_of(by), by.cluster_centers_)
-        )
+        own = _assignment(by)
         domain = reading_in(own.domain, crs) if crs else own.domain
         place = Place(domain, column_names(columns) or own.columns)
         return SiteGroups(place, "cluster", own.centers)
@@ -143,6 +138,14 @@ def groups_of(
         "by names a column of the schema, or maps a column to its labels, as in "
         "by={'ward': ['east', 'west']}. Or give a fitted KMeans or KMedian, or a plan."
     )
+
+
+def _assignment(model: Any) -> Assignment:
+    if isinstance(model, Centers):
+        return model.assignment
+    from privopt.estimation.scikit_learn import layout_of  # Only an estimator needs scikit-learn.
+
+    return Assignment(*layout_of(model), model.cluster_centers_)
 
 
 def _sites_of(plan: Plan, place: Place) -> SiteGroups:

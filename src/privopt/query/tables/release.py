@@ -19,9 +19,8 @@ from privopt.measure.columns import (
     choose_noise,
     common_labels,
     open_table,
-    stopped,
 )
-from privopt.measure.probe import too_few
+from privopt.measure.probe import stopped, too_few
 from privopt.measure.tables import Tables
 from privopt.numerics.arrays import Floats
 from privopt.numerics.estimate import multiplier

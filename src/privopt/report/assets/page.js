@@ -216,7 +216,7 @@ class Report {
       this.#refresh();
       this.#drawPeople();
     };
-    byId("download").onclick = () => downloadSites(this.sites, this.loads, this.data.columns);
+    byId("download").onclick = () => downloadSites(this.sites, this.loads, this.data.columns, this.data.loadHeading);
     for (const ended of ["pointerup", "keyup", "click", "input", "change"]) addEventListener(ended, () => edits.save());
     if (!this.editable) return;
 

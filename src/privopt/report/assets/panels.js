@@ -74,12 +74,12 @@ function showSites(sites, loads, data, colourOf, on) {
   );
 }
 
-function downloadSites(sites, loads, columns) {
+function downloadSites(sites, loads, columns, loadHeading) {
   // The apostrophe keeps a spreadsheet from running a name as a formula.
   const cell = (text) => `"${text.replace(/^ *[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
   const open = sites.filter((site) => site.open);
   const extras = ["capacity", "cost"].filter((name) => sites.some((site) => site[name] !== null));
-  const details = ["name", "status", "people", ...extras];
+  const details = ["name", "status", loadHeading, ...extras];
   const rows = [
     [...columns, ...details.map((name) => (columns.includes(name) ? `site ${name}` : name))].map(cell),
     ...sites.map((site) => {

@@ -15,7 +15,6 @@ from privopt.numerics.arrays import Floats
 from privopt.siting.cost_query import assign
 from privopt.siting.export.catchments import nearest_areas
 from privopt.siting.solution import Solution
-from privopt.siting.summary import Summary, wholes
 
 Columns = dict[str, Any]
 
@@ -32,7 +31,7 @@ def write_layers(
         raise InputError(f"{path} must end in .csv: a GIS layer is for a region of the Earth.")
     columns = labels | {
         name: np.concatenate([getattr(plan.loads, end), getattr(plan.existing_loads, end), closed])
-        for name, end in ((_counted(plan.summary), "value"), ("low", "low"), ("high", "high"))
+        for name, end in ((plan.summary.load_heading, "value"), ("low", "low"), ("high", "high"))
     }
     layers = {"sites": _layer(columns | extras, library("shapely").points(points))}
     if path.suffix.lower() == ".gpkg":
@@ -40,10 +39,6 @@ def write_layers(
         layers["catchments"] = _layer(opened, _catchments(plan, domain))
         layers["density"] = _density(plan.summary, domain)
     writing.write_layers(path, layers)
-
-
-def _counted(summary: Summary) -> str:
-    return "people" if wholes(summary)[-1].counted == "people" else "weight"
 
 
 def _catchments(plan: Solution, region: Region) -> NDArray[Any]:
@@ -63,7 +58,7 @@ def _catchments(plan: Solution, region: Region) -> NDArray[Any]:
 
 def _density(summary: Any, region: Region) -> Layer:
     """Zones, cells or, where a release's cells overlap, points."""
-    shapely, counted = library("shapely"), _counted(summary)
+    shapely, counted = library("shapely"), summary.load_heading
     if getattr(summary, "rectangles", None) is None:
         points, people = summary.weighted_points()
         return _layer({counted: people}, shapely.points(points))

@@ -14,7 +14,7 @@ from privopt.privacy.storage import FilePath, as_path
 from privopt.siting.export.record import RECORD, records
 from privopt.siting.solution import Solution
 
-DETAILS, EXTRAS = ("name", "status", "people"), ("capacity", RECORD)
+DETAILS, EXTRAS = ("name", "status"), ("capacity", RECORD)
 # A shapefile's cell cannot hold a record, so it gets only this, which says that there was one.
 LEFT_OUT = "not kept in a shapefile"
 
@@ -45,5 +45,5 @@ def write_plan(path: FilePath, plan: Solution) -> None:
         return
     loads = [*plan.loads.tolist(), *plan.existing_loads.tolist(), *[0] * len(closed)]
     people = list(map(round, loads)) if sum(loads) >= 100 else loads
-    details = dict(zip(DETAILS, (names, statuses, people), strict=True))
+    details = {"name": names, "status": statuses, plan.summary.load_heading: people}
     write_sites(path, points, plan.summary.domain, plan.columns, details | extras)
