@@ -238,3 +238,10 @@ def test_assigning_a_file_names_no_argument_that_it_lacks(seeded):
     ordering = po.cover.set_cover(np.eye(3, dtype=bool).repeat(500, axis=0), epsilon=1)
     with pytest.raises(po.InputError, match="assign takes no table"):
         ordering.assign("reach.csv")
+
+
+def test_exact_answers_do_not_overflow_in_a_product_of_large_entries():
+    counts = np.zeros((2, 2, 2), np.int64)
+    counts[0, 0, 0] = 100_000
+    workload = po.query.product(*[np.array([[50_000, 1]])] * 3)
+    assert workload.answer(counts).item() == pytest.approx(1.25e19)

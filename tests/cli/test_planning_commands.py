@@ -166,10 +166,14 @@ def test_budgets_targets_and_floors(privopt):
 
 
 @pytest.mark.parametrize("line", ["place b -k 2", "loads b existing.csv", "points b"])
-def test_a_saved_table_of_weights_says_so_and_can_be_replaced(privopt, line):
+def test_a_saved_table_of_weights_says_so_and_replaces_no_private_one(privopt, line):
     privopt(f"release {ZONES} --weight 1 --most 5 --epsilon 1 -o b")
-    for _ in range(2):
-        privopt(f"{line} -o out.csv")
+    for header in ("patient,zone,weight", "id,name,status,weight"):
+        Path("private.csv").write_text(f"{header}\n")
+        privopt(f"{line} -o private.csv", 1)
+        assert Path("private.csv").read_text() == f"{header}\n"
+    privopt(f"{line} -o out.csv")
+    privopt(f"{line} -o out.csv", int(line == "points b"))
     assert {"weight", "people"} & set(pd.read_csv("out.csv").columns) == {"weight"}
 
 

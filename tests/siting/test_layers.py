@@ -155,3 +155,11 @@ def test_a_layer_that_is_named_in_a_saved_plan_is_the_one_that_is_read(tmp_path)
     plots.to_file(path, layer="plots")
     assert po.read_sites(path, COUNTY).names == plan.names
     assert po.read_sites(po.File(path, layer="plots"), COUNTY).names == ("Mill",)
+
+
+def test_layers_with_a_plans_names_are_not_taken_for_a_plan(tmp_path):
+    area = gp.GeoDataFrame(geometry=[shapely.box(-74.1, 40.6, -73.9, 40.8)], crs=4326)
+    for name in ("sites", "catchments", "density"):
+        area.to_file(tmp_path / "mine.gpkg", layer=name)
+    with pytest.raises(po.InputError, match="layer"):
+        po.Region.from_file(tmp_path / "mine.gpkg")

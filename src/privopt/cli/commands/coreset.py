@@ -9,7 +9,7 @@ from typer import Argument, Option
 import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.asking import Among
-from privopt.cli.support.destinations import LOAD, check_release_output, check_sites_output
+from privopt.cli.support.destinations import check_release_output, check_sites_output
 from privopt.cli.support.domain_options import CountingOptions, DomainOrZones
 from privopt.cli.support.output import (
     answer,
@@ -107,7 +107,8 @@ def points(
         by_zone, count = isinstance(coreset.domain, po.Zones), len(origins)
         names = {"zone": origins.names} if by_zone else {"point": range(1, count + 1)}
         properties = {**names, coreset.summary.load_heading: coreset.summary.origin_people()}
-        check_sites_output(output, [release, among.within], coreset.domain, [*names, LOAD])
+        # A table that ends in "weight" could be private data, so it is never replaced.
+        check_sites_output(output, [release, among.within], coreset.domain, [*names, "people"])
         po.write_sites(output, origins, coreset.domain, coreset.columns, properties)
     answer(json, {"output": str(output), "points": count}, f"Saved {count:,} points to {output}.")
 

@@ -8,7 +8,7 @@ from typer import Option
 import privopt as po
 from privopt.cli.support import options
 from privopt.cli.support.asking import Among, Asking, Districts
-from privopt.cli.support.destinations import LOAD, check_table_output
+from privopt.cli.support.destinations import check_table_output
 from privopt.cli.support.output import (
     amount,
     answer,
@@ -24,8 +24,8 @@ from privopt.errors import InputError
 
 TableOutput = Annotated[Path | None, options.output_option("Save the table as .csv.")]
 COUNTS = ("people", "people_low", "people_high")
-# The columns of a saved table that come after its first.
-SAVED_COUNTS = [name.replace("people", LOAD) for name in COUNTS]
+# As patterns, the columns of a saved table that come after its first.
+SAVED_COUNTS = [name.replace("people", "(people|weight)") for name in COUNTS]
 
 
 def people(release: options.Release, among: Among, json: options.Json = False) -> None:

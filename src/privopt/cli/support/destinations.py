@@ -18,8 +18,6 @@ Inputs = Iterable[str | Path | None]
 # A release saved under one of these would open in no program that its name suggests.
 OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".geojson", ".json", ".html")
 LONGEST_HEADER = 2**20
-# As a pattern, the heading of a saved column of people or of their weights.
-LOAD = "(people|weight)"
 
 
 def check_output(path: Path, inputs: Inputs) -> None:
@@ -99,7 +97,9 @@ def check_plan_output(path: Path, inputs: Inputs, domain: "Domain") -> None:
         check_layers_output(path, inputs, writing.EXTRAS[-1])
     else:
         writing.check_suffix(path)
-        check_sites_output(path, inputs, domain, [*writing.DETAILS, LOAD], writing.EXTRAS)
+        # Private tables have columns called weight, so only the record shows that one is a plan's.
+        load = f"(people|weight(?=.*\\b{writing.RECORD}\\b))"
+        check_sites_output(path, inputs, domain, [*writing.DETAILS, load], writing.EXTRAS)
 
 
 def check_layers_output(path: Path, inputs: Inputs, last: str) -> None:

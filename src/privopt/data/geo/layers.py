@@ -22,8 +22,8 @@ from privopt.privacy.storage import as_path
 PIECES = 128
 # Shapely's codes for a polygon, and for the first kind of geometry that has parts.
 POLYGON, MULTIPART = 3, 4
-# A file with these is a saved plan, which stands for its sites unless another layer is named.
-PLAN_LAYERS = {"sites", "catchments"}
+# The column that marks a saved plan's sites. They are read unless another layer is named.
+PLAN_COLUMN = "privopt"
 USAGE = "Give the path of a GIS file, a GeoDataFrame, a Shapely geometry or GeoJSON."
 
 
@@ -171,7 +171,8 @@ def _from_gdal(path: Path, layer: str | None) -> tuple[Any, str, Any]:
                 member = members[choose_layer(list(members), layer, path)]
                 address, layer = f"/vsizip/{address}/{member}", None
     names = [name for name, kind in pyogrio.list_layers(address) if kind]
-    layer = "sites" if layer is None and PLAN_LAYERS.issubset(names) else layer
+    if layer is None and "sites" in names:
+        layer = "sites" if PLAN_COLUMN in pyogrio.read_info(address, "sites")["fields"] else None
     about, table = pyogrio.read_arrow(address, layer=choose_layer(names, layer, path))
     column, declared = about["geometry_name"] or "wkb_geometry", about["crs"]
     if path.suffix.lower() in (".geojson", ".json") and b'"crs"' not in path.read_bytes():

@@ -78,10 +78,11 @@ class Factor:
         return self.kind == "cells" and np.diff(self.rows.indptr).max() <= 1
 
     @property
-    def whole(self) -> bool:
-        """Whether the entries are small whole numbers, so that 64-bit answers are exact."""
-        entries = self.entries
-        return entries is None or bool(((entries % 1 == 0) & (abs(entries) <= MAX_WHOLE)).all())
+    def largest_whole(self) -> float:
+        """The size of the largest entry, or infinity if any is not a whole number."""
+        if (entries := self.entries) is None:
+            return 1
+        return math.inf if (entries % 1).any() else float(abs(entries).max(initial=1))
 
     @cached_property
     def rows(self) -> Any:
@@ -97,7 +98,7 @@ class Factor:
         return sparse.csr_array((signs, ends.ravel(), np.arange(0, ends.size + 1, 2)))
 
     def answer(self, columns: Array) -> Array:
-        """W times an (n, k) array of floats or, if the entries are `whole`, of 64-bit integers."""
+        """W times an (n, k) array of floats or, if the entries are whole, of 64-bit integers."""
         return self.rows.astype(columns.dtype, copy=False) @ self._as_read(columns)
 
     def row(self, index: int) -> Floats:
@@ -205,7 +206,8 @@ class Workload:
         # Axes that shrink go first, so that no array is larger than both ends.
         order = np.argsort([factor.n_queries / factor.n_cells for factor in self.factors])
         answers = np.reshape(histogram, self.shape)
-        whole = answers.dtype.kind in "biu" and all(factor.whole for factor in self.factors)
+        largest = math.prod(factor.largest_whole for factor in self.factors)
+        whole = answers.dtype.kind in "biu" and largest <= MAX_WHOLE
         answers = answers.astype(np.int64 if whole else np.float64, copy=False)
         for axis in order.tolist():
             answers = along(axis, self.factors[axis].answer, answers)

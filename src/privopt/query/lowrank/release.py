@@ -104,7 +104,9 @@ def low_rank(
     ledger: Ledger | FilePath | None = None,
     share: float | None = None,
 ) -> LowRank:
-    """Release a rank-k approximation of a matrix, hiding any one entry, such as an edge or rating.
+    """Release a rank-k approximation of a matrix, hiding a change in one entry.
+
+    The change may be as large as `sensitivity`, as when one edge or rating is added.
 
     A person with many entries is protected only as a :doc:`group </methods/risk>`. To protect a
     person's whole row, use `~privopt.PCA`. The :doc:`method </methods/pca>` gives the limits.
