@@ -85,6 +85,9 @@ def questions(folder, runs):
     query = seconds(lambda: cKDTree(sites).query(release.points), 50)
     cost = seconds(lambda: release.cost(sites), 50)
     print(f"cost on {len(release.points):,} points: {cost / query:.1f} times a k-d tree query")
+    short = seconds(lambda: release.sweep(range(1, 21)), runs)
+    long = seconds(lambda: release.sweep(range(1, 201)), 1)
+    print(f"sweep to k=200: {long:.1f} s, {long / short:.0f} times as long as to k=20")
     release.save(saved := folder / "blobs.coreset")
     commands = (sys.executable, "-c", "import numpy, numba"), (COMMAND, "place", saved, "-k", "16")
     # In turns, since starting a process is sensitive to whatever else the machine is doing.
