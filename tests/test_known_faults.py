@@ -6,11 +6,13 @@ Those of budgets, noise, ledgers and neighbouring inputs are in privacy/ and aud
 import itertools
 import pickle
 import random
+from typing import Any, TypeVar
 
 import numpy as np
 import pytest
 from replay import audit, check_sensitivity, cost_of, record, replay
 from scipy.spatial.distance import cdist
+from typing_extensions import TypeAliasType
 
 import privopt as po
 from privopt.cluster.methods import METHODS
@@ -18,6 +20,7 @@ from privopt.data.sources import source
 from privopt.numerics.clustering import solve_sites
 from privopt.privacy.accounting.budget import parse_budget
 from privopt.privacy.meter import UNIT
+from privopt.privacy.release import element_type
 
 each_method = pytest.mark.parametrize("method", METHODS)
 BUDGETS = [{"epsilon": 1, "delta": 1e-6}, {"epsilon": 1}]
@@ -245,3 +248,11 @@ def test_exact_answers_do_not_overflow_in_a_product_of_large_entries():
     counts[0, 0, 0] = 100_000
     workload = po.query.product(*[np.array([[50_000, 1]])] * 3)
     assert workload.answer(counts).item() == pytest.approx(1.25e19)
+
+
+def test_an_arrays_type_is_found_however_numpy_spells_its_annotation():
+    scalar = TypeVar("scalar")
+    spelt_out = np.ndarray[Any, np.dtype[scalar]]
+    for spelling in (spelt_out, TypeAliasType("NDArray", spelt_out, type_params=(scalar,))):
+        assert element_type(spelling[np.int32]) is np.int32
+        assert element_type(spelling[np.integer[Any]]) is np.integer

@@ -119,5 +119,7 @@ def _plain(value: Any) -> Any:
 
 
 def element_type(annotation: Any) -> Any:
-    scalar = get_args(get_args(annotation)[1])[0]
+    """Of `NDArray[scalar]`. Up to NumPy 2.4, that stands for `ndarray[shape, dtype[scalar]]`."""
+    scalar = get_args(annotation)[-1]
+    scalar = get_args(scalar)[0] if get_origin(scalar) is np.dtype else scalar
     return np.generic if scalar is Any else get_origin(scalar) or scalar
