@@ -209,7 +209,8 @@ def test_weights_that_would_be_capped_or_overflow_stop_the_release(edges):
 def test_false_reports_do_not_fill_a_communitys_cut():
     edges = np.array(nx.planted_partition_graph(8, 100, 0.3, 0, seed=0).edges)
     release = po.graph.cuts(edges, n_vertices=800, method="flips", epsilon=3)
-    assert synthetic_cut(release, range(400)) < 200
+    # It is 130 to 350 by the seed. About 7,600 false reports cross this cut.
+    assert synthetic_cut(release, range(400)) < 500
 
 
 def test_a_long_list_that_is_measured_whole_is_answered_by_the_fit():

@@ -76,7 +76,7 @@ def test_demand_as_a_bound_in_a_pulp_file_does_not_come_back(suffix, tmp_path):
     model += 600 - sold
     model += sold <= 1000, "stock"
     path = tmp_path / f"sales.{suffix}"
-    (model.writeLP if suffix == "lp" else model.writeMPS)(path)
+    (model.writeLP if suffix == "lp" else model.writeMPS)(str(path))
     solution = po.lp.solve(path, private=po.lp.Bounds(1), **BUDGET)
     assert 572 < solution.x[0] < 600
     assert solution.objective == -solution.x[0]
