@@ -92,13 +92,14 @@ def check_plan_output(path: Path, inputs: Inputs, domain: "Domain") -> None:
     from privopt.data.geo.writing import SUFFIXES
     from privopt.data.region import Region
     from privopt.siting.export import writing
+    from privopt.siting.export.record import RECORD
 
     if path.suffix.lower() in SUFFIXES and isinstance(domain, Region):
-        check_layers_output(path, inputs, writing.EXTRAS[-1])
+        check_layers_output(path, inputs, RECORD)
     else:
         writing.check_suffix(path)
         # Private tables have columns called weight, so only the record shows that one is a plan's.
-        load = f"(people|weight(?=.*\\b{writing.RECORD}\\b))"
+        load = f"(people|weight(?=.*\\b{RECORD}\\b))"
         check_sites_output(path, inputs, domain, [*writing.DETAILS, load], writing.EXTRAS)
 
 
