@@ -237,6 +237,11 @@ def test_text_is_refused_as_a_missing_code_with_the_reason():
         po.Range(0, 9, missing=["N"])
 
 
+def test_ragged_missing_codes_get_a_clear_error():
+    with pytest.raises(po.InputError, match="missing codes"):
+        po.Range(0, 9, missing=[[1], [1, 2]])
+
+
 def test_assigning_a_file_names_no_argument_that_it_lacks(seeded):
     ordering = po.cover.set_cover(np.eye(3, dtype=bool).repeat(500, axis=0), epsilon=1)
     with pytest.raises(po.InputError, match="assign takes no table"):

@@ -115,7 +115,7 @@ class Range:
             raise InputError("Range needs a low end below its high end, such as Range(0, 10).")
         object.__setattr__(self, "low", float(ends[0]))
         object.__setattr__(self, "high", float(ends[1]))
-        if isinstance(self.missing, str) or any(isinstance(c, str) for c in np.ravel(self.missing)):
+        if any(isinstance(code, str) for code in np.array(self.missing, object).flat):
             raise InputError(
                 "missing lists numbers that stand for unknown, such as 999. Text need not be "
                 "listed: a cell that is not a number is never taken for one."
