@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from privopt.data.formats.header import plain
+from privopt.data.geo.layers import RECORD
 from privopt.data.public.travel import Travel
 from privopt.data.public.travel_files import TravelFile
 from privopt.errors import InputError
 from privopt.privacy.storage import MALFORMED
 from privopt.siting import serving
-from privopt.siting.export.record import RECORD, people_mark, release_mark
+from privopt.siting.export.record import people_mark, release_mark
 from privopt.siting.lists import SiteList, as_sites, has_columns, read_list, shortlist_of
 from privopt.siting.objective import Objective
 from privopt.siting.optimism import Trial

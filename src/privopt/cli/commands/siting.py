@@ -93,7 +93,7 @@ def place(
     json: options.Json = False,
 ) -> None:
     """Choose the sites that serve people best. It reads only the release, and spends no budget."""
-    from privopt.siting.export.record import RECORD
+    from privopt.data.geo.layers import RECORD
 
     if k is None and (rules.budget, rules.target, rules.close) == (None, None, None):
         raise InputError("Give -k, the number of new sites, or else --budget, --target or --close.")

@@ -89,10 +89,10 @@ def check_sites_output(
 
 
 def check_plan_output(path: Path, inputs: Inputs, domain: "Domain") -> None:
+    from privopt.data.geo.layers import RECORD
     from privopt.data.geo.writing import SUFFIXES
     from privopt.data.region import Region
     from privopt.siting.export import writing
-    from privopt.siting.export.record import RECORD
 
     if path.suffix.lower() in SUFFIXES and isinstance(domain, Region):
         check_layers_output(path, inputs, RECORD)

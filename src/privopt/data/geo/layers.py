@@ -22,8 +22,8 @@ from privopt.privacy.storage import as_path
 PIECES = 128
 # Shapely's codes for a polygon, and for the first kind of geometry that has parts.
 POLYGON, MULTIPART = 3, 4
-# The column that marks a saved plan's sites. They are read unless another layer is named.
-PLAN_COLUMN = "privopt"
+# The column in which a saved plan records how it was made. It marks the layer to read by default.
+RECORD = "privopt"
 USAGE = "Give the path of a GIS file, a GeoDataFrame, a Shapely geometry or GeoJSON."
 
 
@@ -172,7 +172,7 @@ def _from_gdal(path: Path, layer: str | None) -> tuple[Any, str, Any]:
                 address, layer = f"/vsizip/{address}/{member}", None
     names = [name for name, kind in pyogrio.list_layers(address) if kind]
     if layer is None and "sites" in names:
-        layer = "sites" if PLAN_COLUMN in pyogrio.read_info(address, "sites")["fields"] else None
+        layer = "sites" if RECORD in pyogrio.read_info(address, "sites")["fields"] else None
     about, table = pyogrio.read_arrow(address, layer=choose_layer(names, layer, path))
     column, declared = about["geometry_name"] or "wkb_geometry", about["crs"]
     if path.suffix.lower() in (".geojson", ".json") and b'"crs"' not in path.read_bytes():

@@ -26,7 +26,7 @@ from privopt.data.formats.header import (
     is_packed,
     plain,
 )
-from privopt.data.geo.layers import is_geo_frame
+from privopt.data.geo.layers import RECORD, is_geo_frame
 from privopt.data.public.decoding import check_decoded
 from privopt.data.public.site_json import read_json
 from privopt.data.public.site_layers import is_layer, layer_points, layer_table
@@ -65,7 +65,7 @@ MISSING_CELLS = ("None", "nan", "<NA>")
 # Columns that are never coordinates, among them those that privopt writes.
 OTHER_COLUMNS = {
     *map(plain, NAME_COLUMNS + CAPACITY_COLUMNS),
-    *("people", "status", "point", "privopt", ""),
+    *("people", "status", "point", RECORD, ""),
 }
 
 

@@ -15,7 +15,6 @@ from privopt.data.public.travel_files import record_of
 from privopt.siting.solution import Solution
 from privopt.siting.summary import Summary, fingerprint, wholes
 
-RECORD = "privopt"
 # A spreadsheet cuts a longer cell short. A plan with too many candidates is saved without them.
 LONGEST_CELL = 32_767
 

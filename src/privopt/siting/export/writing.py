@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from privopt.data.geo.layers import RECORD
 from privopt.data.geo.writing import SUFFIXES as LAYER_SUFFIXES
 from privopt.data.public.export import write_sites
 from privopt.data.public.sites import GEOJSON_SUFFIXES
 from privopt.errors import InputError
 from privopt.privacy.storage import FilePath, as_path
-from privopt.siting.export.record import RECORD, records
+from privopt.siting.export.record import records
 from privopt.siting.solution import Solution
 
 DETAILS, EXTRAS = ("name", "status"), ("capacity", RECORD)
