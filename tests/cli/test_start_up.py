@@ -58,3 +58,17 @@ def test_tables_are_described_without_scikit_learn(words, tmp_path):
     options = ["rows.csv", "--schema", "schema.json", "--one-row-per-person", "--epsilon", "9"]
     command = [sys.executable, "-c", script, *words, *options]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).endswith("False False\n")
+
+
+def test_numba_can_still_load_blas_after_its_probe_is_refused():
+    script = """
+import sys
+from privopt.cli import _WithoutOptionalImports
+sys.meta_path.insert(0, _WithoutOptionalImports())
+import numba
+numba.njit(lambda x: x + 1)(1)
+assert "scipy.linalg" not in sys.modules
+from numba.np.linalg import ensure_blas
+ensure_blas()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
