@@ -11,6 +11,7 @@ import io
 import logging
 import pickle
 import tempfile
+import threading
 import traceback
 import warnings
 from dataclasses import dataclass
@@ -139,6 +140,8 @@ def _messages():
     handler, level = logging.StreamHandler(stream), root.level
     # Numba logs its compilation, which happens once and has nothing to do with the data.
     handler.addFilter(lambda entry: not entry.name.startswith("numba"))
+    # Py4J's own thread logs its freeing of objects that earlier tests of Spark left behind.
+    handler.addFilter(lambda _: type(threading.current_thread()).__name__ != "FinalizerWorker")
     root.addHandler(handler)
     root.setLevel(logging.DEBUG)
     try:
